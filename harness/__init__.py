@@ -1,0 +1,3 @@
+"""A conformance harness for the libtmux MCP servers."""
+
+__version__ = "0.1.0"

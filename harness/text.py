@@ -1,0 +1,38 @@
+"""Keep text from servers and users harmless and short wherever it is shown."""
+
+import json
+import re
+
+# Control characters but LF and tab, bidirectional overrides, surrogates and non-characters.
+_UNSAFE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    """`text` with whatever could steer a terminal or break a document spelt as an escape."""
+    return _UNSAFE.sub(_escape, text)
+
+
+def _escape(found: re.Match[str]) -> str:
+    code = ord(found[0])
+    if 0xDC80 <= code <= 0xDCFF:  # a byte that was not UTF-8
+        code -= 0xDC00
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+
+
+def fold(text: str, limit: int) -> str:
+    """`text`, or its two ends and a count of what lies between."""
+    if len(text) <= limit:
+        return text
+    head, tail = limit * 2 // 3, limit // 3
+    return f"{text[:head]}...[{len(text) - head - tail} more]...{text[len(text) - tail :]}"
+
+
+def brief(value: object, limit: int = 80) -> str:
+    """Any JSON value on one short line."""
+    return fold(printable(json.dumps(value, ensure_ascii=False, default=str)), limit)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,28 @@
+"""Order the version spellings of every ecosystem, and of tmux."""
+
+import re
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+_RELEASE = re.compile(r"v?\d+(\.\d+)*([-.]?(alpha|beta|rc|a|b)[-.]?\d+)?")
+
+
+def release_order(text: str) -> Version | None:
+    """`v0.1.2`, `0.1.0-alpha.4` and `0.0.1-alpha.17-SNAPSHOT` as comparable values."""
+    try:
+        return Version(text)
+    except InvalidVersion:
+        leading = _RELEASE.match(text)
+        return Version(leading[0]) if leading and "." in leading[0] else None
+
+
+def release_matches(version: str, specifier: str) -> bool:
+    order = release_order(version)
+    return order is not None and SpecifierSet(specifier).contains(order, prereleases=True)
+
+
+def tmux_order(text: str) -> tuple[int, int, str]:
+    """`3.3` < `3.3a` < `3.4`. A build with no number, such as `master`, is the newest."""
+    found = re.search(r"(\d+)\.(\d+)([a-z]?)", text)
+    return (int(found[1]), int(found[2]), found[3]) if found else (999, 0, "")
