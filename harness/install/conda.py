@@ -1,0 +1,104 @@
+"""Programs from conda-forge, each in a prefix of its own, exactly as its lock lists them."""
+
+import contextlib
+import os
+import platform
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from harness.errors import InstallError
+from harness.files import Json, read_toml
+from harness.install.cache import Entry
+from harness.install.job import CacheError, Job, Word
+from harness.progress import Progress
+
+LOCKS = Path(__file__).with_name("locks")
+# So that each run on a closed network does not wait for the same refusal.
+_RETRY_SECONDS = 3600
+_NEXT_STEP = "Check the network, or name a mirror of conda-forge in CONFORM_CONDA_CHANNEL."
+
+
+class Unavailable(InstallError):
+    """conda-forge cannot supply this here. A program on PATH may do instead."""
+
+
+def channel() -> str:
+    return os.environ.get("CONFORM_CONDA_CHANNEL") or "conda-forge"
+
+
+def subdir() -> str:
+    machine = platform.machine()
+    system = "osx" if sys.platform == "darwin" else sys.platform
+    return f"{system}-{'64' if machine == 'x86_64' else machine}"
+
+
+def lock_path(name: str) -> Path:
+    return LOCKS / f"{name}.toml"
+
+
+def locked_version(name: str, package: str) -> str | None:
+    """The version of `package` that the lock would install on this machine."""
+    for file in read_toml(lock_path(name)).get(subdir(), {}):
+        found, version, _ = file.partition("/")[2].rsplit("-", 2)
+        if found == package:
+            return str(version)
+    return None
+
+
+def entry(name: str) -> Entry:
+    return Entry.of(name, lock_path(name).read_bytes(), subdir())
+
+
+def provide(
+    name: str, finish: Callable[[Job], Json], progress: Progress, *, remember: bool = False
+) -> tuple[Path, Json]:
+    """The prefix of lock `name`, and what `finish`, its health check, reported.
+
+    `remember` is for callers that have a fallback: a recent failure is not tried again.
+    """
+    cached = entry(name)
+    failure = cached.beside("unavailable")
+
+    def build(job: Job) -> Json:
+        if subdir() not in read_toml(lock_path(name)):
+            raise Unavailable(f"{name}: no conda-forge build is locked for {subdir()}.")
+        if remember and _failed_lately(failure):
+            raise Unavailable(f"{name}: conda-forge failed within the hour.", _NEXT_STEP)
+        try:
+            rattler(job, "fetching from conda-forge", "install", lock_path(name), job.folder)
+            return finish(job)
+        except CacheError:
+            raise
+        except InstallError as error:
+            failure.write_text(channel())
+            raise Unavailable(error.message, _NEXT_STEP) from None
+
+    return cached.folder, cached.provide(name, build, progress)
+
+
+def _failed_lately(failure: Path) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        recent = time.time() - failure.stat().st_mtime < _RETRY_SECONDS
+        return recent and failure.read_text() == channel()
+    return False
+
+
+def rattler(job: Job, step: str, verb: str, *arguments: Word) -> str:
+    """Run rattler in a process of its own, so that it too sees only the job's environment."""
+    script = Path(__file__).with_name("conda_script.py")
+    return job.run(
+        step,
+        [sys.executable, "-P", script, verb, channel(), subdir(), *arguments],
+        env={"PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path if p)},
+        next_step=_NEXT_STEP,
+    )
+
+
+def fallback_note(error: Unavailable, used: object) -> str:
+    return f"{error.message.splitlines()[0]} Using {used} instead; `conform install` tries again."
+
+
+def without_fallback(error: Unavailable, wanted: str) -> InstallError:
+    return InstallError(error.message, f"Put {wanted} on PATH. {error.next_step}".strip())

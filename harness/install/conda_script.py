@@ -1,0 +1,62 @@
+"""The only user of py-rattler. It runs as a script: VERB CHANNEL SUBDIR ARGUMENTS."""
+
+import asyncio
+import json
+import os
+import sys
+import tomllib
+from pathlib import Path
+
+import rattler
+from rattler.exceptions import SolverError
+
+# The oldest system that the locked builds must run on.
+_SYSTEM = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
+
+
+async def install(channel: str, subdir: str, lock: str, prefix: str) -> None:
+    base = rattler.Channel(channel).base_url.rstrip("/")
+    records = []
+    for place, sha256 in tomllib.loads(Path(lock).read_text())[subdir].items():
+        folder, file = place.split("/")
+        stem = file.removesuffix(".conda").removesuffix(".tar.bz2")
+        name, version, build = stem.rsplit("-", 2)
+        record = rattler.PackageRecord(
+            name, version, rattler.BuildString(build), 0, folder, sha256=bytes.fromhex(sha256)
+        )
+        records.append(rattler.RepoDataRecord(record, file, f"{base}/{place}", base))
+    # Files are hard links into the package cache, so a shared one would share any damage.
+    await rattler.install(records, prefix, cache_dir=Path.cwd() / "packages", show_progress=False)
+
+
+async def solve(channel: str, _: str, subdir: str, *specs: str) -> None:
+    system = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in _SYSTEM.items()
+    ]
+    try:
+        records = await rattler.solve(
+            [channel],
+            specs,
+            gateway=rattler.Gateway(cache_dir=Path.cwd() / "repodata"),
+            platforms=[rattler.Subdir(subdir), rattler.Subdir("noarch")],
+            virtual_packages=system,
+        )
+    except SolverError as error:
+        print(error, file=sys.stderr)
+        records = []
+    print(json.dumps({f"{r.subdir}/{r.file_name}": (r.sha256 or b"").hex() for r in records}))
+
+
+if __name__ == "__main__":
+    status = 0
+    try:
+        arguments = sys.argv[2:]
+        asyncio.run(install(*arguments) if sys.argv[1] == "install" else solve(*arguments))
+    except Exception as error:  # rattler's errors share no base class
+        print(error, file=sys.stderr)
+        status = 1
+    sys.stdout.flush()
+    os._exit(status)  # rattler's threads can crash an interpreter that is shutting down

@@ -1,0 +1,1 @@
+"""One module per ecosystem, each an `Installer`, named as in port.toml."""

@@ -1,0 +1,82 @@
+"""PyPI releases, wheels and checkouts, each in a virtual environment of its own."""
+
+import datetime
+import re
+import tomllib
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from harness.install import uv
+from harness.install.installer import Built, Request, require_program
+from harness.install.job import ASK_SECONDS, Job, Word
+from harness.install.tools import provide_python
+
+# Loads what the launcher loads, without starting the server.
+_HEALTH_CHECK = """
+import sys
+from importlib.metadata import entry_points
+for point in entry_points(group="console_scripts", name=sys.argv[1]):
+    point.load()
+"""
+
+
+def install(request: Request, job: Job) -> Built:
+    python = provide_python(job.progress)
+    job.env |= {"UV_CACHE_DIR": str(request.work / "uv"), "UV_LINK_MODE": "copy"}
+    environment = uv.Environment(job, python["program"])
+    notes = list(python.get("notes", ()))
+    if request.source:
+        environment.install(_local(request))
+    elif request.lock.is_file():
+        environment.install("--require-hashes", "--requirement", request.lock)
+    else:
+        requirement = f"{request.package}=={request.version}"
+        cutoff = as_of_upload(job, environment.uv, python["program"], requirement)
+        environment.install(*cutoff, requirement)
+        when = f"as of {cutoff[-1]}" if cutoff else "as of today: the index gives no upload date"
+        notes.append(f"{job.title} has no lock, so its dependencies are {when}.")
+    versions = environment.versions()
+    version = versions.pop(canonicalize_name(request.package), None)
+    if version is None:
+        raise request.wrong_source(f"it is not {request.package}")
+    launcher = require_program(job, job.folder / "bin" / request.executable)
+    job.run("checking it", [environment.python, "-I", "-c", _HEALTH_CHECK, request.executable])
+    return Built(
+        command=[launcher],
+        version=version,
+        toolchain=f"python {python['version']}",
+        dependencies=versions,
+        mounts=python["mounts"],
+        notes=notes,
+    )
+
+
+def _local(request: Request) -> Path:
+    def declares(path: Path) -> bool:
+        text = path.read_text(errors="replace")
+        names = re.findall(r"""^name\s*=\s*["']([^"']+)""", text, re.MULTILINE)
+        return canonicalize_name(request.package) in map(canonicalize_name, names[:1])
+
+    if file := request.package_file(".whl", ".tar.gz", ".zip"):
+        return file
+    return request.manifest("pyproject.toml", declares).parent
+
+
+def as_of_upload(job: Job, program: str, python: Word, requirement: str) -> list[str]:
+    """uv's options that hide all that was published after the release, if the index dates it."""
+    wanted = job.write_home("release.in", requirement.encode())
+    command: list[Word] = [program, "pip", "compile", "--python", python, "--no-deps", wanted]
+    answer = job.run(
+        "asking the index",
+        [*command, "--format=pylock.toml", "--quiet"],
+        seconds=ASK_SECONDS,
+        next_step=uv.NEXT_STEP,
+    )
+    package = tomllib.loads(answer)["packages"][0]
+    files = [*package.get("wheels", ()), package.get("sdist", {})]
+    times = [file["upload-time"] for file in files if "upload-time" in file]
+    if not times:
+        return []
+    cutoff = max(times) + datetime.timedelta(seconds=1)
+    return ["--exclude-newer", cutoff.strftime("%Y-%m-%dT%H:%M:%SZ")]

@@ -1,0 +1,58 @@
+"""Run one command, and end it and all it started once our standard input closes.
+
+The harness holds the other end of that pipe, so this works even when it is killed outright.
+This file runs as a script and imports nothing of the harness.
+"""
+
+import contextlib
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def main(command: list[str]) -> int:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0)
+    except OSError as error:
+        print(f"{command[0]}: {error.strerror}", file=sys.stderr)
+        return 127
+
+    def end_group() -> None:
+        with contextlib.suppress(OSError):
+            os.killpg(child.pid, signal.SIGKILL)
+
+    def end_with_harness() -> None:
+        os.read(0, 1)
+        end_group()
+
+    signal.signal(signal.SIGTERM, lambda *_: end_group())
+    threading.Thread(target=end_with_harness, daemon=True).start()
+    status = child.wait()
+    end_group()
+    # Build daemons leave the group, but they become our children when their parents end.
+    while orphans := _children():
+        for pid in orphans:
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+    return status if status >= 0 else 128 - status
+
+
+def _children() -> list[int]:
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError):
+            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(stat.parent.name))
+    return found
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,88 @@
+"""What an ecosystem's module is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from harness.errors import InstallError, UsageError
+from harness.files import Json
+from harness.install.job import Job, Word
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Json  # the [install] table
+    repository: str
+    version: str  # the release to install, unless there is a source
+    lock: Path  # where this release's lock is, if it has one
+    work: Path  # for downloads and build output; kept between installs of one checkout
+    source: Path | None = None  # a copy of the checkout or package file, free to change
+    given: Path | None = None  # the original, for messages and for git
+
+    @property
+    def package(self) -> str:
+        return str(self.settings["package"])
+
+    @property
+    def executable(self) -> str:
+        return str(self.settings["executable"])
+
+    def manifest(self, pattern: str, names_package: Callable[[Path], bool]) -> Path:
+        """The topmost file of the checkout that fits `pattern` and declares the package."""
+        assert self.source is not None
+        for path in sorted(self.source.rglob(pattern), key=lambda path: (len(path.parts), path)):
+            if names_package(path):
+                return path
+        raise self.wrong_source(f"no {pattern} in it declares {self.package}")
+
+    def package_file(self, *suffixes: str) -> Path | None:
+        """The source, if it is a file. It must then be of a kind that the ecosystem installs."""
+        if self.source is None or self.source.is_dir():
+            return None
+        if not self.source.name.endswith(suffixes):
+            kinds = f"a {' or '.join(suffixes)} file" if suffixes else "a folder"
+            raise self.wrong_source(f"not {kinds}")
+        return self.source
+
+    def wrong_source(self, cause: str) -> UsageError:
+        return UsageError(
+            f"--from {self.given}: {cause}.", f"Give a checkout of {self.repository}, from its top."
+        )
+
+
+@dataclass(frozen=True)
+class Built:
+    """The fields of `Installed` that only the ecosystem knows."""
+
+    command: list[Word]
+    version: str
+    toolchain: str
+    dependencies: dict[str, str]
+    env: dict[str, str] = field(default_factory=dict)
+    path: list[str] = field(default_factory=list)
+    mounts: list[str] = field(default_factory=list)  # besides the job's folder
+    notes: list[str] = field(default_factory=list)
+    commit: str | None = None
+
+
+class Installer(Protocol):
+    def install(self, request: Request, job: Job) -> Built:
+        """Put the server into `job.folder`, or raise InstallError."""
+
+
+def require_program(job: Job, path: Path) -> Path:
+    if not path.is_file():
+        raise InstallError(
+            f"{job.title}: the package holds no {path.name}.\nLog: {job.log}",
+            "Check the [install] table of port.toml against what the package provides.",
+        )
+    return path
+
+
+def refused(registry: str) -> str:
+    """The next step when a registry does not supply a release."""
+    return (
+        f"Check the version and that {registry} can be reached, "
+        "or give a checkout with --from or a built server with --server."
+    )

@@ -1,0 +1,67 @@
+"""Write the locks: conda-forge's for the harness, and a release's for a port."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.errors import InstallError, UsageError
+from harness.files import read_toml, write_atomic
+from harness.install import conda, uv
+from harness.install.cache import Entry
+from harness.install.ecosystems.python import as_of_upload
+from harness.install.job import Word
+from harness.install.ports import release_lock
+from harness.install.tools import provide_python
+from harness.progress import Progress
+from harness.subject import Port
+
+SUBDIRS = ("linux-64", "linux-aarch64")
+_HEADER = "# Written by `conform lock`."
+
+
+def lock_tool(name: str, progress: Progress) -> Path:
+    """Solve the `specs` in the lock again. A new tmux version starts from its name."""
+    path = conda.lock_path(name)
+    specs = read_toml(path)["specs"] if path.exists() else [name.replace("-", " ==", 1)]
+    lines = [f"{_HEADER} Edit only `specs`.", f"specs = {json.dumps(specs)}"]
+    entry = Entry.of("lock", name)
+    solved = {}
+    with entry.locked(name, progress), entry.job(name, progress) as job:
+        for subdir in SUBDIRS:
+            answer = conda.rattler(job, f"solving for {subdir}", "solve", subdir, *specs)
+            if files := json.loads(answer):
+                solved[subdir] = files
+    if not solved:
+        raise InstallError(
+            f"conda-forge has no build of {', '.join(specs)}.\nLog: {job.log}",
+            "Choose a version that it has.",
+        )
+    for subdir, files in solved.items():
+        lines += ["", f"[{subdir}]", *(f'"{file}" = "{files[file]}"' for file in sorted(files))]
+    write_atomic(path, "\n".join(lines) + "\n")
+    return path
+
+
+def lock_release(port: Port, version: str, progress: Progress) -> Path:
+    """Resolve a Python release as of its upload, with the `pins` that port.toml gives for it."""
+    if port.install["ecosystem"] != "python":
+        raise UsageError(
+            f"{port.name}: only Python releases have locks here.",
+            "Install it without one; `conform install --json` lists what was resolved.",
+        )
+    path = release_lock(port, version)
+    python = provide_python(progress)["program"]
+    requirement = f"{port.install['package']}=={version}"
+    pins: Sequence[str] = port.install.get("pins", {}).get(version, ())
+    entry, title = Entry.of("lock", requirement), f"{port.name} {version}"
+    with entry.locked(title, progress), entry.job(title, progress) as job:
+        program = uv.configure(job)
+        # A pin may be newer than the release.
+        cutoff = max(as_of_upload(job, program, python, each) for each in (requirement, *pins))
+        wanted = job.write_home("lock.in", "\n".join((requirement, *pins)).encode())
+        command: list[Word] = [program, "pip", "compile", "--python", python, wanted, *cutoff]
+        options = ["--generate-hashes", "--no-header", "--no-annotate", "--quiet"]
+        everywhere = ["--universal", "--python-version=3.11"]
+        text = job.run("resolving", [*command, *options, *everywhere], next_step=uv.NEXT_STEP)
+    write_atomic(path, f"{_HEADER}\n{text}")
+    return path

@@ -1,0 +1,153 @@
+"""From a target to a server that is ready to start."""
+
+import contextlib
+import dataclasses
+import importlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.errors import InstallError, InvalidFile, UsageError
+from harness.files import Json
+from harness.install import conda, programs, server
+from harness.install.cache import Entry, remove
+from harness.install.checkout import Source, read_folder, read_source
+from harness.install.installer import Installer, Request
+from harness.install.job import Job
+from harness.install.tools import provide_python
+from harness.progress import Progress
+from harness.subject import Installed, Origin, Port, Target
+
+# A version reaches command lines and paths, so it may not look like an option or leave a folder.
+_VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+_!-]{0,99}")
+
+
+def install_port(target: Target, progress: Progress) -> Installed:
+    extra = [_mount(path) for path in target.mounts]
+    installed = _install(target, progress)
+    return dataclasses.replace(installed, mounts=list(dict.fromkeys([*installed.mounts, *extra])))
+
+
+def _mount(path: Path) -> str:
+    place = programs.absolute(path)
+    if not os.access(place, os.F_OK):
+        raise UsageError(f"Cannot mount {place}: no such file or folder.", "Correct that path.")
+    return str(place)
+
+
+def _install(target: Target, progress: Progress) -> Installed:
+    port = target.port
+    if target.server is not None:
+        return server.describe(target.server, target.version, Path.cwd())
+    ecosystem = port.install["ecosystem"]
+    if ecosystem == "server":
+        return _default_server(target)
+    if ecosystem == "bundled":
+        return _bundled(target, progress)
+    return _package(target, progress)
+
+
+def _default_server(target: Target) -> Installed:
+    port = target.port
+    if target.source is not None or "command" not in port.install:
+        raise InstallError(
+            f"{port.name} has no package to install.",
+            f"Build the server from {port.repository or 'its source'}, "
+            f"then run `conform run {port.name} --server PATH`.",
+        )
+    installed = server.describe(port.install["command"], target.version, port.folder)
+    extra = [_mount(port.folder / Path(p).expanduser()) for p in port.install.get("mounts", ())]
+    return dataclasses.replace(installed, mounts=[*installed.mounts, *extra])
+
+
+def _bundled(target: Target, progress: Progress) -> Installed:
+    port = target.port
+    folder = (target.source or port.folder / port.install["module"]).resolve()
+    if not (folder / "__main__.py").is_file():
+        raise InvalidFile(
+            f"{port.folder / 'port.toml'}: install.module: {folder} has no __main__.py.",
+            "Name the folder of a Python package, relative to port.toml.",
+        )
+    python = provide_python(progress)
+    source = read_folder(folder)
+
+    def build(job: Job) -> Json:
+        copy = source.copy_to(job.folder / folder.name)
+        job.run("compiling bytecode", [python["program"], "-I", "-m", "compileall", "-q", copy])
+        return {}
+
+    entry = Entry.of(port.name, source.fingerprint, folder.name, python["program"])
+    entry.provide(port.name, build, progress)
+    return Installed(
+        command=[python["program"], "-I", "-S", str(entry.folder / folder.name)],
+        version=port.version,
+        origin="bundled",
+        source=str(port.install["module"]),
+        mounts=[str(entry.folder), *python["mounts"]],
+        toolchain=f"python {python['version']}",
+    )
+
+
+def release_lock(port: Port, version: str) -> Path:
+    if not _VERSION.fullmatch(version):
+        raise UsageError(
+            f"{port.name}@{version}: that is not a version.",
+            f"Write it as in {port.name}@{port.version}.",
+        )
+    return port.folder / "locks" / f"{version}.txt"
+
+
+def _package(target: Target, progress: Progress) -> Installed:
+    port = target.port
+    version = target.version or port.version
+    lock = release_lock(port, version)
+    source = read_source(target.source) if target.source else None
+    ecosystem = port.install["ecosystem"]
+    inputs = [port.install, port.repository, conda.lock_path(ecosystem).read_bytes()]
+    if source:
+        title = f"{port.name} from {source.path}"
+        entry = Entry.of(f"{port.name}-local", *inputs, source.fingerprint, source.commit)
+    else:
+        title = f"{port.name} {version}"
+        entry = Entry.of(f"{port.name}-{version}", *inputs, lock.is_file() and lock.read_bytes())
+
+    def build(job: Job) -> Json:
+        installer: Installer = importlib.import_module(f"harness.install.ecosystems.{ecosystem}")
+        with _work_folder(job, port, source) as work:
+            copy = source.copy_to(work / "source") if source else None
+            given = source.path if source else None
+            request = Request(port.install, port.repository, version, lock, work, copy, given)
+            built = installer.install(request, job)
+        return {
+            **dataclasses.asdict(built),
+            "command": [str(word) for word in built.command],
+            "mounts": [str(job.folder), *built.mounts],
+        }
+
+    facts = entry.provide(title, build, progress)
+    if source:
+        origin: Origin = "checkout" if source.files else "package"
+        facts = {**facts, "commit": source.commit, "dirty": source.dirty}
+        return Installed(**facts, origin=origin, source=str(source.path))
+    if facts["commit"]:
+        return Installed(**facts, origin="repository", source=port.repository)
+    return Installed(**facts, origin="registry", source=port.install["package"])
+
+
+@contextlib.contextmanager
+def _work_folder(job: Job, port: Port, source: Source | None) -> Iterator[Path]:
+    """A checkout keeps its downloads and compiled dependencies, so its next install is quick."""
+    if source is None or not source.files:
+        yield job.scratch
+        return
+    entry = Entry.of(f"{port.name}-work", str(source.path))
+    with entry.locked(job.title, job.progress):
+        # Only what a finished install left is trusted; the rest may be the cause of a failure.
+        finished = entry.folder / "finished"
+        remove(finished if finished.exists() else entry.folder)
+        remove(entry.folder / "source")
+        entry.beside("log").touch()
+        yield entry.folder
+        remove(entry.folder / "source")
+        finished.touch()

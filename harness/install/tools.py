@@ -1,0 +1,146 @@
+"""What every sandbox holds: tmux, and a Python with pytest. Also bubblewrap itself."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from harness.errors import InstallError, UsageError, did_you_mean
+from harness.files import Json
+from harness.install import conda, programs
+from harness.install.cache import Entry
+from harness.install.job import ASK_SECONDS, Job
+from harness.progress import Progress
+from harness.subject import DEFAULT_TMUX, Tools
+
+
+def tmux_versions() -> list[str]:
+    return sorted(lock.stem.removeprefix("tmux-") for lock in conda.LOCKS.glob("tmux-*.toml"))
+
+
+def provide_tools(tmux: str, progress: Progress) -> Tools:
+    """`tmux` is a version, `system`, or the path of a program."""
+    multiplexer = _provide_tmux(tmux, progress)
+    python = provide_python(progress)
+    return Tools(
+        python=python["program"],
+        tmux=multiplexer["program"],
+        tmux_version=multiplexer["version"],
+        pytest_version=python["pytest"],
+        path=[str(Path(part["program"]).parent) for part in (multiplexer, python)],
+        mounts=[*multiplexer["mounts"], *python["mounts"]],
+        notes=[*multiplexer.get("notes", ()), *python.get("notes", ())],
+    )
+
+
+def provide_bwrap(progress: Progress) -> str:
+    def check(job: Job) -> Json:
+        job.run("checking it", [job.folder / "bin/bwrap", "--version"], seconds=ASK_SECONDS)
+        return {}
+
+    own = programs.find("bwrap")
+    try:
+        prefix, _ = conda.provide("bubblewrap", check, progress, remember=own is not None)
+    except conda.Unavailable as error:
+        if own is None:
+            raise conda.without_fallback(error, "bubblewrap") from None
+        progress(conda.fallback_note(error, own))
+        return str(own)
+    return str(prefix / "bin/bwrap")
+
+
+def _provide_tmux(choice: str, progress: Progress) -> Json:
+    if choice in tmux_versions():
+        return _locked_tmux(choice, progress)
+    if choice == "system":
+        if own := programs.find("tmux"):
+            return _own_tmux(own, progress)
+        raise InstallError("No tmux is on PATH.", f"Install one, or use --tmux {DEFAULT_TMUX}.")
+    if own := programs.find(str(programs.absolute(choice))):
+        return _own_tmux(own, progress)
+    if os.sep in choice:
+        raise UsageError(f"--tmux {choice}: not a program.", "Give the path of a tmux binary.")
+    raise UsageError(
+        f"--tmux {choice}: no such version is locked.",
+        f"{did_you_mean(choice, [*tmux_versions(), 'system'])} The path of a tmux also works.",
+    )
+
+
+def _locked_tmux(version: str, progress: Progress) -> Json:
+    def check(job: Job) -> Json:
+        return _check_tmux(job, [])
+
+    if facts := conda.entry(f"tmux-{version}").ready():
+        return facts
+    own = programs.find("tmux")
+    # The default only stands for "a tmux". Any other version was asked for by name.
+    if own and version != DEFAULT_TMUX and programs.ask(own, "-V") != f"tmux {version}":
+        own = None
+    try:
+        return conda.provide(f"tmux-{version}", check, progress, remember=own is not None)[1]
+    except conda.Unavailable as error:
+        if own is None:
+            raise conda.without_fallback(error, f"tmux {version}") from None
+        facts = _own_tmux(own, progress)
+        return {**facts, "notes": [conda.fallback_note(error, f"tmux {facts['version']} at {own}")]}
+
+
+def _own_tmux(program: Path, progress: Progress) -> Json:
+    """A folder with only this tmux in it, since its own folder may hold another pytest."""
+    real = program.resolve()
+
+    def build(job: Job) -> Json:
+        (job.folder / "bin").mkdir()
+        (job.folder / "bin/tmux").symlink_to(real)
+        return _check_tmux(job, [*programs.needs(real), *programs.libraries(real)])
+
+    facts = real.stat()
+    entry = Entry.of("tmux-own", str(real), facts.st_size, facts.st_mtime_ns)
+    return entry.provide(str(program), build, progress)
+
+
+def _check_tmux(job: Job, needed: list[Path]) -> Json:
+    program = job.folder / "bin/tmux"
+    advice = "Give --tmux a version, `system`, or the path of a working tmux."
+    said = job.run("checking it", [program, "-V"], seconds=ASK_SECONDS, next_step=advice)
+    if not (found := re.fullmatch(r"tmux (\S+)\s*", said)):
+        raise UsageError(f"{job.title} is not tmux: -V printed {said[:80]!r}.", advice)
+    mounts = [str(job.folder), *programs.mountable(needed)]
+    return {"program": str(program), "version": found[1], "mounts": mounts}
+
+
+def provide_python(progress: Progress) -> Json:
+    """The `program`, `version`, `pytest` version, `mounts` and perhaps `notes` of our Python."""
+
+    def finish(job: Job) -> Json:
+        python = job.folder / "bin/python"
+        # A sandbox cannot write bytecode, so it would compile the library at every start.
+        library = next(job.folder.glob("lib/python3.*/os.py")).parent.resolve()
+        compile_all = [python, "-I", "-m", "compileall", "-q", "-j0", "-x", r"/(test|lib2to3)/"]
+        job.run("compiling bytecode", [*compile_all, library])
+        return _check_python(job, [])
+
+    try:
+        return conda.provide("python", finish, progress, remember=True)[1]
+    except conda.Unavailable as error:
+        base = Path(sys.executable).resolve()
+        entry = Entry.of("python-own", str(base), sys.version)
+        facts = entry.provide("pytest", lambda job: _own_python(job, base), progress)
+        return {**facts, "notes": [conda.fallback_note(error, base)]}
+
+
+def _own_python(job: Job, base: Path) -> Json:
+    from harness.install.uv import Environment
+
+    Environment(job, base).install("pytest")
+    return _check_python(job, list(programs.needs(base)))
+
+
+def _check_python(job: Job, needed: list[Path]) -> Json:
+    python = job.folder / "bin/python"
+    said = [
+        job.run("checking it", [program, "--version"], seconds=ASK_SECONDS).split()[-1]
+        for program in (python, job.folder / "bin/pytest")
+    ]
+    mounts = [str(job.folder), *programs.mountable(needed)]
+    return {"program": str(python), "version": said[0], "pytest": said[1], "mounts": mounts}
