@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from harness.errors import InstallError, UsageError
-from harness.files import Json
+from harness.errors import InstallError, InvalidFile, UsageError
+from harness.files import Json, read_json, read_toml
 from harness.install.job import Job, Word
+from harness.versions import release_matches
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,13 @@ class Request:
     @property
     def executable(self) -> str:
         return str(self.settings["executable"])
+
+    @property
+    def oldest_toolchain(self) -> str | None:
+        """What port.toml says that this release needs. A checkout speaks for itself."""
+        ranges: dict[str, str] = {} if self.source else self.settings.get("toolchain", {})
+        found = [need for span, need in ranges.items() if release_matches(self.version, span)]
+        return found[-1] if found else None
 
     def manifest(self, pattern: str, names_package: Callable[[Path], bool]) -> Path:
         """The topmost file of the checkout that fits `pattern` and declares the package."""
@@ -69,6 +77,15 @@ class Built:
 class Installer(Protocol):
     def install(self, request: Request, job: Job) -> Built:
         """Put the server into `job.folder`, or raise InstallError."""
+
+
+def read_manifest(path: Path) -> Json:
+    """A TOML or JSON file of a checkout; empty if it is broken, as test data often is."""
+    try:
+        content = read_json(path) if path.suffix == ".json" else read_toml(path)
+    except InvalidFile:
+        return {}
+    return content if isinstance(content, dict) else {}
 
 
 def require_program(job: Job, path: Path) -> Path:

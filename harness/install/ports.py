@@ -107,7 +107,7 @@ def _package(target: Target, progress: Progress) -> Installed:
     inputs = [port.install, port.repository, conda.lock_path(ecosystem).read_bytes()]
     if source:
         title = f"{port.name} from {source.path}"
-        entry = Entry.of(f"{port.name}-local", *inputs, source.fingerprint, source.commit)
+        entry = Entry.of(f"{port.name}-local", *inputs, source.fingerprint)
     else:
         title = f"{port.name} {version}"
         entry = Entry.of(f"{port.name}-{version}", *inputs, lock.is_file() and lock.read_bytes())

@@ -1,5 +1,6 @@
 """A server that the user has built, given as a command."""
 
+import itertools
 import os
 import shlex
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ def describe(words: Sequence[str], version: str | None, base: Path) -> Installed
         raise UsageError("The server command is empty.", "Give --server a program to run.")
     program = _program(words[0], base)
     command, needed = [str(program)], list(programs.needs(program))
-    for previous, word in zip(words, words[1:], strict=False):
+    for previous, word in itertools.pairwise(words):
         option, equals, value = word.partition("=") if word[:1] == "-" else ("", "", word)
         path = None if previous in ("-m", "-c") else _existing(value, base)
         command.append(f"{option}{equals}{path}" if path else word)

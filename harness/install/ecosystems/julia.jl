@@ -1,0 +1,23 @@
+# Fill the active project and write the launcher. Arguments: PACKAGE BIN FOLDER...
+import Pkg, TOML
+
+package, bin, folders... = ARGS
+projects = [TOML.parsefile(joinpath(folder, "Project.toml")) for folder in folders]
+at_hand(name) = isdir(joinpath(Sys.STDLIB, name)) || any(p -> p["name"] == name, projects)
+
+if all(at_hand(name) for project in projects for name in keys(get(project, "deps", Dict())))
+    # Pkg downloads the General registry unless it has one, even when nothing needs it.
+    empty = mkpath(joinpath(first(DEPOT_PATH), "registries", "Empty"))
+    write(joinpath(empty, "Registry.toml"), """
+        name = "Empty"
+        uuid = "6f1d0c52-3b0e-4c57-9d0a-5a1b7c2e9e10"
+        [packages]
+        """)
+    Pkg.offline(true)
+end
+
+Pkg.develop([Pkg.PackageSpec(path=folder) for folder in folders])
+Pkg.precompile(strict=true)
+server = Base.require(Main, Symbol(package))
+mkpath(bin)
+Base.invokelatest(() -> server.install_cli(bin))
