@@ -53,6 +53,13 @@ class Request:
             raise self.wrong_source(f"not {kinds}")
         return self.source
 
+    def package_files(self, suffix: str) -> list[Path]:
+        """The source if it is such a file, or its files if it is a folder of nothing else."""
+        if file := self.package_file(suffix):
+            return [file]
+        files = sorted(self.source.iterdir()) if self.source else []
+        return files if all(file.name.endswith(suffix) for file in files) else []
+
     def wrong_source(self, cause: str) -> UsageError:
         return UsageError(
             f"--from {self.given}: {cause}.", f"Give a checkout of {self.repository}, from its top."
@@ -64,7 +71,7 @@ class Built:
     """The fields of `Installed` that only the ecosystem knows."""
 
     command: list[Word]
-    version: str
+    version: str  # empty if the source states none
     toolchain: str
     dependencies: dict[str, str]
     env: dict[str, str] = field(default_factory=dict)

@@ -128,8 +128,11 @@ def _package(target: Target, progress: Progress) -> Installed:
     facts = entry.provide(title, build, progress)
     if source:
         origin: Origin = "checkout" if source.files else "package"
-        facts = {**facts, "commit": source.commit, "dirty": source.dirty}
+        # A source that states no version has the one that the user gave it, if any.
+        stated = facts["version"] or target.version or "local"
+        facts = {**facts, "version": stated, "commit": source.commit, "dirty": source.dirty}
         return Installed(**facts, origin=origin, source=str(source.path))
+    facts = {**facts, "version": facts["version"] or version}
     if facts["commit"]:
         return Installed(**facts, origin="repository", source=port.repository)
     return Installed(**facts, origin="registry", source=port.install["package"])

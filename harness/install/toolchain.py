@@ -58,9 +58,15 @@ class Toolchain:
         job.prefer(provided.program.parent)
         return provided
 
+    def client(self, job: Job, oldest: str) -> Path:
+        """A program to ask the registry with. Any at hand spares a download that may be in vain."""
+        own = None if conda.entry(self.lock).ready() is not None else self._own(oldest, "")
+        return (own or self.provide(job)).program
+
     def _locked(self, job: Job, oldest: str | None) -> Provided:
         def check(inner: Job) -> Json:
             command = [str(inner.folder / self.program), self.version_option]
+            inner.prefer(inner.folder / "bin")
             inner.run("checking it", command, seconds=ASK_SECONDS)
             return {}
 

@@ -13,6 +13,14 @@ from harness.install.job import ASK_SECONDS, Job
 from harness.progress import Progress
 from harness.subject import DEFAULT_TMUX, Tools
 
+# By default the workers start through a socket, whose path a deep cache would make too long.
+_COMPILE = """
+import compileall, multiprocessing, re, sys
+multiprocessing.set_start_method("spawn")
+own_tests = re.compile(re.escape(sys.argv[1]) + "/(test|lib2to3)/")
+sys.exit(not compileall.compile_dir(sys.argv[1], rx=own_tests, quiet=1, workers=0))
+"""
+
 
 def tmux_versions() -> list[str]:
     return sorted(lock.stem.removeprefix("tmux-") for lock in conda.LOCKS.glob("tmux-*.toml"))
@@ -116,8 +124,7 @@ def provide_python(progress: Progress) -> Json:
         python = job.folder / "bin/python"
         # A sandbox cannot write bytecode, so it would compile the library at every start.
         library = next(job.folder.glob("lib/python3.*/os.py")).parent.resolve()
-        compile_all = [python, "-I", "-m", "compileall", "-q", "-j0", "-x", r"/(test|lib2to3)/"]
-        job.run("compiling bytecode", [*compile_all, library])
+        job.run("compiling bytecode", [python, "-I", "-c", _COMPILE, library])
         return _check_python(job, [])
 
     try:

@@ -77,14 +77,16 @@ class Environment:
         self.job = job
         self.uv = configure(job)
         self.python = job.folder / "bin/python"
-        create = [self.uv, "venv", "--no-project", "--python", base, job.folder]
+        create: list[Word] = [self.uv, "venv", "--no-project", "--python", base, job.folder]
         job.run("making an environment", create, seconds=ASK_SECONDS)
 
-    def install(self, *arguments: Word, cwd: Path | None = None) -> None:
-        command = [self.uv, "pip", "install", "--python", self.python, "--compile-bytecode"]
-        self.job.run("installing packages", [*command, *arguments], cwd=cwd, next_step=NEXT_STEP)
+    def install(self, *arguments: Word) -> None:
+        command: list[Word] = [self.uv, "pip", "install", "--python", self.python]
+        self.job.run(
+            "installing packages", [*command, "--compile-bytecode", *arguments], next_step=NEXT_STEP
+        )
 
     def versions(self) -> dict[str, str]:
-        command = [self.uv, "pip", "list", "--python", self.python, "--format=json"]
+        command: list[Word] = [self.uv, "pip", "list", "--python", self.python, "--format=json"]
         listing = json.loads(self.job.run("listing packages", command, seconds=ASK_SECONDS))
         return {package["name"]: package["version"] for package in listing}

@@ -9,7 +9,7 @@ from harness.errors import InstallError
 from harness.files import read_toml
 from harness.install import programs
 from harness.install.installer import Built, Request, read_manifest, refused, require_program
-from harness.install.job import ASK_SECONDS, Job, inherited
+from harness.install.job import ASK_SECONDS, Job, Word, inherited
 from harness.install.toolchain import Toolchain, numbers
 
 JULIA = Toolchain(
@@ -25,22 +25,20 @@ _GIT_SETTINGS = r"^(https?\..*|url\..*\.insteadof)$"
 
 def install(request: Request, job: Job) -> Built:
     request.package_file()
-    commit = None
-    if request.source is None:
-        JULIA.choose(job.title, request.oldest_toolchain)
-        commit = _clone(request, job, request.work / "source")
-        request = dataclasses.replace(request, source=request.work / "source")
     # Julia loads a developed package from where it lies, so the source stays in the entry.
-    assert request.source is not None
-    request = dataclasses.replace(
-        request, source=shutil.move(request.source, job.folder / "source")
-    )
+    source, commit = job.folder / "source", None
+    if request.source:
+        shutil.move(request.source, source)
+    else:
+        JULIA.choose(job.title, request.oldest_toolchain)
+        commit = _clone(request, job, source)
+    request = dataclasses.replace(request, source=source)
     packages = _local_packages(request)
     julia = JULIA.provide(job, _oldest_julia(packages))
     depot, project = job.folder / "depot", job.folder / "project"
     # The empty entry stands for Julia's own depots, which hold the compiled standard library.
     job.env |= {**_network(julia.program), "JULIA_DEPOT_PATH": f"{depot}:"}
-    start = [julia.program, "--startup-file=no", f"--project={project}"]
+    start: list[Word] = [julia.program, "--startup-file=no", f"--project={project}"]
     folders = [path.parent for path in packages]
     job.run(
         "resolving and precompiling",
@@ -52,7 +50,7 @@ def install(request: Request, job: Job) -> Built:
     versions = {name: str(found[0].get("version", "")) for name, found in resolved.items()}
     return Built(
         command=[launcher],
-        version=versions.pop(request.package) or "local",
+        version=versions.pop(request.package),
         toolchain=julia.label,
         dependencies={name: version for name, version in versions.items() if version},
         env={"JULIA_DEPOT_PATH": f"{{tmp}}/julia-depot:{depot}:"},
@@ -78,7 +76,7 @@ def _clone(request: Request, job: Job, folder: Path) -> str:
     for key, _, value in (line.partition(" ") for line in settings.splitlines()):
         job.env |= _git_setting(job, key, value)
     advice = refused(request.repository)
-    ask = [git, "ls-remote", "--tags", "--refs", "--", address]
+    ask: list[Word] = [git, "ls-remote", "--tags", "--refs", "--", address]
     tags = job.run("asking the repository", ask, seconds=ASK_SECONDS, next_step=advice).split()
     revision = f"refs/tags/v{request.version.removeprefix('v')}"
     if revision not in tags:

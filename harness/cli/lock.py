@@ -1,0 +1,41 @@
+"""Write the locks that pin a Python release's dependencies, tmux or a toolchain by hash."""
+
+import argparse
+import re
+
+from harness.catalog.ports import find_port
+from harness.errors import UsageError, did_you_mean
+from harness.install import conda
+from harness.progress import to_stderr
+from harness.text import printable
+
+EXAMPLE = "conform lock py@0.1.0a22 --tool tmux-3.6a"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("releases", nargs="*", metavar="PORT[@VERSION]", help="a release to lock")
+    parser.add_argument(
+        "--tool",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a conda-forge lock to solve again, such as python, or tmux-VERSION to add one",
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    from harness.install.locking import lock_release, lock_tool
+
+    if not args.releases and not args.tool:
+        raise UsageError("Nothing was named to lock.", f"Name a release or a tool: {EXAMPLE}")
+    known = [lock.stem for lock in conda.LOCKS.glob("*.toml")]
+    for name in args.tool:
+        if name not in known and not re.fullmatch(r"tmux-\d+\.\d+[a-z]?", name):
+            raise UsageError(f"--tool {name}: there is no such lock.", did_you_mean(name, known))
+    words = (release.partition("@") for release in args.releases)
+    releases = [(find_port(name), version) for name, _, version in words]
+    for name in args.tool:
+        print(printable(f"Wrote {lock_tool(name, to_stderr)}"))
+    for port, version in releases:
+        print(printable(f"Wrote {lock_release(port, version or port.version, to_stderr)}"))
+    return 0

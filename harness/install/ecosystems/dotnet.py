@@ -1,0 +1,87 @@
+""".NET tools, from NuGet, a .nupkg file or a checkout."""
+
+import html
+import re
+from pathlib import Path
+
+from harness.install.installer import Built, Request, read_manifest, refused, require_program
+from harness.install.job import Job, Word
+from harness.install.toolchain import Toolchain
+
+DOTNET = Toolchain("dotnet", "dotnet-sdk", "lib/dotnet/dotnet", oldest="8")
+_REGISTRY = refused("NuGet")
+_RUNTIME = {
+    "DOTNET_EnableDiagnostics": "0",  # or it leaves sockets in the temporary folder
+    "DOTNET_ROLL_FORWARD": "Major",
+    "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",  # a sandbox may have no ICU
+}
+_BUILD = {
+    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+    "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "1",
+    "DOTNET_GENERATE_ASPNET_CERTIFICATE": "false",
+    "DOTNET_NOLOGO": "1",
+    "NUGET_ENHANCED_MAX_NETWORK_TRY_COUNT": "1",
+}
+_ONLY_FOLDER = """<configuration><packageSources>
+<clear/><add key="local" value="{}"/></packageSources></configuration>"""
+
+
+def install(request: Request, job: Job) -> Built:
+    job.lend(Path.home() / ".nuget/NuGet/NuGet.Config", ".nuget/NuGet/NuGet.Config")
+    dotnet = DOTNET.provide(job, request.oldest_toolchain)
+    env = {**_RUNTIME, "DOTNET_ROOT": str(dotnet.program.parent)}
+    job.env |= {**env, **_BUILD}
+    notes = list(dotnet.notes)
+    version = request.version.removeprefix("v")
+    command: list[Word] = [dotnet.program, "tool", "install", request.package]
+    if request.source:
+        file = request.package_file(".nupkg") or _pack(request, job, notes)
+        if not file.name.lower().startswith(f"{request.package.lower()}."):
+            raise request.wrong_source(f"its name does not start with {request.package}")
+        version = file.stem[len(request.package) + 1 :]
+        only = _ONLY_FOLDER.format(html.escape(str(file.parent)))
+        command += ["--configfile", job.write_home("local.config", only.encode())]
+    command += ["--version", version, "--tool-path", job.folder / "bin"]
+    job.run("installing", command, next_step=_REGISTRY)
+    return Built(
+        command=[require_program(job, job.folder / "bin" / request.executable)],
+        version=version,
+        toolchain=dotnet.label,
+        dependencies=_dependencies(job.folder / "bin", request.package),
+        env=env,
+        mounts=dotnet.mounts,
+        notes=notes,
+    )
+
+
+def _pack(request: Request, job: Job, notes: list[str]) -> Path:
+    def declares(path: Path) -> bool:
+        named = re.search(r"<PackageId>([^<$]+)<", path.read_text(errors="replace"))
+        return (named[1] if named else path.stem).lower() == request.package.lower()
+
+    assert request.source is not None
+    project = request.manifest("*.?sproj", declares)
+    for pin in request.source.rglob("global.json"):
+        if "sdk" in read_manifest(pin):
+            pin.unlink()
+            notes.append(f"{job.title}: the SDK version in global.json was not followed.")
+    packed = job.scratch / "packed"
+    options = ["--disable-build-servers", "-p:NuGetAudit=false", "-p:UseAppHost=false"]
+    job.run(
+        "compiling",
+        ["dotnet", "pack", project, "--output", packed, *options],
+        cwd=project.parent,
+        env={"NUGET_PACKAGES": str(request.work / "nuget")},
+        next_step=_REGISTRY,
+    )
+    files = [file for file in packed.glob("*.nupkg") if not file.stem.endswith(".symbols")]
+    if not files:
+        raise request.wrong_source(f"{project.name} packs nothing")
+    return min(files, key=lambda file: len(file.name))
+
+
+def _dependencies(tools: Path, package: str) -> dict[str, str]:
+    listings = sorted(tools.glob(".store/**/*.deps.json"))
+    libraries = read_manifest(listings[-1]).get("libraries", {}) if listings else {}
+    pairs = (library.partition("/") for library in libraries)
+    return {name: version for name, _, version in pairs if name.lower() != package.lower()}

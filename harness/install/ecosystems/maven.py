@@ -1,0 +1,157 @@
+"""JVM servers: a Maven release, jars, or a checkout that Maven or Gradle builds."""
+
+import html
+import os
+import re
+import shutil
+import urllib.parse
+import zipfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+from harness.errors import InstallError
+from harness.install import programs
+from harness.install.installer import Built, Request, refused
+from harness.install.job import ASK_SECONDS, Job, Word, inherited
+from harness.install.toolchain import Toolchain
+
+JAVA = Toolchain("maven", "openjdk", "lib/jvm/bin/java", oldest="21", version_option="-version")
+GRADLE = Toolchain("gradle", "gradle", "bin/gradle", oldest="8")
+_CENTRAL = refused("Maven Central")
+_COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+# A cell is short, so a quick start matters more than peak speed.
+_QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
+_POM = """<project><modelVersion>4.0.0</modelVersion><packaging>pom</packaging>
+<groupId>conform</groupId><artifactId>server</artifactId><version>1</version>{}</project>"""
+
+
+def install(request: Request, job: Job) -> Built:
+    _configure(job)
+    if request.source is None:
+        _ask(request, job)
+    java = JAVA.provide(job, request.oldest_toolchain)
+    job.env["JAVA_HOME"] = str(java.program.parent.parent)
+    library = job.folder / "lib"
+    library.mkdir()
+    if request.source is None:
+        _copy_release(request, job, request.version, library)
+    elif jars := request.package_files(".jar"):
+        for jar in jars:
+            shutil.copy(jar, library)
+    elif any(request.source.glob("settings.gradle*")):
+        _gradle(request, job, library)
+    else:
+        _copy_release(request, job, _build(request, job), library)
+    main_class = request.settings["main_class"]
+    _require_class(job, library, main_class)
+    names = (re.fullmatch(r"(.+?)(?:-(\d.*))?", jar.stem) for jar in sorted(library.iterdir()))
+    versions = {name[1]: name[2] or "" for name in names if name}
+    return Built(
+        command=[java.program, *_QUICK_START, "-cp", library / "*", main_class],
+        version=versions.pop(_artifact(request), ""),
+        toolchain=java.label,
+        dependencies=versions,
+        mounts=java.mounts,
+        notes=java.notes,
+    )
+
+
+def _artifact(request: Request) -> str:
+    return request.package.partition(":")[2]
+
+
+def _configure(job: Job) -> None:
+    for name in ("settings.xml", "settings-security.xml"):
+        job.lend(Path.home() / ".m2" / name, f".m2/{name}")
+    # Java takes neither the home nor the proxy from the usual variables.
+    options = [f'"-Duser.home={job.home}"', f'"-Djava.io.tmpdir={job.env["TMPDIR"]}"']
+    for scheme in ("http", "https"):
+        address = job.env.get(f"{scheme}_proxy") or job.env.get(f"{scheme.upper()}_PROXY", "")
+        proxy = urllib.parse.urlsplit(address)
+        if proxy.hostname:
+            options.append(f"-D{scheme}.proxyHost={proxy.hostname}")
+            options.append(f"-D{scheme}.proxyPort={proxy.port or 80}")
+    # The system's store has the user's own certificate authorities; conda-forge's JDK does not.
+    for store in ("/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts"):
+        if os.access(store, os.R_OK):
+            options.append(f"-Djavax.net.ssl.trustStore={store}")
+    job.env |= inherited("MAVEN_OPTS", "GRADLE_OPTS")
+    job.env["JAVA_TOOL_OPTIONS"] = " ".join(
+        [*options, *_QUICK_START, *inherited("JAVA_TOOL_OPTIONS").values()]
+    )
+
+
+def _maven(request: Request) -> list[Word]:
+    return ["mvn", "-B", "-ntp", "-q", f"-Dmaven.repo.local={request.work / 'repository'}"]
+
+
+def _dependency(request: Request, version: str, extra: str = "") -> str:
+    group, artifact, version = map(html.escape, (*request.package.split(":"), version))
+    return (
+        f"<dependencies><dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>"
+        f"<version>{version}</version>{extra}</dependency></dependencies>"
+    )
+
+
+def _ask(request: Request, job: Job) -> None:
+    """Importing the release's POM makes Maven fetch that one file, and no plugin."""
+    java = JAVA.client(job, "11") if programs.find("mvn") else JAVA.provide(job).program
+    imported = _dependency(request, request.version, "<type>pom</type><scope>import</scope>")
+    pom = _POM.format(f"<dependencyManagement>{imported}</dependencyManagement>")
+    job.run(
+        "asking the repository",
+        [*_maven(request), "-f", job.write_home("ask/pom.xml", pom.encode()), "validate"],
+        env={"JAVA_HOME": str(java.parent.parent)},
+        seconds=ASK_SECONDS,
+        next_step=_CENTRAL,
+    )
+
+
+def _copy_release(request: Request, job: Job, version: str, library: Path) -> None:
+    pom = job.write_home("copy/pom.xml", _POM.format(_dependency(request, version)).encode())
+    options = ["-DincludeScope=runtime", f"-DoutputDirectory={library}"]
+    job.run("fetching jars", [*_maven(request), "-f", pom, _COPY, *options], next_step=_CENTRAL)
+
+
+def _build(request: Request, job: Job) -> str:
+    """Install the checkout into the private repository, and give its version."""
+
+    def declares(path: Path) -> bool:
+        try:
+            return ElementTree.parse(path).findtext("{*}artifactId") == _artifact(request)
+        except ElementTree.ParseError:
+            return False
+
+    assert request.source is not None
+    module = request.manifest("pom.xml", declares).parent
+    root = request.source if (request.source / "pom.xml").is_file() else module
+    only = ["-pl", f":{_artifact(request)}", "-am", "-Dmaven.test.skip=true"]
+    job.run("compiling", [*_maven(request), *only, "install"], cwd=root, next_step=_CENTRAL)
+    built = module / "target/maven-archiver/pom.properties"
+    return str(re.findall(r"^version=(.+)$", built.read_text(), re.MULTILINE)[0])
+
+
+def _gradle(request: Request, job: Job, library: Path) -> None:
+    assert request.source is not None
+    wrapped = (request.source / "gradlew").is_file()
+    gradle: list[Word] = ["sh", "gradlew"] if wrapped else [GRADLE.provide(job).program]
+    job.run(
+        "compiling with Gradle",
+        [*gradle, "--no-daemon", "--console=plain", f":{_artifact(request)}:installDist"],
+        cwd=request.source,
+        env={"GRADLE_USER_HOME": str(request.work / "gradle")},
+        next_step=refused("Gradle's downloads"),
+    )
+    for jar in request.source.glob("**/build/install/*/lib/*.jar"):
+        shutil.copy(jar, library)
+
+
+def _require_class(job: Job, library: Path, name: str) -> None:
+    for jar in filter(zipfile.is_zipfile, library.iterdir()):
+        with zipfile.ZipFile(jar) as archive:
+            if f"{name.replace('.', '/')}.class" in archive.namelist():
+                return
+    raise InstallError(
+        f"{job.title}: no jar holds the class {name}.",
+        "Check install.main_class in port.toml, and that the jars are whole.",
+    )

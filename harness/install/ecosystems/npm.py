@@ -1,0 +1,110 @@
+"""npm releases, tarballs and checkouts, installed into a project of their own."""
+
+import json
+from pathlib import Path
+
+from harness.files import write_json
+from harness.install.installer import Built, Request, read_manifest, refused, require_program
+from harness.install.job import ASK_SECONDS, Job, Word, inherited
+from harness.install.toolchain import Toolchain
+
+NODE = Toolchain("npm", "nodejs", "bin/node", oldest="22")
+BUN = Toolchain("bun", "bun", "bin/bun", oldest="1.2")
+_SETTINGS = ("registry", "proxy", "https_proxy", "noproxy", "cafile", "strict_ssl", "offline")
+_QUIET = ("audit", "fund", "update_notifier")
+
+
+def install(request: Request, job: Job) -> Built:
+    _configure(request, job)
+    wanted: list[Word] = [] if request.source else _release(request, job)
+    node = NODE.provide(job, request.oldest_toolchain)
+    if request.source:
+        wanted += request.package_files(".tgz") or _pack(request, job)
+    write_json(job.folder / "package.json", {"private": True})
+    job.run("installing", ["npm", "install", *wanted], cwd=job.folder, next_step=refused("npm"))
+    resolved = read_manifest(job.folder / "node_modules/.package-lock.json").get("packages", {})
+    versions = {
+        place.rpartition("node_modules/")[2]: str(facts.get("version", ""))
+        for place, facts in sorted(resolved.items(), key=lambda item: -len(item[0]))
+    }
+    if request.package not in versions:
+        raise request.wrong_source(f"it is not {request.package}")
+    script = require_program(job, job.folder / "node_modules/.bin" / request.executable).resolve()
+    job.run("checking it", [node.program, "--check", script], seconds=ASK_SECONDS)
+    return Built(
+        command=[node.program, script],
+        version=versions.pop(request.package),
+        toolchain=node.label,
+        dependencies=dict(sorted(versions.items())),
+        mounts=node.mounts,
+        notes=node.notes,
+    )
+
+
+def _configure(request: Request, job: Job) -> None:
+    names = [f"npm_config_{name}" for name in _SETTINGS]
+    job.env |= inherited(*names, *map(str.upper, names), "NODE_EXTRA_CA_CERTS", "NPM_TOKEN")
+    job.env |= {f"npm_config_{name}": "false" for name in _QUIET}
+    job.env["npm_config_cache"] = str(request.work / "npm")
+    chosen = inherited("npm_config_userconfig", "NPM_CONFIG_USERCONFIG").values()
+    job.lend(Path(next(iter(chosen), Path.home() / ".npmrc")), ".npmrc")
+
+
+def _release(request: Request, job: Job) -> list[Word]:
+    """npm's arguments for the release, with its dependencies as of its upload."""
+    release = f"{request.package}@{request.version.removeprefix('v')}"
+    node = NODE.client(job, "18")
+    answer = job.run(
+        "asking the registry",
+        [node.with_name("npm"), "view", release, "time", "--json", "--fetch-retries=0"],
+        env={"PATH": f"{node.parent}:{job.env['PATH']}"},
+        seconds=ASK_SECONDS,
+        next_step=refused("npm"),
+    )
+    times = json.loads(answer or "{}")
+    times = times[0] if isinstance(times, list) else times
+    uploaded = times.get(request.version.removeprefix("v"))
+    return [release, f"--before={uploaded}"] if uploaded else [release]
+
+
+def _pack(request: Request, job: Job) -> list[Path]:
+    """Build and pack the server, and the packages of the same checkout that it needs."""
+    assert request.source is not None
+    request.manifest(
+        "package.json", lambda path: read_manifest(path).get("name") == request.package
+    )
+    paths = sorted(request.source.rglob("package.json"), key=lambda path: -len(path.parts))
+    local = {read_manifest(path).get("name"): path for path in paths}
+    order = _needed_first(request.package, local, set())
+    builds = [path for path in order if "build" in read_manifest(path).get("scripts", {})]
+    if builds:
+        _install_build_tools(request.source, order[-1].parent, job)
+    for path in builds:
+        job.run(f"building {path.parent.name}", ["npm", "run", "build"], cwd=path.parent)
+    packed = job.scratch / "packed"
+    packed.mkdir()
+    for path in order:
+        manifest = read_manifest(path)
+        # A sibling's tarball must satisfy the range, or npm would look for it in the registry.
+        for name in local.keys() & manifest.get("dependencies", {}):
+            manifest["dependencies"][name] = read_manifest(local[name]).get("version", "*")
+        write_json(path, manifest)
+        pack: list[Word] = ["npm", "pack", "--ignore-scripts", "--pack-destination", packed]
+        job.run("packing", pack, cwd=path.parent)
+    return sorted(packed.iterdir())
+
+
+def _needed_first(name: str, local: dict[str | None, Path], seen: set[str]) -> list[Path]:
+    if name in seen or name not in local:
+        return []
+    seen.add(name)
+    needs = read_manifest(local[name]).get("dependencies", {})
+    return [*(path for need in needs for path in _needed_first(need, local, seen)), local[name]]
+
+
+def _install_build_tools(root: Path, package: Path, job: Job) -> None:
+    folder = root if (root / "package.json").is_file() else package
+    command: list[Word] = ["npm", "install"]
+    if any(folder.glob("bun.lock*")):
+        command = [BUN.provide(job).program, "install", "--frozen-lockfile"]
+    job.run("installing build tools", command, cwd=folder, next_step=refused("npm"))

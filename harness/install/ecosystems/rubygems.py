@@ -1,0 +1,102 @@
+"""Gems, from RubyGems, .gem files or a checkout, in a gem folder of their own."""
+
+import json
+import shutil
+from pathlib import Path
+
+from harness.errors import InstallError
+from harness.install import programs
+from harness.install.installer import Built, Request, refused, require_program
+from harness.install.job import ASK_SECONDS, CacheError, Job, Word, user_config
+from harness.install.toolchain import Toolchain
+
+RUBY = Toolchain("rubygems", "ruby", "bin/ruby", oldest="3.3")
+_REGISTRY = refused("RubyGems")
+# Activating the gem resolves all that it needs, so this is also the health check.
+_LIST = """
+gem ARGV[0]
+specs = Gem.loaded_specs.values.reject { |spec| spec.default_gem? }
+puts "{#{specs.map { |spec| "#{spec.name.dump}:#{spec.version.to_s.dump}" }.join(",")}}"
+"""
+_NEEDS = "puts Gem::Specification.load(ARGV[0]).runtime_dependencies.map(&:name)"
+
+
+def install(request: Request, job: Job) -> Built:
+    job.lend(Path.home() / ".gemrc", ".gemrc")
+    job.lend(user_config() / "gem/gemrc", ".config/gem/gemrc")
+    ruby = RUBY.provide(job, request.oldest_toolchain)
+    gems = job.folder / "gems"
+    # The final colon keeps the gems that come with Ruby in sight.
+    env = {"GEM_HOME": str(gems), "GEM_PATH": f"{gems}:"}
+    # conda-forge's own settings name the shared prefix, and settings outrank GEM_HOME.
+    home = f"gemhome: {json.dumps(str(gems), ensure_ascii=False)}\n"
+    job.env |= {**env, "GEMRC": str(job.write_home("gemhome", home.encode()))}
+    _offer_compiler(job)
+    command: list[Word] = ["gem", "install", "--no-document", "--no-user-install"]
+    command += ["--bindir", job.folder / "bin"]
+    if request.source:
+        _install_files(request, job, command)
+    else:
+        release = [request.package, "--version", request.version.removeprefix("v")]
+        ask = ["gem", "fetch", *release]
+        job.run("asking the registry", ask, seconds=ASK_SECONDS, next_step=_REGISTRY)
+        job.run("installing", [*command, *release], next_step=_REGISTRY)
+    script = require_program(job, job.folder / "bin" / request.executable)
+    listing = job.run("checking it", ["ruby", "-e", _LIST, request.package], seconds=ASK_SECONDS)
+    versions = json.loads(listing)
+    return Built(
+        command=[ruby.program, script],
+        version=versions.pop(request.package),
+        toolchain=ruby.label,
+        dependencies=versions,
+        env=env,
+        mounts=ruby.mounts,
+        notes=ruby.notes,
+    )
+
+
+def _offer_compiler(job: Job) -> None:
+    """conda-forge's Ruby builds extensions with a compiler that it does not bring."""
+    ask = ["ruby", "-e", 'print RbConfig::CONFIG["CC"].split.first']
+    wanted = Path(job.run("finding a compiler", ask, seconds=ASK_SECONDS)).name
+    own = programs.find("cc")
+    if own and not shutil.which(wanted, path=job.env["PATH"]):
+        (job.scratch / "compiler").mkdir()
+        (job.scratch / "compiler" / wanted).symlink_to(own)
+        job.prefer(job.scratch / "compiler")
+
+
+def _install_files(request: Request, job: Job, command: list[Word]) -> None:
+    files = request.package_files(".gem") or _build(request, job)
+    # gem looks in the working folder first, which is how siblings are found.
+    own = [file for file in files if file.name.rpartition("-")[0] == request.package] or files
+    try:
+        job.run("installing", [*command, "--local", *own], cwd=files[0].parent)
+    except CacheError:
+        raise
+    except InstallError:
+        step = "installing with dependencies from the registry"
+        job.run(step, [*command, *own], cwd=files[0].parent, next_step=_REGISTRY)
+
+
+def _build(request: Request, job: Job) -> list[Path]:
+    """Build the server's gem, and the gems of the same checkout that it needs."""
+    assert request.source is not None
+    specs = [request.manifest("*.gemspec", lambda path: path.stem == request.package)]
+    local = {path.stem: path for path in request.source.rglob("*.gemspec")}
+    if programs.find("git"):  # most gemspecs ask git for their files
+        for step in (["init", "-q"], ["add", "-f", "."]):
+            job.run("listing files", ["git", *step], cwd=request.source, seconds=ASK_SECONDS)
+    for spec in specs:
+        job.run(f"building {spec.stem}", ["gem", "build", spec.name], cwd=spec.parent)
+        ask = ["ruby", "-e", _NEEDS, spec.name]
+        needs = job.run("reading it", ask, cwd=spec.parent, seconds=ASK_SECONDS).split()
+        specs += [local[name] for name in needs if name in local and local[name] not in specs]
+    built = job.scratch / "built"
+    built.mkdir()
+    newest = (max(spec.parent.glob(f"{spec.stem}-[0-9]*.gem"), key=_changed) for spec in specs)
+    return [Path(shutil.copy(file, built)) for file in newest]
+
+
+def _changed(file: Path) -> int:
+    return file.stat().st_mtime_ns

@@ -1,0 +1,153 @@
+import http.server
+import os
+import shutil
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from harness.errors import InstallError
+from harness.install import conda, install_port
+from harness.install.tools import provide_python
+from harness.progress import silent
+from harness.subject import Port, Target
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+SETTINGS = ("PIP_", "UV_", "XDG_", "CARGO_", "GO", "NPM_", "npm_")
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    folder = tmp_path / "caché folder"
+    monkeypatch.setenv("CONFORM_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared_toolchains():
+    return {lock.stem: conda.entry(lock.stem) for lock in conda.LOCKS.glob("*.toml")}
+
+
+@pytest.fixture(scope="session")
+def locked_python():
+    try:
+        if provide_python(silent).get("notes"):
+            pytest.skip("conda-forge cannot be reached")
+    except InstallError as error:
+        pytest.skip(error.message)
+
+
+class Bench:
+    """A private home and cache in which to install a tiny package. Toolchains are shared."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.home = folder / "home"
+        self.said = []
+
+    def write(self, place, text):
+        path = self.folder / place
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def checkout(self, fixture):
+        return shutil.copytree(FIXTURES / fixture, self.folder / "my checkout")
+
+    def port(self, ecosystem, repository="owner/name", **install):
+        names = {"package": "conform-fixture", "executable": "conform-fixture"}
+        table = {"ecosystem": ecosystem, **names, **install}
+        return Port("tiny", self.folder / "port", "Any", repository, "1.2.3", table, ())
+
+    def install(self, port, **target):
+        return install_port(Target(port, **target), self.said.append)
+
+    def output(self, installed, *arguments):
+        """What the server prints given what a sandbox would give it."""
+        places = {"home": self.home, "tmp": self.folder}
+        env = {name: value.format(**places) for name, value in installed.env.items()}
+        env["PATH"] = os.pathsep.join([*installed.path, "/usr/bin", "/bin"])
+        env |= {"HOME": str(self.home), "LANG": "C.UTF-8"}
+        command = [*installed.command, *arguments]
+        if bwrap := shutil.which("bwrap") or self._cached_bwrap():
+            command = [bwrap, *self._view(installed), *command]
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def _cached_bwrap(self):
+        program = conda.entry("bubblewrap").folder / "bin/bwrap"
+        probe = [program, "--unshare-all", "--ro-bind", "/", "/", "true"]
+        return program if program.exists() and subprocess.run(probe).returncode == 0 else None
+
+    def _view(self, installed):
+        """No network, and nothing but the system and the declared mounts."""
+        words = ["--unshare-all", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+        for path in ("/usr", "/bin", "/lib", "/lib64", *installed.mounts):
+            words += ["--ro-bind-try", path, path]
+        return [*words, "--chdir", "/"]
+
+    def git(self, folder, *words):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@fixture.invalid"]
+        if not shutil.which("git"):
+            pytest.skip("git is not installed")
+        return subprocess.check_output(["git", *identity, *words], cwd=folder, text=True).strip()
+
+    def commit(self, folder):
+        for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Add files"]):
+            self.git(folder, *words)
+        return self.git(folder, "rev-parse", "HEAD")
+
+    @staticmethod
+    def snapshot(folder):
+        return {path: path.lstat().st_mtime_ns for path in (folder, *folder.rglob("*"))}
+
+
+@pytest.fixture
+def bench(shared_toolchains, empty_cache, tmp_path, monkeypatch):
+    monkeypatch.setattr(conda, "entry", shared_toolchains.__getitem__)
+    for name in list(os.environ):
+        if name.startswith(SETTINGS):
+            monkeypatch.delenv(name)
+    made = Bench(tmp_path)
+    made.home.mkdir()
+    monkeypatch.setenv("HOME", str(made.home))
+    return made
+
+
+class Registry(http.server.ThreadingHTTPServer):
+    """Serves `files` on loopback, and refuses every other path."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.address = f"http://127.0.0.1:{self.server_port}"
+        self.files = {}
+        self.asked = []
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        body = self.server.files.get(self.path)
+        self.send_response(404 if body is None else 200)
+        body, kind = body if isinstance(body, tuple) else (body or b"", "application/octet-stream")
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    monkeypatch.setenv("no_proxy", ",".join(["127.0.0.1", os.environ.get("no_proxy", "")]))
+    with Registry() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()

@@ -1,0 +1,121 @@
+import hashlib
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+from harness.errors import InstallError, UsageError
+from harness.install.locking import lock_release
+from harness.progress import silent
+
+pytestmark = pytest.mark.usefixtures("locked_python")
+
+BACKEND = Path(__file__).parent.parent / "fixtures/packages/python/backend.py"
+write_wheel = runpy.run_path(str(BACKEND))["write_wheel"]
+SERVER = "import words\ndef main(): print(words.VERSION)"
+
+
+@pytest.fixture
+def index(bench, registry):
+    """conform-fixture 1.2.3, uploaded between two releases of what it needs. Set in pip.conf."""
+
+    def publish(name, dates, code, requires=()):
+        files = []
+        for version, date in dates.items():
+            wheel = write_wheel(bench.folder, name, version, code.format(version), requires)
+            content = registry.files[f"/{wheel.name}"] = wheel.read_bytes()
+            hashes = {"sha256": hashlib.sha256(content).hexdigest()}
+            file = {"filename": wheel.name, "url": f"/{wheel.name}", "hashes": hashes}
+            files.append({**file, "upload-time": f"{date}T00:00:00Z"})
+        page = json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": files})
+        registry.files[f"/simple/{name}/"] = (page.encode(), "application/vnd.pypi.simple.v1+json")
+
+    publish("words", {"1.0": "2024-01-01", "2.0": "2024-03-01"}, "VERSION = '{}'")
+    publish("conform-fixture", {"1.2.3": "2024-02-01"}, SERVER, ["words"])
+    bench.write("home/.config/pip/pip.conf", f"[global]\nindex-url = {registry.address}/simple\n")
+    return registry
+
+
+def test_an_unlocked_release_resolves_as_of_its_upload_and_is_then_warm(bench, index):
+    installed = bench.install(bench.port("python"))
+    assert (installed.origin, installed.version) == ("registry", "1.2.3")
+    assert installed.dependencies == {"words": "1.0"}
+    assert "as of 2024-02-01" in installed.notes[0]
+    assert list(Path(installed.mounts[0]).rglob("words.*.pyc"))
+    assert bench.output(installed) == "1.0"
+    index.asked.clear()
+    assert bench.install(bench.port("python")) == installed
+    assert index.asked == []
+
+
+def test_a_lock_keeps_its_pins_and_refuses_other_bytes(bench, index):
+    port = bench.port("python", pins={"1.2.3": ["words==2.0"]})
+    lock = lock_release(port, "1.2.3", silent)
+    assert "127.0.0.1" not in lock.read_text()
+    assert bench.output(bench.install(port)) == "2.0"
+    right = hashlib.sha256(index.files["/words-2.0-py3-none-any.whl"]).hexdigest()
+    lock.write_text(lock.read_text().replace(right, "0" * 64))
+    with pytest.raises(InstallError, match="Hash mismatch"):
+        bench.install(port)
+
+
+def test_a_release_that_the_index_lacks(bench, index):
+    with pytest.raises(InstallError, match=r"(?s)tiny 9\.9: asking the index.*Log: .*Next: "):
+        bench.install(bench.port("python"), version="9.9")
+
+
+@pytest.mark.parametrize("version", ["--index-url=x", "../up", "1 2", "1\n"])
+def test_what_is_not_a_version_reaches_no_command(bench, version):
+    with pytest.raises(UsageError, match="not a version"):
+        bench.install(bench.port("python"), version=version)
+
+
+def test_a_checkout_is_only_read_and_is_installed_again_when_it_changes(bench, index):
+    port, checkout = bench.port("python"), bench.checkout("packages/python")
+    (checkout / ".gitignore").write_text("*.log\n")
+    commit = bench.commit(checkout)
+    before = bench.snapshot(checkout)
+    first = bench.install(port, source=checkout)
+    assert bench.snapshot(checkout) == before
+    assert (first.origin, first.commit, first.dirty) == ("checkout", commit, False)
+    assert bench.output(first) == "hello from a fixture"
+
+    (checkout / "ignored.log").touch()
+    assert bench.install(port, source=checkout) == first
+
+    (checkout / "greeter.py").write_text("def main(): print('changed')")
+    changed = bench.install(port, source=checkout)
+    assert (changed.dirty, bench.output(changed)) == (True, "changed")
+
+    commit = bench.commit(checkout)
+    again = bench.install(port, source=checkout)
+    assert (again.command, again.commit, again.dirty) == (changed.command, commit, False)
+
+
+def test_a_wheel(bench, index):
+    wheel = bench.folder / "conform_fixture-1.2.3-py3-none-any.whl"
+    installed = bench.install(bench.port("python"), source=wheel)
+    assert (installed.origin, bench.output(installed)) == ("package", "2.0")
+
+
+def test_a_server_that_cannot_be_imported_fails_its_health_check(bench, index):
+    wheel = write_wheel(bench.folder, "conform-fixture", "2", "import absent")
+    with pytest.raises(InstallError, match=r"(?s)checking it failed.*No module named 'absent'"):
+        bench.install(bench.port("python"), source=wheel)
+
+
+@pytest.mark.parametrize(
+    ("source", "complaint"),
+    [
+        ("absent", "no such file"),
+        ("empty", "is empty"),
+        ("home", r"no pyproject\.toml"),
+        ("home/.config/pip/pip.conf", r"not a \.whl"),
+        ("words-1.0-py3-none-any.whl", "it is not conform-fixture"),
+    ],
+)
+def test_a_wrong_source_is_named(bench, index, source, complaint):
+    (bench.folder / "empty").mkdir()
+    with pytest.raises(UsageError, match=f"--from .*{source}: .*{complaint}"):
+        bench.install(bench.port("python"), source=bench.folder / source)

@@ -1,0 +1,149 @@
+import hashlib
+import io
+import json
+import os
+import re
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from harness.errors import InstallError, UsageError
+from harness.files import read_toml
+from harness.install import conda, provide_tools, tools
+from harness.install.cache import recheck
+from harness.paths import PORTS
+from harness.progress import silent
+from harness.schemas import validate_file
+from harness.subject import DEFAULT_TMUX
+
+
+def fake_tmux(folder, says):
+    folder.mkdir(exist_ok=True)
+    program = folder / "tmux"
+    program.write_text(f"#!/bin/sh\necho {says}\n")
+    program.chmod(0o755)
+    return program
+
+
+@pytest.fixture
+def mirror(registry, empty_cache, tmp_path, monkeypatch):
+    """A mirror with one tiny package, locks that name it, and a tmux 3.0 on PATH."""
+    facts = {"name": "tmux", "version": "9", "build": "0", "build_number": 0, "depends": []}
+    paths = {"paths_version": 1, "paths": [{"_path": "bin/tmux", "path_type": "hardlink"}]}
+    files = {
+        "info/index.json": json.dumps(facts),
+        "info/paths.json": json.dumps(paths),
+        "bin/tmux": "#!/bin/sh\necho tmux from-mirror\n",
+    }
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:bz2") as archive:
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = len(text), 0o755
+            archive.addfile(member, io.BytesIO(text.encode()))
+    place = f"{conda.subdir()}/tmux-9-0.tar.bz2"
+    registry.files[f"/{place}"] = buffer.getvalue()
+    right = hashlib.sha256(buffer.getvalue()).hexdigest()
+    for version, sha256 in ((DEFAULT_TMUX, right), ("3.0", right), ("3.4", "0" * 64)):
+        lock = f'[{conda.subdir()}]\n"{place}" = "{sha256}"\n'
+        (tmp_path / f"tmux-{version}.toml").write_text(lock)
+    python = {"program": sys.executable, "pytest": pytest.__version__, "mounts": []}
+    monkeypatch.setattr(tools, "provide_python", lambda progress: python)
+    monkeypatch.setattr(conda, "LOCKS", tmp_path)
+    monkeypatch.setenv("CONFORM_CONDA_CHANNEL", registry.address)
+    own = fake_tmux(tmp_path / "own", "tmux 3.0")
+    monkeypatch.setenv("PATH", str(own.parent), prepend=os.pathsep)
+    return registry
+
+
+def test_a_mirror_is_used_and_a_wrong_hash_is_refused(mirror):
+    assert provide_tools(DEFAULT_TMUX, silent).tmux_version == "from-mirror"
+    with pytest.raises(InstallError, match=r"(?s)hash mismatch.*Put tmux 3\.4 on PATH"):
+        provide_tools("3.4", silent)
+
+
+@pytest.mark.parametrize("version", [DEFAULT_TMUX, "3.0"])
+def test_path_stands_in_and_says_so_until_the_next_install(mirror, version):
+    files, mirror.files = mirror.files, {}
+    found = provide_tools(version, silent)
+    assert found.tmux_version == "3.0"
+    assert "Using tmux 3.0" in found.notes[0]
+    mirror.files, mirror.asked = files, []
+    assert provide_tools(version, silent).notes
+    assert mirror.asked == []
+    recheck(silent)
+    assert provide_tools(version, silent).tmux_version == "from-mirror"
+
+
+def test_a_tmux_of_the_users_comes_alone(mirror, tmp_path):
+    (tmp_path / "own/pytest").touch()
+    found = provide_tools("system", silent)
+    assert [path.name for path in Path(found.path[0]).iterdir()] == ["tmux"]
+    assert str(tmp_path / "own/tmux") in found.mounts
+    other = fake_tmux(tmp_path / "other", "tmux next-3.9")
+    assert provide_tools(str(other), silent).tmux_version == "next-3.9"
+
+
+def test_a_wrong_tmux_is_named(mirror, tmp_path):
+    cases = {
+        "3.6": "Did you mean '3.6a'",
+        "./absent": "not a program",
+        str(fake_tmux(tmp_path / "other", "screen 4")): "is not tmux",
+    }
+    for choice, complaint in cases.items():
+        with pytest.raises(UsageError, match=complaint):
+            provide_tools(choice, silent)
+
+
+@pytest.mark.usefixtures("locked_python")
+def test_the_real_tools_run_and_a_warm_call_imports_nothing_heavy():
+    found = provide_tools(DEFAULT_TMUX, silent)
+    env = {"PATH": os.pathsep.join([*found.path, os.defpath])}
+    said = subprocess.check_output("tmux -V; pytest --version", shell=True, env=env, text=True)
+    assert said.split() == ["tmux", DEFAULT_TMUX, "pytest", found.pytest_version]
+    prefix = Path(found.python).parent.parent
+    assert list(prefix.glob("lib/python3.12/json/__pycache__/decoder.*.pyc"))
+    warm = (
+        "import sys; from harness.install import provide_tools\n"
+        f"provide_tools({DEFAULT_TMUX!r}, print)\n"
+        "print(*{'rattler', 'filelock', 'uv', 'asyncio', 'jsonschema'} & set(sys.modules), end='')"
+    )
+    assert subprocess.check_output([sys.executable, "-c", warm], text=True) == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", tools.tmux_versions())
+def test_every_locked_tmux(version):
+    assert provide_tools(version, silent).tmux_version == version
+
+
+@pytest.mark.slow
+def test_the_running_python_stands_in(empty_cache, registry, monkeypatch):
+    monkeypatch.setenv("CONFORM_CONDA_CHANNEL", registry.address)
+    python = tools.provide_python(silent)
+    assert python["version"] == sys.version.split()[0]
+    assert "Using" in python["notes"][0]
+
+
+@pytest.mark.slow
+def test_a_cache_whose_path_has_a_space_and_an_accent(empty_cache):
+    assert provide_tools(DEFAULT_TMUX, silent).notes == []
+
+
+def test_locks_hold_hashes_and_no_address():
+    for lock in (*conda.LOCKS.iterdir(), *PORTS.glob("*/locks/*")):
+        text = lock.read_text()
+        assert "://" not in text, lock
+        assert re.search(r"[0-9a-f]{64}", text), lock
+
+
+@pytest.mark.parametrize("file", sorted(PORTS.glob("*/port.toml")), ids=lambda f: f.parent.name)
+def test_install_tables_are_valid_and_their_pins_are_locked(file):
+    table = read_toml(file)["install"]
+    validate_file(table, "install", file)
+    for version, pins in table.get("pins", {}).items():
+        locked = (file.parent / "locks" / f"{version}.txt").read_text().split()
+        assert set(pins) <= set(locked)
