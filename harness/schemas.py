@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from harness.errors import InvalidFile, did_you_mean
 from harness.files import Json
@@ -56,7 +56,7 @@ def _unknown_key(error: "ValidationError") -> str | None:
     if error.validator != "additionalProperties" or not isinstance(error.schema, dict):
         return None
     known = error.schema.get("properties", {})
-    return next((key for key in error.instance if key not in known), None)
+    return next((key for key in cast(Json, error.instance) if key not in known), None)
 
 
 def _explain(error: "ValidationError") -> tuple[str, str]:

@@ -1,0 +1,1 @@
+"""Loaders for ports and contracts."""

@@ -1,0 +1,138 @@
+"""Known failures, from a port's known.toml: which results they excuse, and which are stale."""
+
+import fnmatch
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from harness.catalog.contracts import clauses
+from harness.catalog.scenarios import all_scenarios
+from harness.errors import did_you_mean
+from harness.files import Json, read_toml
+from harness.recording import CellKey
+from harness.results import Result, Stale
+from harness.schemas import invalid_key, validate_file
+from harness.subject import Port
+from harness.versions import release_matches, release_order
+
+
+def baseline_path(port: Port) -> Path:
+    return port.folder / "known.toml"
+
+
+def load_baseline(port: Port) -> list[Json]:
+    path = baseline_path(port)
+    if not path.exists():
+        return []
+    data = read_toml(path)
+    validate_file(data, "known", path)
+    entries: list[Json] = data.get("known", [])
+    for index, entry in enumerate(entries):
+        try:
+            SpecifierSet(entry.get("versions", ""))
+        except InvalidSpecifier:
+            raise invalid_key(
+                path,
+                ["known", index, "versions"],
+                f"{entry['versions']!r} is not a range of versions",
+                'Write one such as "==0.1.2" or ">=0.1.0a19,<0.2".',
+            ) from None
+    return entries
+
+
+def for_release(entries: list[Json], port: Port, version: str) -> list[Json]:
+    """A server whose version is unknown is taken for the current release, as its surface is."""
+    release = version if release_order(version) else port.version
+    return [e for e in entries if "versions" not in e or release_matches(release, e["versions"])]
+
+
+def failures_of(entry: Json) -> list[str]:
+    failures: list[str] = (
+        [entry["failure"]] if isinstance(entry["failure"], str) else entry["failure"]
+    )
+    return failures
+
+
+def covers(entry: Json, cell: CellKey) -> bool:
+    return (
+        fnmatch.fnmatchcase(cell["scenario"], entry["scenario"])
+        and cell["tmux"] in entry.get("tmux", [cell["tmux"]])
+        and cell["protocol"] in entry.get("revisions", [cell["protocol"]])
+    )
+
+
+def excuse(results: list[Result], entries: list[Json]) -> None:
+    """Mark as known each fail or warn whose every finding is listed. An error is never excused."""
+    for result in results:
+        if result["outcome"] not in ("fail", "warn"):
+            continue
+        shown = {finding["summary"] for finding in result["findings"]}
+        matching = [
+            entry
+            for entry in entries
+            if entry["clause"] == result["clause"] and covers(entry, result)
+            if shown & set(failures_of(entry))
+        ]
+        if shown <= {failure for entry in matching for failure in failures_of(entry)}:
+            result["outcome"] = "known"
+            result["reason"] = " ".join(dict.fromkeys(entry["reason"] for entry in matching))
+            if link := next((entry["link"] for entry in matching if "link" in entry), None):
+                result["link"] = link
+
+
+def stale_entries(
+    port: Port, everything: list[Json], applying: list[Json], results: Iterable[Result]
+) -> Iterator[Stale]:
+    """`results` are one subject's; `applying` are the entries for its release."""
+    cells: dict[tuple[str, str], list[Result]] = defaultdict(list)  # repeats count as one
+    for result in results:
+        cells[result["scenario"], result["protocol"]].append(result)
+    for entry in everything:
+        why = names_nothing(entry, (scenario for scenario, _ in cells))
+        if not why and entry in applying and not entry.get("intermittent"):
+            why = _no_longer_fails(entry, list(cells.values()))
+        if why:
+            yield Stale(
+                port=port.name,
+                file=str(baseline_path(port)),
+                scenario=entry["scenario"],
+                clause=entry["clause"],
+                failure=failures_of(entry)[0],
+                why=why,
+            )
+
+
+def names_nothing(entry: Json, other_scenarios: Iterable[str] = ()) -> str:
+    if entry["clause"] not in clauses():
+        return f"there is no such clause. {did_you_mean(entry['clause'], clauses())}"
+    if not fnmatch.filter([*all_scenarios(), *other_scenarios], entry["scenario"]):
+        return f"there is no such scenario. {did_you_mean(entry['scenario'], all_scenarios())}"
+    return ""
+
+
+def _no_longer_fails(entry: Json, cells: list[list[Result]]) -> str:
+    covered = [results for results in cells if covers(entry, results[0])]
+    clear = [results[0] for results in covered if _is_clear(entry, results)]
+    named = set(fnmatch.filter(all_scenarios(), entry["scenario"]))
+    if named - {entry["scenario"]}:
+        # A pattern stands for one fault that shows here and there, so only a whole run clears it.
+        whole = named <= {results[0]["scenario"] for results in covered}
+        shows = any(_shows(entry, result) for results in covered for result in results)
+        return "none of its scenarios fails this way now" if whole and clear and not shows else ""
+    return f"it passed on tmux {clear[0]['tmux']}, {clear[0]['protocol']}" if clear else ""
+
+
+def _shows(entry: Json, result: Result) -> bool:
+    shown = {finding["summary"] for finding in result.get("findings", [])}
+    return result["clause"] == entry["clause"] and bool(shown & set(failures_of(entry)))
+
+
+def _is_clear(entry: Json, results: list[Result]) -> bool:
+    """Whether the cell had its chance to fail in this way, and did not."""
+    if any(result["outcome"] in ("error", "blocked") for result in results):
+        return False
+    if own := {result["outcome"] for result in results if result["clause"] == entry["clause"]}:
+        return own == {"pass"}
+    return all(result["outcome"] != "unsupported" for result in results)

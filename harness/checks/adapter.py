@@ -1,0 +1,49 @@
+"""Does the adapter still describe this server? If not, that is no verdict on the port."""
+
+from collections.abc import Iterator
+
+from harness.checks.base import Finding, broken, check, held, verdict
+from harness.checks.view import View
+from harness.mapping.support import drift, too_old, tools_behind_gap
+from harness.untrusted_schema import UnusableSchema, violation
+from harness.wire import dig
+
+
+@check("adapter.tools", "adapter.gaps")
+def adapter_matches_the_tools(view: View) -> Iterator[Finding]:
+    if view.tools is None or not view.live:
+        return
+    used = {step.spec.get("op") for step in view.steps}
+    everything = view.recording["scenario"].get("checks_adapter")
+    for name, mapping in view.surface["operations"].items():
+        if (everything or name in used) and not too_old(mapping, view.recording["cell"]["tmux"]):
+            problems = drift(mapping, view.tools)
+            yield from (broken("adapter.tools", None, f"{name}: {each}") for each in problems)
+            yield held("adapter.tools")
+    for name in view.surface["gaps"]:
+        if everything or name in used:
+            found = tools_behind_gap(view.surface, name, view.tools)
+            summary = (
+                f"{name} is declared a gap, but the server lists {', '.join(found)}. "
+                "Map it, or name the tool in the gap's reason."
+            )
+            yield verdict("adapter.gaps", None, not found, summary)
+
+
+@check("adapter.requests")
+def requests_fit_the_input_schema(view: View) -> Iterator[Finding]:
+    for call in view.calls():
+        # A hard case may fall outside the schema; then the schema is how the port refuses it.
+        if "tamper" in call.spec or call.expect.keys() & {"outcome", "convention"}:
+            continue
+        for exchange in call.exchanges:
+            schema = dig(view.tools, exchange.tool, "inputSchema")
+            if not isinstance(schema, dict):
+                continue
+            try:
+                problem = violation(schema, dig(exchange.request, "params", "arguments"))
+            except UnusableSchema as why:
+                yield broken("adapter.requests", call, f"{exchange.tool}'s inputSchema: {why}")
+                continue
+            summary = f"the adapter's request breaks {exchange.tool}'s inputSchema: {problem}"
+            yield verdict("adapter.requests", call, not problem, summary)

@@ -1,0 +1,45 @@
+"""Is captured text the pane's text?"""
+
+from collections.abc import Iterator
+
+from harness.checks.base import Finding, check, verdict
+from harness.checks.lines import first_difference, holds, lines_of, returned_lines, squashed
+from harness.checks.view import Call, View
+from harness.recording import Screen
+
+
+def screen_of(call: Call) -> Screen | None:
+    return call.after.get("screens", {}).get(call.args["pane"]) if call.after else None
+
+
+def drawn_rows(screen: Screen) -> list[str]:
+    return lines_of("\n".join([*screen["history"], *screen["visible"]]))
+
+
+def _is_whole(got: list[str], form: list[str], owed: list[str]) -> bool:
+    """Whether `got` is the end of `form`, and reaches back over all that is owed."""
+    return "\n".join(form).endswith("\n".join(got)) and len(squashed(got)) >= len(squashed(owed))
+
+
+@check("capture.text")
+def captured_text_is_the_panes(view: View) -> Iterator[Finding]:
+    for call in view.successes("capture", "capture_history"):
+        got, cut = returned_lines(view, call, "text")
+        if screen := screen_of(call):
+            rows = drawn_rows(screen)
+            owed = rows if call.name == "capture_history" else screen["visible"]
+            forms = (rows, screen["joined"])
+            right = any(_is_whole(got, form, owed) for form in forms) and _blank_top(got, owed)
+            declared = cut and got and any(holds(form, got) for form in forms)
+            summary = f"{call.name} is not the pane's text: {first_difference(owed, got)}"
+            yield verdict("capture.text", call, right or declared, summary, owed, got)
+        if "output" in call.expect:
+            wanted = call.expect["output"]
+            summary = f"{call.name} is not the scenario's text: {first_difference(wanted, got)}"
+            yield verdict("capture.text", call, got == wanted, summary, wanted, got)
+
+
+def _blank_top(got: list[str], owed: list[str]) -> bool:
+    """Blank rows above the text are part of the screen, and have no characters to count."""
+    blank = next((index for index, row in enumerate(owed) if row), 0)
+    return squashed(got) != squashed(owed) or not any(got[:blank])

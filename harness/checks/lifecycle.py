@@ -1,0 +1,89 @@
+"""Start-up, cancellation and shutdown: nothing hangs, leaks or takes others with it."""
+
+from collections.abc import Iterator
+
+from harness.catalog.contracts import operations
+from harness.checks.base import Finding, check, verdict
+from harness.checks.changes import changes
+from harness.checks.view import View, ids_of
+
+
+@check("lifecycle.release")
+def abandoned_calls_let_go(view: View) -> Iterator[Finding]:
+    for call in view.calls():
+        if (release := call.observed.get("release")) and call.before:
+            how = "cancelled" if call.does_during("cancel") else "timed out"
+            earlier = [
+                each["command"] for each in call.before["processes"] if each["owner"] == "helper"
+            ]
+            expected = {"helpers": earlier, "clients": call.before["clients"]}
+            actual = {"helpers": release["helpers"], "clients": release["clients"]}
+            summary = f"{call.name} was {how}, and its processes or tmux clients carried on"
+            yield verdict("lifecycle.release", call, release["released"], summary, expected, actual)
+
+
+@check("lifecycle.responsive")
+def a_long_call_blocks_nothing(view: View) -> Iterator[Finding]:
+    for ping in view.labelled("ping-during-call"):
+        for wait in view.steps[ping.line["step"]].exchanges[-1:]:
+            if wait.answered_at is not None and wait.answered_at < ping.sent_at:
+                continue  # the wait was over before the ping went
+            first = ping.answered_at is not None and ping.answered_at < (
+                wait.answered_at or 1 << 62
+            )
+            summary = f"{ping.method} was not answered while {wait.tool} was pending"
+            yield verdict("lifecycle.responsive", ping, first, summary)
+
+
+@check("lifecycle.drain")
+def requests_before_eof_are_answered(view: View) -> Iterator[Finding]:
+    if sent := view.labelled("before-eof"):
+        answered = sum(exchange.succeeded for exchange in sent)
+        summary = (
+            "requests sent just before stdin closed went unanswered, or were answered in error"
+        )
+        yield verdict(
+            "lifecycle.drain", sent[-1], answered == len(sent), summary, len(sent), answered
+        )
+
+
+@check("lifecycle.exit")
+def the_server_exits_at_eof(view: View) -> Iterator[Finding]:
+    for server in view.servers:
+        log = server.log
+        if any(line.get("event") == "eof" for line in log["wire"]) and "overflow" not in log:
+            summary = "the server was still running long after its stdin closed"
+            yield verdict("lifecycle.exit", None, not log.get("killed"), summary, "an exit", "none")
+
+
+@check("lifecycle.borrowed")
+def an_exit_takes_nothing_with_it(view: View) -> Iterator[Finding]:
+    for step in view.steps:
+        leaving = step.spec.get("server")
+        if leaving not in ("stop", "visit") or not step.before or not step.after:
+            continue
+        # A server may clear away what it made itself. A second instance made nothing.
+        own = {
+            id
+            for call in view.calls("create_session")
+            if leaving == "stop" and call.before and call.after
+            for entity in ("session", "window", "pane")
+            for id in set(ids_of(call.after, entity)) - set(ids_of(call.before, entity))
+        }
+        found = [str(change) for change in changes(step.before, step.after) if change.id not in own]
+        if step.before["buffers"] != step.after["buffers"] and leaving == "visit":
+            found.append("another instance's buffers changed")
+        summary = "when the server exited: " + "; ".join(found[:3])
+        yield verdict("lifecycle.borrowed", step, not found, summary, "no change", found)
+
+
+@check("startup.policy")
+def a_mistyped_policy_fails_closed(view: View) -> Iterator[Finding]:
+    mapped: dict[bool, set[str]] = {True: set(), False: set()}
+    for name, mapping in view.surface["operations"].items():
+        mapped[operations()[name].kind == "read"] |= {call["tool"] for call in mapping["calls"]}
+    for server in view.servers:
+        if server.log.get("may_refuse"):
+            offered = sorted((mapped[False] - mapped[True]) & (server.tools() or {}).keys())
+            summary = "with a mistyped tool policy the server starts and offers tools that write"
+            yield verdict("startup.policy", None, not offered, summary, [], offered)

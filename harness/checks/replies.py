@@ -1,0 +1,212 @@
+"""Is what a reply says readable, about the right thing, and true?"""
+
+import re
+from collections.abc import Iterator
+
+from harness.catalog.contracts import ENTITIES
+from harness.checks.base import Finding, broken, check, held, unsupported, verdict
+from harness.checks.view import Call, View, ids_of, rows_with
+from harness.files import Json
+from harness.mapping.replies import payload_of
+from harness.mapping.selectors import split
+from harness.mapping.support import placeholders_of
+from harness.recording import State
+from harness.text import brief
+from harness.wire import strings_in
+
+_ID = re.compile(r"[%@$][0-9]+")
+_TYPES = {"string": str, "integer": int, "boolean": bool}
+# Servers leave out false flags, and tmux has no value for the rest on a new or dead pane.
+_MAY_BE_ABSENT = {"exit_status", "command", "path", "tty", "pid", "output", "text"}
+_MOVING = ("command", "path", "pid", "tty", "dead")
+
+
+@check("reply.fields")
+def mapped_fields_are_there(view: View) -> Iterator[Finding]:
+    for call in view.successes():
+        schemas = call.operation.result["properties"]
+        answer = call.answer
+        if view.revision < "2025-06-18" and answer.unread and not (answer.fields or answer.rows):
+            yield unsupported("reply.fields", call, "this revision has no structured results")
+            continue
+        yield held("reply.fields", call)
+        for name, selector, found in answer.unread:
+            path = split(selector)[0]
+            if found:
+                summary = f"{call.name}: {path} holds {brief(found, 40)}, which is no {name}"
+                yield broken("reply.fields", call, summary, selector, found)
+            elif name not in _MAY_BE_ABSENT and schemas[name]["type"] != "boolean":
+                yield broken("reply.fields", call, f"{call.name}: nothing at {path}", name)
+        for fields in (answer.fields, *answer.rows):
+            for name, value in fields.items():
+                if not _fits(schemas[name], value):
+                    summary = f"{call.name}: {brief(value, 40)} is no {name}"
+                    yield broken("reply.fields", call, summary, schemas[name], value)
+
+
+def _fits(schema: Json, value: object) -> bool:
+    if type(value) is not _TYPES[schema["type"]]:
+        return False
+    return "pattern" not in schema or bool(re.fullmatch(schema["pattern"], str(value)))
+
+
+def made_by(call: Call, entity: str) -> list[str]:
+    """The ids of that kind that tmux gained during the call."""
+    if not call.before or not call.after:
+        return []
+    return [id for id in ids_of(call.after, entity) if id not in ids_of(call.before, entity)]
+
+
+def _truth(call: Call) -> State | None:
+    gone = call.operation.kind == "remove" or call.does_during("tmux", "stop_tmux")
+    return call.before if gone else call.after
+
+
+def _subject_rows(call: Call) -> list[Json]:
+    """The rows of tmux that the reply should be describing."""
+    state = _truth(call)
+    if call.operation.kind == "create":
+        about = call.operation.about
+        return [row for id in made_by(call, about) for row in rows_with(state, about, id)]
+    if call.target is None:
+        return []
+    rows = rows_with(state, *call.target)
+    if call.name == "read_layout" and rows:
+        return rows_with(state, "window", rows[0]["window"])
+    return rows
+
+
+@check("reply.subject", "reply.facts")
+def reply_describes_its_subject(view: View) -> Iterator[Finding]:
+    for call in view.successes():
+        fields = call.answer.fields
+        subject = _subject_rows(call)
+        if not subject:
+            yield from _echoes_the_request(call)
+            continue
+        named = [entity for entity in ENTITIES if entity in fields]
+        for entity in named:
+            right = list(dict.fromkeys(row[entity] for row in subject))
+            summary = f"{call.name} names {entity} {brief(fields[entity])}, not {', '.join(right)}"
+            yield verdict(
+                "reply.subject", call, fields[entity] in right, summary, right, fields[entity]
+            )
+        yield from _compare(call, {k: v for k, v in fields.items() if k not in named}, subject)
+
+
+def _echoes_the_request(call: Call) -> Iterator[Finding]:
+    """With no state to go by, a reply must at least agree with its request."""
+    asked: Json = {}
+    if call.target and call.operation.kind != "create":
+        asked = dict([call.target])
+        if call.target[0] == "session" and "session.name" in call.log.get("values", {}):
+            asked["session_name"] = call.log["values"]["session.name"]
+    if call.name in ("create_session", "rename_session"):
+        asked["session_name"] = call.observed.get("stored_name", call.args["name"])
+    for key in asked.keys() & call.answer.fields.keys():
+        said = call.answer.fields[key]
+        summary = f"{call.name} names {key} {brief(said)}, not {brief(asked[key])}"
+        yield verdict("reply.subject", call, said == asked[key], summary, asked[key], said)
+
+
+@check("reply.facts")
+def rows_are_true(view: View) -> Iterator[Finding]:
+    for call in view.successes():
+        for fields in call.answer.rows if call.after else []:
+            entity = next((each for each in ENTITIES if each in fields), None)
+            # A row that tmux does not have at all is the business of reply.ids.
+            if entity and (rows := rows_with(call.after, entity, fields[entity])):
+                current = [row for row in rows if row.get("window_active")]
+                yield from _compare(call, fields, current if entity == "session" else rows)
+
+
+def _compare(call: Call, fields: Json, rows: list[Json]) -> Iterator[Finding]:
+    """Hold `fields` to whichever row they are closest to: a linked pane has several."""
+    known = [_comparable(call, row) for row in rows]
+    differences = ([k for k in fields if k in row and fields[k] != row[k]] for row in known)
+    wrong, row = min(zip(differences, known, strict=True), key=lambda pair: len(pair[0]))
+    for key in wrong:
+        summary = f"{call.name} says {key} is {brief(fields[key])}; tmux has {brief(row[key])}"
+        yield broken("reply.facts", call, summary, {key: row[key]}, {key: fields[key]})
+    if fields.keys() & row.keys():
+        yield held("reply.facts", call)
+
+
+def _comparable(call: Call, row: Json) -> Json:
+    """A row, with what follows from it, and without what may have moved since the reply."""
+    state = _truth(call)
+    active = (each["pane"] for each in rows_with(state, "window", row["window"]) if each["active"])
+    known = {
+        **row,
+        "right": row["left"] + row["width"] - 1,
+        "bottom": row["top"] + row["height"] - 1,
+        "active_pane": next(active, None),
+    }
+    earlier = next(iter(rows_with(call.before, "pane", row["pane"])), None)
+    for key in _MOVING:
+        starting = earlier is None and key in ("command", "path", "dead")
+        # The docs site's recorder waits for a new pane's program before it accepts a reply.
+        if (starting and "pid" in row) or (earlier and earlier.get(key) != row.get(key)):
+            known.pop(key, None)
+    if row.get("renames_itself"):
+        del known["window_name"]
+    return known
+
+
+@check("reply.ids")
+def every_id_exists(view: View) -> Iterator[Finding]:
+    """This reaches the fields, and the tools, that no adapter maps."""
+    for step in view.steps:
+        if not step.before or not step.after or step.spec.get("expect", {}).get("short_lived"):
+            continue
+        rows = step.before["rows"] + step.after["rows"]
+        real = {row[entity] for row in rows for entity in ENTITIES}
+        for exchange in step.exchanges:
+            if exchange.tool and exchange.succeeded:
+                said = set(filter(_ID.fullmatch, strings_in(payload_of(exchange.result))))
+                said -= set(strings_in(exchange.request))
+                invented = sorted(said - real)
+                summary = (
+                    f"{exchange.tool} names {', '.join(invented[:3])}, which tmux does not have"
+                )
+                if said:
+                    yield verdict(
+                        "reply.ids", exchange, not invented, summary, sorted(real), invented
+                    )
+
+
+@check("listing.complete")
+def listings_hold_everything(view: View) -> Iterator[Finding]:
+    for call in view.successes("list_sessions", "list_windows", "list_panes"):
+        if not call.after:
+            continue
+        entity, rows = call.operation.about, call.after["rows"]
+        if call.target and placeholders_of(call.mapping) - {"page"}:
+            rows = rows_with(call.after, *call.target)
+        real = {row[entity] for row in rows}
+        listed = {str(row.get(entity)) for row in call.answer.rows}
+        summary = f"{call.name} leaves out {len(real - listed)} and adds {len(listed - real)}"
+        yield verdict(
+            "listing.complete", call, listed == real, summary, sorted(real), sorted(listed)
+        )
+
+
+@check("layout.exact")
+def layout_is_tmuxs(view: View) -> Iterator[Finding]:
+    for call in view.successes("read_layout"):
+        if not (window := _subject_rows(call)):
+            continue
+        if call.maps("layout"):
+            real, said = window[0]["layout"], call.answer.fields.get("layout")
+            yield verdict(
+                "layout.exact", call, said == real, "the layout is not tmux's", real, said
+            )
+            continue
+        sizes = {row["pane"]: [row["width"], row["height"]] for row in window}
+        listed = {
+            row["pane"]: [row.get("width"), row.get("height")]
+            for row in call.answer.rows
+            if str(row.get("pane")) in sizes
+        }
+        summary = "the panes' sizes are not tmux's"
+        yield verdict("layout.exact", call, listed == sizes, summary, sizes, listed)

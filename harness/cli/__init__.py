@@ -1,0 +1,1 @@
+"""The `conform` command. Each module has EXAMPLE, `configure(parser)` and `execute(args)`."""

@@ -1,0 +1,37 @@
+"""`conform doctor`."""
+
+import argparse
+
+from harness.errors import ConformError
+from harness.install import provide_tools
+from harness.paths import cache_dir
+from harness.progress import to_stderr
+from harness.sandbox.choose import ISOLATIONS, backend_named
+from harness.subject import DEFAULT_TMUX
+from harness.text import printable
+
+EXAMPLE = "conform doctor"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """It takes no options."""
+
+
+def execute(args: argparse.Namespace) -> int:
+    def say(topic: str, text: object) -> None:
+        print(printable(f"{topic:<8}{text}").replace("\n", "\n" + " " * 8))
+
+    say("cache", cache_dir())
+    status = 0
+    try:
+        tools = provide_tools(DEFAULT_TMUX, to_stderr)
+        say("tmux", "\n".join([f"{tools.tmux_version} at {tools.tmux}", *tools.notes]))
+        say("python", f"{tools.python}, with pytest {tools.pytest_version}")
+    except ConformError as error:
+        say("tmux", error)
+        status = error.exit_status
+    refusals = {name: backend_named(name).unavailable(to_stderr) for name in ISOLATIONS}
+    for name, refusal in refusals.items():
+        say(name, f"not available. {refusal}" if refusal else "available")
+    say("auto", f"takes {next(name for name, refusal in refusals.items() if not refusal)}")
+    return status

@@ -1,0 +1,66 @@
+"""`conform list`."""
+
+import argparse
+import json
+from dataclasses import asdict
+
+from harness.catalog.contracts import clauses, operations
+from harness.catalog.ports import find_port, port_names
+from harness.catalog.scenarios import select_scenarios
+from harness.files import Json
+
+EXAMPLE = "conform list --json"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print it all as JSON")
+
+
+def inventory() -> Json:
+    ports = [find_port(name) for name in port_names()]
+    return {
+        "ports": [
+            {
+                "name": port.name,
+                "language": port.language,
+                "version": port.version,
+                "repository": port.repository,
+                "surfaces": [surface["since"] for surface in port.surfaces],
+            }
+            for port in ports
+        ],
+        "scenarios": [
+            {"id": each.id, "title": each.data["title"]} for each in select_scenarios([])
+        ],
+        "clauses": [asdict(clause) for clause in clauses().values()],
+        "operations": [
+            {
+                "name": each.name,
+                "summary": each.summary,
+                "arguments": each.arguments,
+                "result": each.result,
+            }
+            for each in operations().values()
+        ],
+    }
+
+
+def execute(args: argparse.Namespace) -> int:
+    listed = inventory()
+    if args.json:
+        print(json.dumps(listed, indent=2))
+        return 0
+    for section, columns in (
+        ("ports", ("name", "language", "version")),
+        ("scenarios", ("id", "title")),
+        ("clauses", ("id", "level", "text")),
+    ):
+        print(f"{section.capitalize()} ({len(listed[section])})")
+        widths = [max(len(row[column]) for row in listed[section]) for column in columns]
+        for row in listed[section]:
+            cells = (
+                row[column].ljust(width) for column, width in zip(columns, widths, strict=True)
+            )
+            print("  " + "  ".join(cells).rstrip())
+        print()
+    return 0

@@ -1,0 +1,109 @@
+# PYTHON_ARGCOMPLETE_OK
+"""The entry point, and the one place where errors become messages and exit statuses."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+
+from harness import __version__
+from harness.errors import ConformError, UsageError, did_you_mean
+from harness.text import printable
+
+# Only the chosen command's module is imported, so that each starts quickly.
+COMMANDS = {
+    "run": "run scenarios against ports, and judge them",
+    "list": "list ports, scenarios and clauses",
+    "judge": "judge recordings, or the docs site's transcripts",
+    "record": "write a port's example transcripts, or check them",
+    "merge": "join shards into one run",
+    "report": "write a run's reports again",
+    "diff": "compare two runs",
+    "baseline": "draft and prune a port's known failures",
+    "mutants": "prove that every check can fail",
+    "adapt": "draft an adapter for a server",
+    "install": "install ports without running them",
+    "lock": "pin a release's dependencies, or the tools",
+    "doctor": "say what works on this machine",
+    "shell": "open a shell in a port's sandbox",
+    "clean": "remove the cache, and our containers and images",
+    "serve": "serve the harness over MCP, on stdio",
+    "completion": "print the script that completes this command in a shell",
+}
+_EPILOG = """\
+example:
+  conform run py --scenario 'example/*'
+
+exit status:
+  0 clean; 1 a fail or a stale baseline entry; 2 wrong usage or an invalid file; 3 incomplete
+"""
+
+
+def build_parser(configured: list[str]) -> argparse.ArgumentParser:
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(
+        prog="conform",
+        description="Judge libtmux's MCP servers against shared contracts and against tmux.",
+        epilog=_EPILOG,
+        formatter_class=layout,
+    )
+    parser.add_argument("--version", action="version", version=f"conform {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, formatter_class=layout)
+        if name in configured:
+            module = importlib.import_module(f"harness.cli.{name}")
+            command.description = summary[0].upper() + summary[1:] + "."
+            command.epilog = f"example:\n  {module.EXAMPLE}"
+            command.set_defaults(execute=module.execute, parser=command)
+            module.configure(command)
+    return parser
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    if "_ARGCOMPLETE" in os.environ:
+        import argcomplete
+
+        argcomplete.autocomplete(build_parser(list(COMMANDS)))
+    if words and not words[0].startswith("-") and words[0] not in COMMANDS:
+        raise UsageError(f"Unknown command {words[0]!r}.", did_you_mean(words[0], COMMANDS))
+    args, extra = build_parser(words[:1]).parse_known_args(words or ["--help"])
+    if unknown := [word for word in extra if word.startswith("-")]:
+        options = args.parser._option_string_actions
+        raise UsageError(f"Unknown option {unknown[0]}.", did_you_mean(unknown[0], options))
+    # Only a command's own parser can take positional words on both sides of an option.
+    parsed: argparse.Namespace = args.parser.parse_intermixed_args(words[1:]) if extra else args
+    return parsed
+
+
+def main(argv: list[str] | None = None) -> int:
+    # CI cancels with SIGTERM, and deserves the same partial report as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        args = _parse(sys.argv[1:] if argv is None else argv)
+        status: int = args.execute(args)
+        sys.stdout.flush()
+        return status
+    except ConformError as error:
+        return _complain(error)
+    except KeyboardInterrupt:
+        return _complain(ConformError("Interrupted."))
+    except BrokenPipeError:  # `conform list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 3
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _complain(
+            ConformError(f"{place}{error.strerror or error}.", "Mend that, and run again.")
+        )
+    except Exception as error:
+        if os.environ.get("CONFORM_DEBUG"):
+            raise
+        next_step = "Run again with CONFORM_DEBUG=1, and report what it prints."
+        return _complain(ConformError(f"The harness failed: {error!r:.300}", next_step))
+
+
+def _complain(error: ConformError) -> int:
+    print(printable(f"conform: {error}"), file=sys.stderr)
+    return error.exit_status

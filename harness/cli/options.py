@@ -1,0 +1,122 @@
+"""Options that several commands share."""
+
+import argparse
+import shlex
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from harness.catalog.ports import find_port, port_names
+from harness.errors import UsageError
+from harness.paths import DEFAULT_OUT
+from harness.sandbox.choose import ISOLATIONS
+from harness.subject import DEFAULT_TMUX, Target
+
+
+def completes(action: argparse.Action, choices: Callable[[], Iterable[str]]) -> None:
+    """Offer `choices` to shell completion without restricting the option to them."""
+
+    def completer(**_: Any) -> list[str]:
+        return list(choices())
+
+    vars(action)["completer"] = completer
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def add_target_options(parser: argparse.ArgumentParser, ports: str | int = "*") -> None:
+    """`ports` is argparse's nargs: "*" for any number, 1 for exactly one."""
+    about = "a port's name, or a folder with a port.toml" + ("; all by default" * (ports == "*"))
+    chosen = parser.add_argument("ports", nargs=ports, metavar="PORT[@VERSION]", help=about)
+    completes(chosen, lambda: [*port_names(), "reference"])
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
+        "--from",
+        dest="source",
+        type=Path,
+        metavar="PATH",
+        help="install this checkout or package file instead of a release",
+    )
+    source.add_argument(
+        "--server",
+        metavar="COMMAND",
+        help="run this instead of installing, with the adapter's arguments and environment",
+    )
+    add_mount_option(parser)
+    parser.add_argument(
+        "--tmux",
+        action="append",
+        metavar="VERSION|system|PATH",
+        help=f"the tmux to use (default {DEFAULT_TMUX}); repeatable",
+    )
+
+
+def add_mount_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--mount",
+        action="append",
+        type=Path,
+        default=[],
+        metavar="PATH",
+        help="make this visible in the sandbox, read-only; repeatable",
+    )
+
+
+def add_isolation_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--isolation",
+        choices=("auto", *ISOLATIONS),
+        default="auto",
+        help=f"auto takes the first of {', '.join(ISOLATIONS)} that works here",
+    )
+
+
+def add_out_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, default=DEFAULT_OUT, metavar="DIR", help=f"default: {DEFAULT_OUT}"
+    )
+
+
+def existing(path: Path, option: str) -> Path:
+    if not path.expanduser().exists():
+        raise UsageError(f"{option} {path}: no such file or folder.", "Check the path.")
+    return path.expanduser().resolve()
+
+
+def command_words(command: str, option: str = "--server") -> tuple[str, ...]:
+    """A command line as words. A path to a program is one word even if it has spaces."""
+    try:
+        words = [command] if Path(command).is_file() else shlex.split(command)
+    except OSError:  # too long to be a path
+        words = shlex.split(command)
+    except ValueError as error:
+        raise UsageError(f"{option}: {error}.", "Quote it as you would for a shell.") from None
+    if not words:
+        raise UsageError(f"{option} is empty.", "Give the command that starts the program.")
+    return tuple(words)
+
+
+def targets_from(args: argparse.Namespace) -> list[Target]:
+    names = list(dict.fromkeys(args.ports))
+    if (args.source or args.server is not None) and len(names) != 1:
+        raise UsageError("--from and --server are for one port.", "Name exactly one port.")
+    source = existing(args.source, "--from") if args.source else None
+    server = None if args.server is None else command_words(args.server)
+    mounts = tuple(existing(mount, "--mount") for mount in args.mount)
+    targets = []
+    for name in names or port_names():
+        port, at, version = name.rpartition("@")
+        if not at or "/" in version or Path(name, "port.toml").is_file():
+            port, version = name, ""
+        elif not version:
+            raise UsageError(f"{name} names no version.", "Put one after the @, or leave it out.")
+        targets.append(Target(find_port(port), version or None, source, server, mounts))
+    return targets
+
+
+def tmuxes_from(args: argparse.Namespace) -> list[str]:
+    return list(dict.fromkeys(args.tmux or [DEFAULT_TMUX]))

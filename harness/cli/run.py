@@ -1,0 +1,98 @@
+"""`conform run`."""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+from harness.catalog.scenarios import all_scenarios, select_scenarios
+from harness.cli import options
+from harness.progress import to_stderr
+from harness.recording import REVISIONS
+from harness.results import Cell, Run, exit_status
+from harness.runner.plan import Request
+from harness.runner.run import run
+
+EXAMPLE = "conform run py@0.1.0a22 --scenario 'literal/*' --tmux 3.3 --tmux 3.6a"
+_QUIET_SECONDS = 15
+
+
+def add_matrix_options(parser: argparse.ArgumentParser) -> None:
+    """The options that say which cells there are."""
+    options.add_target_options(parser)
+    scenario = parser.add_argument(
+        "--scenario",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="scenarios such as 'wait/*', or a scenario file; repeatable; all by default",
+    )
+    options.completes(scenario, all_scenarios)
+    parser.add_argument(
+        "--protocol",
+        action="append",
+        default=[],
+        choices=REVISIONS,
+        metavar="REVISION",
+        help=f"one of {', '.join(REVISIONS)}; repeatable",
+    )
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_matrix_options(parser)
+    options.add_isolation_option(parser)
+    for flag, about in (
+        ("--jobs", "cells to run at once; twice the cores by default"),
+        ("--repeat", "run each cell N times, and name those whose verdicts differ"),
+        ("--startup-timeout", "seconds for a server's first reply"),
+        ("--call-timeout", "seconds for each later reply"),
+    ):
+        parser.add_argument(flag, type=options.positive, metavar="N", help=about)
+    parser.add_argument("--fresh", action="store_true", help="a new server for every cell")
+    parser.add_argument("--no-baseline", action="store_true", help="excuse no known failure")
+    options.add_out_option(parser)
+
+
+def request_from(args: argparse.Namespace) -> Request:
+    deadlines = {"startup_seconds": args.startup_timeout, "call_seconds": args.call_timeout}
+    return Request(
+        targets=options.targets_from(args),
+        scenarios=select_scenarios(args.scenario),
+        tmuxes=options.tmuxes_from(args),
+        protocols=list(dict.fromkeys(args.protocol)),
+        isolation=args.isolation,
+        jobs=args.jobs,
+        repeat=args.repeat or 1,
+        fresh=args.fresh,
+        use_baseline=not args.no_baseline,
+        deadlines={name: seconds for name, seconds in deadlines.items() if seconds},
+        out=args.out,
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    return conclude(run(request_from(args), to_stderr, _Counter()), args.out)
+
+
+def conclude(finished: Run, folder: Path) -> int:
+    """Show a run that has been written to `folder`, and give its exit status."""
+    from harness.report.terminal import show_run
+
+    show_run(finished)
+    to_stderr(f"Report: {folder / 'index.html'}")
+    return exit_status(finished)
+
+
+class _Counter:
+    """One line that counts up on a terminal; an occasional line in a log."""
+
+    def __init__(self) -> None:
+        self._said = time.monotonic()
+
+    def __call__(self, cell: Cell, done: int, total: int) -> None:
+        line = f"{done} of {total} cells done"
+        if sys.stderr.isatty():
+            sys.stderr.write(f"\r{line if done < total else ' ' * len(line)}\r")
+        elif time.monotonic() - self._said > _QUIET_SECONDS:
+            self._said = time.monotonic()
+            to_stderr(line)

@@ -1,0 +1,1 @@
+"""Play a scenario against a sandbox, and record it. Nothing here judges."""

@@ -1,0 +1,73 @@
+"""What the engine knows about panes, windows and sessions, and what steps have named."""
+
+from dataclasses import dataclass, field
+
+from harness.catalog.contracts import ENTITIES
+from harness.files import Json
+from harness.recording import State
+
+LINKS = (*ENTITIES, "session_name")  # what ties a row of a listing to a thing
+_KEPT = {
+    "pane": ("window", "session", "session_name", "pane_handle"),
+    "window": ("session", "session_name", "window_handle"),
+    "session": ("session_name", "session_handle"),
+}
+
+
+def ids_in(state: State) -> set[str]:
+    return {row[entity] for row in state["rows"] for entity in ENTITIES}
+
+
+def scope_of(entity: str) -> tuple[str, ...]:
+    """The entity and those inside it."""
+    return ENTITIES[: ENTITIES.index(entity) + 1]
+
+
+@dataclass
+class Named:
+    """What a step's `as` stands for. Ids that no reply has given yet are looked up when needed."""
+
+    fields: Json
+    made: tuple[str, ...] = ()  # the entities that the step created
+    older: set[str] = field(default_factory=set)  # the ids that existed before it
+    in_tmux: Json = field(default_factory=dict)  # for a port that has no listing to look in
+
+
+class Knowledge:
+    def __init__(self) -> None:
+        self.names: dict[str, Named] = {}
+        self.facts: dict[str, Json] = {}  # by id
+        self.before_restart: dict[str, Json] = {}
+
+    def learn(self, fields: Json) -> None:
+        for entity, kept in _KEPT.items():
+            if isinstance(fields.get(entity), str):
+                facts = self.facts.setdefault(fields[entity], {})
+                facts.update({key: fields[key] for key in kept if isinstance(fields.get(key), str)})
+
+    def forget(self) -> None:
+        """tmux restarted, so the same ids now mean other things."""
+        self.before_restart, self.facts = self.facts, {}
+
+    def fact(self, id: str, key: str) -> str | None:
+        return self.facts.get(id, {}).get(key)
+
+    def any_handle(self, entity: str) -> str | None:
+        handles = (facts.get(f"{entity}_handle") for facts in self.facts.values())
+        return next(filter(None, handles), None)
+
+    def variables(self) -> Json:
+        """For a scenario's {{name.field}}."""
+        return {
+            f"{name}.{key}": value
+            for name, named in self.names.items()
+            for key, value in {**named.in_tmux, **named.fields}.items()
+        }
+
+
+def first_new_row(before: State, after: State) -> Json:
+    """The links of what a step added to tmux: a pane if it added one, else a session's link."""
+    older = ids_in(before)
+    new = (row for entity in ENTITIES for row in after["rows"] if row[entity] not in older)
+    row = next(new, None)
+    return {key: row[key] for key in LINKS} if row else {}

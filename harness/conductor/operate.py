@@ -1,0 +1,171 @@
+"""Play one operation through the adapter."""
+
+from harness import limits
+from harness.catalog.contracts import ENTITIES, operations
+from harness.conductor import direct
+from harness.conductor.knowledge import LINKS, Named, first_new_row, ids_in, scope_of
+from harness.conductor.pending import act_during
+from harness.conductor.references import Resolver
+from harness.conductor.stage import NotDone, Stage
+from harness.files import Json
+from harness.mapping.replies import Answer, read_answer
+from harness.mapping.requests import fill
+from harness.mapping.support import drift, placeholders_of, why_unsupported
+from harness.recording import State
+from harness.wire import Exchange
+
+_DEFAULT_RUN_SECONDS = 30.0
+
+
+def play_operation(stage: Stage, spec: Json, lookup: bool = False) -> Answer | None:
+    """Record the step, after any listings that it needs. Raises NotDone to end the scenario."""
+    name, given = spec["op"], spec.get("args", {})
+    try:
+        mapping = usable_mapping(stage, spec)
+        args, values = resolver_for(stage).resolve(given, placeholders_of(mapping))
+    except NotDone as why:
+        stage.begin(spec).update({"status": why.status, "reason": why.reason})
+        if why.status != "unsupported":
+            raise NotDone("blocked", why.reason) from None
+        _work_around(stage, spec)
+        return None
+    step = stage.begin(spec)
+    step.update({"args": args, "values": values})
+    if lookup:
+        step["lookup"] = True
+    before = stage.state
+    if name.startswith(("create_", "new_", "rename_")) and "name" in args:
+        stage.observe(stored_name=direct.stored_name(stage, operations()[name].about, args["name"]))
+    answer = _make_calls(stage, spec, mapping, values)
+    expect = spec.get("expect", {})
+    if expect.get("releases") and not stage.server.ended:
+        helpers = sum(process["owner"] == "helper" for process in before["processes"])
+        stage.observe(
+            release=stage.sandbox.ask("await_release", helpers=helpers, clients=before["clients"])
+        )
+    _learn(stage, spec, args, answer, before, stage.look())
+    if answer.status == "silence" and not _closes_stdin(spec):
+        raise NotDone("blocked", f"the server did not answer {name}")
+    if answer.status == "refusal" and lookup:
+        raise NotDone("blocked", f"the server refused {name}")
+    return answer
+
+
+def resolver_for(stage: Stage) -> Resolver:
+    def lookup(listing: str, args: Json) -> list[Json]:
+        answer = play_operation(stage, {"op": listing, "args": args}, lookup=True)
+        return answer.rows if answer else []
+
+    return Resolver(stage, lookup)
+
+
+def usable_mapping(stage: Stage, spec: Json) -> Json:
+    """The operation's mapping. Raises NotDone if the port lacks it or the adapter has drifted."""
+    name, tmux = spec["op"], stage.recording["cell"]["tmux"]
+    if reason := why_unsupported(stage.surface, name, spec.get("args", {}), tmux):
+        raise NotDone("unsupported", reason)
+    mapping: Json = stage.surface["operations"][name]
+    if spec.get("expect", {}).get("timed_out") and "timeout" not in placeholders_of(mapping):
+        raise NotDone("unsupported", f"{name}: it takes no timeout")
+    if "tamper" in spec and not mapping["calls"][0].get("arguments"):
+        raise NotDone("unsupported", f"{name}: it takes no arguments")
+    if drift(mapping, stage.server.tools or {}):
+        raise NotDone("drifted", f"the adapter's {name} does not match the server's tools")
+    return mapping
+
+
+def tool_call(mapping: Json, part: int, values: Json) -> Json:
+    """The params of one of the mapping's tools/call requests."""
+    call = mapping["calls"][part]
+    arguments = fill(call.get("arguments", {}), values, mapping.get("tables"))
+    return {"name": call["tool"], "arguments": arguments}
+
+
+def _closes_stdin(spec: Json) -> bool:
+    return any("close_stdin" in action for action in spec.get("during", []))
+
+
+def _make_calls(stage: Stage, spec: Json, mapping: Json, values: Json) -> Answer:
+    server = stage.server
+    seconds = values.get("timeout", _DEFAULT_RUN_SECONDS if spec["op"] == "run" else 0)
+    exchanges: list[Exchange] = []
+    for part in range(len(mapping["calls"])):
+        page: Json = {}
+        for _ in range(limits.PAGES):
+            params = tool_call(mapping, part, {**values, **page})
+            if "tamper" in spec:
+                params["arguments"] = _tampered(params["arguments"], spec["tamper"])
+            notes = {"part": part, **({"optional": True} if _closes_stdin(spec) else {})}
+            pending = [server.request("tools/call", params, **notes)]
+            if part == len(mapping["calls"]) - 1 and "during" in spec:
+                for _ in range(1, spec.get("copies", 1)):
+                    pending.append(server.request("tools/call", params, label="copy"))
+                act_during(stage, spec["during"], pending, seconds)
+            server.await_replies([each for each in pending if each.cancelled_at is None], seconds)
+            exchanges.append(pending[0])
+            latest = read_answer(stage.surface, spec["op"], exchanges[-1:], values)
+            if latest.status != "success":
+                return latest
+            if latest.next_page is None:
+                break
+            page = {"page": latest.next_page}
+        else:
+            server.log["overflow"] = f"more than {limits.PAGES} pages of {params['name']}"
+    return read_answer(stage.surface, spec["op"], exchanges, values)
+
+
+def _tampered(arguments: Json, how: str) -> Json:
+    if how == "unknown-argument":
+        return {**arguments, "no_such_argument": 1}
+    # No server can coerce this to text, a number or a target.
+    return {**arguments, next(iter(arguments)): [[{"wrong": "type"}]]}
+
+
+def _learn(
+    stage: Stage, spec: Json, args: Json, answer: Answer, before: State, after: State
+) -> None:
+    if answer.status != "success":
+        return
+    operation, knowledge = operations()[spec["op"]], stage.knowledge
+    for fields in (answer.fields, *answer.rows):
+        knowledge.learn(fields)
+    if operation.name == "rename_session":
+        knowledge.learn({"session": args["session"], "session_name": args["name"], **answer.fields})
+    if "as" not in spec or (operation.is_listing and not answer.rows):
+        return
+    said = answer.rows[0] if operation.is_listing else answer.fields
+    named = Named({key: value for key, value in said.items() if isinstance(value, str)})
+    if operation.kind == "create":
+        named.made, named.older = scope_of(operation.about), ids_in(before)
+        named.in_tmux = first_new_row(before, after)
+        parent = next((args[entity] for entity in ENTITIES if entity in args), "")
+        context = {**knowledge.facts.get(parent, {}), **args}
+        inherited = {key: context[key] for key in LINKS if key in context and key not in named.made}
+        if operation.about == "session":
+            inherited = {"session_name": args["name"]}
+        named.fields = inherited | named.fields
+        knowledge.learn(named.fields)
+    elif operation.name == "load_buffer":
+        named.fields.setdefault("buffer", args["name"])
+    knowledge.names[spec["as"]] = named
+
+
+def _work_around(stage: Stage, spec: Json) -> None:
+    """Do directly what the port cannot, where a later step may depend on it."""
+    operation, before = operations()[spec["op"]], stage.state
+    expect = spec.get("expect", {})
+    plain = expect.get("outcome", "success") == "success" and "convention" not in expect
+    if plain and operation.kind != "read" and not spec.keys() & {"during", "tamper"}:
+        args = dict(spec.get("args", {}))
+        for entity in args.keys() & set(ENTITIES):
+            named = stage.knowledge.names.get(str(args[entity]), Named({}))
+            args[entity] = {**named.in_tmux, **named.fields}.get(entity)
+        if None not in args.values():
+            direct.stand_in_for(stage, operation.name, args)
+    after = stage.look()
+    if operation.is_listing and after["rows"]:
+        direct.name_from_tmux(stage, spec, {key: after["rows"][0][key] for key in LINKS})
+    elif operation.kind == "create":
+        direct.name_from_tmux(stage, spec, first_new_row(before, after))
+    if "as" in spec and spec["as"] not in stage.knowledge.names:
+        raise NotDone("unsupported", stage.step["reason"])

@@ -1,0 +1,48 @@
+"""Act while a call is pending: feed a pane, cancel, ping, close stdin, or disturb tmux."""
+
+from harness import limits
+from harness.conductor import direct
+from harness.conductor.stage import Stage
+from harness.files import Json
+from harness.wire import Exchange
+
+_FEED_SECONDS = 0.3
+
+
+def act_during(stage: Stage, actions: list[Json], pending: list[Exchange], seconds: float) -> None:
+    """`seconds` is the call's own timeout."""
+    server = stage.server
+
+    def answered() -> bool:
+        return all(exchange.response is not None for exchange in pending)
+
+    server.sandbox.ask("await_underway", server=server.process)
+    for action in actions:
+        if "feed" in action:
+            # Nothing tells us that the wait has begun, so the mark is repeated until it ends.
+            most = action["feed"].get("times", int((seconds + limits.CALL_SECONDS) / _FEED_SECONDS))
+            for number in range(1, most + 1):
+                direct.feed(stage, action["feed"], range(number, number + 1), wait=False)
+                if server.until(answered, _FEED_SECONDS) or server.ended:
+                    break
+        elif "tmux" in action:
+            stage.tmux(*action["tmux"])
+        elif "await_command" in action:
+            pane = direct.pane_named(stage, action["await_command"]["pane"])
+            server.collect(0)
+            if not answered():
+                server.sandbox.ask(
+                    "await_pane", pane=pane, command=action["await_command"]["command"]
+                )
+                server.sandbox.ask("await_underway", server=server.process)
+        elif "stop_tmux" in action:
+            stage.note_command("tmux", "kill-server")
+            server.sandbox.ask("stop_tmux")
+        elif "ping" in action:
+            server.barrier(label="ping-during-call", optional=True)
+        elif "cancel" in action:
+            for exchange in pending:
+                params = {"requestId": exchange.request["id"], "reason": "No longer needed."}
+                server.notify("notifications/cancelled", params)
+        elif "close_stdin" in action:
+            server.stop()

@@ -1,0 +1,61 @@
+"""Probes of how a server starts and ends, and of tools that no operation maps."""
+
+from harness.conductor import direct
+from harness.conductor.operate import tool_call, usable_mapping
+from harness.conductor.probes import own_servers
+from harness.conductor.stage import NotDone, Stage
+from harness.files import Json
+from harness.mapping.requests import fill, placeholders_in
+from harness.wire import dig
+
+
+def requests_then_eof(stage: Stage, settings: Json) -> None:
+    """Send several listings and close stdin at once, as `printf ... | server` does."""
+    server = stage.server
+    params = tool_call(usable_mapping(stage, {"op": "list_panes"}), 0, {})
+    requests = [server.message("tools/call", params) for _ in range(settings["count"])]
+    server.send(*requests, label="before-eof", optional=True, then_eof=True)
+    server.stop()
+
+
+@own_servers
+def mistyped_policy(stage: Stage, settings: Json) -> None:
+    """Start with the misspelt tool policy that the adapter gives."""
+    launch = stage.surface["launch"]
+    if "mistyped" not in launch:
+        raise NotDone("unsupported", "the adapter declares no tool policy to mistype")
+    # Unless it starts when spelt properly, a refusal to start shows nothing.
+    stage.open(stage.spawn()).kill()
+    env = {**launch.get("env", {}), **launch["mistyped"].get("env", {})}
+    server = stage.spawn({**launch["mistyped"], "env": env})
+    server.log["may_refuse"] = True
+    server.open()
+
+
+def read_only_tools(stage: Stage, settings: Json) -> None:
+    """Call each tool that is marked read-only and needs nothing but a pane."""
+    pane = direct.pane_named(stage, settings["pane"])
+    capture = dig(stage.surface, "operations", "capture", "calls") or [{}]
+    targets = {
+        key: fill(template, {"pane.id": pane})
+        for key, template in capture[0].get("arguments", {}).items()
+        if placeholders_in(template) == {"pane.id"}
+    }
+    called = False
+    for name, tool in (stage.server.tools or {}).items():
+        accepted = dig(tool, "inputSchema", "properties") or {}
+        required = dig(tool, "inputSchema", "required") or []
+        # A wait with no timeout given would take as long as the port likes.
+        safe = dig(tool, "annotations", "readOnlyHint") is True and "wait" not in name
+        if (
+            safe
+            and isinstance(accepted, dict)
+            and all(key in targets for key in map(str, required))
+        ):
+            arguments = {key: value for key, value in targets.items() if key in accepted}
+            stage.server.call(
+                "tools/call", {"name": name, "arguments": arguments}, label="read-only"
+            )
+            called = True
+    if not called:
+        raise NotDone("unsupported", "no tool that can be called blind is marked read-only", False)

@@ -1,0 +1,126 @@
+"""Turn a step's references into the ids, names and handles that its mapping asks for."""
+
+from collections.abc import Callable
+
+from harness.catalog.contracts import ENTITIES
+from harness.conductor.knowledge import LINKS, Named
+from harness.conductor.stage import NotDone, Stage
+from harness.files import Json
+from harness.mapping.support import fields_of, why_unsupported
+
+MADE_UP_HANDLE = "3f9a1c"
+LISTINGS = {"pane": "list_panes", "window": "list_windows", "session": "list_sessions"}
+
+Lookup = Callable[[str, Json], list[Json]]  # plays a listing as a step of its own
+
+
+class Resolver:
+    def __init__(self, stage: Stage, lookup: Lookup) -> None:
+        self._stage = stage
+        self._knowledge = stage.knowledge
+        self._lookup = lookup
+
+    def resolve(self, given: Json, placeholders: set[str]) -> tuple[Json, Json]:
+        """The operation's arguments with ids in them, and the values of its placeholders."""
+        args = dict(given)
+        values = {key: value for key, value in given.items() if key not in ENTITIES}
+        target = next((entity for entity in ENTITIES if entity in given), None)
+        if target is None:
+            return args, values
+        reference = given[target] if isinstance(given[target], dict) else {"of": given[target]}
+        args[target] = (
+            reference["raw"] if "raw" in reference else self.id_of(reference["of"], target)
+        )
+        for placeholder in sorted(placeholders):
+            entity, _, part = placeholder.partition(".")
+            if entity in ENTITIES:
+                values[placeholder] = self._value(reference, entity, part)
+        return args, values
+
+    def _value(self, reference: Json, entity: str, part: str) -> str:
+        if "raw" in reference:
+            # A made-up id goes with a real handle, so that only the id is wrong.
+            raw: str = reference["raw"]
+            return self._handle(reference, entity, None) if part == "handle" else raw
+        id = self.id_of(reference["of"], entity)
+        if part == "handle":
+            return self._handle(reference, entity, id)
+        return id if part == "id" else self._session_name(reference["of"], id)
+
+    def id_of(self, name: str, entity: str) -> str:
+        named = self._knowledge.names.get(name)
+        if named is None:
+            raise NotDone("blocked", f"the step named {name!r} gave nothing to work on")
+        if entity not in named.fields:
+            outer = (self._knowledge.fact(named.fields.get(each, ""), entity) for each in ENTITIES)
+            named.fields[entity] = next(filter(None, outer), None) or self._find(name, entity)
+        id: str = named.fields[entity]
+        return id
+
+    def _find(self, name: str, entity: str) -> str:
+        named = self._knowledge.names[name]
+        listings = self._listings_with(entity, entity)
+        for listing in listings:
+            rows = self._list(listing, name)
+            if row := next((each for each in rows if _describes(each, named, entity)), None):
+                return str(row[entity])
+        if not listings and entity in named.in_tmux:
+            return str(named.in_tmux[entity])
+        raise NotDone("blocked", f"no reply gives the {entity} of {name!r}")
+
+    def _session_name(self, name: str, id: str) -> str:
+        for listing in self._listings_with("session", "session_name"):
+            if self._knowledge.fact(id, "session_name") is None:
+                self._list(listing, name)
+        fallback = self._knowledge.names[name].fields.get("session_name")
+        if (known := self._knowledge.fact(id, "session_name") or fallback) is None:
+            raise NotDone("unsupported", "no mapped listing gives a session's name")
+        return str(known)
+
+    def _handle(self, reference: Json, entity: str, id: str | None) -> str:
+        key = f"{entity}_handle"
+        if reference.get("handle") == "made-up":
+            return MADE_UP_HANDLE
+        if reference.get("handle") == "old":
+            if old := self._knowledge.before_restart.get(id or "", {}).get(key):
+                return str(old)
+            raise NotDone("blocked", f"no reply gave a handle for {id} before the restart")
+
+        def known() -> str | None:
+            return self._knowledge.fact(id, key) if id else self._knowledge.any_handle(entity)
+
+        listings = self._listings_with(entity, key)
+        for listing in listings:
+            if not known():
+                self._list(listing, reference.get("of") or next(iter(self._knowledge.names), ""))
+        if handle := known():
+            return handle
+        if listings:
+            raise NotDone("blocked", f"no reply gives a handle for the {entity}")
+        raise NotDone("unsupported", f"it can address only a {entity} that it made itself")
+
+    def _listings_with(self, entity: str, field: str) -> list[str]:
+        """The mapped listings whose rows give both, the entity's own first."""
+        surface, tmux = self._stage.surface, self._stage.recording["cell"]["tmux"]
+        # Listing windows needs a session, so it cannot be the way to find one.
+        candidates = dict.fromkeys([LISTINGS[entity], LISTINGS["pane"]])
+        return [
+            listing
+            for listing in candidates
+            if not why_unsupported(surface, listing, {}, tmux)
+            and {entity, field} <= fields_of(surface["operations"][listing])
+        ]
+
+    def _list(self, listing: str, name: str) -> list[Json]:
+        return self._lookup(listing, {"session": name} if listing == "list_windows" else {})
+
+
+def _describes(row: Json, named: Named, entity: str) -> bool:
+    if entity not in row:
+        return False
+    shared = [key for key in LINKS if key in row and key in named.fields]
+    if "session" in shared or entity in named.made:
+        shared = [key for key in shared if key != "session_name"]  # tmux may have respelt it
+    if any(row[key] != named.fields[key] for key in shared):
+        return False
+    return row[entity] not in named.older if entity in named.made else bool(shared)

@@ -1,0 +1,120 @@
+"""One cell in progress: its sandbox, its servers and its recording so far."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from harness.conductor.connection import Connection
+from harness.conductor.knowledge import Knowledge
+from harness.errors import SandboxError
+from harness.files import Json
+from harness.recording import Recording, State, StepLog, StepStatus
+from harness.sandbox.session import Sandbox
+
+
+@dataclass
+class NotDone(Exception):
+    """A step cannot be played. With `final`, nor can any after it."""
+
+    status: StepStatus
+    reason: str
+    final: bool = True
+
+
+class Stage:
+    def __init__(self, sandbox: Sandbox, recording: Recording, reused: Connection | None) -> None:
+        self.sandbox = sandbox
+        self.recording = recording
+        self.surface = recording["surface"]
+        self.knowledge = Knowledge()
+        self.connections: list[Connection] = []
+        self.main: Connection | None = None  # the server that operations go to
+        self._reused = reused
+        self._state: int | None = None
+
+    def spawn(self, launch: Json | None = None, client: str | None = None) -> Connection:
+        """Another server process, with nothing sent to it yet."""
+        scenario = self.recording["scenario"]
+        env: dict[str, str | None] = {}
+        if "locale" in scenario:
+            env = {"LANG": None, "LC_ALL": scenario["locale"] or None}
+        return self._adopt(
+            Connection(
+                self.sandbox,
+                {**self.surface["launch"], **(launch or {})},
+                self.recording["cell"]["protocol"],
+                client or scenario.get("client", "plain"),
+                env,
+            )
+        )
+
+    def _adopt(self, connection: Connection) -> Connection:
+        connection.step = len(self.recording["steps"]) - 1
+        self.connections.append(connection)
+        self.recording["servers"].append(connection.log)
+        return connection
+
+    def open(self, connection: Connection) -> Connection:
+        """`connection` after its opening. Raises NotDone if that fails."""
+        if refusal := connection.open():
+            raise NotDone("unsupported", refusal)
+        if connection.tools is None:
+            raise NotDone("blocked", "the server did not start up and list its tools")
+        return connection
+
+    def start_main(self) -> None:
+        self.main = self._adopt(self._reused) if self._reused else self.open(self.spawn())
+        self._reused = None
+
+    @property
+    def server(self) -> Connection:
+        assert self.main, "the player starts the server before any step that needs it"
+        return self.main
+
+    def begin(self, spec: Json) -> StepLog:
+        step = StepLog(spec=spec, status="done")
+        self.recording["steps"].append(step)
+        for connection in self.connections:
+            connection.step = len(self.recording["steps"]) - 1
+        if self._state is not None:
+            step["before"] = self._state
+        return step
+
+    @property
+    def step(self) -> StepLog:
+        return self.recording["steps"][-1]
+
+    def observe(self, **observed: Any) -> None:
+        """Note on the current step something that only the conductor can see."""
+        self.step.setdefault("observed", {}).update(observed)
+
+    @property
+    def state(self) -> State:
+        """tmux as last seen."""
+        return {"rows": []} if self._state is None else self.recording["states"][self._state]
+
+    def look(self) -> State:
+        """Read tmux afresh, as the state after the current step."""
+        states = self.recording["states"]
+        state = self.sandbox.ask("state", deep=self.recording["scenario"].get("deep", False))
+        if not states or states[-1] != state:
+            states.append(state)
+        self._state = self.step["after"] = len(states) - 1
+        return self.state
+
+    def note_command(self, *words: str) -> None:
+        self.step.setdefault("commands", []).append(list(words))
+
+    def tmux(self, *words: str, socket: str = "main") -> str:
+        """Run a tmux command of the harness's own, which must work."""
+        self.note_command("tmux", *(["-L", "default"] if socket == "decoy" else []), *words)
+        output = self.sandbox.ask("tmux", words=words, socket=socket)
+        if output["status"]:
+            raise SandboxError(
+                f"`tmux {' '.join(words):.200}` failed: {output['stderr'].strip()}",
+                "Check the scenario's step against this version of tmux.",
+            )
+        stdout: str = output["stdout"]
+        return stdout
+
+    def row_of(self, pane: str) -> Json:
+        return next((row for row in self.state["rows"] if row["pane"] == pane), {})

@@ -1,0 +1,155 @@
+"""What the conductor can ask of the driver. Each public method is one request."""
+
+import os
+import time
+from typing import Any
+
+from harness import limits
+from harness.driver import processes
+from harness.driver.loop import DriverError, Loop, encode
+from harness.driver.room import Room
+from harness.driver.server import Server
+from harness.driver.tmux import Tmux
+from harness.driver.witness import State, Witness
+
+_QUIET_SECONDS = 0.3  # longer than the pause between a port's polls of tmux
+
+
+class Commands:
+    def __init__(self, loop: Loop, room: Room, tmux: str) -> None:
+        self._loop = loop
+        self._room = room
+        self._tmux = {socket: Tmux(loop, room, tmux, socket) for socket in room.sockets}
+        self._witness = Witness(self._tmux["main"])
+        self._decoy = Witness(self._tmux["decoy"])
+        self._servers: list[Server] = []
+        self._feeds = 0
+
+    def places(self) -> dict[str, str]:
+        return self._room.places()
+
+    def tmux(self, words: list[str], socket: str = "main") -> dict[str, Any]:
+        return self._tmux[socket].run(*words)._asdict()
+
+    def stop_tmux(self, socket: str = "main") -> None:
+        self._tmux[socket].stop()
+
+    def write(self, path: str, text: str | None = None) -> None:
+        self._room.write(path, text)
+
+    def feed(self, pane: str, tty: str, text: str, wait: bool) -> None:
+        """Print `text` in a pane as its program would. With `wait`, until tmux has drawn it."""
+        self._feeds += 1
+        mark = f"fed-{self._feeds}"
+        # The mark sets #{pane_path}, which shows nothing on screen.
+        unsent = bytearray(encode(text + (f"\033]7;{mark}\033\\" if wait else "")))
+        try:
+            fd = os.open(tty, os.O_WRONLY | os.O_NOCTTY)
+            try:
+                while unsent:
+                    del unsent[: os.write(fd, unsent)]
+            finally:
+                os.close(fd)
+        except OSError as error:
+            raise DriverError(f"cannot print in pane {pane}: {error.strerror}") from None
+
+        def drawn() -> bool:
+            shown = self._tmux["main"].run("display-message", "-p", "-t", pane, "#{pane_path}")
+            return shown.stdout.strip() == mark
+
+        if wait and not self._loop.until(drawn, limits.TMUX_SECONDS, every=0.005):
+            raise DriverError(f"tmux did not draw the text printed in pane {pane}")
+
+    def await_pane(self, pane: str, text: str | None = None, command: str | None = None) -> bool:
+        return self._witness.await_pane(pane, text, command)
+
+    def state(self, deep: bool = False) -> State:
+        state = self._witness.settled()
+        state["witness"] = self._witness.witnessed(state["rows"])
+        if (decoy := self._tmux["decoy"].has_socket() and self._decoy.settled()) and decoy["rows"]:
+            state["decoy"] = decoy
+        if deep:
+            state["settings"] = self._witness.settings(state["rows"]) if state["rows"] else {}
+            state["files"] = self._room.project_files()
+        state["processes"] = self._describe(processes.table(), state["rows"])
+        return state
+
+    def reset(self, keep_tmux: bool) -> None:
+        """Make ready for another scenario on the same server process."""
+        for socket, tmux in self._tmux.items():
+            if socket != "main" or not keep_tmux:
+                tmux.stop()
+        self._room.furnish()
+        for server in self._servers:
+            server.renew_budget()
+
+    def start(self, command: list[str], env: dict[str, str | None]) -> int:
+        merged = {**self._room.env, **env}
+        chosen = {name: value for name, value in merged.items() if value is not None}
+        self._servers.append(Server(self._loop, command, chosen))
+        return len(self._servers) - 1
+
+    def send(self, server: int, texts: list[str], notes: dict[str, Any], then_eof: bool) -> None:
+        self._servers[server].send(texts, notes, then_eof)
+
+    def collect(self, server: int, seconds: float) -> dict[str, Any]:
+        return self._servers[server].collect(seconds)
+
+    def end(self, server: int) -> None:
+        self._servers[server].end()
+
+    def await_underway(self, server: int) -> None:
+        """Wait until the server has read its request and is only waiting, or is polling tmux."""
+        subject = self._servers[server]
+        self._loop.until(subject.has_read_all, limits.CALL_SECONDS, every=0.005)
+        rests = 0
+
+        def underway() -> bool:
+            nonlocal rests
+            table = processes.table()
+            outside_panes = set(table) - set(processes.under_tmux(table))
+            rests += not any(processes.is_working(process.pid) for process in outside_panes)
+            return rests >= 5 or subject.silenced
+
+        self._loop.until(underway, limits.RELEASE_SECONDS, every=0.02)
+
+    def await_release(self, helpers: int, clients: int) -> dict[str, Any]:
+        """Wait until the servers hold no more than they did, and have stopped starting more."""
+        quiet_since, last = time.monotonic(), None
+        deadline = quiet_since + limits.RELEASE_SECONDS
+        while True:
+            state = self._witness.read()
+            table = processes.table()
+            held = [p for p in self._describe(table, state["rows"]) if p["owner"] == "helper"]
+            servers = {server.pid for server in self._servers}
+            reaped = [process.reaped_faults for process in table if process.pid in servers]
+            now = time.monotonic()
+            if len(held) > helpers or state["clients"] > clients or reaped != last:
+                quiet_since, last = now, reaped
+            released = now - quiet_since >= _QUIET_SECONDS
+            if released or now > deadline:
+                return {
+                    "released": released,
+                    "helpers": [process["command"] for process in held],
+                    "clients": state["clients"],
+                }
+            self._loop.pause(0.1)
+
+    def _describe(
+        self, table: list[processes.Process], rows: list[dict[str, Any]]
+    ) -> list[dict[str, Any]]:
+        """Living processes. A helper is whatever a server caused outside the panes."""
+        panes = {row["pid"] for row in rows}
+        panes |= {process.pid for process in processes.descendants(table, panes)}
+        owners = dict.fromkeys(panes, "pane")
+        owners |= {each.pid: "tmux" for each in table if each.name == processes.TMUX_SERVER}
+        owners |= {server.pid: "server" for server in self._servers}
+        return [
+            {
+                "pid": process.pid,
+                "owner": owners.get(process.pid, "helper"),
+                "command": processes.command_line(process.pid),
+            }
+            for process in table
+            if process.state != "Z"
+        ]

@@ -1,0 +1,75 @@
+"""Answer requests, a line of JSON each, until stdin closes. Then leave nothing behind."""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from harness.driver import processes
+from harness.driver.commands import Commands
+from harness.driver.loop import DriverError, HarnessGone, Loop
+from harness.driver.room import Room, empty
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def main(settings: dict[str, Any]) -> None:
+    for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(ending, _leave)
+    # The folder is made here, not by the harness, so that whoever makes it lives to remove it.
+    # It is in /tmp whatever TMPDIR says, because a socket's path holds only 107 bytes.
+    root = None if settings["sandboxed"] else Path("/tmp", f"conform-{os.urandom(4).hex()}")
+    try:
+        if root:
+            _adopt_orphans()
+            root.mkdir(mode=0o700)
+        room = Room(str(root) if root else None, settings["fixtures"], settings["path"])
+        loop = Loop()
+        _serve(loop, Commands(loop, room, settings["tmux"]))
+    except (HarnessGone, BrokenPipeError):
+        pass
+    finally:
+        processes.end_all()
+        if root and root.exists():
+            empty(root)
+            root.rmdir()
+
+
+def _leave(*_: object) -> NoReturn:
+    raise HarnessGone
+
+
+def _adopt_orphans() -> None:
+    import ctypes
+
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _serve(loop: Loop, commands: Commands) -> None:
+    received = bytearray()
+
+    def on_stdin(data: bytes) -> None:
+        if not data:
+            raise HarnessGone
+        received.extend(data)
+
+    loop.read_into(0, on_stdin)
+    _answer({"value": commands.places()})
+    while True:
+        while not received.endswith(b"\n"):
+            loop.turn(None)
+        name, arguments = json.loads(received)
+        received.clear()
+        try:
+            _answer({"value": getattr(commands, name)(**arguments)})
+        except BrokenPipeError:
+            raise
+        except (DriverError, OSError) as error:
+            _answer({"error": str(error)})
+
+
+def _answer(answer: dict[str, Any]) -> None:
+    sys.stdout.buffer.write(json.dumps(answer).encode() + b"\n")
+    sys.stdout.buffer.flush()

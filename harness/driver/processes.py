@@ -1,0 +1,92 @@
+"""The sandbox's process table, from /proc."""
+
+import contextlib
+import os
+import signal
+from typing import NamedTuple
+
+from harness.driver.loop import decode
+
+TMUX_SERVER = "tmux: server"
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    name: str
+    state: str
+    reaped_faults: int  # grows whenever it reaps a child, however briefly that child lived
+
+
+def _read(path: str) -> bytes:
+    try:
+        fd = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(fd, 4096)
+        finally:
+            os.close(fd)
+    except OSError:
+        return b""
+
+
+def _stat(pid: int, path: str) -> Process | None:
+    head, _, tail = _read(path).rpartition(b") ")
+    if not head:
+        return None
+    fields = tail.split()
+    name = decode(head.partition(b"(")[2])
+    return Process(pid, int(fields[1]), name, fields[0].decode(), int(fields[8]))
+
+
+def _numbered(folder: str) -> list[int]:
+    try:
+        return [int(name) for name in os.listdir(folder) if name.isdigit()]  # noqa: PTH208
+    except OSError:
+        return []
+
+
+def table() -> list[Process]:
+    """Every process that descends from the driver, parents first."""
+    everything = [found for pid in _numbered("/proc") if (found := _stat(pid, f"/proc/{pid}/stat"))]
+    return descendants(everything, {os.getpid()})
+
+
+def descendants(processes: list[Process], roots: set[int]) -> list[Process]:
+    found: list[Process] = []
+    while children := [process for process in processes if process.parent in roots]:
+        found += children
+        roots = {child.pid for child in children}
+    return found
+
+
+def under_tmux(processes: list[Process]) -> list[Process]:
+    return descendants(processes, {each.pid for each in processes if each.name == TMUX_SERVER})
+
+
+def command_line(pid: int) -> str:
+    return decode(_read(f"/proc/{pid}/cmdline").rstrip(b"\0").replace(b"\0", b" "))[:300]
+
+
+def is_working(pid: int) -> bool:
+    """Whether any thread is on a CPU, waiting for one, or waiting for the disk."""
+    threads = (_stat(pid, f"/proc/{pid}/task/{tid}/stat") for tid in _numbered(f"/proc/{pid}/task"))
+    return any(thread and thread.state in "RD" for thread in threads)
+
+
+def kill(pid: int, how: int = signal.SIGKILL) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, how)
+
+
+def end_all() -> None:
+    """Kill every descendant, and whatever they fork while dying."""
+    while alive := table():
+        for process in alive:
+            kill(process.pid)
+        try:
+            os.waitpid(-1, 0)
+        except ChildProcessError:
+            return
+        with contextlib.suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass

@@ -1,0 +1,141 @@
+"""One MCP server process, with every byte on its three pipes accounted for."""
+
+import fcntl
+import os
+import signal
+import termios
+import time
+from typing import Any
+
+from harness import limits
+from harness.driver import processes
+from harness.driver.loop import Loop, decode, encode
+
+_SAMPLE_BYTES = 2000
+
+
+class Server:
+    def __init__(self, loop: Loop, command: list[str], env: dict[str, str]) -> None:
+        self.loop = loop
+        self.lines: list[dict[str, Any]] = []  # not yet collected
+        self.overflow = ""
+        self._started = time.monotonic()
+        self._unsent = bytearray()
+        self._partial = bytearray()
+        self._stderr = bytearray()
+        self._closing = False
+        self._stdout_open = True
+        self.renew_budget()
+
+        stdin, stdout, stderr = os.pipe(), os.pipe(), os.pipe()
+        self.pid = loop.spawn(command, env, (stdin[0], stdout[1], stderr[1]))
+        self._stdin: int | None = stdin[1]
+        os.set_blocking(stdin[1], False)
+        loop.read_into(stdout[0], self._on_stdout)
+        loop.read_into(stderr[0], self._on_stderr)
+
+    @property
+    def exit_status(self) -> int | None:
+        return self.loop.exits[self.pid]
+
+    @property
+    def silenced(self) -> bool:
+        """Whether no more replies can come."""
+        return self.exit_status is not None or bool(self.overflow)
+
+    def renew_budget(self) -> None:
+        self._bytes_left = limits.STDOUT_BYTES
+        self._lines_left = limits.STDOUT_LINES
+
+    def send(self, texts: list[str], notes: dict[str, Any], then_eof: bool) -> None:
+        """Write the lines in one go, so that nothing of ours comes between them and the EOF."""
+        self.loop.turn(0)  # what the server has already said comes first in the record
+        for text in texts:
+            self._record("client", text, **notes)
+            self._unsent += encode(text) + b"\n"
+        if then_eof:
+            self._record("client", "", event="eof")
+            self._closing = True
+        self._write()
+
+    def has_read_all(self) -> bool:
+        if self._stdin is None:
+            return True
+        return not self._unsent and not any(fcntl.ioctl(self._stdin, termios.FIONREAD, bytes(4)))
+
+    def collect(self, seconds: float) -> dict[str, Any]:
+        """The lines since last time, once there is one, the server ends or the time is up."""
+        self.loop.turn(0)
+        self.loop.until(lambda: self.lines or self.silenced, seconds)
+        if self.exit_status is not None:
+            # A child that inherited stdout can keep it open, so the end may never come.
+            self.loop.until(lambda: not self._stdout_open, 0.2)
+            self._flush_partial()
+        lines, self.lines = self.lines, []
+        stderr, self._stderr = self._stderr, bytearray()
+        return {
+            "lines": lines,
+            "stderr": decode(stderr),
+            "exit_status": self.exit_status,
+            "overflow": self.overflow,
+        }
+
+    def end(self) -> None:
+        if self.exit_status is None:
+            processes.kill(-self.pid, signal.SIGKILL)
+            self.loop.until(lambda: self.exit_status is not None, limits.EXIT_SECONDS)
+
+    def _record(self, speaker: str, text: str, **notes: Any) -> None:
+        seconds = round(time.monotonic() - self._started, 3)
+        self.lines.append({"speaker": speaker, "text": text, "at": seconds, **notes})
+
+    def _write(self) -> None:
+        if self._stdin is None:
+            return
+        try:
+            del self._unsent[: os.write(self._stdin, self._unsent)]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self._unsent.clear()
+        self.loop.writers.pop(self._stdin, None)
+        if self._unsent:
+            self.loop.writers[self._stdin] = self._write
+        elif self._closing:
+            self.loop.close(self._stdin)
+            self._stdin = None
+
+    def _on_stdout(self, data: bytes) -> None:
+        if not data:
+            self._stdout_open = False
+            self._flush_partial()
+        if self.overflow:
+            return
+        self._bytes_left -= len(data)
+        *ends, rest = data.split(b"\n")
+        for end in ends[: self._lines_left]:
+            self._record("server", decode(self._partial + end))
+            self._partial.clear()
+        self._lines_left -= len(ends)
+        self._partial += rest
+        if len(self._partial) > limits.LINE_BYTES:
+            self._give_up(f"a line longer than {limits.LINE_BYTES // 2**20} MiB")
+        elif self._bytes_left < 0:
+            self._give_up(f"more than {limits.STDOUT_BYTES // 2**20} MiB on stdout")
+        elif self._lines_left < 0:
+            self._give_up(f"more than {limits.STDOUT_LINES} lines on stdout")
+
+    def _give_up(self, why: str) -> None:
+        self.overflow = why
+        del self._partial[_SAMPLE_BYTES:]
+        self._flush_partial()
+        processes.kill(-self.pid, signal.SIGKILL)
+
+    def _flush_partial(self) -> None:
+        if self._partial:
+            self._record("server", decode(self._partial), event="unterminated")
+            self._partial.clear()
+
+    def _on_stderr(self, data: bytes) -> None:
+        self._stderr += data
+        del self._stderr[: -limits.STDERR_BYTES]

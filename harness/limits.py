@@ -1,0 +1,15 @@
+"""Limits on size, depth and time. docs/limits.md lists them; keep the two in step."""
+
+STARTUP_SECONDS = 60.0  # from spawn to the first reply; an adapter may raise it
+CALL_SECONDS = 20.0  # for a reply, on top of any timeout that the call itself carries
+EXIT_SECONDS = 10.0  # from closing stdin to exit
+RELEASE_SECONDS = 4.0  # for an abandoned call to let go of its processes
+TMUX_SECONDS = 20.0  # for one tmux command, or for an arrangement to show on screen
+SCHEMA_CPU_SECONDS = 5.0  # to validate one value against a server's schema
+
+LINE_BYTES = 8 * 2**20
+STDOUT_BYTES = 32 * 2**20  # per server and cell
+STDOUT_LINES = 20_000  # per server and cell
+STDERR_BYTES = 32 * 2**10  # the end of stderr is kept; more is no fault
+JSON_DEPTH = 128
+PAGES = 200

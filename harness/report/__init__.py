@@ -1,0 +1,1 @@
+"""Show a run. Reports read run.json and recordings, and import nothing that starts a process."""

@@ -1,0 +1,1 @@
+"""Plan a run, schedule its cells, and gather what comes back."""

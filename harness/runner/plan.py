@@ -1,0 +1,261 @@
+"""What is to be run: subjects, made ready, by scenarios by revisions."""
+
+import shlex
+from concurrent.futures import Future
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from threading import Thread
+from typing import NamedTuple
+
+from harness.catalog.baseline import for_release, load_baseline
+from harness.catalog.ports import OWN_SERVERS, surface_for
+from harness.catalog.scenarios import Scenario, all_scenarios
+from harness.errors import ConformError, UsageError
+from harness.files import Json
+from harness.paths import DEFAULT_OUT, PORTS
+from harness.progress import Progress
+from harness.recording import DEFAULT_REVISION, REVISIONS, CellKey
+from harness.results import Subject, cell_id, subject_id
+from harness.sandbox.backend import Environment
+from harness.sandbox.choose import backend_named
+from harness.subject import DEFAULT_TMUX, Installed, Target, Tools
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for."""
+
+    targets: list[Target]
+    scenarios: list[Scenario]
+    tmuxes: list[str] = field(default_factory=lambda: [DEFAULT_TMUX])
+    protocols: list[str] = field(default_factory=list)  # empty for each scenario's default
+    isolation: str = "auto"
+    jobs: int | None = None
+    repeat: int = 1
+    fresh: bool = False
+    use_baseline: bool = True
+    deadlines: Json = field(default_factory=dict)  # launch settings that override the adapter's
+    out: Path = DEFAULT_OUT
+
+
+class Slot(NamedTuple):
+    """A cell before anything is installed, when its versions are not yet known."""
+
+    target: int  # an index into the request's targets
+    tmux: str
+    protocol: str
+    scenario: str
+    repeat: int
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A subject, with all that a worker needs to run it."""
+
+    subject: Subject
+    environment: Environment | None  # None if it could not be installed
+    known: list[Json]  # the baseline's entries for this release
+    arguments: list[str]  # the words of `conform run` that choose it
+
+    @classmethod
+    def from_json(cls, data: Json) -> "Entrant":
+        if made := data["environment"]:
+            parts = {"installed": Installed(**made["installed"]), "tools": Tools(**made["tools"])}
+            made = Environment(**{**made, **parts})
+        return cls(**{**data, "environment": made})
+
+
+@dataclass(frozen=True)
+class PlannedCell:
+    key: CellKey
+    subject: str
+    repeat: int
+
+    @property
+    def id(self) -> str:
+        return cell_id(self.key, self.repeat)
+
+
+@dataclass(frozen=True)
+class Plan:
+    entrants: dict[str, Entrant]  # by subject id
+    scenarios: dict[str, Json]
+    cells: list[PlannedCell]
+    fresh: bool
+
+    def to_json(self) -> Json:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Json) -> "Plan":
+        entrants = {name: Entrant.from_json(each) for name, each in data["entrants"].items()}
+        cells = [PlannedCell(**cell) for cell in data["cells"]]
+        return cls(entrants, data["scenarios"], cells, data["fresh"])
+
+
+def revisions_for(scenario: Scenario, asked: list[str]) -> list[str]:
+    possible: list[str] = scenario.data.get("revisions", REVISIONS)
+    if asked:
+        return [revision for revision in asked if revision in possible]
+    if scenario.id.startswith("protocol/") or "revisions" in scenario.data:
+        return list(possible)
+    return [DEFAULT_REVISION]
+
+
+def slots_of(request: Request) -> list[Slot]:
+    slots = [
+        Slot(target, tmux, protocol, scenario.id, repeat)
+        for target in range(len(request.targets))
+        for tmux in request.tmuxes
+        for scenario in request.scenarios
+        for protocol in revisions_for(scenario, request.protocols)
+        for repeat in range(1, request.repeat + 1)
+    ]
+    if not slots:
+        raise UsageError("No chosen scenario runs on a chosen revision.", "Leave out --protocol.")
+    return slots
+
+
+def make_plan(
+    request: Request, slots: list[Slot], isolation: str, progress: Progress
+) -> tuple[Plan, dict[str, Target]]:
+    """Install what the slots need, ports side by side. Also gives each subject's target."""
+    wanted: dict[int, list[str]] = {}
+    for index, tmux in dict.fromkeys(slot[:2] for slot in slots):
+        wanted.setdefault(index, []).append(tmux)
+    futures = {
+        index: _in_background(request, request.targets[index], tmuxes, isolation, progress)
+        for index, tmuxes in wanted.items()
+    }
+    ready = {
+        (index, tmux): entrant
+        for index, future in futures.items()
+        for tmux, entrant in zip(wanted[index], future.result(), strict=True)
+    }
+    cells = {}  # by id: two spellings of one subject give one cell
+    for slot in slots:
+        subject = ready[slot[:2]].subject
+        key = CellKey(
+            port=subject["port"],
+            version=subject["version"],
+            tmux=subject["tmux"],
+            protocol=slot.protocol,
+            scenario=slot.scenario,
+        )
+        cells[cell_id(key, slot.repeat)] = PlannedCell(key, subject["id"], slot.repeat)
+    targets: dict[str, Target] = {}
+    for (index, _), entrant in ready.items():
+        target, name = request.targets[index], entrant.subject["id"]
+        if targets.setdefault(name, target).port.folder != target.port.folder:
+            raise UsageError(f"Two of the ports are both {name}.", "Give one another `name`.")
+    entrants = {entrant.subject["id"]: entrant for entrant in ready.values()}
+    scenarios = {scenario.id: scenario.data for scenario in request.scenarios}
+    return Plan(entrants, scenarios, list(cells.values()), request.fresh), targets
+
+
+def _in_background(
+    request: Request, target: Target, tmuxes: list[str], isolation: str, progress: Progress
+) -> Future[list[Entrant]]:
+    """A daemon thread, unlike a pool's, does not keep Ctrl-C waiting for a long build."""
+    known = load_baseline(target.port) if request.use_baseline else []
+    if target.version:
+        surface_for(
+            target.port, target.version
+        )  # refuse a release with no surface before installing
+    future: Future[list[Entrant]] = Future()
+
+    def work() -> None:
+        try:
+            entrants: list[Entrant] = []
+            for tmux in tmuxes:
+                entrants.append(_prepare(request, target, tmux, isolation, known, progress))
+            future.set_result(entrants)
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=work, daemon=True).start()
+    return future
+
+
+def _prepare(
+    request: Request,
+    target: Target,
+    tmux: str,
+    isolation: str,
+    known: list[Json],
+    progress: Progress,
+) -> Entrant:
+    port = target.port
+    arguments = [*arguments_for(target), "--tmux", tmux, "--isolation", isolation]
+    try:
+        environment = backend_named(isolation).prepare(target, tmux, progress)
+    except ConformError as error:
+        if error.exit_status == UsageError.exit_status:
+            raise
+        local = target.source or target.server
+        subject = describe(
+            target, target.version or ("local" if local else port.version), tmux, isolation
+        )
+        return Entrant({**subject, "error": str(error)}, None, [], arguments)
+    installed, tools = environment.installed, environment.tools
+    # A checkout may call itself anything; unless a surface covers that, it is taken as the newest.
+    try:
+        surface = surface_for(port, target.version or installed.version)
+    except UsageError:
+        surface = surface_for(port, None)
+    subject = describe(target, installed.version, tools.tmux_version, isolation)
+    subject |= {
+        "origin": installed.origin,
+        "source": installed.source,
+        "commit": installed.commit,
+        "dirty": installed.dirty,
+        "toolchain": installed.toolchain,
+        "dependencies": installed.dependencies,
+        "notes": [*installed.notes, *tools.notes],
+        "surface": {**surface, "launch": {**surface["launch"], **request.deadlines}},
+    }
+    applying = for_release(known, port, target.version or installed.version)
+    return Entrant(subject, environment, applying, arguments)
+
+
+def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject:
+    port = target.port
+    return Subject(
+        id=subject_id(port.name, version, tmux),
+        port=port.name,
+        language=port.language,
+        repository=port.repository,
+        is_port=port.is_port,
+        version=version,
+        tmux=tmux,
+        isolation=isolation,
+    )
+
+
+def arguments_for(target: Target) -> list[str]:
+    port = target.port
+    bundled = port.folder in (PORTS / port.name, OWN_SERVERS.get(port.name))
+    name = port.name if bundled else str(port.folder)
+    words = [f"{name}@{target.version}" if target.version else name]
+    if target.source:
+        words += ["--from", str(target.source)]
+    if target.server:
+        words += ["--server", shlex.join(target.server)]
+    return words + [word for mount in target.mounts for word in ("--mount", str(mount))]
+
+
+def rerun_command(request: Request, entrant: Entrant, key: CellKey) -> list[str]:
+    scenario = next(each for each in request.scenarios if each.id == key["scenario"])
+    chosen = scenario.id if all_scenarios().get(scenario.id) is scenario else str(scenario.path)
+    words = [
+        "conform",
+        "run",
+        *entrant.arguments,
+        "--scenario",
+        chosen,
+        "--protocol",
+        key["protocol"],
+    ]
+    for setting, seconds in request.deadlines.items():
+        words += [f"--{setting.replace('_seconds', '-timeout')}", f"{seconds:g}"]
+    return words if request.use_baseline else [*words, "--no-baseline"]

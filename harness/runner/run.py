@@ -1,0 +1,58 @@
+"""A whole run: plan, install, record, judge, report."""
+
+from collections.abc import Callable, Iterator
+
+from harness.catalog.baseline import load_baseline, stale_entries
+from harness.judge import whole_cell
+from harness.progress import Progress
+from harness.results import Cell, Run, Stale
+from harness.runner.cells import Played
+from harness.runner.output import RunWriter, claimed, new_cell
+from harness.runner.plan import Plan, Request, make_plan, rerun_command, slots_of
+from harness.runner.schedule import run_cells
+from harness.sandbox.choose import choose_isolation
+from harness.subject import Target
+
+OnCell = Callable[[Cell, int, int], None]  # the cell, how many are done, and how many there are
+
+
+def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None) -> Run:
+    slots = slots_of(request)
+    with claimed(request.out, progress):
+        writer = RunWriter(request.out)
+        isolation, why = choose_isolation(request.isolation, progress)
+        progress(f"Isolation: {isolation} ({why}).")
+        plan, targets = make_plan(request, slots, isolation, progress)
+        planned = {cell.id: cell for cell in plan.cells}
+        writer.clear()
+
+        def take(played: Played) -> None:
+            cell = planned[played.cell]
+            rerun = rerun_command(request, plan.entrants[cell.subject], cell.key)
+            entry = new_cell(cell.key, cell.repeat, plan.scenarios[cell.key["scenario"]], rerun)
+            entry["seconds"] = round(played.seconds, 2)
+            writer.add(entry, played.results, played.recording, played.stderr)
+            on_cell(entry, len(writer.cells), len(planned))
+
+        interrupted = False
+        try:
+            run_cells(plan, request.jobs, take)
+        except KeyboardInterrupt:
+            interrupted = True
+        lost = "The run was interrupted." if interrupted else "Its worker died before it reported."
+        for cell in plan.cells:
+            if cell.id not in writer.cells:
+                take(Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", lost)]))
+        stale = list(_stale(plan, targets, writer)) if request.use_baseline else []
+        subjects = [entrant.subject for entrant in plan.entrants.values()]
+        distinct = [entry for index, entry in enumerate(stale) if entry not in stale[:index]]
+        return writer.finish(subjects, list(planned), distinct, interrupted)
+
+
+def _stale(plan: Plan, targets: dict[str, Target], writer: RunWriter) -> Iterator[Stale]:
+    for name, entrant in plan.entrants.items():
+        port = targets[name].port
+        results = (
+            r for cell in plan.cells if cell.subject == name for r in writer.results[cell.id]
+        )
+        yield from stale_entries(port, load_baseline(port), entrant.known, results)

@@ -1,0 +1,67 @@
+"""Decide the order of cells and how many run at once."""
+
+import os
+import traceback
+from collections.abc import Callable
+from dataclasses import replace
+
+from harness.files import Json
+from harness.judge import whole_cell
+from harness.runner.cells import CellRunner, Played, needs_own_process, without_playing
+from harness.runner.plan import Plan, PlannedCell
+
+
+def default_jobs() -> int:
+    """More than the cores, because many cells mostly wait."""
+    return min(len(os.sched_getaffinity(0)) * 2, 16)
+
+
+def expected_cost(scenario_id: str, scenario: Json) -> float:
+    """Rough seconds, from the scenario alone, so that every machine agrees on it."""
+    waits = sum("during" in step or "timeout" in step.get("args", {}) for step in scenario["steps"])
+    return 3.0 * needs_own_process(scenario_id, scenario) + waits + 0.1 * len(scenario["steps"])
+
+
+def guarded(runner: CellRunner, cell: PlannedCell) -> Played:
+    """One bad cell never stops the others, not even through a fault of our own."""
+    try:
+        return runner.run(cell)
+    except Exception as error:
+        runner.close()
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        reason = (
+            f"The harness failed in {place.name}, line {place.lineno}: {error!r:.200}\n"
+            "Next: report this, with the command that reruns the cell."
+        )
+        return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", reason)])
+
+
+def run_cells(plan: Plan, jobs: int | None, take: Callable[[Played], None]) -> None:
+    cells = []
+    for cell in plan.cells:
+        if decided := without_playing(plan, cell):
+            take(decided)
+        else:
+            cells.append(cell)
+    subjects = list(plan.entrants)
+
+    def turn(cell: PlannedCell) -> tuple[int, bool, str, float]:
+        """A subject's cells stay together so that its server can be kept; long ones go first."""
+        name = cell.key["scenario"]
+        shared = not needs_own_process(name, plan.scenarios[name])
+        cost = expected_cost(name, plan.scenarios[name])
+        return subjects.index(cell.subject), shared, cell.key["protocol"] * shared, -cost
+
+    cells.sort(key=turn)
+    jobs = min(jobs or default_jobs(), len(cells))
+    if jobs > 1:
+        from harness.runner.workers import run_on_workers
+
+        run_on_workers(replace(plan, cells=cells), [f"{jobs}*popen"], take)
+        return
+    runner = CellRunner(plan)
+    try:
+        for cell in cells:
+            take(guarded(runner, cell))
+    finally:
+        runner.close()

@@ -1,0 +1,105 @@
+"""The interface that every back end meets, and the part that bwrap and none share."""
+
+import contextlib
+import os
+import select
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from harness import limits
+from harness.errors import SandboxError
+from harness.progress import Progress
+from harness.subject import Installed, Target, Tools
+
+
+@dataclass(frozen=True)
+class Environment:
+    """All that a back end needs to start a sandbox. Plain data, so that workers can be sent it."""
+
+    isolation: str
+    installed: Installed
+    tools: Tools
+    details: dict[str, str] = field(default_factory=dict)  # the back end's own, such as an image
+
+
+class Pipes(Protocol):
+    """The stdin and stdout of a started process."""
+
+    def write(self, data: bytes) -> None:
+        """Raises OSError if the process is gone."""
+
+    def read(self, seconds: float) -> bytes | None:
+        """Some output; b"" at its end; None if the time ran out."""
+
+    def close(self) -> str:
+        """Close stdin, wait until nothing is left running, and return the end of stderr."""
+
+
+class Backend(Protocol):
+    sandboxed: bool  # whether /home/user and /tmp are the process's own
+
+    def unavailable(self, progress: Progress) -> SandboxError | None:
+        """Why this back end cannot be used here, and what to do about it."""
+
+    def prepare(self, target: Target, tmux: str, progress: Progress) -> Environment:
+        """Install the server and its tools, or find them installed."""
+
+    def start(self, environment: Environment, command: list[str]) -> Pipes:
+        """Start `command` as the first process of a new sandbox."""
+
+
+def install_on_host(isolation: str, target: Target, tmux: str, progress: Progress) -> Environment:
+    from harness.install import install_port, provide_tools
+
+    installed = install_port(target, progress)
+    return Environment(isolation, installed, provide_tools(tmux, progress))
+
+
+class ProcessPipes:
+    def __init__(self, command: list[str], pass_fds: tuple[int, ...] = ()) -> None:
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
+        try:
+            # A session of its own: Ctrl-C reaches the harness, which then closes the pipe.
+            self._process = subprocess.Popen(
+                command,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._stderr,
+                env={},
+                cwd="/",
+                pass_fds=pass_fds,
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._stderr.close()
+            raise SandboxError(
+                f"Cannot start {command[0]}: {error.strerror}.", "Run `conform doctor`."
+            ) from None
+        assert self._process.stdin and self._process.stdout
+        self._stdin, self._stdout = self._process.stdin, self._process.stdout
+
+    def write(self, data: bytes) -> None:
+        unsent = memoryview(data)
+        while unsent:
+            unsent = unsent[os.write(self._stdin.fileno(), unsent) :]
+
+    def read(self, seconds: float) -> bytes | None:
+        if not select.select([self._stdout], [], [], max(seconds, 0))[0]:
+            return None
+        return os.read(self._stdout.fileno(), 1 << 20)
+
+    def close(self) -> str:
+        if self._stderr.closed:
+            return ""
+        self._stdin.close()
+        self._stdout.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(limits.EXIT_SECONDS)
+        self._process.kill()
+        self._process.wait()
+        with self._stderr as stderr:
+            stderr.seek(0)
+            return stderr.read()[-2000:].decode(errors="replace")

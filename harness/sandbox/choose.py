@@ -1,0 +1,27 @@
+"""Pick a back end, and say which and why."""
+
+import importlib
+
+from harness.progress import Progress
+from harness.sandbox.backend import Backend
+
+ISOLATIONS = ("bwrap", "none")  # in the order that `auto` tries them
+
+
+def backend_named(name: str) -> Backend:
+    backend: Backend = importlib.import_module(f"harness.sandbox.{name}").BACKEND
+    return backend
+
+
+def choose_isolation(wanted: str, progress: Progress) -> tuple[str, str]:
+    """The back end's name and the reason for it. An explicit choice is met, or is an error."""
+    if wanted != "auto":
+        if error := backend_named(wanted).unavailable(progress):
+            raise error
+        return wanted, "as asked"
+    refusals = []
+    for name in ISOLATIONS:
+        if not (error := backend_named(name).unavailable(progress)):
+            break
+        refusals.append(error.message.rstrip("."))
+    return name, "; ".join(refusals) or "the first choice, and it works here"

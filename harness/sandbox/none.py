@@ -1,0 +1,22 @@
+"""No sandbox: only a private home, temporary folder and socket, and an environment from nothing."""
+
+from harness.errors import SandboxError
+from harness.progress import Progress
+from harness.sandbox.backend import Environment, Pipes, ProcessPipes, install_on_host
+from harness.subject import Target
+
+
+class NoSandbox:
+    sandboxed = False
+
+    def unavailable(self, progress: Progress) -> SandboxError | None:
+        return None
+
+    def prepare(self, target: Target, tmux: str, progress: Progress) -> Environment:
+        return install_on_host("none", target, tmux, progress)
+
+    def start(self, environment: Environment, command: list[str]) -> Pipes:
+        return ProcessPipes(command)
+
+
+BACKEND = NoSandbox()

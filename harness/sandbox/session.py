@@ -1,0 +1,111 @@
+"""A running driver, as the rest of the harness sees it."""
+
+import functools
+import json
+import time
+from types import TracebackType
+from typing import Any, Self
+
+from harness import limits
+from harness.errors import SandboxError
+from harness.paths import CONTRACTS, PACKAGE
+from harness.sandbox.backend import Environment
+from harness.sandbox.choose import backend_named
+
+# The driver's source arrives on stdin, so no sandbox or image needs a copy of the harness.
+_BOOTSTRAP = """
+import json, sys
+line = sys.stdin.buffer.readline()
+if line.endswith(b"\\n"):
+    sources, settings = json.loads(line)
+    for name, source in sources.items():
+        module = sys.modules[name] = type(sys)(name)
+        exec(compile(source, name, "exec"), module.__dict__)
+    module.main(settings)
+"""
+_MODULES = ("loop", "processes", "server", "room", "tmux", "witness", "commands", "main")
+# The driver keeps deadlines of its own; this is only for a driver that has stopped altogether.
+_GRACE_SECONDS = 4 * limits.TMUX_SECONDS
+
+
+@functools.cache
+def _driver_sources() -> dict[str, str]:
+    sources = {"harness": "", "harness.limits": (PACKAGE / "limits.py").read_text("utf-8")}
+    sources["harness.driver"] = ""
+    for name in _MODULES:
+        sources[f"harness.driver.{name}"] = (PACKAGE / "driver" / f"{name}.py").read_text("utf-8")
+    return sources
+
+
+@functools.cache
+def home_fixtures() -> dict[str, str]:
+    """The files of every sandbox's home. `dot-` stands for a dot, which packaging may drop."""
+    folder = CONTRACTS / "fixtures"
+    return {
+        file.relative_to(folder).as_posix().replace("dot-", "."): file.read_text("utf-8")
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and "__pycache__" not in file.parts
+    }
+
+
+class Sandbox:
+    """`ask` calls the method of that name in `harness.driver.commands.Commands`."""
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        backend = backend_named(environment.isolation)
+        tools = environment.tools
+        settings = {
+            "sandboxed": backend.sandboxed,
+            "tmux": tools.tmux,
+            "path": [*tools.path, *environment.installed.path],
+            "fixtures": home_fixtures(),
+        }
+        command = [tools.python, "-I", "-S", "-B", "-X", "utf8", "-c", _BOOTSTRAP]
+        self._pipes = backend.start(environment, command)
+        try:
+            places = self._exchange([_driver_sources(), settings], _GRACE_SECONDS)
+        except BaseException:
+            self.close()
+            raise
+        self.places: dict[str, str] = {**places, "tmux": tools.tmux}
+
+    def ask(self, name: str, /, **arguments: Any) -> Any:
+        return self._exchange([name, arguments], arguments.get("seconds", 0) + _GRACE_SECONDS)
+
+    def _exchange(self, request: list[Any], seconds: float) -> Any:
+        deadline = time.monotonic() + seconds
+        received = bytearray()
+        try:
+            self._pipes.write(json.dumps(request).encode() + b"\n")
+            while not received.endswith(b"\n"):
+                data = self._pipes.read(deadline - time.monotonic())
+                if not data:
+                    raise self._lost("ended" if data == b"" else "stopped answering")
+                received += data
+        except OSError:
+            raise self._lost("ended") from None
+        answer = json.loads(received)
+        if "error" in answer:
+            raise SandboxError(
+                f"In the sandbox: {answer['error']}.",
+                "Look around with `conform shell`; --mount makes more paths visible.",
+            )
+        return answer["value"]
+
+    def _lost(self, how: str) -> SandboxError:
+        said = self._pipes.close().strip().splitlines()
+        return SandboxError(
+            f"The sandbox {how}{': ' + said[-1] if said else '.'}", "Run `conform doctor`."
+        )
+
+    def close(self) -> None:
+        self._pipes.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        self.close()
