@@ -1,0 +1,12 @@
+"""Started as `python <this folder>`, wherever the folder was copied to."""
+
+import importlib
+import os
+import sys
+
+folder = sys.path.pop(0)
+sys.path.insert(0, os.path.dirname(folder))  # noqa: PTH120 - pathlib is slow to import
+package = os.path.basename(folder)  # noqa: PTH119
+if fault := os.environ.get("REFERENCE_FAULT"):
+    importlib.import_module(f"{package}.faults").introduce(fault)
+importlib.import_module(f"{package}.protocol").main()

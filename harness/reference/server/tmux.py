@@ -1,0 +1,91 @@
+"""Talk to tmux so that a caller's text is never read as tmux syntax."""
+
+import os
+import subprocess
+from typing import Any
+
+Json = dict[str, Any]
+
+_FIELD, _ROW = "<|field|>", "<|row|>"
+_TEXT = {
+    "session": "session_id",
+    "session_name": "session_name",
+    "window": "window_id",
+    "window_name": "window_name",
+    "layout": "window_layout",
+    "pane": "pane_id",
+    "command": "pane_current_command",
+    "path": "pane_current_path",
+    "generation": "pid}-#{start_time",
+}
+_NUMBERS = {"width": "pane_width", "height": "pane_height", "left": "pane_left", "top": "pane_top"}
+_FLAGS = {"active": "pane_active", "dead": "pane_dead", "in_mode": "pane_in_mode"}
+_COLUMNS = _TEXT | _NUMBERS | _FLAGS
+ROW_FORMAT = _FIELD.join(f"#{{{variable}}}" for variable in _COLUMNS.values()) + _ROW
+ROW_TYPES = {
+    **dict.fromkeys(_TEXT, "string"),
+    **dict.fromkeys(_NUMBERS, "integer"),
+    **dict.fromkeys(_FLAGS, "boolean"),
+}
+
+
+class Refusal(Exception):
+    """The call cannot be carried out; the caller is told why."""
+
+    def __init__(self, message: str, code: str = "refused") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def command(*words: str) -> list[str]:
+    # A final semicolon would end the command, even after `--`.
+    escaped = (word[:-1] + "\\;" if word.endswith(";") else word for word in words)
+    return ["tmux", "-u", "-S", os.environ["REFERENCE_SOCKET"], *escaped]
+
+
+def tmux(*words: str, stdin: str = "") -> str:
+    try:
+        done = subprocess.run(command(*words), input=stdin.encode(), capture_output=True)
+    except ValueError as error:  # a NUL, or text that is not Unicode
+        raise Refusal(str(error)) from None
+    if done.returncode:
+        raise Refusal(done.stderr.decode(errors="replace").strip() or "tmux failed")
+    return done.stdout.decode(errors="replace")
+
+
+def unexpanded(text: str) -> str:
+    """For the arguments in which tmux expands formats: names and directories."""
+    return text.replace("#", "##")
+
+
+def parse(text: str) -> list[Json]:
+    parsed = []
+    for record in text.split(_ROW + "\n")[:-1]:
+        row: Json = dict(zip(_COLUMNS, record.split(_FIELD), strict=True))
+        row |= {key: int(row[key] or 0) for key in _NUMBERS}
+        parsed.append(row | {key: row[key] not in ("", "0") for key in _FLAGS})
+    return parsed
+
+
+def rows() -> list[Json]:
+    try:
+        return parse(tmux("list-panes", "-a", "-F", ROW_FORMAT))
+    except Refusal:
+        return []  # no tmux is running
+
+
+def find(entity: str, id: str, generation: str | None = None) -> Json:
+    """The row of exactly this id. tmux's own lookup would take a prefix or a pattern."""
+    row = next((each for each in rows() if each[entity] == id), None)
+    if row is None:
+        raise Refusal(f"there is no {entity} {id!r}", "not_found")
+    if generation not in (None, row["generation"]):
+        raise Refusal("that generation is not this tmux's", "stale_target")
+    return row
+
+
+def living(pane: str, generation: str | None = None) -> Json:
+    row = find("pane", pane, generation)
+    if row["dead"]:
+        raise Refusal(f"pane {pane} is dead", "pane_died")
+    return row

@@ -1,0 +1,269 @@
+"""The reference server's tmux tools. Each takes its call's cancellation flag first."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from threading import Event
+from typing import Any, NamedTuple
+
+from .tmux import (
+    ROW_FORMAT,
+    ROW_TYPES,
+    Json,
+    Refusal,
+    command,
+    find,
+    living,
+    parse,
+    rows,
+    tmux,
+    unexpanded,
+)
+
+Function = Callable[..., Json]
+_PAGE = 50
+_JSON_TYPES = {
+    str: "string",
+    str | None: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+}
+
+
+class Tool(NamedTuple):
+    function: Function
+    definition: Json  # as tools/list gives it
+    waits: bool  # it may take long, so the end of stdin cancels it
+
+
+TOOLS: dict[str, Tool] = {}
+
+
+def _object(types: dict[str, Any], required: list[str]) -> Json:
+    properties = {name: {"type": kind} for name, kind in types.items()}
+    return {"type": "object", "properties": properties, "required": required}
+
+
+def tool(
+    result: Json, read_only: bool = False, waits: bool = False
+) -> Callable[[Function], Function]:
+    """Register a tool. Its input schema is made from its signature."""
+
+    def register(function: Function) -> Function:
+        names = function.__code__.co_varnames[1 : function.__code__.co_argcount]
+        required = list(names[: len(names) - len(function.__defaults__ or ())])
+        types = {name: _JSON_TYPES[function.__annotations__[name]] for name in names}
+        definition = {
+            "name": function.__name__,
+            "description": function.__doc__,
+            "inputSchema": {**_object(types, required), "additionalProperties": False},
+            "outputSchema": _object(result, list(result)),
+            "annotations": {"readOnlyHint": read_only},
+        }
+        TOOLS[function.__name__] = Tool(function, definition, waits)
+        return function
+
+    return register
+
+
+def offered() -> dict[str, Tool]:
+    """The tools that REFERENCE_TOOLS allows: `all` or `read`. Anything else stops the server."""
+    policy = os.environ.get("REFERENCE_TOOLS", "read")
+    if policy not in ("all", "read"):
+        raise SystemExit(f"REFERENCE_TOOLS is {policy!r}; it must be all or read")
+    return {
+        name: each
+        for name, each in TOOLS.items()
+        if policy == "all" or each.definition["annotations"]["readOnlyHint"]
+    }
+
+
+def _create(verb: str, directory: str | None, *words: str) -> Json:
+    if directory is not None and not os.path.isdir(directory):  # noqa: PTH112 - it never raises
+        raise Refusal(f"there is no directory {directory!r}")
+    start = [] if directory is None else ["-c", unexpanded(directory)]
+    return parse(tmux(verb, "-dPF", ROW_FORMAT, *start, *words))[0]
+
+
+@tool(ROW_TYPES)
+def create_session(_: Event, name: str, directory: str | None = None) -> Json:
+    """Create a detached session."""
+    if not name:
+        raise Refusal("a session needs a name")
+    return _create("new-session", directory, "-s", unexpanded(name))
+
+
+@tool(ROW_TYPES)
+def new_window(
+    _: Event, session: str, name: str | None = None, directory: str | None = None
+) -> Json:
+    """Add a window to a session."""
+    named = [] if name is None else ["-n", unexpanded(name)]
+    return _create("new-window", directory, "-t", find("session", session)["session"] + ":", *named)
+
+
+@tool(ROW_TYPES)
+def split(
+    _: Event, pane: str, direction: str = "below", directory: str | None = None, command: str = ""
+) -> Json:
+    """Split a pane, to the right or below."""
+    if direction not in ("right", "below"):
+        raise Refusal("direction is right or below")
+    side = "-h" if direction == "right" else "-v"
+    program = ["--", command] if command else []
+    return _create("split-window", directory, side, "-t", find("pane", pane)["pane"], *program)
+
+
+@tool({"id": "string"})
+def kill(_: Event, kind: str, id: str) -> Json:
+    """Remove a session, a window or a pane."""
+    tmux(f"kill-{_kind(kind)}", "-t", find(kind, id)[kind])
+    return {"id": id}
+
+
+@tool(ROW_TYPES)
+def rename(_: Event, kind: str, id: str, name: str) -> Json:
+    """Rename a session or a window."""
+    tmux(f"rename-{_kind(kind)}", "-t", find(kind, id)[kind], "--", unexpanded(name))
+    return find(kind, id)
+
+
+def _kind(kind: str) -> str:
+    if kind not in ("session", "window", "pane"):
+        raise Refusal("kind is session, window or pane")
+    return kind
+
+
+@tool(ROW_TYPES)
+def resize_pane(_: Event, pane: str, width: int) -> Json:
+    """Give a pane a width."""
+    tmux("resize-pane", "-t", find("pane", pane)["pane"], "-x", str(width))
+    return find("pane", pane)
+
+
+@tool({"panes": "array", "next": ["integer", "null"]}, read_only=True)
+def list_panes(_: Event, offset: int = 0) -> Json:
+    """List panes, a page at a time, each with its window and session."""
+    listed = rows()
+    end = offset + _PAGE
+    return {"panes": listed[offset:end], "next": end if end < len(listed) else None}
+
+
+@tool({"pane": "string", "text": "string"}, read_only=True)
+def capture(_: Event, pane: str, generation: str | None = None, history: bool = False) -> Json:
+    """Read a pane's screen, with its history if asked."""
+    reach = ["-S", "-"] if history else []
+    text = tmux("capture-pane", "-p", *reach, "-t", find("pane", pane, generation)["pane"])
+    return {"pane": pane, "text": text}
+
+
+@tool({"pane": "string"})
+def send_text(_: Event, pane: str, text: str, generation: str | None = None) -> Json:
+    """Type literal text into a pane."""
+    living(pane, generation)
+    if text:
+        # A buffer carries any bytes at any length, which a command line does not.
+        buffer = f"typed-{os.urandom(4).hex()}"
+        tmux("load-buffer", "-b", buffer, "-", stdin=text)
+        tmux("paste-buffer", "-drb", buffer, "-t", pane)
+    return {"pane": pane}
+
+
+@tool({"pane": "string"})
+def press_key(_: Event, pane: str, key: str) -> Json:
+    """Press one named key in a pane."""
+    if living(pane)["in_mode"]:
+        raise Refusal(f"pane {pane} is in a mode, which would take the key")
+    tmux("send-keys", "-t", pane, "--", key)
+    return {"pane": pane}
+
+
+@tool({"buffer": "string"})
+def load_buffer(_: Event, name: str, text: str) -> Json:
+    """Put text in a paste buffer."""
+    tmux("load-buffer", "-b", name, "-", stdin=text)
+    return {"buffer": name}
+
+
+@tool({"pane": "string"})
+def paste_buffer(_: Event, pane: str, buffer: str) -> Json:
+    """Paste a buffer into a pane."""
+    tmux("paste-buffer", "-rb", buffer, "-t", living(pane)["pane"])
+    return {"pane": pane}
+
+
+def _polls(cancelled: Event, timeout: float) -> Iterator[None]:
+    """Yield at once, then less and less often, and a last time when the timeout is up."""
+    deadline, pause = time.monotonic() + timeout, 0.005
+    while True:
+        late = time.monotonic() >= deadline
+        yield
+        if late:
+            return
+        if cancelled.wait(pause):
+            raise Refusal("the call was cancelled", "cancelled")
+        pause = min(pause * 2, 0.1)
+
+
+def _joined(pane: str) -> str:
+    return tmux("capture-pane", "-pJ", "-S", "-", "-t", living(pane)["pane"])
+
+
+@tool({"pane": "string", "found": "boolean"}, read_only=True, waits=True)
+def wait_for_text(cancelled: Event, pane: str, text: str, timeout: float) -> Json:
+    """Wait until a pane shows some text."""
+    return {"pane": pane, "found": any(text in _joined(pane) for _ in _polls(cancelled, timeout))}
+
+
+_RUN_RESULT = {"output": "string", "truncated": "boolean", "exit_status": ["integer", "null"]}
+
+
+@tool({"pane": "string", "timed_out": "boolean", **_RUN_RESULT}, waits=True)
+def run(cancelled: Event, pane: str, command: str, timeout: float = 15) -> Json:
+    """Run a shell command in a pane."""
+    # The command goes through a file, so the pane's shell never reads or completes any of it.
+    with tempfile.TemporaryDirectory() as folder:
+        mark = os.urandom(4).hex()
+        Path(folder, "run").write_text(
+            f"echo; echo begin-{mark}\nsh -c {shlex.quote(command)}\n"
+            f"printf '\\nend-{mark} %s;\\n' $?\n"
+        )
+        send_text(cancelled, pane, f" sh {folder}/run\r")
+        for _ in _polls(cancelled, timeout):
+            shown, ended, status = _joined(pane).partition(f"\nend-{mark} ")
+            if ended := ended and ";" in status:
+                break
+    _, begun, output = shown.rpartition(f"begin-{mark}\n")
+    return {
+        "pane": pane,
+        "output": output if begun or ended else "",
+        "truncated": bool(ended and not begun),
+        "exit_status": int(status.partition(";")[0]) if ended else None,
+        "timed_out": not ended,
+    }
+
+
+@tool({"found": "boolean"}, read_only=True, waits=True)
+def wait_for_channel(cancelled: Event, channel: str, timeout: float) -> Json:
+    """Wait until a channel is signalled."""
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command("wait-for", "--", channel), stdin=quiet, stdout=quiet) as waiter:
+        try:
+            found = any(waiter.poll() is not None for _ in _polls(cancelled, timeout))
+        finally:
+            waiter.kill()
+    if not rows():  # tmux wakes every waiter when it exits, as if it had been signalled
+        raise Refusal("tmux is gone", "pane_died")
+    return {"found": found}
+
+
+@tool({"channel": "string"})
+def signal_channel(_: Event, channel: str) -> Json:
+    """Signal a channel."""
+    tmux("wait-for", "-S", "--", channel)
+    return {"channel": channel}

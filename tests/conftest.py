@@ -1,0 +1,153 @@
+"""Fixtures for driving the real command, as a user would."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import tomlkit
+from hypothesis import settings
+
+from harness.paths import PACKAGE
+from harness.recording import load_recording
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+COMMAND = [sys.executable, "-m", "harness"]
+
+
+@dataclass
+class Finished:
+    status: int
+    stdout: str
+    stderr: str
+    folder: Path  # where a run goes unless --out says otherwise
+
+    @property
+    def run(self):
+        return json.loads((self.folder / "run.json").read_text())
+
+    def having(self, *outcomes):
+        return [result for result in self.run["results"] if result["outcome"] in outcomes]
+
+    def clauses(self, *outcomes):
+        return {result["clause"] for result in self.having(*outcomes)}
+
+    def verdicts(self):
+        return {
+            (result["cell"], result["clause"]): result["outcome"] for result in self.run["results"]
+        }
+
+    def recording(self, scenario):
+        cell = next(cell for cell in self.run["cells"] if cell["scenario"] == scenario)
+        return load_recording(self.folder / cell["recording"])
+
+
+class Conform:
+    """Runs `conform` in a folder of its own. No test accepts a traceback."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def start(self, *words, env=None, **popen):
+        merged = {**os.environ, "CONFORM_DEBUG": "1", "GITHUB_STEP_SUMMARY": "", **(env or {})}
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [*COMMAND, *map(str, words)]
+        return subprocess.Popen(command, cwd=self.folder, env=merged, text=True, **pipes | popen)
+
+    def finish(self, process):
+        try:
+            stdout, stderr = process.communicate(timeout=900)
+        finally:
+            process.kill()
+        assert "Traceback" not in stderr, stderr
+        words = process.args
+        out = words[words.index("--out") + 1] if "--out" in words else "reports/latest"
+        return Finished(process.returncode, stdout, stderr, self.folder / out)
+
+    def __call__(self, *words, env=None):
+        return self.finish(self.start(*words, env=env))
+
+
+@pytest.fixture
+def conform(tmp_path):
+    """`conform("run", "reference", "--scenario", "example/*")` gives a Finished."""
+    return Conform(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def conform_once(tmp_path_factory):
+    """The same, for a module or session fixture: each call has a new folder."""
+    return lambda *words, **options: Conform(tmp_path_factory.mktemp("run"))(*words, **options)
+
+
+@pytest.fixture(scope="session")
+def fixture_port(tmp_path_factory):
+    """A copy of the reference server's folder, perhaps with a fault from its faults.py."""
+
+    def make(fault=None, name="fixture", **launch):
+        folder = tmp_path_factory.mktemp("port") / name
+        shutil.copytree(PACKAGE / "reference", folder, ignore=shutil.ignore_patterns("__pycache__"))
+        manifest, path = folder / "port.toml", folder / "surfaces/1.toml"
+        manifest.write_text(manifest.read_text().replace('"reference"', json.dumps(name)))
+        surface = tomlkit.parse(path.read_text())
+        surface["launch"]["env"].update(launch.pop("env", {}))
+        surface["launch"].update(launch)
+        if fault:
+            surface["launch"]["env"]["REFERENCE_FAULT"] = fault
+        path.write_text(tomlkit.dumps(surface))
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def bwrap():
+    from harness.progress import silent
+    from harness.sandbox.bwrap import BACKEND
+
+    if refusal := BACKEND.unavailable(silent):
+        pytest.skip(refusal.message)
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    """Wait until `condition()` is true, and return its value."""
+
+    def wait(condition, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            assert time.monotonic() < deadline, "the condition never came true"
+            time.sleep(0.02)
+        return value
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def descendants():
+    """The living processes under a pid, as {pid: command line}."""
+
+    def under(root):
+        parents, commands = {}, {}
+        for proc in Path("/proc").glob("[0-9]*"):
+            try:
+                state, parent = (proc / "stat").read_text().rpartition(") ")[2].split()[:2]
+                command = (proc / "cmdline").read_bytes().replace(b"\0", b" ")
+            except (OSError, ValueError):
+                continue
+            if state != "Z":
+                parents[int(proc.name)] = int(parent)
+                commands[int(proc.name)] = command.decode(errors="replace")
+        found, level = {}, {root}
+        while level := {pid for pid, parent in parents.items() if parent in level}:
+            found |= {pid: commands[pid] for pid in level}
+        return found
+
+    return under
