@@ -141,12 +141,9 @@ def remove(path: Path) -> None:
 def _entries() -> list[Entry]:
     names = (_NAME.fullmatch(path.name) for path in store().glob("*"))
     found = [Entry(store() / name) for name in sorted({name[1] for name in names if name})]
-    # Each of ours has a lock file, which a stranger's folder of a like name does not.
-    return [entry for entry in found if entry.beside("lock").exists() or _has_trace(entry)]
-
-
-def _has_trace(entry: Entry) -> bool:
-    return any(entry.beside(kind).exists() for kind in ("ready", "log", "unavailable"))
+    # Each of ours has one of these beside it, which a stranger's folder of a like name lacks.
+    traces = ("lock", "ready", "log", "unavailable")
+    return [entry for entry in found if any(entry.beside(kind).exists() for kind in traces)]
 
 
 def recheck(progress: Progress) -> None:

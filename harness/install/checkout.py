@@ -11,6 +11,7 @@ from harness.install import programs
 from harness.paths import cache_dir
 
 _NEVER_SOURCE = {".git", ".venv", ".nox", "__pycache__", "node_modules"}
+_PACKAGE_FILES = (".tgz", ".jar", ".gem")
 MAX_FILES = 100_000
 
 
@@ -21,6 +22,11 @@ class Source:
     fingerprint: str
     commit: str | None = None
     dirty: bool = False
+
+    @property
+    def is_packaged(self) -> bool:
+        """A package file, or a folder that holds nothing else."""
+        return all(name.endswith(_PACKAGE_FILES) for name in self.files)
 
     def copy_to(self, destination: Path) -> Path:
         destination.mkdir(parents=True)

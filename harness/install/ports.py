@@ -127,7 +127,7 @@ def _package(target: Target, progress: Progress) -> Installed:
 
     facts = entry.provide(title, build, progress)
     if source:
-        origin: Origin = "checkout" if source.files else "package"
+        origin: Origin = "package" if source.is_packaged else "checkout"
         # A source that states no version has the one that the user gave it, if any.
         stated = facts["version"] or target.version or "local"
         facts = {**facts, "version": stated, "commit": source.commit, "dirty": source.dirty}
@@ -141,7 +141,7 @@ def _package(target: Target, progress: Progress) -> Installed:
 @contextlib.contextmanager
 def _work_folder(job: Job, port: Port, source: Source | None) -> Iterator[Path]:
     """A checkout keeps its downloads and compiled dependencies, so its next install is quick."""
-    if source is None or not source.files:
+    if source is None or source.is_packaged:
         yield job.scratch
         return
     entry = Entry.of(f"{port.name}-work", str(source.path))

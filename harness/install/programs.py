@@ -73,6 +73,8 @@ def _environment(path: Path, depth: int) -> Iterator[Path]:
     root = path.parent.parent
     if (root / "pyvenv.cfg").is_file():
         yield root
+        for listing in root.glob("lib/python*/site-packages/*.pth"):  # editable installs
+            yield from (Path(line) for line in _head(listing).splitlines() if line[:1] == "/")
         if depth < 3 and (root / "bin/python").exists() and path.name != "python":
             yield from needs(root / "bin/python", depth + 1)
         home = re.search(r"^home\s*=\s*(.+)$", _head(root / "pyvenv.cfg"), re.MULTILINE)
@@ -104,6 +106,11 @@ def interpreter_of(script: Path) -> Path | None:
     if words and Path(words[0]).name == "env":
         words = [word for word in words[1:] if not word.startswith("-") and "=" not in word]
     return find(words[0]) if words else None
+
+
+def looks_on_path(script: Path) -> bool:
+    """Whether the first line is a plain `#!/usr/bin/env NAME`."""
+    return re.match(r"#! ?\S*/env +[^\s-]\S* *\n", _head(script)) is not None
 
 
 def _head(path: Path) -> str:

@@ -23,7 +23,8 @@ def describe(words: Sequence[str], version: str | None, base: Path) -> Installed
         command.append(f"{option}{equals}{path}" if path else word)
         needed += programs.needs(path) if path else ()
     interpreter = programs.interpreter_of(program)
-    # `#!/usr/bin/env node` must find the same node as it does outside.
+    if interpreter and programs.looks_on_path(program):
+        command.insert(0, str(interpreter))  # a sandbox's PATH starts with another Python
     folders = programs.mountable([interpreter]) if interpreter else []
     return Installed(
         command=command,

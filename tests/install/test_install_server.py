@@ -37,12 +37,22 @@ def test_a_script_in_a_venv_brings_the_venv_and_its_base(bench, port):
     venv.create(bench.folder / "env", symlinks=True)
     program = script(bench, "env/bin/server", f"#!{bench.folder}/env/bin/python\nimport mine\n")
     library = f"env/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
-    bench.write(f"{library}/mine.py", "import json; print(json.dumps('started'))")
+    bench.write(f"{library}/editable.pth", f"{bench.folder}/source\n")
+    bench.write("source/mine.py", "import json; print(json.dumps('started'))")
     (bench.folder / "my-link").symlink_to(program)
     installed = bench.install(port, server=("my-link",), version="0.3")
     assert str(bench.folder / "env") in installed.mounts
     assert installed.version == "0.3"
     assert bench.output(installed) == '"started"'
+
+
+def test_a_script_gets_the_interpreter_that_it_would_get_outside(bench, port, monkeypatch):
+    own = script(bench, "own/python3")
+    monkeypatch.setenv("PATH", str(own.parent), prepend=os.pathsep)
+    program = script(bench, "server.py", "#!/usr/bin/env python3\n")
+    installed = bench.install(port, server=("./server.py",))
+    assert installed.command == [str(own), str(program)]
+    assert bench.output(installed) == "started"
 
 
 def test_a_shim_gives_the_program_behind_it(bench, port, monkeypatch):

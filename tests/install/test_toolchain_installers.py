@@ -181,7 +181,7 @@ def test_maven_checkout_release_and_jar(bench, registry):
     check_release(bench, port)
 
 
-def test_rubygems_release_and_gem_file(bench, registry):
+def test_rubygems_release_and_gem_file(bench, registry, monkeypatch):
     port = tiny(bench, "rubygems")
     spec = (bench.checkout("packages/rubygems") / "server/conform-fixture.gemspec").read_text()
     lines = [line for line in spec.splitlines() if "add_dependency" not in line]
@@ -202,6 +202,7 @@ def test_rubygems_release_and_gem_file(bench, registry):
         "/quick/Marshal.4.8/conform-fixture-1.2.3.gemspec.rz": quick,
         f"/gems/{gem.name}": gem.read_bytes(),
     }
+    monkeypatch.setenv("https_proxy", registry.address)  # in case the settings are passed over
     bench.write("home/.gemrc", f":sources:\n- {registry.address}/\n")
     check_release(bench, port)
 

@@ -22,15 +22,11 @@ _NEEDS = "puts Gem::Specification.load(ARGV[0]).runtime_dependencies.map(&:name)
 
 
 def install(request: Request, job: Job) -> Built:
-    job.lend(Path.home() / ".gemrc", ".gemrc")
-    job.lend(user_config() / "gem/gemrc", ".config/gem/gemrc")
     ruby = RUBY.provide(job, request.oldest_toolchain)
     gems = job.folder / "gems"
     # The final colon keeps the gems that come with Ruby in sight.
     env = {"GEM_HOME": str(gems), "GEM_PATH": f"{gems}:"}
-    # conda-forge's own settings name the shared prefix, and settings outrank GEM_HOME.
-    home = f"gemhome: {json.dumps(str(gems), ensure_ascii=False)}\n"
-    job.env |= {**env, "GEMRC": str(job.write_home("gemhome", home.encode()))}
+    job.env |= {**env, "GEMRC": _settings(job, gems)}
     _offer_compiler(job)
     command: list[Word] = ["gem", "install", "--no-document", "--no-user-install"]
     command += ["--bindir", job.folder / "bin"]
@@ -53,6 +49,15 @@ def install(request: Request, job: Job) -> Built:
         mounts=ruby.mounts,
         notes=ruby.notes,
     )
+
+
+def _settings(job: Job, gems: Path) -> str:
+    """The user's settings files, then ours. With GEMRC set, gem reads no others of theirs."""
+    job.lend(user_config() / "gem/gemrc", "gemrc/1")
+    job.lend(Path.home() / ".gemrc", "gemrc/2")
+    # conda-forge's own settings name the shared prefix, and settings outrank GEM_HOME.
+    job.write_home("gemrc/3", f"gemhome: {json.dumps(str(gems), ensure_ascii=False)}\n".encode())
+    return ":".join(map(str, sorted((job.home / "gemrc").iterdir())))
 
 
 def _offer_compiler(job: Job) -> None:
