@@ -1,7 +1,9 @@
 import http.server
+import io
 import os
 import shutil
 import subprocess
+import tarfile
 import threading
 from pathlib import Path
 
@@ -114,6 +116,20 @@ def bench(shared_toolchains, empty_cache, tmp_path, monkeypatch):
     made.home.mkdir()
     monkeypatch.setenv("HOME", str(made.home))
     return made
+
+
+@pytest.fixture
+def tarball():
+    def pack(files, compression="gz"):
+        buffer = io.BytesIO()
+        with tarfile.open(fileobj=buffer, mode=f"w:{compression}") as archive:
+            for name, text in files.items():
+                member = tarfile.TarInfo(name)
+                member.size, member.mode = len(text), 0o755
+                archive.addfile(member, io.BytesIO(text.encode()))
+        return buffer.getvalue()
+
+    return pack
 
 
 class Registry(http.server.ThreadingHTTPServer):

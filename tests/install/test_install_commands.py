@@ -5,19 +5,18 @@ from pathlib import Path
 
 import pytest
 
-CONFORM = "import sys; from harness.cli.main import main; sys.exit(main())"
-
 
 def conform(*words):
-    command = [sys.executable, "-c", CONFORM, *words]
+    command = [sys.executable, "-m", "harness", *words]
     return subprocess.run(command, capture_output=True, text=True, timeout=600)
 
 
 @pytest.mark.usefixtures("locked_python")
-def test_one_failure_does_not_stop_the_other_installs():
-    done = conform("install", "cxx", "reference", "--json")
+def test_one_failure_does_not_stop_the_other_installs(monkeypatch):
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    done = conform("install", "py@9.9.9", "reference", "--json")
     assert done.returncode == 3, done.stderr
-    assert "cxx has no package to install" in done.stderr
+    assert "py 9.9.9: asking the index failed" in done.stderr
     listing = json.loads(done.stdout)
     assert [server["origin"] for server in listing["installed"]] == ["bundled"]
     assert Path(listing["tools"][0]["tmux"]).exists()

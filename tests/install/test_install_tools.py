@@ -1,11 +1,9 @@
 import hashlib
-import io
 import json
 import os
 import re
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -29,7 +27,7 @@ def fake_tmux(folder, says):
 
 
 @pytest.fixture
-def mirror(registry, empty_cache, tmp_path, monkeypatch):
+def mirror(registry, tarball, empty_cache, tmp_path, monkeypatch):
     """A mirror with one tiny package, locks that name it, and a tmux 3.0 on PATH."""
     facts = {"name": "tmux", "version": "9", "build": "0", "build_number": 0, "depends": []}
     paths = {"paths_version": 1, "paths": [{"_path": "bin/tmux", "path_type": "hardlink"}]}
@@ -38,15 +36,10 @@ def mirror(registry, empty_cache, tmp_path, monkeypatch):
         "info/paths.json": json.dumps(paths),
         "bin/tmux": "#!/bin/sh\necho tmux from-mirror\n",
     }
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:bz2") as archive:
-        for name, text in files.items():
-            member = tarfile.TarInfo(name)
-            member.size, member.mode = len(text), 0o755
-            archive.addfile(member, io.BytesIO(text.encode()))
+    package = tarball(files, "bz2")
     place = f"{conda.subdir()}/tmux-9-0.tar.bz2"
-    registry.files[f"/{place}"] = buffer.getvalue()
-    right = hashlib.sha256(buffer.getvalue()).hexdigest()
+    registry.files[f"/{place}"] = package
+    right = hashlib.sha256(package).hexdigest()
     for version, sha256 in ((DEFAULT_TMUX, right), ("3.0", right), ("3.4", "0" * 64)):
         lock = f'[{conda.subdir()}]\n"{place}" = "{sha256}"\n'
         (tmp_path / f"tmux-{version}.toml").write_text(lock)

@@ -5,7 +5,6 @@ import io
 import json
 import shutil
 import subprocess
-import tarfile
 import zipfile
 from pathlib import Path
 
@@ -26,16 +25,6 @@ TABLES = {
 
 def tiny(bench, ecosystem):
     return bench.port(ecosystem, **TABLES.get(ecosystem, {}))
-
-
-def tarball(files):
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
-        for name, text in files.items():
-            member = tarfile.TarInfo(name)
-            member.size, member.mode = len(text), 0o644
-            archive.addfile(member, io.BytesIO(text.encode()))
-    return buffer.getvalue()
 
 
 def check_release(bench, port):
@@ -86,7 +75,7 @@ def test_a_checkout_of_something_else_is_refused(bench, ecosystem):
         bench.install(tiny(bench, ecosystem), source=bench.checkout("packages/python"))
 
 
-def test_npm_resolves_as_of_the_upload(bench, registry):
+def test_npm_resolves_as_of_the_upload(bench, registry, tarball):
     def publish(name, dates, files, **manifest):
         versions = {}
         for version in dates:
@@ -116,7 +105,7 @@ def test_npm_resolves_as_of_the_upload(bench, registry):
     check_file(bench, tiny(bench, "npm"), file)
 
 
-def test_cargo_release_and_crate_file(bench, registry):
+def test_cargo_release_and_crate_file(bench, registry, tarball):
     package = 'name = "conform-fixture"\nversion = "1.2.3"\n'
     files = {
         "Cargo.toml": f'[package]\n{package}edition = "2021"\n',
