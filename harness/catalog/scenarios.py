@@ -104,7 +104,7 @@ def _validate_step(step: Json, names: set[str], path: Path, place: list[str | in
         schema = operations()[step["op"]].arguments
         validate_part(step.get("args", {}), schema, path, [*place, "args"])
     used = {found.partition(".")[0] for s in strings_in(step) for found in _VARIABLE.findall(s)}
-    for holder in (step.get("args", {}), *_targeted(step)):
+    for holder in (step.get("args", {}), *_feeds(step)):
         references = (holder.get(entity) for entity in ENTITIES)
         used |= {each.get("of") if isinstance(each, dict) else each for each in references}
     for name in sorted(used - {None} - names - _RUN_TIME_VARIABLES):
@@ -112,6 +112,5 @@ def _validate_step(step: Json, names: set[str], path: Path, place: list[str | in
         raise invalid_key(path, place, cause, f"Name one with `as`. {did_you_mean(name, names)}")
 
 
-def _targeted(step: Json) -> list[Json]:
-    actions = [step, *step.get("during", [])]
-    return [action[key] for action in actions for key in ("feed", "await_command") if key in action]
+def _feeds(step: Json) -> list[Json]:
+    return [action["feed"] for action in (step, *step.get("during", [])) if "feed" in action]

@@ -74,10 +74,12 @@ def _is_allowed(call: Call, change: Change) -> bool:
     rows = rows_with(call.before, *call.target) if call.target else []
     if aspect == "text" and id in (pane for pane, _ in call.observed.get("fed", [])):
         return True
-    if call.name == "run" and (id, aspect) in ((target, "text"), ("record-args", "arguments")):
-        return True  # whether it ran, and how, is for the clauses about runs
+    if call.name == "run" and (id, aspect) == (target, "text"):
+        return True  # a run can only find out by typing that it has to fail
     if call.answer.status == "refusal" and not call.expect.get("short_lived"):
         return False
+    if aspect == "arguments":
+        return "arguments" in call.expect  # witness.arguments says whether they are the right ones
     kind, about = call.operation.kind, call.operation.about
     if aspect == "exists":
         return kind == "create" if change.new else kind == "remove" and id in _doomed(call)
@@ -85,8 +87,6 @@ def _is_allowed(call: Call, change: Change) -> bool:
         return id == target and aspect in ("text", "keys", "in_mode")
     if call.name.startswith("rename_"):
         return id == target and aspect == f"{about}_name"
-    if call.name == "signal_channel":
-        return aspect == "arguments"
     if kind == "read" or not rows:
         return False
     if aspect in ("windows", "current_window"):
@@ -134,7 +134,7 @@ def nothing_else_changed(view: View) -> Iterator[Finding]:
 
 
 def _residue(before: State, after: State) -> list[Change]:
-    """Changes that no pane shows: options, environments, hooks, buffers and files."""
+    """Changes that no pane shows: options, environments, hooks, clients, buffers and files."""
     found = []
     for shown_by, lines in before["settings"].items():
         now = after["settings"].get(shown_by, lines)
@@ -142,6 +142,8 @@ def _residue(before: State, after: State) -> list[Change]:
         if names:
             old, new = sorted(set(lines) - set(now)), sorted(set(now) - set(lines))
             found.append(Change(f"`{shown_by}`", ", ".join(sorted(names)), old, new))
+    if before["clients"] < after["clients"]:
+        found.append(Change("tmux", "clients", before["clients"], after["clients"]))
     if before["buffers"] != after["buffers"]:
         found.append(Change("tmux", "buffers", before["buffers"], after["buffers"]))
     if before["files"] != after["files"]:

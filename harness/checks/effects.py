@@ -1,5 +1,6 @@
 """Did what the server says it did happen, to the right thing, exactly as asked?"""
 
+import re
 from collections.abc import Iterator
 
 from harness.checks.base import Finding, check, verdict
@@ -69,7 +70,8 @@ def names_are_as_given(view: View) -> Iterator[Finding]:
         if row and "name" in call.args:
             wanted = call.observed.get("stored_name", call.args["name"])
             got = row[f"{call.operation.about}_name"]
-            summary = f"{call.name} asked for {brief(call.args['name'])}; tmux has {brief(got)}"
+            shape = brief(re.sub(r"\d+", "N", got))  # an expanded format may hold a pid
+            summary = f"{call.name} asked for {brief(call.args['name'])}; tmux has {shape}"
             yield verdict("name.exact", call, got == wanted, summary, wanted, got)
 
 

@@ -12,13 +12,13 @@ from harness.checks.view import View, ids_of
 def abandoned_calls_let_go(view: View) -> Iterator[Finding]:
     for call in view.calls():
         if (release := call.observed.get("release")) and call.before:
-            how = "cancelled" if call.does_during("cancel") else "timed out"
+            how = "was abandoned" if call.does_during("cancel", "close_stdin") else "timed out"
             earlier = [
                 each["command"] for each in call.before["processes"] if each["owner"] == "helper"
             ]
             expected = {"helpers": earlier, "clients": call.before["clients"]}
             actual = {"helpers": release["helpers"], "clients": release["clients"]}
-            summary = f"{call.name} was {how}, and its processes or tmux clients carried on"
+            summary = f"{call.name} {how}, and its processes or tmux clients carried on"
             yield verdict("lifecycle.release", call, release["released"], summary, expected, actual)
 
 

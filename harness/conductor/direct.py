@@ -33,7 +33,7 @@ def arrange(stage: Stage, spec: Json) -> None:
         stage.sandbox.ask("tmux", words=spec["then"])
     made = first_new_row(before, stage.look())
     if "until" in spec:
-        await_pane(stage, made.get("pane", ""), text=spec["until"])
+        _await_text(stage, made.get("pane", ""), spec["until"])
         stage.look()
     name_from_tmux(stage, spec, made)
 
@@ -44,9 +44,9 @@ def name_from_tmux(stage: Stage, spec: Json, made: Json) -> None:
         stage.knowledge.learn(made)
 
 
-def await_pane(stage: Stage, pane: str, **condition: str) -> None:
-    if not stage.sandbox.ask("await_pane", pane=pane, **condition):
-        raise SandboxError(f"Pane {pane} never reached {condition}.", "Check the scenario's step.")
+def _await_text(stage: Stage, pane: str, text: str) -> None:
+    if not stage.sandbox.ask("await_text", pane=pane, text=text):
+        raise SandboxError(f"Pane {pane} never showed {text!r}.", "Check the scenario's step.")
 
 
 def pane_named(stage: Stage, name: str) -> str:
@@ -96,4 +96,4 @@ def stand_in_for(stage: Stage, operation: str, args: Json) -> None:
             stage.tmux(operation.replace("_", "-"), "-t", target, "--", unexpanded(args["name"]))
         case "run" if "until" in args:
             stage.tmux("send-keys", "-l", "-t", args["pane"], "--", args["command"] + "\n")
-            await_pane(stage, args["pane"], text=args["until"])
+            _await_text(stage, args["pane"], args["until"])

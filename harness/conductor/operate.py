@@ -37,12 +37,8 @@ def play_operation(stage: Stage, spec: Json, lookup: bool = False) -> Answer | N
     if name.startswith(("create_", "new_", "rename_")) and "name" in args:
         stage.observe(stored_name=direct.stored_name(stage, operations()[name].about, args["name"]))
     answer = _make_calls(stage, spec, mapping, values)
-    expect = spec.get("expect", {})
-    if expect.get("releases") and not stage.server.ended:
-        helpers = sum(process["owner"] == "helper" for process in before["processes"])
-        stage.observe(
-            release=stage.sandbox.ask("await_release", helpers=helpers, clients=before["clients"])
-        )
+    if spec.get("expect", {}).get("releases"):
+        stage.observe(release=stage.await_release(before))
     _learn(stage, spec, args, answer, before, stage.look())
     if answer.status == "silence" and not _closes_stdin(spec):
         raise NotDone("blocked", f"the server did not answer {name}")

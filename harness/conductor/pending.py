@@ -27,14 +27,10 @@ def act_during(stage: Stage, actions: list[Json], pending: list[Exchange], secon
                     break
         elif "tmux" in action:
             stage.tmux(*action["tmux"])
-        elif "await_command" in action:
-            pane = direct.pane_named(stage, action["await_command"]["pane"])
-            server.collect(0)
-            if not answered():
-                server.sandbox.ask(
-                    "await_pane", pane=pane, command=action["await_command"]["command"]
-                )
-                server.sandbox.ask("await_underway", server=server.process)
+        elif "await_process" in action:
+            wanted = action["await_process"]
+            server.sandbox.ask("await_process", server=server.process, command=wanted)
+            server.sandbox.ask("await_underway", server=server.process)
         elif "stop_tmux" in action:
             stage.note_command("tmux", "kill-server")
             server.sandbox.ask("stop_tmux")

@@ -11,6 +11,7 @@ from harness.files import Json
 from harness.recording import CellKey, Recording
 from harness.sandbox.session import Sandbox
 from harness.schemas import FORMAT
+from harness.wire import dig
 
 # For a server that borrows a running tmux, when the scenario has not started one.
 _BORROWED = {"tmux": ["new-session", "-d", "-s", "docs", "cat"]}
@@ -38,7 +39,7 @@ def play(
     except ConformError as error:
         recording["trouble"] = str(error)
         return recording, None
-    fit = finished and stage.main is not None and stage.main.usable
+    fit = finished and stage.main is not None and stage.main.usable and not _left_a_mark(recording)
     return recording, stage.main if fit else None
 
 
@@ -50,6 +51,15 @@ def reset(sandbox: Sandbox, surface: Json) -> None:
         sandbox.ask("tmux", words=keeper)
         for name in sandbox.ask("state")["buffers"]:
             sandbox.ask("tmux", words=["delete-buffer", "-b", name])
+
+
+def _left_a_mark(recording: Recording) -> bool:
+    """Whether the cell left behind something that `reset` does not undo."""
+    steps = recording["steps"]
+    if any(dig(step, "observed", "release", "released") is False for step in steps):
+        return True
+    words = {word for step in steps for command in step.get("commands", []) for word in command}
+    return _borrows(recording["surface"]) and bool(words & {"-g", "-gw", "kill-server"})
 
 
 def _borrows(surface: Json) -> bool:

@@ -95,11 +95,21 @@ class Stage:
     def look(self) -> State:
         """Read tmux afresh, as the state after the current step."""
         states = self.recording["states"]
-        state = self.sandbox.ask("state", deep=self.recording["scenario"].get("deep", False))
+        deep = self.recording["scenario"].get("deep", False)
+        state = self.sandbox.ask("state", deep=deep)
+        if deep and state["clients"] > self.state.get("clients", 0):
+            self.await_release(self.state)  # a client may be on its way out just after the reply
+            state = self.sandbox.ask("state", deep=deep)
         if not states or states[-1] != state:
             states.append(state)
         self._state = self.step["after"] = len(states) - 1
         return self.state
+
+    def await_release(self, before: State) -> Json:
+        """Wait until the servers hold no more processes and clients than they did `before`."""
+        helpers = sum(process["owner"] == "helper" for process in before["processes"])
+        held: Json = self.sandbox.ask("await_release", helpers=helpers, clients=before["clients"])
+        return held
 
     def note_command(self, *words: str) -> None:
         self.step.setdefault("commands", []).append(list(words))

@@ -60,8 +60,23 @@ class Commands:
         if wait and not self._loop.until(drawn, limits.TMUX_SECONDS, every=0.005):
             raise DriverError(f"tmux did not draw the text printed in pane {pane}")
 
-    def await_pane(self, pane: str, text: str | None = None, command: str | None = None) -> bool:
-        return self._witness.await_pane(pane, text, command)
+    def await_text(self, pane: str, text: str) -> bool:
+        def shown() -> bool:
+            screen = self._witness.read()["screens"].get(pane, {})
+            return text in "\n".join(screen.get("joined", []))
+
+        return self._loop.until(shown, limits.TMUX_SECONDS, every=0.02)
+
+    def await_process(self, server: int, command: str) -> None:
+        """Wait until a process has this command line, unless the server has given up on it."""
+        subject = self._servers[server]
+
+        def started() -> bool:
+            answered = any('"id"' in line["text"] for line in subject.lines)
+            running = (processes.command_line(process.pid) for process in processes.table())
+            return answered or subject.silenced or command in running
+
+        self._loop.until(started, limits.CALL_SECONDS, every=0.02)
 
     def state(self, deep: bool = False) -> State:
         state = self._witness.settled()

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from harness import limits
 from harness.driver import processes
 from harness.driver.loop import DriverError
 from harness.driver.tmux import Tmux
@@ -173,17 +172,6 @@ class Witness:
             if now - started > _SETTLE_SECONDS:
                 return {**state, "restless": True}
             self.tmux.loop.pause(min(0.05, (now - started) / 4))
-
-    def await_pane(self, pane: str, text: str | None, command: str | None) -> bool:
-        """Wait until the pane shows `text`, or runs `command`."""
-
-        def reached() -> bool:
-            state = self.read()
-            if text is not None:
-                return text in "\n".join(state["screens"].get(pane, {}).get("joined", []))
-            return any((row["pane"], row["command"]) == (pane, command) for row in state["rows"])
-
-        return self.tmux.loop.until(reached, limits.TMUX_SECONDS, every=0.02)
 
     def witnessed(self, rows: list[dict[str, Any]]) -> dict[str, str]:
         """What fixtures wrote down, after a barrier has followed any keys through each recorder."""
