@@ -1,0 +1,1 @@
+"""Checks of the Model Context Protocol itself, and of its Apps extension."""

@@ -1,0 +1,108 @@
+"""The bytes on stdout: messages only, one to a line, in UTF-8."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from harness.checks.base import Finding, broken, check, held
+from harness.checks.view import View
+from harness.recording import Line
+from harness.text import fold
+from harness.wire import Transcript, is_response, parse
+
+BATCH_REVISION = "2025-03-26"
+_RAW_BYTE = re.compile(r"[\udc80-\udcff]")
+_MESSAGE_KEYS = {"jsonrpc", "method", "result", "error"}
+
+
+def is_message(value: object) -> bool:
+    """Whether it is meant as one. A log line in JSON is not."""
+    return isinstance(value, dict) and bool(value.keys() & _MESSAGE_KEYS)
+
+
+def _said(server: Transcript) -> list[tuple[int, Line]]:
+    """The server's lines, but for one that the harness cut short."""
+    cut = server.log.get("killed") or "overflow" in server.log
+    return [
+        (at, line)
+        for at, line in enumerate(server.log["wire"])
+        if line["speaker"] == "server" and not (cut and line.get("event") == "unterminated")
+    ]
+
+
+def _leading_message(text: str, start: int = 0) -> int:
+    """Where the message that begins at `start` ends; 0 if none begins there."""
+    try:
+        value, end = json.JSONDecoder().raw_decode(text, start)
+    except (ValueError, RecursionError):
+        return 0
+    return end if is_message(value) else 0
+
+
+def _unread(lines: list[Line]) -> Iterator[Finding]:
+    """Say why each of these lines is no message."""
+    text = "\n".join(line["text"] for line in lines)
+    start = covered = 0
+    for line in lines:
+        own, problem = line["text"], parse(line["text"]).problem
+        end = _leading_message(text, start) if start >= covered and own.startswith("{") else 0
+        if end > start + len(own):
+            covered = end
+            yield broken("mcp.one-per-line", line, "a message is spread over several lines")
+        elif end and text[end : start + len(own)].lstrip().startswith("{"):
+            yield broken("mcp.one-per-line", line, "several messages share a line")
+        elif end == start + len(own) > 0:
+            yield broken("mcp.envelope", line, f"a message cannot be read: {problem}")
+        elif start >= covered:
+            summary = f"stdout holds a line that is no message: {problem or 'other JSON'}"
+            yield broken("mcp.stdout-only", line, summary, "a message", fold(own, 200))
+        start += len(own) + 1
+
+
+@check("mcp.stdout-only", "mcp.one-per-line", "mcp.envelope")
+def stdout_holds_one_message_a_line(view: View) -> Iterator[Finding]:
+    for server in view.servers if view.live else ():
+        read = {heard.at for heard in server.heard if is_message(heard.message)}
+        said = _said(server)
+        yield from _unread([line for at, line in said if at not in read])
+        for at, line in said:
+            if at in read and line.get("event") == "unterminated":
+                yield broken("mcp.one-per-line", line, "the last message has no newline")
+            if at in read and line["text"].lstrip().startswith("["):
+                if view.revision > BATCH_REVISION:
+                    yield broken("mcp.envelope", line, "a batch, which this revision does not have")
+                elif not all(map(is_message, parse(line["text"]).value)):
+                    yield broken("mcp.envelope", line, "a batch holds what is no message")
+        if read:
+            yield from (held("mcp.stdout-only"), held("mcp.one-per-line"))
+
+
+@check("mcp.utf8")
+def stdout_is_utf8(view: View) -> Iterator[Finding]:
+    for server in view.servers if view.live else ():
+        for _, line in _said(server):
+            if not line["text"].isascii() and _RAW_BYTE.search(line["text"]):
+                yield broken("mcp.utf8", line, "stdout holds bytes that are not UTF-8")
+            else:
+                yield held("mcp.utf8")
+
+
+@check("mcp.envelope")
+def messages_are_json_rpc(view: View) -> Iterator[Finding]:
+    for server in view.servers if view.live else ():
+        for _, line, message in server.heard:
+            if not is_message(message):
+                continue
+            if message.get("jsonrpc") != "2.0":
+                problem = 'a message lacks "jsonrpc": "2.0"'
+            elif is_response(message):
+                problem = ""
+            elif not isinstance(message.get("method"), str):
+                problem = "a message is no response, and names no method"
+            elif message.keys() & {"result", "error"}:
+                problem = "a message has both a method and an outcome"
+            elif not isinstance(message.get("params", {}), dict):
+                problem = "a message's params are not an object"
+            else:
+                problem = ""
+            yield broken("mcp.envelope", line, problem) if problem else held("mcp.envelope")
