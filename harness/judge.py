@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from harness.catalog.contracts import Clause, clauses, operations
 from harness.checks import all_checks
-from harness.checks.base import Finding, Where
+from harness.checks.base import Check, Finding, Where
 from harness.checks.view import Step, View
 from harness.recording import CellKey, Recording
 from harness.results import Evidence, Outcome, Result, cell_id, worst
@@ -29,7 +29,7 @@ _VOLATILE = (
 
 def judge(recording: Recording, repeat: int = 1) -> list[Result]:
     view = View(recording)
-    findings = [*_run_checks(view), *_steps_not_done(view)]
+    findings = [*(finding for _, finding in run_checks(view)), *_steps_not_done(view)]
     if any(_is_start(step) and step.log["status"] == "unsupported" for step in view.steps):
         # A server that does not speak this revision has passed nothing in it.
         findings = [finding for finding in findings if finding.status != "held"]
@@ -72,13 +72,13 @@ def applies(clause: Clause, revision: str) -> bool:
     return not clause.revisions or revision in clause.revisions
 
 
-def _run_checks(view: View) -> Iterator[Finding]:
+def run_checks(view: View) -> Iterator[tuple[Check, Finding]]:
     for check in all_checks():
         wanted = {name for name in check.clauses if applies(clauses()[name], view.revision)}
         for finding in check.function(view) if wanted else ():
             assert finding.clause in check.clauses, f"{check.name} does not own {finding.clause}"
             if finding.clause in wanted:
-                yield finding
+                yield check, finding
 
 
 def _is_start(step: Step) -> bool:

@@ -20,6 +20,8 @@ def adapter_matches_the_tools(view: View) -> Iterator[Finding]:
             problems = drift(mapping, view.tools)
             yield from (broken("adapter.tools", None, f"{name}: {each}") for each in problems)
             yield held("adapter.tools")
+    if everything:
+        yield held("adapter.gaps")
     for name in view.surface["gaps"]:
         if everything or name in used:
             found = tools_behind_gap(view.surface, name, view.tools)

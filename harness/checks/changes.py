@@ -163,5 +163,6 @@ def reads_leave_no_trace(view: View) -> Iterator[Finding]:
                 found += changes(step.before, step.after)
             name = step.name if isinstance(step, Call) else "the read-only tools"
             yield _describe("readonly.unchanged", step, name, found)
-        elif isinstance(step, Call) and step.operation.kind == "read":
+            found = []  # one fault, one finding
+        if isinstance(step, Call) and step.operation.kind == "read":
             yield _describe("read.residue", step, step.name, found)

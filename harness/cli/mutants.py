@@ -1,0 +1,67 @@
+"""`conform mutants`."""
+
+import argparse
+import fnmatch
+from pathlib import Path
+
+from harness.catalog.contracts import clauses
+from harness.cli import options
+from harness.errors import UsageError, did_you_mean
+from harness.files import read_json, write_json
+from harness.mutants.trial import hold_trial
+from harness.paths import CONTRACTS
+from harness.progress import to_stderr
+from harness.sandbox.choose import choose_isolation
+from harness.text import count
+
+EXAMPLE = "conform mutants --clause 'run.*'"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--clause",
+        action="append",
+        metavar="GLOB",
+        help="try only these clauses, and leave the seal alone; repeatable",
+    )
+    parser.add_argument("--check", action="store_true", help="verify the seal; do not write it")
+    parser.add_argument(
+        "--seal",
+        type=Path,
+        default=CONTRACTS / "seal.json",
+        metavar="FILE",
+        help="default: seal.json beside the contracts",
+    )
+    options.add_isolation_option(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    for pattern in args.clause or []:
+        if not fnmatch.filter(clauses(), pattern):
+            raise UsageError(f"No clause matches {pattern!r}.", did_you_mean(pattern, clauses()))
+    if args.clause and args.check:
+        raise UsageError("The seal covers every clause.", "Leave out --clause or --check.")
+    sealed = read_json(args.seal) if args.check else None
+    isolation, _ = choose_isolation(args.isolation, to_stderr)
+    trial = hold_trial(args.clause or ["*"], isolation, to_stderr)
+    problems = {
+        "SURVIVOR": trial.survivors,
+        "VACUOUS": trial.vacuous,
+        "FALSE ALARM": trial.false_alarms,
+    }
+    for label, lines in problems.items():
+        for line in lines:
+            print(label, line)
+    print(
+        f"{count(trial.checks, 'check')}, {count(trial.mutants, 'mutant')}: "
+        f"{count(len(trial.survivors), 'survivor')}, {len(trial.vacuous)} vacuous, "
+        f"{count(len(trial.false_alarms), 'false alarm')}."
+    )
+    if args.check and sealed != trial.seal():
+        print(f"{args.seal} does not match these contracts and checks. Run `conform mutants`.")
+        return 1
+    if not args.clause:
+        if not args.check:
+            write_json(args.seal, trial.seal())
+        print(f"{'Verified' if args.check else 'Sealed'}: {trial.seal()['contracts']}")
+    return int(any(problems.values()))

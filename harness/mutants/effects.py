@@ -1,0 +1,135 @@
+"""Mutants in which the server says the same, and tmux or the adapter is different."""
+
+import re
+
+from harness.files import Json
+from harness.mutants.base import Editor, mutant
+from harness.recording import State
+
+CHECKS = "example/checks"
+
+
+def after(edit: Editor, operation: str) -> State:
+    return edit.state_after(edit.call(operation).index)
+
+
+def new_pane(edit: Editor, operation: str) -> Json:
+    with edit.payload(operation) as payload:
+        return next(row for row in after(edit, operation)["rows"] if row["pane"] == payload["pane"])
+
+
+def as_before(edit: Editor, operation: str) -> None:
+    step = edit.call(operation).log
+    step["after"] = step["before"]
+
+
+@mutant("create.effect", CHECKS)
+def splits_nothing(edit: Editor) -> None:
+    as_before(edit, "split")
+
+
+@mutant("create.effect", CHECKS)
+def splits_the_other_way(edit: Editor) -> None:
+    new_pane(edit, "split").update(left=0, top=25)
+
+
+@mutant("create.effect", "target/similar-names")
+def adds_the_window_to_job10(edit: Editor) -> None:
+    new_pane(edit, "new_window")["session"] = "$0"
+
+
+@mutant("create.directory", "literal/directory-alias")
+def starts_at_home(edit: Editor) -> None:
+    new_pane(edit, "split")["path"] = "/home/user"
+
+
+@mutant("name.exact", "literal/name-format")
+def expands_the_name(edit: Editor) -> None:
+    """The reply agrees with tmux here; only the request shows the fault."""
+    new_pane(edit, "create_session")["session_name"] = "s-31603"
+    with edit.payload("create_session") as payload:
+        payload["session_name"] = "s-31603"
+
+
+@mutant("kill.effect", CHECKS)
+def kills_nothing(edit: Editor) -> None:
+    as_before(edit, "kill_session")
+
+
+@mutant("resize.effect", "effect/resize")
+def resizes_nothing(edit: Editor) -> None:
+    as_before(edit, "resize_pane")
+
+
+@mutant("keys.arrive", "literal/keys-semicolon")
+def loses_the_semicolon(edit: Editor) -> None:
+    after(edit, "send_keys")["witness"]["keys-%0"] = "select 1"
+
+
+@mutant("witness.arguments", "run/syntax-tab")
+def completes_the_tab(edit: Editor) -> None:
+    after(edit, "run")["witness"]["args"] = "[ab]\n"
+
+
+@mutant("buffer.content", "effect/buffer")
+def loads_something_else(edit: Editor) -> None:
+    after(edit, "load_buffer")["buffers"]["notes"] = "one"
+
+
+@mutant("state.unchanged", "target/similar-names")
+def kills_job10_too(edit: Editor) -> None:
+    state = after(edit, "kill_session")
+    state["rows"] = [row for row in state["rows"] if row["session_name"] != "job10"]
+
+
+@mutant("state.unchanged", "target/inactive-pane")
+def types_into_two_panes(edit: Editor) -> None:
+    after(edit, "send_keys")["witness"]["keys-%1"] = "hello"
+
+
+@mutant("state.unchanged", "target/decoy")
+def kills_the_decoy(edit: Editor) -> None:
+    del after(edit, "kill_session")["decoy"]
+
+
+@mutant("readonly.unchanged", "readonly/reads")
+def leaves_a_buffer(edit: Editor) -> None:
+    after(edit, "list_panes")["buffers"]["buffer1"] = "a copy of the screen"
+
+
+@mutant("read.residue", "readonly/reads")
+def sets_an_option_in_an_unmarked_tool(edit: Editor) -> None:
+    for page in edit.view.labelled("opening"):
+        if page.reply_line:
+            text = page.reply_line["text"]
+            page.reply_line["text"] = re.sub(r'("readOnlyHint": ?)true', r"\1false", text)
+    after(edit, "capture")["settings"]["show-options -g"].append("@seen 1")
+
+
+@mutant("convention.split-focus", CHECKS)
+def moves_the_focus(edit: Editor) -> None:
+    for row in after(edit, "split")["rows"]:
+        row["active"] = not row["active"]
+
+
+@mutant("convention.default-split", "effect/split-default")
+def splits_to_the_right(edit: Editor) -> None:
+    new_pane(edit, "split").update(left=81, top=0)
+
+
+@mutant("adapter.tools", CHECKS)
+def maps_a_renamed_tool(edit: Editor) -> None:
+    edit.recording["surface"]["operations"]["capture"]["calls"][0]["tool"] = "capture_pane"
+
+
+@mutant("adapter.gaps", CHECKS)
+def hides_an_operation(edit: Editor) -> None:
+    surface = edit.recording["surface"]
+    del surface["operations"]["resize_pane"]
+    surface["gaps"]["resize_pane"] = "there is none"
+
+
+@mutant("adapter.requests", CHECKS)
+def sends_a_number_for_a_name(edit: Editor) -> None:
+    with edit.message(edit.call("create_session").exchanges[0].line) as request:
+        request["params"]["arguments"]["name"] = 7

@@ -1,0 +1,135 @@
+"""Put every check on trial against the reference server and its mutants."""
+
+import fnmatch
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from harness.catalog.contracts import clauses, contracts_digest
+from harness.catalog.ports import find_port
+from harness.catalog.scenarios import all_scenarios
+from harness.checks import all_checks
+from harness.checks.view import View
+from harness.conductor.play import play
+from harness.errors import SandboxError
+from harness.files import Json
+from harness.judge import judge, run_checks
+from harness.mutants import all_mutants
+from harness.mutants.base import Editor, Mutant
+from harness.progress import Progress
+from harness.recording import CellKey, Recording
+from harness.runner.schedule import default_jobs
+from harness.sandbox.backend import Environment
+from harness.sandbox.choose import backend_named
+from harness.sandbox.session import Sandbox
+from harness.schemas import FORMAT
+from harness.subject import DEFAULT_TMUX, Target
+from harness.text import count
+
+Take = tuple[str, str, str]  # scenario, revision and fault
+Duty = tuple[str, str]  # a check's name, and one of its clauses
+_HANG_SECONDS = 4  # these faults are meant to hang, so there is no need to be patient
+
+
+@dataclass
+class Trial:
+    checks: int
+    mutants: int
+    survivors: list[str] = field(default_factory=list)  # wrong, and not caught
+    vacuous: list[str] = field(default_factory=list)  # never seen to examine, or never to fail
+    false_alarms: list[str] = field(default_factory=list)  # broken on a good recording
+
+    def seal(self) -> Json:
+        return {
+            "format": FORMAT,
+            "contracts": contracts_digest(),
+            "clauses": len(clauses()),
+            "checks": self.checks,
+            "mutants": self.mutants,
+            "survivors": len(self.survivors),
+            "vacuous": len(self.vacuous),
+            "false_alarms": len(self.false_alarms),
+        }
+
+
+def hold_trial(patterns: list[str], isolation: str, progress: Progress) -> Trial:
+    """`patterns` are globs that choose the clauses."""
+    chosen = {name for pattern in patterns for name in fnmatch.filter(clauses(), pattern)}
+    duties = {(c.name, clause) for c in all_checks() for clause in c.clauses if clause in chosen}
+    mutants = [each for each in all_mutants() if each.clause in chosen]
+    trial = Trial(len(duties), len(mutants))
+    good = {(each.scenario, each.revision, "") for each in mutants}
+    faulty = {(each.scenario, each.revision, each.fault) for each in mutants if each.fault}
+    progress(f"Recording {count(len(good), 'good cell')} and {len(faulty)} with a live fault.")
+    recordings = _record([*sorted(faulty), *sorted(good)], isolation, progress)
+
+    held: dict[Take, set[Duty]] = {}
+    for take in sorted(good):
+        held[take] = _duties(recordings[take], "held")
+        trial.false_alarms += [
+            f"{clause}: broken on the reference server in {take[0]}, {take[1]}"
+            for _, clause in sorted(_duties(recordings[take], "broken"))
+        ]
+    failed: set[Duty] = set()
+    for each in mutants:
+        caught = _catchers(each, recordings)
+        failed |= caught
+        if not caught:
+            trial.survivors.append(f"{each.clause}: {each.name} in {each.scenario}")
+    examined = set().union(*held.values())
+    for check, clause in sorted(duties):
+        if (check, clause) not in examined:
+            trial.vacuous.append(f"{clause}: {check} examined nothing in any good recording")
+        elif (check, clause) not in failed:
+            trial.vacuous.append(f"{clause}: no mutant makes {check} fail")
+    trial.vacuous += [
+        f"{name}: it has neither a check nor a reason for none"
+        for name in sorted(chosen - {clause for _, clause in duties})
+        if not clauses()[name].unchecked
+    ]
+    return trial
+
+
+def _duties(recording: Recording, status: str) -> set[Duty]:
+    findings = run_checks(View(recording))
+    return {(check.name, found.clause) for check, found in findings if found.status == status}
+
+
+def _catchers(mutant: Mutant, recordings: dict[Take, Recording]) -> set[Duty]:
+    """The checks that break the mutant's own clause, if that also reaches the verdict."""
+    recording = recordings[mutant.scenario, mutant.revision, mutant.fault]
+    if mutant.change:
+        editor = Editor(recording)
+        mutant.change(editor)
+        recording = editor.recording
+    reported = any(r["clause"] == mutant.clause and "findings" in r for r in judge(recording))
+    if not reported and clauses()[mutant.clause].level != "note":
+        return set()
+    return {duty for duty in _duties(recording, "broken") if duty[1] == mutant.clause}
+
+
+def _record(takes: list[Take], isolation: str, progress: Progress) -> dict[Take, Recording]:
+    target = Target(find_port("reference"))
+    environment = backend_named(isolation).prepare(target, DEFAULT_TMUX, progress)
+    surface = target.port.surfaces[-1]
+    with ThreadPoolExecutor(default_jobs()) as pool:
+        recordings = pool.map(lambda take: _record_one(environment, surface, take), takes)
+        return dict(zip(takes, recordings, strict=True))
+
+
+def _record_one(environment: Environment, surface: Json, take: Take) -> Recording:
+    scenario, revision, fault = take
+    if fault:
+        env = {**surface["launch"]["env"], "REFERENCE_FAULT": fault}
+        surface = {
+            **surface,
+            "launch": {**surface["launch"], "env": env, "call_seconds": _HANG_SECONDS},
+        }
+    tmux, version = environment.tools.tmux_version, environment.installed.version
+    cell = CellKey(
+        port="reference", version=version, tmux=tmux, protocol=revision, scenario=scenario
+    )
+    with Sandbox(environment) as sandbox:
+        recording, _ = play(sandbox, cell, all_scenarios()[scenario].data, surface)
+    if "trouble" in recording:
+        raise SandboxError(f"{scenario} could not be recorded: {recording['trouble']}")
+    return recording
