@@ -86,13 +86,15 @@ def stale_entries(
     port: Port, everything: list[Json], applying: list[Json], results: Iterable[Result]
 ) -> Iterator[Stale]:
     """`results` are one subject's; `applying` are the entries for its release."""
-    cells: dict[tuple[str, str], list[Result]] = defaultdict(list)  # repeats count as one
+    by_scenario: dict[str, list[Result]] = defaultdict(list)
     for result in results:
-        cells[result["scenario"], result["protocol"]].append(result)
+        by_scenario[result["scenario"]].append(result)
     for entry in everything:
-        why = names_nothing(entry, (scenario for scenario, _ in cells))
-        if not why and entry in applying and not entry.get("intermittent"):
-            why = _no_longer_fails(entry, list(cells.values()))
+        why = names_nothing(entry, by_scenario)
+        named = fnmatch.filter(by_scenario, entry["scenario"]) if entry in applying else []
+        covered = [each for name in named for each in by_scenario[name] if covers(entry, each)]
+        if not why and (clear := cleared_cells(entry, covered)):
+            why = f"it no longer fails this way on tmux {clear[0]['tmux']}, {clear[0]['protocol']}"
         if why:
             yield Stale(
                 port=port.name,
@@ -112,19 +114,23 @@ def names_nothing(entry: Json, other_scenarios: Iterable[str] = ()) -> str:
     return ""
 
 
-def _no_longer_fails(entry: Json, cells: list[list[Result]]) -> str:
-    covered = [results for results in cells if covers(entry, results[0])]
-    clear = [results[0] for results in covered if _is_clear(entry, results)]
+def cleared_cells(entry: Json, covered: list[Result]) -> list[CellKey]:
+    """The cells that make an entry stale, from the results of one release that it covers."""
+    if entry.get("intermittent"):
+        return []
     named = set(fnmatch.filter(all_scenarios(), entry["scenario"]))
     if named - {entry["scenario"]}:
         # A pattern stands for one fault that shows here and there, so only a whole run clears it.
-        whole = named <= {results[0]["scenario"] for results in covered}
-        shows = any(_shows(entry, result) for results in covered for result in results)
-        return "none of its scenarios fails this way now" if whole and clear and not shows else ""
-    return f"it passed on tmux {clear[0]['tmux']}, {clear[0]['protocol']}" if clear else ""
+        whole = named <= {result["scenario"] for result in covered}
+        if not whole or any(shows(entry, result) for result in covered):
+            return []
+    cells: dict[str, list[Result]] = defaultdict(list)  # repeats count as one
+    for result in covered:
+        cells[result["cell"].partition("#")[0]].append(result)
+    return [results[0] for results in cells.values() if _is_clear(entry, results)]
 
 
-def _shows(entry: Json, result: Result) -> bool:
+def shows(entry: Json, result: Result) -> bool:
     shown = {finding["summary"] for finding in result.get("findings", [])}
     return result["clause"] == entry["clause"] and bool(shown & set(failures_of(entry)))
 

@@ -63,5 +63,5 @@ def execute(args: argparse.Namespace) -> int:
     if not args.clause:
         if not args.check:
             write_json(args.seal, trial.seal())
-        print(f"{'Verified' if args.check else 'Sealed'}: {trial.seal()['contracts']}")
+        print(f"{args.seal}: contracts {trial.seal()['contracts']}")
     return int(any(problems.values()))

@@ -10,7 +10,7 @@ from harness.catalog.ports import find_port, port_names
 from harness.errors import UsageError
 from harness.paths import DEFAULT_OUT
 from harness.sandbox.choose import ISOLATIONS
-from harness.subject import DEFAULT_TMUX, Target
+from harness.subject import DEFAULT_TMUX, Port, Target
 
 
 def completes(action: argparse.Action, choices: Callable[[], Iterable[str]]) -> None:
@@ -107,15 +107,19 @@ def targets_from(args: argparse.Namespace) -> list[Target]:
     source = existing(args.source, "--from") if args.source else None
     server = None if args.server is None else command_words(args.server)
     mounts = tuple(existing(mount, "--mount") for mount in args.mount)
-    targets = []
-    for name in names or port_names():
-        port, at, version = name.rpartition("@")
-        if not at or "/" in version or Path(name, "port.toml").is_file():
-            port, version = name, ""
-        elif not version:
-            raise UsageError(f"{name} names no version.", "Put one after the @, or leave it out.")
-        targets.append(Target(find_port(port), version or None, source, server, mounts))
-    return targets
+    return [
+        Target(*port_and_version(name), source, server, mounts) for name in names or port_names()
+    ]
+
+
+def port_and_version(name: str) -> tuple[Port, str | None]:
+    """PORT[@VERSION]. An @ may also be part of a folder's path."""
+    port, at, version = name.rpartition("@")
+    if not at or "/" in version or Path(name, "port.toml").is_file():
+        return find_port(name), None
+    if not version:
+        raise UsageError(f"{name} names no version.", "Put one after the @, or leave it out.")
+    return find_port(port), version
 
 
 def tmuxes_from(args: argparse.Namespace) -> list[str]:

@@ -1,0 +1,55 @@
+"""`conform baseline`."""
+
+import argparse
+from pathlib import Path
+
+from harness.catalog.baseline import baseline_path
+from harness.catalog.baseline_edit import DRAFT_REASON, revise
+from harness.cli import options
+from harness.errors import UsageError
+from harness.files import write_atomic
+from harness.paths import DEFAULT_OUT
+from harness.results import Run, load_run
+from harness.subject import Port
+from harness.text import printable
+
+EXAMPLE = "conform run py --out checked; conform baseline py --run checked"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("ports", nargs="*", metavar="PORT", help="default: every port of the run")
+    parser.add_argument(
+        "--run", type=Path, default=DEFAULT_OUT, metavar="DIR", help=f"default: {DEFAULT_OUT}"
+    )
+    parser.add_argument("--reason", default="", metavar="TEXT", help="the reason for new entries")
+    parser.add_argument("--dry-run", action="store_true", help="say what would change")
+
+
+def execute(args: argparse.Namespace) -> int:
+    run = load_run(args.run)
+    ports = [options.port_and_version(name)[0] for name in args.ports] or _ports_of(run)
+    for port in ports:
+        results = [result for result in run["results"] if result["port"] == port.name]
+        if not results:
+            raise UsageError(f"{args.run} has no results of {port.name}.", "Run it first.")
+        edit, path = revise(port, results, args.reason.strip()), baseline_path(port)
+        changes = {"added": edit.added, "narrowed": edit.narrowed, "removed": edit.removed}
+        for verb, entries in changes.items():
+            for entry in entries:
+                print(printable(f"{verb:<9}{entry['scenario']}  {entry['clause']}"))
+        if any(changes.values()) and not args.dry_run:
+            write_atomic(path, edit.text)
+        counts = ", ".join(f"{len(entries)} {verb}" for verb, entries in changes.items())
+        print(printable(f"{path}: {counts}{' (not written)' * args.dry_run}."))
+        if edit.added and not args.reason:
+            print(f'Confirm each new failure against tmux, and replace its "{DRAFT_REASON}".')
+    return 0
+
+
+def _ports_of(run: Run) -> list[Port]:
+    """A live cell's rerun command names its port's folder, if the port is not one of ours."""
+    chosen = {
+        cell["port"]: cell["rerun"][2] if cell["rerun"][1:2] == ["run"] else cell["port"]
+        for cell in run["cells"]
+    }
+    return [options.port_and_version(name)[0] for name in chosen.values()]
