@@ -14,9 +14,9 @@ from typing import cast
 
 from harness import __version__
 from harness.catalog.contracts import clauses, contracts_digest
-from harness.errors import UsageError
+from harness.errors import ConformError, UsageError
 from harness.files import Json, write_atomic
-from harness.judge import cell_outcome
+from harness.judge import CELL_CLAUSE, cell_outcome
 from harness.progress import Progress
 from harness.recording import CellKey
 from harness.results import Cell, Result, Run, Stale, Subject, cell_id, save_run, subject_id
@@ -56,6 +56,14 @@ def claimed(folder: Path, progress: Progress) -> Iterator[None]:
         os.close(descriptor)
 
 
+class Unsaved(ConformError):
+    """The run was judged but could not be written, so the terminal is all that there is."""
+
+    def __init__(self, cause: ConformError, run: Run) -> None:
+        super().__init__(cause.message, cause.next_step)
+        self.run = run
+
+
 def new_cell(key: CellKey, repeat: int, scenario: Json, rerun: list[str]) -> Cell:
     """A cell for `RunWriter.add`, which gives it its outcome."""
     subject = subject_id(key["port"], key["version"], key["tmux"])
@@ -86,16 +94,22 @@ class RunWriter:
         self, cell: Cell, results: list[Result], recording: bytes = b"", stderr: str = ""
     ) -> Cell:
         """Fill in the cell's outcome and gaps, and keep it. `recording` is packed."""
+        if recording:
+            name = _file_name(cell["id"].removeprefix(cell["subject"] + "/"))
+            path = f"recordings/{_file_name(cell['subject'])}/{name}.json.gz"
+            try:
+                write_atomic(self.folder / path, recording)
+                cell["recording"] = path
+            except ConformError as error:  # a full disk costs the recording, not the verdicts
+                unsaved = results[0].copy()
+                unsaved.pop("findings", None)
+                unsaved["clause"], unsaved["outcome"] = CELL_CLAUSE, "error"
+                unsaved["reason"] = f"The recording could not be saved.\nNext: {error.next_step}"
+                results = [*(each for each in results if each["clause"] != CELL_CLAUSE), unsaved]
         cell["outcome"] = cell_outcome(results)
         cell["gaps"] = sum(result["outcome"] == "unsupported" for result in results)
         if stderr and any(result["outcome"] not in ("pass", "unsupported") for result in results):
             cell["stderr"] = stderr
-        if recording:
-            name = cell["id"].removeprefix(cell["subject"] + "/")
-            cell["recording"] = (
-                f"recordings/{_file_name(cell['subject'])}/{_file_name(name)}.json.gz"
-            )
-            write_atomic(self.folder / cell["recording"], recording)
         self.cells[cell["id"]], self.results[cell["id"]] = cell, results
         return cell
 
@@ -105,6 +119,7 @@ class RunWriter:
         order: list[str],
         stale: list[Stale],
         interrupted: bool = False,
+        overrides: Json | None = None,
     ) -> Run:
         """Write run.json and the reports. `order` lists the cells' ids."""
         results = [result for cell in order for result in self.results[cell]]
@@ -124,7 +139,11 @@ class RunWriter:
             stale=stale,
             flaky=flaky_cells(results),
         )
-        publish(run, self.folder)
+        run = cast(Run, {**run, **(overrides or {})})
+        try:
+            publish(run, self.folder)
+        except ConformError as error:
+            raise Unsaved(error, run) from None
         return run
 
 
