@@ -5,7 +5,7 @@ import importlib
 from harness.progress import Progress
 from harness.sandbox.backend import Backend
 
-ISOLATIONS = ("bwrap", "none")  # in the order that `auto` tries them
+ISOLATIONS = ("bwrap", "docker", "none")  # in the order that `auto` tries them
 
 
 def backend_named(name: str) -> Backend:

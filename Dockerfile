@@ -1,0 +1,56 @@
+# One port, installed, with tmux and a Python for the driver. `conform` builds it when needed.
+# By hand: docker build --build-arg PORT=py .
+#
+# What changes least comes first, so that ports share layers. No scenario, adapter or check is in
+# the image: the driver and its instructions arrive on stdin.
+ARG BASE_IMAGE=debian:bookworm-slim
+
+FROM ${BASE_IMAGE} AS tools
+# The cache folder that this image belongs to. `conform clean` goes by it.
+ARG OWNER=
+LABEL org.libtmux.conform.image="${OWNER}"
+USER 0
+ENTRYPOINT []
+HEALTHCHECK NONE
+RUN set -e; \
+    if ! { python3 -c 'import ensurepip, tomllib' && command -v git; } >/dev/null 2>&1; then \
+        apt-get update -qq; \
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+            ca-certificates git python3-venv; \
+        rm -rf /var/lib/apt/lists/*; \
+    fi; \
+    # The same user and shell start-up as under bubblewrap. --mount may name a path in /root.
+    sed -i '/^[^:]*:[^:]*:1000:/d' /etc/passwd /etc/group; \
+    echo 'user:x:1000:1000:user:/home/user:/bin/sh' >>/etc/passwd; \
+    echo 'user:x:1000:' >>/etc/group; \
+    rm -f /etc/profile /etc/bash.bashrc /etc/inputrc /etc/tmux.conf; \
+    mkdir -p /home/user; \
+    chmod 755 /root
+
+# `conform` writes the user's CA certificates and mirrors to network/. A checkout has no such
+# folder, and COPY wants at least one match, so a file that is always there goes with it.
+COPY harness/py.typed networ[k] /opt/conform/network/
+RUN set -ea; \
+    if [ -f /opt/conform/network/settings ]; then . /opt/conform/network/settings; fi; \
+    python3 -m venv /opt/conform/installer; \
+    /opt/conform/installer/bin/pip install --quiet --no-cache-dir --disable-pip-version-check \
+        'filelock>=3.16' 'packaging>=24' 'py-rattler==0.30.0' 'tomlkit>=0.13' 'uv>=0.9'; \
+    printf '%s\n' '#!/bin/sh -a' 'cd /opt/conform' '[ ! -f network/settings ] || . network/settings' \
+        'CONFORM_CACHE=/opt/conform' \
+        'exec installer/bin/python -m harness.sandbox.docker_inside "$@"' >/opt/conform/install; \
+    chmod 755 /opt/conform/install
+COPY harness /opt/conform/harness
+RUN /opt/conform/install tools
+
+FROM tools AS toolchain
+ARG ECOSYSTEM=
+RUN /opt/conform/install toolchain "${ECOSYSTEM}"
+
+FROM toolchain AS port
+ARG PORT=py
+ARG VERSION=
+COPY ports/${PORT} /opt/conform/port
+RUN /opt/conform/install port "${VERSION}"
+ARG TMUX_VERSION=
+RUN /opt/conform/install tmux "${TMUX_VERSION}"
+USER 1000:1000

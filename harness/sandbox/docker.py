@@ -1,0 +1,108 @@
+"""Docker: the port installed in an image, and a new container for each sandbox."""
+
+import json
+import stat
+from dataclasses import replace
+from pathlib import Path
+
+from harness import limits
+from harness.errors import SandboxError, UsageError, did_you_mean
+from harness.files import Json
+from harness.progress import Progress
+from harness.sandbox.backend import Environment, Pipes
+from harness.sandbox.docker_container import ContainerPipes
+from harness.sandbox.docker_engine import engine, explained, owner
+from harness.subject import Installed, Target, Tools
+
+_USER = 1000
+
+
+class Docker:
+    sandboxed = True
+
+    def unavailable(self, progress: Progress) -> SandboxError | None:
+        try:
+            with explained("be reached"):
+                system = engine().version().get("Os")
+        except SandboxError as error:
+            return error
+        if system != "linux":
+            return SandboxError(f"Docker runs {system} containers.", "Switch it to Linux ones.")
+        return None
+
+    def prepare(self, target: Target, tmux: str, progress: Progress) -> Environment:
+        from harness.install import install_port
+        from harness.install.checkout import read_source
+        from harness.sandbox.docker_context import contexts, tools_context
+        from harness.sandbox.docker_image import base_image, provide_image
+
+        _require_locked(tmux)
+        mounted = target.server is not None or target.port.install["ecosystem"] == "server"
+        on_host = install_port(target, progress) if mounted else None
+        mounts = on_host.mounts if on_host else [str(path) for path in target.mounts]
+        for mount in mounts:
+            _require_readable(Path(mount))
+        source = read_source(target.source) if target.source else None
+        tools = tools_context(base_image(), owner(), progress)
+        image = provide_image(contexts(tools, target, source, tmux, mounted=mounted), progress)
+        ready = _contents(image)
+        installed = on_host or replace(Installed(**ready["installed"]), mounts=mounts)
+        if source and installed.origin != "bundled":  # the image has a copy, and no git history
+            given = str(source.path)
+            installed = replace(installed, source=given, commit=source.commit, dirty=source.dirty)
+        in_image = replace(Tools(**ready["tools"]), mounts=[])
+        return Environment("docker", installed, in_image, {"image": image})
+
+    def start(self, environment: Environment, command: list[str]) -> Pipes:
+        return ContainerPipes(environment.details["image"], environment.installed.mounts, command)
+
+
+def run_interactive(environment: Environment, command: list[str]) -> int:
+    """Run `command` in a new container, on our own stdin and stdout, and give its exit status."""
+    from harness.sandbox.docker_terminal import run_attached
+
+    return run_attached(environment.details["image"], environment.installed.mounts, command)
+
+
+def _require_locked(tmux: str) -> None:
+    from harness.install.tools import tmux_versions
+
+    if tmux not in tmux_versions():
+        raise UsageError(
+            f"--tmux {tmux}: a container can have only a locked version of tmux.",
+            f"{did_you_mean(tmux, tmux_versions())} A tmux of your own needs --isolation bwrap.",
+        )
+
+
+def _require_readable(mount: Path) -> None:
+    """Unlike bubblewrap's, a container's user does not have the rights of whoever started it."""
+    facts = mount.stat()
+    if facts.st_uid != _USER and not facts.st_mode & stat.S_IROTH:
+        raise SandboxError(
+            f"A container runs as user {_USER}, who cannot read {mount}.",
+            "Make it readable with `chmod -R a+rX`, or use --isolation bwrap.",
+        )
+
+
+def _contents(image: str) -> Json:
+    """What the image's build installed. Reading it also shows that containers start."""
+    from harness.sandbox.docker_inside import READY
+
+    pipes, text = ContainerPipes(image, [], ["cat", str(READY)]), b""
+    try:
+        with explained("read from a container"):
+            while data := pipes.read(limits.STARTUP_SECONDS):
+                text += data
+    finally:
+        said = pipes.close().strip()
+    try:
+        ready: Json = json.loads(text)
+    except ValueError:
+        raise SandboxError(
+            f"The image {image} is damaged: {said or 'it does not say what it holds'}.",
+            "Run `conform clean`.",
+        ) from None
+    return ready
+
+
+BACKEND = Docker()

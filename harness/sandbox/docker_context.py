@@ -1,0 +1,137 @@
+"""All that goes into an image, and nothing else: its hash is the image's tag."""
+
+import contextlib
+import os
+import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.errors import InvalidFile
+from harness.files import read_text, write_atomic
+from harness.install.cache import digest
+from harness.install.checkout import Source, read_folder, walk
+from harness.install.job import inherited
+from harness.install.ports import release_lock
+from harness.install.uv import _pip_settings
+from harness.paths import DATA, PACKAGE
+from harness.progress import Progress
+from harness.sandbox.docker_inside import CHECKOUT, PACKAGE_FILE
+from harness.subject import Target
+
+_BUNDLE = "/opt/conform/network/ca.pem"
+_CA_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_CA_USERS = (*_CA_FILES, "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO")
+_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
+_MIRRORS = (
+    *("CONFORM_CONDA_CHANNEL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "GOPROXY"),
+    *("npm_config_registry", "NPM_CONFIG_REGISTRY", "JULIA_PKG_SERVER"),
+    *("npm_config_offline", "NPM_CONFIG_OFFLINE", "CARGO_NET_OFFLINE", "JULIA_PKG_OFFLINE"),
+)
+# A user name or password, a query, or a conda token.
+_CREDENTIAL = re.compile(r"[@?]|/t/")
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+
+
+@dataclass(frozen=True)
+class Context:
+    stage: str  # of the Dockerfile
+    label: str  # starts the tag
+    arguments: dict[str, str]
+    files: dict[str, bytes]
+    sources: dict[str, Source] = field(default_factory=dict)  # by the folder they are copied to
+
+    def digest(self, base: str) -> str:
+        """`base` is the base image's id."""
+        sources = {place: source.fingerprint for place, source in self.sources.items()}
+        return digest(base, self.stage, self.arguments, sorted(self.files.items()), sources)
+
+    def write(self, folder: Path) -> None:
+        for name, content in self.files.items():
+            write_atomic(folder / name, content)
+        for place, source in self.sources.items():
+            source.copy_to(folder / place)
+
+
+def proxies() -> dict[str, str]:
+    """As build arguments. Docker keeps these, and no others, out of an image and its history."""
+    return inherited(*_PROXIES, *map(str.upper, _PROXIES))
+
+
+def contexts(
+    tools: Context, target: Target, source: Source | None, tmux: str, *, mounted: bool
+) -> list[Context]:
+    """The stages to build in turn. A `mounted` server is not installed in the image."""
+    import tomlkit
+
+    port, stages = target.port, [tools]
+    name = "server" if mounted else re.sub(r"[^A-Za-z0-9]+", "-", port.name).strip("-") or "port"
+    folder = f"ports/{name}"
+    install = {"ecosystem": "server"} if mounted else dict(port.install)
+    arguments, files, sources = dict(tools.arguments), dict(tools.files), {}
+    release = target.version or port.version
+    if install["ecosystem"] == "bundled":
+        module = (target.source or port.folder / install["module"]).resolve()
+        install["module"] = module.name
+        sources[f"{folder}/{module.name}"] = read_folder(module)
+    elif not mounted:
+        # A release that names its toolchain may have no use for the locked one.
+        if source or "toolchain" not in install:
+            arguments["ECOSYSTEM"] = ecosystem = install["ecosystem"]
+            stages.append(Context("toolchain", f"{ecosystem}.tools", dict(arguments), tools.files))
+        arguments["VERSION"] = (target.version or "") if source else release
+        lock = release_lock(port, release)
+        if source:
+            sources[f"{folder}/{CHECKOUT if source.files else PACKAGE_FILE}"] = source
+        elif lock.is_file():
+            files[f"{folder}/locks/{lock.name}"] = lock.read_bytes()
+    manifest: dict[str, object] = {"install": install}
+    if not mounted:
+        manifest |= {"name": port.name, "repository": port.repository, "version": port.version}
+    files[f"{folder}/port.toml"] = tomlkit.dumps(manifest).encode()
+    arguments |= {"PORT": name, "TMUX_VERSION": tmux}
+    return [*stages, Context("port", name[:60], arguments, files, sources)]
+
+
+def tools_context(base: str, owner: str, progress: Progress) -> Context:
+    files = {"Dockerfile": (DATA / "Dockerfile").read_bytes(), **_network(progress)}
+    for rule in read_text(DATA / ".dockerignore").splitlines():
+        if rule.startswith("!harness/"):
+            path = PACKAGE / rule.removeprefix("!harness/")
+            for file in [path / name for name in walk(path)] or [path]:
+                files[f"harness/{file.relative_to(PACKAGE)}"] = file.read_bytes()
+    return Context("tools", "shared.tools", {"BASE_IMAGE": base, "OWNER": owner}, files)
+
+
+def _network(progress: Progress) -> dict[str, bytes]:
+    """The user's certificates and mirrors. They stay in a layer, so no secret may be among them."""
+    pip = _pip_settings()
+    settings = {}
+    indexes = {name: value for name, value in pip.items() if name in _MIRRORS}
+    for name, value in {**indexes, **inherited(*_MIRRORS)}.items():
+        if _CREDENTIAL.search(value):
+            progress(f"note: the mirror for {name} holds a credential, so images do without it.")
+        else:
+            settings[name] = value
+    if index := settings.get("UV_INDEX_URL") or settings.get("UV_DEFAULT_INDEX"):
+        settings["PIP_INDEX_URL"] = index
+    files = {}
+    named = [*inherited(*_CA_USERS).values(), pip.get("SSL_CERT_FILE", "")]
+    if certificates := _certificates([Path(name) for name in named if name]):
+        files["network/ca.pem"] = certificates.encode()
+        settings |= dict.fromkeys(_CA_USERS, _BUNDLE)
+    lines = [f"{name}={shlex.quote(value)}\n" for name, value in sorted(settings.items())]
+    return {**files, "network/settings": os.fsencode("".join(lines))}
+
+
+def _certificates(named: list[Path]) -> str:
+    """Only certificates, since a bundle may also hold a private key."""
+    bundles = {*named, *map(Path, _SYSTEM_BUNDLES)}
+    for folder in filter(None, os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)):
+        bundles |= set(Path(folder).glob("*.[0-9]"))  # the names that OpenSSL looks for
+    found: set[str] = set()
+    for bundle in bundles:
+        with contextlib.suppress(InvalidFile):  # OpenSSL too passes over a missing one
+            found |= set(_CERTIFICATE.findall(read_text(bundle)))
+    return "".join(f"{certificate}\n" for certificate in sorted(found))

@@ -1,0 +1,95 @@
+"""The connection to the engine, and the things in it that are ours."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from harness.errors import SandboxError
+from harness.paths import cache_dir
+
+REPOSITORY = "libtmux-conform"
+# Two labels, because a container that the user starts from our image inherits the image's.
+IMAGE_LABEL = "org.libtmux.conform.image"
+CONTAINER_LABEL = "org.libtmux.conform.container"
+_ANSWER_SECONDS = 120
+
+
+def owner() -> str:
+    """The labels' value. Users who share an engine have different caches, and keep their own."""
+    return str(cache_dir())
+
+
+@contextlib.contextmanager
+def explained(doing: str, next_step: str = "Run `conform doctor`.") -> Iterator[None]:
+    """Turn the SDK's errors into ours. `doing` reads like "start a container"."""
+    from docker.errors import DockerException
+    from urllib3.exceptions import HTTPError
+
+    try:
+        yield
+    except (DockerException, HTTPError, OSError) as error:  # those of requests are OSErrors
+        raise SandboxError(f"Docker could not {doing}: {_cause(error)}.", next_step) from None
+
+
+def _cause(error: BaseException) -> str:
+    if explanation := getattr(error, "explanation", None):
+        return str(explanation).rstrip(".")
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(getattr(error, "strerror", None) or error).rstrip(".")
+
+
+@functools.cache
+def engine() -> Any:
+    """The SDK's low-level client, for the engine that DOCKER_HOST names or the default one."""
+    import docker
+
+    advice = (
+        "Start the engine, or name it in DOCKER_HOST. "
+        "If permission is denied, join the group `docker` or use a rootless engine."
+    )
+    with explained("be reached", advice):
+        return docker.from_env(timeout=_ANSWER_SECONDS).api
+
+
+def image_id(name: str) -> str | None:
+    from docker.errors import NotFound
+
+    with explained(f"look up the image {name}"), contextlib.suppress(NotFound):
+        return str(engine().inspect_image(name)["Id"])
+    return None
+
+
+def remove_container(name: str) -> None:
+    from docker.errors import APIError
+
+    try:
+        engine().remove_container(name, force=True, v=True)
+    except APIError as error:
+        if error.status_code not in (404, 409):  # gone, or on its way out
+            raise
+
+
+def remove_ours() -> tuple[int, int]:
+    """Remove the containers and images of this cache, and give the number of each."""
+    from docker.errors import APIError
+
+    api = engine()
+    with explained("remove our containers and images"):
+        containers = api.containers(all=True, filters={"label": f"{CONTAINER_LABEL}={owner()}"})
+        for container in containers:
+            remove_container(container["Id"])
+        labelled = {"label": f"{IMAGE_LABEL}={owner()}"}
+        # An image that the user built on ours has our label, and a name of theirs.
+        names = [name for image in api.images(filters=labelled) for name in image["RepoTags"] or ()]
+        removed = 0
+        for name in (name for name in names if name.startswith(f"{REPOSITORY}:")):
+            try:
+                api.remove_image(name)
+                removed += 1
+            except APIError as error:
+                if error.status_code not in (404, 409):  # gone, or in use by the user's container
+                    raise
+        api.prune_images({**labelled, "dangling": True})  # what failed builds left
+    return len(containers), removed

@@ -1,0 +1,111 @@
+"""Build images, each once, and say how that is going."""
+
+import collections
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+from harness.errors import ConformError, InstallError, UsageError
+from harness.files import Json
+from harness.install.cache import Entry
+from harness.install.job import Job
+from harness.progress import Progress
+from harness.sandbox.docker_context import Context, proxies
+from harness.sandbox.docker_engine import REPOSITORY, engine, explained, image_id
+from harness.sandbox.docker_inside import FAILS, SAYS
+from harness.text import fold, printable
+
+DEFAULT_BASE = "debian:bookworm-slim"
+_NAME_A_BASE = "Name an image that the engine has, based on Debian 12, in CONFORM_BASE_IMAGE."
+_TAIL_LINES = 15
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def base_image() -> str:
+    return os.environ.get("CONFORM_BASE_IMAGE") or DEFAULT_BASE
+
+
+def provide_base(progress: Progress) -> str:
+    """The base image's id."""
+    name = base_image()
+    if found := image_id(name):
+        return found
+    progress(f"Pulling the base image {name}")
+    with explained(f"pull the base image {name}", _NAME_A_BASE):
+        errors = [e["error"] for e in engine().pull(name, stream=True, decode=True) if "error" in e]
+    if found := image_id(name):
+        return found
+    raise InstallError(f"Cannot pull the base image {name}: {' '.join(errors)}", _NAME_A_BASE)
+
+
+def provide_image(stages: list[Context], progress: Progress) -> str:
+    """The tag of the last stage. Ports that install side by side wait for the stages they share."""
+    base = provide_base(progress)
+    tags = [f"{REPOSITORY}:{stage.label}-{stage.digest(base)}" for stage in stages]
+    if image_id(tags[-1]):
+        return tags[-1]
+    for stage, tag in zip(stages, tags, strict=True):
+        entry, title = Entry.of("image", tag), f"image {stage.label}"
+        with entry.locked(title, progress):
+            if not image_id(tag):
+                with entry.job(title, progress) as job:
+                    _build(stage, tag, job)
+    return tags[-1]
+
+
+def _build(context: Context, tag: str, job: Job) -> None:
+    folder = job.scratch / "context"
+    context.write(folder)
+    job.progress(f"{job.title}: building {tag}")
+    tail: collections.deque[str] = collections.deque(maxlen=_TAIL_LINES)
+    with explained(f"build {tag}"), job.log.open("w", errors="replace", buffering=1) as log:
+        events = engine().build(
+            path=str(folder),
+            tag=tag,
+            target=context.stage,
+            buildargs={**proxies(), **context.arguments},
+            network_mode="host",  # a proxy may be on loopback, and an engine may have no bridge
+            rm=True,
+            forcerm=True,
+            decode=True,
+        )
+        step = ""
+        for line in _lines(events, log):
+            if line.startswith("Step "):
+                step = line
+                tail.clear()
+            elif line.startswith(" ---> Running in") and " : RUN " in step:
+                job.progress(f"{job.title}: {step.partition(' : ')[0].lower()}")
+            elif line.startswith(SAYS):
+                job.progress(f"{job.title}: {line.removeprefix(SAYS)}")
+            elif line.strip():
+                tail.append(line)
+    if not image_id(tag):
+        raise _failure(job, list(tail))
+
+
+def _lines(events: Iterable[Json], log: TextIO) -> Iterator[str]:
+    """The engine cuts its output anywhere."""
+    unfinished = ""
+    for event in events:
+        text = f"\n{event['error']}\n" if "error" in event else event.get("stream", "")
+        *lines, unfinished = (unfinished + _COLOUR.sub("", text)).split("\n")
+        for line in lines:
+            log.write(line + "\n")
+            yield line
+
+
+def _failure(job: Job, tail: list[str]) -> ConformError:
+    for line in tail:
+        if line.startswith(FAILS):
+            status, message, next_step = json.loads(line.removeprefix(FAILS))
+            kind = UsageError if status == UsageError.exit_status else InstallError
+            said = message.partition("\nLog: ")[0]  # that log went with the build's container
+            return kind(f"In the {job.title}: {said}\nLog: {job.log}", next_step)
+    shown = "".join(f"\n    {fold(printable(line), 300)}" for line in tail)
+    return InstallError(
+        f"{job.title}: the build failed.{shown}\nLog: {job.log}",
+        "Check the network, and that CONFORM_BASE_IMAGE, if set, is based on Debian 12 or later.",
+    )

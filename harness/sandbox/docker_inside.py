@@ -1,0 +1,80 @@
+"""The Dockerfile's steps: the ordinary installers, run inside the image that is being built.
+
+It may import only what .dockerignore lets into the image.
+"""
+
+import dataclasses
+import importlib
+import json
+import sys
+from pathlib import Path
+
+from harness.errors import ConformError
+from harness.files import read_json, read_toml, write_json
+from harness.install import install_port, provide_tools
+from harness.install.cache import Entry, remove, store
+from harness.install.toolchain import Toolchain
+from harness.subject import DEFAULT_TMUX, Port, Target
+
+READY = Path("/opt/conform/ready.json")  # what was installed, for the harness to read
+SAYS = "conform: "  # starts a line of progress in the build's output
+FAILS = "conform failed: "  # starts a line that holds an error as JSON
+CHECKOUT = "checkout"  # in the port's folder: --from, if it is a folder
+PACKAGE_FILE = "package"  # in the port's folder: holds --from, if it is a file
+_PORT = Path("/opt/conform/port")
+
+
+def _say(message: str) -> None:
+    print(SAYS + message, flush=True)
+
+
+def _tools() -> None:
+    provide_tools(DEFAULT_TMUX, _say)
+
+
+def _toolchain(ecosystem: str) -> None:
+    """A layer of its own, so that every release and checkout of a port shares it."""
+    if not ecosystem:
+        return
+    installer = importlib.import_module(f"harness.install.ecosystems.{ecosystem}")
+    for each in vars(installer).values():
+        if isinstance(each, Toolchain) and each.lock == ecosystem:
+            with Entry.of("toolchain").job(each.name, _say) as job:
+                each.provide(job)
+
+
+def _port(version: str) -> None:
+    data = read_toml(_PORT / "port.toml")
+    if data["install"]["ecosystem"] == "server":
+        write_json(READY, {})  # it is mounted from the host
+        return
+    port = Port(data["name"], _PORT, "", data["repository"], data["version"], data["install"], ())
+    source = next(_PORT.glob(CHECKOUT), None) or next(_PORT.glob(f"{PACKAGE_FILE}/*"), None)
+    installed = install_port(Target(port, version or None, source), _say)
+    write_json(READY, {"installed": dataclasses.asdict(installed)})
+    for build_output in store().glob(f"{port.name}-work-*"):
+        remove(build_output)
+
+
+def _tmux(version: str) -> None:
+    tools = provide_tools(version or DEFAULT_TMUX, _say)
+    write_json(READY, {**read_json(READY), "tools": dataclasses.asdict(tools)})
+
+
+def main(step: str, *arguments: str) -> int:
+    try:
+        if step == "tools":
+            _tools()
+        else:
+            {"toolchain": _toolchain, "port": _port, "tmux": _tmux}[step](*arguments)
+    except ConformError as error:
+        print(FAILS + json.dumps([error.exit_status, error.message, error.next_step]))
+        return error.exit_status
+    finally:
+        for log in store().glob("*.log"):  # a log may name a proxy, with its password
+            log.unlink()
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
