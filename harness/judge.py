@@ -30,8 +30,7 @@ _VOLATILE = (
 def judge(recording: Recording, repeat: int = 1) -> list[Result]:
     view = View(recording)
     findings = [*(finding for _, finding in run_checks(view)), *_steps_not_done(view)]
-    if any(_is_start(step) and step.log["status"] == "unsupported" for step in view.steps):
-        # A server that does not speak this revision has passed nothing in it.
+    if _wholly_unsupported(view):
         findings = [finding for finding in findings if finding.status != "held"]
     by_clause: dict[str, list[Finding]] = defaultdict(list)
     for finding in _block_after_failure(findings):
@@ -81,8 +80,15 @@ def run_checks(view: View) -> Iterator[tuple[Check, Finding]]:
                 yield check, finding
 
 
-def _is_start(step: Step) -> bool:
-    return step.spec.get("server") == "start"
+def _wholly_unsupported(view: View) -> bool:
+    """A port that lacks all that a scenario is about, or its revision, has passed nothing in it."""
+    essential = [
+        step.log["status"]
+        for step in view.steps
+        if step.spec.keys() & {"op", "probe"}
+        if not step.spec.get("aside") and not step.log.get("lookup")
+    ]
+    return set(essential) == {"unsupported"}
 
 
 def _steps_not_done(view: View) -> Iterator[Finding]:
@@ -141,9 +147,8 @@ def _result(view: View, repeat: int, clause: Clause, findings: list[Finding]) ->
     told = by_status["broken"] + by_status["held"]
     if by_status["blocked"]:
         result["outcome"], told = "blocked", by_status["blocked"][:1]
-    elif not told:
-        result["outcome"] = "unsupported"
-    told += by_status["unsupported"]
+    elif by_status["unsupported"]:  # a clause has not passed if part of it could not be tried
+        result["outcome"], told = "unsupported", by_status["unsupported"]
     if reasons := list(dict.fromkeys(stable(view, each.summary) for each in told if each.summary)):
         result["reason"] = "; ".join(reasons[:3])
     return result

@@ -39,7 +39,7 @@ def fill(value: Any, variables: Mapping[str, Any]) -> Any:
     if isinstance(value, list):
         return [fill(each, variables) for each in value]
     if isinstance(value, dict):
-        if value.keys() == {"repeat", "times"}:
+        if value.keys() == {"repeat", "times"} and value["times"] in range(1_000_000):
             return str(value["repeat"]) * int(value["times"])
         return {key: fill(each, variables) for key, each in value.items()}
     if not isinstance(value, str):

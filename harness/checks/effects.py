@@ -30,18 +30,18 @@ def side_of(call: Call) -> str | None:
     return "elsewhere"
 
 
-@check("create.effect", "create.directory")
+@check("create.effect", "split.effect", "create.directory")
 def exactly_one_thing_is_made(view: View) -> Iterator[Finding]:
     for call in view.successes(*_CREATES):
         if not call.before or not call.after or call.expect.get("short_lived"):
             continue
-        about = call.operation.about
+        about, clause = call.operation.about, call.operation.clause
         wanted = {"session": int(about == "session"), "window": int(about != "pane"), "pane": 1}
         made = {entity: len(made_by(call, entity)) for entity in wanted}
         summary = f"{call.name} reported success; tmux gained " + ", ".join(
             count(number, entity) for entity, number in made.items()
         )
-        yield verdict("create.effect", call, made == wanted, summary, wanted, made)
+        yield verdict(clause, call, made == wanted, summary, wanted, made)
         if not (row := new_row(call)):
             continue
         if call.target:
@@ -49,11 +49,11 @@ def exactly_one_thing_is_made(view: View) -> Iterator[Finding]:
             right = {each[parent] for each in rows_with(call.before, *call.target)}
             got = {each[parent] for each in rows_with(call.after, "pane", row["pane"])}
             summary = f"{call.name} put the new {about} in another {parent}"
-            yield verdict("create.effect", call, right & got, summary, sorted(right), sorted(got))
+            yield verdict(clause, call, right & got, summary, sorted(right), sorted(got))
         if "direction" in call.args:
             side, asked = side_of(call), call.args["direction"]
             summary = f"asked for {asked}, and the new pane is {side}"
-            yield verdict("create.effect", call, side == asked, summary, asked, side)
+            yield verdict(clause, call, side == asked, summary, asked, side)
         if "directory" in call.args:
             asked, path = call.args["directory"], row.get("path")
             summary = f"{call.name} asked for {brief(asked)}; the pane is elsewhere"

@@ -86,6 +86,10 @@ def main(argv: list[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except ConformError as error:
+        if unsaved := getattr(error, "run", None):
+            from harness.report.terminal import show_run
+
+            show_run(unsaved)
         return _complain(error)
     except KeyboardInterrupt:
         return _complain(ConformError("Interrupted."))

@@ -14,6 +14,25 @@ from harness.driver.loop import Loop, decode, encode
 _SAMPLE_BYTES = 2000
 
 
+class Framer:
+    """Cuts a stream into lines at LF and nowhere else."""
+
+    def __init__(self) -> None:
+        self.rest = bytearray()
+
+    def feed(self, data: bytes) -> list[str]:
+        *ends, tail = data.split(b"\n")
+        if ends:
+            ends[0] = bytes(self.rest) + ends[0]
+            self.rest.clear()
+        self.rest += tail
+        return [decode(line) for line in ends]
+
+    def take_rest(self) -> str:
+        rest, self.rest = self.rest, bytearray()
+        return decode(rest)
+
+
 class Server:
     def __init__(self, loop: Loop, command: list[str], env: dict[str, str]) -> None:
         self.loop = loop
@@ -21,7 +40,7 @@ class Server:
         self.overflow = ""
         self._started = time.monotonic()
         self._unsent = bytearray()
-        self._partial = bytearray()
+        self._framer = Framer()
         self._stderr = bytearray()
         self._closing = False
         self._stdout_open = True
@@ -112,13 +131,11 @@ class Server:
         if self.overflow:
             return
         self._bytes_left -= len(data)
-        *ends, rest = data.split(b"\n")
-        for end in ends[: self._lines_left]:
-            self._record("server", decode(self._partial + end))
-            self._partial.clear()
-        self._lines_left -= len(ends)
-        self._partial += rest
-        if len(self._partial) > limits.LINE_BYTES:
+        lines = self._framer.feed(data)
+        for line in lines[: self._lines_left]:
+            self._record("server", line)
+        self._lines_left -= len(lines)
+        if len(self._framer.rest) > limits.LINE_BYTES:
             self._give_up(f"a line longer than {limits.LINE_BYTES // 2**20} MiB")
         elif self._bytes_left < 0:
             self._give_up(f"more than {limits.STDOUT_BYTES // 2**20} MiB on stdout")
@@ -127,14 +144,13 @@ class Server:
 
     def _give_up(self, why: str) -> None:
         self.overflow = why
-        del self._partial[_SAMPLE_BYTES:]
+        del self._framer.rest[_SAMPLE_BYTES:]
         self._flush_partial()
         processes.kill(-self.pid, signal.SIGKILL)
 
     def _flush_partial(self) -> None:
-        if self._partial:
-            self._record("server", decode(self._partial), event="unterminated")
-            self._partial.clear()
+        if rest := self._framer.take_rest():
+            self._record("server", rest, event="unterminated")
 
     def _on_stderr(self, data: bytes) -> None:
         self._stderr += data

@@ -23,12 +23,12 @@ def as_before(edit: Editor, operation: str) -> None:
     step["after"] = step["before"]
 
 
-@mutant("create.effect", CHECKS)
+@mutant("split.effect", CHECKS)
 def splits_nothing(edit: Editor) -> None:
     as_before(edit, "split")
 
 
-@mutant("create.effect", CHECKS)
+@mutant("split.effect", CHECKS)
 def splits_the_other_way(edit: Editor) -> None:
     new_pane(edit, "split").update(left=0, top=25)
 

@@ -36,7 +36,13 @@ def guarded(runner: CellRunner, cell: PlannedCell) -> Played:
         return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", reason)])
 
 
-def run_cells(plan: Plan, jobs: int | None, take: Callable[[Played], None]) -> None:
+def run_cells(
+    plan: Plan,
+    jobs: int | None,
+    take: Callable[[Played], None],
+    elsewhere: Callable[[Plan], None] | None = None,
+) -> None:
+    """`elsewhere` takes over the cells that need playing, in place of this machine."""
     cells = []
     for cell in plan.cells:
         if decided := without_playing(plan, cell):
@@ -53,6 +59,9 @@ def run_cells(plan: Plan, jobs: int | None, take: Callable[[Played], None]) -> N
         return subjects.index(cell.subject), shared, cell.key["protocol"] * shared, -cost
 
     cells.sort(key=turn)
+    if elsewhere and cells:
+        elsewhere(replace(plan, cells=cells))
+        return
     jobs = min(jobs or default_jobs(), len(cells))
     if jobs > 1:
         from harness.runner.workers import run_on_workers
