@@ -25,7 +25,7 @@ def main(settings: dict[str, Any]) -> None:
         if root:
             _adopt_orphans()
             root.mkdir(mode=0o700)
-        room = Room(str(root) if root else None, settings["fixtures"], settings["path"])
+        room = Room(root, settings["fixtures"], settings["path"], settings["socket_name"])
         loop = Loop()
         _serve(loop, Commands(loop, room, settings["tmux"]))
     except (HarnessGone, BrokenPipeError):

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from harness.driver.loop import decode, encode
 
-SOCKET_NAME = "conform"
 _LARGEST_WITNESS = 1 << 20
 
 
 class Room:
-    def __init__(self, root: str | None, fixtures: dict[str, str], path: list[str]) -> None:
+    def __init__(
+        self, root: Path | None, fixtures: dict[str, str], path: list[str], socket_name: str
+    ) -> None:
         """`root` is a private folder to live in, or None inside a sandbox, which is all ours."""
         self.home = Path(root, "home") if root else Path("/home/user")
         self.tmp = Path(root, "tmp") if root else Path("/tmp")
@@ -20,8 +21,8 @@ class Room:
         sockets = self.tmp / f"tmux-{os.getuid()}"
         # The decoy takes the default socket, where a port that ignores its settings ends up.
         self.sockets = {
-            "main": str(sockets / SOCKET_NAME),
-            "decoy": str(sockets / "default"),
+            "main": str(sockets / socket_name),
+            "decoy": str(sockets / ("decoy" if socket_name == "default" else "default")),
             "oracle": str(self.tmp / "oracle"),
         }
         self.env = {
@@ -48,7 +49,7 @@ class Room:
             "tmp": str(self.tmp),
             "project": str(self.project),
             "socket": self.sockets["main"],
-            "socket_name": SOCKET_NAME,
+            "socket_name": Path(self.sockets["main"]).name,
         }
 
     def furnish(self) -> None:

@@ -5,6 +5,7 @@ import dataclasses
 import importlib
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from harness.install.checkout import Source, read_folder, read_source
 from harness.install.installer import Installer, Request
 from harness.install.job import Job
 from harness.install.tools import provide_python
+from harness.paths import CONTRACTS, PACKAGE, PORTS
 from harness.progress import Progress
 from harness.subject import Installed, Origin, Port, Target
 
@@ -45,7 +47,17 @@ def _install(target: Target, progress: Progress) -> Installed:
         return _default_server(target)
     if ecosystem == "bundled":
         return _bundled(target, progress)
+    if ecosystem == "harness":
+        return _own_server(port)
     return _package(target, progress)
+
+
+def _own_server(port: Port) -> Installed:
+    """`conform serve`, on the interpreter and libraries that we are running on."""
+    command = [sys.executable, "-P", "-m", "harness", "serve"]
+    found = server.describe(command, port.version, port.folder)
+    mounts = programs.mountable([*map(Path, found.mounts), PACKAGE, PORTS, CONTRACTS])
+    return dataclasses.replace(found, origin="bundled", source="conform serve", mounts=mounts)
 
 
 def _default_server(target: Target) -> Installed:

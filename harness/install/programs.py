@@ -27,7 +27,10 @@ def find(name: str) -> Path | None:
     if found is None:
         return None
     path = absolute(found)
-    if path.parent.name == "shims":
+    # Only a version manager that the user has put on PATH is run to ask about its shims.
+    if path.parent.name == "shims" and str(path.parent) in map(
+        os.path.normpath, os.get_exec_path()
+    ):
         root = path.parent.parent
         owner = _SHIM_OWNERS.get(root.name, root.name)
         manager = shutil.which(owner, path=root / "bin") or shutil.which(owner)

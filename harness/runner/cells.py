@@ -57,6 +57,11 @@ def without_playing(plan: Plan, cell: PlannedCell) -> Played | None:
     return None
 
 
+def sandbox_for(entrant: Entrant) -> Sandbox:
+    assert entrant.environment, "a subject that was not installed is never played"
+    return Sandbox(entrant.environment, entrant.subject["surface"]["launch"].get("socket_name"))
+
+
 class CellRunner:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -109,8 +114,7 @@ class CellRunner:
     def _alone(
         self, entrant: Entrant, cell: PlannedCell, scenario: Json
     ) -> tuple[Recording, list[Result]]:
-        assert entrant.environment
-        with Sandbox(entrant.environment) as sandbox:
+        with sandbox_for(entrant) as sandbox:
             recording, _ = play(sandbox, cell.key, scenario, entrant.subject["surface"])
         return recording, self._judge(entrant, cell, recording)
 
@@ -118,10 +122,9 @@ class CellRunner:
         self, entrant: Entrant, cell: PlannedCell, scenario: Json
     ) -> tuple[Recording, list[str]]:
         """The recording, and the scenarios that its server had served before."""
-        assert entrant.environment
         surface, key = entrant.subject["surface"], (cell.subject, cell.key["protocol"])
         kept = self._take_kept(key, surface)
-        sandbox = kept.sandbox if kept else Sandbox(entrant.environment)
+        sandbox = kept.sandbox if kept else sandbox_for(entrant)
         served = kept.served if kept else []
         server = None
         try:

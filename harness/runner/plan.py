@@ -93,13 +93,20 @@ class Plan:
         return cls(entrants, data["scenarios"], cells, data["fresh"])
 
 
-def revisions_for(scenario: Scenario, asked: list[str]) -> list[str]:
+def revisions_for(
+    scenario: Scenario, asked: list[str], default: str = DEFAULT_REVISION
+) -> list[str]:
     possible: list[str] = scenario.data.get("revisions", REVISIONS)
     if asked:
         return [revision for revision in asked if revision in possible]
     if scenario.id.startswith("protocol/") or "revisions" in scenario.data:
         return list(possible)
-    return [DEFAULT_REVISION]
+    return [default]
+
+
+def _usual_revision(target: Target) -> str:
+    """A server that stops short of our default revision says so in its adapter."""
+    return str(surface_for(target.port, target.version)["launch"].get("protocol", DEFAULT_REVISION))
 
 
 def slots_of(request: Request) -> list[Slot]:
@@ -108,7 +115,9 @@ def slots_of(request: Request) -> list[Slot]:
         for target in range(len(request.targets))
         for tmux in request.tmuxes
         for scenario in request.scenarios
-        for protocol in revisions_for(scenario, request.protocols)
+        for protocol in revisions_for(
+            scenario, request.protocols, _usual_revision(request.targets[target])
+        )
         for repeat in range(1, request.repeat + 1)
     ]
     if not slots:

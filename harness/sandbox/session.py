@@ -51,13 +51,15 @@ def home_fixtures() -> dict[str, str]:
 class Sandbox:
     """`ask` calls the method of that name in `harness.driver.commands.Commands`."""
 
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, socket_name: str | None = None) -> None:
+        """`socket_name` is for a server that cannot be told which socket to use."""
         self.environment = environment
         backend = backend_named(environment.isolation)
         tools = environment.tools
         settings = {
             "sandboxed": backend.sandboxed,
             "tmux": tools.tmux,
+            "socket_name": socket_name or "conform",
             "path": [*tools.path, *environment.installed.path],
             "fixtures": home_fixtures(),
         }

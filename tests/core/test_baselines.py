@@ -96,7 +96,8 @@ def test_draft_then_known_then_stale_then_pruned(conform, fixture_port):
 
 def test_pruning_narrows_and_keeps_other_entries_comments(fixture_port):
     folder = fixture_port()
-    entry = '[[known]]\nscenario = "{}"\nclause = "keys.arrive"\nfailure = "lost"\nreason = "Why." # {}\n'
+    entry = '[[known]]\nscenario = "{}"\nclause = "keys.arrive"\n'
+    entry += 'failure = "lost"\nreason = "Why." # {}\n'
     (folder / "known.toml").write_text(
         entry.format("effect/keys", "gone")
         + "\n# About pasting.\n"
