@@ -2,9 +2,11 @@
 
 import argparse
 
+from harness.errors import SandboxError
 from harness.install import clean_cache
 from harness.paths import cache_dir
-from harness.text import count
+from harness.sandbox.docker_engine import engine, remove_ours
+from harness.text import count, printable
 
 EXAMPLE = "conform clean"
 
@@ -15,4 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     print(f"Removed {count(len(clean_cache()), 'entry', 'entries')} from {cache_dir()}.")
+    try:
+        engine()
+    except SandboxError as error:
+        print(printable(f"No containers or images were removed. {error.message}"))
+        return 0
+    containers, images = remove_ours()
+    print(f"Removed {count(containers, 'container')} and {count(images, 'image')}.")
     return 0

@@ -11,10 +11,23 @@ from harness.subject import DEFAULT_TMUX
 from harness.text import printable
 
 EXAMPLE = "conform doctor"
+_GIVES = {
+    "bwrap": "no network, and no view of your home",
+    "docker": "no network, no view of your files, and limits on memory and processes",
+    "none": "a private home and tmux, but a server can reach your files and the network",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """It takes no options."""
+
+
+def _docker_facts() -> str:
+    from harness.sandbox.docker_engine import image_id
+    from harness.sandbox.docker_image import base_image
+
+    pulled = "is present" if image_id(base_image()) else "will be pulled"
+    return f"The base image {base_image()} {pulled}; CONFORM_BASE_IMAGE names another."
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -32,6 +45,8 @@ def execute(args: argparse.Namespace) -> int:
         status = error.exit_status
     refusals = {name: backend_named(name).unavailable(to_stderr) for name in ISOLATIONS}
     for name, refusal in refusals.items():
-        say(name, f"not available. {refusal}" if refusal else "available")
+        say(name, f"not available. {refusal}" if refusal else f"available: {_GIVES[name]}")
+        if name == "docker" and not refusal:
+            say("", _docker_facts())
     say("auto", f"takes {next(name for name, refusal in refusals.items() if not refusal)}")
     return status

@@ -13,7 +13,23 @@ EXAMPLE = "conform list --json"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print it all as JSON")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print it all as JSON")
+    form.add_argument(
+        "--matrix", action="store_true", help="print a job for each port, for GitHub Actions"
+    )
+
+
+def job_matrix() -> Json:
+    """The ports that `conform run` takes when none is named."""
+    from harness.runner.plan import needs_built_server
+
+    jobs = [
+        {"port": port.name, "version": port.version, "ecosystem": port.install["ecosystem"]}
+        for port in map(find_port, port_names())
+        if not needs_built_server(port)
+    ]
+    return {"include": jobs}
 
 
 def inventory() -> Json:
@@ -46,6 +62,9 @@ def inventory() -> Json:
 
 
 def execute(args: argparse.Namespace) -> int:
+    if args.matrix:
+        print(json.dumps(job_matrix()))  # one line, as $GITHUB_OUTPUT wants
+        return 0
     listed = inventory()
     if args.json:
         print(json.dumps(listed, indent=2))

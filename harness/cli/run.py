@@ -1,17 +1,20 @@
 """`conform run`."""
 
 import argparse
+import re
 import sys
 import time
 from pathlib import Path
 
 from harness.catalog.scenarios import all_scenarios, select_scenarios
 from harness.cli import options
+from harness.errors import UsageError
 from harness.progress import to_stderr
 from harness.recording import REVISIONS
 from harness.results import Cell, Run, exit_status
-from harness.runner.plan import Request
+from harness.runner.plan import Request, needs_built_server
 from harness.runner.run import run
+from harness.subject import Target
 
 EXAMPLE = "conform run py@0.1.0a22 --scenario 'literal/*' --tmux 3.3 --tmux 3.6a"
 _QUIET_SECONDS = 15
@@ -50,13 +53,42 @@ def configure(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag, type=options.positive, metavar="N", help=about)
     parser.add_argument("--fresh", action="store_true", help="a new server for every cell")
     parser.add_argument("--no-baseline", action="store_true", help="excuse no known failure")
+    parser.add_argument(
+        "--shard", type=_shard, metavar="I/N", help="run part I of N; `conform merge` joins them"
+    )
+    parser.add_argument(
+        "--tx",
+        action="append",
+        default=[],
+        metavar="SPEC",
+        help="run on these pytest-xdist workers, such as 4*ssh=HOST, not here; repeatable",
+    )
     options.add_out_option(parser)
 
 
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N, such as 2/3")
+    return int(found[1]), int(found[2])
+
+
+def _targets(args: argparse.Namespace) -> list[Target]:
+    """With no port named, those that can be installed. The others could only ever be errors."""
+    targets = options.targets_from(args)
+    if args.ports:
+        return targets
+    for port in (target.port for target in targets if needs_built_server(target.port)):
+        to_stderr(f"Left out: {port.name} has no package; `conform run {port.name} --server PATH`.")
+    return [target for target in targets if not needs_built_server(target.port)]
+
+
 def request_from(args: argparse.Namespace) -> Request:
+    if args.tx and args.jobs:
+        raise UsageError("--jobs is for this machine.", "Give a count in --tx, as in 4*ssh=HOST.")
     deadlines = {"startup_seconds": args.startup_timeout, "call_seconds": args.call_timeout}
     return Request(
-        targets=options.targets_from(args),
+        targets=_targets(args),
         scenarios=select_scenarios(args.scenario),
         tmuxes=options.tmuxes_from(args),
         protocols=list(dict.fromkeys(args.protocol)),
@@ -67,6 +99,8 @@ def request_from(args: argparse.Namespace) -> Request:
         use_baseline=not args.no_baseline,
         deadlines={name: seconds for name, seconds in deadlines.items() if seconds},
         out=args.out,
+        shard=args.shard,
+        workers=args.tx,
     )
 
 

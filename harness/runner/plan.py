@@ -18,7 +18,7 @@ from harness.recording import DEFAULT_REVISION, REVISIONS, CellKey
 from harness.results import Subject, cell_id, subject_id
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
-from harness.subject import DEFAULT_TMUX, Installed, Target, Tools
+from harness.subject import DEFAULT_TMUX, Installed, Port, Target, Tools
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,11 @@ class Request:
     use_baseline: bool = True
     deadlines: Json = field(default_factory=dict)  # launch settings that override the adapter's
     out: Path = DEFAULT_OUT
+    shard: tuple[int, int] | None = None  # which, from 1, of how many
+    workers: list[str] = field(default_factory=list)  # --tx; they take this machine's place
+
+
+Row = tuple[int, str]  # a subject before it is installed: a slot's target and tmux
 
 
 class Slot(NamedTuple):
@@ -46,6 +51,10 @@ class Slot(NamedTuple):
     protocol: str
     scenario: str
     repeat: int
+
+    @property
+    def row(self) -> Row:
+        return self.target, self.tmux
 
 
 @dataclass(frozen=True)
@@ -128,30 +137,48 @@ def slots_of(request: Request) -> list[Slot]:
 def make_plan(
     request: Request, slots: list[Slot], isolation: str, progress: Progress
 ) -> tuple[Plan, dict[str, Target]]:
-    """Install what the slots need, ports side by side. Also gives each subject's target."""
+    """Install what the slots need, and plan their cells. Also gives each subject's target."""
+    return assemble(request, slots, install(request, rows_of(slots), isolation, progress))
+
+
+def rows_of(slots: list[Slot]) -> list[Row]:
+    return list(dict.fromkeys(slot.row for slot in slots))
+
+
+def install(
+    request: Request, rows: list[Row], isolation: str, progress: Progress
+) -> dict[Row, Entrant]:
+    """Ports install side by side."""
     wanted: dict[int, list[str]] = {}
-    for index, tmux in dict.fromkeys(slot[:2] for slot in slots):
+    for index, tmux in rows:
         wanted.setdefault(index, []).append(tmux)
     futures = {
         index: _in_background(request, request.targets[index], tmuxes, isolation, progress)
         for index, tmuxes in wanted.items()
     }
-    ready = {
+    return {
         (index, tmux): entrant
         for index, future in futures.items()
         for tmux, entrant in zip(wanted[index], future.result(), strict=True)
     }
-    cells = {}  # by id: two spellings of one subject give one cell
-    for slot in slots:
-        subject = ready[slot[:2]].subject
-        key = CellKey(
-            port=subject["port"],
-            version=subject["version"],
-            tmux=subject["tmux"],
-            protocol=slot.protocol,
-            scenario=slot.scenario,
-        )
-        cells[cell_id(key, slot.repeat)] = PlannedCell(key, subject["id"], slot.repeat)
+
+
+def cell_for(slot: Slot, subject: Subject) -> PlannedCell:
+    key = CellKey(
+        port=subject["port"],
+        version=subject["version"],
+        tmux=subject["tmux"],
+        protocol=slot.protocol,
+        scenario=slot.scenario,
+    )
+    return PlannedCell(key, subject["id"], slot.repeat)
+
+
+def assemble(
+    request: Request, slots: list[Slot], ready: dict[Row, Entrant]
+) -> tuple[Plan, dict[str, Target]]:
+    planned = (cell_for(slot, ready[slot.row].subject) for slot in slots)
+    cells = {cell.id: cell for cell in planned}  # two spellings of one subject give one cell
     targets: dict[str, Target] = {}
     for (index, _), entrant in ready.items():
         target, name = request.targets[index], entrant.subject["id"]
@@ -167,10 +194,7 @@ def _in_background(
 ) -> Future[list[Entrant]]:
     """A daemon thread, unlike a pool's, does not keep Ctrl-C waiting for a long build."""
     known = load_baseline(target.port) if request.use_baseline else []
-    if target.version:
-        surface_for(
-            target.port, target.version
-        )  # refuse a release with no surface before installing
+    surface_for(target.port, target.version)  # refuse a release with no surface before installing
     future: Future[list[Entrant]] = Future()
 
     def work() -> None:
@@ -195,7 +219,7 @@ def _prepare(
     progress: Progress,
 ) -> Entrant:
     port = target.port
-    arguments = [*arguments_for(target), "--tmux", tmux, "--isolation", isolation]
+    arguments = row_arguments(target, tmux, isolation)
     try:
         environment = backend_named(isolation).prepare(target, tmux, progress)
     except ConformError as error:
@@ -251,6 +275,15 @@ def arguments_for(target: Target) -> list[str]:
     if target.server:
         words += ["--server", shlex.join(target.server)]
     return words + [word for mount in target.mounts for word in ("--mount", str(mount))]
+
+
+def row_arguments(target: Target, tmux: str, isolation: str) -> list[str]:
+    return [*arguments_for(target), "--tmux", tmux, "--isolation", isolation]
+
+
+def needs_built_server(port: Port) -> bool:
+    """Whether it can run only with --server."""
+    return port.install["ecosystem"] == "server" and "command" not in port.install
 
 
 def rerun_command(request: Request, entrant: Entrant, key: CellKey) -> list[str]:

@@ -1,5 +1,6 @@
 """A whole run: plan, install, record, judge, report."""
 
+import functools
 from collections.abc import Callable, Iterator
 
 from harness.catalog.baseline import load_baseline, stale_entries
@@ -8,8 +9,10 @@ from harness.progress import Progress
 from harness.results import Cell, Run, Stale
 from harness.runner.cells import Played
 from harness.runner.output import RunWriter, claimed, new_cell
-from harness.runner.plan import Plan, Request, make_plan, rerun_command, slots_of
+from harness.runner.plan import Plan, Request, assemble, install, rerun_command, rows_of, slots_of
+from harness.runner.remote import Fleet
 from harness.runner.schedule import run_cells
+from harness.runner.shards import Shard
 from harness.sandbox.choose import choose_isolation
 from harness.subject import Target
 
@@ -18,35 +21,52 @@ OnCell = Callable[[Cell, int, int], None]  # the cell, how many are done, and ho
 
 def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None) -> Run:
     slots = slots_of(request)
+    shard = Shard(request, slots) if request.shard else None
+    slots = shard.slots if shard else slots
+    fleet = Fleet(request) if request.workers else None
     with claimed(request.out, progress):
         writer = RunWriter(request.out)
-        isolation, why = choose_isolation(request.isolation, progress)
-        progress(f"Isolation: {isolation} ({why}).")
-        plan, targets = make_plan(request, slots, isolation, progress)
-        planned = {cell.id: cell for cell in plan.cells}
+        if fleet:
+            ready = fleet.install(rows_of(slots), progress)
+        else:
+            isolation, why = choose_isolation(request.isolation, progress)
+            progress(f"Isolation: {isolation} ({why}).")
+            ready = install(request, rows_of(slots), isolation, progress)
+        plan, targets = assemble(request, slots, ready)
         writer.clear()
-
-        def take(played: Played) -> None:
-            cell = planned[played.cell]
-            rerun = rerun_command(request, plan.entrants[cell.subject], cell.key)
-            entry = new_cell(cell.key, cell.repeat, plan.scenarios[cell.key["scenario"]], rerun)
-            entry["seconds"] = round(played.seconds, 2)
-            writer.add(entry, played.results, played.recording, played.stderr)
-            on_cell(entry, len(writer.cells), len(planned))
-
-        interrupted = False
-        try:
-            run_cells(plan, request.jobs, take)
-        except KeyboardInterrupt:
-            interrupted = True
-        lost = "The run was interrupted." if interrupted else "Its worker died before it reported."
-        for cell in plan.cells:
-            if cell.id not in writer.cells:
-                take(Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", lost)]))
-        stale = list(_stale(plan, targets, writer)) if request.use_baseline else []
+        interrupted = _play(request, plan, fleet, writer, on_cell)
         subjects = [entrant.subject for entrant in plan.entrants.values()]
-        distinct = [entry for index, entry in enumerate(stale) if entry not in stale[:index]]
-        return writer.finish(subjects, list(planned), distinct, interrupted)
+        order = [cell.id for cell in plan.cells]
+        if shard:  # whether an entry is stale can rest on cells of other shards, so merge decides
+            return writer.finish(subjects, order, [], interrupted, {"shard": shard.describe(ready)})
+        stale = list(_stale(plan, targets, writer)) if request.use_baseline else []
+        return writer.finish(subjects, order, distinct(stale), interrupted)
+
+
+def _play(
+    request: Request, plan: Plan, fleet: Fleet | None, writer: RunWriter, on_cell: OnCell
+) -> bool:
+    """Give the writer every cell of the plan, played or not, and say whether Ctrl-C came."""
+    planned = {cell.id: cell for cell in plan.cells}
+
+    def take(played: Played) -> None:
+        cell = planned[played.cell]
+        rerun = rerun_command(request, plan.entrants[cell.subject], cell.key)
+        entry = new_cell(cell.key, cell.repeat, plan.scenarios[cell.key["scenario"]], rerun)
+        entry["seconds"] = round(played.seconds, 2)
+        writer.add(entry, played.results, played.recording, played.stderr)
+        on_cell(entry, len(writer.cells), len(planned))
+
+    interrupted = False
+    try:
+        run_cells(plan, request.jobs, take, functools.partial(fleet.play, take) if fleet else None)
+    except KeyboardInterrupt:
+        interrupted = True
+    lost = "The run was interrupted." if interrupted else "Its worker died before it reported."
+    for cell in plan.cells:
+        if cell.id not in writer.cells:
+            take(Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", lost)]))
+    return interrupted
 
 
 def _stale(plan: Plan, targets: dict[str, Target], writer: RunWriter) -> Iterator[Stale]:
@@ -56,3 +76,7 @@ def _stale(plan: Plan, targets: dict[str, Target], writer: RunWriter) -> Iterato
             r for cell in plan.cells if cell.subject == name for r in writer.results[cell.id]
         )
         yield from stale_entries(port, load_baseline(port), entrant.known, results)
+
+
+def distinct(stale: list[Stale]) -> list[Stale]:
+    return [entry for index, entry in enumerate(stale) if entry not in stale[:index]]

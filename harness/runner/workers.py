@@ -15,33 +15,30 @@ from harness.runner.plan import Plan
 from harness.runner.plugin import CONTROLLER_KEY, PLAN_KEY
 
 # pytest is only our scheduler, so the user's own pytest settings and plugins must not reach it.
+# Each is one word, because xdist takes a word that names an existing file for a test to send.
 _ARGUMENTS = (
-    *("-c", os.devnull, "--rootdir", "/", "--noconftest", "--disable-plugin-autoload"),
-    *("-p", "xdist.plugin", "-p", "harness.runner.plugin", "-p", "no:cacheprovider"),
-    *(
-        "-p",
-        "no:terminal",
-        "-p",
-        "no:warnings",
-        "-p",
-        "no:tmpdir",
-        "--capture=no",
-        "--assert=plain",
-    ),
-    *("--dist", "load", "--maxschedchunk", "1"),
+    *(f"--config-file={os.devnull}", "--rootdir=/", "--noconftest", "--disable-plugin-autoload"),
+    *("-pxdist.plugin", "-pharness.runner.plugin"),
+    *("-pno:cacheprovider", "-pno:terminal", "-pno:warnings", "-pno:tmpdir"),
+    *("--capture=no", "--assert=plain", "--dist=load", "--maxschedchunk=1"),
 )
 
 
 class _Controller:
-    def __init__(self, plan: Plan, take: Callable[[Played], None]) -> None:
-        self._plan = json.dumps(plan.to_json())
+    def __init__(self, plans: list[Plan], take: Callable[[Played], None]) -> None:
+        self._plans = [json.dumps(plan.to_json()) for plan in plans]
         self._take = take
         self._local: list[Any] = []
         self.stopped_by: BaseException | None = None
 
+    def pytest_xdist_setupnodes(self, config: Any) -> None:
+        """Workers have their own pytest, so xdist need not copy ours to them."""
+        config.pluginmanager.getplugin("dsession").nodemanager.roots = []
+
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[PLAN_KEY] = self._plan
-        if node.gateway.spec.popen:
+        spec = node.gateway.spec
+        node.workerinput[PLAN_KEY] = self._plans[int(spec.plan)]
+        if spec.popen and not spec.via:
             node.workerinput[CONTROLLER_KEY] = os.getpid()
             self._local.append(node)
 
@@ -76,11 +73,16 @@ def _without_pytest_settings() -> Iterator[None]:
 
 def run_on_workers(plan: Plan, workers: list[str], take: Callable[[Played], None]) -> None:
     """`workers` are xdist's --tx specifications. A cell whose worker died just never comes back."""
-    controller = _Controller(plan, take)
+    run_on_each([(worker, plan) for worker in workers], take)
+
+
+def run_on_each(workers: list[tuple[str, Plan]], take: Callable[[Played], None]) -> None:
+    """The plans have the same cells, and differ in where each worker has installed the ports."""
+    controller = _Controller([plan for _, plan in workers], take)
+    # The number is in the specification, since a worker that replaces a dead one inherits that.
+    options = [f"--tx={worker}//plan={index}" for index, (worker, _) in enumerate(workers)]
     with _without_pytest_settings():
-        status = pytest.main(
-            [*_ARGUMENTS, *(f"--tx={worker}" for worker in workers)], plugins=[controller]
-        )
+        status = pytest.main([*_ARGUMENTS, *options], plugins=[controller])
     if controller.stopped_by and not isinstance(controller.stopped_by, pytest.Session.Interrupted):
         raise controller.stopped_by
     if status == pytest.ExitCode.INTERRUPTED and not controller.stopped_by:

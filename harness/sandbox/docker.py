@@ -15,6 +15,7 @@ from harness.sandbox.docker_engine import engine, explained, owner
 from harness.subject import Installed, Target, Tools
 
 _USER = 1000
+_ON_THE_HOST = ("server", "harness")  # ecosystems that name a program, and install nothing
 
 
 class Docker:
@@ -37,7 +38,7 @@ class Docker:
         from harness.sandbox.docker_image import base_image, provide_image
 
         _require_locked(tmux)
-        mounted = target.server is not None or target.port.install["ecosystem"] == "server"
+        mounted = target.server is not None or target.port.install["ecosystem"] in _ON_THE_HOST
         on_host = install_port(target, progress) if mounted else None
         mounts = on_host.mounts if on_host else [str(path) for path in target.mounts]
         for mount in mounts:

@@ -1,0 +1,29 @@
+"""`conform merge`."""
+
+import argparse
+from pathlib import Path
+
+from harness.cli import options
+from harness.cli.run import conclude
+from harness.progress import to_stderr
+from harness.runner.merge import merge
+
+EXAMPLE = "conform merge shard-1 shard-2 shard-3 --out reports/latest"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folders",
+        nargs="+",
+        type=Path,
+        metavar="DIR",
+        help="every shard of a run, or runs that have no cell in common",
+    )
+    parser.add_argument(
+        "--expect", type=options.positive, metavar="N", help="refuse any other number of folders"
+    )
+    options.add_out_option(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    return conclude(merge(args.folders, args.out, to_stderr, args.expect), args.out)

@@ -1,0 +1,207 @@
+"""Join the shards of a run, or runs of different cells, into one run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import __version__
+from harness.catalog.baseline import stale_entries
+from harness.catalog.contracts import clauses, contracts_digest
+from harness.errors import InvalidFile, UsageError
+from harness.files import Json
+from harness.progress import Progress
+from harness.results import Cell, Result, Run, Stale, Subject, load_run
+from harness.runner.output import RunWriter, claimed
+from harness.runner.run import distinct
+from harness.runner.subjects import difference
+from harness.schemas import own_schema, validate_part
+from harness.subject import Port
+
+_SAME_OPTIONS = "Run every shard with the same ports, options and baselines."
+_FETCH_AGAIN = "Fetch that folder again, whole, or run it again."
+
+
+@dataclass(frozen=True)
+class _Part:
+    folder: Path
+    run: Run
+    results: dict[str, list[Result]]  # by cell
+
+    @property
+    def shard(self) -> Json:
+        return self.run.get("shard", {})
+
+    def recording(self, cell: Cell) -> Path | None:
+        return self.folder / cell["recording"] if "recording" in cell else None
+
+
+def merge(folders: list[Path], out: Path, progress: Progress, expected: int | None = None) -> Run:
+    """Nothing is written until every part has been checked."""
+    if expected is not None and expected != len(folders):
+        raise UsageError(
+            f"{expected} runs were expected, and {len(folders)} given.",
+            "Find the job that left no run, and run it again.",
+        )
+    parts = [_load(folder, out) for folder in folders]
+    wholes = _wholes(parts)
+    described, cells = _subjects(parts), _cells(wholes)
+    subjects = [described[name] for name in dict.fromkeys(c["subject"] for c, _ in cells.values())]
+    stale = [entry for whole in wholes for entry in _stale(whole)]
+    with claimed(out, progress):
+        writer = RunWriter(out)
+        writer.clear()
+        for cell, part in cells.values():
+            path = part.recording(cell)
+            writer.add(cell, part.results[cell["id"]], path.read_bytes() if path else b"")
+        timing = {
+            "started": min(part.run["started"] for part in parts),
+            "seconds": max(part.run["seconds"] for part in parts),  # they run side by side
+        }
+        interrupted = any(part.run["interrupted"] for part in parts)
+        return writer.finish(subjects, list(cells), distinct(stale), interrupted, timing)
+
+
+def _load(given: Path, out: Path) -> _Part:
+    run = load_run(given)
+    folder = given.parent if given.is_file() else given
+    if folder.resolve() == out.resolve():
+        raise UsageError(f"--out {out} is one of the runs to merge.", "Name another folder.")
+    if (run["harness"], run["contracts"]) != (__version__, contracts_digest()):
+        raise UsageError(
+            f"{folder} is from harness {run['harness']} with contracts {run['contracts'][:12]}; "
+            f"this is {__version__} with {contracts_digest()[:12]}.",
+            "Run and merge with one version of the harness.",
+        )
+    results: dict[str, list[Result]] = defaultdict(list)
+    for result in run["results"]:
+        results[result["cell"]].append(result)
+    part = _Part(folder, run, results)
+    if "shard" in run:
+        validate_part(run["shard"], _shard_schema(), folder / "run.json", ["shard"])
+    if damage := next(_damage(part), None):
+        raise InvalidFile(f"{folder / 'run.json'}: {damage}.", _FETCH_AGAIN)
+    return part
+
+
+def _shard_schema() -> Json:
+    def holding(**members: Json) -> Json:
+        return {"type": "object", "required": list(members), "properties": members}
+
+    text, positive = {"type": "string"}, {"type": "integer", "minimum": 1}
+    entries = own_schema("known")["properties"]["known"]
+    row = holding(subject=text, baseline=text, entries=entries, applying=entries)
+    return holding(
+        index=positive,
+        count=positive,
+        plan=text,
+        cells={"type": "object", "additionalProperties": {"type": "integer"}},
+        rows={"type": "object", "additionalProperties": row},
+    )
+
+
+def _damage(part: _Part) -> Iterator[str]:
+    listed = {cell["id"] for cell in part.run["cells"]}
+    for name in sorted(listed ^ set(part.shard.get("cells", listed))):
+        yield f"the shard's plan and its cells disagree on {name}"
+    for name in sorted(listed ^ set(part.results)):
+        yield f"its cells and its results disagree on {name}"
+    for name in {result["clause"] for result in part.run["results"]} - set(clauses()):
+        yield f"there is no clause {name}"
+    named = {row["subject"] for row in part.shard.get("rows", {}).values()}
+    named |= {cell["subject"] for cell in part.run["cells"]}
+    for name in named - {subject["id"] for subject in part.run["subjects"]}:
+        yield f"it does not describe the subject {name}"
+    inside = part.folder.resolve()
+    for path in filter(None, map(part.recording, part.run["cells"])):
+        if not (path.resolve().is_relative_to(inside) and path.is_file()):
+            yield f"the recording {path} is not in its folder"
+
+
+def _wholes(parts: list[_Part]) -> list[list[_Part]]:
+    """The parts, gathered into whole runs: every shard of one plan, or a run with no shards."""
+    plans: dict[object, list[_Part]] = defaultdict(list)
+    for place, part in enumerate(parts):
+        plans[part.shard.get("plan", place)].append(part)
+    short = []
+    for whole in plans.values():
+        seen: dict[int, _Part] = {}
+        for part in whole:
+            index, count = part.shard.get("index", 1), whole[0].shard.get("count", 1)
+            if index > count or part.shard.get("count", 1) != count:
+                raise InvalidFile(f"{part.folder}: it is not one of {count} shards.", _FETCH_AGAIN)
+            if (first := seen.setdefault(index, part)) is not part:
+                raise UsageError(
+                    f"{first.folder} and {part.folder} are both shard {index}/{count}.",
+                    "Give each shard once.",
+                )
+        if len(seen) < count:
+            missing = next(index for index in range(1, count + 1) if index not in seen)
+            short.append((whole[0], f"{missing}/{count}", count - len(seen) - 1))
+    if len(short) > 1:
+        one, other = short[0][0].folder, short[1][0].folder
+        raise UsageError(
+            f"{one} and {other} are shards of different runs, and neither run is whole.",
+            _SAME_OPTIONS,
+        )
+    for part, shard, more in short:
+        raise UsageError(
+            f"The run of {part.folder} lacks shard {shard}{f' and {more} more' * bool(more)}.",
+            f"Run it with --shard {shard}, and give its folder too.",
+        )
+    return list(plans.values())
+
+
+def _subjects(parts: list[_Part]) -> dict[str, Subject]:
+    """One description of each. Where only some parts failed to install it, that of the others."""
+    installed: dict[object, tuple[Subject, _Part]] = {}  # by id, and by its row in a plan
+    for part in parts:
+        for subject in (each for each in part.run["subjects"] if "error" not in each):
+            rows = part.shard.get("rows", {}).items()
+            keys = [(part.shard["plan"], n) for n, row in rows if row["subject"] == subject["id"]]
+            for key in (subject["id"], *keys):
+                first, where = installed.setdefault(key, (subject, part))
+                if differs := difference(first, subject):
+                    raise UsageError(
+                        f"{where.folder} and {part.folder} differ in {differs}.",
+                        "Run them on the same install, with the same --isolation.",
+                    )
+    described = {each["id"]: each for part in parts for each in part.run["subjects"]}
+    return described | {subject["id"]: subject for subject, _ in installed.values()}
+
+
+def _in_order(whole: list[_Part]) -> list[tuple[Cell, _Part]]:
+    cells = [(cell, part) for part in whole for cell in part.run["cells"]]
+    return sorted(cells, key=lambda each: each[1].shard.get("cells", {}).get(each[0]["id"], 0))
+
+
+def _cells(wholes: list[list[_Part]]) -> dict[str, tuple[Cell, _Part]]:
+    cells: dict[str, tuple[Cell, _Part]] = {}
+    for whole in wholes:
+        # Within a plan, two spellings of one subject can put a cell in two shards.
+        own: dict[str, tuple[Cell, _Part]] = {}
+        for cell, part in _in_order(whole):
+            own.setdefault(cell["id"], (cell, part))
+        for name in (name for name in own if name in cells):
+            raise UsageError(
+                f"{cells[name][1].folder} and {own[name][1].folder} both hold the cell {name}.",
+                "Give each run once. `conform diff` compares two runs of the same cells.",
+            )
+        cells |= own
+    return cells
+
+
+def _stale(whole: list[_Part]) -> Iterator[Stale]:
+    """A run with no shards has found its own; shards leave it to us."""
+    results: dict[str, list[Result]] = defaultdict(list)
+    for cell, part in _in_order(whole):
+        results[cell["subject"]] += part.results[cell["id"]]
+    for part in whole:
+        yield from part.run["stale"]
+    rows = [row for part in whole for row in part.shard.get("rows", {}).values()]
+    for name, own in results.items():
+        # A shard that could not install the subject does not know which entries apply to it.
+        mine = [row for row in rows if row["subject"] == name]
+        if row := max(mine, key=lambda row: len(row["applying"]), default=None):
+            port = Port(own[0]["port"], Path(row["baseline"]).parent, "", "", "", {}, ())
+            yield from stale_entries(port, row["entries"], row["applying"], own)

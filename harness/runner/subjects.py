@@ -1,0 +1,19 @@
+"""Whether what two machines installed is the same thing."""
+
+from harness.results import Subject
+from harness.text import fold
+
+_MAY_DIFFER = {"notes"}
+
+
+def difference(one: Subject, other: Subject) -> str:
+    """The first way in which two installed subjects differ; empty if there is none."""
+    first, second = dict(one), dict(other)
+    for key in ("version", "tmux", *sorted({*first, *second} - _MAY_DIFFER)):
+        a, b = first.get(key), second.get(key)
+        if isinstance(a, dict) and isinstance(b, dict) and a != b:
+            member = next(name for name in {**a, **b} if a.get(name) != b.get(name))
+            return f"{one['port']}'s {key}, at {member}"
+        if a != b:
+            return f"{one['port']}'s {key}: {fold(str(a), 80)} and {fold(str(b), 80)}"
+    return ""
