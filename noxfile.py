@@ -80,3 +80,15 @@ def lint(session: nox.Session) -> None:
     session.run(str(programs / "ruff"), "check")
     session.run(str(programs / "ruff"), "format", "--check")
     session.run(str(programs / "mypy"))
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Write docs/contract.md from the contracts."""
+    session.run(str(tools(session) / "python"), "-m", "harness.catalog.manual")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Measure the speed targets side by side."""
+    session.run(str(tools(session) / "python"), "-m", "bench", *session.posargs)

@@ -1,0 +1,45 @@
+"""The manual agrees with the product."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import limits
+from harness.catalog.manual import contract_reference
+from harness.catalog.scenarios import select_scenarios
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_contract_reference_is_current():
+    assert (ROOT / "docs/contract.md").read_text() == contract_reference(), "run `nox -s docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_stated_limits_are_the_real_ones():
+    page = (ROOT / "docs/limits.md").read_text()
+    for name in filter(str.isupper, vars(limits)):
+        value = getattr(limits, name)
+        if name.endswith("BYTES"):
+            stated = f"{value >> 20} MiB" if value >> 20 else f"{value >> 10} KiB"
+        else:
+            stated = f"{value:,.0f}" + " s" * name.endswith("SECONDS")
+        assert re.search(rf"(?<!\d){stated}(?!\d)", page), name
+
+
+def test_the_example_scenario_loads(tmp_path):
+    example = re.search(r"```toml\n(.*?)```", (ROOT / "docs/scenarios.md").read_text(), re.S)
+    (tmp_path / "keys.toml").write_text(example[1])
+    assert len(select_scenarios([str(tmp_path / "keys.toml")])) == 2
