@@ -61,7 +61,9 @@ class Toolchain:
     def client(self, job: Job, oldest: str) -> Path:
         """A program to ask the registry with. Any at hand spares a download that may be in vain."""
         own = None if conda.entry(self.lock).ready() is not None else self._own(oldest, "")
-        return (own or self.provide(job)).program
+        program = (own or self.provide(job)).program
+        job.prefer(program.parent)  # its siblings: rustup's launchers fail in a private home
+        return program
 
     def _locked(self, job: Job, oldest: str | None) -> Provided:
         def check(inner: Job) -> Json:
