@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from bench.measure import Cost, timed
+from harness.catalog.contracts import home_fixtures
 from harness.install import conda, provide_tools
 from harness.progress import to_stderr
 from harness.recording import Recording
-from harness.sandbox.session import home_fixtures
 from harness.subject import DEFAULT_TMUX
 
 INSPECTOR = "@modelcontextprotocol/inspector@2.12"

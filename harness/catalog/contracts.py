@@ -1,4 +1,4 @@
-"""Operations and clauses, from contracts/."""
+"""Operations, clauses and fixtures, from contracts/."""
 
 import functools
 import hashlib
@@ -93,3 +93,14 @@ def contracts_digest() -> str:
             name = path.relative_to(CONTRACTS).as_posix()
             digest.update(f"{name}\0{len(content)}\0".encode() + content)
     return digest.hexdigest()
+
+
+@functools.cache
+def home_fixtures() -> dict[str, str]:
+    """The files of every sandbox's home. `dot-` stands for a dot, which packaging may drop."""
+    folder = CONTRACTS / "fixtures"
+    return {
+        file.relative_to(folder).as_posix().replace("dot-", "."): file.read_text("utf-8")
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and "__pycache__" not in file.parts
+    }

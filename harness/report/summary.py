@@ -1,10 +1,33 @@
 """What every report says of a run, whatever its medium."""
 
-from collections import Counter
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from harness.results import WORST_FIRST, Cell, Evidence, Outcome, Result, Run, Subject
+from harness.errors import UsageError, did_you_mean
+from harness.files import Json
+from harness.recording import MODERN_REVISION, CellKey
+from harness.results import WORST_FIRST, Cell, Evidence, Outcome, Result, Run, Subject, worst
 from harness.text import count
+
+WRONG: frozenset[Outcome] = frozenset({"fail", "error", "warn", "known"})
+SIGNS: dict[Outcome, str] = {
+    "pass": "✓",
+    "fail": "✗",
+    "warn": "▲",
+    "known": "◆",
+    "unsupported": "–",
+    "blocked": "⊘",
+    "error": "?",
+}
+AUTHORITIES = {
+    "mcp": "the MCP specification",
+    "tmux": "tmux itself",
+    "declaration": "the port's own declaration",
+    "convention": "convention among the ports",
+    "harness": "the harness's own conditions",
+}
 
 _ORIGINS = {
     "checkout": "local checkout {source}",
@@ -36,6 +59,12 @@ class Fault:
     result: Result  # the first that shows it
     evidence: Evidence | None
     cells: list[Cell] = field(default_factory=list)
+    also: dict[str, None] = field(default_factory=dict)  # other summaries under the same clause
+
+
+def summary_of(result: Result) -> str:
+    findings = result.get("findings")
+    return findings[0]["summary"] if findings else result.get("reason", "")
 
 
 def faults_of(run: Run, *outcomes: Outcome) -> list[Fault]:
@@ -45,11 +74,112 @@ def faults_of(run: Run, *outcomes: Outcome) -> list[Fault]:
         if result["outcome"] not in outcomes:
             continue
         evidence = next(iter(result.get("findings", [])), None)
-        summary = evidence["summary"] if evidence else result.get("reason", "")
+        summary = summary_of(result)
         key = (result["port"], result["version"], result["outcome"], result["clause"], summary)
         fault = Fault(result["outcome"], result["clause"], summary, result, evidence)
-        faults.setdefault(key, fault).cells.append(cells[result["cell"]])
+        fault = faults.setdefault(key, fault)
+        fault.cells.append(cells[result["cell"]])
+        fault.also |= dict.fromkeys(each["summary"] for each in result.get("findings", [])[1:])
     return sorted(faults.values(), key=lambda fault: WORST_FIRST.index(fault.outcome))
+
+
+def finding_id(result: Result) -> str:
+    """The same in every run and cell where this release has this fault, baselined or not."""
+    parts = (result["port"], result["version"], result["clause"], summary_of(result))
+    return "f-" + hashlib.sha256(ascii(parts).encode()).hexdigest()[:10]
+
+
+def findings_of(run: Run) -> dict[str, Fault]:
+    """Everything that is wrong, worst first, by the id that is also its link in the report."""
+    findings: dict[str, Fault] = {}
+    for fault in faults_of(run, *WRONG):
+        name = finding_id(fault.result)
+        # A baseline may excuse a fault in some cells and not in others.
+        findings[f"{name}-{fault.outcome}" if name in findings else name] = fault
+    return findings
+
+
+def find_finding(run: Run, name: str) -> Fault:
+    findings = findings_of(run)
+    if name not in findings:
+        raise UsageError(f"This run has no finding {name!r}.", did_you_mean(name, findings))
+    return findings[name]
+
+
+def clause_of(run: Run, result: Result) -> Json:
+    """The result's clause, with its authority in words and its link for the cell's revision."""
+    clause = run["clauses"].get(result["clause"], {"text": "", "level": "must", "authority": ""})
+    modern = result["protocol"] == MODERN_REVISION and clause.get("modern_link")
+    link = (modern or clause.get("link", "")).replace("{revision}", result["protocol"])
+    authority = AUTHORITIES.get(clause["authority"], clause["authority"])
+    return {**clause, "link": web_link(link), "authority": authority}
+
+
+def web_link(link: str) -> str:
+    """`link` if it leads to a web page. A run from elsewhere could hold any scheme."""
+    return link if link.startswith(("https://", "http://")) else ""
+
+
+def release_of(item: Subject | CellKey) -> str:
+    return f"{item['port']}@{item['version']}"
+
+
+def area_of(scenario: str) -> str:
+    return scenario.partition("/")[0]
+
+
+def by_area(run: Run) -> dict[str, dict[str, list[Cell]]]:
+    """Cells by area, then by subject."""
+    grid: dict[str, dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
+    for cell in run["cells"]:
+        grid[area_of(cell["scenario"])][cell["subject"]].append(cell)
+    return dict(sorted(grid.items()))
+
+
+def score(cells: list[Cell]) -> tuple[Outcome, str]:
+    """The worst outcome of some cells, and how many have it: `✗ 2/14`, or `✓ 14`."""
+    outcome = worst(cell["outcome"] for cell in cells)
+    having = sum(cell["outcome"] == outcome for cell in cells)
+    return outcome, f"{SIGNS[outcome]} {having}" + (f"/{len(cells)}" * (having < len(cells)))
+
+
+def standing_of(subject: Subject) -> str:
+    """A short warning for a row that is not a release, installed and run. Empty if it is one."""
+    if "error" in subject:
+        return "did not run"
+    if subject.get("origin") == "recording":
+        return "from a recording"
+    if not subject["is_port"]:
+        return "not a port"
+    return "" if subject.get("origin") in ("registry", "repository") else "local build"
+
+
+def only(run: Run, names: Iterable[str]) -> Run:
+    """The part of a run that is about these ports, each given as PORT or PORT@VERSION."""
+    names = set(names)
+    known = {name for each in run["subjects"] for name in (each["port"], release_of(each))}
+    for name in sorted(names - known):
+        raise UsageError(f"The run has no port {name!r}.", did_you_mean(name, known))
+    subjects = [each for each in run["subjects"] if names & {each["port"], release_of(each)}]
+    releases = set(map(release_of, subjects))
+    ports = {subject["port"] for subject in subjects}
+    return {
+        **run,
+        "subjects": subjects,
+        "cells": [cell for cell in run["cells"] if release_of(cell) in releases],
+        "results": [result for result in run["results"] if release_of(result) in releases],
+        "stale": [entry for entry in run["stale"] if entry["port"] in ports],
+        "flaky": [cell for cell in run["flaky"] if cell.partition("/")[0] in releases],
+    }
+
+
+def why_incomplete(run: Run) -> str:
+    if run["interrupted"]:
+        return "the run was interrupted."
+    if any(result["outcome"] == "error" for result in run["results"]):
+        return "some cells have no verdict."
+    reasons = (fault.summary for fault in faults_of(run, "blocked", "unsupported"))
+    return f"nothing was examined: {next(reasons, 'there were no cells')}."
 
 
 def tally(cells: list[Cell]) -> str:

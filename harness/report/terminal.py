@@ -1,13 +1,13 @@
 """A run, for a person at a terminal."""
 
-import shlex
 from collections import defaultdict
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from harness.report.summary import Fault, faults_of, headline, origin_of, tally
+from harness.report.quoting import command_line
+from harness.report.summary import Fault, faults_of, headline, origin_of, tally, why_incomplete
 from harness.results import Cell, Outcome, Run, exit_status, worst
 from harness.text import brief, count, fold, printable
 
@@ -68,16 +68,7 @@ def show_run(run: Run, out: Console | None = None) -> None:
     status = exit_status(run)
     say("\n" + headline(run), STYLES["pass" if status == 0 else "fail"])
     if status == 3:
-        say(f"INCOMPLETE: {_why_incomplete(run)}", STYLES["error"])
-
-
-def _why_incomplete(run: Run) -> str:
-    if run["interrupted"]:
-        return "the run was interrupted."
-    if any(result["outcome"] == "error" for result in run["results"]):
-        return "some cells have no verdict."
-    reasons = (fault.summary for fault in faults_of(run, "blocked", "unsupported"))
-    return f"nothing was examined: {next(reasons, 'there were no cells')}."
+        say(f"INCOMPLETE: {why_incomplete(run)}", STYLES["error"])
 
 
 def _tables(run: Run) -> list[Table]:
@@ -133,4 +124,4 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
             details.append(("reply", fold(evidence["reply"], 600)))
     if stderr := cell.get("stderr", "").strip():
         details.append(("stderr", "\n".join(fold(line, 200) for line in stderr.splitlines()[-5:])))
-    return [*details, ("rerun", shlex.join(cell["rerun"]))]
+    return [*details, ("rerun", command_line(cell["rerun"]))]

@@ -7,8 +7,9 @@ from types import TracebackType
 from typing import Any, Self
 
 from harness import limits
+from harness.catalog.contracts import home_fixtures
 from harness.errors import SandboxError
-from harness.paths import CONTRACTS, PACKAGE
+from harness.paths import PACKAGE
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
 
@@ -35,17 +36,6 @@ def _driver_sources() -> dict[str, str]:
     for name in _MODULES:
         sources[f"harness.driver.{name}"] = (PACKAGE / "driver" / f"{name}.py").read_text("utf-8")
     return sources
-
-
-@functools.cache
-def home_fixtures() -> dict[str, str]:
-    """The files of every sandbox's home. `dot-` stands for a dot, which packaging may drop."""
-    folder = CONTRACTS / "fixtures"
-    return {
-        file.relative_to(folder).as_posix().replace("dot-", "."): file.read_text("utf-8")
-        for file in sorted(folder.rglob("*"))
-        if file.is_file() and "__pycache__" not in file.parts
-    }
 
 
 class Sandbox:

@@ -1,0 +1,65 @@
+"""Keep untrusted text as text in a shell command and in Markdown."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+from harness.text import printable
+
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#!$@]")
+_SHELL_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r", "\\": "\\\\", "'": "\\'"}
+
+
+def shell_word(text: str) -> str:
+    """One word that means exactly `text` to bash or zsh, on one line and safe to print."""
+    if one_line(text) == text:
+        return shlex.quote(text)
+    return "$'" + "".join(_SHELL_ESCAPES.get(each) or _as_bytes(each) for each in text) + "'"
+
+
+def _as_bytes(character: str) -> str:
+    if printable(character) == character:
+        return character
+    stray_byte = "\udc80" <= character <= "\udcff"
+    data = character.encode("utf-8", "surrogateescape" if stray_byte else "surrogatepass")
+    return "".join(f"\\x{byte:02x}" for byte in data)
+
+
+def command_line(words: Iterable[str]) -> str:
+    return " ".join(map(shell_word, words))
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def plain(text: str) -> str:
+    """Markdown for words within a line. For a server's words use `code`, which never links."""
+    return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
+
+
+def code(text: str) -> str:
+    text = one_line(text)
+    ticks = "`" * (_most_backticks(text) + 1)
+    pad = " " if len(ticks) > 1 or text != text.strip() else ""
+    return f"{ticks}{pad}{text}{pad}{ticks}" if text else ""
+
+
+def fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max(3, _most_backticks(text) + 1)
+    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Each cell is the result of `plain` or `code`."""
+
+    def spell(cell: str) -> str:
+        # A pipe ends a cell even inside a code span; `plain` has escaped its own.
+        return cell.replace("|", "\\|") if cell.startswith("`") else cell
+
+    lines = [head, ["---"] * len(head), *rows]
+    return "\n".join(f"| {' | '.join(map(spell, line))} |" for line in lines)
+
+
+def _most_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

@@ -1,0 +1,53 @@
+room=$(mktemp -d /tmp/repro.XXXXXX) && room=$(cd "$room" && pwd -P) || exit
+[ $# -gt 0 ] && server=("$@")
+program=$(command -v "${server[0]}") || { echo "Give the server's command as arguments."; exit 2; }
+[[ $program = /* ]] || program=$PWD/$program
+tmux=$(command -v "${TMUX_BIN:-$tmux}" || command -v tmux) || { echo "Install tmux."; exit 2; }
+for name in $(compgen -e); do [ "$name" = PATH ] || unset "$name"; done
+export HOME=$room/home TMPDIR=$room TMUX_TMPDIR=$room ENV=$room/home/.shrc SHELL=/bin/sh
+export PATH=$HOME/bin:$PATH USER=user LOGNAME=user TERM=xterm-256color LANG=C.UTF-8
+socket=$room/tmux-$UID/conform pids=()
+mkdir -p "$HOME"/{bin,project,witness} && mkdir -m 700 "${socket%/*}" && cd "$HOME/project" || exit
+ln -s "$tmux" "$HOME/bin/tmux"
+set -m
+trap : PIPE
+trap '{ for pid in "${pids[@]}"; do kill -9 -- "-$pid"; done; wait
+  tmux kill-server; tmux -L default kill-server; rm -rf "$room"; } 2>/dev/null' EXIT
+
+tmux() { [ "$1" = -L ] || set -- -S "$socket" "$@"; "$tmux" -u -f "$HOME/.tmux.conf" "$@"; }
+show() { printf '%s\n' "$*" | LC_ALL=C tr '\0-\10\13-\37\177' '?'; }
+put() { mkdir -p "$(dirname -- "$1")"; printf %s "$2" >"$1"; chmod 755 "$1"; }
+start() { # start N [SETTING...] COMMAND...: server N, which then gets what is sent
+  n=$1; shift; mkfifo "$room/in$n" "$room/out$n"
+  env "$@" <"$room/in$n" >"$room/out$n" 2>>"$room/stderr" & pids[n]=$!
+  eval "exec $((20 + n))>\"\$room/in$n\" $((120 + n))<\"\$room/out$n\""
+}
+send() { show "-> ${1:0:2000}"; printf '%s\n' "$1" >&$((20 + n)); }
+hear() { # hear SECONDS [WIDTH]: print the server's lines, up to its next reply
+  while IFS= read -r -t "$1" -u $((120 + n)) reply; do
+    show "<- ${reply:0:${2:-4000}}"; [[ $reply =~ \"(result|error)\"\ *: ]] && return
+  done; show "<- ${reply:0:4000}(no further reply)"; return 1
+}
+state() {
+  tmux list-panes -a -F '#{session_id} [#{session_name}] #{window_id} #{window_index}:#{window_name} #{pane_id} #{pane_width}x#{pane_height}+#{pane_left}+#{pane_top}#{?pane_active, active,}#{?pane_dead, dead,} #{pane_current_command} #{pane_current_path}'
+  for pane in $(tmux list-panes -a -F '#{pane_id}'); do
+    tmux capture-pane -p -t "$pane" | sed -n "/./s/^/$pane | /p"
+  done 2>/dev/null
+  for file in "$HOME"/witness/*; do [ -f "$file" ] && echo "${file##*/}: $(cat -v "$file")"; done
+} 2>&1
+settle() { for _ in {1..25}; do was=$(state); sleep 0.2; [ "$was" = "$(state)" ] && break; done; }
+close() { # close the server's stdin
+  eval "exec $((20 + n))>&-"
+}
+await_exit() {
+  for _ in {1..100}; do kill -0 "${pids[n]}" 2>/dev/null || break; sleep 0.1; done
+  if kill -0 "${pids[n]}" 2>/dev/null; then echo "The server is still running."
+  else wait "${pids[n]}"; echo "The server exited with status $?."; fi
+}
+await_text() { for _ in {1..100}; do state | grep -qF -- "$1" && break; sleep 0.2; done; }
+feed() { printf %s "$2" >"$(tmux display-message -p -t "$1" '#{pane_tty}')"; }
+field() { # field KEY N: the Nth string of that key in the last reply
+  grep -oE "\"$1"'\\?": ?\\?"[^"\\]*' <<<"$reply" | sed -n "$2"'s/.*"//p'
+}
+repeat() { for ((i = 0; i < $2; i++)); do printf %s "$1"; done; }
+stop_tmux() { tmux kill-server; while tmux has-session 2>/dev/null; do sleep 0.1; done; sleep 0.3; }

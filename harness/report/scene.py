@@ -1,0 +1,152 @@
+"""What there is to draw of tmux after a step. Nothing here is made up: unknown stays empty."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from harness.catalog.contracts import ENTITIES
+from harness.checks.view import Call
+from harness.files import Json
+from harness.recording import State
+
+_MOST_WINDOWS = 2
+_BOX = ("left", "top", "width", "height")
+_LAYOUT_PANE = re.compile(r"(\d{1,5})x(\d{1,5}),(\d{1,5}),(\d{1,5}),(\d+)(?![\dx])")
+
+
+@dataclass(frozen=True)
+class Pane:
+    id: str
+    label: str
+    box: tuple[int, ...] | None  # left, top, width and height, in tmux's cells
+    active: bool
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Window:
+    session: str
+    tabs: tuple[str, ...]  # every window of the session, as in tmux's status line
+    position: int  # of this one among them
+    panes: tuple[Pane, ...]
+
+
+@dataclass(frozen=True)
+class Scene:
+    windows: tuple[Window, ...]
+    left_out: int = 0  # windows that are not drawn
+
+
+def scene_of(state: State, texts: dict[str, list[str]], focus: set[str]) -> Scene:
+    """`texts` stand in for screens that the state lacks. Windows with an id in `focus` win."""
+    windows: dict[tuple[str, str], list[Json]] = defaultdict(list)
+    for row in state["rows"]:
+        windows[row.get("session", ""), row.get("window", "")].append(row)
+
+    def dullness(key: tuple[str, str]) -> tuple[bool, bool]:
+        ids = {row.get(entity) for row in windows[key] for entity in ENTITIES}
+        return not ids & focus, not windows[key][0].get("window_active")
+
+    chosen = sorted(windows, key=dullness)[:_MOST_WINDOWS]
+    screens = texts | {pane: each["visible"] for pane, each in state.get("screens", {}).items()}
+    drawn = []
+    for key in filter(chosen.__contains__, windows):
+        siblings = [other for other in windows if other[0] == key[0]]
+        rows = windows[key]
+        session = rows[0].get("session_name")
+        drawn.append(
+            Window(
+                session=key[0] if session is None else f"[{session}]",
+                tabs=tuple(_tab(windows[other][0]) for other in siblings),
+                position=siblings.index(key),
+                panes=tuple(_pane(row, screens) for row in rows if "pane" in row),
+            )
+        )
+    return Scene(tuple(drawn), len(windows) - len(drawn))
+
+
+def _tab(row: Json) -> str:
+    named = ":".join(str(row[key]) for key in ("window_index", "window_name") if key in row)
+    return named or str(row.get("window", ""))
+
+
+def _pane(row: Json, screens: dict[str, list[str]]) -> Pane:
+    box = tuple(row[key] for key in _BOX if type(row.get(key)) is int and 0 <= row[key] < 10**5)
+    words = [row["pane"], row.get("command"), row.get("dead") is True and "(dead)"]
+    return Pane(
+        id=row["pane"],
+        label=" ".join(str(word) for word in words if word),
+        box=box if len(box) == len(_BOX) else None,
+        active=row.get("active") is True,
+        lines=tuple(screens.get(row["pane"], ())),
+    )
+
+
+class Hearsay:
+    """tmux as the replies so far describe it, for a recording that has no screens or no states."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, list[str]] = {}
+        self._facts: dict[str, dict[str, Json]] = {entity: {} for entity in ENTITIES}
+
+    def hear(self, call: Call) -> None:
+        if call.answer.status != "success":
+            return
+        named = _ids(call.args)
+        if call.operation.kind == "remove":
+            self._forget(call.operation.about, named.get(call.operation.about))
+            return
+        said = call.answer.fields
+        if call.name == "split":  # the new pane shares a window with its target, and resizes it
+            target = self._facts["pane"].get(named.pop("pane", ""), {})
+            named |= {key: target[key] for key in ("window", "session") if key in target}
+            for key in _BOX:
+                target.pop(key, None)
+        for fields in (named | said, *call.answer.rows):
+            self._learn(fields)
+        text = said.get("text" if call.name.startswith("capture") else "output")
+        if "pane" in named and isinstance(text, str | list):
+            joined = text if isinstance(text, str) else "\n".join(map(str, text))
+            self.texts[named["pane"]] = joined.rstrip().splitlines()
+
+    def _learn(self, fields: Json) -> None:
+        ids = _ids(fields)
+        for depth, entity in enumerate(ENTITIES):
+            if entity in ids:
+                inner = ENTITIES[:depth]
+                own = {key: value for key, value in fields.items() if _owner(key) not in inner}
+                own = {key: value for key, value in own.items() if key not in ENTITIES}
+                links = {key: ids[key] for key in ENTITIES[depth:] if key in ids}
+                self._facts[entity].setdefault(ids[entity], {}).update(own | links)
+        for *numbers, pane in _LAYOUT_PANE.findall(str(fields.get("layout", ""))):
+            box = zip(("width", "height", "left", "top"), map(int, numbers), strict=True)
+            window = {"window": ids["window"]} if "window" in ids else {}
+            self._learn({"pane": f"%{pane}", **window, **dict(box)})
+
+    def _forget(self, entity: str, name: str | None) -> None:
+        gone = [row for row in self.state()["rows"] if name and row.get(entity) == name]
+        for inner in ENTITIES[: ENTITIES.index(entity) + 1] if gone else ():
+            for row in gone:
+                self._facts[inner].pop(row.get(inner, ""), None)
+
+    def state(self) -> State:
+        """A row for each pane, and for each window or session in which no pane is known."""
+        rows: list[Json] = []
+        for entity in ENTITIES:
+            for name, facts in self._facts[entity].items():
+                if not any(row.get(entity) == name for row in rows):
+                    row = dict(facts)
+                    for outer in ENTITIES[1:]:
+                        row |= self._facts[outer].get(row.get(outer, ""), {})
+                    rows.append(row)
+        return {"rows": rows}
+
+
+def _ids(fields: Json) -> dict[str, str]:
+    return {key: fields[key] for key in ENTITIES if isinstance(fields.get(key), str)}
+
+
+def _owner(field: str) -> str:
+    """The entity that a result field describes."""
+    prefix = field.partition("_")[0]
+    return prefix if prefix in ENTITIES else "pane"

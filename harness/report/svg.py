@@ -1,0 +1,67 @@
+"""The few SVG shapes that drawings are made of. Text is monospaced, so its width is known."""
+
+import unicodedata
+from html import escape
+
+from harness.report.quoting import one_line
+
+CHAR = 7.25  # a little over the widest common monospace font at 12px
+LINE = 16
+FONT = "ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace"
+
+
+def columns(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
+
+
+def fit(text: str, room: int) -> str:
+    """`text` made harmless, and cut to `room` columns."""
+    text = one_line(text[: 4 * max(room, 1)])
+    if columns(text) <= room:
+        return text
+    return _head(text, room - 1) + "…" if room > 0 else ""
+
+
+def wrap(text: str, room: int) -> list[str]:
+    lines = []
+    for rest in map(one_line, text.split("\n") if text else ()):
+        while columns(rest) > room:
+            head = _head(rest, room)
+            head = head[: head.rfind(" ", room // 2) + 1] or head
+            lines.append(head)
+            rest = rest[len(head) :]
+        lines.append(rest)
+    return lines
+
+
+def _head(text: str, room: int) -> str:
+    text = text[:room]
+    while columns(text) > room:
+        text = text[:-1]
+    return text
+
+
+def text(x: float, top: float, words: str, style: str = "") -> str:
+    """One line, in a box LINE high. `words` come from `fit` or `wrap`."""
+    if not words.strip():
+        return ""
+    extra = f' class="{style}"' if style else ""
+    if not words.isascii():  # a fallback font may be of any width
+        extra += f' textLength="{columns(words) * CHAR:g}" lengthAdjust="spacingAndGlyphs"'
+    return f'<text x="{x:g}" y="{top + 12:g}"{extra}>{escape(words, quote=False)}</text>'
+
+
+def rect(x: float, y: float, width: float, height: float, style: str) -> str:
+    return f'<rect x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}" class="{style}"/>'
+
+
+def document(width: float, height: float, title: str, style: str, body: str) -> str:
+    """A file of its own, which needs no script, font or other file."""
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height:g}" '
+        f'viewBox="0 0 {width:g} {height:g}" role="img" xml:space="preserve">'
+        f"<title>{escape(one_line(title))}</title>"
+        f"<style>text{{font:12px {FONT};white-space:pre}}{style}</style>{body}</svg>\n"
+    )
