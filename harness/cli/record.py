@@ -1,0 +1,74 @@
+"""`conform record`."""
+
+import argparse
+from pathlib import Path
+
+from harness.cli import options
+from harness.errors import UsageError
+from harness.progress import to_stderr
+from harness.text import count, printable
+
+EXAMPLE = "conform record py --check"
+_MOST_PROBLEMS = 40
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_target_options(parser, 1)
+    options.add_isolation_option(parser)
+    parser.add_argument(
+        "--check", action="store_true", help="record again, compare, and write nothing"
+    )
+    parser.add_argument(
+        "--format",
+        choices=("native", "docs"),
+        default="native",
+        help="recordings that `conform judge` reads in full (default), or the docs site's files",
+    )
+    parser.add_argument(
+        "--allow-dirty", action="store_true", help="record a checkout with uncommitted changes"
+    )
+    parser.add_argument(
+        "--repeat",
+        type=options.positive,
+        default=1,
+        metavar="N",
+        help="record N times, and refuse unless every take is the same",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="default: the port's transcripts/ for its release, otherwise a folder in reports/",
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    from harness.record.job import Job
+
+    (target,) = options.targets_from(args)
+    tmux, *more = options.tmuxes_from(args)
+    if more:
+        raise UsageError("A transcript is of one tmux.", "Give --tmux once.")
+    job = Job(target, tmux, args.isolation, args.format, args.allow_dirty, args.repeat)
+    folder = args.out or job.default_folder(args.check)
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder.", "Name a folder with --out.")
+    recorded = job.record(to_stderr)
+    if args.check:
+        return _show(recorded.check(folder), folder)
+    recorded.write(folder)
+    for name in recorded.files:
+        print(printable(f"Wrote {folder / name}"))
+    return 0
+
+
+def _show(problems: dict[str, list[str]], folder: Path) -> int:
+    for name, found in problems.items():
+        verdict = count(len(found), "problem") if found else "the same"
+        lines = [f"{folder / name}: {verdict}", *found[:_MOST_PROBLEMS]]
+        if len(found) > _MOST_PROBLEMS:
+            lines.append(f"and {len(found) - _MOST_PROBLEMS} more")
+        print(printable("\n  ".join(lines)))
+    if failed := any(problems.values()):
+        print("If the changes are meant, run the same command without --check.")
+    return int(failed)

@@ -1,0 +1,1 @@
+"""Transcripts that can be committed and published. docs/recording.md is the manual."""

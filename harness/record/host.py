@@ -1,0 +1,61 @@
+"""What a run could give away about itself and the machine that it ran on."""
+
+import contextlib
+import getpass
+import json
+import socket
+import sys
+from pathlib import Path
+
+from harness.paths import DATA, cache_dir
+from harness.record import leaks
+from harness.record.leaks import Secret
+from harness.record.rewrite import DISTINCTIVE, Rewriter
+from harness.recording import Recording
+from harness.sandbox.backend import Environment
+from harness.sandbox.choose import backend_named
+from harness.sandbox.session import home_fixtures
+from harness.subject import Target
+
+HOME, USER, HOST = "/home/user", "user", "host"  # as every sandbox has them
+
+
+def host_seen_in(environment: Environment) -> str:
+    return HOST if backend_named(environment.isolation).sandboxed else socket.gethostname()
+
+
+def machine_secrets(target: Target, environment: Environment, surface: object) -> list[Secret]:
+    given = [target.port.folder, target.source, *target.mounts]
+    installed = [*environment.installed.mounts, *environment.tools.mounts]
+    own = [Path.home(), Path.cwd(), cache_dir(), DATA, sys.prefix]
+    paths = sorted({str(path) for path in (*own, *given, *installed) if path})
+    secrets = [leaks.path_secret("a path of this machine", p) for p in paths if _tells(Path(p))]
+    secrets.append(leaks.other_homes(HOME))
+    vocabulary = json.dumps([surface, home_fixtures()])
+    with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
+        if (user := getpass.getuser()) != USER:
+            secrets += leaks.user_secrets(user, vocabulary)
+    for host in sorted({socket.gethostname(), socket.gethostname().split(".")[0]} - {HOST, ""}):
+        secrets += leaks.host_secrets(host, vocabulary)
+    return secrets
+
+
+def _tells(path: Path) -> bool:
+    """Whether a path says anything about this machine: every sandbox has these."""
+    common = (Path(HOME, "project"), Path("/tmp"), Path("/usr/local/bin"), Path("/usr/bin/tmux"))
+    return not any(each.is_relative_to(path) for each in common)
+
+
+def run_secrets(real: Recording, rewriter: Rewriter) -> list[Secret]:
+    """The values that a rule replaced in one place, and so must be in no other."""
+    stand_ins = {each for found in rewriter.found.values() for each in found.values()}
+    pids = {each["pid"] for state in real["states"] for each in state.get("processes", [])}
+    secrets = leaks.pid_secrets(pid for pid in pids if str(pid) not in stand_ins)
+    for rule, found in rewriter.found.items():
+        for value in sorted(found.keys() - stand_ins):
+            what = f"a real {rule.kind} (rule {rule.name})"
+            if rule.kind == "path":
+                secrets.append(leaks.path_secret(what, value))
+            elif rule.kind not in ("race", "host") and len(value) >= DISTINCTIVE:
+                secrets.append(leaks.value_secret(what, value))
+    return secrets

@@ -1,0 +1,131 @@
+"""The docs site's two files for a port: mcp-transcripts/ and mcp-protocol/."""
+
+from harness.checks.view import Step, View
+from harness.files import Json
+from harness.record import trim
+from harness.record.javascript import locale_key, sort_keys, stringify
+from harness.record.snapshot import FAMILIES
+from harness.record.take import Example, Recorder, Take
+from harness.record.vetting import Refused, arguments_of, unlisted
+from harness.recording import State
+from harness.sandbox.session import home_fixtures
+from harness.wire import Exchange
+
+# The site's formats name their writers, and its readers know the files by these.
+_TRANSCRIPT_FORMAT = "scripts/gen-mcp-transcript.mjs"
+_PROTOCOL_FORMAT = "scripts/gen-mcp-protocol.mjs"
+_LOOKUP_CAPTION = "A listing gives what the next call has to name."
+_STATE_FIELDS = {
+    "sessions": {"id": "session", "name": "session_name"},
+    "windows": {
+        "session": "session",
+        "id": "window",
+        "index": "window_index",
+        "name": "window_name",
+        "active": "window_active",
+        "layout": "layout",
+    },
+    "panes": {
+        "window": "window",
+        "id": "pane",
+        **{key: key for key in ("command", "left", "top", "width", "height", "active")},
+    },
+}
+
+
+def files_of(take: Take, recorder: Recorder) -> dict[str, str]:
+    """Their text, by path within the site's data folder."""
+    subject = recorder.subject
+    source = {"repo": subject["repository"], "revision": subject["commit"] or subject["version"]}
+    protocol = sort_keys({k: v for k, v in take.protocol.items() if k != "instructions"})
+    for family in FAMILIES:
+        protocol[family].sort(key=lambda each: locale_key(str(each.get("name"))))
+    env = subject["surface"]["launch"].get("env", {})
+    selection = recorder.rules.selection or {k: v for k, v in env.items() if k.endswith("TOOLSETS")}
+    example = _fullest_example(take)
+    transcript = {
+        "generated": _TRANSCRIPT_FORMAT,
+        **source,
+        "sandbox": _sandbox(take, example, recorder),
+        "serverInfo": take.protocol.get("serverInfo"),
+        **_story(example, protocol),
+    }
+    snapshot = {"generated": _PROTOCOL_FORMAT, **source, "selection": selection}
+    return {
+        f"mcp-protocol/{subject['port']}.json": stringify({**snapshot, "protocol": protocol})
+        + "\n",
+        f"mcp-transcripts/{subject['port']}.json": stringify(transcript) + "\n",
+    }
+
+
+def _fullest_example(take: Take) -> Example:
+    """The site shows one, and has no way to show a step that the harness did for the port."""
+    whole = [
+        example
+        for example in take.examples
+        if all(step["status"] == "done" for step in example.recording["steps"])
+    ]
+    if not whole:
+        raise Refused("The port can play no example by itself.", "Map more of its operations.")
+    return max(whole, key=lambda example: len(example.scenario.data["steps"]))
+
+
+def _sandbox(take: Take, example: Example, recorder: Recorder) -> Json:
+    rewritten: Json = {"projectDirectory": example.recording["places"]["project"]}
+    for entry in example.rewrites:
+        if "refused_as" in entry:
+            rewritten["generation"] = entry["stand_in"]
+            rewritten["generationListedBy"] = entry["listed_by"]
+            rewritten["generationRefusedAs"] = entry["refused_as"]
+    rewritten["standIns"] = [entry["says"] for entry in example.rewrites]
+    steps = [step for each in take.examples for step in each.scenario.data["steps"]]
+    project = [name.partition("/")[2] for name in home_fixtures() if name.startswith("project/")]
+    return {
+        "tmux": f"tmux {recorder.subject['tmux']}",
+        "pytest": f"pytest {recorder.environment.tools.pytest_version}",
+        "project": project[::-1],  # the site lists the test first
+        "expected": [step["args"]["until"] for step in steps if step.get("op") == "run"],
+        "rewritten": rewritten,
+    }
+
+
+def _story(example: Example, protocol: Json) -> Json:
+    calls = _needed_calls(example)
+    tools = {tool.get("name"): tool for tool in protocol["tools"]}
+    return {
+        "contracts": {call.tool: trim.schemas_of(tools[call.tool]) for _, call in calls},
+        "prompt": example.scenario.data.get("prompt", example.scenario.data["title"]),
+        "tmuxBefore": _state(calls[0][0].before),
+        "steps": [_step(step, call) for step, call in calls],
+    }
+
+
+def _needed_calls(example: Example) -> list[tuple[Step, Exchange]]:
+    """Without the listings that the harness added only to read a reply: no request needs them."""
+    calls = [(step, each) for step in View(example.recording).calls() for each in step.exchanges]
+    for lookup in [step for step, _ in reversed(calls) if step.log.get("lookup")]:
+        others = [(step, call) for step, call in calls if step is not lookup]
+        if not unlisted([call for _, call in others], example.generations):
+            calls = others
+    return calls
+
+
+def _step(step: Step, call: Exchange) -> Json:
+    return {
+        "tool": call.tool,
+        "arguments": arguments_of(call),
+        "isError": call.refused,
+        "content": call.result.get("content", []),
+        **{key: call.result[key] for key in call.result.keys() & {"structuredContent"}},
+        "tmux": _state(step.after),
+        "caption": step.spec.get("caption", _LOOKUP_CAPTION),
+    }
+
+
+def _state(state: State | None) -> Json:
+    lists: Json = {name: [] for name in _STATE_FIELDS}
+    for row in state["rows"] if state else []:
+        for name, fields in _STATE_FIELDS.items():
+            if (entry := {ours: row[key] for ours, key in fields.items()}) not in lists[name]:
+                lists[name].append(entry)
+    return lists
