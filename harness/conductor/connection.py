@@ -23,6 +23,7 @@ META_PREFIX = "io.modelcontextprotocol/"
 _NEXT_ID: Any = object()
 _GARBLED_SECONDS = 2.0
 _DISCOVER_SECONDS = 5.0
+_LINGER_SECONDS = 0.2
 
 
 class Connection:
@@ -131,6 +132,21 @@ class Connection:
         return self.until(
             lambda: all(each.response is not None for each in exchanges), seconds + extra_seconds
         )
+
+    def await_rest(self) -> None:
+        """Wait until the server has read all that we sent and is computing nothing."""
+        deadline = time.monotonic() + (self.call_seconds if self._spoken else self.startup_seconds)
+        while (began := time.monotonic()) < deadline:
+            self.sandbox.ask("await_underway", server=self.process)
+            if time.monotonic() - began < limits.RELEASE_SECONDS:
+                break  # the driver saw it rest, and did not just give up
+        self.collect(0)
+
+    def linger(self, condition: Callable[[], object] = lambda: False) -> None:
+        """Wait for what may never come: not to a deadline, but until the server is at rest."""
+        if not self.until(condition, _LINGER_SECONDS):
+            self.await_rest()
+            self.until(condition, _LINGER_SECONDS)
 
     def until(self, condition: Callable[[], object], seconds: float) -> bool:
         """Read from the server until `condition` holds, the server ends or the time is up."""

@@ -9,7 +9,7 @@ from harness.untrusted_schema import UnusableSchema, violation
 from harness.wire import Heard, Transcript, dig, id_key, is_response
 
 # Lines of ours to which a server may answer with no id, or that have a clause of their own.
-_UNREADABLE = ("not-json", "not-request", "malformed-call", "batch", "notification")
+_UNREADABLE = ("not-json", "not-request", "malformed-call", "batch", "notification", "stray-cancel")
 
 
 def _is_excused(server: Transcript, stray: Heard) -> bool:

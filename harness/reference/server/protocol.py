@@ -1,16 +1,16 @@
-"""MCP over stdio, in all five revisions."""
+"""JSON-RPC over stdio: lines, batches, threads and cancellation."""
 
 import json
 import sys
 import threading
+from typing import Any
 
-from .tmux import Json, Refusal
-from .tools import Tool, offered
+from .features import ProtocolError
+from .methods import Methods, dig
+from .tmux import Json
+from .tools import offered
 
-LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-MODERN = "2026-07-28"
-INFO = {"name": "libtmux-conform-reference", "version": "1"}
-_TYPES = {"string": (str,), "integer": (int,), "number": (int, float), "boolean": (bool,)}
+_BATCH_REVISION = "2025-03-26"
 _output = threading.Lock()
 
 
@@ -21,64 +21,69 @@ def write_line(line: bytes) -> None:
         sys.stdout.buffer.flush()
 
 
-def _reply(request: Json, **outcome: Json) -> None:
-    if "result" in outcome and "_meta" in request.get("params", {}):
-        outcome["result"] |= {"resultType": "complete"}
-    write_line(json.dumps({"jsonrpc": "2.0", "id": request["id"], **outcome}).encode())
+def _send(message: Json) -> None:
+    write_line(json.dumps({"jsonrpc": "2.0", **message}).encode())
 
 
-def _check_arguments(tool: Tool, arguments: Json) -> None:
-    schema = tool.definition["inputSchema"]
-    for name in schema["required"]:
-        if name not in arguments:
-            raise Refusal(f"{name} is required", "invalid_arguments")
-    for name, value in arguments.items():
-        if type(value) not in _TYPES.get(schema["properties"].get(name, {}).get("type"), ()):
-            raise Refusal(f"{name} is unknown, or of the wrong type", "invalid_arguments")
+class _Server:
+    def __init__(self) -> None:
+        self.methods = Methods(offered(), _send)
+        self.waits: dict[str, threading.Event] = {}  # by the id of a call that may take long
 
+    def take(self, line: bytes) -> None:
+        try:
+            message = json.loads(line)
+        except (ValueError, RecursionError):
+            _send({"id": None, "error": {"code": -32700, "message": "Parse error"}})
+            return
+        if message and isinstance(message, list) and self.methods.revision == _BATCH_REVISION:
+            flags = [self._flag(each) for each in message]
+            threading.Thread(target=self._answer_batch, args=(message, flags)).start()
+        elif dig(message, "method") == "tools/call":
+            threading.Thread(target=self._answer, args=(message, self._flag(message))).start()
+        else:
+            self._answer(message, threading.Event())
 
-def _call(request: Json, tool: Tool, cancelled: threading.Event) -> None:
-    arguments = request["params"].get("arguments", {})
-    try:
-        _check_arguments(tool, arguments)
-        value, failed = tool.function(cancelled, **arguments), False
-    except Refusal as refusal:
-        value, failed = {"error": {"code": refusal.code, "message": str(refusal)}}, True
-    content = [{"type": "text", "text": json.dumps(value)}]
-    if not cancelled.is_set():
-        _reply(request, result={"content": content, "structuredContent": value, "isError": failed})
+    def _flag(self, message: Any) -> threading.Event:
+        """The request's cancellation flag, in place before the next line is read."""
+        cancelled = threading.Event()
+        tool = self.methods.tools.get(str(dig(message, "params", "name")))
+        if tool and tool.waits:
+            self.waits[repr(message.get("id"))] = cancelled
+        return cancelled
+
+    def _answer(self, message: Any, cancelled: threading.Event) -> None:
+        if response := self._response(message, cancelled):
+            _send(response)
+
+    def _answer_batch(self, messages: list[Any], flags: list[threading.Event]) -> None:
+        responses = filter(None, map(self._response, messages, flags))
+        if batch := [{"jsonrpc": "2.0", **response} for response in responses]:
+            write_line(json.dumps(batch).encode())
+
+    def _response(self, message: Any, cancelled: threading.Event) -> Json | None:
+        method = dig(message, "method")
+        if not isinstance(method, str):
+            if isinstance(message, dict) and message.keys() & {"result", "error"}:
+                return None  # the client's answer to a ping
+            error = {"code": -32600, "message": "Invalid request"}
+            return {"id": dig(message, "id"), "error": error}
+        if method == "notifications/cancelled":
+            self.waits.get(repr(dig(message, "params", "requestId")), threading.Event()).set()
+        if "id" not in message:
+            return None
+        try:
+            result = self.methods.result(message, cancelled)
+        except ProtocolError as refusal:
+            return {"id": message["id"], "error": refusal.error}
+        if result is None or cancelled.is_set():
+            return None
+        return {"id": message["id"], "result": result}
 
 
 def main() -> None:
-    tools = offered()
-    waits: dict[str, threading.Event] = {}
-    cacheable = {"ttlMs": 0, "cacheScope": "private"}
+    server = _Server()
     for line in sys.stdin.buffer:
-        request = json.loads(line)
-        method, params = request.get("method"), request.get("params", {})
-        if method == "notifications/cancelled":
-            waits.get(repr(params.get("requestId")), threading.Event()).set()
-        elif "id" not in request:
-            continue
-        elif method == "initialize":
-            version = (
-                params["protocolVersion"] if params["protocolVersion"] in LEGACY else LEGACY[-1]
-            )
-            hello = {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": INFO}
-            _reply(request, result=hello)
-        elif method == "server/discover":
-            hello = {"supportedVersions": [MODERN], "capabilities": {"tools": {}}}
-            _reply(request, result={**hello, **cacheable})
-        elif method == "ping":
-            _reply(request, result={})
-        elif method == "tools/list":
-            _reply(request, result={"tools": [t.definition for t in tools.values()], **cacheable})
-        elif method == "tools/call" and params.get("name") in tools:
-            tool, cancelled = tools[params["name"]], threading.Event()
-            if tool.waits:
-                waits[repr(request["id"])] = cancelled
-            threading.Thread(target=_call, args=(request, tool, cancelled)).start()
-        else:
-            _reply(request, error={"code": -32601, "message": "Method not found"})
-    for cancelled in waits.values():
+        server.take(line)
+    for cancelled in server.waits.values():
         cancelled.set()

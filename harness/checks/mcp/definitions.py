@@ -1,0 +1,162 @@
+"""Each tool's name and schemas. This is slow, so it looks only where a probe listed the tools."""
+
+import functools
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from harness import limits
+from harness.checks.base import Finding, check, unsupported, verdict
+from harness.checks.mcp.reading import listed
+from harness.checks.view import View
+from harness.files import Json
+from harness.text import brief
+from harness.untrusted_schema import UnusableSchema, cpu_limit
+from harness.wire import dig
+
+_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+_HTTP_TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_DATA = ("const", "enum", "default", "examples")
+
+
+def _tools(view: View) -> list[Json]:
+    return listed(view.labelled("list"), "tools/list")
+
+
+def _schemas(view: View) -> Iterator[tuple[str, str, Any]]:
+    """Each schema, with its key and with what to call it."""
+    for tool in _tools(view):
+        for key in ("inputSchema", "outputSchema"):
+            if key == "inputSchema" or (key in tool and view.revision >= "2025-06-18"):
+                yield key, f"{tool.get('name')!s:.128}'s {key}", tool.get(key)
+
+
+def _subschemas(node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Json]]:
+    """Each with the keywords that lead to it. A property's name is not a keyword."""
+    if isinstance(node, list):
+        for child in node:
+            yield from _subschemas(child, path)
+    elif isinstance(node, dict):
+        yield path, node
+        for key, child in node.items():
+            if key in _NAMED_SCHEMAS and isinstance(child, dict):
+                yield from _subschemas(list(child.values()), (*path, key))
+            elif key not in _DATA:
+                yield from _subschemas(child, (*path, key))
+
+
+@check("mcp.tool-names")
+def names_are_plain_and_unique(view: View) -> Iterator[Finding]:
+    for name, times in Counter(str(tool.get("name")) for tool in _tools(view)).items():
+        summary = f"the name {brief(name)} is too long, or has characters that clients may refuse"
+        yield verdict("mcp.tool-names", None, _NAME.fullmatch(name), summary)
+        yield verdict("mcp.tool-names", None, times == 1, f"{brief(name)} is listed more than once")
+    for call in view.labelled("case-variant"):
+        summary = f"{call.tool} was taken for a tool whose name is in another case"
+        yield verdict("mcp.tool-names", call, not call.succeeded, summary)
+
+
+@check("mcp.schema-object")
+def schemas_describe_objects(view: View) -> Iterator[Finding]:
+    for key, what, schema in _schemas(view):
+        if key == "inputSchema" or not view.modern:
+            kind = dig(schema, "type")
+            summary = f'{what} does not have the type "object"'
+            yield verdict("mcp.schema-object", None, kind == "object", summary, "object", kind)
+
+
+@functools.lru_cache(maxsize=512)
+def _invalid_at(text: str) -> str | None:
+    """Where a schema breaks its dialect: empty for nowhere, None if the dialect is unknown."""
+    from jsonschema import Draft202012Validator, validators
+
+    schema = json.loads(text)
+    if not isinstance(schema.get("$schema", ""), str):
+        return "$.$schema"
+    default: Any = None if "$schema" in schema else Draft202012Validator
+    try:
+        if (dialect := validators.validator_for(schema, default=default)) is None:
+            return None
+        with cpu_limit(limits.SCHEMA_CPU_SECONDS):
+            # Not check_schema, which would hold each pattern to Python's own syntax.
+            error = next(dialect(dialect.META_SCHEMA).iter_errors(schema), None)
+    except (UnusableSchema, RecursionError, ValueError):
+        return None
+    return error.json_path if error else ""
+
+
+@check("mcp.schema-valid")
+def schemas_are_valid_in_their_dialect(view: View) -> Iterator[Finding]:
+    for _, what, schema in _schemas(view):
+        if not isinstance(schema, dict):
+            continue
+        if (place := _invalid_at(json.dumps(schema))) is None:
+            yield unsupported("mcp.schema-valid", None, f"{what} is in an unknown dialect, or vast")
+        else:
+            summary = f"{what} is not valid JSON Schema at {place}"
+            yield verdict("mcp.schema-valid", None, not place, summary, None, schema)
+
+
+def _pointed_at(schema: Json, ref: str) -> Any:
+    node: Any = schema
+    for part in unquote(ref).split("/")[1:]:
+        if isinstance(node, list):
+            node = {str(index): child for index, child in enumerate(node)}
+        node = dig(node, part.replace("~1", "/").replace("~0", "~"))
+    return node
+
+
+def _bad_ref(schema: Json) -> str:
+    nodes = [node for _, node in _subschemas(schema)]
+    if any("$id" in node for node in nodes[1:]):
+        return ""  # a bundle, in which a reference may look remote and be local
+    for ref in (node["$ref"] for node in nodes if isinstance(node.get("$ref"), str)):
+        if ref.partition("#")[0] not in ("", schema.get("$id")):
+            return f"refers to {brief(ref)}, which a client will not fetch"
+        followed: set[str] = set()
+        step: Any = ref
+        while isinstance(step, str) and step.startswith("#/"):
+            if step in followed:
+                return f"refers to {brief(ref)}, which leads back to itself"
+            followed.add(step)
+            if (target := _pointed_at(schema, step)) is None:
+                return f"refers to {brief(ref)}, which leads nowhere"
+            step = dig(target, "$ref")
+    return ""
+
+
+@check("mcp.schema-refs")
+def references_resolve_locally(view: View) -> Iterator[Finding]:
+    for _, what, schema in _schemas(view):
+        if isinstance(schema, dict):
+            problem = _bad_ref(schema)
+            yield verdict("mcp.schema-refs", None, not problem, f"{what} {problem}")
+
+
+def _bad_header(schema: Any) -> str:
+    seen: set[str] = set()
+    for path, node in _subschemas(schema):
+        if "x-mcp-header" not in node:
+            continue
+        name = node["x-mcp-header"]
+        if not isinstance(name, str) or not _HTTP_TOKEN.fullmatch(name):
+            return "is no HTTP token"
+        if name.lower() in seen:
+            return "is used twice"
+        seen.add(name.lower())
+        if set(path) != {"properties"} or node.get("type") not in ("string", "integer", "boolean"):
+            return "is not on a plain property that is a string, an integer or a boolean"
+    return ""
+
+
+@check("mcp.header-params")
+def header_parameters_are_usable(view: View) -> Iterator[Finding]:
+    for key, what, schema in _schemas(view):
+        if key == "inputSchema":
+            problem = _bad_header(schema)
+            summary = f"an x-mcp-header in {what} {problem}"
+            yield verdict("mcp.header-params", None, not problem, summary)

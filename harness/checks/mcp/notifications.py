@@ -1,0 +1,155 @@
+"""Progress, cancellation, logging and subscriptions."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from harness.checks.base import Finding, broken, check, held, unsupported, verdict
+from harness.checks.mcp import reading
+from harness.checks.mcp.reading import META_PREFIX, meta_of, notifications_of, speakers
+from harness.checks.view import View
+from harness.text import brief
+from harness.wire import Exchange, Heard, Transcript, dig, id_key
+
+# What a subscription may ask for, by the notification that it brings.
+_KINDS = {
+    "notifications/tools/list_changed": "toolsListChanged",
+    "notifications/prompts/list_changed": "promptsListChanged",
+    "notifications/resources/list_changed": "resourcesListChanged",
+    "notifications/resources/updated": "resourceSubscriptions",
+}
+_ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
+
+
+def _owner(server: Transcript, progress: Heard) -> Exchange | None:
+    """The latest request before it that carried its token, of the same type."""
+    token = dig(progress.message, "params", "progressToken")
+    for exchange in reversed(server.exchanges) if token is not None else ():
+        ours = meta_of(exchange.request, "progressToken")
+        if exchange.sent_at < progress.at and json.dumps(ours) == json.dumps(token):
+            return exchange
+    return None
+
+
+@check("mcp.progress-token", "mcp.progress-rises")
+def progress_belongs_to_a_call(view: View) -> Iterator[Finding]:
+    for server in speakers(view):
+        latest: dict[int, float] = {}
+        for each in notifications_of(server, "progress"):
+            if (call := _owner(server, each)) is None:
+                yield broken("mcp.progress-token", each.line, "progress names no request's token")
+                continue
+            what = call.tool or call.method
+            active = call.answered_at is None or each.at <= call.answered_at
+            summary = f"progress on {what} came after its response"
+            yield verdict("mcp.progress-token", each.line, active, summary)
+            if isinstance(value := dig(each.message, "params", "progress"), int | float):
+                if (last := latest.get(call.sent_at)) is not None:
+                    summary = f"progress on {what} did not rise"
+                    rose = value > last
+                    yield verdict(
+                        "mcp.progress-rises", each.line, rose, summary, f"> {last}", value
+                    )
+                latest[call.sent_at] = value
+
+
+@check("mcp.cancel-stops", "mcp.cancel-silence")
+def a_cancelled_call_falls_silent(view: View) -> Iterator[Finding]:
+    for step in view.probes("calls.cancelled_call"):
+        server = view.servers[0]
+        for call, barrier in zip(
+            view.labelled("cancelled-call"), view.labelled("after-cancel"), strict=False
+        ):
+            if call.cancelled_at is None or "timeout" not in step.observed:
+                continue  # it was over before the cancellation went
+            waited = server.log["wire"][call.cancelled_at].get("at", 0) - call.line.get("at", 0)
+            if waited > step.observed["timeout"] * 0.75:
+                continue  # its own timeout may have won the race
+            summary = f"{call.tool} was cancelled, and still got {reading.outcome_of(call)}"
+            yield verdict("mcp.cancel-stops", call, call.response is None, summary)
+            yield verdict("mcp.cancel-silence", call, call.response is None, summary)
+            # One notification may have been on its way as the cancellation was read.
+            late = [
+                each.line
+                for each in notifications_of(server, "progress")
+                if _owner(server, each) is call and each.at > (barrier.answered_at or each.at)
+            ]
+            if len(late) > 1:
+                summary = f"{call.tool} was cancelled, and its progress went on"
+                yield broken("mcp.cancel-silence", late[-1], summary)
+
+
+def _subscriptions(server: Transcript) -> dict[str, Exchange]:
+    listens = (each for each in server.exchanges if each.method == "subscriptions/listen")
+    return {id_key(each.request): each for each in listens}
+
+
+@check("mcp.server-cancel")
+def only_subscriptions_are_cancelled(view: View) -> Iterator[Finding]:
+    for server in speakers(view):
+        yield held("mcp.server-cancel")
+        for each in notifications_of(server, "cancelled"):
+            if json.dumps(dig(each.message, "params", "requestId")) not in _subscriptions(server):
+                summary = "the server cancelled something other than a subscription"
+                yield broken("mcp.server-cancel", each.line, summary)
+
+
+def _asked_for(listen: Exchange, kind: str) -> Any:
+    return dig(listen.request, "params", "notifications", kind)
+
+
+@check("mcp.subscription")
+def subscriptions_get_what_they_ask(view: View) -> Iterator[Finding]:
+    for server in speakers(view) if view.labelled("listen") else ():
+        listens, begun = _subscriptions(server), set()
+        for _, line, message in notifications_of(server):
+            method, tag = message["method"], meta_of(message, f"{META_PREFIX}subscriptionId")
+            if method not in (_ACKNOWLEDGED, *_KINDS):
+                continue
+            listen, problem = listens.get(key := json.dumps(tag)), ""
+            agreed = dig(message, "params", "notifications")
+            if listen is None:
+                problem = "does not bear the id of a subscription"
+            elif method == _ACKNOWLEDGED:
+                begun.add(key)
+                kinds = [k for k, on in agreed.items() if on] if isinstance(agreed, dict) else []
+                if not all(_asked_for(listen, kind) for kind in kinds):
+                    problem = "promises a kind that was not asked for"
+            elif key not in begun:
+                problem = "came before the acknowledgement"
+            elif not _asked_for(listen, _KINDS[method]):
+                problem = "was not asked for"
+            yield verdict("mcp.subscription", line, not problem, f"{method} {problem}")
+        for key, listen in listens.items():
+            if listen.refused:
+                yield unsupported("mcp.subscription", listen, "the server takes no subscriptions")
+            elif key not in begun:
+                yield broken("mcp.subscription", listen, "a subscription was not acknowledged")
+
+
+@check("mcp.log-declared", "mcp.log-requested")
+def logs_are_declared_and_wanted(view: View) -> Iterator[Finding]:
+    for server in speakers(view):
+        wanted = [
+            e.sent_at for e in server.exchanges if meta_of(e.request, f"{META_PREFIX}logLevel")
+        ]
+        for at, line, _ in notifications_of(server, "message"):
+            summary = "it sent a log message without declaring logging"
+            yield verdict("mcp.log-declared", line, reading.declares(server, "logging"), summary)
+            summary = "it sent a log message, though no request had set a logLevel"
+            yield verdict("mcp.log-requested", line, wanted and wanted[0] < at, summary)
+
+
+@check("mcp.log-secrets", "mcp.log-level")
+def logs_are_discreet(view: View) -> Iterator[Finding]:
+    for step in view.probes("calls.logging"):
+        server, secret = view.servers[0], step.spec["with"]["secret"]
+        for each in notifications_of(server, "message"):
+            summary = f"a log message holds {brief(secret)}, a token in tmux's environment"
+            yield verdict("mcp.log-secrets", each.line, secret not in each.line["text"], summary)
+        if not reading.declares(server, "logging"):
+            yield unsupported("mcp.log-level", None, "the server does not declare logging")
+            continue
+        for exchange in reading.answered(view, "bad-level"):
+            code = reading.INVALID_PARAMS
+            yield reading.gets_code("mcp.log-level", exchange, "an unknown log level", code)

@@ -1,0 +1,92 @@
+"""Version negotiation, the handshake, and the statelessness that replaced both."""
+
+from collections.abc import Iterator
+
+from harness.checks.base import Finding, broken, check, held, verdict
+from harness.checks.mcp import reading
+from harness.checks.mcp.reading import INVALID_PARAMS, META_PREFIX, gets_code, outcome_of
+from harness.checks.view import View
+from harness.recording import MODERN_REVISION
+from harness.text import brief
+from harness.wire import dig, strings_in
+
+
+@check("mcp.version-offer", "mcp.version-newest")
+def an_unknown_version_gets_a_counter_offer(view: View) -> Iterator[Finding]:
+    for hello in view.labelled("unknown-version"):
+        counter = dig(hello.result, "protocolVersion")
+        if hello.refused:  # the specification's own example does this
+            summary = f"an unknown version got {outcome_of(hello)}, not a counter-offer"
+            yield broken("mcp.version-newest", hello, summary)
+        elif not isinstance(counter, str):
+            summary = f"an unknown version got {outcome_of(hello)}, and no counter-offer"
+            yield broken("mcp.version-offer", hello, summary)
+        elif counter == dig(hello.request, "params", "protocolVersion"):
+            yield broken("mcp.version-offer", hello, "it agreed to a version that does not exist")
+        else:
+            echoes = (dig(e.result, "protocolVersion") for e in view.labelled("counter-offer"))
+            summary = f"it offered {brief(counter)}, and then would not agree to it"
+            yield verdict("mcp.version-offer", hello, next(echoes, counter) == counter, summary)
+            summary = f"it offered {brief(counter)}, though it speaks {view.revision}"
+            yield verdict("mcp.version-newest", hello, counter >= view.revision, summary)
+
+
+@check("mcp.quiet-start")
+def nothing_is_asked_before_initialized(view: View) -> Iterator[Finding]:
+    for server in view.servers:
+        for at, line in enumerate(server.log["wire"]):
+            if line.get("label") == "late-initialized":
+                yield held("mcp.quiet-start")
+                for early in reading.requests_of(server):
+                    if early.at < at and early.message["method"] != "ping":
+                        summary = f"it sent {brief(early.message['method'])} during the handshake"
+                        yield broken("mcp.quiet-start", early.line, summary)
+
+
+@check("mcp.version-refused")
+def an_unknown_version_is_refused(view: View) -> Iterator[Finding]:
+    for exchange in view.labelled("unknown-version"):
+        yield gets_code("mcp.version-refused", exchange, "an unknown version", -32022)
+        if reading.code_of(exchange) == -32022:
+            data = dig(exchange.response, "error", "data")
+            asked = reading.meta_of(exchange.request, f"{META_PREFIX}protocolVersion")
+            told = dig(data, "requested") == asked and isinstance(data.get("supported"), list)
+            summary = "the refusal lacks data.supported, or the version asked for in data.requested"
+            yield verdict("mcp.version-refused", exchange, told, summary, None, data)
+
+
+@check("mcp.meta-required")
+def a_request_must_carry_its_meta(view: View) -> Iterator[Finding]:
+    for exchange in view.labelled("missing-meta"):
+        has_version = reading.meta_of(exchange.request, f"{META_PREFIX}protocolVersion")
+        what = f"a request without {'clientCapabilities' if has_version else 'protocolVersion'}"
+        yield gets_code("mcp.meta-required", exchange, what, INVALID_PARAMS)
+
+
+@check("mcp.stateless")
+def no_request_needs_an_earlier_one(view: View) -> Iterator[Finding]:
+    for exchange in view.labelled("undiscovered"):
+        summary = f"without server/discover before it, tools/list got {outcome_of(exchange)}"
+        yield verdict("mcp.stateless", exchange, exchange.succeeded, summary)
+
+
+@check("mcp.legacy-refusal")
+def a_legacy_client_is_told_the_versions(view: View) -> Iterator[Finding]:
+    for hello in view.labelled("legacy-client"):
+        if hello.succeeded:
+            yield held("mcp.legacy-refusal", hello, "it serves the older revisions too")
+        else:
+            named = any(MODERN_REVISION in text for text in strings_in(hello.response))
+            summary = f"initialize got {outcome_of(hello)}, and no word of {MODERN_REVISION}"
+            yield verdict("mcp.legacy-refusal", hello, named, summary)
+
+
+@check("mcp.official-client")
+def the_official_client_gets_by(view: View) -> Iterator[Finding]:
+    for step in view.probes("official.client") if "trouble" not in view.recording else ():
+        seen = step.observed
+        if "error" in seen:
+            summary = f"the client could not {seen.get('doing')}: {seen['error']}"
+            yield broken("mcp.official-client", step, summary, None, seen.get("detail"))
+        else:
+            yield held("mcp.official-client", step, f"it chose {seen.get('revision')}")

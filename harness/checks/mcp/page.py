@@ -1,0 +1,81 @@
+"""What can be told of a view's page without a browser."""
+
+import fnmatch
+import re
+from html.parser import HTMLParser
+
+_ORIGIN = r"(?:https?:|wss?:)?//[^/\s\"'`)?#,]+"
+_IN_STYLE = re.compile(rf"""(?:url\(|@import)\s*["']?({_ORIGIN})""", re.I)
+_IN_SCRIPT = re.compile(rf"""\b(?:fetch|WebSocket|EventSource)\(\s*["'`]({_ORIGIN})""")
+_SCRIPT_TYPES = ("", "module", "text/javascript", "application/javascript")
+_LOADING_LINKS = {"stylesheet", "preload", "modulepreload"}
+_MUST_CLOSE = ("script", "style", "title", "textarea")  # else they swallow the rest of the page
+
+
+class Page(HTMLParser):
+    def __init__(self, html: str) -> None:
+        super().__init__()
+        self.origins: list[tuple[str, str]] = []  # each with the key of `csp` that must allow it
+        self.script = ""  # the inline ones, joined
+        self.has_script = False
+        self._doctype = ""
+        self._elements = 0
+        self._open = ""
+        self._runs = False
+        try:
+            self.feed(html)
+            self.close()
+        except AssertionError:  # how html.parser rejects a malformed declaration
+            self.flaw = "it cannot be parsed"
+        else:
+            self.flaw = self._flaw()
+
+    def _flaw(self) -> str:
+        if self._doctype.lower().split() != ["doctype", "html"]:
+            return "it does not begin with <!DOCTYPE html>"
+        if self._open:
+            return f"a <{self._open}> is never closed"
+        return "" if self._elements else "it has no element"
+
+    def handle_decl(self, decl: str) -> None:
+        if not self._elements:
+            self._doctype = decl
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._elements += 1
+        given = {name: value or "" for name, value in attrs}
+        if tag in _MUST_CLOSE:
+            self._open = tag
+        if tag == "script":
+            self._runs = given.get("type", "").lower() in _SCRIPT_TYPES
+            self.has_script |= self._runs
+        loads = tag == "link" and set(given.get("rel", "").lower().split()) & _LOADING_LINKS
+        address = given.get("href" if loads or tag == "base" else "src", "")
+        key = {"iframe": "frameDomains", "base": "baseUriDomains"}.get(tag, "resourceDomains")
+        if found := re.match(_ORIGIN, address.strip(), re.I):
+            self.origins.append((key, found[0]))
+        self._note("resourceDomains", _IN_STYLE, given.get("style", ""))
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag == self._open:
+            self._open = ""
+
+    def handle_data(self, data: str) -> None:
+        if self._open == "style":
+            self._note("resourceDomains", _IN_STYLE, data)
+        elif self._open == "script" and self._runs:
+            self.script += data
+            self._note("connectDomains", _IN_SCRIPT, data)
+
+    def _note(self, key: str, pattern: re.Pattern[str], text: str) -> None:
+        self.origins += [(key, origin) for origin in pattern.findall(text)]
+
+
+def is_allowed(origin: str, declared: object) -> bool:
+    """Whether a list of origins, which may hold wildcards, names this one's host."""
+
+    def host(address: object) -> str:
+        return str(address).lower().rpartition("//")[2].partition("/")[0]
+
+    hosts = map(host, declared) if isinstance(declared, list) else ()
+    return any(fnmatch.fnmatchcase(host(origin), each) for each in hosts)

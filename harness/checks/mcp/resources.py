@@ -1,0 +1,72 @@
+"""Resources and prompts: their URIs, their data, and requests for ones that do not exist."""
+
+import base64
+import re
+from collections.abc import Iterator
+
+from harness.checks.base import Finding, check, verdict
+from harness.checks.mcp import reading
+from harness.checks.mcp.reading import INVALID_PARAMS, answered, blocks_of, code_of, gets_code
+from harness.checks.view import View
+from harness.files import Json
+from harness.text import brief
+from harness.wire import Exchange, dig, objects
+
+# RFC 3986's scheme and characters; the finer grammar of an authority is not examined.
+_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:(?:[\w.~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})*", re.A)
+
+
+def decoded(data: object) -> bytes | None:
+    """The bytes that base64 text stands for; None if it is anything else."""
+    try:
+        return base64.b64decode(data, validate=True) if isinstance(data, str) else None
+    except ValueError:
+        return None
+
+
+def _contents(exchange: Exchange) -> list[Json]:
+    embedded = [block.get("resource") for block in blocks_of(exchange)]
+    return objects(dig(exchange.result, "contents")) + objects(embedded)
+
+
+@check("mcp.resource-uri", "mcp.base64")
+def uris_and_data_are_well_formed(view: View) -> Iterator[Finding]:
+    for exchange in reading.results(view):
+        what, blocks = exchange.tool or exchange.method, blocks_of(exchange)
+        items = objects(dig(exchange.result, "resources")) + _contents(exchange)
+        for item in items + blocks:
+            if isinstance(uri := item.get("uri"), str):
+                summary = f"{what} gave {brief(uri)}, which is no URI"
+                yield verdict("mcp.resource-uri", exchange, _URI.fullmatch(uri), summary)
+        media = [block.get("data") for block in blocks if block.get("type") in ("image", "audio")]
+        for data in media + [item["blob"] for item in items if "blob" in item]:
+            summary = f"{what} gave binary data that is not base64"
+            yield verdict("mcp.base64", exchange, decoded(data) is not None, summary)
+
+
+@check("mcp.missing-resource", "mcp.missing-resource-legacy")
+def a_missing_resource_is_not_found(view: View) -> Iterator[Finding]:
+    clause = "mcp.missing-resource" if view.modern else "mcp.missing-resource-legacy"
+    code = INVALID_PARAMS if view.modern else -32002
+    for read in answered(view, "missing-resource"):
+        yield gets_code(clause, read, "an unknown resource", code)
+    for read in answered(view, "missing-instance"):
+        # A template may give something for any value, or refuse ours as malformed.
+        if not dig(read.result, "contents") and code_of(read) != INVALID_PARAMS:
+            yield gets_code(clause, read, "a URI that fits a template but names nothing", code)
+
+
+@check("mcp.prompt-errors", "mcp.prompt-media")
+def prompts_are_sound(view: View) -> Iterator[Finding]:
+    for label, what in (
+        ("unknown-prompt", "an unknown prompt"),
+        ("bare-prompt", "a prompt without its required argument"),
+    ):
+        for exchange in answered(view, label):
+            yield gets_code("mcp.prompt-errors", exchange, what, INVALID_PARAMS)
+    for exchange in answered(view, "prompt"):
+        media = [each for each in blocks_of(exchange) if each.get("type") in ("image", "audio")]
+        for item in media + _contents(exchange):
+            name = brief(dig(exchange.request, "params", "name"))
+            summary = f"the prompt {name} embeds something without a MIME type"
+            yield verdict("mcp.prompt-media", exchange, item.get("mimeType"), summary)

@@ -1,0 +1,62 @@
+"""Our own schemas for what a server sends, from contracts/messages/."""
+
+import functools
+from typing import Any
+
+from harness.files import Json, read_toml
+from harness.paths import CONTRACTS
+from harness.text import fold
+
+_HOLD_ONE = ("items", "additionalProperties", "if", "then")
+_HOLD_SEVERAL = ("allOf", "anyOf")
+
+
+@functools.cache
+def _source() -> Json:
+    return read_toml(CONTRACTS / "messages" / "server.toml")
+
+
+def result_shape(method: str) -> str:
+    return str(_source()["results"].get(method, "Result"))
+
+
+def params_shape(method: str) -> str:
+    return str(_source()["notifications"].get(method, "Params"))
+
+
+def _expand(node: Json | str, revision: str) -> Json:
+    """Plain JSON Schema for one revision. Shapes are inlined, which validates faster than $ref."""
+    if isinstance(node, str):
+        return _expand(_source()["shapes"][node], revision) if node[0].isupper() else {"type": node}
+    if not node.get("since", revision) <= revision <= node.get("until", revision):
+        return {}
+    schema = {key: value for key, value in node.items() if key not in ("since", "until")}
+    for key, value in schema.items():
+        if key in _HOLD_ONE:
+            schema[key] = _expand(value, revision)
+        elif key in _HOLD_SEVERAL:
+            schema[key] = [_expand(each, revision) for each in value]
+        elif key == "properties":
+            schema[key] = {name: _expand(each, revision) for name, each in value.items()}
+    return schema
+
+
+@functools.cache
+def _validator(shape: str, revision: str) -> Any:
+    from jsonschema import Draft202012Validator
+
+    return Draft202012Validator(_expand(shape, revision))
+
+
+def misfit(shape: str, revision: str, value: Any) -> str:
+    """Where and why `value` does not have the shape, in words that omit the value; else empty."""
+    error = next(_validator(shape, revision).iter_errors(value), None)
+    if error is None:
+        return ""
+    if error.validator == "required":
+        why = error.message
+    elif error.validator == "anyOf":
+        why = "it has none of the forms allowed"
+    else:
+        why = f"expected {error.validator} {error.validator_value}"
+    return f"{fold(error.json_path, 100)}: {why}"

@@ -1,0 +1,69 @@
+"""What the protocol probes share: ways to ask, and calls that are safe on any server."""
+
+import re
+from typing import Any
+
+from harness.conductor.connection import Connection
+from harness.conductor.operate import tool_call
+from harness.conductor.stage import NotDone, Stage
+from harness.files import Json
+from harness.wire import Exchange, dig
+
+NO_SUCH = "conform-no-such"
+_MAY_TAKE_LONG = re.compile(r"wait|watch|follow|stream|timeout|seconds", re.I)
+
+
+def listening(server: Connection) -> Connection:
+    """`server`, unless it has ended or left a barrier or a request unanswered."""
+    barriers = server.transcript.labelled("barrier")
+    if not server.usable or any(each.response is None for each in barriers):
+        raise NotDone("blocked", "the server had stopped answering")
+    return server
+
+
+def ask(server: Connection, method: str, params: Json | None, label: str) -> Exchange:
+    """A request that is owed a reply."""
+    return listening(server).call(method, params, label=label)
+
+
+def offer(server: Connection, *contents: Json | list[Json] | str, label: str) -> None:
+    """Send what a server may ignore or die of. The label's own clause judges the outcome."""
+    sent = listening(server).send(*contents, label=label, optional=True)
+    server.barrier(optional=True)
+    server.linger(lambda: sent and all(each.response for each in sent))
+
+
+def notification(method: str, **params: Any) -> Json:
+    return {"jsonrpc": "2.0", "method": method, "params": params}
+
+
+def declares(server: Connection, capability: str) -> bool:
+    hello = server.transcript.labelled("opening")[0]
+    return dig(hello.result, "capabilities", capability) is not None
+
+
+def properties_of(tool: Json) -> Json:
+    properties = dig(tool, "inputSchema", "properties")
+    return properties if isinstance(properties, dict) else {}
+
+
+def required_by(tool: Json) -> list[str]:
+    required = dig(tool, "inputSchema", "required")
+    return [str(name) for name in required] if isinstance(required, list) else []
+
+
+def is_harmless(tool: Json) -> bool:
+    """Whether it says that it only reads, and nothing about it suggests a wait."""
+    words = " ".join([str(tool.get("name")), *properties_of(tool)])
+    return dig(tool, "annotations", "readOnlyHint") is True and not _MAY_TAKE_LONG.search(words)
+
+
+def harmless_call(stage: Stage, tools: dict[str, Json]) -> Json | None:
+    """The params of a valid tools/call that changes nothing and is soon over."""
+    if mapping := stage.surface["operations"].get("list_panes"):
+        params = tool_call(mapping, 0, {})
+        tool = tools.get(params["name"])
+        if tool and params["arguments"].keys() >= set(required_by(tool)):
+            return params
+    blind = (name for name, tool in tools.items() if is_harmless(tool) and not required_by(tool))
+    return next(({"name": name, "arguments": {}} for name in blind), None)

@@ -1,0 +1,57 @@
+"""Probes of JSON-RPC itself: ids, notifications, unknown methods, batches and garbage."""
+
+from harness.conductor.probes.asking import NO_SUCH, ask, listening, notification, offer
+from harness.conductor.stage import Stage
+from harness.files import Json
+
+_CANCELLED = "notifications/cancelled"
+
+
+def _trivial(stage: Stage) -> str:
+    return "server/discover" if stage.server.modern else "ping"
+
+
+def ping(stage: Stage, settings: Json) -> None:
+    ask(stage.server, "ping", None, "ping")
+
+
+def odd_ids(stage: Stage, settings: Json) -> None:
+    server = stage.server
+    requests = [server.message(_trivial(stage), id=id) for id in settings["ids"]]
+    offer(server, *requests, label="odd-id")
+
+
+def unknown_method(stage: Stage, settings: Json) -> None:
+    offer(stage.server, stage.server.message(f"{NO_SUCH}/method", {}), label="unknown-method")
+
+
+def unknown_notification(stage: Stage, settings: Json) -> None:
+    offer(stage.server, notification(f"notifications/{NO_SUCH}"), label="notification")
+
+
+def cancel_race(stage: Stage, settings: Json) -> None:
+    """Cancel a request in the same write that sends it."""
+    request = stage.server.message(_trivial(stage))
+    cancel = notification(_CANCELLED, requestId=request["id"])
+    offer(stage.server, request, cancel, label="cancel-race")
+
+
+def stray_cancellations(stage: Stage, settings: Json) -> None:
+    """Cancel a request that never was, one that is over, and none at all."""
+    over = listening(stage.server).barrier().request["id"]
+    strays = [notification(_CANCELLED, requestId=id) for id in (NO_SUCH, over)]
+    offer(stage.server, *strays, notification(_CANCELLED), label="stray-cancel")
+
+
+def batch(stage: Stage, settings: Json) -> None:
+    offer(stage.server, [stage.server.message("ping") for _ in range(2)], label="batch")
+
+
+def garbage(stage: Stage, settings: Json) -> None:
+    """Send what is not JSON, then what is no request, then close stdin. It must come last."""
+    server = stage.server
+    offer(server, "this is not JSON", label="not-json")
+    if server.transcript.labelled("barrier")[-1].response:
+        offer(server, {"jsonrpc": "2.0", "id": "no-method"}, label="not-request")
+    if not server.ended:
+        server.stop()

@@ -1,0 +1,51 @@
+"""Probes of how a connection begins. A first request can fix a server's era, hence the spares."""
+
+from harness.conductor.connection import META_PREFIX
+from harness.conductor.probes.asking import offer
+from harness.conductor.stage import Stage
+from harness.files import Json
+from harness.recording import LEGACY_REVISIONS
+from harness.wire import dig
+
+_NO_SUCH_VERSION = "1999-01-01"
+
+
+def unknown_version(stage: Stage, settings: Json) -> None:
+    """Offer a version that never was, dawdle over the handshake, and try the counter-offer."""
+    server = stage.spawn()
+    hello = server.initialize(_NO_SUCH_VERSION, label="unknown-version", optional=True)
+    counter = dig(hello.result, "protocolVersion")
+    if hello.succeeded:
+        server.linger()
+        server.notify("notifications/initialized", label="late-initialized")
+    server.kill()
+    if isinstance(counter, str) and counter not in (server.revision, _NO_SUCH_VERSION):
+        another = stage.spawn()
+        another.initialize(counter, label="counter-offer", optional=True)
+        another.kill()
+
+
+def request_meta(stage: Stage, settings: Json) -> None:
+    """Name a version that never was, then leave out each key that a request must carry."""
+    server = stage.server
+    meta = {f"{META_PREFIX}protocolVersion": _NO_SUCH_VERSION}
+    offer(server, server.message("tools/list", {"_meta": meta}), label="unknown-version")
+    for key in ("protocolVersion", "clientCapabilities"):
+        request = server.message("tools/list")
+        del request["params"]["_meta"][META_PREFIX + key]
+        offer(server, request, label="missing-meta")
+
+
+def undiscovered(stage: Stage, settings: Json) -> None:
+    """List the tools of a new process without discovering it first."""
+    server = stage.spawn()
+    server.pages("tools/list", label="undiscovered", optional=True)
+    server.kill()
+
+
+def legacy_client(stage: Stage, settings: Json) -> None:
+    """Greet a new process as a client of the revisions before would."""
+    server = stage.spawn()
+    server.revision = LEGACY_REVISIONS[-1]
+    server.initialize(server.revision, label="legacy-client", optional=True)
+    server.kill()
