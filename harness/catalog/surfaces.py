@@ -79,8 +79,8 @@ def _merge(base: Json, own: Json) -> Json:
     mapped = {name: each for name, each in base["operations"].items() if name not in merged["gaps"]}
     for name, entry in own.get("operations", {}).items():
         inherited = mapped.get(name, {})
-        # One call and a list of calls are two spellings, and do not mix.
-        replaced = _CALL_KEYS if "calls" in entry else ("calls",) if "tool" in entry else ()
+        # Naming the tool, or the calls, starts afresh: what was said of another tool is void.
+        replaced = (*_CALL_KEYS, "calls") if entry.keys() & {"tool", "calls"} else ()
         mapped[name] = {**{k: v for k, v in inherited.items() if k not in replaced}, **entry}
         merged["gaps"].pop(name, None)
     return {**merged, "operations": mapped}
