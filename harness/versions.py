@@ -17,6 +17,11 @@ def release_order(text: str) -> Version | None:
         return Version(leading[0]) if leading and "." in leading[0] else None
 
 
+def is_release(text: str) -> bool:
+    """Whether it is a plain release number: no branch, commit or address."""
+    return "." in text and _RELEASE.fullmatch(text) is not None
+
+
 def release_matches(version: str, specifier: str) -> bool:
     order = release_order(version)
     return order is not None and SpecifierSet(specifier).contains(order, prereleases=True)

@@ -6,6 +6,7 @@ import importlib
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 from harness import __version__
 from harness.errors import ConformError, UsageError, did_you_mean
@@ -78,11 +79,18 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 
 def main(argv: list[str] | None = None) -> int:
+    def command() -> int:
+        args = _parse(sys.argv[1:] if argv is None else argv)
+        return int(args.execute(args))
+
+    return within_boundary(command)
+
+
+def within_boundary(command: Callable[[], int]) -> int:
     # CI cancels with SIGTERM, and deserves the same partial report as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        args = _parse(sys.argv[1:] if argv is None else argv)
-        status: int = args.execute(args)
+        status = command()
         sys.stdout.flush()
         return status
     except ConformError as error:

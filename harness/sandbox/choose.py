@@ -2,10 +2,12 @@
 
 import importlib
 
+from harness.errors import SandboxError
 from harness.progress import Progress
 from harness.sandbox.backend import Backend
 
-ISOLATIONS = ("bwrap", "docker", "none")  # in the order that `auto` tries them
+SANDBOXES = ("bwrap", "docker")
+ISOLATIONS = (*SANDBOXES, "none")  # in the order that `auto` tries them
 
 
 def backend_named(name: str) -> Backend:
@@ -25,3 +27,14 @@ def choose_isolation(wanted: str, progress: Progress) -> tuple[str, str]:
             break
         refusals.append(error.message.rstrip("."))
     return name, "; ".join(refusals) or "the first choice, and it works here"
+
+
+def choose_sandbox(wanted: str, progress: Progress) -> str:
+    """For a server that nobody vouches for: it is not run at all, rather than under `none`."""
+    name, why = choose_isolation(wanted, progress)
+    if name not in SANDBOXES:
+        raise SandboxError(
+            f"This needs a sandbox, and the isolation would be {name} ({why}).",
+            "`conform doctor` says how to make bwrap or docker work here.",
+        )
+    return name
