@@ -1,0 +1,1 @@
+"""Draft an adapter for a server, validate it, and repair it."""

@@ -1,0 +1,137 @@
+"""Load an adapter, check it against the live tools, and run the examples."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from harness.catalog.contracts import operations
+from harness.catalog.ports import load_port
+from harness.catalog.scenarios import select_scenarios
+from harness.errors import ConformError, InvalidFile, SandboxError, UsageError
+from harness.files import Json
+from harness.progress import Progress, silent
+from harness.recording import load_recording
+from harness.results import Result, Run
+from harness.runner.plan import Request
+from harness.runner.run import run
+from harness.sandbox.choose import choose_isolation
+from harness.subject import Port, Target
+from harness.text import fold
+
+# Broken, these say that the adapter does not describe the server. Other clauses judge the server.
+_OF_THE_ADAPTER = ("adapter.", "reply.fields")
+
+
+@dataclass(frozen=True)
+class Server:
+    """The server to adapt, and the sandbox that it runs in."""
+
+    command: tuple[str, ...] | None  # None for the one that the adapter names
+    mounts: tuple[Path, ...]
+    isolation: str
+
+    def target(self, port: Port) -> Target:
+        return Target(port, server=self.command, mounts=self.mounts)
+
+
+@dataclass
+class Verdict:
+    surface: Json | None = None  # None if the adapter does not load
+    run: Path | None = None
+    errors: list[str] = field(default_factory=list)  # why the adapter is invalid
+    failures: list[str] = field(default_factory=list)  # what the examples found
+    blamed: list[tuple[str, str]] = field(default_factory=list)  # operations, perhaps with a field
+
+    @property
+    def mapped(self) -> list[str]:
+        return [name for name in operations() if name in (self.surface or {}).get("operations", ())]
+
+    @property
+    def unmapped(self) -> list[str]:
+        return [name for name in operations() if name not in self.mapped]
+
+    @property
+    def undecided(self) -> list[str]:
+        """Neither mapped nor declared a gap."""
+        return [name for name in self.unmapped if name not in (self.surface or {}).get("gaps", ())]
+
+    @property
+    def status(self) -> Literal["clean", "partial", "invalid"]:
+        if self.errors:
+            return "invalid"
+        return "partial" if self.failures or self.undecided else "clean"
+
+
+def sandboxed_isolation(wanted: str, progress: Progress) -> str:
+    """The back end to use. Tools are called on a guess, so it is never `none`."""
+    remedy = "Use --isolation bwrap or docker; `conform doctor` says which works here."
+    if wanted == "none":
+        raise UsageError("adapt calls tools that it does not know, so it needs a sandbox.", remedy)
+    isolation, why = choose_isolation(wanted, progress)
+    if isolation == "none":
+        raise SandboxError(f"adapt needs a sandbox, and none works here: {why}.", remedy)
+    progress(f"Isolation: {isolation} ({why}).")
+    return isolation
+
+
+def validate(
+    folder: Path, server: Server, out: Path, home: Path | None = None, progress: Progress = silent
+) -> Verdict:
+    """Judge the adapter in `folder`, with the run in `out`. A draft is to live in `home`."""
+    try:
+        port = load_port(folder)
+    except InvalidFile as error:
+        said = f"{error.message} {error.next_step}"
+        return Verdict(errors=[said.replace(f"{folder}/", "") if home else said])
+    verdict = Verdict(port.surfaces[-1])
+    if not verdict.mapped:
+        verdict.errors.append("The adapter maps no operation.")
+        return verdict
+    target = server.target(replace(port, folder=home or folder))
+    examples = select_scenarios(["example/*"])
+    finished = run(
+        Request([target], examples, isolation=server.isolation, jobs=1, out=out), progress
+    )
+    if finished["interrupted"]:
+        raise KeyboardInterrupt
+    verdict.run, verdict.surface = out, finished["subjects"][0].get("surface", verdict.surface)
+    for result in finished["results"]:
+        _weigh(verdict, finished, result)
+    if not any(result["clause"] == "adapter.tools" for result in finished["results"]):
+        verdict.errors.append(_why_no_tools(finished))
+    verdict.errors = list(dict.fromkeys(verdict.errors))
+    return verdict
+
+
+def _weigh(verdict: Verdict, finished: Run, result: Result) -> None:
+    clause, outcome = result["clause"], result["outcome"]
+    if outcome == "error" and "findings" not in result:
+        message, _, next_step = result.get("reason", "").partition("\nNext: ")
+        raise ConformError(message, next_step)
+    if outcome == "blocked" and not verdict.failures and not _has_a_cause(finished, result):
+        verdict.failures.append(f"{result['scenario']} could not go on: {result.get('reason')}.")
+    if outcome not in ("fail", "error"):
+        return
+    for finding in result["findings"]:
+        summary = finding["summary"].rstrip(".")
+        if not clause.startswith(_OF_THE_ADAPTER):
+            verdict.failures.append(f"{result['scenario']} fails {clause}: {summary}.")
+            continue
+        verdict.errors.append(f"{summary}{'' if summary.endswith('?') else '.'}")
+        if "step" in finding and verdict.run:
+            cell = next(each for each in finished["cells"] if each["id"] == result["cell"])
+            step = load_recording(verdict.run / cell["recording"])["steps"][finding["step"]]
+            absent = finding.get("expected") if finding.get("actual") is None else None
+            verdict.blamed.append((step["spec"].get("op", ""), str(absent or "")))
+
+
+def _has_a_cause(finished: Run, blocked: Result) -> bool:
+    same_cell = (each for each in finished["results"] if each["cell"] == blocked["cell"])
+    return any(each["outcome"] in ("fail", "error", "known") for each in same_cell)
+
+
+def _why_no_tools(finished: Run) -> str:
+    stderr = next((cell["stderr"] for cell in finished["cells"] if cell.get("stderr")), "")
+    reasons = (each.get("reason") for each in finished["results"] if each["outcome"] != "pass")
+    said = stderr.strip().rpartition("\n")[2] or next(filter(None, reasons), "it said nothing")
+    return f"With these launch settings the server does not list its tools: {fold(said, 200)}"

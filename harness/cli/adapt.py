@@ -1,0 +1,125 @@
+"""`conform adapt`."""
+
+import argparse
+import json
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.cli import options
+from harness.errors import ConformError, InvalidFile, UsageError
+from harness.paths import DEFAULT_OUT
+from harness.progress import to_stderr
+from harness.text import printable
+
+if TYPE_CHECKING:
+    from harness.adapt.outcome import Outcome
+
+EXAMPLE = "conform adapt --server 'node dist/main.js' --mount . --out my-adapter"
+_DRAFTING_ONLY = ("previous", "without", "agent", "attempts", "seconds")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--server", metavar="COMMAND", help="the command that starts the server")
+    add("--out", type=Path, metavar="DIR", help="the adapter's folder; with --check, the run's")
+    options.add_mount_option(parser)
+    add(
+        "--isolation",
+        choices=("auto", "bwrap", "docker", "none"),
+        default="auto",
+        metavar="auto|bwrap|docker",
+        help="auto takes the first that works here",
+    )
+    add("--check", type=Path, metavar="DIR", help="validate this adapter, and draft nothing")
+    add("--previous", type=Path, metavar="DIR", help="revise this adapter with the smallest edit")
+    add(
+        "--without",
+        action="append",
+        metavar="PORT",
+        help="take no hints from this port's surfaces, or from `all`; repeatable",
+    )
+    add("--agent", metavar="COMMAND", help="a coding agent that speaks ACP, to repair what is left")
+    add("--attempts", type=options.positive, metavar="N", help="at most N attempts (default 5)")
+    add(
+        "--seconds",
+        type=options.positive,
+        metavar="N",
+        help="stop drafting and repairing after N s (default: 600 to draft, 180 for the agent)",
+    )
+    add("--json", action="store_true", help="print the outcome as one JSON object")
+
+
+def execute(args: argparse.Namespace) -> int:
+    outcome = _check(args) if args.check else _draft(args)
+    if args.json:
+        print(json.dumps(outcome.to_json(), indent=2))
+    else:
+        _show(outcome)
+    if outcome.verdict.errors:
+        cause = outcome.verdict.errors[0]
+        if args.check:
+            raise InvalidFile(
+                f"The adapter is invalid: {cause}", "Mend it, or pass it as --previous."
+            )
+        raise ConformError(
+            f"No adapter was written: {cause}",
+            "Put the server's own options in --server, or its files in --mount; or try --agent.",
+        )
+    return 1 if outcome.verdict.failures else 0
+
+
+def _adapter_folder(path: Path, option: str) -> Path:
+    found = options.existing(path, option)
+    folder = found.parent if found.name == "port.toml" else found
+    if not (folder / "port.toml").is_file():
+        raise UsageError(f"{option} {path}: it holds no port.toml.", "Name an adapter's folder.")
+    return folder
+
+
+def _server_parts(args: argparse.Namespace) -> tuple[tuple[str, ...] | None, tuple[Path, ...]]:
+    command = None if args.server is None else options.command_words(args.server)
+    return command, tuple(options.existing(mount, "--mount") for mount in args.mount)
+
+
+def _check(args: argparse.Namespace) -> "Outcome":
+    from harness.adapt.outcome import Outcome
+    from harness.adapt.validate import Server, sandboxed_isolation, validate
+
+    for name in _DRAFTING_ONLY:
+        if getattr(args, name) is not None:
+            raise UsageError(f"--check drafts nothing, so it takes no --{name}.", "Leave one out.")
+    folder, out = _adapter_folder(args.check, "--check"), (args.out or DEFAULT_OUT).resolve()
+    if out == folder:
+        raise UsageError("With --check, --out is the run's folder.", "Choose another than DIR.")
+    server = Server(*_server_parts(args), sandboxed_isolation(args.isolation, to_stderr))
+    return Outcome(validate(folder, server, out), folder)
+
+
+def _draft(args: argparse.Namespace) -> "Outcome":
+    from harness.adapt.loop import Job, adapt
+    from harness.adapt.validate import Server, sandboxed_isolation
+
+    if args.server is None or args.out is None:
+        raise UsageError("adapt needs --server and --out.", f"For example: {EXAMPLE}")
+    job = Job(
+        previous=args.previous and _adapter_folder(args.previous, "--previous"),
+        agent=None if args.agent is None else options.command_words(args.agent, "--agent"),
+        server=Server(*_server_parts(args), sandboxed_isolation(args.isolation, to_stderr)),
+        out=args.out.expanduser().resolve(),
+        without=tuple(args.without or ()),
+        attempts=args.attempts,
+        seconds=args.seconds,
+    )
+    return adapt(job, to_stderr)
+
+
+def _show(outcome: "Outcome") -> None:
+    lines = [f"{outcome.verdict.status}: {outcome.note}"]
+    lines += [f"  - {problem}" for problem in outcome.problems]
+    if outcome.verdict.run:
+        lines.append(f"Replay: {outcome.verdict.run / 'index.html'}")
+    if outcome.adapter and not outcome.verdict.errors:
+        lines.append(f"Adapter: {outcome.adapter / 'port.toml'}")
+        lines.append(f"Next: conform run {shlex.quote(str(outcome.adapter))}")
+    print(printable("\n".join(lines)))
