@@ -25,13 +25,17 @@ def own_schema(name: str) -> Json:
 
 def validate_file(data: Any, schema_name: str, path: Path) -> None:
     """Raise InvalidFile, naming the file, the key and the cause, unless `data` fits."""
+    refuse_newer(data, path)
+    validate_part(data, own_schema(schema_name), path)
+
+
+def refuse_newer(data: Any, path: Path) -> None:
     version = data.get("format") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise InvalidFile(
             f"{path}: format {version} is newer than this harness, which reads format {FORMAT}.",
             "Upgrade libtmux-conform.",
         )
-    validate_part(data, own_schema(schema_name), path)
 
 
 def validate_part(data: Any, schema: Json, path: Path, place: Iterable[str | int] = ()) -> None:
