@@ -23,7 +23,7 @@ _MOST_ITEMS = 60
 _VOLATILE = (
     (re.compile(r"(?<![\w%@$])([%@$])\d+\b"), r"\1N"),
     (re.compile(r"(?<![0-9a-f])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}"), "<hex>"),
-    (re.compile(r"\d+\.\d{2,}|\d{5,}"), "<n>"),
+    (re.compile(r"\d+\.\d{2,}|(?<!error -)\d{5,}"), "<n>"),  # but not a JSON-RPC code
 )
 
 
