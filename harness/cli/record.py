@@ -30,9 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--repeat",
         type=options.positive,
-        default=1,
         metavar="N",
-        help="record N times, and refuse unless every take is the same",
+        help="record N times, and refuse unless every take is the same (default 2; 1 to check)",
     )
     parser.add_argument(
         "--out",
@@ -49,16 +48,16 @@ def execute(args: argparse.Namespace) -> int:
     tmux, *more = options.tmuxes_from(args)
     if more:
         raise UsageError("A transcript is of one tmux.", "Give --tmux once.")
-    job = Job(target, tmux, args.isolation, args.format, args.allow_dirty, args.repeat)
+    # Only a second take shows a value that differs between runs and has no rule.
+    takes = args.repeat or (1 if args.check else 2)
+    job = Job(target, to_stderr, tmux, args.isolation, args.format, args.allow_dirty, takes)
     folder = args.out or job.default_folder(args.check)
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.", "Name a folder with --out.")
-    recorded = job.record(to_stderr)
     if args.check:
-        return _show(recorded.check(folder), folder)
-    recorded.write(folder)
-    for name in recorded.files:
-        print(printable(f"Wrote {folder / name}"))
+        return _show(job.check(folder), folder)
+    for path in job.write(folder):
+        print(printable(f"Wrote {path}"))
     return 0
 
 

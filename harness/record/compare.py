@@ -1,65 +1,77 @@
 """Hold stored files to a fresh recording."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from harness.errors import InvalidFile
 from harness.files import Json, read_json, read_text
-from harness.record import native
+from harness.record import stored
 from harness.record.compat import snapshot_changes
 from harness.record.differences import differences
-from harness.record.leaks import Secret, find_leaks
-from harness.recording import load_recording
 from harness.text import brief
 from harness.wire import dig, id_key, is_response, messages_in, objects
 
 
 def check_folder(
-    folder: Path, fresh: dict[str, str], secrets: list[Secret], prose: frozenset[str]
+    folder: Path, fresh: dict[str, str], leaks_in: Callable[[Any], list[str]]
 ) -> dict[str, list[str]]:
     """What is wrong with each file; nothing for one that is as recorded now."""
+    native = stored.SNAPSHOT in fresh
     problems: dict[str, list[str]] = {}
     for name, text in fresh.items():
-        path = folder / name
+        path, new = folder / name, json.loads(text)
         if not path.is_file():
             problems[name] = ["the file is missing"]
             continue
-        stored = read_json(path)
-        problems[name] = [f"leak: {leak}" for leak in find_leaks(stored, secrets, prose)]
-        problems[name] += changes(read_text(path), text)
-    if native.SNAPSHOT in fresh:
-        for name in native.stored_in(folder):
-            found = _against_the_snapshot(folder, name) if name in fresh else ["no such example"]
-            problems[name] = [*found, *problems.get(name, [])]
+        old = read_json(path)
+        found = changes(old, new)
+        if found:
+            by_chance = leaks_in(new)  # a user or a host may bear a name that the port uses
+            found[:0] = [f"leak: {leak}" for leak in leaks_in(old) if leak not in by_chance]
+        if native:
+            found += _invalid(old, path)
+        elif not found and _as_text(read_text(path)) != _as_text(text):
+            found.append("the values are the same, but not in the site's order or layout")
+        problems[name] = found
+    for name in stored.transcripts_in(folder) if native else ():
+        problems.setdefault(name, ["no example has this name any more; delete the file"])
     return problems
 
 
-def _against_the_snapshot(folder: Path, name: str) -> list[str]:
+def _as_text(text: str) -> str:
+    """A file holds a lone surrogate as its escape, and editors differ on how it ends."""
+    return text.encode(errors="backslashreplace").decode().strip()
+
+
+def _invalid(data: Any, path: Path) -> list[str]:
     try:
-        native.require_current(load_recording(folder / name), folder / name)
+        stored.validate(data, path)
     except InvalidFile as error:
-        return [error.message.removeprefix(f"{folder / name}: ")]
+        return [error.message.removeprefix(f"{path}: ")]
     return []
 
 
-def changes(stored: str, fresh: str) -> list[str]:
-    """Empty only if the two texts are the same."""
-    # A file holds a lone surrogate as its escape.
-    if stored == fresh.encode(errors="backslashreplace").decode():
-        return []
-    old, new = json.loads(stored), json.loads(fresh)
+def changes(old: Any, new: Json) -> list[str]:
+    """Empty only if the two files hold the same values."""
     if not isinstance(old, dict):
         return ["the file holds no JSON object"]
-    found = list(_disclosures(objects(old.pop("rewrites", [])), new.pop("rewrites", [])))
+    if not (plain := [str(each) for each in differences(old, new)]):
+        return []
+    return list(_explained(dict(old), dict(new))) or plain
+
+
+def _explained(old: Json, new: Json) -> Iterator[str]:
+    yield from _disclosures(objects(old.pop("rewrites", [])), new.pop("rewrites", []))
+    was, now = (dig(each, "sandbox", "rewritten") for each in (old, new))
+    for key in now or ():
+        if not isinstance(was, dict) or key not in was:
+            yield f"missing disclosure: sandbox.rewritten.{key}"
     if isinstance(old.get("protocol"), dict) and "protocol" in new:
-        found += [
-            f"{'breaking' if change.breaking else 'compatible'}: {change.difference}"
-            for change in snapshot_changes(old.pop("protocol"), new.pop("protocol"))
-        ]
-    found += map(str, differences(_with_named_lines(old), _with_named_lines(new)))
-    return found or ["the values are the same, but their order or layout is not"]
+        for change in snapshot_changes(old.pop("protocol"), new.pop("protocol")):
+            yield f"{'breaking' if change.breaking else 'compatible'}: {change.difference}"
+    yield from map(str, differences(_with_named_lines(old), _with_named_lines(new)))
 
 
 def _disclosures(stored: list[Json], fresh: list[Json]) -> Iterator[str]:
@@ -76,7 +88,11 @@ def _disclosures(stored: list[Json], fresh: list[Json]) -> Iterator[str]:
 def _with_named_lines(file: Json) -> Json:
     """With the wire as a table such as "reply 4 (capture_pane)", so that a diff names the call."""
     if "servers" not in file:
-        return file
+        steps = {
+            f"step {number} ({step.get('tool')})": step
+            for number, step in enumerate(objects(file.get("steps")), 1)
+        }
+        return {**file, "steps": None, **steps}
     named = {**file, "servers": [{**log, "wire": None} for log in objects(file["servers"])]}
     for log in objects(file["servers"]):
         asked: dict[str, Any] = {}
@@ -89,5 +105,10 @@ def _with_named_lines(file: Json) -> Json:
             name = f"{role} {message.get('id', '')}".strip() + f" ({what})"
             while name in named:
                 name += " again"
-            named[name] = line.get("text")
+            named[name] = _with_named_tools(message) if what == "tools/list" else line.get("text")
     return named
+
+
+def _with_named_tools(message: Json) -> Json:
+    tools = objects(dig(message, "result", "tools"))
+    return {str(tool.get("name")): tool for tool in tools} or message

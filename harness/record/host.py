@@ -3,35 +3,50 @@
 import contextlib
 import getpass
 import json
+import re
 import socket
 import sys
 from pathlib import Path
 
+from harness.catalog.contracts import home_fixtures
 from harness.paths import DATA, cache_dir
 from harness.record import leaks
 from harness.record.leaks import Secret
 from harness.record.rewrite import DISTINCTIVE, Rewriter
+from harness.record.rules import Rules
 from harness.recording import Recording
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
-from harness.sandbox.session import home_fixtures
+from harness.schemas import own_schema
 from harness.subject import Target
 
 HOME, USER, HOST = "/home/user", "user", "host"  # as every sandbox has them
+_MOST_STAND_INS = 200
 
 
 def host_seen_in(environment: Environment) -> str:
     return HOST if backend_named(environment.isolation).sandboxed else socket.gethostname()
 
 
-def machine_secrets(target: Target, environment: Environment, surface: object) -> list[Secret]:
+def path_secrets(target: Target, environment: Environment) -> list[Secret]:
     given = [target.port.folder, target.source, *target.mounts]
     installed = [*environment.installed.mounts, *environment.tools.mounts]
     own = [Path.home(), Path.cwd(), cache_dir(), DATA, sys.prefix]
     paths = sorted({str(path) for path in (*own, *given, *installed) if path})
     secrets = [leaks.path_secret("a path of this machine", p) for p in paths if _tells(Path(p))]
-    secrets.append(leaks.other_homes(HOME))
-    vocabulary = json.dumps([surface, home_fixtures()])
+    return [*secrets, leaks.other_homes(HOME)]
+
+
+def _tells(path: Path) -> bool:
+    """Whether a path says anything about this machine: every sandbox has these."""
+    common = (Path(HOME, "project"), Path("/tmp"), Path("/usr/local/bin"), Path("/usr/bin/tmux"))
+    return not any(each.is_relative_to(path) for each in common)
+
+
+def name_secrets(common: object) -> list[Secret]:
+    """`common` holds words that the transcript has on any machine, such as the adapter's."""
+    vocabulary = json.dumps([common, home_fixtures(), own_schema("recording")])
+    secrets = []
     with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
         if (user := getpass.getuser()) != USER:
             secrets += leaks.user_secrets(user, vocabulary)
@@ -40,10 +55,16 @@ def machine_secrets(target: Target, environment: Environment, surface: object) -
     return secrets
 
 
-def _tells(path: Path) -> bool:
-    """Whether a path says anything about this machine: every sandbox has these."""
-    common = (Path(HOME, "project"), Path("/tmp"), Path("/usr/local/bin"), Path("/usr/bin/tmux"))
-    return not any(each.is_relative_to(path) for each in common)
+def rule_secrets(rules: Rules) -> list[Secret]:
+    """Whatever a rule would replace, from any run, unless it is one of that rule's stand-ins."""
+    secrets = []
+    for rule in rules.rules:
+        if rule.value and rule.kind != "race" and not rule.tools:
+            stand_ins = "|".join({re.escape(rule.nth(index)) for index in range(_MOST_STAND_INS)})
+            pattern = rf"\A(?!(?:{stand_ins})\Z)(?:{rule.value})\Z"
+            keys = rf"\A(?:{'|'.join(map(re.escape, rule.keys))})\Z"
+            secrets.append(Secret(rule.real_value, pattern, keys))
+    return secrets
 
 
 def run_secrets(real: Recording, rewriter: Rewriter) -> list[Secret]:
@@ -53,9 +74,8 @@ def run_secrets(real: Recording, rewriter: Rewriter) -> list[Secret]:
     secrets = leaks.pid_secrets(pid for pid in pids if str(pid) not in stand_ins)
     for rule, found in rewriter.found.items():
         for value in sorted(found.keys() - stand_ins):
-            what = f"a real {rule.kind} (rule {rule.name})"
             if rule.kind == "path":
-                secrets.append(leaks.path_secret(what, value))
+                secrets.append(leaks.path_secret(rule.real_value, value))
             elif rule.kind not in ("race", "host") and len(value) >= DISTINCTIVE:
-                secrets.append(leaks.value_secret(what, value))
+                secrets.append(leaks.value_secret(rule.real_value, value))
     return secrets

@@ -1,17 +1,17 @@
 """`conform record` from end to end: install, record, vet, and then write or check."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.catalog.scenarios import select_scenarios
+from harness.conductor.connection import CLIENT_INFO
 from harness.errors import InstallError, UsageError
 from harness.files import write_atomic
 from harness.paths import PACKAGE
 from harness.progress import Progress
-from harness.record import compare, native, site
-from harness.record.host import machine_secrets
+from harness.record import compare, host, native, site, stored, trim
 from harness.record.leaks import Secret, find_leaks
 from harness.record.rules import FILE, load_rules
 from harness.record.take import Recorder
@@ -19,26 +19,21 @@ from harness.record.vetting import Refused
 from harness.runner.plan import Request, make_plan, slots_of
 from harness.sandbox.choose import choose_isolation
 from harness.subject import DEFAULT_TMUX, Target
+from harness.text import count
 
 FORMATS = {"native": native.files_of, "docs": site.files_of}
 
 
 class Recorded(NamedTuple):
     files: dict[str, str]  # their text, by relative path
-    secrets: list[Secret]
-    prose: frozenset[str]
-
-    def write(self, folder: Path) -> None:
-        for name, text in self.files.items():
-            write_atomic(folder / name, text)
-
-    def check(self, folder: Path) -> dict[str, list[str]]:
-        return compare.check_folder(folder, self.files, self.secrets, self.prose)
+    secrets: list[Secret]  # what no file may hold
+    names: list[Secret]  # the user's and the host's, which may be words of the port's too
 
 
 @dataclass(frozen=True)
 class Job:
     target: Target
+    progress: Progress
     tmux: str = DEFAULT_TMUX
     isolation: str = "auto"
     format: str = "native"
@@ -58,26 +53,51 @@ class Job:
             return own if checking and own.is_dir() and not scratch.is_dir() else scratch
         return own
 
-    def record(self, progress: Progress) -> Recorded:
-        request = Request([self.target], select_scenarios(["example/*"]), [self.tmux])
-        recorder = self._prepare(request, progress)
-        known = [recorder.subject["surface"], [each.data for each in request.scenarios]]
-        of_machine = machine_secrets(self.target, recorder.environment, known)
-        first = None
-        for number in range(1, self.repeat + 1):
-            progress(f"Recording {recorder.subject['id']}, take {number} of {self.repeat}.")
-            take = recorder.take(request.scenarios)
-            files = FORMATS[self.format](take, recorder)
-            recorded = Recorded(files, of_machine + take.secrets, recorder.rules.prose)
-            first = first or recorded
-            self._vet(recorded, first)
-        return recorded
+    def write(self, folder: Path) -> list[Path]:
+        """Nothing is written unless every file is fit."""
+        recorder, recorded = self._record(folder)
+        self._refuse_leaks(recorded.files, recorded.names, recorder)
+        for name, text in recorded.files.items():
+            write_atomic(folder / name, text)
+        return [folder / name for name in recorded.files]
 
-    def _prepare(self, request: Request, progress: Progress) -> Recorder:
+    def check(self, folder: Path) -> dict[str, list[str]]:
+        """What is wrong with each stored file. One that is the same passes under any user name."""
+        recorder, recorded = self._record(folder)
+        secrets, prose = recorded.secrets + recorded.names, recorder.rules.prose
+        return compare.check_folder(
+            folder, recorded.files, lambda value: find_leaks(value, secrets, prose)
+        )
+
+    def _record(self, folder: Path) -> tuple[Recorder, Recorded]:
+        if self.format == "native":
+            stored.refuse_newer_files(folder)
+        request = Request([self.target], select_scenarios(["example/*"]), [self.tmux])
+        recorder = self._prepare(request)
+        subject, rules = recorder.subject, recorder.rules
+        of_machine = host.path_secrets(self.target, recorder.environment) + host.rule_secrets(rules)
+        first: dict[str, str] = {}
+        for number in range(1, self.repeat + 1):
+            self.progress(f"Recording {subject['id']}, take {number} of {self.repeat}.")
+            take = recorder.take(request.scenarios)
+            files, secrets = FORMATS[self.format](take, recorder), of_machine + take.secrets
+            self._refuse_leaks(files, secrets, recorder)
+            first = first or files
+            self._refuse_differences(first, files)
+        if self.repeat > 1:
+            self.progress(f"All {count(self.repeat, 'take')} are byte-identical.")
+        words = [
+            *(subject["surface"], subject["repository"], subject["origin"], CLIENT_INFO),
+            *(trim.LEFT_OUT, trim.HASHED, rules.words, [asdict(rule) for rule in rules.rules]),
+            *(each.data for each in request.scenarios),
+        ]
+        return recorder, Recorded(files, secrets, host.name_secrets(words))
+
+    def _prepare(self, request: Request) -> Recorder:
         rules = load_rules(self.target.port.folder)
-        isolation, why = choose_isolation(self.isolation, progress)
-        progress(f"Isolation: {isolation} ({why}).")
-        plan, _ = make_plan(request, slots_of(request), isolation, progress)
+        isolation, why = choose_isolation(self.isolation, self.progress)
+        self.progress(f"Isolation: {isolation} ({why}).")
+        plan, _ = make_plan(request, slots_of(request), isolation, self.progress)
         (entrant,) = plan.entrants.values()
         subject = entrant.subject
         if entrant.environment is None:
@@ -88,14 +108,21 @@ class Job:
                 "Commit them, or give --allow-dirty.",
             )
         if self.format == "docs" and not subject["commit"]:
-            progress("No commit is known, so `revision` holds the version. --from gives one.")
-        return Recorder(subject, entrant.environment, entrant.known, rules)
+            self.progress("No commit is known, so `revision` holds the version. --from gives one.")
+        return Recorder(entrant, rules, self.progress)
 
-    def _vet(self, recorded: Recorded, first: Recorded) -> None:
-        next_step = f"Add a rule to {self.target.port.folder / FILE}; docs/recording.md shows how."
-        for name, text in recorded.files.items():
-            if leaks := find_leaks(json.loads(text), recorded.secrets, recorded.prose):
-                raise Refused.because(f"{name} would leak", leaks, next_step)
-            if text != first.files[name]:
-                changes = compare.changes(first.files[name], text)
-                raise Refused.because(f"{name} differs between takes", changes, next_step)
+    @property
+    def _add_a_rule(self) -> str:
+        return f"Add a rule to {self.target.port.folder / FILE}; docs/recording.md shows how."
+
+    def _refuse_leaks(self, files: dict[str, str], secrets: list[Secret], by: Recorder) -> None:
+        for name, text in files.items():
+            if leaks := find_leaks(json.loads(text), secrets, by.rules.prose):
+                raise Refused.because(f"{name} would leak", leaks, self._add_a_rule)
+
+    def _refuse_differences(self, first: dict[str, str], files: dict[str, str]) -> None:
+        for name, text in files.items():
+            if text != first[name]:
+                changes = compare.changes(json.loads(first[name]), json.loads(text))
+                changes = changes or ["the order of its keys"]
+                raise Refused.because(f"{name} differs between takes", changes, self._add_a_rule)

@@ -1,5 +1,6 @@
 """Find what must not be published: this machine's names, and values that no rule replaced."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -56,7 +57,7 @@ def host_secrets(host: str, vocabulary: str) -> list[Secret]:
 def _name_secrets(what: str, name: str, named: str, keys: str, vocabulary: str) -> list[Secret]:
     """`vocabulary` is text that any machine's transcript may hold, such as the scenario's."""
     secrets = [Secret(what, named), Secret(what, rf"\A{re.escape(name)}\Z", f"(?i){keys}")]
-    if len(name) >= _LONG_NAME and name not in vocabulary:
+    if len(name) >= _LONG_NAME and not re.search(rf"\b{re.escape(name)}\b", vocabulary):
         secrets.append(Secret(what, rf"(?<!\w){across_wraps(name)}(?!\w)", by_chance=True))
     return secrets
 
@@ -101,11 +102,11 @@ def _texts(value: Any, place: str, key: str) -> Iterator[tuple[str, str, str]]:
         for index, child in enumerate(value):
             yield from _texts(child, f"{place}[{index}]", key)
         if is_rows(value):
-            yield place, key, "\n".join(value)
+            yield place, key, "\n".join(row.removesuffix("\n") for row in value)
     elif isinstance(value, str) and (inner := embedded(value)) is not None:
         yield from _texts(inner, place, key)
     elif value is not None:
-        yield place, key, str(value)
+        yield place, key, value if isinstance(value, str) else json.dumps(value)
 
 
 def _readings(text: str) -> Iterator[str]:

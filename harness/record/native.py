@@ -1,18 +1,14 @@
 """Our own files: a recording for each example, and the protocol snapshot."""
 
 import json
-from pathlib import Path
 from typing import Any
 
-from harness.errors import InvalidFile
-from harness.files import Json, read_json
+from harness.files import Json
 from harness.record import trim
+from harness.record.stored import SNAPSHOT
 from harness.record.take import Recorder, Take
-from harness.recording import Recording
 from harness.schemas import FORMAT
-from harness.wire import Transcript, dig, objects
 
-SNAPSHOT = "protocol.json"
 _WIDTH = 160
 
 
@@ -58,23 +54,3 @@ def _spell(value: Any, indent: str = "") -> str:
         return flat
     members = [f"{inner}{json.dumps(k)}: {_spell(v, inner)}" for k, v in value.items()]
     return "{\n" + ",\n".join(members) + f"\n{indent}}}"
-
-
-def require_current(transcript: Recording, path: Path) -> None:
-    """A transcript counts only while the snapshot above it has the schemas that it was held to."""
-    snapshot = path.parent.parent / SNAPSHOT
-    tools = objects(dig(read_json(snapshot), "protocol", "tools"))
-    current = {str(tool.get("name")): trim.schemas_of(tool) for tool in tools}
-    for server in map(Transcript, transcript["servers"]):
-        held = server.tools() or {}
-        called = dict.fromkeys(each.tool for each in server.exchanges if each.tool)
-        if stale := [n for n in called if trim.schemas_of(held.get(n, {})) != current.get(n)]:
-            raise InvalidFile(
-                f"{path}: it does not count: {SNAPSHOT} has other schemas for {', '.join(stale)}.",
-                "Write both again with `conform record`.",
-            )
-
-
-def stored_in(folder: Path) -> list[str]:
-    """The transcripts that a folder holds, whether or not their examples still exist."""
-    return sorted(path.relative_to(folder).as_posix() for path in folder.glob("example/*.json"))

@@ -32,7 +32,7 @@ class Rewriter:
         """`places` gives the real value of each rule's `place`."""
         self._rules = rules
         self._places = places
-        self._applied = {rule for rule in rules if rule.shell}
+        self._applied = {rule for rule in rules if rule.shell or rule.sort_keys}
         self.found: dict[Rule, dict[str, str]] = {}  # real values, and their stand-ins
 
     @property
@@ -45,10 +45,13 @@ class Rewriter:
         return self._recording(real)
 
     def data(self, value: Any) -> Any:
-        return json.loads(self.line(json.dumps(value)))
+        text = json.dumps(value)
+        return json.loads(edit(text, functools.partial(self._visit, "")) or text)
 
     def line(self, text: str, tool: str = "") -> str:
         """One line of the wire, which need not be JSON."""
+        if any(rule.sort_keys for rule in self._rules) and (value := embedded(text)) is not None:
+            text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
         new = self._visit(tool, "", text)
         return text if new is KEEP else str(new)
 

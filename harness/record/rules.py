@@ -9,7 +9,7 @@ from harness.paths import CONTRACTS
 from harness.schemas import invalid_key, validate_file
 
 FILE = "stand-ins.toml"
-_FINDERS = ("value", "text", "place", "shell")
+_FINDERS = ("value", "text", "place", "shell", "sort_keys")
 _NUMBERED = ("generation", "pid", "tty", "marker")
 
 
@@ -17,15 +17,20 @@ _NUMBERED = ("generation", "pid", "tty", "marker")
 class Rule:
     name: str
     kind: str
-    stand_in: str
     says: str
+    stand_in: str = ""
     keys: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
     value: str = ""  # a pattern for a whole value
     text: str = ""  # a pattern to search for; its first group, if it has one, is what is replaced
     place: str = ""
     shell: str = ""  # a line for the shell's start-up file, which stops a race from happening
+    sort_keys: bool = False  # for a server whose JSON objects come in a random order
     refused_as: str = ""
+
+    @property
+    def real_value(self) -> str:
+        return f"a real {self.kind} (rule {self.name})"
 
     def covers(self, tool: str, key: str) -> bool:
         return (not self.keys or key in self.keys) and (not self.tools or tool in self.tools)
@@ -47,12 +52,14 @@ class Rules:
     rules: tuple[Rule, ...]
     prose: frozenset[str] = frozenset()
     selection: Json = field(default_factory=dict)
+    words: tuple[str, ...] = ()
 
 
 def load_rules(port_folder: Path) -> Rules:
     rules: dict[str, Rule] = {}
     prose: set[str] = set()
     selection: Json = {}
+    words: list[str] = []
     for path in (CONTRACTS / FILE, port_folder / FILE):
         if path.exists():
             data = read_toml(path)
@@ -60,7 +67,8 @@ def load_rules(port_folder: Path) -> Rules:
             rules |= {name: _rule(name, each, path) for name, each in data.get("rules", {}).items()}
             prose.update(data.get("prose", []))
             selection |= data.get("selection", {})
-    return Rules(tuple(rules.values()), frozenset(prose), selection)
+            words += data.get("words", [])
+    return Rules(tuple(rules.values()), frozenset(prose), selection, tuple(words))
 
 
 def _rule(name: str, entry: Json, path: Path) -> Rule:
@@ -69,11 +77,11 @@ def _rule(name: str, entry: Json, path: Path) -> Rule:
         raise invalid_key(path, ["rules", name], "a rule finds its values in one way", next_step)
     for key in entry.keys() & {"value", "text"}:
         try:
-            re.compile(entry[key])
+            re.compile(f"(?:{entry[key]})" if key == "value" else entry[key])
         except re.error as error:
             cause = f"not a regular expression: {error}"
             raise invalid_key(path, ["rules", name, key], cause, "Mend it.") from None
-    if entry["kind"] == "race" and not entry.keys() & {"keys", "shell"}:
+    if entry["kind"] == "race" and not entry.keys() & {"keys", "shell", "sort_keys"}:
         cause = "a race must say where it is"
         raise invalid_key(path, ["rules", name], cause, "Add `keys`, and `tools` if you can.")
     lists = {key: tuple(entry[key]) for key in ("keys", "tools") if key in entry}

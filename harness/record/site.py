@@ -1,14 +1,14 @@
 """The docs site's two files for a port: mcp-transcripts/ and mcp-protocol/."""
 
+from harness.catalog.contracts import home_fixtures
 from harness.checks.view import Step, View
 from harness.files import Json
-from harness.record import trim
 from harness.record.javascript import locale_key, sort_keys, stringify
 from harness.record.snapshot import FAMILIES
+from harness.record.stored import schemas_of
 from harness.record.take import Example, Recorder, Take
 from harness.record.vetting import Refused, arguments_of, unlisted
 from harness.recording import State
-from harness.sandbox.session import home_fixtures
 from harness.wire import Exchange
 
 # The site's formats name their writers, and its readers know the files by these.
@@ -36,13 +36,14 @@ _STATE_FIELDS = {
 def files_of(take: Take, recorder: Recorder) -> dict[str, str]:
     """Their text, by path within the site's data folder."""
     subject = recorder.subject
-    source = {"repo": subject["repository"], "revision": subject["commit"] or subject["version"]}
+    revision = (subject["commit"] or subject["version"]) + "-dirty" * subject["dirty"]
+    source: Json = {"repo": subject["repository"], "revision": revision}
     protocol = sort_keys({k: v for k, v in take.protocol.items() if k != "instructions"})
     for family in FAMILIES:
         protocol[family].sort(key=lambda each: locale_key(str(each.get("name"))))
     env = subject["surface"]["launch"].get("env", {})
     selection = recorder.rules.selection or {k: v for k, v in env.items() if k.endswith("TOOLSETS")}
-    example = _fullest_example(take)
+    example = _fullest_example(take, recorder)
     transcript = {
         "generated": _TRANSCRIPT_FORMAT,
         **source,
@@ -51,23 +52,23 @@ def files_of(take: Take, recorder: Recorder) -> dict[str, str]:
         **_story(example, protocol),
     }
     snapshot = {"generated": _PROTOCOL_FORMAT, **source, "selection": selection}
+    snapshot["protocol"] = protocol
+    if take.protocol_rewrites:
+        snapshot["rewrites"] = take.protocol_rewrites
     return {
-        f"mcp-protocol/{subject['port']}.json": stringify({**snapshot, "protocol": protocol})
-        + "\n",
+        f"mcp-protocol/{subject['port']}.json": stringify(snapshot) + "\n",
         f"mcp-transcripts/{subject['port']}.json": stringify(transcript) + "\n",
     }
 
 
-def _fullest_example(take: Take) -> Example:
+def _fullest_example(take: Take, recorder: Recorder) -> Example:
     """The site shows one, and has no way to show a step that the harness did for the port."""
-    whole = [
-        example
-        for example in take.examples
-        if all(step["status"] == "done" for step in example.recording["steps"])
-    ]
-    if not whole:
-        raise Refused("The port can play no example by itself.", "Map more of its operations.")
-    return max(whole, key=lambda example: len(example.scenario.data["steps"]))
+    for example in sorted(take.examples, key=lambda each: -len(each.scenario.data["steps"])):
+        gaps = [step for step in example.recording["steps"] if step["status"] != "done"]
+        if not gaps:
+            return example
+        recorder.progress(f"{example.scenario.id} is not exported: {gaps[0].get('reason')}.")
+    raise Refused("The port can play no example by itself.", "Map more of its operations.")
 
 
 def _sandbox(take: Take, example: Example, recorder: Recorder) -> Json:
@@ -93,7 +94,7 @@ def _story(example: Example, protocol: Json) -> Json:
     calls = _needed_calls(example)
     tools = {tool.get("name"): tool for tool in protocol["tools"]}
     return {
-        "contracts": {call.tool: trim.schemas_of(tools[call.tool]) for _, call in calls},
+        "contracts": {call.tool: schemas_of(tools[call.tool]) for _, call in calls},
         "prompt": example.scenario.data.get("prompt", example.scenario.data["title"]),
         "tmuxBefore": _state(calls[0][0].before),
         "steps": [_step(step, call) for step, call in calls],

@@ -15,6 +15,7 @@ FAMILIES = {
 }
 _HELLO_KEYS = ("protocolVersion", "serverInfo", "capabilities", "instructions")
 _METHOD_NOT_FOUND = -32601
+_SEE_WHY = "Run the protocol scenarios to see why."
 
 
 def read_protocol(server: Connection) -> Json:
@@ -29,7 +30,9 @@ def read_protocol(server: Connection) -> Json:
         for page in pages:
             if not isinstance(dig(page.result, family), list) or "overflow" in server.log:
                 said = server.log.get("overflow") or brief(page.response or "no reply", 200)
-                raise Refused(f"{method} failed: {said}", "Run the protocol scenarios to see why.")
+                raise Refused(f"{method} failed: {said}", _SEE_WHY)
         listed = [each for page in pages for each in objects(page.result[family])]
-        protocol[family] = sorted(listed, key=lambda each: str(each.get("name")))
+        if not all(isinstance(each.get("name"), str) for each in listed):
+            raise Refused(f"{method} has an entry with no name.", _SEE_WHY)
+        protocol[family] = sorted(listed, key=lambda each: each["name"])
     return protocol

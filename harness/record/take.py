@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.catalog.contracts import ENTITIES
+from harness.catalog.contracts import ENTITIES, home_fixtures
 from harness.catalog.scenarios import Scenario
 from harness.checks.view import Call, View
 from harness.conductor.connection import Connection
 from harness.conductor.play import play
 from harness.errors import SandboxError
 from harness.files import Json
+from harness.progress import Progress
 from harness.record import host, trim, vetting
 from harness.record.leaks import Secret, time_secret
 from harness.record.rewrite import Rewriter
@@ -21,8 +22,9 @@ from harness.record.snapshot import read_protocol
 from harness.record.vetting import Refused
 from harness.recording import DEFAULT_REVISION, CellKey, Recording
 from harness.results import Subject
+from harness.runner.cells import sandbox_for
+from harness.runner.plan import Entrant
 from harness.sandbox.backend import Environment
-from harness.sandbox.session import Sandbox, home_fixtures
 from harness.wire import Exchange, strings_in
 
 _ONLY_START = {"title": "Start the server", "steps": [{"server": "start"}]}
@@ -49,10 +51,18 @@ def tool_calls(recording: Recording) -> list[Exchange]:
 
 @dataclass(frozen=True)
 class Recorder:
-    subject: Subject
-    environment: Environment
-    known: list[Json]  # the baseline's entries
+    entrant: Entrant
     rules: Rules
+    progress: Progress
+
+    @property
+    def subject(self) -> Subject:
+        return self.entrant.subject
+
+    @property
+    def environment(self) -> Environment:
+        assert self.entrant.environment, "a subject that was not installed is never recorded"
+        return self.entrant.environment
 
     def take(self, scenarios: list[Scenario]) -> Take:
         self._refuse_stand_ins_in_the_adapter()
@@ -79,10 +89,10 @@ class Recorder:
             port=subject["port"],
             version=subject["version"],
             tmux=subject["tmux"],
-            protocol=DEFAULT_REVISION,
+            protocol=subject["surface"]["launch"].get("protocol", DEFAULT_REVISION),
             scenario=name,
         )
-        with Sandbox(self.environment) as sandbox:
+        with sandbox_for(self.entrant) as sandbox:
             if lines := [f"{rule.shell}\n" for rule in self.rules.rules if rule.shell]:
                 text = "".join([home_fixtures()[".shrc"], *lines])
                 sandbox.ask("write", path=f"{sandbox.places['home']}/.shrc", text=text)
@@ -97,8 +107,8 @@ class Recorder:
 
     def _example(self, scenario: Scenario, secrets: list[Secret]) -> Example:
         with self._playing(scenario.id, scenario.data) as (real, _):
-            rewriter, focused = self._rewriter(real), trim.focused(real)
-        stored = rewriter.recording(trim.steady(focused))
+            rewriter, trimmed = self._rewriter(real), trim.steady(trim.focused(real))
+        stored = rewriter.recording(trimmed)
         trim.merge_equal_states(stored)
         generations = {
             value: stand_in
@@ -106,12 +116,13 @@ class Recorder:
             for value, stand_in in found.items()
             if rule.kind == "generation"
         }
-        faults = vetting.faults_in(real, self.known)
+        faults = vetting.faults_in(real, self.entrant.known)
         if faults := faults + vetting.unlisted(tool_calls(real), set(generations)):
             next_step = f"See the evidence with `conform run` and --scenario {scenario.id}."
             raise Refused.because(f"{scenario.id} is not fit to keep", faults, next_step)
         hashed = trim.with_hashed_prose(stored, self.rules.prose)
-        if changed := vetting.changed_verdicts(focused, hashed):
+        changed = vetting.changed_verdicts(trimmed, stored)
+        if changed := changed or vetting.faults_in(hashed, self.entrant.known):
             heading = f"Rewriting would change the verdicts of {scenario.id}"
             raise Refused.because(heading, changed, "Narrow the rule in stand-ins.toml.")
         secrets += host.run_secrets(real, rewriter)

@@ -5,7 +5,7 @@ import hashlib
 import json
 from typing import Any
 
-from harness.files import Json
+from harness.conductor.connection import CLIENT_INFO
 from harness.mapping.requests import fill
 from harness.record.jsontext import KEEP, edit
 from harness.recording import Line, Recording, ServerLog, State
@@ -16,7 +16,8 @@ LEFT_OUT = {
     "kind": "omission",
     "stand_in": "",
     "says": "Left out: timings, stderr, notifications, the process table, tmux's clients and "
-    "cursors, the server's own path and environment, and the tools that were not called.",
+    "cursors, the server's own path and environment, the harness's version, and the tools that "
+    "were not called.",
 }
 HASHED = {
     "rule": "prose",
@@ -24,7 +25,9 @@ HASHED = {
     "stand_in": "sha256:",
     "says": "The server's descriptions, titles and instructions are stored as hashes.",
 }
-_SURFACE_KEYS = ("launch", "errors", "conventions", "minimum_tmux")
+_ANY_HARNESS = json.dumps({**CLIENT_INFO, "version": "0"})
+_SURFACE_KEYS = ("errors", "conventions", "minimum_tmux")
+_LAUNCH_KEYS = ("args", "env", "borrows_tmux", "socket_name")
 
 
 def focused(real: Recording) -> Recording:
@@ -34,6 +37,7 @@ def focused(real: Recording) -> Recording:
     asked = {step["spec"].get("op") for step in recording["steps"]}
     done = {step["spec"].get("op") for step in recording["steps"] if step["status"] == "done"}
     recording["surface"] = {
+        "launch": {key: surface["launch"][key] for key in _LAUNCH_KEYS if key in surface["launch"]},
         **{key: surface[key] for key in _SURFACE_KEYS if key in surface},
         "gaps": {name: why for name, why in sorted(surface["gaps"].items()) if name in asked},
         "operations": {k: v for k, v in sorted(surface["operations"].items()) if k in done},
@@ -68,6 +72,8 @@ def steady(real: Recording) -> Recording:
         log["env"], log["stderr"] = fill(launch.get("env", {}), places), ""
         for line in log["wire"]:
             line.pop("at", None)
+            if line["speaker"] == "client":
+                line["text"] = line["text"].replace(json.dumps(CLIENT_INFO), _ANY_HARNESS)
     for state in recording["states"]:
         state.pop("processes", None)
         state.pop("clients", None)
@@ -111,7 +117,3 @@ def with_hashed_prose(real: Recording, keys: frozenset[str]) -> Recording:
             if exchange.reply_line:
                 exchange.reply_line["text"] = hash_prose(exchange.reply_line["text"], keys)
     return recording
-
-
-def schemas_of(tool: Json) -> Json:
-    return {key: tool[key] for key in ("inputSchema", "outputSchema") if key in tool}

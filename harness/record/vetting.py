@@ -16,6 +16,7 @@ from harness.text import brief
 from harness.wire import Exchange, strings_in
 
 _ID = re.compile(r"[%@$][0-9]+")
+_TARGET = re.compile(rf"{_ID.pattern}(?:[:.][%@]?\w*)*")  # an id, or a target such as $0:@1.%2
 
 
 class Refused(ConformError):
@@ -77,7 +78,9 @@ def unlisted(calls: list[Exchange], generations: set[str]) -> list[str]:
     returned: set[str] = set()
     problems = []
     for call in calls:
-        named = (s for s in strings_in(arguments_of(call)) if _ID.fullmatch(s) or s in generations)
+        sent = list(strings_in(arguments_of(call)))
+        targets = (text for text in sent if _TARGET.fullmatch(text))
+        named = [*_ID.findall(" ".join(targets)), *(text for text in sent if text in generations)]
         problems += [
             f"{call.tool} names {brief(value)}, which no earlier reply returned"
             for value in named

@@ -1,0 +1,56 @@
+"""Files that `conform record` wrote earlier. This module starts no process."""
+
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InvalidFile
+from harness.files import Json, read_json
+from harness.recording import Recording, as_recording
+from harness.schemas import refuse_newer, validate_file
+from harness.wire import Transcript
+
+SNAPSHOT = "protocol.json"
+
+
+def schemas_of(tool: Json) -> Json:
+    return {key: tool[key] for key in ("inputSchema", "outputSchema") if key in tool}
+
+
+def transcripts_in(folder: Path) -> list[str]:
+    """The native transcripts that a folder holds, whether or not their examples still exist."""
+    return sorted(path.relative_to(folder).as_posix() for path in folder.glob("example/*.json"))
+
+
+def refuse_newer_files(folder: Path) -> None:
+    """What a later harness wrote can be neither compared nor safely replaced."""
+    for name in (SNAPSHOT, *transcripts_in(folder)):
+        try:
+            data = read_json(folder / name)
+        except InvalidFile:
+            continue  # recording replaces it, and --check reports it
+        refuse_newer(data, folder / name)
+
+
+def validate(data: Any, path: Path) -> None:
+    """Raise InvalidFile unless this is a native snapshot, or a transcript that still counts."""
+    validate_file(data, "transcript", path)
+    if path.name != SNAPSHOT:
+        require_current(as_recording(data, path), path)
+
+
+def require_current(transcript: Recording, path: Path) -> None:
+    """A transcript counts only while the snapshot above it, if any, has the same schemas."""
+    snapshot = path.absolute().parent.parent / SNAPSHOT
+    if "rewrites" not in transcript or not snapshot.is_file():
+        return
+    data = read_json(snapshot)
+    validate_file(data, "transcript", snapshot)
+    current = {tool["name"]: schemas_of(tool) for tool in data.get("protocol", {}).get("tools", [])}
+    for server in map(Transcript, transcript["servers"]):
+        held = server.tools() or {}
+        called = dict.fromkeys(each.tool for each in server.exchanges if each.tool)
+        if stale := [n for n in called if schemas_of(held.get(n, {})) != current.get(n)]:
+            raise InvalidFile(
+                f"{path}: it does not count: {SNAPSHOT} has other schemas for {', '.join(stale)}.",
+                "Write both again with `conform record`.",
+            )
