@@ -1,11 +1,12 @@
 """MCP Apps: the link from a tool to its view, the view's page, and text for every client."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from harness.checks.base import Finding, broken, check, held, unsupported, verdict
 from harness.checks.mcp.page import Page, is_allowed
-from harness.checks.mcp.reading import answered, listed, outcome_of, view_of
+from harness.checks.mcp.reading import answered, blocks_of, listed, outcome_of, view_of
 from harness.checks.mcp.resources import decoded
 from harness.checks.mcp.shapes import misfit
 from harness.checks.view import View
@@ -14,6 +15,8 @@ from harness.text import brief
 from harness.wire import Exchange, dig, objects, text_of
 
 _VIEW_TYPE = "text/html;profile=mcp-app"
+_PAGE = re.compile(r"<!doctype html|<html", re.I)  # a view's source is no text for a model
+_NOTHING_TO_CALL = "no tool with a view only reads, and works with nothing more than a pane"
 
 
 def _tools_with_views(view: View) -> dict[str, Json]:
@@ -48,30 +51,40 @@ def views_are_offered_to_hosts_only(view: View) -> Iterator[Finding]:
             yield verdict("apps.offered-to-hosts", None, not offered, summary)
 
 
-@check("apps.content", "apps.text-fallback")
-def every_client_gets_text(view: View) -> Iterator[Finding]:
-    if _tools_with_views(view) and not view.labelled("view-call"):
-        for clause in ("apps.content", "apps.text-fallback"):
-            yield unsupported(
-                clause, None, "no tool with a view is read-only and needs no argument"
-            )
-    worked = set()
-    for server in view.servers:
-        client = server.log["client"]
-        for call in server.labelled("view-call"):
-            if client == "apps":
-                worked |= {call.tool} if call.succeeded else set()
-                others = (
-                    b for b in objects(dig(call.result, "content")) if b.get("type") != "text"
-                )
-                if call.result is not None:
-                    has_content = text_of(call.result).strip() or any(others)
-                    summary = f"{call.tool} gave a host no content"
-                    yield verdict("apps.content", call, has_content, summary)
-            elif call.tool in worked or call.succeeded:
-                usable = call.succeeded and text_of(call.result).strip()
-                summary = f"{call.tool} gave the {client} client {outcome_of(call)}, no usable text"
-                yield verdict("apps.text-fallback", call, usable, summary)
+def _calls_by(view: View, host: bool) -> list[tuple[str, Exchange]]:
+    """The answered calls of tools with a view, each with its kind of client."""
+    return [
+        (server.log["client"], call)
+        for server in view.servers
+        if (server.log["client"] == "apps") == host
+        for call in server.labelled("view-call")
+        if call.response is not None
+    ]
+
+
+@check("apps.content")
+def a_host_gets_content(view: View) -> Iterator[Finding]:
+    calls = [call for _, call in _calls_by(view, host=True) if call.result is not None]
+    for call in calls:
+        others = (block for block in blocks_of(call) if block.get("type") != "text")
+        has_content = text_of(call.result).strip() or any(others)
+        yield verdict("apps.content", call, has_content, f"{call.tool} gave a host no content")
+    if _tools_with_views(view) and not calls:
+        yield unsupported("apps.content", None, _NOTHING_TO_CALL)
+
+
+@check("apps.text-fallback")
+def other_clients_get_text(view: View) -> Iterator[Finding]:
+    worked = {call.tool for _, call in _calls_by(view, host=True) if call.succeeded}
+    calls = [(c, e) for c, e in _calls_by(view, host=False) if e.succeeded or e.tool in worked]
+    for client, call in calls:
+        text = text_of(call.result).strip()
+        usable = call.succeeded and text and not _PAGE.match(text)
+        summary = f"{call.tool} gave the {client} client {outcome_of(call)} with no usable text"
+        yield verdict("apps.text-fallback", call, usable, summary)
+    if _tools_with_views(view) and not calls:
+        why = "its tools with views are offered to hosts alone" if worked else _NOTHING_TO_CALL
+        yield unsupported("apps.text-fallback", None, why)
 
 
 def _html(content: Json) -> str | None:

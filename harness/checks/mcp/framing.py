@@ -74,7 +74,7 @@ def stdout_holds_one_message_a_line(view: View) -> Iterator[Finding]:
                 elif not all(map(is_message, parse(line["text"]).value)):
                     yield broken("mcp.envelope", line, "a batch holds what is no message")
         if read:
-            yield from (held("mcp.stdout-only"), held("mcp.one-per-line"))
+            yield from (held("mcp.stdout-only"), held("mcp.one-per-line"), held("mcp.envelope"))
 
 
 @check("mcp.utf8")

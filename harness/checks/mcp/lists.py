@@ -23,7 +23,7 @@ def _walks(view: View, label: str) -> dict[str, list[Exchange]]:
     return walks
 
 
-@check("mcp.capabilities", "mcp.unknown-method")
+@check("mcp.capabilities")
 def lists_match_the_capabilities(view: View) -> Iterator[Finding]:
     for method, pages in _walks(view, "list").items():
         capability, first = method.partition("/")[0], pages[0]
@@ -35,8 +35,6 @@ def lists_match_the_capabilities(view: View) -> Iterator[Finding]:
         else:
             summary = f"{method} lists something, but {capability} is not declared"
             yield verdict("mcp.capabilities", first, not listed(pages, method), summary)
-            if view.modern:
-                yield gets_code("mcp.unknown-method", first, f"the undeclared {method}", -32601)
 
 
 @check("mcp.cursor-stable", "mcp.bad-cursor", "mcp.cache-scope")

@@ -5,15 +5,21 @@ from collections.abc import Iterator
 from harness.checks.base import Finding, broken, check, held, verdict
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import INVALID_PARAMS, META_PREFIX, gets_code, outcome_of
-from harness.checks.view import View
+from harness.checks.view import Step, View
 from harness.recording import MODERN_REVISION
 from harness.text import brief
 from harness.wire import dig, strings_in
 
 
+def _finished(view: View, probe: str) -> list[Step]:
+    """Its steps, unless the harness's own trouble may have cut them short."""
+    return [] if "trouble" in view.recording else list(view.probes(probe))
+
+
 @check("mcp.version-offer", "mcp.version-newest")
 def an_unknown_version_gets_a_counter_offer(view: View) -> Iterator[Finding]:
-    for hello in view.labelled("unknown-version"):
+    for _ in _finished(view, "opening.unknown_version"):
+        hello, *later = (each for each in view.exchanges if each.method == "initialize")
         counter = dig(hello.result, "protocolVersion")
         if hello.refused:  # the specification's own example does this
             summary = f"an unknown version got {outcome_of(hello)}, not a counter-offer"
@@ -24,16 +30,17 @@ def an_unknown_version_gets_a_counter_offer(view: View) -> Iterator[Finding]:
         elif counter == dig(hello.request, "params", "protocolVersion"):
             yield broken("mcp.version-offer", hello, "it agreed to a version that does not exist")
         else:
-            echoes = (dig(e.result, "protocolVersion") for e in view.labelled("counter-offer"))
+            tried = [e for e in later if dig(e.request, "params", "protocolVersion") == counter]
+            agreed = all(dig(each.result, "protocolVersion") == counter for each in tried)
             summary = f"it offered {brief(counter)}, and then would not agree to it"
-            yield verdict("mcp.version-offer", hello, next(echoes, counter) == counter, summary)
+            yield verdict("mcp.version-offer", hello, agreed, summary)
             summary = f"it offered {brief(counter)}, though it speaks {view.revision}"
             yield verdict("mcp.version-newest", hello, counter >= view.revision, summary)
 
 
 @check("mcp.quiet-start")
 def nothing_is_asked_before_initialized(view: View) -> Iterator[Finding]:
-    for server in view.servers:
+    for server in view.servers if _finished(view, "opening.unknown_version") else ():
         for at, line in enumerate(server.log["wire"]):
             if line.get("label") == "late-initialized":
                 yield held("mcp.quiet-start")
@@ -83,7 +90,7 @@ def a_legacy_client_is_told_the_versions(view: View) -> Iterator[Finding]:
 
 @check("mcp.official-client")
 def the_official_client_gets_by(view: View) -> Iterator[Finding]:
-    for step in view.probes("official.client") if "trouble" not in view.recording else ():
+    for step in _finished(view, "official.client"):
         seen = step.observed
         if "error" in seen:
             summary = f"the client could not {seen.get('doing')}: {seen['error']}"

@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 _ORIGIN = r"(?:https?:|wss?:)?//[^/\s\"'`)?#,]+"
 _IN_STYLE = re.compile(rf"""(?:url\(|@import)\s*["']?({_ORIGIN})""", re.I)
 _IN_SCRIPT = re.compile(rf"""\b(?:fetch|WebSocket|EventSource)\(\s*["'`]({_ORIGIN})""")
+_DOCTYPE = re.compile(r"""doctype\s+html(\s+system\s+["']about:legacy-compat["'])?\s*""", re.I)
 _SCRIPT_TYPES = ("", "module", "text/javascript", "application/javascript")
 _LOADING_LINKS = {"stylesheet", "preload", "modulepreload"}
 _MUST_CLOSE = ("script", "style", "title", "textarea")  # else they swallow the rest of the page
@@ -31,7 +32,7 @@ class Page(HTMLParser):
             self.flaw = self._flaw()
 
     def _flaw(self) -> str:
-        if self._doctype.lower().split() != ["doctype", "html"]:
+        if not _DOCTYPE.fullmatch(self._doctype):
             return "it does not begin with <!DOCTYPE html>"
         if self._open:
             return f"a <{self._open}> is never closed"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.checks.base import Finding, check, verdict
-from harness.checks.mcp.reading import answered, code_of, gets_code, outcome_of
+from harness.checks.mcp.reading import answered, code_of, declares, gets_code, outcome_of
 from harness.checks.view import View
 from harness.recording import Line
 from harness.text import brief
@@ -53,6 +53,9 @@ def any_id_is_echoed(view: View) -> Iterator[Finding]:
 def an_unknown_method_is_not_found(view: View) -> Iterator[Finding]:
     for exchange in view.labelled("unknown-method"):
         yield gets_code("mcp.unknown-method", exchange, "an unknown method", -32601)
+    for page in answered(view, "list") if view.modern else ():
+        if not declares(view.servers[0], page.method.partition("/")[0]):
+            yield gets_code("mcp.unknown-method", page, f"the undeclared {page.method}", -32601)
 
 
 @check("mcp.notification-silent", "mcp.stray-cancel")

@@ -1,11 +1,22 @@
 """The probe of MCP Apps: one server for each kind of client, if there is a view at all."""
 
 from harness.checks.mcp.reading import view_of
-from harness.conductor.probes.asking import ask, declares, is_harmless, required_by
+from harness.conductor.probes.asking import ask, call_with, declares, is_harmless, pane_arguments
 from harness.conductor.stage import NotDone, Stage
 from harness.files import Json
+from harness.wire import dig
 
 _MOST_VIEWS = 8
+_READS = ("capture", "list_panes", "list_windows", "list_sessions", "read_layout")
+
+
+def _safe_calls(stage: Stage, tools: dict[str, Json], pane: str) -> list[Json]:
+    """A call of each tool that only reads, by its own word or by the adapter's."""
+    mapped = (dig(stage.surface, "operations", name, "calls") or [] for name in _READS)
+    reading = {call["tool"] for calls in mapped for call in calls}
+    targets = pane_arguments(stage, pane)
+    safe = (tool for name, tool in tools.items() if name in reading or is_harmless(tool))
+    return list(filter(None, (call_with(tool, targets) for tool in safe)))[:_MOST_VIEWS]
 
 
 def clients(stage: Stage, settings: Json) -> None:
@@ -18,9 +29,9 @@ def clients(stage: Stage, settings: Json) -> None:
         host.pages("resources/list", label="view-list")
     for uri in list(dict.fromkeys(str(view_of(tool)) for tool in tools.values()))[:_MOST_VIEWS]:
         ask(host, "resources/read", {"uri": uri}, "view")
-    blind = [name for name, tool in tools.items() if is_harmless(tool) and not required_by(tool)]
+    calls = _safe_calls(stage, tools, settings["pane"])
     others = [stage.spawn(client=client) for client in settings["others"]]
     for server in (host, *map(stage.open, others)):
-        for name in blind[:_MOST_VIEWS]:
-            if name in (server.tools or {}):
-                ask(server, "tools/call", {"name": name, "arguments": {}}, "view-call")
+        for params in calls:
+            if params["name"] in (server.tools or {}):
+                ask(server, "tools/call", params, "view-call")

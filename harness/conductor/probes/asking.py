@@ -3,10 +3,12 @@
 import re
 from typing import Any
 
+from harness.conductor import direct
 from harness.conductor.connection import Connection
 from harness.conductor.operate import tool_call
 from harness.conductor.stage import NotDone, Stage
 from harness.files import Json
+from harness.mapping.requests import fill, placeholders_in
 from harness.wire import Exchange, dig
 
 NO_SUCH = "conform-no-such"
@@ -58,6 +60,24 @@ def is_harmless(tool: Json) -> bool:
     return dig(tool, "annotations", "readOnlyHint") is True and not _MAY_TAKE_LONG.search(words)
 
 
+def pane_arguments(stage: Stage, name: str) -> Json:
+    """The arguments by which the port's capture names the scenario's pane."""
+    pane = direct.pane_named(stage, name)
+    capture = dig(stage.surface, "operations", "capture", "calls") or [{}]
+    return {
+        key: fill(template, {"pane.id": pane})
+        for key, template in capture[0].get("arguments", {}).items()
+        if placeholders_in(template) == {"pane.id"}
+    }
+
+
+def call_with(tool: Json, available: Json) -> Json | None:
+    """The params of a call with those arguments that the tool takes. None if it needs more."""
+    arguments = {key: value for key, value in available.items() if key in properties_of(tool)}
+    enough = arguments.keys() >= set(required_by(tool))
+    return {"name": tool.get("name"), "arguments": arguments} if enough else None
+
+
 def harmless_call(stage: Stage, tools: dict[str, Json]) -> Json | None:
     """The params of a valid tools/call that changes nothing and is soon over."""
     if mapping := stage.surface["operations"].get("list_panes"):
@@ -65,5 +85,5 @@ def harmless_call(stage: Stage, tools: dict[str, Json]) -> Json | None:
         tool = tools.get(params["name"])
         if tool and params["arguments"].keys() >= set(required_by(tool)):
             return params
-    blind = (name for name, tool in tools.items() if is_harmless(tool) and not required_by(tool))
-    return next(({"name": name, "arguments": {}} for name in blind), None)
+    calls = (call_with(tool, {}) for tool in tools.values() if is_harmless(tool))
+    return next(filter(None, calls), None)

@@ -1,7 +1,8 @@
-"""Probes of what a server offers: its lists, resources and prompts, and wrong calls of its tools."""
+"""Probes of what a server offers: its lists, resources and prompts, and wrong calls of tools."""
 
 import re
 
+from harness.conductor.connection import CLIENTS, META_PREFIX
 from harness.conductor.probes.asking import (
     NO_SUCH,
     ask,
@@ -38,7 +39,9 @@ def lists(stage: Stage, settings: Json) -> None:
 
 
 def lists_again(stage: Stage, settings: Json) -> None:
-    """Resources are left out: those that mirror tmux may change."""
+    """After a request with other capabilities. Not the resources, which may mirror tmux."""
+    as_host = {f"{META_PREFIX}clientCapabilities": CLIENTS["apps"]}
+    ask(stage.server, "tools/list", {"_meta": as_host}, "other-capabilities")
     for method in _LISTS:
         if method != "resources/list":
             listening(stage.server).pages(method, label="list-again")

@@ -1,4 +1,4 @@
-"""Connect with the official `mcp` client. It runs out here, and its messages go through a tunnel."""
+"""Connect with the official `mcp` client. It runs outside the sandbox, through a tunnel."""
 
 import asyncio
 import contextlib
@@ -96,6 +96,9 @@ async def _use(stage: Stage, server: Connection, loop: _PatientLoop) -> None:
                 tools |= {tool.name: tool.model_dump(by_alias=True) for tool in page.tools}
                 if (cursor := page.next_cursor) is None:
                     break
+            else:
+                server.log["overflow"] = f"more than {limits.PAGES} pages of tools/list"
+                return
             if params := harmless_call(stage, tools):
                 begin(f"call {params['name']}")
                 await client.call_tool(params["name"], params["arguments"])

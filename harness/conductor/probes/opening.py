@@ -1,8 +1,9 @@
 """Probes of how a connection begins. A first request can fix a server's era, hence the spares."""
 
 from harness.conductor.connection import META_PREFIX
+from harness.conductor.probes import own_servers
 from harness.conductor.probes.asking import offer
-from harness.conductor.stage import Stage
+from harness.conductor.stage import NotDone, Stage
 from harness.files import Json
 from harness.recording import LEGACY_REVISIONS
 from harness.wire import dig
@@ -10,16 +11,25 @@ from harness.wire import dig
 _NO_SUCH_VERSION = "1999-01-01"
 
 
+@own_servers
 def unknown_version(stage: Stage, settings: Json) -> None:
-    """Offer a version that never was, dawdle over the handshake, and try the counter-offer."""
-    server = stage.spawn()
-    hello = server.initialize(_NO_SUCH_VERSION, label="unknown-version", optional=True)
-    counter = dig(hello.result, "protocolVersion")
+    """Offer a version that never was, and dawdle over the handshake. Then offer the cell's own.
+
+    A counter-offer is tried in the cell of that revision, or here if it has no cell.
+    """
+    spare = stage.spawn()
+    hello = spare.initialize(_NO_SUCH_VERSION, label="unknown-version", optional=True)
     if hello.succeeded:
-        server.linger()
-        server.notify("notifications/initialized", label="late-initialized")
-    server.kill()
-    if isinstance(counter, str) and counter not in (server.revision, _NO_SUCH_VERSION):
+        spare.linger()
+        spare.notify("notifications/initialized", label="late-initialized")
+    spare.kill()
+    counter = dig(hello.result, "protocolVersion")
+    try:
+        stage.open(stage.spawn()).kill()
+    except NotDone as why:
+        if why.status != "unsupported" or counter != spare.revision:
+            raise
+    if isinstance(counter, str) and counter not in (*LEGACY_REVISIONS, _NO_SUCH_VERSION):
         another = stage.spawn()
         another.initialize(counter, label="counter-offer", optional=True)
         another.kill()

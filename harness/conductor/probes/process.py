@@ -1,11 +1,10 @@
 """Probes of how a server starts and ends, and of tools that no operation maps."""
 
-from harness.conductor import direct
 from harness.conductor.operate import tool_call, usable_mapping
 from harness.conductor.probes import own_servers
+from harness.conductor.probes.asking import call_with, pane_arguments
 from harness.conductor.stage import NotDone, Stage
 from harness.files import Json
-from harness.mapping.requests import fill, placeholders_in
 from harness.wire import dig
 
 
@@ -34,28 +33,13 @@ def mistyped_policy(stage: Stage, settings: Json) -> None:
 
 def read_only_tools(stage: Stage, settings: Json) -> None:
     """Call each tool that is marked read-only and needs nothing but a pane."""
-    pane = direct.pane_named(stage, settings["pane"])
-    capture = dig(stage.surface, "operations", "capture", "calls") or [{}]
-    targets = {
-        key: fill(template, {"pane.id": pane})
-        for key, template in capture[0].get("arguments", {}).items()
-        if placeholders_in(template) == {"pane.id"}
-    }
+    targets = pane_arguments(stage, settings["pane"])
     called = False
     for name, tool in (stage.server.tools or {}).items():
-        accepted = dig(tool, "inputSchema", "properties") or {}
-        required = dig(tool, "inputSchema", "required") or []
         # A wait with no timeout given would take as long as the port likes.
         safe = dig(tool, "annotations", "readOnlyHint") is True and "wait" not in name
-        if (
-            safe
-            and isinstance(accepted, dict)
-            and all(key in targets for key in map(str, required))
-        ):
-            arguments = {key: value for key, value in targets.items() if key in accepted}
-            stage.server.call(
-                "tools/call", {"name": name, "arguments": arguments}, label="read-only"
-            )
+        if safe and (params := call_with(tool, targets)):
+            stage.server.call("tools/call", params, label="read-only")
             called = True
     if not called:
         raise NotDone("unsupported", "no tool that can be called blind is marked read-only", False)

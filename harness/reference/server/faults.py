@@ -10,7 +10,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import Any, NoReturn
 
-from . import protocol
+from . import methods, protocol
 from .tmux import Json, command, find, tmux
 from .tools import TOOLS, Function
 
@@ -208,6 +208,24 @@ def deep_json() -> None:
 @fault
 def pages_for_ever() -> None:
     _replace("list_panes", lambda _, offset=0: {"panes": [], "next": offset + 1})
+
+
+@fault
+def lists_for_ever() -> None:
+    """REFERENCE_LIST names the list, by the key of its items."""
+
+    def endless(key: str, items: list[Any], params: Json, size: int = 100) -> Json:
+        if key != os.environ.get("REFERENCE_LIST", "tools"):
+            return original(key, items, params, size)
+        return {key: [], "nextCursor": "" if params.get("cursor") else "more"}
+
+    original = methods.page
+    vars(methods)["page"] = endless
+
+
+@fault
+def untyped_schema() -> None:
+    del TOOLS["capture"].definition["inputSchema"]["type"]
 
 
 @fault

@@ -38,7 +38,7 @@ def _check_arguments(tool: Tool, arguments: Json) -> None:
             raise Refusal(f"{name} is unknown, or of the wrong type", "invalid_arguments")
 
 
-def _page(key: str, items: list[Any], params: Json, size: int = 100) -> Json:
+def page(key: str, items: list[Any], params: Json, size: int = 100) -> Json:
     starts = {f"from-{start}": start for start in range(size, len(items), size)}
     start = starts.get(str(params["cursor"])) if params.get("cursor") is not None else 0
     if start is None:
@@ -111,18 +111,18 @@ class Methods:
     ) -> Json:
         match method:
             case "tools/list":
-                return _page("tools", self._definitions(client), params)
+                return page("tools", self._definitions(client), params)
             case "tools/call":
                 return self._call(params, level, cancelled)
             case "resources/list":
-                return _page("resources", features.RESOURCES, params, _RESOURCES_A_PAGE)
+                return page("resources", features.RESOURCES, params, _RESOURCES_A_PAGE)
             case "resources/templates/list":
-                return _page("resourceTemplates", features.TEMPLATES, params)
+                return page("resourceTemplates", features.TEMPLATES, params)
             case "resources/read":
                 missing = INVALID_PARAMS if self.revision == MODERN else -32002
                 return features.read_resource(params.get("uri"), missing)
             case "prompts/list":
-                return _page("prompts", features.PROMPTS, params)
+                return page("prompts", features.PROMPTS, params)
             case "prompts/get":
                 return features.get_prompt(params.get("name"), params.get("arguments"))
         raise ProtocolError(-32601, "Method not found")

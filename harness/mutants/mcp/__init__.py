@@ -1,0 +1,1 @@
+"""Mutants that break the Model Context Protocol itself, or its Apps extension."""
