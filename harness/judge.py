@@ -30,6 +30,7 @@ _VOLATILE = (
 def judge(recording: Recording, repeat: int = 1) -> list[Result]:
     view = View(recording)
     findings = [*(finding for _, finding in run_checks(view)), *_steps_not_done(view)]
+    findings += list(_not_shown(view, findings))
     if _wholly_unsupported(view):
         findings = [finding for finding in findings if finding.status != "held"]
     by_clause: dict[str, list[Finding]] = defaultdict(list)
@@ -100,6 +101,15 @@ def _steps_not_done(view: View) -> Iterator[Finding]:
             yield Finding(
                 clause, "unsupported" if status == "unsupported" else "blocked", step, reason
             )
+
+
+def _not_shown(view: View, findings: list[Finding]) -> Iterator[Finding]:
+    """With no state of tmux to go by, say which effects are taken on the server's word."""
+    for call in view.successes():
+        clause = call.operation.clause
+        examined = (each.clause == clause and each.where is call for each in findings)
+        if not (view.live or (call.before and call.after) or any(examined)):
+            yield Finding(clause, "unsupported", call, "the transcript holds no state of tmux")
 
 
 def step_index(where: Where) -> int | None:

@@ -1,0 +1,27 @@
+"""`conform judge`."""
+
+import argparse
+from pathlib import Path
+
+from harness.cli import options
+from harness.cli.run import conclude
+from harness.progress import to_stderr
+from harness.runner.rejudge import rejudge
+
+EXAMPLE = "conform judge site/src/data/mcp-transcripts/julia.json --out reports/judged"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="a recording, a transcript (ours or the docs site's), or a folder that holds some",
+    )
+    parser.add_argument("--no-baseline", action="store_true", help="excuse no known failure")
+    options.add_out_option(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    return conclude(rejudge(args.files, args.out, not args.no_baseline, to_stderr), args.out)

@@ -1,0 +1,84 @@
+"""Find the recordings that `conform judge` is pointed at, whoever kept them and however."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import InvalidFile
+from harness.files import read_json
+from harness.progress import Progress
+from harness.recording import Recording, as_recording
+from harness.results import Cell, Result, Subject, load_run
+from harness.transcripts.site import is_site_transcript, recording_of
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A recording, and where it was."""
+
+    recording: Recording
+    path: Path
+    named: Path  # what the user gave: the file, or a folder above it
+    subject: Subject | None = None  # as its run described it
+
+
+@dataclass(frozen=True)
+class Unrecorded:
+    """A cell of a run that left no recording. Leaving it out would make the run look whole."""
+
+    cell: Cell
+    results: list[Result]
+    named: Path
+    subject: Subject
+
+
+def find_recordings(named: Path, progress: Progress) -> Iterator[Kept | Unrecorded]:
+    if named.name == "run.json" or (named / "run.json").is_file():
+        yield from _of_run(named.parent if named.name == "run.json" else named)
+        return
+    found = [*named.rglob("*.json"), *named.rglob("*.json.gz")] if named.is_dir() else [named]
+    for path in sorted(found):
+        if path.name == "run.json":
+            progress(f"Left out: {path}. Name its folder to have the cells that left no recording.")
+        elif recording := _read(path):
+            yield Kept(recording, path, named)
+        else:
+            progress(f"Left out: {path} is a protocol snapshot, which holds no calls.")
+
+
+def _of_run(folder: Path) -> Iterator[Kept | Unrecorded]:
+    run = load_run(folder)
+    subjects = {subject["id"]: subject for subject in run["subjects"]}
+    for cell in run["cells"]:
+        path = folder / cell.get("recording", "")
+        if cell["subject"] not in subjects or not path.resolve().is_relative_to(folder.resolve()):
+            raise InvalidFile(
+                f"{folder / 'run.json'}: the cell {cell['id']} points outside this run.",
+                "Name a folder as `conform run` wrote it.",
+            )
+        subject = subjects[cell["subject"]]
+        if "recording" in cell:
+            yield Kept(as_recording(read_json(path), path), path, folder, subject)
+        else:
+            results = [result for result in run["results"] if result["cell"] == cell["id"]]
+            yield Unrecorded(cell, results, folder, subject)
+
+
+def _read(path: Path) -> Recording | None:
+    data = read_json(path)
+    if isinstance(data, dict) and "protocol" in data and "steps" not in data:
+        return None
+    if is_site_transcript(data):
+        return recording_of(data, path)
+    if not isinstance(data, dict) or not data.keys() & {"format", "cell"}:
+        raise InvalidFile(
+            f"{path}: neither a recording nor a transcript of the docs site.",
+            "Name a run's folder, a file from its recordings/, or a transcript.",
+        )
+    recording = as_recording(data, path)
+    if "recorded" in data:
+        from harness.record import native
+
+        if (path.parent.parent / native.SNAPSHOT).is_file():
+            native.require_current(recording, path)
+    return recording

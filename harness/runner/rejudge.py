@@ -1,0 +1,142 @@
+"""A run made of recordings: judged and reported, with nothing installed or started."""
+
+from collections import Counter
+from pathlib import Path
+from typing import cast
+
+from harness.catalog.baseline import excuse, for_release, load_baseline
+from harness.catalog.ports import OWN_SERVERS, find_port, port_names
+from harness.checks.view import Call, View
+from harness.errors import InvalidFile, UsageError
+from harness.files import Json
+from harness.judge import judge, whole_cell
+from harness.progress import Progress
+from harness.recording import CellKey, Recording, pack
+from harness.results import Cell, Result, Run, Subject, cell_id, subject_id
+from harness.runner.kept import Kept, Unrecorded, find_recordings
+from harness.runner.output import RunWriter, claimed, flaky_cells, new_cell
+from harness.subject import Port
+from harness.text import fold
+from harness.versions import release_order
+
+
+def rejudge(paths: list[Path], out: Path, use_baseline: bool, progress: Progress) -> Run:
+    """Every file is judged before `out` is touched, so that a bad one costs nothing."""
+    docket = _Docket(use_baseline)
+    for named in {path.resolve(): path for path in paths}.values():
+        for found in find_recordings(named, progress):
+            path = found.path if isinstance(found, Kept) else found.named / "recordings"
+            if path.resolve().is_relative_to(out.resolve() / "recordings"):
+                raise UsageError(
+                    f"The new run would replace the one in {out}, which is being judged.",
+                    "Choose another folder with --out.",
+                )
+            if isinstance(found, Kept):
+                docket.judge(found)
+            else:
+                docket.carry_over(found)
+    if not docket.cells:
+        raise InvalidFile(
+            f"{paths[0]}: no recording or transcript is there.",
+            "Name a run's folder, a file from its recordings/, or a transcript.",
+        )
+    with claimed(out, progress):
+        writer = RunWriter(out)
+        writer.clear()
+        for cell, results, packed in docket.cells:
+            writer.add(cell, results, packed)
+        # A recording tells how a server behaved once, so it never makes a baseline entry stale.
+        flaky = {"flaky": flaky_cells(docket.repeatable)}
+        return writer.finish(list(docket.subjects.values()), list(writer.cells), [], False, flaky)
+
+
+class _Docket:
+    def __init__(self, use_baseline: bool) -> None:
+        self.subjects: dict[str, Subject] = {}
+        self.cells: list[tuple[Cell, list[Result], bytes]] = []
+        self.repeatable: list[Result] = []  # from runs: two transcripts are not two repeats
+        self._use_baseline = use_baseline
+        self._seen: Counter[str] = Counter()
+        self._baselines: dict[str, list[Json]] = {}
+
+    def judge(self, kept: Kept) -> None:
+        recording, key = kept.recording, kept.recording["cell"]
+        repeat = self._repeat_of(key)
+        try:
+            results = judge(recording, repeat)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise InvalidFile(
+                f"{kept.path}: its steps, states and surface do not fit together: {error!r:.120}.",
+                "Record it again, or upgrade libtmux-conform if a newer one wrote it.",
+            ) from None
+        excuse(results, self._known(recording))
+        subject = self._subject(key, kept.named, kept.subject)
+        subject.setdefault("surface", recording["surface"])
+        subject["notes"] = list(dict.fromkeys([*subject.get("notes", []), *_notes(kept)]))
+        rerun = ["conform", "judge", str(kept.path), *["--no-baseline"] * (not self._use_baseline)]
+        cell = new_cell(key, repeat, recording["scenario"], rerun)
+        self.cells.append((cell, results, pack(recording)))
+        self.repeatable += results if kept.subject else []
+
+    def carry_over(self, unrecorded: Unrecorded) -> None:
+        old = unrecorded.cell
+        key = cast(CellKey, {name: cast(Json, old)[name] for name in CellKey.__annotations__})
+        repeat = self._repeat_of(key)
+        reason = next((each["reason"] for each in unrecorded.results if "reason" in each), "")
+        if old["outcome"] == "unsupported":
+            result = whole_cell(key, repeat, "unsupported", reason)
+        else:
+            result = whole_cell(key, repeat, "error", f"The cell left no recording. {reason}")
+        self._subject(key, unrecorded.named, unrecorded.subject)
+        self.cells.append((new_cell(key, repeat, dict(old), old["rerun"]), [result], b""))
+
+    def _repeat_of(self, key: CellKey) -> int:
+        self._seen[cell_id(key)] += 1
+        return self._seen[cell_id(key)]
+
+    def _known(self, recording: Recording) -> list[Json]:
+        port, version = _port_named(recording["cell"]["port"]), recording["cell"]["version"]
+        if not port or not self._use_baseline:
+            return []
+        if port.name not in self._baselines:
+            self._baselines[port.name] = load_baseline(port)
+        since = recording["surface"].get("since")
+        if not release_order(version) and since not in (None, port.surfaces[-1]["since"]):
+            version = str(since)
+        return for_release(self._baselines[port.name], port, version)
+
+    def _subject(self, key: CellKey, source: Path, earlier: Subject | None) -> Subject:
+        port = _port_named(key["port"])
+        subject = Subject(
+            id=subject_id(key["port"], key["version"], key["tmux"]),
+            port=key["port"],
+            language=earlier["language"] if earlier else port.language if port else "",
+            repository=earlier["repository"] if earlier else port.repository if port else "",
+            is_port=earlier["is_port"] if earlier else bool(port and port.is_port),
+            version=key["version"],
+            tmux=key["tmux"],
+            isolation="",
+            origin="recording",
+            source=str(source),
+        )
+        return self.subjects.setdefault(subject["id"], subject)
+
+
+def _port_named(name: str) -> Port | None:
+    """Only one of ours: a name in a file is never taken for a path."""
+    return find_port(name) if name in (*port_names(), *OWN_SERVERS) else None
+
+
+def _notes(kept: Kept) -> list[str]:
+    """What a transcript of the docs site could not be held to."""
+    recording = kept.recording
+    if recording["source"] == "live":
+        return []
+    steps = (step for step in View(recording).steps if not isinstance(step, Call))
+    unmapped = dict.fromkeys(each.tool for step in steps for each in step.exchanges)
+    notes = [f"Its calls were read through the surface {recording['surface'].get('name')}."]
+    if unmapped:
+        notes.append(f"Not mapped, so checked only passively: {fold(', '.join(unmapped), 200)}.")
+    if not recording["states"]:
+        notes.append(f"{kept.path.name} holds no state of tmux, so its effects are not checked.")
+    return notes
