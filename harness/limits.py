@@ -2,6 +2,7 @@
 
 STARTUP_SECONDS = 60.0  # from spawn to the first reply; an adapter may raise it
 CALL_SECONDS = 20.0  # for a reply, on top of any timeout that the call itself carries
+OVERTAKEN_SECONDS = 3.0  # for the reply to an odd request, once a later ping has had its own
 EXIT_SECONDS = 10.0  # from closing stdin to exit
 RELEASE_SECONDS = 4.0  # for an abandoned call to let go of its processes
 TMUX_SECONDS = 20.0  # for one tmux command, or for an arrangement to show on screen

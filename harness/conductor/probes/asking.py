@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from harness import limits
 from harness.conductor import direct
 from harness.conductor.connection import Connection
 from harness.conductor.operate import tool_call
@@ -31,7 +32,9 @@ def ask(server: Connection, method: str, params: Json | None, label: str) -> Exc
 def offer(server: Connection, *contents: Json | list[Json] | str, label: str) -> None:
     """Send what a server may ignore or die of. The label's own clause judges the outcome."""
     sent = listening(server).send(*contents, label=label, optional=True)
-    server.barrier(optional=True)
+    if server.barrier(optional=True).response:
+        due = [each for each in sent if "method" in each.request and each.cancelled_at is None]
+        server.until(lambda: all(each.response for each in due), limits.OVERTAKEN_SECONDS)
     server.linger(lambda: sent and all(each.response for each in sent))
 
 
