@@ -139,9 +139,20 @@ class Recorder:
             if server is None:
                 raise Refused("The server stopped before its snapshot.", "Run its scenarios.")
             rewriter = self._rewriter(real)
-            take.protocol = rewriter.data(read_protocol(server))
+            take.protocol = rewriter.data(self._read_protocol(server))
         take.protocol_rewrites = [rule.disclosure() for rule in rewriter.applied if not rule.shell]
         take.secrets += host.run_secrets(real, rewriter)
+
+    def _read_protocol(self, server: Connection) -> Json:
+        try:
+            return read_protocol(server)
+        except Refused as refusal:
+            if not server.usable or server.sandbox.ask("state")["rows"]:
+                raise
+            self.progress(f"With no tmux, {refusal.message:.60}... Listing with one session.")
+            server.sandbox.ask("tmux", words=["new-session", "-d", "-s", "docs", "cat"])
+            server.sandbox.ask("state")
+            return read_protocol(server)
 
     def _disclose_refusal(self, take: Take, calls: list[Call]) -> None:
         rule = next(rule for rule in self.rules.rules if rule.kind == "generation")
