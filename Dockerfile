@@ -1,5 +1,5 @@
 # One port, installed, with tmux and a Python for the driver. `conform` builds it when needed.
-# By hand: docker build --build-arg PORT=py .
+# Without it: docker build --build-arg PORT=py .
 #
 # What changes least comes first, so that ports share layers. No scenario, adapter or check is in
 # the image: the driver and its instructions arrive on stdin.
@@ -14,6 +14,7 @@ ENTRYPOINT []
 HEALTHCHECK NONE
 RUN set -e; \
     if ! { python3 -c 'import ensurepip, tomllib' && command -v git; } >/dev/null 2>&1; then \
+        echo 'conform: installing Python and git from Debian'; \
         apt-get update -qq; \
         DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
             ca-certificates git python3-venv; \
@@ -32,6 +33,7 @@ RUN set -e; \
 COPY harness/py.typed networ[k] /opt/conform/network/
 RUN set -ea; \
     if [ -f /opt/conform/network/settings ]; then . /opt/conform/network/settings; fi; \
+    echo 'conform: installing the installer'; \
     python3 -m venv /opt/conform/installer; \
     /opt/conform/installer/bin/pip install --quiet --no-cache-dir --disable-pip-version-check \
         'filelock>=3.16' 'packaging>=24' 'py-rattler==0.30.0' 'tomlkit>=0.13' 'uv>=0.9'; \
