@@ -1,6 +1,5 @@
 """Turn a recording into one result for each clause that it bears on."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,12 +18,6 @@ CELL_CLAUSE = "harness.cell"  # carries what is said of a cell as a whole
 _MOST_FINDINGS = 10
 _LONGEST_VALUE = 2000
 _MOST_ITEMS = 60
-# What differs between two runs that show the same fault. Ids differ on a tmux that was kept alive.
-_VOLATILE = (
-    (re.compile(r"(?<![\w%@$])([%@$])\d+\b"), r"\1N"),
-    (re.compile(r"(?<![0-9a-f])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}"), "<hex>"),
-    (re.compile(r"\d+\.\d{2,}|(?<!error -)\d{5,}"), "<n>"),  # but not a JSON-RPC code
-)
 
 
 def judge(recording: Recording, repeat: int = 1) -> list[Result]:
@@ -166,13 +159,7 @@ def _result(view: View, repeat: int, clause: Clause, findings: list[Finding]) ->
 
 def stable(view: View, summary: str) -> str:
     """A summary that is the same on every run, back end and machine."""
-    places = view.recording["places"]
-    for name in ("tmux", "socket", "project", "home", "tmp"):
-        if name in places:
-            summary = summary.replace(places[name], f"<{name}>")
-    for pattern, stand_in in _VOLATILE:
-        summary = pattern.sub(stand_in, summary)
-    return fold(printable(summary).replace("\n", "\\n"), 300)
+    return fold(printable(view.steady(summary)).replace("\n", "\\n"), 300)
 
 
 def _evidence(finding: Finding, summary: str) -> Evidence:

@@ -59,12 +59,13 @@ def outcome_is_the_right_one(view: View) -> Iterator[Finding]:
             continue
         declined = answer.status == "refusal" or answer.fields.get("done") is False
         if call.expect.get("outcome") == "refusal":
-            summary = f"{call.name} reported success for {brief(call.spec.get('args'))}"
+            summary = f"{call.name} reported success for {view.brief(call.spec.get('args'))}"
             yield verdict("call.refused", call, declined, summary, "an error", "success")
             if declined and "code" in call.expect:
                 yield _error_code(view, call)
         elif not _may_go_either_way(call):
-            summary = f"{call.name} was refused: {first_line(answer.error_text) or 'not done'}"
+            cause = first_line(view.steady(answer.error_text)) or "not done"
+            summary = f"{call.name} was refused: {cause}"
             yield verdict(
                 "call.accepted", call, not declined, summary, "success", answer.error_text
             )

@@ -56,7 +56,7 @@ def exactly_one_thing_is_made(view: View) -> Iterator[Finding]:
             yield verdict(clause, call, side == asked, summary, asked, side)
         if "directory" in call.args:
             asked, path = call.args["directory"], row.get("path")
-            summary = f"{call.name} asked for {brief(asked)}; the pane is elsewhere"
+            summary = f"{call.name} asked for {view.brief(asked)}; the pane is elsewhere"
             yield verdict("create.directory", call, path == asked, summary, asked, path)
 
 

@@ -91,7 +91,9 @@ def reply_describes_its_subject(view: View) -> Iterator[Finding]:
             yield verdict(
                 "reply.subject", call, fields[entity] in right, summary, right, fields[entity]
             )
-        yield from _compare(call, {k: v for k, v in fields.items() if k not in named}, subject)
+        yield from _compare(
+            view, call, {k: v for k, v in fields.items() if k not in named}, subject
+        )
 
 
 def _echoes_the_request(call: Call) -> Iterator[Finding]:
@@ -117,16 +119,17 @@ def rows_are_true(view: View) -> Iterator[Finding]:
             # A row that tmux does not have at all is the business of reply.ids.
             if entity and (rows := rows_with(call.after, entity, fields[entity])):
                 current = [row for row in rows if row.get("window_active")]
-                yield from _compare(call, fields, current if entity == "session" else rows)
+                yield from _compare(view, call, fields, current if entity == "session" else rows)
 
 
-def _compare(call: Call, fields: Json, rows: list[Json]) -> Iterator[Finding]:
+def _compare(view: View, call: Call, fields: Json, rows: list[Json]) -> Iterator[Finding]:
     """Hold `fields` to whichever row they are closest to: a linked pane has several."""
     known = [_comparable(call, row) for row in rows]
     differences = ([k for k in fields if k in row and fields[k] != row[k]] for row in known)
     wrong, row = min(zip(differences, known, strict=True), key=lambda pair: len(pair[0]))
     for key in wrong:
-        summary = f"{call.name} says {key} is {brief(fields[key])}; tmux has {brief(row[key])}"
+        said, real = view.brief(fields[key]), view.brief(row[key])
+        summary = f"{call.name} says {key} is {said}; tmux has {real}"
         yield broken("reply.facts", call, summary, {key: row[key]}, {key: fields[key]})
     if fields.keys() & row.keys():
         yield held("reply.facts", call)

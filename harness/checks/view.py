@@ -1,5 +1,6 @@
 """A recording, read once and laid out for checks and reports."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,16 @@ from harness.files import Json
 from harness.mapping.replies import Answer, read_answer
 from harness.mapping.support import fields_of
 from harness.recording import MODERN_REVISION, Recording, State, StepLog
+from harness.text import brief, fold
 from harness.wire import Exchange, Transcript
+
+_LONGEST_PATH = 4096
+# What differs between two runs that show the same fault. Ids differ on a tmux that was kept alive.
+_VOLATILE = (
+    (re.compile(r"(?<![\w%@$])([%@$])\d+\b"), r"\1N"),
+    (re.compile(r"(?<![0-9a-f])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}"), "<hex>"),
+    (re.compile(r"\d+\.\d{2,}|(?<!error -)\d{5,}"), "<n>"),  # but not a JSON-RPC code
+)
 
 
 @dataclass
@@ -105,6 +115,20 @@ class View:
 
     def labelled(self, label: str) -> list[Exchange]:
         return [exchange for exchange in self.exchanges if exchange.label == label]
+
+    def steady(self, text: str) -> str:
+        """`text` as it is on every run, back end and machine. Shorten it only after this."""
+        places = self.recording["places"]
+        for name in ("tmux", "socket", "project", "home", "tmp"):
+            if name in places:
+                text = text.replace(places[name], f"<{name}>")
+        for pattern, stand_in in _VOLATILE:
+            text = pattern.sub(stand_in, text)
+        return text
+
+    def brief(self, value: object) -> str:
+        """A value that may hold one of the sandbox's paths, for a summary."""
+        return fold(self.steady(brief(value, _LONGEST_PATH)), 80)
 
     def _step(self, index: int, log: StepLog) -> Step:
         states = self.recording["states"]

@@ -27,7 +27,8 @@ def waits_tell_the_truth(view: View) -> Iterator[Finding]:
     for call in view.calls("wait_for_text", "wait_for_channel"):
         if (got := wait_result(view, call)) is None:
             continue
-        said = f"{got}: {first_line(call.answer.error_text)}" if got == "an error" else got
+        cause = first_line(view.steady(call.answer.error_text))
+        said = f"{got}: {cause}" if got == "an error" else got
         if call.expect.get("ended"):
             uncoded = call.answer.status == "refusal" and "timeout" not in view.surface["errors"]
             summary = f"there was nothing left to wait on, and {call.name} reported {said}"
