@@ -1,0 +1,259 @@
+"""What the tools answer, from a run's folder. Each answer is kept short enough for a model."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from harness.catalog.ports import find_port, port_names
+from harness.catalog.scenarios import all_scenarios
+from harness.errors import UsageError, did_you_mean
+from harness.files import Json
+from harness.recording import Recording, load_recording
+from harness.report import summary
+from harness.report.drawing import matrix_svg, replay_svg
+from harness.report.markdown import bug_report, matrix_table, replay_table
+from harness.report.quoting import code, command_line, one_line, plain, table
+from harness.report.replay import disclosure, frames_of
+from harness.results import WORST_FIRST, Cell, Run, exit_status, load_run
+from harness.runner.plan import needs_built_server
+from harness.serve.folder import Folder
+from harness.serve.views import MATRIX, REPLAY, Answer
+from harness.text import brief, count, fold, printable
+
+_MOST_FINDINGS = 20
+_MOST_STEPS = 30
+_LONGEST_TEXT = 8000
+_NO_RUN = "There is no run yet. run_conformance makes one."
+
+
+class PortRow(BaseModel):
+    name: str
+    language: str
+    version: str
+    needs_server: bool = Field(description="It has no package, so run it with `server`.")
+
+
+class Ports(BaseModel):
+    ports: list[PortRow]
+    areas: dict[str, int] = Field(description="How many scenarios each area has.")
+
+
+class Row(BaseModel):
+    subject: str
+    origin: str
+    cells: dict[str, int] = Field(description="How many cells have each outcome.")
+
+
+class Finding(BaseModel):
+    id: str = Field(description="For explain_finding.")
+    outcome: str
+    port: str
+    clause: str
+    summary: str
+    scenario: str
+    cells: int
+
+
+class Matrix(BaseModel):
+    run: str | None = Field(None, description="Its folder, which also holds index.html.")
+    verdict: Literal["clean", "failed", "incomplete", "no run"] = "no run"
+    rows: list[Row] = []
+    findings: list[Finding] = Field([], description="The worst first.")
+    findings_left_out: int = 0
+    stale_baseline_entries: int = 0
+
+
+class Step(BaseModel):
+    call: str
+    answer: str
+
+
+class Replay(BaseModel):
+    run: str | None = None
+    cell: str | None = None
+    outcome: str | None = None
+    steps: list[Step] = []
+    steps_left_out: int = 0
+    note: str = ""
+
+
+class Explanation(BaseModel):
+    finding: Finding
+    rule: str
+    level: str
+    authority: str
+    link: str
+    expected: str
+    actual: str
+    reason: str = Field(description="The baseline's, for a known failure.")
+    rerun: str
+
+
+class Draft(BaseModel):
+    status: Literal["clean", "partial", "invalid"]
+    adapter: str | None
+    run: str | None = Field(description="The examples' run, for show_replay and explain_finding.")
+    mapped: list[str]
+    unmapped: list[str]
+    problems: list[str]
+    attempts: int
+    note: str
+
+
+def _short(text: str, limit: int = 300) -> str:
+    return fold(one_line(text), limit)
+
+
+def ports() -> Answer:
+    rows = [
+        PortRow(
+            name=port.name,
+            language=port.language,
+            version=port.version,
+            needs_server=needs_built_server(port),
+        )
+        for port in map(find_port, port_names())
+    ]
+    areas = dict(sorted(Counter(map(summary.area_of, all_scenarios())).items()))
+    listed = table(
+        ["port", "language", "version", "needs `server`"],
+        ([*map(plain, (r.name, r.language, r.version)), "yes" * r.needs_server] for r in rows),
+    )
+    sentence = f"{count(len(rows), 'port')}. `reference` is a quick server that is no port."
+    return Answer(Ports(ports=rows, areas=areas), sentence, listed)
+
+
+def _finding(name: str, fault: summary.Fault) -> Finding:
+    return Finding(
+        id=name,
+        outcome=fault.outcome,
+        port=_short(summary.release_of(fault.result)),
+        clause=_short(fault.clause),
+        summary=_short(fault.summary),
+        scenario=_short(fault.cells[0]["scenario"]),
+        cells=len(fault.cells),
+    )
+
+
+def matrix(folder: Folder, place: Path | None, port: str | None = None) -> Answer:
+    if place is None:
+        return Answer(Matrix(), _NO_RUN, table(["port", "tmux"], []), MATRIX)
+    run = load_run(place)
+    run = summary.only(run, [port]) if port else run
+    findings = [_finding(*each) for each in summary.findings_of(run).items()]
+    status = exit_status(run)
+    facts = Matrix(
+        run=folder.relative(place),
+        verdict="clean" if status == 0 else "failed" if status == 1 else "incomplete",
+        rows=[
+            Row(
+                subject=_short(subject["id"]),
+                origin=_short(summary.origin_of(subject)),
+                cells=Counter(c["outcome"] for c in run["cells"] if c["subject"] == subject["id"]),
+            )
+            for subject in run["subjects"]
+        ],
+        findings=findings[:_MOST_FINDINGS],
+        findings_left_out=len(findings[_MOST_FINDINGS:]),
+        stale_baseline_entries=len(run["stale"]),
+    )
+    why = f": {plain(_short(summary.why_incomplete(run)))}" if status == 3 else "."
+    sentence = f"{facts.verdict.capitalize()}{why} {summary.headline(run)}"
+    return Answer(facts, sentence, matrix_table(run), MATRIX, matrix_svg(run))
+
+
+def _recording(folder: Folder, place: Path, cell: Cell) -> Recording | None:
+    return load_recording(folder.inside(place / cell["recording"])) if "recording" in cell else None
+
+
+def _cell(run: Run, port: str | None, scenario: str | None) -> Cell | None:
+    """Of those that fit, the one that went worst; then an example."""
+    cells = (summary.only(run, [port]) if port else run)["cells"]
+    names = {cell["scenario"] for cell in cells}
+    if scenario and scenario not in names:
+        raise UsageError(f"The run has no scenario {scenario!r}.", did_you_mean(scenario, names))
+
+    def interest(cell: Cell) -> tuple[bool, int, bool]:
+        example = cell["scenario"] == "example/checks"
+        return "recording" not in cell, WORST_FIRST.index(cell["outcome"]), not example
+
+    return min((c for c in cells if scenario in (None, c["scenario"])), key=interest, default=None)
+
+
+def replay(
+    folder: Folder, place: Path | None, port: str | None = None, scenario: str | None = None
+) -> Answer:
+    nothing = table(["step", "call", "answer"], [])
+    cell = _cell(load_run(place), port, scenario) if place else None
+    if place is None or cell is None:
+        return Answer(Replay(note=_NO_RUN), _NO_RUN, nothing, REPLAY)
+    facts = Replay(run=folder.relative(place), cell=_short(cell["id"]), outcome=cell["outcome"])
+    sentence = f"{code(_short(cell['id']))}: {cell['outcome']}."
+    if not (recording := _recording(folder, place, cell)):
+        facts.note = "It was not played, so there is nothing to replay."
+        return Answer(facts, f"{sentence} {facts.note}", nothing, REPLAY)
+    steps = [Step(call=frame.call, answer=frame.answer) for frame in frames_of(recording)]
+    facts.steps, facts.steps_left_out = steps[:_MOST_STEPS], len(steps[_MOST_STEPS:])
+    facts.note = disclosure(recording)
+    return Answer(facts, sentence, _first(replay_table(recording)), REPLAY, replay_svg(recording))
+
+
+def _first(markdown: str) -> str:
+    """Whole rows of a table, as many as a model should be sent."""
+    if len(markdown) <= _LONGEST_TEXT:
+        return markdown
+    return markdown[:_LONGEST_TEXT].rpartition("\n")[0] + "\n\nThe rest is in the run's index.html."
+
+
+def explanation(folder: Folder, place: Path | None, name: str | None) -> Answer:
+    if place is None:
+        raise UsageError(_NO_RUN)
+    run = load_run(place)
+    name = name or next(iter(summary.findings_of(run)), None)
+    if name is None:
+        raise UsageError(f"{folder.relative(place)} has no finding.", "Name another run.")
+    fault = summary.find_finding(run, name)
+    clause = summary.clause_of(run, fault.result)
+    evidence: Json = dict(fault.evidence or {})
+    facts = Explanation(
+        finding=_finding(name, fault),
+        rule=_short(clause["text"], 600),
+        level=_short(clause["level"]),
+        authority=_short(clause["authority"]),
+        link=_short(clause["link"]),
+        expected=brief(evidence["expected"], 600) if "expected" in evidence else "",
+        actual=brief(evidence["actual"], 600) if "actual" in evidence else "",
+        reason=_short(fault.result.get("reason", ""), 1200),
+        rerun=command_line(fault.cells[0]["rerun"]),
+    )
+    shown = facts.model_dump(exclude={"finding"})
+    listed = table(["of the finding", "value"], ([k, code(v)] for k, v in shown.items() if v))
+    report = bug_report(run, fault.result, _recording(folder, place, fault.cells[0]))
+    if len(report) > _LONGEST_TEXT:
+        report = f"A bug report with a reproduction is at {code(f'index.html#{name}')}."
+    sentence = f"{fault.outcome}, {plain(fault.clause)}: {code(_short(fault.summary))}"
+    return Answer(facts, sentence, f"{listed}\n\n{report}")
+
+
+def draft(folder: Folder, outcome: Json) -> Answer:
+    """`outcome` is what `conform adapt --json` printed."""
+    place = folder.inside(outcome["run"]) if outcome["run"] else None
+    facts = Draft(
+        status=outcome["status"],
+        adapter=outcome["adapter"] and folder.relative(folder.inside(outcome["adapter"])),
+        run=place and folder.relative(place),
+        mapped=outcome["mapped"],
+        unmapped=outcome["unmapped"],
+        problems=[fold(printable(each), 600) for each in outcome["problems"][:_MOST_FINDINGS]],
+        attempts=outcome["attempts"],
+        note=_short(outcome["note"], 600),
+    )
+    rows = [[plain(name), "mapped"] for name in facts.mapped]
+    rows += [[plain(name), "left out"] for name in facts.unmapped]
+    shown = replay(folder, place)
+    parts = [table(["operation", "state"], rows), *(f"- {code(each)}" for each in facts.problems)]
+    parts += [shown.sentence, shown.table] if shown.drawing else []
+    sentence = f"The adapter is {facts.status}. {plain(facts.note)}".strip()
+    return Answer(facts, sentence, "\n\n".join(parts), REPLAY, shown.drawing)

@@ -1,0 +1,155 @@
+"""The folder that the server was started in. Whatever a caller names must lie within it."""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from harness.catalog.ports import OWN_SERVERS, load_port, port_names
+from harness.errors import UsageError, did_you_mean
+from harness.files import read_toml
+from harness.install import programs
+from harness.install.server import describe
+from harness.paths import DEFAULT_OUT
+from harness.subject import Port
+from harness.versions import is_release
+from harness.wire import dig
+
+_TMUX_VERSION = re.compile(r"system|[0-9]+\.[0-9]+[a-z]?")
+
+
+class Folder:
+    def __init__(self, root: Path, shared: Sequence[Path] = ()) -> None:
+        """`shared` is what the server's own user has allowed sandboxes to see besides."""
+        self.root = root.resolve()
+        self._shared = list(shared)
+
+    def inside(self, name: str | Path) -> Path:
+        """The real path of `name`, after any links."""
+        if "\0" in str(name):
+            raise UsageError(f"{str(name)!r} is not a path.", "Leave out the NUL character.")
+        path = Path(os.path.realpath(self.root / name))
+        if not path.is_relative_to(self.root):
+            raise UsageError(
+                f"{name} is outside {self.root}, where this server was started.",
+                "Name a path within that folder.",
+            )
+        return path
+
+    def relative(self, path: Path) -> str:
+        return str(path.relative_to(self.root))
+
+    def writable(self, name: str) -> Path:
+        """A folder to write in, with no link in it that would carry a write elsewhere."""
+        folder = self.inside(name)
+        for parent, folders, files in os.walk(folder):
+            for entry in (*folders, *files):
+                self.inside(Path(parent, entry))
+        return folder
+
+    def new_run(self, kind: str) -> Path:
+        """Each call has its own, so that one which is abandoned costs no earlier run."""
+        reports = self.inside(DEFAULT_OUT.parent)
+        reports.mkdir(exist_ok=True)
+        stamp = datetime.now(UTC).strftime("%Y%m%d-%H%M%S")
+        return Path(tempfile.mkdtemp(prefix=f"{kind}-{stamp}-", dir=reports))
+
+    def run(self, name: str | None) -> Path | None:
+        """The folder of the named run; by default the one in reports/ that was written last."""
+        if name is not None:
+            path = self.inside(name)
+            folder = path.parent if path.name == "run.json" else path
+            self.inside(folder / "run.json")
+            return folder
+        found = (path.resolve() for path in self.root.glob(f"{DEFAULT_OUT.parent}/*/run.json"))
+        ours = [path for path in found if path.is_relative_to(self.root) and path.is_file()]
+        return max(ours, key=lambda path: path.stat().st_mtime_ns).parent if ours else None
+
+    def port(self, name: str, server_given: bool) -> str:
+        """PORT[@VERSION], or an adapter's folder, as a word for `conform run`."""
+        known = [*port_names(), *OWN_SERVERS]
+        port, at, version = name.partition("@")
+        if port in known:
+            # Anything but a release's number could have an installer build a stranger's code.
+            if at and not is_release(version):
+                raise UsageError(f"{version!r} is not a release.", "Give one such as 0.1.0a22.")
+            return name
+        if "/" not in name and not self.inside(name).exists():
+            raise UsageError(f"Unknown port {name!r}.", did_you_mean(name, known))
+        folder = self.adapter(name)
+        if not server_given:
+            self._check_install(load_port(folder))
+        return str(folder)
+
+    def adapter(self, name: str) -> Path:
+        """Its folder, once every file that loading it would read is known to be inside."""
+        path = self.inside(name)
+        folder = path.parent if path.name == "port.toml" else path
+        if not (folder / "port.toml").is_file():
+            raise UsageError(f"{name} holds no port.toml.", "generate_adapter writes one.")
+        waiting, seen = [*folder.glob("*.toml"), *folder.glob("surfaces/*.toml")], set()
+        while waiting:
+            file = waiting.pop()
+            if (real := self.inside(file)) not in seen and real.is_file():
+                seen.add(real)
+                data = read_toml(real)
+                if isinstance(base := data.get("extends") or dig(data, "surface", "extends"), str):
+                    if ".." in base:
+                        raise UsageError(f"{file}: extends {base!r}.", "Keep the base beside it.")
+                    waiting.append(file.parent / f"{base}.toml")
+        return folder
+
+    def _check_install(self, port: Port) -> None:
+        install = port.install
+        if install["ecosystem"] == "bundled":
+            self.writable(str(port.folder / install["module"]))
+        elif install["ecosystem"] != "server":
+            raise UsageError(
+                f"{port.name} would have to be installed, and installs run outside a sandbox.",
+                "Build it, and give its command as `server`.",
+            )
+        elif "command" in install:
+            self.check_server(install["command"], port.folder)
+            self._check_mounts(
+                port.folder / Path(p).expanduser() for p in install.get("mounts", ())
+            )
+
+    def check_server(self, words: Sequence[str], base: Path | None = None) -> None:
+        """A sandbox is shown the files that a command names, so those count as read."""
+        installed = describe(words, None, base or self.root)
+        # A runtime that our own user has on PATH is theirs to offer.
+        names = {"python3", *(Path(word).name for word in (words[0], installed.command[0]))}
+        runtimes = [
+            Path(os.path.realpath(sys.executable)),
+            *filter(None, map(programs.find, names)),
+        ]
+        offered = programs.mountable(need for each in runtimes for need in programs.needs(each))
+        self._check_mounts(map(Path, installed.mounts), map(Path, offered))
+
+    def mounts(self, names: Iterable[str]) -> list[Path]:
+        paths = [Path(os.path.realpath(self.root / name.replace("\0", "\\0"))) for name in names]
+        self._check_mounts(paths)
+        return paths
+
+    def _check_mounts(self, paths: Iterable[Path], offered: Iterable[Path] = ()) -> None:
+        allowed = [each.resolve() for each in (self.root, *self._shared, *offered)]
+        for path in paths:
+            if not any(map(path.resolve().is_relative_to, allowed)):
+                raise UsageError(
+                    f"The sandbox would see {path}, which is outside {self.root}.",
+                    "Move it into that folder, or have the user start `conform serve` "
+                    "with --mount for it.",
+                )
+
+    def scenario(self, pattern: str) -> str:
+        return str(self.inside(pattern)) if pattern.endswith(".toml") else pattern
+
+
+def tmux_version(version: str) -> str:
+    """A path is refused, because the harness would run it to ask for its version."""
+    if not _TMUX_VERSION.fullmatch(version):
+        raise UsageError(f"{version!r} is no tmux version.", "Give one such as 3.6a, or system.")
+    return version

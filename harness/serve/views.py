@@ -1,0 +1,72 @@
+"""What a client is shown: a drawing for an Apps host, and a Markdown table for all others."""
+
+from dataclasses import dataclass
+from html import escape
+
+from mcp.server.apps import APP_MIME_TYPE, EXTENSION_ID
+from mcp_types import (
+    CallToolResult,
+    ClientCapabilities,
+    ContentBlock,
+    EmbeddedResource,
+    TextContent,
+    TextResourceContents,
+)
+from pydantic import BaseModel
+
+from harness.wire import dig
+
+MATRIX = "ui://conform/matrix"
+REPLAY = "ui://conform/replay"
+TITLES = {MATRIX: "Conformance matrix", REPLAY: "Replay of a scenario"}
+_EMPTY = {
+    MATRIX: "Nothing is drawn yet. Call run_conformance or show_matrix.",
+    REPLAY: "Nothing is drawn yet. Call show_replay.",
+}
+# A drawing scrolls sideways rather than shrink its labels.
+_STYLE = (
+    ":root{color-scheme:light dark}body{margin:0;font:15px system-ui,sans-serif}"
+    "p{margin:24px}main{overflow-x:auto}svg{display:block}"
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    facts: BaseModel
+    sentence: str
+    table: str  # Markdown
+    address: str = ""  # of the view that shows `drawing`
+    drawing: str | None = None  # SVG
+
+
+def page(address: str, drawing: str | None) -> str:
+    """One of our views, with no script in it."""
+    return (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width,initial-scale=1">'
+        f"<title>{escape(TITLES[address])}</title><style>{_STYLE}</style></head>"
+        f'<body><main tabindex="0">{drawing or f"<p>{_EMPTY[address]}</p>"}</main></body></html>'
+    )
+
+
+def gets_drawing(client: ClientCapabilities | None, drawing: str | None) -> bool:
+    """Only an Apps host does, and only when there is one."""
+    kinds = dig(client.extensions if client else None, EXTENSION_ID, "mimeTypes")
+    return isinstance(kinds, list) and APP_MIME_TYPE in kinds and drawing is not None
+
+
+def present(answer: Answer, client: ClientCapabilities | None) -> CallToolResult:
+    content: list[ContentBlock]
+    if gets_drawing(client, answer.drawing):
+        html = page(answer.address, answer.drawing)
+        view = TextResourceContents(uri=answer.address, mime_type=APP_MIME_TYPE, text=html)
+        content = [_text(answer.sentence), EmbeddedResource(type="resource", resource=view)]
+    else:
+        content = [_text(f"{answer.sentence}\n\n{answer.table}")]
+    # The specification asks for the structured result as text too.
+    content.append(_text(answer.facts.model_dump_json()))
+    return CallToolResult(content=content, structured_content=answer.facts.model_dump(mode="json"))
+
+
+def _text(text: str) -> TextContent:
+    return TextContent(type="text", text=text)
