@@ -22,6 +22,8 @@ def tools(session: nox.Session, extra: str = "") -> Path:
         session.run(sys.executable, "-m", "venv", "--clear", str(home))
         package = f"{ROOT}[{extra}]" if extra else str(ROOT)
         session.run(str(home / "bin/python"), "-m", "pip", "install", "-q", "-e", package)
+        # pip compiles no editable package, and Python may have been told not to.
+        session.run(str(home / "bin/python"), "-m", "compileall", "-q", str(ROOT / "harness"))
         stamp.write_text(wanted)
     return home / "bin"
 
