@@ -59,4 +59,4 @@ def misfit(shape: str, revision: str, value: Any) -> str:
         why = "it has none of the forms allowed"
     else:
         why = f"expected {error.validator} {error.validator_value}"
-    return f"{fold(error.json_path, 100)}: {why}"
+    return f"{fold(error.json_path, 100)}: {why}" if error.absolute_path else str(why)
