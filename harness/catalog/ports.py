@@ -78,3 +78,11 @@ def surface_for(port: Port, version: str | None) -> Json:
             f"Choose a later release, or add a surface to {port.folder / 'surfaces'}.",
         )
     return covering[-1]
+
+
+def surface_of_installed(port: Port, version: str) -> Json:
+    """A checkout may call itself anything; unless a surface covers that, it is the newest."""
+    try:
+        return surface_for(port, version)
+    except UsageError:
+        return surface_for(port, None)

@@ -1,9 +1,11 @@
 """Answer requests, a line of JSON each, until stdin closes. Then leave nothing behind."""
 
+import contextlib
 import json
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,6 +18,13 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main(settings: dict[str, Any]) -> None:
+    with private_room(settings) as room:
+        loop = Loop()
+        _serve(loop, Commands(loop, room, settings["tmux"]))
+
+
+@contextlib.contextmanager
+def private_room(settings: dict[str, Any]) -> Iterator[Room]:
     for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(ending, _leave)
     # The folder is made here, not by the harness, so that whoever makes it lives to remove it.
@@ -25,9 +34,7 @@ def main(settings: dict[str, Any]) -> None:
         if root:
             _adopt_orphans()
             root.mkdir(mode=0o700)
-        room = Room(root, settings["fixtures"], settings["path"], settings["socket_name"])
-        loop = Loop()
-        _serve(loop, Commands(loop, room, settings["tmux"]))
+        yield Room(root, settings["fixtures"], settings["path"], settings["socket_name"])
     except (HarnessGone, BrokenPipeError):
         pass
     finally:

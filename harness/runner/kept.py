@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.errors import InvalidFile
 from harness.files import read_json
 from harness.progress import Progress
+from harness.record.stored import require_current
 from harness.recording import Recording, as_recording
 from harness.results import Cell, Result, Subject, load_run
 from harness.transcripts.site import is_site_transcript, recording_of
@@ -76,9 +77,5 @@ def _read(path: Path) -> Recording | None:
             "Name a run's folder, a file from its recordings/, or a transcript.",
         )
     recording = as_recording(data, path)
-    if "recorded" in data:
-        from harness.record import native
-
-        if (path.parent.parent / native.SNAPSHOT).is_file():
-            native.require_current(recording, path)
+    require_current(recording, path)
     return recording

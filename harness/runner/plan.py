@@ -8,7 +8,7 @@ from threading import Thread
 from typing import NamedTuple
 
 from harness.catalog.baseline import for_release, load_baseline
-from harness.catalog.ports import OWN_SERVERS, surface_for
+from harness.catalog.ports import OWN_SERVERS, surface_for, surface_of_installed
 from harness.catalog.scenarios import Scenario, all_scenarios
 from harness.errors import ConformError, UsageError
 from harness.files import Json
@@ -231,11 +231,7 @@ def _prepare(
         )
         return Entrant({**subject, "error": str(error)}, None, [], arguments)
     installed, tools = environment.installed, environment.tools
-    # A checkout may call itself anything; unless a surface covers that, it is taken as the newest.
-    try:
-        surface = surface_for(port, target.version or installed.version)
-    except UsageError:
-        surface = surface_for(port, None)
+    surface = surface_of_installed(port, target.version or installed.version)
     subject = describe(target, installed.version, tools.tmux_version, isolation)
     subject |= {
         "origin": installed.origin,

@@ -46,8 +46,9 @@ def sandbox_command(
 ) -> Iterator[tuple[list[str], tuple[int, ...]]]:
     """The bwrap command line, and the descriptors that it must inherit."""
     arguments = [environment.details["bwrap"], *_NAMESPACES, *_system()]
-    if not interactive:
-        arguments.append("--new-session")
+    arguments.append("--new-session")
+    if interactive:  # a shell's stdin is the user's, and does not close when we go
+        arguments.append("--die-with-parent")
     for mount in sorted({*environment.installed.mounts, *environment.tools.mounts}):
         if not Path(mount).is_relative_to("/usr"):
             arguments += ["--ro-bind", mount, mount]

@@ -30,12 +30,27 @@ _GRACE_SECONDS = 4 * limits.TMUX_SECONDS
 
 
 @functools.cache
-def _driver_sources() -> dict[str, str]:
+def driver_sources(*more: str) -> dict[str, str]:
+    """In the order of loading. The last module is the one whose `main` is run."""
     sources = {"harness": "", "harness.limits": (PACKAGE / "limits.py").read_text("utf-8")}
     sources["harness.driver"] = ""
-    for name in _MODULES:
+    for name in (*_MODULES, *more):
         sources[f"harness.driver.{name}"] = (PACKAGE / "driver" / f"{name}.py").read_text("utf-8")
     return sources
+
+
+def driver_settings(environment: Environment, socket_name: str | None) -> dict[str, Any]:
+    return {
+        "sandboxed": backend_named(environment.isolation).sandboxed,
+        "tmux": environment.tools.tmux,
+        "socket_name": socket_name or "conform",
+        "path": [*environment.tools.path, *environment.installed.path],
+        "fixtures": home_fixtures(),
+    }
+
+
+def python_command(environment: Environment, source: str) -> list[str]:
+    return [environment.tools.python, "-I", "-S", "-B", "-X", "utf8", "-c", source]
 
 
 class Sandbox:
@@ -45,22 +60,14 @@ class Sandbox:
         """`socket_name` is for a server that cannot be told which socket to use."""
         self.environment = environment
         backend = backend_named(environment.isolation)
-        tools = environment.tools
-        settings = {
-            "sandboxed": backend.sandboxed,
-            "tmux": tools.tmux,
-            "socket_name": socket_name or "conform",
-            "path": [*tools.path, *environment.installed.path],
-            "fixtures": home_fixtures(),
-        }
-        command = [tools.python, "-I", "-S", "-B", "-X", "utf8", "-c", _BOOTSTRAP]
-        self._pipes = backend.start(environment, command)
+        settings = driver_settings(environment, socket_name)
+        self._pipes = backend.start(environment, python_command(environment, _BOOTSTRAP))
         try:
-            places = self._exchange([_driver_sources(), settings], _GRACE_SECONDS)
+            places = self._exchange([driver_sources(), settings], _GRACE_SECONDS)
         except BaseException:
             self.close()
             raise
-        self.places: dict[str, str] = {**places, "tmux": tools.tmux}
+        self.places: dict[str, str] = {**places, "tmux": environment.tools.tmux}
 
     def ask(self, name: str, /, **arguments: Any) -> Any:
         return self._exchange([name, arguments], arguments.get("seconds", 0) + _GRACE_SECONDS)

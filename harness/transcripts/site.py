@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import cast
 
-from harness.catalog.ports import find_port, port_names, surface_for
+from harness.catalog.ports import find_port, port_names, surface_of_installed
 from harness.catalog.scenarios import all_scenarios
-from harness.errors import UsageError, did_you_mean
+from harness.errors import did_you_mean
 from harness.files import Json
 from harness.recording import DEFAULT_REVISION, CellKey, Recording
 from harness.schemas import FORMAT, invalid_key, validate_file
@@ -76,8 +76,5 @@ def _port_of(repository: str, path: Path) -> Port:
 
 def _surfaces(port: Port, revision: str) -> list[Json]:
     """Of those that fit the calls equally, the first wins: the revision's own, else the newest."""
-    try:
-        own = [surface_for(port, revision)] if "." in revision else []
-    except UsageError:
-        own = []
+    own = [surface_of_installed(port, revision)] if "." in revision else []
     return [*own, *reversed(port.surfaces)]

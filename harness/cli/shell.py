@@ -1,0 +1,33 @@
+"""`conform shell`."""
+
+import argparse
+
+from harness.catalog.ports import surface_for, surface_of_installed
+from harness.cli import options
+from harness.errors import UsageError
+from harness.progress import to_stderr
+from harness.sandbox.choose import backend_named, choose_isolation
+from harness.sandbox.shell import open_shell
+
+EXAMPLE = "conform shell julia --from ../libtmux-julia"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_target_options(parser, ports=1)
+    options.add_isolation_option(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    (target,) = options.targets_from(args)
+    tmux, *others = options.tmuxes_from(args)
+    if others:
+        raise UsageError("A shell has one tmux.", "Give --tmux once.")
+    surface_for(target.port, target.version)  # refuse a release with no surface before installing
+    isolation, why = choose_isolation(args.isolation, to_stderr)
+    to_stderr(f"Isolation: {isolation} ({why}).")
+    environment = backend_named(isolation).prepare(target, tmux, to_stderr)
+    version = environment.installed.version
+    surface = surface_of_installed(target.port, target.version or version)
+    to_stderr(f"{target.port.name} {version}, tmux {environment.tools.tmux_version}.")
+    to_stderr('`server` starts it as a run would, and `tmux -S "$SOCKET"` reaches its tmux.')
+    return open_shell(environment, surface["launch"])

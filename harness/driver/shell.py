@@ -1,0 +1,51 @@
+"""In place of the driver: a shell in the same room, for `conform shell`."""
+
+import os
+import pty
+import shlex
+import subprocess
+import sys
+from typing import Any
+
+from harness.driver.main import private_room
+from harness.driver.room import Room
+
+
+def main(settings: dict[str, Any]) -> None:
+    status = 1
+    with private_room(settings) as room:
+        places = {**room.places(), "tmux": settings["tmux"]}
+        room.write(str(room.home / "bin/server"), _launcher(settings, places))
+        os.environ.clear()
+        os.environ.update(room.env, SOCKET=places["socket"])
+        if settings["borrows_tmux"]:
+            _lend_tmux(room, settings["tmux"])
+        status = _run_shell()
+    sys.exit(status if status >= 0 else 128 - status)
+
+
+def _launcher(settings: dict[str, Any], places: dict[str, str]) -> str:
+    """Only the sandbox knows its places, so the adapter's placeholders are filled here."""
+
+    def filled(text: str) -> str:
+        for name, place in places.items():
+            text = text.replace(f"{{{name}}}", place)
+        return text
+
+    exports = [["export", f"{name}={filled(value)}"] for name, value in settings["env"].items()]
+    start = ["exec", *settings["command"], *map(filled, settings["args"])]
+    return "\n".join(["#!/bin/sh", *map(shlex.join, [*exports, start])]) + ' "$@"\n'
+
+
+def _lend_tmux(room: Room, tmux: str) -> None:
+    own = [tmux, "-u", "-f", str(room.home / ".tmux.conf"), "-S", room.sockets["main"]]
+    subprocess.run([*own, "new-session", "-d", "-s", "docs", "cat"], stdin=subprocess.DEVNULL)
+
+
+def _run_shell() -> int:
+    if not (os.isatty(0) and os.isatty(1)):
+        return subprocess.run(["/bin/sh"]).returncode
+    # A terminal of its own gives the shell job control, which ours cannot in a new session.
+    columns, rows = os.get_terminal_size(1)
+    sized = f"stty rows {rows} cols {columns}; exec /bin/sh -i"
+    return os.waitstatus_to_exitcode(pty.spawn(["/bin/sh", "-c", sized]))
