@@ -1,5 +1,7 @@
 """What the replies to one operation say, in the operation's own words."""
 
+import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -7,6 +9,8 @@ from typing import Any, Literal, NamedTuple
 from harness.files import Json
 from harness.mapping.selectors import Undecodable, find, pick, split
 from harness.wire import Exchange, dig, parse, text_of
+
+_JSON_START = re.compile(r'(\[\s*)?\{\s*"')
 
 
 class Unread(NamedTuple):
@@ -32,10 +36,26 @@ def payload_of(result: Any, kind: str = "structured") -> Any:
     """The value that selectors start from."""
     if kind == "text":
         return text_of(result)
+    if kind == "lines":
+        return text_of(result).split("\n")
+    if kind == "embedded":
+        return _embedded(text_of(result))
     if kind == "structured" and isinstance(result, dict) and "structuredContent" in result:
         return result["structuredContent"]
     # Revisions before 2025-06-18 have no structured content, only its mirror in text.
     return parse(text_of(result)).value
+
+
+def _embedded(text: str) -> list[Any]:
+    """The JSON objects, and arrays of objects, that stand in a text, up to the first broken one."""
+    values, end = [], 0
+    while start := _JSON_START.search(text, end):
+        try:
+            end = json.JSONDecoder().raw_decode(text, start.start())[1]
+        except (ValueError, RecursionError):
+            break
+        values.append(parse(text[start.start() : end]).value)
+    return values
 
 
 def read_answer(
