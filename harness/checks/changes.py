@@ -13,6 +13,7 @@ _ASPECTS = {
     "window": ("window_name", "window_width", "window_height", "layout"),
     "pane": ("window", "left", "top", "width", "height", "active", "pid", "dead", "in_mode"),
 }
+_WORDS = {"current_window", *(aspect for each in _ASPECTS.values() for aspect in each)}
 _SHAPE = {"layout", "left", "top", "width", "height", "active", "text"}
 
 Facts = dict[tuple[str, str], Any]  # by id and aspect
@@ -27,7 +28,8 @@ class Change(NamedTuple):
     def __str__(self) -> str:
         if self.aspect == "exists":
             return f"{self.id} {'appeared' if self.new else 'disappeared'}"
-        return f"{self.aspect.replace('_', ' ')} of {self.id} changed"
+        aspect = self.aspect.replace("_", " ") if self.aspect in _WORDS else self.aspect
+        return f"{aspect} of {self.id} changed"
 
 
 def _facts(state: Mapping[str, Any]) -> Facts:

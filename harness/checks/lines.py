@@ -3,6 +3,7 @@
 import fnmatch
 
 from harness.checks.view import Call, View
+from harness.wire import text_of
 
 
 def lines_of(text: object) -> list[str]:
@@ -37,6 +38,9 @@ def returned_lines(view: View, call: Call, field: str) -> tuple[list[str], bool]
             if lines and fnmatch.fnmatchcase(lines[edge], notice):
                 del lines[edge]
                 cut = True
+        # The notice may stand only in the text that goes with a structured result.
+        prose = lines_of(text_of(call.exchanges[-1].result)) if call.exchanges else []
+        cut |= any(fnmatch.fnmatchcase(line, notice) for line in prose[:1] + prose[-1:])
     return lines, cut
 
 

@@ -134,8 +134,10 @@ class _Player:
         direct.arrange(self.stage, spec)
 
     def _lend_tmux(self) -> None:
-        started = self.stage.connections or self.stage.state["rows"]
-        if _borrows(self.stage.surface) and (self.has_keeper or not started):
+        stage = self.stage
+        just_ended = stage.recording["steps"] and "restart_tmux" in stage.step["spec"]
+        started = (stage.connections and not just_ended) or stage.state["rows"]
+        if _borrows(stage.surface) and (self.has_keeper or not started):
             self._play_step(_BORROWED)
 
     def _do(self, spec: Json) -> None:
