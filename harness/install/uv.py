@@ -37,7 +37,7 @@ def configure(job: Job) -> str:
     from uv import find_uv_bin
 
     own = inherited(*_OWN)
-    translated = _pip_settings()
+    translated = pip_settings()
     if "UV_INDEX_URL" in own:
         translated.pop("UV_DEFAULT_INDEX", None)
     job.env = {**translated, **job.env, **own, "UV_PYTHON_DOWNLOADS": "never"}
@@ -46,7 +46,7 @@ def configure(job: Job) -> str:
     return str(find_uv_bin())
 
 
-def _pip_settings() -> dict[str, str]:
+def pip_settings() -> dict[str, str]:
     """uv reads none of pip's settings, yet pip's are the ones that most users have."""
     files = ["/etc/pip.conf", Path.home() / ".pip/pip.conf", user_config() / "pip/pip.conf"]
     chosen = os.environ.get("PIP_CONFIG_FILE", "")

@@ -9,7 +9,9 @@ _MAY_DIFFER = {"notes"}
 def difference(one: Subject, other: Subject) -> str:
     """The first way in which two installed subjects differ; empty if there is none."""
     first, second = dict(one), dict(other)
-    for key in ("version", "tmux", *sorted({*first, *second} - _MAY_DIFFER)):
+    # A clean checkout is known by its commit, wherever each machine keeps it.
+    ignored = _MAY_DIFFER | ({"source"} if one.get("commit") and not one.get("dirty") else set())
+    for key in ("version", "tmux", *sorted({*first, *second} - ignored)):
         a, b = first.get(key), second.get(key)
         if isinstance(a, dict) and isinstance(b, dict) and a != b:
             member = next(name for name in {**a, **b} if a.get(name) != b.get(name))

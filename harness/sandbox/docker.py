@@ -1,6 +1,7 @@
 """Docker: the port installed in an image, and a new container for each sandbox."""
 
 import json
+import os
 import stat
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +14,19 @@ from harness.sandbox.backend import Environment, Pipes
 from harness.sandbox.docker_container import ContainerPipes
 from harness.sandbox.docker_engine import engine, explained, owner
 from harness.subject import Installed, Target, Tools
+from harness.text import fold
 
 _USER = 1000
 _ON_THE_HOST = ("server", "harness")  # ecosystems that name a program, and install nothing
+# Prints where the container has the program $0, then whatever it and its interpreter lack.
+_LOOK_FOR = """
+program=$0
+[ -e "$program" ] || program=$(command -v "${program##*/}") || program=$0
+echo "$program"
+for each in "$program" "$@"; do
+    if [ -x "$each" ]; then ldd "$each" 2>&1 | grep 'not found'; else echo "$each"; fi
+done
+"""
 
 
 class Docker:
@@ -47,7 +58,10 @@ class Docker:
         tools = tools_context(base_image(), owner(), progress)
         image = provide_image(contexts(tools, target, source, tmux, mounted=mounted), progress)
         ready = _contents(image)
-        installed = on_host or replace(Installed(**ready["installed"]), mounts=mounts)
+        if on_host:
+            installed = _runnable_in(image, on_host)
+        else:
+            installed = replace(Installed(**ready["installed"]), mounts=mounts)
         if source and installed.origin != "bundled":  # the image has a copy, and no git history
             given = str(source.path)
             installed = replace(installed, source=given, commit=source.commit, dirty=source.dirty)
@@ -85,17 +99,39 @@ def _require_readable(mount: Path) -> None:
         )
 
 
+def _runnable_in(image: str, server: Installed) -> Installed:
+    """A container's /usr is its own. A server that misses the host's there is not at fault."""
+    from harness.install.programs import interpreter_of
+
+    program, *arguments = server.command
+    interpreter = interpreter_of(Path(program))
+    look = ["sh", "-c", _LOOK_FOR, program, *([str(interpreter)] if interpreter else [])]
+    found, *lacking = _output(image, server.mounts, look)[0].splitlines() or [program]
+    if lacking:
+        raise SandboxError(
+            f"The server cannot start in a container, which lacks: {fold(lacking[0].strip(), 300)}",
+            "Name a base image that has it in CONFORM_BASE_IMAGE, or use --isolation bwrap.",
+        )
+    return replace(server, command=[found, *arguments])
+
+
+def _output(image: str, mounts: list[str], command: list[str]) -> tuple[str, str]:
+    """The stdout and stderr of a short command."""
+    pipes, printed = ContainerPipes(image, mounts, command), b""
+    try:
+        with explained("read from a container"):
+            while data := pipes.read(limits.STARTUP_SECONDS):
+                printed += data
+    finally:
+        said = pipes.close().strip()
+    return os.fsdecode(printed), said
+
+
 def _contents(image: str) -> Json:
     """What the image's build installed. Reading it also shows that containers start."""
     from harness.sandbox.docker_inside import READY
 
-    pipes, text = ContainerPipes(image, [], ["cat", str(READY)]), b""
-    try:
-        with explained("read from a container"):
-            while data := pipes.read(limits.STARTUP_SECONDS):
-                text += data
-    finally:
-        said = pipes.close().strip()
+    text, said = _output(image, [], ["cat", str(READY)])
     try:
         ready: Json = json.loads(text)
     except ValueError:

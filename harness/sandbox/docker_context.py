@@ -13,13 +13,12 @@ from harness.install.cache import digest
 from harness.install.checkout import Source, read_folder, walk
 from harness.install.job import inherited
 from harness.install.ports import release_lock
-from harness.install.uv import _pip_settings
+from harness.install.uv import pip_settings
 from harness.paths import DATA, PACKAGE
 from harness.progress import Progress
-from harness.sandbox.docker_inside import CHECKOUT, PACKAGE_FILE
+from harness.sandbox.docker_inside import CERTIFICATES, CHECKOUT, PACKAGE_FILE
 from harness.subject import Target
 
-_BUNDLE = "/opt/conform/network/ca.pem"
 _CA_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _CA_USERS = (*_CA_FILES, "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO")
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
@@ -106,7 +105,7 @@ def tools_context(base: str, owner: str, progress: Progress) -> Context:
 
 def _network(progress: Progress) -> dict[str, bytes]:
     """The user's certificates and mirrors. They stay in a layer, so no secret may be among them."""
-    pip = _pip_settings()
+    pip = pip_settings()
     settings = {}
     indexes = {name: value for name, value in pip.items() if name in _MIRRORS}
     for name, value in {**indexes, **inherited(*_MIRRORS)}.items():
@@ -120,7 +119,7 @@ def _network(progress: Progress) -> dict[str, bytes]:
     named = [*inherited(*_CA_USERS).values(), pip.get("SSL_CERT_FILE", "")]
     if certificates := _certificates([Path(name) for name in named if name]):
         files["network/ca.pem"] = certificates.encode()
-        settings |= dict.fromkeys(_CA_USERS, _BUNDLE)
+        settings |= dict.fromkeys(_CA_USERS, str(CERTIFICATES))
     lines = [f"{name}={shlex.quote(value)}\n" for name, value in sorted(settings.items())]
     return {**files, "network/settings": os.fsencode("".join(lines))}
 

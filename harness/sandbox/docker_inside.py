@@ -3,14 +3,19 @@
 It may import only what .dockerignore lets into the image.
 """
 
+import contextlib
 import dataclasses
+import hashlib
 import importlib
 import json
+import shutil
+import ssl
+import struct
 import sys
 from pathlib import Path
 
 from harness.errors import ConformError
-from harness.files import read_json, read_toml, write_json
+from harness.files import read_json, read_toml, write_atomic, write_json
 from harness.install import install_port, provide_tools
 from harness.install.cache import Entry, remove, store
 from harness.install.toolchain import Toolchain
@@ -21,6 +26,8 @@ SAYS = "conform: "  # starts a line of progress in the build's output
 FAILS = "conform failed: "  # starts a line that holds an error as JSON
 CHECKOUT = "checkout"  # in the port's folder: --from, if it is a folder
 PACKAGE_FILE = "package"  # in the port's folder: holds --from, if it is a file
+CERTIFICATES = Path("/opt/conform/network/ca.pem")
+_JAVA_TRUST_STORE = Path("/etc/ssl/certs/java/cacerts")
 _PORT = Path("/opt/conform/port")
 
 
@@ -29,13 +36,45 @@ def _say(message: str) -> None:
 
 
 def _tools() -> None:
+    if CERTIFICATES.exists():
+        write_atomic(_JAVA_TRUST_STORE, java_trust_store(CERTIFICATES.read_text()))
     provide_tools(DEFAULT_TMUX, _say)
+
+
+def java_trust_store(bundle: str) -> bytes:
+    """The certificates as a JKS file. Java reads no PEM, and keytool takes one at a time."""
+
+    def text(value: str) -> bytes:
+        return struct.pack(">H", len(value)) + value.encode()
+
+    certificates = []
+    for block in bundle.split(ssl.PEM_FOOTER)[:-1]:
+        with contextlib.suppress(ValueError):  # a damaged one must not stop every port's image
+            certificates.append(ssl.PEM_cert_to_DER_cert(f"{block.strip()}\n{ssl.PEM_FOOTER}"))
+    body = struct.pack(">III", 0xFEEDFEED, 2, len(certificates))
+    for alias, der in enumerate(certificates):
+        body += struct.pack(">I", 2) + text(str(alias)) + bytes(8) + text("X.509")
+        body += struct.pack(">I", len(der)) + der
+    salt = "changeit".encode("utf-16-be") + b"Mighty Aphrodite"  # the format's own
+    return body + hashlib.sha1(salt + body).digest()
+
+
+def _compiler(ecosystem: str) -> None:
+    """Gems build their native extensions with the system's compiler."""
+    if ecosystem != "rubygems" or (shutil.which("cc") and shutil.which("make")):
+        return
+    packages = ("gcc", "libc6-dev", "make")
+    with Entry.of("compiler").job("gcc", _say) as job:
+        job.env["DEBIAN_FRONTEND"] = "noninteractive"
+        job.run("listing Debian's packages", ["apt-get", "update", "-qq"])
+        job.run("installing", ["apt-get", "install", "-qq", "--no-install-recommends", *packages])
 
 
 def _toolchain(ecosystem: str) -> None:
     """A layer of its own, so that every release and checkout of a port shares it."""
     if not ecosystem:
         return
+    _compiler(ecosystem)
     installer = importlib.import_module(f"harness.install.ecosystems.{ecosystem}")
     for each in vars(installer).values():
         if isinstance(each, Toolchain) and each.lock == ecosystem:
@@ -48,6 +87,7 @@ def _port(version: str) -> None:
     if data["install"]["ecosystem"] == "server":
         write_json(READY, {})  # it is mounted from the host
         return
+    _compiler(data["install"]["ecosystem"])  # if the toolchain's step was left out
     port = Port(data["name"], _PORT, "", data["repository"], data["version"], data["install"], ())
     source = next(_PORT.glob(CHECKOUT), None) or next(_PORT.glob(f"{PACKAGE_FILE}/*"), None)
     installed = install_port(Target(port, version or None, source), _say)
