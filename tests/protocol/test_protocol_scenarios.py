@@ -64,17 +64,19 @@ def test_the_official_client_picks_the_newest_revision(reference):
 def test_a_revision_that_is_not_offered_is_unsupported(conform, fixture_port):
     port = altered(fixture_port(), "methods.py", '"2024-11-05", "2025-03-26", ', "")
     altered(port, "methods.py", 'MODERN = "2026-07-28"', 'MODERN = "2099-01-01"')
-    done = conform("run", port, "--scenario", "protocol/[obc][pa][et]*", "--jobs", 1)
+    chosen = (f"--scenario=protocol/{name}" for name in ("opening", "batch", "catalog"))
+    done = conform("run", port, *chosen, "--jobs", 1)
     assert done.status == 0
     offered = {"2025-06-18", "2025-11-25"}
-    assert len(cells := outcomes(done, "fixture")) == 11
+    cells = outcomes(done, "fixture")
+    assert len(cells) == 11
     for (_, revision), outcome in cells.items():
         assert outcome == ("pass" if revision in offered else "unsupported")
     assert {result["protocol"] for result in done.having("pass")} == offered
 
 
 def test_a_summary_names_the_wrong_code_and_the_right_one(conform, fixture_port):
-    port = altered(fixture_port(), "methods.py", "INVALID_PARAMS if self.revision", "-32002 if 0")
+    port = altered(fixture_port(), "methods.py", "missing = INVALID_PARAMS", "missing = -32002")
     done = conform("run", port, "--scenario", "protocol/catalog", "--protocol", MODERN_REVISION)
     assert done.status == 1
     expected = ("mcp.missing-resource", "an unknown resource got error -32002, not error -32602")

@@ -165,11 +165,9 @@ def error_codes_are_the_revisions(view: View) -> Iterator[Finding]:
     standard = (-32700, -32600, -32601, -32602, -32603)
     for server in speakers(view):
         for exchange in server.exchanges:
+            code = reading.code_of(exchange)
             # Whether a racing cancellation gets an error at all differs from run to run.
-            if (
-                type(code := reading.code_of(exchange)) is not int
-                or exchange.label == "cancel-race"
-            ):
+            if type(code) is not int or exchange.label == "cancel-race":
                 continue
             what = f"{exchange.method} got error {code}"
             problem = _misuse(code, dig(exchange.response, "error"))

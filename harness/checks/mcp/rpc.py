@@ -79,10 +79,13 @@ def a_cancellation_race_is_survived(view: View) -> Iterator[Finding]:
 
 @check("mcp.batch")
 def a_batch_is_answered(view: View) -> Iterator[Finding]:
-    if sent := view.labelled("batch"):
+    for _, _, refusals in _aftermaths(view, "batch"):
+        sent = view.labelled("batch")
         count = sum(each.response is not None and code_of(each) != -32600 for each in sent)
         summary = f"{count} of the {len(sent)} requests in a batch were served"
-        yield verdict("mcp.batch", sent[0], count == len(sent), summary, len(sent), count)
+        # An error with no id may be the whole answer, so the evidence shows it.
+        got = {"served": count, "instead": refusals[0].message} if refusals else count
+        yield verdict("mcp.batch", sent[0], count == len(sent), summary, len(sent), got)
 
 
 @check("mcp.garbage-survived", "mcp.garbage-code")
