@@ -95,6 +95,7 @@ class Run(TypedDict):
     results: list[Result]
     stale: list[Stale]
     flaky: list[str]  # cells whose verdicts differed between repeats
+    whole: NotRequired[list[str]]  # subjects that were given every cell of the contract
     shard: NotRequired[Json]
 
 

@@ -14,12 +14,14 @@ from harness.report.summary import (
     findings_of,
     headline,
     origin_of,
+    rerun_of,
     score,
+    served_before,
     standing_of,
     summary_of,
-    why_incomplete,
+    verdict_of,
 )
-from harness.results import Result, Run, exit_status
+from harness.results import Result, Run
 from harness.text import brief, count, fold
 
 _LONGEST_SCRIPT = 50_000  # a GitHub issue holds 65,536 characters
@@ -100,13 +102,15 @@ def bug_report(run: Run, result: Result, recording: Recording | None) -> str:
     if stderr := cell.get("stderr", "").strip():
         parts += ["The end of stderr:", fenced(stderr[-1000:])]
     parts += ["#### To see it again", *_ways_to_reproduce(result, recording)]
-    parts += ["With libtmux-conform:", fenced(command_line(cell["rerun"]), "sh")]
+    parts += ["With libtmux-conform:", fenced(command_line(rerun_of(cell, result)), "sh")]
     return "\n\n".join(parts) + "\n"
 
 
 def _ways_to_reproduce(result: Result, recording: Recording | None) -> list[str]:
     from harness.report.reproduce import reproduction
 
+    if served_before(result):
+        return ["There is no script: this shows only on a server that has served other scenarios."]
     evidence = next(iter(result.get("findings", [])), None)
     script = reproduction(recording, evidence) if recording else None
     if not recording or not script:
@@ -115,16 +119,15 @@ def _ways_to_reproduce(result: Result, recording: Recording | None) -> list[str]
         return ["There is no script: this cell's requests are too long to paste."]
     how = (
         "Save this as `repro.sh` and run `bash repro.sh`, followed by your server's command if it "
-        "is not at the recorded path. It needs bash and tmux, and prints each reply and tmux's state."
+        "is not at the recorded path. It needs bash and tmux. It prints replies and tmux's state."
     )
     return [*filter(None, [how, plain(disclosure(recording))]), fenced(script, "bash")]
 
 
 def summary(run: Run, room: int = _MOST_SUMMARY_BYTES) -> str:
     """The run in at most `room` bytes: the matrix, then as many findings as fit, worst first."""
-    status = exit_status(run)
-    verdict = {0: "clean", 1: "failed"}.get(status) or f"incomplete: {why_incomplete(run)}"
-    parts = [f"## libtmux-conform: {plain(verdict)}", headline(run), matrix_table(run)]
+    verdict = f"**{plain(verdict_of(run))}** {headline(run)}"
+    parts = [f"## libtmux-conform\n\n{verdict}", matrix_table(run)]
     parts += [
         f"**Stale baseline entry** of {plain(entry['port'])}: {code(entry['scenario'])} "
         f"{code(entry['clause'])}. {plain(entry['why'])}"
@@ -151,4 +154,5 @@ def _finding(name: str, fault: Fault) -> str:
         f"{plain(cell['version'])}, {plain(fault.clause)}: {code(fold(fault.summary, 400))} "
         f"in {code(cell['scenario'])}{others} ({code('index.html#' + name)})"
     )
-    return line if fault.outcome == "known" else f"{line}\\\n  {code(command_line(cell['rerun']))}"
+    rerun = code(command_line(rerun_of(cell, fault.result)))
+    return line if fault.outcome == "known" else f"{line}\\\n  {rerun}"

@@ -1,9 +1,9 @@
 """Spell a recording's words for a script that runs in another place, on another tmux."""
 
 import json
-import os
 import re
 from collections import defaultdict
+from os.path import commonpath
 
 from harness.catalog.contracts import ENTITIES
 from harness.checks.view import View
@@ -67,9 +67,8 @@ class Speller:
 
     def setting(self, name: str, value: str, installed: list[str]) -> str:
         """A variable's value. One that points into the installation stays, even under /tmp."""
-        shared = max(
-            (os.path.commonprefix([value, word]) for word in installed), key=len, default=""
-        )
+        paths = [word for word in installed if word.startswith("/") and value.startswith("/")]
+        shared = max((commonpath([value, path]) for path in paths), key=len, default="")
         depth = max(self._places.get(place, "").count("/") for place in ("home", "tmp"))
         stays = name not in self._adapter and shared.count("/") > depth
         return shell_word(value) if stays else self.word(value)

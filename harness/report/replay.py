@@ -6,7 +6,7 @@ from typing import Any, cast
 from harness.catalog.contracts import ENTITIES
 from harness.checks.view import Call, Step, View
 from harness.files import Json
-from harness.recording import Recording
+from harness.recording import Recording, State, StepLog
 from harness.report.quoting import command_line, one_line
 from harness.report.scene import Hearsay, Scene, scene_of
 from harness.text import brief, count, fold
@@ -40,7 +40,7 @@ def frames_of(recording: Recording) -> list[Frame]:
         state = step.after
         if not view.live and not recording["states"] and (last or hearsay.state()["rows"]):
             state = hearsay.state()
-        focus = _touched(step) or focus
+        focus = touched(step.log, step.before, step.after) or focus
         scene = scene_of(state, hearsay.texts, focus) if state else None
         call, answer = _told(view, step)
         frames.append(
@@ -66,21 +66,29 @@ def disclosure(recording: Recording) -> str:
     if recording["source"] != "live":
         drawn = "Pane text is" if recording["states"] else "It holds no state of tmux, so all is"
         sentences.append(f"This is the docs site's transcript. {drawn} drawn from the replies.")
+    rewrites = objects(cast(Json, recording).get("rewrites"))
     stand_ins = dict.fromkeys(
-        f"{brief(each.get('stand_in'), 60)} for the {str(each.get('kind')).replace('_', ' ')}"
-        for each in objects(cast(Json, recording).get("rewrites"))
+        f"{brief(each['stand_in'], 60)} ({each.get('kind')})"
+        for each in rewrites
+        if each.get("stand_in") and each.get("kind") != "prose"
     )
     if stand_ins:
-        sentences.append(f"Stand-ins replace real values: {', '.join(stand_ins)}.")
+        sentences.append(f"These are stand-ins for the real values: {', '.join(stand_ins)}.")
+    sentences += [str(each.get("says", "")) for each in rewrites if each.get("kind") == "race"]
     return one_line(" ".join(sentences))
 
 
-def _touched(step: Step) -> set[str]:
-    """The ids that the step named, and the panes that it made."""
-    args = step.log.get("args", {})
-    before = {row.get("pane") for row in step.before["rows"]} if step.before else set()
-    made = {row.get("pane") for row in step.after["rows"]} - before if step.after else set()
-    return {name for name in (*made, *map(args.get, ENTITIES)) if isinstance(name, str)}
+def rewrites_of(recording: Recording) -> list[str]:
+    """A sentence for each way in which a transcript differs from what was recorded."""
+    rewrites = objects(cast(Json, recording).get("rewrites"))
+    return [str(each["says"]) for each in rewrites if each.get("says")]
+
+
+def touched(log: StepLog, before: State | None, after: State | None) -> set[str]:
+    """The ids that a step named, and the panes that it made."""
+    old, new = ({row.get("pane") for row in s["rows"]} if s else set() for s in (before, after))
+    named = map(log.get("args", {}).get, ENTITIES)
+    return {name for name in (*(new - old), *named) if isinstance(name, str)}
 
 
 def _told(view: View, step: Step) -> tuple[str, str]:

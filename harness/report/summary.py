@@ -8,10 +8,22 @@ from dataclasses import dataclass, field
 from harness.errors import UsageError, did_you_mean
 from harness.files import Json
 from harness.recording import MODERN_REVISION, CellKey
-from harness.results import WORST_FIRST, Cell, Evidence, Outcome, Result, Run, Subject, worst
+from harness.results import (
+    WORST_FIRST,
+    Cell,
+    Evidence,
+    Outcome,
+    Result,
+    Run,
+    Subject,
+    exit_status,
+    worst,
+)
 from harness.text import count
+from harness.wire import dig
 
-WRONG: frozenset[Outcome] = frozenset({"fail", "error", "warn", "known"})
+BROKEN: frozenset[Outcome] = frozenset({"fail", "warn", "known"})
+WRONG: frozenset[Outcome] = BROKEN | {"error"}
 SIGNS: dict[Outcome, str] = {
     "pass": "✓",
     "fail": "✗",
@@ -21,6 +33,15 @@ SIGNS: dict[Outcome, str] = {
     "blocked": "⊘",
     "error": "?",
 }
+MEANINGS: dict[Outcome, str] = {
+    "pass": "holds",
+    "fail": "breaks a must",
+    "warn": "breaks a should",
+    "known": "in the port's baseline",
+    "unsupported": "the port lacks it",
+    "blocked": "an earlier step failed",
+    "error": "no verdict",
+}
 AUTHORITIES = {
     "mcp": "the MCP specification",
     "tmux": "tmux itself",
@@ -28,7 +49,7 @@ AUTHORITIES = {
     "convention": "convention among the ports",
     "harness": "the harness's own conditions",
 }
-
+_TMUX_MANUAL = "https://man.openbsd.org/tmux.1"
 _ORIGINS = {
     "checkout": "local checkout {source}",
     "package": "local package {source}",
@@ -59,6 +80,7 @@ class Fault:
     result: Result  # the first that shows it
     evidence: Evidence | None
     cells: list[Cell] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)  # one for each of those cells
     also: dict[str, None] = field(default_factory=dict)  # other summaries under the same clause
 
 
@@ -79,6 +101,7 @@ def faults_of(run: Run, *outcomes: Outcome) -> list[Fault]:
         fault = Fault(result["outcome"], result["clause"], summary, result, evidence)
         fault = faults.setdefault(key, fault)
         fault.cells.append(cells[result["cell"]])
+        fault.results.append(result)
         fault.also |= dict.fromkeys(each["summary"] for each in result.get("findings", [])[1:])
     return sorted(faults.values(), key=lambda fault: WORST_FIRST.index(fault.outcome))
 
@@ -108,11 +131,31 @@ def find_finding(run: Run, name: str) -> Fault:
 
 def clause_of(run: Run, result: Result) -> Json:
     """The result's clause, with its authority in words and its link for the cell's revision."""
-    clause = run["clauses"].get(result["clause"], {"text": "", "level": "must", "authority": ""})
+    clause = run["clauses"][result["clause"]]
     modern = result["protocol"] == MODERN_REVISION and clause.get("modern_link")
     link = (modern or clause.get("link", "")).replace("{revision}", result["protocol"])
+    link = link or _TMUX_MANUAL * (clause["authority"] == "tmux")
     authority = AUTHORITIES.get(clause["authority"], clause["authority"])
     return {**clause, "link": web_link(link), "authority": authority}
+
+
+def served_before(result: Result) -> list[str]:
+    """For a fault that shows only on a server in use, the scenarios that it had served."""
+    served = dig(next(iter(result.get("findings", [])), None), "actual", "served_before")
+    if result["clause"] != "reuse.independent" or not isinstance(served, list):
+        return []
+    return [str(name) for name in served if not str(name).startswith("...")]
+
+
+def rerun_of(cell: Cell, result: Result) -> list[str]:
+    """The command that shows this result again, in full."""
+    words = list(cell["rerun"])
+    if words[1:2] != ["run"]:
+        return words
+    if served := served_before(result):
+        at = words.index("--scenario") if "--scenario" in words else len(words)
+        words[at:at] = ["--jobs", "1", *(word for name in served for word in ("--scenario", name))]
+    return words + ["--no-baseline"] * (result["outcome"] == "known")
 
 
 def web_link(link: str) -> str:
@@ -180,6 +223,28 @@ def why_incomplete(run: Run) -> str:
         return "some cells have no verdict."
     reasons = (fault.summary for fault in faults_of(run, "blocked", "unsupported"))
     return f"nothing was examined: {next(reasons, 'there were no cells')}."
+
+
+def verdict_of(run: Run) -> str:
+    """The exit status, in words."""
+    status = exit_status(run)
+    if status == 3:
+        return f"Incomplete: {why_incomplete(run)}"
+    faults = Counter(fault.outcome for fault in faults_of(run, *BROKEN))
+    counts = [
+        count(number, *noun)
+        for number, *noun in (
+            (faults["fail"], "new failure"),
+            (len(run["stale"]), "stale baseline entry", "stale baseline entries"),
+            (faults["warn"], "warning"),
+            (faults["known"], "known failure"),
+        )
+        if number
+    ]
+    if status == 1:
+        gaps = any(result["outcome"] == "error" for result in run["results"])
+        return f"Failed: {', '.join(counts)}." + " Some cells have no verdict." * gaps
+    return f"Nothing new failed: {', '.join(counts)}." if counts else "Nothing failed."
 
 
 def tally(cells: list[Cell]) -> str:

@@ -50,7 +50,7 @@ def text(x: float, top: float, words: str, style: str = "") -> str:
     extra = f' class="{style}"' if style else ""
     if not words.isascii():  # a fallback font may be of any width
         extra += f' textLength="{columns(words) * CHAR:g}" lengthAdjust="spacingAndGlyphs"'
-    return f'<text x="{x:g}" y="{top + 12:g}"{extra}>{escape(words, quote=False)}</text>'
+    return f'<text x="{x:g}" y="{top + 12:g}"{extra}>{escape(words)}</text>'
 
 
 def rect(x: float, y: float, width: float, height: float, style: str) -> str:

@@ -7,7 +7,15 @@ from rich.table import Table
 from rich.text import Text
 
 from harness.report.quoting import command_line
-from harness.report.summary import Fault, faults_of, headline, origin_of, tally, why_incomplete
+from harness.report.summary import (
+    Fault,
+    faults_of,
+    headline,
+    origin_of,
+    rerun_of,
+    tally,
+    why_incomplete,
+)
 from harness.results import Cell, Outcome, Run, exit_status, worst
 from harness.text import brief, count, fold, printable
 
@@ -124,4 +132,4 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
             details.append(("reply", fold(evidence["reply"], 600)))
     if stderr := cell.get("stderr", "").strip():
         details.append(("stderr", "\n".join(fold(line, 200) for line in stderr.splitlines()[-5:])))
-    return [*details, ("rerun", command_line(cell["rerun"]))]
+    return [*details, ("rerun", command_line(rerun_of(cell, fault.result)))]

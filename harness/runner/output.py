@@ -14,13 +14,16 @@ from typing import cast
 
 from harness import __version__
 from harness.catalog.contracts import clauses, contracts_digest
+from harness.catalog.scenarios import all_scenarios
 from harness.errors import ConformError, UsageError
 from harness.files import Json, write_atomic
 from harness.judge import CELL_CLAUSE, cell_outcome
-from harness.progress import Progress
-from harness.recording import CellKey
+from harness.progress import Progress, to_stderr
+from harness.recording import DEFAULT_REVISION, CellKey
 from harness.results import Cell, Result, Run, Stale, Subject, cell_id, save_run, subject_id
+from harness.runner.plan import revisions_for
 from harness.schemas import FORMAT
+from harness.wire import dig
 
 _OURS = (
     "run.json",
@@ -138,6 +141,7 @@ class RunWriter:
             results=results,
             stale=stale,
             flaky=flaky_cells(results),
+            whole=[each["id"] for each in subjects if self._is_whole(each)],
         )
         run = cast(Run, {**run, **(overrides or {})})
         try:
@@ -146,9 +150,29 @@ class RunWriter:
             raise Unsaved(error, run) from None
         return run
 
+    def _is_whole(self, subject: Subject) -> bool:
+        """Whether it was given every cell that a run with no --scenario or --protocol has."""
+        if subject.get("origin", "recording") == "recording":
+            return False
+        usual = dig(subject, "surface", "launch", "protocol") or DEFAULT_REVISION
+        given = {
+            (cell["scenario"], cell["protocol"])
+            for cell in self.cells.values()
+            # A scenario file of the user's may have the id of one of ours; its rerun has its path.
+            if cell["subject"] == subject["id"] and cell["scenario"] in cell["rerun"]
+        }
+        return all(
+            (scenario.id, revision) in given
+            for scenario in all_scenarios().values()
+            for revision in revisions_for(scenario, [], usual)
+        )
+
 
 def publish(run: Run, folder: Path) -> None:
+    from harness.report.write import write_reports
+
     save_run(run, folder)
+    write_reports(run, folder, folder, to_stderr)
 
 
 def flaky_cells(results: list[Result]) -> list[str]:

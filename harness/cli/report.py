@@ -1,0 +1,42 @@
+"""`conform report`."""
+
+import argparse
+from pathlib import Path
+
+from harness.errors import UsageError
+from harness.progress import to_stderr
+from harness.report.source import read_run
+from harness.report.summary import only
+from harness.report.write import write_reports
+from harness.runner.output import claimed
+
+EXAMPLE = "conform report reports/latest --port py --out reports/py"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a run's folder, or its run.json")
+    parser.add_argument(
+        "--port",
+        action="append",
+        default=[],
+        metavar="PORT[@VERSION]",
+        help="report only on this port; repeatable; needs --out",
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="default: the run's own folder")
+
+
+def execute(args: argparse.Namespace) -> int:
+    """0 once the reports are written, whatever they say."""
+    run = read_run(args.folder)
+    folder = args.folder.parent if args.folder.is_file() else args.folder
+    out = args.out or folder
+    in_place = out.resolve() == folder.resolve()
+    if args.port and in_place:
+        raise UsageError("--port would replace the reports of the whole run.", "Add --out DIR.")
+    if not in_place and (out / "run.json").exists():
+        raise UsageError(f"--out {out} holds another run.", "Name another folder.")
+    run = only(run, args.port) if args.port else run
+    with claimed(out, to_stderr):
+        write_reports(run, folder, out, to_stderr)
+    to_stderr(f"Report: {out / 'index.html'}")
+    return 0

@@ -1,0 +1,182 @@
+"""What changed between two runs, check by check."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from harness.report.summary import BROKEN
+from harness.results import EXAMINED, Outcome, Result, Run, Subject, worst
+
+Kind = Literal["regression", "fix", "no verdict", "changed", "new", "removed"]
+KINDS: tuple[Kind, ...] = ("regression", "fix", "no verdict", "changed", "new", "removed")
+_NO_VERDICT: frozenset[Outcome] = frozenset({"error", "blocked"})
+# Subjects are paired by the first of these that fits exactly one on each side.
+_LIKENESSES: tuple[Callable[[Subject], object], ...] = (
+    lambda each: each["id"],
+    lambda each: (each["port"], each["tmux"]),
+    lambda each: (each["port"], each["version"]),
+    lambda each: each["port"],
+)
+
+
+class Verdict(NamedTuple):
+    """On one clause in one cell, over its repeats."""
+
+    outcome: Outcome
+    summaries: tuple[str, ...]  # of what is broken, or else the reason
+
+
+Verdicts = dict[str, Verdict]  # by clause
+Place = tuple[str, str]  # a scenario and a revision
+
+
+@dataclass
+class Change:
+    """Checks of one pair of subjects that changed in the same way."""
+
+    kind: Kind
+    subject: str
+    clause: str  # empty for checks that came or went with nothing wrong
+    outcomes: str  # such as "pass → fail"
+    summary: str
+    scenarios: dict[str, None] = field(default_factory=dict)
+    checks: int = 0
+
+
+@dataclass
+class Difference:
+    pairs: list[tuple[Subject | None, Subject | None]]
+    changes: list[Change]
+    compared: int  # checks that have a verdict in both runs
+    other_contracts: bool
+
+    def of(self, kind: Kind) -> list[Change]:
+        return [change for change in self.changes if change.kind == kind]
+
+    @property
+    def exit_status(self) -> int:
+        if self.of("regression"):
+            return 1
+        return 3 if self.of("no verdict") or not self.compared else 0
+
+
+def compare(old: Run, new: Run, as_one_port: bool = False) -> Difference:
+    """`as_one_port` pairs subjects whatever their ports are called."""
+    pairs = list(_pairs(old["subjects"], new["subjects"], as_one_port))
+    before, after = _verdicts(old), _verdicts(new)
+    other_contracts = old["contracts"] != new["contracts"]
+    new_clauses = new["clauses"].keys() - old["clauses"].keys() if other_contracts else set()
+    gone_clauses = old["clauses"].keys() - new["clauses"].keys() if other_contracts else set()
+    changes: dict[object, Change] = {}
+    compared = 0
+    for one, other in pairs:
+        name = pair_name(one, other)
+        olds, news = before[one["id"]] if one else {}, after[other["id"]] if other else {}
+        for place in dict.fromkeys([*olds, *news]):
+            cells = olds.get(place, {}), news.get(place, {})
+            for clause in dict.fromkeys([*cells[0], *cells[1]]):
+                was, now = (cell.get(clause) for cell in cells)
+                compared += bool(was and now and {was.outcome, now.outcome} <= EXAMINED)
+                if kind := _kind(was, now, *cells, clause in new_clauses or clause in gone_clauses):
+                    change = _change(kind, name, clause, was, now)
+                    key = (kind, name, change.clause, change.outcomes, change.summary)
+                    change = changes.setdefault(key, change)
+                    change.scenarios[place[0]] = None
+                    change.checks += 1
+    return Difference(pairs, list(changes.values()), compared, other_contracts)
+
+
+def pair_name(one: Subject | None, other: Subject | None) -> str:
+    sides = [each for each in (one, other) if each]
+    port, version, tmux = (
+        " → ".join(dict.fromkeys(values))
+        for values in zip(*((s["port"], s["version"], s["tmux"]) for s in sides), strict=True)
+    )
+    return f"{port} {version}, tmux {tmux}"
+
+
+def _pairs(
+    olds: list[Subject], news: list[Subject], as_one_port: bool
+) -> Iterator[tuple[Subject | None, Subject | None]]:
+    olds, news = list(olds), list(news)
+    looser: tuple[Callable[[Subject], object], ...] = (lambda each: each["tmux"], lambda _: None)
+    for likeness in (*_LIKENESSES, *looser * as_one_port):
+        for key in dict.fromkeys(map(likeness, olds)):
+            left, right = ([s for s in side if likeness(s) == key] for side in (olds, news))
+            if len(left) == len(right) == 1:
+                olds.remove(left[0])
+                news.remove(right[0])
+                yield left[0], right[0]
+    yield from ((each, None) for each in olds)
+    yield from ((None, each) for each in news)
+
+
+def _verdicts(run: Run) -> dict[str, dict[Place, Verdicts]]:
+    """By subject."""
+    subjects = {cell["id"]: cell["subject"] for cell in run["cells"]}
+    verdicts: dict[str, dict[Place, Verdicts]] = defaultdict(lambda: defaultdict(dict))
+    for result in run["results"]:
+        cell = verdicts[subjects[result["cell"]]][result["scenario"], result["protocol"]]
+        verdict = _verdict(result)
+        earlier = cell.setdefault(result["clause"], verdict)
+        if worst([earlier.outcome, verdict.outcome]) != earlier.outcome:
+            cell[result["clause"]] = verdict
+    return verdicts
+
+
+def _verdict(result: Result) -> Verdict:
+    summaries = tuple(each["summary"] for each in result.get("findings", []))
+    return Verdict(result["outcome"], summaries or (result.get("reason", ""),))
+
+
+def _kind(
+    was: Verdict | None, now: Verdict | None, old: Verdicts, new: Verdicts, clause_moved: bool
+) -> Kind | None:
+    """`old` and `new` are the whole cells. `clause_moved` if one side's contracts lack it."""
+    if was and now:
+        return _moved(was, now)
+    if now:
+        if now.outcome in _NO_VERDICT:
+            return "no verdict"
+        # Many clauses examine only what goes wrong, so silence in a finished cell means they held.
+        held = _was_finished(old) and not clause_moved
+        return "regression" if now.outcome in BROKEN and held else "new"
+    assert was
+    if was.outcome in BROKEN:
+        excused = all(name in old for name, each in new.items() if each.outcome in BROKEN)
+        return "fix" if _was_finished(new) and excused and not clause_moved else "removed"
+    if was.outcome == "pass" and {each.outcome for each in new.values()} == {"unsupported"}:
+        return "regression"
+    return "removed"
+
+
+def _moved(was: Verdict, now: Verdict) -> Kind | None:
+    if was.outcome in BROKEN and now.outcome in BROKEN:
+        old, new = set(was.summaries), set(now.summaries)
+        if new > old or (new - old and was.outcome == "known" != now.outcome):
+            return "regression"
+        return None if (was.outcome, old) == (now.outcome, new) else "changed"
+    if now.outcome == "error" or (now.outcome == "blocked" and was.outcome != "blocked"):
+        return "no verdict"
+    if was.outcome == now.outcome:
+        return None
+    if was.outcome == "pass":
+        return "regression"
+    return "fix" if was.outcome in BROKEN and now.outcome == "pass" else "changed"
+
+
+def _was_finished(cell: Verdicts) -> bool:
+    """Whether every step of the cell was played and judged."""
+    return bool(cell) and all(each.outcome in EXAMINED for each in cell.values())
+
+
+def _change(kind: Kind, name: str, clause: str, was: Verdict | None, now: Verdict | None) -> Change:
+    told = [each for each in (now, was) if each and each.outcome != "pass"]
+    if not told:
+        return Change(kind, name, "", "", "")
+    known = was.summaries if was and told[0] is now else ()
+    summary = next((each for each in told[0].summaries if each not in known), told[0].summaries[0])
+    absent = "not examined" if kind in ("regression", "fix") else ""
+    outcomes = " → ".join(filter(None, (each.outcome if each else absent for each in (was, now))))
+    return Change(kind, name, clause, outcomes, summary)

@@ -1,0 +1,103 @@
+"""junit.xml: a suite for each subject, and a case for each cell."""
+
+from collections import defaultdict
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from harness.report.quoting import command_line
+from harness.report.summary import (
+    WRONG,
+    origin_of,
+    rerun_of,
+    standing_of,
+    summary_of,
+    why_incomplete,
+)
+from harness.results import Cell, Outcome, Result, Run, Subject, exit_status
+from harness.text import brief, fold, printable
+
+# A warning does not fail a run, so it does not fail a case. A known failure is not a pass.
+_TAGS: dict[Outcome, str] = {
+    "fail": "failure",
+    "error": "error",
+    "known": "skipped",
+    "unsupported": "skipped",
+    "blocked": "skipped",
+    "warn": "system-out",
+}
+
+
+def junit_xml(run: Run) -> str:
+    results: dict[str, list[Result]] = defaultdict(list)
+    for result in run["results"]:
+        if result["outcome"] != "pass":
+            results[result["cell"]].append(result)
+    root = Element("testsuites", name="libtmux-conform", time=f"{run['seconds']:.2f}")
+    suites = {subject["id"]: _suite(root, subject) for subject in run["subjects"]}
+    for cell in run["cells"]:
+        _case(suites[cell["subject"]], cell, results[cell["id"]])
+    _whole_run(root, run)
+    for group in (root, *root):
+        group.set("tests", str(len(group.findall(".//testcase"))))
+        for name, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+            group.set(name, str(len(group.findall(f".//{tag}"))))
+    indent(root, " ")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
+
+
+def _add(parent: Element, tag: str, text: str = "", /, **attributes: str) -> Element:
+    """XML 1.0 cannot hold most control characters, even as references."""
+    element = SubElement(parent, tag, {key: printable(each) for key, each in attributes.items()})
+    element.text = printable(text) or None
+    return element
+
+
+def _suite(root: Element, subject: Subject) -> Element:
+    standing = standing_of(subject)
+    suite = _add(root, "testsuite", name=subject["id"] + f" ({standing})" * bool(standing))
+    properties = _add(suite, "properties")
+    _add(properties, "property", name="origin", value=origin_of(subject))
+    _add(properties, "property", name="isolation", value=subject["isolation"])
+    return suite
+
+
+def _case(suite: Element, cell: Cell, results: list[Result]) -> None:
+    name = cell["id"].removeprefix(cell["subject"] + "/")
+    seconds = f"{cell.get('seconds', 0):.2f}"
+    case = _add(suite, "testcase", classname=suite.get("name", ""), name=name, time=seconds)
+    outcome = cell["outcome"]
+    if outcome == "pass":
+        return
+    deciding = [result for result in results if result["outcome"] == outcome]
+    lines = [line for result in results if result["outcome"] in WRONG for line in _told(result)]
+    if lines and deciding:
+        lines.append(f"rerun: {command_line(rerun_of(cell, deciding[0]))}")
+    why = next((f"{each['clause']}: {summary_of(each)}" for each in deciding), "nothing examined")
+    message = {} if outcome == "warn" else {"message": fold(f"{outcome}: {why}", 400)}
+    _add(case, _TAGS[outcome], "\n".join(lines), **message)
+    if outcome in ("fail", "error") and cell.get("stderr"):
+        _add(case, "system-err", cell["stderr"][-1000:])
+
+
+def _told(result: Result) -> list[str]:
+    head = f"{result['outcome']} {result['clause']}"
+    lines = [] if "findings" in result else [f"{head}: {fold(result.get('reason', ''), 600)}"]
+    for evidence in result.get("findings", []):
+        lines.append(f"{head}: {evidence['summary']}")
+        if "expected" in evidence:
+            lines.append(f"  expected: {brief(evidence['expected'], 300)}")
+            lines.append(f"  actual:   {brief(evidence.get('actual'), 300)}")
+    return lines
+
+
+def _whole_run(root: Element, run: Run) -> None:
+    """What spoils a run and is in no cell, so that this file and the exit status agree."""
+    cases = [
+        (f"baseline of {each['port']}: {each['scenario']} {each['clause']}", "failure", each["why"])
+        for each in run["stale"]
+    ]
+    if exit_status(run) == 3:
+        cases.append(("the run is complete", "error", why_incomplete(run)))
+    if cases:
+        suite = _add(root, "testsuite", name="run")
+        for name, tag, message in cases:
+            _add(_add(suite, "testcase", classname="run", name=name), tag, message=message)

@@ -1,0 +1,200 @@
+"""A finding's request, reply and tmux, as lines with what is in dispute marked."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from harness.recording import Recording
+from harness.report.quoting import one_line
+from harness.report.replay import touched
+from harness.report.scene import Scene, scene_of
+from harness.results import Evidence
+from harness.text import brief, count, fold
+from harness.wire import dig, objects, parse
+
+_MOST_LINES = 44
+_LONGEST_LINE = 400
+_SCREEN_LINES = 8
+_WORDS = re.compile(r"\w+|\W")
+_SCALAR_MEMBER = re.compile(r'^ *"(?!id"|isError")([^"]+)": ([\w.+-]+),?$')
+
+
+class Line(NamedTuple):
+    parts: list[tuple[str, bool]]  # text, and whether it is marked
+    kind: str = ""  # "added" or "removed" by the step, or "gap" for lines that are left out
+
+
+@dataclass
+class Exhibit:
+    expected: list[Line] = field(default_factory=list)
+    actual: list[Line] = field(default_factory=list)
+    request: list[Line] = field(default_factory=list)
+    reply: list[Line] = field(default_factory=list)
+    state: list[Line] = field(default_factory=list)
+    scenes: list[tuple[str, Scene]] = field(default_factory=list)  # with their captions
+
+
+def exhibit(evidence: Evidence, recording: Recording | None) -> Exhibit:
+    shown = Exhibit()
+    expected, actual = evidence.get("expected"), evidence.get("actual")
+    if "expected" in evidence:
+        shown.expected, shown.actual = _compared(_spelt(expected), _spelt(actual))
+    disputed = set(_leaves(expected)) ^ set(_leaves(actual))
+    shown.request = _message(evidence.get("request"), recording, disputed)
+    shown.reply = _message(evidence.get("reply"), recording, disputed)
+    if recording and evidence.get("step", len(recording["steps"])) < len(recording["steps"]):
+        log, states = recording["steps"][evidence["step"]], recording["states"]
+        before = states[log["before"]] if "before" in log else None
+        if after := states[log["after"]] if "after" in log else None:
+            lines = _changes(list(_described(before or after)), list(_described(after)))
+            shown.state = _excerpt([Line(_marked(text, disputed), kind) for text, kind in lines])
+            focus = touched(log, before, after)
+            old, new = (scene_of(state, {}, focus) for state in (before or after, after))
+            shown.scenes = [("tmux before", old), ("tmux after", new)]
+            if old == new:
+                shown.scenes = [("tmux, before and after", new)] * bool(new.windows)
+    return shown
+
+
+def _spelt(value: Any) -> list[str]:
+    """In JSON, so that a trailing space or a number in a string can be seen."""
+    if isinstance(value, str) and "\n" in value:
+        return [brief(line, _LONGEST_LINE) for line in value.splitlines(keepends=True)]
+    if len(flat := brief(value, _LONGEST_LINE)) <= 60 or isinstance(value, str):
+        return [flat]
+    return _indented(value)
+
+
+def _indented(value: Any) -> list[str]:
+    lines = json.dumps(value, indent=1, ensure_ascii=False).split("\n")
+    return [one_line(fold(line, _LONGEST_LINE)) for line in lines]
+
+
+def _compared(old: list[str], new: list[str]) -> tuple[list[Line], list[Line]]:
+    """Both sides, with the words that differ marked."""
+    left: list[Line] = []
+    right: list[Line] = []
+    for change, a, b, c, d in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        if change == "replace" and b - a == d - c:
+            for one, other in zip(old[a:b], new[c:d], strict=True):
+                words = _WORDS.findall(one), _WORDS.findall(other)
+                steps = difflib.SequenceMatcher(None, *words, autojunk=False)
+                # Scattered marks on lines that have little in common would only be noise.
+                whole = [("replace", 0, None, 0, None)]
+                spans = steps.get_opcodes() if steps.ratio() > 0.5 else whole
+                left.append(
+                    Line([("".join(words[0][s[1] : s[2]]), s[0] != "equal") for s in spans])
+                )
+                right.append(
+                    Line([("".join(words[1][s[3] : s[4]]), s[0] != "equal") for s in spans])
+                )
+        else:
+            left += [Line([(line, change != "equal")]) for line in old[a:b]]
+            right += [Line([(line, change != "equal")]) for line in new[c:d]]
+    return _excerpt(left), _excerpt(right)
+
+
+def _leaves(value: Any) -> Iterator[tuple[bool, str]]:
+    """Each scalar, and each line of each string, with whether it is a string."""
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(child)
+    elif isinstance(value, str):
+        yield from ((True, line.strip()) for line in value.split("\n") if len(line.strip()) > 1)
+    elif value is not None:
+        yield False, json.dumps(value)
+
+
+def _marked(line: str, disputed: set[tuple[bool, str]]) -> list[tuple[str, bool]]:
+    strings = (text for is_string, text in disputed if is_string)
+    spellings = {each for text in strings for each in (text, brief(text, 10**6)[1:-1])}
+    if not (present := sorted((each for each in spellings if each in line), key=_longest_first)):
+        return [(line, False)]
+    parts = re.split(rf"(?:(?<!\w)|(?<=\\n))({'|'.join(map(re.escape, present))})(?!\w)", line)
+    return [(part, index % 2 == 1) for index, part in enumerate(parts)]
+
+
+def _longest_first(text: str) -> tuple[int, str]:
+    return -len(text), text
+
+
+def _message(
+    folded: str | None, recording: Recording | None, disputed: set[tuple[bool, str]]
+) -> list[Line]:
+    """A line of the wire, laid out. The evidence has its two ends, and the recording all of it."""
+    if folded is None:
+        return []
+    wire = (
+        (line["text"] for log in recording["servers"] for line in log["wire"]) if recording else ()
+    )
+    head, tail = folded[:500], folded[-500:]
+    text = next((each for each in wire if each.startswith(head) and each.endswith(tail)), folded)
+    value, problem = parse(text)
+    if problem:
+        return [Line(_marked(one_line(folded), disputed))]
+    lines = _indented(value)
+    # A number or a truth value is marked only if one member has it, since any 0 looks like another.
+    members = [_SCALAR_MEMBER.match(line) for line in lines]
+    holders = {
+        scalar: {found[1] for found in members if found and found[2] == scalar}
+        for is_string, scalar in disputed
+        if not is_string
+    }
+    return _excerpt(
+        [
+            Line([(line[: found.start(2)], False), (found[2], True), (line[found.end(2) :], False)])
+            if found and len(holders.get(found[2], ())) == 1
+            else Line(_marked(line, disputed))
+            for line, found in zip(lines, members, strict=True)
+        ]
+    )
+
+
+def _described(state: Mapping[str, Any]) -> Iterator[str]:
+    """What the witness saw, a fact to a line."""
+    seen = set()
+    for row in state["rows"]:
+        session = f"{row['session']} {brief(row.get('session_name', ''))}"
+        window = f" {row['window']} {brief(row.get('window_name', ''))}"
+        yield from (line for line in (session, window) if (session, line) not in seen)
+        seen |= {(session, session), (session, window)}
+        size = f"{row['width']}x{row['height']}" if row.keys() >= {"width", "height"} else ""
+        flags = [flag for flag in ("active", "dead", "in_mode") if row.get(flag)]
+        facts = [row["pane"], size, row.get("command"), row.get("path"), *flags]
+        yield "  " + " ".join(str(fact) for fact in facts if fact)
+        rows = dig(state, "screens", row["pane"], "visible") or []
+        yield from (f"   │ {text}" for text in rows[-_SCREEN_LINES:])
+    if not state["rows"]:
+        yield "no session"
+    for title, key in (("buffer", "buffers"), ("received", "witness")):
+        for name, text in state.get(key, {}).items():
+            yield f"{title} {name}: {brief(text, 200)}"
+    ours = [each for each in objects(state.get("processes")) if each.get("owner") == "server"]
+    yield from (f"server's child: {fold(str(each.get('command')), 160)}" for each in ours[1:])
+    if "decoy" in state:
+        yield from (f"other tmux: {line}" for line in _described(state["decoy"]))
+
+
+def _changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
+    for change, a, b, c, d in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        lines = [(line, "removed") for line in old[a:b] if change != "equal"]
+        lines += [(line, "" if change == "equal" else "added") for line in new[c:d]]
+        yield from ((one_line(fold(line, _LONGEST_LINE)), kind) for line, kind in lines)
+
+
+def _excerpt(lines: list[Line]) -> list[Line]:
+    """At most _MOST_LINES: those that matter with their neighbours, and then the first."""
+    if len(lines) <= _MOST_LINES:
+        return lines
+    telling = [n for n, line in enumerate(lines) if line.kind or any(m for _, m in line.parts)]
+    near = [n for at in telling[:_MOST_LINES] for n in range(at - 2, at + 3) if 0 <= n < len(lines)]
+    kept = sorted(list(dict.fromkeys([*near, *range(_MOST_LINES)]))[:_MOST_LINES])
+    shown = []
+    for last, at in zip([-1, *kept], [*kept, len(lines)], strict=True):
+        if at - last > 1:
+            shown.append(Line([(f"… {count(at - last - 1, 'more line')}", False)], "gap"))
+        shown += lines[at : at + 1]
+    return shown

@@ -1,0 +1,80 @@
+"""How each port spells each operation, from the surfaces that the run used."""
+
+from dataclasses import dataclass, field
+
+from harness.catalog.contracts import operations
+from harness.files import Json
+from harness.report.page.outline import Release
+from harness.text import brief
+from harness.wire import dig, objects
+
+# The conventions that bear on each operation.
+_CONVENTIONS = {
+    "create_session": ("dotted_name",),
+    "split": ("default_split", "split_focus"),
+    "list_sessions": ("empty_listing",),
+    "list_windows": ("empty_listing",),
+    "list_panes": ("empty_listing",),
+    "capture": ("trailing_rows", "wrapped_lines"),
+    "capture_history": ("trailing_rows", "wrapped_lines", "cut_notice"),
+    "wait_for_text": ("existing_text",),
+    "run": ("run_output", "cut_notice"),
+}
+
+Pairs = list[tuple[str, str]]
+
+
+@dataclass
+class Spelling:
+    release: Release
+    lack: str = ""  # why there is nothing to show
+    tools: list[str] = field(default_factory=list)
+    arguments: Pairs = field(default_factory=list)
+    result: Pairs = field(default_factory=list)
+    conventions: Pairs = field(default_factory=list)
+
+
+def operations_of(releases: list[Release]) -> list[tuple[str, str, list[Spelling]]]:
+    """Each operation's name and summary, and a spelling for each release."""
+    return [
+        (name, operation.summary, [_spelling(name, release) for release in releases])
+        for name, operation in operations().items()
+    ]
+
+
+def conventions_of(releases: list[Release]) -> dict[str, list[str]]:
+    """Each convention that some release declares, with every release's choice."""
+    declared = [dict(_pairs(release.surface.get("conventions"))) for release in releases]
+    names = sorted({name for each in declared for name in each})
+    return {name: [each.get(name, "") for each in declared] for name in names}
+
+
+def _spelling(name: str, release: Release) -> Spelling:
+    surface = release.surface
+    if not surface:
+        return Spelling(release, release.standing or "no adapter was recorded")
+    mapping = dig(surface, "operations", name)
+    if not (calls := objects(dig(mapping, "calls"))):
+        gap = dig(surface, "gaps", name)
+        return Spelling(release, f"lacks it: {gap}" if gap else "its adapter does not map it")
+    bearing = _CONVENTIONS.get(name, ())
+    return Spelling(
+        release,
+        tools=[str(call.get("tool")) for call in calls],
+        arguments=[pair for call in calls for pair in _pairs(call.get("arguments"))],
+        result=[pair for call in calls for pair in _result(call)],
+        conventions=[
+            *(pair for pair in _pairs(surface.get("conventions")) if pair[0] in bearing),
+            *(pair for pair in _pairs(mapping) if pair[0] == "minimum_tmux"),
+        ],
+    )
+
+
+def _result(call: Json) -> Pairs:
+    where = {key: call[key] for key in ("rows", "within", "next_page") if key in call}
+    return _pairs(where) + _pairs(call.get("result"))
+
+
+def _pairs(table: object) -> Pairs:
+    items = table.items() if isinstance(table, dict) else ()
+    return [(key, value if isinstance(value, str) else brief(value, 160)) for key, value in items]

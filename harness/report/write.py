@@ -1,0 +1,43 @@
+"""Write every report of a run, from run.json and its recordings."""
+
+import os
+from pathlib import Path
+
+from harness.files import write_atomic
+from harness.progress import Progress
+from harness.report.badge import badges
+from harness.report.junit import junit_xml
+from harness.report.markdown import summary
+from harness.report.page import page
+from harness.results import Run
+
+_JOB_SUMMARY_BYTES = 2**20  # GitHub drops the whole of a larger one
+
+
+def write_reports(run: Run, folder: Path, out: Path, progress: Progress) -> None:
+    """`folder` holds the run's recordings."""
+    # The badges go first: one that an earlier run left must not outlive a failure below.
+    drawn = badges(run)
+    for name, svg in drawn.items():
+        write_atomic(out / "badges" / name, svg)
+    for path in out.glob("badges/*.svg"):
+        if path.name not in drawn:
+            path.unlink()
+    write_atomic(out / "junit.xml", junit_xml(run))
+    write_atomic(out / "summary.md", summary(run))
+    write_atomic(out / "index.html", page(run, folder, progress))
+    _append_to_job_summary(run, progress)
+
+
+def _append_to_job_summary(run: Run, progress: Progress) -> None:
+    if not (name := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return
+    try:
+        with Path(name).open("ab") as stream:
+            text = summary(run, _JOB_SUMMARY_BYTES - stream.tell() - 1)
+            stream.write(f"\n{text}".encode() if text else b"")
+    except OSError as error:
+        progress(f"{name}: the job summary cannot be written: {error.strerror}.")
+    else:
+        if not text:
+            progress("The job summary is full; summary.md has this run.")
