@@ -76,14 +76,12 @@ def replay_svg(recording: Recording) -> str | None:
     for frame in frames[:_MOST_FRAMES]:
         parts.append(rect(_MARGIN, top + 8, width - 2 * _MARGIN, 1, "rule"))
         top += 17
-        bottom = write(
-            top,
-            _CALL_COLUMNS,
-            (f"{frame.step + 1}. {frame.call}", "strong" if frame.actor == "server" else ""),
-            (frame.answer and f"-> {frame.answer}", "refused" if frame.refused else ""),
-            (frame.caption, "dim"),
-        )
-        if frame.scene and (frame.changed or frame.actor == "server"):
+        bottom = write(top, _CALL_COLUMNS, (f"{frame.step + 1}. {frame.title}", "strong"))
+        for turn in frame.turns:
+            call = (turn.call, "" if turn.actor == "server" else "dim")
+            answer = (turn.answer and f"-> {turn.answer}", "refused" if turn.refused else "dim")
+            bottom = write(bottom, _CALL_COLUMNS, call, answer)
+        if frame.scene and frame.changed:
             drawn, height = screen.draw_scene(frame.scene)
             parts.append(f'<g transform="translate({left:g} {top:g})">{drawn}</g>')
             bottom = max(bottom, top + height)

@@ -48,9 +48,9 @@ def replay_table(recording: Recording) -> str:
     """A row for each step."""
     rows = [
         [
-            str(frame.step + 1),
-            code(frame.call.replace("\n", "; ")),
-            code(frame.answer),
+            code(f"{frame.step + 1}. {frame.title}"),
+            code("; ".join(turn.call for turn in frame.turns)),
+            code("; ".join(turn.answer for turn in frame.turns if turn.answer)),
             code(_in_words(frame.scene)) if frame.scene and frame.changed else "",
         ]
         for frame in frames_of(recording)

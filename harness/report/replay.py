@@ -1,7 +1,7 @@
 """A recording as a row of frames: what was asked, what was answered, and how tmux then stood."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from harness.catalog.contracts import ENTITIES
 from harness.checks.view import Call, Step, View
@@ -12,24 +12,27 @@ from harness.report.scene import Hearsay, Scene, scene_of
 from harness.text import brief, count, fold
 from harness.wire import Exchange, dig, objects, text_of
 
-_LONGEST = 240
-_MOST_CALLS = 3
 _SERVER_STEPS = {"start": "start the server", "stop": "close the server's stdin"}
+
+
+class Turn(NamedTuple):
+    actor: str  # "server" for a call that it was sent, "harness" for what was done around it
+    call: str
+    answer: str = ""
+    refused: bool = False
 
 
 @dataclass(frozen=True)
 class Frame:
     step: int  # an index into the recording's steps
-    actor: str  # "server" for a call that it was sent, "harness" for what was done around it
-    call: str
-    answer: str
-    refused: bool
-    caption: str
+    title: str
+    turns: list[Turn]
     scene: Scene | None  # None where the recording says nothing of tmux
     changed: bool  # whether the scene differs from the one before
 
 
-def frames_of(recording: Recording) -> list[Frame]:
+def frames_of(recording: Recording, longest: int = 240, most_turns: int = 4) -> list[Frame]:
+    """Values are folded to `longest` characters."""
     view, hearsay = View(recording), Hearsay()
     frames: list[Frame] = []
     last: Scene | None = None
@@ -42,20 +45,10 @@ def frames_of(recording: Recording) -> list[Frame]:
             state = hearsay.state()
         focus = touched(step.log, step.before, step.after) or focus
         scene = scene_of(state, hearsay.texts, focus) if state else None
-        call, answer = _told(view, step)
-        frames.append(
-            Frame(
-                step=step.index,
-                actor="server" if step.exchanges else "harness",
-                call=call,
-                answer=answer,
-                refused=any(exchange.refused for exchange in step.exchanges[-1:]),
-                caption=one_line(str(step.spec.get("caption", ""))),
-                scene=scene,
-                # No tmux at the very start is not worth a drawing.
-                changed=scene is not None and scene != (last or Scene(())),
-            )
-        )
+        turns = _turns(view, step, longest, most_turns)
+        # No tmux at the very start is not worth a drawing.
+        changed = scene is not None and scene != (last or Scene(()))
+        frames.append(Frame(step.index, one_line(_title(step)), turns, scene, changed))
         last = scene or last
     return frames
 
@@ -91,63 +84,67 @@ def touched(log: StepLog, before: State | None, after: State | None) -> set[str]
     return {name for name in (*(new - old), *named) if isinstance(name, str)}
 
 
-def _told(view: View, step: Step) -> tuple[str, str]:
-    spec, log = step.spec, step.log
-    own = [fold(command_line(words), _LONGEST) for words in log.get("commands", [])]
-    own += [f"print {brief(text)} in {pane}" for pane, text in step.observed.get("fed", [])[:1]]
-    if "file" in spec:
-        own.append(f"create {brief(spec['file']['path'])}")
-    if step.exchanges:
-        meanwhile = [f"meanwhile: {each}" for each in own]
-        return _few([*map(_asked, step.exchanges), *meanwhile]), _answered(step)
-    if log["status"] != "done":
-        name = one_line(str(spec.get("op") or spec.get("probe") or next(iter(spec), "")))
-        instead = [f"instead: {each}" for each in own]
-        return _few([name, *instead]), one_line(f"{log['status']}: {log.get('reason', '')}")
+def _title(step: Step) -> str:
+    spec = step.spec
+    if step.log.get("lookup"):
+        return f"{spec.get('op')}, to learn an id"
     if "server" in spec:
-        return _SERVER_STEPS.get(spec["server"], "start and stop a second server"), _fate(
-            view, step
-        )
-    return _few(own) or one_line(str(spec.get("probe") or spec.get("op") or "")), ""
+        return _SERVER_STEPS.get(spec["server"], "start and stop a second server")
+    return str(spec.get("caption") or spec.get("op") or spec.get("probe") or "arrange")
 
 
-def _few(lines: list[str]) -> str:
-    more = [f"and {len(lines) - _MOST_CALLS} more"] * (len(lines) > _MOST_CALLS)
-    return "\n".join([*map(one_line, lines[:_MOST_CALLS]), *more])
+def _turns(view: View, step: Step, longest: int, most: int) -> list[Turn]:
+    exchanges = step.exchanges
+    if step.spec.get("server") == "start" and view.live and view.servers:
+        # The opening is the same in every replay of a server, so less of it is shown.
+        exchanges, longest = view.servers[0].labelled("opening"), min(longest, 160)
+    turns = [
+        Turn("server", one_line(_asked(each, longest)), _answered(each, longest), each.refused)
+        for each in exchanges[:most]
+    ]
+    if len(exchanges) > most:
+        turns.append(Turn("harness", f"and {count(len(exchanges) - most, 'more call')}"))
+    prefix = "meanwhile: " * bool(exchanges)
+    if step.log["status"] != "done":
+        why = one_line(f"{step.log['status']}: {step.log.get('reason', '')}")
+        turns.append(Turn("harness", fold(why, longest)))
+        prefix = prefix or "instead: "
+    own = [prefix + fold(each, longest) for each in _done_directly(step)]
+    own[most:] = [f"and {len(own) - most} more"] * (len(own) > most)
+    if step.spec.get("server") == "stop" and step.log["status"] == "done" and view.servers:
+        log = view.servers[0].log
+        exited = not log.get("killed") and log["exit_status"] is not None
+        own.append(f"it exited with status {log['exit_status']}" if exited else "it did not exit")
+    return turns + [Turn("harness", one_line(each)) for each in own]
 
 
-def _asked(exchange: Exchange) -> str:
+def _done_directly(step: Step) -> list[str]:
+    done = [command_line(words) for words in step.log.get("commands", [])]
+    done += [f"print {brief(text)} in {pane}" for pane, text in step.observed.get("fed", [])[:1]]
+    return done + ([f"create {brief(step.spec['file']['path'])}"] if "file" in step.spec else [])
+
+
+def _asked(exchange: Exchange, longest: int) -> str:
     params = exchange.request.get("params")
     if exchange.tool:
-        return f"{fold(exchange.tool, 60)} {brief(dig(params, 'arguments'), _LONGEST)}"
-    shown = (
-        {k: v for k, v in params.items() if k != "_meta"} if isinstance(params, dict) else params
-    )
-    return fold(exchange.method, 60) + (f" {brief(shown, _LONGEST)}" if shown else "")
+        return f"{fold(exchange.tool, 60)} {brief(dig(params, 'arguments'), longest)}"
+    if isinstance(params, dict):
+        params = {key: value for key, value in params.items() if key != "_meta"}
+    return fold(exchange.method, 60) + (f" {brief(params, longest)}" if params else "")
 
 
-def _answered(step: Step) -> str:
-    """The last reply, in the server's own words."""
-    exchange = step.exchanges[-1]
+def _answered(exchange: Exchange, longest: int) -> str:
+    """The reply, in the server's own words."""
     if exchange.response is None:
         return "no reply" if exchange.cancelled_at is None else "cancelled, with no reply"
     if "error" in exchange.response:
-        return f"error {brief(exchange.response['error'], _LONGEST)}"
+        return f"error {brief(exchange.response['error'], longest)}"
     said: Any = exchange.result
+    if exchange.method == "tools/list" and (tools := objects(dig(said, "tools"))):
+        return count(len(tools), "tool")
     if exchange.tool:
         text = text_of(said)
         structured = None if exchange.refused and text else dig(said, "structuredContent")
         said = structured if structured is not None else text or said
-    shown = fold(one_line(said), _LONGEST) if isinstance(said, str) else brief(said, _LONGEST)
+    shown = one_line(fold(said, longest)) if isinstance(said, str) else brief(said, longest)
     return f"refused: {shown}" if exchange.refused else shown
-
-
-def _fate(view: View, step: Step) -> str:
-    if step.spec["server"] == "start":
-        return f"it lists {count(len(view.tools), 'tool')}" if view.tools else ""
-    if step.spec["server"] != "stop" or not view.servers:
-        return ""
-    log = view.servers[0].log
-    if log.get("killed") or log["exit_status"] is None:
-        return "it did not exit"
-    return f"it exited with status {log['exit_status']}"

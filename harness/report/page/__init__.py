@@ -128,7 +128,7 @@ class _Views:
             "replay.html",
             release=release,
             replay=replay,
-            frames=frames_of(recording) if recording else [],
+            frames=frames_of(recording, longest=600, most_turns=16) if recording else [],
             disclosure=disclosure(recording) if recording else lack,
             rewrites=rewrites_of(recording) if recording else [],
             rerun=command_line(replay.cell["rerun"]),

@@ -79,22 +79,25 @@ def _compared(old: list[str], new: list[str]) -> tuple[list[Line], list[Line]]:
     right: list[Line] = []
     for change, a, b, c, d in difflib.SequenceMatcher(None, old, new).get_opcodes():
         if change == "replace" and b - a == d - c:
-            for one, other in zip(old[a:b], new[c:d], strict=True):
-                words = _WORDS.findall(one), _WORDS.findall(other)
-                steps = difflib.SequenceMatcher(None, *words, autojunk=False)
-                # Scattered marks on lines that have little in common would only be noise.
-                whole = [("replace", 0, None, 0, None)]
-                spans = steps.get_opcodes() if steps.ratio() > 0.5 else whole
-                left.append(
-                    Line([("".join(words[0][s[1] : s[2]]), s[0] != "equal") for s in spans])
-                )
-                right.append(
-                    Line([("".join(words[1][s[3] : s[4]]), s[0] != "equal") for s in spans])
-                )
+            pairs = list(map(_by_word, old[a:b], new[c:d]))
+            left += [one for one, _ in pairs]
+            right += [other for _, other in pairs]
         else:
             left += [Line([(line, change != "equal")]) for line in old[a:b]]
             right += [Line([(line, change != "equal")]) for line in new[c:d]]
     return _excerpt(left), _excerpt(right)
+
+
+def _by_word(one: str, other: str) -> tuple[Line, Line]:
+    old, new = _WORDS.findall(one), _WORDS.findall(other)
+    matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
+    if matcher.ratio() <= 0.5:  # scattered marks on lines with little in common are only noise
+        return Line([(one, True)]), Line([(other, True)])
+    spans = matcher.get_opcodes()
+    return (
+        Line([("".join(old[a:b]), change != "equal") for change, a, b, _, _ in spans]),
+        Line([("".join(new[c:d]), change != "equal") for change, _, _, c, d in spans]),
+    )
 
 
 def _leaves(value: Any) -> Iterator[tuple[bool, str]]:

@@ -17,6 +17,7 @@ from harness.report.summary import (
     standing_of,
 )
 from harness.results import EXAMINED, WORST_FIRST, Cell, Outcome, Result, Run, Subject
+from harness.text import brief
 
 _SOUND: frozenset[Outcome] = frozenset({"pass", "unsupported"})
 
@@ -29,6 +30,12 @@ def _slug(text: str) -> str:
     """For an id, in which `--` is kept to part a view from a place within it."""
     tidy = re.fullmatch(r"[A-Za-z0-9]+([.@-][A-Za-z0-9]+)*", text)
     return text.replace(".", "_").replace("@", "-") if tidy else _digest(text)
+
+
+def pairs_of(table: object) -> list[tuple[str, str]]:
+    """A table of a surface, as text. run.json's schema does not look inside surfaces."""
+    items = table.items() if isinstance(table, dict) else ()
+    return [(key, value if isinstance(value, str) else brief(value, 160)) for key, value in items]
 
 
 @dataclass
@@ -45,6 +52,11 @@ class Replay:
     @property
     def id(self) -> str:
         return f"r-{_digest(self.cell['id'])}"
+
+    @property
+    def words(self) -> str:
+        partly = self.cell["outcome"] == "pass" and self.cell["gaps"]
+        return "in part" if partly else self.cell["outcome"]
 
     @property
     def rank(self) -> int:
@@ -121,6 +133,13 @@ class Release:
     @property
     def examined(self) -> bool:
         return any(replay.cell["outcome"] in EXAMINED for replay in self.replays)
+
+    @property
+    def gaps(self) -> dict[str, dict[str, None]]:
+        """Those that scenarios met, then the rest that the adapter declares."""
+        met = self.reasons["unsupported"]
+        declared = (f"{name}: {why}" for name, why in pairs_of(self.surface.get("gaps")))
+        return met | {gap: {} for gap in declared if not any(gap in reason for reason in met)}
 
     def having(self, outcome: Outcome) -> dict[str, Fault]:
         """Its findings of that outcome, with those of one clause together."""

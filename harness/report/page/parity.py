@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 from harness.catalog.contracts import operations
 from harness.files import Json
-from harness.report.page.outline import Release
-from harness.text import brief
+from harness.report.page.outline import Release, pairs_of
 from harness.wire import dig, objects
 
 # The conventions that bear on each operation.
@@ -44,7 +43,7 @@ def operations_of(releases: list[Release]) -> list[tuple[str, str, list[Spelling
 
 def conventions_of(releases: list[Release]) -> dict[str, list[str]]:
     """Each convention that some release declares, with every release's choice."""
-    declared = [dict(_pairs(release.surface.get("conventions"))) for release in releases]
+    declared = [dict(pairs_of(release.surface.get("conventions"))) for release in releases]
     names = sorted({name for each in declared for name in each})
     return {name: [each.get(name, "") for each in declared] for name in names}
 
@@ -61,20 +60,15 @@ def _spelling(name: str, release: Release) -> Spelling:
     return Spelling(
         release,
         tools=[str(call.get("tool")) for call in calls],
-        arguments=[pair for call in calls for pair in _pairs(call.get("arguments"))],
+        arguments=[pair for call in calls for pair in pairs_of(call.get("arguments"))],
         result=[pair for call in calls for pair in _result(call)],
         conventions=[
-            *(pair for pair in _pairs(surface.get("conventions")) if pair[0] in bearing),
-            *(pair for pair in _pairs(mapping) if pair[0] == "minimum_tmux"),
+            *(pair for pair in pairs_of(surface.get("conventions")) if pair[0] in bearing),
+            *(pair for pair in pairs_of(mapping) if pair[0] == "minimum_tmux"),
         ],
     )
 
 
 def _result(call: Json) -> Pairs:
     where = {key: call[key] for key in ("rows", "within", "next_page") if key in call}
-    return _pairs(where) + _pairs(call.get("result"))
-
-
-def _pairs(table: object) -> Pairs:
-    items = table.items() if isinstance(table, dict) else ()
-    return [(key, value if isinstance(value, str) else brief(value, 160)) for key, value in items]
+    return pairs_of(where) + pairs_of(call.get("result"))
