@@ -1,14 +1,17 @@
 """`conform record` from end to end: install, record, vet, and then write or check."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness.catalog.scenarios import select_scenarios
 from harness.conductor.connection import CLIENT_INFO
 from harness.errors import InstallError, UsageError
 from harness.files import write_atomic
+from harness.install.checkout import read_source
 from harness.paths import PACKAGE
 from harness.progress import Progress
 from harness.record import compare, host, native, site, stored, trim
@@ -19,15 +22,13 @@ from harness.record.vetting import Refused
 from harness.runner.plan import Request, make_plan, slots_of
 from harness.sandbox.choose import choose_isolation
 from harness.subject import DEFAULT_TMUX, Target
-from harness.text import count
 
 FORMATS = {"native": native.files_of, "docs": site.files_of}
 
 
 class Recorded(NamedTuple):
     files: dict[str, str]  # their text, by relative path
-    secrets: list[Secret]  # what no file may hold
-    names: list[Secret]  # the user's and the host's, which may be words of the port's too
+    leaks_in: Callable[[Any], list[str]]
 
 
 @dataclass(frozen=True)
@@ -55,46 +56,44 @@ class Job:
 
     def write(self, folder: Path) -> list[Path]:
         """Nothing is written unless every file is fit."""
-        recorder, recorded = self._record(folder)
-        self._refuse_leaks(recorded.files, recorded.names, recorder)
-        for name, text in recorded.files.items():
+        files = self._record(folder, checking=False).files
+        for name, text in files.items():
             write_atomic(folder / name, text)
-        return [folder / name for name in recorded.files]
+        return [folder / name for name in files]
 
     def check(self, folder: Path) -> dict[str, list[str]]:
-        """What is wrong with each stored file. One that is the same passes under any user name."""
-        recorder, recorded = self._record(folder)
-        secrets, prose = recorded.secrets + recorded.names, recorder.rules.prose
-        return compare.check_folder(
-            folder, recorded.files, lambda value: find_leaks(value, secrets, prose)
-        )
+        """What is wrong with each stored file."""
+        return compare.check_folder(folder, *self._record(folder, checking=True))
 
-    def _record(self, folder: Path) -> tuple[Recorder, Recorded]:
+    def _record(self, folder: Path, checking: bool) -> Recorded:
         if self.format == "native":
             stored.refuse_newer_files(folder)
         request = Request([self.target], select_scenarios(["example/*"]), [self.tmux])
         recorder = self._prepare(request)
-        subject, rules = recorder.subject, recorder.rules
+        rules = recorder.rules
         of_machine = host.path_secrets(self.target, recorder.environment) + host.rule_secrets(rules)
+        names = host.name_secrets(_common_words(recorder, request))
         first: dict[str, str] = {}
         for number in range(1, self.repeat + 1):
-            self.progress(f"Recording {subject['id']}, take {number} of {self.repeat}.")
+            self.progress(f"Recording {recorder.subject['id']}, take {number} of {self.repeat}.")
             take = recorder.take(request.scenarios)
             files, secrets = FORMATS[self.format](take, recorder), of_machine + take.secrets
-            self._refuse_leaks(files, secrets, recorder)
+            # A file that is the same as the stored one has not got a name from this machine.
+            self._refuse_leaks(files, secrets if checking else secrets + names, rules.prose)
             first = first or files
             self._refuse_differences(first, files)
         if self.repeat > 1:
-            self.progress(f"All {count(self.repeat, 'take')} are byte-identical.")
-        words = [
-            *(subject["surface"], subject["repository"], subject["origin"], CLIENT_INFO),
-            *(trim.LEFT_OUT, trim.HASHED, rules.words, [asdict(rule) for rule in rules.rules]),
-            *(each.data for each in request.scenarios),
-        ]
-        return recorder, Recorded(files, secrets, host.name_secrets(words))
+            self.progress(f"All {self.repeat} takes are byte-identical.")
+        return Recorded(files, partial(find_leaks, secrets=secrets + names, prose=rules.prose))
 
     def _prepare(self, request: Request) -> Recorder:
         rules = load_rules(self.target.port.folder)
+        source = self.target.source
+        if source and not self.allow_dirty and read_source(source).dirty:
+            raise UsageError(
+                f"{source} has uncommitted changes, so no commit says what was run.",
+                "Commit them, or give --allow-dirty.",
+            )
         isolation, why = choose_isolation(self.isolation, self.progress)
         self.progress(f"Isolation: {isolation} ({why}).")
         plan, _ = make_plan(request, slots_of(request), isolation, self.progress)
@@ -102,11 +101,6 @@ class Job:
         subject = entrant.subject
         if entrant.environment is None:
             raise InstallError(subject["error"])
-        if subject["dirty"] and not self.allow_dirty:
-            raise UsageError(
-                f"{subject['source']} has uncommitted changes, so no commit says what was run.",
-                "Commit them, or give --allow-dirty.",
-            )
         if self.format == "docs" and not subject["commit"]:
             self.progress("No commit is known, so `revision` holds the version. --from gives one.")
         return Recorder(entrant, rules, self.progress)
@@ -115,9 +109,11 @@ class Job:
     def _add_a_rule(self) -> str:
         return f"Add a rule to {self.target.port.folder / FILE}; docs/recording.md shows how."
 
-    def _refuse_leaks(self, files: dict[str, str], secrets: list[Secret], by: Recorder) -> None:
+    def _refuse_leaks(
+        self, files: dict[str, str], secrets: list[Secret], prose: frozenset[str]
+    ) -> None:
         for name, text in files.items():
-            if leaks := find_leaks(json.loads(text), secrets, by.rules.prose):
+            if leaks := find_leaks(json.loads(text), secrets, prose):
                 raise Refused.because(f"{name} would leak", leaks, self._add_a_rule)
 
     def _refuse_differences(self, first: dict[str, str], files: dict[str, str]) -> None:
@@ -126,3 +122,13 @@ class Job:
                 changes = compare.changes(json.loads(first[name]), json.loads(text))
                 changes = changes or ["the order of its keys"]
                 raise Refused.because(f"{name} differs between takes", changes, self._add_a_rule)
+
+
+def _common_words(recorder: Recorder, request: Request) -> list[object]:
+    """What the files hold on any machine, whatever its user and host are called."""
+    subject, rules = recorder.subject, recorder.rules
+    return [
+        *(subject["surface"], subject["repository"], subject["origin"], CLIENT_INFO),
+        *(trim.LEFT_OUT, trim.HASHED, rules.words, [asdict(rule) for rule in rules.rules]),
+        *(each.data for each in request.scenarios),
+    ]

@@ -37,8 +37,8 @@ def value_secret(what: str, value: str) -> Secret:
 
 def other_homes(home: str) -> Secret:
     """Whoever's they are: a file may have been written on another machine."""
-    own = "".join(rf"(?!{re.escape(home[:end])}\n)" for end in range(1, len(home)))
-    pattern = rf"(?<![\w.-])(?!{re.escape(home)}\b){own}/(?:home|Users)/[\w.-]+"
+    own = "".join(rf"(?!{re.escape(home[:end])}(?:\n|\Z))" for end in range(1, len(home)))
+    pattern = rf"(?<![\w.-])(?!{re.escape(home)}(?!\.?[\w-])){own}/(?:home|Users)/[\w.-]+"
     return Secret("a home folder", pattern, by_chance=True)
 
 
