@@ -49,8 +49,8 @@ def replay_table(recording: Recording) -> str:
     rows = [
         [
             code(f"{frame.step + 1}. {frame.title}"),
-            code("; ".join(turn.call for turn in frame.turns)),
-            code("; ".join(turn.answer for turn in frame.turns if turn.answer)),
+            code(frame.call),
+            code(frame.answer),
             code(_in_words(frame.scene)) if frame.scene and frame.changed else "",
         ]
         for frame in frames_of(recording)

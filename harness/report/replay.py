@@ -30,6 +30,14 @@ class Frame:
     scene: Scene | None  # None where the recording says nothing of tmux
     changed: bool  # whether the scene differs from the one before
 
+    @property
+    def call(self) -> str:
+        return "; ".join(turn.call for turn in self.turns) or self.title
+
+    @property
+    def answer(self) -> str:
+        return "; ".join(turn.answer for turn in self.turns if turn.answer)
+
 
 def frames_of(recording: Recording, longest: int = 240, most_turns: int = 4) -> list[Frame]:
     """Values are folded to `longest` characters."""

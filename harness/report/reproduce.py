@@ -32,17 +32,18 @@ def reproduction(recording: Recording, evidence: Evidence | None) -> str | None:
     writer = _Writer(view, (evidence or {}).get("reply", ""))
     body = [line for step in steps for line in writer.step(step, step is steps[-1])]
     text = "\n".join(body)
-    cell = recording["cell"]
+    cell, places = recording["cell"], recording["places"]
     head = [
         "#!/usr/bin/env bash",
         one_line(f"# {cell['scenario']}: {cell['port']} {cell['version']}, tmux {cell['tmux']}"),
         "# Usage: bash repro.sh [SERVER COMMAND...]    TMUX_BIN chooses another tmux.",
         "# It uses a private socket and HOME, and removes them when it ends.",
         f"server=({command_line(writer.installed)})",
-        f"tmux={command_line([recording['places'].get('tmux', 'tmux')])}",
+        f"tmux={command_line([places.get('tmux', 'tmux')])}",
+        f"socket_name={command_line([Path(places.get('socket', 'conform')).name])}",
     ]
     tail = [
-        '[ -s "$room/stderr" ] && show "== stderr"$\'\\n\'"$(tail -n 20 "$room/stderr")"',
+        '[ -s "$room/stderr" ] && show "== stderr"$\'\\n\'"$(tail -n 8 "$room/stderr")"',
         "exit 0",
     ]
     return "\n".join([*head, _functions(text), *_fixtures(text), text, *tail]) + "\n"

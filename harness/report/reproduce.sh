@@ -6,7 +6,7 @@ tmux=$(command -v "${TMUX_BIN:-$tmux}" || command -v tmux) || { echo "Install tm
 for name in $(compgen -e); do [ "$name" = PATH ] || unset "$name"; done
 export HOME=$room/home TMPDIR=$room TMUX_TMPDIR=$room ENV=$room/home/.shrc SHELL=/bin/sh
 export PATH=$HOME/bin:$PATH USER=user LOGNAME=user TERM=xterm-256color LANG=C.UTF-8
-socket=$room/tmux-$UID/conform pids=()
+socket=$room/tmux-$UID/$socket_name pids=()
 mkdir -p "$HOME"/{bin,project,witness} && mkdir -m 700 "${socket%/*}" && cd "$HOME/project" || exit
 ln -s "$tmux" "$HOME/bin/tmux"
 set -m
@@ -14,7 +14,10 @@ trap : PIPE
 trap '{ for pid in "${pids[@]}"; do kill -9 -- "-$pid"; done; wait
   tmux kill-server; tmux -L default kill-server; rm -rf "$room"; } 2>/dev/null' EXIT
 
-tmux() { [ "$1" = -L ] || set -- -S "$socket" "$@"; "$tmux" -u -f "$HOME/.tmux.conf" "$@"; }
+tmux() { # always on a socket of ours, even with -L
+  if [ "$1" = -L ]; then set -- -S "${socket%/*}/$2" "${@:3}"; else set -- -S "$socket" "$@"; fi
+  "$tmux" -u -f "$HOME/.tmux.conf" "$@"
+}
 show() { printf '%s\n' "$*" | LC_ALL=C tr '\0-\10\13-\37\177' '?'; }
 put() { mkdir -p "$(dirname -- "$1")"; printf %s "$2" >"$1"; chmod 755 "$1"; }
 start() { # start N [SETTING...] COMMAND...: server N, which then gets what is sent
