@@ -17,10 +17,14 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main(command: list[str]) -> int:
+    lifeline = 0
+    if command[0] == "--lifeline":  # watch this descriptor instead, and pass our input on
+        lifeline, command = int(command[1]), command[2:]
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0)
+        stdin = None if lifeline else subprocess.DEVNULL
+        child = subprocess.Popen(command, stdin=stdin, process_group=0)
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
         return 127
@@ -30,7 +34,7 @@ def main(command: list[str]) -> int:
             os.killpg(child.pid, signal.SIGKILL)
 
     def end_with_harness() -> None:
-        os.read(0, 1)
+        os.read(lifeline, 1)
         end_group()
 
     signal.signal(signal.SIGTERM, lambda *_: end_group())
