@@ -154,9 +154,8 @@ class Commands:
         self, table: list[processes.Process], rows: list[dict[str, Any]]
     ) -> list[dict[str, Any]]:
         """Living processes. A helper is whatever a server caused outside the panes."""
-        panes = {row["pid"] for row in rows}
-        panes |= {process.pid for process in processes.descendants(table, panes)}
-        owners = dict.fromkeys(panes, "pane")
+        panes = processes.in_panes(table, {row["pid"] for row in rows if row["pid"]})
+        owners = {each.pid: "pane" for each in panes}
         owners |= {each.pid: "tmux" for each in table if each.name == processes.TMUX_SERVER}
         owners |= {server.pid: "server" for server in self._servers}
         return [

@@ -16,6 +16,7 @@ class Process(NamedTuple):
     name: str
     state: str
     reaped_faults: int  # grows whenever it reaps a child, however briefly that child lived
+    session: int
 
 
 def _read(path: str) -> bytes:
@@ -35,7 +36,7 @@ def _stat(pid: int, path: str) -> Process | None:
         return None
     fields = tail.split()
     name = decode(head.partition(b"(")[2])
-    return Process(pid, int(fields[1]), name, fields[0].decode(), int(fields[8]))
+    return Process(pid, int(fields[1]), name, fields[0].decode(), int(fields[8]), int(fields[3]))
 
 
 def _numbered(folder: str) -> list[int]:
@@ -60,7 +61,16 @@ def descendants(processes: list[Process], roots: set[int]) -> list[Process]:
 
 
 def under_tmux(processes: list[Process]) -> list[Process]:
-    return descendants(processes, {each.pid for each in processes if each.name == TMUX_SERVER})
+    servers = {each.pid for each in processes if each.name == TMUX_SERVER}
+    started = {each.pid for each in processes if each.parent in servers}
+    return in_panes(processes, started)
+
+
+def in_panes(processes: list[Process], panes: set[int]) -> list[Process]:
+    """Those programs and all that they started, which includes `(job &)` by its session."""
+    roots = panes | {each.pid for each in processes if each.session in panes}
+    roots |= {each.pid for each in descendants(processes, roots)}
+    return [each for each in processes if each.pid in roots]
 
 
 def command_line(pid: int) -> str:
