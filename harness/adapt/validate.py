@@ -7,14 +7,14 @@ from typing import Literal
 from harness.catalog.contracts import operations
 from harness.catalog.ports import load_port
 from harness.catalog.scenarios import select_scenarios
-from harness.errors import ConformError, InvalidFile, SandboxError, UsageError
+from harness.errors import ConformError, InvalidFile, UsageError
 from harness.files import Json
 from harness.progress import Progress, silent
 from harness.recording import load_recording
 from harness.results import Result, Run
 from harness.runner.plan import Request
 from harness.runner.run import run
-from harness.sandbox.choose import choose_isolation
+from harness.sandbox.choose import choose_sandbox
 from harness.subject import Port, Target
 from harness.text import fold
 
@@ -67,11 +67,7 @@ def sandboxed_isolation(wanted: str, progress: Progress) -> str:
     remedy = "Use --isolation bwrap or docker; `conform doctor` says which works here."
     if wanted == "none":
         raise UsageError("adapt calls tools that it does not know, so it needs a sandbox.", remedy)
-    isolation, why = choose_isolation(wanted, progress)
-    if isolation == "none":
-        raise SandboxError(f"adapt needs a sandbox, and none works here: {why}.", remedy)
-    progress(f"Isolation: {isolation} ({why}).")
-    return isolation
+    return choose_sandbox(wanted, progress)
 
 
 def validate(

@@ -1,0 +1,175 @@
+"""Speak the Agent Client Protocol to a coding agent, which lives for one turn at a time."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import IO, Any, cast
+
+import acp
+from acp import schema
+from acp.client.connection import ClientSideConnection
+
+from harness import __version__, limits
+from harness.errors import ConformError
+from harness.files import read_text, write_atomic
+from harness.install import guard
+from harness.text import fold
+
+_HARMLESS = ("read", "edit", "search")
+
+
+class _Client:
+    """The agent may read and edit in its folder. Nobody is there to allow anything else."""
+
+    def __init__(self, folder: Path) -> None:
+        self.said: list[str] = []
+        self._folder = folder.resolve()
+        self._calls: dict[str, Any] = {}
+
+    def _is_ours(self, path: str) -> bool:
+        return (self._folder / path).resolve().is_relative_to(self._folder)
+
+    def _ours(self, path: str) -> Path:
+        if not self._is_ours(path):
+            raise acp.RequestError.invalid_params({"path": "it is outside the working folder"})
+        return self._folder / path
+
+    async def session_update(self, update: Any, **_: Any) -> None:
+        if isinstance(update, schema.ToolCallStart):
+            self._calls[update.tool_call_id] = update
+        elif isinstance(update, schema.AgentMessageChunk):
+            self.said.append(getattr(update.content, "text", ""))
+
+    async def request_permission(
+        self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
+    ) -> schema.RequestPermissionResponse:
+        announced = self._calls.get(tool_call.tool_call_id, tool_call)
+        places = tool_call.locations or announced.locations or []
+        harmless = (tool_call.kind or announced.kind) in _HARMLESS
+        allowed = harmless and places and all(self._is_ours(place.path) for place in places)
+        for option in options:
+            if option.kind == ("allow_once" if allowed else "reject_once"):
+                chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+                return schema.RequestPermissionResponse(outcome=chosen)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    async def read_text_file(
+        self, path: str, line: int | None = None, limit: int | None = None, **_: Any
+    ) -> schema.ReadTextFileResponse:
+        lines = read_text(self._ours(path)).splitlines(keepends=True)[(line or 1) - 1 :]
+        return schema.ReadTextFileResponse(content="".join(lines[:limit]))
+
+    async def write_text_file(self, path: str, content: str, **_: Any) -> None:
+        write_atomic(self._ours(path), content)
+
+
+Talk = Callable[[ClientSideConnection, schema.AgentCapabilities], Awaitable[None]]
+
+
+class Agent:
+    def __init__(self, command: tuple[str, ...], folder: Path) -> None:
+        self._command = command
+        self._folder = folder
+        self._client = _Client(folder)
+        self._session: str | None = None  # only while the agent could resume it
+        self._can_delete = False
+
+    def turn(self, opening: str, follow_up: str, deadline: float) -> str:
+        """What the agent says to `follow_up` if it can resume, and otherwise to `opening`."""
+
+        async def talk(agent: ClientSideConnection, able: schema.AgentCapabilities) -> None:
+            self._can_delete = getattr(able.session_capabilities, "delete", None) is not None
+            session, text = await self._resumed(agent), follow_up
+            if session is None:
+                new = await agent.new_session(cwd=str(self._folder), mcp_servers=[])
+                session, text = new.session_id, opening
+            self._session = session if able.load_session else None
+            self._client.said.clear()  # loading a session replays it
+            prompt = schema.TextContentBlock(type="text", text=text)
+            await agent.prompt(session_id=session, prompt=[prompt])
+            if self._can_delete and not able.load_session:
+                with contextlib.suppress(acp.RequestError):
+                    await agent.delete_session(session_id=session)
+
+        self._run(talk, deadline)
+        return "".join(self._client.said)
+
+    def forget(self, deadline: float) -> None:
+        """Have the agent delete the conversation, if it keeps one and can."""
+
+        async def talk(agent: ClientSideConnection, _: schema.AgentCapabilities) -> None:
+            await agent.delete_session(session_id=str(self._session))
+
+        if self._session and self._can_delete:
+            self._run(talk, deadline)
+
+    async def _resumed(self, agent: ClientSideConnection) -> str | None:
+        if self._session:
+            with contextlib.suppress(acp.RequestError):
+                folder = str(self._folder)
+                await agent.load_session(cwd=folder, session_id=self._session, mcp_servers=[])
+                return self._session
+        return None
+
+    def _run(self, talk: Talk, deadline: float) -> None:
+        logging.disable()  # the library logs a traceback for every line that is not its protocol
+        with tempfile.TemporaryFile() as stderr:
+            try:
+                asyncio.run(
+                    asyncio.wait_for(self._converse(talk, stderr), deadline - time.monotonic())
+                )
+            except TimeoutError:
+                raise ConformError("The agent ran out of time; raise --seconds.") from None
+            except (acp.RequestError, OSError, ValueError) as error:
+                stderr.seek(0)
+                last = stderr.read()[-2000:].decode(errors="replace").strip().rpartition("\n")[2]
+                cause = " ".join(f"{error}{': ' + last if last else ''}".split())
+                raise ConformError(f"The agent failed: {fold(cause, 300)}") from None
+            finally:
+                logging.disable(logging.NOTSET)
+
+    async def _converse(self, talk: Talk, stderr: IO[bytes]) -> None:
+        # The guard ends the agent and all its children when this pipe closes, however we end.
+        watched, lifeline = os.pipe()
+        with os.fdopen(watched, "rb"), os.fdopen(lifeline, "wb") as held:
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-I", "-S", guard.__file__, "--lifeline", str(watched)),
+                *self._command,
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=stderr,
+                cwd=self._folder,
+                pass_fds=[watched],
+                start_new_session=True,
+                limit=limits.LINE_BYTES,
+            )
+            agent = acp.connect_to_agent(
+                cast(acp.Client, self._client), process.stdin, process.stdout
+            )
+            try:
+                files = schema.FileSystemCapabilities(read_text_file=True, write_text_file=True)
+                hello = await agent.initialize(
+                    protocol_version=acp.PROTOCOL_VERSION,
+                    client_capabilities=schema.ClientCapabilities(fs=files),
+                    client_info=schema.Implementation(name="libtmux-conform", version=__version__),
+                )
+                await talk(agent, hello.agent_capabilities or schema.AgentCapabilities())
+                await self._let_it_finish(process)
+            finally:
+                held.close()
+                with contextlib.suppress(OSError):
+                    await agent.close()
+                await process.communicate()
+
+    async def _let_it_finish(self, process: asyncio.subprocess.Process) -> None:
+        """An agent may save its session only as it exits."""
+        assert process.stdin
+        process.stdin.close()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(process.wait(), 2)

@@ -1,0 +1,163 @@
+"""Bring an existing adapter's files in line with a draft, by the smallest edits."""
+
+import re
+from collections.abc import MutableMapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.items import InlineTable
+
+from harness.adapt.document import comment, inline, table_of
+from harness.adapt.drafter import Draft
+from harness.adapt.revise import flat
+from harness.catalog.ports import load_port
+from harness.errors import InvalidFile
+from harness.files import Json, read_text, write_atomic
+
+Holder = MutableMapping[str, Any]
+
+_OF_THE_OPERATION = ("tables", "needs", "minimum_tmux")
+# A comment, after whatever on its line is a string or is not a comment.
+_COMMENT = re.compile(r"""^(?:"(?:\\.|[^"\\\n])*"|'[^'\n]*'|[^#"'\n])*(#.*)$""", re.M)
+
+
+def surface_file(folder: Path) -> Path:
+    """The file of the newest surface, which is the one that --server runs."""
+    name = load_port(folder).surfaces[-1]["name"]
+    path = folder / "surfaces" / f"{name}.toml"
+    return path if path.is_file() else folder / "port.toml"
+
+
+def set_install(folder: Path, install: Json) -> None:
+    path = folder / "port.toml"
+    original = read_text(path)
+    document = tomlkit.parse(original)
+    _update(document, "install", document.get("install", {}), install)
+    write_atomic(path, _with_comments_of(original, tomlkit.dumps(document)))
+
+
+def revise_surface(folder: Path, draft: Draft) -> None:
+    """Each pass sees what the last one left undone, since records and bases are shared."""
+    path = surface_file(folder)
+    original, wanted = read_text(path), draft.surface()["operations"]
+    for edit in (_edit_records, _edit_keys, _respell):
+        loaded = load_port(folder).surfaces[-1]
+        mapped = {name: _tidy(flat(each)) for name, each in loaded["operations"].items()}
+        before = read_text(path)
+        document = tomlkit.parse(before)
+        surface: Any = document["surface"] if path.name == "port.toml" else document
+        if edit is _edit_keys:
+            _edit_outline(surface, loaded, draft)
+        edit(surface, mapped, wanted)
+        if (after := tomlkit.dumps(document)) != before:
+            write_atomic(path, _with_comments_of(original, after))
+        try:
+            load_port(folder)
+        except InvalidFile:
+            if edit is not _edit_records:
+                raise
+            write_atomic(path, before)
+
+
+def _tidy(mapping: Json) -> Json:
+    return {key: each for key, each in mapping.items() if each}
+
+
+def _with_comments_of(original: str, edited: str) -> str:
+    """A comment outlives the line that it stood on."""
+    kept = _COMMENT.findall(edited)
+    lost = [each for each in _COMMENT.findall(original) if each not in kept]
+    return "\n".join([edited.rstrip("\n"), "", *lost, ""]) if lost else edited
+
+
+def _update(holder: Holder, key: str, old: Any, new: Any) -> None:
+    """Change `holder[key]` from `old` to `new`: in a table, only the lines that differ."""
+    if old == new:
+        return
+    own = holder.get(key)
+    if new is None:
+        holder.pop(key, None)
+    elif isinstance(own, dict) and not isinstance(own, InlineTable) and isinstance(new, dict):
+        for name in {**own, **new}:
+            _update(own, name, own.get(name), new.get(name))
+    else:
+        holder[key] = inline(new)
+
+
+def _section(surface: Holder, name: str) -> Any:
+    if name not in surface:
+        surface[name] = tomlkit.table(name == "operations" or None)
+    return surface[name]
+
+
+def _edit_outline(surface: Holder, loaded: Json, draft: Draft) -> None:
+    """Launch settings, and the operations that come or go."""
+    for key in {**loaded["launch"], **draft.launch}:
+        if (old := loaded["launch"].get(key)) != (new := draft.launch.get(key)):
+            emptied = type(old)() if key in ("args", "env") and "extends" in surface else None
+            _update(_section(surface, "launch"), key, old, emptied if new is None else new)
+    for name in loaded["operations"].keys() - draft.mapped.keys():
+        surface.get("operations", {}).pop(name, None)
+        if "extends" in surface:  # only a gap takes away what a base maps
+            _section(surface, "gaps")[name] = comment(draft.left_out[name])
+    for name, mapping in draft.surface()["operations"].items():
+        if name not in loaded["operations"]:
+            surface.get("gaps", {}).pop(name, None)
+            _section(surface, "operations")[name] = table_of(mapping, draft.notes.get(name))
+    for name, choice in draft.conventions.items():
+        if (
+            name not in loaded["conventions"]
+            and name == "run_output"
+            and "run" not in loaded["operations"]
+        ):
+            _section(surface, "conventions")[name] = choice
+
+
+def _edit_records(surface: Holder, mapped: Json, wanted: Json) -> None:
+    """A path that moved for every user of a record changes once, in the record."""
+    for name, record in list(surface.get("records", {}).items()):
+        old = dict(record.unwrap())
+        users = [
+            user
+            for user in mapped.keys() & wanted.keys()
+            if old.items() <= mapped[user].get("result", {}).items()
+        ]
+        new = {}
+        for field, selector in old.items():
+            choices = {wanted[user].get("result", {}).get(field) for user in users}
+            new[field] = choices.pop() if len(choices) == 1 else selector
+        _update(surface["records"], name, old, _tidy(new))
+
+
+def _edit_keys(surface: Holder, mapped: Json, wanted: Json) -> None:
+    for name in (each for each in wanted if each in mapped and mapped[each] != wanted[each]):
+        old, new = mapped[name], wanted[name]
+        if (
+            "calls" in old
+            or "calls" in new
+            or "calls" in surface.get("operations", {}).get(name, {})
+        ):
+            continue
+        if name not in _section(surface, "operations"):
+            surface["operations"][name] = tomlkit.table()
+        entry = surface["operations"][name]
+        for key in (each for each in {**old, **new} if each != "result"):
+            _update(entry, key, old.get(key), new.get(key))
+        was, now = old.get("result", {}), new.get("result", {})
+        own = dict(entry["result"].unwrap()) if "result" in entry else {}
+        fields = {
+            field: each for field, each in now.items() if field in own or was.get(field) != each
+        }
+        _update(entry, "result", own or None, fields or None)
+
+
+def _respell(surface: Holder, mapped: Json, wanted: Json) -> None:
+    """What cannot be had by changing keys is written out whole: `calls` inherits nothing."""
+    for name in (each for each in wanted if mapped.get(each) != wanted[each]):
+        whole = wanted[name]
+        if "calls" not in whole and "extends" in surface:
+            call = {key: each for key, each in whole.items() if key not in _OF_THE_OPERATION}
+            whole = {**{k: v for k, v in whole.items() if k not in call}, "calls": [call]}
+        _section(surface, "operations").pop(name, None)
+        surface["operations"][name] = table_of(whole)

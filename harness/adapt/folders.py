@@ -1,0 +1,63 @@
+"""Move an adapter's files between folders, losing none."""
+
+import itertools
+import shutil
+from pathlib import Path
+
+from harness.errors import UsageError
+from harness.files import read_text, read_toml, write_atomic
+from harness.progress import Progress
+from harness.runner.output import RunWriter, claimed
+
+PREVIEW = "preview"
+_PARTS = ("surfaces/*.toml", "locks/*", "known.toml", "stand-ins.toml")
+
+
+def _files_of(folder: Path) -> list[Path]:
+    """The manifest comes last: until it is there, the folder is no adapter."""
+    manifest = folder / "port.toml"
+    found = [path for pattern in _PARTS for path in sorted(folder.glob(pattern))]
+    base = manifest
+    while base.is_file() and base not in found[:-1]:  # an inline surface's bases lie beside it
+        data = read_toml(base)
+        base = folder / f"{Path(str(data.get('surface', data).get('extends'))).name}.toml"
+        found.append(base)
+    return [path for path in [*found, manifest] if path.is_file()]
+
+
+def copy_adapter(source: Path, target: Path) -> None:
+    for path in _files_of(source):
+        write_atomic(target / path.relative_to(source), path.read_bytes())
+
+
+def starting_point(previous: Path | None, out: Path) -> Path | None:
+    """The adapter to revise. One that is already in `out` is revised, and never replaced."""
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"--out {out}: not a folder.", "Choose another path.")
+    if not (out / "port.toml").exists() and not any(out.glob("surfaces/*.toml")):
+        return previous
+    if previous not in (None, out):
+        raise UsageError(
+            f"--out {out} already holds an adapter.",
+            "Leave out --previous to revise that one, or choose another folder.",
+        )
+    return out
+
+
+def deliver(draft: Path, run: Path, out: Path, progress: Progress) -> Path:
+    """Put the draft in `out`, and return the folder of its preview."""
+    with claimed(out, progress):
+        for path in _files_of(draft):
+            target = out / path.relative_to(draft)
+            if target.exists():
+                if read_text(target) == read_text(path):
+                    continue
+                names = (f"{target}.bak{number or ''}" for number in itertools.count())
+                backup = next(Path(name) for name in names if not Path(name).exists())
+                write_atomic(backup, target.read_bytes())
+                progress(f"Kept the old {target.name} as {backup}.")
+            write_atomic(target, path.read_bytes())
+        with claimed(out / PREVIEW, progress):
+            RunWriter(out / PREVIEW).clear()
+            shutil.copytree(run, out / PREVIEW, dirs_exist_ok=True)
+    return out / PREVIEW

@@ -1,0 +1,151 @@
+"""A server in a sandbox, with a tmux that is arranged afresh for each trial."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from harness import limits
+from harness.catalog.contracts import ENTITIES
+from harness.conductor.connection import Connection
+from harness.files import Json
+from harness.mapping.replies import payload_of
+from harness.mapping.requests import fill
+from harness.recording import DEFAULT_REVISION, State
+from harness.sandbox.session import Sandbox
+from harness.text import fold
+from harness.wire import Exchange, dig, text_of
+
+IDLE = "sleep 86400"  # a pane that shows only what it is fed
+_KEEPER = "zq-keeper"
+_NUDGE_SECONDS = 0.3
+
+
+class OutOfTime(Exception):
+    """The drafter's time is up."""
+
+
+@dataclass
+class Reply:
+    mapping: Json
+    values: Json
+    exchange: Exchange
+    refusal: str  # empty if the server said that it did what was asked
+    before: State
+    after: State
+
+    @property
+    def result(self) -> Any:
+        return self.exchange.result
+
+
+class Lab:
+    def __init__(self, sandbox: Sandbox, launch: Json, deadline: float) -> None:
+        self.sandbox = sandbox
+        self.launch = launch
+        self.deadline = deadline
+        self.mapped: Json = {}  # what has been established, for trials that build on it
+        self.state: State = {"rows": []}
+        self.target: Json = {}  # tmux's row of the pane that trials aim at
+        self.replies: list[Reply] = []
+        self._server: Connection | None = None
+
+    @property
+    def server(self) -> Connection:
+        """A new one, if the last call left the old one dead or busy."""
+        return self._server if self._server and self._server.usable else self.start_server()
+
+    def start_server(self) -> Connection:
+        """A server after its opening. It has no `tools` if that failed."""
+        self.stop_server()
+        left = self._seconds_left()
+        revision = self.launch.get("protocol", DEFAULT_REVISION)
+        self._server = server = Connection(self.sandbox, self.launch, revision)
+        server.startup_seconds = min(server.startup_seconds, left)
+        server.open()
+        self._seconds_left()
+        return server
+
+    def _seconds_left(self) -> float:
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise OutOfTime
+        return left
+
+    def stop_server(self) -> None:
+        if self._server:
+            self._server.kill()
+        self._server = None
+
+    def tmux(self, *commands: list[str], socket: str = "main") -> bool:
+        words = [word for command in commands for word in (";", *command)][1:]
+        return not self.sandbox.ask("tmux", words=words, socket=socket)["status"]
+
+    def start_tmux(self) -> None:
+        self.tmux(["new-session", "-d", "-s", _KEEPER, IDLE])
+
+    def look(self) -> State:
+        self.state = self.sandbox.ask("state")
+        return self.state
+
+    def arrange(self, program: str = IDLE) -> None:
+        """Hide the target where no default finds it, and give its neighbours other numbers."""
+        # tmux stays alive throughout, since some servers hold on to the one that they first saw.
+        if not self.tmux(["kill-session", "-at", f"={_KEEPER}"]):
+            self.stop_server()
+            self.sandbox.ask("stop_tmux")
+            self.start_tmux()
+        window = "=zq-work:zq-second"
+        self.tmux(
+            ["new-session", "-d", "-s", "zq-work", "-n", "zq-first", IDLE],
+            ["new-window", "-d", "-t", "=zq-work:3", "-n", "zq-second", IDLE],
+            ["split-window", "-dh", "-l", "57", "-t", window, *filter(None, [program])],
+            ["split-window", "-dv", "-l", "7", "-t", window, IDLE],
+            ["new-session", "-d", "-s", "zq-last", "-n", "zq-only", IDLE],
+        )
+        self.target = next((row for row in self.look()["rows"] if row["width"] == 57), {})
+
+    def feed(self, text: str, wait: bool = True) -> None:
+        self.sandbox.ask(
+            "feed", pane=self.target["pane"], tty=self.target["tty"], text=text, wait=wait
+        )
+
+    def aim(self) -> Json:
+        """The values of the placeholders that name the target."""
+        ids = {f"{entity}.id": self.target.get(entity) for entity in ENTITIES}
+        return {**ids, "session.name": self.target.get("session_name")}
+
+    def call(self, mapping: Json, values: Json, nudge: Callable[[], object] | None = None) -> Reply:
+        """Make a mapping's one call. `nudge` is repeated for as long as the call is pending."""
+        server, before, left = self.server, self.state, self._seconds_left()
+        arguments = fill(mapping.get("arguments", {}), values, mapping.get("tables"))
+        exchange = server.request("tools/call", {"name": mapping["tool"], "arguments": arguments})
+        seconds = min(limits.CALL_SECONDS + values.get("timeout", 0), left)
+        if nudge:
+            self.sandbox.ask("await_underway", server=server.process)
+            for _ in range(int(seconds / _NUDGE_SECONDS)):
+                nudge()
+                if server.until(lambda: exchange.response, _NUDGE_SECONDS) or server.ended:
+                    break
+        else:
+            server.until(lambda: exchange.response, seconds)
+        self._seconds_left()  # a call that we cut short says nothing about the server
+        refusal = _refusal(exchange.response)
+        self.replies.append(Reply(mapping, values, exchange, refusal, before, self.look()))
+        return self.replies[-1]
+
+
+def _refusal(response: Json | None) -> str:
+    """Also an error that poses as a result: it confirms nothing. The contract judges the pose."""
+    if response is None:
+        return "no reply"
+    result = response.get("result")
+    text, error = text_of(result), dig(payload_of(result, "json"), "error")
+    if "error" in response:
+        said = str(dig(response, "error", "message"))
+    elif dig(result, "isError") is True or text.lower().startswith(("error", "failed")):
+        said = text
+    elif error:
+        said = str(error)
+    else:
+        return ""
+    return fold(" ".join(said.split()), 160) or "an error"

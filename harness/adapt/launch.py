@@ -1,0 +1,168 @@
+"""Find how a server is to be started: its revision, its socket, and all of its tools."""
+
+import contextlib
+import json
+import re
+import time
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from harness import limits
+from harness.adapt import settings
+from harness.adapt.arguments import proposals
+from harness.adapt.lab import IDLE, Lab
+from harness.adapt.settings import Setting
+from harness.adapt.tools import Tool, is_named_for, ranked, read_tools
+from harness.adapt.trial import Rejected, accepted, ask
+from harness.conductor.connection import Connection
+from harness.files import Json
+from harness.recording import MODERN_REVISION, REVISIONS
+from harness.sandbox.backend import Environment
+from harness.sandbox.session import Sandbox
+from harness.text import fold
+from harness.wire import dig
+
+_TELLING = ("list_sessions", "list_panes", "list_windows", "capture", "create_session")
+_AIM = {"pane.id": "%0", "window.id": "@0", "session.id": "$0", "name": "zq-made"}
+
+
+class DoesNotStart(Exception):
+    """No launch settings made the server list its tools."""
+
+
+@dataclass
+class Started:
+    launch: Json
+    tools: list[Tool]
+    socket: str  # "main", "decoy" (the default socket), a name of its own, or empty if unknown
+    said: str  # all that it wrote, for the names of its settings
+
+    @property
+    def is_whole(self) -> bool:
+        """Removing things is the last permission that a server gives."""
+        removals = ("kill_session", "kill_pane")
+        return any(is_named_for(name, tool) for name in removals for tool in self.tools)
+
+
+def find_launch(
+    environment: Environment, known: list[Setting], previous: Json | None, deadline: float
+) -> Json:
+    with Sandbox(environment, (previous or {}).get("socket_name")) as sandbox:
+        if previous is not None and _start(sandbox, previous, deadline).socket == "main":
+            return previous
+    with Sandbox(environment) as sandbox:
+        usage = _output_of(sandbox, [*environment.installed.command, "--help"], deadline)
+        started = _with_socket(sandbox, usage, known, deadline)
+        said = f"{usage}\n{started.said}"
+        optional = settings.switches(usage)
+        for setting in [*optional, *settings.policies(said, known)]:
+            if setting in optional or not started.is_whole:
+                wider = _start(sandbox, setting.added_to(started.launch), deadline)
+                started = wider if len(wider.tools) > len(started.tools) else started
+    if started.socket == "main":
+        return started.launch
+    name = "default" if started.socket in ("decoy", "") else started.socket
+    return {**started.launch, "socket_name": name}
+
+
+def _with_socket(sandbox: Sandbox, usage: str, known: list[Setting], deadline: float) -> Started:
+    """The server on our socket; failing that, as it starts by itself."""
+    tried: dict[Setting, Started] = {}
+
+    def first_of(candidates: list[Setting], base: Json) -> Started | None:
+        for setting in candidates:
+            if setting not in tried:
+                tried[setting] = _start(sandbox, setting.added_to(base), deadline)
+                if tried[setting].socket == "main":
+                    return tried[setting]
+        return None
+
+    if found := first_of(settings.stated_sockets(usage), {}):
+        return found
+    bare = _start(sandbox, {}, deadline)
+    guesses = settings.usual_sockets(known, starts_bare=bool(bare.tools))
+    if found := first_of([*settings.stated_sockets(bare.said), *guesses], bare.launch):
+        return found
+    if running := next((each for each in (bare, *tried.values()) if each.tools), None):
+        return running
+    raise DoesNotStart(fold(bare.said.strip().rpartition("\n")[2], 200) or "it said nothing")
+
+
+def _start(sandbox: Sandbox, launch: Json, deadline: float) -> Started:
+    """Start it beside two tmuxes, ours and the default one, and see which it reaches."""
+    lab = Lab(sandbox, launch, deadline)
+    sandbox.ask("reset", keep_tmux=False)
+    for socket in ("main", "decoy"):
+        mark = f"zq-{socket}"
+        session = ["new-session", "-d", "-s", mark, "-n", mark, f"echo {mark}; exec {IDLE}"]
+        lab.tmux(session, socket=socket)
+    server = lab.start_server()
+    if server.tools is None and (revision := _other_revision(server)):
+        lab.launch = {**launch, "protocol": revision}
+        server = lab.start_server()
+    tools = read_tools(server.tools or {})
+    socket = _socket_reached(lab, tools)
+    lab.stop_server()
+    heard = (line["text"] for line in server.log["wire"] if line["speaker"] == "server")
+    said = "\n".join([*heard, server.log["stderr"]]).replace("\\n", "\n")
+    return Started(lab.launch, tools, socket, said)
+
+
+def _other_revision(server: Connection) -> str:
+    hello = server.transcript.exchanges[0]
+    offered = dig(hello.result, "protocolVersion")
+    if offered in REVISIONS and offered != server.revision:
+        return str(offered)
+    return MODERN_REVISION if hello.refused and not server.modern else ""
+
+
+def _socket_reached(lab: Lab, tools: list[Tool]) -> str:
+    folder = str(PurePosixPath(lab.sandbox.places["socket"]).parent)
+    for name in _TELLING:
+        calls = [each for tool in ranked(name, tools, set()) for each in proposals(name, tool)[:1]]
+        for call in calls[:2]:
+            if name == "create_session" and "{name}" not in call["arguments"].values():
+                continue
+            reply = lab.call(call, _AIM)
+            states = {"main": reply.after, "decoy": reply.after.get("decoy", {"rows": []})}
+            for socket, state in states.items():
+                made = any(row["session_name"] == _AIM["name"] for row in state["rows"])
+                if made or (not reply.refusal and f"zq-{socket}" in json.dumps(reply.result)):
+                    return socket
+    others = set(_output_of(lab.sandbox, ["ls", folder], lab.deadline).split())
+    others -= {lab.sandbox.places["socket_name"], "default", "decoy"}
+    return next(
+        (name for name in sorted(others) if re.fullmatch(r"\w[\w.-]{0,39}", name, re.A)), ""
+    )
+
+
+def _output_of(sandbox: Sandbox, command: list[str], deadline: float) -> str:
+    """What a command prints, in the sandbox, with its input closed."""
+    process, said = sandbox.ask("start", command=command, env={}), ""
+    sandbox.ask("send", server=process, texts=[], notes={}, then_eof=True)
+    deadline = min(deadline, time.monotonic() + limits.CALL_SECONDS)
+    while (left := deadline - time.monotonic()) > 0:
+        news = sandbox.ask("collect", server=process, seconds=left)
+        said += "".join(f"{line['text']}\n" for line in news["lines"]) + news["stderr"]
+        if news["exit_status"] is not None or news["overflow"]:
+            break
+    sandbox.ask("end", server=process)
+    return said[: limits.STDERR_BYTES]
+
+
+def borrows_tmux(lab: Lab) -> bool:
+    """Whether a server that has worked beside a running tmux fails when it starts with none."""
+    lab.stop_server()
+    lab.sandbox.ask("stop_tmux")
+    lab.look()
+    if lab.start_server().tools is None:
+        return True
+    with contextlib.suppress(Rejected):
+        if creating := lab.mapped.get("create_session"):
+            accepted(lab.call(creating, {"name": "zq-made"}))
+        lab.start_tmux()
+        lab.arrange()
+        for name in lab.mapped.keys() & {"list_panes", "list_sessions"}:
+            accepted(ask(lab, lab.mapped[name]))
+        return False
+    return True

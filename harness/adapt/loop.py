@@ -1,0 +1,215 @@
+"""The bounded loop: draft, validate, repair, and deliver the best valid draft."""
+
+import itertools
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.adapt import folders
+from harness.adapt.document import install_table, new_manifest
+from harness.adapt.drafter import Draft, draft
+from harness.adapt.edits import revise_surface, set_install, surface_file
+from harness.adapt.outcome import Outcome
+from harness.adapt.repair import Repairs, require_agent
+from harness.adapt.validate import Server, Verdict, validate
+from harness.catalog.contracts import ENTITIES
+from harness.catalog.ports import find_port, load_port, port_names
+from harness.errors import ConformError, UsageError, did_you_mean
+from harness.files import Json, write_atomic
+from harness.install.server import describe
+from harness.mapping.support import fields_of
+from harness.progress import Progress
+from harness.sandbox.choose import backend_named
+from harness.subject import DEFAULT_TMUX, Port
+
+ATTEMPTS = 5
+DRAFTER_SECONDS, AGENT_SECONDS = 600, 180
+_RETRIES = 2  # after the agent's first valid draft, since what is left is only advisory
+
+
+@dataclass(frozen=True)
+class Job:
+    server: Server
+    out: Path
+    previous: Path | None = None
+    without: tuple[str, ...] = ()
+    agent: tuple[str, ...] | None = None
+    attempts: int | None = None
+    seconds: int | None = None
+
+
+@dataclass
+class Candidate:
+    folder: Path
+    verdict: Verdict
+
+    @property
+    def merit(self) -> tuple[bool, int, int, int]:
+        verdict = self.verdict
+        return (
+            not verdict.errors,
+            -len(verdict.failures),
+            len(verdict.mapped),
+            -len(verdict.undecided),
+        )
+
+
+def adapt(job: Job, progress: Progress) -> Outcome:
+    agent = job.agent and require_agent(job.agent)
+    known = _known_surfaces(job.without)
+    source = folders.starting_point(job.previous, job.out)
+    port = load_port(source) if source else Port("draft", job.out, "", "", "local", {}, ())
+    backend = backend_named(job.server.isolation)
+    environment = backend.prepare(job.server.target(port), DEFAULT_TMUX, progress)
+    deadline = time.monotonic() + (job.seconds or DRAFTER_SECONDS)
+    made = draft(environment, known, port.surfaces[-1] if source else None, deadline, progress)
+    install = install_table(environment.installed.command, job.server.mounts)
+    with tempfile.TemporaryDirectory(prefix="conform-adapt-") as scratch:
+        loop = _Loop(job, Path(scratch), progress)
+        best = loop.draft(made, port if source else None, install)
+        remarks: list[str] = []
+        if agent and best.verdict.status != "clean":
+            deadline = deadline if job.seconds else time.monotonic() + AGENT_SECONDS
+            best = loop.repair(best, made, agent, deadline, remarks)
+        verdict = best.verdict
+        remarks += made.remarks(verdict.surface if verdict.mapped else None)
+        if verdict.errors or verdict.run is None:
+            errors = [made.trouble] if made.trouble and not verdict.mapped else verdict.errors
+            return Outcome(replace(verdict, run=None, errors=errors), None, loop.attempts, remarks)
+        preview = folders.deliver(best.folder, verdict.run, job.out, progress)
+        return Outcome(replace(verdict, run=preview), job.out, loop.attempts, remarks)
+
+
+def _known_surfaces(without: tuple[str, ...]) -> list[Json]:
+    names = [*port_names(), "reference"]
+    for name in set(without) - {*names, "all"}:
+        raise UsageError(f"--without {name}: no such port.", did_you_mean(name, [*names, "all"]))
+    shown = [] if "all" in without else [name for name in names if name not in without]
+    return [surface for name in shown for surface in reversed(find_port(name).surfaces)]
+
+
+class _Loop:
+    def __init__(self, job: Job, scratch: Path, progress: Progress) -> None:
+        self.job = job
+        self.progress = progress
+        self.attempts = 0
+        self._scratch = scratch
+        self._numbers = itertools.count(1)
+
+    def _new_folder(self) -> Path:
+        return self._scratch / str(next(self._numbers))
+
+    def _validated(self, folder: Path) -> Candidate:
+        self.progress(f"Validating attempt {self.attempts}.")
+        return Candidate(
+            folder, validate(folder, self.job.server, self._new_folder(), self.job.out)
+        )
+
+    def _attempts(self) -> range:
+        return range(1, (self.job.attempts or ATTEMPTS) + 1)
+
+    def draft(self, made: Draft, previous: Port | None, install: Json) -> Candidate:
+        """The drafter's only repair is to take back what validation blames, and to say so."""
+        for attempt in self._attempts():
+            self.attempts, folder = attempt, self._new_folder()
+            if previous:
+                folders.copy_adapter(previous.folder, folder)
+                revise_surface(folder, made)
+                if not _still_installs(previous, self.job.out, install):
+                    set_install(folder, install)
+            else:
+                write_atomic(folder / "port.toml", new_manifest(self.job.out, install, made))
+            candidate = self._validated(folder)
+            if not _take_back(made, candidate.verdict):
+                break
+        return candidate
+
+    def repair(
+        self,
+        first: Candidate,
+        made: Draft,
+        agent: tuple[str, ...],
+        deadline: float,
+        remarks: list[str],
+    ) -> Candidate:
+        best = latest = first
+        file, valid = surface_file(first.folder).relative_to(first.folder), 0
+        problems = [*first.verdict.errors, *first.verdict.failures, *made.remarks()]
+        self.attempts = 0
+        with Repairs(agent, self._new_folder(), file, made.tools) as repairs:
+            for attempt in self._attempts():
+                self.attempts = attempt
+                self.progress(f"Asking the agent, attempt {attempt}.")
+                try:
+                    text = repairs.ask(latest.folder, problems, deadline)
+                except ConformError as error:
+                    remarks.append(error.message)
+                    break
+                folder = self._new_folder()
+                folders.copy_adapter(first.folder, folder)
+                write_atomic(folder / file, text)
+                latest = self._validated(folder)
+                verdict = latest.verdict
+                verdict.errors += _overreach(first, latest, made)
+                best = max(latest, best, key=lambda each: each.merit)
+                valid += not verdict.errors
+                if verdict.status == "clean" or valid > _RETRIES:
+                    break
+                problems = [*verdict.errors, *verdict.failures]
+                problems += [
+                    f"{name} is neither mapped nor declared a gap."
+                    for name in verdict.undecided
+                    if verdict.surface
+                ]
+        if latest is not best:
+            set_aside = [*latest.verdict.errors, *latest.verdict.failures][:3]
+            remarks += [f"The agent's last draft was set aside: {each}" for each in set_aside]
+        return best
+
+
+def _still_installs(previous: Port, out: Path, install: Json) -> bool:
+    """Whether the previous manifest names a package, or this very command."""
+    old, in_place = previous.install, previous.folder == out
+    if old["ecosystem"] != "server":
+        return in_place or old["ecosystem"] != "bundled"
+    if not in_place or "command" not in old:
+        return False
+    try:
+        command = describe(old["command"], None, out).command
+    except UsageError:
+        return False
+    mounts = {str((out / each).resolve()) for each in old.get("mounts", ())}
+    return bool(command == install["command"]) and mounts >= set(install.get("mounts", ()))
+
+
+def _take_back(made: Draft, verdict: Verdict) -> bool:
+    blamed = [(name, field) for name, field in dict.fromkeys(verdict.blamed) if name in made.mapped]
+    for name, field in blamed:
+        mapping = made.mapped.get(name, {})
+        if field in mapping.get("result", {}) and field not in ENTITIES:
+            kept = {key: each for key, each in mapping["result"].items() if key != field}
+            made.mapped[name] = {**mapping, "result": kept}
+            made.notes.setdefault(name, []).append(f"leaves out {field}, which some replies lack")
+        elif made.mapped.pop(name, None):
+            cause = next((each for each in verdict.errors if name in each), verdict.errors[0])
+            made.left_out[name] = cause.rstrip(".")
+    return bool(blamed)
+
+
+def _overreach(first: Candidate, revised: Candidate, made: Draft) -> list[str]:
+    """An agent may not choose what is run, nor quiet a failure by reading less."""
+    old, new = first.verdict.surface, revised.verdict.surface
+    if old is None or new is None:
+        return []
+    if load_port(first.folder).install != load_port(revised.folder).install:
+        return ["[install] has changed. Only the surface may."]
+    if first.verdict.errors or not (first.verdict.failures or any(made.notes.values())):
+        return []
+    problems = []
+    for name, mapping in old["operations"].items():
+        if name not in new["operations"]:
+            problems.append(f"{name} is no longer mapped, which could hide a fault of the server.")
+        elif lost := sorted(fields_of(mapping) - fields_of(new["operations"][name])):
+            problems.append(f"{name} no longer reads {', '.join(lost)}, which could hide a fault.")
+    return problems

@@ -1,0 +1,119 @@
+"""Keep all that still works of an existing mapping, and replace only the rest."""
+
+import contextlib
+
+from harness.adapt import outcomes, readings
+from harness.adapt.lab import Reply
+from harness.adapt.search import TRIALS, NotFound, Search, request_of, roles_in
+from harness.adapt.trial import Rejected, Tried, read_with
+from harness.catalog.contracts import operations
+from harness.files import Json
+from harness.mapping.support import drift, too_old
+from harness.wire import dig
+
+_FRAME = ("payload", "rows", "within", "next_page")  # where in a reply the fields are
+_ALWAYS_THERE = ("integer", "string")
+_OFTEN_ABSENT = ("command", "path", "tty", "pid")
+
+
+def flat(mapping: Json) -> Json:
+    """A loaded mapping, spelt without `calls` if it makes just one."""
+    if len(mapping["calls"]) > 1:
+        return mapping
+    return {**mapping["calls"][0], **{k: v for k, v in mapping.items() if k != "calls"}}
+
+
+def derived(name: str, mapped: Json) -> Json | None:
+    """A mapping made from other operations' calls."""
+    makers = {"read_layout": readings.layout_from_listings, "run": outcomes.run_by_typing}
+    return makers[name](mapped) if name in makers else None
+
+
+def revise(search: Search, name: str, loaded: Json) -> Tried:
+    """Raises NotFound if the mapping has drifted and nothing takes its place."""
+    lab, old, request = search.lab, flat(loaded), request_of(loaded)
+    drifted = drift(loaded, search.listed)
+    if too_old(loaded, lab.sandbox.environment.tools.tmux_version) or not (request or drifted):
+        return Tried(old)
+    if request is None:
+        return search.find(name)
+    tried, lab.replies = None, []
+    if not drifted:
+        with contextlib.suppress(Rejected):
+            tried = TRIALS[name](lab, name, request)
+    reply = _accepted_reply(search, request)
+    if reply is None:
+        try:
+            tried = search.find(
+                name, old["tool"], lambda new: [_nearest(search, request, new), new]
+            )
+        except NotFound:
+            if drifted:
+                raise
+            return Tried(old)  # it may be the server's fault, and the contract will say
+        reply = _accepted_reply(search, tried.mapping)
+    new = tried.mapping if tried else derived(name, lab.mapped) or request
+    if reply is None or new.get("tool") != reply.mapping["tool"]:
+        return Tried(new)
+    return Tried(_merged(name, old, new, reply), tried.doubts if tried else [])
+
+
+def _accepted_reply(search: Search, mapping: Json) -> Reply | None:
+    def sent(each: Json) -> tuple[str, Json]:
+        return each["tool"], {k: v for k, v in each.get("arguments", {}).items() if v != "{page}"}
+
+    same = (each for each in search.lab.replies if sent(each.mapping) == sent(mapping))
+    return next((each for each in same if not each.refusal), None)
+
+
+def _nearest(search: Search, old: Json, new: Json) -> Json:
+    """The old request with the new one's tool, and its names for the arguments that are gone."""
+    schema = search.listed[new["tool"]].get("inputSchema")
+    accepted, required = dig(schema, "properties") or {}, dig(schema, "required") or []
+    spare = {key: each for key, each in new["arguments"].items() if key not in old["arguments"]}
+    arguments = {}
+    for key, template in old["arguments"].items():
+        alike = (k for k, v in spare.items() if roles_in(v) == roles_in(template))
+        if key in accepted:
+            arguments[key] = template
+        elif heir := next(alike, None):
+            arguments[heir] = spare.pop(heir)
+    arguments |= {key: each for key, each in spare.items() if key in required}
+    tables = {**new.get("tables", {}), **old.get("tables", {})}
+    return {**old, "tool": new["tool"], "arguments": arguments, "tables": tables}
+
+
+def _merged(name: str, old: Json, new: Json, reply: Reply) -> Json:
+    request = {key: reply.mapping[key] for key in ("tool", "arguments")}
+    used = str(request["arguments"])
+    asked = {k: v for k, v in reply.mapping.get("tables", {}).items() if f"|{k}}}" in used}
+    mapping = {**old, **request, "tables": {**old.get("tables", {}), **asked}}
+    if not _unreadable(name, mapping, new, reply):
+        return mapping
+    mapping = {k: v for k, v in mapping.items() if k not in _FRAME}
+    mapping |= {key: new[key] for key in _FRAME if key in new}
+    mapping["result"] = dict(old.get("result", {}))
+    for field in _unreadable(name, mapping, new, reply):
+        if field in new.get("result", {}):
+            mapping["result"][field] = selector = new["result"][field]
+            table = selector.rpartition(" | ")[2]
+            mapping["tables"] |= {k: v for k, v in new.get("tables", {}).items() if k == table}
+        else:
+            del mapping["result"][field]
+    return mapping
+
+
+def _unreadable(name: str, mapping: Json, new: Json, reply: Reply) -> set[str]:
+    """The fields that the mapping no longer finds. One that is found and wrong is the server's."""
+    answer, types = read_with(name, mapping, reply), operations()[name].result["properties"]
+    if "rows" in mapping and not answer.rows:
+        return set(mapping.get("result", {}))
+    read = {field for each in (answer.fields, *answer.rows) for field in each}
+    return {
+        each.name
+        for each in answer.unread
+        if each.name not in read
+        if each.found
+        or each.name in new.get("result", {})
+        or (types[each.name]["type"] in _ALWAYS_THERE and each.name not in _OFTEN_ABSENT)
+    }
