@@ -82,7 +82,7 @@ def a_mistyped_policy_fails_closed(view: View) -> Iterator[Finding]:
     mapped: dict[bool, set[str]] = {True: set(), False: set()}
     for name, mapping in view.surface["operations"].items():
         mapped[operations()[name].kind == "read"] |= {call["tool"] for call in mapping["calls"]}
-    for server in view.servers:
+    for server in view.servers if any(view.probes("process.mistyped_policy")) else ():
         if server.log.get("may_refuse"):
             offered = sorted((mapped[False] - mapped[True]) & (server.tools() or {}).keys())
             summary = "with a mistyped tool policy the server starts and offers tools that write"

@@ -194,7 +194,9 @@ class Connection:
     def open(self) -> str:
         """Shake hands or discover, then list the tools. Returns why the revision is not offered."""
         refusal = self._discover() if self.modern else self._shake_hands()
-        if not refusal and self.usable:
+        if refusal:
+            self.log["may_refuse"] = True
+        elif self.usable:
             self.pages("tools/list", label="opening")
             self.tools = None if self.ended else self.transcript.tools()
         self._opening_lines = len(self.log["wire"])
@@ -212,14 +214,14 @@ class Connection:
         return ""
 
     def _discover(self) -> str:
-        hello = self.request("server/discover", label="opening", optional=True)
+        hello = self.request("server/discover", label="opening")
         if not self.until(lambda: hello.response, _DISCOVER_SECONDS) or self.ended:
             # Silence means an older server, slowness does not: see whether a ping overtakes it.
-            ping = self.request("ping", label="opening")
+            ping = self.request("ping", label="opening", optional=True)
             self.until(lambda: hello.response or ping.response, self.startup_seconds)
             self.until(lambda: hello.response and ping.response, _DISCOVER_SECONDS)
             if hello.response is None and ping.response is None:
-                return ""  # it answers nothing at all, which is a failure rather than a gap
+                return ""  # a failure, unless another process shows it to be an older server
         versions = dig(hello.result, "supportedVersions")
         if hello.succeeded and (not isinstance(versions, list) or self.revision in versions):
             return ""

@@ -7,8 +7,9 @@ from harness.conductor.connection import Connection
 from harness.conductor.knowledge import Knowledge
 from harness.errors import SandboxError
 from harness.files import Json
-from harness.recording import Recording, State, StepLog, StepStatus
+from harness.recording import DEFAULT_REVISION, Recording, State, StepLog, StepStatus
 from harness.sandbox.session import Sandbox
+from harness.wire import Exchange
 
 
 @dataclass
@@ -57,9 +58,26 @@ class Stage:
         """`connection` after its opening. Raises NotDone if that fails."""
         if refusal := connection.open():
             raise NotDone("unsupported", refusal)
+        silent = not any(each.response for each in connection.transcript.exchanges)
+        if connection.modern and silent and self._greets_as_before():
+            connection.log["may_refuse"] = True  # an older server may ignore discovery, or exit
+            raise NotDone("unsupported", f"the server does not offer {connection.revision}")
         if connection.tools is None:
             raise NotDone("blocked", "the server did not start up and list its tools")
         return connection
+
+    def greet_spare(self, version: str, label: str) -> tuple[Connection, Exchange]:
+        """Send initialize to another process, which is free to turn us away and exit."""
+        spare = self.spawn()
+        spare.log["may_refuse"] = True
+        if spare.modern:
+            spare.revision = version
+        return spare, spare.initialize(version, label=label, optional=True)
+
+    def _greets_as_before(self) -> bool:
+        spare, hello = self.greet_spare(DEFAULT_REVISION, "fallback")
+        spare.kill()
+        return hello.succeeded
 
     def start_main(self) -> None:
         self.main = self._adopt(self._reused) if self._reused else self.open(self.spawn())

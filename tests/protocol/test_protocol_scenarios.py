@@ -75,6 +75,38 @@ def test_a_revision_that_is_not_offered_is_unsupported(conform, fixture_port):
     assert {result["protocol"] for result in done.having("pass")} == offered
 
 
+BEFORE_THE_HANDSHAKE = {
+    "refuses-and-exits": "_send({'id': 1, 'error': {'code': -32600, 'message': '?'}}); sys.exit(1)",
+    "exits": "sys.exit(1)",
+    "ignores": "continue",
+}
+
+
+def older_server(fixture_port, name, action):
+    """One that does `action` on any request of the modern kind."""
+    loop = "    for line in sys.stdin.buffer:\n"
+    guard = f"        if b'clientCapabilities' in line:\n            {action}\n"
+    return altered(fixture_port(name=name, startup_seconds=10), "protocol.py", loop, loop + guard)
+
+
+def test_however_an_older_server_takes_discovery_it_is_unsupported(conform, fixture_port):
+    ports = [older_server(fixture_port, *each) for each in BEFORE_THE_HANDSHAKE.items()]
+    broken = fixture_port("crashes-at-start", name="broken")
+    cell = ("--scenario", "protocol/messages", "--protocol", MODERN_REVISION)
+    done = conform("run", *ports, broken, *cell, "--jobs", 1)
+    expected = dict.fromkeys(BEFORE_THE_HANDSHAKE, "unsupported") | {"broken": "fail"}
+    assert {each["port"]: each["outcome"] for each in done.run["cells"]} == expected
+    summary = "no reply to server/discover: the server exited with status 1"
+    assert summaries(done, "broken", "fail") == {("server.answers", summary)}
+
+
+def test_a_server_that_dies_of_garbage_gets_one_warning(conform, fixture_port):
+    port = altered(fixture_port(), "protocol.py", "(ValueError, RecursionError)", "RecursionError")
+    done = conform("run", port, "--scenario", "protocol/messages", "--protocol", "2025-11-25")
+    warning = ("mcp.garbage-survived", "the server stopped answering after a line that is not JSON")
+    assert summaries(done, "fixture", "fail", "warn") == {warning}
+
+
 def test_a_summary_names_the_wrong_code_and_the_right_one(conform, fixture_port):
     port = altered(fixture_port(), "methods.py", "missing = INVALID_PARAMS", "missing = -32002")
     done = conform("run", port, "--scenario", "protocol/catalog", "--protocol", MODERN_REVISION)

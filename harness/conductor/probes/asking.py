@@ -16,10 +16,13 @@ NO_SUCH = "conform-no-such"
 _MAY_TAKE_LONG = re.compile(r"wait|watch|follow|stream|timeout|seconds", re.I)
 
 
+def is_listening(server: Connection) -> bool:
+    """False once it has ended, or left a barrier or a request unanswered."""
+    return server.usable and all(each.response for each in server.transcript.labelled("barrier"))
+
+
 def listening(server: Connection) -> Connection:
-    """`server`, unless it has ended or left a barrier or a request unanswered."""
-    barriers = server.transcript.labelled("barrier")
-    if not server.usable or any(each.response is None for each in barriers):
+    if not is_listening(server):
         raise NotDone("blocked", "the server had stopped answering")
     return server
 
@@ -32,10 +35,11 @@ def ask(server: Connection, method: str, params: Json | None, label: str) -> Exc
 def offer(server: Connection, *contents: Json | list[Json] | str, label: str) -> None:
     """Send what a server may ignore or die of. The label's own clause judges the outcome."""
     sent = listening(server).send(*contents, label=label, optional=True)
-    if server.barrier(optional=True).response:
-        due = [each for each in sent if "method" in each.request and each.cancelled_at is None]
+    due = [each for each in sent if "method" in each.request and each.cancelled_at is None]
+    # Where no reply is due, the clause is about survival. Otherwise that is server.answers' affair.
+    if server.barrier(optional=not due).response:
         server.until(lambda: all(each.response for each in due), limits.OVERTAKEN_SECONDS)
-    server.linger(lambda: sent and all(each.response for each in sent))
+        server.linger(lambda: sent and all(each.response for each in sent))
 
 
 def notification(method: str, **params: Any) -> Json:
@@ -78,7 +82,7 @@ def call_with(tool: Json, available: Json) -> Json | None:
     """The params of a call with those arguments that the tool takes. None if it needs more."""
     arguments = {key: value for key, value in available.items() if key in properties_of(tool)}
     enough = arguments.keys() >= set(required_by(tool))
-    return {"name": tool.get("name"), "arguments": arguments} if enough else None
+    return {"name": str(tool.get("name")), "arguments": arguments} if enough else None
 
 
 def harmless_call(stage: Stage, tools: dict[str, Json]) -> Json | None:

@@ -1,6 +1,13 @@
 """Probes of JSON-RPC itself: ids, notifications, unknown methods, batches and garbage."""
 
-from harness.conductor.probes.asking import NO_SUCH, ask, listening, notification, offer
+from harness.conductor.probes.asking import (
+    NO_SUCH,
+    ask,
+    is_listening,
+    listening,
+    notification,
+    offer,
+)
 from harness.conductor.stage import Stage
 from harness.files import Json
 
@@ -51,7 +58,9 @@ def garbage(stage: Stage, settings: Json) -> None:
     """Send what is not JSON, then what is no request, then close stdin. It must come last."""
     server = stage.server
     offer(server, "this is not JSON", label="not-json")
-    if server.transcript.labelled("barrier")[-1].response:
+    if is_listening(server):
         offer(server, {"jsonrpc": "2.0", "id": "no-method"}, label="not-request")
-    if not server.ended:
+    if is_listening(server):
         server.stop()
+    else:  # one fault, one failure: a wedged server would not see the end of stdin either
+        server.kill()

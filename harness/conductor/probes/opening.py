@@ -17,8 +17,7 @@ def unknown_version(stage: Stage, settings: Json) -> None:
 
     A counter-offer is tried in the cell of that revision, or here if it has no cell.
     """
-    spare = stage.spawn()
-    hello = spare.initialize(_NO_SUCH_VERSION, label="unknown-version", optional=True)
+    spare, hello = stage.greet_spare(_NO_SUCH_VERSION, "unknown-version")
     if hello.succeeded:
         spare.linger()
         spare.notify("notifications/initialized", label="late-initialized")
@@ -30,8 +29,7 @@ def unknown_version(stage: Stage, settings: Json) -> None:
         if why.status != "unsupported" or counter != spare.revision:
             raise
     if isinstance(counter, str) and counter not in (*LEGACY_REVISIONS, _NO_SUCH_VERSION):
-        another = stage.spawn()
-        another.initialize(counter, label="counter-offer", optional=True)
+        another, _ = stage.greet_spare(counter, "counter-offer")
         another.kill()
 
 
@@ -55,7 +53,5 @@ def undiscovered(stage: Stage, settings: Json) -> None:
 
 def legacy_client(stage: Stage, settings: Json) -> None:
     """Greet a new process as a client of the revisions before would."""
-    server = stage.spawn()
-    server.revision = LEGACY_REVISIONS[-1]
-    server.initialize(server.revision, label="legacy-client", optional=True)
-    server.kill()
+    spare, _ = stage.greet_spare(LEGACY_REVISIONS[-1], "legacy-client")
+    spare.kill()
