@@ -90,7 +90,8 @@ class CellRunner:
     def _play_and_judge(self, cell: PlannedCell) -> tuple[Recording, list[Result]]:
         entrant = self._plan.entrants[cell.subject]
         scenario = self._plan.scenarios[cell.key["scenario"]]
-        if self._plan.fresh or needs_own_process(cell.key["scenario"], scenario):
+        fresh = self._plan.fresh or entrant.subject["surface"]["launch"].get("own_process")
+        if fresh or needs_own_process(cell.key["scenario"], scenario):
             return self._alone(entrant, cell, scenario)
         recording, served = self._on_kept_server(entrant, cell, scenario)
         results = self._judge(entrant, cell, recording)
