@@ -12,7 +12,7 @@ from harness.mapping.selectors import split
 from harness.mapping.support import placeholders_of
 from harness.recording import State
 from harness.text import brief
-from harness.wire import strings_in
+from harness.wire import strings_in, text_of
 
 _ID = re.compile(r"[%@$][0-9]+")
 _TYPES = {"string": str, "integer": int, "boolean": bool}
@@ -83,6 +83,7 @@ def reply_describes_its_subject(view: View) -> Iterator[Finding]:
         subject = _subject_rows(call)
         if not subject:
             yield from _echoes_the_request(call)
+            yield from _reaches_what_a_reply_gave(view, call)
             continue
         named = [entity for entity in ENTITIES if entity in fields]
         for entity in named:
@@ -109,6 +110,19 @@ def _echoes_the_request(call: Call) -> Iterator[Finding]:
         said = call.answer.fields[key]
         summary = f"{call.name} names {key} {brief(said)}, not {brief(asked[key])}"
         yield verdict("reply.subject", call, said == asked[key], summary, asked[key], said)
+
+
+def _reaches_what_a_reply_gave(view: View, call: Call) -> Iterator[Finding]:
+    """With no state, a call that succeeds shows its target to be real; a reply had to give it."""
+    if view.recording["states"] or not call.target or not call.exchanges:
+        return
+    earlier = (each.result for each in view.exchanges if each.sent_at < call.exchanges[0].sent_at)
+    said = (payload_of(each) or _ID.findall(text_of(each)) for each in earlier)
+    given = set(filter(_ID.fullmatch, strings_in(list(said))))
+    entity, id = call.target
+    if id in strings_in(call.exchanges[0].request) and _ID.fullmatch(id) and id not in given:
+        summary = f"{call.name} reached {entity} {id}, but the replies before it name other ids"
+        yield broken("reply.subject", call, summary, id, sorted(given))
 
 
 @check("reply.facts")

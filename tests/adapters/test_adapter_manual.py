@@ -1,0 +1,57 @@
+"""The pages on adapters work as written."""
+
+import re
+import shlex
+from pathlib import Path
+
+from harness.catalog.ports import find_port, port_names
+from harness.catalog.surfaces import load_surface
+from harness.mapping.requests import ENCODERS
+from harness.mapping.selectors import DECODERS
+from harness.schemas import own_schema
+
+ROOT = Path(__file__).parents[2]
+
+
+def page(name):
+    return (ROOT / "docs" / f"{name}.md").read_text()
+
+
+def toml_of(name):
+    return re.search(r"```toml\n(.*?)```", page(name), re.S)[1]
+
+
+def test_the_tutorial_leads_to_a_first_run(conform):
+    (conform.folder / "harness").symlink_to(ROOT / "harness")
+    (conform.folder / "mine").mkdir()
+    (conform.folder / "mine/port.toml").write_text(toml_of("adding-a-port"))
+    command = re.search(r"^    conform (run .*)", page("adding-a-port"), re.M)[1]
+    finished = conform(*shlex.split(command), "--jobs", "1")
+    assert finished.status == 0, finished.stdout + finished.stderr
+    assert [cell["outcome"] for cell in finished.run["cells"]] == ["pass", "pass"]
+    assert {"create.effect", "capture.text"} <= finished.clauses("pass")
+    assert "split.effect" in finished.clauses("unsupported")
+
+
+def test_the_references_example_loads(tmp_path):
+    (tmp_path / "1.toml").write_text(toml_of("adapters"))
+    assert load_surface(tmp_path / "1.toml")["operations"].keys() == {"list_panes", "split"}
+
+
+def words_of(schema):
+    for name, inner in schema.get("properties", {}).items():
+        yield name
+        yield from words_of(inner)
+    if isinstance(schema.get("additionalProperties"), dict):
+        yield from words_of(schema["additionalProperties"])
+
+
+def test_the_reference_names_every_key_encoder_and_decoder():
+    words = {*words_of(own_schema("surface")), *words_of(own_schema("port")), *ENCODERS, *DECODERS}
+    quoted = set(re.findall(r"`\[?(\w+)", page("adapters")))
+    assert words - quoted == {"format"}
+
+
+def test_each_port_has_a_row_with_its_release():
+    for name in port_names():
+        assert f"\n| {name} | {find_port(name).version} | " in page("ports")
