@@ -1,0 +1,91 @@
+"""Which isolation is taken, and what the user is told of the others."""
+
+import subprocess
+import sys
+
+import pytest
+
+from harness.errors import SandboxError
+from harness.install import provide_bwrap
+from harness.progress import silent
+from harness.sandbox.choose import backend_named, choose_isolation
+
+ONE_CELL = ("run", "reference", "--scenario", "effect/keys")
+
+
+@pytest.fixture
+def restricted(bwrap, tmp_path, no_engine):
+    """Runs `conform` on a host that has no engine and allows no user namespaces."""
+    host = [provide_bwrap(silent), "--dev-bind", "/", "/", "--unshare-user", "--disable-userns"]
+    settings = [word for pair in no_engine.items() for word in ("--setenv", *pair)]
+
+    def run(*words, view=()):
+        command = [*host, *settings, *view, sys.executable, "-m", "harness", *words]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    return run
+
+
+def test_auto_takes_bwrap_and_says_so(bwrap, conform, no_engine):
+    done = conform(*ONE_CELL, env=no_engine)
+    assert "Isolation: bwrap (the first choice, and it works here)." in done.stderr
+    assert (done.status, done.run["subjects"][0]["isolation"]) == (0, "bwrap")
+
+
+def test_auto_takes_docker_next(docker, monkeypatch):
+    refusal = SandboxError("bubblewrap is refused here.")
+    monkeypatch.setattr(backend_named("bwrap"), "unavailable", lambda _: refusal)
+    assert choose_isolation("auto", silent) == ("docker", "bubblewrap is refused here")
+
+
+def test_auto_ends_at_none_with_both_reasons(restricted):
+    done = restricted(*ONE_CELL)
+    assert done.returncode == 0, done.stderr
+    said = next(line for line in done.stderr.splitlines() if line.startswith("Isolation: none"))
+    assert "bubblewrap is refused here" in said
+    assert "Docker could not be reached" in said
+
+
+@pytest.mark.parametrize(
+    ("isolation", "cause"),
+    [("bwrap", "bubblewrap is refused here"), ("docker", "Docker could not be reached")],
+)
+def test_an_explicit_choice_is_never_replaced(restricted, tmp_path, isolation, cause):
+    done = restricted(*ONE_CELL, "--isolation", isolation)
+    assert done.returncode == 3
+    assert done.stderr.startswith(f"conform: {cause}")
+    assert "\nNext: " in done.stderr
+    assert not (tmp_path / "reports/latest/run.json").exists()
+
+
+@pytest.mark.parametrize("address", ["nonsense://", "unix://{folder}"])
+def test_a_mistyped_docker_host_is_explained(conform, tmp_path, address):
+    host = address.format(folder=tmp_path)
+    done = conform(*ONE_CELL, "--isolation", "docker", env={"DOCKER_HOST": host})
+    assert done.status == 3
+    assert "DOCKER_HOST" in done.stderr
+
+
+def test_doctor_explains_each(restricted):
+    done = restricted("doctor")
+    lines = {line.split()[0]: line for line in done.stdout.splitlines()}
+    assert done.returncode == 0
+    assert "not available. bubblewrap is refused here" in lines["bwrap"]
+    assert "not available. Docker could not be reached" in lines["docker"]
+    assert "a server can reach your files and the network" in lines["none"]
+    assert lines["auto"].endswith("takes none")
+
+
+def test_doctor_names_the_setting_that_restricts_user_namespaces(restricted, tmp_path):
+    as_on_ubuntu = tmp_path / "kernel"
+    as_on_ubuntu.mkdir()
+    (as_on_ubuntu / "apparmor_restrict_unprivileged_userns").write_text("1\n")
+    for name in ("overflowuid", "overflowgid"):  # bubblewrap reads these
+        (as_on_ubuntu / name).write_text("65534\n")
+    done = restricted("doctor", view=("--ro-bind", as_on_ubuntu, "/proc/sys/kernel"))
+    assert "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`" in done.stdout
+
+
+def test_doctor_names_the_base_image(docker, conform):
+    done = conform("doctor", env={"CONFORM_BASE_IMAGE": "absent-base:1"})
+    assert "The base image absent-base:1 will be pulled" in done.stdout

@@ -1,0 +1,107 @@
+"""What goes into an image, and so when one is built again. No engine is needed."""
+
+import dataclasses
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from harness.catalog.ports import find_port, port_names
+from harness.install.checkout import read_source
+from harness.progress import silent
+from harness.sandbox.docker_context import contexts, tools_context
+from harness.sandbox.docker_inside import java_trust_store
+from harness.subject import DEFAULT_TMUX, Target
+
+CERTIFICATE = "-----BEGIN CERTIFICATE-----\nb3du\n-----END CERTIFICATE-----"
+
+
+def tools():
+    return tools_context("base", "owner", silent)
+
+
+def digests(port, version=None, source=None, tmux=DEFAULT_TMUX, base="base"):
+    checkout = read_source(source) if source else None
+    stages = contexts(tools(), Target(port, version, source), checkout, tmux, mounted=False)
+    return {stage.stage: stage.digest(base) for stage in stages}
+
+
+def changed(before, after):
+    return [stage for stage in before if before[stage] != after[stage]]
+
+
+def test_each_input_rebuilds_only_the_stages_that_hold_it(tmp_path):
+    port = find_port("py")
+    usual = digests(port)
+    assert changed(usual, digests(dataclasses.replace(port, surfaces=()))) == []
+    assert changed(usual, digests(port, "0.1.0a18")) == ["port"]
+    assert changed(usual, digests(port, tmux="3.3")) == ["port"]
+    assert changed(usual, digests(find_port("rs"))) == ["toolchain", "port"]
+    assert changed(usual, digests(port, base="newer")) == ["tools", "toolchain", "port"]
+    (tmp_path / "server.py").write_text("one")
+    checkout = digests(port, source=tmp_path)
+    (tmp_path / "server.py").write_text("two")
+    assert changed(checkout, digests(port, source=tmp_path)) == ["port"]
+
+
+@pytest.mark.parametrize("name", port_names())
+def test_no_scenario_adapter_or_check_goes_in(name):
+    last = contexts(tools(), Target(find_port(name)), None, DEFAULT_TMUX, mounted=False)[-1]
+    assert f"ports/{name}/port.toml" in last.files
+    light = ("contracts/", "/surfaces/", "known.toml", "harness/checks/", "harness/driver/")
+    assert [file for file in last.files if any(part in file for part in light)] == []
+
+
+def test_the_installers_need_nothing_that_the_image_lacks(tmp_path):
+    context = tools()
+    context.write(tmp_path)
+    sources = [file for file in context.files if file.endswith(".py") and "__init__" not in file]
+    modules = [file.removesuffix(".py").replace("/", ".") for file in sources]
+    script = f"""
+import importlib, sys
+sys.modules.update(dict.fromkeys(["jsonschema", "jsonpath", "rich", "platformdirs", "docker"]))
+for name in {[name for name in modules if not name.endswith("guard")]}:
+    importlib.import_module(name)
+assert sys.modules["harness"].__path__ == [{str(tmp_path / "harness")!r}]
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+
+
+def test_certificates_go_in_without_the_key_beside_them(tmp_path, monkeypatch):
+    bundle = tmp_path / "bundle.pem"
+    key = CERTIFICATE.replace("CERTIFICATE", "PRIVATE KEY")
+    bundle.write_text(f"{key}\n{CERTIFICATE}\n")
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(bundle))
+    files = tools().files
+    assert CERTIFICATE.encode() in files["network/ca.pem"]
+    assert b"PRIVATE KEY" not in files["network/ca.pem"]
+    assert b"SSL_CERT_FILE=/opt/conform/network/ca.pem\n" in files["network/settings"]
+
+
+@pytest.mark.parametrize(
+    ("address", "kept"),
+    [
+        ("https://mirror.invalid/conda forge", True),
+        ("https://someone:secret@mirror.invalid/conda", False),
+        ("https://mirror.invalid/conda?token=secret", False),
+        ("https://mirror.invalid/t/secret/conda", False),
+    ],
+)
+def test_a_mirror_goes_in_only_without_a_credential(monkeypatch, address, kept):
+    monkeypatch.setenv("CONFORM_CONDA_CHANNEL", address)
+    settings = tools().files["network/settings"].decode()
+    assert (f"CONFORM_CONDA_CHANNEL='{address}'" in settings) == kept
+    assert ("mirror.invalid" in settings) == kept
+
+
+def test_java_reads_the_trust_store(tmp_path):
+    bundle = tools().files.get("network/ca.pem", b"").decode()
+    if not (bundle and shutil.which("keytool")):
+        pytest.skip("this needs keytool and the system's certificates")
+    damaged = CERTIFICATE.replace("b3du", "b")
+    (tmp_path / "store").write_bytes(java_trust_store(f"{bundle}{damaged}\n"))
+    command = ["keytool", "-list", "-keystore", tmp_path / "store", "-storepass", "changeit"]
+    listing = subprocess.check_output(command, text=True)
+    assert listing.count("trustedCertEntry") == bundle.count("BEGIN CERTIFICATE")
