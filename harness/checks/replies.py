@@ -45,6 +45,8 @@ def mapped_fields_are_there(view: View) -> Iterator[Finding]:
 
 
 def _fits(schema: Json, value: object) -> bool:
+    if isinstance(value, float) and value.is_integer():  # as in JSON Schema, 80.0 is an integer
+        value = int(value)
     if type(value) is not _TYPES[schema["type"]]:
         return False
     return "pattern" not in schema or bool(re.fullmatch(schema["pattern"], str(value)))

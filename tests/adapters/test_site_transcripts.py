@@ -87,6 +87,14 @@ def test_a_reply_is_held_to_the_stored_state(transcript):
     assert failed_clauses(transcript) == {"kill.effect"}
 
 
+@pytest.mark.parametrize(
+    ("count", "fits"), [(1.0, True), (1.5, False), (True, False), ("1", False)]
+)
+def test_a_whole_number_may_have_a_point(transcript, count, fits):
+    transcript["steps"][0]["structuredContent"]["windows"] = count
+    assert ("reply.fields" not in failed_clauses(transcript)) == fits
+
+
 def test_a_refused_call_fails(transcript):
     transcript["steps"][3]["isError"] = True
     assert failed_clauses(transcript) == {"call.accepted"}
