@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,8 @@ from harness.text import fold
 
 _USER = 1000
 _ON_THE_HOST = ("server", "harness")  # ecosystems that name a program, and install nothing
-# Prints where the container has the program $0, then whatever it and its interpreter lack.
+_WRAPPED = re.compile(r"^exec (/usr/[\w./+-]+)\s", re.MULTILINE)
+# Prints where the container has the program $0, then whatever it and the other programs lack.
 _LOOK_FOR = """
 program=$0
 [ -e "$program" ] || program=$(command -v "${program##*/}") || program=$0
@@ -101,11 +103,8 @@ def _require_readable(mount: Path) -> None:
 
 def _runnable_in(image: str, server: Installed) -> Installed:
     """A container's /usr is its own. A server that misses the host's there is not at fault."""
-    from harness.install.programs import interpreter_of
-
     program, *arguments = server.command
-    interpreter = interpreter_of(Path(program))
-    look = ["sh", "-c", _LOOK_FOR, program, *([str(interpreter)] if interpreter else [])]
+    look = ["sh", "-c", _LOOK_FOR, program, *_started_by(Path(program))]
     found, *lacking = _output(image, server.mounts, look)[0].splitlines() or [program]
     if lacking:
         raise SandboxError(
@@ -113,6 +112,16 @@ def _runnable_in(image: str, server: Installed) -> Installed:
             "Name a base image that has it in CONFORM_BASE_IMAGE, or use --isolation bwrap.",
         )
     return replace(server, command=[found, *arguments])
+
+
+def _started_by(script: Path) -> list[str]:
+    """A script's interpreter, and the program in /usr that it is plainly a wrapper of."""
+    from harness.install.programs import interpreter_of
+
+    if not (interpreter := interpreter_of(script)):
+        return []
+    with script.open(errors="replace") as text:
+        return [str(interpreter), *_WRAPPED.findall(text.read(4096))]
 
 
 def _output(image: str, mounts: list[str], command: list[str]) -> tuple[str, str]:

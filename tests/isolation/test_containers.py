@@ -213,11 +213,12 @@ def test_a_built_server_is_mounted(docker, conform, script, mark):
     assert containers_with(docker, mark) == []
 
 
-def test_a_server_that_misses_the_hosts_usr_is_an_error_and_not_a_failure(docker, conform, script):
-    interpreter = next(filter(None, map(shutil.which, ("node", "make", "gdb", "curl"))), "")
+@pytest.mark.parametrize("text", ["#!{}\n", '#!/bin/sh\nexec {} "$@"\n'])
+def test_a_server_that_misses_the_hosts_usr_is_not_blamed(docker, conform, script, text):
+    interpreter = next(filter(None, map(shutil.which, ("make", "gcc", "gdb"))), "")
     if not interpreter.startswith("/usr/"):
         pytest.skip("no program is known to be in this host's /usr and not in the image's")
-    server = script(f"#!{interpreter}\n")
+    server = script(text.format(interpreter))
     done = conform("run", "reference", "--server", server, *KEYS, *IN_DOCKER)
     assert (done.status, done.clauses("fail")) == (3, set())
     assert f"which lacks: {interpreter}" in done.having("error")[0]["reason"]
