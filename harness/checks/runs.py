@@ -55,7 +55,7 @@ def output_is_the_commands(view: View) -> Iterator[Finding]:
         command = brief(call.args["command"], 40)
         if (wanted := _wanted_lines(call)) is not None:
             right = _is_the_output(view, call, wanted, got, cut)
-            part = not right and _longest_end(wanted, got) > 0 and not holds(got, wanted)
+            part = not cut and _longest_end(wanted, got) > 0 and not holds(got, wanted)
             how = "is cut short and does not say so" if part else "is not what it printed"
             yield verdict("run.output", call, right, f"the output of {command} {how}", wanted, got)
         if text := call.expect.get("contains"):

@@ -130,7 +130,8 @@ class Commands:
 
     def await_release(self, helpers: int, clients: int) -> dict[str, Any]:
         """Wait until the servers hold no more than they did, and have stopped starting more."""
-        quiet_since, last = time.monotonic(), None
+        quiet_since = resting_since = time.monotonic()
+        last = None
         deadline = quiet_since + limits.RELEASE_SECONDS
         while True:
             state = self._witness.read()
@@ -141,8 +142,11 @@ class Commands:
             now = time.monotonic()
             if len(held) > helpers or state["clients"] > clients or reaped != last:
                 quiet_since, last = now, reaped
+            # A server that is only kept from the CPU looks quiet, so see it rest as well.
+            if any(map(processes.is_working, servers)):
+                resting_since = now
             released = now - quiet_since >= _QUIET_SECONDS
-            if released or now > deadline:
+            if (released and now - resting_since >= _QUIET_SECONDS) or now > deadline:
                 return {
                     "released": released,
                     "helpers": [process["command"] for process in held],
