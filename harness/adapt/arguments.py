@@ -190,7 +190,7 @@ def _constant(operation: str, parameter: Parameter) -> Any:
     wanted, word = operations()[operation], parameter.word
     target = next((each for each in ENTITIES if each in wanted.arguments["properties"]), "")
     if len(parameter.choices) == 1:
-        return parameter.choices[0]
+        return parameter.choices[0] if isinstance(parameter.choices[0], str | int) else None
     if re.fullmatch("kind|entity|(target_)?type", word):
         kind = target if len(parameter.path) > 1 else wanted.about
         return kind if kind in (parameter.choices or ENTITIES) else None
@@ -200,4 +200,5 @@ def _constant(operation: str, parameter: Parameter) -> Any:
         return f"{{{word.replace('_', '.')}}}" if "_" in word else "{session.name}"
     if wanted.kind == "create" and re.fullmatch("command|argv|shell", word):
         return "sh" if parameter.takes("string") else ["sh"]
-    return parameter.schema.get("default")
+    default = parameter.schema.get("default")
+    return default if isinstance(default, str | int | float) else None

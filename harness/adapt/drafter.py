@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.adapt.lab import Lab, OutOfTime
 from harness.adapt.launch import DoesNotStart, borrows_tmux, find_launch
 from harness.adapt.revise import derived, flat, revise
-from harness.adapt.search import TRIALS, NotFound, Search
+from harness.adapt.search import TRIALS, Broken, NotFound, Search
 from harness.adapt.settings import known_settings
 from harness.adapt.tools import read_tools
 from harness.adapt.trial import Tried
@@ -76,16 +76,14 @@ def draft(
     try:
         progress("Finding how the server starts.")
         old = previous["launch"] if previous else None
-        found = find_launch(environment, known_settings(known), old, deadline)
-        kept = {k: v for k, v in (old or {}).items() if k not in ("args", "env", "socket_name")}
-        made.launch = {**kept, **found}
+        made.launch = find_launch(environment, known_settings(known), previous, deadline)
         with Sandbox(environment, made.launch.get("socket_name")) as sandbox:
             lab = Lab(sandbox, made.launch, deadline)
             lab.arrange()
             made.tools = lab.server.tools or {}
             _map_operations(made, Search(lab, read_tools(made.tools), known), previous, progress)
-            if found != old and borrows_tmux(lab):
-                made.launch["borrows_tmux"] = True
+            if made.launch != old and borrows_tmux(lab):
+                made.launch = {**made.launch, "borrows_tmux": True}
         if previous is None:
             progress("Noting its conventions.")
             made.conventions |= _conventions(environment, made, deadline)
@@ -122,8 +120,8 @@ def _map_operations(made: Draft, search: Search, previous: Json | None, progress
 def _establish(search: Search, name: str, old: Json | None) -> Tried:
     try:
         return revise(search, name, old) if old else search.find(name)
-    except NotFound:
-        if not (mapping := derived(name, search.lab.mapped)):
+    except NotFound as why:
+        if isinstance(why, Broken) or not (mapping := derived(name, search.lab.mapped)):
             raise
     return Tried(mapping, conventions={"run_output": "screen"} if name == "run" else {})
 

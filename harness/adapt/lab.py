@@ -1,5 +1,6 @@
 """A server in a sandbox, with a tmux that is arranged afresh for each trial."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +8,9 @@ from typing import Any
 
 from harness import limits
 from harness.catalog.contracts import ENTITIES
+from harness.checks.view import rows_with
 from harness.conductor.connection import Connection
+from harness.errors import SandboxError
 from harness.files import Json
 from harness.mapping.replies import payload_of
 from harness.mapping.requests import fill
@@ -102,12 +105,18 @@ class Lab:
             ["split-window", "-dv", "-l", "7", "-t", window, IDLE],
             ["new-session", "-d", "-s", "zq-last", "-n", "zq-only", IDLE],
         )
-        self.target = next((row for row in self.look()["rows"] if row["width"] == 57), {})
+        rows = rows_with(self.look(), "window_name", "zq-second")
+        if len(rows) != 3:
+            raise SandboxError(
+                "The server changed tmux while it was being arranged for a trial.",
+                "Start it with whatever option keeps it from managing tmux by itself.",
+            )
+        self.target = max(rows, key=lambda row: row["left"])
 
     def feed(self, text: str, wait: bool = True) -> None:
-        self.sandbox.ask(
-            "feed", pane=self.target["pane"], tty=self.target["tty"], text=text, wait=wait
-        )
+        pane, tty = self.target["pane"], self.target["tty"]
+        with contextlib.suppress(SandboxError):  # a wrong guess may have removed the pane
+            self.sandbox.ask("feed", pane=pane, tty=tty, text=text, wait=wait)
 
     def aim(self) -> Json:
         """The values of the placeholders that name the target."""

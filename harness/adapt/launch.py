@@ -23,6 +23,7 @@ from harness.text import fold
 from harness.wire import dig
 
 _TELLING = ("list_sessions", "list_panes", "list_windows", "capture", "create_session")
+_OF_ANY_LAUNCH = {"startup_seconds", "call_seconds"}
 _AIM = {"pane.id": "%0", "window.id": "@0", "session.id": "$0", "name": "zq-made"}
 
 
@@ -33,6 +34,7 @@ class DoesNotStart(Exception):
 @dataclass
 class Started:
     launch: Json
+    opened: bool
     tools: list[Tool]
     socket: str  # "main", "decoy" (the default socket), a name of its own, or empty if unknown
     said: str  # all that it wrote, for the names of its settings
@@ -47,22 +49,47 @@ class Started:
 def find_launch(
     environment: Environment, known: list[Setting], previous: Json | None, deadline: float
 ) -> Json:
-    with Sandbox(environment, (previous or {}).get("socket_name")) as sandbox:
-        if previous is not None and _start(sandbox, previous, deadline).socket == "main":
-            return previous
+    """The [launch] table. As much as still works of a `previous` surface's is kept."""
+    old = previous["launch"] if previous else {}
+    if previous:
+        with Sandbox(environment, old.get("socket_name")) as sandbox:
+            started = _start(sandbox, old, deadline)
+            if started.opened and started.socket in ("main", ""):
+                mappings = previous["operations"].values()
+                needed = {call["tool"] for each in mappings for call in each["calls"]}
+                if not needed <= {tool.name for tool in started.tools}:
+                    started = _widened(sandbox, started, _usage(sandbox, deadline), known, deadline)
+                return started.launch
     with Sandbox(environment) as sandbox:
-        usage = _output_of(sandbox, [*environment.installed.command, "--help"], deadline)
+        usage = _usage(sandbox, deadline)
         started = _with_socket(sandbox, usage, known, deadline)
-        said = f"{usage}\n{started.said}"
-        optional = settings.switches(usage)
-        for setting in [*optional, *settings.policies(said, known)]:
-            if setting in optional or not started.is_whole:
-                wider = _start(sandbox, setting.added_to(started.launch), deadline)
-                started = wider if len(wider.tools) > len(started.tools) else started
-    if started.socket == "main":
-        return started.launch
-    name = "default" if started.socket in ("decoy", "") else started.socket
-    return {**started.launch, "socket_name": name}
+        started = _widened(sandbox, started, usage, known, deadline)
+        for variable, value in old.get("env", {}).items():
+            if variable not in started.launch.get("env", {}) and "{socket" not in value:
+                same = _start(
+                    sandbox, Setting((), variable, value).added_to(started.launch), deadline
+                )
+                started = same if same.tools == started.tools else started
+    launch = {**{key: old[key] for key in old.keys() & _OF_ANY_LAUNCH}, **started.launch}
+    if started.socket != "main":
+        launch["socket_name"] = "default" if started.socket in ("decoy", "") else started.socket
+    return launch
+
+
+def _usage(sandbox: Sandbox, deadline: float) -> str:
+    return _output_of(sandbox, [*sandbox.environment.installed.command, "--help"], deadline)
+
+
+def _widened(
+    sandbox: Sandbox, started: Started, usage: str, known: list[Setting], deadline: float
+) -> Started:
+    """With each setting that makes the server offer more tools."""
+    switches = settings.switches(usage)
+    for setting in [*switches, *settings.policies(f"{usage}\n{started.said}", known)]:
+        if setting in switches or not started.is_whole:
+            wider = _start(sandbox, setting.added_to(started.launch), deadline)
+            started = wider if len(wider.tools) > len(started.tools) else started
+    return started
 
 
 def _with_socket(sandbox: Sandbox, usage: str, known: list[Setting], deadline: float) -> Started:
@@ -80,10 +107,10 @@ def _with_socket(sandbox: Sandbox, usage: str, known: list[Setting], deadline: f
     if found := first_of(settings.stated_sockets(usage), {}):
         return found
     bare = _start(sandbox, {}, deadline)
-    guesses = settings.usual_sockets(known, starts_bare=bool(bare.tools))
+    guesses = settings.usual_sockets(known, starts_bare=bare.opened)
     if found := first_of([*settings.stated_sockets(bare.said), *guesses], bare.launch):
         return found
-    if running := next((each for each in (bare, *tried.values()) if each.tools), None):
+    if running := next((each for each in (bare, *tried.values()) if each.opened), None):
         return running
     raise DoesNotStart(fold(bare.said.strip().rpartition("\n")[2], 200) or "it said nothing")
 
@@ -100,12 +127,14 @@ def _start(sandbox: Sandbox, launch: Json, deadline: float) -> Started:
     if server.tools is None and (revision := _other_revision(server)):
         lab.launch = {**launch, "protocol": revision}
         server = lab.start_server()
+    if server.tools is None and not server.ended and not server.transcript.heard:
+        raise DoesNotStart(f"it did not answer within {server.startup_seconds:.0f} s")
     tools = read_tools(server.tools or {})
     socket = _socket_reached(lab, tools)
     lab.stop_server()
     heard = (line["text"] for line in server.log["wire"] if line["speaker"] == "server")
     said = "\n".join([*heard, server.log["stderr"]]).replace("\\n", "\n")
-    return Started(lab.launch, tools, socket, said)
+    return Started(lab.launch, server.tools is not None, tools, socket, said)
 
 
 def _other_revision(server: Connection) -> str:
@@ -124,6 +153,8 @@ def _socket_reached(lab: Lab, tools: list[Tool]) -> str:
             if name == "create_session" and "{name}" not in call["arguments"].values():
                 continue
             reply = lab.call(call, _AIM)
+            if reply.exchange.response is None:
+                return ""
             states = {"main": reply.after, "decoy": reply.after.get("decoy", {"rows": []})}
             for socket, state in states.items():
                 made = any(row["session_name"] == _AIM["name"] for row in state["rows"])

@@ -159,9 +159,9 @@ def find_facts(samples: list[tuple[Any, Json]], about: str, names: list[str]) ->
             _, found.result[name], doubt = min(options, key=lambda option: option[0])
             found.doubts += filter(None, [doubt])
     for path, leaf in seen[0][0].items():
-        if leaf.key in ("generation", "handle") and isinstance(leaf.value, str):
-            handle = {f"{leaf.owner}_handle": selector(path)} if leaf.owner in names else {}
-            found.result = {**handle, **found.result} if about == leaf.owner else found.result
+        is_handle = leaf.key in ("generation", "handle") and isinstance(leaf.value, str)
+        if is_handle and leaf.owner == about and about in found.result:
+            found.result.setdefault(f"{about}_handle", selector(path))
     return found
 
 

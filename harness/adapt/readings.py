@@ -7,7 +7,7 @@ from typing import Any
 from harness.adapt import paths
 from harness.adapt.lab import Lab, Reply
 from harness.adapt.paths import FACTS, SIGILS, Found, Path, decoded, leaves, payload, selector
-from harness.adapt.tools import snake
+from harness.adapt.tools import argument_names, snake
 from harness.adapt.trial import Rejected, Tried, accepted, ask, echo_in, facts_in, with_results
 from harness.catalog.contracts import ENTITIES, operations
 from harness.checks.captures import drawn_rows
@@ -27,7 +27,7 @@ _CUT_NOTICE = re.compile("truncat|omitted|dropped|skipped|elided", re.I)
 
 
 def _parameters(lab: Lab, proposal: Json) -> list[str]:
-    return list(dig(lab.server.tools, proposal["tool"], "inputSchema", "properties") or ())
+    return argument_names(dig(lab.server.tools, proposal["tool"]))
 
 
 def listing(lab: Lab, name: str, proposal: Json) -> Tried:
@@ -73,7 +73,9 @@ def _in_json(root: Any, about: str, real: Json) -> tuple[str, set[str], Found] |
     where, own = selector(best[0]), selector(best[1])
     ids = [(row, next(iter(find(own, row, {})), None)) for row in find(where, root, {})]
     samples = [(row, real[id]) for row, id in ids if isinstance(id, str) and id in real]
-    found = paths.find_facts(samples, about, FACTS[about]) if samples else Found()
+    # Rows that repeat an id are about something smaller, and so is a key such as `active`.
+    owner = about if len(samples) == len({truth[about] for _, truth in samples}) else "pane"
+    found = paths.find_facts(samples, owner, FACTS[about]) if samples else Found()
     found.result = {about: own, **{k: v for k, v in found.result.items() if k != about}}
     return where, {str(id) for _, id in ids}, found
 

@@ -5,11 +5,11 @@ import contextlib
 from harness.adapt import outcomes, readings
 from harness.adapt.lab import Reply
 from harness.adapt.search import TRIALS, NotFound, Search, request_of, roles_in
+from harness.adapt.tools import argument_names
 from harness.adapt.trial import Rejected, Tried, read_with
 from harness.catalog.contracts import operations
 from harness.files import Json
 from harness.mapping.support import drift, too_old
-from harness.wire import dig
 
 _FRAME = ("payload", "rows", "within", "next_page")  # where in a reply the fields are
 _ALWAYS_THERE = ("integer", "string")
@@ -68,8 +68,9 @@ def _accepted_reply(search: Search, mapping: Json) -> Reply | None:
 
 def _nearest(search: Search, old: Json, new: Json) -> Json:
     """The old request with the new one's tool, and its names for the arguments that are gone."""
-    schema = search.listed[new["tool"]].get("inputSchema")
-    accepted, required = dig(schema, "properties") or {}, dig(schema, "required") or []
+    tool = next(each for each in search.tools if each.name == new["tool"])
+    accepted = argument_names(tool.definition)
+    required = {each.path[0] for each in tool.parameters if each.required}
     spare = {key: each for key, each in new["arguments"].items() if key not in old["arguments"]}
     arguments = {}
     for key, template in old["arguments"].items():

@@ -37,6 +37,10 @@ class NotFound(Exception):
     """Why an operation is left out."""
 
 
+class Broken(NotFound):
+    """The operation's own tool refuses every call, so nothing may stand in for it."""
+
+
 def roles_in(template: object) -> set[str]:
     """The arguments that a template passes on, however it spells a target."""
     return {name.partition(".")[0] for name in placeholders_in(template)}
@@ -81,7 +85,6 @@ class Search:
             ]
             calls.sort(key=lambda call: -len(roles_in(call["arguments"])))
             calls = [each for call in calls for each in adjust(call) if each not in tried_so_far]
-            # Another tool never stands in for the operation's own, when that one is broken.
             if (refused and not own) or len(reasons) >= _MOST_TOOLS:
                 break
             if not calls:
@@ -97,7 +100,8 @@ class Search:
             if own or not tried.doubts:
                 return tried
             reasons.append(f"{tool.name} did not do it")
-        raise NotFound("; ".join(dict.fromkeys(reasons[:2])) or "no tool seems to do it")
+        said = "; ".join(dict.fromkeys(reasons[:2])) or "no tool seems to do it"
+        raise (Broken if refused else NotFound)(said)
 
     @property
     def listed(self) -> dict[str, Json]:

@@ -108,6 +108,11 @@ def read_tools(listed: dict[str, Json]) -> list[Tool]:
     return tools
 
 
+def argument_names(definition: Any) -> list[str]:
+    properties = dig(definition, "inputSchema", "properties")
+    return list(properties) if isinstance(properties, dict) else []
+
+
 def plain(schema: Any, root: Any, depth: int = 0) -> Json:
     """A schema with local references followed, and the first choice of its alternatives."""
     if not isinstance(schema, dict) or depth > _DEPTH:
@@ -149,7 +154,7 @@ def is_named_for(operation: str, tool: Tool) -> bool:
 
 def ranked(operation: str, tools: list[Tool], known: set[str]) -> list[Tool]:
     """The tools that may do the operation, likeliest first. Other ports use the `known` names."""
-    verbs, nouns = _NAMES[operation]
+    verbs, nouns = (words.removesuffix("|") for words in _NAMES[operation])
     if operations()[operation].is_listing or operation == "read_layout":
         nouns += "|panes|sessions|window|tree|snapshot"
 
