@@ -107,7 +107,7 @@ def test_check_names_each_kind_of_change_and_writes_nothing(conform, kept):
         "breaking: tools.capture.inputSchema.required",
         "compatible: tools.resize_pane.inputSchema.properties.width: added",
         "it does not count: protocol.json has other schemas for capture",
-        "(capture).result.content[0].text.text:\n    -2026-01-01 checks stalled\n"
+        "(capture).result.structuredContent.text:\n    -2026-01-01 checks stalled\n"
         "    +2026-01-01 checks started",
         'leak: a real generation (rule generation), "77-1700000000"',
         'leak: a home folder, "/home/alice"',
