@@ -124,7 +124,10 @@ class Rewriter:
         return text if touched else KEEP
 
     def _place_pattern(self, rule: Rule) -> str:
-        return whole_path(self._places[rule.place]) if rule.place in self._places else ""
+        """With the stand-in, which in a sandbox is the real value, so that back ends agree."""
+        if rule.place not in self._places:
+            return ""
+        return f"{whole_path(self._places[rule.place])}|{whole_path(rule.stand_in)}"
 
     def _substitute(self, rule: Rule, found: re.Match[str]) -> str:
         if rule.place:

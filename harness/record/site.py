@@ -53,8 +53,6 @@ def files_of(take: Take, recorder: Recorder) -> dict[str, str]:
     }
     snapshot = {"generated": _PROTOCOL_FORMAT, **source, "selection": selection}
     snapshot["protocol"] = protocol
-    if take.protocol_rewrites:
-        snapshot["rewrites"] = take.protocol_rewrites
     return {
         f"mcp-protocol/{subject['port']}.json": stringify(snapshot) + "\n",
         f"mcp-transcripts/{subject['port']}.json": stringify(transcript) + "\n",
@@ -78,7 +76,11 @@ def _sandbox(take: Take, example: Example, recorder: Recorder) -> Json:
             rewritten["generation"] = entry["stand_in"]
             rewritten["generationListedBy"] = entry["listed_by"]
             rewritten["generationRefusedAs"] = entry["refused_as"]
-    rewritten["standIns"] = [entry["says"] for entry in example.rewrites]
+    rewritten["standIns"] = list(
+        {
+            each["rule"]: each["says"] for each in (*take.protocol_rewrites, *example.rewrites)
+        }.values()
+    )
     steps = [step for each in take.examples for step in each.scenario.data["steps"]]
     project = [name.partition("/")[2] for name in home_fixtures() if name.startswith("project/")]
     return {

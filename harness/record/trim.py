@@ -5,6 +5,8 @@ import hashlib
 import json
 from typing import Any
 
+from harness.checks.conventions import choices_shown
+from harness.checks.view import View
 from harness.conductor.connection import CLIENT_INFO
 from harness.mapping.requests import fill
 from harness.record.jsontext import KEEP, edit
@@ -26,17 +28,21 @@ HASHED = {
     "says": "The server's descriptions, titles and instructions are stored as hashes.",
 }
 _ANY_HARNESS = json.dumps({**CLIENT_INFO, "version": "0"})
-_SURFACE_KEYS = ("errors", "conventions", "minimum_tmux")
+_SURFACE_KEYS = ("errors", "minimum_tmux")
+_READING_CONVENTIONS = ("cut_notice", "run_output")  # the others matter only where they show
 _LAUNCH_KEYS = ("args", "env", "borrows_tmux", "socket_name")
 
 
 def focused(real: Recording) -> Recording:
-    """Without the tools and mappings that the example did not use, or any notification."""
+    """Without the tools, mappings and conventions that the example did not use, or any notification."""
     recording = copy.deepcopy(real)
     surface = recording["surface"]
     asked = {step["spec"].get("op") for step in recording["steps"]}
     done = {step["spec"].get("op") for step in recording["steps"] if step["status"] == "done"}
+    shown = {name for _, name, _ in choices_shown(View(real))}
+    conventions = sorted(surface["conventions"].keys() & {*shown, *_READING_CONVENTIONS})
     recording["surface"] = {
+        "conventions": {name: surface["conventions"][name] for name in conventions},
         "launch": {key: surface["launch"][key] for key in _LAUNCH_KEYS if key in surface["launch"]},
         **{key: surface[key] for key in _SURFACE_KEYS if key in surface},
         "gaps": {name: why for name, why in sorted(surface["gaps"].items()) if name in asked},

@@ -115,6 +115,13 @@ def test_paths_are_replaced_whole():
     }
 
 
+def test_back_ends_agree_on_what_is_disclosed():
+    sandbox = {**PLACES, "tmp": "/tmp", "home": "/home/user", "host": "host"}
+    rewriters = [Rewriter(COMMON, places) for places in (PLACES, sandbox)]
+    assert len({each.line(r'{"description": "As in \/tmp\/a"}') for each in rewriters}) == 1
+    assert rewriters[0].applied == rewriters[1].applied
+
+
 def test_a_missing_generation_stays_missing():
     assert rewritten({"generation": None}) == {"generation": None}
 
