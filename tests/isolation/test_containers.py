@@ -5,7 +5,9 @@ import http.server
 import json
 import os
 import re
+import select
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -189,6 +191,25 @@ ContainerPipes(sys.argv[1], [sys.argv[2]], ["cat"])
         process.kill()
     assert states == ["created"]
     eventually(lambda: not containers_with(docker, mark), 60)
+
+
+def test_sigkill_during_a_build_leaves_no_container(docker, built, conform, eventually):
+    # The last step is the first to need the network, and it starts from this layer.
+    layer = docker.history(built.image)[2]["Id"]
+
+    def building():
+        return [each for each in docker.containers(all=True) if each["ImageID"] == layer]
+
+    with socket.create_server(("127.0.0.1", 0)) as silent_proxy:
+        env = {**proxied(silent_proxy.getsockname()[1]), "no_proxy": "", "NO_PROXY": ""}
+        process = conform.start(*built.words, *KEYS, *IN_DOCKER, "--tmux", "3.3", env=env)
+        try:
+            assert select.select([silent_proxy], [], [], 300)[0]
+            assert building()
+        finally:
+            process.kill()
+            process.communicate()
+        eventually(lambda: not building(), 60)
 
 
 @pytest.fixture
