@@ -16,7 +16,8 @@ from harness.report.drawing import matrix_svg, replay_svg
 from harness.report.markdown import bug_report, matrix_table, replay_table
 from harness.report.quoting import code, command_line, one_line, plain, table
 from harness.report.replay import disclosure, frames_of
-from harness.results import WORST_FIRST, Cell, Run, exit_status, load_run
+from harness.report.source import read_run
+from harness.results import WORST_FIRST, Cell, Run, exit_status
 from harness.runner.plan import needs_built_server
 from harness.serve.folder import Folder
 from harness.serve.views import MATRIX, REPLAY, Answer
@@ -140,7 +141,7 @@ def _finding(name: str, fault: summary.Fault) -> Finding:
 def matrix(folder: Folder, place: Path | None, port: str | None = None) -> Answer:
     if place is None:
         return Answer(Matrix(), _NO_RUN, table(["port", "tmux"], []), MATRIX)
-    run = load_run(place)
+    run = read_run(place)
     run = summary.only(run, [port]) if port else run
     findings = [_finding(*each) for each in summary.findings_of(run).items()]
     status = exit_status(run)
@@ -159,8 +160,7 @@ def matrix(folder: Folder, place: Path | None, port: str | None = None) -> Answe
         findings_left_out=len(findings[_MOST_FINDINGS:]),
         stale_baseline_entries=len(run["stale"]),
     )
-    why = f": {plain(_short(summary.why_incomplete(run)))}" if status == 3 else "."
-    sentence = f"{facts.verdict.capitalize()}{why} {summary.headline(run)}"
+    sentence = f"{plain(_short(summary.verdict_of(run)))} {summary.headline(run)}"
     return Answer(facts, sentence, matrix_table(run), MATRIX, matrix_svg(run))
 
 
@@ -186,7 +186,7 @@ def replay(
     folder: Folder, place: Path | None, port: str | None = None, scenario: str | None = None
 ) -> Answer:
     nothing = table(["step", "call", "answer"], [])
-    cell = _cell(load_run(place), port, scenario) if place else None
+    cell = _cell(read_run(place), port, scenario) if place else None
     if place is None or cell is None:
         return Answer(Replay(note=_NO_RUN), _NO_RUN, nothing, REPLAY)
     facts = Replay(run=folder.relative(place), cell=_short(cell["id"]), outcome=cell["outcome"])
@@ -210,7 +210,7 @@ def _first(markdown: str) -> str:
 def explanation(folder: Folder, place: Path | None, name: str | None) -> Answer:
     if place is None:
         raise UsageError(_NO_RUN)
-    run = load_run(place)
+    run = read_run(place)
     name = name or next(iter(summary.findings_of(run)), None)
     if name is None:
         raise UsageError(f"{folder.relative(place)} has no finding.", "Name another run.")
@@ -226,7 +226,7 @@ def explanation(folder: Folder, place: Path | None, name: str | None) -> Answer:
         expected=brief(evidence["expected"], 600) if "expected" in evidence else "",
         actual=brief(evidence["actual"], 600) if "actual" in evidence else "",
         reason=_short(fault.result.get("reason", ""), 1200),
-        rerun=command_line(fault.cells[0]["rerun"]),
+        rerun=command_line(summary.rerun_of(fault.cells[0], fault.result)),
     )
     shown = facts.model_dump(exclude={"finding"})
     listed = table(["of the finding", "value"], ([k, code(v)] for k, v in shown.items() if v))

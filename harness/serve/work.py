@@ -1,5 +1,6 @@
 """Long work: a child process that lives exactly as long as the request that wanted it."""
 
+import os
 import re
 import subprocess
 import sys
@@ -79,6 +80,7 @@ class Workshop:
             [sys.executable, "-I", guard.__file__, *command],
             stdin=subprocess.PIPE,
             cwd=self._folder,
+            env={**os.environ, "GITHUB_STEP_SUMMARY": ""},  # that file is outside the folder
             start_new_session=True,
         )
         assert process.stdin and process.stdout and process.stderr
