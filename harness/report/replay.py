@@ -69,7 +69,7 @@ def disclosure(recording: Recording) -> str:
         sentences.append(f"This is the docs site's transcript. {drawn} drawn from the replies.")
     rewrites = objects(cast(Json, recording).get("rewrites"))
     stand_ins = dict.fromkeys(
-        f"{brief(each['stand_in'], 60)} ({each.get('kind')})"
+        f"{brief(each['stand_in'], 60)} ({str(each.get('kind')).replace('_', ' ')})"
         for each in rewrites
         if each.get("stand_in") and each.get("kind") != "prose"
     )
@@ -149,7 +149,7 @@ def _answered(exchange: Exchange, longest: int) -> str:
         return f"error {brief(exchange.response['error'], longest)}"
     said: Any = exchange.result
     if exchange.method == "tools/list" and (tools := objects(dig(said, "tools"))):
-        return count(len(tools), "tool")
+        return one_line(fold(", ".join(str(tool.get("name")) for tool in tools), longest))
     if exchange.tool:
         text = text_of(said)
         structured = None if exchange.refused and text else dig(said, "structuredContent")

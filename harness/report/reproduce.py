@@ -119,8 +119,7 @@ class _Writer:
             yield "settle"
         if is_last:
             if "release" in step.observed:
-                yield 'sleep 4; show "-- still running"; show "$(pgrep -ag "${pids[n]}")"'
-                yield "tmux list-clients"
+                yield 'sleep 4; show "-- still running"; show "$(helpers)"'
             yield from ['show "-- tmux after"; show "$(state)"', *settings]
             if step.after and "decoy" in step.after:
                 yield 'show "-- the default socket"; show "$(tmux -L default list-panes -a 2>&1)"'
@@ -137,7 +136,7 @@ class _Writer:
             text = '"$i"'.join(self.word(part) for part in feed["text"].split("{{n}}"))
             once = f"feed {self.word(fed[0][0])} {text}"
             if pause and "times" not in feed:  # until the reply comes, as the harness does
-                yield f"for i in {{1..200}}; do {once}; {pause}done & pids[99]=$!"
+                yield f"for i in {{1..200}}; do {once}; {pause}done & pids[99]=$!; disown"
             else:
                 yield f"for i in {{1..{feed.get('times', 1):d}}}; do {once}; {pause}done"
 

@@ -32,7 +32,7 @@ hear() { # hear SECONDS [WIDTH]: print the server's lines, up to its next reply
   done; show "<- ${reply:0:4000}(no further reply)"; return 1
 }
 state() {
-  tmux list-panes -a -F '#{session_id} [#{session_name}] #{window_id} #{window_index}:#{window_name} #{pane_id} #{pane_width}x#{pane_height}+#{pane_left}+#{pane_top}#{?pane_active, active,}#{?pane_dead, dead,} #{pane_current_command} #{pane_current_path}'
+  tmux list-panes -a -F '#{session_id} [#{session_name}] #{window_id} #{window_index}:#{window_name} #{pane_id} #{pane_width}x#{pane_height}+#{pane_left}+#{pane_top}#{?pane_active, active,}#{?pane_dead, dead,}#{?pane_in_mode, in-mode,} #{pane_current_command} #{pane_current_path}'
   for pane in $(tmux list-panes -a -F '#{pane_id}'); do
     tmux capture-pane -p -t "$pane" | sed -n "/./s/^/$pane | /p"
   done 2>/dev/null
@@ -46,6 +46,10 @@ await_exit() {
   for _ in {1..100}; do kill -0 "${pids[n]}" 2>/dev/null || break; sleep 0.1; done
   if kill -0 "${pids[n]}" 2>/dev/null; then echo "The server is still running."
   else wait "${pids[n]}"; echo "The server exited with status $?."; fi
+}
+helpers() { # the server's children, and whatever else names its socket
+  { pgrep -aP "${pids[n]}"; pgrep -ag "${pids[n]}"; pgrep -af -- "$socket"; } | sort -nu
+  tmux list-clients
 }
 await_text() { for _ in {1..100}; do state | grep -qF -- "$1" && break; sleep 0.2; done; }
 feed() { printf %s "$2" >"$(tmux display-message -p -t "$1" '#{pane_tty}')"; }

@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.catalog.contracts import ENTITIES
 from harness.checks.view import Call
 from harness.files import Json
 from harness.recording import State
+from harness.wire import dig, objects, parse
 
 _MOST_WINDOWS = 2
 _BOX = ("left", "top", "width", "height")
@@ -99,6 +101,7 @@ class Hearsay:
         said = call.answer.fields
         if call.name == "split":  # the new pane shares a window with its target, and resizes it
             target = self._facts["pane"].get(named.pop("pane", ""), {})
+            target |= {key: name for key, name in _ids(said).items() if key != "pane"}
             named |= {key: target[key] for key in ("window", "session") if key in target}
             for key in _BOX:
                 target.pop(key, None)
@@ -118,10 +121,8 @@ class Hearsay:
                 own = {key: value for key, value in own.items() if key not in ENTITIES}
                 links = {key: ids[key] for key in ENTITIES[depth:] if key in ids}
                 self._facts[entity].setdefault(ids[entity], {}).update(own | links)
-        for *numbers, pane in _LAYOUT_PANE.findall(str(fields.get("layout", ""))):
-            box = zip(("width", "height", "left", "top"), map(int, numbers), strict=True)
-            window = {"window": ids["window"]} if "window" in ids else {}
-            self._learn({"pane": f"%{pane}", **window, **dict(box)})
+        for pane in _panes_of(str(fields.get("layout", ""))):
+            self._learn(pane | ({"window": ids["window"]} if "window" in ids else {}))
 
     def _forget(self, entity: str, name: str | None) -> None:
         gone = [row for row in self.state()["rows"] if name and row.get(entity) == name]
@@ -140,6 +141,18 @@ class Hearsay:
                         row |= self._facts[outer].get(row.get(outer, ""), {})
                     rows.append(row)
         return {"rows": rows}
+
+
+def _panes_of(layout: str) -> Iterator[Json]:
+    """Each pane's id and place, from a layout in tmux's old spelling or, since 3.8, in JSON."""
+    for width, height, left, top, number in _LAYOUT_PANE.findall(layout):
+        box = map(int, (left, top, width, height))
+        yield {"pane": f"%{number}", **dict(zip(_BOX, box, strict=True))}
+    nodes = objects([dig(parse(layout).value, "L")])
+    for node in nodes:
+        nodes += objects(node.get("c"))
+        if "I" in node:
+            yield {"pane": node["I"], **dict(zip(_BOX, map(node.get, "xywh"), strict=True))}
 
 
 def _ids(fields: Json) -> dict[str, str]:

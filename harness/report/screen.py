@@ -6,7 +6,7 @@ from harness.text import count
 
 WIDTH = 596  # 80 columns, and a margin
 STYLE = (
-    ".tmux text{fill:#e3e8ee}.tmux .bg{fill:#11161d}"
+    ".tmux text{fill:#e3e8ee}.tmux .bg{fill:#0c1016}"
     ".tmux .pane{fill:none;stroke:#566273}.tmux .active{stroke:#5fd38d}"
     ".tmux .unplaced{stroke-dasharray:4 3}.tmux .label{fill:#8fc7ff}.tmux .note{fill:#a3aebc}"
     ".tmux .bar{fill:#5fd38d}.tmux .tab{fill:#07130c}"

@@ -55,7 +55,10 @@ def _spelling(name: str, release: Release) -> Spelling:
     mapping = dig(surface, "operations", name)
     if not (calls := objects(dig(mapping, "calls"))):
         gap = dig(surface, "gaps", name)
-        return Spelling(release, f"lacks it: {gap}" if gap else "its adapter does not map it")
+        # A transcript keeps only the operations that it used.
+        judged = release.subject.get("origin") == "recording"
+        unknown = "the recording does not say" if judged else "its adapter does not map it"
+        return Spelling(release, f"lacks it: {gap}" if gap else unknown)
     bearing = _CONVENTIONS.get(name, ())
     return Spelling(
         release,

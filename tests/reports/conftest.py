@@ -1,0 +1,121 @@
+"""One real run with something of every kind in it, and a browser to read its page."""
+
+import json
+import shutil
+
+import pytest
+
+from harness.report.summary import only
+
+# Markup, an escape sequence, controls, a bidirectional override, pipes, backticks and a byte
+# that is not UTF-8. Whatever would run it sets `window.owned` or makes the file `owned`.
+HOSTILE = (
+    "</pre></script></text><script>window.owned=1</script><img src=x onerror=window.owned=1>"
+    "]]>&amp;\x1b[2J\x07\x00\u202e | ``` $(touch owned) `touch owned` [a](javascript:1) '\" \udcff"
+)
+HOSTILE_FAULT = f"""
+
+@fault
+def hostile() -> None:
+    text = {HOSTILE!a}
+    for stream in (sys.stderr, sys.stdout):
+        os.write(stream.fileno(), text.encode(errors="surrogateescape") + b"\\n")
+    _alter("capture", lambda _: {{"text": text + "x" * 100_000}})
+"""
+# Panes from wide to tiny, in windows with long names, that show wide characters and markup.
+CROWD = """
+title = "A capture <b>among</b> many panes"
+
+[[steps]]
+tmux = ["new-session", "-d", "-s", "<img src=x onerror=owned=1> and a very long name", "cat"]
+as = "work"
+
+[[steps]]
+tmux = ["new-window", "-d", "-t", "{{work.session}}", "-n", "日本語 window </text> {{n}}", "cat"]
+times = 9
+
+[[steps]]
+tmux = ["split-window", "-d", "-h", "-t", "{{work.pane}}", "cat"]
+
+[[steps]]
+feed = { pane = "work", text = "</text><b>{{n}}</b> $(touch owned) 日本語🙂 WWWW\\n", times = 30 }
+
+[[steps]]
+op = "capture"
+args = { pane = "work" }
+
+[[steps]]
+tmux = ["split-window", "-d", "-h", "-t", "{{work.pane}}", "cat"]
+times = 3
+
+[[steps]]
+tmux = ["split-window", "-d", "-t", "{{work.pane}}", "cat"]
+times = 3
+"""
+
+
+@pytest.fixture(scope="session")
+def mixed(conform_once, fixture_port, tmp_path_factory):
+    """`sound` is right, `liar` alters captures, `hostile` says anything, `absent` cannot run."""
+    scenario = tmp_path_factory.mktemp("it's `here`") / "own" / "crowd.toml"
+    scenario.parent.mkdir()
+    scenario.write_text(CROWD)
+    hostile = fixture_port("hostile", name="hostile")
+    with (hostile / "server/faults.py").open("a") as faults:
+        faults.write(HOSTILE_FAULT)
+    absent = fixture_port(name="absent")
+    manifest = (absent / "port.toml").read_text().partition("[install]")[0]
+    (absent / "port.toml").write_text(manifest)  # with no package, it cannot be installed
+    ports = [fixture_port(name="sound"), fixture_port("alters-text", name="liar"), hostile, absent]
+    scenarios = ["--scenario", "example/borrowed", "--scenario", scenario]
+    finished = conform_once("run", *ports, *scenarios, "--jobs", "1")
+    assert finished.status == 1, finished.stderr
+    return finished
+
+
+@pytest.fixture
+def edited(mixed, tmp_path):
+    """A copy of the mixed run's folder with only these ports, after `change(run)`."""
+
+    def copy(*ports, change=lambda run: None, name="copy"):
+        folder = shutil.copytree(mixed.folder, tmp_path / name)
+        run = only(mixed.run, ports) if ports else mixed.run
+        change(run)
+        (folder / "run.json").write_text(json.dumps(run))
+        return folder
+
+    return copy
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.skip("there is no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=program)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file. The test fails if the page logs an error or asks for anything else."""
+    contexts, trouble = [], []
+
+    def open_page(path, anchor="", **options):
+        contexts.append(browser.new_context(offline=True, **options))
+        page, url = contexts[-1].new_page(), path.as_uri()
+        page.set_default_timeout(90_000)
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", trouble.append)
+        page.on("request", lambda sent: sent.url == url or trouble.append(sent.url))
+        page.goto(url + anchor)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert trouble == []

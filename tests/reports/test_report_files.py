@@ -1,0 +1,334 @@
+"""junit.xml, summary.md, the badges, the printed commands, and `conform report`."""
+
+import gzip
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from harness.recording import load_recording
+from harness.report.badge import badges
+from harness.report.markdown import bug_report, matrix_table, replay_table
+from harness.report.quoting import code, command_line, fenced, one_line, plain, table
+from harness.report.summary import findings_of, only, rerun_of
+
+REPORTS = ("index.html", "junit.xml", "summary.md", "badges/liar.svg")
+STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f\u202e\ufffd]")
+MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+AWKWARD = st.lists(st.sampled_from([*"`|\\<>[]()*_&#!$~'\" \n\t\x1bé", "a", "\udcff"])).map("".join)
+
+
+def tokens_of(text):
+    blocks = MARKDOWN.parse(text)
+    return [*blocks, *(child for block in blocks for child in block.children or [])]
+
+
+def report_on(finished, port, clause):
+    fault = next(
+        each
+        for each in findings_of(finished.run).values()
+        if (each.result["port"], each.clause) == (port, clause)
+    )
+    recording = load_recording(finished.folder / fault.cells[0]["recording"])
+    return bug_report(finished.run, fault.result, recording)
+
+
+def shell(folder, *words):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {**os.environ, "PATH": path, "GITHUB_STEP_SUMMARY": ""}
+    done = subprocess.run(["bash", *words], cwd=folder, env=env, capture_output=True, timeout=600)
+    return done.returncode, done.stdout.decode(errors="replace")
+
+
+def reproduce(report, folder, *server):
+    (script,) = (each.content for each in tokens_of(report) if each.info == "bash")
+    (folder / "repro.sh").write_text(script)
+    status, output = shell(folder, "repro.sh", *server)
+    assert status == 0
+    return output
+
+
+def test_a_printed_rerun_command_shows_the_fault(mixed, tmp_path):
+    commands = re.findall(r"(?m)^  rerun +(.*)$", mixed.stdout)
+    command = next(each for each in commands if "hostile" in each and "crowd" in each)
+    assert "`here`" in command  # the scenario's folder has a name that needs quoting
+    status, output = shell(tmp_path, "-c", command)
+    assert status == 1
+    assert "FAIL hostile@1 capture.text" in output
+
+
+def test_a_reproduction_shows_the_fault_and_that_a_mended_server_lacks_it(mixed, tmp_path):
+    report = report_on(mixed, "liar", "capture.text")
+    reply, state = reproduce(report, tmp_path).split("-- tmux before")[1].split("-- tmux after")
+    assert re.search(r"(?m)^<- .*checks failed", reply)
+    assert "%0 | 2026-01-01 checks finished" in state
+    server = mixed.recording("example/borrowed")["servers"][0]["command"]
+    output = reproduce(report, tmp_path, "env", "-u", "REFERENCE_FAULT", *server)
+    assert re.search(r"(?m)^<- .*checks finished", output)
+    assert "checks failed" not in output
+
+
+def test_a_reproduction_of_a_leak_shows_the_process_and_leaves_none(
+    conform, fixture_port, tmp_path
+):
+    port = fixture_port("leaves-a-waiter")
+    finished = conform("run", port, "--scenario", "lifecycle/cancel-wait")
+    output = reproduce(report_on(finished, "fixture", "lifecycle.release"), tmp_path)
+    assert "wait-for never" in output.split("-- still running")[1]
+    room = re.search(r"/tmp/repro\.\w+", output)[0]
+    assert not Path(room).exists()
+    assert shell(tmp_path, "-c", f"exec pgrep -f {room}") == (1, "")
+
+
+def test_a_hostile_servers_bug_report_is_text_and_its_script_runs_none_of_it(mixed, tmp_path):
+    cell = next(c for c in mixed.run["cells"] if re.match("hostile.*crowd", c["id"]))
+    result = next(
+        each
+        for each in mixed.having("fail")
+        if each["cell"] == cell["id"] and "step" in each["findings"][0]
+    )
+    report = bug_report(mixed.run, result, load_recording(mixed.folder / cell["recording"]))
+    assert len(report) < 65_536
+    assert not STEERING.search(report)
+    tokens = tokens_of(report)
+    assert not [each for each in tokens if each.type.startswith(("html", "image"))]
+    assert all(t.attrs["href"].startswith("https://") for t in tokens if t.type == "link_open")
+    output = reproduce(report, tmp_path)
+    assert "$(touch owned)" in output.split("-- tmux after")[1]
+    assert "\x1b" not in output
+
+
+def test_the_rerun_of_a_known_failure_or_of_one_on_a_used_server_shows_it(conform, fixture_port):
+    port = fixture_port("wrong-after-first-use")
+    scenarios = [
+        "--scenario",
+        "listing/odd-directory-tab",
+        "--scenario",
+        "listing/odd-directory-newline",
+    ]
+    finished = conform("run", port, *scenarios, "--jobs", "1")
+    fault = next(f for f in findings_of(finished.run).values() if f.clause == "reuse.independent")
+    words = rerun_of(fault.cells[0], fault.result)
+    assert "reuse.independent" in conform(*words[1:]).clauses("warn")
+    assert rerun_of(fault.cells[0], {**fault.result, "outcome": "known"})[-1] == "--no-baseline"
+
+
+@given(st.lists(AWKWARD, min_size=1, max_size=3))
+def test_a_command_means_its_words(words):
+    line = command_line(["printf", r"%s\0", *words])
+    printed = subprocess.run(["bash", "-c", line], capture_output=True, check=True).stdout
+    assert printed.decode(errors="surrogateescape").split("\0")[:-1] == words
+    assert one_line(line) == line
+
+
+@given(AWKWARD.filter(str.strip))
+def test_markdown_keeps_text_as_text(text):
+    tokens = tokens_of(table(["a", "b", "c"], [[plain(text), code(text), "end"]]))
+    cells = [each.children for each in tokens if each.type == "inline"][3:]
+    assert [[each.type for each in cell] for cell in cells] == [["text"], ["code_inline"], ["text"]]
+    expected = [one_line(text).strip(), one_line(text), "end"]
+    assert [cell[0].content for cell in cells] == expected
+    assert [each.type for each in MARKDOWN.parse(fenced(text) + "\n# end")][:2] == [
+        "fence",
+        "heading_open",
+    ]
+
+
+def test_no_file_and_no_terminal_gets_a_steering_character(mixed):
+    cell = next(cell for cell in mixed.run["cells"] if cell["port"] == "hostile")
+    replay = replay_table(load_recording(mixed.folder / cell["recording"]))
+    written = [(mixed.folder / name).read_text("utf-8") for name in REPORTS[:3]]
+    for text in (*written, mixed.stdout, replay):
+        assert "window.owned" in text
+        assert not STEERING.search(text)
+    for text in (written[2], replay):
+        assert not [t for t in tokens_of(text) if t.type.startswith(("html", "link", "image"))]
+
+
+def test_junit_has_a_case_for_each_cell_and_passes_only_what_passed(mixed):
+    root = ElementTree.parse(mixed.folder / "junit.xml").getroot()
+    verdicts = {
+        (suite.get("name").partition("@")[0], case.get("name").rpartition("/")[2]): [
+            each.tag for each in case
+        ][:1]
+        for suite in root
+        for case in suite.iter("testcase")
+    }
+    assert verdicts == {
+        ("sound", "borrowed"): [],
+        ("sound", "crowd"): [],
+        ("liar", "borrowed"): ["failure"],
+        ("liar", "crowd"): [],
+        ("hostile", "borrowed"): ["failure"],
+        ("hostile", "crowd"): ["failure"],
+        ("absent", "borrowed"): ["error"],
+        ("absent", "crowd"): ["error"],
+    }
+    assert [root.get(key) for key in ("tests", "failures", "errors")] == ["8", "3", "2"]
+    assert "rerun: conform run" in root.find(".//failure").text
+
+
+@pytest.mark.parametrize(
+    ("change", "tag"),
+    [
+        ({"interrupted": True}, "error"),
+        (
+            {
+                "stale": [
+                    dict.fromkeys(["port", "file", "scenario", "clause", "failure", "why"], "x")
+                ]
+            },
+            "failure",
+        ),
+    ],
+)
+def test_junit_is_not_green_when_the_run_is_not(edited, conform, change, tag):
+    folder = edited("sound", change=lambda run: run.update(change))
+    conform("report", folder)
+    assert len(ElementTree.parse(folder / "junit.xml").findall(f".//{tag}")) == 1
+
+
+def test_the_matrix_in_markdown_marks_a_port_that_did_not_run(mixed):
+    (row,) = (line for line in matrix_table(mixed.run).splitlines() if "absent" in line)
+    assert "did not run" in row
+    assert "✓" not in row
+
+
+def as_release(run, port):
+    """No test may show a fixture as a port, so this run is never written anywhere."""
+    run = only(run, [port])
+    run["subjects"][0] |= {"is_port": True, "origin": "registry"}
+    return run | {"whole": [run["subjects"][0]["id"]]}
+
+
+def badge_of(run):
+    (svg,) = badges(run).values()
+    root = ElementTree.fromstring(svg)
+    return root.findall("{*}text")[1].text, root.findall("{*}g/{*}rect")[1].get("class")
+
+
+@pytest.mark.parametrize(
+    ("of_subject", "of_run", "words"),
+    [
+        ({}, {}, "passing"),
+        ({"origin": "checkout"}, {}, "local build"),
+        ({"origin": "package"}, {}, "local build"),
+        ({"origin": "server"}, {}, "local build"),
+        ({"origin": "recording"}, {}, "from a recording"),
+        ({"is_port": False}, {}, "not a port"),
+        ({"error": "no such package"}, {}, "did not run"),
+        ({}, {"whole": []}, "partial run"),
+        ({}, {"interrupted": True}, "incomplete"),
+    ],
+)
+def test_only_a_whole_run_of_a_release_is_passing(mixed, of_subject, of_run, words):
+    run = as_release(mixed.run, "sound") | of_run
+    run["subjects"][0] |= of_subject
+    assert badge_of(run) == (words, "green" if words == "passing" else "grey")
+
+
+@pytest.mark.parametrize(
+    ("outcome", "badge"),
+    [
+        ("fail", ("1 failure", "red")),
+        ("known", ("1 known failure", "amber")),
+        ("warn", ("passing, 1 warning", "green")),
+        ("error", ("incomplete", "grey")),
+        ("blocked", ("incomplete", "grey")),
+    ],
+)
+def test_a_badge_says_what_is_wrong(mixed, outcome, badge):
+    run = as_release(mixed.run, "liar")
+    for each in (*run["results"], *run["cells"]):
+        each["outcome"] = each["outcome"].replace("fail", outcome)
+    assert badge_of(run) == badge
+
+
+def test_a_run_is_whole_only_with_every_scenario_on_every_revision(mixed, conform, fixture_port):
+    assert mixed.run["whole"] == []
+    port = fixture_port()
+    surface = port / "surfaces/1.toml"
+    surface.write_text('minimum_tmux = "99.0"\n' + surface.read_text())  # so that nothing is played
+    everything = conform("run", port, "--jobs", "1").run
+    assert everything["whole"] == [everything["subjects"][0]["id"]]
+    assert badge_of(as_release(everything, "fixture")) == ("incomplete", "grey")
+    assert conform("run", port, "--jobs", "1", "--protocol", "2025-11-25").run["whole"] == []
+
+
+def test_report_writes_the_same_files_again_with_nothing_on_the_path(mixed, edited, conform):
+    folder = edited()
+    for name in REPORTS:
+        (folder / name).unlink()
+    assert conform("report", folder, env={"PATH": ""}).status == 0
+    for name in REPORTS:
+        assert (folder / name).read_bytes() == (mixed.folder / name).read_bytes(), name
+
+
+def test_report_on_one_port_goes_elsewhere(mixed, conform):
+    refused = conform("report", mixed.folder, "--port", "liar")
+    assert (refused.status, "Add --out" in refused.stderr) == (2, True)
+    assert (
+        "Did you mean 'liar'"
+        in conform("report", mixed.folder, "--port", "lair", "--out", "a").stderr
+    )
+    out = conform("report", mixed.folder, "--port", "liar", "--out", "one").folder
+    assert [path.name for path in out.glob("badges/*")] == ["liar.svg"]
+    assert "%0 cat" in (out / "index.html").read_text()
+
+
+def test_the_job_summary_is_appended_to_within_its_limit(mixed, edited, conform, tmp_path):
+    path, folder = tmp_path / "job.md", edited()
+    whole = (mixed.folder / "summary.md").read_text()
+    for room in (len(whole) * 2, len(whole) // 2, 10):
+        before = "#" * (2**20 - room)
+        path.write_text(before)
+        assert conform("report", folder, env={"GITHUB_STEP_SUMMARY": str(path)}).status == 0
+        assert path.stat().st_size <= 2**20
+        added = path.read_text().removeprefix(before).strip()
+        assert (added == whole.strip()) == (room > len(whole))
+        assert added.endswith("index.html has it.") == (10 < room < len(whole))
+    lost = conform("report", folder, env={"GITHUB_STEP_SUMMARY": str(tmp_path / "no/file")})
+    assert (lost.status, "job summary cannot be written" in lost.stderr) == (0, True)
+
+
+def test_a_lost_or_damaged_recording_costs_only_its_drawings(mixed, edited, conform, tmp_path):
+    def point_outside(run):
+        run["cells"][0]["recording"] = "../outside.json"
+
+    folder = edited(change=point_outside)
+    (tmp_path / "outside.json").write_text(json.dumps(mixed.recording("example/borrowed")))
+    missing, cut, wrong, *_ = (folder / c["recording"] for c in mixed.run["cells"][1:4])
+    missing.unlink()
+    cut.write_bytes(cut.read_bytes()[:200])
+    wrong.write_bytes(gzip.compress(b'{"steps": 7}'))
+    finished = conform("report", folder)
+    assert (finished.status, "The page marks each recording" in finished.stderr) == (0, True)
+    page = (folder / "index.html").read_text()
+    assert len(set(re.findall(r"recording (\S+) is missing or damaged", page))) == 4
+    assert all(f'id="{name}"' in page for name in findings_of(mixed.run))
+    assert "missing or damaged" not in (mixed.folder / "index.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "place"),
+    [
+        (lambda run: run["cells"].pop(0), "results[0]"),
+        (lambda run: run["subjects"].pop(0), "cells[0]"),
+        (lambda run: run["clauses"].clear(), "results[0]"),
+        (lambda run: run["cells"][1].update(outcome="<b>"), "cells[1].outcome"),
+    ],
+)
+def test_a_damaged_run_is_refused_and_its_reports_stay(mixed, edited, conform, change, place):
+    folder = edited(change=change)
+    finished = conform("report", folder)
+    assert finished.status == 2
+    assert f"run.json: {place}: " in finished.stderr
+    assert (folder / "index.html").read_bytes() == (mixed.folder / "index.html").read_bytes()

@@ -1,0 +1,292 @@
+"""index.html, in a real browser."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness.report.drawing import matrix_svg, replay_svg
+from harness.report.summary import findings_of
+
+# For every drawing that is shown: each label that is too small, outside it, or over another.
+MEASURE = """() => {
+  const faults = [];
+  let labels = 0;
+  for (const svg of document.querySelectorAll("svg")) {
+    const frame = svg.getBoundingClientRect();
+    if (!frame.width) continue;
+    const texts = [...svg.querySelectorAll("text")].map((t) => [t, t.getBoundingClientRect()]);
+    const panes = [...svg.querySelectorAll(".pane")].map((pane) => pane.getBoundingClientRect());
+    const over = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 0.5
+      && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 0.5;
+    const within = (a, b) => a.left >= b.left - 1 && a.right <= b.right + 1
+      && a.top >= b.top - 1 && a.bottom <= b.bottom + 1;
+    texts.forEach(([text, box], index) => {
+      labels += 1;
+      const size = parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a;
+      if (size < 12) faults.push(`small: ${text.textContent}`);
+      if (!within(box, frame)) faults.push(`outside: ${text.textContent}`);
+      if (panes.some((pane) => over(box, pane) && !within(box, pane)))
+        faults.push(`across a border: ${text.textContent}`);
+      for (const [other, there] of texts.slice(0, index))
+        if (over(box, there)) faults.push(`${text.textContent} over ${other.textContent}`);
+    });
+  }
+  return { labels, faults };
+}"""
+PHONE = {"viewport": {"width": 360, "height": 740}}
+
+
+def shown(page, kind=""):
+    """The one view on show, once it is of this kind."""
+    view = page.locator(f".view.shown{kind}")
+    view.wait_for()
+    assert page.locator(".view:visible").count() == 1
+    return view
+
+
+def every_view(page):
+    for name in page.eval_on_selector_all(".view:not(.aside)", "all => all.map(each => each.id)"):
+        page.evaluate("name => { location.hash = name }", name)
+        yield shown(page, f"#{name}")
+
+
+def row_of(page, port):
+    return page.locator(".matrix tbody tr").filter(has_text=port)
+
+
+def test_from_the_matrix_to_the_port_its_finding_and_its_replay(mixed, visit):
+    page = visit(mixed.folder / "index.html", permissions=["clipboard-read", "clipboard-write"])
+    assert shown(page, "#overview").locator("h1").inner_text().startswith("Failed:")
+    assert row_of(page, "sound").locator(".o").all_inner_texts() == ["✓ 1", "✓ 1"]
+    row_of(page, "liar").get_by_text("✗ 1").click()
+
+    port = shown(page, "[id^=p-liar]")
+    subject = next(each for each in mixed.run["subjects"] if each["port"] == "liar")
+    for fact in ("version", "toolchain", "tmux", "isolation"):
+        assert subject[fact] in port.locator(".facts").inner_text()
+    port.locator(".findings a").click()
+
+    finding = shown(page, ".finding")
+    assert mixed.run["clauses"]["capture.text"]["text"] in finding.inner_text()
+    assert finding.locator("blockquote a").get_attribute("href").startswith("https://")
+    panels = finding.locator(".panel")
+    expected, actual, request, reply, state = (panels.nth(n) for n in range(5))
+    assert expected.locator("mark").all_inner_texts() == ["finished"]
+    assert actual.locator("mark").all_inner_texts() == ["failed"]
+    assert '"name": "capture"' in request.inner_text()
+    assert "checks failed" in reply.locator("mark").first.inner_text()
+    assert "checks finished" in state.locator("mark").inner_text()
+    assert len({each.bounding_box()["y"] for each in (request, reply, state)}) == 1
+    finding.get_by_text("Bug report in Markdown").click()
+    finding.locator(".bug-report button").click()
+    finding.get_by_text("Copied").wait_for()
+    assert page.evaluate("navigator.clipboard.readText()").startswith("### capture.text")
+    finding.locator(".replay-link").click()
+
+    step = shown(page, ".replay").locator(".here")
+    assert "checks failed" in step.locator(".answer").inner_text()
+    drawn = step.locator("svg text").all_text_contents()
+    assert {"[docs]", "0:cat", "%0 cat", "2026-01-01 checks finished"} <= set(drawn)
+    page.go_back()
+    shown(page, ".finding")
+
+
+def test_the_same_walk_by_keyboard(mixed, visit):
+    page = visit(mixed.folder / "index.html")
+    for link, view in (
+        (".matrix th a[href^='#p-liar']", "[id^=p-liar]"),
+        (".findings a", ".finding"),
+        (".replay-link", ".replay"),
+    ):
+        for _ in range(40):
+            page.keyboard.press("Tab")
+            if page.locator(f"{link}:focus").count():
+                break
+        page.keyboard.press("Enter")
+        shown(page, view)
+
+
+def test_without_javascript_all_can_be_read_and_filtered(mixed, visit):
+    page = visit(mixed.folder / "index.html", java_script_enabled=False)
+    assert page.locator(".finding:visible").count() == len(findings_of(mixed.run))
+    assert page.locator("#parity").is_visible()
+    page.get_by_label("Failing only").check()
+    assert not row_of(page, "sound").is_visible()
+    assert page.locator(".replay:visible").count() == 0
+    page.locator(".replay-link").first.click()
+    assert "%0 cat" in page.locator(".replay:visible svg text").all_text_contents()
+
+
+def test_the_filters(edited, conform, visit):
+    folder = edited("sound", "liar", "absent")
+    assert conform("report", folder).status == 0
+    page = visit(folder / "index.html")
+    ports, scenarios = ".matrix tbody th b:visible", ".scenarios th[scope=row]:visible"
+    assert page.locator(scenarios).all_inner_texts() == ["example/borrowed", "own/crowd"]
+    page.get_by_label("Failing only").check()
+    assert page.locator(ports).all_inner_texts() == ["liar", "absent"]
+    page.get_by_label("Failing only").uncheck()
+    page.get_by_label("Where ports disagree").check()  # a port that did not run has no opinion
+    assert page.locator(scenarios).all_inner_texts() == ["example/borrowed"]
+    assert page.locator(".matrix thead th:visible").all_inner_texts()[2:] == ["example"]
+
+
+def test_a_port_that_did_not_run_is_marked_and_its_error_is_told_once(mixed, visit):
+    page = visit(mixed.folder / "index.html")
+    row = row_of(page, "absent")
+    assert "did not run" in row.inner_text()
+    assert row.locator(".o").all_inner_texts() == ["? 1", "? 1"]
+    row.locator("th a").click()
+    port = shown(page, "[id^=p-absent]")
+    assert port.locator(".o.pass").count() == 0
+    assert "New failures" not in port.inner_text()
+    (finding,) = port.locator(".findings li").all_inner_texts()
+    assert "and 1 other cell" in finding
+
+
+def test_links_are_stable_and_all_lead_somewhere(mixed, edited, conform, visit):
+    def excuse(run):
+        for each in (*run["results"], *run["cells"]):
+            each["outcome"] = each["outcome"].replace("fail", "known")
+            each |= {"reason": "It is <b>tracked</b>.", "link": "javascript:owned=1"}
+
+    folder = edited("liar", change=excuse)
+    conform("report", folder)
+    (name,) = (
+        name for name, each in findings_of(mixed.run).items() if "liar" in each.result["cell"]
+    )
+    page = visit(folder / "index.html", f"#{name}")
+    assert "It is <b>tracked</b>." in shown(page, ".finding").inner_text()
+    assert page.locator("[href^=javascript]").count() == 0
+    page = visit(mixed.folder / "index.html", "#f-0000000000")
+    shown(page, "#absent")
+    targets = page.eval_on_selector_all("a[href^='#']", "all => all.map(a => a.hash.slice(1))")
+    ids = page.eval_on_selector_all("[id]", "all => all.map(each => each.id)")
+    assert set(targets) <= set(ids)
+    assert len(ids) == len(set(ids))
+
+
+def test_parity_sets_the_ports_side_by_side(mixed, visit):
+    page = visit(mixed.folder / "index.html", "#parity--split")
+    rows = shown(page, "#parity").get_by_role("region", name="split").locator("tbody tr")
+    sound, *_, absent = (" ".join(text.split()) for text in rows.all_inner_texts())
+    for words in ("sound split", "direction: {direction}", "pane ← $.pane", "default_split: below"):
+        assert words in sound
+    assert absent == "absent did not run"
+
+
+@pytest.mark.parametrize("options", [{}, PHONE], ids=["desktop", "phone"])
+def test_labels_never_overlap_or_shrink_and_no_view_scrolls_sideways(mixed, visit, options):
+    page = visit(mixed.folder / "index.html", **options)
+    labels = 0
+    for _ in every_view(page):
+        measured = page.evaluate(MEASURE)
+        assert measured["faults"] == []
+        labels += measured["labels"]
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert labels > 300
+
+
+def test_the_measure_sees_an_overlap(mixed, visit, tmp_path):
+    drawing = replay_svg(mixed.recording("own/crowd"))
+    (tmp_path / "big.svg").write_text(drawing.replace("font:12px", "font:20px"))
+    assert visit(tmp_path / "big.svg").evaluate(MEASURE)["faults"]
+
+
+def test_drawings_that_stand_alone(mixed, visit, tmp_path):
+    (tmp_path / "matrix.svg").write_text(matrix_svg(mixed.run))
+    (tmp_path / "replay.svg").write_text(replay_svg(mixed.recording("own/crowd")))
+    for path in (*tmp_path.glob("*.svg"), mixed.folder / "badges/liar.svg"):
+        measured = visit(path).evaluate(MEASURE)
+        assert measured["labels"] > 1
+        assert measured["faults"] == []
+
+
+def test_panes_are_drawn_at_their_real_geometry(mixed, visit, tmp_path):
+    recording = mixed.recording("own/crowd")
+    recording["steps"] = recording["steps"][-1:]
+    (tmp_path / "last.svg").write_text(replay_svg(recording))
+    page = visit(tmp_path / "last.svg")
+    rows = [row for row in recording["states"][-1]["rows"] if row["window_active"]]
+    drawn = page.eval_on_selector_all(
+        ".pane", "all => all.map(e => [e.getBBox().x, e.getBBox().y])"
+    )
+    assert len(rows) == 8
+    for row, (x, y) in zip(rows, drawn, strict=False):
+        assert (x / 596 * 81, y / 176 * 25) == pytest.approx((row["left"], row["top"]), abs=0.3)
+
+
+def test_hostile_text_is_inert(mixed, visit):
+    # With the page's own policy switched off, so that escaping alone is on trial.
+    page = visit(mixed.folder / "index.html", bypass_csp=True)
+    text = "".join(view.text_content() for view in every_view(page))
+    assert page.evaluate("window.owned") is None
+    assert page.locator("body :is(script, img), svg b").count() == 0
+    for words in (
+        "<script>window.owned=1</script>",
+        "\\x1b[2J",
+        "\\xff",
+        "[<img src=x",
+        "</text><b>",
+    ):
+        assert words in text
+    assert not re.search("[\x00\x07\x1b\u202e\ufffd]", text)
+    assert "x" * 3000 not in text
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_text_has_contrast(mixed, visit, scheme):
+    page = visit(mixed.folder / "index.html", color_scheme=scheme)
+    pairs = page.eval_on_selector_all(
+        "h1, p, small, a, .o, .standing, mark, pre",
+        """all => all.map((each) => {
+          const colour = getComputedStyle(each).color;
+          while (getComputedStyle(each).backgroundColor.endsWith(" 0)")) each = each.parentElement;
+          return [colour, getComputedStyle(each).backgroundColor];
+        })""",
+    )
+
+    def luminance(colour):
+        red, green, blue = (
+            ((int(n) / 255 + 0.055) / 1.055) ** 2.4 for n in re.findall(r"\d+", colour)
+        )
+        return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05
+
+    for pair in set(map(tuple, pairs)):
+        darker, lighter = sorted(map(luminance, pair))
+        assert lighter / darker >= 4.5, pair
+    paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    assert (luminance(paper) < 0.2) == (scheme == "dark")
+
+
+def test_the_docs_sites_transcripts_are_drawn_from_what_they_hold(conform, visit):
+    if not (folder := os.environ.get("CONFORM_TEST_RECORDINGS")):
+        pytest.skip("set CONFORM_TEST_RECORDINGS to a folder of the docs site's transcripts")
+    judged = conform("judge", Path(folder, "julia.json"), Path(folder, "py.json"))
+    page = visit(judged.folder / "index.html")
+    assert "from a recording" in row_of(page, "julia").inner_text()
+    julia, python = (
+        page.locator(".replay").filter(has_text=f"{port} ") for port in ("julia", "/ py")
+    )
+    log = ["2026-01-01 checks started", "2026-01-01 checks finished"]
+    drawn = julia.locator("svg").last.locator("text").all_text_contents()
+    assert drawn == ["%0 cat", "80x24", *log, "[docs]", "0:cat"]
+    assert re.search(
+        r"stand-ins .*\"3f9a1c\" \(generation\)", julia.locator(".notice").text_content()
+    )
+    # Python's holds no state of tmux: its two panes are placed by the layout in a reply.
+    assert "drawn from the replies" in python.locator(".notice").text_content()
+    both = python.locator("svg").filter(has_text=log[1]).locator("text").all_text_contents()
+    assert {"40x24", "39x24", "[checks]"} <= set(both)
+    assert "passing" not in (judged.folder / "badges/julia.svg").read_text()
+
+
+def test_a_native_transcripts_stand_ins_are_disclosed(conform, visit):
+    path = Path(__file__).parents[2] / "ports/py/transcripts/example/borrowed.json"
+    page = visit(conform("judge", path).folder / "index.html")
+    told = page.locator(".replay").text_content()
+    assert 'stand-ins for the real values: "/usr/bin/tmux" (path)' in told
+    assert all(each["says"] in told for each in json.loads(path.read_text())["rewrites"])
