@@ -21,7 +21,6 @@ from harness.schemas import own_schema
 from harness.subject import Target
 
 HOME, USER, HOST = "/home/user", "user", "host"  # as every sandbox has them
-_MOST_STAND_INS = 200
 
 
 def host_seen_in(environment: Environment) -> str:
@@ -60,7 +59,7 @@ def rule_secrets(rules: Rules) -> list[Secret]:
     secrets = []
     for rule in rules.rules:
         if rule.value and rule.kind != "race" and not rule.tools:
-            stand_ins = "|".join({re.escape(rule.nth(index)) for index in range(_MOST_STAND_INS)})
+            stand_ins = "|".join(map(re.escape, rule.stand_ins))
             pattern = rf"\A(?!(?:{stand_ins})\Z)(?:{rule.value})\Z"
             keys = rf"\A(?:{'|'.join(map(re.escape, rule.keys))})\Z"
             secrets.append(Secret(rule.real_value, pattern, keys))
@@ -69,7 +68,7 @@ def rule_secrets(rules: Rules) -> list[Secret]:
 
 def run_secrets(real: Recording, rewriter: Rewriter) -> list[Secret]:
     """The values that a rule replaced in one place, and so must be in no other."""
-    stand_ins = {each for found in rewriter.found.values() for each in found.values()}
+    stand_ins = {each for rule in rewriter.rules for each in rule.stand_ins}
     pids = {each["pid"] for state in real["states"] for each in state.get("processes", [])}
     secrets = leaks.pid_secrets(pid for pid in pids if str(pid) not in stand_ins)
     for rule, found in rewriter.found.items():

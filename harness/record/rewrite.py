@@ -30,7 +30,7 @@ def whole_path(path: str) -> str:
 class Rewriter:
     def __init__(self, rules: tuple[Rule, ...], places: dict[str, str]) -> None:
         """`places` gives the real value of each rule's `place`."""
-        self._rules = rules
+        self.rules = rules
         self._places = places
         self._applied = {rule for rule in rules if rule.shell or rule.sort_keys}
         self.found: dict[Rule, dict[str, str]] = {}  # real values, and their stand-ins
@@ -38,7 +38,7 @@ class Rewriter:
     @property
     def applied(self) -> list[Rule]:
         """A rule counts even when the real value was its stand-in, so that runs agree."""
-        return [rule for rule in self._rules if rule in self._applied]
+        return [rule for rule in self.rules if rule in self._applied]
 
     def recording(self, real: Recording) -> Recording:
         self._recording(real)  # a value may stand somewhere before the place that identifies it
@@ -50,7 +50,7 @@ class Rewriter:
 
     def line(self, text: str, tool: str = "") -> str:
         """One line of the wire, which need not be JSON."""
-        if any(rule.sort_keys for rule in self._rules) and (value := embedded(text)) is not None:
+        if any(rule.sort_keys for rule in self.rules) and (value := embedded(text)) is not None:
             text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
         new = self._visit(tool, "", text)
         return text if new is KEEP else str(new)
@@ -96,7 +96,7 @@ class Rewriter:
 
     def _as_whole(self, tool: str, key: str, value: Any) -> Any:
         spelt = value if isinstance(value, str) else json.dumps(value)
-        for rule in self._rules:
+        for rule in self.rules:
             if not rule.value or not rule.covers(tool, key):
                 continue
             if rule.kind == "race":
@@ -109,7 +109,7 @@ class Rewriter:
 
     def _in_text(self, tool: str, key: str, text: str) -> Any:
         touched = False
-        for rule in self._rules:
+        for rule in self.rules:
             if rule.covers(tool, key) and (pattern := rule.text or self._place_pattern(rule)):
                 text, times = re.subn(pattern, functools.partial(self._substitute, rule), text)
                 if times or rule.kind == "race":

@@ -43,6 +43,11 @@ class Rule:
         digits = self.stand_in[len(stem) :]
         return stem + str(int(digits or 1) + index).zfill(len(digits))
 
+    @property
+    def stand_ins(self) -> set[str]:
+        """More of them than any example needs."""
+        return {self.nth(index) for index in range(200)}
+
     def disclosure(self) -> Json:
         return {"rule": self.name, "kind": self.kind, "stand_in": self.stand_in, "says": self.says}
 
@@ -84,5 +89,5 @@ def _rule(name: str, entry: Json, path: Path) -> Rule:
     if entry["kind"] == "race" and not entry.keys() & {"keys", "shell", "sort_keys"}:
         cause = "a race must say where it is"
         raise invalid_key(path, ["rules", name], cause, "Add `keys`, and `tools` if you can.")
-    lists = {key: tuple(entry[key]) for key in ("keys", "tools") if key in entry}
-    return Rule(name, **{**entry, **lists})
+    lists: Json = {key: tuple(entry[key]) for key in ("keys", "tools") if key in entry}
+    return Rule(name, **(entry | lists))

@@ -1,7 +1,7 @@
 """The docs site's two files for a port: mcp-transcripts/ and mcp-protocol/."""
 
 from harness.catalog.contracts import home_fixtures
-from harness.checks.view import Step, View
+from harness.checks.view import Call, Step, View
 from harness.files import Json
 from harness.record.javascript import locale_key, sort_keys, stringify
 from harness.record.snapshot import FAMILIES
@@ -103,7 +103,7 @@ def _story(example: Example, protocol: Json) -> Json:
     }
 
 
-def _needed_calls(example: Example) -> list[tuple[Step, Exchange]]:
+def _needed_calls(example: Example) -> list[tuple[Call, Exchange]]:
     """Without the listings that the harness added only to read a reply: no request needs them."""
     calls = [(step, each) for step in View(example.recording).calls() for each in step.exchanges]
     for lookup in [step for step, _ in reversed(calls) if step.log.get("lookup")]:

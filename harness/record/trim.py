@@ -34,7 +34,7 @@ _LAUNCH_KEYS = ("args", "env", "borrows_tmux", "socket_name")
 
 
 def focused(real: Recording) -> Recording:
-    """Without the tools, mappings and conventions that the example did not use, or any notification."""
+    """Without notifications, or the tools, mappings and conventions that it did not use."""
     recording = copy.deepcopy(real)
     surface = recording["surface"]
     asked = {step["spec"].get("op") for step in recording["steps"]}
