@@ -15,6 +15,7 @@ from harness.paths import CONTRACTS
 from harness.schemas import invalid_key, own_schema, validate_file, validate_part
 from harness.wire import strings_in
 
+SCENARIOS = CONTRACTS / "scenarios"
 STEP_KINDS = ("op", "tmux", "feed", "file", "server", "restart_tmux", "probe")
 _VARIABLE = re.compile(r"\{\{([\w.]+)\}\}")
 _RUN_TIME_VARIABLES = {"n", "project", "home"}
@@ -65,7 +66,11 @@ def load_file(path: Path) -> list[Scenario]:
 
 @functools.cache
 def all_scenarios() -> dict[str, Scenario]:
-    paths = sorted((CONTRACTS / "scenarios").glob("*/*.toml"))
+    return _in_area("*")
+
+
+def _in_area(area: str) -> dict[str, Scenario]:
+    paths = sorted(SCENARIOS.glob(f"{area}/*.toml"))
     return {scenario.id: scenario for path in paths for scenario in load_file(path)}
 
 
@@ -76,7 +81,10 @@ def select_scenarios(patterns: Iterable[str]) -> list[Scenario]:
         if pattern.endswith(".toml"):
             found = load_file(Path(pattern).resolve())
         else:
-            found = [each for name, each in all_scenarios().items() if _picks(pattern, name)]
+            area = pattern.partition("/")[0]
+            # Reading one area, not all, lets a run of a single cell start sooner.
+            among = _in_area(area) if area.isalpha() else all_scenarios()
+            found = [each for name, each in among.items() if _picks(pattern, name)]
         if not found:
             raise UsageError(
                 f"No scenario matches {pattern!r}.",

@@ -1,10 +1,12 @@
 """Surfaces: the launch settings and tool vocabulary of a range of releases."""
 
+import copy
+import functools
 from pathlib import Path
 
 from harness.catalog.contracts import operations
 from harness.errors import did_you_mean
-from harness.files import Json, read_toml
+from harness.files import Json, read_text, read_toml
 from harness.mapping import requests, selectors
 from harness.paths import PORTS
 from harness.schemas import invalid_key, own_schema, validate_file, validate_part
@@ -37,11 +39,18 @@ def load_surface(path: Path, inline: Json | None = None) -> Json:
     return merged
 
 
+@functools.lru_cache(maxsize=32)
+def _checked(path: Path, text: str) -> Json:
+    """Several surfaces extend one base. `text` keeps an edited file from counting as checked."""
+    own = read_toml(path)
+    validate_file(own, "surface", path)
+    return own
+
+
 def _with_bases(path: Path, inline: Json | None, below: tuple[Path, ...]) -> Json:
     place = ["surface"] if inline is not None else []
     if inline is None:
-        own = read_toml(path)
-        validate_file(own, "surface", path)
+        own = copy.deepcopy(_checked(path, read_text(path)))
     else:
         own = inline
         validate_part(own, own_schema("surface"), path, place)

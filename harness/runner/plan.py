@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from harness.catalog.baseline import for_release, load_baseline
 from harness.catalog.ports import OWN_SERVERS, surface_for, surface_of_installed
-from harness.catalog.scenarios import Scenario, all_scenarios
+from harness.catalog.scenarios import SCENARIOS, Scenario
 from harness.errors import ConformError, UsageError
 from harness.files import Json
 from harness.paths import DEFAULT_OUT, PORTS
@@ -284,7 +284,7 @@ def needs_built_server(port: Port) -> bool:
 
 def rerun_command(request: Request, entrant: Entrant, key: CellKey) -> list[str]:
     scenario = next(each for each in request.scenarios if each.id == key["scenario"])
-    chosen = scenario.id if all_scenarios().get(scenario.id) is scenario else str(scenario.path)
+    chosen = scenario.id if scenario.path.is_relative_to(SCENARIOS) else str(scenario.path)
     words = [
         "conform",
         "run",

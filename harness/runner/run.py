@@ -1,9 +1,15 @@
 """A whole run: plan, install, record, judge, report."""
 
+import contextlib
 import functools
+import importlib
 from collections.abc import Callable, Iterator
+from threading import Thread
 
 from harness.catalog.baseline import load_baseline, stale_entries
+from harness.catalog.contracts import clauses
+from harness.catalog.scenarios import all_scenarios
+from harness.checks import all_checks
 from harness.judge import whole_cell
 from harness.progress import Progress
 from harness.results import Cell, Run, Stale
@@ -34,13 +40,26 @@ def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None)
             ready = install(request, rows_of(slots), isolation, progress)
         plan, targets = assemble(request, slots, ready)
         writer.clear()
+        warming = Thread(target=_warm_up, daemon=True)
+        warming.start()
         interrupted = _play(request, plan, fleet, writer, on_cell)
+        warming.join()
         subjects = [entrant.subject for entrant in plan.entrants.values()]
         order = [cell.id for cell in plan.cells]
         if shard:  # whether an entry is stale can rest on cells of other shards, so merge decides
             return writer.finish(subjects, order, [], interrupted, {"shard": shard.describe(ready)})
         stale = list(_stale(plan, targets, writer)) if request.use_baseline else []
         return writer.finish(subjects, order, distinct(stale), interrupted)
+
+
+def _warm_up() -> None:
+    """Load what judging and reporting will need, while we only wait for a server to start."""
+    with contextlib.suppress(Exception):  # whatever it is comes again where it matters
+        for load in (all_checks, clauses, all_scenarios):
+            load()
+        for module in ("write", "terminal"):
+            importlib.import_module(f"harness.report.{module}")
+        importlib.import_module("harness.report.page").compile_templates()
 
 
 def _play(
