@@ -118,11 +118,13 @@ def problem_with(selector: str, tables: Json) -> tuple[str, str] | None:
         return f"unknown decoder {decoder!r}", did_you_mean(decoder, [*DECODERS, *tables])
     if _NAMES_ONLY.fullmatch(path):
         return None
+    if not path.startswith("$"):
+        return f"{path!r} is not a JSONPath", "Start it with $, as in $.panes[*].id."
     from jsonpath import JSONPathError
 
     try:
         _compiled(PLACEHOLDER.sub('""', path))
-    except (JSONPathError, RecursionError) as error:
+    except (JSONPathError, RecursionError, ValueError) as error:
         cause = str(error).splitlines()[0]
         return f"{path!r} is not a JSONPath: {cause}", "Write a path such as $.panes[*].id."
     return None

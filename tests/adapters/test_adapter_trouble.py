@@ -112,6 +112,7 @@ def test_a_key_changes_an_inherited_call_and_a_tool_replaces_it(tmp_path):
         ('[operations.run]\ntool = "r"\nresult = { outptu = "$.o" }', "'output'"),
         ('[operations.run]\ntool = "r"\nresult = { output = "$.o | line" }', "'lines'"),
         ('[operations.run]\ntool = "r"\nresult = { output = "$.o[" }', "not a JSONPath"),
+        ('[operations.run]\ntool = "r"\nresult = { output = "" }', "Start it with $"),
         ('[operations.list_panes]\ntool = "l"', "must map `pane`"),
         ('[launch]\nargs = ["{sokcet}"]', "'socket'"),
         ("format = 2", "newer than this harness"),
