@@ -71,7 +71,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def slow(session: nox.Session) -> None:
-    """Test the installers that need a large toolchain."""
+    """Test the installers that need a large toolchain, and the largest report."""
     session.run(str(tools(session, "dev") / "pytest"), "-m", "slow", *session.posargs)
 
 

@@ -137,7 +137,7 @@ def summary(run: Run, room: int = _MOST_SUMMARY_BYTES) -> str:
     parts += [_finding(name, fault) for name, fault in findings_of(run).items()]
     cut = "The rest does not fit here: index.html has it.\n"
     room = min(room, _MOST_SUMMARY_BYTES) - len(cut)
-    kept = []
+    kept: list[str] = []
     for part in parts:
         room -= len(part.encode()) + 2
         if room < 0:

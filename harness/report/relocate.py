@@ -96,7 +96,7 @@ def _ids_from_zero(view: View) -> dict[str, str]:
     reused = any("reused_after" in server.log for server in view.servers)
     if not reused or not view.surface["launch"].get("borrows_tmux"):
         return {}
-    spellings = {}
+    spellings: dict[str, str] = {}
     for entity in ENTITIES:
         ids = {row[entity] for state in view.recording["states"] for row in state["rows"]}
         first = min((int(name[1:]) for name in ids), default=0)

@@ -12,7 +12,7 @@ from harness.report.scene import Hearsay, Scene, scene_of
 from harness.text import brief, count, fold
 from harness.wire import Exchange, dig, objects, text_of
 
-_SERVER_STEPS = {"start": "start the server", "stop": "close the server's stdin"}
+_SERVER_STEPS = {"start": "The server starts.", "stop": "The server's stdin is closed."}
 
 
 class Turn(NamedTuple):
@@ -88,7 +88,8 @@ def rewrites_of(recording: Recording) -> list[str]:
 def touched(log: StepLog, before: State | None, after: State | None) -> set[str]:
     """The ids that a step named, and the panes that it made."""
     old, new = ({row.get("pane") for row in s["rows"]} if s else set() for s in (before, after))
-    named = map(log.get("args", {}).get, ENTITIES)
+    fed = (pane for pane, _ in log.get("observed", {}).get("fed", []))
+    named = (*map(log.get("args", {}).get, ENTITIES), *fed)
     return {name for name in (*(new - old), *named) if isinstance(name, str)}
 
 
@@ -97,8 +98,9 @@ def _title(step: Step) -> str:
     if step.log.get("lookup"):
         return f"{spec.get('op')}, to learn an id"
     if "server" in spec:
-        return _SERVER_STEPS.get(spec["server"], "start and stop a second server")
-    return str(spec.get("caption") or spec.get("op") or spec.get("probe") or "arrange")
+        return _SERVER_STEPS.get(spec["server"], "A second server starts and stops.")
+    title = spec.get("caption") or spec.get("op") or spec.get("probe")
+    return str(title or "The harness sets the scene.")
 
 
 def _turns(view: View, step: Step, longest: int, most: int) -> list[Turn]:

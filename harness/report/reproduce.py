@@ -28,8 +28,9 @@ def reproduction(recording: Recording, evidence: Evidence | None) -> str | None:
     if recording["source"] != "live" or not 0 < len(recording["servers"]) < _MOST_SERVERS:
         return None
     view = View(recording)
-    steps = view.steps[: (evidence or {}).get("step", len(view.steps)) + 1]
-    writer = _Writer(view, (evidence or {}).get("reply", ""))
+    evidence = evidence or Evidence(summary="")
+    steps = view.steps[: evidence.get("step", len(view.steps)) + 1]
+    writer = _Writer(view, evidence.get("reply", ""))
     body = [line for step in steps for line in writer.step(step, step is steps[-1])]
     text = "\n".join(body)
     cell, places = recording["cell"], recording["places"]
@@ -218,5 +219,5 @@ def _kind(spec: Json) -> list[str]:
 
 def _changed_settings(step: Step) -> list[list[str]]:
     """The tmux commands that show the options or environments which the step changed."""
-    before, after = ((state or {}).get("settings", {}) for state in (step.before, step.after))
+    before, after = (each.get("settings", {}) if each else {} for each in (step.before, step.after))
     return [name.split() for name in before if name in after and before[name] != after[name]]

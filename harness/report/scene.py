@@ -49,7 +49,8 @@ def scene_of(state: State, texts: dict[str, list[str]], focus: set[str]) -> Scen
         ids = {row.get(entity) for row in windows[key] for entity in ENTITIES}
         return not ids & focus, not windows[key][0].get("window_active")
 
-    chosen = sorted(windows, key=dullness)[:_MOST_WINDOWS]
+    ranked = sorted(windows, key=dullness)[:_MOST_WINDOWS]
+    chosen = ranked[:1] + [key for key in ranked[1:] if not all(dullness(key))]
     screens = texts | {pane: each["visible"] for pane, each in state.get("screens", {}).items()}
     drawn = []
     for key in filter(chosen.__contains__, windows):

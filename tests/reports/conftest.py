@@ -87,17 +87,27 @@ def edited(mixed, tmp_path):
     return copy
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("there is no chromium on PATH")
-    from playwright.sync_api import sync_playwright
+@pytest.fixture
+def poisoned(edited, conform):
+    """The reports of a run with hostile text wherever run.json holds words from elsewhere."""
 
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=program)
-        yield launched
-        launched.close()
+    def poison(run):
+        for subject in run["subjects"]:
+            subject |= dict.fromkeys(["toolchain", "source", "commit", "repository"], HOSTILE)
+            subject |= {"notes": [HOSTILE], "dependencies": {HOSTILE: HOSTILE}, "origin": "server"}
+            subject["surface"] |= {"gaps": {"run": HOSTILE}, "conventions": {HOSTILE: HOSTILE}}
+        for each in (*run["subjects"], *run["cells"], *run["results"]):
+            each |= {"port": f"../{HOSTILE}"[:60], "version": HOSTILE, "tmux": HOSTILE}
+        for each in (*run["cells"], *run["results"]):
+            each |= {"scenario": HOSTILE + each["scenario"], "reason": HOSTILE, "title": HOSTILE}
+            for evidence in each.get("findings", []):
+                evidence["summary"] += HOSTILE
+        for cell in run["cells"]:
+            cell["rerun"].append(HOSTILE)
+
+    folder = edited("hostile", change=poison)
+    assert conform("report", folder).status == 0
+    return folder
 
 
 @pytest.fixture

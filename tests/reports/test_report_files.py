@@ -1,156 +1,17 @@
-"""junit.xml, summary.md, the badges, the printed commands, and `conform report`."""
+"""junit.xml, summary.md, the badges, and `conform report`."""
 
 import gzip
 import json
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from markdown_it import MarkdownIt
 
-from harness.recording import load_recording
 from harness.report.badge import badges
-from harness.report.markdown import bug_report, matrix_table, replay_table
-from harness.report.quoting import code, command_line, fenced, one_line, plain, table
-from harness.report.summary import findings_of, only, rerun_of
+from harness.report.markdown import matrix_table
+from harness.report.summary import findings_of, only
 
 REPORTS = ("index.html", "junit.xml", "summary.md", "badges/liar.svg")
-STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f\u202e\ufffd]")
-MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-AWKWARD = st.lists(st.sampled_from([*"`|\\<>[]()*_&#!$~'\" \n\t\x1bé", "a", "\udcff"])).map("".join)
-
-
-def tokens_of(text):
-    blocks = MARKDOWN.parse(text)
-    return [*blocks, *(child for block in blocks for child in block.children or [])]
-
-
-def report_on(finished, port, clause):
-    fault = next(
-        each
-        for each in findings_of(finished.run).values()
-        if (each.result["port"], each.clause) == (port, clause)
-    )
-    recording = load_recording(finished.folder / fault.cells[0]["recording"])
-    return bug_report(finished.run, fault.result, recording)
-
-
-def shell(folder, *words):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = {**os.environ, "PATH": path, "GITHUB_STEP_SUMMARY": ""}
-    done = subprocess.run(["bash", *words], cwd=folder, env=env, capture_output=True, timeout=600)
-    return done.returncode, done.stdout.decode(errors="replace")
-
-
-def reproduce(report, folder, *server):
-    (script,) = (each.content for each in tokens_of(report) if each.info == "bash")
-    (folder / "repro.sh").write_text(script)
-    status, output = shell(folder, "repro.sh", *server)
-    assert status == 0
-    return output
-
-
-def test_a_printed_rerun_command_shows_the_fault(mixed, tmp_path):
-    commands = re.findall(r"(?m)^  rerun +(.*)$", mixed.stdout)
-    command = next(each for each in commands if "hostile" in each and "crowd" in each)
-    assert "`here`" in command  # the scenario's folder has a name that needs quoting
-    status, output = shell(tmp_path, "-c", command)
-    assert status == 1
-    assert "FAIL hostile@1 capture.text" in output
-
-
-def test_a_reproduction_shows_the_fault_and_that_a_mended_server_lacks_it(mixed, tmp_path):
-    report = report_on(mixed, "liar", "capture.text")
-    reply, state = reproduce(report, tmp_path).split("-- tmux before")[1].split("-- tmux after")
-    assert re.search(r"(?m)^<- .*checks failed", reply)
-    assert "%0 | 2026-01-01 checks finished" in state
-    server = mixed.recording("example/borrowed")["servers"][0]["command"]
-    output = reproduce(report, tmp_path, "env", "-u", "REFERENCE_FAULT", *server)
-    assert re.search(r"(?m)^<- .*checks finished", output)
-    assert "checks failed" not in output
-
-
-def test_a_reproduction_of_a_leak_shows_the_process_and_leaves_none(
-    conform, fixture_port, tmp_path
-):
-    port = fixture_port("leaves-a-waiter")
-    finished = conform("run", port, "--scenario", "lifecycle/cancel-wait")
-    output = reproduce(report_on(finished, "fixture", "lifecycle.release"), tmp_path)
-    assert "wait-for never" in output.split("-- still running")[1]
-    room = re.search(r"/tmp/repro\.\w+", output)[0]
-    assert not Path(room).exists()
-    assert shell(tmp_path, "-c", f"exec pgrep -f {room}") == (1, "")
-
-
-def test_a_hostile_servers_bug_report_is_text_and_its_script_runs_none_of_it(mixed, tmp_path):
-    cell = next(c for c in mixed.run["cells"] if re.match("hostile.*crowd", c["id"]))
-    result = next(
-        each
-        for each in mixed.having("fail")
-        if each["cell"] == cell["id"] and "step" in each["findings"][0]
-    )
-    report = bug_report(mixed.run, result, load_recording(mixed.folder / cell["recording"]))
-    assert len(report) < 65_536
-    assert not STEERING.search(report)
-    tokens = tokens_of(report)
-    assert not [each for each in tokens if each.type.startswith(("html", "image"))]
-    assert all(t.attrs["href"].startswith("https://") for t in tokens if t.type == "link_open")
-    output = reproduce(report, tmp_path)
-    assert "$(touch owned)" in output.split("-- tmux after")[1]
-    assert "\x1b" not in output
-
-
-def test_the_rerun_of_a_known_failure_or_of_one_on_a_used_server_shows_it(conform, fixture_port):
-    port = fixture_port("wrong-after-first-use")
-    scenarios = [
-        "--scenario",
-        "listing/odd-directory-tab",
-        "--scenario",
-        "listing/odd-directory-newline",
-    ]
-    finished = conform("run", port, *scenarios, "--jobs", "1")
-    fault = next(f for f in findings_of(finished.run).values() if f.clause == "reuse.independent")
-    words = rerun_of(fault.cells[0], fault.result)
-    assert "reuse.independent" in conform(*words[1:]).clauses("warn")
-    assert rerun_of(fault.cells[0], {**fault.result, "outcome": "known"})[-1] == "--no-baseline"
-
-
-@given(st.lists(AWKWARD, min_size=1, max_size=3))
-def test_a_command_means_its_words(words):
-    line = command_line(["printf", r"%s\0", *words])
-    printed = subprocess.run(["bash", "-c", line], capture_output=True, check=True).stdout
-    assert printed.decode(errors="surrogateescape").split("\0")[:-1] == words
-    assert one_line(line) == line
-
-
-@given(AWKWARD.filter(str.strip))
-def test_markdown_keeps_text_as_text(text):
-    tokens = tokens_of(table(["a", "b", "c"], [[plain(text), code(text), "end"]]))
-    cells = [each.children for each in tokens if each.type == "inline"][3:]
-    assert [[each.type for each in cell] for cell in cells] == [["text"], ["code_inline"], ["text"]]
-    expected = [one_line(text).strip(), one_line(text), "end"]
-    assert [cell[0].content for cell in cells] == expected
-    assert [each.type for each in MARKDOWN.parse(fenced(text) + "\n# end")][:2] == [
-        "fence",
-        "heading_open",
-    ]
-
-
-def test_no_file_and_no_terminal_gets_a_steering_character(mixed):
-    cell = next(cell for cell in mixed.run["cells"] if cell["port"] == "hostile")
-    replay = replay_table(load_recording(mixed.folder / cell["recording"]))
-    written = [(mixed.folder / name).read_text("utf-8") for name in REPORTS[:3]]
-    for text in (*written, mixed.stdout, replay):
-        assert "window.owned" in text
-        assert not STEERING.search(text)
-    for text in (written[2], replay):
-        assert not [t for t in tokens_of(text) if t.type.startswith(("html", "link", "image"))]
 
 
 def test_junit_has_a_case_for_each_cell_and_passes_only_what_passed(mixed):

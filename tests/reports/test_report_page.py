@@ -237,6 +237,13 @@ def test_hostile_text_is_inert(mixed, visit):
     assert "x" * 3000 not in text
 
 
+def test_hostile_text_anywhere_in_run_json_is_inert(poisoned, visit):
+    page = visit(poisoned / "index.html", bypass_csp=True)
+    assert all("<script>window.owned=1" in view.text_content() for view in every_view(page))
+    assert page.evaluate("window.owned") is None
+    assert page.locator("body :is(script, img, [onerror])").count() == 0
+
+
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_text_has_contrast(mixed, visit, scheme):
     page = visit(mixed.folder / "index.html", color_scheme=scheme)

@@ -1,4 +1,4 @@
-"""The page of ten ports on four tmux versions. `pytest -s` prints its figures."""
+"""The page of ten ports on four tmux versions. `pytest -m slow -s` prints its figures."""
 
 import itertools
 import os
@@ -6,6 +6,8 @@ import shutil
 import time
 from collections import defaultdict
 from pathlib import Path
+
+import pytest
 
 from harness.progress import silent
 from harness.report.page import packing, page
@@ -43,6 +45,7 @@ def multiplied(sources, folder):
     return big
 
 
+@pytest.mark.slow
 def test_ten_thousand_cells_fit_and_every_replay_opens(mixed, visit, tmp_path):
     # CONFORM_TEST_RUNS lists the folders of real runs, to measure with those instead.
     given = os.environ.get("CONFORM_TEST_RUNS", "").split()
@@ -55,28 +58,36 @@ def test_ten_thousand_cells_fit_and_every_replay_opens(mixed, visit, tmp_path):
     (tmp_path / "index.html").write_bytes(html)
 
     opened = visit(tmp_path / "index.html")
-    load = opened.evaluate("performance.getEntriesByType('navigation')[0].domComplete")
+    load = opened.evaluate("performance.getEntriesByType('navigation')[0].domComplete") / 1000
+    opened.evaluate("new Promise(requestAnimationFrame)")
+    session = opened.context.new_cdp_session(opened)
+    session.send("Performance.enable")
+    metrics = session.send("Performance.getMetrics")["metrics"]
+    cpu = next(each["value"] for each in metrics if each["name"] == "ProcessTime")
     plain, packed = opened.locator(".replay, .finding").count(), opened.locator("#packed i")
-    print(f"\n{len(html):,} bytes, written in {seconds:.1f} s of CPU, opened in {load:.0f} ms;")
+    print(f"\n{len(html):,} bytes, written in {seconds:.1f} s of CPU")
+    print(f"opened in {load:.2f} s, with {cpu:.2f} s of the renderer's CPU")
     print(f"{len(findings_of(run))} findings; {plain} plain views, {packed.count()} packed anchors")
     assert opened.locator("#absent i").count() == 0
     for name in (packed.last.get_attribute("id"), packed.first.get_attribute("id")):
         opened.evaluate("name => { location.hash = name }", name)
         opened.locator(f".shown#{name} .crumbs").wait_for()
-    scriptless = visit(tmp_path / "index.html", f"#{name}", java_script_enabled=False)
-    assert scriptless.get_by_text("This view needs JavaScript").is_visible()
 
 
-def test_what_does_not_fit_is_left_out_last_and_said(mixed, visit, tmp_path, monkeypatch):
+def test_what_does_not_fit_is_packed_and_then_left_out(mixed, visit, tmp_path, monkeypatch):
     for name in ("PLAIN_BYTES", "_PACK_BYTES"):
         monkeypatch.setattr(packing, name, 1)
     whole = page(mixed.run, mixed.folder, silent)
-    monkeypatch.setattr(packing, "MOST_BYTES", len(whole) - 25_000)
+    monkeypatch.setattr(packing, "MOST_BYTES", len(whole) - 15_000)
     said = []
     (tmp_path / "index.html").write_text(page(mixed.run, mixed.folder, said.append))
     assert "has no room for" in said[0]
-    opened = visit(tmp_path / "index.html", f"#{next(iter(findings_of(mixed.run)))}")
-    opened.locator(".finding.shown").wait_for()
+    first = f"#{next(iter(findings_of(mixed.run)))}"
+    scriptless = visit(tmp_path / "index.html", first, java_script_enabled=False)
+    assert scriptless.get_by_text("This view needs JavaScript").is_visible()
+    opened = visit(tmp_path / "index.html", first)
+    opened.locator(".finding.shown .replay-link").click()
+    assert "%0 cat" in opened.locator(".replay.shown .here svg").text_content()
     last = opened.locator("#absent i").last.get_attribute("id")
     assert last.startswith("r-")
     opened.evaluate("name => { location.hash = name }", last)

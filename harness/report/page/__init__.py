@@ -3,6 +3,8 @@
 import base64
 import functools
 import hashlib
+import os
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -149,7 +151,11 @@ def _harmless(value: Any) -> Any:
 def _environment() -> "Environment":
     import jinja2
 
+    # Compiling the templates takes longer than drawing a small run, so keep them as Python would.
+    compiled = Path(__file__).with_name("__pycache__")
+    writable = os.access(compiled, os.W_OK) and not sys.dont_write_bytecode
     environment = jinja2.Environment(
+        bytecode_cache=jinja2.FileSystemBytecodeCache(str(compiled)) if writable else None,
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         finalize=_harmless,
@@ -157,7 +163,6 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
-        optimized=False,  # each template is compiled on every run, and this doubles the time
     )
     environment.globals.update(summary=summary, SIGNS=summary.SIGNS, count=count, drawing=_drawing)
     environment.filters["fold"] = fold

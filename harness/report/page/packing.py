@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-PLAIN_BYTES = 5_000_000  # as much HTML as a browser parses in well under a second
+PLAIN_BYTES = 4_000_000  # as much HTML as a browser opens in under a second
 MOST_BYTES = 9_000_000  # leaves room for the last pack and the page's frame
 _PACK_BYTES = 1_000_000  # before compression: what one click has to unpack
 _ID = re.compile(r' id="([\w-]+)"')  # no text matches, as its quotes are escaped
