@@ -17,7 +17,6 @@ from harness.files import Json, read_text, write_atomic
 
 Holder = MutableMapping[str, Any]
 
-_OF_THE_OPERATION = ("tables", "needs", "minimum_tmux")
 # A comment, after whatever on its line is a string or is not a comment.
 _COMMENT = re.compile(r"""^(?:"(?:\\.|[^"\\\n])*"|'[^'\n]*'|[^#"'\n])*(#.*)$""", re.M)
 
@@ -29,11 +28,11 @@ def surface_file(folder: Path) -> Path:
     return path if path.is_file() else folder / "port.toml"
 
 
-def set_install(folder: Path, install: Json) -> None:
+def set_install(folder: Path, install: Json | None) -> None:
     path = folder / "port.toml"
     original = read_text(path)
     document = tomlkit.parse(original)
-    _update(document, "install", document.get("install", {}), install)
+    _update(document, "install", document.get("install"), install)
     write_atomic(path, _with_comments_of(original, tomlkit.dumps(document)))
 
 
@@ -82,7 +81,8 @@ def _update(holder: Holder, key: str, old: Any, new: Any) -> None:
         for name in {**own, **new}:
             _update(own, name, own.get(name), new.get(name))
     else:
-        holder[key] = inline(new)
+        is_section = isinstance(holder, tomlkit.TOMLDocument) and isinstance(new, dict)
+        holder[key] = table_of(new) if is_section else inline(new)
 
 
 def _section(surface: Holder, name: str) -> Any:
@@ -153,11 +153,7 @@ def _edit_keys(surface: Holder, mapped: Json, wanted: Json) -> None:
 
 
 def _respell(surface: Holder, mapped: Json, wanted: Json) -> None:
-    """What cannot be had by changing keys is written out whole: `calls` inherits nothing."""
+    """What cannot be had by changing keys is written out whole, which inherits no call."""
     for name in (each for each in wanted if mapped.get(each) != wanted[each]):
-        whole = wanted[name]
-        if "calls" not in whole and "extends" in surface:
-            call = {key: each for key, each in whole.items() if key not in _OF_THE_OPERATION}
-            whole = {**{k: v for k, v in whole.items() if k not in call}, "calls": [call]}
         _section(surface, "operations").pop(name, None)
-        surface["operations"][name] = table_of(whole)
+        surface["operations"][name] = table_of(wanted[name])

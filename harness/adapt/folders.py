@@ -34,7 +34,11 @@ def starting_point(previous: Path | None, out: Path) -> Path | None:
     """The adapter to revise. One that is already in `out` is revised, and never replaced."""
     if out.exists() and not out.is_dir():
         raise UsageError(f"--out {out}: not a folder.", "Choose another path.")
-    if not (out / "port.toml").exists() and not any(out.glob("surfaces/*.toml")):
+    if not (out / "port.toml").exists():
+        if any(out.glob("surfaces/*.toml")):
+            raise UsageError(
+                f"--out {out} holds surfaces but no port.toml.", "Choose another folder."
+            )
         return previous
     if previous not in (None, out):
         raise UsageError(

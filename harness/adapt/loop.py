@@ -1,5 +1,6 @@
 """The bounded loop: draft, validate, repair, and deliver the best valid draft."""
 
+import contextlib
 import itertools
 import tempfile
 import time
@@ -15,8 +16,8 @@ from harness.adapt.repair import Repairs, require_agent
 from harness.adapt.validate import Server, Verdict, validate
 from harness.catalog.contracts import ENTITIES
 from harness.catalog.ports import find_port, load_port, port_names
-from harness.errors import ConformError, UsageError, did_you_mean
-from harness.files import Json, write_atomic
+from harness.errors import ConformError, InvalidFile, UsageError, did_you_mean
+from harness.files import Json, read_toml, write_atomic
 from harness.install.server import describe
 from harness.mapping.support import fields_of
 from harness.progress import Progress
@@ -67,7 +68,7 @@ def adapt(job: Job, progress: Progress) -> Outcome:
     install = install_table(environment.installed.command, job.server.mounts)
     with tempfile.TemporaryDirectory(prefix="conform-adapt-") as scratch:
         loop = _Loop(job, Path(scratch), progress)
-        best = loop.draft(made, port if source else None, install)
+        best = first = loop.draft(made, port if source else None, install)
         remarks: list[str] = []
         if agent and best.verdict.status != "clean":
             deadline = deadline if job.seconds else time.monotonic() + AGENT_SECONDS
@@ -75,7 +76,7 @@ def adapt(job: Job, progress: Progress) -> Outcome:
         verdict = best.verdict
         remarks += made.remarks(verdict.surface if verdict.mapped else None)
         if verdict.errors or verdict.run is None:
-            errors = [made.trouble] if made.trouble and not verdict.mapped else verdict.errors
+            errors = [made.trouble] if made.trouble and best is first else verdict.errors
             return Outcome(replace(verdict, run=None, errors=errors), None, loop.attempts, remarks)
         preview = folders.deliver(best.folder, verdict.run, job.out, progress)
         return Outcome(replace(verdict, run=preview), job.out, loop.attempts, remarks)
@@ -136,7 +137,7 @@ class _Loop:
         best = latest = first
         file, valid = surface_file(first.folder).relative_to(first.folder), 0
         problems = [*first.verdict.errors, *first.verdict.failures, *made.remarks()]
-        self.attempts = 0
+        self.attempts, install = 0, read_toml(first.folder / "port.toml").get("install")
         with Repairs(agent, self._new_folder(), file, made.tools) as repairs:
             for attempt in self._attempts():
                 self.attempts = attempt
@@ -149,9 +150,12 @@ class _Loop:
                 folder = self._new_folder()
                 folders.copy_adapter(first.folder, folder)
                 write_atomic(folder / file, text)
+                with contextlib.suppress(InvalidFile):  # which validation reports
+                    read_toml(folder / "port.toml")
+                    set_install(folder, install)  # an agent has no say in what is run
                 latest = self._validated(folder)
                 verdict = latest.verdict
-                verdict.errors += _overreach(first, latest, made)
+                verdict.errors += _hidden_faults(first, latest, made)
                 best = max(latest, best, key=lambda each: each.merit)
                 valid += not verdict.errors
                 if verdict.status == "clean" or valid > _RETRIES:
@@ -197,13 +201,11 @@ def _take_back(made: Draft, verdict: Verdict) -> bool:
     return bool(blamed)
 
 
-def _overreach(first: Candidate, revised: Candidate, made: Draft) -> list[str]:
-    """An agent may not choose what is run, nor quiet a failure by reading less."""
+def _hidden_faults(first: Candidate, revised: Candidate, made: Draft) -> list[str]:
+    """An agent may not quiet a failure by reading less."""
     old, new = first.verdict.surface, revised.verdict.surface
     if old is None or new is None:
         return []
-    if load_port(first.folder).install != load_port(revised.folder).install:
-        return ["[install] has changed. Only the surface may."]
     if first.verdict.errors or not (first.verdict.failures or any(made.notes.values())):
         return []
     problems = []

@@ -30,14 +30,22 @@ def _leaves(reply: Reply | None) -> dict[Path, Leaf]:
     return leaves(payload(reply.result)[1]) if reply and not reply.refusal else {}
 
 
-def _words(lab: Lab, tool: str, path: Path) -> list[str]:
-    """The values that the tool's output schema allows there."""
-    root = dig(lab.server.tools, tool, "outputSchema")
+def _words(lab: Lab, proposal: Json, path: Path, **waiting: object) -> list[str]:
+    """A table must hold every outcome: those of the schema, or else those of disturbed calls."""
+    root = dig(lab.server.tools, proposal["tool"], "outputSchema")
     schema = plain(root, root)
     for name in path:
         schema = plain(dig(schema, "properties", str(name)), root)
-    listed = schema.get("enum")
-    return [each for each in listed if isinstance(each, str)] if isinstance(listed, list) else []
+    if isinstance(schema.get("enum"), list):
+        return [each for each in schema["enum"] if isinstance(each, str)]
+    replies = []
+    for nudge in (
+        lambda: lab.tmux(["kill-pane", "-t", lab.target["pane"]]),
+        lambda: lab.sandbox.ask("stop_tmux"),
+    ):
+        lab.arrange("")
+        replies.append(ask(lab, proposal, nudge, **waiting))
+    return _said(path, *replies)
 
 
 def _flags(yes: Reply, no: Reply, same: str, opposite: str) -> Iterator[tuple[str, bool]]:
@@ -104,7 +112,8 @@ def run(lab: Lab, name: str, proposal: Json) -> Tried:
         if flag := next(_flags(late, good, _LATE, "completed|finished"), None):
             found.result["timed_out"] = flag[0]
         elif path := _outcome(late, good):
-            words = [*_said(path, good, bad, late), *_words(lab, proposal["tool"], path)]
+            words = _said(path, good, bad, late)
+            words += _words(lab, proposal, path, command="sleep 30", timeout=3)
             lateness = set(_said(path, late)) - set(_said(path, bad))
             tables["late"] = {w: w in lateness or bool(_LATE_WORD.search(w)) for w in words}
             found.result["timed_out"] = selector(path, "late")
@@ -192,14 +201,11 @@ def _add_outcomes(
     found: Found,
     tables: Json,
 ) -> None:
-    """A table must hold every word, so two more endings are brought about to hear theirs."""
-    more = []
-    if name == "wait_for_text":
-        more.append(ask(lab, proposal, text=_MARK, timeout=1))
-        remove = ["kill-pane", "-t", lab.target["pane"]]
-        more.append(ask(lab, proposal, lambda: lab.tmux(remove), text="zq8", timeout=2))
     came, never = _said(path, *replies)
-    words = [came, never, *_said(path, *more), *_words(lab, proposal["tool"], path)]
+    words = [came, never]
+    if name == "wait_for_text":  # text that is already there may have a word of its own
+        words += _said(path, ask(lab, proposal, text=_MARK, timeout=1))
+    words += _words(lab, proposal, path, text="zq8", channel="zq-quiet", timeout=3)
     if "found" not in found.result:
         tables["found"] = {
             word: bool(_FOUND_WORD.search(word))

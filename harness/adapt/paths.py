@@ -4,6 +4,7 @@ A key whose name says what it is wins over one that merely holds the right value
 is mapped as it stands, for the contract to find.
 """
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -55,6 +56,7 @@ FACTS = {
 }
 # No other fact has the same value by chance, so these can be found under any key.
 _DISTINCT = {*SIGILS, "session_name", "window_name", "layout", "pid", "tty"}
+_INSIDE = {"session": ("window", "pane"), "window": ("pane",)}
 _DECODERS = {bool: ("", "flag"), int: ("", "integer"), str: ("",)}
 _PLAIN_KEY = re.compile(r"[\w -]{1,64}")
 _MOST_LEAVES = 5000
@@ -66,6 +68,7 @@ class Leaf(NamedTuple):
     value: Any
     key: str  # in snake case
     owner: str  # the entity that the enclosing object describes
+    mixed: bool = False  # it names a smaller one too, which a key such as `active` may be about
 
 
 @dataclass
@@ -97,21 +100,22 @@ def entity_of(value: Any) -> str:
 def leaves(root: Any, owner: str = "", every_item: bool = False) -> dict[Path, Leaf]:
     """The values in a reply. A place in a list is no address, unless the list has just one item."""
 
-    def walk(value: Any, path: Path, key: str, owner: str) -> Iterator[tuple[Path, Leaf]]:
+    def walk(path: Path, leaf: Leaf) -> Iterator[tuple[Path, Leaf]]:
+        value = leaf.value
         if isinstance(value, dict):
-            named = next((each for each in SIGILS if key in (each, f"{each}s")), owner)
+            named = next((each for each in SIGILS if leaf.key in (each, f"{each}s")), leaf.owner)
+            owner = entity_of(value.get("id")) or named
+            ids = {snake(key).removesuffix("_id") for key, each in value.items() if entity_of(each)}
+            mixed = "id" not in ids and not ids.isdisjoint(_INSIDE.get(owner, ()))
             for name in filter(_PLAIN_KEY.fullmatch, value):
-                inner = entity_of(value.get("id")) or named
-                yield from walk(value[name], (*path, name), snake(name), inner)
+                yield from walk((*path, name), Leaf(value[name], snake(name), owner, mixed))
             return
-        yield path, Leaf(value, key, owner)
+        yield path, leaf
         if isinstance(value, list) and (every_item or len(value) == 1):
             for index, item in enumerate(value):
-                yield from walk(item, (*path, index), key, owner)
+                yield from walk((*path, index), leaf._replace(value=item))
 
-    return dict(
-        pair for _, pair in zip(range(_MOST_LEAVES), walk(root, (), "", owner), strict=False)
-    )
+    return dict(itertools.islice(walk((), Leaf(root, "", owner)), _MOST_LEAVES))
 
 
 def selector(path: Path, decoder: str = "") -> str:
@@ -145,7 +149,8 @@ def truth_of(state: State, row: Json) -> Json:
 
 
 def is_key_of(name: str, leaf: Leaf) -> bool:
-    return any(re.fullmatch(_KEYS[name], key) for key in (leaf.key, f"{leaf.owner}_{leaf.key}"))
+    keys = [leaf.key] if leaf.mixed else [leaf.key, f"{leaf.owner}_{leaf.key}"]
+    return any(re.fullmatch(_KEYS[name], key) for key in keys)
 
 
 def find_facts(samples: list[tuple[Any, Json]], about: str, names: list[str]) -> Found:
@@ -160,7 +165,7 @@ def find_facts(samples: list[tuple[Any, Json]], about: str, names: list[str]) ->
             found.doubts += filter(None, [doubt])
     for path, leaf in seen[0][0].items():
         is_handle = leaf.key in ("generation", "handle") and isinstance(leaf.value, str)
-        if is_handle and leaf.owner == about and about in found.result:
+        if is_handle and leaf.owner == about and not leaf.mixed and about in found.result:
             found.result.setdefault(f"{about}_handle", selector(path))
     return found
 

@@ -73,9 +73,7 @@ def _in_json(root: Any, about: str, real: Json) -> tuple[str, set[str], Found] |
     where, own = selector(best[0]), selector(best[1])
     ids = [(row, next(iter(find(own, row, {})), None)) for row in find(where, root, {})]
     samples = [(row, real[id]) for row, id in ids if isinstance(id, str) and id in real]
-    # Rows that repeat an id are about something smaller, and so is a key such as `active`.
-    owner = about if len(samples) == len({truth[about] for _, truth in samples}) else "pane"
-    found = paths.find_facts(samples, owner, FACTS[about]) if samples else Found()
+    found = paths.find_facts(samples, about, FACTS[about]) if samples else Found()
     found.result = {about: own, **{k: v for k, v in found.result.items() if k != about}}
     return where, {str(id) for _, id in ids}, found
 

@@ -3,12 +3,13 @@
 import contextlib
 
 from harness.adapt import outcomes, readings
-from harness.adapt.lab import Reply
+from harness.adapt.lab import Lab, Reply
 from harness.adapt.search import TRIALS, NotFound, Search, request_of, roles_in
 from harness.adapt.tools import argument_names
 from harness.adapt.trial import Rejected, Tried, read_with
 from harness.catalog.contracts import operations
 from harness.files import Json
+from harness.mapping.selectors import problem_with
 from harness.mapping.support import drift, too_old
 
 _FRAME = ("payload", "rows", "within", "next_page")  # where in a reply the fields are
@@ -41,8 +42,8 @@ def revise(search: Search, name: str, loaded: Json) -> Tried:
     if not drifted:
         with contextlib.suppress(Rejected):
             tried = TRIALS[name](lab, name, request)
-    reply = _accepted_reply(search, request)
-    if reply is None:
+    replies = _accepted_replies(lab, request)
+    if not replies:
         try:
             tried = search.find(
                 name, old["tool"], lambda new: [_nearest(search, request, new), new]
@@ -51,19 +52,21 @@ def revise(search: Search, name: str, loaded: Json) -> Tried:
             if drifted:
                 raise
             return Tried(old)  # it may be the server's fault, and the contract will say
-        reply = _accepted_reply(search, tried.mapping)
+        replies = _accepted_replies(lab, tried.mapping)
     new = tried.mapping if tried else derived(name, lab.mapped) or request
-    if reply is None or new.get("tool") != reply.mapping["tool"]:
-        return Tried(new)
-    return Tried(_merged(name, old, new, reply), tried.doubts if tried else [])
+    if new.get("tool") != replies[0].mapping["tool"]:
+        new = request
+    moved = _moved_elsewhere(lab, name, old, replies[0])
+    new = {**new, "result": {**moved, **new.get("result", {})}}
+    return Tried(_merged(name, old, new, replies), tried.doubts if tried else [])
 
 
-def _accepted_reply(search: Search, mapping: Json) -> Reply | None:
+def _accepted_replies(lab: Lab, mapping: Json) -> list[Reply]:
     def sent(each: Json) -> tuple[str, Json]:
         return each["tool"], {k: v for k, v in each.get("arguments", {}).items() if v != "{page}"}
 
-    same = (each for each in search.lab.replies if sent(each.mapping) == sent(mapping))
-    return next((each for each in same if not each.refusal), None)
+    same = (each for each in lab.replies if sent(each.mapping) == sent(mapping))
+    return [each for each in same if not each.refusal]
 
 
 def _nearest(search: Search, old: Json, new: Json) -> Json:
@@ -84,17 +87,30 @@ def _nearest(search: Search, old: Json, new: Json) -> Json:
     return {**old, "tool": new["tool"], "arguments": arguments, "tables": tables}
 
 
-def _merged(name: str, old: Json, new: Json, reply: Reply) -> Json:
+def _moved_elsewhere(lab: Lab, name: str, old: Json, reply: Reply) -> Json:
+    """The paths at which other operations now find this one's fields, if they work here too."""
+    moved = {}
+    for other in lab.mapped.values():
+        shared = {k: v for k, v in other.get("result", {}).items() if k in old.get("result", {})}
+        plain = {field: path for field, path in shared.items() if not problem_with(path, {})}
+        moved |= {
+            field: plain[field] for field in read_with(name, {**old, "result": plain}, reply).fields
+        }
+    return moved
+
+
+def _merged(name: str, old: Json, new: Json, replies: list[Reply]) -> Json:
+    reply = replies[0]
     request = {key: reply.mapping[key] for key in ("tool", "arguments")}
     used = str(request["arguments"])
     asked = {k: v for k, v in reply.mapping.get("tables", {}).items() if f"|{k}}}" in used}
     mapping = {**old, **request, "tables": {**old.get("tables", {}), **asked}}
-    if not _unreadable(name, mapping, new, reply):
+    if not _unreadable(name, mapping, new, replies):
         return mapping
     mapping = {k: v for k, v in mapping.items() if k not in _FRAME}
     mapping |= {key: new[key] for key in _FRAME if key in new}
     mapping["result"] = dict(old.get("result", {}))
-    for field in _unreadable(name, mapping, new, reply):
+    for field in _unreadable(name, mapping, new, replies):
         if field in new.get("result", {}):
             mapping["result"][field] = selector = new["result"][field]
             table = selector.rpartition(" | ")[2]
@@ -104,13 +120,15 @@ def _merged(name: str, old: Json, new: Json, reply: Reply) -> Json:
     return mapping
 
 
-def _unreadable(name: str, mapping: Json, new: Json, reply: Reply) -> set[str]:
+def _unreadable(name: str, mapping: Json, new: Json, replies: list[Reply]) -> set[str]:
     """The fields that the mapping no longer finds. One that is found and wrong is the server's."""
-    answer, types = read_with(name, mapping, reply), operations()[name].result["properties"]
+    answer, *later = (read_with(name, mapping, each) for each in replies)
+    types = operations()[name].result["properties"]
     if "rows" in mapping and not answer.rows:
         return set(mapping.get("result", {}))
     read = {field for each in (answer.fields, *answer.rows) for field in each}
-    return {
+    unknown_words = {each.name for other in later for each in other.unread if each.found}
+    return unknown_words | {
         each.name
         for each in answer.unread
         if each.name not in read

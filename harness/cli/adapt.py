@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,6 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    os.environ.pop("GITHUB_STEP_SUMMARY", None)  # the runs that validate drafts are no job's result
     outcome = _check(args) if args.check else _draft(args)
     if args.json:
         print(json.dumps(outcome.to_json(), indent=2))

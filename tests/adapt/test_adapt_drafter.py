@@ -1,0 +1,137 @@
+"""The drafter, with no agent and no known surface to lean on."""
+
+import json
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from harness.adapt.paths import find_facts
+from harness.catalog.ports import find_port, load_port
+
+
+def surface_of(folder):
+    return tomllib.loads((Path(folder) / "port.toml").read_text())["surface"]
+
+
+@pytest.fixture(scope="module")
+def drafted(conform_once, unknown_server):
+    usage = "Set REFERENCE_SOCKET, and REFERENCE_TOOLS to read or all."
+    helps = (
+        "__main__.py",
+        "import sys\n",
+        f"import sys\n'--help' in sys.argv and sys.exit('{usage}')\n",
+    )
+    words = ["--server", unknown_server(helps), "--without", "all", "--out", "my adapter", "--json"]
+    finished = conform_once("adapt", *words)
+    assert finished.status == 0, finished.stdout + finished.stderr
+    return json.loads(finished.stdout)
+
+
+def test_it_maps_what_tmux_confirms_and_names_the_rest(drafted):
+    assert (drafted["status"], drafted["unmapped"]) == ("partial", ["paste"])
+    assert [problem.split(":")[0] for problem in drafted["problems"]] == ["paste is left out"]
+    assert "paste" in drafted["note"]
+    folder = Path(drafted["adapter"])
+    assert sorted(path.name for path in folder.parent.iterdir()) == ["my adapter"]
+    run = json.loads((Path(drafted["run"]) / "run.json").read_text())
+    assert [cell["outcome"] for cell in run["cells"]] == ["pass", "pass"]
+    assert all((Path(drafted["run"]) / cell["recording"]).is_file() for cell in run["cells"])
+    assert run["cells"][0]["rerun"][2] == str(folder)
+
+
+def test_it_finds_what_the_servers_author_declares(drafted):
+    ours, theirs = (
+        load_port(Path(drafted["adapter"])).surfaces[0],
+        find_port("reference").surfaces[0],
+    )
+    assert ours["launch"]["env"] == theirs["launch"]["env"]
+    assert ours["conventions"] == theirs["conventions"]
+    for name in ("run", "list_panes", "wait_for_text"):
+        (call,), (wanted,) = (each["operations"][name]["calls"] for each in (ours, theirs))
+        assert call == wanted
+
+
+def test_the_adapter_runs_alone_and_passes_scenarios_it_was_not_tried_on(drafted, conform):
+    chosen = ("listing/many-panes", "run/status*", "screen/history", "effect/buffer")
+    scenarios = [word for each in chosen for word in ("--scenario", each)]
+    finished = conform("run", drafted["adapter"], "--jobs", "1", *scenarios)
+    assert finished.status == 0, finished.stdout
+    assert {cell["outcome"] for cell in finished.run["cells"]} == {"pass"}
+
+
+def test_wrong_answers_are_mapped_as_they_stand(adapt, conform, unknown_server):
+    faults = ("wrong-status", "pretends-to-kill", "wrong-pane")
+    ignores_directory = ("tools.py", "*start, *words", "*words")
+    server = unknown_server(ignores_directory, faults=faults)
+    status, said = adapt("--server", server, "--out", "adapter")
+    assert (status, said["status"]) == (1, "partial")
+    mapped = surface_of(said["adapter"])["operations"]
+    assert mapped["run"]["result"]["exit_status"] == "$.exit_status"
+    assert mapped["split"]["result"]["pane"] == "$.pane"
+    assert mapped["kill_pane"]["tool"] == "kill"
+    assert "{directory}" in mapped["create_session"]["arguments"].values()
+    doubted = {each.split()[0] for each in said["problems"] if "mapped as it answers" in each}
+    assert doubted >= {"run", "split", "kill_pane", "create_session"}
+    assert any("fails reply.subject" in each for each in said["problems"])
+
+
+def test_a_server_unlike_any_port(adapt, python, bwrap):
+    server = f"{python} {shlex.quote(str(Path(__file__).with_name('prose_server.py')))}"
+    status, said = adapt("--server", server, "--out", "adapter")
+    assert status == 0, said
+    surface = surface_of(said["adapter"])
+    assert surface["launch"] == {
+        "args": ["--allow-destroy"],
+        "protocol": "2024-11-05",
+        "socket_name": "default",
+        "borrows_tmux": True,
+    }
+    mapped = surface["operations"]
+    assert mapped.keys() >= {
+        "create_session",
+        "capture",
+        "kill_session",
+        "kill_window",
+        "kill_pane",
+    }
+    assert (mapped["list_panes"]["payload"], mapped["list_sessions"]["payload"]) == (
+        "lines",
+        "embedded",
+    )
+    assert mapped["list_sessions"]["result"] == {"session": "$.id", "session_name": "$.label"}
+    assert mapped["split"]["tables"] == {"sides": {"right": True, "below": False}}
+    assert mapped["split"]["result"] == {"pane": "$ | pane_id"}
+    assert "send_keys is left out: sendText always presses Enter." in said["problems"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "paths", "doubts"),
+    [
+        ({"width": 24, "height": 57}, {"width": "$.width", "height": "$.height"}, 2),
+        ({"paneId": "%1", "echo": "%7"}, {"pane": "$.paneId"}, 1),
+        ({"pane_id": "%1", "new_pane_id": "%7"}, {"pane": "$.new_pane_id"}, 0),
+        (
+            {"size": "57x24", "count": 57},
+            {"width": "$.size | width", "height": "$.size | height"},
+            0,
+        ),
+        ({"source": {"pane_id": "%1"}, "all": ["%1", "%7"]}, {}, 0),
+        ({"the pane": {"id": "%7"}}, {"pane": '$["the pane"].id'}, 0),
+    ],
+)
+def test_a_keys_name_outranks_a_value_that_happens_to_be_right(reply, paths, doubts):
+    truth = {"pane": "%7", "width": 57, "height": 24}
+    found = find_facts([(reply, truth)], "pane", list(truth))
+    assert (found.result, len(found.doubts)) == (paths, doubts)
+
+
+def test_a_key_that_may_be_about_the_pane_is_not_taken_for_the_windows():
+    truth = {"window": "@1", "window_active": True}
+    about_a_window = {"window": "@1", "active": True}
+    for reply, fields in (
+        (about_a_window, list(truth)),
+        ({**about_a_window, "pane": "%1"}, ["window"]),
+    ):
+        assert list(find_facts([(reply, truth)], "window", list(truth)).result) == fields

@@ -1,0 +1,147 @@
+"""Existing adapters: checking one, revising one, and never losing one."""
+
+import difflib
+import shutil
+
+import pytest
+
+from harness.paths import PACKAGE
+
+RENAMES = (
+    ("tools.py", "def press_key(", "def press_special_key("),
+    ("tools.py", "pane: str, width: int", "pane: str, columns: int"),
+    ("tools.py", "str(width)", "str(columns)"),
+    ("tools.py", '"exit_status"', '"exitCode"'),
+    ("tmux.py", '"path": "pane_current_path"', '"cwd": "pane_current_path"'),
+    ("tools.py", "def signal_channel(", "def unrelated("),
+    ("tools.py", "Signal a channel.", "Something else."),
+)
+
+
+@pytest.fixture
+def previous(tmp_path):
+    folder = tmp_path / "old"
+    shutil.copytree(PACKAGE / "reference/surfaces", folder / "surfaces")
+    (folder / "port.toml").write_text('# Ours.\nname = "mine"\n')
+    return folder
+
+
+def edit(folder, old, new):
+    path = folder / "surfaces/1.toml"
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_revision_changes_only_the_lines_that_must_change(adapt, previous, unknown_server):
+    edit(previous, 'tool = "press_key"', '# One key.\ntool = "press_key"  # not text')
+    edit(previous, 'tool = "signal_channel"', 'tool = "signal_channel"  # wakes waiters')
+    path = previous / "surfaces/1.toml"
+    before = path.read_text()
+    status, said = adapt("--server", unknown_server(*RENAMES), "--out", previous)
+    assert (status, said["unmapped"]) == (0, ["signal_channel"])
+    changes = difflib.ndiff(before.splitlines(), path.read_text().splitlines())
+    assert {line for line in changes if line[0] in "+-" and line[2:]} == {
+        '- path = "$.path"',
+        '+ path = "$.cwd"',
+        '- arguments = { pane = "{pane.id}", width = "{width}" }',
+        '+ arguments = { pane = "{pane.id}", columns = "{width}" }',
+        '- exit_status = "$.exit_status"',
+        '+ exit_status = "$.exitCode"',
+        '- tool = "press_key"  # not text',
+        '+ tool = "press_special_key"  # not text',
+        "- [operations.signal_channel]",
+        '- tool = "signal_channel"  # wakes waiters',
+        '- arguments = { channel = "{channel}" }',
+        "+ # wakes waiters",
+    }
+    assert (previous / "surfaces/1.toml.bak").read_text() == before
+    assert (previous / "port.toml").read_text().startswith('# Ours.\nname = "mine"\n')
+
+
+def test_only_what_changed_in_a_base_is_overridden(adapt, previous, unknown_server):
+    newer = 'extends = "1"\nsince = "2"  # the rewrite\n'
+    (previous / "surfaces/2.toml").write_text(newer)
+    before = contents(previous)
+    words = ["--previous", previous, "--out", "new"]
+    status, said = adapt("--server", unknown_server(*RENAMES[:1], *RENAMES[-2:]), *words)
+    assert (status, said["status"]) == (0, "clean")
+    revised = (previous.with_name("new") / "surfaces/2.toml").read_text()
+    assert revised.startswith(newer)
+    assert sorted(filter(None, revised.removeprefix(newer).splitlines())) == [
+        "[gaps]",
+        "[operations.press_key]",
+        'arguments = { pane = "{pane.id}", key = "{key}" }',
+        'result = { pane = "$.pane" }',
+        'signal_channel = "no tool seems to do it"',
+        'tool = "press_special_key"',
+    ]
+    assert contents(previous) == before
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "exit_status", "status", "problem"),
+    [
+        ("[launch]", "[launch]", 0, "clean", None),
+        ("[launch]", "[launch", 2, "invalid", "not valid TOML"),
+        ('tool = "press_key"', 'tool = "press"', 2, "invalid", "no tool 'press'"),
+        ('left = "$.left"', 'left = "$.x"', 2, "invalid", "nothing at $.x"),
+        ('TOOLS = "all"', 'TOOLS = "most"', 2, "invalid", "it must be all or read"),
+        ('left = "$.left"', 'left = "$.width"', 1, "partial", "fails reply.facts"),
+    ],
+)
+def test_check_tells_the_three_apart_and_writes_nothing_there(
+    adapt, previous, unknown_server, old, new, exit_status, status, problem
+):
+    edit(previous, old, new)
+    before = contents(previous)
+    got, said = adapt("--check", previous, "--server", unknown_server(), "--out", "run")
+    assert (got, said["status"]) == (exit_status, status)
+    assert any(problem in each for each in said["problems"]) if problem else not said["problems"]
+    assert contents(previous) == before
+
+
+def test_a_server_that_does_not_start_costs_no_adapter(adapt, previous, bwrap):
+    before = contents(previous)
+    status, said = adapt("--server", "sh -c 'echo no licence >&2'", "--out", previous)
+    assert (status, said["status"], said["adapter"]) == (3, "invalid", None)
+    assert "no licence" in said["problems"][0]
+    assert contents(previous) == before
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--isolation", "none"], "needs a sandbox"),
+        (["--agent", "no-such-agent"], "'no-such-agent' was not found"),
+        (["--without", "pyy"], "Did you mean 'py'"),
+        (["--previous", "."], "holds no port.toml"),
+        (["--previous", PACKAGE / "reference"], "already holds an adapter"),
+        (["--check", "old", "--agent", "sh"], "takes no --agent"),
+        (["--check", "old"], "--out is the run's folder"),
+        (["--server", "./absent"], "was not found"),
+    ],
+)
+def test_wrong_usage_is_explained(conform, previous, bwrap, words, message):
+    before = contents(previous)
+    finished = conform("adapt", "--server", "true", "--out", "old", *words)
+    assert (finished.status, finished.stdout) == (2, "")
+    assert message in finished.stderr
+    assert contents(previous) == before
+
+
+def test_auto_never_falls_back_to_no_sandbox(monkeypatch, tmp_path, capsys):
+    from harness.cli.main import main
+    from harness.errors import SandboxError
+    from harness.sandbox.choose import backend_named
+
+    for name in ("bwrap", "docker"):
+        monkeypatch.setattr(backend_named(name), "unavailable", lambda _: SandboxError("Not here."))
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    mark = tmp_path / "ran"
+    assert main(["adapt", "--server", f"touch {mark}", "--out", str(tmp_path / "out")]) == 3
+    assert "needs a sandbox" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
