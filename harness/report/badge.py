@@ -46,7 +46,9 @@ def _message(run: Run) -> tuple[str, str]:
         return caveat, "grey"
     if faults["known"]:
         return count(faults["known"], "known failure"), "amber"
-    return "passing" + f", {count(faults['warn'], 'warning')}" * bool(faults["warn"]), "green"
+    gaps = sum(cell["outcome"] == "unsupported" for cell in run["cells"])
+    but = [count(faults["warn"], "warning")] * bool(faults["warn"])
+    return ", ".join(["passing", *but, *[f"{gaps} unsupported"] * bool(gaps)]), "green"
 
 
 def _caveat(run: Run) -> str:

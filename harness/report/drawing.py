@@ -3,7 +3,7 @@
 from harness.recording import Recording
 from harness.report import screen
 from harness.report.replay import disclosure, frames_of
-from harness.report.summary import SIGNS, by_area, score, standing_of
+from harness.report.summary import SIGNS, by_area, cautions_of, score
 from harness.report.svg import CHAR, LINE, columns, document, fit, rect, text, wrap
 from harness.results import Run
 
@@ -26,7 +26,7 @@ def matrix_svg(run: Run) -> str | None:
         return None
     names = [
         fit(" ".join([each["port"], each["version"], "tmux", each["tmux"]]), 48)
-        + (f" ({standing})" if (standing := standing_of(each)) else "")
+        + (f" ({standing})" if (standing := cautions_of(each)) else "")
         for each in run["subjects"]
     ]
     parts = [text(_MARGIN, _MARGIN + row * _ROW + 3, name) for row, name in enumerate(names, 1)]

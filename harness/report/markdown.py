@@ -10,6 +10,7 @@ from harness.report.summary import (
     SIGNS,
     Fault,
     by_area,
+    cautions_of,
     clause_of,
     findings_of,
     headline,
@@ -17,7 +18,6 @@ from harness.report.summary import (
     rerun_of,
     score,
     served_before,
-    standing_of,
     summary_of,
     verdict_of,
 )
@@ -33,7 +33,7 @@ def matrix_table(run: Run) -> str:
     grid = by_area(run)
     rows = []
     for subject in run["subjects"]:
-        standing = standing_of(subject)
+        standing = cautions_of(subject)
         name = plain(f"{subject['port']} {subject['version']}") + f" **({standing})**" * bool(
             standing
         )

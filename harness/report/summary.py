@@ -197,6 +197,12 @@ def standing_of(subject: Subject) -> str:
     return "" if subject.get("origin") in ("registry", "repository") else "local build"
 
 
+def cautions_of(subject: Subject) -> str:
+    """All that a row of the matrix must say of itself."""
+    exposed = "not isolated" * (subject["isolation"] == "none" and "error" not in subject)
+    return ", ".join(filter(None, [standing_of(subject), exposed]))
+
+
 def only(run: Run, names: Iterable[str]) -> Run:
     """The part of a run that is about these ports, each given as PORT or PORT@VERSION."""
     names = set(names)

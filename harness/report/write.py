@@ -16,13 +16,8 @@ _JOB_SUMMARY_BYTES = 2**20  # GitHub drops the whole of a larger one
 
 def write_reports(run: Run, folder: Path, out: Path, progress: Progress) -> None:
     """`folder` holds the run's recordings."""
-    # The badges go first: one that an earlier run left must not outlive a failure below.
-    drawn = badges(run)
-    for name, svg in drawn.items():
+    for name, svg in badges(run).items():
         write_atomic(out / "badges" / name, svg)
-    for path in out.glob("badges/*.svg"):
-        if path.name not in drawn:
-            path.unlink()
     write_atomic(out / "junit.xml", junit_xml(run))
     write_atomic(out / "summary.md", summary(run))
     write_atomic(out / "index.html", page(run, folder, progress))

@@ -106,6 +106,7 @@ def poisoned(edited, conform):
             cell["rerun"].append(HOSTILE)
 
     folder = edited("hostile", change=poison)
+    shutil.rmtree(folder / "badges")
     assert conform("report", folder).status == 0
     return folder
 

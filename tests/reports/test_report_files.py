@@ -63,6 +63,13 @@ def test_the_matrix_in_markdown_marks_a_port_that_did_not_run(mixed):
     assert "✓" not in row
 
 
+def test_a_run_with_no_sandbox_says_so(edited, conform):
+    folder = edited("sound", change=lambda run: run["subjects"][0].update(isolation="none"))
+    conform("report", folder)
+    for name in ("summary.md", "index.html"):
+        assert "not a port, not isolated" in (folder / name).read_text()
+
+
 def as_release(run, port):
     """No test may show a fixture as a port, so this run is never written anywhere."""
     run = only(run, [port])
@@ -102,6 +109,7 @@ def test_only_a_whole_run_of_a_release_is_passing(mixed, of_subject, of_run, wor
         ("fail", ("1 failure", "red")),
         ("known", ("1 known failure", "amber")),
         ("warn", ("passing, 1 warning", "green")),
+        ("unsupported", ("passing, 1 unsupported", "green")),
         ("error", ("incomplete", "grey")),
         ("blocked", ("incomplete", "grey")),
     ],

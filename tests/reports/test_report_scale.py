@@ -77,8 +77,9 @@ def test_ten_thousand_cells_fit_and_every_replay_opens(mixed, visit, tmp_path):
 def test_what_does_not_fit_is_packed_and_then_left_out(mixed, visit, tmp_path, monkeypatch):
     for name in ("PLAIN_BYTES", "_PACK_BYTES"):
         monkeypatch.setattr(packing, name, 1)
-    whole = page(mixed.run, mixed.folder, silent)
-    monkeypatch.setattr(packing, "MOST_BYTES", len(whole) - 15_000)
+    whole = page(mixed.run, mixed.folder, silent).encode().partition(b"<main>")[2]
+    but_two_packs = whole.rsplit(b"<div data-pack", 2)[0]
+    monkeypatch.setattr(packing, "MOST_BYTES", len(but_two_packs))
     said = []
     (tmp_path / "index.html").write_text(page(mixed.run, mixed.folder, said.append))
     assert "has no room for" in said[0]

@@ -41,7 +41,8 @@ def exhibit(evidence: Evidence, recording: Recording | None) -> Exhibit:
     shown = Exhibit()
     expected, actual = evidence.get("expected"), evidence.get("actual")
     if "expected" in evidence:
-        shown.expected, shown.actual = _compared(_spelt(expected), _spelt(actual))
+        short = all(len(brief(each)) <= 60 for each in (expected, actual))
+        shown.expected, shown.actual = _compared(_spelt(expected, short), _spelt(actual, short))
     disputed = set(_leaves(expected)) ^ set(_leaves(actual))
     shown.request = _message(evidence.get("request"), recording, disputed)
     shown.reply = _message(evidence.get("reply"), recording, disputed)
@@ -59,13 +60,11 @@ def exhibit(evidence: Evidence, recording: Recording | None) -> Exhibit:
     return shown
 
 
-def _spelt(value: Any) -> list[str]:
+def _spelt(value: Any, short: bool) -> list[str]:
     """In JSON, so that a trailing space or a number in a string can be seen."""
     if isinstance(value, str) and "\n" in value:
         return [brief(line, _LONGEST_LINE) for line in value.splitlines(keepends=True)]
-    if len(flat := brief(value, _LONGEST_LINE)) <= 60 or isinstance(value, str):
-        return [flat]
-    return _indented(value)
+    return [brief(value)] if short else _indented(value)
 
 
 def _indented(value: Any) -> list[str]:
@@ -176,7 +175,7 @@ def _described(state: Mapping[str, Any]) -> Iterator[str]:
         for name, text in state.get(key, {}).items():
             yield f"{title} {name}: {brief(text, 200)}"
     ours = [each for each in objects(state.get("processes")) if each.get("owner") == "server"]
-    yield from (f"server's child: {fold(str(each.get('command')), 160)}" for each in ours[1:])
+    yield from (f"server's process: {fold(str(each.get('command')), 160)}" for each in ours[1:])
     if "decoy" in state:
         yield from (f"other tmux: {line}" for line in _described(state["decoy"]))
 
@@ -189,8 +188,8 @@ def _changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _excerpt(lines: list[Line]) -> list[Line]:
-    """At most _MOST_LINES: those that matter with their neighbours, and then the first."""
-    if len(lines) <= _MOST_LINES:
+    """About _MOST_LINES: those that matter with their neighbours, and then the first."""
+    if len(lines) <= _MOST_LINES + 5:
         return lines
     telling = [n for n, line in enumerate(lines) if line.kind or any(m for _, m in line.parts)]
     near = [n for at in telling[:_MOST_LINES] for n in range(at - 2, at + 3) if 0 <= n < len(lines)]

@@ -66,7 +66,7 @@ def _spelling(name: str, release: Release) -> Spelling:
         arguments=[pair for call in calls for pair in pairs_of(call.get("arguments"))],
         result=[pair for call in calls for pair in _result(call)],
         conventions=[
-            *(pair for pair in pairs_of(surface.get("conventions")) if pair[0] in bearing),
+            *sorted(pair for pair in pairs_of(surface.get("conventions")) if pair[0] in bearing),
             *(pair for pair in pairs_of(mapping) if pair[0] == "minimum_tmux"),
         ],
     )
