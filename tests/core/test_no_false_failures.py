@@ -1,0 +1,73 @@
+"""Behaviour that real servers showed, and that the harness must not hold against them."""
+
+import json
+
+import pytest
+
+from harness.judge import judge
+from harness.mutants.base import Editor
+
+BACKGROUND_JOB = """
+title = "A job that outlives its parent is waited for"
+
+[[steps]]
+tmux = ["new-session", "-d", "-s", "work"]
+as = "work"
+
+[[steps]]
+op = "run"
+expect = { arguments = ["late"] }
+args.pane = "work"
+args.command = "( (i=0; while [ $i -lt 99999 ]; do i=$((i+1)); done; record-args late) & )"
+"""
+
+
+@pytest.fixture(scope="module")
+def played(conform_once, fixture_port):
+    names = ("effect/missing-directory-split", "run/long-output-screen")
+    words = (word for name in names for word in ("--scenario", name))
+    return conform_once("run", fixture_port(own_process=True), *words, "--jobs", 1)
+
+
+def summaries(recording, clause):
+    (result,) = (each for each in judge(recording) if each["clause"] == clause)
+    return [finding["summary"] for finding in result.get("findings", [])]
+
+
+def test_a_surface_can_ask_for_a_process_for_each_scenario(played):
+    logs = [played.recording(cell["scenario"])["servers"][0] for cell in played.run["cells"]]
+    assert [log.get("reused_after") for log in logs] == [None, None]
+
+
+def test_a_summary_does_not_depend_on_where_the_sandbox_is(played):
+    edit = Editor(played.recording("effect/missing-directory-split"))
+    with edit.message(edit.call("split").exchanges[-1].reply_line) as reply:
+        reply["result"] = {"content": []}
+    home = edit.recording["places"]["home"]
+    moved = json.loads(json.dumps(edit.recording).replace(home, "/a/much/deeper" * 5 + home))
+    (summary,) = summaries(edit.recording, "call.refused")
+    assert "<project>/missing" in summary
+    assert summaries(moved, "call.refused") == [summary]
+
+
+@pytest.mark.parametrize(
+    ("first_line", "failures"),
+    [
+        ("[98 lines omitted]", []),
+        ("Done.", ['the output of "seq 1 100" is cut short and does not say so']),
+    ],
+)
+def test_a_cut_may_be_declared_in_the_text_beside_a_structured_result(played, first_line, failures):
+    edit = Editor(played.recording("run/long-output-screen"))
+    edit.recording["surface"]["conventions"]["cut_notice"] = "[[]* lines omitted]"
+    with edit.message(edit.call("run").exchanges[-1].reply_line) as reply:
+        reply["result"]["structuredContent"]["output"] = "99\n100"
+        reply["result"]["content"] = [{"type": "text", "text": f"{first_line}\n99\n100"}]
+    assert summaries(edit.recording, "run.output") == failures
+
+
+def test_a_background_job_is_seen_to_its_end(conform, tmp_path):
+    (tmp_path / "job.toml").write_text(BACKGROUND_JOB)
+    done = conform("run", "reference", "--scenario", "job.toml", "--jobs", 1)
+    assert done.status == 0, done.stdout
+    assert "witness.arguments" in done.clauses("pass")
