@@ -49,9 +49,10 @@ def _relay(container: Container, terminal: bool) -> None:
     connection.settimeout(None)
     watched = [0, connection.fileno()]
     while True:
-        if terminal and size != (size := shutil.get_terminal_size()):
+        if terminal and size != (now := shutil.get_terminal_size()):
+            size = now
             with contextlib.suppress(OSError):  # it may have ended already
-                engine().resize(container.name, height=size.lines, width=size.columns)
+                engine().resize(container.name, height=now.lines, width=now.columns)
         ready = select.select(watched, [], [], _RESIZE_SECONDS)[0]
         if connection.fileno() in ready:
             if not (data := connection.recv(1 << 16)):
