@@ -12,7 +12,7 @@ from harness.catalog.scenarios import all_scenarios
 from harness.errors import did_you_mean
 from harness.files import Json, read_toml
 from harness.recording import CellKey
-from harness.results import Result, Stale
+from harness.results import Outcome, Result, Stale
 from harness.schemas import invalid_key, validate_file
 from harness.subject import Port
 from harness.versions import release_matches, release_order
@@ -114,8 +114,13 @@ def names_nothing(entry: Json, other_scenarios: Iterable[str] = ()) -> str:
     return ""
 
 
-def cleared_cells(entry: Json, covered: list[Result]) -> list[CellKey]:
-    """The cells that make an entry stale, from the results of one release that it covers."""
+def cleared_cells(
+    entry: Json, covered: list[Result], counting: frozenset[Outcome] = frozenset({"pass"})
+) -> list[CellKey]:
+    """The cells that make an entry stale, from the results of one release that it covers.
+
+    `counting` is the outcomes of the entry's clause that may show the fault to be gone.
+    """
     if entry.get("intermittent"):
         return []
     named = set(fnmatch.filter(all_scenarios(), entry["scenario"]))
@@ -127,7 +132,7 @@ def cleared_cells(entry: Json, covered: list[Result]) -> list[CellKey]:
     cells: dict[str, list[Result]] = defaultdict(list)  # repeats count as one
     for result in covered:
         cells[result["cell"].partition("#")[0]].append(result)
-    return [results[0] for results in cells.values() if _is_clear(entry, results)]
+    return [results[0] for results in cells.values() if _is_clear(entry, results, counting)]
 
 
 def shows(entry: Json, result: Result) -> bool:
@@ -135,10 +140,10 @@ def shows(entry: Json, result: Result) -> bool:
     return result["clause"] == entry["clause"] and bool(shown & set(failures_of(entry)))
 
 
-def _is_clear(entry: Json, results: list[Result]) -> bool:
+def _is_clear(entry: Json, results: list[Result], counting: frozenset[Outcome]) -> bool:
     """Whether the cell had its chance to fail in this way, and did not."""
     if any(result["outcome"] in ("error", "blocked") for result in results):
         return False
     if own := {result["outcome"] for result in results if result["clause"] == entry["clause"]}:
-        return own == {"pass"}
+        return own <= counting and not any(shows(entry, result) for result in results)
     return all(result["outcome"] != "unsupported" for result in results)

@@ -11,7 +11,7 @@ from harness.catalog.contracts import clauses
 from harness.errors import InvalidFile
 from harness.files import Json, read_text
 from harness.recording import REVISIONS
-from harness.results import Result
+from harness.results import EXAMINED, Result
 from harness.subject import DEFAULT_TMUX, Port
 from harness.versions import release_order, tmux_order
 
@@ -69,7 +69,8 @@ def _limits_that_hold(port: Port, entry: Json, results: list[Result]) -> Json | 
         if not baseline.for_release([entry], port, version):
             continue
         mine = [r for r in results if r["version"] == version and baseline.covers(entry, r)]
-        if not (clear := baseline.cleared_cells(entry, mine)):
+        # A cell that now fails in another way counts too, since that gets a draft of its own.
+        if not (clear := baseline.cleared_cells(entry, mine, EXAMINED)):
             continue
         showing = [result for result in mine if baseline.shows(entry, result)]
         tmuxes = set(entry.get("tmux", [DEFAULT_TMUX])) | {result["tmux"] for result in showing}

@@ -3,6 +3,7 @@
 import tomllib
 
 import pytest
+import tomlkit
 
 from harness.catalog import baseline
 from harness.catalog.baseline_edit import DRAFT_REASON, revise
@@ -114,6 +115,13 @@ def test_pruning_narrows_and_keeps_other_entries_comments(fixture_port):
     ]
     assert "# About pasting.\n[[known]]" in edit.text
     assert "# inline" in edit.text
+
+
+def test_an_entry_whose_failure_became_another_is_replaced(fixture_port):
+    folder = fixture_port()
+    (folder / "known.toml").write_text(tomlkit.dumps({"known": [ENTRY]}))
+    edit = revise(find_port(str(folder)), [result("fail", "garbled")])
+    assert [entry["failure"] for entry in tomllib.loads(edit.text)["known"]] == ["garbled"]
 
 
 @pytest.mark.parametrize("name", port_names())
