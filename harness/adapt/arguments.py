@@ -11,6 +11,7 @@ from harness.files import Json
 
 ENTER = "(press_|send_|with_|append_|add_|auto_)?(enter|newline|return)|submit|execute"
 LITERAL = "literal(ly|_mode)?|as_text"
+_KIND = "kind|entity|(target_)?type"
 _REGEX = "(is_|use_)?regexp?"
 _TIMEOUT = "(max_)?(timeout|wait|deadline)(_(ms|millis|milliseconds|s|secs?|seconds))?|seconds"
 # For each argument of an operation: the parameters that may take it, likeliest first.
@@ -149,6 +150,9 @@ def _complete(operation: str, tool: Tool, bound: dict[str, Binding]) -> Iterator
     for pattern, value in switches.items():
         for parameter in _named(tool, pattern, "boolean"):
             values.setdefault(parameter.path, value)
+    for parameter in _named(tool, _KIND, "string"):
+        if parameter.schema.get("default") in ENTITIES or wanted.about in parameter.choices:
+            values.setdefault(parameter.path, _constant(operation, parameter))
     for reach in _reaches(tool) if operation == "capture_history" else [{}]:
         whole = {**values, **reach}
         missing = [each for each in tool.parameters if each.required and each.path not in whole]
@@ -191,7 +195,7 @@ def _constant(operation: str, parameter: Parameter) -> Any:
     target = next((each for each in ENTITIES if each in wanted.arguments["properties"]), "")
     if len(parameter.choices) == 1:
         return parameter.choices[0] if isinstance(parameter.choices[0], str | int) else None
-    if re.fullmatch("kind|entity|(target_)?type", word):
+    if re.fullmatch(_KIND, word):
         kind = target if len(parameter.path) > 1 else wanted.about
         return kind if kind in (parameter.choices or ENTITIES) else None
     if target and re.fullmatch("generation|handle", word):

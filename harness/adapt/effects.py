@@ -84,6 +84,8 @@ def kill(lab: Lab, name: str, proposal: Json) -> Tried:
     reply = accepted(ask(lab, proposal))
     doomed = {row["pane"] for row in rows_with(reply.before, about, lab.target[about])}
     gone = set(ids_of(reply.before, "pane")) - set(ids_of(reply.after, "pane"))
+    if gone and gone != doomed and about not in snake(str(proposal["tool"])):
+        raise Rejected(f"removes something other than one {about}")
     names = [about, *(["session_name"] if about == "session" else [])]
     found = facts_in(reply, lab.target, about, names, gone=True)
     doubt = f"tmux still has the {about}" if doomed - gone else "other panes went too"
@@ -153,5 +155,5 @@ def signal_channel(lab: Lab, name: str, proposal: Json) -> Tried:
     channel = f"zq-{lab.target.get('pid')}"  # tmux remembers a signal that nothing waited for
     lab.arrange(f"tmux wait-for {channel}; echo zq-woke; exec {IDLE}")
     reply = accepted(ask(lab, proposal, channel=channel))
-    woke = "zq-woke" in reply.after["screens"].get(lab.target["pane"], {}).get("visible", [])
+    woke = "zq-woke" in lab.shown()
     return _concluded(proposal, reply, Found(), "" if woke else "the waiter did not wake")

@@ -87,8 +87,9 @@ class Lab:
         self.tmux(["new-session", "-d", "-s", _KEEPER, IDLE])
 
     def look(self) -> State:
-        self.state = self.sandbox.ask("state")
-        return self.state
+        state: State = self.sandbox.ask("state")
+        self.state = state
+        return state
 
     def arrange(self, program: str = IDLE) -> None:
         """Hide the target where no default finds it, and give its neighbours other numbers."""
@@ -117,6 +118,11 @@ class Lab:
         pane, tty = self.target["pane"], self.target["tty"]
         with contextlib.suppress(SandboxError):  # a wrong guess may have removed the pane
             self.sandbox.ask("feed", pane=pane, tty=tty, text=text, wait=wait)
+
+    def shown(self) -> list[str]:
+        """The target's history and screen, as last seen."""
+        screen = self.state["screens"].get(self.target["pane"])
+        return screen["joined"] if screen else []
 
     def aim(self) -> Json:
         """The values of the placeholders that name the target."""

@@ -62,7 +62,8 @@ def find_launch(
                 return started.launch
     with Sandbox(environment) as sandbox:
         usage = _usage(sandbox, deadline)
-        started = _with_socket(sandbox, usage, known, deadline)
+        before = [each for each in settings.known_settings([{"launch": old}]) if each.is_socket]
+        started = _with_socket(sandbox, before + settings.stated_sockets(usage), known, deadline)
         started = _widened(sandbox, started, usage, known, deadline)
         for variable, value in old.get("env", {}).items():
             if variable not in started.launch.get("env", {}) and "{socket" not in value:
@@ -92,7 +93,9 @@ def _widened(
     return started
 
 
-def _with_socket(sandbox: Sandbox, usage: str, known: list[Setting], deadline: float) -> Started:
+def _with_socket(
+    sandbox: Sandbox, likely: list[Setting], known: list[Setting], deadline: float
+) -> Started:
     """The server on our socket; failing that, as it starts by itself."""
     tried: dict[Setting, Started] = {}
 
@@ -104,7 +107,7 @@ def _with_socket(sandbox: Sandbox, usage: str, known: list[Setting], deadline: f
                     return tried[setting]
         return None
 
-    if found := first_of(settings.stated_sockets(usage), {}):
+    if found := first_of(likely, {}):
         return found
     bare = _start(sandbox, {}, deadline)
     guesses = settings.usual_sockets(known, starts_bare=bare.opened)
@@ -155,7 +158,7 @@ def _socket_reached(lab: Lab, tools: list[Tool]) -> str:
             reply = lab.call(call, _AIM)
             if reply.exchange.response is None:
                 return ""
-            states = {"main": reply.after, "decoy": reply.after.get("decoy", {"rows": []})}
+            states: Json = {"main": reply.after, "decoy": reply.after.get("decoy", {"rows": []})}
             for socket, state in states.items():
                 made = any(row["session_name"] == _AIM["name"] for row in state["rows"])
                 if made or (not reply.refusal and f"zq-{socket}" in json.dumps(reply.result)):

@@ -85,7 +85,7 @@ def run(lab: Lab, name: str, proposal: Json) -> Tried:
     printing = "printf 'zq-%s\\n' 71 72"
     good = accepted(running(printing))
     found, conventions = echo_in(lab, good), {}
-    shown = good.after["screens"].get(lab.target["pane"], {}).get("joined", [])
+    shown = lab.shown()
     texts = [
         each for each in texts_in(good) if holds(each[1], _LINES) or (each[2] and each[0] != "$")
     ]

@@ -89,7 +89,7 @@ def _nearest(search: Search, old: Json, new: Json) -> Json:
 
 def _moved_elsewhere(lab: Lab, name: str, old: Json, reply: Reply) -> Json:
     """The paths at which other operations now find this one's fields, if they work here too."""
-    moved = {}
+    moved: Json = {}
     for other in lab.mapped.values():
         shared = {k: v for k, v in other.get("result", {}).items() if k in old.get("result", {})}
         plain = {field: path for field, path in shared.items() if not problem_with(path, {})}

@@ -76,7 +76,10 @@ class Search:
         fitting = [each for each in theirs if each and not drift({"calls": [each]}, self.listed)]
         tools = [tool for tool in self.tools if tool.name == first and not tool.fixed]
         tools += ranked(name, self.tools, {each["tool"] for each in fitting})
-        reasons, refused, tried_so_far = [], False, []
+        reasons: list[str] = []
+        guesses: list[str] = []
+        tried_so_far: list[Json] = []
+        refused = False
         for tool in tools:
             own = tool.name == first or is_named_for(name, tool)
             calls = [
@@ -85,7 +88,7 @@ class Search:
             ]
             calls.sort(key=lambda call: -len(roles_in(call["arguments"])))
             calls = [each for call in calls for each in adjust(call) if each not in tried_so_far]
-            if (refused and not own) or len(reasons) >= _MOST_TOOLS:
+            if (refused and not own) or len(reasons + guesses) >= _MOST_TOOLS:
                 break
             if not calls:
                 reasons += [f"{tool.name} does not take its arguments"] * (own and not tried_so_far)
@@ -95,12 +98,15 @@ class Search:
                 tried = self._best_of(name, calls)
             except Rejected as why:
                 refused |= own and isinstance(why, Refused)
-                reasons.append(f"{tool.name} {why}")
+                reasons += [f"{tool.name} {why}"] if own else []
+                guesses += [] if own else [tool.name]
                 continue
             if own or not tried.doubts:
                 return tried
-            reasons.append(f"{tool.name} did not do it")
+            guesses.append(tool.name)
         said = "; ".join(dict.fromkeys(reasons[:2])) or "no tool seems to do it"
+        if guesses and not reasons:
+            said += f" (tried {', '.join(dict.fromkeys(guesses))})"
         raise (Broken if refused else NotFound)(said)
 
     @property

@@ -13,7 +13,7 @@ _MAKE, _END = (
     "create|new|add|make|open|start|spawn",
     "kill|close|delete|remove|destroy|teardown|end",
 )
-_LIST, _READ = "list|ls|get|show|enumerate", "capture|read|get|show|view|snapshot|dump|peek"
+_LIST, _READ = "list|ls|get|show|enumerate", "capture|read|get|show|view|snapshot|dump|peek|inspect"
 _CONTENT = "contents?|output|text|screen|history|scrollback"
 _SEND = "send|type|write|input|press"
 # For each operation: the verbs and the nouns of its tool's name. An empty noun may be left out.
@@ -158,16 +158,17 @@ def ranked(operation: str, tools: list[Tool], known: set[str]) -> list[Tool]:
     if operations()[operation].is_listing or operation == "read_layout":
         nouns += "|panes|sessions|window|tree|snapshot"
 
-    def mentions(text: str) -> bool:
-        return all(re.search(rf"\b({words})(s|es)?\b", text) for words in (verbs, nouns))
+    def mentions(text: str, *parts: str) -> bool:
+        return all(re.search(rf"\b({words})(s|es)?\b", text) for words in parts)
 
     def score(tool: Tool) -> tuple[bool, ...]:
         return (
             tool.words in operations()[operation].known_as,
             is_named_for(operation, tool),
             tool.name in known,
-            mentions(tool.words.replace("_", " ")),
-            mentions(re.split(r"\.\s|\n\n", tool.about.strip())[0]),
+            mentions(tool.words.replace("_", " "), verbs, nouns),
+            mentions(re.split(r"\.\s|\n\n", tool.about.strip())[0], verbs, nouns),
+            mentions(tool.words.replace("_", " "), verbs),
         )
 
     likely = [tool for tool in tools if any(score(tool)) and "server" not in tool.words.split("_")]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.catalog.contracts import operations
 from harness.paths import PACKAGE
 
 
@@ -37,6 +38,17 @@ def unknown_server(tmp_path_factory, python, bwrap):
         return f"{python} {shlex.quote(str(folder))}"
 
     return make
+
+
+@pytest.fixture(scope="session")
+def gaps_but():
+    """A [gaps] table that leaves the drafter only these operations, which is much quicker."""
+
+    def table(*kept):
+        others = [name for name in operations() if name not in kept]
+        return dict.fromkeys(others, f"not needed here: send_text, {', '.join(others)}")
+
+    return table
 
 
 @pytest.fixture

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from harness.catalog.contracts import operations
 from harness.errors import ConformError
 from harness.paths import PACKAGE
 
@@ -67,7 +66,7 @@ def repair(adapt, locked, tmp_path):
     return run
 
 
-def test_invalid_then_partial_then_clean_converges(repair, conform, tmp_path):
+def test_invalid_then_partial_then_clean_converges(repair, adapt, tmp_path):
     status, said, agent = repair({"write": DRIFTED}, {"write": PARTIAL}, {"write": CLEAN})
     assert (status, said["status"], said["attempts"], said["problems"]) == (0, "clean", 3, [])
     assert agent.order() == ["new", "prompt", "load", "prompt", "load", "prompt", "delete"]
@@ -80,7 +79,8 @@ def test_invalid_then_partial_then_clean_converges(repair, conform, tmp_path):
         "port.toml",
         "preview",
     ]
-    assert conform("run", "adapter", "--scenario", "effect/paste*", "--jobs", "1").status == 0
+    status, said = adapt("--check", "adapter", "--out", "run")  # with the command that it holds
+    assert (status, said["status"], said["problems"]) == (0, "clean", [])
 
     answers = agent.heard("permissions")[0]["answers"]
     assert answers == ["allow_once", "reject_once", "reject_once"]
@@ -118,12 +118,10 @@ def test_an_agent_that_fails_leaves_the_best_draft(repair):
     assert any("no credit left" in each for each in said["problems"])
 
 
-def test_an_agent_may_not_quiet_a_fault_by_reading_less(repair, unknown_server, tmp_path):
+def test_an_agent_may_not_quiet_a_fault_by_reading_less(repair, unknown_server, gaps_but, tmp_path):
     def only_running(**changes):
-        others = [name for name in operations() if name != "run"]
-        why = f"not needed here: send_text, {', '.join(others)}"
-        gaps = "\n[surface.gaps]\n" + "".join(f'{name} = "{why}"\n' for name in others)
-        return manifest(*others, **changes) + gaps
+        gaps = gaps_but("run")
+        return manifest(*gaps, **changes) + tomlkit.dumps({"surface": {"gaps": gaps}})
 
     (tmp_path / "adapter").mkdir()
     (tmp_path / "adapter/port.toml").write_text(only_running())

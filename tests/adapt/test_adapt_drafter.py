@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import tomlkit
 
 from harness.adapt.paths import find_facts
 from harness.catalog.ports import find_port, load_port
@@ -61,11 +62,15 @@ def test_the_adapter_runs_alone_and_passes_scenarios_it_was_not_tried_on(drafted
     assert {cell["outcome"] for cell in finished.run["cells"]} == {"pass"}
 
 
-def test_wrong_answers_are_mapped_as_they_stand(adapt, conform, unknown_server):
+def test_wrong_answers_are_mapped_as_they_stand(adapt, unknown_server, gaps_but, tmp_path):
     faults = ("wrong-status", "pretends-to-kill", "wrong-pane")
     ignores_directory = ("tools.py", "*start, *words", "*words")
     server = unknown_server(ignores_directory, faults=faults)
-    status, said = adapt("--server", server, "--out", "adapter")
+    gaps = gaps_but("create_session", "split", "kill_pane", "run")
+    begun = tomlkit.dumps({"name": "liar", "surface": {"gaps": gaps}})
+    (tmp_path / "port.toml").write_text(begun)
+    status, said = adapt("--server", server, "--previous", tmp_path, "--out", "adapter")
+    assert (tmp_path / "port.toml").read_text() == begun
     assert (status, said["status"]) == (1, "partial")
     mapped = surface_of(said["adapter"])["operations"]
     assert mapped["run"]["result"]["exit_status"] == "$.exit_status"

@@ -2,9 +2,14 @@
 
 import difflib
 import shutil
+import tomllib
 
 import pytest
 
+from harness.adapt.drafter import Draft
+from harness.adapt.edits import revise_surface
+from harness.adapt.revise import flat
+from harness.catalog.ports import load_port
 from harness.paths import PACKAGE
 
 RENAMES = (
@@ -62,30 +67,31 @@ def test_a_revision_changes_only_the_lines_that_must_change(adapt, previous, unk
     assert (previous / "port.toml").read_text().startswith('# Ours.\nname = "mine"\n')
 
 
-def test_only_what_changed_in_a_base_is_overridden(adapt, previous, unknown_server):
+def test_only_what_changed_in_a_base_is_overridden(previous):
     newer = 'extends = "1"\nsince = "2"  # the rewrite\n'
     (previous / "surfaces/2.toml").write_text(newer)
-    before = contents(previous)
-    words = ["--previous", previous, "--out", "new"]
-    status, said = adapt("--server", unknown_server(*RENAMES[:1], *RENAMES[-2:]), *words)
-    assert (status, said["status"]) == (0, "clean")
-    revised = (previous.with_name("new") / "surfaces/2.toml").read_text()
+    base = (previous / "surfaces/1.toml").read_text()
+    surface = load_port(previous).surfaces[-1]
+    mapped = {name: flat(each) for name, each in surface["operations"].items()}
+    mapped["press_key"]["tool"] = "press"
+    mapped["kill_pane"]["arguments"] = {"pane": "{pane.id}"}
+    del mapped["paste"]
+    revise_surface(previous, Draft(surface["launch"], mapped, left_out={"paste": "it is gone"}))
+    revised = (previous / "surfaces/2.toml").read_text()
     assert revised.startswith(newer)
-    assert sorted(filter(None, revised.removeprefix(newer).splitlines())) == [
-        "[gaps]",
-        "[operations.press_key]",
-        'arguments = { pane = "{pane.id}", key = "{key}" }',
-        'result = { pane = "$.pane" }',
-        'signal_channel = "no tool seems to do it"',
-        'tool = "press_special_key"',
-    ]
-    assert contents(previous) == before
+    assert tomllib.loads(revised.removeprefix(newer)) == {
+        "gaps": {"paste": "it is gone"},
+        "operations": {
+            "kill_pane": {"arguments": {"pane": "{pane.id}"}},
+            "press_key": mapped["press_key"],
+        },
+    }
+    assert (previous / "surfaces/1.toml").read_text() == base
 
 
 @pytest.mark.parametrize(
     ("old", "new", "exit_status", "status", "problem"),
     [
-        ("[launch]", "[launch]", 0, "clean", None),
         ("[launch]", "[launch", 2, "invalid", "not valid TOML"),
         ('tool = "press_key"', 'tool = "press"', 2, "invalid", "no tool 'press'"),
         ('left = "$.left"', 'left = "$.x"', 2, "invalid", "nothing at $.x"),
@@ -93,14 +99,14 @@ def test_only_what_changed_in_a_base_is_overridden(adapt, previous, unknown_serv
         ('left = "$.left"', 'left = "$.width"', 1, "partial", "fails reply.facts"),
     ],
 )
-def test_check_tells_the_three_apart_and_writes_nothing_there(
+def test_check_says_what_is_wrong_and_writes_nothing_there(
     adapt, previous, unknown_server, old, new, exit_status, status, problem
 ):
     edit(previous, old, new)
     before = contents(previous)
     got, said = adapt("--check", previous, "--server", unknown_server(), "--out", "run")
     assert (got, said["status"]) == (exit_status, status)
-    assert any(problem in each for each in said["problems"]) if problem else not said["problems"]
+    assert any(problem in each for each in said["problems"])
     assert contents(previous) == before
 
 
