@@ -259,7 +259,6 @@ def tally(cells: list[Cell]) -> str:
 
 
 def headline(run: Run) -> str:
-    checks = Counter(result["outcome"] for result in run["results"])
-    line = f"{count(len(run['cells']), 'cell')}: {tally(run['cells'])}."
-    line += f" {count(checks['pass'], 'check')} passed"
-    return line + (f", {count(checks['known'], 'known failure')}." if checks["known"] else ".")
+    passed = sum(result["outcome"] == "pass" for result in run["results"])
+    cells = f"{count(len(run['cells']), 'cell')}: {tally(run['cells'])}."
+    return f"{cells} {count(passed, 'check')} passed."

@@ -74,7 +74,9 @@ def show_run(run: Run, out: Console | None = None) -> None:
     for cell_id in run["flaky"]:
         say(f"\nFLAKY {cell_id}: its repeats disagree", STYLES["warn"])
     status = exit_status(run)
-    say("\n" + headline(run), STYLES["pass" if status == 0 else "fail"])
+    known = len(faults_of(run, "known"))
+    excused = f" {count(known, 'known failure')}." * bool(known)
+    say(f"\n{headline(run)}{excused}", STYLES["pass" if status == 0 else "fail"])
     if status == 3:
         say(f"INCOMPLETE: {why_incomplete(run)}", STYLES["error"])
 
