@@ -50,11 +50,13 @@ def find_launch(
     environment: Environment, known: list[Setting], previous: Json | None, deadline: float
 ) -> Json:
     """The [launch] table. As much as still works of a `previous` surface's is kept."""
-    old = previous["launch"] if previous else {}
+    old: Json = previous["launch"] if previous else {}
+    opened_before = False
     if previous:
         with Sandbox(environment, old.get("socket_name")) as sandbox:
             started = _start(sandbox, old, deadline)
-            if started.opened and started.socket in ("main", ""):
+            opened_before = started.opened
+            if started.socket == "main":
                 mappings = previous["operations"].values()
                 needed = {call["tool"] for each in mappings for call in each["calls"]}
                 if not needed <= {tool.name for tool in started.tools}:
@@ -64,6 +66,8 @@ def find_launch(
         usage = _usage(sandbox, deadline)
         before = [each for each in settings.known_settings([{"launch": old}]) if each.is_socket]
         started = _with_socket(sandbox, before + settings.stated_sockets(usage), known, deadline)
+        if opened_before and not started.socket:  # nothing shows that these are any better
+            return old
         started = _widened(sandbox, started, usage, known, deadline)
         for variable, value in old.get("env", {}).items():
             if variable not in started.launch.get("env", {}) and "{socket" not in value:

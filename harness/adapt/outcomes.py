@@ -103,7 +103,7 @@ def run(lab: Lab, name: str, proposal: Json) -> Tried:
         raise Rejected("puts words of its own around the output, which an adapter cannot remove")
     conventions["run_output"] = "screen" if got != _LINES and holds(got, _LINES) else "exact"
     found.result["output"] = where
-    add_truncated(found, good)
+    add_truncated(lab, found, good)
     bad = running(f"{printing}; sh -c 'exit 37'")
     _add_status(found, good, bad)
     tables = dict(proposal.get("tables", {}))

@@ -7,7 +7,7 @@ from typing import Any
 from harness.adapt import paths
 from harness.adapt.lab import Lab, Reply
 from harness.adapt.paths import FACTS, SIGILS, Found, Path, decoded, leaves, payload, selector
-from harness.adapt.tools import argument_names, snake
+from harness.adapt.tools import argument_names, plain, snake
 from harness.adapt.trial import Rejected, Tried, accepted, ask, echo_in, facts_in, with_results
 from harness.catalog.contracts import ENTITIES, operations
 from harness.checks.captures import drawn_rows
@@ -23,6 +23,11 @@ _NEXT_PAGE = re.compile("next(_page)?(_cursor|_token|_offset)?")
 _PAGE = re.compile("(page_|next_)?(cursor|token)|offset|page")
 _SCOPE = re.compile("target|(session|window)(_id|_name)?")
 _TEXT_KEY = re.compile("|text|content|contents|lines|rows|output|stdout|screen|result")
+_CUT_KEYS = (
+    ("(is_|was_|output_|content_)?truncated|lines_missed", bool, ""),
+    ("output_complete", bool, "not"),
+    ("(dropped|omitted|truncated)_lines", int, "positive"),
+)
 _CUT_NOTICE = re.compile("truncat|omitted|dropped|skipped|elided", re.I)
 
 
@@ -143,13 +148,20 @@ def texts_in(reply: Reply) -> Iterator[tuple[str, list[str], bool]]:
             yield selector(path, decoder), lines_of(text), named
 
 
-def add_truncated(found: Found, reply: Reply) -> None:
-    root = payload(reply.result)[1]
-    if flag := paths.find_flag(root, "(is_|output_|content_|was_)?truncated"):
-        found.result["truncated"] = flag
-    for path, leaf in leaves(root).items():
-        if type(leaf.value) is int and re.fullmatch("(dropped|omitted)_lines", leaf.key):
-            found.result.setdefault("truncated", selector(path, "positive"))
+def add_truncated(lab: Lab, found: Found, reply: Reply) -> None:
+    """A reply that left nothing out may not have the key, so the output schema is read too."""
+    kind, root = payload(reply.result)
+    keys = {path: (leaf.key, type(leaf.value)) for path, leaf in leaves(root).items()}
+    schema = dig(lab.server.tools, reply.mapping["tool"], "outputSchema")
+    declared = dig(schema, "properties") if kind == "structured" else None
+    for key, each in declared.items() if isinstance(declared, dict) else ():
+        sort = {"boolean": bool, "integer": int}.get(str(plain(each, schema).get("type")))
+        if sort and key.isidentifier():
+            keys.setdefault((key,), (snake(key), sort))
+    for pattern, wanted, decoder in _CUT_KEYS:
+        for path in sorted(keys, key=len):
+            if re.fullmatch(pattern, keys[path][0]) and keys[path][1] is wanted:
+                found.result.setdefault("truncated", selector(path, decoder))
 
 
 def capture(lab: Lab, name: str, proposal: Json) -> Tried:
@@ -174,7 +186,7 @@ def capture(lab: Lab, name: str, proposal: Json) -> Tried:
             raise Rejected("puts words of its own around the text, which an adapter cannot remove")
         found.doubts.insert(0, f"{where} is not the pane's text")
     found.result["text"] = where
-    add_truncated(found, reply)
+    add_truncated(lab, found, reply)
     tried = with_results(proposal, reply, found)
     if name == "capture" and not found.doubts:
         tried.conventions = _cut_notice(lab, proposal, where)

@@ -65,7 +65,8 @@ def test_the_adapter_runs_alone_and_passes_scenarios_it_was_not_tried_on(drafted
 def test_wrong_answers_are_mapped_as_they_stand(adapt, unknown_server, gaps_but, tmp_path):
     faults = ("wrong-status", "pretends-to-kill", "wrong-pane")
     ignores_directory = ("tools.py", "*start, *words", "*words")
-    server = unknown_server(ignores_directory, faults=faults)
+    no_socket = ("tmux.py", 'environ["REFERENCE_SOCKET"]', 'getenv("REFERENCE_SOCKET", "/none")')
+    server = unknown_server(ignores_directory, no_socket, faults=faults)
     gaps = gaps_but("create_session", "split", "kill_pane", "run")
     begun = tomlkit.dumps({"name": "liar", "surface": {"gaps": gaps}})
     (tmp_path / "port.toml").write_text(begun)
