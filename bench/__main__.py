@@ -34,7 +34,8 @@ class Row(NamedTuple):
     def __str__(self) -> str:
         target = f"at {'most' if self.at_most else 'least'} {self.target:g}{self.unit}"
         result = f"{self.value:.{2 if self.unit == 'x' else 0}f}{self.unit}"
-        return f"| {self.measure} | {self.figures} | {result} | {target} | {'yes' if self.holds else 'NO'} |"
+        holds = "yes" if self.holds else "NO"
+        return f"| {self.measure} | {self.figures} | {result} | {target} | {holds} |"
 
 
 def clients(out: Path) -> Iterator[Row]:

@@ -95,7 +95,7 @@ def _with_keys(block: str, keys: Json) -> str:
     trailing = _TRAILING_COMMENTS.search(block)
     end = trailing.start() if trailing else len(block)
     document = tomlkit.parse(block[:end])
-    document["known"][0].update(keys)  # type: ignore[index]
+    document["known"][0].update(keys)
     return tomlkit.dumps(document) + block[end:]
 
 

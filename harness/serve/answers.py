@@ -58,10 +58,10 @@ class Finding(BaseModel):
 
 
 class Matrix(BaseModel):
-    run: str | None = Field(None, description="Its folder, which also holds index.html.")
+    run: str | None = Field(default=None, description="Its folder, which also holds index.html.")
     verdict: Literal["clean", "failed", "incomplete", "no run"] = "no run"
     rows: list[Row] = []
-    findings: list[Finding] = Field([], description="The worst first.")
+    findings: list[Finding] = Field(default=[], description="The worst first.")
     findings_left_out: int = 0
     stale_baseline_entries: int = 0
 
@@ -243,7 +243,7 @@ def draft(folder: Folder, outcome: Json) -> Answer:
     facts = Draft(
         status=outcome["status"],
         adapter=outcome["adapter"] and folder.relative(folder.inside(outcome["adapter"])),
-        run=place and folder.relative(place),
+        run=folder.relative(place) if place else None,
         mapped=outcome["mapped"],
         unmapped=outcome["unmapped"],
         problems=[fold(printable(each), 600) for each in outcome["problems"][:_MOST_FINDINGS]],

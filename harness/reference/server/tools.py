@@ -235,14 +235,14 @@ def run(cancelled: Event, pane: str, command: str, timeout: float = 15) -> Json:
         )
         send_text(cancelled, pane, f" sh {folder}/run\r")
         for _ in _polls(cancelled, timeout):
-            shown, ended, status = _joined(pane).partition(f"\nend-{mark} ")
-            if ended := ended and ";" in status:
+            shown, end, status = _joined(pane).partition(f"\nend-{mark} ")
+            if ended := bool(end) and ";" in status:
                 break
     _, begun, output = shown.rpartition(f"begin-{mark}\n")
     return {
         "pane": pane,
         "output": output if begun or ended else "",
-        "truncated": bool(ended and not begun),
+        "truncated": ended and not begun,
         "exit_status": int(status.partition(";")[0]) if ended else None,
         "timed_out": not ended,
     }
