@@ -1,6 +1,7 @@
 """Runs on a real engine. One small image is built for them, as from a port's checkout."""
 
 import base64
+import contextlib
 import http.server
 import json
 import os
@@ -194,11 +195,16 @@ ContainerPipes(sys.argv[1], [sys.argv[2]], ["cat"])
 
 
 def test_sigkill_during_a_build_leaves_no_container(docker, built, conform, eventually):
-    # The last step is the first to need the network, and it starts from this layer.
-    layer = docker.history(built.image)[2]["Id"]
+    from docker.errors import NotFound
 
     def building():
-        return [each for each in docker.containers(all=True) if each["ImageID"] == layer]
+        """A build's container is known by the proxy in its environment."""
+        for each in docker.containers(all=True):
+            with contextlib.suppress(NotFound):
+                variables = docker.inspect_container(each)["Config"]["Env"] or ()
+                if f"https_proxy={env['https_proxy']}" in variables:
+                    return True
+        return False
 
     with socket.create_server(("127.0.0.1", 0)) as silent_proxy:
         env = {**proxied(silent_proxy.getsockname()[1]), "no_proxy": "", "NO_PROXY": ""}
