@@ -22,6 +22,7 @@ from harness.wire import Exchange, dig, text_of
 IDLE = "sleep 86400"  # a pane that shows only what it is fed
 _KEEPER = "zq-keeper"
 _NUDGE_SECONDS = 0.3
+_HASTY_SECONDS = 2
 
 
 class OutOfTime(Exception):
@@ -43,7 +44,11 @@ class Reply:
 
 
 class Lab:
-    def __init__(self, sandbox: Sandbox, launch: Json, deadline: float) -> None:
+    def __init__(
+        self, sandbox: Sandbox, launch: Json, deadline: float, hasty: bool = False
+    ) -> None:
+        """A `hasty` lab gives up on a reply soon after the server has stopped working."""
+        self.hasty = hasty
         self.sandbox = sandbox
         self.launch = launch
         self.deadline = deadline
@@ -141,8 +146,11 @@ class Lab:
                 nudge()
                 if server.until(lambda: exchange.response, _NUDGE_SECONDS) or server.ended:
                     break
-        else:
+        elif not self.hasty:
             server.until(lambda: exchange.response, seconds)
+        elif not server.until(lambda: exchange.response, _HASTY_SECONDS):
+            server.await_rest()
+            server.until(lambda: exchange.response, _HASTY_SECONDS)
         self._seconds_left()  # a call that we cut short says nothing about the server
         refusal = _refusal(exchange.response)
         self.replies.append(Reply(mapping, values, exchange, refusal, before, self.look()))

@@ -24,6 +24,7 @@ from harness.wire import dig
 
 _TELLING = ("list_sessions", "list_panes", "list_windows", "capture", "create_session")
 _OF_ANY_LAUNCH = {"startup_seconds", "call_seconds"}
+_MOST_SILENT = 2
 _AIM = {"pane.id": "%0", "window.id": "@0", "session.id": "$0", "name": "zq-made"}
 
 
@@ -92,7 +93,7 @@ def _widened(
     switches = settings.switches(usage)
     for setting in [*switches, *settings.policies(f"{usage}\n{started.said}", known)]:
         if setting in switches or not started.is_whole:
-            wider = _start(sandbox, setting.added_to(started.launch), deadline)
+            wider = _start(sandbox, setting.added_to(started.launch), deadline, len(started.tools))
             started = wider if len(wider.tools) > len(started.tools) else started
     return started
 
@@ -117,14 +118,20 @@ def _with_socket(
     guesses = settings.usual_sockets(known, starts_bare=bare.opened)
     if found := first_of([*settings.stated_sockets(bare.said), *guesses], bare.launch):
         return found
-    if running := next((each for each in (bare, *tried.values()) if each.opened), None):
+    # With no sign of where it goes, a setting that it speaks of is given the default socket.
+    stated = [] if bare.socket else [*likely, *settings.stated_sockets(bare.said)]
+    in_order = [*(tried[each] for each in stated), bare, *tried.values()]
+    if running := next((each for each in in_order if each.opened), None):
         return running
     raise DoesNotStart(fold(bare.said.strip().rpartition("\n")[2], 200) or "it said nothing")
 
 
-def _start(sandbox: Sandbox, launch: Json, deadline: float) -> Started:
-    """Start it beside two tmuxes, ours and the default one, and see which it reaches."""
-    lab = Lab(sandbox, launch, deadline)
+def _start(sandbox: Sandbox, launch: Json, deadline: float, to_beat: int = 0) -> Started:
+    """Start it beside two tmuxes, ours and the default one, and see which it reaches.
+
+    A server with no more tools than `to_beat` is of no interest, and is not asked.
+    """
+    lab = Lab(sandbox, launch, deadline, hasty=True)
     sandbox.ask("reset", keep_tmux=False)
     for socket in ("main", "decoy"):
         mark = f"zq-{socket}"
@@ -137,7 +144,7 @@ def _start(sandbox: Sandbox, launch: Json, deadline: float) -> Started:
     if server.tools is None and not server.ended and not server.transcript.heard:
         raise DoesNotStart(f"it did not answer within {server.startup_seconds:.0f} s")
     tools = read_tools(server.tools or {})
-    socket = _socket_reached(lab, tools)
+    socket = _socket_reached(lab, tools) if len(tools) > to_beat else ""
     lab.stop_server()
     heard = (line["text"] for line in server.log["wire"] if line["speaker"] == "server")
     said = "\n".join([*heard, server.log["stderr"]]).replace("\\n", "\n")
@@ -154,14 +161,17 @@ def _other_revision(server: Connection) -> str:
 
 def _socket_reached(lab: Lab, tools: list[Tool]) -> str:
     folder = str(PurePosixPath(lab.sandbox.places["socket"]).parent)
+    silent: set[str] = set()
     for name in _TELLING:
         calls = [each for tool in ranked(name, tools, set()) for each in proposals(name, tool)[:1]]
         for call in calls[:2]:
             if name == "create_session" and "{name}" not in call["arguments"].values():
                 continue
+            if call["tool"] in silent or len(silent) == _MOST_SILENT:
+                continue
             reply = lab.call(call, _AIM)
             if reply.exchange.response is None:
-                return ""
+                silent.add(call["tool"])
             states: Json = {"main": reply.after, "decoy": reply.after.get("decoy", {"rows": []})}
             for socket, state in states.items():
                 made = any(row["session_name"] == _AIM["name"] for row in state["rows"])

@@ -1,5 +1,6 @@
 """Trials of the operations that read tmux: each is confirmed by what tmux itself shows."""
 
+import glob
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -17,7 +18,7 @@ from harness.files import Json
 from harness.mapping.replies import payload_of
 from harness.mapping.requests import placeholders_in
 from harness.mapping.selectors import find, split
-from harness.wire import dig
+from harness.wire import dig, text_of
 
 _NEXT_PAGE = re.compile("next(_page)?(_cursor|_token|_offset)?")
 _PAGE = re.compile("(page_|next_)?(cursor|token)|offset|page")
@@ -28,7 +29,7 @@ _CUT_KEYS = (
     ("output_complete", bool, "not"),
     ("(dropped|omitted|truncated)_lines", int, "positive"),
 )
-_CUT_NOTICE = re.compile("truncat|omitted|dropped|skipped|elided", re.I)
+_CUT_NOTICE = re.compile(r'[^{"]{0,60}?(truncated|omitted|dropped|skipped|elided)', re.I)
 
 
 def _parameters(lab: Lab, proposal: Json) -> list[str]:
@@ -197,7 +198,10 @@ def _cut_notice(lab: Lab, proposal: Json, where: str) -> Json:
     """The line with which the server says that it left text out, from a very tall pane."""
     lab.tmux(["resize-window", "-t", lab.target["window"], "-y", "3000"])
     lab.feed("".join(f"zq-row {number}\n" for number in range(2900)))
-    got = next((each[1] for each in texts_in(ask(lab, proposal)) if each[0] == where), [])
-    for line in filter(_CUT_NOTICE.search, got[:1] + got[-1:]):
-        return {"cut_notice": re.sub(r"\d+", "*", re.sub(r"([*?[])", r"[\1]", line))}
+    reply = ask(lab, proposal)
+    got = next((each[1] for each in texts_in(reply) if each[0] == where), [])
+    for lines in (got, lines_of(text_of(reply.result))):
+        for notice in filter(None, map(_CUT_NOTICE.match, lines[:1] + lines[-1:])):
+            # What follows the telling word varies: lines or bytes, and advice.
+            return {"cut_notice": re.sub(r"\d+", "*", glob.escape(notice[0])) + "*"}
     return {}

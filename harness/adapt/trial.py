@@ -45,6 +45,8 @@ def ask(
 
 
 def accepted(reply: Reply) -> Reply:
+    if reply.exchange.response is None:
+        raise Refused("gave no reply")
     if reply.refusal:
         raise Refused(f"answered: {reply.refusal}")
     return reply

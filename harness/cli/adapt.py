@@ -66,7 +66,7 @@ def execute(args: argparse.Namespace) -> int:
             )
         raise ConformError(
             f"No adapter was written: {cause}",
-            "Put the server's own options in --server, or its files in --mount; or try --agent.",
+            "Give the server its options in --server and its files in --mount; or try --agent.",
         )
     return 1 if outcome.verdict.failures else 0
 

@@ -7,8 +7,14 @@ from pathlib import Path
 
 import pytest
 import tomlkit
+from hypothesis import given
+from hypothesis import strategies as st
 
+from harness.adapt.arguments import proposals
+from harness.adapt.document import inline
 from harness.adapt.paths import find_facts
+from harness.adapt.tools import read_tools
+from harness.catalog.contracts import operations
 from harness.catalog.ports import find_port, load_port
 
 
@@ -141,3 +147,20 @@ def test_a_key_that_may_be_about_the_pane_is_not_taken_for_the_windows():
         ({**about_a_window, "pane": "%1"}, ["window"]),
     ):
         assert list(find_facts([(reply, truth)], "window", list(truth)).result) == fields
+
+
+_KEYWORDS = ("type", "properties", "required", "enum", "const", "anyOf", "$ref", "default")
+_NAMES = ("target", "pane", "kind", "direction", "lines", "timeout", "text", "name", "#/", "object")
+_WORDS = st.sampled_from(_KEYWORDS + _NAMES)
+_ANY_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | _WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_WORDS, inner, max_size=4),
+)
+
+
+@given(st.dictionaries(_WORDS, st.dictionaries(_WORDS, _ANY_JSON) | _ANY_JSON), _ANY_JSON)
+def test_any_input_schema_gives_proposals_that_can_be_written(properties, required):
+    schema = {"properties": properties, "required": required}
+    for tool in read_tools({"tool": {"inputSchema": schema}}):
+        for proposal in (each for name in operations() for each in proposals(name, tool)):
+            assert tomllib.loads(f"call = {inline(proposal).as_string()}")["call"] == proposal
