@@ -15,7 +15,7 @@ _FIELD, _ROW, _PART = "<~f7c1~>", "<~r7c1~>", "<~p7c1~>"
 _BARRIER = "<~b7c1~>"
 _NO_SERVER = ("no server running", "error connecting", "no current", "server exited", "no sessions")
 _SHELLS = {"sh", "dash", "bash"}
-_PANES_PER_COMMAND = 50  # a tmux command line holds about 16 kB
+_PANES_PER_COMMAND = 35  # a tmux command line holds about 16 kB, and in 3.7 at most 1000 words
 _SETTLE_SECONDS = 5.0
 _PROMPT_SECONDS = 1.0
 
