@@ -45,7 +45,7 @@ def require_agent(words: tuple[str, ...]) -> tuple[str, ...]:
     if importlib.util.find_spec("acp") is None:
         raise UsageError(
             "--agent needs the agent-client-protocol package.",
-            "Install the extra: pip install 'libtmux-conform[agent]'.",
+            "Install the extra: in a clone, pip install '.[agent]'.",
         )
     if (program := programs.find(words[0])) is None:
         raise UsageError(
