@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 FORMAT = 1
+_SPELLINGS = {
+    "string": 'Write it as text in quotes, as in "3.3".',
+    "array": 'Write it as a list, as in ["a", "b"]. A list of TOML tables takes [[two brackets]].',
+}
 
 
 @functools.cache
@@ -73,4 +77,5 @@ def _explain(error: "ValidationError") -> tuple[str, str]:
     if error.validator == "required":
         return error.message, "Add that key."
     message = re.sub(r"^(.{80}).{20,}( is not .*)$", r"\1...\2", error.message, flags=re.S)
-    return message[:300], schema.get("description", "Correct that value.")
+    spelling = _SPELLINGS.get(str(error.validator_value)) if error.validator == "type" else None
+    return message[:300], schema.get("description", spelling or "Correct that value.")

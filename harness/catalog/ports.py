@@ -30,6 +30,12 @@ def find_port(name: str) -> Port:
         folder = folder.parent
     if (folder / "port.toml").is_file():
         return load_port(folder.resolve())
+    if folder.is_file():
+        raise UsageError(
+            f"{folder} is a file, where a port's name or folder goes.",
+            "Give a server with --server, a package with --from, "
+            "and each scenario file with a --scenario of its own.",
+        )
     if "/" in name or folder.is_dir():
         raise UsageError(
             f"{folder} holds no port.toml.", "docs/adding-a-port.md shows how to write one."

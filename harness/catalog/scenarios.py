@@ -117,7 +117,8 @@ def _validate_step(step: Json, names: set[str], path: Path, place: list[str | in
         used |= {each.get("of") if isinstance(each, dict) else each for each in references}
     for name in sorted(used - {None} - names - _RUN_TIME_VARIABLES):
         cause = f"no earlier step is named {name!r}"
-        raise invalid_key(path, place, cause, f"Name one with `as`. {did_you_mean(name, names)}")
+        next_step = f"Name one with `as`, or set it in [cases]. {did_you_mean(name, names)}"
+        raise invalid_key(path, place, cause, next_step)
 
 
 def _feeds(step: Json) -> list[Json]:

@@ -27,7 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     run = load_run(args.run)
-    ports = [options.port_and_version(name)[0] for name in args.ports] or _ports_of(run)
+    ran = _ports_of(run)
+    ports = [_named(name, ran) for name in args.ports] or [_port(each) for each in ran.values()]
     for port in ports:
         results = [result for result in run["results"] if result["port"] == port.name]
         if not results:
@@ -46,10 +47,21 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
-def _ports_of(run: Run) -> list[Port]:
+def _port(name: str) -> Port:
+    return options.port_and_version(name)[0]
+
+
+def _named(name: str, ran: dict[str, str]) -> Port:
+    """A name means the port that ran under it, which may be a copy of a bundled one."""
+    try:
+        return _port(ran.get(name, name))
+    except UsageError:  # the run is from another machine
+        return _port(name)
+
+
+def _ports_of(run: Run) -> dict[str, str]:
     """A live cell's rerun command names its port's folder, if the port is not one of ours."""
-    chosen = {
+    return {
         cell["port"]: cell["rerun"][2] if cell["rerun"][1:2] == ["run"] else cell["port"]
         for cell in run["cells"]
     }
-    return [options.port_and_version(name)[0] for name in chosen.values()]

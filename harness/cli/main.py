@@ -67,8 +67,8 @@ def _parse(words: list[str]) -> argparse.Namespace:
         import argcomplete
 
         argcomplete.autocomplete(build_parser(list(COMMANDS)))
-    if words and not words[0].startswith("-") and words[0] not in COMMANDS:
-        raise UsageError(f"Unknown command {words[0]!r}.", did_you_mean(words[0], COMMANDS))
+    if words and words[0] not in (first := [*COMMANDS, "-h", "--help", "--version"]):
+        raise UsageError(f"Unknown command {words[0]!r}.", did_you_mean(words[0], first))
     args, extra = build_parser(words[:1]).parse_known_args(words or ["--help"])
     if unknown := [word for word in extra if word.startswith("-")]:
         options = args.parser._option_string_actions

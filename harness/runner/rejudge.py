@@ -10,6 +10,7 @@ from harness.checks.view import Call, View
 from harness.errors import InvalidFile, UsageError
 from harness.files import Json
 from harness.judge import judge, whole_cell
+from harness.paths import DEFAULT_OUT
 from harness.progress import Progress
 from harness.recording import CellKey, Recording, pack
 from harness.results import Cell, Result, Run, Subject, cell_id, subject_id
@@ -26,7 +27,7 @@ def rejudge(paths: list[Path], out: Path, use_baseline: bool, progress: Progress
     for named in {path.resolve(): path for path in paths}.values():
         for found in find_recordings(named, progress):
             path = found.path if isinstance(found, Kept) else found.named / "recordings"
-            if path.resolve().is_relative_to(out.resolve() / "recordings"):
+            if _replaced_by(out, path):
                 raise UsageError(
                     f"The new run would replace the one in {out}, which is being judged.",
                     "Choose another folder with --out.",
@@ -48,6 +49,10 @@ def rejudge(paths: list[Path], out: Path, use_baseline: bool, progress: Progress
         # A recording tells how a server behaved once, so it never makes a baseline entry stale.
         flaky = {"flaky": flaky_cells(docket.repeatable)}
         return writer.finish(list(docket.subjects.values()), list(writer.cells), [], False, flaky)
+
+
+def _replaced_by(out: Path, path: Path) -> bool:
+    return path.resolve().is_relative_to(out.resolve() / "recordings")
 
 
 class _Docket:
@@ -74,6 +79,8 @@ class _Docket:
         subject.setdefault("surface", recording["surface"])
         subject["notes"] = list(dict.fromkeys([*subject.get("notes", []), *_notes(kept)]))
         rerun = ["conform", "judge", str(kept.path), *["--no-baseline"] * (not self._use_baseline)]
+        if _replaced_by(DEFAULT_OUT, kept.path):
+            rerun += ["--out", str(DEFAULT_OUT.with_name("judged"))]
         cell = new_cell(key, repeat, recording["scenario"], rerun)
         self.cells.append((cell, results, pack(recording)))
         self.repeatable += results if kept.subject else []

@@ -63,6 +63,13 @@ def test_our_committed_transcripts_are_judged_without_their_snapshot(judged):
     assert exit_status(run) == 0
 
 
+def test_the_rerun_works_for_a_recording_in_the_default_folder(conform):
+    first = conform("judge", PORTS / "py/transcripts/example/borrowed.json")
+    again = conform("judge", "reports/latest", "--out", "again")
+    rerun = conform(*again.run["cells"][0]["rerun"][1:])
+    assert (rerun.status, rerun.verdicts()) == (0, first.verdicts())
+
+
 def test_a_failure_gives_status_1_and_a_rerun_that_shows_it(conform, transcript, tmp_path):
     transcript["steps"][4]["structuredContent"]["exit_status"] = 1
     finished = conform("judge", saved(tmp_path / "it's bad.json", transcript))

@@ -22,6 +22,9 @@ SCENARIO = 'title = "Café"\n[[steps]]\ntmux = ["new-session", "-d"]\nas = "work
         (["run", "py@0.0.1"], "No surface of py covers 0.0.1"),
         (["run", "py", "--jobs", "0"], "1 or more"),
         (["rnu"], "Did you mean 'run'"),
+        (["help"], "Did you mean '--help'"),
+        (["--verison"], "Did you mean '--version'"),
+        (["run", "py", "--scenario", "a.toml", __file__], "a --scenario of its own"),
         (["baseline"], "run.json: no such file"),
     ],
 )
@@ -41,6 +44,9 @@ def test_wrong_usage(conform, words, said):
         ('op = "list_panes"\nserver = "stop"', "a step does one thing"),
         ('tmux = ["kill-pane", "-t", "{{nobody.pane}}"]', "no earlier step is named 'nobody'"),
         ('feed = { pane = "work", text = { repeat = "x", times = "many" } }', "steps[1].feed.text"),
+        ('tmux = ["new-window", "{{valu}}"]', "set it in [cases]"),
+        ('tmux = "new-window -d"', "Write it as a list"),
+        ('op = "list_panes"\nas = 1', "Write it as text in quotes"),
         ("op = ", "line 6"),
     ],
 )

@@ -80,6 +80,7 @@ def test_draft_then_known_then_stale_then_pruned(conform, fixture_port):
     known, run = port / "known.toml", ("run", port, "--scenario", "effect/keys")
     known.write_text("# Our own notes.\nformat = 1\n")
     assert conform(*run).status == 1
+    assert f"{known}: 1 added" in conform("baseline", "fixture", "--dry-run").stdout
     assert "1 added" in conform("baseline").stdout
     excused = conform(*run)
     assert (excused.status, excused.clauses("known")) == (0, {"keys.arrive"})
