@@ -1,7 +1,9 @@
 """Decide the order of cells and how many run at once."""
 
+import itertools
 import os
 import traceback
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -13,13 +15,35 @@ from harness.runner.plan import Plan, PlannedCell
 
 def default_jobs() -> int:
     """More than the cores, because many cells mostly wait."""
-    return min(len(os.sched_getaffinity(0)) * 2, 16)
+    return min(len(os.sched_getaffinity(0)) * 2 + 1, 16)
 
 
 def expected_cost(scenario_id: str, scenario: Json) -> float:
     """Rough seconds, from the scenario alone, so that every machine agrees on it."""
     waits = sum("during" in step or "timeout" in step.get("args", {}) for step in scenario["steps"])
     return 3.0 * needs_own_process(scenario_id, scenario) + waits + 0.1 * len(scenario["steps"])
+
+
+def in_turn(plan: Plan, cells: list[PlannedCell]) -> list[PlannedCell]:
+    """A subject's cells stay together so that its server can be kept, and long ones go first.
+
+    A cell that starts a server keeps a core busy, and a long one on a kept server mostly waits.
+    So the two kinds alternate, and the quick cells fill in at the end.
+    """
+
+    def cost(cell: PlannedCell) -> float:
+        return expected_cost(cell.key["scenario"], plan.scenarios[cell.key["scenario"]])
+
+    kinds: dict[tuple[str, bool], list[PlannedCell]] = defaultdict(list)
+    for cell in sorted(cells, key=cost, reverse=True):
+        name = cell.key["scenario"]
+        kinds[cell.subject, needs_own_process(name, plan.scenarios[name])].append(cell)
+    ordered: list[PlannedCell] = []
+    for subject in plan.entrants:
+        shared = sorted(kinds[subject, False], key=lambda cell: cell.key["protocol"])
+        pairs = itertools.zip_longest(kinds[subject, True], shared)
+        ordered += [cell for pair in pairs for cell in pair if cell]
+    return ordered
 
 
 def guarded(runner: CellRunner, cell: PlannedCell) -> Played:
@@ -49,16 +73,7 @@ def run_cells(
             take(decided)
         else:
             cells.append(cell)
-    subjects = list(plan.entrants)
-
-    def turn(cell: PlannedCell) -> tuple[int, bool, str, float]:
-        """A subject's cells stay together so that its server can be kept; long ones go first."""
-        name = cell.key["scenario"]
-        shared = not needs_own_process(name, plan.scenarios[name])
-        cost = expected_cost(name, plan.scenarios[name])
-        return subjects.index(cell.subject), shared, cell.key["protocol"] * shared, -cost
-
-    cells.sort(key=turn)
+    cells = in_turn(plan, cells)
     if elsewhere and cells:
         elsewhere(replace(plan, cells=cells))
         return
