@@ -5,6 +5,7 @@ import dataclasses
 import importlib
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -63,10 +64,11 @@ def _own_server(port: Port) -> Installed:
 def _default_server(target: Target) -> Installed:
     port = target.port
     if target.source is not None or "command" not in port.install:
+        named = port.name if port.folder.parent == PORTS else shlex.quote(str(port.folder))
         raise InstallError(
             f"{port.name} has no package to install.",
             f"Build the server from {port.repository or 'its source'}, "
-            f"then run `conform run {port.name} --server PATH`.",
+            f"then run `conform run {named} --server PATH`.",
         )
     installed = server.describe(port.install["command"], target.version, port.folder)
     extra = [_mount(port.folder / Path(p).expanduser()) for p in port.install.get("mounts", ())]

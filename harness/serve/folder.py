@@ -48,7 +48,8 @@ class Folder:
         for parent, folders, files in os.walk(folder):
             for entry in (*folders, *files):
                 self.inside(Path(parent, entry))
-        return folder
+        # An adapter that is there already is read, to be revised.
+        return self.adapter(name) if (folder / "port.toml").is_file() else folder
 
     def new_run(self, kind: str) -> Path:
         """Each call has its own, so that one which is abandoned costs no earlier run."""

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import anyio
 from anyio.abc import ByteReceiveStream
@@ -69,18 +70,22 @@ class Workshop:
             if not self._turns.value:
                 await ticker.say(f"Waiting for a turn: the limit is {count(self._most, 'run')}.")
             async with self._turns:
-                return await self._guarded([sys.executable, "-P", "-m", module, *words], ticker)
+                # Work that is ended abruptly cannot remove its own temporary files.
+                with TemporaryDirectory(prefix="conform-", ignore_cleanup_errors=True) as scratch:
+                    command = [sys.executable, "-P", "-m", module, *words]
+                    return await self._guarded(command, scratch, ticker)
         raise ConformError(
             f"Stopped after {count(self._seconds, 'second')}, this server's limit for one call.",
             "Ask for fewer scenarios, or have the user start `conform serve` with --max-seconds.",
         )
 
-    async def _guarded(self, command: list[str], ticker: Ticker) -> Done:
+    async def _guarded(self, command: list[str], scratch: str, ticker: Ticker) -> Done:
         process = await anyio.open_process(
             [sys.executable, "-I", guard.__file__, *command],
             stdin=subprocess.PIPE,
             cwd=self._folder,
-            env={**os.environ, "GITHUB_STEP_SUMMARY": ""},  # that file is outside the folder
+            # A job summary would be a file outside the folder.
+            env={**os.environ, "TMPDIR": scratch, "GITHUB_STEP_SUMMARY": ""},
             start_new_session=True,
         )
         assert process.stdin and process.stdout and process.stderr

@@ -61,6 +61,7 @@ def test_nothing_outside_the_folder_is_read_written_or_run(folder, raw, conform,
         ("show_replay", {"run": "."}, "outside"),
         ("generate_adapter", {"server": SERVER, "out": f"{up}/made"}, "outside"),
         ("generate_adapter", {"server": SERVER, "out": "trap"}, "outside"),
+        ("generate_adapter", {"server": SERVER, "out": "extending"}, "outside"),
         ("generate_adapter", {"server": SERVER, "out": "new", "previous": up}, "outside"),
         ("generate_adapter", {"server": SERVER, "out": "new", "use_agent": True}, "no agent"),
         ("generate_adapter", {"server": SERVER, "out": "new", "agent": "sh"}, "Unknown argument"),
@@ -117,6 +118,31 @@ def test_abandoned_work_ends(folder, raw, descendants, eventually, how):
     if how == "cancelled":
         eventually(lambda: not list(folder.glob("reports/*")))
         assert not call(client, "list_ports")[0]
+
+
+def test_five_abandoned_calls_leave_no_agent(folder, raw, descendants, eventually, monkeypatch):
+    (folder / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder / "tmp"))
+    client = raw(folder, "--agent", "sh -c 'sleep 4243 & wait'", "--max-runs", 1)
+    pid = client.process.pid
+    for number in range(1, 6):
+        # The adapter is sound and the server lies, which is left for the agent.
+        asked = {"server": SERVER, "out": "new", "previous": "liar", "use_agent": True}
+        client.begin(number, "generate_adapter", **asked)
+    eventually(lambda: "sleep 4243 " in descendants(pid).values())
+    running = descendants(pid)
+    for number in range(1, 6):
+        client.send(method="notifications/cancelled", params={"requestId": number})
+    eventually(lambda: running.keys().isdisjoint(descendants(0)) and not descendants(pid), 30)
+    eventually(lambda: not any((folder / "tmp").iterdir()))
+    assert not call(client, "list_ports")[0]
+
+
+def test_a_missing_agent_fails_that_call_alone(folder, raw):
+    client = raw(folder, "--agent", "no-such-agent")
+    failed, text = call(client, "generate_adapter", server=SERVER, out="new", use_agent=True)
+    assert (failed, "'no-such-agent' was not found" in text) == (True, True)
+    assert not call(client, "list_ports")[0]
 
 
 def test_the_cap_ends_work_and_says_so(folder, raw, descendants):
