@@ -55,14 +55,16 @@ def add_target_options(parser: argparse.ArgumentParser, ports: str | int = "*") 
     )
 
 
-def add_mount_option(parser: argparse.ArgumentParser) -> None:
+def add_mount_option(
+    parser: argparse.ArgumentParser, about: str = "make this visible in the sandbox"
+) -> None:
     parser.add_argument(
         "--mount",
         action="append",
         type=Path,
         default=[],
         metavar="PATH",
-        help="make this visible in the sandbox, read-only; repeatable",
+        help=f"{about}, read-only; repeatable",
     )
 
 

@@ -17,14 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="auto takes the first that works here; nothing is run without one",
     )
-    parser.add_argument(
-        "--mount",
-        action="append",
-        type=Path,
-        default=[],
-        metavar="PATH",
-        help="let callers show this to a sandbox too, read-only; repeatable",
-    )
+    options.add_mount_option(parser, "let callers show this to a sandbox too")
     parser.add_argument(
         "--agent", metavar="COMMAND", help="the agent that generate_adapter may use"
     )
