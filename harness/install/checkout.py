@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -121,3 +122,9 @@ def _fingerprint(folder: Path, files: list[str]) -> str:
         elif path.is_symlink():
             total.update(os.fsencode(path.readlink()))
     return total.hexdigest()
+
+
+def unpack(archive: tarfile.TarFile, folder: Path) -> None:
+    """Python before 3.11.4 has no filters; what we unpack is about to be built or run anyway."""
+    archive.extraction_filter = getattr(tarfile, "data_filter", None)
+    archive.extractall(folder)

@@ -11,7 +11,7 @@ from typing import Any
 from harness.errors import ConformError
 from harness.files import Json
 from harness.install.cache import Entry
-from harness.install.checkout import Source, read_source
+from harness.install.checkout import Source, read_source, unpack
 from harness.install.job import Job
 from harness.progress import Progress
 from harness.runner.plan import Request, Row, install
@@ -56,7 +56,7 @@ def _pack(source: Source) -> Json:
 def _unpack(packed: Json, progress: Progress) -> Path:
     def extract(job: Job) -> Json:
         with tarfile.open(fileobj=io.BytesIO(packed["archive"])) as archive:
-            archive.extractall(job.folder, filter="data")
+            unpack(archive, job.folder)
         return {}
 
     entry = Entry.of("sent", packed["name"], packed["id"])

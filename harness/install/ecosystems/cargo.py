@@ -8,6 +8,7 @@ import tarfile
 from pathlib import Path
 
 from harness.install import programs
+from harness.install.checkout import unpack
 from harness.install.installer import Built, Request, read_manifest, refused, require_program
 from harness.install.job import ASK_SECONDS, Job, Word, inherited
 from harness.install.toolchain import Toolchain
@@ -83,7 +84,7 @@ def _local(request: Request, job: Job) -> list[Word]:
         request = dataclasses.replace(request, source=job.scratch / "crate")
         try:
             with tarfile.open(crate) as archive:
-                archive.extractall(job.scratch / "crate", filter="data")
+                unpack(archive, job.scratch / "crate")
         except (tarfile.TarError, EOFError) as error:
             raise request.wrong_source(f"not a whole crate: {str(error)[:80]}") from None
     assert request.source is not None
