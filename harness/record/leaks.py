@@ -17,7 +17,8 @@ _ESCAPE = re.compile(rf'\\{WRAP}(?:u(?:{_HEX}){{4}}|[\\/"nrt])')
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 _MOST_ENCODINGS = 6
 _LONG_NAME = 5  # a shorter name is too likely to be a word, so it counts only where names stand
-_SCHEMA_WORDS = frozenset({"", "enum", "required", "type", "format"})  # "" marks an object's keys
+# Keys whose values are a standard's words. "" marks an object's keys.
+_SCHEMA_WORDS = frozenset({"", "enum", "required", "type", "format", "mimeType", "$schema"})
 
 
 class Secret(NamedTuple):

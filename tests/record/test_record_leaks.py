@@ -124,3 +124,9 @@ def test_common_names_raise_no_alarm_in_the_committed_transcripts(name, monkeypa
     files = [json.loads(path.read_text()) for path in PORTS.glob("*/transcripts/example/*.json")]
     assert files
     assert find_leaks(files, host.name_secrets([])) == []
+
+
+def test_a_name_that_is_part_of_a_mime_type_is_no_leak():
+    secrets = leaks.user_secrets("plain", "")
+    assert find_leaks({"mimeType": "text/plain"}, secrets) == []
+    assert find_leaks({"text": "built by plain"}, secrets)
