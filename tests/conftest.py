@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -59,6 +60,8 @@ class Conform:
         merged = {**os.environ, "CONFORM_DEBUG": "1", "GITHUB_STEP_SUMMARY": "", **(env or {})}
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         command = [*COMMAND, *map(str, words)]
+        # A shell's background job ignores SIGINT, and so would all that it starts.
+        popen["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen(command, cwd=self.folder, env=merged, text=True, **pipes | popen)
 
     def finish(self, process):
