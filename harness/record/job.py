@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.catalog.scenarios import select_scenarios
-from harness.conductor.connection import CLIENT_INFO
+from harness.conductor.connection import CLIENT_INFO, CLIENTS
 from harness.errors import InstallError, UsageError
 from harness.files import write_atomic
 from harness.install.checkout import read_source
@@ -128,7 +128,7 @@ def _common_words(recorder: Recorder, request: Request) -> list[object]:
     """What the files hold on any machine, whatever its user and host are called."""
     subject, rules = recorder.subject, recorder.rules
     return [
-        *(subject["surface"], subject["repository"], subject["origin"], CLIENT_INFO),
+        *(subject["surface"], subject["repository"], subject["origin"], CLIENT_INFO, CLIENTS),
         *(trim.LEFT_OUT, trim.HASHED, rules.words, [asdict(rule) for rule in rules.rules]),
         *(each.data for each in request.scenarios),
     ]
