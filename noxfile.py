@@ -70,6 +70,12 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def unit(session: nox.Session) -> None:
+    """Test the verdict logic on committed recordings: offline, in seconds."""
+    session.run(str(tools(session, "dev") / "pytest"), str(ROOT / "tests/unit"), *session.posargs)
+
+
+@nox.session
 def slow(session: nox.Session) -> None:
     """Test the installers that need a large toolchain, and the largest report."""
     session.run(str(tools(session, "dev") / "pytest"), "-m", "slow", *session.posargs)

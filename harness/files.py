@@ -1,33 +1,27 @@
-"""Read files however people saved them, and write them all or nothing."""
+"""Read files however people saved them. Write them all or nothing, and only over our own."""
 
-import codecs
 import gzip
 import json
 import os
+import re
 import tomllib
 import zlib
 from pathlib import Path
 from typing import Any
 
-from harness.errors import ConformError, InvalidFile
+from harness.errors import ConformError, InvalidFile, UsageError
 
 Json = dict[str, Any]
 
 MAX_FILE_BYTES = 256 * 2**20
 _GZIP_MAGIC = b"\x1f\x8b"
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_PARTIAL = re.compile(r"\..+\.[0-9a-f]{8}\.partial")
 
 
 def read_text(path: Path) -> str:
     """The file's text with LF line ends, from UTF-8, UTF-16 or UTF-32, gzipped or not."""
     data = _read_bytes(path)
-    encoding = _encoding_of(data)
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -55,16 +49,6 @@ def _read_bytes(path: Path) -> bytes:
             "Check that this is the file you meant.",
         )
     return data
-
-
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Our files start with an ASCII character, so a zero byte beside it means unmarked UTF-16.
-    if data[:1] == b"\0":
-        return "utf-16-be"
-    return "utf-16-le" if data[1:2] == b"\0" else "utf-8-sig"
 
 
 def read_toml(path: Path) -> Json:
@@ -103,3 +87,37 @@ def write_atomic(path: Path, content: str | bytes) -> None:
 
 def write_json(path: Path, value: object) -> None:
     write_atomic(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def is_partial(path: Path) -> bool:
+    """Whether `write_atomic` left it behind when it was killed."""
+    return _PARTIAL.fullmatch(path.name) is not None
+
+
+def has_signature(path: Path, signature: str) -> bool:
+    """Whether it is a plain file whose text holds the pattern that marks it as ours."""
+    if path.is_symlink() or not path.is_file():
+        return False
+    try:
+        return re.search(signature, read_text(path), re.S) is not None
+    except InvalidFile:
+        return False
+
+
+def require_replaceable(
+    folder: Path, name: str, signature: str, next_step: str = "Move it, or choose another --out."
+) -> None:
+    """Raise UsageError if writing `name` in `folder` would replace something that is not ours."""
+    path = folder / name
+    for inner in reversed(Path(name).parents[:-1]):
+        parent = folder / inner
+        if parent.is_symlink() or (parent.exists() and not parent.is_dir()):
+            raise foreign_file(parent, next_step)
+    if os.path.lexists(path) and not has_signature(path, signature):
+        raise foreign_file(path, next_step)
+
+
+def foreign_file(path: Path, next_step: str) -> UsageError:
+    return UsageError(
+        f"{path} is in the way, and conform did not write it. Nothing was changed.", next_step
+    )

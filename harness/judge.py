@@ -1,20 +1,31 @@
 """Turn a recording into one result for each clause that it bears on."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
 
-from harness.catalog.contracts import Clause, clauses, operations
+from harness.catalog.contracts import Clause, applies, clauses, operations
 from harness.checks import all_checks
-from harness.checks.base import Check, Finding, Where
+from harness.checks.base import Check, Finding, Status, broken, declared, step_index
+from harness.checks.limits import let_off
 from harness.checks.view import Step, View
+from harness.files import Json
 from harness.recording import CellKey, Recording
-from harness.results import Evidence, Outcome, Result, cell_id, worst
+from harness.results import Evidence, Outcome, Result, cell_id, counts_apart, worst
+from harness.silence import unjudged
 from harness.text import fold, printable
-from harness.wire import Exchange
+from harness.wire import Exchange, dig
 
 CELL_CLAUSE = "harness.cell"  # carries what is said of a cell as a whole
+# Each such status, and the key of a result that counts it.
+COUNTED_APART: dict[Status, str] = {
+    "refused": "refusals",
+    "limited": "limits",
+    "declared": "choices",
+}
+UNFINISHED = "It could not be judged to its end"
 _MOST_FINDINGS = 10
 _LONGEST_VALUE = 2000
 _MOST_ITEMS = 60
@@ -22,21 +33,27 @@ _MOST_ITEMS = 60
 
 def judge(recording: Recording, repeat: int = 1) -> list[Result]:
     view = View(recording)
-    findings = [*(finding for _, finding in run_checks(view)), *_steps_not_done(view)]
-    findings += list(_not_shown(view, findings))
+    findings = [finding for _, finding in run_checks(view)]
+    findings = [_unless_restless(view, _unless_bound(view, each)) for each in findings]
+    findings += filter(None, (let_off(view, call) for call in view.calls()))
+    findings += list(unjudged(view, findings))
+    findings += [*_steps_not_done(view, findings), *_leaks(view)]
     if _wholly_unsupported(view):
         findings = [finding for finding in findings if finding.status != "held"]
+    findings = list(_block_after_failure(findings))
     by_clause: dict[str, list[Finding]] = defaultdict(list)
-    for finding in _block_after_failure(findings):
+    for finding in findings:
         by_clause[finding.clause].append(finding)
-    key = recording["cell"]
-    if "trouble" in recording:
+    trouble = recording.get("trouble") or _blocked_by_nothing(findings)
+    if trouble:
         by_clause.pop(CELL_CLAUSE, None)
     results = [
         _result(view, repeat, clauses()[name], by_clause[name]) for name in sorted(by_clause)
     ]
-    if "trouble" in recording:
-        results.append(whole_cell(key, repeat, "error", recording["trouble"]))
+    if "earlier" in recording:
+        _note_reuse(results, [each["scenario"] for each in recording["earlier"]])
+    if trouble:
+        results.append(whole_cell(recording["cell"], repeat, "error", trouble))
     return results
 
 
@@ -52,17 +69,13 @@ def whole_cell(key: CellKey, repeat: int, outcome: Outcome, reason: str) -> Resu
 
 
 def cell_outcome(results: list[Result]) -> Outcome:
-    """A cell passes only if something that the scenario is about was examined."""
-    known = clauses()
-    return worst(
-        result["outcome"]
-        for result in results
-        if result["outcome"] != "pass" or not known[result["clause"]].passive
-    )
-
-
-def applies(clause: Clause, revision: str) -> bool:
-    return not clause.revisions or revision in clause.revisions
+    """A cell passes only if what the scenario is about was examined, and none of it let off."""
+    outcomes: list[Outcome] = []
+    for result in results:
+        if result["outcome"] != "pass" or not clauses()[result["clause"]].passive:
+            outcomes.append(result["outcome"])
+    outcome = worst(outcomes)
+    return "unsupported" if outcome == "pass" and counts_apart(results) else outcome
 
 
 def run_checks(view: View) -> Iterator[tuple[Check, Finding]]:
@@ -85,31 +98,67 @@ def _wholly_unsupported(view: View) -> bool:
     return set(essential) == {"unsupported"}
 
 
-def _steps_not_done(view: View) -> Iterator[Finding]:
+def _note_reuse(results: list[Result], served: list[str]) -> None:
+    """A baseline may list such a fault under the clause reuse.independent."""
+    failed = [result for result in results if result["outcome"] in ("fail", "warn")]
+    for result in failed:
+        result["served_before"] = served
+        summary = f"{failed[0]['clause']} broke only on a server that had served other scenarios"
+        for finding in result["findings"]:
+            finding.setdefault("former", {"clause": "reuse.independent", "summary": summary})
+
+
+def _unless_bound(view: View, finding: Finding) -> Finding:
+    """A server that declares itself bound to one tmux need not work after we restart it."""
+    restarts = [step.index for step in view.steps if "restart_tmux" in step.spec]
+    if finding.status != "broken" or not restarts or not view.surface["launch"].get("own_process"):
+        return finding
+    index = step_index(finding.where)
+    came_before = index is not None and index < restarts[0]
+    did_harm = finding.clause in ("state.unchanged", "call.refused")
+    breaks_the_protocol = clauses()[finding.clause].passive and finding.clause != "server.answers"
+    if came_before or did_harm or breaks_the_protocol:
+        return finding
+    return declared(finding.clause, finding.where, "own_process", "true").judging(*finding.keys)
+
+
+def _unless_restless(view: View, finding: Finding) -> Finding:
+    """A state that never came to rest can show neither a fault nor the lack of one."""
+    index = step_index(finding.where)
+    if index is None or clauses()[finding.clause].passive:
+        return finding
+    step = view.steps[index]
+    if dig(step.before, "restless") or dig(step.after, "restless"):
+        return replace(finding, status="blocked", summary="tmux's panes never came to rest")
+    return finding
+
+
+def _steps_not_done(view: View, findings: list[Finding]) -> Iterator[Finding]:
+    # A step may lack what it needs because an earlier call was let off.
+    let_off = any(finding.status in COUNTED_APART for finding in findings)
     for step in view.steps:
         status = step.log["status"]
         if status != "done" and step.spec.keys() & {"op", "probe", "server"}:
             clause = operations()[step.spec["op"]].clause if "op" in step.spec else CELL_CLAUSE
             reason = step.log.get("reason", "")
-            yield Finding(
-                clause, "unsupported" if status == "unsupported" else "blocked", step, reason
-            )
+            lacking = status == "unsupported" or let_off
+            yield Finding(clause, "unsupported" if lacking else "blocked", step, reason)
 
 
-def _not_shown(view: View, findings: list[Finding]) -> Iterator[Finding]:
-    """With no state of tmux to go by, say which effects are taken on the server's word."""
-    for call in view.successes():
-        clause = call.operation.clause
-        examined = (each.clause == clause and each.where is call for each in findings)
-        if not (view.live or (call.before and call.after) or any(examined)):
-            yield Finding(clause, "unsupported", call, "the transcript holds no state of tmux")
+def _leaks(view: View) -> Iterator[Finding]:
+    for leak in view.recording.get("leaks", []):
+        yield broken("transcript.private", None, f"the transcript holds {leak}")
 
 
-def step_index(where: Where) -> int | None:
-    if isinstance(where, Step):
-        return where.index
-    line = where.line if isinstance(where, Exchange) else where
-    return line.get("step") if line else None
+def _blocked_by_nothing(findings: list[Finding]) -> str:
+    """Why the cell is an error, if some of it went unjudged and no fault accounts for that."""
+    for finding in findings:
+        if finding.status == "broken" and clauses()[finding.clause].level != "note":
+            return ""
+    for finding in findings:
+        if finding.status == "blocked":
+            return f"{UNFINISHED}: {finding.summary}."
+    return ""
 
 
 def _block_after_failure(findings: list[Finding]) -> Iterator[Finding]:
@@ -132,29 +181,58 @@ def _block_after_failure(findings: list[Finding]) -> Iterator[Finding]:
 
 def _result(view: View, repeat: int, clause: Clause, findings: list[Finding]) -> Result:
     result = new_result(view.recording["cell"], repeat, clause.id, "pass")
-    by_status = {
-        status: [finding for finding in findings if finding.status == status]
-        for status in ("broken", "blocked", "unsupported", "held")
-    }
+    by_status: dict[Status, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        by_status[finding.status].append(finding)
+    set_apart = []
+    for status, key in COUNTED_APART.items():
+        if by_status[status]:
+            set_apart += by_status[status]
+            cast(Json, result)[key] = len(by_status[status])
     if by_status["broken"] and clause.level != "note":
         result["outcome"] = "fail" if clause.level == "must" else "warn"
         if clause.authority == "harness":
             result["outcome"] = "error"
-        distinct: dict[str, Evidence] = {}
-        for finding in by_status["broken"]:
-            summary = stable(view, finding.summary)
-            if summary not in distinct and len(distinct) < _MOST_FINDINGS:
-                distinct[summary] = _evidence(finding, summary)
-        result["findings"] = list(distinct.values())
+        result["findings"] = _distinct_evidence(view, by_status["broken"])
         return result
     told = by_status["broken"] + by_status["held"]
     if by_status["blocked"]:
         result["outcome"], told = "blocked", by_status["blocked"][:1]
-    elif by_status["unsupported"]:  # a clause has not passed if part of it could not be tried
-        result["outcome"], told = "unsupported", by_status["unsupported"]
+    elif set_apart or by_status["unsupported"]:  # it has not passed if part of it was not tried
+        result["outcome"], told = "unsupported", set_apart + by_status["unsupported"]
     if reasons := list(dict.fromkeys(stable(view, each.summary) for each in told if each.summary)):
         result["reason"] = "; ".join(reasons[:3])
     return result
+
+
+def _distinct_evidence(view: View, findings: list[Finding]) -> list[Evidence]:
+    distinct: dict[str, Finding] = {}
+    for finding in findings:
+        distinct.setdefault(_fingerprint(view, finding.summary, finding.detail), finding)
+    marks = list(distinct)
+    evidence = [_evidence(view, distinct[mark], mark) for mark in marks[:_MOST_FINDINGS]]
+    if rest := marks[_MOST_FINDINGS:]:
+        # One line stands for the rest, so that a baseline of the first ten does not excuse them.
+        more = _evidence(view, distinct[rest[0]], _fingerprint(view, "", sorted(rest)))
+        more["summary"] = f"and {len(rest)} more"
+        more["former"] = {"clause": findings[0].clause, "summary": evidence[0]["summary"]}
+        evidence.append(more)
+    return evidence
+
+
+def _fingerprint(view: View, summary: str, detail: object) -> str:
+    """Names what went wrong, in full, where a summary may be shortened."""
+    return hashlib.sha256(ascii(_steady(view, [summary, detail])).encode()).hexdigest()[:12]
+
+
+def _steady(view: View, value: object) -> object:
+    if isinstance(value, str):
+        return view.steady(value)
+    if isinstance(value, dict):
+        return {key: _steady(view, each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_steady(view, each) for each in value]
+    return value
 
 
 def stable(view: View, summary: str) -> str:
@@ -162,8 +240,13 @@ def stable(view: View, summary: str) -> str:
     return fold(printable(view.steady(summary)).replace("\n", "\\n"), 300)
 
 
-def _evidence(finding: Finding, summary: str) -> Evidence:
-    evidence = Evidence(summary=summary)
+def _evidence(view: View, finding: Finding, fingerprint: str) -> Evidence:
+    evidence = Evidence(summary=stable(view, finding.summary), fingerprint=fingerprint)
+    if finding.former:
+        evidence["former"] = {
+            "clause": finding.former[0],
+            "summary": stable(view, finding.former[1]),
+        }
     where = finding.where
     if (index := step_index(where)) is not None:
         evidence["step"] = index

@@ -88,6 +88,11 @@ class StepLog(TypedDict):
     after: NotRequired[int]
 
 
+class EarlierScenario(TypedDict):
+    scenario: str
+    requests: list[str]  # the raw lines
+
+
 class Recording(TypedDict):
     format: int
     cell: CellKey
@@ -99,6 +104,8 @@ class Recording(TypedDict):
     states: list[State]
     steps: list[StepLog]
     trouble: NotRequired[str]  # why the harness could not finish
+    earlier: NotRequired[list[EarlierScenario]]  # for a fault that shows only on a server in use
+    leaks: NotRequired[list[str]]  # of a transcript: what it holds and must not publish
 
 
 def pack(recording: Recording) -> bytes:

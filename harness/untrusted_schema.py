@@ -4,10 +4,13 @@ import contextlib
 import signal
 import threading
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from harness import limits
 from harness.text import fold
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
 
 class UnusableSchema(Exception):
@@ -35,6 +38,11 @@ def cpu_limit(seconds: float) -> Iterator[None]:
 
 def violation(schema: Any, value: Any) -> str | None:
     """Where and how `value` breaks `schema`, or None. Raises UnusableSchema."""
+    error = first_error(schema, value)
+    return f"{error.json_path}: {fold(error.message, 160)}" if error else None
+
+
+def first_error(schema: Any, value: Any) -> "ValidationError | None":
     from jsonschema import Draft202012Validator, validators
     from jsonschema.exceptions import best_match
     from referencing import Registry
@@ -44,7 +52,8 @@ def violation(schema: Any, value: Any) -> str | None:
         with cpu_limit(limits.SCHEMA_CPU_SECONDS):
             dialect = validators.validator_for(schema, default=Draft202012Validator)
             # An empty registry fetches nothing.
-            error = best_match(dialect(schema, registry=Registry()).iter_errors(value))
+            errors = dialect(schema, registry=Registry()).iter_errors(value)
+            error: ValidationError | None = best_match(errors)
     except UnusableSchema:
         raise
     except Unresolvable as unresolved:
@@ -53,4 +62,4 @@ def violation(schema: Any, value: Any) -> str | None:
         raise UnusableSchema("its $ref leads back to itself for ever") from None
     except Exception as malformed:  # jsonschema raises all sorts on a schema that is not one
         raise UnusableSchema(f"it is malformed ({type(malformed).__name__})") from None
-    return f"{error.json_path}: {fold(error.message, 160)}" if error else None
+    return error

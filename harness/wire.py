@@ -129,6 +129,10 @@ class Exchange:
             return False
         return "error" in self.response or dig(self.result, "isError") is True
 
+    def answered_before(self, index: int) -> bool:
+        """`index` is a place in the wire."""
+        return self.answered_at is not None and self.answered_at < index
+
     @property
     def succeeded(self) -> bool:
         return self.response is not None and not self.refused

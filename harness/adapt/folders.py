@@ -1,15 +1,18 @@
 """Move an adapter's files between folders, losing none."""
 
 import itertools
+import os
 import shutil
 from pathlib import Path
 
 from harness.errors import UsageError
-from harness.files import read_text, read_toml, write_atomic
+from harness.files import foreign_file, read_text, read_toml, write_atomic
 from harness.progress import Progress
-from harness.runner.output import RunWriter, claimed
+from harness.results import load_run
+from harness.runner.folder import claimed, make_room, require_room
 
 PREVIEW = "preview"
+_MOVE_IT = "Move it, or choose another --out."
 _PARTS = ("surfaces/*.toml", "locks/*", "known.toml", "stand-ins.toml")
 
 
@@ -34,6 +37,9 @@ def starting_point(previous: Path | None, out: Path) -> Path | None:
     """The adapter to revise. One that is already in `out` is revised, and never replaced."""
     if out.exists() and not out.is_dir():
         raise UsageError(f"--out {out}: not a folder.", "Choose another path.")
+    if (out / PREVIEW).is_symlink() or (out / PREVIEW).is_file():
+        raise foreign_file(out / PREVIEW, _MOVE_IT)
+    require_room(out / PREVIEW, [])
     if not (out / "port.toml").exists():
         if any(out.glob("surfaces/*.toml")):
             raise UsageError(
@@ -50,18 +56,30 @@ def starting_point(previous: Path | None, out: Path) -> Path | None:
 
 def deliver(draft: Path, run: Path, out: Path, progress: Progress) -> Path:
     """Put the draft in `out`, and return the folder of its preview."""
-    with claimed(out, progress):
+    preview = load_run(run)
+    ports = [subject["port"] for subject in preview["subjects"]]
+    with claimed(out, progress), claimed(out / PREVIEW, progress):
+        _require_only_an_adapter_in_the_way(draft, out)
+        make_room(out / PREVIEW, ports, [cell["id"] for cell in preview["cells"]])
         for path in _files_of(draft):
             target = out / path.relative_to(draft)
             if target.exists():
                 if read_text(target) == read_text(path):
                     continue
                 names = (f"{target}.bak{number or ''}" for number in itertools.count())
-                backup = next(Path(name) for name in names if not Path(name).exists())
+                backup = next(Path(name) for name in names if not os.path.lexists(name))
                 write_atomic(backup, target.read_bytes())
                 progress(f"Kept the old {target.name} as {backup}.")
-            write_atomic(target, path.read_bytes())
-        with claimed(out / PREVIEW, progress):
-            RunWriter(out / PREVIEW).clear()
-            shutil.copytree(run, out / PREVIEW, dirs_exist_ok=True)
+            write_atomic(target.resolve(), path.read_bytes())  # a link stays a link
+        shutil.copytree(run, out / PREVIEW, dirs_exist_ok=True)
     return out / PREVIEW
+
+
+def _require_only_an_adapter_in_the_way(draft: Path, out: Path) -> None:
+    """An adapter in `out` is there to be revised. Without one, no file there is ours to change."""
+    if (out / "port.toml").is_file():
+        return
+    for path in _files_of(draft):
+        target = out / path.relative_to(draft)
+        if os.path.lexists(target):
+            raise foreign_file(target, _MOVE_IT)

@@ -9,6 +9,7 @@ from harness.catalog.ports import load_port
 from harness.catalog.scenarios import select_scenarios
 from harness.errors import ConformError, InvalidFile, UsageError
 from harness.files import Json
+from harness.judge import UNFINISHED
 from harness.progress import Progress, silent
 from harness.recording import load_recording
 from harness.results import Result, Run
@@ -102,6 +103,8 @@ def validate(
 def _weigh(verdict: Verdict, finished: Run, result: Result) -> None:
     clause, outcome = result["clause"], result["outcome"]
     if outcome == "error" and "findings" not in result:
+        if result.get("reason", "").startswith(UNFINISHED):
+            return  # the blocked step says why
         message, _, next_step = result.get("reason", "").partition("\nNext: ")
         raise ConformError(message, next_step)
     if outcome == "blocked" and not verdict.failures and not _has_a_cause(finished, result):
@@ -123,7 +126,7 @@ def _weigh(verdict: Verdict, finished: Run, result: Result) -> None:
 
 def _has_a_cause(finished: Run, blocked: Result) -> bool:
     same_cell = (each for each in finished["results"] if each["cell"] == blocked["cell"])
-    return any(each["outcome"] in ("fail", "error", "known") for each in same_cell)
+    return any("findings" in each for each in same_cell)
 
 
 def _why_no_tools(finished: Run) -> str:

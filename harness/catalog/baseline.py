@@ -7,12 +7,12 @@ from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from harness.catalog.contracts import clauses
+from harness.catalog.contracts import applies, clauses
 from harness.catalog.scenarios import all_scenarios
 from harness.errors import did_you_mean
 from harness.files import Json, read_toml
 from harness.recording import CellKey
-from harness.results import Outcome, Result, Stale
+from harness.results import Evidence, Outcome, Result, Stale
 from harness.schemas import invalid_key, validate_file
 from harness.subject import Port
 from harness.versions import release_matches, release_order
@@ -49,10 +49,21 @@ def for_release(entries: list[Json], port: Port, version: str) -> list[Json]:
 
 
 def failures_of(entry: Json) -> list[str]:
-    failures: list[str] = (
-        [entry["failure"]] if isinstance(entry["failure"], str) else entry["failure"]
-    )
-    return failures
+    return _one_or_more(entry["failure"])
+
+
+def _one_or_more(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
+def matches(entry: Json, result: Result, finding: Evidence) -> bool:
+    """Whether the entry lists this fault. With no fingerprint it can go only by the summary."""
+    former = finding.get("former", {})
+    if "fingerprint" in entry:
+        is_pinned = finding.get("fingerprint") in _one_or_more(entry["fingerprint"])
+        return is_pinned and entry["clause"] in (result["clause"], former.get("clause"))
+    names = [(result["clause"], finding["summary"]), (former.get("clause"), former.get("summary"))]
+    return any((entry["clause"], failure) in names for failure in failures_of(entry))
 
 
 def covers(entry: Json, cell: CellKey) -> bool:
@@ -68,14 +79,8 @@ def excuse(results: list[Result], entries: list[Json]) -> None:
     for result in results:
         if result["outcome"] not in ("fail", "warn"):
             continue
-        shown = {finding["summary"] for finding in result["findings"]}
-        matching = [
-            entry
-            for entry in entries
-            if entry["clause"] == result["clause"] and covers(entry, result)
-            if shown & set(failures_of(entry))
-        ]
-        if shown <= {failure for entry in matching for failure in failures_of(entry)}:
+        matching = [entry for entry in entries if covers(entry, result) and shows(entry, result)]
+        if not unlisted_findings(result, matching):
             result["outcome"] = "known"
             result["reason"] = " ".join(dict.fromkeys(entry["reason"] for entry in matching))
             if link := next((entry["link"] for entry in matching if "link" in entry), None):
@@ -136,14 +141,26 @@ def cleared_cells(
 
 
 def shows(entry: Json, result: Result) -> bool:
-    shown = {finding["summary"] for finding in result.get("findings", [])}
-    return result["clause"] == entry["clause"] and bool(shown & set(failures_of(entry)))
+    return any(matches(entry, result, finding) for finding in result.get("findings", []))
+
+
+def unlisted_findings(result: Result, entries: list[Json]) -> list[Evidence]:
+    """The result's findings that none of the entries lists."""
+    return [
+        finding
+        for finding in result["findings"]
+        if not any(matches(entry, result, finding) for entry in entries)
+    ]
 
 
 def _is_clear(entry: Json, results: list[Result], counting: frozenset[Outcome]) -> bool:
     """Whether the cell had its chance to fail in this way, and did not."""
-    if any(result["outcome"] in ("error", "blocked") for result in results):
-        return False
+    for result in results:
+        if result["outcome"] in ("error", "blocked") or shows(entry, result):
+            return False
+    clause = clauses()[entry["clause"]]
+    if clause.level == "note" or not applies(clause, results[0]["protocol"]):
+        return False  # it can no longer fail here, which is no news about the port
     if own := {result["outcome"] for result in results if result["clause"] == entry["clause"]}:
-        return own <= counting and not any(shows(entry, result) for result in results)
+        return own <= counting
     return all(result["outcome"] != "unsupported" for result in results)

@@ -29,7 +29,7 @@ class Edit:
     removed: list[Json] = field(default_factory=list)
 
 
-def revise(port: Port, results: list[Result], reason: str = "") -> Edit:
+def revise(port: Port, results: list[Result], reason: str = "", pin: bool = False) -> Edit:
     """`results` are the port's own, from a run with or without its baseline."""
     path, entries = baseline.baseline_path(port), baseline.load_baseline(port)
     text = read_text(path) if path.exists() else "format = 1\n"
@@ -47,6 +47,8 @@ def revise(port: Port, results: list[Result], reason: str = "") -> Edit:
             trailing = _TRAILING_COMMENTS.search(block)
             edit.text += trailing[0].lstrip("\n") if trailing else ""
             continue
+        if pin:
+            limits |= _pins(entry, results)
         kept.append({**entry, **limits})
         if limits:
             edit.narrowed.append(kept[-1])
@@ -101,28 +103,48 @@ def _with_keys(block: str, keys: Json) -> str:
 
 def _drafts(port: Port, results: list[Result], entries: list[Json], reason: str) -> list[Json]:
     """Entries for one release's failures that `entries` do not excuse."""
-    unexcused: dict[tuple[str, tuple[str, ...]], list[Result]] = defaultdict(list)
+    unexcused: dict[tuple[str, tuple[tuple[str, str], ...]], list[Result]] = defaultdict(list)
     for result in results:
         if result["outcome"] in ("fail", "warn", "known"):
-            listed = [
-                e for e in entries if e["clause"] == result["clause"] and baseline.covers(e, result)
-            ]
-            excused = {failure for entry in listed for failure in baseline.failures_of(entry)}
-            if new := tuple(
-                f["summary"] for f in result["findings"] if f["summary"] not in excused
-            ):
-                unexcused[result["clause"], new].append(result)
+            covering = [entry for entry in entries if baseline.covers(entry, result)]
+            if new := baseline.unlisted_findings(result, covering):
+                faults = tuple((each["summary"], each.get("fingerprint", "")) for each in new)
+                unexcused[result["clause"], faults].append(result)
     drafts = []
-    for (clause, failures), failing in unexcused.items():
+    for (clause, faults), failing in unexcused.items():
+        failures = list(dict.fromkeys(summary for summary, _ in faults))
+        # A run of an older release has no fingerprints.
+        fingerprints = [fingerprint for _, fingerprint in faults if fingerprint]
         scenarios = list(dict.fromkeys(result["scenario"] for result in failing))
         if len(scenarios) > _MOST_SCENARIOS_NAMED and clauses()[clause].passive:
             scenarios = ["*"]
         for scenario in scenarios:
             entry: Json = {"scenario": scenario, "clause": clause}
-            entry["failure"] = failures[0] if len(failures) == 1 else list(failures)
+            entry["failure"] = _bare_if_one(failures)
+            if fingerprints:
+                entry["fingerprint"] = _bare_if_one(fingerprints)
             entry["reason"] = reason or f"{DRAFT_REASON}. {clauses()[clause].text}"
             drafts.append(entry | _scope(port, entry, results))
     return drafts
+
+
+def _bare_if_one(values: list[str]) -> str | list[str]:
+    return values[0] if len(values) == 1 else values
+
+
+def _pins(entry: Json, results: list[Result]) -> Json:
+    """The fingerprints of what an entry with none excuses in this run."""
+    if "fingerprint" in entry:
+        return {}
+    seen: dict[str, str] = {}
+    for result in results:
+        for finding in result.get("findings", []) if baseline.covers(entry, result) else []:
+            if "fingerprint" in finding and baseline.matches(entry, result, finding):
+                seen[finding["fingerprint"]] = finding["summary"]
+    # Pinning only some of its failures would drop the rest.
+    if len(set(seen.values())) < len(baseline.failures_of(entry)):
+        return {}
+    return {"fingerprint": _bare_if_one(list(seen))}
 
 
 def _scope(port: Port, entry: Json, results: list[Result]) -> Json:

@@ -37,6 +37,12 @@ class Clause:
     passive: bool = False  # watches every recording, so its pass says nothing about the scenario
     blocks: bool = False  # once it is broken, later steps cannot be judged
     unchecked: str = ""  # why there is no check
+    reason: str = ""  # why we ask for it, where neither MCP nor tmux does
+    first_link: str = ""  # where 2024-11-05 has the passage
+
+
+def applies(clause: Clause, revision: str) -> bool:
+    return not clause.revisions or revision in clause.revisions
 
 
 @functools.cache

@@ -41,7 +41,11 @@ def _clause_row(clause: Clause) -> list[str]:
         else clause.authority
     )
     spans = {REVISIONS: "all", LEGACY_REVISIONS: f"before {MODERN_REVISION}"}
-    text = clause.text + (f" *No check: {clause.unchecked}*" if clause.unchecked else "")
+    text = clause.text
+    if clause.reason:
+        text += f" *Why: {clause.reason}*"
+    if clause.unchecked:
+        text += f" *No check: {clause.unchecked}*"
     return [
         _code([clause.id]),
         clause.level,

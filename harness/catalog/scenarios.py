@@ -27,6 +27,12 @@ class Scenario:
     path: Path
     data: Json  # with its case filled in; call `validate` before trusting it
 
+    @property
+    def file_and_case(self) -> str:
+        """What picks it, and no other case of its file, on the command line."""
+        case = self.id.removeprefix(f"{self.path.parent.name}/{self.path.stem}")
+        return f"{self.path}:{case[1:]}" if case else str(self.path)
+
     def validate(self) -> None:
         validate_file(self.data, "scenario", self.path)
         names: set[str] = set()
@@ -50,16 +56,24 @@ def fill(value: Any, variables: Mapping[str, Any]) -> Any:
     return _VARIABLE.sub(lambda found: str(variables.get(found[1], found[0])), value)
 
 
+def expect_keys() -> set[str]:
+    step = own_schema("scenario")["properties"]["steps"]["items"]
+    return set(step["properties"]["expect"]["properties"])
+
+
 def load_file(path: Path) -> list[Scenario]:
     """The file's scenario, or one for each of its cases."""
     data = read_toml(path)
     name = f"{path.parent.name}/{path.stem}"
+    shapes = own_schema("scenario")["properties"]
+    defaults = data.pop("defaults", {})
+    validate_part(defaults, shapes["defaults"], path, ["defaults"])
     if "cases" not in data:
-        return [Scenario(name, path, fill(data, {}))]
+        return [Scenario(name, path, fill(data, fill(defaults, {})))]
     cases = data.pop("cases")
-    validate_part(cases, own_schema("scenario")["properties"]["cases"], path, ["cases"])
+    validate_part(cases, shapes["cases"], path, ["cases"])
     return [
-        Scenario(f"{name}-{case}", path, fill(data, fill(variables, {})))
+        Scenario(f"{name}-{case}", path, fill(data, fill(defaults | variables, {})))
         for case, variables in cases.items()
     ]
 
@@ -78,8 +92,12 @@ def select_scenarios(patterns: Iterable[str]) -> list[Scenario]:
     """Those that any pattern picks, validated. A pattern is a glob, an area or a file's path."""
     chosen: dict[str, Scenario] = {}
     for pattern in patterns or ["*"]:
+        file, has_case, case = pattern.rpartition(".toml:")
         if pattern.endswith(".toml"):
             found = load_file(Path(pattern).resolve())
+        elif has_case:
+            path = Path(f"{file}.toml").resolve()
+            found = [each for each in load_file(path) if each.file_and_case == f"{path}:{case}"]
         else:
             area = pattern.partition("/")[0]
             # Reading one area, not all, lets a run of a single cell start sooner.

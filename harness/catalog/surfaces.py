@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import re
 from pathlib import Path
 
 from harness.catalog.contracts import operations
@@ -102,6 +103,8 @@ def _finish_operation(
     finished = {key: value for key, value in entry.items() if key not in _CALL_KEYS}
     if "calls" in entry and any(key in entry for key in _CALL_KEYS):
         raise invalid_key(path, place, "it has `calls` and a call of its own", "Keep one of them.")
+    for argument, limit in finished.get("limits", {}).items():
+        _check_limit(name, argument, limit, path, [*place, "limits", argument])
     finished.setdefault("calls", [{key: entry[key] for key in _CALL_KEYS if key in entry}])
     for index, call in enumerate(finished["calls"]):
         where = [*place, "calls", index] if "calls" in entry else place
@@ -112,6 +115,18 @@ def _finish_operation(
             call["result"] = {**records[record], **call.get("result", {})}
         _check_call(name, call, finished.get("tables", {}), path, where)
     return finished
+
+
+def _check_limit(name: str, argument: str, limit: Json, path: Path, place: list[str | int]) -> None:
+    arguments = operations()[name].arguments["properties"]
+    if argument not in arguments:
+        cause = f"{name} has no argument {argument!r}"
+        raise invalid_key(path, place, cause, did_you_mean(argument, arguments))
+    try:
+        re.compile(limit.get("pattern", ""))
+    except re.error as error:
+        cause = f"not a regular expression: {error}"
+        raise invalid_key(path, [*place, "pattern"], cause, "Mend it.") from None
 
 
 def _check_call(name: str, call: Json, tables: Json, path: Path, place: list[str | int]) -> None:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from harness.checks.base import Finding, broken, check, held, verdict
+from harness.checks.limits import schema_limit
 from harness.checks.view import View
 from harness.mapping.support import drift, too_old, tools_behind_gap
+from harness.recording import DEFAULT_REVISION
 from harness.untrusted_schema import UnusableSchema, violation
 from harness.wire import dig
 
@@ -40,7 +42,7 @@ def requests_fit_the_input_schema(view: View) -> Iterator[Finding]:
             continue
         for exchange in call.exchanges:
             schema = dig(view.tools, exchange.tool, "inputSchema")
-            if not isinstance(schema, dict):
+            if not isinstance(schema, dict) or schema_limit(view, call, exchange):
                 continue
             try:
                 problem = violation(schema, dig(exchange.request, "params", "arguments"))
@@ -49,3 +51,21 @@ def requests_fit_the_input_schema(view: View) -> Iterator[Finding]:
                 continue
             summary = f"the adapter's request breaks {exchange.tool}'s inputSchema: {problem}"
             yield verdict("adapter.requests", call, not problem, summary)
+
+
+@check("adapter.protocol")
+def the_server_speaks_the_usual_revision(view: View) -> Iterator[Finding]:
+    """Nearly every scenario runs on that revision alone, so without it little is judged."""
+    usual = view.surface["launch"].get("protocol", DEFAULT_REVISION)
+    chooses_its_own = "revisions" in view.recording["scenario"]
+    if view.revision != usual or chooses_its_own or not view.live:
+        return
+    if view.recording["cell"]["scenario"].startswith("protocol/"):
+        return
+    for step in view.steps:
+        if step.spec.get("server") == "start" and view.servers:
+            summary = (
+                f"{step.log.get('reason')}. Set `protocol` under [launch] in the adapter "
+                "to a revision that it has"
+            )
+            yield verdict("adapter.protocol", step, step.log["status"] != "unsupported", summary)

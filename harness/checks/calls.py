@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, broken, check, held, unsupported, verdict
+from harness.checks.base import Finding, broken, check, declared, held, unsupported, verdict
+from harness.checks.effects import new_row
+from harness.checks.limits import let_off
 from harness.checks.view import Call, View
 from harness.text import brief, fold
+from harness.wire import dig
 
 _WAITS = ("wait_for_text", "wait_for_channel")
 
@@ -36,16 +39,24 @@ def every_request_is_answered(view: View) -> Iterator[Finding]:
             )
 
 
+@check("server.lists-tools")
+def the_tools_are_listed(view: View) -> Iterator[Finding]:
+    for server in view.servers:
+        for page in server.labelled("opening"):
+            if page.method == "tools/list" and page.response and not server.log.get("may_refuse"):
+                cause = first_line(view.steady(str(dig(page.response, "error", "message"))))
+                summary = f"tools/list was answered with an error: {cause}"
+                yield verdict("server.lists-tools", page, page.succeeded, summary)
+
+
 def first_line(text: str) -> str:
     return fold(text.strip().partition("\n")[0], 100)
 
 
-def _may_go_either_way(call: Call) -> bool:
-    """Whether another clause decides what a refusal means."""
-    decided_elsewhere = {"convention", "timed_out", "ended", "failure"}
+def _refusal_is_judged_elsewhere(call: Call) -> bool:
+    """Whether an error may be how the tool reports a timeout, an end or its convention."""
     return bool(
-        call.expect.get("outcome") == "either"
-        or call.expect.keys() & decided_elsewhere
+        call.expect.keys() & {"convention", "timed_out", "ended", "failure"}
         or (call.name in _WAITS and "found" in call.expect)
         or call.does_during("close_stdin")
     )
@@ -54,23 +65,50 @@ def _may_go_either_way(call: Call) -> bool:
 @check("call.accepted", "call.refused", "target.stale")
 def outcome_is_the_right_one(view: View) -> Iterator[Finding]:
     for call in view.calls():
-        answer = call.answer
-        if answer.status not in ("success", "refusal"):
+        if call.answer.status not in ("success", "refusal"):
             continue
-        declined = answer.status == "refusal" or answer.fields.get("done") is False
-        if call.expect.get("outcome") == "refusal":
-            summary = f"{call.name} reported success for {view.brief(call.spec.get('args'))}"
-            yield verdict("call.refused", call, declined, summary, "an error", "success")
-            if declined and "code" in call.expect:
-                yield _error_code(view, call)
-        elif not _may_go_either_way(call):
-            cause = first_line(view.steady(answer.error_text)) or "not done"
-            summary = f"{call.name} was refused: {cause}"
-            yield verdict(
-                "call.accepted", call, not declined, summary, "success", answer.error_text
-            )
-        elif declined and call.expect.get("outcome") == "either":
-            yield held("call.accepted", call, f"{call.name} was refused, which is allowed here")
+        wanted = call.expect.get("outcome")
+        if wanted == "refusal":
+            yield _was_refused(view, call).judging("outcome")
+        elif let_off(view, call):
+            pass  # the judge counts it apart
+        elif wanted == "either":
+            yield held("call.accepted", call).judging("outcome", "code")
+        elif wanted == "success" or not _refusal_is_judged_elsewhere(call):
+            yield _was_accepted(view, call).judging("outcome")
+        if call.declined and "code" in call.expect:
+            yield _error_code(view, call).judging("code")
+
+
+def _was_accepted(view: View, call: Call) -> Finding:
+    error = view.steady(call.answer.error_text)
+    summary = f"{call.name} was refused: {first_line(error) or 'not done'}"
+    found = verdict(
+        "call.accepted", call, not call.declined, summary, "success", call.answer.error_text
+    )
+    return found.in_detail(error.strip().partition("\n")[0])
+
+
+def _was_refused(view: View, call: Call) -> Finding:
+    if call.declined:
+        return held("call.refused", call)
+    if takes_empty_id_for_current(view, call):
+        return declared("call.refused", call, "empty_id", "current")
+    if view.declares("missing_directory", "falls-back") and _started_elsewhere(call):
+        return declared("call.refused", call, "missing_directory", "falls-back")
+    summary = f"{call.name} reported success for {view.brief(call.spec.get('args'))}"
+    found = broken("call.refused", call, summary, "an error", "success")
+    return found.in_detail(call.spec.get("args"))
+
+
+def takes_empty_id_for_current(view: View, call: Call) -> bool:
+    is_empty = call.target is not None and call.target[1] == ""
+    return is_empty and view.declares("empty_id", "current")
+
+
+def _started_elsewhere(call: Call) -> bool:
+    row = new_row(call)
+    return bool(row and "directory" in call.args and row.get("path") != call.args["directory"])
 
 
 def _error_code(view: View, call: Call) -> Finding:

@@ -3,13 +3,23 @@
 from collections.abc import Iterator
 
 from harness.checks.base import Finding, check, verdict
-from harness.checks.lines import first_difference, holds, lines_of, returned_lines, squashed
+from harness.checks.lines import (
+    expected_lines,
+    first_difference,
+    has_and_lacks,
+    how_it_differs,
+    is_one_end,
+    lines_of,
+    may_cut,
+    returned_lines,
+    squashed,
+)
 from harness.checks.view import Call, View
 from harness.recording import Screen
 
 
 def screen_of(call: Call) -> Screen | None:
-    return call.after.get("screens", {}).get(call.args["pane"]) if call.after else None
+    return call.after.get("screens", {}).get(call.args.get("pane", "")) if call.after else None
 
 
 def drawn_rows(screen: Screen) -> list[str]:
@@ -30,13 +40,18 @@ def captured_text_is_the_panes(view: View) -> Iterator[Finding]:
             owed = rows if call.name == "capture_history" else screen["visible"]
             forms = (rows, screen["joined"])
             right = any(_is_whole(got, form, owed) for form in forms) and _blank_top(got, owed)
-            declared = cut and got and any(holds(form, got) for form in forms)
+            if cut and may_cut(call, owed):
+                right |= any(is_one_end(form, got) for form in (*forms, owed))
             summary = f"{call.name} is not the pane's text: {first_difference(owed, got)}"
-            yield verdict("capture.text", call, right or declared, summary, owed, got)
-        if "output" in call.expect:
-            wanted = call.expect["output"]
+            found = verdict("capture.text", call, right, summary, owed, got)
+            yield found.judging("may_cut").in_detail(how_it_differs(owed, got))
+        if expected := expected_lines(call):
+            key, wanted = expected
+            right = got == wanted or (cut and may_cut(call, wanted) and is_one_end(wanted, got))
             summary = f"{call.name} is not the scenario's text: {first_difference(wanted, got)}"
-            yield verdict("capture.text", call, got == wanted, summary, wanted, got)
+            found = verdict("capture.text", call, right, summary, wanted, got)
+            yield found.judging(key).in_detail(how_it_differs(wanted, got))
+        yield from has_and_lacks(call, "capture.text", call.name, got)
 
 
 def _blank_top(got: list[str], owed: list[str]) -> bool:

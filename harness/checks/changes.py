@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from harness.checks.base import Finding, check, verdict
+from harness.checks.base import Finding, check, declared, unsupported, verdict
+from harness.checks.calls import takes_empty_id_for_current
 from harness.checks.view import Call, Step, View, rows_with
 from harness.recording import State
+from harness.versions import tmux_order
 from harness.wire import dig
 
 _ASPECTS = {
@@ -78,7 +80,7 @@ def _is_allowed(call: Call, change: Change) -> bool:
         return True
     if call.name == "run" and (id, aspect) == (target, "text"):
         return True  # a run can only find out by typing that it has to fail
-    if call.answer.status == "refusal" and not call.expect.get("short_lived"):
+    if call.declined and not call.expect.get("short_lived"):
         return False
     if aspect == "arguments":
         return "arguments" in call.expect  # witness.arguments says whether they are the right ones
@@ -115,7 +117,14 @@ def _describe(clause: str, step: Step, name: str, found: list[Change]) -> Findin
     expected = {f"{each.id} {each.aspect}": each.old for each in found[:10]}
     actual = {f"{each.id} {each.aspect}": each.new for each in found[:10]}
     summary = f"{name}: " + "; ".join(map(str, found[:3]))
-    return verdict(clause, step, not found, summary, expected, actual)
+    every_change = sorted(str(change) for change in found)
+    return verdict(clause, step, not found, summary, expected, actual).in_detail(every_change)
+
+
+def _crashed_tmux(view: View, call: Call) -> bool:
+    into_a_dead_pane = "paste" in call.name and call.pane_in(call.before).get("dead")
+    is_old = tmux_order(view.recording["cell"]["tmux"]) < tmux_order("3.4")
+    return bool(is_old and into_a_dead_pane and call.after and not call.after["rows"])
 
 
 @check("state.unchanged")
@@ -125,6 +134,12 @@ def nothing_else_changed(view: View) -> Iterator[Finding]:
             continue
         if call.answer.status == "silence":
             continue  # it may be half done, and its silence is already a failure
+        if takes_empty_id_for_current(view, call) and call.answer.status == "success":
+            continue  # call.refused counts it apart
+        if _crashed_tmux(view, call):
+            reason = "tmux before 3.4 crashes on a paste into a dead pane"
+            yield unsupported("state.unchanged", call, reason)
+            continue
         busy = _still_running(view, call)
         found = [
             change
@@ -153,6 +168,12 @@ def _residue(before: State, after: State) -> list[Change]:
     return found
 
 
+def observers_among(view: View, step: Step) -> list[str]:
+    """The step's tools that the adapter says keep a tmux client attached on purpose."""
+    keeping = view.conventions.get("keeps_observer", [])
+    return [exchange.tool for exchange in step.exchanges if exchange.tool in keeping]
+
+
 @check("readonly.unchanged", "read.residue")
 def reads_leave_no_trace(view: View) -> Iterator[Finding]:
     for step in view.steps:
@@ -160,6 +181,11 @@ def reads_leave_no_trace(view: View) -> Iterator[Finding]:
             continue
         tools = [exchange.tool for exchange in step.exchanges]
         found = _residue(step.before, step.after)
+        new_clients = step.after["clients"] - step.before["clients"]
+        observing = observers_among(view, step)
+        if 0 < new_clients <= len(observing):
+            found = [change for change in found if change.aspect != "clients"]
+            yield declared("read.residue", step, "keeps_observer", observing[0])
         if all(dig(view.tools, tool, "annotations", "readOnlyHint") is True for tool in tools):
             if not isinstance(step, Call):
                 found += changes(step.before, step.after)

@@ -33,9 +33,9 @@ def choices_shown(view: View) -> Iterator[tuple[Call, str, str]]:
         match call.expect.get("convention") if refused or call.answer.status == "success" else None:
             case "empty_listing" if call.before and not call.before["rows"]:
                 yield call, "empty_listing", "refused" if refused else "empty"
-            case "dotted_name":
+            case "dotted_name" if "name" in call.args:
                 yield call, "dotted_name", "refused" if refused else "accepted"
-            case "existing_text":
+            case "existing_text" if call.name == "wait_for_text":
                 result = str(wait_result(view, call))
                 yield (
                     call,
@@ -65,10 +65,11 @@ def the_port_keeps_to_its_choices(view: View) -> Iterator[Finding]:
     for call, name, shown in choices_shown(view):
         declared = view.conventions.get(name)
         if declared == shown:
-            yield held(clause_for(name), call, f"{name} = {shown}")
+            found = held(clause_for(name), call, f"{name} = {shown}")
         elif declared is None:
             reason = f'the adapter declares no {name}; the server showed "{shown}"'
-            yield unsupported(clause_for(name), call, reason)
+            found = unsupported(clause_for(name), call, reason)
         else:
             summary = f"the adapter declares {name} = {declared}; the server showed {shown}"
-            yield broken(clause_for(name), call, summary, declared, shown)
+            found = broken(clause_for(name), call, summary, declared, shown)
+        yield found.judging("convention") if call.expect.get("convention") == name else found

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, check, verdict
+from harness.checks.base import Finding, check, declared, held, verdict
 from harness.checks.replies import made_by
 from harness.checks.view import Call, View, rows_with
 from harness.files import Json
 from harness.text import brief, count
+from harness.wire import dig
 
 _CREATES = ("create_session", "new_window", "split")
 
@@ -33,9 +34,14 @@ def side_of(call: Call) -> str | None:
 @check("create.effect", "split.effect", "create.directory")
 def exactly_one_thing_is_made(view: View) -> Iterator[Finding]:
     for call in view.successes(*_CREATES):
-        if not call.before or not call.after or call.expect.get("short_lived"):
+        if not call.before or not call.after:
             continue
         about, clause = call.operation.about, call.operation.clause
+        if call.expect.get("short_lived"):
+            left = made_by(call, "pane")
+            summary = f"{call.name} ran a command that ends at once, and its pane is still there"
+            yield verdict(clause, call, not left, summary, [], left).judging("short_lived")
+            continue
         wanted = {"session": int(about == "session"), "window": int(about != "pane"), "pane": 1}
         made = {entity: len(made_by(call, entity)) for entity in wanted}
         summary = f"{call.name} reported success; tmux gained " + ", ".join(
@@ -57,7 +63,8 @@ def exactly_one_thing_is_made(view: View) -> Iterator[Finding]:
         if "directory" in call.args:
             asked, path = call.args["directory"], row.get("path")
             summary = f"{call.name} asked for {view.brief(asked)}; the pane is elsewhere"
-            yield verdict("create.directory", call, path == asked, summary, asked, path)
+            found = verdict("create.directory", call, path == asked, summary, asked, path)
+            yield found.in_detail(asked, path)
 
 
 @check("name.exact")
@@ -72,7 +79,8 @@ def names_are_as_given(view: View) -> Iterator[Finding]:
             got = row[f"{call.operation.about}_name"]
             shape = brief(re.sub(r"\d+", "N", got))  # an expanded format may hold a pid
             summary = f"{call.name} asked for {brief(call.args['name'])}; tmux has {shape}"
-            yield verdict("name.exact", call, got == wanted, summary, wanted, got)
+            found = verdict("name.exact", call, got == wanted, summary, wanted, got)
+            yield found.in_detail(re.sub(r"\d+", "N", got))
 
 
 @check("kill.effect")
@@ -104,19 +112,41 @@ def witnessed(call: Call, name: str) -> str | None:
     return call.after["witness"].get(name, "").removeprefix(earlier)
 
 
-@check("keys.arrive")
+@check("keys.arrive", "convention.keys-in-mode")
 def keys_arrive_exactly(view: View) -> Iterator[Finding]:
     for call in view.successes("send_keys", "press_key", "paste", "paste_buffer"):
         recorder = f"keys-{call.args['pane']}"
         got = witnessed(call, recorder)
-        if got is None or not call.after or recorder not in call.after["witness"]:
+        if got is None or not call.after:
             continue
-        wanted = str(call.expect.get("keys", call.args.get("text", "")))
-        # tmux pastes a line feed as a carriage return unless told otherwise; either will do.
-        same = got == wanted or ("paste" in call.name and got == wanted.replace("\n", "\r"))
-        arrived = f"{brief(got, 40)} arrived" if got else "nothing arrived"
-        summary = f"{call.name} reported {brief(wanted, 40)} sent; {arrived}"
-        yield verdict("keys.arrive", call, same, summary, wanted, got)
+        if recorder in call.after["witness"]:
+            yield _recorded_keys(view, call, got).judging("keys")
+        elif _pane_reacted(call):
+            yield held("keys.arrive", call, "the pane records no keys, but it reacted to them")
+
+
+def _recorded_keys(view: View, call: Call, got: str) -> Finding:
+    wanted = call.expect.get("keys", call.args.get("text"))
+    if wanted is None and "buffer" in call.args and call.before:
+        wanted = call.before["buffers"].get(call.args["buffer"])
+    if wanted is None:  # a key's name does not say which bytes it stands for
+        return verdict("keys.arrive", call, got, f"{call.name} reported success; nothing arrived")
+    # tmux pastes a line feed as a carriage return unless told otherwise; either will do.
+    same = got == wanted or ("paste" in call.name and got == wanted.replace("\n", "\r"))
+    arrived = f"{brief(got, 40)} arrived" if got else "nothing arrived"
+    summary = f"{call.name} reported {brief(wanted, 40)} sent; {arrived}"
+    if not call.pane_in(call.before).get("in_mode"):
+        return verdict("keys.arrive", call, same, summary, wanted, got).in_detail(got, len(got))
+    if not same and not got and view.declares("keys_in_mode", "taken"):
+        return declared("convention.keys-in-mode", call, "keys_in_mode", "taken")
+    found = verdict("convention.keys-in-mode", call, same, summary, wanted, got)
+    return found.formerly("keys.arrive").in_detail(got)
+
+
+def _pane_reacted(call: Call) -> bool:
+    pane = call.args["pane"]
+    screens = [dig(state, "screens", pane) for state in (call.before, call.after)]
+    return bool(screens[0] != screens[1] or call.pane_in(call.before) != call.pane_in(call.after))
 
 
 @check("witness.arguments")
@@ -126,7 +156,20 @@ def the_fixture_got_its_arguments(view: View) -> Iterator[Finding]:
             wanted = "".join(f"[{argument}]\n" for argument in call.expect["arguments"])
             ran = f"ran with {brief(got, 60)}" if got else "did not run"
             summary = f"{call.name}: record-args {ran}"
-            yield verdict("witness.arguments", call, got == wanted, summary, wanted, got)
+            found = verdict("witness.arguments", call, got == wanted, summary, wanted, got)
+            yield found.judging("arguments").in_detail(got)
+
+
+@check("witness.arguments")
+def a_signal_is_seen_by_a_later_wait(view: View) -> Iterator[Finding]:
+    """tmux keeps a signal that nothing waits for, and shows it to the next wait alone."""
+    for signal in view.successes("signal_channel"):
+        for wait in view.calls("wait_for_channel"):
+            is_later = wait.index > signal.index and wait.args["channel"] == signal.args["channel"]
+            if is_later and wait.expect.get("found") and wait.answer.status == "success":
+                summary = "signal_channel reported success, and the next wait saw no signal"
+                found = wait.answer.fields.get("found") is not False
+                yield verdict("witness.arguments", signal, found, summary)
 
 
 @check("buffer.content")
@@ -136,4 +179,5 @@ def the_buffer_holds_the_text(view: View) -> Iterator[Finding]:
             name = call.answer.fields.get("buffer", call.args["name"])
             wanted, got = call.args["text"], call.after["buffers"].get(str(name))
             summary = f"the buffer holds {brief(got, 40)}, not {brief(wanted, 40)}"
-            yield verdict("buffer.content", call, got == wanted, summary, wanted, got)
+            found = verdict("buffer.content", call, got == wanted, summary, wanted, got)
+            yield found.in_detail(got, len(got or ""))

@@ -3,34 +3,46 @@
 from collections.abc import Iterator
 
 from harness.catalog.contracts import operations
-from harness.checks.base import Finding, check, verdict
-from harness.checks.changes import changes
-from harness.checks.view import View, ids_of
+from harness.checks.base import Finding, check, declared, verdict
+from harness.checks.changes import changes, observers_among
+from harness.checks.view import Step, View, ids_of
+from harness.recording import State
 
 
-@check("lifecycle.release")
+@check("lifecycle.release", "lifecycle.orphans")
 def abandoned_calls_let_go(view: View) -> Iterator[Finding]:
-    for call in view.calls():
-        if (release := call.observed.get("release")) and call.before:
-            how = "was abandoned" if call.does_during("cancel", "close_stdin") else "timed out"
-            earlier = [
-                each["command"] for each in call.before["processes"] if each["owner"] == "helper"
-            ]
-            expected = {"helpers": earlier, "clients": call.before["clients"]}
-            actual = {"helpers": release["helpers"], "clients": release["clients"]}
-            summary = f"{call.name} {how}, and its processes or tmux clients carried on"
-            yield verdict("lifecycle.release", call, release["released"], summary, expected, actual)
+    for step in view.steps:
+        if "release" in step.observed and step.before:
+            yield _let_go(view, step, step.before).judging("releases")
+
+
+def _let_go(view: View, step: Step, before: State) -> Finding:
+    release = step.observed["release"]
+    earlier = [each["command"] for each in before["processes"] if each["owner"] == "helper"]
+    expected = {"helpers": earlier, "clients": before["clients"]}
+    actual = {"helpers": release["helpers"], "clients": release["clients"]}
+    how = "was abandoned" if step.does_during("cancel", "close_stdin") else "timed out"
+    summary = f"{step.spec.get('op')} {how}, and its processes or tmux clients carried on"
+    if step.spec.get("server") == "stop" or step.does_during("close_stdin"):
+        at_exit = "the server exited, and processes or tmux clients that it started live on"
+        found = verdict("lifecycle.orphans", step, release["released"], at_exit, None, actual)
+        return found.formerly("lifecycle.release", summary).in_detail(len(release.get("extra", [])))
+    observing = observers_among(view, step)
+    new_clients = release["clients"] - before["clients"]
+    new_helpers = len(release["helpers"]) - len(earlier)
+    if not release["released"] and observing and new_clients == 1 and new_helpers <= 1:
+        return declared("lifecycle.release", step, "keeps_observer", observing[0])
+    found = verdict("lifecycle.release", step, release["released"], summary, expected, actual)
+    return found.in_detail(len(release.get("extra", [])))
 
 
 @check("lifecycle.responsive")
 def a_long_call_blocks_nothing(view: View) -> Iterator[Finding]:
     for ping in view.labelled("ping-during-call"):
         for wait in view.steps[ping.line["step"]].exchanges[-1:]:
-            if wait.answered_at is not None and wait.answered_at < ping.sent_at:
+            if wait.answered_before(ping.sent_at):
                 continue  # the wait was over before the ping went
-            first = ping.answered_at is not None and ping.answered_at < (
-                wait.answered_at or 1 << 62
-            )
+            first = ping.answered_at is not None and not wait.answered_before(ping.answered_at)
             summary = f"{ping.method} was not answered while {wait.tool} was pending"
             yield verdict("lifecycle.responsive", ping, first, summary)
 
@@ -74,7 +86,8 @@ def an_exit_takes_nothing_with_it(view: View) -> Iterator[Finding]:
         if step.before["buffers"] != step.after["buffers"] and leaving == "visit":
             found.append("another instance's buffers changed")
         summary = "when the server exited: " + "; ".join(found[:3])
-        yield verdict("lifecycle.borrowed", step, not found, summary, "no change", found)
+        outcome = verdict("lifecycle.borrowed", step, not found, summary, "no change", found)
+        yield outcome.in_detail(sorted(found))
 
 
 @check("startup.policy")

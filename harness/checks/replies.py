@@ -1,6 +1,7 @@
 """Is what a reply says readable, about the right thing, and true?"""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from harness.catalog.contracts import ENTITIES
@@ -16,8 +17,12 @@ from harness.wire import strings_in, text_of
 
 _ID = re.compile(r"[%@$][0-9]+")
 _TYPES = {"string": str, "integer": int, "boolean": bool}
-# Servers leave out false flags, and tmux has no value for the rest on a new or dead pane.
+# Another check decides what the absence of these means, and that of a flag.
 _MAY_BE_ABSENT = {"exit_status", "command", "path", "tty", "pid", "output", "text"}
+_ABSENT_MEANS = {
+    **dict.fromkeys(("active", "window_active", "dead"), False),
+    **dict.fromkeys(("command", "path", "pid", "tty"), None),
+}
 _MOVING = ("command", "path", "pid", "tty", "dead")
 
 
@@ -94,9 +99,8 @@ def reply_describes_its_subject(view: View) -> Iterator[Finding]:
             yield verdict(
                 "reply.subject", call, fields[entity] in right, summary, right, fields[entity]
             )
-        yield from _compare(
-            view, call, {k: v for k, v in fields.items() if k not in named}, subject
-        )
+        facts = {key: value for key, value in fields.items() if key not in named}
+        yield from _compare(view, call, _with_absent(call, facts, of_rows=False), subject)
 
 
 def _echoes_the_request(call: Call) -> Iterator[Finding]:
@@ -135,20 +139,44 @@ def rows_are_true(view: View) -> Iterator[Finding]:
             # A row that tmux does not have at all is the business of reply.ids.
             if entity and (rows := rows_with(call.after, entity, fields[entity])):
                 current = [row for row in rows if row.get("window_active")]
-                yield from _compare(view, call, fields, current if entity == "session" else rows)
+                said = _with_absent(call, fields, of_rows=True)
+                yield from _compare(view, call, said, current if entity == "session" else rows)
+
+
+def _with_absent(call: Call, fields: Json, of_rows: bool) -> Json:
+    """A mapped flag that a reply leaves out is false, and any other such fact is None."""
+    undecodable = {each.name for each in call.answer.unread if each.found}
+    said = dict(fields)
+    for mapped in call.mapping["calls"]:
+        if ("rows" in mapped) == of_rows and (call.answer.fields or call.answer.rows):
+            for name in mapped.get("result", {}).keys() & _ABSENT_MEANS.keys() - undecodable:
+                said.setdefault(name, _ABSENT_MEANS[name])
+    return said
 
 
 def _compare(view: View, call: Call, fields: Json, rows: list[Json]) -> Iterator[Finding]:
     """Hold `fields` to whichever row they are closest to: a linked pane has several."""
     known = [_comparable(call, row) for row in rows]
-    differences = ([k for k in fields if k in row and fields[k] != row[k]] for row in known)
+    differences = (
+        [key for key in fields if _differs(view, call, key, fields, row)] for row in known
+    )
     wrong, row = min(zip(differences, known, strict=True), key=lambda pair: len(pair[0]))
     for key in wrong:
         said, real = view.brief(fields[key]), view.brief(row[key])
         summary = f"{call.name} says {key} is {said}; tmux has {real}"
-        yield broken("reply.facts", call, summary, {key: row[key]}, {key: fields[key]})
+        found = broken("reply.facts", call, summary, {key: row[key]}, {key: fields[key]})
+        yield found if key in ("pid", "tty") else found.in_detail(fields[key], row[key])
     if fields.keys() & row.keys():
         yield held("reply.facts", call)
+
+
+def _differs(view: View, call: Call, key: str, fields: Json, row: Json) -> bool:
+    if key not in row:
+        return False
+    if fields[key] is None:  # tmux has no value for these on a new or a dead pane
+        is_new = not rows_with(call.before, "pane", row["pane"])
+        return bool(row[key]) and not is_new and not row.get("dead")
+    return row[key] not in (fields[key], view.as_stored(fields[key]))
 
 
 def _comparable(call: Call, row: Json) -> Json:
@@ -208,6 +236,11 @@ def listings_hold_everything(view: View) -> Iterator[Finding]:
         yield verdict(
             "listing.complete", call, listed == real, summary, sorted(real), sorted(listed)
         )
+        # A tool may give a row for each pane and each link, as tmux does, but no more.
+        most = Counter(row[entity] for row in call.after["rows"])
+        for id, times in Counter(str(row.get(entity)) for row in call.answer.rows).items():
+            if times > most[id] > 0:
+                yield broken("listing.complete", call, f"{call.name} lists {id} {times} times")
 
 
 @check("layout.exact")

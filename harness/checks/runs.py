@@ -2,10 +2,21 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, check, unsupported, verdict
+from harness.checks.base import Finding, broken, check, held, unsupported, verdict
 from harness.checks.captures import screen_of
-from harness.checks.lines import holds, returned_lines, squashed, wrapped
-from harness.checks.view import Call, View, rows_with
+from harness.checks.limits import let_off
+from harness.checks.lines import (
+    expected_lines,
+    has_and_lacks,
+    holds,
+    how_it_differs,
+    is_one_end,
+    may_cut,
+    returned_lines,
+    squashed,
+    wrapped,
+)
+from harness.checks.view import Call, View
 from harness.text import brief
 
 
@@ -13,67 +24,88 @@ def _timed_out(call: Call) -> bool:
     return call.answer.fields.get("timed_out") is True
 
 
-def _wanted_lines(call: Call) -> list[str] | None:
-    if "counts_to" in call.expect:
-        return [str(number) for number in range(1, call.expect["counts_to"] + 1)]
-    lines: list[str] | None = call.expect.get("output")
-    return lines
-
-
-@check("run.status", "run.timeout")
+@check("run.status", "run.timeout", "wait.ended")
 def status_is_the_commands(view: View) -> Iterator[Finding]:
     for call in view.calls("run"):
+        if call.answer.status not in ("success", "refusal") or let_off(view, call):
+            continue
         status = call.answer.fields.get("exit_status")
         refused = call.answer.status == "refusal"
-        if call.answer.status not in ("success", "refusal"):
-            continue
         if call.expect.get("timed_out"):
             said = refused or _timed_out(call) or (not call.maps("timed_out") and status is None)
             summary = f"the command outlived its timeout, and run reported status {brief(status)}"
-            yield verdict("run.timeout", call, said, summary, "a timeout", call.answer.fields)
-        elif call.expect.get("failure"):
+            found = verdict("run.timeout", call, said, summary, "a timeout", call.answer.fields)
+            yield found.judging("timed_out")
+        if call.expect.get("failure"):
             failed = refused or _timed_out(call) or status != 0
-            yield verdict("run.status", call, failed, "a command that cannot run had status 0")
-        elif "exit_status" in call.expect and not refused:
-            if not call.maps("exit_status"):
-                yield unsupported("run.status", call, "run: the port reports no exit status")
-                continue
-            wanted, got = call.expect["exit_status"], "a timeout" if _timed_out(call) else status
-            summary = f"{brief(call.args['command'], 40)} exits {wanted}; run reported {got}"
-            yield verdict("run.status", call, got == wanted, summary, wanted, got)
+            summary = "a command that cannot run had status 0"
+            yield verdict("run.status", call, failed, summary).judging("failure")
+        if call.expect.get("ended"):
+            said_so = refused or (not _timed_out(call) and status is None)
+            reported = "a timeout" if _timed_out(call) else f"status {status}"
+            summary = f"its pane was gone, and run reported {reported}"
+            yield verdict("wait.ended", call, said_so, summary).judging("ended")
+        if "exit_status" in call.expect and not refused:
+            yield _exit_status(call).judging("exit_status")
+        elif _timed_out(call) and not call.expect.keys() & {"timed_out", "failure", "ended"}:
+            summary = f"run reported a timeout for {brief(call.args['command'], 40)}"
+            yield broken("run.status", call, summary, "the command's end", "a timeout")
+
+
+def _exit_status(call: Call) -> Finding:
+    if not call.maps("exit_status"):
+        return unsupported("run.status", call, "run: the port reports no exit status")
+    wanted = call.expect["exit_status"]
+    got = "a timeout" if _timed_out(call) else call.answer.fields.get("exit_status")
+    summary = f"{brief(call.args['command'], 40)} exits {wanted}; run reported {got}"
+    return verdict("run.status", call, got == wanted, summary, wanted, got)
 
 
 @check("run.output")
 def output_is_the_commands(view: View) -> Iterator[Finding]:
     for call in view.successes("run"):
         if not call.maps("output"):
-            yield unsupported("run.output", call, "run: the port returns no output")
+            found = unsupported("run.output", call, "run: the port returns no output")
+            yield found.judging("output", "counts_to", "contains", "lacks", "may_cut")
             continue
-        if _timed_out(call):
-            continue  # run.status or run.timeout has spoken
+        if _timed_out(call) and not call.expect.get("timed_out"):
+            continue  # run.status has spoken
         got, cut = returned_lines(view, call, "output")
-        command = brief(call.args["command"], 40)
-        if (wanted := _wanted_lines(call)) is not None:
-            right = _is_the_output(view, call, wanted, got, cut)
-            part = not cut and _longest_end(wanted, got) > 0 and not holds(got, wanted)
-            how = "is cut short and does not say so" if part else "is not what it printed"
-            yield verdict("run.output", call, right, f"the output of {command} {how}", wanted, got)
-        if text := call.expect.get("contains"):
-            summary = f"the output of {command} lacks {text!r}"
-            yield verdict("run.output", call, text in "".join(got), summary, text, got)
-        if screen := screen_of(call):
+        subject = f"the output of {brief(call.args['command'], 40)}"
+        if expected := expected_lines(call):
+            key, wanted = expected
+            yield _exact_output(view, call, subject, wanted, got, cut).judging(key, "may_cut")
+        yield from has_and_lacks(call, "run.output", subject, got)
+        screen = screen_of(call)
+        if screen and not _timed_out(call):
             yield from _agrees_with_the_pane(view, call, got, squashed(screen["joined"]))
+
+
+def _exact_output(
+    view: View, call: Call, subject: str, wanted: list[str], got: list[str], cut: bool
+) -> Finding:
+    if _is_the_output(view, call, wanted, got, cut and may_cut(call, wanted)):
+        return held("run.output", call)
+    kept = _longest_end(wanted, got)
+    if kept and not cut and not holds(got, wanted):
+        summary = f"{subject} is cut short and does not say so"
+        # How much fits on a screen varies by a row or two.
+        return broken("run.output", call, summary, wanted, got).in_detail(kept.bit_length())
+    missing, foreign = how_it_differs(wanted, got)
+    if view.declares("run_output", "screen"):  # prompts and the port's own markers are no fault
+        foreign = []
+    found = broken("run.output", call, f"{subject} is not what it printed", wanted, got)
+    return found.in_detail(missing, foreign)
 
 
 def _is_the_output(view: View, call: Call, wanted: list[str], got: list[str], cut: bool) -> bool:
     got = [line.expandtabs() for line in got]
     forms = [[line.expandtabs() for line in wanted]]
-    forms += [
-        wrapped(forms[0], row["width"]) for row in rows_with(call.after, "pane", call.args["pane"])
-    ]
-    if view.conventions.get("run_output") == "screen":
+    if pane := call.pane_in(call.after):
+        forms.append(wrapped(forms[0], pane["width"]))
+    if view.declares("run_output", "screen"):
         return any(holds(got, form) or (cut and _longest_end(form, got)) for form in forms)
-    return any(got == form or (cut and got and holds(form, got)) for form in forms)
+    return any(got == form or (cut and is_one_end(form, got)) for form in forms)
 
 
 def _longest_end(wanted: list[str], got: list[str]) -> int:
@@ -85,12 +117,14 @@ def _longest_end(wanted: list[str], got: list[str]) -> int:
 
 
 def _agrees_with_the_pane(view: View, call: Call, got: list[str], shown: str) -> Iterator[Finding]:
-    last = call.expect.get("contains") or (_wanted_lines(call) or [""])[-1]
+    _, wanted = expected_lines(call) or ("", None)
+    last = call.expect.get("contains") or (wanted or [""])[-1]
     if last:
         summary = f"run reported output, but the pane never showed {brief(last, 40)}"
         yield verdict("run.output", call, squashed([last]) in shown, summary, last, shown)
     # An exact output has been compared already, and may have scrolled out of the history.
-    if _wanted_lines(call) is None or view.conventions.get("run_output") == "screen":
+    if wanted is None or view.declares("run_output", "screen"):
         foreign = [line for line in got if squashed([line]) not in shown]
         summary = "run returned text that the pane does not show"
-        yield verdict("run.output", call, not foreign, summary, "the pane's text", foreign)
+        found = verdict("run.output", call, not foreign, summary, "the pane's text", foreign)
+        yield found.in_detail(foreign)

@@ -38,6 +38,11 @@ class Step:
     def observed(self) -> Json:
         return self.log.get("observed", {})
 
+    @property
+    def expect(self) -> Json:
+        expect: Json = self.spec.get("expect", {})
+        return expect
+
     def does_during(self, *actions: str) -> bool:
         return any(action.keys() & set(actions) for action in self.spec.get("during", []))
 
@@ -59,14 +64,25 @@ class Call(Step):
         return self.log.get("args", {})
 
     @property
-    def expect(self) -> Json:
-        expect: Json = self.spec.get("expect", {})
-        return expect
-
-    @property
     def target(self) -> tuple[str, str] | None:
         """The kind and id of what the request names."""
         return next(((kind, self.args[kind]) for kind in ENTITIES if kind in self.args), None)
+
+    @property
+    def abandoned(self) -> bool:
+        """Whether we gave up on it, so that no answer is owed."""
+        if self.does_during("close_stdin"):
+            return self.answer.status != "success"
+        return self.answer.status == "cancelled"
+
+    @property
+    def declined(self) -> bool:
+        """Whether the server says that it did not do it."""
+        return self.answer.status == "refusal" or self.answer.fields.get("done") is False
+
+    def pane_in(self, state: State | None) -> Json:
+        """The row of the pane that it names; empty if there is none."""
+        return next(iter(rows_with(state, "pane", self.args.get("pane"))), {})
 
     def maps(self, field: str) -> bool:
         return field in fields_of(self.mapping)
@@ -106,7 +122,8 @@ class View:
     def successes(self, *names: str) -> Iterator[Call]:
         """Those that the server says it did, unless it should have refused them."""
         for call in self.calls(*names):
-            if call.answer.status == "success" and call.expect.get("outcome") != "refusal":
+            is_done = call.answer.status == "success" and not call.declined
+            if is_done and call.expect.get("outcome") != "refusal":
                 yield call
 
     def probes(self, name: str) -> Iterator[Step]:
@@ -126,9 +143,18 @@ class View:
             text = pattern.sub(stand_in, text)
         return text
 
+    def declares(self, convention: str, choice: str) -> bool:
+        return self.conventions.get(convention) == choice
+
     def brief(self, value: object) -> str:
         """A value that may hold one of the sandbox's paths, for a summary."""
         return fold(self.steady(brief(value, _LONGEST_PATH)), 80)
+
+    def as_stored(self, printed: object) -> object:
+        """tmux 3.4 prints a backslash before `$name`, so a server that passes that on is right."""
+        if self.recording["cell"]["tmux"] == "3.4" and isinstance(printed, str):
+            return re.sub(r"\\\$(?=[A-Za-z_{])", "$", printed)
+        return printed
 
     def _step(self, index: int, log: StepLog) -> Step:
         states = self.recording["states"]

@@ -1,10 +1,16 @@
 """Does a wait find what appears, miss what does not, and notice when its pane is gone?"""
 
+import math
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, check, verdict
+from harness import limits
+from harness.checks.base import Finding, broken, check, declared, held, verdict
 from harness.checks.calls import first_line
+from harness.checks.captures import screen_of
+from harness.checks.limits import let_off
 from harness.checks.view import Call, View
+from harness.mapping.support import placeholders_of
+from harness.wire import dig
 
 
 def wait_result(view: View, call: Call) -> str | None:
@@ -22,20 +28,106 @@ def wait_result(view: View, call: Call) -> str | None:
     return "found" if answer.fields.get("found", not call.maps("found")) is True else "not found"
 
 
-@check("wait.verdict", "wait.ended")
+@check("wait.verdict", "wait.ended", "convention.wait-reads")
 def waits_tell_the_truth(view: View) -> Iterator[Finding]:
     for call in view.calls("wait_for_text", "wait_for_channel"):
-        if (got := wait_result(view, call)) is None:
+        got = wait_result(view, call)
+        if got is None or call.abandoned or let_off(view, call):
             continue
+        if call.expect.get("outcome") == "refusal":
+            continue  # call.refused judges it
         cause = first_line(view.steady(call.answer.error_text))
         said = f"{got}: {cause}" if got == "an error" else got
         if call.expect.get("ended"):
-            uncoded = call.answer.status == "refusal" and "timeout" not in view.surface["errors"]
-            summary = f"there was nothing left to wait on, and {call.name} reported {said}"
-            right = got in ("ended", "an error") or uncoded
-            yield verdict("wait.ended", call, right, summary, "an error that says so", said)
-        elif "found" in call.expect:
-            wanted = "found" if call.expect["found"] else "not found"
-            fact = "came" if call.expect["found"] else "never came"
-            summary = f"what it waited for {fact}, and {call.name} reported {said}"
-            yield verdict("wait.verdict", call, got == wanted, summary, wanted, said)
+            yield _noticed_the_end(view, call, got, said).judging("ended")
+        if "found" in call.expect:
+            yield _found(view, call, call.expect["found"], got, said).judging("found")
+        elif not call.expect.keys() & {"ended", "convention"} and (screen := screen_of(call)):
+            came = call.args["text"] in "\n".join(screen["joined"])
+            if _was_shown(call) and view.declares("existing_text", "ignored"):
+                came = got == "found"  # whether it came again, the screen cannot tell
+            yield _found(view, call, came, got, said)
+
+
+def _noticed_the_end(view: View, call: Call, got: str, said: str) -> Finding:
+    uncoded = call.answer.status == "refusal" and "timeout" not in view.surface["errors"]
+    if got in ("ended", "an error") or uncoded:
+        return held("wait.ended", call)
+    remains = call.pane_in(call.after).get("dead")
+    if got == "not found" and remains and view.declares("dead_pane_wait", "times-out"):
+        return declared("wait.ended", call, "dead_pane_wait", "times-out")
+    summary = f"there was nothing left to wait on, and {call.name} reported {said}"
+    return broken("wait.ended", call, summary, "an error that says so", said)
+
+
+def _found(view: View, call: Call, came: bool, got: str, said: str) -> Finding:
+    wanted = "found" if came else "not found"
+    fact = "came" if came else "never came"
+    summary = f"what it waited for {fact}, and {call.name} reported {said}"
+    printed = "".join(text for _, text in call.observed.get("fed", []))
+    if "\x1b" not in printed:
+        return verdict("wait.verdict", call, got == wanted, summary, wanted, said)
+    # With escape sequences, the bytes that a program wrote and the text on the screen differ.
+    in_the_bytes = "found" if call.args.get("text", "") in printed else "not found"
+    if got == in_the_bytes != wanted and view.declares("wait_reads", "bytes"):
+        return declared("convention.wait-reads", call, "wait_reads", "bytes")
+    found = verdict("convention.wait-reads", call, got == wanted, summary, wanted, said)
+    return found.formerly("wait.verdict")
+
+
+@check("call.timely")
+def replies_come_in_time(view: View) -> Iterator[Finding]:
+    """A wait ends when its timeout is up or its event comes: neither before, nor long after."""
+    launch = view.surface["launch"]
+    patience = max(1, launch.get("call_seconds", limits.CALL_SECONDS) / limits.CALL_SECONDS)
+    for call in view.calls("wait_for_text", "wait_for_channel", "run"):
+        sent = call.exchanges[0].line.get("at") if call.exchanges else None
+        answered = dig(call.exchanges[-1].reply_line, "at") if call.exchanges else None
+        if sent is None or answered is None or call.abandoned or let_off(view, call):
+            continue
+        result = "not found" if call.name == "run" else wait_result(view, call)
+        events = call.observed.get("events_at", [])
+        should_time_out = call.expect.get("timed_out") or call.expect.get("found") is False
+        if should_time_out and result == "not found" and _has_timeout(call):
+            yield _kept_its_timeout(call, answered - sent, limits.LATE_SECONDS * patience)
+        elif events and call.expect.get("ended") and _reports_an_end(view, call):
+            yield _followed(call, "its pane or tmux ended", answered, events, patience)
+        elif events and call.expect.get("found") and result == "found" and not _was_shown(call):
+            yield _followed(call, "what it waited for came", answered, events, patience)
+
+
+def _has_timeout(call: Call) -> bool:
+    return "timeout" in call.args and "timeout" in placeholders_of(call.mapping)
+
+
+def _reports_an_end(view: View, call: Call) -> bool:
+    if call.name == "run":
+        return call.answer.fields.get("timed_out") is not True
+    return call.answer.status == "refusal" or wait_result(view, call) == "ended"
+
+
+def _was_shown(call: Call) -> bool:
+    """Whether the text was on the screen before the call, so that it need not wait for more."""
+    screen = dig(call.before, "screens", call.args.get("pane", ""))
+    return bool(screen) and call.args.get("text", "") in "\n".join(screen["joined"])
+
+
+def _kept_its_timeout(call: Call, took: float, grace: float) -> Finding:
+    timeout = call.args["timeout"]
+    if took < timeout * 0.9:
+        summary = f"{call.name} gave up before its timeout of {timeout:g} s"
+    elif took > math.ceil(timeout) + grace:
+        summary = f"{call.name} went on long after its timeout of {timeout:g} s"
+    else:
+        return held("call.timely", call)
+    return broken("call.timely", call, summary, f"{timeout:g} s", f"{took:.1f} s")
+
+
+def _followed(
+    call: Call, event: str, answered: float, events: list[float], patience: float
+) -> Finding:
+    if answered <= events[0]:
+        return broken("call.timely", call, f"{call.name} answered before {event}")
+    delay, most = answered - events[-1], limits.NOTICE_SECONDS * patience
+    summary = f"{call.name} answered long after {event}"
+    return verdict("call.timely", call, delay <= most, summary, f"{most:g} s", f"{delay:.1f} s")

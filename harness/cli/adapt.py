@@ -23,7 +23,12 @@ _DRAFTING_ONLY = ("previous", "without", "agent", "attempts", "seconds")
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--server", metavar="COMMAND", help="the command that starts the server")
-    add("--out", type=Path, metavar="DIR", help="the adapter's folder; with --check, the run's")
+    add(
+        "--out",
+        type=options.output_path,
+        metavar="DIR",
+        help="the adapter's folder; with --check, the run's",
+    )
     options.add_mount_option(parser)
     add(
         "--isolation",

@@ -22,6 +22,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--run", type=Path, default=DEFAULT_OUT, metavar="DIR", help=f"default: {DEFAULT_OUT}"
     )
     parser.add_argument("--reason", default="", metavar="TEXT", help="the reason for new entries")
+    parser.add_argument(
+        "--pin", action="store_true", help="give fingerprints to the entries that have none"
+    )
     parser.add_argument("--dry-run", action="store_true", help="say what would change")
 
 
@@ -33,13 +36,13 @@ def execute(args: argparse.Namespace) -> int:
         results = [result for result in run["results"] if result["port"] == port.name]
         if not results:
             raise UsageError(f"{args.run} has no results of {port.name}.", "Run it first.")
-        edit, path = revise(port, results, args.reason.strip()), baseline_path(port)
+        edit, path = revise(port, results, args.reason.strip(), args.pin), baseline_path(port)
         changes = {"added": edit.added, "narrowed": edit.narrowed, "removed": edit.removed}
         for verb, entries in changes.items():
             for entry in entries:
                 print(printable(f"{verb:<9}{entry['scenario']}  {entry['clause']}"))
         if any(changes.values()) and not args.dry_run:
-            write_atomic(path, edit.text)
+            write_atomic(path.resolve(), edit.text)  # a link stays a link
         counts = ", ".join(f"{len(entries)} {verb}" for verb, entries in changes.items())
         print(printable(f"{path}: {counts}{' (not written)' * args.dry_run}."))
         if edit.added and not args.reason:

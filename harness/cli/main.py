@@ -3,6 +3,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
@@ -89,6 +90,8 @@ def main(argv: list[str] | None = None) -> int:
 def within_boundary(command: Callable[[], int]) -> int:
     # CI cancels with SIGTERM, and deserves the same partial report as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a narrow encoding must not cost the verdict
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = command()
         sys.stdout.flush()

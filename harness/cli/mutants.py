@@ -2,12 +2,11 @@
 
 import argparse
 import fnmatch
-from pathlib import Path
 
 from harness.catalog.contracts import clauses
 from harness.cli import options
 from harness.errors import UsageError, did_you_mean
-from harness.files import read_json, write_json
+from harness.files import read_json, require_replaceable, write_json
 from harness.mutants.trial import hold_trial
 from harness.paths import CONTRACTS
 from harness.progress import to_stderr
@@ -15,6 +14,7 @@ from harness.sandbox.choose import choose_isolation
 from harness.text import count
 
 EXAMPLE = "conform mutants --clause 'run.*'"
+_SEAL_SIGNATURE = r'"contracts": .*"survivors": '
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--check", action="store_true", help="verify the seal; do not write it")
     parser.add_argument(
         "--seal",
-        type=Path,
+        type=options.output_path,
         default=CONTRACTS / "seal.json",
         metavar="FILE",
         help="default: seal.json beside the contracts",
@@ -42,6 +42,9 @@ def execute(args: argparse.Namespace) -> int:
     if args.clause and args.check:
         raise UsageError("The seal covers every clause.", "Leave out --clause or --check.")
     sealed = read_json(args.seal) if args.check else None
+    if not args.check and not args.clause:
+        next_step = "Move it, or name another file with --seal."
+        require_replaceable(args.seal.parent, args.seal.name, _SEAL_SIGNATURE, next_step)
     isolation, _ = choose_isolation(args.isolation, to_stderr)
     trial = hold_trial(args.clause or ["*"], isolation, to_stderr)
     problems = {

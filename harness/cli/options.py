@@ -28,6 +28,13 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def output_path(text: str) -> Path:
+    """An empty path, as an unset shell variable gives, would mean the current folder."""
+    if not text.strip():
+        raise argparse.ArgumentTypeError("the path is empty; write . for the current folder")
+    return Path(text)
+
+
 def add_target_options(parser: argparse.ArgumentParser, ports: str | int = "*") -> None:
     """`ports` is argparse's nargs: "*" for any number, 1 for exactly one."""
     about = "a port's name, or a folder with a port.toml" + ("; all by default" * (ports == "*"))
@@ -79,7 +86,11 @@ def add_isolation_option(parser: argparse.ArgumentParser) -> None:
 
 def add_out_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=Path, default=DEFAULT_OUT, metavar="DIR", help=f"default: {DEFAULT_OUT}"
+        "--out",
+        type=output_path,
+        default=DEFAULT_OUT,
+        metavar="DIR",
+        help=f"default: {DEFAULT_OUT}",
     )
 
 

@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--out",
-        type=Path,
+        type=options.output_path,
         metavar="DIR",
         help="default: the port's transcripts/ for its release, otherwise a folder in reports/",
     )

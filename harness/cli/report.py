@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
+from harness.cli import options
 from harness.errors import UsageError
 from harness.progress import to_stderr
 from harness.report.source import read_run
 from harness.report.summary import only
 from harness.report.write import write_reports
-from harness.runner.output import claimed
+from harness.runner.folder import claimed, require_room
 
 EXAMPLE = "conform report reports/latest --port py --out reports/py"
 
@@ -22,7 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PORT[@VERSION]",
         help="report only on this port; repeatable; needs --out",
     )
-    parser.add_argument("--out", type=Path, metavar="DIR", help="default: the run's own folder")
+    parser.add_argument(
+        "--out", type=options.output_path, metavar="DIR", help="default: the run's own folder"
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -37,6 +40,7 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError(f"--out {out} holds another run.", "Name another folder.")
     run = only(run, args.port) if args.port else run
     with claimed(out, to_stderr):
+        require_room(out, [subject["port"] for subject in run["subjects"]])
         write_reports(run, folder, out, to_stderr)
     to_stderr(f"Report: {out / 'index.html'}")
     return 0

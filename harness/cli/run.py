@@ -52,6 +52,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     ):
         parser.add_argument(flag, type=options.positive, metavar="N", help=about)
     parser.add_argument("--fresh", action="store_true", help="a new server for every cell")
+    parser.add_argument(
+        "--after",
+        action="append",
+        default=[],
+        metavar="SCENARIO",
+        help="have each cell's server serve this first, unjudged; repeatable, in order",
+    )
     parser.add_argument("--no-baseline", action="store_true", help="excuse no known failure")
     parser.add_argument(
         "--shard", type=_shard, metavar="I/N", help="run part I of N; `conform merge` joins them"
@@ -101,6 +108,7 @@ def request_from(args: argparse.Namespace) -> Request:
         out=args.out,
         shard=args.shard,
         workers=args.tx,
+        after=[each for pattern in args.after for each in select_scenarios([pattern])],
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from harness.catalog.contracts import operations
 from harness.catalog.scenarios import fill
 from harness.conductor.knowledge import Named, first_new_row
 from harness.conductor.stage import NotDone, Stage
@@ -9,6 +10,7 @@ from harness.errors import SandboxError
 from harness.files import Json
 
 _COMMANDS_PER_CLIENT = 50
+_FORMAT_HASHES = re.compile(r"#+(?!#*\[)")  # tmux leaves those before a [ alone, as a style
 _OWN_SPELLING = re.compile(r"[\w #{}%;@=*-]*")  # names that every tmux stores as given
 
 
@@ -19,7 +21,7 @@ def literal(text: str) -> str:
 
 def unexpanded(text: str) -> str:
     """The same, for an argument in which tmux also expands formats."""
-    return literal(text.replace("#", "##"))
+    return literal(_FORMAT_HASHES.sub(r"\g<0>\g<0>", text))
 
 
 def arrange(stage: Stage, spec: Json) -> None:
@@ -65,15 +67,20 @@ def feed(stage: Stage, spec: Json, numbers: range, wait: bool = True) -> None:
     stage.step.setdefault("observed", {}).setdefault("fed", []).append([pane, text])
 
 
-def stored_name(stage: Stage, entity: str, name: str) -> str:
+def stored_name(stage: Stage, operation: str, name: str) -> str:
     """How this tmux spells the name when it is handed over correctly; versions differ."""
     if _OWN_SPELLING.fullmatch(name):
         return name
-    flag = "-s" if entity == "session" else "-n"
-    words = ["new-session", "-dPF", f"#{{{entity}_name}}", flag, unexpanded(name), "sleep", "60"]
-    shown = stage.sandbox.ask("tmux", words=words, socket="oracle")
+    entity = operations()[operation].about
+    create = ["new-session", "-d", "-s" if entity == "session" else "-n"]
+    if operation.startswith("rename_"):
+        naming = [*create, "old", "cat", ";", f"rename-{entity}", "--", unexpanded(name)]
+    else:
+        naming = [*create, unexpanded(name), "cat"]
+    refused = stage.sandbox.ask("tmux", words=naming, socket="oracle")["status"]
+    rows = stage.sandbox.ask("rows", socket="oracle")
     stage.sandbox.ask("stop_tmux", socket="oracle")
-    return name if shown["status"] else str(shown["stdout"]).removesuffix("\n")
+    return name if refused else str(rows[0][f"{entity}_name"])
 
 
 def stand_in_for(stage: Stage, operation: str, args: Json) -> None:

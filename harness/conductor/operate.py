@@ -35,10 +35,11 @@ def play_operation(stage: Stage, spec: Json, lookup: bool = False) -> Answer | N
         step["lookup"] = True
     before = stage.state
     if name.startswith(("create_", "new_", "rename_")) and "name" in args:
-        stage.observe(stored_name=direct.stored_name(stage, operations()[name].about, args["name"]))
+        stage.observe(stored_name=direct.stored_name(stage, name, args["name"]))
     answer = _make_calls(stage, spec, mapping, values)
     if spec.get("expect", {}).get("releases"):
-        stage.observe(release=stage.await_release(before))
+        left = stage.await_orphans() if _closes_stdin(spec) else stage.await_release(before)
+        stage.observe(release=left)
     _learn(stage, spec, args, answer, before, stage.look())
     if answer.status == "silence" and not _closes_stdin(spec):
         raise NotDone("blocked", f"the server did not answer {name}")

@@ -18,6 +18,10 @@ def act_during(stage: Stage, actions: list[Json], pending: list[Exchange], secon
 
     server.sandbox.ask("await_underway", server=server.process)
     for action in actions:
+        if action.keys() & {"feed", "tmux", "stop_tmux"}:
+            # Checks hold the reply's time against this: it should follow, and soon.
+            moment = server.sandbox.ask("clock", server=server.process)
+            stage.step.setdefault("observed", {}).setdefault("events_at", []).append(moment)
         if "feed" in action:
             # Nothing tells us that the wait has begun, so the mark is repeated until it ends.
             most = action["feed"].get("times", int((seconds + limits.CALL_SECONDS) / _FEED_SECONDS))

@@ -78,6 +78,11 @@ class _Player:
         specs = [
             each for each in scenario["steps"] if revision in each.get("revisions", [revision])
         ]
+        if scenario.get("needs_no_tmux") and _borrows(stage.surface):
+            reason = "the server needs a running tmux, and this scenario is about having none"
+            for spec in specs:
+                stage.begin(spec).update({"status": "unsupported", "reason": reason})
+            return False
         finished = True
         for index, spec in enumerate(specs):
             try:
@@ -154,5 +159,7 @@ class _Player:
             stage.start_main()
         elif spec["server"] == "stop":
             stage.server.stop()
+            if dig(spec, "expect", "releases"):
+                stage.observe(release=stage.await_orphans())
         else:  # a second instance comes and goes
             stage.open(stage.spawn()).stop()

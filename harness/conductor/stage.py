@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from harness import limits
 from harness.conductor.connection import Connection
 from harness.conductor.knowledge import Knowledge
 from harness.errors import SandboxError
@@ -31,6 +32,7 @@ class Stage:
         self.main: Connection | None = None  # the server that operations go to
         self._reused = reused
         self._state: int | None = None
+        self._before_start: State = {"rows": [], "processes": [], "clients": 0}
 
     def spawn(self, launch: Json | None = None, client: str | None = None) -> Connection:
         """Another server process, with nothing sent to it yet."""
@@ -80,6 +82,8 @@ class Stage:
         return hello.succeeded
 
     def start_main(self) -> None:
+        if self._state is not None:
+            self._before_start = self.state
         self.main = self._adopt(self._reused) if self._reused else self.open(self.spawn())
         self._reused = None
 
@@ -121,13 +125,23 @@ class Stage:
         if not states or states[-1] != state:
             states.append(state)
         self._state = self.step["after"] = len(states) - 1
+        if state.get("restless"):
+            raise SandboxError(
+                f"tmux's panes were still changing {limits.SETTLE_SECONDS:.0f} s after a step, "
+                "so there is no state to judge it by.",
+                "Use programs that come to rest, or run on a less busy machine.",
+            )
         return self.state
 
     def await_release(self, before: State) -> Json:
-        """Wait until the servers hold no more processes and clients than they did `before`."""
-        helpers = sum(process["owner"] == "helper" for process in before["processes"])
+        """Wait until the servers hold only the processes and clients that they did `before`."""
+        helpers = [process for process in before["processes"] if process["owner"] == "helper"]
         held: Json = self.sandbox.ask("await_release", helpers=helpers, clients=before["clients"])
         return held
+
+    def await_orphans(self) -> Json:
+        """After the server's exit: wait until nothing is left of all that it started."""
+        return self.await_release(self._before_start)
 
     def note_command(self, *words: str) -> None:
         self.step.setdefault("commands", []).append(list(words))

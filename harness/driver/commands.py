@@ -13,6 +13,7 @@ from harness.driver.tmux import Tmux
 from harness.driver.witness import State, Witness
 
 _QUIET_SECONDS = 0.3  # longer than the pause between a port's polls of tmux
+_FOLDER_CHECK_SECONDS = 0.25
 
 
 class Commands:
@@ -89,6 +90,10 @@ class Commands:
         state["processes"] = self._describe(processes.table(), state["rows"])
         return state
 
+    def rows(self, socket: str) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = Witness(self._tmux[socket]).read()["rows"]
+        return rows
+
     def reset(self, keep_tmux: bool) -> None:
         """Make ready for another scenario on the same server process."""
         for socket, tmux in self._tmux.items():
@@ -108,7 +113,16 @@ class Commands:
         self._servers[server].send(texts, notes, then_eof)
 
     def collect(self, server: int, seconds: float) -> dict[str, Any]:
-        return self._servers[server].collect(seconds)
+        subject = self._servers[server]
+        deadline = time.monotonic() + seconds
+        while True:
+            left = deadline - time.monotonic()
+            news = subject.collect(min(left, _FOLDER_CHECK_SECONDS))
+            if not subject.overflow and (excess := self._room.excess()):
+                subject.give_up(excess)
+                news["overflow"] = excess
+            if news["lines"] or news["stderr"] or subject.silenced or left <= _FOLDER_CHECK_SECONDS:
+                return news
 
     def end(self, server: int) -> None:
         self._servers[server].end()
@@ -128,8 +142,13 @@ class Commands:
 
         self._loop.until(underway, limits.RELEASE_SECONDS, every=0.02)
 
-    def await_release(self, helpers: int, clients: int) -> dict[str, Any]:
-        """Wait until the servers hold no more than they did, and have stopped starting more."""
+    def clock(self, server: int) -> float:
+        """The time as that server's lines are stamped, after all that it has said so far."""
+        self._loop.turn(0)
+        return self._servers[server].clock()
+
+    def await_release(self, helpers: list[dict[str, Any]], clients: int) -> dict[str, Any]:
+        """Wait until the servers hold only these helpers and clients, and start no more."""
         quiet_since = resting_since = time.monotonic()
         last = None
         deadline = quiet_since + limits.RELEASE_SECONDS
@@ -140,7 +159,8 @@ class Commands:
             servers = {server.pid for server in self._servers}
             reaped = [process.reaped_faults for process in table if process.pid in servers]
             now = time.monotonic()
-            if len(held) > helpers or state["clients"] > clients or reaped != last:
+            extra = _new_helpers(helpers, held)
+            if extra or state["clients"] > clients or reaped != last:
                 quiet_since, last = now, reaped
             # A server that is only kept from the CPU looks quiet, so see it rest as well.
             if any(map(processes.is_working, servers)):
@@ -150,6 +170,7 @@ class Commands:
                 return {
                     "released": released,
                     "helpers": [process["command"] for process in held],
+                    "extra": extra,
                     "clients": state["clients"],
                 }
             self._loop.pause(0.1)
@@ -171,3 +192,19 @@ class Commands:
             for process in table
             if process.state != "Z"
         ]
+
+
+def _new_helpers(before: list[dict[str, Any]], now: list[dict[str, Any]]) -> list[str]:
+    """The commands of helpers that were not there before. One may replace its like that ended."""
+    old_pids = {process["pid"] for process in before}
+    living_pids = {process["pid"] for process in now}
+    ended = [process["command"] for process in before if process["pid"] not in living_pids]
+    new = []
+    for process in now:
+        if process["pid"] in old_pids:
+            continue
+        if process["command"] in ended:
+            ended.remove(process["command"])
+        else:
+            new.append(process["command"])
+    return new

@@ -4,9 +4,11 @@ import os
 import zlib
 from pathlib import Path
 
+from harness import limits
 from harness.driver.loop import decode, encode
 
 _LARGEST_WITNESS = 1 << 20
+_NEARLY_FULL = 1 << 20
 
 
 class Room:
@@ -38,6 +40,8 @@ class Room:
             "TMUX_TMPDIR": str(self.tmp),
         }
         self._fixtures = fixtures
+        # Without a sandbox these share the host's disk, whose use says nothing of the server.
+        self._limited = [] if root else [self.home, self.tmp, Path("/dev/shm")]
         sockets.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.project.mkdir(parents=True, exist_ok=True)
         os.chdir(self.project)
@@ -67,6 +71,16 @@ class Room:
         if text is not None:
             target.write_bytes(encode(text))
             target.chmod(0o755 if text.startswith("#!") else 0o644)
+
+    def excess(self) -> str:
+        """The limit on files that has been reached, if any."""
+        for folder in self._limited:
+            usage = os.statvfs(folder)
+            if usage.f_bavail * usage.f_frsize < _NEARLY_FULL:
+                return f"{limits.FOLDER_BYTES // 2**20} MiB of files to {folder}"
+            if usage.f_files - usage.f_ffree > limits.FOLDER_FILES:
+                return f"more than {limits.FOLDER_FILES} files to {folder}"
+        return ""
 
     def witnessed(self) -> dict[str, str]:
         """What the fixture programs wrote down: the keys and arguments that reached them."""

@@ -62,6 +62,9 @@ class Server:
         """Whether no more replies can come."""
         return self.exit_status is not None or bool(self.overflow)
 
+    def clock(self) -> float:
+        return round(time.monotonic() - self._started, 3)
+
     def renew_budget(self) -> None:
         self._bytes_left = limits.STDOUT_BYTES
         self._lines_left = limits.STDOUT_LINES
@@ -105,8 +108,7 @@ class Server:
             self.loop.until(lambda: self.exit_status is not None, limits.EXIT_SECONDS)
 
     def _record(self, speaker: str, text: str, **notes: Any) -> None:
-        seconds = round(time.monotonic() - self._started, 3)
-        self.lines.append({"speaker": speaker, "text": text, "at": seconds, **notes})
+        self.lines.append({"speaker": speaker, "text": text, "at": self.clock(), **notes})
 
     def _write(self) -> None:
         if self._stdin is None:
@@ -136,13 +138,14 @@ class Server:
             self._record("server", line)
         self._lines_left -= len(lines)
         if len(self._framer.rest) > limits.LINE_BYTES:
-            self._give_up(f"a line longer than {limits.LINE_BYTES // 2**20} MiB")
+            self.give_up(f"a line longer than {limits.LINE_BYTES // 2**20} MiB")
         elif self._bytes_left < 0:
-            self._give_up(f"more than {limits.STDOUT_BYTES // 2**20} MiB on stdout")
+            self.give_up(f"more than {limits.STDOUT_BYTES // 2**20} MiB on stdout")
         elif self._lines_left < 0:
-            self._give_up(f"more than {limits.STDOUT_LINES} lines on stdout")
+            self.give_up(f"more than {limits.STDOUT_LINES} lines on stdout")
 
-    def _give_up(self, why: str) -> None:
+    def give_up(self, why: str) -> None:
+        """End a server that has gone past a limit."""
         self.overflow = why
         del self._framer.rest[_SAMPLE_BYTES:]
         self._flush_partial()

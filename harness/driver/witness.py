@@ -1,9 +1,11 @@
 """Read tmux's state, once it has stopped moving."""
 
+import re
 import time
 from collections.abc import Callable
 from typing import Any
 
+from harness import limits
 from harness.driver import processes
 from harness.driver.loop import DriverError
 from harness.driver.tmux import Tmux
@@ -14,9 +16,10 @@ State = dict[str, Any]
 _FIELD, _ROW, _PART = "<~f7c1~>", "<~r7c1~>", "<~p7c1~>"
 _BARRIER = "<~b7c1~>"
 _NO_SERVER = ("no server running", "error connecting", "no current", "server exited", "no sessions")
+_ESCAPED_DOLLAR = re.compile(r"\\\$(?=[A-Za-z_{])")
 _SHELLS = {"sh", "dash", "bash"}
 _PANES_PER_COMMAND = 35  # a tmux command line holds about 16 kB, and in 3.7 at most 1000 words
-_SETTLE_SECONDS = 5.0
+_SETTINGS_PER_COMMAND = 100
 _PROMPT_SECONDS = 1.0
 
 
@@ -55,6 +58,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[str], object]]] = {
     "path": ("pane_current_path", str),
     "pid": ("pane_pid", _number),
     "tty": ("pane_tty", str),
+    "input_off": ("pane_input_off", _flag),
     "cursor_x": ("cursor_x", _number),
 }
 _LIST_PANES = [
@@ -105,12 +109,13 @@ class Witness:
         self.tmux = tmux
         self._panes: list[str] = []  # as last seen, so that one client can usually read everything
         self._last: object = None
+        self._escapes_dollars: bool | None = None
 
     def read(self) -> State:
         for _ in range(20):
             if (state := self._try_read()) is not None:
                 return state
-        raise DriverError("tmux's panes kept changing, or could not be captured")
+        raise DriverError("tmux's panes or buffers kept changing, or could not be read")
 
     def _try_read(self) -> State | None:
         if not self.tmux.has_socket():
@@ -118,9 +123,9 @@ class Witness:
             return _empty()
         first, rest = self._panes[:_PANES_PER_COMMAND], self._panes[_PANES_PER_COMMAND:]
         clients = ["list-clients", "-F", "c"]
-        buffers = ["list-buffers", "-F", "#{buffer_name}" + _ROW]
+        list_buffers = ["list-buffers", "-F", "#{buffer_name}" + _ROW]
         output = self.tmux.run_all(
-            [_LIST_PANES, _DIVIDE, clients, _DIVIDE, buffers, _DIVIDE, *_captures(first)]
+            [_LIST_PANES, _DIVIDE, clients, _DIVIDE, list_buffers, _DIVIDE, *_captures(first)]
         )
         parts = output.stdout.split(_PART + "\n")[:-1]
         if len(parts) < 3:
@@ -128,7 +133,7 @@ class Witness:
                 raise DriverError(f"tmux could not list its panes: {output.stderr.strip()}")
             self._panes = []
             return _empty()
-        rows = parse_rows(parts[0])
+        rows = parse_rows(self._as_stored(parts[0]))
         heights = {row["pane"]: row["height"] for row in rows}
         if list(heights) != self._panes:
             self._panes = list(heights)
@@ -148,13 +153,27 @@ class Witness:
                 "visible": _trimmed(drawn_rows[-height:]),
                 "joined": _trimmed(joined.split("\n")),
             }
-        names = parts[2].split(_ROW + "\n")[:-1]
+        names = self._as_stored(parts[2]).split(_ROW + "\n")[:-1]
+        buffers = {}
+        for name in names:
+            saved = self.tmux.run("save-buffer", "-b", name, "-")
+            if saved.status:
+                return None  # it was deleted meanwhile
+            buffers[name] = saved.stdout
         return {
             "rows": rows,
             "screens": screens,
             "clients": parts[1].count("c"),
-            "buffers": {n: self.tmux.run("save-buffer", "-b", n, "-").stdout for n in names},
+            "buffers": buffers,
         }
+
+    def _as_stored(self, printed: str) -> str:
+        """tmux 3.4 prints a backslash before each `$` that looks like a variable."""
+        if "\\$" not in printed:
+            return printed
+        if self._escapes_dollars is None:
+            self._escapes_dollars = self.tmux.run("display-message", "-p", "$a").stdout == "\\$a\n"
+        return _ESCAPED_DOLLAR.sub("$", printed) if self._escapes_dollars else printed
 
     def settled(self) -> State:
         """The state once two readings agree, no pane is working and every shell has its prompt."""
@@ -169,14 +188,15 @@ class Witness:
             elif _prompts_drawn(state, in_panes) or now - changed > _PROMPT_SECONDS:
                 return dict(state)
             self._last = reading
-            if now - started > _SETTLE_SECONDS:
+            if now - started > limits.SETTLE_SECONDS:
                 return {**state, "restless": True}
             self.tmux.loop.pause(min(0.05, (now - started) / 4))
 
     def witnessed(self, rows: list[dict[str, Any]]) -> dict[str, str]:
         """What fixtures wrote down, after a barrier has followed any keys through each recorder."""
         room = self.tmux.room
-        for pane in {row["pane"] for row in rows if not row["dead"] and row["command"] == "cat"}:
+        listening = [row for row in rows if not row["dead"] and not row["input_off"]]
+        for pane in {row["pane"] for row in listening if row["command"] == "cat"}:
             if (room.witness / f"keys-{pane}").exists():
                 self._follow_keys(pane)
         return {name: text.replace(_BARRIER, "") for name, text in room.witnessed().items()}
@@ -188,12 +208,12 @@ class Witness:
         pasted = self.tmux.run_all(
             [["set-buffer", "-b", "b7c1", _BARRIER], ["paste-buffer", "-db", "b7c1", "-t", pane]]
         )
-        if pasted.status == 0:
-            self.tmux.loop.until(
-                lambda: file.read_bytes().count(_BARRIER.encode()) > seen,
-                _SETTLE_SECONDS,
-                every=0.002,
-            )
+
+        def arrived() -> bool:
+            return file.read_bytes().count(_BARRIER.encode()) > seen
+
+        if pasted.status or not self.tmux.loop.until(arrived, limits.SETTLE_SECONDS, every=0.002):
+            raise DriverError(f"the keys that reached pane {pane} could not be read")
 
     def settings(self, rows: list[dict[str, Any]]) -> dict[str, list[str]]:
         """Options, hooks and environments at every level, keyed by the command that shows them."""
@@ -206,9 +226,16 @@ class Witness:
                 ["show-options", "-w", "-t", row["window"]],
                 ["show-options", "-p", "-t", row["pane"]],
             ]
-        output = self.tmux.run_all([each for command in commands for each in (command, _DIVIDE)])
-        parts = output.stdout.split(_PART + "\n")
-        return {" ".join(c): part.splitlines() for c, part in zip(commands, parts, strict=False)}
+        settings = {}
+        for start in range(0, len(commands), _SETTINGS_PER_COMMAND):
+            batch = commands[start : start + _SETTINGS_PER_COMMAND]
+            output = self.tmux.run_all([each for command in batch for each in (command, _DIVIDE)])
+            parts = output.stdout.split(_PART + "\n")[:-1]
+            if len(parts) != len(batch):
+                raise DriverError(f"tmux's settings could not be read: {output.stderr.strip()}")
+            for command, part in zip(batch, parts, strict=True):
+                settings[" ".join(command)] = part.splitlines()
+        return settings
 
 
 def _prompts_drawn(state: State, in_panes: list[processes.Process]) -> bool:

@@ -52,7 +52,7 @@ class Entry:
         try:
             marker = json.loads(self.beside("ready").read_bytes())
             facts: Json = marker["facts"]
-            whole = manifest.glance(self.folder, self.beside("files"), marker["summary"])
+            whole = manifest.inspect(self.folder, self.beside("files"))
             return facts if whole and all(map(self._has, facts.get("mounts", ()))) else None
         except _DAMAGE:
             return None
@@ -77,8 +77,8 @@ class Entry:
                 self.folder.mkdir()
                 with self.job(title, progress) as job:
                     facts = build(job)
-                summary = manifest.take(self.folder, self.beside("files"))
-                write_atomic(self.beside("ready"), json.dumps({"facts": facts, "summary": summary}))
+                manifest.take(self.folder, self.beside("files"))
+                write_atomic(self.beside("ready"), json.dumps({"facts": facts}))
             except BaseException:
                 self.discard()
                 raise

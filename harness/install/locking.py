@@ -1,11 +1,12 @@
 """Write the locks: conda-forge's for the harness, and a release's for a port."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from harness.errors import InstallError, UsageError
-from harness.files import read_toml, write_atomic
+from harness.files import read_toml, require_replaceable, write_atomic
 from harness.install import conda, uv
 from harness.install.cache import Entry
 from harness.install.ecosystems.python import as_of_upload
@@ -19,9 +20,15 @@ SUBDIRS = ("linux-64", "linux-aarch64")
 _HEADER = "# Written by `conform lock`."
 
 
+def _require_replaceable(lock: Path) -> None:
+    next_step = "Move it away to have it written again."
+    require_replaceable(lock.parent, lock.name, re.escape(_HEADER), next_step)
+
+
 def lock_tool(name: str, progress: Progress) -> Path:
     """Solve the `specs` in the lock again. A new tmux version starts from its name."""
     path = conda.lock_path(name)
+    _require_replaceable(path)
     specs = read_toml(path)["specs"] if path.exists() else [name.replace("-", " ==", 1)]
     lines = [f"{_HEADER} Edit only `specs`.", f"specs = {json.dumps(specs)}"]
     entry = Entry.of("lock", name)
@@ -50,6 +57,7 @@ def lock_release(port: Port, version: str, progress: Progress) -> Path:
             "Install it without one; `conform install --json` lists what was resolved.",
         )
     path = release_lock(port, version)
+    _require_replaceable(path)
     python = provide_python(progress)["program"]
     requirement = f"{port.install['package']}=={version}"
     pins: Sequence[str] = port.install.get("pins", {}).get(version, ())

@@ -133,3 +133,15 @@ def hides_an_operation(edit: Editor) -> None:
 def sends_a_number_for_a_name(edit: Editor) -> None:
     with edit.message(edit.call("create_session").exchanges[0].line) as request:
         request["params"]["arguments"]["name"] = 7
+
+
+@mutant("adapter.limits", "effect/signal-channel")
+def makes_up_a_limit(edit: Editor) -> None:
+    limits = edit.recording["surface"]["operations"]["signal_channel"]["limits"]
+    limits["channel"]["cites"] = "at most eight letters"
+
+
+@mutant("witness.arguments", "wait/channel-signalled")
+def loses_a_signal(edit: Editor) -> None:
+    with edit.payload("wait_for_channel") as payload:
+        payload["found"] = False

@@ -1,20 +1,91 @@
-"""Faults that only a running server can have: hangs, crashes, orphans, and yes without doing."""
+"""The reference server's faults, each run live in a scenario where it must break its clause."""
 
 from harness.mutants.base import live_mutant
+from harness.recording import MODERN_REVISION
 
-live_mutant("server.answers", "example/borrowed", "never-answers")
-live_mutant("server.answers", "example/borrowed", "crashes")
-live_mutant("server.answers", "example/borrowed", "crashes-at-start")
-live_mutant("server.bounded", "example/borrowed", "endless-line")
-live_mutant("server.bounded", "example/borrowed", "floods-stdout")
-live_mutant("mcp.stdout-only", "example/borrowed", "banner")
-live_mutant("kill.effect", "effect/kill-pane", "pretends-to-kill")
-live_mutant("keys.arrive", "effect/keys", "pretends-to-type")
-live_mutant("run.output", "example/checks", "pretends-to-run")
-live_mutant("witness.arguments", "run/syntax-comment", "pretends-to-run")
-live_mutant("readonly.unchanged", "readonly/wait", "unsets-display")
-live_mutant("lifecycle.release", "lifecycle/cancel-wait", "leaves-a-waiter")
-live_mutant("lifecycle.release", "lifecycle/cancel-wait", "keeps-polling")
-live_mutant("lifecycle.exit", "example/borrowed", "ignores-eof")
-live_mutant("lifecycle.borrowed", "example/borrowed", "kills-tmux-at-exit")
-live_mutant("startup.policy", "startup/mistyped-policy", "ignores-policy")
+BORROWED = "example/borrowed"
+
+# A fault, the clause that it breaks, and a scenario that shows it.
+_CAUGHT_BY = [
+    ("never-answers", "server.answers", BORROWED),
+    ("crashes", "server.answers", BORROWED),
+    ("crashes-at-start", "server.answers", BORROWED),
+    ("endless-line", "server.bounded", BORROWED),
+    ("floods-stdout", "server.bounded", BORROWED),
+    ("pages-for-ever", "server.bounded", BORROWED),
+    ("lists-for-ever", "server.bounded", BORROWED),
+    ("banner", "mcp.stdout-only", BORROWED),
+    ("answers-twice", "mcp.response-id", BORROWED),
+    ("untyped-schema", "mcp.schema-object", "protocol/catalog"),
+    ("deep-json", "mcp.stdout-only", BORROWED),
+    ("remote-ref", "mcp.output-schema", BORROWED),
+    ("cyclic-ref", "mcp.output-schema", BORROWED),
+    ("lists-no-tools-without-utf8", "server.lists-tools", "listing/locale-c"),
+    ("speaks-one-old-revision", "adapter.protocol", BORROWED),
+    ("refuses-everything", "call.accepted", "literal/keys-unicode"),
+    ("refuses-all-but-letters", "call.accepted", "ordinary/input-keys"),
+    ("refuses-nothing", "call.refused", "effect/dead-pane-keys"),
+    ("pretends-to-type", "keys.arrive", "effect/keys"),
+    ("types-once", "keys.arrive", "ordinary/input-keys"),
+    ("repeats-its-last-text", "keys.arrive", "ordinary/input-paste"),
+    ("adds-enter", "keys.arrive", "effect/keys"),
+    ("knows-two-keys", "keys.arrive", "ordinary/keys"),
+    ("types-into-copy-mode", "convention.keys-in-mode", "effect/copy-mode"),
+    ("pretends-to-load", "buffer.content", "effect/buffer"),
+    ("pretends-to-signal", "witness.arguments", "effect/signal-channel"),
+    ("ignores-the-directory", "create.directory", "ordinary/directory-split"),
+    ("ignores-the-direction", "split.effect", "example/checks"),
+    ("ignores-the-command", "split.effect", "effect/split-ends-at-once"),
+    ("adds-to-the-last-session", "create.effect", "target/similar-names"),
+    ("wrong-pane", "reply.subject", "example/checks"),
+    ("doubles-every-hash", "name.exact", "literal/rename-window-style"),
+    ("resizes-by-one-less", "resize.effect", "effect/resize"),
+    ("pretends-to-kill", "kill.effect", "effect/kill-pane"),
+    ("kills-the-whole-window", "state.unchanged", "effect/kill-pane"),
+    ("leaks-sessions", "state.unchanged", "effect/keys"),
+    ("unsets-display", "readonly.unchanged", "readonly/wait"),
+    ("never-says-active", "reply.facts", "listing/several"),
+    ("never-says-dead", "reply.facts", "listing/dead-pane"),
+    ("never-says-command", "reply.facts", "listing/several"),
+    ("never-says-path", "reply.facts", "listing/several"),
+    ("never-says-width", "reply.fields", "listing/several"),
+    ("lists-twice", "listing.complete", "listing/several"),
+    ("lists-one-page", "listing.complete", "listing/many-panes"),
+    ("wrong-after-first-use", "listing.complete", "listing/several"),
+    ("has-one-layout", "layout.exact", "effect/split-below"),
+    ("alters-text", "capture.text", BORROWED),
+    ("captures-the-active-pane", "capture.text", "target/inactive-pane"),
+    ("captures-no-history", "capture.text", "screen/history"),
+    ("text-disagrees", "reply.text-agrees", "run/status-3"),
+    ("pretends-to-run", "run.output", "example/checks"),
+    ("pretends-to-run", "witness.arguments", "run/syntax-comment"),
+    ("returns-one-character", "run.output", "run/output-stderr"),
+    ("returns-the-last-line", "run.output", "run/output-blank-lines"),
+    ("returns-the-middle", "run.output", "run/long-output-screen"),
+    ("adds-a-percent-sign", "run.output", "run/output-no-final-newline"),
+    ("returns-other-output", "run.output", "run/output-no-final-newline"),
+    ("wrong-status", "run.status", "run/status-0"),
+    ("always-succeeds", "run.status", "run/status-3"),
+    ("always-succeeds", "run.timeout", "run/timeout"),
+    ("always-finds", "wait.verdict", "wait/later-row"),
+    ("finds-at-the-deadline", "call.timely", "ordinary/wait"),
+    ("wait-fails-at-once", "call.timely", "wait/pane-dies"),
+    ("sees-a-death-at-the-deadline", "call.timely", "wait/pane-dies"),
+    ("never-sees-a-death", "wait.ended", "wait/pane-dies"),
+    ("stretches-timeouts", "call.timely", "reply/timed-out"),
+    ("waits-one-second", "call.timely", "lifecycle/timeout-kept-channel"),
+    ("waits-on-escape-sequences", "convention.wait-reads", "wait/coloured"),
+    ("answers-in-turn", "lifecycle.responsive", "lifecycle/ping-during-wait"),
+    ("leaves-a-waiter", "lifecycle.release", "lifecycle/cancel-wait"),
+    ("keeps-polling", "lifecycle.release", "lifecycle/cancel-wait"),
+    ("leaves-a-waiter", "lifecycle.orphans", "lifecycle/eof-during-wait"),
+    ("leaves-daemons", "lifecycle.orphans", "lifecycle/eof-after-work"),
+    ("leaves-a-helper-behind-a-launcher", "lifecycle.orphans", "lifecycle/eof-during-wait"),
+    ("ignores-eof", "lifecycle.exit", BORROWED),
+    ("kills-tmux-at-exit", "lifecycle.borrowed", BORROWED),
+    ("ignores-policy", "startup.policy", "startup/mistyped-policy"),
+]
+
+for fault, clause, scenario in _CAUGHT_BY:
+    live_mutant(clause, scenario, fault)
+live_mutant("mcp.log-requested", "protocol/calls", "logs-for-ever-once-asked", MODERN_REVISION)

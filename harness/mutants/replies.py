@@ -205,3 +205,10 @@ def refuses_a_dot(edit: Editor) -> None:
 @mutant("convention.existing-text", "wait/existing")
 def ignores_what_is_shown(edit: Editor) -> None:
     say(edit, "wait_for_text", found=False)
+
+
+@mutant("wait.ended", "run/pane-removed")
+def sits_out_a_run(edit: Editor) -> None:
+    pane = edit.call("run").args["pane"]
+    result = {"pane": pane, "output": "", "truncated": False, "exit_status": None}
+    answer(edit, "run", {**result, "timed_out": True}, error=False)

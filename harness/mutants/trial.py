@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from harness.catalog.contracts import clauses, contracts_digest
 from harness.catalog.ports import find_port
-from harness.catalog.scenarios import all_scenarios
+from harness.catalog.scenarios import all_scenarios, expect_keys
 from harness.checks import all_checks
+from harness.checks.base import Check, Finding
 from harness.checks.view import View
 from harness.conductor.play import play
 from harness.errors import SandboxError
@@ -27,7 +28,8 @@ from harness.text import count
 
 Take = tuple[str, str, str]  # scenario, revision and fault
 Duty = tuple[str, str]  # a check's name, and one of its clauses
-_HANG_SECONDS = 4  # these faults are meant to hang, so there is no need to be patient
+_HANGING_FAULTS = ("never-answers", "ignores-eof", "keeps-polling")
+_HANG_SECONDS = 4  # they are meant to hang, so there is no need to be patient
 
 
 @dataclass
@@ -70,17 +72,23 @@ def hold_trial(patterns: list[str], isolation: str, progress: Progress) -> Trial
             for _, clause in sorted(_duties(recordings[take], "broken"))
         ]
     failed: set[Duty] = set()
+    failed_keys: set[str] = set()
     for each in mutants:
         caught = _catchers(each, recordings)
-        failed |= caught
+        for check, finding in caught:
+            failed.add((check.name, finding.clause))
+            failed_keys.update(finding.keys)
         if not caught:
             trial.survivors.append(f"{each.clause}: {each.name} in {each.scenario}")
     examined = set().union(*held.values())
-    for check, clause in sorted(duties):
-        if (check, clause) not in examined:
-            trial.vacuous.append(f"{clause}: {check} examined nothing in any good recording")
-        elif (check, clause) not in failed:
-            trial.vacuous.append(f"{clause}: no mutant makes {check} fail")
+    for name, clause in sorted(duties):
+        if (name, clause) not in examined:
+            trial.vacuous.append(f"{clause}: {name} examined nothing in any good recording")
+        elif (name, clause) not in failed:
+            trial.vacuous.append(f"{clause}: no mutant makes {name} fail")
+    if chosen == clauses().keys():
+        for key in sorted(expect_keys() - failed_keys):
+            trial.vacuous.append(f"expect.{key}: no mutant makes a check that reads it fail")
     trial.vacuous += [
         f"{name}: it has neither a check nor a reason for none"
         for name in sorted(chosen - {clause for _, clause in duties})
@@ -94,7 +102,7 @@ def _duties(recording: Recording, status: str) -> set[Duty]:
     return {(check.name, found.clause) for check, found in findings if found.status == status}
 
 
-def _catchers(mutant: Mutant, recordings: dict[Take, Recording]) -> set[Duty]:
+def _catchers(mutant: Mutant, recordings: dict[Take, Recording]) -> list[tuple[Check, Finding]]:
     """The checks that break the mutant's own clause, if that also reaches the verdict."""
     recording = recordings[mutant.scenario, mutant.revision, mutant.fault]
     if mutant.change:
@@ -103,8 +111,12 @@ def _catchers(mutant: Mutant, recordings: dict[Take, Recording]) -> set[Duty]:
         recording = editor.recording
     reported = any(r["clause"] == mutant.clause and "findings" in r for r in judge(recording))
     if not reported and clauses()[mutant.clause].level != "note":
-        return set()
-    return {duty for duty in _duties(recording, "broken") if duty[1] == mutant.clause}
+        return []
+    return [
+        (check, finding)
+        for check, finding in run_checks(View(recording))
+        if finding.status == "broken" and finding.clause == mutant.clause
+    ]
 
 
 def _record(takes: list[Take], isolation: str, progress: Progress) -> dict[Take, Recording]:
@@ -120,10 +132,10 @@ def _record_one(environment: Environment, surface: Json, take: Take) -> Recordin
     scenario, revision, fault = take
     if fault:
         env = {**surface["launch"]["env"], "REFERENCE_FAULT": fault}
-        surface = {
-            **surface,
-            "launch": {**surface["launch"], "env": env, "call_seconds": _HANG_SECONDS},
-        }
+        launch = {**surface["launch"], "env": env}
+        if fault in _HANGING_FAULTS:
+            launch["call_seconds"] = _HANG_SECONDS
+        surface = {**surface, "launch": launch}
     tmux, version = environment.tools.tmux_version, environment.installed.version
     cell = CellKey(
         port="reference", version=version, tmux=tmux, protocol=revision, scenario=scenario

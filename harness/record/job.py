@@ -57,6 +57,7 @@ class Job:
     def write(self, folder: Path) -> list[Path]:
         """Nothing is written unless every file is fit."""
         files = self._record(folder, checking=False).files
+        stored.require_room(folder, list(files))
         for name, text in files.items():
             write_atomic(folder / name, text)
         return [folder / name for name in files]

@@ -4,12 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InvalidFile
-from harness.files import Json, read_json
+from harness.files import Json, has_signature, read_json, require_replaceable
 from harness.recording import Recording, as_recording
 from harness.schemas import refuse_newer, validate_file
 from harness.wire import Transcript
 
 SNAPSHOT = "protocol.json"
+_NATIVE_SIGNATURE = r'\A(?=.*"recorded": *\{)(?=.*"rewrites": *\[)'
+_SITE_SIGNATURE = r'"standIns": *\['
+_NOTHING = "(?!)"
 
 
 def schemas_of(tool: Json) -> Json:
@@ -21,13 +24,27 @@ def transcripts_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.glob("example/*.json"))
 
 
+def require_room(folder: Path, names: list[str]) -> None:
+    """Raise UsageError if writing these would replace a file that `conform record` did not."""
+    for name in names:
+        if name.startswith("mcp-protocol/"):
+            # The site's own script writes the same, so only its transcript tells the two apart.
+            transcript = folder / "mcp-transcripts" / Path(name).name
+            ours = has_signature(transcript, _SITE_SIGNATURE)
+            require_replaceable(folder, name, '"generated": ' if ours else _NOTHING)
+        elif name.startswith("mcp-transcripts/"):
+            require_replaceable(folder, name, _SITE_SIGNATURE)
+        else:
+            require_replaceable(folder, name, _NATIVE_SIGNATURE)
+
+
 def refuse_newer_files(folder: Path) -> None:
     """What a later harness wrote can be neither compared nor safely replaced."""
     for name in (SNAPSHOT, *transcripts_in(folder)):
         try:
             data = read_json(folder / name)
         except InvalidFile:
-            continue  # recording replaces it, and --check reports it
+            continue  # recording replaces a damaged one, and --check reports it
         refuse_newer(data, folder / name)
 
 

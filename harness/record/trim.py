@@ -85,7 +85,7 @@ def steady(real: Recording) -> Recording:
         state.pop("clients", None)
         state.pop("restless", None)
         for row in state["rows"]:
-            del row["cursor_x"]
+            del row["cursor_x"], row["input_off"]
     return recording
 
 

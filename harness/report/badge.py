@@ -1,11 +1,10 @@
 """A badge for each port. Only a release that ran the whole contract can be called passing."""
 
-import re
 from collections import Counter
 
-from harness.report.summary import BROKEN, faults_of, only, release_of, standing_of
+from harness.report.summary import BROKEN, faults_of, only, release_of, standing_of, tally
 from harness.report.svg import CHAR, columns, document, fit, rect, text
-from harness.results import EXAMINED, Run
+from harness.results import Run, badge_file, unexamined_subjects
 from harness.text import count
 from harness.versions import release_order
 
@@ -28,7 +27,7 @@ def badges(run: Run) -> dict[str, str]:
         each["port"]: each for each in sorted(run["subjects"], key=lambda s: age(s["version"]))
     }
     return {
-        re.sub(r"[^\w-]", "_", port) + ".svg": _draw(
+        badge_file(port): _draw(
             f"{port} {subject['version']}", *_message(only(run, [release_of(subject)]))
         )
         for port, subject in newest.items()
@@ -46,9 +45,12 @@ def _message(run: Run) -> tuple[str, str]:
         return caveat, "grey"
     if faults["known"]:
         return count(faults["known"], "known failure"), "amber"
-    gaps = sum(cell["outcome"] == "unsupported" for cell in run["cells"])
-    but = [count(faults["warn"], "warning")] * bool(faults["warn"])
-    return ", ".join(["passing", *but, *[f"{gaps} unsupported"] * bool(gaps)]), "green"
+    parts = ["passing"]
+    if faults["warn"]:
+        parts.append(count(faults["warn"], "warning"))
+    if gaps := [cell for cell in run["cells"] if cell["outcome"] == "unsupported"]:
+        parts.append(tally(gaps))
+    return ", ".join(parts), "green"
 
 
 def _caveat(run: Run) -> str:
@@ -57,7 +59,7 @@ def _caveat(run: Run) -> str:
         return standing
     outcomes = {cell["outcome"] for cell in run["cells"]}
     no_verdict = "blocked" in outcomes or any(r["outcome"] == "error" for r in run["results"])
-    if run["interrupted"] or no_verdict or not outcomes & EXAMINED:
+    if run["interrupted"] or no_verdict or unexamined_subjects(run):
         return "incomplete"
     whole = all(subject["id"] in run.get("whole", []) for subject in run["subjects"])
     return "" if whole else "partial run"

@@ -11,8 +11,9 @@ from harness.report.summary import (
     standing_of,
     summary_of,
     why_incomplete,
+    word_for,
 )
-from harness.results import Cell, Outcome, Result, Run, Subject, exit_status
+from harness.results import Cell, Outcome, Result, Run, Subject, counts_apart, exit_status
 from harness.text import brief, fold, printable
 
 # A warning does not fail a run, so it does not fail a case. A known failure is not a pass.
@@ -35,6 +36,10 @@ def junit_xml(run: Run) -> str:
     suites = {subject["id"]: _suite(root, subject) for subject in run["subjects"]}
     for cell in run["cells"]:
         _case(suites[cell["subject"]], cell, results[cell["id"]])
+    for name, suite in suites.items():
+        counts = counts_apart(cell for cell in run["cells"] if cell["subject"] == name)
+        for key, number in counts.items():
+            _add(suite[0], "property", name=key, value=str(number))
     _whole_run(root, run)
     for group in (root, *root):
         group.set("tests", str(len(group.findall(".//testcase"))))
@@ -68,11 +73,12 @@ def _case(suite: Element, cell: Cell, results: list[Result]) -> None:
     if outcome == "pass":
         return
     deciding = [result for result in results if result["outcome"] == outcome]
+    deciding.sort(key=lambda result: not counts_apart([result]))
     lines = [line for result in results if result["outcome"] in WRONG for line in _told(result)]
     if lines and deciding:
         lines.append(f"rerun: {command_line(rerun_of(cell, deciding[0]))}")
     why = next((f"{each['clause']}: {summary_of(each)}" for each in deciding), "nothing examined")
-    message = {} if outcome == "warn" else {"message": fold(f"{outcome}: {why}", 400)}
+    message = {} if outcome == "warn" else {"message": fold(f"{word_for(cell)}: {why}", 400)}
     _add(case, _TAGS[outcome], "\n".join(lines), **message)
     if outcome in ("fail", "error") and cell.get("stderr"):
         _add(case, "system-err", cell["stderr"][-1000:])

@@ -84,7 +84,8 @@ def bug_report(run: Run, result: Result, recording: Recording | None) -> str:
     setting = [subject.get("toolchain"), f"tmux {cell['tmux']}", f"MCP {cell['protocol']}"]
     parts = [
         f"### {plain(result['clause'])}: {code(summary_of(result))}",
-        f"{plain(clause['text'])} ({clause['level']}; on the authority of {authority})",
+        f"{plain(clause['text'])} ({clause['level']}; on the authority of {authority}) "
+        f"{plain(clause.get('reason', ''))}".rstrip(),
         f"- Server: {plain(cell['port'])} {plain(cell['version'])}, {plain(origin_of(subject))}\n"
         f"- With: {plain(', '.join(filter(None, setting)))}\n"
         f"- Scenario: {code(cell['scenario'])}. {plain(cell['title'])}",

@@ -4,10 +4,11 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import cast
 
 from harness.errors import UsageError, did_you_mean
 from harness.files import Json
-from harness.recording import MODERN_REVISION, CellKey
+from harness.recording import MODERN_REVISION, REVISIONS, CellKey
 from harness.results import (
     WORST_FIRST,
     Cell,
@@ -16,7 +17,10 @@ from harness.results import (
     Result,
     Run,
     Subject,
+    counts_apart,
     exit_status,
+    unexamined_subjects,
+    unjudged_behind_known,
     worst,
 )
 from harness.text import count
@@ -38,7 +42,7 @@ MEANINGS: dict[Outcome, str] = {
     "fail": "breaks a must",
     "warn": "breaks a should",
     "known": "in the port's baseline",
-    "unsupported": "the port lacks it",
+    "unsupported": "the port lacks it, or may refuse it",
     "blocked": "an earlier step failed",
     "error": "no verdict",
 }
@@ -48,6 +52,12 @@ AUTHORITIES = {
     "declaration": "the port's own declaration",
     "convention": "convention among the ports",
     "harness": "the harness's own conditions",
+}
+# For each count of `Apart`: the word for a cell that has it, and for one such call.
+_APART = {
+    "refusals": ("refused", "allowed refusal"),
+    "limits": ("limited", "declared limit"),
+    "choices": ("declared", "declared choice"),
 }
 _TMUX_MANUAL = "https://man.openbsd.org/tmux.1"
 _ORIGINS = {
@@ -133,7 +143,8 @@ def clause_of(run: Run, result: Result) -> Json:
     """The result's clause, with its authority in words and its link for the cell's revision."""
     clause = run["clauses"][result["clause"]]
     modern = result["protocol"] == MODERN_REVISION and clause.get("modern_link")
-    link = (modern or clause.get("link", "")).replace("{revision}", result["protocol"])
+    first = result["protocol"] == REVISIONS[0] and clause.get("first_link")
+    link = (modern or first or clause.get("link", "")).replace("{revision}", result["protocol"])
     link = link or _TMUX_MANUAL * (clause["authority"] == "tmux")
     authority = AUTHORITIES.get(clause["authority"], clause["authority"])
     return {**clause, "link": web_link(link), "authority": authority}
@@ -141,6 +152,9 @@ def clause_of(run: Run, result: Result) -> Json:
 
 def served_before(result: Result) -> list[str]:
     """For a fault that shows only on a server in use, the scenarios that it had served."""
+    if "served_before" in result:
+        return result["served_before"]
+    # Format 1 runs may instead have it in the evidence of reuse.independent.
     served = dig(next(iter(result.get("findings", [])), None), "actual", "served_before")
     if result["clause"] != "reuse.independent" or not isinstance(served, list):
         return []
@@ -152,9 +166,9 @@ def rerun_of(cell: Cell, result: Result) -> list[str]:
     words = list(cell["rerun"])
     if words[1:2] != ["run"]:
         return words
-    if served := served_before(result):
-        at = words.index("--scenario") if "--scenario" in words else len(words)
-        words[at:at] = ["--jobs", "1", *(word for name in served for word in ("--scenario", name))]
+    if "--after" not in words:
+        for name in served_before(result):
+            words += ["--after", name]
     return words + ["--no-baseline"] * (result["outcome"] == "known")
 
 
@@ -227,8 +241,14 @@ def why_incomplete(run: Run) -> str:
         return "the run was interrupted."
     if any(result["outcome"] == "error" for result in run["results"]):
         return "some cells have no verdict."
-    reasons = (fault.summary for fault in faults_of(run, "blocked", "unsupported"))
-    return f"nothing was examined: {next(reasons, 'there were no cells')}."
+    unexamined = unexamined_subjects(run)
+    if not run["cells"] or not unexamined:
+        return "nothing was examined: there were no cells."
+    cells = {cell["id"] for cell in run["cells"] if cell["subject"] == unexamined[0]}
+    its_own: Run = {**run, "results": [each for each in run["results"] if each["cell"] in cells]}
+    faults = faults_of(its_own, "known", "blocked", "unsupported")
+    whose = f" on {', '.join(unexamined)}" if len(unexamined) < len(run["subjects"]) else ""
+    return f"nothing was examined{whose}: {faults[0].summary if faults else 'no clause applied'}."
 
 
 def verdict_of(run: Run) -> str:
@@ -253,12 +273,33 @@ def verdict_of(run: Run) -> str:
     return f"Nothing new failed: {', '.join(counts)}." if counts else "Nothing failed."
 
 
+def word_for(cell: Cell) -> str:
+    """Its outcome; or, for a cell that was played and let off, the way in which it was."""
+    if cell["outcome"] == "unsupported":
+        for key, (word, _) in _APART.items():
+            if key in cell:
+                return word
+    return cell["outcome"]
+
+
 def tally(cells: list[Cell]) -> str:
-    counts = Counter(cell["outcome"] for cell in cells)
-    return ", ".join(f"{counts[outcome]} {outcome}" for outcome in WORST_FIRST if counts[outcome])
+    counts = Counter(map(word_for, cells))
+    words = [*WORST_FIRST[:-1], *(word for word, _ in _APART.values()), "unsupported"]
+    return ", ".join(f"{counts[word]} {word}" for word in words if counts[word])
+
+
+def set_apart(cells: list[Cell]) -> str:
+    """The calls that were neither passed nor failed, such as `3 allowed refusals`."""
+    counts = cast(Json, counts_apart(cells))
+    return ", ".join(count(counts[key], noun) for key, (_, noun) in _APART.items() if key in counts)
 
 
 def headline(run: Run) -> str:
     passed = sum(result["outcome"] == "pass" for result in run["results"])
-    cells = f"{count(len(run['cells']), 'cell')}: {tally(run['cells'])}."
-    return f"{cells} {count(passed, 'check')} passed."
+    sentences = [f"{count(len(run['cells']), 'cell')}: {tally(run['cells'])}."]
+    sentences.append(f"{count(passed, 'check')} passed.")
+    if apart := set_apart(run["cells"]):
+        sentences.append(f"Not counted as passes: {apart}.")
+    if unjudged := unjudged_behind_known(run):
+        sentences.append(f"{count(unjudged, 'clause')} went unjudged behind known failures.")
+    return " ".join(sentences)

@@ -13,8 +13,10 @@ from harness.report.summary import (
     headline,
     origin_of,
     rerun_of,
+    served_before,
     tally,
     why_incomplete,
+    word_for,
 )
 from harness.results import Cell, Outcome, Run, exit_status, worst
 from harness.text import brief, count, fold, printable
@@ -110,7 +112,7 @@ def _entry(cells: list[Cell]) -> Text:
     if len(cells) > 1:
         return Text(tally(cells), STYLES[outcome])
     gaps = cells[0]["gaps"] if outcome == "pass" else 0
-    return Text(outcome + (f", {gaps} unsupported" if gaps else ""), STYLES[outcome])
+    return Text(word_for(cells[0]) + (f", {gaps} unsupported" if gaps else ""), STYLES[outcome])
 
 
 def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
@@ -122,6 +124,10 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
     else:
         clause = run["clauses"][fault.clause]
         details.append(("clause", f"{clause['text']} ({clause['level']}; {clause['authority']})"))
+        if clause.get("reason"):
+            details.append(("why", clause["reason"]))
+        if served := served_before(fault.result):
+            details.append(("after", f"only on a server that had served {brief(served, 200)}"))
         details += [("found", finding["summary"]) for finding in fault.result["findings"]]
         if "expected" in evidence:
             details += [

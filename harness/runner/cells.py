@@ -1,7 +1,8 @@
 """Run cells one after another, keeping a server alive across the scenarios that allow it."""
 
+import contextlib
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from harness.catalog.baseline import excuse
 from harness.conductor.connection import Connection
@@ -10,12 +11,12 @@ from harness.errors import ConformError
 from harness.files import Json
 from harness.judge import judge, whole_cell
 from harness.mapping.support import too_old
-from harness.recording import Recording, pack
-from harness.results import Result
+from harness.recording import CellKey, EarlierScenario, Recording, pack
+from harness.results import Outcome, Result
 from harness.runner.plan import Entrant, Plan, PlannedCell
 from harness.sandbox.session import Sandbox
 
-REUSE_CLAUSE = "reuse.independent"
+_SHORTER_HISTORIES = (0, 1, 4, 16)  # how many of a kept server's last scenarios to try
 _STDERR_KEPT = 4000
 _HUNG_STARTS_BEFORE_GIVING_UP = 2
 
@@ -36,7 +37,7 @@ class _Kept:
     key: object
     sandbox: Sandbox
     server: Connection
-    served: list[str] = field(default_factory=list)
+    earlier: list[EarlierScenario]
 
 
 def needs_own_process(scenario_id: str, scenario: Json) -> bool:
@@ -91,20 +92,30 @@ class CellRunner:
         entrant = self._plan.entrants[cell.subject]
         scenario = self._plan.scenarios[cell.key["scenario"]]
         fresh = self._plan.fresh or entrant.subject["surface"]["launch"].get("own_process")
+        if self._plan.after:
+            return self._on_new_server(entrant, cell, self._plan.after)
         if fresh or needs_own_process(cell.key["scenario"], scenario):
-            return self._alone(entrant, cell, scenario)
-        recording, served = self._on_kept_server(entrant, cell, scenario)
+            return self._on_new_server(entrant, cell, [])
+        recording, earlier = self._on_kept_server(entrant, cell, scenario)
         results = self._judge(entrant, cell, recording)
-        new = [result for result in results if result["outcome"] in ("fail", "warn", "error")]
-        if not new or not served:
+        if not earlier or not _clauses_with(results, "fail", "warn", "error"):
             return recording, results
-        recording, results = self._alone(entrant, cell, scenario)
-        alone = {result["clause"] for result in results if "findings" in result}
-        alone |= {result["clause"] for result in results if result["outcome"] == "error"}
-        if only_on_reuse := [result for result in new if result["clause"] not in alone]:
-            self.close()
-            results.append(_reuse_warning(only_on_reuse, served))
-            excuse(results[-1:], entrant.known)
+        # The fewer scenarios it takes to show a fault, the easier it is to mend.
+        broken = _clauses_with(results, "fail", "warn")
+        served = [each["scenario"] for each in earlier]
+        for length in _SHORTER_HISTORIES:
+            if length >= len(served):
+                continue
+            with contextlib.suppress(ConformError):
+                again = self._on_new_server(entrant, cell, served[len(served) - length :])
+                if broken <= _clauses_with(again[1], "fail", "warn", "known"):
+                    recording, results = again
+                    break
+        else:
+            recording["earlier"] = earlier
+            results = self._judge(entrant, cell, recording)
+        if "earlier" in recording:
+            self.close()  # it would fail the cells after this one too
         return recording, results
 
     def _judge(self, entrant: Entrant, cell: PlannedCell, recording: Recording) -> list[Result]:
@@ -112,31 +123,49 @@ class CellRunner:
         excuse(results, entrant.known)
         return results
 
-    def _alone(
-        self, entrant: Entrant, cell: PlannedCell, scenario: Json
+    def _on_new_server(
+        self, entrant: Entrant, cell: PlannedCell, after: list[str]
     ) -> tuple[Recording, list[Result]]:
+        """Play the cell on a server of its own, once that has served the scenarios `after`."""
+        surface, scenarios = entrant.subject["surface"], self._plan.scenarios
+        earlier: list[EarlierScenario] = []
+        server = None
         with sandbox_for(entrant) as sandbox:
-            recording, _ = play(sandbox, cell.key, scenario, entrant.subject["surface"])
+            for name in after:
+                key: CellKey = {**cell.key, "scenario": name}
+                recording, server = play(sandbox, key, scenarios[name], surface, server)
+                earlier.append(_requests_in(recording))
+                reset(sandbox, surface)
+                if server is None:
+                    raise ConformError(
+                        f"The server could not be used again after {name}.",
+                        "Run that scenario alone to see why.",
+                    )
+                server.begin_again([each["scenario"] for each in earlier])
+            recording, _ = play(sandbox, cell.key, scenarios[cell.key["scenario"]], surface, server)
+        if earlier:
+            recording["earlier"] = earlier
         return recording, self._judge(entrant, cell, recording)
 
     def _on_kept_server(
         self, entrant: Entrant, cell: PlannedCell, scenario: Json
-    ) -> tuple[Recording, list[str]]:
-        """The recording, and the scenarios that its server had served before."""
+    ) -> tuple[Recording, list[EarlierScenario]]:
+        """The recording, and what its server had served before."""
         surface, key = entrant.subject["surface"], (cell.subject, cell.key["protocol"])
         kept = self._take_kept(key, surface)
         sandbox = kept.sandbox if kept else sandbox_for(entrant)
-        served = kept.served if kept else []
-        server = None
+        earlier = kept.earlier if kept else []
         try:
             reused = kept.server if kept else None
             recording, server = play(sandbox, cell.key, scenario, surface, reused)
-        finally:
-            if server:
-                self._kept = _Kept(key, sandbox, server, [*served, cell.key["scenario"]])
-            else:
-                sandbox.close()
-        return recording, served
+        except BaseException:
+            sandbox.close()
+            raise
+        if server:
+            self._kept = _Kept(key, sandbox, server, [*earlier, _requests_in(recording)])
+        else:
+            sandbox.close()
+        return recording, earlier
 
     def _take_kept(self, key: object, surface: Json) -> _Kept | None:
         if self._kept and self._kept.key == key:
@@ -146,7 +175,7 @@ class CellRunner:
                 pass  # it cannot be made clean, so a new one takes its place
             else:
                 kept, self._kept = self._kept, None
-                kept.server.begin_again(kept.served)
+                kept.server.begin_again([each["scenario"] for each in kept.earlier])
                 return kept
         self.close()
         return None
@@ -159,17 +188,11 @@ def _hung(recording: Recording) -> bool:
     return blocked and recording["servers"][0]["exit_status"] is None
 
 
-def _reuse_warning(failures: list[Result], served: list[str]) -> Result:
-    first = failures[0]
-    what = first["findings"][0]["summary"] if "findings" in first else first.get("reason", "")
-    warning = first.copy()
-    warning.pop("reason", None)
-    warning["clause"], warning["outcome"] = REUSE_CLAUSE, "warn"
-    warning["findings"] = [
-        {
-            "summary": f"{first['clause']} broke only on a server that had served other scenarios",
-            "expected": "the same verdict as on a new server",
-            "actual": {"failure": what, "served_before": served},
-        }
-    ]
-    return warning
+def _clauses_with(results: list[Result], *outcomes: Outcome) -> set[str]:
+    return {result["clause"] for result in results if result["outcome"] in outcomes}
+
+
+def _requests_in(recording: Recording) -> EarlierScenario:
+    wire = recording["servers"][0]["wire"] if recording["servers"] else []
+    requests = [line["text"] for line in wire if line["speaker"] == "client" and "step" in line]
+    return {"scenario": recording["cell"]["scenario"], "requests": requests}

@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import InvalidFile
-from harness.files import read_json
+from harness.files import Json, read_json
+from harness.paths import PORTS
 from harness.progress import Progress
+from harness.record import host
+from harness.record.leaks import find_leaks, other_homes
+from harness.record.rules import Rules, load_rules
 from harness.record.stored import require_current
 from harness.recording import Recording, as_recording
 from harness.results import Cell, Result, Subject, load_run
@@ -70,7 +74,7 @@ def _read(path: Path) -> Recording | None:
     if isinstance(data, dict) and "protocol" in data and "steps" not in data:
         return None
     if is_site_transcript(data):
-        return recording_of(data, path)
+        return _with_leaks(recording_of(data, path), data)
     if not isinstance(data, dict) or not data.keys() & {"format", "cell"}:
         raise InvalidFile(
             f"{path}: neither a recording nor a transcript of the docs site.",
@@ -78,4 +82,14 @@ def _read(path: Path) -> Recording | None:
         )
     recording = as_recording(data, path)
     require_current(recording, path)
+    return _with_leaks(recording, data) if "recorded" in data else recording
+
+
+def _with_leaks(recording: Recording, transcript: Json) -> Recording:
+    """A transcript is for publishing, so it may hold nobody's home and no real generation."""
+    rules = load_rules(PORTS / Path(recording["cell"]["port"]).name)
+    generations = Rules(tuple(rule for rule in rules.rules if rule.kind == "generation"))
+    secrets = [other_homes(host.HOME), *host.rule_secrets(generations)]
+    if leaks := find_leaks(transcript, secrets, rules.prose):
+        recording["leaks"] = leaks
     return recording

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import __version__
 from harness.catalog.baseline import stale_entries
-from harness.catalog.contracts import clauses, contracts_digest
+from harness.catalog.contracts import clauses
 from harness.errors import InvalidFile, UsageError
 from harness.files import Json
 from harness.progress import Progress
 from harness.results import Cell, Result, Run, Stale, Subject, load_run
-from harness.runner.output import RunWriter, claimed
+from harness.runner.folder import claimed, make_room
+from harness.runner.output import RunWriter
 from harness.runner.run import distinct
 from harness.runner.subjects import difference
 from harness.schemas import own_schema, validate_part
@@ -44,22 +44,29 @@ def merge(folders: list[Path], out: Path, progress: Progress, expected: int | No
             "Find the job that left no run, and run it again.",
         )
     parts = [_load(folder, out) for folder in folders]
+    _require_one_harness(parts)
     wholes = _wholes(parts)
     described, cells = _subjects(parts), _cells(wholes)
     subjects = [described[name] for name in dict.fromkeys(c["subject"] for c, _ in cells.values())]
     stale = [entry for whole in wholes for entry in _stale(whole)]
     with claimed(out, progress):
+        make_room(out, [subject["port"] for subject in subjects], cells)
         writer = RunWriter(out)
-        writer.clear()
         for cell, part in cells.values():
             path = part.recording(cell)
             writer.add(cell, part.results[cell["id"]], path.read_bytes() if path else b"")
-        timing = {
+        described_clauses: Json = {}
+        for part in parts:
+            described_clauses |= part.run["clauses"]
+        carried = {
+            "harness": parts[0].run["harness"],
+            "contracts": parts[0].run["contracts"],
+            "clauses": dict(sorted(described_clauses.items())),
             "started": min(part.run["started"] for part in parts),
             "seconds": max(part.run["seconds"] for part in parts),  # they run side by side
         }
         interrupted = any(part.run["interrupted"] for part in parts)
-        return writer.finish(subjects, list(cells), distinct(stale), interrupted, timing)
+        return writer.finish(subjects, list(cells), distinct(stale), interrupted, carried)
 
 
 def _load(given: Path, out: Path) -> _Part:
@@ -67,12 +74,6 @@ def _load(given: Path, out: Path) -> _Part:
     folder = given.parent if given.is_file() else given
     if folder.resolve() == out.resolve():
         raise UsageError(f"--out {out} is one of the runs to merge.", "Name another folder.")
-    if (run["harness"], run["contracts"]) != (__version__, contracts_digest()):
-        raise UsageError(
-            f"{folder} is from harness {run['harness']} with contracts {run['contracts'][:12]}; "
-            f"this is {__version__} with {contracts_digest()[:12]}.",
-            "Run and merge with one version of the harness.",
-        )
     results: dict[str, list[Result]] = defaultdict(list)
     for result in run["results"]:
         results[result["cell"]].append(result)
@@ -82,6 +83,22 @@ def _load(given: Path, out: Path) -> _Part:
     if damage := next(_damage(part), None):
         raise InvalidFile(f"{folder / 'run.json'}: {damage}.", _FETCH_AGAIN)
     return part
+
+
+def _require_one_harness(parts: list[_Part]) -> None:
+    """It need not be this one: merging judges nothing again."""
+    first = parts[0]
+    for part in parts[1:]:
+        if _made_by(part) != _made_by(first):
+            raise UsageError(
+                f"{first.folder} is from {_made_by(first)}, "
+                f"and {part.folder} from {_made_by(part)}.",
+                "Run every part with one version of the harness.",
+            )
+
+
+def _made_by(part: _Part) -> str:
+    return f"harness {part.run['harness']} with contracts {part.run['contracts'][:12]}"
 
 
 def _shard_schema() -> Json:

@@ -1,12 +1,7 @@
-"""The folder that a run is written to, and the Run that grows in it."""
+"""Collect the cells of a run as they end, and write the run."""
 
-import contextlib
-import fcntl
-import os
-import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,48 +10,28 @@ from typing import cast
 from harness import __version__
 from harness.catalog.contracts import clauses, contracts_digest
 from harness.catalog.scenarios import all_scenarios
-from harness.errors import ConformError, UsageError
+from harness.errors import ConformError
 from harness.files import Json, write_atomic
 from harness.judge import CELL_CLAUSE, cell_outcome
-from harness.progress import Progress, to_stderr
+from harness.progress import to_stderr
 from harness.recording import DEFAULT_REVISION, CellKey
-from harness.results import Cell, Result, Run, Stale, Subject, cell_id, save_run, subject_id
+from harness.results import (
+    Apart,
+    Cell,
+    Result,
+    Run,
+    Stale,
+    Subject,
+    cell_id,
+    counts_apart,
+    save_run,
+    subject_id,
+    unjudged_behind_known,
+)
+from harness.runner.folder import recording_name
 from harness.runner.plan import revisions_for
 from harness.schemas import FORMAT
 from harness.wire import dig
-
-_OURS = (
-    "run.json",
-    "index.html",
-    "junit.xml",
-    "summary.md",
-    "badges/*.svg",
-    "recordings/*/*.json.gz",
-)
-_LEFT_BY_A_KILL = (".*.partial", "recordings/*/.*.partial")
-
-
-@contextlib.contextmanager
-def claimed(folder: Path, progress: Progress) -> Iterator[None]:
-    """Have the folder to ourselves, so that two runs cannot mix their files."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    except OSError as error:
-        raise UsageError(
-            f"{folder}: {error.strerror}.", "Choose another folder with --out."
-        ) from None
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            progress(
-                f"Waiting for the run that is writing to {folder}; --out chooses another folder."
-            )
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 class Unsaved(ConformError):
@@ -75,7 +50,7 @@ def new_cell(key: CellKey, repeat: int, scenario: Json, rerun: list[str]) -> Cel
 
 
 class RunWriter:
-    """Use it inside `claimed`. Recordings go to disk as they come, so memory stays flat."""
+    """Use it after `make_room`. Recordings go to disk as they come, so memory stays flat."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -84,22 +59,12 @@ class RunWriter:
         self._started = datetime.now(UTC)
         self._clock = time.monotonic()
 
-    def clear(self) -> None:
-        """Remove the last run, and only that, so that it is never taken for this one."""
-        for pattern in (*_OURS, *_LEFT_BY_A_KILL):
-            for path in self.folder.glob(pattern):
-                path.unlink()
-        for path in self.folder.glob("recordings/*"):
-            with contextlib.suppress(OSError):
-                path.rmdir()
-
     def add(
         self, cell: Cell, results: list[Result], recording: bytes = b"", stderr: str = ""
     ) -> Cell:
         """Fill in the cell's outcome and gaps, and keep it. `recording` is packed."""
         if recording:
-            name = _file_name(cell["id"].removeprefix(cell["subject"] + "/"))
-            path = f"recordings/{_file_name(cell['subject'])}/{name}.json.gz"
+            path = recording_name(cell["id"])
             try:
                 write_atomic(self.folder / path, recording)
                 cell["recording"] = path
@@ -111,6 +76,7 @@ class RunWriter:
                 results = [*(each for each in results if each["clause"] != CELL_CLAUSE), unsaved]
         cell["outcome"] = cell_outcome(results)
         cell["gaps"] = sum(result["outcome"] == "unsupported" for result in results)
+        cast(Json, cell).update(counts_apart(results))
         if stderr and any(result["outcome"] not in ("pass", "unsupported") for result in results):
             cell["stderr"] = stderr
         self.cells[cell["id"]], self.results[cell["id"]] = cell, results
@@ -143,7 +109,11 @@ class RunWriter:
             flaky=flaky_cells(results),
             whole=[each["id"] for each in subjects if self._is_whole(each)],
         )
+        counts = dict.fromkeys(Apart.__annotations__, 0) | cast(Json, counts_apart(run["cells"]))
+        run["counts"] = {**counts, "unjudged": unjudged_behind_known(run)}
+        own_clauses = run["clauses"]
         run = cast(Run, {**run, **(overrides or {})})
+        run["clauses"] = own_clauses | run["clauses"]  # a lost recording adds a result of ours
         try:
             publish(run, self.folder)
         except ConformError as error:
@@ -185,7 +155,3 @@ def flaky_cells(results: list[Result]) -> list[str]:
     return [
         cell for cell, repeats in verdicts.items() if len(set(map(frozenset, repeats.values()))) > 1
     ]
-
-
-def _file_name(text: str) -> str:
-    return re.sub(r"[^\w.@+-]", "_", text)

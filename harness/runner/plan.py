@@ -1,6 +1,7 @@
 """What is to be run: subjects, made ready, by scenarios by revisions."""
 
 import shlex
+from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -38,6 +39,7 @@ class Request:
     out: Path = DEFAULT_OUT
     shard: tuple[int, int] | None = None  # which, from 1, of how many
     workers: list[str] = field(default_factory=list)  # --tx; they take this machine's place
+    after: list[Scenario] = field(default_factory=list)  # each cell's server first serves these
 
 
 Row = tuple[int, str]  # a subject before it is installed: a slot's target and tmux
@@ -91,6 +93,7 @@ class Plan:
     scenarios: dict[str, Json]
     cells: list[PlannedCell]
     fresh: bool
+    after: list[str] = field(default_factory=list)  # ids in `scenarios`
 
     def to_json(self) -> Json:
         return asdict(self)
@@ -99,7 +102,7 @@ class Plan:
     def from_json(cls, data: Json) -> "Plan":
         entrants = {name: Entrant.from_json(each) for name, each in data["entrants"].items()}
         cells = [PlannedCell(**cell) for cell in data["cells"]]
-        return cls(entrants, data["scenarios"], cells, data["fresh"])
+        return cls(entrants, data["scenarios"], cells, data["fresh"], data["after"])
 
 
 def revisions_for(
@@ -185,8 +188,9 @@ def assemble(
         if targets.setdefault(name, target).port.folder != target.port.folder:
             raise UsageError(f"Two of the ports are both {name}.", "Give one another `name`.")
     entrants = {entrant.subject["id"]: entrant for entrant in ready.values()}
-    scenarios = {scenario.id: scenario.data for scenario in request.scenarios}
-    return Plan(entrants, scenarios, list(cells.values()), request.fresh), targets
+    scenarios = {each.id: each.data for each in (*request.after, *request.scenarios)}
+    after = [scenario.id for scenario in request.after]
+    return Plan(entrants, scenarios, list(cells.values()), request.fresh, after), targets
 
 
 def _in_background(
@@ -282,18 +286,19 @@ def needs_built_server(port: Port) -> bool:
     return port.install["ecosystem"] == "server" and "command" not in port.install
 
 
-def rerun_command(request: Request, entrant: Entrant, key: CellKey) -> list[str]:
-    scenario = next(each for each in request.scenarios if each.id == key["scenario"])
-    chosen = scenario.id if scenario.path.is_relative_to(SCENARIOS) else str(scenario.path)
-    words = [
-        "conform",
-        "run",
-        *entrant.arguments,
-        "--scenario",
-        chosen,
-        "--protocol",
-        key["protocol"],
-    ]
+def rerun_command(
+    request: Request, entrant: Entrant, key: CellKey, after: Iterable[str] = ()
+) -> list[str]:
+    """`after` are the scenarios that the server has to serve first."""
+
+    def spelt(name: str) -> str:
+        scenario = next(each for each in (*request.scenarios, *request.after) if each.id == name)
+        return scenario.id if scenario.path.is_relative_to(SCENARIOS) else scenario.file_and_case
+
+    words = ["conform", "run", *entrant.arguments]
+    for name in after:
+        words += ["--after", spelt(name)]
+    words += ["--scenario", spelt(key["scenario"]), "--protocol", key["protocol"]]
     for setting, seconds in request.deadlines.items():
         words += [f"--{setting.replace('_seconds', '-timeout')}", f"{seconds:g}"]
     return words if request.use_baseline else [*words, "--no-baseline"]

@@ -14,11 +14,17 @@ from harness.paths import DEFAULT_OUT
 from harness.progress import Progress
 from harness.recording import CellKey, Recording, pack
 from harness.results import Cell, Result, Run, Subject, cell_id, subject_id
+from harness.runner.folder import claimed, make_room
 from harness.runner.kept import Kept, Unrecorded, find_recordings
-from harness.runner.output import RunWriter, claimed, flaky_cells, new_cell
+from harness.runner.output import RunWriter, flaky_cells, new_cell
 from harness.subject import Port
 from harness.text import fold
 from harness.versions import release_order
+
+_DECLARED_CHOICES = {
+    *("keys_in_mode", "wait_reads", "dead_pane_wait"),
+    *("missing_directory", "empty_id", "keeps_observer"),
+}
 
 
 def rejudge(paths: list[Path], out: Path, use_baseline: bool, progress: Progress) -> Run:
@@ -42,8 +48,9 @@ def rejudge(paths: list[Path], out: Path, use_baseline: bool, progress: Progress
             "Name a run's folder, a file from its recordings/, or a transcript.",
         )
     with claimed(out, progress):
+        ports = [subject["port"] for subject in docket.subjects.values()]
+        make_room(out, ports, [cell["id"] for cell, _, _ in docket.cells])
         writer = RunWriter(out)
-        writer.clear()
         for cell, results, packed in docket.cells:
             writer.add(cell, results, packed)
         # A recording tells how a server behaved once, so it never makes a baseline entry stale.
@@ -67,6 +74,7 @@ class _Docket:
     def judge(self, kept: Kept) -> None:
         recording, key = kept.recording, kept.recording["cell"]
         repeat = self._repeat_of(key)
+        _add_declarations(recording)
         try:
             results = judge(recording, repeat)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -127,6 +135,16 @@ class _Docket:
             source=str(source),
         )
         return self.subjects.setdefault(subject["id"], subject)
+
+
+def _add_declarations(recording: Recording) -> None:
+    """An older recording lacks the choices that its port's adapter has come to declare."""
+    surface = recording["surface"]
+    port = _port_named(recording["cell"]["port"])
+    for current in port.surfaces if port else ():
+        if current["since"] == surface.get("since"):
+            for name in _DECLARED_CHOICES & current["conventions"].keys():
+                surface["conventions"].setdefault(name, current["conventions"][name])
 
 
 def _port_named(name: str) -> Port | None:

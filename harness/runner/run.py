@@ -14,7 +14,8 @@ from harness.judge import whole_cell
 from harness.progress import Progress
 from harness.results import Cell, Run, Stale
 from harness.runner.cells import Played
-from harness.runner.output import RunWriter, claimed, new_cell
+from harness.runner.folder import claimed, make_room, require_room
+from harness.runner.output import RunWriter, new_cell
 from harness.runner.plan import Plan, Request, assemble, install, rerun_command, rows_of, slots_of
 from harness.runner.remote import Fleet
 from harness.runner.schedule import run_cells
@@ -31,6 +32,8 @@ def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None)
     slots = shard.slots if shard else slots
     fleet = Fleet(request) if request.workers else None
     with claimed(request.out, progress):
+        ports = [target.port.name for target in request.targets]
+        require_room(request.out, ports)  # before an install that may take minutes
         writer = RunWriter(request.out)
         if fleet:
             ready = fleet.install(rows_of(slots), progress)
@@ -39,13 +42,13 @@ def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None)
             progress(f"Isolation: {isolation} ({why}).")
             ready = install(request, rows_of(slots), isolation, progress)
         plan, targets = assemble(request, slots, ready)
-        writer.clear()
+        order = [cell.id for cell in plan.cells]
+        make_room(request.out, ports, order)
         warming = Thread(target=_warm_up, daemon=True)
         warming.start()
         interrupted = _play(request, plan, fleet, writer, on_cell)
         warming.join()
         subjects = [entrant.subject for entrant in plan.entrants.values()]
-        order = [cell.id for cell in plan.cells]
         if shard:  # whether an entry is stale can rest on cells of other shards, so merge decides
             return writer.finish(subjects, order, [], interrupted, {"shard": shard.describe(ready)})
         stale = list(_stale(plan, targets, writer)) if request.use_baseline else []
@@ -70,7 +73,8 @@ def _play(
 
     def take(played: Played) -> None:
         cell = planned[played.cell]
-        rerun = rerun_command(request, plan.entrants[cell.subject], cell.key)
+        after = next((r["served_before"] for r in played.results if "served_before" in r), [])
+        rerun = rerun_command(request, plan.entrants[cell.subject], cell.key, after or plan.after)
         entry = new_cell(cell.key, cell.repeat, plan.scenarios[cell.key["scenario"]], rerun)
         entry["seconds"] = round(played.seconds, 2)
         writer.add(entry, played.results, played.recording, played.stderr)

@@ -67,4 +67,5 @@ class Shard:
         ]
         scenarios = {each.id: each.data for each in request.scenarios}
         whole = [targets, scenarios, self._dealt, self._count, request.fresh, request.deadlines]
+        whole += [scenario.data for scenario in request.after]
         return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()

@@ -7,16 +7,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from harness import limits
 from harness.errors import InstallError, SandboxError
 from harness.progress import Progress
 from harness.sandbox.backend import Environment, Pipes, ProcessPipes, install_on_host
 from harness.subject import Target
 
+_LIMITED = ("--size", str(limits.FOLDER_BYTES), "--tmpfs")
 # Not --die-with-parent: it leaks on an early kill. The driver ends when its stdin closes instead.
 _NAMESPACES = (
     *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
     *("--hostname", "host", "--clearenv", "--as-pid-1"),
-    *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/home/user"),
+    *("--proc", "/proc", "--dev", "/dev"),
+    *(*_LIMITED, "/tmp", *_LIMITED, "/home/user", *_LIMITED, "/dev/shm", "--remount-ro", "/dev"),
 )
 _MADE_UP_ETC = {
     "/etc/passwd": "user:x:1000:1000:user:/home/user:/bin/sh\n",

@@ -23,7 +23,7 @@ from harness.sandbox.docker_engine import (
 
 MEMORY_BYTES = 2 * 2**30
 PROCESSES = 2048  # threads count, and some runtimes start several for each core
-_WRITABLE = "rw,exec,nosuid,nodev,uid=1000,gid=1000,mode=755"
+_WRITABLE = f"rw,exec,nosuid,nodev,uid=1000,gid=1000,mode=755,size={limits.FOLDER_BYTES}"
 _FRAME = struct.Struct(">BxxxI")  # the stream's number and the length of what follows
 STDOUT = 1
 _STDERR_KEPT = 2000
@@ -142,6 +142,7 @@ def _confinement(mounts: Sequence[str]) -> Json:
         mem_limit=MEMORY_BYTES,
         memswap_limit=MEMORY_BYTES,
         pids_limit=PROCESSES,
+        shm_size=limits.FOLDER_BYTES,
         tmpfs=dict.fromkeys(("/tmp", "/home/user"), _WRITABLE),
         mounts=[Mount(path, path, type="bind", read_only=True) for path in mounts],
         log_config={"Type": "none"},

@@ -44,6 +44,8 @@ class Folder:
 
     def writable(self, name: str) -> Path:
         """A folder to write in, with no link in it that would carry a write elsewhere."""
+        if not name.strip():
+            raise UsageError("The folder's path is empty.", "Write . for the server's own folder.")
         folder = self.inside(name)
         for parent, folders, files in os.walk(folder):
             for entry in (*folders, *files):
@@ -146,7 +148,7 @@ class Folder:
                 )
 
     def scenario(self, pattern: str) -> str:
-        return str(self.inside(pattern)) if pattern.endswith(".toml") else pattern
+        return str(self.inside(pattern)) if ".toml" in pattern else pattern
 
 
 def tmux_version(version: str) -> str:

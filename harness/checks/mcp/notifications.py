@@ -130,14 +130,13 @@ def subscriptions_get_what_they_ask(view: View) -> Iterator[Finding]:
 @check("mcp.log-declared", "mcp.log-requested")
 def logs_are_declared_and_wanted(view: View) -> Iterator[Finding]:
     for server in speakers(view):
-        wanted = [
-            e.sent_at for e in server.exchanges if meta_of(e.request, f"{META_PREFIX}logLevel")
-        ]
+        asking = [e for e in server.exchanges if meta_of(e.request, f"{META_PREFIX}logLevel")]
         for at, line, _ in notifications_of(server, "message"):
             summary = "it sent a log message without declaring logging"
             yield verdict("mcp.log-declared", line, reading.declares(server, "logging"), summary)
+            asked = any(each.sent_at < at and not each.answered_before(at) for each in asking)
             summary = "it sent a log message, though no request had set a logLevel"
-            yield verdict("mcp.log-requested", line, wanted and wanted[0] < at, summary)
+            yield verdict("mcp.log-requested", line, asked, summary)
 
 
 @check("mcp.log-secrets", "mcp.log-level")

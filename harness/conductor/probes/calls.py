@@ -76,6 +76,7 @@ def logging(stage: Stage, settings: Json) -> None:
         key = f"{META_PREFIX}logLevel"
         ask(server, "tools/list", {"_meta": {key: NO_SUCH}}, "bad-level")
         _call_harmlessly(stage, {key: "debug"}, "harmless-call")
+        _call_harmlessly(stage, {}, "harmless-call")  # the level was for that request alone
     elif declares(server, "logging"):
         ask(server, "logging/setLevel", {"level": NO_SUCH}, "bad-level")
         ask(server, "logging/setLevel", {"level": "debug"}, "level")

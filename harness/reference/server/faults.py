@@ -1,5 +1,6 @@
 """Ways to break the reference server on purpose. REFERENCE_FAULT names one of these functions."""
 
+import importlib
 import json
 import os
 import signal
@@ -23,6 +24,7 @@ def fault(function: Callable[[], None]) -> Callable[[], None]:
 
 
 def introduce(name: str) -> None:
+    importlib.import_module(f"{__package__}.lazy")
     FAULTS[name]()
 
 

@@ -1,6 +1,8 @@
 """Talk to tmux so that a caller's text is never read as tmux syntax."""
 
+import functools
 import os
+import re
 import subprocess
 from typing import Any
 
@@ -55,10 +57,17 @@ def tmux(*words: str, stdin: str = "") -> str:
 
 def unexpanded(text: str) -> str:
     """For the arguments in which tmux expands formats: names and directories."""
-    return text.replace("#", "##")
+    return re.sub(r"#+(?!#*\[)", r"\g<0>\g<0>", text)  # tmux leaves those before a [ alone
+
+
+@functools.cache
+def _escapes_dollars() -> bool:
+    return tmux("-V").strip() == "tmux 3.4"
 
 
 def parse(text: str) -> list[Json]:
+    if "\\$" in text and _escapes_dollars():  # it prints a backslash before a $ and a name
+        text = re.sub(r"\\\$(?=[A-Za-z_{])", "$", text)
     parsed = []
     for record in text.split(_ROW + "\n")[:-1]:
         row: Json = dict(zip(_COLUMNS, record.split(_FIELD), strict=True))

@@ -264,6 +264,8 @@ def wait_for_channel(cancelled: Event, channel: str, timeout: float) -> Json:
 
 @tool({"channel": "string"})
 def signal_channel(_: Event, channel: str) -> Json:
-    """Signal a channel."""
+    """Signal a channel. Its name may not be empty."""
+    if not channel:
+        raise Refusal("a channel needs a name")
     tmux("wait-for", "-S", "--", channel)
     return {"channel": channel}

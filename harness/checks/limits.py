@@ -1,0 +1,79 @@
+"""May the port refuse this call? Only for a limit that it declares, or an awkward value."""
+
+from collections.abc import Iterator
+
+from harness.catalog.contracts import ENTITIES
+from harness.checks.base import Finding, check, verdict
+from harness.checks.view import Call, View
+from harness.text import brief
+from harness.untrusted_schema import UnusableSchema, first_error
+from harness.wire import Exchange, dig, strings_in
+
+_TEXT_LIMITS = ("pattern", "maxLength", "minLength", "enum", "not")
+_NUMBER_LIMITS = ("maximum", "minimum", "exclusiveMaximum", "exclusiveMinimum")
+
+
+def let_off(view: View, call: Call) -> Finding | None:
+    """A refusal that is no fault, and no pass either."""
+    wanted = call.expect.get("outcome")
+    if not call.declined or wanted == "refusal":
+        return None
+    if limit := _declared_limit(view, call):
+        return Finding(call.operation.clause, "limited", call, limit)
+    if wanted == "either":
+        reason = f"{call.name} was refused, which is allowed here"
+        return Finding(call.operation.clause, "refused", call, reason)
+    return None
+
+
+def _declared_limit(view: View, call: Call) -> str | None:
+    """The limit that one of the call's values is outside of, in words."""
+    for name, limit in call.mapping.get("limits", {}).items():
+        rules = {key: value for key, value in limit.items() if key != "cites"}
+        if name in call.args and first_error(rules, call.args[name]):
+            return f"the adapter declares a limit on {call.name}'s {name}"
+    for exchange in call.exchanges:
+        if limit := schema_limit(view, call, exchange):
+            return str(limit)
+    return None
+
+
+def schema_limit(view: View, call: Call, exchange: Exchange) -> str | None:
+    """The limit of the tool's own schema that a value of the scenario's is outside of."""
+    schema = dig(view.tools, exchange.tool, "inputSchema")
+    try:
+        error = first_error(schema or {}, dig(exchange.request, "params", "arguments"))
+    except UnusableSchema:
+        return None  # adapter.requests reports that
+    if error is None:
+        return None
+    texts, has_number = [], False
+    for name, value in call.args.items():
+        kind = call.operation.arguments["properties"].get(name, {}).get("type")
+        has_number |= kind in ("number", "integer")
+        if kind == "string" or (name in ENTITIES and "raw" in call.spec["args"][name]):
+            texts.append(value)
+    # What the adapter wrote itself, such as a constant or a direction, is no value of ours.
+    is_our_text = isinstance(error.instance, str) and error.instance.removesuffix("\n") in texts
+    if (error.validator in _TEXT_LIMITS and is_our_text) or (
+        error.validator in _NUMBER_LIMITS and has_number
+    ):
+        return f"{exchange.tool}'s schema limits {error.json_path} by {error.validator}"
+    return None
+
+
+@check("adapter.limits")
+def limits_cite_the_port(view: View) -> Iterator[Finding]:
+    """An adapter cannot make up a limit to get a port off a failure."""
+    for call in view.calls():
+        if view.tools is None:
+            continue
+        definitions = [view.tools.get(each["tool"]) for each in call.mapping["calls"]]
+        described = " ".join(" ".join(strings_in(definitions)).split())
+        for name, limit in call.mapping.get("limits", {}).items():
+            summary = (
+                f"the limit on {call.name}'s {name} cites {brief(limit['cites'])}, "
+                "which the tool's description does not say"
+            )
+            cited = " ".join(limit["cites"].split())
+            yield verdict("adapter.limits", call, cited in described, summary)

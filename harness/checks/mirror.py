@@ -1,0 +1,46 @@
+"""A client reads either a result's text or its structuredContent. Both must get the same facts."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from harness.checks.base import Finding, check, verdict
+from harness.checks.view import View
+from harness.wire import dig, objects, parse, strings_in
+
+
+@check("reply.text-agrees")
+def text_agrees_with_structured_content(view: View) -> Iterator[Finding]:
+    for exchange in view.exchanges:
+        structured = dig(exchange.result, "structuredContent")
+        if not exchange.tool or structured is None:
+            continue
+        for block in objects(dig(exchange.result, "content")):
+            text = block.get("text")
+            if not isinstance(text, str):
+                continue
+            value = parse(text).value
+            # A pane's own text may happen to be JSON.
+            if not isinstance(value, dict | list) or text in strings_in(structured):
+                continue
+            agrees = _without_nulls(value) in _spellings(_without_nulls(structured))
+            summary = f"the text of {exchange.tool} is JSON that differs from its structuredContent"
+            yield verdict("reply.text-agrees", exchange, agrees, summary, structured, value)
+
+
+def _spellings(structured: Any) -> list[Any]:
+    """SDKs wrap a list as {"result": [...]}, and give it bare in text, or an item to a block."""
+    spellings = [structured]
+    if isinstance(structured, dict) and len(structured) == 1:
+        (inner,) = structured.values()
+        spellings.append(inner)
+        if isinstance(inner, list):
+            spellings += inner
+    return spellings
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    if isinstance(value, list):
+        return [_without_nulls(each) for each in value]
+    return value
