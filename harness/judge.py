@@ -44,7 +44,7 @@ def judge(recording: Recording, repeat: int = 1) -> list[Result]:
     by_clause: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_clause[finding.clause].append(finding)
-    trouble = recording.get("trouble") or _blocked_by_nothing(findings)
+    trouble = recording.get("trouble") or _blocked_by_nothing(findings) or _missing_step(view)
     if trouble:
         by_clause.pop(CELL_CLAUSE, None)
     results = [
@@ -158,6 +158,19 @@ def _blocked_by_nothing(findings: list[Finding]) -> str:
     for finding in findings:
         if finding.status == "blocked":
             return f"{UNFINISHED}: {finding.summary}."
+    return ""
+
+
+def _missing_step(view: View) -> str:
+    """A transcript that leaves out a step which its port can do is not the whole example."""
+    if view.live or _wholly_unsupported(view):
+        return ""
+    for step in view.steps:
+        is_mapped = step.spec.get("op") in view.surface["operations"]
+        if is_mapped and step.log["status"] == "unsupported":
+            return (
+                f"{UNFINISHED}: {step.log['reason']}.\nNext: Record it again, or mend the adapter."
+            )
     return ""
 
 

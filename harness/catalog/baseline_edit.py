@@ -149,7 +149,8 @@ def _pins(entry: Json, results: list[Result]) -> Json:
 
 def _scope(port: Port, entry: Json, results: list[Result]) -> Json:
     """Limit a new entry to where it showed, as far as the run can tell."""
-    covered = [result for result in results if baseline.covers(entry, result)]
+    played = [result for result in results if result["outcome"] != "unsupported"]
+    covered = [result for result in played if baseline.covers(entry, result)]
     showing = [result for result in covered if baseline.shows(entry, result)]
     scope: Json = {}
     if order := release_order(covered[0]["version"]):

@@ -78,11 +78,9 @@ class _Player:
         specs = [
             each for each in scenario["steps"] if revision in each.get("revisions", [revision])
         ]
+        left_out: list[Json] = []
         if scenario.get("needs_no_tmux") and _borrows(stage.surface):
-            reason = "the server needs a running tmux, and this scenario is about having none"
-            for spec in specs:
-                stage.begin(spec).update({"status": "unsupported", "reason": reason})
-            return False
+            specs, left_out = [{"server": "start"}], [spec for spec in specs if "op" in spec]
         finished = True
         for index, spec in enumerate(specs):
             try:
@@ -91,6 +89,9 @@ class _Player:
                 self._give_up(spec, specs[index + 1 :], why)
                 finished = False
                 break
+        for spec in left_out:
+            reason = "the server needs a running tmux, and this scenario is about having none"
+            stage.begin(spec).update({"status": "unsupported", "reason": reason})
         for connection in stage.connections:
             connection.step = None
             # It shows that the server still answers, and flushes out a late duplicate reply.

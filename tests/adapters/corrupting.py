@@ -18,7 +18,9 @@ PATH = Path("transcript.json")
 
 def failed_clauses(transcript):
     results = judge(recording_of(transcript, PATH))
-    return {result["clause"] for result in results if result["outcome"] == "fail"}
+    failed = {result["clause"] for result in results if result["outcome"] == "fail"}
+    # Only the structured half of a reply is spoilt here, which this clause would always notice.
+    return failed - {"reply.text-agrees"}
 
 
 def corruptions(transcript):

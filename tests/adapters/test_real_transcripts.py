@@ -80,3 +80,19 @@ def test_julias_tmux_can_be_drawn(name, site_folder):
     (window,) = [frame.scene for frame in frames_of(recording) if frame.scene][-1].windows
     assert (window.session, window.tabs, window.panes[0].label) == ("[docs]", ("0:cat",), "%0 cat")
     assert window.panes[0].lines == ("2026-01-01 checks started", "2026-01-01 checks finished")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status", "said"),
+    [
+        ("/home/user", "/home/someone/secret", 1, "holds a home folder"),
+        ('"generation":"3f9a1c"', '"generation":"91c07be2"', 1, "holds a real generation"),
+        ('"tool":"capture_pane"', '"tool":"read_pane"', 3, "does not show capture"),
+    ],
+)
+def test_a_leak_or_a_missing_step_is_no_pass(conform, site_folder, old, new, status, said):
+    text = (site_folder / "julia.json").read_text()
+    assert old in text
+    (conform.folder / "julia.json").write_text(text.replace(old, new))
+    done = conform("judge", "julia.json")
+    assert (done.status, said in done.stdout) == (status, True), done.stdout

@@ -11,6 +11,26 @@ from harness.catalog.scenarios import select_scenarios
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+ROW_OF_LIMIT = {
+    "STARTUP_SECONDS": "Start-up",
+    "CALL_SECONDS": "A reply, beyond",
+    "OVERTAKEN_SECONDS": "A reply to a batch",
+    "EXIT_SECONDS": "Exit after",
+    "RELEASE_SECONDS": "Freeing",
+    "LATE_SECONDS": "Reporting a timeout",
+    "NOTICE_SECONDS": "Noticing",
+    "SETTLE_SECONDS": "The panes",
+    "TMUX_SECONDS": "One tmux command",
+    "SCHEMA_CPU_SECONDS": "Validating",
+    "LINE_BYTES": "One line",
+    "STDOUT_BYTES": "stdout",
+    "STDOUT_LINES": "stdout",
+    "STDERR_BYTES": "stderr",
+    "FOLDER_BYTES": "Files in",
+    "FOLDER_FILES": "Files in",
+    "JSON_DEPTH": "Depth",
+    "PAGES": "Pages",
+}
 
 
 def test_the_contract_reference_is_current():
@@ -28,15 +48,16 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-def test_the_stated_limits_are_the_real_ones():
-    page = (ROOT / "docs/limits.md").read_text()
+def test_each_limit_is_stated_in_its_own_row():
+    rows = (ROOT / "docs/limits.md").read_text().splitlines()
     for name in filter(str.isupper, vars(limits)):
         value = getattr(limits, name)
         if name.endswith("BYTES"):
             stated = f"{value >> 20} MiB" if value >> 20 else f"{value >> 10} KiB"
         else:
             stated = f"{value:,.0f}" + " s" * name.endswith("SECONDS")
-        assert re.search(rf"(?<!\d){stated}(?!\d)", page), name
+        (row,) = [row for row in rows if row.startswith(f"| {ROW_OF_LIMIT[name]}")]
+        assert re.search(rf"(?<![\d,]){stated}(?![\d])", row), name
 
 
 def test_the_example_scenario_loads(tmp_path):

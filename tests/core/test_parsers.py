@@ -1,6 +1,5 @@
 """Our own parsers, and the checks, on whatever a server or tmux may send."""
 
-import contextlib
 import json
 
 import pytest
@@ -75,14 +74,22 @@ def test_tmux_rows_survive_any_name_or_directory(panes):
     assert [(row["session_name"], row["path"]) for row in rows] == panes
 
 
-@given(
-    st.lists(st.sampled_from([witness._FIELD, witness._FIELD * 26, witness._ROW + "\n", "x", "1"]))
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda fields: fields[1:],
+        lambda fields: [*fields, "1"],
+        lambda fields: [*fields[:-1], "a word"],
+    ],
 )
-def test_garbled_tmux_rows_are_refused_not_misread(pieces):
-    with contextlib.suppress(DriverError):
-        assert all(
-            row.keys() == witness._COLUMNS.keys() for row in witness.parse_rows("".join(pieces))
-        )
+def test_garbled_tmux_rows_are_refused_not_misread(spoil):
+    def printed(fields):
+        return witness._FIELD.join(fields) + witness._ROW + "\n"
+
+    fields = ["1"] * len(witness._COLUMNS)
+    assert len(witness.parse_rows(printed(fields))) == 1
+    with pytest.raises(DriverError):
+        witness.parse_rows(printed(fields) + printed(spoil(fields)))
 
 
 @given(st.text())

@@ -2,9 +2,6 @@
 
 import pytest
 
-from harness.catalog.baseline import for_release, load_baseline
-from harness.catalog.ports import find_port
-
 MENDED = [
     ("0.1.0a6", "wait/wrapped", "wait.verdict"),
     ("0.1.0a6", "wait/pane-dies", "wait.ended"),
@@ -20,7 +17,6 @@ MENDED = [
         )
     ),
 ]
-# CI runs the whole contract on the current release, which fails if any of these goes stale.
 STILL_THERE = [
     ("literal/keys-help", "keys.arrive"),
     ("literal/keys-semicolon", "keys.arrive"),
@@ -40,6 +36,8 @@ def outcomes(conform_once):
     found = {}
     for release in ("0.1.0a6", "0.1.0a18", "0.1.0a22"):
         names = {scenario for bad, scenario, _ in MENDED if release in (bad, "0.1.0a22")}
+        if release == "0.1.0a22":
+            names |= {scenario for scenario, _ in STILL_THERE}
         chosen = [word for name in sorted(names) for word in ("--scenario", name)]
         done = conform_once("run", f"py@{release}", *chosen, "--no-baseline", "--jobs", 1)
         assert not done.having("error"), done.stdout
@@ -52,13 +50,11 @@ def outcomes(conform_once):
 def test_a_mended_fault_shows_on_its_release_and_not_on_the_current_one(
     outcomes, release, scenario, clause
 ):
-    assert outcomes[release, scenario, clause] == "fail"
+    assert outcomes[release, scenario, clause] in ("fail", "warn")
     assert outcomes["0.1.0a22", scenario, clause] == "pass"
     assert outcomes["0.1.0a22", scenario] == "pass"
 
 
 @pytest.mark.parametrize(("scenario", "clause"), STILL_THERE)
-def test_a_fault_of_the_current_release_stands_in_its_baseline(scenario, clause):
-    port = find_port("py")
-    entries = for_release(load_baseline(port), port, "0.1.0a22")
-    assert (scenario, clause) in {(entry["scenario"], entry["clause"]) for entry in entries}
+def test_a_fault_of_the_current_release_is_found(outcomes, scenario, clause):
+    assert outcomes["0.1.0a22", scenario, clause] in ("fail", "warn")

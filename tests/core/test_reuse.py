@@ -33,14 +33,22 @@ def test_reuse_and_fresh_agree(conform, fixture_port, borrows):
     assert reused(fresh) == 0
 
 
-def test_a_failure_that_shows_only_on_reuse_is_a_warning_that_names_its_past(conform, fixture_port):
-    names = ("listing/odd-directory-tab", "listing/odd-directory-newline")
-    port = fixture_port("wrong-after-first-use")
-    done = conform("run", port, "--scenario", names[0], "--scenario", names[1], "--jobs", 1)
-    (warning,) = done.having("warn", "fail")
-    assert (warning["clause"], warning["scenario"]) == ("reuse.independent", names[1])
-    assert warning["findings"][0]["actual"]["served_before"] == [names[0]]
-    assert done.status == 0
+def test_a_failure_that_shows_only_on_reuse_fails_and_can_be_played_again(conform, fixture_port):
+    names = ("effect/keys", "effect/paste")
+    done = conform(
+        "run", fixture_port("types-once"), *(f"--scenario={n}" for n in names), "--jobs=1"
+    )
+    (failure,) = done.having("fail", "warn")
+    assert (done.status, failure["clause"], failure["scenario"]) == (1, "keys.arrive", names[1])
+    assert failure["served_before"] == [names[0]]
+    recording = done.recording(names[1])
+    assert recording["servers"][0]["reused_after"] == [names[0]]
+    assert any("send_text" in line for line in recording["earlier"][0]["requests"])
+
+    rerun = next(cell["rerun"] for cell in done.run["cells"] if cell["scenario"] == names[1])
+    again = conform(*rerun[1:], "--out", "again")
+    assert (again.status, again.clauses("fail")) == (1, {"keys.arrive"})
+    assert conform("judge", done.folder, "--out", "judged").clauses("fail") == {"keys.arrive"}
 
 
 def test_repeats_that_disagree_are_named_flaky(conform, fixture_port):

@@ -13,8 +13,8 @@ LIES = {
     "alters-text": ("example/borrowed", "capture.text", "is not the pane's text"),
     "wrong-pane": ("example/checks", "reply.subject", "split names pane"),
     "wrong-status": ("example/checks", "run.status", "exits 0; run reported 1"),
-    "banner": ("example/checks", "mcp.stdout-only", ""),
-    "answers-twice": ("example/borrowed", "mcp.", ""),
+    "banner": ("example/checks", "mcp.stdout-only", "Welcome to the"),
+    "answers-twice": ("example/borrowed", "mcp.response-id", "twice"),
 }
 MISBEHAVIOUR = {
     "crashes-at-start": ("fail", "server.answers", "exited with status 1"),
@@ -24,10 +24,10 @@ MISBEHAVIOUR = {
     "floods-stdout": ("fail", "server.bounded", "lines on stdout"),
     "endless-line": ("fail", "server.bounded", "a line longer than"),
     "pages-for-ever": ("fail", "server.bounded", "pages of list_panes"),
-    "deep-json": ("fail", "", "nested deeper"),
-    "remote-ref": ("fail", "", "leads nowhere"),
-    "cyclic-ref": ("fail", "", "back to itself"),
-    "pathological-pattern": ("fail", "", "s of CPU"),
+    "deep-json": ("fail", "mcp.stdout-only", "nested deeper"),
+    "remote-ref": ("fail", "mcp.output-schema", "leads nowhere"),
+    "cyclic-ref": ("fail", "mcp.output-schema", "back to itself"),
+    "pathological-pattern": ("fail", "mcp.output-schema", "s of CPU"),
 }
 HARMLESS = ["sound", "floods-stderr", "leaves-daemons"]
 
@@ -52,9 +52,7 @@ def test_a_lie_fails_on_its_own_clause(liars, fault):
     scenario, clause, words = LIES[fault]
     assert liars.status == 1
     found = findings(liars, fault, "fail")
-    assert any(s == scenario and c.startswith(clause) and words in text for s, c, text in found), (
-        found
-    )
+    assert any((s, c) == (scenario, clause) and words in text for s, c, text in found), found
 
 
 def test_a_wrong_id_blocks_later_steps_instead_of_failing_them(liars):
@@ -94,7 +92,7 @@ def hostile(conform_once, fixture_port, listener):
 def test_misbehaviour_ends_in_a_finding(hostile, fault):
     outcome, clause, words = MISBEHAVIOUR[fault]
     found = findings(hostile, fault, outcome)
-    assert any(c.startswith(clause) and words in text for _, c, text in found), found
+    assert any(c == clause and words in text for _, c, text in found), found
     assert all(clauses()[c].authority != "harness" for _, c, _ in found)
 
 

@@ -43,9 +43,17 @@ def test_installs_at_once_build_once():
     assert found == [{"build": 1}] * 4
 
 
+def flip_a_byte(path):
+    data = path.read_bytes()
+    path.write_bytes(bytes([data[0] ^ 1]) + data[1:])
+    os.utime(path, (1, 1))
+
+
 DAMAGE = {
     "a file removed": lambda entry: (entry.folder / "lib/500").unlink(),
     "a program emptied": lambda entry: (entry.folder / "bin/tool").write_text(""),
+    "any file cut short": lambda entry: (entry.folder / "lib/501").write_text(""),
+    "a byte changed": lambda entry: flip_a_byte(entry.folder / "lib/501"),
     "the folder moved": lambda entry: entry.folder.rename(entry.folder.with_name("elsewhere")),
     "half a marker": lambda entry: entry.beside("ready").write_text('{"facts": {'),
     "a marker of another shape": lambda entry: entry.beside("ready").write_text("[1]"),
@@ -64,17 +72,17 @@ def test_a_damaged_entry_is_installed_again(damage):
 def test_new_file_times_are_not_damage():
     entry = Entry.of("tool")
     entry.provide("tool", Builder(), silent)
-    os.utime(entry.folder / "lib", (1, 1))
+    for path in ("lib", "lib/501"):
+        os.utime(entry.folder / path, (1, 1))
     assert entry.ready() == {"build": 1}
 
 
-def test_recheck_finds_what_a_glance_misses():
+def test_recheck_removes_a_damaged_entry():
     entry = Entry.of("tool")
     entry.provide("tool", Builder(), silent)
     (entry.folder / "lib/501").write_text("")
-    assert entry.ready()
     recheck(silent)
-    assert entry.ready() is None
+    assert not entry.folder.exists()
 
 
 def test_an_entry_is_only_as_whole_as_what_it_mounts():

@@ -1,0 +1,37 @@
+"""Take a good recording of the reference server, spoil it, and see what the judge says."""
+
+import functools
+
+from refresh import file_of
+
+from harness.judge import judge
+from harness.mutants.base import Editor
+from harness.recording import load_recording
+
+good = functools.cache(lambda scenario: load_recording(file_of(scenario)))
+
+
+def editing(scenario):
+    return Editor(good(scenario))
+
+
+def clauses_with(edit, *outcomes):
+    return {result["clause"] for result in judge(edit.recording) if result["outcome"] in outcomes}
+
+
+def wrong(edit):
+    """Each clause that fails, warns or is in error, with that outcome."""
+    results = judge(edit.recording)
+    return {r["clause"]: r["outcome"] for r in results if r["outcome"] in ("fail", "warn", "error")}
+
+
+def result_of(edit, clause):
+    return next(result for result in judge(edit.recording) if result["clause"] == clause)
+
+
+def declare(edit, **conventions):
+    edit.recording["surface"]["conventions"].update(conventions)
+
+
+def state_after(edit, operation, nth=0):
+    return edit.state_after(edit.call(operation, nth).index)
