@@ -135,9 +135,9 @@ def sends_a_number_for_a_name(edit: Editor) -> None:
         request["params"]["arguments"]["name"] = 7
 
 
-@mutant("adapter.limits", "effect/signal-channel")
+@mutant("adapter.limits", "wait/channel-signalled")
 def makes_up_a_limit(edit: Editor) -> None:
-    limits = edit.recording["surface"]["operations"]["signal_channel"]["limits"]
+    limits = edit.recording["surface"]["operations"]["wait_for_channel"]["limits"]
     limits["channel"]["cites"] = "at most eight letters"
 
 

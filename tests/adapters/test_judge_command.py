@@ -70,15 +70,21 @@ def test_the_rerun_works_for_a_recording_in_the_default_folder(conform):
     assert (rerun.status, rerun.verdicts()) == (0, first.verdicts())
 
 
+def give_a_wrong_status(transcript):
+    run = transcript["steps"][4]
+    run["structuredContent"]["exit_status"] = 1
+    run["content"][0]["text"] = json.dumps(run["structuredContent"])
+
+
 def test_a_failure_gives_status_1_and_a_rerun_that_shows_it(conform, transcript, tmp_path):
-    transcript["steps"][4]["structuredContent"]["exit_status"] = 1
+    give_a_wrong_status(transcript)
     finished = conform("judge", saved(tmp_path / "it's bad.json", transcript))
     assert (finished.status, finished.clauses("fail")) == (1, {"run.status"})
     assert conform(*finished.run["cells"][0]["rerun"][1:]).verdicts() == finished.verdicts()
 
 
 def test_the_baseline_excuses_and_is_never_stale(judged, transcript, tmp_path, monkeypatch):
-    transcript["steps"][4]["structuredContent"]["exit_status"] = 1
+    give_a_wrong_status(transcript)
     path = saved(tmp_path / "rs.json", transcript)
     (failed,) = [each for each in judged(path)["results"] if each["outcome"] == "fail"]
     entry = {"scenario": "example/checks", "reason": "Known.", "versions": ">=0.1"}

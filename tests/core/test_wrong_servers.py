@@ -13,7 +13,7 @@ LIES = {
     "alters-text": ("example/borrowed", "capture.text", "is not the pane's text"),
     "wrong-pane": ("example/checks", "reply.subject", "split names pane"),
     "wrong-status": ("example/checks", "run.status", "exits 0; run reported 1"),
-    "banner": ("example/checks", "mcp.stdout-only", "Welcome to the"),
+    "banner": ("example/checks", "mcp.stdout-only", "no message: not JSON"),
     "answers-twice": ("example/borrowed", "mcp.response-id", "twice"),
 }
 MISBEHAVIOUR = {

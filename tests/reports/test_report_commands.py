@@ -111,9 +111,9 @@ def test_the_rerun_of_a_known_failure_or_of_one_on_a_used_server_shows_it(confor
         "listing/odd-directory-newline",
     ]
     finished = conform("run", port, *scenarios, "--jobs", "1")
-    fault = next(f for f in findings_of(finished.run).values() if f.clause == "reuse.independent")
+    fault = next(iter(findings_of(finished.run).values()))
     words = rerun_of(fault.cells[0], fault.result)
-    assert "reuse.independent" in conform(*words[1:]).clauses("warn")
+    assert conform(*words[1:]).clauses("fail") == {"listing.complete"}
     assert rerun_of(fault.cells[0], {**fault.result, "outcome": "known"})[-1] == "--no-baseline"
 
 

@@ -43,10 +43,8 @@ def test_every_combination_runs_but_for_a_tmux_below_the_minimum(conform, fixtur
         for cell in itertools.product(("any", "choosy"), tmuxes, revisions)
     }
     assert {each["reason"] for each in done.having("unsupported")} == {"it needs tmux 3.4 or newer"}
-    assert done.status == 0
-
-    alone = conform("run", ports[1], "--tmux=3.3", "--scenario=effect/keys")
-    assert alone.status == 3  # nothing was examined
+    assert done.status == 3  # the other subjects do not cover for it
+    assert "nothing was examined on choosy@1/tmux-3.3" in done.stdout
 
 
 def test_ports_install_side_by_side(monkeypatch, fixture_port):

@@ -250,7 +250,9 @@ def run(cancelled: Event, pane: str, command: str, timeout: float = 15) -> Json:
 
 @tool({"found": "boolean"}, read_only=True, waits=True)
 def wait_for_channel(cancelled: Event, channel: str, timeout: float) -> Json:
-    """Wait until a channel is signalled."""
+    """Wait until a channel is signalled. Its name may not be empty."""
+    if not channel:
+        raise Refusal("a channel needs a name")
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command("wait-for", "--", channel), stdin=quiet, stdout=quiet) as waiter:
         try:
@@ -264,8 +266,6 @@ def wait_for_channel(cancelled: Event, channel: str, timeout: float) -> Json:
 
 @tool({"channel": "string"})
 def signal_channel(_: Event, channel: str) -> Json:
-    """Signal a channel. Its name may not be empty."""
-    if not channel:
-        raise Refusal("a channel needs a name")
+    """Signal a channel."""
     tmux("wait-for", "-S", "--", channel)
     return {"channel": channel}
