@@ -83,17 +83,18 @@ def slow(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Check style and types."""
+    """Check style, types and the direction of imports."""
     programs = tools(session, "dev")
     session.run(str(programs / "ruff"), "check")
     session.run(str(programs / "ruff"), "format", "--check")
     session.run(str(programs / "mypy"))
+    session.run(str(programs / "lint-imports"), "--no-cache")
 
 
 @nox.session
 def docs(session: nox.Session) -> None:
     """Write docs/contract.md from the contracts."""
-    session.run(str(tools(session) / "python"), "-m", "harness.catalog.manual")
+    session.run(str(tools(session) / "python"), "-m", "harness.contract.manual")
 
 
 @nox.session

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from bench.clients import Clients
 from bench.measure import children_cpu, conform_run, side_by_side
-from harness.catalog.ports import find_port
-from harness.progress import to_stderr
-from harness.recording import load_recording
+from harness.adapters.ports import find_port
+from harness.model.ports import DEFAULT_TMUX, Target
+from harness.model.recording import load_recording
 from harness.sandbox.choose import backend_named
 from harness.sandbox.session import Sandbox
-from harness.subject import DEFAULT_TMUX, Target
+from harness.support.progress import to_stderr
 
 EXAMPLE = ("py", "--scenario", "example/checks")
 

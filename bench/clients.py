@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from bench.measure import Cost, timed
-from harness.catalog.contracts import home_fixtures
+from harness.contract.files import home_fixtures
 from harness.install import conda, provide_tools
-from harness.progress import to_stderr
-from harness.recording import Recording
-from harness.subject import DEFAULT_TMUX
+from harness.model.ports import DEFAULT_TMUX
+from harness.model.recording import Recording
+from harness.support.progress import to_stderr
 
 INSPECTOR = "@modelcontextprotocol/inspector@2.12"
 

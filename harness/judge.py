@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
 
-from harness.catalog.contracts import Clause, applies, clauses, operations
 from harness.checks import all_checks
-from harness.checks.base import Check, Finding, Status, broken, declared, step_index
 from harness.checks.limits import let_off
-from harness.checks.view import Step, View
-from harness.files import Json
-from harness.recording import CellKey, Recording
-from harness.results import Evidence, Outcome, Result, cell_id, counts_apart, worst
-from harness.silence import unjudged
-from harness.text import fold, printable
-from harness.wire import Exchange, dig
+from harness.checks.silence import unjudged
+from harness.contract.clauses import Clause, applies, clauses
+from harness.contract.operations import operations
+from harness.evidence.findings import Check, Finding, Status, broken, declared, step_index
+from harness.evidence.view import Step, View
+from harness.model.recording import CellKey, Recording
+from harness.model.results import Evidence, Outcome, Result, cell_id, counts_apart, worst
+from harness.model.wire import Exchange, dig
+from harness.support.files import Json
+from harness.support.text import fold, printable
 
 CELL_CLAUSE = "harness.cell"  # carries what is said of a cell as a whole
 # Each such status, and the key of a result that counts it.

@@ -14,8 +14,8 @@ import pytest
 import tomlkit
 from hypothesis import settings
 
-from harness.paths import PACKAGE
-from harness.recording import load_recording
+from harness.model.recording import load_recording
+from harness.support.paths import PACKAGE
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -112,8 +112,8 @@ def fixture_port(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def bwrap():
-    from harness.progress import silent
     from harness.sandbox.bwrap import BACKEND
+    from harness.support.progress import silent
 
     if refusal := BACKEND.unavailable(silent):
         pytest.skip(refusal.message)

@@ -15,11 +15,11 @@ import acp
 from acp import schema
 from acp.client.connection import ClientSideConnection
 
-from harness import __version__, limits
-from harness.errors import ConformError
-from harness.files import read_text, write_atomic
-from harness.install import guard
-from harness.text import fold
+from harness import __version__
+from harness.support import guard, limits
+from harness.support.errors import ConformError
+from harness.support.files import read_text, write_atomic
+from harness.support.text import fold
 
 _HARMLESS = ("read", "edit", "search")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from harness.adapt.tools import Parameter, Tool
-from harness.catalog.contracts import ENTITIES, operations
-from harness.files import Json
+from harness.contract.operations import ENTITIES, operations
+from harness.support.files import Json
 
 ENTER = "(press_|send_|with_|append_|add_|auto_)?(enter|newline|return)|submit|execute"
 LITERAL = "literal(ly|_mode)?|as_text"

@@ -8,9 +8,9 @@ import tomlkit
 from tomlkit.items import Item, Table
 
 from harness.adapt.drafter import Draft
-from harness.files import Json
-from harness.schemas import FORMAT
-from harness.text import printable
+from harness.support.files import Json
+from harness.support.schemas import FORMAT
+from harness.support.text import printable
 
 _WIDTH = 100
 

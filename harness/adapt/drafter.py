@@ -12,19 +12,19 @@ from harness.adapt.search import TRIALS, Broken, NotFound, Search
 from harness.adapt.settings import known_settings
 from harness.adapt.tools import read_tools
 from harness.adapt.trial import Tried
-from harness.catalog.contracts import operations
-from harness.catalog.scenarios import select_scenarios
-from harness.catalog.surfaces import load_surface
+from harness.adapters.support import tools_behind_gap
+from harness.adapters.surfaces import load_surface
 from harness.checks.conventions import choices_shown
-from harness.checks.view import View
 from harness.conductor.play import play, reset
-from harness.files import Json
-from harness.mapping.support import tools_behind_gap
-from harness.progress import Progress
-from harness.recording import DEFAULT_REVISION, CellKey
+from harness.contract.operations import operations
+from harness.contract.scenarios import select_scenarios
+from harness.evidence.view import View
+from harness.model.recording import DEFAULT_REVISION, CellKey
 from harness.sandbox.backend import Environment
 from harness.sandbox.session import Sandbox
-from harness.schemas import own_schema
+from harness.support.files import Json
+from harness.support.progress import Progress
+from harness.support.schemas import own_schema
 
 _SHOWING_CONVENTIONS = (
     *("listing/no-tmux", "effect/split-default", "screen/width-far-over"),

@@ -11,9 +11,9 @@ from tomlkit.items import InlineTable
 from harness.adapt.document import comment, inline, table_of
 from harness.adapt.drafter import Draft
 from harness.adapt.revise import flat
-from harness.catalog.ports import load_port
-from harness.errors import InvalidFile
-from harness.files import Json, read_text, write_atomic
+from harness.adapters.ports import load_port
+from harness.support.errors import InvalidFile
+from harness.support.files import Json, read_text, write_atomic
 
 Holder = MutableMapping[str, Any]
 

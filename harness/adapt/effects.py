@@ -16,11 +16,11 @@ from harness.adapt.trial import (
     read_with,
     with_results,
 )
-from harness.catalog.contracts import ENTITIES, operations
-from harness.checks.view import ids_of, rows_with
-from harness.files import Json
-from harness.mapping.requests import placeholders_in
-from harness.text import brief
+from harness.adapters.requests import placeholders_in
+from harness.contract.operations import ENTITIES, operations
+from harness.evidence.view import ids_of, rows_with
+from harness.support.files import Json
+from harness.support.text import brief
 
 _STARTING = ("command", "path", "dead")  # not yet settled in a new pane
 _TEXT = "zq pasted"

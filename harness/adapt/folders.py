@@ -5,11 +5,11 @@ import os
 import shutil
 from pathlib import Path
 
-from harness.errors import UsageError
-from harness.files import foreign_file, read_text, read_toml, write_atomic
-from harness.progress import Progress
-from harness.results import load_run
-from harness.runner.folder import claimed, make_room, require_room
+from harness.runs.folder import claimed, make_room, require_room
+from harness.runs.load import load_run
+from harness.support.errors import UsageError
+from harness.support.files import foreign_file, read_text, read_toml, write_atomic
+from harness.support.progress import Progress
 
 PREVIEW = "preview"
 _MOVE_IT = "Move it, or choose another --out."

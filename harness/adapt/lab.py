@@ -6,18 +6,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from harness import limits
-from harness.catalog.contracts import ENTITIES
-from harness.checks.view import rows_with
+from harness.adapters.replies import payload_of
+from harness.adapters.requests import fill
 from harness.conductor.connection import Connection
-from harness.errors import SandboxError
-from harness.files import Json
-from harness.mapping.replies import payload_of
-from harness.mapping.requests import fill
-from harness.recording import DEFAULT_REVISION, State
+from harness.contract.operations import ENTITIES
+from harness.evidence.view import rows_with
+from harness.model.recording import DEFAULT_REVISION, State
+from harness.model.wire import Exchange, dig, text_of
 from harness.sandbox.session import Sandbox
-from harness.text import fold
-from harness.wire import Exchange, dig, text_of
+from harness.support import limits
+from harness.support.errors import SandboxError
+from harness.support.files import Json
+from harness.support.text import fold
 
 IDLE = "sleep 86400"  # a pane that shows only what it is fed
 _KEEPER = "zq-keeper"

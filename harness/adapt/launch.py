@@ -7,7 +7,6 @@ import time
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from harness import limits
 from harness.adapt import settings
 from harness.adapt.arguments import proposals
 from harness.adapt.lab import IDLE, Lab
@@ -15,12 +14,13 @@ from harness.adapt.settings import Setting
 from harness.adapt.tools import Tool, is_named_for, ranked, read_tools
 from harness.adapt.trial import Rejected, accepted, ask
 from harness.conductor.connection import Connection
-from harness.files import Json
-from harness.recording import MODERN_REVISION, REVISIONS
+from harness.model.recording import MODERN_REVISION, REVISIONS
+from harness.model.wire import dig
 from harness.sandbox.backend import Environment
 from harness.sandbox.session import Sandbox
-from harness.text import fold
-from harness.wire import dig
+from harness.support import limits
+from harness.support.files import Json
+from harness.support.text import fold
 
 _TELLING = ("list_sessions", "list_panes", "list_windows", "capture", "create_session")
 _OF_ANY_LAUNCH = {"startup_seconds", "call_seconds"}
@@ -141,7 +141,7 @@ def _start(sandbox: Sandbox, launch: Json, deadline: float, to_beat: int = 0) ->
     if server.tools is None and (revision := _other_revision(server)):
         lab.launch = {**launch, "protocol": revision}
         server = lab.start_server()
-    if server.tools is None and not server.ended and not server.transcript.heard:
+    if server.tools is None and not server.ended and not server.conversation.heard:
         raise DoesNotStart(f"it did not answer within {server.startup_seconds:.0f} s")
     tools = read_tools(server.tools or {})
     socket = _socket_reached(lab, tools) if len(tools) > to_beat else ""
@@ -152,7 +152,7 @@ def _start(sandbox: Sandbox, launch: Json, deadline: float, to_beat: int = 0) ->
 
 
 def _other_revision(server: Connection) -> str:
-    hello = server.transcript.exchanges[0]
+    hello = server.conversation.exchanges[0]
     offered = dig(hello.result, "protocolVersion")
     if offered in REVISIONS and offered != server.revision:
         return str(offered)

@@ -14,15 +14,15 @@ from harness.adapt.edits import revise_surface, set_install, surface_file
 from harness.adapt.outcome import Outcome
 from harness.adapt.repair import Repairs, require_agent
 from harness.adapt.validate import Server, Verdict, validate
-from harness.catalog.contracts import ENTITIES
-from harness.catalog.ports import find_port, load_port, port_names
-from harness.errors import ConformError, InvalidFile, UsageError, did_you_mean
-from harness.files import Json, read_toml, write_atomic
+from harness.adapters.ports import find_port, load_port, port_names
+from harness.adapters.support import fields_of
+from harness.contract.operations import ENTITIES
 from harness.install.server import describe
-from harness.mapping.support import fields_of
-from harness.progress import Progress
+from harness.model.ports import DEFAULT_TMUX, Port
 from harness.sandbox.choose import backend_named
-from harness.subject import DEFAULT_TMUX, Port
+from harness.support.errors import ConformError, InvalidFile, UsageError, did_you_mean
+from harness.support.files import Json, read_toml, write_atomic
+from harness.support.progress import Progress
 
 ATTEMPTS = 5
 DRAFTER_SECONDS, AGENT_SECONDS = 600, 180
@@ -30,7 +30,7 @@ _RETRIES = 2  # after the agent's first valid draft, since what is left is only 
 
 
 @dataclass(frozen=True)
-class Job:
+class AdaptJob:
     server: Server
     out: Path
     previous: Path | None = None
@@ -56,7 +56,7 @@ class Candidate:
         )
 
 
-def adapt(job: Job, progress: Progress) -> Outcome:
+def adapt(job: AdaptJob, progress: Progress) -> Outcome:
     agent = job.agent and require_agent(job.agent)
     known = _known_surfaces(job.without)
     source = folders.starting_point(job.previous, job.out)
@@ -91,7 +91,7 @@ def _known_surfaces(without: tuple[str, ...]) -> list[Json]:
 
 
 class _Loop:
-    def __init__(self, job: Job, scratch: Path, progress: Progress) -> None:
+    def __init__(self, job: AdaptJob, scratch: Path, progress: Progress) -> None:
         self.job = job
         self.progress = progress
         self.attempts = 0

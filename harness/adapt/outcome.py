@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.adapt.validate import Verdict
-from harness.files import Json
-from harness.text import count
+from harness.support.files import Json
+from harness.support.text import count
 
 
 @dataclass

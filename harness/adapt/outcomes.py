@@ -9,10 +9,10 @@ from harness.adapt.paths import Found, Leaf, Path, decoded, leaves, payload, sel
 from harness.adapt.readings import add_truncated, texts_in
 from harness.adapt.tools import plain
 from harness.adapt.trial import Rejected, Tried, accepted, ask, echo_in, with_results
-from harness.checks.lines import holds
-from harness.files import Json
-from harness.mapping.requests import placeholders_in
-from harness.wire import dig
+from harness.adapters.requests import placeholders_in
+from harness.evidence.lines import holds
+from harness.model.wire import dig
+from harness.support.files import Json
 
 _STATUS = re.compile("(exit|return)_?(status|code)|rc|exit")
 _OUTCOME = re.compile("outcome|status|state|reason|result")

@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from harness.adapt.tools import snake
-from harness.checks.view import rows_with
-from harness.files import Json
-from harness.mapping.replies import payload_of
-from harness.mapping.selectors import DECODERS, Undecodable
-from harness.recording import State
-from harness.text import brief
-from harness.wire import dig
+from harness.adapters.replies import payload_of
+from harness.adapters.selectors import DECODERS, Undecodable
+from harness.evidence.view import rows_with
+from harness.model.recording import State
+from harness.model.wire import dig
+from harness.support.files import Json
+from harness.support.text import brief
 
 SIGILS = {"pane": "%", "window": "@", "session": "$"}
 # The names of each field's key. A key is tried alone, and after the name of what it describes.

@@ -10,15 +10,15 @@ from harness.adapt.lab import Lab, Reply
 from harness.adapt.paths import FACTS, SIGILS, Found, Path, decoded, leaves, payload, selector
 from harness.adapt.tools import argument_names, plain, snake
 from harness.adapt.trial import Rejected, Tried, accepted, ask, echo_in, facts_in, with_results
-from harness.catalog.contracts import ENTITIES, operations
+from harness.adapters.replies import payload_of
+from harness.adapters.requests import placeholders_in
+from harness.adapters.selectors import find, split
 from harness.checks.captures import drawn_rows
-from harness.checks.lines import holds, lines_of
-from harness.checks.view import rows_with
-from harness.files import Json
-from harness.mapping.replies import payload_of
-from harness.mapping.requests import placeholders_in
-from harness.mapping.selectors import find, split
-from harness.wire import dig, text_of
+from harness.contract.operations import ENTITIES, operations
+from harness.evidence.lines import holds, lines_of
+from harness.evidence.view import rows_with
+from harness.model.wire import dig, text_of
+from harness.support.files import Json
 
 _NEXT_PAGE = re.compile("next(_page)?(_cursor|_token|_offset)?")
 _PAGE = re.compile("(page_|next_)?(cursor|token)|offset|page")

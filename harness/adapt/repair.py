@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Self
 
 from harness.adapt.folders import copy_adapter
-from harness.errors import ConformError, InvalidFile, UsageError
-from harness.files import Json, read_text, write_atomic, write_json
 from harness.install import programs
-from harness.paths import CONTRACTS, PACKAGE
+from harness.support.errors import ConformError, InvalidFile, UsageError
+from harness.support.files import Json, read_text, write_atomic, write_json
+from harness.support.paths import CONTRACTS, PACKAGE
 
 _GUIDES = {
     "operations.toml": CONTRACTS / "operations.toml",

@@ -7,10 +7,10 @@ from harness.adapt.lab import Lab, Reply
 from harness.adapt.search import TRIALS, NotFound, Search, request_of, roles_in
 from harness.adapt.tools import argument_names
 from harness.adapt.trial import Rejected, Tried, read_with
-from harness.catalog.contracts import operations
-from harness.files import Json
-from harness.mapping.selectors import problem_with
-from harness.mapping.support import drift, too_old
+from harness.adapters.selectors import problem_with
+from harness.adapters.support import drift, too_old
+from harness.contract.operations import operations
+from harness.support.files import Json
 
 _FRAME = ("payload", "rows", "within", "next_page")  # where in a reply the fields are
 _ALWAYS_THERE = ("integer", "string")

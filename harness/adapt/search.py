@@ -9,10 +9,10 @@ from harness.adapt.arguments import proposals
 from harness.adapt.lab import Lab
 from harness.adapt.tools import Tool, is_named_for, ranked
 from harness.adapt.trial import Refused, Rejected, Trial, Tried
-from harness.catalog.contracts import operations
-from harness.files import Json
-from harness.mapping.requests import placeholders_in
-from harness.mapping.support import drift
+from harness.adapters.requests import placeholders_in
+from harness.adapters.support import drift
+from harness.contract.operations import operations
+from harness.support.files import Json
 
 # In the order in which they are tried: later trials take handles and buffers from earlier ones.
 TRIALS: dict[str, Trial] = {

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from harness.files import Json
+from harness.support.files import Json
 
 _FLAG = r"(?<![\w-])--?[A-Za-z][\w-]*"
 _VARIABLE = r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b"

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from harness.catalog.contracts import operations
-from harness.files import Json
-from harness.wire import dig, objects
+from harness.contract.operations import operations
+from harness.model.wire import dig, objects
+from harness.support.files import Json
 
 _MAKE, _END = (
     "create|new|add|make|open|start|spawn",

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from harness.adapt.lab import Lab, Reply
 from harness.adapt.paths import Found, find_facts, payload, truth_of
-from harness.catalog.contracts import ENTITIES
-from harness.files import Json
-from harness.mapping.replies import Answer, read_answer
-from harness.mapping.requests import NotInTable, placeholders_in
+from harness.adapters.replies import Answer, read_answer
+from harness.adapters.requests import NotInTable, placeholders_in
+from harness.contract.operations import ENTITIES
+from harness.support.files import Json
 
 
 class Rejected(Exception):

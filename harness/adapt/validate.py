@@ -4,20 +4,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from harness.catalog.contracts import operations
-from harness.catalog.ports import load_port
-from harness.catalog.scenarios import select_scenarios
-from harness.errors import ConformError, InvalidFile, UsageError
-from harness.files import Json
+from harness.adapters.ports import load_port
+from harness.contract.operations import operations
+from harness.contract.scenarios import select_scenarios
 from harness.judge import UNFINISHED
-from harness.progress import Progress, silent
-from harness.recording import load_recording
-from harness.results import Result, Run
+from harness.model.ports import Port, Target
+from harness.model.recording import load_recording
+from harness.model.results import Result, Run
 from harness.runner.plan import Request
-from harness.runner.run import run
+from harness.runs.live import run
 from harness.sandbox.choose import choose_sandbox
-from harness.subject import Port, Target
-from harness.text import fold
+from harness.support.errors import ConformError, InvalidFile, UsageError
+from harness.support.files import Json
+from harness.support.progress import Progress, silent
+from harness.support.text import fold
 
 # Broken, these say that the adapter does not describe the server. Other clauses judge the server.
 _OF_THE_ADAPTER = ("adapter.", "reply.fields")
@@ -105,8 +105,7 @@ def _weigh(verdict: Verdict, finished: Run, result: Result) -> None:
     if outcome == "error" and "findings" not in result:
         if result.get("reason", "").startswith(UNFINISHED):
             return  # the blocked step says why
-        message, _, next_step = result.get("reason", "").partition("\nNext: ")
-        raise ConformError(message, next_step)
+        raise ConformError(result.get("reason", ""))
     if outcome == "blocked" and not verdict.failures and not _has_a_cause(finished, result):
         verdict.failures.append(f"{result['scenario']} could not go on: {result.get('reason')}.")
     if outcome not in ("fail", "error"):

@@ -4,7 +4,7 @@ import functools
 import importlib
 import pkgutil
 
-from harness.checks.base import REGISTERED, Check
+from harness.evidence.findings import REGISTERED, Check
 
 
 @functools.cache

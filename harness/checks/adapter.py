@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, broken, check, held, verdict
+from harness.adapters.support import drift, too_old, tools_behind_gap
 from harness.checks.limits import schema_limit
-from harness.checks.view import View
-from harness.mapping.support import drift, too_old, tools_behind_gap
-from harness.recording import DEFAULT_REVISION
-from harness.untrusted_schema import UnusableSchema, violation
-from harness.wire import dig
+from harness.evidence.findings import Finding, broken, check, held, verdict
+from harness.evidence.view import View
+from harness.model.recording import DEFAULT_REVISION
+from harness.model.wire import dig
+from harness.support.untrusted_schema import UnusableSchema, violation
 
 
 @check("adapter.tools", "adapter.gaps")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, broken, check, declared, held, unsupported, verdict
 from harness.checks.effects import new_row
 from harness.checks.limits import let_off
-from harness.checks.view import Call, View
-from harness.text import brief, fold
-from harness.wire import dig
+from harness.evidence.findings import Finding, broken, check, declared, held, unsupported, verdict
+from harness.evidence.view import Call, View
+from harness.model.wire import dig
+from harness.support.text import brief, fold
 
 _WAITS = ("wait_for_text", "wait_for_channel")
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, check, verdict
-from harness.checks.lines import (
+from harness.evidence.findings import Finding, check, verdict
+from harness.evidence.lines import (
     expected_lines,
     first_difference,
     has_and_lacks,
@@ -14,8 +14,8 @@ from harness.checks.lines import (
     returned_lines,
     squashed,
 )
-from harness.checks.view import Call, View
-from harness.recording import Screen
+from harness.evidence.view import Call, View
+from harness.model.recording import Screen
 
 
 def screen_of(call: Call) -> Screen | None:

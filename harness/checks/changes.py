@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from harness.checks.base import Finding, check, declared, unsupported, verdict
 from harness.checks.calls import takes_empty_id_for_current
-from harness.checks.view import Call, Step, View, rows_with
-from harness.recording import State
-from harness.versions import tmux_order
-from harness.wire import dig
+from harness.evidence.findings import Finding, check, declared, unsupported, verdict
+from harness.evidence.view import Call, Step, View, rows_with
+from harness.model.recording import State
+from harness.model.wire import dig
+from harness.support.versions import tmux_order
 
 _ASPECTS = {
     "session": ("session_name",),

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, broken, check, held, unsupported
 from harness.checks.captures import drawn_rows, screen_of
 from harness.checks.effects import new_row, side_of
-from harness.checks.lines import returned_lines
-from harness.checks.view import Call, View, rows_with
 from harness.checks.waits import wait_result
+from harness.evidence.findings import Finding, broken, check, held, unsupported
+from harness.evidence.lines import returned_lines
+from harness.evidence.view import Call, View, rows_with
 
 _NAMES = (
     *("default_split", "split_focus", "trailing_rows", "wrapped_lines"),

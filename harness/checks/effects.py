@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, check, declared, held, verdict
 from harness.checks.replies import made_by
-from harness.checks.view import Call, View, rows_with
-from harness.files import Json
-from harness.text import brief, count
-from harness.wire import dig
+from harness.evidence.findings import Finding, check, declared, held, verdict
+from harness.evidence.view import Call, View, rows_with
+from harness.model.wire import dig
+from harness.support.files import Json
+from harness.support.text import brief, count
 
 _CREATES = ("create_session", "new_window", "split")
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from harness.catalog.contracts import operations
-from harness.checks.base import Finding, check, declared, verdict
 from harness.checks.changes import changes, observers_among
-from harness.checks.view import Step, View, ids_of
-from harness.recording import State
+from harness.contract.operations import operations
+from harness.evidence.findings import Finding, check, declared, verdict
+from harness.evidence.view import Step, View, ids_of
+from harness.model.recording import State
 
 
 @check("lifecycle.release", "lifecycle.orphans")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from harness.catalog.contracts import ENTITIES
-from harness.checks.base import Finding, check, verdict
-from harness.checks.view import Call, View
-from harness.text import brief
-from harness.untrusted_schema import UnusableSchema, first_error
-from harness.wire import Exchange, dig, strings_in
+from harness.contract.operations import ENTITIES
+from harness.evidence.findings import Finding, check, verdict
+from harness.evidence.view import Call, View
+from harness.model.wire import Exchange, dig, strings_in
+from harness.support.text import brief
+from harness.support.untrusted_schema import UnusableSchema, first_error
 
 _TEXT_LIMITS = ("pattern", "maxLength", "minLength", "enum", "not")
 _NUMBER_LIMITS = ("maximum", "minimum", "exclusiveMaximum", "exclusiveMinimum")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.checks.base import Finding, check, verdict
-from harness.checks.view import View
-from harness.wire import dig, objects, parse, strings_in
+from harness.evidence.findings import Finding, check, verdict
+from harness.evidence.view import View
+from harness.model.wire import dig, objects, parse, strings_in
 
 
 @check("reply.text-agrees")

@@ -4,18 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from harness.catalog.contracts import ENTITIES
-from harness.checks.base import Finding, broken, check, held, unsupported, verdict
-from harness.checks.view import Call, View, ids_of, rows_with
-from harness.files import Json
-from harness.mapping.replies import payload_of
-from harness.mapping.selectors import split
-from harness.mapping.support import placeholders_of
-from harness.recording import State
-from harness.text import brief
-from harness.wire import strings_in, text_of
+from harness.adapters.replies import payload_of
+from harness.adapters.selectors import split
+from harness.adapters.support import placeholders_of
+from harness.contract.operations import ENTITIES
+from harness.evidence.findings import Finding, broken, check, held, unsupported, verdict
+from harness.evidence.view import Call, View, ids_of, rows_with
+from harness.model.recording import TMUX_ID, State
+from harness.model.wire import strings_in, text_of
+from harness.support.files import Json
+from harness.support.text import brief
 
-_ID = re.compile(r"[%@$][0-9]+")
 _TYPES = {"string": str, "integer": int, "boolean": bool}
 # Another check decides what the absence of these means, and that of a flag.
 _MAY_BE_ABSENT = {"exit_status", "command", "path", "tty", "pid", "output", "text"}
@@ -123,10 +122,10 @@ def _reaches_what_a_reply_gave(view: View, call: Call) -> Iterator[Finding]:
     if view.recording["states"] or not call.target or not call.exchanges:
         return
     earlier = (each.result for each in view.exchanges if each.sent_at < call.exchanges[0].sent_at)
-    said = (payload_of(each) or _ID.findall(text_of(each)) for each in earlier)
-    given = set(filter(_ID.fullmatch, strings_in(list(said))))
+    said = (payload_of(each) or TMUX_ID.findall(text_of(each)) for each in earlier)
+    given = set(filter(TMUX_ID.fullmatch, strings_in(list(said))))
     entity, id = call.target
-    if id in strings_in(call.exchanges[0].request) and _ID.fullmatch(id) and id not in given:
+    if id in strings_in(call.exchanges[0].request) and TMUX_ID.fullmatch(id) and id not in given:
         summary = f"{call.name} reached {entity} {id}, but the replies before it name other ids"
         yield broken("reply.subject", call, summary, id, sorted(given))
 
@@ -210,7 +209,7 @@ def every_id_exists(view: View) -> Iterator[Finding]:
         real = {row[entity] for row in rows for entity in ENTITIES}
         for exchange in step.exchanges:
             if exchange.tool and exchange.succeeded:
-                said = set(filter(_ID.fullmatch, strings_in(payload_of(exchange.result))))
+                said = set(filter(TMUX_ID.fullmatch, strings_in(payload_of(exchange.result))))
                 said -= set(strings_in(exchange.request))
                 invented = sorted(said - real)
                 summary = (

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, broken, check, held, unsupported, verdict
 from harness.checks.captures import screen_of
 from harness.checks.limits import let_off
-from harness.checks.lines import (
+from harness.evidence.findings import Finding, broken, check, held, unsupported, verdict
+from harness.evidence.lines import (
     expected_lines,
     has_and_lacks,
     holds,
@@ -16,8 +16,8 @@ from harness.checks.lines import (
     squashed,
     wrapped,
 )
-from harness.checks.view import Call, View
-from harness.text import brief
+from harness.evidence.view import Call, View
+from harness.support.text import brief
 
 
 def _timed_out(call: Call) -> bool:

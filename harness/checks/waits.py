@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 
-from harness import limits
-from harness.checks.base import Finding, broken, check, declared, held, verdict
+from harness.adapters.support import placeholders_of
 from harness.checks.calls import first_line
 from harness.checks.captures import screen_of
 from harness.checks.limits import let_off
-from harness.checks.view import Call, View
-from harness.mapping.support import placeholders_of
-from harness.wire import dig
+from harness.evidence.findings import Finding, broken, check, declared, held, verdict
+from harness.evidence.view import Call, View
+from harness.model.wire import dig
+from harness.support import limits
 
 
 def wait_result(view: View, call: Call) -> str | None:

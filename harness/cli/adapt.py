@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.cli import options
-from harness.errors import ConformError, InvalidFile, UsageError
-from harness.paths import DEFAULT_OUT
-from harness.progress import to_stderr
-from harness.text import printable
+from harness.support.errors import ConformError, InvalidFile, UsageError
+from harness.support.paths import DEFAULT_OUT
+from harness.support.progress import to_stderr
+from harness.support.text import printable
+from harness.support.words import command_words
 
 if TYPE_CHECKING:
     from harness.adapt.outcome import Outcome
@@ -85,7 +86,7 @@ def _adapter_folder(path: Path, option: str) -> Path:
 
 
 def _server_parts(args: argparse.Namespace) -> tuple[tuple[str, ...] | None, tuple[Path, ...]]:
-    command = None if args.server is None else options.command_words(args.server)
+    command = None if args.server is None else command_words(args.server)
     return command, tuple(options.existing(mount, "--mount") for mount in args.mount)
 
 
@@ -104,14 +105,14 @@ def _check(args: argparse.Namespace) -> "Outcome":
 
 
 def _draft(args: argparse.Namespace) -> "Outcome":
-    from harness.adapt.loop import Job, adapt
+    from harness.adapt.loop import AdaptJob, adapt
     from harness.adapt.validate import Server, sandboxed_isolation
 
     if args.server is None or args.out is None:
         raise UsageError("adapt needs --server and --out.", f"For example: {EXAMPLE}")
-    job = Job(
+    job = AdaptJob(
         previous=args.previous and _adapter_folder(args.previous, "--previous"),
-        agent=None if args.agent is None else options.command_words(args.agent, "--agent"),
+        agent=None if args.agent is None else command_words(args.agent, "--agent"),
         server=Server(*_server_parts(args), sandboxed_isolation(args.isolation, to_stderr)),
         out=args.out.expanduser().resolve(),
         without=tuple(args.without or ()),

@@ -3,15 +3,16 @@
 import argparse
 from pathlib import Path
 
-from harness.catalog.baseline import baseline_path
-from harness.catalog.baseline_edit import DRAFT_REASON, revise
+from harness.baseline.editing import DRAFT_REASON, revise
+from harness.baseline.matching import baseline_path
 from harness.cli import options
-from harness.errors import UsageError
-from harness.files import write_atomic
-from harness.paths import DEFAULT_OUT
-from harness.results import Run, load_run
-from harness.subject import Port
-from harness.text import printable
+from harness.model.ports import Port
+from harness.model.results import Run
+from harness.runs.load import load_run
+from harness.support.errors import UsageError
+from harness.support.files import write_atomic
+from harness.support.paths import DEFAULT_OUT
+from harness.support.text import printable
 
 EXAMPLE = "conform run py --out checked; conform baseline py --run checked"
 
@@ -63,8 +64,5 @@ def _named(name: str, ran: dict[str, str]) -> Port:
 
 
 def _ports_of(run: Run) -> dict[str, str]:
-    """A live cell's rerun command names its port's folder, if the port is not one of ours."""
-    return {
-        cell["port"]: cell["rerun"][2] if cell["rerun"][1:2] == ["run"] else cell["port"]
-        for cell in run["cells"]
-    }
+    """Each port's name, and its adapter's folder if it is not one of ours."""
+    return {each["port"]: each.get("adapter", each["port"]) for each in run["subjects"]}

@@ -2,11 +2,11 @@
 
 import argparse
 
-from harness.errors import SandboxError
 from harness.install import clean_cache
-from harness.paths import cache_dir
 from harness.sandbox.docker_engine import engine, remove_ours
-from harness.text import count, printable
+from harness.support.errors import SandboxError
+from harness.support.paths import cache_dir
+from harness.support.text import count, printable
 
 EXAMPLE = "conform clean"
 

@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from harness.progress import to_stderr
 from harness.report.diff import compare
 from harness.report.diff_text import as_markdown, for_terminal
-from harness.report.source import read_run
 from harness.report.summary import only
+from harness.runs.load import load_run
+from harness.support.progress import to_stderr
 
 EXAMPLE = "conform diff reports/before reports/latest --markdown"
 
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    old, new = read_run(args.before), read_run(args.after)
+    old, new = load_run(args.before), load_run(args.after)
     old = old if args.old is None else only(old, [args.old])
     new = new if args.new is None else only(new, [args.new])
     difference = compare(old, new, as_one_port=bool(args.old and args.new))

@@ -2,13 +2,13 @@
 
 import argparse
 
-from harness.errors import ConformError
 from harness.install import provide_tools
-from harness.paths import cache_dir
-from harness.progress import to_stderr
+from harness.model.ports import DEFAULT_TMUX
 from harness.sandbox.choose import ISOLATIONS, backend_named
-from harness.subject import DEFAULT_TMUX
-from harness.text import printable
+from harness.support.errors import ConformError
+from harness.support.paths import cache_dir
+from harness.support.progress import to_stderr
+from harness.support.text import printable
 
 EXAMPLE = "conform doctor"
 _GIVES = {

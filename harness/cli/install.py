@@ -10,12 +10,13 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 from harness.cli.options import add_target_options, targets_from, tmuxes_from
-from harness.errors import ConformError
 from harness.install import install_port, provide_bwrap, provide_tools
 from harness.install.cache import recheck
-from harness.progress import to_stderr
-from harness.subject import Installed, Tools
-from harness.text import printable
+from harness.model.ports import Installed, Tools
+from harness.support.background import in_background
+from harness.support.errors import ConformError
+from harness.support.progress import to_stderr
+from harness.support.text import printable
 
 EXAMPLE = "conform install py py@0.1.0a18 --tmux 3.3"
 _AT_ONCE = 4
@@ -49,18 +50,11 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _start(work: Callable[[], Result], slots: threading.Semaphore) -> Future[Result]:
-    """A daemon thread, so that Ctrl-C need not wait for a compiler. Its guard ends that."""
-    future: Future[Result] = Future()
+    def in_turn() -> Result:
+        with slots:
+            return work()
 
-    def run() -> None:
-        try:
-            with slots:
-                future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
+    return in_background(in_turn)
 
 
 def _result(future: Future[Result], failures: list[ConformError]) -> Result | None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from harness.cli import options
 from harness.cli.run import conclude
-from harness.progress import to_stderr
-from harness.runner.rejudge import rejudge
+from harness.runs.rejudge import rejudge
+from harness.support.progress import to_stderr
 
 EXAMPLE = "conform judge site/src/data/mcp-transcripts/julia.json --out reports/judged"
 

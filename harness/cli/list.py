@@ -4,10 +4,11 @@ import argparse
 import json
 from dataclasses import asdict
 
-from harness.catalog.contracts import clauses, operations
-from harness.catalog.ports import find_port, port_names
-from harness.catalog.scenarios import select_scenarios
-from harness.files import Json
+from harness.adapters.ports import find_port, port_names
+from harness.contract.clauses import clauses
+from harness.contract.operations import operations
+from harness.contract.scenarios import select_scenarios
+from harness.support.files import Json
 
 EXAMPLE = "conform list --json"
 

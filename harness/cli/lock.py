@@ -3,11 +3,11 @@
 import argparse
 import re
 
-from harness.catalog.ports import find_port
-from harness.errors import UsageError, did_you_mean
+from harness.adapters.ports import find_port
 from harness.install import conda
-from harness.progress import to_stderr
-from harness.text import printable
+from harness.support.errors import UsageError, did_you_mean
+from harness.support.progress import to_stderr
+from harness.support.text import printable
 
 EXAMPLE = "conform lock py@0.1.0a22 --tool tmux-3.6a"
 

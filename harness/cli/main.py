@@ -10,8 +10,9 @@ import sys
 from collections.abc import Callable
 
 from harness import __version__
-from harness.errors import ConformError, UsageError, did_you_mean
-from harness.text import printable
+from harness.support.errors import ConformError, UsageError, did_you_mean
+from harness.support.progress import tell_parent
+from harness.support.text import printable
 
 # Only the chosen command's module is imported, so that each starts quickly.
 COMMANDS = {
@@ -120,5 +121,6 @@ def within_boundary(command: Callable[[], int]) -> int:
 
 
 def _complain(error: ConformError) -> int:
+    tell_parent(error=error.message, next_step=error.next_step)
     print(printable(f"conform: {error}"), file=sys.stderr)
     return error.exit_status

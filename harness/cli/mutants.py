@@ -3,15 +3,15 @@
 import argparse
 import fnmatch
 
-from harness.catalog.contracts import clauses
 from harness.cli import options
-from harness.errors import UsageError, did_you_mean
-from harness.files import read_json, require_replaceable, write_json
+from harness.contract.clauses import clauses
 from harness.mutants.trial import hold_trial
-from harness.paths import CONTRACTS
-from harness.progress import to_stderr
 from harness.sandbox.choose import choose_isolation
-from harness.text import count
+from harness.support.errors import UsageError, did_you_mean
+from harness.support.files import read_json, require_replaceable, write_json
+from harness.support.paths import CONTRACTS
+from harness.support.progress import to_stderr
+from harness.support.text import count
 
 EXAMPLE = "conform mutants --clause 'run.*'"
 _SEAL_SIGNATURE = r'"contracts": .*"survivors": '

@@ -1,16 +1,16 @@
 """Options that several commands share."""
 
 import argparse
-import shlex
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from harness.catalog.ports import find_port, port_names
-from harness.errors import UsageError
-from harness.paths import DEFAULT_OUT
+from harness.adapters.ports import find_port, port_names
+from harness.model.ports import DEFAULT_TMUX, Port, Target
 from harness.sandbox.choose import ISOLATIONS
-from harness.subject import DEFAULT_TMUX, Port, Target
+from harness.support.errors import UsageError
+from harness.support.paths import DEFAULT_OUT
+from harness.support.words import command_words
 
 
 def completes(action: argparse.Action, choices: Callable[[], Iterable[str]]) -> None:
@@ -98,19 +98,6 @@ def existing(path: Path, option: str) -> Path:
     if not path.expanduser().exists():
         raise UsageError(f"{option} {path}: no such file or folder.", "Check the path.")
     return path.expanduser().resolve()
-
-
-def command_words(command: str, option: str = "--server") -> tuple[str, ...]:
-    """A command line as words. A path to a program is one word even if it has spaces."""
-    try:
-        words = [command] if Path(command).is_file() else shlex.split(command)
-    except OSError:  # too long to be a path
-        words = shlex.split(command)
-    except ValueError as error:
-        raise UsageError(f"{option}: {error}.", "Quote it as you would for a shell.") from None
-    if not words:
-        raise UsageError(f"{option} is empty.", "Give the command that starts the program.")
-    return tuple(words)
 
 
 def targets_from(args: argparse.Namespace) -> list[Target]:

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from harness.cli import options
-from harness.errors import UsageError
-from harness.progress import to_stderr
-from harness.text import count, printable
+from harness.support.errors import UsageError
+from harness.support.progress import to_stderr
+from harness.support.text import count, printable
 
 EXAMPLE = "conform record py --check"
 _MOST_PROBLEMS = 40
@@ -42,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from harness.record.job import Job
+    from harness.transcripts.record.job import RecordJob
 
     (target,) = options.targets_from(args)
     tmux, *more = options.tmuxes_from(args)
@@ -50,7 +50,7 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError("A transcript is of one tmux.", "Give --tmux once.")
     # Only a second take shows a value that differs between runs and has no rule.
     takes = args.repeat or (1 if args.check else 2)
-    job = Job(target, to_stderr, tmux, args.isolation, args.format, args.allow_dirty, takes)
+    job = RecordJob(target, to_stderr, tmux, args.isolation, args.format, args.allow_dirty, takes)
     folder = args.out or job.default_folder(args.check)
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.", "Name a folder with --out.")

@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from harness.cli import options
-from harness.errors import UsageError
-from harness.progress import to_stderr
-from harness.report.source import read_run
 from harness.report.summary import only
 from harness.report.write import write_reports
-from harness.runner.folder import claimed, require_room
+from harness.runs.folder import claimed, require_room
+from harness.runs.load import load_run
+from harness.support.errors import UsageError
+from harness.support.progress import to_stderr
 
 EXAMPLE = "conform report reports/latest --port py --out reports/py"
 
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     """0 once the reports are written, whatever they say."""
-    run = read_run(args.folder)
+    run = load_run(args.folder)
     folder = args.folder.parent if args.folder.is_file() else args.folder
     out = args.out or folder
     in_place = out.resolve() == folder.resolve()

@@ -6,15 +6,15 @@ import sys
 import time
 from pathlib import Path
 
-from harness.catalog.scenarios import all_scenarios, select_scenarios
 from harness.cli import options
-from harness.errors import UsageError
-from harness.progress import to_stderr
-from harness.recording import REVISIONS
-from harness.results import Cell, Run, exit_status
+from harness.contract.scenarios import all_scenarios, select_scenarios
+from harness.model.ports import Target
+from harness.model.recording import REVISIONS
+from harness.model.results import Cell, Run, exit_status
 from harness.runner.plan import Request, needs_built_server
-from harness.runner.run import run
-from harness.subject import Target
+from harness.runs.live import run
+from harness.support.errors import UsageError
+from harness.support.progress import to_stderr
 
 EXAMPLE = "conform run py@0.1.0a22 --scenario 'literal/*' --tmux 3.3 --tmux 3.6a"
 _QUIET_SECONDS = 15

@@ -33,10 +33,10 @@ def execute(args: argparse.Namespace) -> int:
     from harness.serve.folder import Folder
     from harness.serve.server import build_server
     from harness.serve.tools import Tools
-    from harness.serve.work import Workshop
+    from harness.serve.work import ProcessPool
 
     folder = Folder(Path.cwd(), [options.existing(mount, "--mount") for mount in args.mount])
-    work = Workshop(folder.root, args.max_runs, args.max_seconds)
+    work = ProcessPool(folder.root, args.max_runs, args.max_seconds)
     # Dying at once is safe, since our work ends with us, and the SDK's reader would hold us up.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)

@@ -2,12 +2,12 @@
 
 import argparse
 
-from harness.catalog.ports import surface_for, surface_of_installed
+from harness.adapters.ports import surface_for, surface_of_installed
 from harness.cli import options
-from harness.errors import UsageError
-from harness.progress import to_stderr
 from harness.sandbox.choose import backend_named, choose_isolation
 from harness.sandbox.shell import open_shell
+from harness.support.errors import UsageError
+from harness.support.progress import to_stderr
 
 EXAMPLE = "conform shell julia --from ../libtmux-julia"
 

@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from harness import __version__, limits
-from harness.files import Json
-from harness.mapping.requests import fill
-from harness.recording import MODERN_REVISION, ServerLog
+from harness import __version__
+from harness.adapters.requests import fill
+from harness.model.recording import MODERN_REVISION, ServerLog
+from harness.model.wire import META_PREFIX, Conversation, Exchange, dig, parse
 from harness.sandbox.session import Sandbox
-from harness.wire import Exchange, Transcript, dig, parse
+from harness.support import limits
+from harness.support.files import Json
 
 UI_EXTENSION = "io.modelcontextprotocol/ui"
 CLIENTS: dict[str, Json] = {
@@ -19,7 +20,6 @@ CLIENTS: dict[str, Json] = {
     "other-apps": {"extensions": {UI_EXTENSION: {"mimeTypes": ["text/x-not-an-app"]}}},
 }
 CLIENT_INFO = {"name": "libtmux-conform", "version": __version__}
-META_PREFIX = "io.modelcontextprotocol/"
 _NEXT_ID: Any = object()
 _GARBLED_SECONDS = 2.0
 _DISCOVER_SECONDS = 5.0
@@ -49,7 +49,7 @@ class Connection:
         self.log = ServerLog(
             command=command, env=chosen, client=client, wire=[], stderr="", exit_status=None
         )
-        self.transcript = Transcript(self.log)
+        self.conversation = Conversation(self.log)
         self._last_id = 0
         self._opening_lines = 0
         self._spoken = False
@@ -66,7 +66,7 @@ class Connection:
     @property
     def usable(self) -> bool:
         """Whether it lives, listens and owes us nothing."""
-        owed = [each for each in self.transcript.exchanges if _is_owed(each)]
+        owed = [each for each in self.conversation.exchanges if _is_owed(each)]
         return self._stdin_open and not self.ended and not owed
 
     def meta(self) -> Json:
@@ -92,12 +92,12 @@ class Connection:
         """Send messages, batches or raw text, a line each. `notes` go on the recorded Line."""
         if self.step is not None and notes.get("label") != "opening":
             notes["step"] = self.step
-        known = len(self.transcript.exchanges)
+        known = len(self.conversation.exchanges)
         texts = [c if isinstance(c, str) else json.dumps(c, ensure_ascii=False) for c in contents]
         self.sandbox.ask("send", server=self.process, texts=texts, notes=notes, then_eof=then_eof)
         self._stdin_open &= not then_eof
         self.collect(0)
-        return self.transcript.exchanges[known:]
+        return self.conversation.exchanges[known:]
 
     def request(self, method: str, params: Json | None = None, **notes: Any) -> Exchange:
         return self.send(self.message(method, params), **notes)[0]
@@ -167,9 +167,9 @@ class Connection:
         self.log["exit_status"] = news["exit_status"]
         if news["overflow"]:
             self.log["overflow"] = news["overflow"]
-        known = len(self.transcript.heard)
-        self.transcript.catch_up()
-        for _, _, message in self.transcript.heard[known:]:
+        known = len(self.conversation.heard)
+        self.conversation.catch_up()
+        for _, _, message in self.conversation.heard[known:]:
             self._spoken |= "method" not in message
             if "method" in message and "id" in message:
                 self._decline(message)
@@ -198,7 +198,7 @@ class Connection:
             self.log["may_refuse"] = True
         elif self.usable:
             self.pages("tools/list", label="opening")
-            self.tools = None if self.ended else self.transcript.tools()
+            self.tools = None if self.ended else self.conversation.tools()
         self._opening_lines = len(self.log["wire"])
         return refusal
 
@@ -248,7 +248,7 @@ class Connection:
         """Start the log of another cell, which opens as the first one did."""
         opening = self.log["wire"][: self._opening_lines]
         self.log = {**self.log, "wire": opening, "stderr": "", "reused_after": list(served)}
-        self.transcript = Transcript(self.log)
+        self.conversation = Conversation(self.log)
 
 
 def _is_owed(exchange: Exchange) -> bool:

@@ -2,12 +2,12 @@
 
 import re
 
-from harness.catalog.contracts import operations
-from harness.catalog.scenarios import fill
 from harness.conductor.knowledge import Named, first_new_row
 from harness.conductor.stage import NotDone, Stage
-from harness.errors import SandboxError
-from harness.files import Json
+from harness.contract.operations import operations
+from harness.contract.scenarios import fill
+from harness.support.errors import SandboxError
+from harness.support.files import Json
 
 _COMMANDS_PER_CLIENT = 50
 _FORMAT_HASHES = re.compile(r"#+(?!#*\[)")  # tmux leaves those before a [ alone, as a style

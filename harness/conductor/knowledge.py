@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from harness.catalog.contracts import ENTITIES
-from harness.files import Json
-from harness.recording import State
+from harness.contract.operations import ENTITIES
+from harness.model.recording import State
+from harness.support.files import Json
 
 LINKS = (*ENTITIES, "session_name")  # what ties a row of a listing to a thing
 _KEPT = {

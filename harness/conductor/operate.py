@@ -1,18 +1,18 @@
 """Play one operation through the adapter."""
 
-from harness import limits
-from harness.catalog.contracts import ENTITIES, operations
+from harness.adapters.replies import Answer, read_answer
+from harness.adapters.requests import fill
+from harness.adapters.support import drift, placeholders_of, why_unsupported
 from harness.conductor import direct
 from harness.conductor.knowledge import LINKS, Named, first_new_row, ids_in, scope_of
 from harness.conductor.pending import act_during
 from harness.conductor.references import Resolver
 from harness.conductor.stage import NotDone, Stage
-from harness.files import Json
-from harness.mapping.replies import Answer, read_answer
-from harness.mapping.requests import fill
-from harness.mapping.support import drift, placeholders_of, why_unsupported
-from harness.recording import State
-from harness.wire import Exchange
+from harness.contract.operations import ENTITIES, operations
+from harness.model.recording import State
+from harness.model.wire import Exchange
+from harness.support import limits
+from harness.support.files import Json
 
 _DEFAULT_RUN_SECONDS = 30.0
 

@@ -1,10 +1,10 @@
 """Act while a call is pending: feed a pane, cancel, ping, close stdin, or disturb tmux."""
 
-from harness import limits
 from harness.conductor import direct
 from harness.conductor.stage import Stage
-from harness.files import Json
-from harness.wire import Exchange
+from harness.model.wire import Exchange
+from harness.support import limits
+from harness.support.files import Json
 
 _FEED_SECONDS = 0.3
 

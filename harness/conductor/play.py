@@ -1,20 +1,20 @@
 """Play a whole scenario, step by step, into a recording."""
 
-from harness.catalog.scenarios import fill
 from harness.conductor import direct
 from harness.conductor.connection import Connection
 from harness.conductor.operate import play_operation
 from harness.conductor.probes import STARTS_ITS_OWN, find_probe
 from harness.conductor.stage import NotDone, Stage
-from harness.errors import ConformError
-from harness.files import Json
-from harness.recording import CellKey, Recording
+from harness.contract.scenarios import fill
+from harness.model.recording import CellKey, Recording
+from harness.model.wire import dig
 from harness.sandbox.session import Sandbox
-from harness.schemas import FORMAT
-from harness.wire import dig
+from harness.support.errors import ConformError
+from harness.support.files import Json
+from harness.support.schemas import FORMAT
 
 # For a server that borrows a running tmux, when the scenario has not started one.
-_BORROWED = {"tmux": ["new-session", "-d", "-s", "docs", "cat"]}
+BORROWED_SESSION = ["new-session", "-d", "-s", "docs", "cat"]
 _KEEPER = "between-scenarios"
 
 
@@ -110,7 +110,11 @@ class _Player:
         probe = find_probe(spec["probe"]) if "probe" in spec else None
         if spec.keys() & {"op", "probe", "server"}:
             self._lend_tmux()
-            if stage.main is None and probe not in STARTS_ITS_OWN and spec.get("server") != "start":
+            if (
+                stage.main is None
+                and spec.get("probe") not in STARTS_ITS_OWN
+                and spec.get("server") != "start"
+            ):
                 self._play_step({"server": "start"})
         if "op" in spec:
             play_operation(stage, spec)
@@ -144,7 +148,7 @@ class _Player:
         just_ended = stage.recording["steps"] and "restart_tmux" in stage.step["spec"]
         started = (stage.connections and not just_ended) or stage.state["rows"]
         if _borrows(stage.surface) and (self.has_keeper or not started):
-            self._play_step(_BORROWED)
+            self._play_step({"tmux": BORROWED_SESSION})
 
     def _do(self, spec: Json) -> None:
         stage = self.stage

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from harness.catalog.contracts import ENTITIES
+from harness.adapters.support import fields_of, why_unsupported
 from harness.conductor.knowledge import LINKS, Named
 from harness.conductor.stage import NotDone, Stage
-from harness.files import Json
-from harness.mapping.support import fields_of, why_unsupported
+from harness.contract.operations import ENTITIES
+from harness.support.files import Json
 
 MADE_UP_HANDLE = "3f9a1c"
 LISTINGS = {"pane": "list_panes", "window": "list_windows", "session": "list_sessions"}

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from harness import limits
 from harness.conductor.connection import Connection
 from harness.conductor.knowledge import Knowledge
-from harness.errors import SandboxError
-from harness.files import Json
-from harness.recording import DEFAULT_REVISION, Recording, State, StepLog, StepStatus
+from harness.model.recording import DEFAULT_REVISION, Recording, State, StepLog, StepStatus
+from harness.model.wire import Exchange
 from harness.sandbox.session import Sandbox
-from harness.wire import Exchange
+from harness.support import limits
+from harness.support.errors import SandboxError
+from harness.support.files import Json
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Stage:
         """`connection` after its opening. Raises NotDone if that fails."""
         if refusal := connection.open():
             raise NotDone("unsupported", refusal)
-        silent = not any(each.response for each in connection.transcript.exchanges)
+        silent = not any(each.response for each in connection.conversation.exchanges)
         if connection.modern and silent and self._greets_as_before():
             connection.log["may_refuse"] = True  # an older server may ignore discovery, or exit
             raise NotDone("unsupported", f"the server does not offer {connection.revision}")

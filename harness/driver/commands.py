@@ -4,30 +4,30 @@ import os
 import time
 from typing import Any
 
-from harness import limits
 from harness.driver import processes
+from harness.driver.folders import PrivateFolders
 from harness.driver.loop import DriverError, Loop, encode
-from harness.driver.room import Room
 from harness.driver.server import Server
 from harness.driver.tmux import Tmux
 from harness.driver.witness import State, Witness
+from harness.support import limits
 
 _QUIET_SECONDS = 0.3  # longer than the pause between a port's polls of tmux
 _FOLDER_CHECK_SECONDS = 0.25
 
 
 class Commands:
-    def __init__(self, loop: Loop, room: Room, tmux: str) -> None:
+    def __init__(self, loop: Loop, folders: PrivateFolders, tmux: str) -> None:
         self._loop = loop
-        self._room = room
-        self._tmux = {socket: Tmux(loop, room, tmux, socket) for socket in room.sockets}
+        self._folders = folders
+        self._tmux = {socket: Tmux(loop, folders, tmux, socket) for socket in folders.sockets}
         self._witness = Witness(self._tmux["main"])
         self._decoy = Witness(self._tmux["decoy"])
         self._servers: list[Server] = []
         self._feeds = 0
 
     def places(self) -> dict[str, str]:
-        return self._room.places()
+        return self._folders.places()
 
     def tmux(self, words: list[str], socket: str = "main") -> dict[str, Any]:
         return self._tmux[socket].run(*words)._asdict()
@@ -36,7 +36,7 @@ class Commands:
         self._tmux[socket].stop()
 
     def write(self, path: str, text: str | None = None) -> None:
-        self._room.write(path, text)
+        self._folders.write(path, text)
 
     def feed(self, pane: str, tty: str, text: str, wait: bool) -> None:
         """Print `text` in a pane as its program would. With `wait`, until tmux has drawn it."""
@@ -86,7 +86,7 @@ class Commands:
             state["decoy"] = decoy
         if deep:
             state["settings"] = self._witness.settings(state["rows"]) if state["rows"] else {}
-            state["files"] = self._room.project_files()
+            state["files"] = self._folders.project_files()
         state["processes"] = self._describe(processes.table(), state["rows"])
         return state
 
@@ -99,12 +99,12 @@ class Commands:
         for socket, tmux in self._tmux.items():
             if socket != "main" or not keep_tmux:
                 tmux.stop()
-        self._room.furnish()
+        self._folders.restore_fixtures()
         for server in self._servers:
             server.renew_budget()
 
     def start(self, command: list[str], env: dict[str, str | None]) -> int:
-        merged = {**self._room.env, **env}
+        merged = {**self._folders.env, **env}
         chosen = {name: value for name, value in merged.items() if value is not None}
         self._servers.append(Server(self._loop, command, chosen))
         return len(self._servers) - 1
@@ -118,7 +118,7 @@ class Commands:
         while True:
             left = deadline - time.monotonic()
             news = subject.collect(min(left, _FOLDER_CHECK_SECONDS))
-            if not subject.overflow and (excess := self._room.excess()):
+            if not subject.overflow and (excess := self._folders.excess()):
                 subject.give_up(excess)
                 news["overflow"] = excess
             if news["lines"] or news["stderr"] or subject.silenced or left <= _FOLDER_CHECK_SECONDS:

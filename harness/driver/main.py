@@ -11,20 +11,20 @@ from typing import Any, NoReturn
 
 from harness.driver import processes
 from harness.driver.commands import Commands
+from harness.driver.folders import PrivateFolders, empty
 from harness.driver.loop import DriverError, HarnessGone, Loop
-from harness.driver.room import Room, empty
 
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main(settings: dict[str, Any]) -> None:
-    with private_room(settings) as room:
+    with private_folders(settings) as folders:
         loop = Loop()
-        _serve(loop, Commands(loop, room, settings["tmux"]))
+        _serve(loop, Commands(loop, folders, settings["tmux"]))
 
 
 @contextlib.contextmanager
-def private_room(settings: dict[str, Any]) -> Iterator[Room]:
+def private_folders(settings: dict[str, Any]) -> Iterator[PrivateFolders]:
     for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(ending, _leave)
     # The folder is made here, not by the harness, so that whoever makes it lives to remove it.
@@ -34,7 +34,7 @@ def private_room(settings: dict[str, Any]) -> Iterator[Room]:
         if root:
             _adopt_orphans()
             root.mkdir(mode=0o700)
-        yield Room(root, settings["fixtures"], settings["path"], settings["socket_name"])
+        yield PrivateFolders(root, settings["fixtures"], settings["path"], settings["socket_name"])
     except (HarnessGone, BrokenPipeError):
         pass
     finally:

@@ -7,9 +7,9 @@ import termios
 import time
 from typing import Any
 
-from harness import limits
 from harness.driver import processes
 from harness.driver.loop import Loop, decode, encode
+from harness.support import limits
 
 _SAMPLE_BYTES = 2000
 

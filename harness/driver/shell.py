@@ -1,4 +1,4 @@
-"""In place of the driver: a shell in the same room, for `conform shell`."""
+"""In place of the driver: a shell in the same folders, for `conform shell`."""
 
 import os
 import pty
@@ -7,19 +7,19 @@ import subprocess
 import sys
 from typing import Any
 
-from harness.driver.main import private_room
-from harness.driver.room import Room
+from harness.driver.folders import PrivateFolders
+from harness.driver.main import private_folders
 
 
 def main(settings: dict[str, Any]) -> None:
     status = 1
-    with private_room(settings) as room:
-        places = {**room.places(), "tmux": settings["tmux"]}
-        room.write(str(room.home / "bin/server"), _launcher(settings, places))
+    with private_folders(settings) as folders:
+        places = {**folders.places(), "tmux": settings["tmux"]}
+        folders.write(str(folders.home / "bin/server"), _launcher(settings, places))
         os.environ.clear()
-        os.environ.update(room.env, SOCKET=places["socket"])
+        os.environ.update(folders.env, SOCKET=places["socket"])
         if settings["borrows_tmux"]:
-            _lend_tmux(room, settings["tmux"])
+            _lend_tmux(folders, settings["tmux"])
         status = _run_shell()
     sys.exit(status if status >= 0 else 128 - status)
 
@@ -37,8 +37,8 @@ def _launcher(settings: dict[str, Any], places: dict[str, str]) -> str:
     return "\n".join(["#!/bin/sh", *map(shlex.join, [*exports, start])]) + ' "$@"\n'
 
 
-def _lend_tmux(room: Room, tmux: str) -> None:
-    own = [tmux, "-u", "-f", str(room.home / ".tmux.conf"), "-S", room.sockets["main"]]
+def _lend_tmux(folders: PrivateFolders, tmux: str) -> None:
+    own = [tmux, "-u", "-f", str(folders.home / ".tmux.conf"), "-S", folders.sockets["main"]]
     subprocess.run([*own, "new-session", "-d", "-s", "docs", "cat"], stdin=subprocess.DEVNULL)
 
 

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import limits
 from harness.driver import processes
+from harness.driver.folders import PrivateFolders
 from harness.driver.loop import DriverError, Loop, decode
-from harness.driver.room import Room
+from harness.support import limits
 
 
 class Output(NamedTuple):
@@ -17,12 +17,12 @@ class Output(NamedTuple):
 
 
 class Tmux:
-    def __init__(self, loop: Loop, room: Room, program: str, socket: str) -> None:
+    def __init__(self, loop: Loop, folders: PrivateFolders, program: str, socket: str) -> None:
         self.loop = loop
-        self.room = room
-        self.socket = room.sockets[socket]
+        self.folders = folders
+        self.socket = folders.sockets[socket]
         # Without -u, tabs and everything outside ASCII come back as underscores.
-        self._prefix = [program, "-u", "-f", str(room.home / ".tmux.conf"), "-S", self.socket]
+        self._prefix = [program, "-u", "-f", str(folders.home / ".tmux.conf"), "-S", self.socket]
 
     def has_socket(self) -> bool:
         return Path(self.socket).exists()
@@ -31,7 +31,7 @@ class Tmux:
         stdout, stderr = os.pipe(), os.pipe()
         nothing = os.open(os.devnull, os.O_RDONLY)
         pid = self.loop.spawn(
-            [*self._prefix, *words], self.room.env, (nothing, stdout[1], stderr[1])
+            [*self._prefix, *words], self.folders.env, (nothing, stdout[1], stderr[1])
         )
         out, err = bytearray(), bytearray()
         self.loop.read_into(stdout[0], out.extend)

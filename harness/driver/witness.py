@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from harness import limits
 from harness.driver import processes
 from harness.driver.loop import DriverError
 from harness.driver.tmux import Tmux
+from harness.support import limits
 
 State = dict[str, Any]
 
@@ -194,15 +194,15 @@ class Witness:
 
     def witnessed(self, rows: list[dict[str, Any]]) -> dict[str, str]:
         """What fixtures wrote down, after a barrier has followed any keys through each recorder."""
-        room = self.tmux.room
+        folders = self.tmux.folders
         listening = [row for row in rows if not row["dead"] and not row["input_off"]]
         for pane in {row["pane"] for row in listening if row["command"] == "cat"}:
-            if (room.witness / f"keys-{pane}").exists():
+            if (folders.witness / f"keys-{pane}").exists():
                 self._follow_keys(pane)
-        return {name: text.replace(_BARRIER, "") for name, text in room.witnessed().items()}
+        return {name: text.replace(_BARRIER, "") for name, text in folders.witnessed().items()}
 
     def _follow_keys(self, pane: str) -> None:
-        file = self.tmux.room.witness / f"keys-{pane}"
+        file = self.tmux.folders.witness / f"keys-{pane}"
         seen = file.read_bytes().count(_BARRIER.encode())
         # A paste reaches the program even while the pane is in copy mode.
         pasted = self.tmux.run_all(

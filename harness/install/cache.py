@@ -13,11 +13,11 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from harness.files import Json, write_atomic
 from harness.install import manifest
 from harness.install.job import CacheError, Job
-from harness.paths import cache_dir
-from harness.progress import Progress, silent
+from harness.support.files import Json, write_atomic
+from harness.support.paths import cache_dir
+from harness.support.progress import Progress, silent
 
 # Raise this when the same inputs should give a different entry.
 RECIPE = 1

@@ -7,9 +7,9 @@ import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import UsageError
 from harness.install import programs
-from harness.paths import cache_dir
+from harness.support.errors import UsageError
+from harness.support.paths import cache_dir
 
 _NEVER_SOURCE = {".git", ".venv", ".nox", "__pycache__", "node_modules"}
 _PACKAGE_FILES = (".tgz", ".jar", ".gem")

@@ -8,11 +8,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.errors import InstallError
-from harness.files import Json, read_toml
 from harness.install.cache import Entry
 from harness.install.job import CacheError, Job, Word
-from harness.progress import Progress
+from harness.support.errors import InstallError
+from harness.support.files import Json, read_toml
+from harness.support.progress import Progress
 
 LOCKS = Path(__file__).with_name("locks")
 # So that each run on a closed network does not wait for the same refusal.

@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
-from harness.errors import InstallError, InvalidFile, UsageError
-from harness.files import Json, read_json, read_toml
 from harness.install.job import Job, Word
-from harness.versions import release_matches
+from harness.support.errors import InstallError, InvalidFile, UsageError
+from harness.support.files import Json, read_json, read_toml
+from harness.support.versions import release_matches
 
 
 @dataclass(frozen=True)
-class Request:
+class InstallRequest:
     settings: Json  # the [install] table
     repository: str
     version: str  # the release to install, unless there is a source
@@ -79,11 +78,6 @@ class Built:
     mounts: list[str] = field(default_factory=list)  # besides the job's folder
     notes: list[str] = field(default_factory=list)
     commit: str | None = None
-
-
-class Installer(Protocol):
-    def install(self, request: Request, job: Job) -> Built:
-        """Put the server into `job.folder`, or raise InstallError."""
 
 
 def read_manifest(path: Path) -> Json:

@@ -9,20 +9,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.errors import InstallError
-from harness.progress import Progress
-from harness.text import fold, printable
+from harness.support.errors import InstallError
+from harness.support.paths import PACKAGE
+from harness.support.progress import Progress
+from harness.support.text import fold, printable
 
 STEP_SECONDS = 3600
 ASK_SECONDS = 30  # for a question to a registry, or a version check
 HEARTBEAT_SECONDS = 15
 _LOG_TAIL_LINES = 15
-_GUARD = Path(__file__).with_name("guard.py")
+_GUARD = PACKAGE / "support/guard.py"
 _FULL_DISK = ("no space left on device", "disk quota exceeded", "enospc")
 _FREE_SPACE = "Free some space (`conform clean` empties the cache), or move it with CONFORM_CACHE."
-_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-_NETWORK = (*_PROXIES, *(name.upper() for name in _PROXIES), *_CERTIFICATES)
+_NETWORK = (*PROXIES, *(name.upper() for name in PROXIES), *_CERTIFICATES)
 
 Word = str | Path
 

@@ -5,16 +5,16 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.errors import InstallError, UsageError
-from harness.files import read_toml, require_replaceable, write_atomic
 from harness.install import conda, uv
 from harness.install.cache import Entry
 from harness.install.ecosystems.python import as_of_upload
 from harness.install.job import Word
 from harness.install.ports import release_lock
 from harness.install.tools import provide_python
-from harness.progress import Progress
-from harness.subject import Port
+from harness.model.ports import Port
+from harness.support.errors import InstallError, UsageError
+from harness.support.files import read_toml, require_replaceable, write_atomic
+from harness.support.progress import Progress
 
 SUBDIRS = ("linux-64", "linux-aarch64")
 _HEADER = "# Written by `conform lock`."

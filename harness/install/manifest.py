@@ -6,7 +6,7 @@ import stat
 import zlib
 from pathlib import Path
 
-from harness.files import write_atomic
+from harness.support.files import write_atomic
 
 
 def take(folder: Path, listing: Path) -> None:

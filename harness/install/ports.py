@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import importlib
 import os
 import re
 import shlex
@@ -10,17 +9,17 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.errors import InstallError, InvalidFile, UsageError
-from harness.files import Json
 from harness.install import conda, programs, server
 from harness.install.cache import Entry, remove
 from harness.install.checkout import Source, read_folder, read_source
-from harness.install.installer import Installer, Request
+from harness.install.installer import InstallRequest
 from harness.install.job import Job
 from harness.install.tools import provide_python
-from harness.paths import CONTRACTS, PACKAGE, PORTS
-from harness.progress import Progress
-from harness.subject import Installed, Origin, Port, Target
+from harness.model.ports import Installed, Origin, Port, Target
+from harness.support.errors import InstallError, InvalidFile, UsageError
+from harness.support.files import Json
+from harness.support.paths import CONTRACTS, PACKAGE, PORTS
+from harness.support.progress import Progress
 
 # A version reaches command lines and paths, so it may not look like an option or leave a folder.
 _VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+_!-]{0,99}")
@@ -127,12 +126,15 @@ def _package(target: Target, progress: Progress) -> Installed:
         entry = Entry.of(f"{port.name}-{version}", *inputs, lock.is_file() and lock.read_bytes())
 
     def build(job: Job) -> Json:
-        installer: Installer = importlib.import_module(f"harness.install.ecosystems.{ecosystem}")
+        from harness.install.ecosystems import ECOSYSTEMS  # a warm start has no use for them
+
         with _work_folder(job, port, source) as work:
             copy = source.copy_to(work / "source") if source else None
             given = source.path if source else None
-            request = Request(port.install, port.repository, version, lock, work, copy, given)
-            built = installer.install(request, job)
+            request = InstallRequest(
+                port.install, port.repository, version, lock, work, copy, given
+            )
+            built = ECOSYSTEMS[ecosystem].install(request, job)
         return {
             **dataclasses.asdict(built),
             "command": [str(word) for word in built.command],

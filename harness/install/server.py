@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.errors import UsageError
 from harness.install import programs
-from harness.subject import Installed
+from harness.model.ports import Installed
+from harness.support.errors import UsageError
 
 
 def describe(words: Sequence[str], version: str | None, base: Path) -> Installed:

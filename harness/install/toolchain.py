@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.errors import InstallError
-from harness.files import Json
 from harness.install import conda, programs
 from harness.install.job import ASK_SECONDS, Job
+from harness.support.errors import InstallError
+from harness.support.files import Json
 
 
 @dataclass(frozen=True)

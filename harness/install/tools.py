@@ -5,13 +5,13 @@ import re
 import sys
 from pathlib import Path
 
-from harness.errors import InstallError, UsageError, did_you_mean
-from harness.files import Json
 from harness.install import conda, programs
 from harness.install.cache import Entry
 from harness.install.job import ASK_SECONDS, Job
-from harness.progress import Progress
-from harness.subject import DEFAULT_TMUX, Tools
+from harness.model.ports import DEFAULT_TMUX, Tools
+from harness.support.errors import InstallError, UsageError, did_you_mean
+from harness.support.files import Json
+from harness.support.progress import Progress
 
 # By default the workers start through a socket, whose path a deep cache would make too long.
 _COMPILE = """

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from harness.checks.view import Call, View
-from harness.files import Json
-from harness.recording import DEFAULT_REVISION, Line, Recording, State
-from harness.wire import Exchange
+from harness.evidence.view import Call, View
+from harness.model.recording import DEFAULT_REVISION, Line, Recording, State
+from harness.model.wire import Exchange
+from harness.support.files import Json
 
 
 class Editor:

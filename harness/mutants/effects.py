@@ -2,9 +2,9 @@
 
 import re
 
-from harness.files import Json
+from harness.model.recording import State
 from harness.mutants.base import Editor, mutant
-from harness.recording import State
+from harness.support.files import Json
 
 CHECKS = "example/checks"
 

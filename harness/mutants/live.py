@@ -1,7 +1,7 @@
 """The reference server's faults, each run live in a scenario where it must break its clause."""
 
+from harness.model.recording import MODERN_REVISION
 from harness.mutants.base import live_mutant
-from harness.recording import MODERN_REVISION
 
 BORROWED = "example/borrowed"
 

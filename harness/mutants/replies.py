@@ -2,8 +2,8 @@
 
 import json
 
-from harness.files import Json
 from harness.mutants.base import Editor, mutant
+from harness.support.files import Json
 
 CHECKS, BORROWED = "example/checks", "example/borrowed"
 

@@ -4,27 +4,28 @@ import fnmatch
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from harness.catalog.contracts import clauses, contracts_digest
-from harness.catalog.ports import find_port
-from harness.catalog.scenarios import all_scenarios, expect_keys
+from harness.adapters.ports import find_port
 from harness.checks import all_checks
-from harness.checks.base import Check, Finding
-from harness.checks.view import View
 from harness.conductor.play import play
-from harness.errors import SandboxError
-from harness.files import Json
+from harness.contract.clauses import clauses
+from harness.contract.files import contracts_digest
+from harness.contract.scenarios import all_scenarios, expect_keys
+from harness.evidence.findings import Check, Finding
+from harness.evidence.view import View
 from harness.judge import judge, run_checks
+from harness.model.ports import DEFAULT_TMUX, Target
+from harness.model.recording import CellKey, Recording
 from harness.mutants import all_mutants
 from harness.mutants.base import Editor, Mutant
-from harness.progress import Progress
-from harness.recording import CellKey, Recording
 from harness.runner.schedule import default_jobs
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
 from harness.sandbox.session import Sandbox
-from harness.schemas import FORMAT
-from harness.subject import DEFAULT_TMUX, Target
-from harness.text import count
+from harness.support.errors import SandboxError
+from harness.support.files import Json
+from harness.support.progress import Progress
+from harness.support.schemas import FORMAT
+from harness.support.text import count
 
 Take = tuple[str, str, str]  # scenario, revision and fault
 Duty = tuple[str, str]  # a check's name, and one of its clauses

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
+from harness.model.results import Run, badge_file, unexamined_subjects
 from harness.report.summary import BROKEN, faults_of, only, release_of, standing_of, tally
 from harness.report.svg import CHAR, columns, document, fit, rect, text
-from harness.results import Run, badge_file, unexamined_subjects
-from harness.text import count
-from harness.versions import release_order
+from harness.support.text import count
+from harness.support.versions import release_order
 
 _HEIGHT = 20
 _PAD = 7

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from harness.model.results import EXAMINED, Outcome, Result, Run, Subject, worst
 from harness.report.summary import BROKEN
-from harness.results import EXAMINED, Outcome, Result, Run, Subject, worst
 
 Kind = Literal["regression", "fix", "no verdict", "changed", "new", "removed"]
 KINDS: tuple[Kind, ...] = ("regression", "fix", "no verdict", "changed", "new", "removed")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.report.diff import KINDS, Change, Difference, Kind, pair_name
 from harness.report.quoting import code, one_line, plain, table
 from harness.report.summary import standing_of
-from harness.text import count, fold
+from harness.support.text import count, fold
 
 _MOST_ROWS = 100
 # A heading, the noun for one and for many, and a style for the terminal.

@@ -1,11 +1,11 @@
 """A run's matrix and a recording's replay, each as an SVG file with no script in it."""
 
-from harness.recording import Recording
+from harness.model.recording import Recording
+from harness.model.results import Run
 from harness.report import screen
 from harness.report.replay import disclosure, frames_of
 from harness.report.summary import SIGNS, by_area, cautions_of, score
 from harness.report.svg import CHAR, LINE, columns, document, fit, rect, text, wrap
-from harness.results import Run
 
 _MARGIN = 12
 _ROW = 24

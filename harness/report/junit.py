@@ -3,6 +3,7 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from harness.model.results import Cell, Outcome, Result, Run, Subject, counts_apart, exit_status
 from harness.report.quoting import command_line
 from harness.report.summary import (
     WRONG,
@@ -13,8 +14,7 @@ from harness.report.summary import (
     why_incomplete,
     word_for,
 )
-from harness.results import Cell, Outcome, Result, Run, Subject, counts_apart, exit_status
-from harness.text import brief, fold, printable
+from harness.support.text import brief, fold, printable
 
 # A warning does not fail a run, so it does not fail a case. A known failure is not a pass.
 _TAGS: dict[Outcome, str] = {

@@ -2,7 +2,8 @@
 
 from urllib.parse import quote
 
-from harness.recording import Recording
+from harness.model.recording import Recording
+from harness.model.results import Result, Run
 from harness.report.quoting import code, command_line, fenced, plain, table
 from harness.report.replay import disclosure, frames_of
 from harness.report.scene import Scene
@@ -21,8 +22,7 @@ from harness.report.summary import (
     summary_of,
     verdict_of,
 )
-from harness.results import Result, Run
-from harness.text import brief, count, fold
+from harness.support.text import brief, count, fold
 
 _LONGEST_SCRIPT = 50_000  # a GitHub issue holds 65,536 characters
 _MOST_SUMMARY_BYTES = 200_000

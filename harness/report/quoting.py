@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
-from harness.text import printable
+from harness.support.text import printable
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#!$@]")
 _SHELL_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r", "\\": "\\\\", "'": "\\'"}

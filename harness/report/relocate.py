@@ -5,11 +5,11 @@ import re
 from collections import defaultdict
 from os.path import commonpath
 
-from harness.catalog.contracts import ENTITIES
-from harness.checks.view import View
-from harness.recording import Line
+from harness.contract.operations import ENTITIES
+from harness.evidence.view import View
+from harness.model.recording import Line
+from harness.model.wire import Conversation, strings_in
 from harness.report.quoting import shell_word
-from harness.wire import Transcript, strings_in
 
 _PLACES = {"socket": '"$socket"', "tmux": '"$tmux"', "home": '"$HOME"', "tmp": '"$TMPDIR"'}
 _REPEATS = re.compile(r"([\w .-]{1,16}?)\1{40,}", re.A)
@@ -35,7 +35,7 @@ class Speller:
         choices = "|".join(map(re.escape, longest_first)) or "(?!)"
         self._changing = re.compile(rf"(?<![\w/])({choices})(?![\w-])")
 
-    def _find_tokens(self, server: Transcript, written: str) -> None:
+    def _find_tokens(self, server: Conversation, written: str) -> None:
         """Values that we only sent back, such as generations, are read from the new replies."""
         for exchange in server.exchanges:
             for token in filter(_TOKEN.fullmatch, strings_in(exchange.request.get("params"))):

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
-from harness.catalog.contracts import ENTITIES
-from harness.checks.view import Call, Step, View
-from harness.files import Json
-from harness.recording import Recording, State, StepLog
+from harness.contract.operations import ENTITIES
+from harness.evidence.view import Call, Step, View
+from harness.model.recording import Recording, State, StepLog
+from harness.model.wire import Exchange, dig, objects, text_of
 from harness.report.quoting import command_line, one_line
-from harness.report.scene import Hearsay, Scene, scene_of
-from harness.text import brief, count, fold
-from harness.wire import Exchange, dig, objects, text_of
+from harness.report.scene import Scene, StateFromReplies, scene_of
+from harness.support.files import Json
+from harness.support.text import brief, count, fold
 
 _SERVER_STEPS = {"start": "The server starts.", "stop": "The server's stdin is closed."}
 
@@ -41,18 +41,18 @@ class Frame:
 
 def frames_of(recording: Recording, longest: int = 240, most_turns: int = 4) -> list[Frame]:
     """Values are folded to `longest` characters."""
-    view, hearsay = View(recording), Hearsay()
+    view, from_replies = View(recording), StateFromReplies()
     frames: list[Frame] = []
     last: Scene | None = None
     focus: set[str] = set()
     for step in view.steps:
         if isinstance(step, Call) and not view.live:
-            hearsay.hear(step)
+            from_replies.hear(step)
         state = step.after
-        if not view.live and not recording["states"] and (last or hearsay.state()["rows"]):
-            state = hearsay.state()
+        if not view.live and not recording["states"] and (last or from_replies.state()["rows"]):
+            state = from_replies.state()
         focus = touched(step.log, step.before, step.after) or focus
-        scene = scene_of(state, hearsay.texts, focus) if state else None
+        scene = scene_of(state, from_replies.texts, focus) if state else None
         turns = _turns(view, step, longest, most_turns)
         # No tmux at the very start is not worth a drawing.
         changed = scene is not None and scene != (last or Scene(()))

@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.catalog.contracts import home_fixtures
-from harness.checks.view import Step, View
-from harness.files import Json
-from harness.recording import Line, Recording, ServerLog
+from harness.contract.files import home_fixtures
+from harness.evidence.view import Step, View
+from harness.model.recording import Line, Recording, ServerLog
+from harness.model.results import Evidence
 from harness.report.quoting import command_line, one_line
 from harness.report.relocate import Speller
-from harness.results import Evidence
-from harness.text import fold
+from harness.support.files import Json
+from harness.support.text import fold
 
 _IS_REPLY = re.compile(r'"(result|error)" *:')  # as `hear` in reproduce.sh decides it
 _ALWAYS = ("start", "send", "hear", "state", "settle", "show", "put", "tmux")

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.catalog.contracts import ENTITIES
-from harness.checks.view import Call
-from harness.files import Json
-from harness.recording import State
-from harness.wire import dig, objects, parse
+from harness.contract.operations import ENTITIES
+from harness.evidence.view import Call
+from harness.model.recording import State
+from harness.model.wire import dig, objects, parse
+from harness.support.files import Json
 
 _MOST_WINDOWS = 2
 _BOX = ("left", "top", "width", "height")
@@ -85,7 +85,7 @@ def _pane(row: Json, screens: dict[str, list[str]]) -> Pane:
     )
 
 
-class Hearsay:
+class StateFromReplies:
     """tmux as the replies so far describe it, for a recording that has no screens or no states."""
 
     def __init__(self) -> None:

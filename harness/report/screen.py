@@ -2,7 +2,7 @@
 
 from harness.report.scene import Pane, Scene, Window
 from harness.report.svg import CHAR, LINE, columns, fit, rect, text
-from harness.text import count
+from harness.support.text import count
 
 WIDTH = 596  # 80 columns, and a margin
 STYLE = (

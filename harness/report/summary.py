@@ -6,10 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import cast
 
-from harness.errors import UsageError, did_you_mean
-from harness.files import Json
-from harness.recording import MODERN_REVISION, REVISIONS, CellKey
-from harness.results import (
+from harness.model.recording import MODERN_REVISION, REVISIONS, CellKey
+from harness.model.results import (
     WORST_FIRST,
     Cell,
     Evidence,
@@ -23,8 +21,10 @@ from harness.results import (
     unjudged_behind_known,
     worst,
 )
-from harness.text import count
-from harness.wire import dig
+from harness.model.wire import dig
+from harness.support.errors import UsageError, did_you_mean
+from harness.support.files import Json
+from harness.support.text import count
 
 BROKEN: frozenset[Outcome] = frozenset({"fail", "warn", "known"})
 WRONG: frozenset[Outcome] = BROKEN | {"error"}

@@ -1,7 +1,8 @@
 """The few SVG shapes that drawings are made of. Text is monospaced, so its width is known."""
 
-import unicodedata
 from html import escape
+
+from rich.cells import cell_len
 
 from harness.report.quoting import one_line
 
@@ -11,9 +12,7 @@ FONT = "ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace"
 
 
 def columns(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
+    return cell_len(text)
 
 
 def fit(text: str, room: int) -> str:

@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from harness.model.results import Cell, Outcome, Run, exit_status, worst
 from harness.report.quoting import command_line
 from harness.report.summary import (
     Fault,
@@ -18,8 +19,7 @@ from harness.report.summary import (
     why_incomplete,
     word_for,
 )
-from harness.results import Cell, Outcome, Run, exit_status, worst
-from harness.text import brief, count, fold, printable
+from harness.support.text import brief, count, fold, printable
 
 STYLES: dict[Outcome, str] = {
     "pass": "green",

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from harness.files import write_atomic
-from harness.progress import Progress
+from harness.model.results import Run
 from harness.report.badge import badges
 from harness.report.junit import junit_xml
 from harness.report.markdown import summary
 from harness.report.page import page
-from harness.results import Run
+from harness.support.files import write_atomic
+from harness.support.progress import Progress
 
 _JOB_SUMMARY_BYTES = 2**20  # GitHub drops the whole of a larger one
 

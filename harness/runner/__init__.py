@@ -1,1 +1,1 @@
-"""Plan a run, schedule its cells, and gather what comes back."""
+"""Plan the cells, prepare their subjects, and play and judge each."""

@@ -2,19 +2,21 @@
 
 import contextlib
 import time
+import traceback
+from collections import Counter
 from dataclasses import dataclass
 
-from harness.catalog.baseline import excuse
+from harness.adapters.support import too_old
+from harness.baseline.matching import excuse
 from harness.conductor.connection import Connection
 from harness.conductor.play import play, reset
-from harness.errors import ConformError
-from harness.files import Json
 from harness.judge import judge, whole_cell
-from harness.mapping.support import too_old
-from harness.recording import CellKey, EarlierScenario, Recording, pack
-from harness.results import Outcome, Result
-from harness.runner.plan import Entrant, Plan, PlannedCell
+from harness.model.recording import CellKey, EarlierScenario, Recording, pack
+from harness.model.results import Outcome, Result
+from harness.runner.plan import Plan, PlannedCell, PreparedSubject
 from harness.sandbox.session import Sandbox
+from harness.support.errors import ConformError
+from harness.support.files import Json
 
 _SHORTER_HISTORIES = (0, 1, 4, 16)  # how many of a kept server's last scenarios to try
 _STDERR_KEPT = 4000
@@ -33,7 +35,7 @@ class Played:
 
 
 @dataclass
-class _Kept:
+class _KeptServer:
     key: object
     sandbox: Sandbox
     server: Connection
@@ -50,7 +52,7 @@ def needs_own_process(scenario_id: str, scenario: Json) -> bool:
 
 def without_playing(plan: Plan, cell: PlannedCell) -> Played | None:
     """The result of a cell that needs no sandbox to decide."""
-    subject = plan.entrants[cell.subject].subject
+    subject = plan.prepared_subjects[cell.subject].subject
     if "error" in subject:
         return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", subject["error"])])
     if reason := too_old(subject["surface"], subject["tmux"]):
@@ -58,28 +60,31 @@ def without_playing(plan: Plan, cell: PlannedCell) -> Played | None:
     return None
 
 
-def sandbox_for(entrant: Entrant) -> Sandbox:
-    assert entrant.environment, "a subject that was not installed is never played"
-    return Sandbox(entrant.environment, entrant.subject["surface"]["launch"].get("socket_name"))
+def sandbox_for(prepared: PreparedSubject) -> Sandbox:
+    assert prepared.environment, "a subject that was not installed is never played"
+    return Sandbox(prepared.environment, prepared.subject["surface"]["launch"].get("socket_name"))
 
 
 class CellRunner:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._kept: _Kept | None = None
-        self._hung_starts: dict[object, int] = {}
+        self._kept: _KeptServer | None = None
+        self._hung_starts: Counter[object] = Counter()
 
     def run(self, cell: PlannedCell) -> Played:
         started = time.monotonic()
         launch = (cell.subject, cell.key["protocol"])
-        if self._hung_starts.get(launch, 0) >= _HUNG_STARTS_BEFORE_GIVING_UP:
+        if self._hung_starts[launch] >= _HUNG_STARTS_BEFORE_GIVING_UP:
             reason = "the server hung at start-up in the cells before this one"
             return Played(cell.id, [whole_cell(cell.key, cell.repeat, "blocked", reason)])
         try:
             recording, results = self._play_and_judge(cell)
         except ConformError as error:
             return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", str(error))])
-        self._hung_starts[launch] = (self._hung_starts.get(launch, 0) + 1) * _hung(recording)
+        if _hung_at_startup(recording):
+            self._hung_starts[launch] += 1
+        else:
+            self._hung_starts[launch] = 0
         stderr = "".join(log["stderr"] for log in recording["servers"])[-_STDERR_KEPT:]
         return Played(cell.id, results, pack(recording), time.monotonic() - started, stderr)
 
@@ -89,15 +94,15 @@ class CellRunner:
             kept.sandbox.close()
 
     def _play_and_judge(self, cell: PlannedCell) -> tuple[Recording, list[Result]]:
-        entrant = self._plan.entrants[cell.subject]
+        prepared = self._plan.prepared_subjects[cell.subject]
         scenario = self._plan.scenarios[cell.key["scenario"]]
-        fresh = self._plan.fresh or entrant.subject["surface"]["launch"].get("own_process")
+        fresh = self._plan.fresh or prepared.subject["surface"]["launch"].get("own_process")
         if self._plan.after:
-            return self._on_new_server(entrant, cell, self._plan.after)
+            return self._on_new_server(prepared, cell, self._plan.after)
         if fresh or needs_own_process(cell.key["scenario"], scenario):
-            return self._on_new_server(entrant, cell, [])
-        recording, earlier = self._on_kept_server(entrant, cell, scenario)
-        results = self._judge(entrant, cell, recording)
+            return self._on_new_server(prepared, cell, [])
+        recording, earlier = self._on_kept_server(prepared, cell, scenario)
+        results = self._judge(prepared, cell, recording)
         if not earlier or not _clauses_with(results, "fail", "warn", "error"):
             return recording, results
         # The fewer scenarios it takes to show a fault, the easier it is to mend.
@@ -107,30 +112,32 @@ class CellRunner:
             if length >= len(served):
                 continue
             with contextlib.suppress(ConformError):
-                again = self._on_new_server(entrant, cell, served[len(served) - length :])
+                again = self._on_new_server(prepared, cell, served[len(served) - length :])
                 if broken <= _clauses_with(again[1], "fail", "warn", "known"):
                     recording, results = again
                     break
         else:
             recording["earlier"] = earlier
-            results = self._judge(entrant, cell, recording)
+            results = self._judge(prepared, cell, recording)
         if "earlier" in recording:
             self.close()  # it would fail the cells after this one too
         return recording, results
 
-    def _judge(self, entrant: Entrant, cell: PlannedCell, recording: Recording) -> list[Result]:
+    def _judge(
+        self, prepared: PreparedSubject, cell: PlannedCell, recording: Recording
+    ) -> list[Result]:
         results = judge(recording, cell.repeat)
-        excuse(results, entrant.known)
+        excuse(results, prepared.known)
         return results
 
     def _on_new_server(
-        self, entrant: Entrant, cell: PlannedCell, after: list[str]
+        self, prepared: PreparedSubject, cell: PlannedCell, after: list[str]
     ) -> tuple[Recording, list[Result]]:
         """Play the cell on a server of its own, once that has served the scenarios `after`."""
-        surface, scenarios = entrant.subject["surface"], self._plan.scenarios
+        surface, scenarios = prepared.subject["surface"], self._plan.scenarios
         earlier: list[EarlierScenario] = []
         server = None
-        with sandbox_for(entrant) as sandbox:
+        with sandbox_for(prepared) as sandbox:
             for name in after:
                 key: CellKey = {**cell.key, "scenario": name}
                 recording, server = play(sandbox, key, scenarios[name], surface, server)
@@ -145,15 +152,15 @@ class CellRunner:
             recording, _ = play(sandbox, cell.key, scenarios[cell.key["scenario"]], surface, server)
         if earlier:
             recording["earlier"] = earlier
-        return recording, self._judge(entrant, cell, recording)
+        return recording, self._judge(prepared, cell, recording)
 
     def _on_kept_server(
-        self, entrant: Entrant, cell: PlannedCell, scenario: Json
+        self, prepared: PreparedSubject, cell: PlannedCell, scenario: Json
     ) -> tuple[Recording, list[EarlierScenario]]:
         """The recording, and what its server had served before."""
-        surface, key = entrant.subject["surface"], (cell.subject, cell.key["protocol"])
+        surface, key = prepared.subject["surface"], (cell.subject, cell.key["protocol"])
         kept = self._take_kept(key, surface)
-        sandbox = kept.sandbox if kept else sandbox_for(entrant)
+        sandbox = kept.sandbox if kept else sandbox_for(prepared)
         earlier = kept.earlier if kept else []
         try:
             reused = kept.server if kept else None
@@ -162,12 +169,12 @@ class CellRunner:
             sandbox.close()
             raise
         if server:
-            self._kept = _Kept(key, sandbox, server, [*earlier, _requests_in(recording)])
+            self._kept = _KeptServer(key, sandbox, server, [*earlier, _requests_in(recording)])
         else:
             sandbox.close()
         return recording, earlier
 
-    def _take_kept(self, key: object, surface: Json) -> _Kept | None:
+    def _take_kept(self, key: object, surface: Json) -> _KeptServer | None:
         if self._kept and self._kept.key == key:
             try:
                 reset(self._kept.sandbox, surface)
@@ -181,7 +188,7 @@ class CellRunner:
         return None
 
 
-def _hung(recording: Recording) -> bool:
+def _hung_at_startup(recording: Recording) -> bool:
     """Whether the server stayed alive and never got through its opening."""
     starts = [step for step in recording["steps"] if step["spec"].get("server") == "start"]
     blocked = bool(starts) and starts[0]["status"] == "blocked"
@@ -196,3 +203,17 @@ def _requests_in(recording: Recording) -> EarlierScenario:
     wire = recording["servers"][0]["wire"] if recording["servers"] else []
     requests = [line["text"] for line in wire if line["speaker"] == "client" and "step" in line]
     return {"scenario": recording["cell"]["scenario"], "requests": requests}
+
+
+def guarded(runner: CellRunner, cell: PlannedCell) -> Played:
+    """One bad cell never stops the others, not even through a fault of our own."""
+    try:
+        return runner.run(cell)
+    except Exception as error:
+        runner.close()
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        reason = (
+            f"The harness failed in {place.name}, line {place.lineno}: {error!r:.200}\n"
+            "Next: report this, with the command that reruns the cell."
+        )
+        return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", reason)])

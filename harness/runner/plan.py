@@ -5,21 +5,21 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from threading import Thread
 from typing import NamedTuple
 
-from harness.catalog.baseline import for_release, load_baseline
-from harness.catalog.ports import OWN_SERVERS, surface_for, surface_of_installed
-from harness.catalog.scenarios import SCENARIOS, Scenario
-from harness.errors import ConformError, UsageError
-from harness.files import Json
-from harness.paths import DEFAULT_OUT, PORTS
-from harness.progress import Progress
-from harness.recording import DEFAULT_REVISION, REVISIONS, CellKey
-from harness.results import Subject, cell_id, subject_id
+from harness.adapters.ports import OWN_SERVERS, surface_for, surface_of_installed
+from harness.baseline.matching import for_release, load_baseline
+from harness.contract.scenarios import Scenario
+from harness.model.ports import DEFAULT_TMUX, Installed, Port, Target, Tools
+from harness.model.recording import DEFAULT_REVISION, REVISIONS, CellKey
+from harness.model.results import Subject, cell_id, subject_id
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
-from harness.subject import DEFAULT_TMUX, Installed, Port, Target, Tools
+from harness.support.background import in_background
+from harness.support.errors import ConformError, UsageError
+from harness.support.files import Json
+from harness.support.paths import DEFAULT_OUT, PORTS
+from harness.support.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Slot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Entrant:
+class PreparedSubject:
     """A subject, with all that a worker needs to run it."""
 
     subject: Subject
@@ -69,7 +69,7 @@ class Entrant:
     arguments: list[str]  # the words of `conform run` that choose it
 
     @classmethod
-    def from_json(cls, data: Json) -> "Entrant":
+    def from_json(cls, data: Json) -> "PreparedSubject":
         if made := data["environment"]:
             parts = {"installed": Installed(**made["installed"]), "tools": Tools(**made["tools"])}
             made = Environment(**{**made, **parts})
@@ -89,7 +89,7 @@ class PlannedCell:
 
 @dataclass(frozen=True)
 class Plan:
-    entrants: dict[str, Entrant]  # by subject id
+    prepared_subjects: dict[str, PreparedSubject]  # by subject id
     scenarios: dict[str, Json]
     cells: list[PlannedCell]
     fresh: bool
@@ -100,9 +100,12 @@ class Plan:
 
     @classmethod
     def from_json(cls, data: Json) -> "Plan":
-        entrants = {name: Entrant.from_json(each) for name, each in data["entrants"].items()}
+        prepared_subjects = {
+            name: PreparedSubject.from_json(each)
+            for name, each in data["prepared_subjects"].items()
+        }
         cells = [PlannedCell(**cell) for cell in data["cells"]]
-        return cls(entrants, data["scenarios"], cells, data["fresh"], data["after"])
+        return cls(prepared_subjects, data["scenarios"], cells, data["fresh"], data["after"])
 
 
 def revisions_for(
@@ -150,19 +153,19 @@ def rows_of(slots: list[Slot]) -> list[Row]:
 
 def install(
     request: Request, rows: list[Row], isolation: str, progress: Progress
-) -> dict[Row, Entrant]:
+) -> dict[Row, PreparedSubject]:
     """Ports install side by side."""
     wanted: dict[int, list[str]] = {}
     for index, tmux in rows:
         wanted.setdefault(index, []).append(tmux)
     futures = {
-        index: _in_background(request, request.targets[index], tmuxes, isolation, progress)
+        index: _start_preparing(request, request.targets[index], tmuxes, isolation, progress)
         for index, tmuxes in wanted.items()
     }
     return {
-        (index, tmux): entrant
+        (index, tmux): prepared
         for index, future in futures.items()
-        for tmux, entrant in zip(wanted[index], future.result(), strict=True)
+        for tmux, prepared in zip(wanted[index], future.result(), strict=True)
     }
 
 
@@ -178,40 +181,29 @@ def cell_for(slot: Slot, subject: Subject) -> PlannedCell:
 
 
 def assemble(
-    request: Request, slots: list[Slot], ready: dict[Row, Entrant]
+    request: Request, slots: list[Slot], ready: dict[Row, PreparedSubject]
 ) -> tuple[Plan, dict[str, Target]]:
     planned = (cell_for(slot, ready[slot.row].subject) for slot in slots)
     cells = {cell.id: cell for cell in planned}  # two spellings of one subject give one cell
     targets: dict[str, Target] = {}
-    for (index, _), entrant in ready.items():
-        target, name = request.targets[index], entrant.subject["id"]
+    for (index, _), prepared in ready.items():
+        target, name = request.targets[index], prepared.subject["id"]
         if targets.setdefault(name, target).port.folder != target.port.folder:
             raise UsageError(f"Two of the ports are both {name}.", "Give one another `name`.")
-    entrants = {entrant.subject["id"]: entrant for entrant in ready.values()}
+    prepared_subjects = {prepared.subject["id"]: prepared for prepared in ready.values()}
     scenarios = {each.id: each.data for each in (*request.after, *request.scenarios)}
     after = [scenario.id for scenario in request.after]
-    return Plan(entrants, scenarios, list(cells.values()), request.fresh, after), targets
+    return Plan(prepared_subjects, scenarios, list(cells.values()), request.fresh, after), targets
 
 
-def _in_background(
+def _start_preparing(
     request: Request, target: Target, tmuxes: list[str], isolation: str, progress: Progress
-) -> Future[list[Entrant]]:
-    """A daemon thread, unlike a pool's, does not keep Ctrl-C waiting for a long build."""
+) -> Future[list[PreparedSubject]]:
     known = load_baseline(target.port) if request.use_baseline else []
     surface_for(target.port, target.version)  # refuse a release with no surface before installing
-    future: Future[list[Entrant]] = Future()
-
-    def work() -> None:
-        try:
-            entrants: list[Entrant] = []
-            for tmux in tmuxes:
-                entrants.append(_prepare(request, target, tmux, isolation, known, progress))
-            future.set_result(entrants)
-        except BaseException as error:
-            future.set_exception(error)
-
-    Thread(target=work, daemon=True).start()
-    return future
+    return in_background(
+        lambda: [_prepare(request, target, tmux, isolation, known, progress) for tmux in tmuxes]
+    )
 
 
 def _prepare(
@@ -221,7 +213,7 @@ def _prepare(
     isolation: str,
     known: list[Json],
     progress: Progress,
-) -> Entrant:
+) -> PreparedSubject:
     port = target.port
     arguments = row_arguments(target, tmux, isolation)
     try:
@@ -233,7 +225,7 @@ def _prepare(
         subject = describe(
             target, target.version or ("local" if local else port.version), tmux, isolation
         )
-        return Entrant({**subject, "error": str(error)}, None, [], arguments)
+        return PreparedSubject({**subject, "error": str(error)}, None, [], arguments)
     installed, tools = environment.installed, environment.tools
     surface = surface_of_installed(port, target.version or installed.version)
     subject = describe(target, installed.version, tools.tmux_version, isolation)
@@ -248,12 +240,12 @@ def _prepare(
         "surface": {**surface, "launch": {**surface["launch"], **request.deadlines}},
     }
     applying = for_release(known, port, target.version or installed.version)
-    return Entrant(subject, environment, applying, arguments)
+    return PreparedSubject(subject, environment, applying, arguments)
 
 
 def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject:
     port = target.port
-    return Subject(
+    subject = Subject(
         id=subject_id(port.name, version, tmux),
         port=port.name,
         language=port.language,
@@ -263,12 +255,18 @@ def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject
         tmux=tmux,
         isolation=isolation,
     )
+    if not is_bundled(port):
+        subject["adapter"] = str(port.folder)
+    return subject
+
+
+def is_bundled(port: Port) -> bool:
+    return port.folder in (PORTS / port.name, OWN_SERVERS.get(port.name))
 
 
 def arguments_for(target: Target) -> list[str]:
     port = target.port
-    bundled = port.folder in (PORTS / port.name, OWN_SERVERS.get(port.name))
-    name = port.name if bundled else str(port.folder)
+    name = port.name if is_bundled(port) else str(port.folder)
     words = [f"{name}@{target.version}" if target.version else name]
     if target.source:
         words += ["--from", str(target.source)]
@@ -287,15 +285,15 @@ def needs_built_server(port: Port) -> bool:
 
 
 def rerun_command(
-    request: Request, entrant: Entrant, key: CellKey, after: Iterable[str] = ()
+    request: Request, prepared: PreparedSubject, key: CellKey, after: Iterable[str] = ()
 ) -> list[str]:
     """`after` are the scenarios that the server has to serve first."""
 
     def spelt(name: str) -> str:
         scenario = next(each for each in (*request.scenarios, *request.after) if each.id == name)
-        return scenario.id if scenario.path.is_relative_to(SCENARIOS) else scenario.file_and_case
+        return scenario.id if scenario.is_bundled else scenario.file_and_case
 
-    words = ["conform", "run", *entrant.arguments]
+    words = ["conform", "run", *prepared.arguments]
     for name in after:
         words += ["--after", spelt(name)]
     words += ["--scenario", spelt(key["scenario"]), "--protocol", key["protocol"]]

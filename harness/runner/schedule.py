@@ -2,15 +2,13 @@
 
 import itertools
 import os
-import traceback
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
-from harness.files import Json
-from harness.judge import whole_cell
-from harness.runner.cells import CellRunner, Played, needs_own_process, without_playing
+from harness.runner.cells import CellRunner, Played, guarded, needs_own_process, without_playing
 from harness.runner.plan import Plan, PlannedCell
+from harness.support.files import Json
 
 
 def default_jobs() -> int:
@@ -39,25 +37,11 @@ def in_turn(plan: Plan, cells: list[PlannedCell]) -> list[PlannedCell]:
         name = cell.key["scenario"]
         kinds[cell.subject, needs_own_process(name, plan.scenarios[name])].append(cell)
     ordered: list[PlannedCell] = []
-    for subject in plan.entrants:
+    for subject in plan.prepared_subjects:
         shared = sorted(kinds[subject, False], key=lambda cell: cell.key["protocol"])
         pairs = itertools.zip_longest(kinds[subject, True], shared)
         ordered += [cell for pair in pairs for cell in pair if cell]
     return ordered
-
-
-def guarded(runner: CellRunner, cell: PlannedCell) -> Played:
-    """One bad cell never stops the others, not even through a fault of our own."""
-    try:
-        return runner.run(cell)
-    except Exception as error:
-        runner.close()
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        reason = (
-            f"The harness failed in {place.name}, line {place.lineno}: {error!r:.200}\n"
-            "Next: report this, with the command that reruns the cell."
-        )
-        return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", reason)])
 
 
 def run_cells(
@@ -79,7 +63,7 @@ def run_cells(
         return
     jobs = min(jobs or default_jobs(), len(cells))
     if jobs > 1:
-        from harness.runner.workers import run_on_workers
+        from harness.runner.workers.controller import run_on_workers
 
         run_on_workers(replace(plan, cells=cells), [f"{jobs}*popen"], take)
         return

@@ -4,10 +4,10 @@ import hashlib
 import heapq
 import json
 
-from harness.catalog.baseline import baseline_path, load_baseline
-from harness.files import Json
-from harness.runner.plan import Entrant, Request, Row, Slot, cell_for
+from harness.baseline.matching import baseline_path, load_baseline
+from harness.runner.plan import PreparedSubject, Request, Row, Slot, cell_for
 from harness.runner.schedule import expected_cost
+from harness.support.files import Json
 
 
 def deal(costs: list[float], count: int) -> list[int]:
@@ -30,20 +30,20 @@ class Shard:
         self._dealt = list(zip(everything, shards, strict=True))
         self.slots = [slot for slot, shard in self._dealt if shard == self._index]
 
-    def describe(self, ready: dict[Row, Entrant]) -> Json:
+    def describe(self, ready: dict[Row, PreparedSubject]) -> Json:
         """The `shard` of run.json: all that `conform merge` needs, without the ports' folders."""
         cells: dict[str, int] = {}
         for place, (slot, shard) in enumerate(self._dealt):
             if shard == self._index:
                 cells.setdefault(cell_for(slot, ready[slot.row].subject).id, place)
         rows = {}
-        for (index, tmux), entrant in ready.items():
+        for (index, tmux), prepared in ready.items():
             port = self._request.targets[index].port
             rows[f"{index}/{tmux}"] = {
-                "subject": entrant.subject["id"],
+                "subject": prepared.subject["id"],
                 "baseline": str(baseline_path(port)),
                 "entries": load_baseline(port) if self._request.use_baseline else [],
-                "applying": entrant.known,
+                "applying": prepared.known,
             }
         return {
             "index": self._index,

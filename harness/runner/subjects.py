@@ -1,9 +1,9 @@
 """Whether what two machines installed is the same thing."""
 
-from harness.results import Subject
-from harness.text import fold
+from harness.model.results import Subject
+from harness.support.text import fold
 
-_MAY_DIFFER = {"notes"}
+_MAY_DIFFER = {"notes", "adapter"}
 
 
 def difference(one: Subject, other: Subject) -> str:

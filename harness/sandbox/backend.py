@@ -8,10 +8,10 @@ import tempfile
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from harness import limits
-from harness.errors import SandboxError
-from harness.progress import Progress
-from harness.subject import Installed, Target, Tools
+from harness.model.ports import Installed, Target, Tools
+from harness.support import limits
+from harness.support.errors import SandboxError
+from harness.support.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from harness import limits
-from harness.errors import InstallError, SandboxError
-from harness.progress import Progress
+from harness.model.ports import Target
 from harness.sandbox.backend import Environment, Pipes, ProcessPipes, install_on_host
-from harness.subject import Target
+from harness.support import limits
+from harness.support.errors import InstallError, SandboxError
+from harness.support.progress import Progress
 
 _LIMITED = ("--size", str(limits.FOLDER_BYTES), "--tmpfs")
 # Not --die-with-parent: it leaks on an early kill. The driver ends when its stdin closes instead.

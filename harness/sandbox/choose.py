@@ -1,18 +1,22 @@
 """Pick a back end, and say which and why."""
 
-import importlib
-
-from harness.errors import SandboxError
-from harness.progress import Progress
+from harness.sandbox import bwrap, docker, none
 from harness.sandbox.backend import Backend
+from harness.support.errors import SandboxError
+from harness.support.progress import Progress
 
-SANDBOXES = ("bwrap", "docker")
-ISOLATIONS = (*SANDBOXES, "none")  # in the order that `auto` tries them
+# In the order that `auto` tries them.
+BACKENDS: dict[str, Backend] = {
+    "bwrap": bwrap.BACKEND,
+    "docker": docker.BACKEND,
+    "none": none.BACKEND,
+}
+ISOLATIONS = tuple(BACKENDS)
+SANDBOXES = tuple(name for name, backend in BACKENDS.items() if backend.sandboxed)
 
 
 def backend_named(name: str) -> Backend:
-    backend: Backend = importlib.import_module(f"harness.sandbox.{name}").BACKEND
-    return backend
+    return BACKENDS[name]
 
 
 def choose_isolation(wanted: str, progress: Progress) -> tuple[str, str]:

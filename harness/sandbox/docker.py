@@ -7,15 +7,15 @@ import stat
 from dataclasses import replace
 from pathlib import Path
 
-from harness import limits
-from harness.errors import SandboxError, UsageError, did_you_mean
-from harness.files import Json
-from harness.progress import Progress
+from harness.model.ports import Installed, Target, Tools
 from harness.sandbox.backend import Environment, Pipes
 from harness.sandbox.docker_container import ContainerPipes
 from harness.sandbox.docker_engine import engine, explained, owner
-from harness.subject import Installed, Target, Tools
-from harness.text import fold
+from harness.support import limits
+from harness.support.errors import SandboxError, UsageError, did_you_mean
+from harness.support.files import Json
+from harness.support.progress import Progress
+from harness.support.text import fold
 
 _USER = 1000
 _ON_THE_HOST = ("server", "harness")  # ecosystems that name a program, and install nothing

@@ -10,9 +10,6 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness import limits
-from harness.errors import SandboxError
-from harness.files import Json
 from harness.sandbox.docker_engine import (
     CONTAINER_LABEL,
     engine,
@@ -20,6 +17,9 @@ from harness.sandbox.docker_engine import (
     owner,
     remove_container,
 )
+from harness.support import limits
+from harness.support.errors import SandboxError
+from harness.support.files import Json
 
 MEMORY_BYTES = 2 * 2**30
 PROCESSES = 2048  # threads count, and some runtimes start several for each core

@@ -7,17 +7,17 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.errors import InvalidFile
-from harness.files import read_text, write_atomic
 from harness.install.cache import digest
 from harness.install.checkout import Source, read_folder, walk
-from harness.install.job import inherited
+from harness.install.job import PROXIES, inherited
 from harness.install.ports import release_lock
 from harness.install.uv import pip_settings
-from harness.paths import DATA, PACKAGE
-from harness.progress import Progress
+from harness.model.ports import Target
 from harness.sandbox.docker_inside import CERTIFICATES, CHECKOUT, PACKAGE_FILE
-from harness.subject import Target
+from harness.support.errors import InvalidFile
+from harness.support.files import read_text, write_atomic
+from harness.support.paths import DATA, PACKAGE
+from harness.support.progress import Progress
 
 _CA_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _CA_USERS = (*_CA_FILES, "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO")
@@ -30,7 +30,6 @@ _MIRRORS = (
 )
 # A user name or password, a query, or a conda token.
 _CREDENTIAL = re.compile(r"[@?]|/t/")
-_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Context:
 
 def proxies() -> dict[str, str]:
     """As build arguments. Docker keeps these, and no others, out of an image and its history."""
-    return inherited(*_PROXIES, *map(str.upper, _PROXIES))
+    return inherited(*PROXIES, *map(str.upper, PROXIES))
 
 
 def contexts(

@@ -5,8 +5,8 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from harness.errors import SandboxError
-from harness.paths import cache_dir
+from harness.support.errors import SandboxError
+from harness.support.paths import cache_dir
 
 REPOSITORY = "libtmux-conform"
 # Two labels, because a container that the user starts from our image inherits the image's.

@@ -7,15 +7,15 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from harness.errors import ConformError, InstallError, UsageError
-from harness.files import Json
 from harness.install.cache import Entry
 from harness.install.job import Job
-from harness.progress import Progress
 from harness.sandbox.docker_context import Context, proxies
 from harness.sandbox.docker_engine import REPOSITORY, engine, explained, image_id
 from harness.sandbox.docker_inside import FAILS, SAYS
-from harness.text import fold, printable
+from harness.support.errors import ConformError, InstallError, UsageError
+from harness.support.files import Json
+from harness.support.progress import Progress
+from harness.support.text import fold, printable
 
 DEFAULT_BASE = "debian:bookworm-slim"
 _NAME_A_BASE = "Name an image that the engine has, based on Debian 12, in CONFORM_BASE_IMAGE."

@@ -6,7 +6,6 @@ It may import only what .dockerignore lets into the image.
 import contextlib
 import dataclasses
 import hashlib
-import importlib
 import json
 import shutil
 import ssl
@@ -14,12 +13,12 @@ import struct
 import sys
 from pathlib import Path
 
-from harness.errors import ConformError
-from harness.files import read_json, read_toml, write_atomic, write_json
 from harness.install import install_port, provide_tools
 from harness.install.cache import Entry, remove, store
-from harness.install.toolchain import Toolchain
-from harness.subject import DEFAULT_TMUX, Port, Target
+from harness.install.ecosystems import ECOSYSTEMS
+from harness.model.ports import DEFAULT_TMUX, Port, Target
+from harness.support.errors import ConformError
+from harness.support.files import read_json, read_toml, write_atomic, write_json
 
 READY = Path("/opt/conform/ready.json")  # what was installed, for the harness to read
 SAYS = "conform: "  # starts a line of progress in the build's output
@@ -75,11 +74,9 @@ def _toolchain(ecosystem: str) -> None:
     if not ecosystem:
         return
     _compiler(ecosystem)
-    installer = importlib.import_module(f"harness.install.ecosystems.{ecosystem}")
-    for each in vars(installer).values():
-        if isinstance(each, Toolchain) and each.lock == ecosystem:
-            with Entry.of("toolchain").job(each.name, _say) as job:
-                each.provide(job)
+    if toolchain := ECOSYSTEMS[ecosystem].toolchain:
+        with Entry.of("toolchain").job(toolchain.name, _say) as job:
+            toolchain.provide(job)
 
 
 def _port(version: str) -> None:

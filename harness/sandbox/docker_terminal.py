@@ -9,9 +9,9 @@ import termios
 import tty
 from collections.abc import Iterator, Sequence
 
-from harness.errors import SandboxError
 from harness.sandbox.docker_container import STDOUT, Container
 from harness.sandbox.docker_engine import engine, explained
+from harness.support.errors import SandboxError
 
 _RESIZE_SECONDS = 0.25
 

@@ -1,9 +1,9 @@
 """No sandbox: only a private home, temporary folder and socket, and an environment from nothing."""
 
-from harness.errors import SandboxError
-from harness.progress import Progress
+from harness.model.ports import Target
 from harness.sandbox.backend import Environment, Pipes, ProcessPipes, install_on_host
-from harness.subject import Target
+from harness.support.errors import SandboxError
+from harness.support.progress import Progress
 
 
 class NoSandbox:

@@ -6,12 +6,12 @@ import time
 from types import TracebackType
 from typing import Any, Self
 
-from harness import limits
-from harness.catalog.contracts import home_fixtures
-from harness.errors import SandboxError
-from harness.paths import PACKAGE
+from harness.contract.files import home_fixtures
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
+from harness.support import limits
+from harness.support.errors import SandboxError
+from harness.support.paths import PACKAGE
 
 # The driver's source arrives on stdin, so no sandbox or image needs a copy of the harness.
 _BOOTSTRAP = """
@@ -24,7 +24,7 @@ if line.endswith(b"\\n"):
         exec(compile(source, name, "exec"), module.__dict__)
     module.main(settings)
 """
-_MODULES = ("loop", "processes", "server", "room", "tmux", "witness", "commands", "main")
+_MODULES = ("loop", "processes", "server", "folders", "tmux", "witness", "commands", "main")
 # The driver keeps deadlines of its own; this is only for a driver that has stopped altogether.
 _GRACE_SECONDS = 4 * limits.TMUX_SECONDS
 
@@ -32,8 +32,8 @@ _GRACE_SECONDS = 4 * limits.TMUX_SECONDS
 @functools.cache
 def driver_sources(*more: str) -> dict[str, str]:
     """In the order of loading. The last module is the one whose `main` is run."""
-    sources = {"harness": "", "harness.limits": (PACKAGE / "limits.py").read_text("utf-8")}
-    sources["harness.driver"] = ""
+    sources = {"harness": "", "harness.support": "", "harness.driver": ""}
+    sources["harness.support.limits"] = (PACKAGE / "support/limits.py").read_text("utf-8")
     for name in (*_MODULES, *more):
         sources[f"harness.driver.{name}"] = (PACKAGE / "driver" / f"{name}.py").read_text("utf-8")
     return sources

@@ -4,10 +4,10 @@ import contextlib
 import json
 import subprocess
 
-from harness import limits
-from harness.files import Json
 from harness.sandbox.backend import Environment
 from harness.sandbox.session import driver_settings, driver_sources, python_command
+from harness.support import limits
+from harness.support.files import Json
 
 # stdin is the user's, so the sources travel as an argument.
 _BOOTSTRAP = """

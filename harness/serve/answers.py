@@ -6,22 +6,22 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from harness.catalog.ports import find_port, port_names
-from harness.catalog.scenarios import all_scenarios
-from harness.errors import UsageError, did_you_mean
-from harness.files import Json
-from harness.recording import Recording, load_recording
+from harness.adapters.ports import find_port, port_names
+from harness.contract.scenarios import all_scenarios
+from harness.model.recording import Recording, load_recording
+from harness.model.results import WORST_FIRST, Cell, Run, exit_status
 from harness.report import summary
 from harness.report.drawing import matrix_svg, replay_svg
 from harness.report.markdown import bug_report, matrix_table, replay_table
 from harness.report.quoting import code, command_line, one_line, plain, table
 from harness.report.replay import disclosure, frames_of
-from harness.report.source import read_run
-from harness.results import WORST_FIRST, Cell, Run, exit_status
 from harness.runner.plan import needs_built_server
+from harness.runs.load import load_run
 from harness.serve.folder import Folder
 from harness.serve.views import MATRIX, REPLAY, Answer
-from harness.text import brief, count, fold, printable
+from harness.support.errors import UsageError, did_you_mean
+from harness.support.files import Json
+from harness.support.text import brief, count, fold, printable
 
 _MOST_FINDINGS = 20
 _MOST_STEPS = 30
@@ -141,7 +141,7 @@ def _finding(name: str, fault: summary.Fault) -> Finding:
 def matrix(folder: Folder, place: Path | None, port: str | None = None) -> Answer:
     if place is None:
         return Answer(Matrix(), _NO_RUN, table(["port", "tmux"], []), MATRIX)
-    run = read_run(place)
+    run = load_run(place)
     run = summary.only(run, [port]) if port else run
     findings = [_finding(*each) for each in summary.findings_of(run).items()]
     status = exit_status(run)
@@ -186,7 +186,7 @@ def replay(
     folder: Folder, place: Path | None, port: str | None = None, scenario: str | None = None
 ) -> Answer:
     nothing = table(["step", "call", "answer"], [])
-    cell = _cell(read_run(place), port, scenario) if place else None
+    cell = _cell(load_run(place), port, scenario) if place else None
     if place is None or cell is None:
         return Answer(Replay(note=_NO_RUN), _NO_RUN, nothing, REPLAY)
     facts = Replay(run=folder.relative(place), cell=_short(cell["id"]), outcome=cell["outcome"])
@@ -210,7 +210,7 @@ def _first(markdown: str) -> str:
 def explanation(folder: Folder, place: Path | None, name: str | None) -> Answer:
     if place is None:
         raise UsageError(_NO_RUN)
-    run = read_run(place)
+    run = load_run(place)
     name = name or next(iter(summary.findings_of(run)), None)
     if name is None:
         raise UsageError(f"{folder.relative(place)} has no finding.", "Name another run.")

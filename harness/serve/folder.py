@@ -8,15 +8,15 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.catalog.ports import OWN_SERVERS, load_port, port_names
-from harness.errors import UsageError, did_you_mean
-from harness.files import read_toml
+from harness.adapters.ports import OWN_SERVERS, load_port, port_names
 from harness.install import programs
 from harness.install.server import describe
-from harness.paths import DEFAULT_OUT
-from harness.subject import Port
-from harness.versions import is_release
-from harness.wire import dig
+from harness.model.ports import Port
+from harness.model.wire import dig
+from harness.support.errors import UsageError, did_you_mean
+from harness.support.files import read_toml
+from harness.support.paths import DEFAULT_OUT
+from harness.support.versions import is_release
 
 _TMUX_VERSION = re.compile(r"system|[0-9]+\.[0-9]+[a-z]?")
 

@@ -13,11 +13,11 @@ from mcp.server.mcpserver.resources import FunctionResource
 from mcp_types import INVALID_PARAMS, CallToolResult, InputRequiredResult, ToolAnnotations
 
 from harness import __version__
-from harness.errors import ConformError, did_you_mean
-from harness.recording import MODERN_REVISION
+from harness.model.recording import MODERN_REVISION
 from harness.serve.tools import Tools
 from harness.serve.views import MATRIX, REPLAY, TITLES, page
-from harness.text import fold, printable
+from harness.support.errors import ConformError, did_you_mean
+from harness.support.text import fold, printable
 
 _RESOURCE_NOT_FOUND = -32002  # until 2026-07-28, which made it INVALID_PARAMS
 _INSTRUCTIONS = (

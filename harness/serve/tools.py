@@ -12,13 +12,13 @@ from mcp.server.mcpserver import Context
 from mcp_types import CallToolResult
 from pydantic import Field
 
-from harness.cli.options import command_words
-from harness.errors import UsageError, did_you_mean
-from harness.recording import REVISIONS
+from harness.model.recording import REVISIONS
 from harness.serve import answers
 from harness.serve.folder import Folder, tmux_version
 from harness.serve.views import Answer, present
-from harness.serve.work import Workshop
+from harness.serve.work import ProcessPool
+from harness.support.errors import UsageError, did_you_mean
+from harness.support.words import command_words
 
 Call = Context[Any, Any]
 _SERVER = "A command that starts a stdio server. It runs in a sandbox, with no network."
@@ -37,7 +37,9 @@ def _options(flag: str, values: Iterable[object]) -> list[str]:
 
 
 class Tools:
-    def __init__(self, folder: Folder, work: Workshop, isolation: str, agent: str | None) -> None:
+    def __init__(
+        self, folder: Folder, work: ProcessPool, isolation: str, agent: str | None
+    ) -> None:
         self._folder = folder
         self._work = work
         self._isolation = isolation
@@ -77,9 +79,9 @@ class Tools:
         ]
         with self._new_run("run") as out:
             words.append(f"--out={out}")
-            done = await self._work.do("harness.serve.sandboxed_run", words, ctx.report_progress)
+            done = await self._work.do("harness.cli.sandboxed_run", words, ctx.report_progress)
         if done.status:
-            raise done.complaint()
+            raise done.error
         return await self._answer(ctx, lambda: answers.matrix(self._folder, out))
 
     async def show_matrix(
@@ -166,7 +168,7 @@ class Tools:
     async def _adapt(self, ctx: Call, words: list[str]) -> CallToolResult:
         done = await self._work.do("harness", ["adapt", "--json", *words], ctx.report_progress)
         if not done.stdout.strip():
-            raise done.complaint()
+            raise done.error
         outcome = json.loads(done.stdout)
         result = await self._answer(ctx, lambda: answers.draft(self._folder, outcome))
         result.is_error = outcome["status"] == "invalid"

@@ -14,7 +14,7 @@ from mcp_types import (
 )
 from pydantic import BaseModel
 
-from harness.wire import dig
+from harness.model.wire import dig
 
 MATRIX = "ui://conform/matrix"
 REPLAY = "ui://conform/replay"

@@ -1,7 +1,7 @@
 """Long work: a child process that lives exactly as long as the request that wanted it."""
 
+import json
 import os
-import re
 import subprocess
 import sys
 from collections import deque
@@ -14,12 +14,12 @@ import anyio
 from anyio.abc import ByteReceiveStream
 from anyio.streams.text import TextReceiveStream
 
-from harness.errors import ConformError
-from harness.install import guard
-from harness.text import count, fold, printable
+from harness.support import guard
+from harness.support.errors import ConformError
+from harness.support.progress import EVENT_MARK, EVENTS_VARIABLE
+from harness.support.text import count, fold, printable
 
 Report = Callable[[float, float | None, str], Awaitable[None]]  # progress, total, message
-_COUNT = re.compile(r"([0-9]+) of ([0-9]+) cells done")
 _PAUSE_SECONDS = 0.25
 
 
@@ -27,13 +27,7 @@ _PAUSE_SECONDS = 0.25
 class Done:
     status: int
     stdout: str
-    last_words: list[str]  # the end of stderr
-
-    def complaint(self) -> ConformError:
-        """The error that the command printed."""
-        said = "\n".join(self.last_words)
-        start = said.rfind("\nconform: ") + 1
-        return ConformError(said[start:].removeprefix("conform: ") or "The work ended early.")
+    error: ConformError  # what it reported, or else the end of its stderr
 
 
 class Ticker:
@@ -46,17 +40,20 @@ class Ticker:
         self._next = 0.0
 
     async def say(self, line: str) -> None:
+        """What comes before the first cell creeps towards 1."""
         self._lines += 1
-        counted = _COUNT.fullmatch(line)
-        # What comes before the first cell creeps towards 1.
-        progress = float(counted[1]) if counted else self._lines / (self._lines + 1)
-        last = counted and counted[1] == counted[2]
-        if progress > self._progress and (last or anyio.current_time() >= self._next):
+        await self._advance(self._lines / (self._lines + 1), None, line)
+
+    async def count(self, done: int, total: int) -> None:
+        await self._advance(done, total, f"{done} of {total} cells done")
+
+    async def _advance(self, progress: float, total: float | None, message: str) -> None:
+        if progress > self._progress and (progress == total or anyio.current_time() >= self._next):
             self._progress, self._next = progress, anyio.current_time() + _PAUSE_SECONDS
-            await self._report(progress, float(counted[2]) if counted else None, line)
+            await self._report(progress, total, message)
 
 
-class Workshop:
+class ProcessPool:
     def __init__(self, folder: Path, most: int, seconds: int) -> None:
         self._folder = folder
         self._turns = anyio.Semaphore(most)
@@ -85,12 +82,24 @@ class Workshop:
             stdin=subprocess.PIPE,
             cwd=self._folder,
             # A job summary would be a file outside the folder.
-            env={**os.environ, "TMPDIR": scratch, "GITHUB_STEP_SUMMARY": ""},
+            env={**os.environ, "TMPDIR": scratch, "GITHUB_STEP_SUMMARY": "", EVENTS_VARIABLE: "1"},
             start_new_session=True,
         )
         assert process.stdin and process.stdout and process.stderr
         stdout: list[str] = []
         last_words: deque[str] = deque(maxlen=40)
+
+        errors: list[ConformError] = []
+
+        async def take(line: str) -> None:
+            if not line.startswith(EVENT_MARK):
+                last_words.append(fold(printable(line), 400))
+                await ticker.say(last_words[-1])
+            elif "error" in (event := json.loads(line.removeprefix(EVENT_MARK))):
+                message = fold(printable(event["error"]), 4000)
+                errors.append(ConformError(message, printable(event["next_step"])))
+            else:
+                await ticker.count(event["done"], event["total"])
 
         async def read_stdout(stream: ByteReceiveStream) -> None:
             stdout.extend([text async for text in TextReceiveStream(stream, errors="replace")])
@@ -102,9 +111,11 @@ class Workshop:
                 async for text in TextReceiveStream(process.stderr, errors="replace"):
                     *lines, begun = (begun + text).split("\n")
                     for line in filter(None, lines):
-                        last_words.append(fold(printable(line), 400))
-                        await ticker.say(last_words[-1])
-            return Done(await process.wait(), "".join(stdout), list(last_words))
+                        await take(line)
+            cause = (
+                errors[-1] if errors else ConformError("\n".join(last_words) or "It ended early.")
+            )
+            return Done(await process.wait(), "".join(stdout), cause)
         finally:
             # The guard ends everything once its stdin closes, as it does if we are killed.
             with anyio.CancelScope(shield=True):

@@ -1,1 +1,1 @@
-"""Read the docs site's transcripts as recordings, so that the same checks judge them."""
+"""Files for publishing: write them (record/), and read the docs site's as recordings."""

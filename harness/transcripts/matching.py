@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.catalog.contracts import ENTITIES, operations
-from harness.catalog.scenarios import Scenario
-from harness.files import Json
-from harness.mapping.replies import payload_of
-from harness.mapping.requests import PLACEHOLDER, placeholders_in
-from harness.mapping.selectors import find
-from harness.wire import dig, objects, strings_in
+from harness.adapters.replies import payload_of
+from harness.adapters.requests import PLACEHOLDER, placeholders_in
+from harness.adapters.selectors import find
+from harness.contract.operations import ENTITIES, operations
+from harness.contract.scenarios import Scenario
+from harness.model.wire import dig, objects, strings_in
+from harness.support.files import Json
 
 _LISTINGS = ("list_panes", "list_windows", "list_sessions")  # the one that says most comes first
 # What undoes each encoder that changes text.

@@ -4,16 +4,16 @@ import re
 from pathlib import Path
 from typing import cast
 
-from harness.catalog.ports import find_port, port_names, surface_of_installed
-from harness.catalog.scenarios import all_scenarios
-from harness.errors import did_you_mean
-from harness.files import Json
-from harness.recording import DEFAULT_REVISION, CellKey, Recording
-from harness.schemas import FORMAT, invalid_key, validate_file
-from harness.subject import Port
+from harness.adapters.ports import find_port, port_names, surface_of_installed
+from harness.contract.scenarios import all_scenarios
+from harness.model.ports import Port
+from harness.model.recording import DEFAULT_REVISION, CellKey, Recording
+from harness.support.errors import did_you_mean
+from harness.support.files import Json
+from harness.support.schemas import FORMAT, invalid_key, validate_file
 from harness.transcripts.matching import read_as
 from harness.transcripts.states import state_of
-from harness.transcripts.story import Story
+from harness.transcripts.steps import StepBuilder
 
 _STAND_INS = {"projectDirectory": "project_directory", "generation": "generation"}
 
@@ -35,8 +35,8 @@ def recording_of(data: Json, path: Path) -> Recording:
     stored = [(data.get("tmuxBefore"), cast(list[str | int], ["tmuxBefore"]))]
     stored += [(step.get("tmux"), ["steps", n, "tmux"]) for n, step in enumerate(data["steps"])]
     states = [state_of(state, path, place) if state else None for state, place in stored]
-    story = Story(reading, data, states)
-    story.tell()
+    builder = StepBuilder(reading, data, states)
+    builder.build()
     rewritten = data["sandbox"].get("rewritten", {})
     recording = Recording(
         format=FORMAT,
@@ -54,9 +54,9 @@ def recording_of(data: Json, path: Path) -> Recording:
         },
         surface=reading.surface,
         places={"project": project} if (project := rewritten.get("projectDirectory")) else {},
-        servers=[story.server.log],
-        states=story.states,
-        steps=story.steps,
+        servers=[builder.server.log],
+        states=builder.states,
+        steps=builder.steps,
     )
     rewrites = [
         {"kind": kind, "stand_in": rewritten[key]}

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from harness.files import Json
-from harness.recording import State
-from harness.schemas import invalid_key
+from harness.model.recording import State
+from harness.support.files import Json
+from harness.support.schemas import invalid_key
 
 _PANE_KEYS = ("command", "left", "top", "width", "height", "active")
 

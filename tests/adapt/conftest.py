@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.catalog.contracts import operations
-from harness.paths import PACKAGE
+from harness.contract.operations import operations
+from harness.support.paths import PACKAGE
 
 
 @pytest.fixture(scope="session")

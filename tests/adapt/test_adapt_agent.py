@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from harness.errors import ConformError
-from harness.paths import PACKAGE
+from harness.support.errors import ConformError
+from harness.support.paths import PACKAGE
 
 pytest.importorskip("acp")
 

@@ -14,8 +14,8 @@ from harness.adapt.arguments import proposals
 from harness.adapt.document import inline
 from harness.adapt.paths import find_facts
 from harness.adapt.tools import read_tools
-from harness.catalog.contracts import operations
-from harness.catalog.ports import find_port, load_port
+from harness.adapters.ports import find_port, load_port
+from harness.contract.operations import operations
 
 
 def surface_of(folder):

@@ -9,8 +9,8 @@ import pytest
 from harness.adapt.drafter import Draft
 from harness.adapt.edits import revise_surface
 from harness.adapt.revise import flat
-from harness.catalog.ports import load_port
-from harness.paths import PACKAGE
+from harness.adapters.ports import load_port
+from harness.support.paths import PACKAGE
 
 RENAMES = (
     ("tools.py", "def press_key(", "def press_special_key("),
@@ -141,8 +141,8 @@ def test_wrong_usage_is_explained(conform, previous, bwrap, words, message):
 
 def test_auto_never_falls_back_to_no_sandbox(monkeypatch, tmp_path, capsys):
     from harness.cli.main import main
-    from harness.errors import SandboxError
     from harness.sandbox.choose import backend_named
+    from harness.support.errors import SandboxError
 
     for name in ("bwrap", "docker"):
         monkeypatch.setattr(backend_named(name), "unavailable", lambda _: SandboxError("Not here."))

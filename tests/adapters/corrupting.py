@@ -7,10 +7,10 @@ from pathlib import Path
 
 import jsonpath
 
-from harness.checks.view import View
+from harness.adapters.requests import PLACEHOLDER
+from harness.adapters.selectors import split
+from harness.evidence.view import View
 from harness.judge import judge
-from harness.mapping.requests import PLACEHOLDER
-from harness.mapping.selectors import split
 from harness.transcripts.site import recording_of
 
 PATH = Path("transcript.json")

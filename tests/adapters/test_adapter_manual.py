@@ -4,11 +4,11 @@ import re
 import shlex
 from pathlib import Path
 
-from harness.catalog.ports import find_port, port_names
-from harness.catalog.surfaces import load_surface
-from harness.mapping.requests import ENCODERS
-from harness.mapping.selectors import DECODERS
-from harness.schemas import own_schema
+from harness.adapters.ports import find_port, port_names
+from harness.adapters.requests import ENCODERS
+from harness.adapters.selectors import DECODERS
+from harness.adapters.surfaces import load_surface
+from harness.support.schemas import own_schema
 
 ROOT = Path(__file__).parents[2]
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.catalog.ports import find_port, load_port, port_names, surface_for
-from harness.errors import InvalidFile, UsageError
+from harness.adapters.ports import find_port, load_port, port_names, surface_for
+from harness.support.errors import InvalidFile, UsageError
 
 EXAMPLE = ("--scenario", "example/checks", "--jobs", "1")
 

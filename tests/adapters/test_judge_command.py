@@ -6,13 +6,13 @@ import shutil
 
 import pytest
 
-from harness.catalog.baseline import for_release
-from harness.errors import InvalidFile, UsageError
-from harness.paths import PORTS
-from harness.progress import silent
-from harness.results import exit_status
-from harness.runner import rejudge as module
-from harness.runner.rejudge import rejudge
+from harness.baseline.matching import for_release
+from harness.model.results import exit_status
+from harness.runs import rejudge as module
+from harness.runs.rejudge import rejudge
+from harness.support.errors import InvalidFile, UsageError
+from harness.support.paths import PORTS
+from harness.support.progress import silent
 
 
 @pytest.fixture(scope="module")

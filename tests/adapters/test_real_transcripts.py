@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from corrupting import PATH, corruptions, failed_clauses
 
-from harness.catalog.ports import find_port, port_names
-from harness.checks.view import View
-from harness.mapping.support import fields_of
+from harness.adapters.ports import find_port, port_names
+from harness.adapters.support import fields_of
+from harness.evidence.view import View
 from harness.report.replay import frames_of
 from harness.transcripts.site import recording_of
 

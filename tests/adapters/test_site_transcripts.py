@@ -5,8 +5,8 @@ import json
 import pytest
 from corrupting import PATH, failed_clauses
 
-from harness.errors import InvalidFile
 from harness.judge import cell_outcome, judge
+from harness.support.errors import InvalidFile
 from harness.transcripts.site import recording_of
 
 EFFECTS = {"create.effect", "split.effect", "layout.exact", "listing.complete", "kill.effect"}

@@ -2,11 +2,11 @@
 
 import pytest
 
-from harness.catalog.baseline import load_baseline
-from harness.catalog.ports import find_port
-from harness.catalog.scenarios import all_scenarios, select_scenarios
+from harness.adapters.ports import find_port
+from harness.baseline.matching import load_baseline
 from harness.cli.main import COMMANDS, build_parser
-from harness.errors import InvalidFile
+from harness.contract.scenarios import all_scenarios, select_scenarios
+from harness.support.errors import InvalidFile
 
 SCENARIO = 'title = "Café"\n[[steps]]\ntmux = ["new-session", "-d"]\nas = "work"\n[[steps]]\n'
 

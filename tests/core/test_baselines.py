@@ -5,9 +5,9 @@ import tomllib
 import pytest
 import tomlkit
 
-from harness.catalog import baseline
-from harness.catalog.baseline_edit import DRAFT_REASON, revise
-from harness.catalog.ports import find_port, port_names
+from harness.adapters.ports import find_port, port_names
+from harness.baseline import matching as baseline
+from harness.baseline.editing import DRAFT_REASON, revise
 from harness.judge import new_result
 
 KEY = {"port": "fixture", "version": "1", "tmux": "3.6a", "protocol": "2025-11-25"}
@@ -128,5 +128,5 @@ def test_an_entry_whose_failure_became_another_is_replaced(fixture_port):
 @pytest.mark.parametrize("name", port_names())
 def test_our_own_baselines_name_real_things_and_give_reasons(name):
     entries = baseline.load_baseline(find_port(name))
-    assert [baseline.names_nothing(entry) for entry in entries] == [""] * len(entries)
+    assert [baseline.unknown_reference(entry) for entry in entries] == [None] * len(entries)
     assert not [entry for entry in entries if DRAFT_REASON in entry["reason"]]

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import limits
-from harness.catalog.manual import contract_reference
-from harness.catalog.scenarios import select_scenarios
+from harness.contract.manual import contract_reference
+from harness.contract.scenarios import select_scenarios
+from harness.support import limits
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.install import provide_bwrap
-from harness.progress import silent
+from harness.support.progress import silent
 
 QUICK = ("--scenario", "effect/keys", "--scenario", "effect/paste", "--scenario", "effect/buffer")
 

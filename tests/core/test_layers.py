@@ -1,15 +1,8 @@
-"""Imports run one way, so that judging and reporting can never start a process."""
+"""Code that is sent into a sandbox has only what goes with it. import-linter holds the rest."""
 
 import ast
 
-import pytest
-
-from harness.paths import PACKAGE
-
-PURE = ("checks", "judge.py", "report", "mapping", "catalog", "transcripts")
-STARTS_PROCESSES = {"subprocess", "docker", "rattler", "pytest", "mcp"} | {
-    f"harness.{name}" for name in ("sandbox", "install", "driver", "conductor", "runner", "cli")
-}
+from harness.support.paths import PACKAGE
 
 
 def imports_of(part):
@@ -22,13 +15,10 @@ def imports_of(part):
                 yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("part", PURE)
-def test_pure_layers_import_nothing_that_starts_a_process(part):
-    names = set(imports_of(part))
-    assert names
-    assert not {n for n in names for banned in STARTS_PROCESSES if f"{n}.".startswith(f"{banned}.")}
-
-
 def test_the_driver_needs_only_what_is_sent_with_it():
     ours = {name for name in imports_of("driver") if name.startswith("harness")}
-    assert all(name.startswith(("harness.driver", "harness.limits")) for name in ours)
+    assert all(name.startswith(("harness.driver", "harness.support.limits")) for name in ours)
+
+
+def test_the_reference_server_imports_nothing_of_ours():
+    assert [name for name in imports_of("reference") if name.startswith("harness")] == []

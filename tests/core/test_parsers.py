@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness import limits
-from harness.catalog.scenarios import fill
+from harness.contract.scenarios import fill
 from harness.driver import witness
 from harness.driver.loop import DriverError, encode
 from harness.driver.server import Framer
 from harness.judge import judge
+from harness.model.wire import parse
 from harness.mutants.base import Editor
-from harness.text import printable
-from harness.wire import parse
+from harness.support import limits
+from harness.support.text import printable
 
 SCALARS = (
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False)

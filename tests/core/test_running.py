@@ -7,11 +7,11 @@ import subprocess
 import pytest
 from jsonschema import validate
 
-from harness.catalog.ports import port_names
+from harness.adapters.ports import port_names
 from harness.install import provide_tools
-from harness.progress import silent
-from harness.schemas import own_schema
-from harness.subject import DEFAULT_TMUX
+from harness.model.ports import DEFAULT_TMUX
+from harness.support.progress import silent
+from harness.support.schemas import own_schema
 
 EXAMPLES = ("--scenario", "example/*")
 

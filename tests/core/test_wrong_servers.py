@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.catalog.contracts import clauses
+from harness.contract.clauses import clauses
 
 # Each fault is a port of its own in one run, beside a sound one.
 LIES = {
@@ -107,7 +107,7 @@ def test_no_schema_is_fetched(hostile, listener):
 
 
 def test_nothing_is_left_running_or_on_disk(hostile):
-    from harness.recording import load_recording
+    from harness.model.recording import load_recording
 
     seen = []
     for cell in hostile.run["cells"]:

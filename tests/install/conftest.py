@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.errors import InstallError
 from harness.install import conda, install_port
 from harness.install.tools import provide_python
-from harness.progress import silent
-from harness.subject import Port, Target
+from harness.model.ports import Port, Target
+from harness.support.errors import InstallError
+from harness.support.progress import silent
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 SETTINGS = ("PIP_", "UV_", "XDG_", "CARGO_", "GO", "NPM_", "npm_")

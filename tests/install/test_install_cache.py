@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.errors import InstallError
 from harness.install import clean_cache, job
 from harness.install.cache import Entry, recheck, store
-from harness.progress import silent
+from harness.support.errors import InstallError
+from harness.support.progress import silent
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.errors import InstallError, UsageError
 from harness.install.locking import lock_release
-from harness.progress import silent
+from harness.support.errors import InstallError, UsageError
+from harness.support.progress import silent
 
 pytestmark = pytest.mark.usefixtures("locked_python")
 

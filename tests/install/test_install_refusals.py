@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from harness.errors import InstallError
 from harness.install import conda, programs
 from harness.install.cache import Entry
 from harness.install.ecosystems import cargo, go, maven, npm
 from harness.install.toolchain import numbers
+from harness.support.errors import InstallError
 
 JULIA = {"package": "LibTmuxMCP", "executable": "libtmux-mcp"}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.errors import InstallError, InvalidFile, UsageError
+from harness.support.errors import InstallError, InvalidFile, UsageError
 
 
 @pytest.fixture

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from harness.errors import InstallError, UsageError
-from harness.files import read_toml
 from harness.install import conda, provide_tools, tools
 from harness.install.cache import recheck
-from harness.paths import PORTS
-from harness.progress import silent
-from harness.schemas import validate_file
-from harness.subject import DEFAULT_TMUX
+from harness.model.ports import DEFAULT_TMUX
+from harness.support.errors import InstallError, UsageError
+from harness.support.files import read_toml
+from harness.support.paths import PORTS
+from harness.support.progress import silent
+from harness.support.schemas import validate_file
 
 
 def fake_tmux(folder, says):

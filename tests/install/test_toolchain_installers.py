@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.errors import InstallError, UsageError
 from harness.install import conda
 from harness.install.cache import Entry
+from harness.support.errors import InstallError, UsageError
 
 pytestmark = pytest.mark.slow
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.progress import silent
 from harness.sandbox.docker import BACKEND
 from harness.sandbox.docker_engine import engine
+from harness.support.progress import silent
 
 
 @pytest.fixture(scope="session")

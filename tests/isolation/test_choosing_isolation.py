@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from harness.errors import SandboxError
 from harness.install import provide_bwrap
-from harness.progress import silent
 from harness.sandbox.choose import backend_named, choose_isolation
+from harness.support.errors import SandboxError
+from harness.support.progress import silent
 
 ONE_CELL = ("run", "reference", "--scenario", "effect/keys")
 

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from harness.catalog.ports import find_port
+from harness.adapters.ports import find_port
 from harness.install.job import user_config
-from harness.paths import cache_dir
-from harness.progress import silent
+from harness.model.ports import DEFAULT_TMUX, Target
 from harness.sandbox.choose import backend_named
 from harness.sandbox.docker_container import MEMORY_BYTES, PROCESSES
 from harness.sandbox.session import Sandbox
-from harness.subject import DEFAULT_TMUX, Target
+from harness.support.paths import cache_dir
+from harness.support.progress import silent
 
 SPY = Path(__file__).parent / "fixtures/spy.py"
 SESSION = f"neighbour-{os.getpid()}"

@@ -17,9 +17,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.paths import PACKAGE
 from harness.sandbox.docker_container import ContainerPipes
 from harness.sandbox.docker_engine import CONTAINER_LABEL, IMAGE_LABEL, owner
+from harness.support.paths import PACKAGE
 
 IN_DOCKER = ("--isolation", "docker")
 KEYS = ("--scenario", "effect/keys")

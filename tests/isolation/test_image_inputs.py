@@ -7,12 +7,12 @@ import sys
 
 import pytest
 
-from harness.catalog.ports import find_port, port_names
+from harness.adapters.ports import find_port, port_names
 from harness.install.checkout import read_source
-from harness.progress import silent
+from harness.model.ports import DEFAULT_TMUX, Target
 from harness.sandbox.docker_context import contexts, tools_context
 from harness.sandbox.docker_inside import java_trust_store
-from harness.subject import DEFAULT_TMUX, Target
+from harness.support.progress import silent
 
 CERTIFICATE = "-----BEGIN CERTIFICATE-----\nb3du\n-----END CERTIFICATE-----"
 

@@ -14,7 +14,7 @@ from jsonschema import validators
 
 from harness.checks.mcp.messages import CACHEABLE
 from harness.checks.mcp.shapes import misfit, params_shape, result_shape
-from harness.recording import MODERN_REVISION, REVISIONS
+from harness.model.recording import MODERN_REVISION, REVISIONS
 
 RESULTS = {
     "initialize": "InitializeResult",

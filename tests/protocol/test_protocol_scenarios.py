@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness import limits
-from harness.catalog.contracts import clauses
-from harness.recording import MODERN_REVISION, REVISIONS
-from harness.wire import Transcript
+from harness.contract.clauses import clauses
+from harness.model.recording import MODERN_REVISION, REVISIONS
+from harness.model.wire import Conversation
+from harness.support import limits
 
 OURS = {name: each for name, each in clauses().items() if name.startswith(("mcp.", "apps."))}
 APPS = ("--scenario", "apps/*", "--jobs", 1)
@@ -53,7 +53,7 @@ def test_a_scenario_runs_on_every_revision(reference, name):
 def test_apps_connects_as_three_kinds_of_client(reference):
     servers = reference.recording("apps/clients")["servers"]
     assert [log["client"] for log in servers] == ["apps", "plain", "other-apps"]
-    assert all(Transcript(log).labelled("view-call")[0].succeeded for log in servers)
+    assert all(Conversation(log).labelled("view-call")[0].succeeded for log in servers)
 
 
 def test_the_official_client_picks_the_newest_revision(reference):
@@ -131,7 +131,7 @@ def test_a_list_that_never_ends_is_refused_at_the_limit(
     assert done.status == 1
     summary = f"the server sent more than {limits.PAGES} pages of {method}"
     assert summaries(done, "fixture", "fail", "warn") == {("server.bounded", summary)}
-    exchanges = Transcript(done.recording(scenario)["servers"][0]).exchanges
+    exchanges = Conversation(done.recording(scenario)["servers"][0]).exchanges
     assert [each.method for each in exchanges].count(method) == limits.PAGES
     assert exchanges[-1].method == method, "nothing more is asked, so no deadline is waited for"
 

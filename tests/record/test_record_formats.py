@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.paths import PORTS
-from harness.record import stored
-from harness.record.compat import snapshot_changes
-from harness.record.javascript import sort_keys, stringify
+from harness.support.paths import PORTS
+from harness.transcripts.record import stored
+from harness.transcripts.record.compat import snapshot_changes
+from harness.transcripts.record.javascript import sort_keys, stringify
 
 SCHEMA = {
     "type": "object",

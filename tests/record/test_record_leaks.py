@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.paths import PORTS
-from harness.record import host, leaks
-from harness.record.leaks import find_leaks
-from harness.record.rules import load_rules
+from harness.support.paths import PORTS
+from harness.transcripts.record import host, leaks
+from harness.transcripts.record.leaks import find_leaks
+from harness.transcripts.record.rules import load_rules
 
 ENCODINGS = {
     "json": json.dumps,

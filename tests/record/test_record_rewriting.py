@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.errors import InvalidFile
-from harness.paths import PORTS
-from harness.record.jsontext import KEEP, edit
-from harness.record.rewrite import Rewriter
-from harness.record.rules import load_rules
+from harness.support.errors import InvalidFile
+from harness.support.paths import PORTS
+from harness.transcripts.record.jsontext import KEEP, edit
+from harness.transcripts.record.rewrite import Rewriter
+from harness.transcripts.record.rules import load_rules
 
 PLACES = {
     "home": "/tmp/room-x7/home",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.paths import PACKAGE
+from harness.support.paths import PACKAGE
 
 RELEASED = Path(__file__).parents[1] / "fixtures/released"
 

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from harness.recording import load_recording
-from harness.results import load_run
+from harness.model.recording import load_recording
+from harness.runs.load import load_run
 
 BOTH = ("--scenario", "effect/keys", "--scenario", "screen/text-tab")
 

@@ -10,11 +10,12 @@ import anyio
 import yaml
 from mcp import Client, StdioServerParameters
 
-from harness.catalog.contracts import clauses, operations
-from harness.catalog.scenarios import all_scenarios
 from harness.cli.main import build_parser
+from harness.contract.clauses import clauses
+from harness.contract.operations import operations
+from harness.contract.scenarios import all_scenarios
 from harness.reference.server import faults, tools
-from harness.schemas import own_schema
+from harness.support.schemas import own_schema
 
 ROOT = Path(__file__).parents[2]
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from harness.recording import load_recording
+from harness.model.recording import load_recording
 from harness.report.markdown import bug_report, replay_table
 from harness.report.quoting import code, command_line, fenced, one_line, plain, table
 from harness.report.summary import findings_of, rerun_of

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.progress import silent
+from harness.model.results import cell_id, subject_id
 from harness.report.page import packing, page
 from harness.report.summary import findings_of
-from harness.results import cell_id, load_run, subject_id
+from harness.runs.load import load_run
+from harness.support.progress import silent
 
 PORTS, TMUXES, CELLS = 10, ("3.3a", "3.4", "3.5a", "3.6a"), 250
 

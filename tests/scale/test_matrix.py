@@ -4,14 +4,14 @@ import itertools
 import json
 import threading
 
-from harness.catalog.ports import find_port, port_names
-from harness.catalog.scenarios import select_scenarios
-from harness.progress import silent
-from harness.recording import DEFAULT_REVISION, REVISIONS
+from harness.adapters.ports import find_port, port_names
+from harness.contract.scenarios import select_scenarios
+from harness.model.ports import DEFAULT_TMUX, Target
+from harness.model.recording import DEFAULT_REVISION, REVISIONS
 from harness.runner.plan import Request, install, slots_of
 from harness.runner.subjects import difference
 from harness.sandbox.choose import backend_named
-from harness.subject import DEFAULT_TMUX, Target
+from harness.support.progress import silent
 
 
 def test_the_job_list_has_each_port_that_can_be_installed(conform):
@@ -53,7 +53,7 @@ def test_ports_install_side_by_side(monkeypatch, fixture_port):
     monkeypatch.setattr(backend, "prepare", lambda *given: [both_begun.wait(), prepare(*given)][1])
     targets = [Target(find_port(str(fixture_port(name=name)))) for name in ("any", "choosy")]
     ready = install(Request(targets, []), [(0, DEFAULT_TMUX), (1, DEFAULT_TMUX)], "none", silent)
-    assert [bool(entrant.environment) for entrant in ready.values()] == [True, True]
+    assert [bool(prepared.environment) for prepared in ready.values()] == [True, True]
 
 
 def test_machines_may_keep_one_commit_in_different_folders():

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.install import provide_bwrap
-from harness.progress import silent
-from harness.recording import load_recording
+from harness.model.recording import load_recording
 from harness.runner.shards import deal
+from harness.support.progress import silent
 
 SCENARIOS = ("example/*", "effect/keys", "effect/paste", "effect/buffer", "run/output-stderr")
 CHOSEN = (*(f"--scenario={name}" for name in SCENARIOS), "--isolation=none")

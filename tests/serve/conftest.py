@@ -11,7 +11,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client import advertise
 
-from harness.paths import PACKAGE
+from harness.support.paths import PACKAGE
 
 SERVE = ["-m", "harness", "serve"]
 CLIENTS = {

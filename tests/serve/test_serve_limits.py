@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from harness.install import provide_bwrap
-from harness.progress import silent
+from harness.support.progress import silent
 
 ENDLESS = """\
 title = "Never ends"
@@ -89,7 +89,7 @@ def test_nothing_outside_the_folder_is_read_written_or_run(folder, raw, conform,
 
 def test_without_a_sandbox_nothing_is_run(folder):
     no_namespaces = [provide_bwrap(silent), "--dev-bind", "/", "/", "--unshare-user"]
-    job = [sys.executable, "-m", "harness.serve.sandboxed_run", "reference"]
+    job = [sys.executable, "-m", "harness.cli.sandboxed_run", "reference"]
     done = subprocess.run(
         [*no_namespaces, "--disable-userns", *job],
         cwd=folder,

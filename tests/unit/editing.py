@@ -5,8 +5,8 @@ import functools
 from refresh import file_of
 
 from harness.judge import judge
+from harness.model.recording import load_recording
 from harness.mutants.base import Editor
-from harness.recording import load_recording
 
 good = functools.cache(lambda scenario: load_recording(file_of(scenario)))
 

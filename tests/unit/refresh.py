@@ -5,8 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness.recording import load_recording, pack
-from harness.results import load_run
+from harness.model.recording import load_recording, pack
+from harness.runs.load import load_run
 
 RECORDINGS = Path(__file__).parents[1] / "fixtures/recordings"
 SCENARIOS = [

@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 import pytest
 
-from harness.catalog.contracts import clauses
+from harness.contract.clauses import clauses
 from harness.judge import cell_outcome
+from harness.model.results import counts_apart, exit_status
 from harness.report.summary import headline, why_incomplete
-from harness.results import counts_apart, exit_status
 
 SPOKE = ("mcp.envelope", "pass")
 PASSED = [SPOKE, ("keys.arrive", "pass")]

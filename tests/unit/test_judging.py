@@ -6,8 +6,8 @@ import pytest
 from editing import clauses_with, declare, editing, good, result_of, state_after, wrong
 from refresh import SCENARIOS
 
-from harness.catalog.contracts import clauses
-from harness.catalog.scenarios import expect_keys
+from harness.contract.clauses import clauses
+from harness.contract.scenarios import expect_keys
 from harness.judge import cell_outcome, judge
 from harness.mutants.replies import answer, refuse, say
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 from editing import editing, state_after
 
-from harness.catalog.baseline import excuse, stale_entries
-from harness.catalog.baseline_edit import revise
-from harness.catalog.ports import find_port
+from harness.adapters.ports import find_port
+from harness.baseline.editing import revise
+from harness.baseline.matching import excuse, stale_entries
 from harness.judge import cell_outcome, judge
 from harness.mutants.replies import say
 

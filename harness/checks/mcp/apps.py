@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from harness.checks.base import Finding, broken, check, held, unsupported, verdict
 from harness.checks.mcp.page import Page, is_allowed
-from harness.checks.mcp.reading import answered, blocks_of, listed, outcome_of, view_of
+from harness.checks.mcp.reading import answered, blocks_of, listed, outcome_of
 from harness.checks.mcp.resources import decoded
 from harness.checks.mcp.shapes import misfit
-from harness.checks.view import View
-from harness.files import Json
-from harness.text import brief
-from harness.wire import Exchange, dig, objects, text_of
+from harness.evidence.findings import Finding, broken, check, held, unsupported, verdict
+from harness.evidence.view import View
+from harness.model.wire import Exchange, dig, objects, text_of, view_of
+from harness.support.files import Json
+from harness.support.text import brief
 
 _VIEW_TYPE = "text/html;profile=mcp-app"
 _PAGE = re.compile(r"<!doctype html|<html", re.I)  # a view's source is no text for a model

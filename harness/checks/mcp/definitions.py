@@ -6,16 +6,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import unquote
 
-from harness import limits
-from harness.checks.base import Finding, check, unsupported, verdict
 from harness.checks.mcp.reading import listed
-from harness.checks.view import View
-from harness.files import Json
-from harness.text import brief
-from harness.untrusted_schema import UnusableSchema, cpu_limit
-from harness.wire import dig
+from harness.evidence.findings import Finding, check, unsupported, verdict
+from harness.evidence.view import View
+from harness.model.wire import dig
+from harness.support import limits
+from harness.support.files import Json
+from harness.support.text import brief
+from harness.support.untrusted_schema import UnusableSchema, cpu_limit
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 _HTTP_TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -102,12 +101,14 @@ def schemas_are_valid_in_their_dialect(view: View) -> Iterator[Finding]:
 
 
 def _pointed_at(schema: Json, ref: str) -> Any:
-    node: Any = schema
-    for part in unquote(ref).split("/")[1:]:
-        if isinstance(node, list):
-            node = {str(index): child for index, child in enumerate(node)}
-        node = dig(node, part.replace("~1", "/").replace("~0", "~"))
-    return node
+    """What a reference such as `#/$defs/pane` leads to; None if nothing."""
+    from referencing import Registry, Resource
+    from referencing.exceptions import Unresolvable
+
+    try:
+        return Registry().resolver_with_root(Resource.opaque(schema)).lookup(ref).contents
+    except (Unresolvable, TypeError, ValueError):
+        return None
 
 
 def _bad_ref(schema: Json) -> str:

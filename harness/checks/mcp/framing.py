@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, broken, check, held
-from harness.checks.view import View
-from harness.recording import Line
-from harness.text import fold
-from harness.wire import Transcript, is_response, parse
+from harness.evidence.findings import Finding, broken, check, held
+from harness.evidence.view import View
+from harness.model.recording import Line
+from harness.model.wire import Conversation, is_response, parse
+from harness.support.text import fold
 
 BATCH_REVISION = "2025-03-26"
 _RAW_BYTE = re.compile(r"[\udc80-\udcff]")
@@ -20,7 +20,7 @@ def is_message(value: object) -> bool:
     return isinstance(value, dict) and bool(value.keys() & _MESSAGE_KEYS)
 
 
-def _said(server: Transcript) -> list[tuple[int, Line]]:
+def _said(server: Conversation) -> list[tuple[int, Line]]:
     """The server's lines, but for one that the harness cut short."""
     cut = server.log.get("killed") or "overflow" in server.log
     return [

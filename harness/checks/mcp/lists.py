@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, check, verdict
 from harness.checks.mcp import reading
-from harness.checks.mcp.reading import INVALID_PARAMS, LISTS, answered, gets_code, listed
-from harness.checks.view import View
-from harness.files import Json
-from harness.wire import Exchange, dig
+from harness.checks.mcp.reading import INVALID_PARAMS, answered, gets_code, listed
+from harness.evidence.findings import Finding, check, verdict
+from harness.evidence.view import View
+from harness.model.wire import LISTS, Exchange, dig
+from harness.support.files import Json
 
 
 def _names(items: list[Json]) -> list[str]:

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from harness.checks.base import Finding, broken, check, held, verdict
 from harness.checks.mcp import reading
-from harness.checks.mcp.reading import META_PREFIX, results, speakers
+from harness.checks.mcp.reading import results, speakers
 from harness.checks.mcp.shapes import misfit, params_shape, result_shape
-from harness.checks.view import View
-from harness.text import brief
-from harness.wire import Exchange, dig, id_key, objects
+from harness.evidence.findings import Finding, broken, check, held, verdict
+from harness.evidence.view import View
+from harness.model.wire import LISTS, META_PREFIX, Exchange, dig, id_key, objects
+from harness.support.text import brief
 
 _HELLOS = {"initialize": "mcp.initialize", "server/discover": "mcp.discover"}
-CACHEABLE = ("server/discover", "resources/read", *reading.LISTS)
+CACHEABLE = ("server/discover", "resources/read", *LISTS)
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 # A request that a server may make of a client, and the capability that allows it.
 _NEEDS = {

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from harness.checks.base import Finding, broken, check, held, unsupported, verdict
 from harness.checks.mcp import reading
-from harness.checks.mcp.reading import META_PREFIX, meta_of, notifications_of, speakers
-from harness.checks.view import View
-from harness.text import brief
-from harness.wire import Exchange, Heard, Transcript, dig, id_key
+from harness.checks.mcp.reading import meta_of, notifications_of, speakers
+from harness.evidence.findings import Finding, broken, check, held, unsupported, verdict
+from harness.evidence.view import View
+from harness.model.wire import META_PREFIX, Conversation, Exchange, Heard, dig, id_key
+from harness.support.text import brief
 
 # What a subscription may ask for, by the notification that it brings.
 _KINDS = {
@@ -21,7 +21,7 @@ _KINDS = {
 _ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 
 
-def _owner(server: Transcript, progress: Heard) -> Exchange | None:
+def _owner(server: Conversation, progress: Heard) -> Exchange | None:
     """The latest request before it that carried its token, of the same type."""
     token = dig(progress.message, "params", "progressToken")
     for exchange in reversed(server.exchanges) if token is not None else ():
@@ -79,7 +79,7 @@ def a_cancelled_call_falls_silent(view: View) -> Iterator[Finding]:
                 yield broken("mcp.cancel-silence", late[-1], summary)
 
 
-def _subscriptions(server: Transcript) -> dict[str, Exchange]:
+def _subscriptions(server: Conversation) -> dict[str, Exchange]:
     listens = (each for each in server.exchanges if each.method == "subscriptions/listen")
     return {id_key(each.request): each for each in listens}
 

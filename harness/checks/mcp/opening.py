@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, broken, check, held, verdict
 from harness.checks.mcp import reading
-from harness.checks.mcp.reading import INVALID_PARAMS, META_PREFIX, gets_code, outcome_of
-from harness.checks.view import Step, View
-from harness.recording import MODERN_REVISION
-from harness.text import brief
-from harness.wire import dig, strings_in
+from harness.checks.mcp.reading import INVALID_PARAMS, gets_code, outcome_of
+from harness.evidence.findings import Finding, broken, check, held, verdict
+from harness.evidence.view import Step, View
+from harness.model.recording import MODERN_REVISION
+from harness.model.wire import META_PREFIX, dig, strings_in
+from harness.support.text import brief
 
 
 def _finished(view: View, probe: str) -> list[Step]:

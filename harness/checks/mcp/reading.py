@@ -3,24 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.checks.base import Finding, verdict
-from harness.checks.view import View
-from harness.files import Json
-from harness.recording import MODERN_REVISION
-from harness.wire import Exchange, Heard, Transcript, dig, objects
+from harness.evidence.findings import Finding, verdict
+from harness.evidence.view import View
+from harness.model.recording import MODERN_REVISION
+from harness.model.wire import LISTS, Conversation, Exchange, Heard, dig, objects
+from harness.support.files import Json
 
-META_PREFIX = "io.modelcontextprotocol/"
 INVALID_PARAMS = -32602
-# Each list's method, and the key of its items.
-LISTS = {
-    "tools/list": "tools",
-    "resources/list": "resources",
-    "resources/templates/list": "resourceTemplates",
-    "prompts/list": "prompts",
-}
 
 
-def revision_of(server: Transcript) -> Any:
+def revision_of(server: Conversation) -> Any:
     """The revision that this process agreed to speak, if any."""
     for exchange in server.exchanges:
         if exchange.method == "initialize" and exchange.succeeded:
@@ -34,7 +26,7 @@ def revision_of(server: Transcript) -> Any:
     return None
 
 
-def speakers(view: View) -> list[Transcript]:
+def speakers(view: View) -> list[Conversation]:
     """The processes that the cell's revision binds. A docs transcript shows no opening."""
     return [each for each in view.servers if view.live and revision_of(each) == view.revision]
 
@@ -47,21 +39,21 @@ def results(view: View) -> Iterator[Exchange]:
                 yield exchange
 
 
-def capabilities(server: Transcript) -> Json:
+def capabilities(server: Conversation) -> Json:
     hellos = (each for each in server.exchanges if each.method in ("initialize", "server/discover"))
     declared = next((dig(each.result, "capabilities") for each in hellos if each.succeeded), None)
     return declared if isinstance(declared, dict) else {}
 
 
-def declares(server: Transcript, capability: str) -> bool:
+def declares(server: Conversation, capability: str) -> bool:
     return capabilities(server).get(capability) is not None
 
 
-def requests_of(server: Transcript) -> list[Heard]:
+def requests_of(server: Conversation) -> list[Heard]:
     return [each for each in server.heard if "method" in each.message and "id" in each.message]
 
 
-def notifications_of(server: Transcript, name: str = "") -> list[Heard]:
+def notifications_of(server: Conversation, name: str = "") -> list[Heard]:
     """Its notifications, or those whose method is notifications/<name>."""
     return [
         each
@@ -108,9 +100,3 @@ def blocks_of(exchange: Exchange) -> list[Json]:
     """The content blocks of a tool's result or of a prompt's messages."""
     messages = objects(dig(exchange.result, "messages"))
     return objects(dig(exchange.result, "content")) + objects([m.get("content") for m in messages])
-
-
-def view_of(tool: Json) -> Any:
-    """The URI of a tool's view, under the current key or the deprecated one; else None."""
-    uri = dig(tool, "_meta", "ui", "resourceUri")
-    return dig(tool, "_meta", "ui/resourceUri") if uri is None else uri

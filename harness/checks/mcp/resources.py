@@ -4,13 +4,13 @@ import base64
 import re
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, check, verdict
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import INVALID_PARAMS, answered, blocks_of, code_of, gets_code
-from harness.checks.view import View
-from harness.files import Json
-from harness.text import brief
-from harness.wire import Exchange, dig, objects
+from harness.evidence.findings import Finding, check, verdict
+from harness.evidence.view import View
+from harness.model.wire import Exchange, dig, objects
+from harness.support.files import Json
+from harness.support.text import brief
 
 # RFC 3986's scheme and characters; the finer grammar of an authority is not examined.
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:(?:[\w.~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})*", re.A)

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, broken, check, held, verdict
 from harness.checks.mcp.framing import is_message
-from harness.checks.view import View
-from harness.untrusted_schema import UnusableSchema, violation
-from harness.wire import Heard, Transcript, dig, id_key, is_response
+from harness.evidence.findings import Finding, broken, check, held, verdict
+from harness.evidence.view import View
+from harness.model.wire import Conversation, Heard, dig, id_key, is_response
+from harness.support.untrusted_schema import UnusableSchema, violation
 
 # Lines of ours to which a server may answer with no id, or that have a clause of their own.
 _UNREADABLE = ("not-json", "not-request", "malformed-call", "batch", "notification", "stray-cancel")
 
 
-def _is_excused(server: Transcript, stray: Heard) -> bool:
+def _is_excused(server: Conversation, stray: Heard) -> bool:
     id = stray.message.get("id")
     if id is None:
         return any(line.get("label") in _UNREADABLE for line in server.log["wire"][: stray.at])

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, check, verdict
 from harness.checks.mcp.reading import answered, code_of, declares, gets_code, outcome_of
-from harness.checks.view import View
-from harness.recording import Line
-from harness.text import brief
-from harness.wire import Heard, Transcript, dig, is_response
+from harness.evidence.findings import Finding, check, verdict
+from harness.evidence.view import View
+from harness.model.recording import Line
+from harness.model.wire import Conversation, Heard, dig, is_response
+from harness.support.text import brief
 
 
 def _aftermaths(view: View, label: str) -> Iterator[tuple[Line, bool, list[Heard]]]:
@@ -29,7 +29,7 @@ def _aftermaths(view: View, label: str) -> Iterator[tuple[Line, bool, list[Heard
         yield wire[start], survived, [each for each in _unasked(server) if start < each.at < end]
 
 
-def _unasked(server: Transcript) -> list[Heard]:
+def _unasked(server: Conversation) -> list[Heard]:
     asked = {each.answered_at for each in server.exchanges if "method" in each.request}
     return [each for each in server.heard if is_response(each.message) and each.at not in asked]
 

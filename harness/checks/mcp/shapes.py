@@ -3,9 +3,9 @@
 import functools
 from typing import Any
 
-from harness.files import Json, read_toml
-from harness.paths import CONTRACTS
-from harness.text import fold
+from harness.support.files import Json, read_toml
+from harness.support.paths import CONTRACTS
+from harness.support.text import fold
 
 _HOLD_ONE = ("items", "additionalProperties", "if", "then")
 _HOLD_SEVERAL = ("allOf", "anyOf")

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, check, verdict
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import answered, outcome_of
-from harness.checks.view import View
-from harness.wire import Exchange, dig, parse
+from harness.evidence.findings import Finding, check, verdict
+from harness.evidence.view import View
+from harness.model.wire import Exchange, dig, parse
 
 
 def _is_protocol_error(exchange: Exchange) -> bool:

@@ -1,10 +1,9 @@
 """The probe of MCP Apps: one server for each kind of client, if there is a view at all."""
 
-from harness.checks.mcp.reading import view_of
 from harness.conductor.probes.asking import ask, call_with, declares, is_harmless, pane_arguments
 from harness.conductor.stage import NotDone, Stage
-from harness.files import Json
-from harness.wire import dig
+from harness.model.wire import dig, view_of
+from harness.support.files import Json
 
 _MOST_VIEWS = 8
 _READS = ("capture", "list_panes", "list_windows", "list_sessions", "read_layout")

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from harness import limits
+from harness.adapters.requests import fill, placeholders_in
 from harness.conductor import direct
 from harness.conductor.connection import Connection
 from harness.conductor.operate import tool_call
 from harness.conductor.stage import NotDone, Stage
-from harness.files import Json
-from harness.mapping.requests import fill, placeholders_in
-from harness.wire import Exchange, dig
+from harness.model.wire import Exchange, dig
+from harness.support import limits
+from harness.support.files import Json
 
 NO_SUCH = "conform-no-such"
 _MAY_TAKE_LONG = re.compile(r"wait|watch|follow|stream|timeout|seconds", re.I)
@@ -18,7 +18,7 @@ _MAY_TAKE_LONG = re.compile(r"wait|watch|follow|stream|timeout|seconds", re.I)
 
 def is_listening(server: Connection) -> bool:
     """False once it has ended, or left a barrier or a request unanswered."""
-    return server.usable and all(each.response for each in server.transcript.labelled("barrier"))
+    return server.usable and all(each.response for each in server.conversation.labelled("barrier"))
 
 
 def listening(server: Connection) -> Connection:
@@ -47,7 +47,7 @@ def notification(method: str, **params: Any) -> Json:
 
 
 def declares(server: Connection, capability: str) -> bool:
-    hello = server.transcript.labelled("opening")[0]
+    hello = server.conversation.labelled("opening")[0]
     return dig(hello.result, "capabilities", capability) is not None
 
 

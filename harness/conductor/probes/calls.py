@@ -1,13 +1,12 @@
 """Probes of what goes on around a call: progress, cancellation, logging and subscriptions."""
 
+from harness.adapters.support import placeholders_of
 from harness.conductor import direct
-from harness.conductor.connection import META_PREFIX
 from harness.conductor.operate import resolver_for, tool_call, usable_mapping
 from harness.conductor.probes.asking import NO_SUCH, ask, declares, harmless_call, listening
 from harness.conductor.stage import NotDone, Stage
-from harness.files import Json
-from harness.mapping.support import placeholders_of
-from harness.wire import Exchange
+from harness.model.wire import META_PREFIX, Exchange
+from harness.support.files import Json
 
 
 def _begin_wait(stage: Stage, args: Json, label: str) -> Exchange:
@@ -61,10 +60,10 @@ def cancelled_call(stage: Stage, settings: Json) -> None:
 def subscription(stage: Stage, settings: Json) -> None:
     """Listen for one kind of change, make a call meanwhile, and stop listening."""
     server = listening(stage.server)
-    heard = len(server.transcript.heard)
+    heard = len(server.conversation.heard)
     params = {"notifications": {"toolsListChanged": True}}
     listen = server.request("subscriptions/listen", params, label="listen", optional=True)
-    server.linger(lambda: len(server.transcript.heard) > heard)
+    server.linger(lambda: len(server.conversation.heard) > heard)
     _call_harmlessly(stage, {}, "harmless-call")
     server.notify("notifications/cancelled", {"requestId": listen.request["id"]})
 

@@ -2,7 +2,7 @@
 
 import re
 
-from harness.conductor.connection import CLIENTS, META_PREFIX
+from harness.conductor.connection import CLIENTS
 from harness.conductor.probes.asking import (
     NO_SUCH,
     ask,
@@ -15,23 +15,22 @@ from harness.conductor.probes.asking import (
     required_by,
 )
 from harness.conductor.stage import Stage
-from harness.files import Json
-from harness.wire import dig, objects
+from harness.model.wire import LISTS, META_PREFIX, dig, objects
+from harness.support.files import Json
 
-_LISTS = ("tools/list", "resources/list", "resources/templates/list", "prompts/list")
 _MOST_READS = 3
 _SCALARS = ("string", "integer", "number", "boolean")
 
 
 def _listed(stage: Stage, key: str) -> list[Json]:
-    pages = stage.server.transcript.labelled("list")
+    pages = stage.server.conversation.labelled("list")
     return [item for page in pages for item in objects(dig(page.result, key))]
 
 
 def lists(stage: Stage, settings: Json) -> None:
     """Walk every list, declared or not. Then use a cursor a second time, and invent one."""
     server = stage.server
-    for method in _LISTS:
+    for method in LISTS:
         pages = listening(server).pages(method, label="list")
         if len(pages) > 1:
             ask(server, method, {"cursor": pages[1].request["params"]["cursor"]}, "same-cursor")
@@ -42,7 +41,7 @@ def lists_again(stage: Stage, settings: Json) -> None:
     """After a request with other capabilities. Not the resources, which may mirror tmux."""
     as_host = {f"{META_PREFIX}clientCapabilities": CLIENTS["apps"]}
     ask(stage.server, "tools/list", {"_meta": as_host}, "other-capabilities")
-    for method in _LISTS:
+    for method in LISTS:
         if method != "resources/list":
             listening(stage.server).pages(method, label="list-again")
 

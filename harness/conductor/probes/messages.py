@@ -9,7 +9,7 @@ from harness.conductor.probes.asking import (
     offer,
 )
 from harness.conductor.stage import Stage
-from harness.files import Json
+from harness.support.files import Json
 
 _CANCELLED = "notifications/cancelled"
 

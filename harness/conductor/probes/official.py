@@ -13,14 +13,13 @@ from mcp import Client
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
-from harness import limits
 from harness.conductor.connection import Connection
-from harness.conductor.probes import own_servers
 from harness.conductor.probes.asking import harmless_call
 from harness.conductor.stage import Stage
-from harness.errors import ConformError
-from harness.files import Json
-from harness.text import fold
+from harness.support import limits
+from harness.support.errors import ConformError
+from harness.support.files import Json
+from harness.support.text import fold
 
 _POLL_SECONDS = 0.01
 logging.getLogger("mcp").addHandler(logging.NullHandler())  # what it objects to is in the recording
@@ -51,7 +50,7 @@ async def _tunnel(server: Connection, loop: _PatientLoop) -> AsyncIterator[tuple
             text = each.message.model_dump_json(by_alias=True, exclude_unset=True)
             with loop.stopped():
                 sent = server.send(json.loads(text), label="official", optional=True)
-                if sent and not server.transcript.heard:
+                if sent and not server.conversation.heard:
                     server.await_rest()
 
     async def carry_replies() -> None:
@@ -59,7 +58,7 @@ async def _tunnel(server: Connection, loop: _PatientLoop) -> AsyncIterator[tuple
         async with to_client:
             while True:
                 server.collect(0)
-                for _, _, message in server.transcript.heard[carried:]:
+                for _, _, message in server.conversation.heard[carried:]:
                     carried += 1
                     # The connection has answered the server's own requests.
                     if not ("method" in message and "id" in message):
@@ -110,7 +109,6 @@ async def _use(stage: Stage, server: Connection, loop: _PatientLoop) -> None:
                 await client.list_prompts()
 
 
-@own_servers
 def client(stage: Stage, settings: Json) -> None:
     """Connect with every setting at its default, list what is offered, and call one tool."""
     loop = _PatientLoop()

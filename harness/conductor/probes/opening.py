@@ -1,17 +1,14 @@
 """Probes of how a connection begins. A first request can fix a server's era, hence the spares."""
 
-from harness.conductor.connection import META_PREFIX
-from harness.conductor.probes import own_servers
 from harness.conductor.probes.asking import offer
 from harness.conductor.stage import NotDone, Stage
-from harness.files import Json
-from harness.recording import LEGACY_REVISIONS
-from harness.wire import dig
+from harness.model.recording import LEGACY_REVISIONS
+from harness.model.wire import META_PREFIX, dig
+from harness.support.files import Json
 
 _NO_SUCH_VERSION = "1999-01-01"
 
 
-@own_servers
 def unknown_version(stage: Stage, settings: Json) -> None:
     """Offer a version that never was, and dawdle over the handshake. Then offer the cell's own.
 

@@ -1,11 +1,10 @@
 """Probes of how a server starts and ends, and of tools that no operation maps."""
 
 from harness.conductor.operate import tool_call, usable_mapping
-from harness.conductor.probes import own_servers
 from harness.conductor.probes.asking import call_with, pane_arguments
 from harness.conductor.stage import NotDone, Stage
-from harness.files import Json
-from harness.wire import dig
+from harness.model.wire import dig
+from harness.support.files import Json
 
 
 def requests_then_eof(stage: Stage, settings: Json) -> None:
@@ -17,7 +16,6 @@ def requests_then_eof(stage: Stage, settings: Json) -> None:
     server.stop()
 
 
-@own_servers
 def mistyped_policy(stage: Stage, settings: Json) -> None:
     """Start with the misspelt tool policy that the adapter gives."""
     launch = stage.surface["launch"]

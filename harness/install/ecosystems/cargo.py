@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.install import programs
 from harness.install.checkout import unpack
-from harness.install.installer import Built, Request, read_manifest, refused, require_program
+from harness.install.installer import Built, InstallRequest, read_manifest, refused, require_program
 from harness.install.job import ASK_SECONDS, Job, Word, inherited
 from harness.install.toolchain import Toolchain
 
@@ -27,7 +27,7 @@ _NETWORK_TABLES = ("source", "registries", "registry", "http", "net")
 _REGISTRY = refused("the crates registry")
 
 
-def install(request: Request, job: Job) -> Built:
+def install(request: InstallRequest, job: Job) -> Built:
     _configure(request, job)
     wanted = _local(request, job) if request.source else _release(request, job)
     cargo = CARGO.provide(job, request.oldest_toolchain)
@@ -52,7 +52,7 @@ def install(request: Request, job: Job) -> Built:
     )
 
 
-def _configure(request: Request, job: Job) -> None:
+def _configure(request: InstallRequest, job: Job) -> None:
     import tomlkit
 
     theirs = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
@@ -67,7 +67,7 @@ def _configure(request: Request, job: Job) -> None:
     job.env |= {f"CARGO_PROFILE_RELEASE_{name}": value for name, value in _PROFILE.items()}
 
 
-def _release(request: Request, job: Job) -> list[Word]:
+def _release(request: InstallRequest, job: Job) -> list[Word]:
     release = f"{request.package}@{request.version.removeprefix('v')}"
     ask: list[Word] = [CARGO.client(job, "1.82"), "info", "--config=net.retry=0", release]
     if "source" in read_manifest(job.home / ".cargo/config.toml"):
@@ -76,7 +76,7 @@ def _release(request: Request, job: Job) -> list[Word]:
     return ["--locked", release]
 
 
-def _local(request: Request, job: Job) -> list[Word]:
+def _local(request: InstallRequest, job: Job) -> list[Word]:
     def declares(path: Path) -> bool:
         return bool(read_manifest(path).get("package", {}).get("name") == request.package)
 

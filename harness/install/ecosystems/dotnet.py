@@ -4,7 +4,7 @@ import html
 import re
 from pathlib import Path
 
-from harness.install.installer import Built, Request, read_manifest, refused, require_program
+from harness.install.installer import Built, InstallRequest, read_manifest, refused, require_program
 from harness.install.job import Job, Word
 from harness.install.toolchain import Toolchain
 
@@ -26,7 +26,7 @@ _ONLY_FOLDER = """<configuration><packageSources>
 <clear/><add key="local" value="{}"/></packageSources></configuration>"""
 
 
-def install(request: Request, job: Job) -> Built:
+def install(request: InstallRequest, job: Job) -> Built:
     job.lend(Path.home() / ".nuget/NuGet/NuGet.Config", ".nuget/NuGet/NuGet.Config")
     dotnet = DOTNET.provide(job, request.oldest_toolchain)
     env = {**_RUNTIME, "DOTNET_ROOT": str(dotnet.program.parent)}
@@ -54,7 +54,7 @@ def install(request: Request, job: Job) -> Built:
     )
 
 
-def _pack(request: Request, job: Job, notes: list[str]) -> Path:
+def _pack(request: InstallRequest, job: Job, notes: list[str]) -> Path:
     def declares(path: Path) -> bool:
         named = re.search(r"<PackageId>([^<$]+)<", path.read_text(errors="replace"))
         return (named[1] if named else path.stem).lower() == request.package.lower()

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from harness.install import programs
-from harness.install.installer import Built, Request, refused, require_program
+from harness.install.installer import Built, InstallRequest, refused, require_program
 from harness.install.job import ASK_SECONDS, Job, Word, inherited, user_config
 from harness.install.toolchain import Toolchain
 
@@ -13,7 +13,7 @@ _NETWORK = ("GOPROXY", "GONOPROXY", "GOPRIVATE", "GOSUMDB", "GONOSUMDB", "GOINSE
 _PROXY = refused("the Go module proxy")
 
 
-def install(request: Request, job: Job) -> Built:
+def install(request: InstallRequest, job: Job) -> Built:
     _configure(request, job)
     command = request.settings.get("subdirectory", ".")
     program = job.folder / "bin" / request.executable
@@ -43,7 +43,7 @@ def install(request: Request, job: Job) -> Built:
     )
 
 
-def _configure(request: Request, job: Job) -> None:
+def _configure(request: InstallRequest, job: Job) -> None:
     saved = Path(inherited("GOENV").get("GOENV") or user_config() / "go/env")
     job.lend(saved, "go.env")
     job.lend(Path.home() / ".netrc", ".netrc")
@@ -80,7 +80,7 @@ def _use_siblings(root: Path, module: Path, job: Job) -> None:
         job.run("linking sibling modules", edit, cwd=module.parent, seconds=ASK_SECONDS)
 
 
-def _tagged_version(request: Request, folder: Path) -> str:
+def _tagged_version(request: InstallRequest, folder: Path) -> str:
     """A Go module states no version; its tags do."""
     prefix = "v" if folder == Path() else f"{folder}/v"
     describe = ["describe", "--tags", "--abbrev=0", f"--match={prefix}[0-9]*"]

@@ -5,12 +5,12 @@ import re
 import shutil
 from pathlib import Path
 
-from harness.errors import InstallError
-from harness.files import read_toml
 from harness.install import programs
-from harness.install.installer import Built, Request, read_manifest, refused, require_program
+from harness.install.installer import Built, InstallRequest, read_manifest, refused, require_program
 from harness.install.job import ASK_SECONDS, Job, Word, inherited
 from harness.install.toolchain import Toolchain, numbers
+from harness.support.errors import InstallError
+from harness.support.files import read_toml
 
 JULIA = Toolchain(
     "julia",
@@ -23,7 +23,7 @@ _SCRIPT = Path(__file__).with_name("julia.jl")
 _GIT_SETTINGS = r"^(https?\..*|url\..*\.insteadof)$"
 
 
-def install(request: Request, job: Job) -> Built:
+def install(request: InstallRequest, job: Job) -> Built:
     request.package_file()
     # Julia loads a developed package from where it lies, so the source stays in the entry.
     source, commit = job.folder / "source", None
@@ -61,7 +61,7 @@ def install(request: Request, job: Job) -> Built:
     )
 
 
-def _clone(request: Request, job: Job, folder: Path) -> str:
+def _clone(request: InstallRequest, job: Job, folder: Path) -> str:
     """Check out the release's tag, or a commit. Not a branch: it would move on from the cache."""
     git = programs.find("git")
     if git is None:
@@ -104,7 +104,7 @@ def _git_setting(job: Job, key: str, value: str) -> dict[str, str]:
     }
 
 
-def _local_packages(request: Request) -> list[Path]:
+def _local_packages(request: InstallRequest) -> list[Path]:
     """The project files of the server and of what it needs from the same repository."""
     assert request.source is not None
     paths = sorted(request.source.rglob("Project.toml"), key=lambda path: -len(path.parts))

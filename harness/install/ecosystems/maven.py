@@ -9,11 +9,11 @@ import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness.errors import InstallError
 from harness.install import programs
-from harness.install.installer import Built, Request, refused
+from harness.install.installer import Built, InstallRequest, refused
 from harness.install.job import ASK_SECONDS, Job, Word, inherited
 from harness.install.toolchain import Toolchain
+from harness.support.errors import InstallError
 
 JAVA = Toolchain("maven", "openjdk", "lib/jvm/bin/java", oldest="21", version_option="-version")
 GRADLE = Toolchain("gradle", "gradle", "bin/gradle", oldest="8")
@@ -25,7 +25,7 @@ _POM = """<project><modelVersion>4.0.0</modelVersion><packaging>pom</packaging>
 <groupId>conform</groupId><artifactId>server</artifactId><version>1</version>{}</project>"""
 
 
-def install(request: Request, job: Job) -> Built:
+def install(request: InstallRequest, job: Job) -> Built:
     _configure(job)
     if request.source is None:
         _ask(request, job)
@@ -56,7 +56,7 @@ def install(request: Request, job: Job) -> Built:
     )
 
 
-def _artifact(request: Request) -> str:
+def _artifact(request: InstallRequest) -> str:
     return request.package.partition(":")[2]
 
 
@@ -81,11 +81,11 @@ def _configure(job: Job) -> None:
     )
 
 
-def _maven(request: Request) -> list[Word]:
+def _maven(request: InstallRequest) -> list[Word]:
     return ["mvn", "-B", "-ntp", "-q", f"-Dmaven.repo.local={request.work / 'repository'}"]
 
 
-def _dependency(request: Request, version: str, extra: str = "") -> str:
+def _dependency(request: InstallRequest, version: str, extra: str = "") -> str:
     group, artifact, version = map(html.escape, (*request.package.split(":"), version))
     return (
         f"<dependencies><dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>"
@@ -93,7 +93,7 @@ def _dependency(request: Request, version: str, extra: str = "") -> str:
     )
 
 
-def _ask(request: Request, job: Job) -> None:
+def _ask(request: InstallRequest, job: Job) -> None:
     """Importing the release's POM makes Maven fetch that one file, and no plugin."""
     java = JAVA.client(job, "11") if programs.find("mvn") else JAVA.provide(job).program
     imported = _dependency(request, request.version, "<type>pom</type><scope>import</scope>")
@@ -107,13 +107,13 @@ def _ask(request: Request, job: Job) -> None:
     )
 
 
-def _copy_release(request: Request, job: Job, version: str, library: Path) -> None:
+def _copy_release(request: InstallRequest, job: Job, version: str, library: Path) -> None:
     pom = job.write_home("copy/pom.xml", _POM.format(_dependency(request, version)).encode())
     options = ["-DincludeScope=runtime", f"-DoutputDirectory={library}"]
     job.run("fetching jars", [*_maven(request), "-f", pom, _COPY, *options], next_step=_CENTRAL)
 
 
-def _build(request: Request, job: Job) -> str:
+def _build(request: InstallRequest, job: Job) -> str:
     """Install the checkout into the private repository, and give its version."""
 
     def declares(path: Path) -> bool:
@@ -131,7 +131,7 @@ def _build(request: Request, job: Job) -> str:
     return str(re.findall(r"^version=(.+)$", built.read_text(), re.MULTILINE)[0])
 
 
-def _gradle(request: Request, job: Job, library: Path) -> None:
+def _gradle(request: InstallRequest, job: Job, library: Path) -> None:
     assert request.source is not None
     wrapped = (request.source / "gradlew").is_file()
     gradle: list[Word] = ["sh", "gradlew"] if wrapped else [GRADLE.provide(job).program]

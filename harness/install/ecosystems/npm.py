@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from harness.files import write_json
-from harness.install.installer import Built, Request, read_manifest, refused, require_program
+from harness.install.installer import Built, InstallRequest, read_manifest, refused, require_program
 from harness.install.job import ASK_SECONDS, Job, Word, inherited
 from harness.install.toolchain import Toolchain
+from harness.support.files import write_json
 
 NODE = Toolchain("npm", "nodejs", "bin/node", oldest="22")
 BUN = Toolchain("bun", "bun", "bin/bun", oldest="1.2")
@@ -14,7 +14,7 @@ _SETTINGS = ("registry", "proxy", "https_proxy", "noproxy", "cafile", "strict_ss
 _QUIET = ("audit", "fund", "update_notifier")
 
 
-def install(request: Request, job: Job) -> Built:
+def install(request: InstallRequest, job: Job) -> Built:
     _configure(request, job)
     wanted: list[Word] = [] if request.source else _release(request, job)
     node = NODE.provide(job, request.oldest_toolchain)
@@ -41,7 +41,7 @@ def install(request: Request, job: Job) -> Built:
     )
 
 
-def _configure(request: Request, job: Job) -> None:
+def _configure(request: InstallRequest, job: Job) -> None:
     names = [f"npm_config_{name}" for name in _SETTINGS]
     job.env |= inherited(*names, *map(str.upper, names), "NODE_EXTRA_CA_CERTS", "NPM_TOKEN")
     job.env |= {f"npm_config_{name}": "false" for name in _QUIET}
@@ -50,7 +50,7 @@ def _configure(request: Request, job: Job) -> None:
     job.lend(Path(next(iter(chosen), Path.home() / ".npmrc")), ".npmrc")
 
 
-def _release(request: Request, job: Job) -> list[Word]:
+def _release(request: InstallRequest, job: Job) -> list[Word]:
     """npm's arguments for the release, with its dependencies as of its upload."""
     release = f"{request.package}@{request.version.removeprefix('v')}"
     node = NODE.client(job, "18")
@@ -67,7 +67,7 @@ def _release(request: Request, job: Job) -> list[Word]:
     return [release, f"--before={uploaded}"] if uploaded else [release]
 
 
-def _pack(request: Request, job: Job) -> list[Path]:
+def _pack(request: InstallRequest, job: Job) -> list[Path]:
     """Build and pack the server, and the packages of the same checkout that it needs."""
     assert request.source is not None
     request.manifest(

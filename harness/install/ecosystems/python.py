@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from harness.install import uv
-from harness.install.installer import Built, Request, require_program
+from harness.install.installer import Built, InstallRequest, require_program
 from harness.install.job import ASK_SECONDS, Job, Word
 from harness.install.tools import provide_python
 
@@ -21,7 +21,7 @@ for point in entry_points(group="console_scripts", name=sys.argv[1]):
 """
 
 
-def install(request: Request, job: Job) -> Built:
+def install(request: InstallRequest, job: Job) -> Built:
     python = provide_python(job.progress)
     job.env |= {"UV_CACHE_DIR": str(request.work / "uv"), "UV_LINK_MODE": "copy"}
     environment = uv.Environment(job, python["program"])
@@ -52,7 +52,7 @@ def install(request: Request, job: Job) -> Built:
     )
 
 
-def _local(request: Request) -> Path:
+def _local(request: InstallRequest) -> Path:
     def declares(path: Path) -> bool:
         text = path.read_text(errors="replace")
         names = re.findall(r"""^name\s*=\s*["']([^"']+)""", text, re.MULTILINE)

@@ -4,11 +4,11 @@ import json
 import shutil
 from pathlib import Path
 
-from harness.errors import InstallError
 from harness.install import programs
-from harness.install.installer import Built, Request, refused, require_program
+from harness.install.installer import Built, InstallRequest, refused, require_program
 from harness.install.job import ASK_SECONDS, CacheError, Job, Word, user_config
 from harness.install.toolchain import Toolchain
+from harness.support.errors import InstallError
 
 RUBY = Toolchain("rubygems", "ruby", "bin/ruby", oldest="3.3")
 _REGISTRY = refused("RubyGems")
@@ -21,7 +21,7 @@ puts "{#{specs.map { |spec| "#{spec.name.dump}:#{spec.version.to_s.dump}" }.join
 _NEEDS = "puts Gem::Specification.load(ARGV[0]).runtime_dependencies.map(&:name)"
 
 
-def install(request: Request, job: Job) -> Built:
+def install(request: InstallRequest, job: Job) -> Built:
     ruby = RUBY.provide(job, request.oldest_toolchain)
     gems = job.folder / "gems"
     # The final colon keeps the gems that come with Ruby in sight.
@@ -71,7 +71,7 @@ def _offer_compiler(job: Job) -> None:
         job.prefer(job.scratch / "compiler")
 
 
-def _install_files(request: Request, job: Job, command: list[Word]) -> None:
+def _install_files(request: InstallRequest, job: Job, command: list[Word]) -> None:
     files = request.package_files(".gem") or _build(request, job)
     # gem looks in the working folder first, which is how siblings are found.
     own = [file for file in files if file.name.rpartition("-")[0] == request.package] or files
@@ -84,7 +84,7 @@ def _install_files(request: Request, job: Job, command: list[Word]) -> None:
         job.run(step, [*command, *own], cwd=files[0].parent, next_step=_REGISTRY)
 
 
-def _build(request: Request, job: Job) -> list[Path]:
+def _build(request: InstallRequest, job: Job) -> list[Path]:
     """Build the server's gem, and the gems of the same checkout that it needs."""
     assert request.source is not None
     specs = [request.manifest("*.gemspec", lambda path: path.stem == request.package)]

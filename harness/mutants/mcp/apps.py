@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from harness.checks.mcp.reading import view_of
+from harness.model.wire import view_of
 from harness.mutants.base import Editor, mutant
 from harness.mutants.mcp.editing import answer, asked, refuse, result, text_result
 

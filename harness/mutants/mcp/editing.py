@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.checks.mcp.reading import notifications_of
-from harness.files import Json
+from harness.model.recording import Line
+from harness.model.wire import Exchange
 from harness.mutants.base import Editor
-from harness.recording import Line
-from harness.wire import Exchange
+from harness.support.files import Json
 
 OPENING, MESSAGES = "protocol/opening", "protocol/messages"
 CATALOG, CALLS = "protocol/catalog", "protocol/calls"

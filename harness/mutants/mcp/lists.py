@@ -1,8 +1,8 @@
 """Wrong lists, pages, resources and prompts."""
 
+from harness.model.recording import MODERN_REVISION
 from harness.mutants.base import Editor, mutant
 from harness.mutants.mcp.editing import CATALOG, OPENING, answer, asked, refuse, result
-from harness.recording import MODERN_REVISION
 
 
 def _undeclare(edit: Editor, capability: str) -> None:

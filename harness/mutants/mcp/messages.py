@@ -2,6 +2,7 @@
 
 import json
 
+from harness.model.recording import MODERN_REVISION, Line
 from harness.mutants.base import Editor, mutant
 from harness.mutants.mcp.editing import (
     CALLS,
@@ -15,7 +16,6 @@ from harness.mutants.mcp.editing import (
     refuse,
     result,
 )
-from harness.recording import MODERN_REVISION, Line
 
 
 def _pong(edit: Editor) -> Line:

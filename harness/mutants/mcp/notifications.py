@@ -1,6 +1,7 @@
 """Wrong progress, cancellation, logging and subscriptions."""
 
-from harness.checks.mcp.reading import META_PREFIX
+from harness.model.recording import MODERN_REVISION
+from harness.model.wire import META_PREFIX
 from harness.mutants.base import Editor, mutant
 from harness.mutants.mcp.editing import (
     CALLS,
@@ -13,7 +14,6 @@ from harness.mutants.mcp.editing import (
     result,
     text_result,
 )
-from harness.recording import MODERN_REVISION
 
 _ACKNOWLEDGED = "subscriptions/acknowledged"
 

@@ -1,6 +1,7 @@
 """Wrong handshakes, versions and shutdowns."""
 
-from harness.checks.mcp.reading import META_PREFIX
+from harness.model.recording import MODERN_REVISION
+from harness.model.wire import META_PREFIX
 from harness.mutants.base import Editor, live_mutant, mutant
 from harness.mutants.mcp.editing import (
     CALLS,
@@ -12,7 +13,6 @@ from harness.mutants.mcp.editing import (
     refuse,
     result,
 )
-from harness.recording import MODERN_REVISION
 
 
 @mutant("mcp.initialize", MESSAGES)

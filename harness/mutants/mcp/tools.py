@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from harness.files import Json
+from harness.model.recording import MODERN_REVISION
 from harness.mutants.base import Editor, mutant
 from harness.mutants.mcp.editing import CALLS, CATALOG, answer, asked, refuse, result, text_result
-from harness.recording import MODERN_REVISION
+from harness.support.files import Json
 
 
 @contextlib.contextmanager

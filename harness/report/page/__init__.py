@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from harness.errors import ConformError
-from harness.progress import Progress
-from harness.recording import Recording
+from harness.model.recording import Recording
+from harness.model.results import Cell, Run, exit_status
 from harness.report import screen, summary
 from harness.report.markdown import bug_report
 from harness.report.page.evidence import exhibit
 from harness.report.page.outline import Outline, Release, Replay
-from harness.report.page.packing import Shelf
+from harness.report.page.packing import ViewStore
 from harness.report.page.parity import conventions_of, operations_of
 from harness.report.quoting import command_line
 from harness.report.replay import disclosure, frames_of, rewrites_of
@@ -26,8 +25,9 @@ from harness.report.scene import Scene
 from harness.report.source import from_recording
 from harness.report.summary import Fault
 from harness.report.svg import FONT
-from harness.results import Cell, Run, exit_status
-from harness.text import count, fold, printable
+from harness.support.errors import ConformError
+from harness.support.progress import Progress
+from harness.support.text import count, fold, printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -47,7 +47,7 @@ def page(run: Run, folder: Path, progress: Progress) -> str:
         operations=operations_of(outline.releases),
         conventions=conventions_of(outline.releases),
     )
-    shelf = Shelf(len(main.encode()))
+    shelf = ViewStore(len(main.encode()))
     for name, render in views.most_needed_first():
         shelf.add(name, render)
     shelf.close()

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from harness.recording import Recording
+from harness.model.recording import Recording
+from harness.model.results import Evidence
+from harness.model.wire import dig, objects, parse
 from harness.report.quoting import one_line
 from harness.report.replay import touched
 from harness.report.scene import Scene, scene_of
-from harness.results import Evidence
-from harness.text import brief, count, fold
-from harness.wire import dig, objects, parse
+from harness.support.text import brief, count, fold
 
 _MOST_LINES = 44
 _LONGEST_LINE = 400

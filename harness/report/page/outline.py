@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from harness.files import Json
+from harness.model.results import EXAMINED, WORST_FIRST, Cell, Outcome, Result, Run, Subject
 from harness.report.summary import (
     BROKEN,
     Fault,
@@ -16,8 +16,8 @@ from harness.report.summary import (
     release_of,
     standing_of,
 )
-from harness.results import EXAMINED, WORST_FIRST, Cell, Outcome, Result, Run, Subject
-from harness.text import brief
+from harness.support.files import Json
+from harness.support.text import brief
 
 _SOUND: frozenset[Outcome] = frozenset({"pass", "unsupported"})
 

@@ -21,7 +21,7 @@ class Pack:
     data: str  # gzip, in base64, of a JSON object: HTML by the view's id
 
 
-class Shelf:
+class ViewStore:
     """Views are plain HTML while there is room, then packed for page.js to open, then left out."""
 
     def __init__(self, used: int) -> None:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from harness.catalog.contracts import operations
-from harness.files import Json
+from harness.contract.operations import operations
+from harness.model.wire import dig, objects
 from harness.report.page.outline import Release, pairs_of
-from harness.wire import dig, objects
+from harness.support.files import Json
 
 # The conventions that bear on each operation.
 _CONVENTIONS = {

@@ -1,0 +1,112 @@
+"""What the replies to one operation say, in the operation's own words."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from harness.adapters.selectors import Undecodable, find, pick, split
+from harness.model.wire import Exchange, dig, parse, text_of
+from harness.support.files import Json
+
+_JSON_START = re.compile(r'(\[\s*)?\{\s*"')
+
+
+class Unread(NamedTuple):
+    """A mapped field that a reply does not give."""
+
+    name: str
+    selector: str
+    found: list[Any]  # what stands there instead; empty if nothing does
+
+
+@dataclass
+class Answer:
+    status: Literal["success", "refusal", "silence", "cancelled"]
+    fields: Json = field(default_factory=dict)
+    rows: list[Json] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+    next_page: Any = None
+    error_text: str = ""
+    error_code: Any = None
+
+
+def payload_of(result: Any, kind: str = "structured") -> Any:
+    """The value that selectors start from."""
+    if kind == "text":
+        return text_of(result)
+    if kind == "lines":
+        return text_of(result).split("\n")
+    if kind == "embedded":
+        return _embedded(text_of(result))
+    if kind == "structured" and isinstance(result, dict) and "structuredContent" in result:
+        return result["structuredContent"]
+    # Revisions before 2025-06-18 have no structured content, only its mirror in text.
+    return parse(text_of(result)).value
+
+
+def _embedded(text: str) -> list[Any]:
+    """The JSON objects, and arrays of objects, that stand in a text, up to the first broken one."""
+    values, end = [], 0
+    while start := _JSON_START.search(text, end):
+        try:
+            end = json.JSONDecoder().raw_decode(text, start.start())[1]
+        except (ValueError, RecursionError):
+            break
+        values.append(parse(text[start.start() : end]).value)
+    return values
+
+
+def read_answer(
+    surface: Json, operation: str, exchanges: list[Exchange], values: Mapping[str, Any]
+) -> Answer:
+    """`exchanges` are the operation's mapped calls, in order, every page included."""
+    mapping = surface["operations"][operation]
+    answer = Answer("success" if exchanges else "silence")
+    for exchange in exchanges:
+        answered_first = (exchange.answered_at or 1 << 62) < (exchange.cancelled_at or 0)
+        if exchange.cancelled_at is not None and not answered_first:
+            return Answer("cancelled")
+        if exchange.response is None:
+            return Answer("silence")
+        if exchange.refused:
+            return _refusal(surface, exchange)
+        call = mapping["calls"][exchange.line.get("part", 0)]
+        _read_call(answer, call, exchange.result, values, mapping.get("tables", {}))
+    return answer
+
+
+def _refusal(surface: Json, exchange: Exchange) -> Answer:
+    text = text_of(exchange.result) or str(dig(exchange.response, "error", "message") or "")
+    codes = []
+    if selector := surface["errors"].get("code"):
+        codes = find(selector, payload_of(exchange.result), {})
+    return Answer("refusal", error_text=text, error_code=codes[0] if codes else None)
+
+
+def _read_call(
+    answer: Answer, call: Json, result: Any, values: Mapping[str, Any], tables: Json
+) -> None:
+    payload = payload_of(result, call.get("payload", "structured"))
+
+    def read(root: Any) -> Json:
+        fields = {}
+        for name, selector in call.get("result", {}).items():
+            try:
+                value = pick(selector, root, values, tables)
+            except Undecodable:
+                answer.unread.append(Unread(name, selector, find(split(selector)[0], root, values)))
+                continue
+            if value is None:
+                answer.unread.append(Unread(name, selector, []))
+            else:
+                fields[name] = value
+        return fields
+
+    if "rows" in call:
+        answer.rows += map(read, find(call["rows"], payload, values))
+    else:
+        answer.fields |= read(next(iter(find(call.get("within", "$"), payload, values)), None))
+    if "next_page" in call:
+        answer.next_page = next(iter(find(call["next_page"], payload, values)), None)

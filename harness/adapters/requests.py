@@ -1,0 +1,81 @@
+"""Fill an adapter's request templates: "{name}", or "{name|encoder}"."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from harness.contract.operations import ENTITIES, Operation
+from harness.model.wire import strings_in
+from harness.support.errors import did_you_mean
+from harness.support.files import Json
+
+PLACEHOLDER = re.compile(r"(?<!#)\{([a-z_]+(?:\.[a-z_]+)?)(?:\|(\w+))?\}")
+ENCODERS: dict[str, Callable[[Any], Any]] = {
+    "milliseconds": lambda seconds: round(seconds * 1000),
+    "whole": math.ceil,
+    "newline": lambda text: f"{text}\n",
+    "regex": lambda text: re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", text),
+    "text": str,
+}
+ENTITY_PLACEHOLDERS = {f"{entity}.{part}" for entity in ENTITIES for part in ("id", "handle")} | {
+    "session.name"
+}
+_ABSENT = object()
+
+
+class NotInTable(Exception):
+    """The port has no word for this value."""
+
+
+def placeholders_in(template: Any) -> set[str]:
+    return {name for text in strings_in(template) for name, _ in PLACEHOLDER.findall(text)}
+
+
+def fill(template: Any, values: Mapping[str, Any], tables: Json | None = None) -> Any:
+    """The template with values in place. A key or item whose value was not given is left out."""
+    if isinstance(template, dict):
+        members = {key: fill(each, values, tables) for key, each in template.items()}
+        return {key: each for key, each in members.items() if each is not _ABSENT}
+    if isinstance(template, list):
+        items = [fill(each, values, tables) for each in template]
+        return _ABSENT if any(item is _ABSENT for item in items) else items
+    if not isinstance(template, str):
+        return template
+    if not placeholders_in(template) <= values.keys():
+        return _ABSENT
+
+    def encoded(found: re.Match[str]) -> Any:
+        value, encoder = values[found[1]], found[2]
+        if encoder in (tables or {}):
+            table = (tables or {})[encoder]
+            if value not in table:
+                raise NotInTable(f"it has no {found[1]} {value!r}")
+            return table[value]
+        return ENCODERS[encoder](value) if encoder else value
+
+    if whole := PLACEHOLDER.fullmatch(template):
+        return encoded(whole)
+    return PLACEHOLDER.sub(lambda found: str(encoded(found)), template)
+
+
+def problem_with(template: Any, operation: Operation, tables: Json) -> tuple[str, str] | None:
+    """The cause and the next step, if the template names what the operation does not have."""
+    arguments = operation.arguments["properties"]
+    allowed = set(arguments) - set(ENTITIES)
+    if arguments.keys() & set(ENTITIES):
+        allowed |= ENTITY_PLACEHOLDERS
+    if operation.is_listing:
+        allowed.add("page")
+    for text in strings_in(template):
+        for name, encoder in PLACEHOLDER.findall(text):
+            if name not in allowed:
+                return f"{operation.name} has no placeholder {{{name}}}", did_you_mean(
+                    name, allowed
+                )
+            if encoder and encoder not in ENCODERS and encoder not in tables:
+                return f"unknown encoder {encoder!r}", did_you_mean(encoder, [*ENCODERS, *tables])
+            is_number = arguments.get(name, {}).get("type") in ("number", "integer")
+            if encoder in ("milliseconds", "whole", "regex") and is_number == (encoder == "regex"):
+                return f"{encoder!r} does not suit {{{name}}}", "Remove the encoder."
+    return None

@@ -1,0 +1,130 @@
+"""Pick values out of a reply: an RFC 9535 JSONPath, then perhaps " | decoder"."""
+
+import functools
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from harness.adapters.requests import PLACEHOLDER
+from harness.support.errors import did_you_mean
+from harness.support.files import Json
+
+if TYPE_CHECKING:
+    from jsonpath import CompoundJSONPath, JSONPath
+
+_DECODED = re.compile(r"(.*?)\s+\|\s+(\w+)", re.S)
+_NAMES_ONLY = re.compile(r"\$(\.[A-Za-z_][A-Za-z0-9_]*)*")
+
+
+class Undecodable(Exception):
+    """The value is not of the form that the adapter says it is."""
+
+
+def _matched(pattern: str, value: Any) -> str:
+    if not isinstance(value, str) or not (found := re.fullmatch(pattern, value, re.ASCII)):
+        raise Undecodable
+    return found[1]
+
+
+def _joined(separator: str, value: Any) -> str:
+    if not isinstance(value, list) or not all(isinstance(line, str) for line in value):
+        raise Undecodable
+    return separator.join(value)
+
+
+def _positive(value: Any) -> bool:
+    if type(value) is not int:
+        raise Undecodable
+    return value > 0
+
+
+def _negated(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise Undecodable
+    return not value
+
+
+DECODERS: dict[str, Callable[[Any], Any]] = {
+    "integer": lambda value: int(_matched(r"(-?\d{1,18})", value)),
+    "flag": lambda value: _matched("([01])", value) == "1",
+    "not": _negated,
+    "positive": _positive,
+    "lines": lambda value: _joined("\n", [*value, ""] if isinstance(value, list) else value),
+    "concat": lambda value: _joined("", value),
+    "width": lambda value: int(_matched(r"(\d{1,9})x\d+", value)),
+    "height": lambda value: int(_matched(r"\d+x(\d{1,9})", value)),
+    # For servers that answer in prose: the one id of that kind in the sentence.
+    "pane_id": lambda value: _matched(r"[^%]*(%\d+)[^%]*", value),
+    "window_id": lambda value: _matched(r"[^@]*(@\d+)[^@]*", value),
+    "session_id": lambda value: _matched(r"[^$]*(\$\d+)[^$]*", value),
+}
+
+
+def split(selector: str) -> tuple[str, str]:
+    found = _DECODED.fullmatch(selector)
+    return (found[1], found[2]) if found else (selector, "")
+
+
+def parameters_in(selector: str) -> list[str]:
+    return [found[0] for found in PLACEHOLDER.finditer(selector)]
+
+
+@functools.lru_cache(maxsize=512)
+def _compiled(path: str) -> "JSONPath | CompoundJSONPath":
+    import jsonpath
+
+    return jsonpath.compile(path, strict=True)
+
+
+def find(path: str, root: Any, values: Mapping[str, Any]) -> list[Any]:
+    """Every match. A {parameter} is bound as a JSON literal, so it can never be read as syntax."""
+    if _NAMES_ONLY.fullmatch(path):  # most paths; and the library would parse a string root as JSON
+        for name in path.split(".")[1:]:
+            if not isinstance(root, dict) or name not in root:
+                return []
+            root = root[name]
+        return [root]
+    if not isinstance(root, dict | list):
+        return []
+    from jsonpath import JSONPathError
+
+    bound = PLACEHOLDER.sub(lambda found: json.dumps(values.get(found[1])), path)
+    try:
+        return list(_compiled(bound).findall(root))
+    except JSONPathError:  # a reply too deep for `..`
+        return []
+
+
+def pick(selector: str, root: Any, values: Mapping[str, Any], tables: Json) -> Any:
+    """The one value selected, or None if it is missing or null. Raises Undecodable."""
+    path, decoder = split(selector)
+    found = find(path, root, values)
+    if len(found) > 1:
+        raise Undecodable
+    if not found or found[0] is None:
+        return None
+    if decoder in tables:
+        if not isinstance(found[0], str) or found[0] not in tables[decoder]:
+            raise Undecodable
+        return tables[decoder][found[0]]
+    return DECODERS[decoder](found[0]) if decoder else found[0]
+
+
+def problem_with(selector: str, tables: Json) -> tuple[str, str] | None:
+    """The cause and the next step, if the selector cannot be used."""
+    path, decoder = split(selector)
+    if decoder and decoder not in DECODERS and decoder not in tables:
+        return f"unknown decoder {decoder!r}", did_you_mean(decoder, [*DECODERS, *tables])
+    if _NAMES_ONLY.fullmatch(path):
+        return None
+    if not path.startswith("$"):
+        return f"{path!r} is not a JSONPath", "Start it with $, as in $.panes[*].id."
+    from jsonpath import JSONPathError
+
+    try:
+        _compiled(PLACEHOLDER.sub('""', path))
+    except (JSONPathError, RecursionError, ValueError) as error:
+        cause = str(error).splitlines()[0]
+        return f"{path!r} is not a JSONPath: {cause}", "Write a path such as $.panes[*].id."
+    return None

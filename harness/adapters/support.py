@@ -1,0 +1,92 @@
+"""What a surface can do, and whether it still describes the server in front of it."""
+
+from harness.adapters import requests
+from harness.contract.operations import ENTITIES, operations
+from harness.model.wire import dig
+from harness.support.errors import did_you_mean
+from harness.support.files import Json
+from harness.support.versions import tmux_order
+
+
+def placeholders_of(mapping: Json) -> set[str]:
+    return requests.placeholders_in(mapping["calls"])
+
+
+def fields_of(mapping: Json) -> set[str]:
+    return {name for call in mapping["calls"] for name in call.get("result", {})}
+
+
+def too_old(needs: Json, tmux: str) -> str:
+    """Why `tmux` is too old for a surface or an operation; empty if it is not."""
+    minimum = needs.get("minimum_tmux", "0.0")
+    return f"it needs tmux {minimum} or newer" if tmux_order(tmux) < tmux_order(minimum) else ""
+
+
+def why_unsupported(surface: Json, name: str, args: Json, tmux: str) -> str:
+    """Why the surface cannot do this operation with these arguments; empty if it can."""
+    if name not in surface["operations"]:
+        return f"{name}: {surface['gaps'].get(name, 'the adapter does not map it')}"
+    mapping = surface["operations"][name]
+    used = placeholders_of(mapping)
+    plain = {key: value for key, value in args.items() if key not in ENTITIES}
+    reasons = [too_old(mapping, tmux)]
+    reasons += [
+        f"it takes no {key}" for key in plain if key not in {*used, *operations()[name].hints}
+    ]
+    reasons += [f"it needs `{key}`" for key in mapping.get("needs", []) if key not in args]
+    for entity in ENTITIES:
+        if dig(args, entity, "handle") and f"{entity}.handle" not in used:
+            reasons.append("its targets carry no generation")
+    try:
+        requests.fill(
+            [call.get("arguments", {}) for call in mapping["calls"]], plain, mapping.get("tables")
+        )
+    except requests.NotInTable as lacking:
+        reasons.append(str(lacking))
+    return next((f"{name}: {reason}" for reason in reasons if reason), "")
+
+
+def drift(mapping: Json, tools: dict[str, Json]) -> list[str]:
+    """Where one operation's mapping names a tool or an argument that tools/list does not."""
+    problems = []
+    for call in mapping["calls"]:
+        name, sent = call["tool"], call.get("arguments", {})
+        if name not in tools:
+            problems.append(f"the server has no tool {name!r}. {did_you_mean(name, tools)}")
+            continue
+        accepted = dig(tools[name], "inputSchema", "properties")
+        if isinstance(accepted, dict) and not _has_alternatives(tools[name]["inputSchema"]):
+            problems += [
+                f"{name} has no argument {key!r}. {did_you_mean(key, accepted)}"
+                for key in sent
+                if key not in accepted
+            ]
+        required = dig(tools[name], "inputSchema", "required")
+        if isinstance(required, list):
+            problems += [
+                f"{name} requires {key!r}, which the adapter does not send."
+                for key in required
+                if isinstance(key, str) and key not in sent
+            ]
+    return problems
+
+
+def _has_alternatives(schema: Json) -> bool:
+    """Whether arguments may be declared elsewhere than in the top-level `properties`."""
+    branches = [schema.get(keyword) for keyword in ("oneOf", "anyOf", "allOf")]
+    return "$ref" in schema or any(
+        dig(branch, "properties") or dig(branch, "$ref")
+        for each in branches
+        if isinstance(each, list)
+        for branch in each
+    )
+
+
+def tools_behind_gap(surface: Json, name: str, tools: dict[str, Json]) -> list[str]:
+    """Listed tools that look like the operation, and that nothing in the adapter accounts for."""
+    mapped = {call["tool"] for each in surface["operations"].values() for call in each["calls"]}
+    return [
+        tool
+        for tool in operations()[name].known_as
+        if tool in tools and tool not in mapped and tool not in surface["gaps"][name]
+    ]

@@ -1,0 +1,153 @@
+"""Surfaces: the launch settings and tool vocabulary of a range of releases."""
+
+import copy
+import functools
+import re
+from pathlib import Path
+
+from harness.adapters import requests, selectors
+from harness.contract.operations import operations
+from harness.support.errors import did_you_mean
+from harness.support.files import Json, read_text, read_toml
+from harness.support.paths import PORTS
+from harness.support.schemas import invalid_key, own_schema, validate_file, validate_part
+from harness.support.versions import release_order
+
+_CALL_KEYS = ("tool", "arguments", "payload", "rows", "within", "next_page", "record", "result")
+_TABLES = ("launch", "errors", "conventions", "records", "gaps")
+_LAUNCH_PLACEHOLDERS = {"socket", "socket_name", "tmux", "home", "tmp", "project"}
+
+
+def load_surface(path: Path, inline: Json | None = None) -> Json:
+    """A surface file, or the [surface] table of the port.toml at `path`, ready for use."""
+    merged = _with_bases(path, inline, ())
+    place = ["surface"] if inline is not None else []
+    merged["name"] = path.stem if inline is None else "inline"
+    records = merged.pop("records")
+    merged["operations"] = {
+        name: _finish_operation(name, entry, records, path, [*place, "operations", name])
+        for name, entry in merged["operations"].items()
+    }
+    for name in sorted(requests.placeholders_in(merged["launch"]) - _LAUNCH_PLACEHOLDERS):
+        cause = f"unknown placeholder {{{name}}}"
+        raise invalid_key(path, [*place, "launch"], cause, did_you_mean(name, _LAUNCH_PLACEHOLDERS))
+    if problem := "code" in merged["errors"] and selectors.problem_with(
+        merged["errors"]["code"], {}
+    ):
+        raise invalid_key(path, [*place, "errors", "code"], *problem)
+    if release_order(merged.setdefault("since", "0.0")) is None:
+        raise invalid_key(path, [*place, "since"], "not a version", "Write one such as 0.1.0.")
+    return merged
+
+
+@functools.lru_cache(maxsize=32)
+def _checked(path: Path, text: str) -> Json:
+    """Several surfaces extend one base. `text` keeps an edited file from counting as checked."""
+    own = read_toml(path)
+    validate_file(own, "surface", path)
+    return own
+
+
+def _with_bases(path: Path, inline: Json | None, below: tuple[Path, ...]) -> Json:
+    place = ["surface"] if inline is not None else []
+    if inline is None:
+        own = copy.deepcopy(_checked(path, read_text(path)))
+    else:
+        own = inline
+        validate_part(own, own_schema("surface"), path, place)
+    for table in ("operations", "gaps"):
+        for name in own.get(table, {}):
+            if name not in operations():
+                cause = f"unknown operation {name!r}"
+                raise invalid_key(path, [*place, table], cause, did_you_mean(name, operations()))
+    for name in own.get("gaps", {}).keys() & own.get("operations", {}).keys():
+        raise invalid_key(path, [*place, "gaps", name], "it is also mapped", "Keep one of the two.")
+    base: Json = {table: {} for table in (*_TABLES, "operations")}
+    if "extends" in own:
+        base = _with_bases(_base_path(path, own["extends"], below), None, (*below, path))
+    return _merge(base, own)
+
+
+def _base_path(path: Path, name: str, below: tuple[Path, ...]) -> Path:
+    """`name` is a file beside this one, one at the top of ports/, or <port>/<surface>."""
+    port, _, surface = name.rpartition("/")
+    candidates = [path.parent / f"{name}.toml", PORTS / f"{name}.toml"]
+    candidates.append(PORTS / port / "surfaces" / f"{surface}.toml")
+    found = next((each for each in candidates if each.is_file() and each != path), None)
+    if found is None or found in below:
+        siblings = [each.stem for folder in (path.parent, PORTS) for each in folder.glob("*.toml")]
+        cause = f"{name!r} " + ("extends this file in turn" if found else "names no surface")
+        raise invalid_key(path, ["extends"], cause, did_you_mean(name, siblings))
+    return found
+
+
+def _merge(base: Json, own: Json) -> Json:
+    merged = {**base, **own}
+    merged.pop("extends", None)
+    for table in _TABLES:
+        merged[table] = {**base[table], **own.get(table, {})}
+    mapped = {name: each for name, each in base["operations"].items() if name not in merged["gaps"]}
+    for name, entry in own.get("operations", {}).items():
+        inherited = mapped.get(name, {})
+        # Naming the tool, or the calls, starts afresh: what was said of another tool is void.
+        replaced = (*_CALL_KEYS, "calls") if entry.keys() & {"tool", "calls"} else ()
+        mapped[name] = {**{k: v for k, v in inherited.items() if k not in replaced}, **entry}
+        merged["gaps"].pop(name, None)
+    return {**merged, "operations": mapped}
+
+
+def _finish_operation(
+    name: str, entry: Json, records: Json, path: Path, place: list[str | int]
+) -> Json:
+    """Spell every operation as a list of calls, and check what a schema cannot."""
+    finished = {key: value for key, value in entry.items() if key not in _CALL_KEYS}
+    if "calls" in entry and any(key in entry for key in _CALL_KEYS):
+        raise invalid_key(path, place, "it has `calls` and a call of its own", "Keep one of them.")
+    for argument, limit in finished.get("limits", {}).items():
+        _check_limit(name, argument, limit, path, [*place, "limits", argument])
+    finished.setdefault("calls", [{key: entry[key] for key in _CALL_KEYS if key in entry}])
+    for index, call in enumerate(finished["calls"]):
+        where = [*place, "calls", index] if "calls" in entry else place
+        if (record := call.pop("record", None)) is not None:
+            if record not in records:
+                cause = f"there is no [records.{record}]"
+                raise invalid_key(path, [*where, "record"], cause, did_you_mean(record, records))
+            call["result"] = {**records[record], **call.get("result", {})}
+        _check_call(name, call, finished.get("tables", {}), path, where)
+    return finished
+
+
+def _check_limit(name: str, argument: str, limit: Json, path: Path, place: list[str | int]) -> None:
+    arguments = operations()[name].arguments["properties"]
+    if argument not in arguments:
+        cause = f"{name} has no argument {argument!r}"
+        raise invalid_key(path, place, cause, did_you_mean(argument, arguments))
+    try:
+        re.compile(limit.get("pattern", ""))
+    except re.error as error:
+        cause = f"not a regular expression: {error}"
+        raise invalid_key(path, [*place, "pattern"], cause, "Mend it.") from None
+
+
+def _check_call(name: str, call: Json, tables: Json, path: Path, place: list[str | int]) -> None:
+    operation = operations()[name]
+    if "tool" not in call:
+        raise invalid_key(path, place, "no tool is named", "Add `tool`, or declare it in [gaps].")
+    if problem := requests.problem_with(call.get("arguments", {}), operation, tables):
+        raise invalid_key(path, [*place, "arguments"], *problem)
+    if operation.is_listing and operation.about not in call.get("result", {}):
+        cause = f"a listing's result must map `{operation.about}`"
+        raise invalid_key(path, [*place, "result"], cause, "Add it, with `rows` to find the rows.")
+    fields = operation.result["properties"]
+    chosen: Json = {key: call[key] for key in ("rows", "within", "next_page") if key in call}
+    for field, selector in call.get("result", {}).items():
+        if field not in fields:
+            cause = f"{name} has no result field {field!r}"
+            raise invalid_key(path, [*place, "result"], cause, did_you_mean(field, fields))
+        chosen[f"result.{field}"] = selector
+    for key, selector in chosen.items():
+        problem = selectors.problem_with(selector, tables) or requests.problem_with(
+            selectors.parameters_in(selector), operation, {}
+        )
+        if problem:
+            raise invalid_key(path, [*place, key], *problem)

@@ -1,0 +1,182 @@
+"""Bring a known.toml in line with a run, touching only the entries that have to change."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import tomlkit
+
+from harness.baseline import matching as baseline
+from harness.contract.clauses import clauses
+from harness.model.ports import DEFAULT_TMUX, Port
+from harness.model.recording import REVISIONS
+from harness.model.results import EXAMINED, Result, cell_id
+from harness.support.errors import InvalidFile
+from harness.support.files import Json, read_text
+from harness.support.versions import release_order, tmux_order
+
+DRAFT_REASON = "Not yet explained"
+_HEADER = re.compile(r"^(?=[ \t]*\[\[\s*known\s*\]\])", re.M)
+_TRAILING_COMMENTS = re.compile(r"(?:^[ \t]*(?:#.*)?\n)*\Z", re.M)
+_MOST_SCENARIOS_NAMED = 10
+
+
+@dataclass
+class Edit:
+    text: str = ""
+    added: list[Json] = field(default_factory=list)
+    narrowed: list[Json] = field(default_factory=list)
+    removed: list[Json] = field(default_factory=list)
+
+
+def revise(port: Port, results: list[Result], reason: str = "", pin: bool = False) -> Edit:
+    """`results` are the port's own, from a run with or without its baseline."""
+    path, entries = baseline.baseline_path(port), baseline.load_baseline(port)
+    text = read_text(path) if path.exists() else "format = 1\n"
+    head, *blocks = _HEADER.split(text if text.endswith("\n") else text + "\n")
+    if len(blocks) != len(entries):
+        raise InvalidFile(
+            f"{path}: its entries cannot be told apart.", "Start each with [[known]]."
+        )
+    edit, kept = Edit(head), []
+    for entry, block in zip(entries, blocks, strict=True):
+        limits = _limits_that_hold(port, entry, results)
+        if limits is None:
+            edit.removed.append(entry)
+            # These comments stand above the next entry, or end the file.
+            trailing = _TRAILING_COMMENTS.search(block)
+            edit.text += trailing[0].lstrip("\n") if trailing else ""
+            continue
+        if pin:
+            limits |= _pins(entry, results)
+        kept.append({**entry, **limits})
+        if limits:
+            edit.narrowed.append(kept[-1])
+        edit.text += _with_keys(block, limits) if limits else block
+    for version in dict.fromkeys(result["version"] for result in results):
+        of_release = [result for result in results if result["version"] == version]
+        edit.added += _drafts(port, of_release, baseline.for_release(kept, port, version), reason)
+    for entry in edit.added:
+        edit.text = edit.text.rstrip("\n") + "\n\n" + tomlkit.dumps({"known": [_styled(entry)]})
+    return edit
+
+
+def _limits_that_hold(port: Port, entry: Json, results: list[Result]) -> Json | None:
+    """The keys to set so that the entry is not stale; None if nothing is left of it."""
+    if baseline.unknown_reference(entry, (result["scenario"] for result in results)):
+        return None
+    versions = dict.fromkeys(result["version"] for result in results)
+    limits: Json = {}
+    for version in versions:
+        if not baseline.for_release([entry], port, version):
+            continue
+        mine = [r for r in results if r["version"] == version and baseline.covers(entry, r)]
+        # A cell that now fails in another way counts too, since that gets a draft of its own.
+        if not (clear := baseline.cleared_cells(entry, mine, EXAMINED)):
+            continue
+        showing = [result for result in mine if baseline.shows(entry, result)]
+        tmuxes = set(entry.get("tmux", [DEFAULT_TMUX])) | {result["tmux"] for result in showing}
+        tmuxes -= {cell["tmux"] for cell in clear}
+        revisions = {result["protocol"] for result in showing} - {
+            cell["protocol"] for cell in clear
+        }
+        only_this = entry.get("versions") == f"=={version}" or not release_order(version)
+        if revisions:
+            limits["revisions"] = sorted(revisions)
+        elif tmuxes:
+            limits["tmux"] = sorted(tmuxes, key=tmux_order)
+        elif only_this or release_order(version) == release_order(port.version):
+            return None
+        else:
+            earlier = limits.get("versions", entry.get("versions"))
+            limits["versions"] = ",".join(filter(None, [earlier, f"!={release_order(version)}"]))
+    return limits
+
+
+def _with_keys(block: str, keys: Json) -> str:
+    trailing = _TRAILING_COMMENTS.search(block)
+    end = trailing.start() if trailing else len(block)
+    document = tomlkit.parse(block[:end])
+    document["known"][0].update(keys)
+    return tomlkit.dumps(document) + block[end:]
+
+
+def _drafts(port: Port, results: list[Result], entries: list[Json], reason: str) -> list[Json]:
+    """Entries for one release's failures that `entries` do not excuse."""
+    unexcused: dict[tuple[str, tuple[tuple[str, str], ...]], list[Result]] = defaultdict(list)
+    for result in results:
+        if result["outcome"] in ("fail", "warn", "known"):
+            covering = [entry for entry in entries if baseline.covers(entry, result)]
+            if new := baseline.unlisted_findings(result, covering):
+                faults = tuple((each["summary"], each.get("fingerprint", "")) for each in new)
+                unexcused[result["clause"], faults].append(result)
+    drafts = []
+    for (clause, faults), failing in unexcused.items():
+        failures = list(dict.fromkeys(summary for summary, _ in faults))
+        # A run of an older release has no fingerprints.
+        fingerprints = [fingerprint for _, fingerprint in faults if fingerprint]
+        scenarios = list(dict.fromkeys(result["scenario"] for result in failing))
+        if len(scenarios) > _MOST_SCENARIOS_NAMED and clauses()[clause].passive:
+            scenarios = ["*"]
+        for scenario in scenarios:
+            entry: Json = {"scenario": scenario, "clause": clause}
+            entry["failure"] = _bare_if_one(failures)
+            if fingerprints:
+                entry["fingerprint"] = _bare_if_one(fingerprints)
+            entry["reason"] = reason or f"{DRAFT_REASON}. {clauses()[clause].text}"
+            drafts.append(entry | _scope(port, entry, results))
+    return drafts
+
+
+def _bare_if_one(values: list[str]) -> str | list[str]:
+    return values[0] if len(values) == 1 else values
+
+
+def _pins(entry: Json, results: list[Result]) -> Json:
+    """The fingerprints of what an entry with none excuses in this run."""
+    if "fingerprint" in entry:
+        return {}
+    seen: dict[str, str] = {}
+    for result in results:
+        for finding in result.get("findings", []) if baseline.covers(entry, result) else []:
+            if "fingerprint" in finding and baseline.matches(entry, result, finding):
+                seen[finding["fingerprint"]] = finding["summary"]
+    # Pinning only some of its failures would drop the rest.
+    if len(set(seen.values())) < len(baseline.failures_of(entry)):
+        return {}
+    return {"fingerprint": _bare_if_one(list(seen))}
+
+
+def _scope(port: Port, entry: Json, results: list[Result]) -> Json:
+    """Limit a new entry to where it showed, as far as the run can tell."""
+    played = [result for result in results if result["outcome"] != "unsupported"]
+    covered = [result for result in played if baseline.covers(entry, result)]
+    showing = [result for result in covered if baseline.shows(entry, result)]
+    scope: Json = {}
+    if order := release_order(covered[0]["version"]):
+        # A fault of the current release is expected of later ones, until a run shows it gone.
+        scope["versions"] = f"{'>=' if order == release_order(port.version) else '=='}{order}"
+    tmuxes = {result["tmux"] for result in showing}
+    revisions = {result["protocol"] for result in showing}
+    if tmuxes != {result["tmux"] for result in covered} or DEFAULT_TMUX not in tmuxes:
+        scope["tmux"] = sorted(tmuxes, key=tmux_order)
+    if revisions != {result["protocol"] for result in covered}:
+        scope["revisions"] = [revision for revision in REVISIONS if revision in revisions]
+    failed_in = {result["cell"] for result in showing}
+    failed_once = {cell_id(result) for result in showing}  # whichever repeat it was
+    for result in covered:
+        if cell_id(result) in failed_once and result["cell"] not in failed_in:
+            scope["intermittent"] = True
+    return scope
+
+
+def _styled(entry: Json) -> Json:
+    """Summaries are full of quotes, which a literal string shows without backslashes."""
+
+    def spelt(text: str) -> object:
+        return tomlkit.string(text, literal='"' in text and "'" not in text)
+
+    failures = [spelt(failure) for failure in baseline.failures_of(entry)]
+    several = tomlkit.array()
+    several.extend(failures)
+    return {**entry, "failure": failures[0] if len(failures) == 1 else several.multiline(True)}

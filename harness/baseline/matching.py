@@ -1,0 +1,167 @@
+"""Known failures, from a port's known.toml: which results they excuse, and which are stale."""
+
+import fnmatch
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from harness.contract.clauses import applies, clauses
+from harness.contract.scenarios import all_scenarios
+from harness.model.ports import Port
+from harness.model.recording import CellKey
+from harness.model.results import Evidence, Outcome, Result, Stale, cell_id
+from harness.support.errors import did_you_mean
+from harness.support.files import Json, read_toml
+from harness.support.schemas import invalid_key, validate_file
+from harness.support.versions import release_matches, release_order
+
+
+def baseline_path(port: Port) -> Path:
+    return port.folder / "known.toml"
+
+
+def load_baseline(port: Port) -> list[Json]:
+    path = baseline_path(port)
+    if not path.exists():
+        return []
+    data = read_toml(path)
+    validate_file(data, "known", path)
+    entries: list[Json] = data.get("known", [])
+    for index, entry in enumerate(entries):
+        try:
+            SpecifierSet(entry.get("versions", ""))
+        except InvalidSpecifier:
+            raise invalid_key(
+                path,
+                ["known", index, "versions"],
+                f"{entry['versions']!r} is not a range of versions",
+                'Write one such as "==0.1.2" or ">=0.1.0a19,<0.2".',
+            ) from None
+    return entries
+
+
+def for_release(entries: list[Json], port: Port, version: str) -> list[Json]:
+    """A server whose version is unknown is taken for the current release, as its surface is."""
+    release = version if release_order(version) else port.version
+    return [e for e in entries if "versions" not in e or release_matches(release, e["versions"])]
+
+
+def failures_of(entry: Json) -> list[str]:
+    return _one_or_more(entry["failure"])
+
+
+def _one_or_more(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
+def matches(entry: Json, result: Result, finding: Evidence) -> bool:
+    """Whether the entry lists this fault. With no fingerprint it can go only by the summary."""
+    former = finding.get("former", {})
+    if "fingerprint" in entry:
+        is_pinned = finding.get("fingerprint") in _one_or_more(entry["fingerprint"])
+        return is_pinned and entry["clause"] in (result["clause"], former.get("clause"))
+    names = [(result["clause"], finding["summary"]), (former.get("clause"), former.get("summary"))]
+    return any((entry["clause"], failure) in names for failure in failures_of(entry))
+
+
+def covers(entry: Json, cell: CellKey) -> bool:
+    return (
+        fnmatch.fnmatchcase(cell["scenario"], entry["scenario"])
+        and cell["tmux"] in entry.get("tmux", [cell["tmux"]])
+        and cell["protocol"] in entry.get("revisions", [cell["protocol"]])
+    )
+
+
+def excuse(results: list[Result], entries: list[Json]) -> None:
+    """Mark as known each fail or warn whose every finding is listed. An error is never excused."""
+    for result in results:
+        if result["outcome"] not in ("fail", "warn"):
+            continue
+        matching = [entry for entry in entries if covers(entry, result) and shows(entry, result)]
+        if not unlisted_findings(result, matching):
+            result["outcome"] = "known"
+            result["reason"] = " ".join(dict.fromkeys(entry["reason"] for entry in matching))
+            if link := next((entry["link"] for entry in matching if "link" in entry), None):
+                result["link"] = link
+
+
+def stale_entries(
+    port: Port, everything: list[Json], applying: list[Json], results: Iterable[Result]
+) -> Iterator[Stale]:
+    """`results` are one subject's; `applying` are the entries for its release."""
+    by_scenario: dict[str, list[Result]] = defaultdict(list)
+    for result in results:
+        by_scenario[result["scenario"]].append(result)
+    for entry in everything:
+        why = unknown_reference(entry, by_scenario)
+        named = fnmatch.filter(by_scenario, entry["scenario"]) if entry in applying else []
+        covered = [each for name in named for each in by_scenario[name] if covers(entry, each)]
+        if not why and (clear := cleared_cells(entry, covered)):
+            why = f"it no longer fails this way on tmux {clear[0]['tmux']}, {clear[0]['protocol']}"
+        if why:
+            yield Stale(
+                port=port.name,
+                file=str(baseline_path(port)),
+                scenario=entry["scenario"],
+                clause=entry["clause"],
+                failure=failures_of(entry)[0],
+                why=why,
+            )
+
+
+def unknown_reference(entry: Json, other_scenarios: Iterable[str] = ()) -> str | None:
+    """What the entry names that does not exist, in words."""
+    if entry["clause"] not in clauses():
+        return f"there is no such clause. {did_you_mean(entry['clause'], clauses())}"
+    if not fnmatch.filter([*all_scenarios(), *other_scenarios], entry["scenario"]):
+        return f"there is no such scenario. {did_you_mean(entry['scenario'], all_scenarios())}"
+    return None
+
+
+def cleared_cells(
+    entry: Json, covered: list[Result], counting: frozenset[Outcome] = frozenset({"pass"})
+) -> list[CellKey]:
+    """The cells that make an entry stale, from the results of one release that it covers.
+
+    `counting` is the outcomes of the entry's clause that may show the fault to be gone.
+    """
+    if entry.get("intermittent"):
+        return []
+    named = set(fnmatch.filter(all_scenarios(), entry["scenario"]))
+    if named - {entry["scenario"]}:
+        # A pattern stands for one fault that shows here and there, so only a whole run clears it.
+        whole = named <= {result["scenario"] for result in covered}
+        if not whole or any(shows(entry, result) for result in covered):
+            return []
+    cells: dict[str, list[Result]] = defaultdict(list)  # repeats count as one
+    for result in covered:
+        cells[cell_id(result)].append(result)
+    return [results[0] for results in cells.values() if _is_clear(entry, results, counting)]
+
+
+def shows(entry: Json, result: Result) -> bool:
+    return any(matches(entry, result, finding) for finding in result.get("findings", []))
+
+
+def unlisted_findings(result: Result, entries: list[Json]) -> list[Evidence]:
+    """The result's findings that none of the entries lists."""
+    return [
+        finding
+        for finding in result["findings"]
+        if not any(matches(entry, result, finding) for entry in entries)
+    ]
+
+
+def _is_clear(entry: Json, results: list[Result], counting: frozenset[Outcome]) -> bool:
+    """Whether the cell had its chance to fail in this way, and did not."""
+    for result in results:
+        if result["outcome"] in ("error", "blocked") or shows(entry, result):
+            return False
+    clause = clauses()[entry["clause"]]
+    if clause.level == "note" or not applies(clause, results[0]["protocol"]):
+        return False  # it can no longer fail here, which is no news about the port
+    if own := {result["outcome"] for result in results if result["clause"] == entry["clause"]}:
+        return own <= counting
+    return all(result["outcome"] != "unsupported" for result in results)

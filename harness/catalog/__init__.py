@@ -1,1 +1,0 @@
-"""Loaders for ports and contracts."""

@@ -1,0 +1,1 @@
+"""Load contracts/: the operations, the clauses and the scenarios."""

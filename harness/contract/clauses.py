@@ -1,0 +1,37 @@
+"""The rules, from contracts/clauses/."""
+
+import functools
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.support.files import read_toml
+from harness.support.paths import CONTRACTS
+
+
+@dataclass(frozen=True)
+class Clause:
+    id: str
+    text: str
+    level: Literal["must", "should", "note"]
+    authority: Literal["mcp", "tmux", "declaration", "convention", "harness"]
+    link: str = ""  # {revision} stands for the cell's protocol revision
+    modern_link: str = ""  # where 2026-07-28 moved the page
+    revisions: tuple[str, ...] = ()  # empty for all
+    passive: bool = False  # watches every recording, so its pass says nothing about the scenario
+    blocks: bool = False  # once it is broken, later steps cannot be judged
+    unchecked: str = ""  # why there is no check
+    reason: str = ""  # why we ask for it, where neither MCP nor tmux does
+    first_link: str = ""  # where 2024-11-05 has the passage
+
+
+def applies(clause: Clause, revision: str) -> bool:
+    return not clause.revisions or revision in clause.revisions
+
+
+@functools.cache
+def clauses() -> dict[str, Clause]:
+    return {
+        name: Clause(name, **{**entry, "revisions": tuple(entry.get("revisions", ()))})
+        for path in sorted((CONTRACTS / "clauses").glob("*.toml"))
+        for name, entry in read_toml(path).items()
+    }

@@ -1,0 +1,147 @@
+"""Scenarios, from contracts/scenarios/<area>/<name>.toml. docs/scenarios.md gives the format."""
+
+import fnmatch
+import functools
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.contract.operations import ENTITIES, operations
+from harness.model.wire import strings_in
+from harness.support.errors import UsageError, did_you_mean
+from harness.support.files import Json, read_toml
+from harness.support.paths import CONTRACTS
+from harness.support.schemas import invalid_key, own_schema, validate_file, validate_part
+
+SCENARIOS = CONTRACTS / "scenarios"
+STEP_KINDS = ("op", "tmux", "feed", "file", "server", "restart_tmux", "probe")
+_VARIABLE = re.compile(r"\{\{([\w.]+)\}\}")
+_RUN_TIME_VARIABLES = {"n", "project", "home"}
+
+
+@dataclass(frozen=True)
+class Scenario:
+    id: str
+    path: Path
+    data: Json  # with its case filled in; call `validate` before trusting it
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.path.is_relative_to(SCENARIOS)
+
+    @property
+    def file_and_case(self) -> str:
+        """What picks it, and no other case of its file, on the command line."""
+        case = self.id.removeprefix(f"{self.path.parent.name}/{self.path.stem}")
+        return f"{self.path}:{case[1:]}" if case else str(self.path)
+
+    def validate(self) -> None:
+        validate_file(self.data, "scenario", self.path)
+        names: set[str] = set()
+        for index, step in enumerate(self.data["steps"]):
+            _validate_step(step, names, self.path, ["steps", index])
+            names.add(step.get("as", ""))
+
+
+def fill(value: Any, variables: Mapping[str, Any]) -> Any:
+    """Replace each {{variable}} that is known. One that stands alone keeps its value's type."""
+    if isinstance(value, list):
+        return [fill(each, variables) for each in value]
+    if isinstance(value, dict):
+        if value.keys() == {"repeat", "times"} and value["times"] in range(1_000_000):
+            return str(value["repeat"]) * int(value["times"])
+        return {key: fill(each, variables) for key, each in value.items()}
+    if not isinstance(value, str):
+        return value
+    if (whole := _VARIABLE.fullmatch(value)) and whole[1] in variables:
+        return variables[whole[1]]
+    return _VARIABLE.sub(lambda found: str(variables.get(found[1], found[0])), value)
+
+
+def expect_keys() -> set[str]:
+    step = own_schema("scenario")["properties"]["steps"]["items"]
+    return set(step["properties"]["expect"]["properties"])
+
+
+def load_file(path: Path) -> list[Scenario]:
+    """The file's scenario, or one for each of its cases."""
+    data = read_toml(path)
+    name = f"{path.parent.name}/{path.stem}"
+    shapes = own_schema("scenario")["properties"]
+    defaults = data.pop("defaults", {})
+    validate_part(defaults, shapes["defaults"], path, ["defaults"])
+    if "cases" not in data:
+        return [Scenario(name, path, fill(data, fill(defaults, {})))]
+    cases = data.pop("cases")
+    validate_part(cases, shapes["cases"], path, ["cases"])
+    return [
+        Scenario(f"{name}-{case}", path, fill(data, fill(defaults | variables, {})))
+        for case, variables in cases.items()
+    ]
+
+
+@functools.cache
+def all_scenarios() -> dict[str, Scenario]:
+    return _in_area("*")
+
+
+def _in_area(area: str) -> dict[str, Scenario]:
+    paths = sorted(SCENARIOS.glob(f"{area}/*.toml"))
+    return {scenario.id: scenario for path in paths for scenario in load_file(path)}
+
+
+def select_scenarios(patterns: Iterable[str]) -> list[Scenario]:
+    """Those that any pattern picks, validated. A pattern is a glob, an area or a file's path."""
+    chosen: dict[str, Scenario] = {}
+    for pattern in patterns or ["*"]:
+        file, has_case, case = pattern.rpartition(".toml:")
+        if pattern.endswith(".toml"):
+            found = load_file(Path(pattern).resolve())
+        elif has_case:
+            path = Path(f"{file}.toml").resolve()
+            found = [each for each in load_file(path) if each.file_and_case == f"{path}:{case}"]
+        else:
+            area = pattern.partition("/")[0]
+            # Reading one area, not all, lets a run of a single cell start sooner.
+            among = _in_area(area) if area.isalpha() else all_scenarios()
+            found = [each for name, each in among.items() if _picks(pattern, name)]
+        if not found:
+            raise UsageError(
+                f"No scenario matches {pattern!r}.",
+                f"{did_you_mean(pattern, all_scenarios())} `conform list` shows them all.",
+            )
+        chosen |= {scenario.id: scenario for scenario in found}
+    for scenario in chosen.values():
+        scenario.validate()
+    return list(chosen.values())
+
+
+def _picks(pattern: str, name: str) -> bool:
+    return fnmatch.fnmatchcase(name, pattern) or name.startswith(pattern.rstrip("/") + "/")
+
+
+def _validate_step(step: Json, names: set[str], path: Path, place: list[str | int]) -> None:
+    if sum(kind in step for kind in STEP_KINDS) != 1:
+        raise invalid_key(
+            path, place, "a step does one thing", f"Give exactly one of: {', '.join(STEP_KINDS)}."
+        )
+    if "op" in step:
+        if step["op"] not in operations():
+            cause = f"unknown operation {step['op']!r}"
+            raise invalid_key(path, [*place, "op"], cause, did_you_mean(step["op"], operations()))
+        schema = operations()[step["op"]].arguments
+        validate_part(step.get("args", {}), schema, path, [*place, "args"])
+    used = {found.partition(".")[0] for s in strings_in(step) for found in _VARIABLE.findall(s)}
+    for holder in (step.get("args", {}), *_feeds(step)):
+        references = (holder.get(entity) for entity in ENTITIES)
+        used |= {each.get("of") if isinstance(each, dict) else each for each in references}
+    for name in sorted(used - {None} - names - _RUN_TIME_VARIABLES):
+        cause = f"no earlier step is named {name!r}"
+        next_step = f"Name one with `as`, or set it in [cases]. {did_you_mean(name, names)}"
+        raise invalid_key(path, place, cause, next_step)
+
+
+def _feeds(step: Json) -> list[Json]:
+    return [action["feed"] for action in (step, *step.get("during", [])) if "feed" in action]

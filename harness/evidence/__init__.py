@@ -1,0 +1,1 @@
+"""What checks read and what they yield: a view of a recording, and findings."""

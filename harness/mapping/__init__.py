@@ -1,1 +1,0 @@
-"""Turn operations into tool calls and replies into fields, as an adapter says and no further."""

@@ -1,0 +1,1 @@
+"""The types of our own data, and of the JSON-RPC that a recording holds."""

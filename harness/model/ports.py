@@ -1,0 +1,67 @@
+"""What is under test: what the user asked for, and what installing it produced."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from harness.support.files import Json
+
+DEFAULT_TMUX = "3.6a"
+
+Origin = Literal["registry", "repository", "checkout", "package", "server", "bundled", "recording"]
+
+
+@dataclass(frozen=True)
+class Port:
+    """One language's server, as its port.toml describes it."""
+
+    name: str
+    folder: Path
+    language: str
+    repository: str
+    version: str  # the current release
+    install: Json  # the [install] table; contracts/schemas/install.json gives its keys
+    surfaces: tuple[Json, ...]  # oldest first, each merged with what it extends
+    is_port: bool = True  # false for the reference server and our own
+
+
+@dataclass(frozen=True)
+class Target:
+    """A port, and where its server is to come from."""
+
+    port: Port
+    version: str | None = None  # from PORT@VERSION
+    source: Path | None = None  # --from
+    server: tuple[str, ...] | None = None  # --server, split into words
+    mounts: tuple[Path, ...] = ()  # --mount
+
+
+@dataclass(frozen=True)
+class Installed:
+    """A server that is ready to start. Plain data, so that it can cross to a worker or an image."""
+
+    command: list[str]
+    version: str
+    origin: Origin
+    source: str  # the package name, repository, path or command that it came from
+    env: dict[str, str] = field(default_factory=dict)  # values may hold {home} and {tmp}
+    path: list[str] = field(default_factory=list)  # folders for PATH, after tmux's and Python's
+    mounts: list[str] = field(default_factory=list)  # all that it must see outside /usr
+    toolchain: str = ""
+    dependencies: dict[str, str] = field(default_factory=dict)
+    commit: str | None = None
+    dirty: bool = False
+    notes: list[str] = field(default_factory=list)  # said to the user, such as a PATH fallback
+
+
+@dataclass(frozen=True)
+class Tools:
+    """What every sandbox holds besides the server."""
+
+    python: str  # 3.11 or newer; runs the driver
+    tmux: str
+    tmux_version: str  # as `tmux -V` prints it, without the word tmux
+    pytest_version: str
+    path: list[str]  # folders for PATH, in which `tmux` and `pytest` are the ones above
+    mounts: list[str]
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,124 @@
+"""What happened in one cell. Plain JSON, and all that judging needs: see docs/formats.md."""
+
+import gzip
+import json
+import re
+from pathlib import Path
+from typing import Any, Literal, NotRequired, TypedDict, cast
+
+from harness.support.files import Json, read_json
+from harness.support.schemas import validate_file
+
+LEGACY_REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+MODERN_REVISION = "2026-07-28"
+REVISIONS = (*LEGACY_REVISIONS, MODERN_REVISION)
+DEFAULT_REVISION = "2025-11-25"
+TMUX_ID = re.compile(r"[%@$][0-9]+")  # of a pane, a window or a session
+
+
+class CellKey(TypedDict):
+    port: str
+    version: str
+    tmux: str
+    protocol: str
+    scenario: str
+
+
+class Line(TypedDict):
+    """One line on the server's stdin or stdout, without its LF."""
+
+    speaker: Literal["client", "server"]
+    text: str  # bytes that are not UTF-8 are kept as lone surrogates
+    at: NotRequired[float]  # seconds since the process started
+    event: NotRequired[Literal["eof", "unterminated"]]
+    # The rest are the conductor's notes on its own lines.
+    step: NotRequired[int]
+    part: NotRequired[int]  # which of the operation's mapped calls this is
+    label: NotRequired[str]  # what the line is for, so that a check can find it
+    optional: NotRequired[bool]  # no reply is owed, or a clause of its own says whether one is
+
+
+class ServerLog(TypedDict):
+    """One server process."""
+
+    command: list[str]
+    env: dict[str, str | None]  # on top of the sandbox's own; None removes a variable
+    client: str  # a key of harness.conductor.connection.CLIENTS
+    wire: list[Line]
+    stderr: str  # its end
+    exit_status: int | None  # None while it lives; negative for a signal
+    killed: NotRequired[bool]  # the harness ended it
+    may_refuse: NotRequired[bool]  # it was started or greeted in a way that it need not answer
+    overflow: NotRequired[str]  # the limit that its output went past
+    reused_after: NotRequired[list[str]]  # the scenarios that it had served before
+
+
+class Screen(TypedDict):
+    history: list[str]
+    visible: list[str]  # rows as drawn, without trailing blank ones
+    joined: list[str]  # history and screen together, with wrapped rows joined
+
+
+class State(TypedDict):
+    """tmux as the witness saw it. A state from the docs site has `rows` only, with fewer keys."""
+
+    rows: list[Json]  # one for each pane and each session that links its window
+    screens: NotRequired[dict[str, Screen]]
+    clients: NotRequired[int]
+    buffers: NotRequired[dict[str, str]]
+    witness: NotRequired[dict[str, str]]  # what record-keys and record-args wrote down
+    processes: NotRequired[list[Json]]
+    decoy: NotRequired[Json]  # the state of the second tmux, if one runs
+    settings: NotRequired[dict[str, list[str]]]
+    files: NotRequired[dict[str, int]]
+    restless: NotRequired[bool]  # it was still changing when it was read
+
+
+StepStatus = Literal["done", "unsupported", "blocked", "drifted"]
+
+
+class StepLog(TypedDict):
+    spec: Json  # the scenario's step, with its {{variables}} filled in
+    status: StepStatus
+    reason: NotRequired[str]  # why it was not done
+    lookup: NotRequired[bool]  # a listing that the engine added to learn an id or a handle
+    args: NotRequired[Json]  # an operation's arguments, with references turned into ids
+    values: NotRequired[Json]  # what the adapter's placeholders stood for
+    commands: NotRequired[list[list[str]]]  # what the harness ran itself, as shell words
+    observed: NotRequired[Json]
+    before: NotRequired[int]  # indexes into Recording.states
+    after: NotRequired[int]
+
+
+class EarlierScenario(TypedDict):
+    scenario: str
+    requests: list[str]  # the raw lines
+
+
+class Recording(TypedDict):
+    format: int
+    cell: CellKey
+    source: Literal["live", "docs"]  # a docs transcript has no raw bytes, only decoded calls
+    scenario: Json  # without its steps
+    surface: Json
+    places: dict[str, str]  # the sandbox's home, project, socket and so on
+    servers: list[ServerLog]
+    states: list[State]
+    steps: list[StepLog]
+    trouble: NotRequired[str]  # why the harness could not finish
+    earlier: NotRequired[list[EarlierScenario]]  # for a fault that shows only on a server in use
+    leaks: NotRequired[list[str]]  # of a transcript: what it holds and must not publish
+
+
+def pack(recording: Recording) -> bytes:
+    """Gzipped, because every recording repeats a tools/list reply of some 100 kB."""
+    return gzip.compress(json.dumps(recording).encode(), compresslevel=3, mtime=0)
+
+
+def as_recording(data: Any, path: Path) -> Recording:
+    validate_file(data, "recording", path)
+    return cast(Recording, data)
+
+
+def load_recording(path: Path) -> Recording:
+    return as_recording(read_json(path), path)

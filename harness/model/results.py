@@ -1,0 +1,177 @@
+"""Verdicts, and run.json: the one source of every report. Its schema is in contracts/schemas/."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Literal, NotRequired, TypedDict, cast
+
+from harness.model.recording import CellKey
+from harness.model.wire import dig
+from harness.support.files import Json
+
+Outcome = Literal["pass", "fail", "warn", "known", "unsupported", "blocked", "error"]
+WORST_FIRST: tuple[Outcome, ...] = (
+    *("fail", "error", "warn", "known", "blocked", "pass", "unsupported"),
+)
+EXAMINED: frozenset[Outcome] = frozenset({"pass", "fail", "warn", "known"})
+
+
+class Evidence(TypedDict):
+    """One way in which a clause was broken. Long values are folded; the recording has all."""
+
+    summary: str  # one line with nothing volatile in it
+    fingerprint: NotRequired[str]  # of all that went wrong: baselines match it
+    former: NotRequired[dict[str, str]]  # the clause and summary that it had in a release
+    step: NotRequired[int]  # an index into the recording's steps
+    expected: NotRequired[Any]
+    actual: NotRequired[Any]
+    request: NotRequired[str]  # raw lines
+    reply: NotRequired[str]
+
+
+class Apart(TypedDict, total=False):
+    """How many calls were neither passed nor failed. A count of 0 is left out."""
+
+    refusals: int  # an awkward value was refused, which its scenario allows
+    limits: int  # a value was refused that is outside a limit which the port declares
+    choices: int  # the adapter declares the other choice of a convention
+
+
+class Result(CellKey, Apart):
+    """The verdict on one clause in one cell."""
+
+    cell: str
+    clause: str
+    outcome: Outcome
+    findings: NotRequired[list[Evidence]]
+    reason: NotRequired[str]  # for unsupported, blocked, error and known; or a note on a pass
+    link: NotRequired[str]  # the baseline's, for known
+    served_before: NotRequired[list[str]]  # it fails only on a server that has served these
+
+
+class Cell(CellKey, Apart):
+    id: str
+    subject: str  # the id of its Subject
+    title: str
+    outcome: Outcome
+    gaps: int  # clauses that are unsupported
+    rerun: list[str]  # the command that runs this cell alone, as words
+    own_scenario: NotRequired[bool]  # from a file of the user's, and no part of the contract
+    seconds: NotRequired[float]
+    recording: NotRequired[str]  # relative to the run's folder
+    stderr: NotRequired[str]  # its end, where something went wrong
+
+
+class Subject(TypedDict):
+    """A port at one version on one tmux: a row of the matrix."""
+
+    id: str
+    port: str
+    language: str
+    repository: str
+    is_port: bool
+    version: str
+    tmux: str
+    isolation: str  # empty if it was judged from a recording
+    origin: NotRequired[str]  # a harness.model.ports.Origin; absent if it was never installed
+    adapter: NotRequired[str]  # its folder, unless it comes with the harness
+    source: NotRequired[str]
+    commit: NotRequired[str | None]
+    dirty: NotRequired[bool]
+    toolchain: NotRequired[str]
+    dependencies: NotRequired[dict[str, str]]
+    notes: NotRequired[list[str]]
+    surface: NotRequired[Json]
+    error: NotRequired[str]  # why it did not run
+
+
+class Stale(TypedDict):
+    port: str
+    file: str
+    scenario: str
+    clause: str
+    failure: str
+    why: str
+
+
+class Run(TypedDict):
+    format: int
+    harness: str
+    contracts: str  # their SHA-256
+    started: str
+    seconds: float
+    interrupted: bool
+    subjects: list[Subject]
+    clauses: dict[str, Json]  # those that the results name
+    cells: list[Cell]
+    results: list[Result]
+    stale: list[Stale]
+    flaky: list[str]  # cells whose verdicts differed between repeats
+    whole: NotRequired[list[str]]  # subjects that were given every cell of the contract
+    counts: NotRequired[dict[str, int]]  # the keys of Apart, and `unjudged`
+    shard: NotRequired[Json]
+
+
+def subject_id(port: str, version: str, tmux: str) -> str:
+    return f"{port}@{version}/tmux-{tmux}"
+
+
+def cell_id(key: CellKey, repeat: int = 1) -> str:
+    subject = subject_id(key["port"], key["version"], key["tmux"])
+    return f"{subject}/{key['protocol']}/{key['scenario']}" + (f"#{repeat}" if repeat > 1 else "")
+
+
+def badge_file(port: str) -> str:
+    return re.sub(r"[^\w-]", "_", port) + ".svg"
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    present = set(outcomes)
+    return next((outcome for outcome in WORST_FIRST if outcome in present), "unsupported")
+
+
+def counts_apart(items: Iterable[Apart]) -> Apart:
+    counts: Counter[str] = Counter()
+    for item in items:
+        for key in Apart.__annotations__:
+            counts[key] += cast(Json, item).get(key, 0)
+    return cast(Apart, dict(+counts))
+
+
+def unjudged_behind_known(run: Run) -> int:
+    """How many clauses were blocked in cells that do not fail the run."""
+    failing = {cell["id"] for cell in run["cells"] if cell["outcome"] in ("fail", "error")}
+    blocked = [result for result in run["results"] if result["outcome"] == "blocked"]
+    return sum(result["cell"] not in failing for result in blocked)
+
+
+def unexamined_subjects(run: Run) -> list[str]:
+    """The ids of the subjects that have no verdict on anything that a scenario is about."""
+    # A known failure shows nothing of a server that never spoke.
+    spoke = set()
+    for result in run["results"]:
+        if result["clause"] == "mcp.envelope" and result["outcome"] in EXAMINED:
+            spoke.add(result["cell"])
+    subject_of = {cell["id"]: cell["subject"] for cell in run["cells"]}
+    examined = set()
+    for result in run["results"]:
+        if dig(run["clauses"], result["clause"], "passive"):
+            continue
+        has_verdict = result["outcome"] in EXAMINED or counts_apart([result])
+        if result["outcome"] == "pass" or (has_verdict and result["cell"] in spoke):
+            examined.add(subject_of.get(result["cell"]))
+    return [subject["id"] for subject in run["subjects"] if subject["id"] not in examined]
+
+
+def exit_status(run: Run) -> int:
+    """1 for a definite fault, even in an incomplete run; 3 if a clean result is not whole."""
+    outcomes = {result["outcome"] for result in run["results"]}
+    if run["interrupted"]:
+        return 3
+    if "fail" in outcomes or run["stale"]:
+        return 1
+    if "error" in outcomes:
+        return 3
+    if "shard" in run:  # it may hold only unsupported cells, so the merged run decides
+        return 0
+    return 3 if not run["cells"] or unexamined_subjects(run) else 0

@@ -1,0 +1,1 @@
+"""What each family of operations needs beyond its definition in contracts/operations.toml."""

@@ -1,0 +1,1 @@
+"""All that touches pytest-xdist, which runs cells on other processes and machines."""

@@ -1,0 +1,98 @@
+"""The order that a --tx worker is sent before any cell, and how the worker carries it out."""
+
+import io
+import json
+import tarfile
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from harness import __version__
+from harness.contract.files import contracts_digest
+from harness.install.cache import Entry
+from harness.install.checkout import Source, read_source, unpack
+from harness.install.job import Job
+from harness.model.ports import Port, Target
+from harness.runner.plan import Request, Row, install
+from harness.sandbox.choose import choose_isolation
+from harness.support.errors import ConformError
+from harness.support.files import Json
+from harness.support.progress import Progress
+
+
+def order_for(request: Request, rows: list[Row]) -> tuple[Json, list[Json]]:
+    """The order, and for each target what only this machine knows of its checkout."""
+    targets, origins = [], []
+    for target in request.targets:
+        source = read_source(target.source) if target.source else None
+        targets.append(
+            {
+                "port": {**asdict(target.port), "folder": _pack(read_source(target.port.folder))},
+                "version": target.version,
+                "source": _pack(source) if source else None,
+                "server": target.server,
+                "mounts": [str(mount) for mount in target.mounts],
+            }
+        )
+        origins.append(
+            {"source": str(source.path), "commit": source.commit, "dirty": source.dirty}
+            if source
+            else {}
+        )
+    settings = {"use_baseline": request.use_baseline, "deadlines": request.deadlines}
+    order = {"targets": targets, "rows": rows, "isolation": request.isolation, "settings": settings}
+    return order, origins
+
+
+def _pack(source: Source) -> Json:
+    packed = io.BytesIO()
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = source.copy_to(Path(scratch, "copy"))
+        with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
+            archive.add(copy, source.path.name)
+    return {"name": source.path.name, "id": source.fingerprint, "archive": packed.getvalue()}
+
+
+def _unpack(packed: Json, progress: Progress) -> Path:
+    def extract(job: Job) -> Json:
+        with tarfile.open(fileobj=io.BytesIO(packed["archive"])) as archive:
+            unpack(archive, job.folder)
+        return {}
+
+    entry = Entry.of("sent", packed["name"], packed["id"])
+    entry.provide(packed["name"], extract, progress)
+    return entry.folder / str(packed["name"])
+
+
+def _target(sent: Json, progress: Progress) -> Target:
+    port = Port(**{**sent["port"], "folder": _unpack(sent["port"]["folder"], progress)})
+    source = _unpack(sent["source"], progress) if sent["source"] else None
+    return Target(port, sent["version"], source, sent["server"], tuple(map(Path, sent["mounts"])))
+
+
+def install_as_ordered(channel: Any) -> None:
+    """Runs on the worker, and answers on the execnet channel that brought the order."""
+
+    def progress(message: str) -> None:
+        channel.send(("progress", message.encode(errors="replace").decode()))
+
+    mark, order = channel.receive()
+    if mark != harness_mark():
+        channel.send(("different", harness_mark()))
+        return
+    try:
+        isolation, why = choose_isolation(order["isolation"], progress)
+        progress(f"Isolation: {isolation} ({why}).")
+        targets = [_target(sent, progress) for sent in order["targets"]]
+        request = Request(targets, [], **order["settings"])
+        ready = install(request, order["rows"], isolation, progress)
+    except ConformError as error:
+        channel.send(("failed", (error.exit_status, error.message, error.next_step)))
+    else:
+        channel.send(("installed", json.dumps([asdict(ready[row]) for row in order["rows"]])))
+
+
+def harness_mark() -> str:
+    """Workers judge their own cells, so theirs must equal ours."""
+    return f"harness {__version__} with contracts {contracts_digest()[:12]}"

@@ -1,0 +1,1 @@
+"""A run's folder: play one into it, load it, merge several, or judge it again."""

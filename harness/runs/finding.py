@@ -1,0 +1,91 @@
+"""Find the recordings that `conform judge` is pointed at, whoever kept them and however."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.model.recording import Recording, as_recording
+from harness.model.results import Cell, Result, Subject
+from harness.runs.load import load_run, recording_path
+from harness.support.errors import InvalidFile
+from harness.support.files import Json, read_json
+from harness.support.paths import PORTS
+from harness.support.progress import Progress
+from harness.transcripts.record import host
+from harness.transcripts.record.leaks import find_leaks, other_homes
+from harness.transcripts.record.rules import Rules, load_rules
+from harness.transcripts.record.stored import require_current
+from harness.transcripts.site import is_site_transcript, recording_of
+
+
+@dataclass(frozen=True)
+class FoundRecording:
+    """A recording, and where it was."""
+
+    recording: Recording
+    path: Path
+    named: Path  # what the user gave: the file, or a folder above it
+    subject: Subject | None = None  # as its run described it
+
+
+@dataclass(frozen=True)
+class Unrecorded:
+    """A cell of a run that left no recording. Leaving it out would make the run look whole."""
+
+    cell: Cell
+    results: list[Result]
+    named: Path
+    subject: Subject
+
+
+def find_recordings(named: Path, progress: Progress) -> Iterator[FoundRecording | Unrecorded]:
+    if named.name == "run.json" or (named / "run.json").is_file():
+        yield from _of_run(named.parent if named.name == "run.json" else named)
+        return
+    found = [*named.rglob("*.json"), *named.rglob("*.json.gz")] if named.is_dir() else [named]
+    for path in sorted(found):
+        if path.name == "run.json":
+            progress(f"Left out: {path}. Name its folder to have the cells that left no recording.")
+        elif recording := _read(path):
+            yield FoundRecording(recording, path, named)
+        else:
+            progress(f"Left out: {path} is a protocol snapshot, which holds no calls.")
+
+
+def _of_run(folder: Path) -> Iterator[FoundRecording | Unrecorded]:
+    run = load_run(folder)
+    subjects = {subject["id"]: subject for subject in run["subjects"]}
+    for cell in run["cells"]:
+        subject = subjects[cell["subject"]]
+        if "recording" in cell:
+            path = recording_path(folder, cell)
+            yield FoundRecording(as_recording(read_json(path), path), path, folder, subject)
+        else:
+            results = [result for result in run["results"] if result["cell"] == cell["id"]]
+            yield Unrecorded(cell, results, folder, subject)
+
+
+def _read(path: Path) -> Recording | None:
+    data = read_json(path)
+    if isinstance(data, dict) and "protocol" in data and "steps" not in data:
+        return None
+    if is_site_transcript(data):
+        return _with_leaks(recording_of(data, path), data)
+    if not isinstance(data, dict) or not data.keys() & {"format", "cell"}:
+        raise InvalidFile(
+            f"{path}: neither a recording nor a transcript of the docs site.",
+            "Name a run's folder, a file from its recordings/, or a transcript.",
+        )
+    recording = as_recording(data, path)
+    require_current(recording, path)
+    return _with_leaks(recording, data) if "recorded" in data else recording
+
+
+def _with_leaks(recording: Recording, transcript: Json) -> Recording:
+    """A transcript is for publishing, so it may hold nobody's home and no real generation."""
+    rules = load_rules(PORTS / Path(recording["cell"]["port"]).name)
+    generations = Rules(tuple(rule for rule in rules.rules if rule.kind == "generation"))
+    secrets = [other_homes(host.HOME), *host.rule_secrets(generations)]
+    if leaks := find_leaks(transcript, secrets, rules.prose):
+        recording["leaks"] = leaks
+    return recording

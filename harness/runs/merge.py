@@ -1,0 +1,192 @@
+"""Join the shards of a run, or runs of different cells, into one run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.baseline.matching import stale_entries
+from harness.contract.clauses import clauses
+from harness.model.ports import Port
+from harness.model.results import Cell, Result, Run, Stale, Subject
+from harness.runner.subjects import difference
+from harness.runs.folder import claimed, make_room
+from harness.runs.live import distinct
+from harness.runs.load import FETCH_AGAIN, load_run, recording_path
+from harness.runs.writer import RunWriter
+from harness.support.errors import InvalidFile, UsageError
+from harness.support.files import Json
+from harness.support.progress import Progress
+
+_SAME_OPTIONS = "Run every shard with the same ports, options and baselines."
+
+
+@dataclass(frozen=True)
+class _Part:
+    folder: Path
+    run: Run
+    results: dict[str, list[Result]]  # by cell
+
+    @property
+    def shard(self) -> Json:
+        return self.run.get("shard", {})
+
+    def recording(self, cell: Cell) -> Path | None:
+        return recording_path(self.folder, cell) if "recording" in cell else None
+
+
+def merge(folders: list[Path], out: Path, progress: Progress, expected: int | None = None) -> Run:
+    """Nothing is written until every part has been checked."""
+    if expected is not None and expected != len(folders):
+        raise UsageError(
+            f"{expected} runs were expected, and {len(folders)} given.",
+            "Find the job that left no run, and run it again.",
+        )
+    parts = [_load(folder, out) for folder in folders]
+    _require_one_harness(parts)
+    wholes = _wholes(parts)
+    described, cells = _subjects(parts), _cells(wholes)
+    subjects = [described[name] for name in dict.fromkeys(c["subject"] for c, _ in cells.values())]
+    stale = [entry for whole in wholes for entry in _stale(whole)]
+    with claimed(out, progress):
+        make_room(out, [subject["port"] for subject in subjects], cells)
+        writer = RunWriter(out)
+        for cell, part in cells.values():
+            path = part.recording(cell)
+            writer.add(cell, part.results[cell["id"]], path.read_bytes() if path else b"")
+        described_clauses: Json = {}
+        for part in parts:
+            described_clauses |= part.run["clauses"]
+        carried = {
+            "harness": parts[0].run["harness"],
+            "contracts": parts[0].run["contracts"],
+            "clauses": dict(sorted(described_clauses.items())),
+            "started": min(part.run["started"] for part in parts),
+            "seconds": max(part.run["seconds"] for part in parts),  # they run side by side
+        }
+        interrupted = any(part.run["interrupted"] for part in parts)
+        return writer.finish(subjects, list(cells), distinct(stale), interrupted, carried)
+
+
+def _load(given: Path, out: Path) -> _Part:
+    run = load_run(given)
+    folder = given.parent if given.is_file() else given
+    if folder.resolve() == out.resolve():
+        raise UsageError(f"--out {out} is one of the runs to merge.", "Name another folder.")
+    results: dict[str, list[Result]] = defaultdict(list)
+    for result in run["results"]:
+        results[result["cell"]].append(result)
+    part = _Part(folder, run, results)
+    for cell in run["cells"]:
+        part.recording(cell)
+    for name in sorted(run["clauses"].keys() - clauses().keys()):
+        raise InvalidFile(
+            f"{folder / 'run.json'}: there is no clause {name}.", "Upgrade, and merge."
+        )
+    return part
+
+
+def _require_one_harness(parts: list[_Part]) -> None:
+    """It need not be this one: merging judges nothing again."""
+    first = parts[0]
+    for part in parts[1:]:
+        if _made_by(part) != _made_by(first):
+            raise UsageError(
+                f"{first.folder} is from {_made_by(first)}, "
+                f"and {part.folder} from {_made_by(part)}.",
+                "Run every part with one version of the harness.",
+            )
+
+
+def _made_by(part: _Part) -> str:
+    return f"harness {part.run['harness']} with contracts {part.run['contracts'][:12]}"
+
+
+def _wholes(parts: list[_Part]) -> list[list[_Part]]:
+    """The parts, gathered into whole runs: every shard of one plan, or a run with no shards."""
+    plans: dict[object, list[_Part]] = defaultdict(list)
+    for place, part in enumerate(parts):
+        plans[part.shard.get("plan", place)].append(part)
+    short = []
+    for whole in plans.values():
+        seen: dict[int, _Part] = {}
+        for part in whole:
+            index, count = part.shard.get("index", 1), whole[0].shard.get("count", 1)
+            if index > count or part.shard.get("count", 1) != count:
+                raise InvalidFile(f"{part.folder}: it is not one of {count} shards.", FETCH_AGAIN)
+            if (first := seen.setdefault(index, part)) is not part:
+                raise UsageError(
+                    f"{first.folder} and {part.folder} are both shard {index}/{count}.",
+                    "Give each shard once.",
+                )
+        if len(seen) < count:
+            missing = next(index for index in range(1, count + 1) if index not in seen)
+            short.append((whole[0], f"{missing}/{count}", count - len(seen) - 1))
+    if len(short) > 1:
+        one, other = short[0][0].folder, short[1][0].folder
+        raise UsageError(
+            f"{one} and {other} are shards of different runs, and neither run is whole.",
+            _SAME_OPTIONS,
+        )
+    for part, shard, more in short:
+        raise UsageError(
+            f"The run of {part.folder} lacks shard {shard}{f' and {more} more' * bool(more)}.",
+            f"Run it with --shard {shard}, and give its folder too.",
+        )
+    return list(plans.values())
+
+
+def _subjects(parts: list[_Part]) -> dict[str, Subject]:
+    """One description of each. Where only some parts failed to install it, that of the others."""
+    installed: dict[object, tuple[Subject, _Part]] = {}  # by id, and by its row in a plan
+    for part in parts:
+        for subject in (each for each in part.run["subjects"] if "error" not in each):
+            rows = part.shard.get("rows", {}).items()
+            keys = [(part.shard["plan"], n) for n, row in rows if row["subject"] == subject["id"]]
+            for key in (subject["id"], *keys):
+                first, where = installed.setdefault(key, (subject, part))
+                if differs := difference(first, subject):
+                    raise UsageError(
+                        f"{where.folder} and {part.folder} differ in {differs}.",
+                        "Run them on the same install, with the same --isolation.",
+                    )
+    described = {each["id"]: each for part in parts for each in part.run["subjects"]}
+    return described | {subject["id"]: subject for subject, _ in installed.values()}
+
+
+def _in_order(whole: list[_Part]) -> list[tuple[Cell, _Part]]:
+    cells = [(cell, part) for part in whole for cell in part.run["cells"]]
+    return sorted(cells, key=lambda each: each[1].shard.get("cells", {}).get(each[0]["id"], 0))
+
+
+def _cells(wholes: list[list[_Part]]) -> dict[str, tuple[Cell, _Part]]:
+    cells: dict[str, tuple[Cell, _Part]] = {}
+    for whole in wholes:
+        # Within a plan, two spellings of one subject can put a cell in two shards.
+        own: dict[str, tuple[Cell, _Part]] = {}
+        for cell, part in _in_order(whole):
+            own.setdefault(cell["id"], (cell, part))
+        if duplicates := own.keys() & cells.keys():
+            name = min(duplicates)
+            raise UsageError(
+                f"{cells[name][1].folder} and {own[name][1].folder} both hold the cell {name}.",
+                "Give each run once. `conform diff` compares two runs of the same cells.",
+            )
+        cells |= own
+    return cells
+
+
+def _stale(whole: list[_Part]) -> Iterator[Stale]:
+    """A run with no shards has found its own; shards leave it to us."""
+    results: dict[str, list[Result]] = defaultdict(list)
+    for cell, part in _in_order(whole):
+        results[cell["subject"]] += part.results[cell["id"]]
+    for part in whole:
+        yield from part.run["stale"]
+    rows = [row for part in whole for row in part.shard.get("rows", {}).values()]
+    for name, own in results.items():
+        # A shard that could not install the subject does not know which entries apply to it.
+        mine = [row for row in rows if row["subject"] == name]
+        if row := max(mine, key=lambda row: len(row["applying"]), default=None):
+            port = Port(own[0]["port"], Path(row["baseline"]).parent, "", "", "", {}, ())
+            yield from stale_entries(port, row["entries"], row["applying"], own)

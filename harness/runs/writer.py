@@ -1,0 +1,169 @@
+"""Collect the cells of a run as they end, and write the run."""
+
+import json
+import time
+from collections import defaultdict
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import cast
+
+from harness import __version__
+from harness.contract.clauses import clauses
+from harness.contract.files import contracts_digest
+from harness.contract.scenarios import all_scenarios
+from harness.judge import CELL_CLAUSE, cell_outcome
+from harness.model.recording import DEFAULT_REVISION, CellKey
+from harness.model.results import (
+    Apart,
+    Cell,
+    Result,
+    Run,
+    Stale,
+    Subject,
+    cell_id,
+    counts_apart,
+    subject_id,
+    unjudged_behind_known,
+)
+from harness.model.wire import dig
+from harness.runner.plan import revisions_for
+from harness.runs.folder import recording_name
+from harness.support.errors import ConformError
+from harness.support.files import Json, write_atomic
+from harness.support.progress import to_stderr
+from harness.support.schemas import FORMAT
+
+
+class Unsaved(ConformError):
+    """The run was judged but could not be written, so the terminal is all that there is."""
+
+    def __init__(self, cause: ConformError, run: Run) -> None:
+        super().__init__(cause.message, cause.next_step)
+        self.run = run
+
+
+def new_cell(key: CellKey, repeat: int, scenario: Json, rerun: list[str]) -> Cell:
+    """A cell for `RunWriter.add`, which gives it its outcome."""
+    subject = subject_id(key["port"], key["version"], key["tmux"])
+    described = {"id": cell_id(key, repeat), "subject": subject, "title": scenario["title"]}
+    return cast(Cell, {**key, **described, "rerun": rerun})
+
+
+class RunWriter:
+    """Use it after `make_room`. Recordings go to disk as they come, so memory stays flat."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.cells: dict[str, Cell] = {}
+        self.results: dict[str, list[Result]] = {}
+        self._started = datetime.now(UTC)
+        self._clock = time.monotonic()
+
+    def add(
+        self, cell: Cell, results: list[Result], recording: bytes = b"", stderr: str = ""
+    ) -> Cell:
+        """Fill in the cell's outcome and gaps, and keep it. `recording` is packed."""
+        if recording:
+            path = recording_name(cell["id"])
+            try:
+                write_atomic(self.folder / path, recording)
+                cell["recording"] = path
+            except ConformError as error:  # a full disk costs the recording, not the verdicts
+                unsaved = results[0].copy()
+                unsaved.pop("findings", None)
+                unsaved["clause"], unsaved["outcome"] = CELL_CLAUSE, "error"
+                unsaved["reason"] = f"The recording could not be saved.\nNext: {error.next_step}"
+                results = [*(each for each in results if each["clause"] != CELL_CLAUSE), unsaved]
+        cell["outcome"] = cell_outcome(results)
+        cell["gaps"] = sum(result["outcome"] == "unsupported" for result in results)
+        cast(Json, cell).update(counts_apart(results))
+        if stderr and any(result["outcome"] not in ("pass", "unsupported") for result in results):
+            cell["stderr"] = stderr
+        self.cells[cell["id"]], self.results[cell["id"]] = cell, results
+        return cell
+
+    def finish(
+        self,
+        subjects: list[Subject],
+        order: list[str],
+        stale: list[Stale],
+        interrupted: bool = False,
+        overrides: Json | None = None,
+    ) -> Run:
+        """Write run.json and the reports. `order` lists the cells' ids."""
+        results = [result for cell in order for result in self.results[cell]]
+        run = Run(
+            format=FORMAT,
+            harness=__version__,
+            contracts=contracts_digest(),
+            started=self._started.isoformat(timespec="seconds"),
+            seconds=round(time.monotonic() - self._clock, 2),
+            interrupted=interrupted,
+            subjects=subjects,
+            clauses={
+                name: asdict(clauses()[name]) for name in sorted({r["clause"] for r in results})
+            },
+            cells=[self.cells[cell] for cell in order],
+            results=results,
+            stale=stale,
+            flaky=flaky_cells(results),
+            whole=[each["id"] for each in subjects if self._is_whole(each)],
+        )
+        counts = dict.fromkeys(Apart.__annotations__, 0) | cast(Json, counts_apart(run["cells"]))
+        run["counts"] = {**counts, "unjudged": unjudged_behind_known(run)}
+        own_clauses = run["clauses"]
+        run = cast(Run, {**run, **(overrides or {})})
+        run["clauses"] = own_clauses | run["clauses"]  # a lost recording adds a result of ours
+        try:
+            publish(run, self.folder)
+        except ConformError as error:
+            raise Unsaved(error, run) from None
+        return run
+
+    def _is_whole(self, subject: Subject) -> bool:
+        """Whether it was given every cell that a run with no --scenario or --protocol has."""
+        if subject.get("origin", "recording") == "recording":
+            return False
+        usual = dig(subject, "surface", "launch", "protocol") or DEFAULT_REVISION
+        given = {
+            (cell["scenario"], cell["protocol"])
+            for cell in self.cells.values()
+            if cell["subject"] == subject["id"] and not cell.get("own_scenario")
+        }
+        return all(
+            (scenario.id, revision) in given
+            for scenario in all_scenarios().values()
+            for revision in revisions_for(scenario, [], usual)
+        )
+
+
+def publish(run: Run, folder: Path) -> None:
+    from harness.report.write import write_reports
+
+    save_run(run, folder)
+    write_reports(run, folder, folder, to_stderr)
+
+
+def flaky_cells(results: list[Result]) -> list[str]:
+    """Cells whose repeats did not all go wrong in the same way, or all go right."""
+    verdicts: dict[str, dict[str, set[tuple[str, str]]]] = defaultdict(lambda: defaultdict(set))
+    for result in results:
+        wrong = verdicts[cell_id(result)][result["cell"]]
+        if result["outcome"] not in ("pass", "unsupported"):
+            wrong.add((result["clause"], result["outcome"]))
+    return [
+        cell for cell, repeats in verdicts.items() if len(set(map(frozenset, repeats.values()))) > 1
+    ]
+
+
+def save_run(run: Run, folder: Path) -> None:
+    """A line for each cell and result: small, and friendly to grep and diff."""
+
+    def spell(value: object) -> str:
+        if isinstance(value, list) and value:
+            return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
+        return json.dumps(value)
+
+    members = ",\n".join(f" {json.dumps(key)}: {spell(value)}" for key, value in run.items())
+    write_atomic(folder / "run.json", f"{{\n{members}\n}}\n")

@@ -1,0 +1,1 @@
+"""What any program needs: errors, files, schemas, text, versions, paths and limits."""

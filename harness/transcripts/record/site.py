@@ -1,0 +1,134 @@
+"""The docs site's two files for a port: mcp-transcripts/ and mcp-protocol/."""
+
+from harness.contract.files import home_fixtures
+from harness.evidence.view import Call, Step, View
+from harness.model.recording import State
+from harness.model.wire import Exchange
+from harness.support.files import Json
+from harness.transcripts.record.javascript import locale_key, sort_keys, stringify
+from harness.transcripts.record.snapshot import FAMILIES
+from harness.transcripts.record.stored import schemas_of
+from harness.transcripts.record.take import Example, Recorder, Take
+from harness.transcripts.record.vetting import Refused, arguments_of, unlisted
+
+# The site's formats name their writers, and its readers know the files by these.
+_TRANSCRIPT_FORMAT = "scripts/gen-mcp-transcript.mjs"
+_PROTOCOL_FORMAT = "scripts/gen-mcp-protocol.mjs"
+_LOOKUP_CAPTION = "A listing gives what the next call has to name."
+_STATE_FIELDS = {
+    "sessions": {"id": "session", "name": "session_name"},
+    "windows": {
+        "session": "session",
+        "id": "window",
+        "index": "window_index",
+        "name": "window_name",
+        "active": "window_active",
+        "layout": "layout",
+    },
+    "panes": {
+        "window": "window",
+        "id": "pane",
+        **{key: key for key in ("command", "left", "top", "width", "height", "active")},
+    },
+}
+
+
+def files_of(take: Take, recorder: Recorder) -> dict[str, str]:
+    """Their text, by path within the site's data folder."""
+    subject = recorder.subject
+    revision = (subject["commit"] or subject["version"]) + "-dirty" * subject["dirty"]
+    source: Json = {"repo": subject["repository"], "revision": revision}
+    protocol = sort_keys({k: v for k, v in take.protocol.items() if k != "instructions"})
+    for family in FAMILIES:
+        protocol[family].sort(key=lambda each: locale_key(str(each.get("name"))))
+    env = subject["surface"]["launch"].get("env", {})
+    selection = recorder.rules.selection or {k: v for k, v in env.items() if k.endswith("TOOLSETS")}
+    example = _fullest_example(take, recorder)
+    transcript = {
+        "generated": _TRANSCRIPT_FORMAT,
+        **source,
+        "sandbox": _sandbox(take, example, recorder),
+        "serverInfo": take.protocol.get("serverInfo"),
+        **_story(example, protocol),
+    }
+    snapshot = {"generated": _PROTOCOL_FORMAT, **source, "selection": selection}
+    snapshot["protocol"] = protocol
+    return {
+        f"mcp-protocol/{subject['port']}.json": stringify(snapshot) + "\n",
+        f"mcp-transcripts/{subject['port']}.json": stringify(transcript) + "\n",
+    }
+
+
+def _fullest_example(take: Take, recorder: Recorder) -> Example:
+    """The site shows one, and has no way to show a step that the harness did for the port."""
+    for example in sorted(take.examples, key=lambda each: -len(each.scenario.data["steps"])):
+        gaps = [step for step in example.recording["steps"] if step["status"] != "done"]
+        if not gaps:
+            return example
+        recorder.progress(f"{example.scenario.id} is not exported: {gaps[0].get('reason')}.")
+    raise Refused("The port can play no example by itself.", "Map more of its operations.")
+
+
+def _sandbox(take: Take, example: Example, recorder: Recorder) -> Json:
+    rewritten: Json = {"projectDirectory": example.recording["places"]["project"]}
+    for entry in example.rewrites:
+        if "refused_as" in entry:
+            rewritten["generation"] = entry["stand_in"]
+            rewritten["generationListedBy"] = entry["listed_by"]
+            rewritten["generationRefusedAs"] = entry["refused_as"]
+    rewritten["standIns"] = list(
+        {
+            each["rule"]: each["says"] for each in (*take.protocol_rewrites, *example.rewrites)
+        }.values()
+    )
+    steps = [step for each in take.examples for step in each.scenario.data["steps"]]
+    project = [name.partition("/")[2] for name in home_fixtures() if name.startswith("project/")]
+    return {
+        "tmux": f"tmux {recorder.subject['tmux']}",
+        "pytest": f"pytest {recorder.environment.tools.pytest_version}",
+        "project": project[::-1],  # the site lists the test first
+        "expected": [step["args"]["until"] for step in steps if step.get("op") == "run"],
+        "rewritten": rewritten,
+    }
+
+
+def _story(example: Example, protocol: Json) -> Json:
+    calls = _needed_calls(example)
+    tools = {tool.get("name"): tool for tool in protocol["tools"]}
+    return {
+        "contracts": {call.tool: schemas_of(tools[call.tool]) for _, call in calls},
+        "prompt": example.scenario.data.get("prompt", example.scenario.data["title"]),
+        "tmuxBefore": _state(calls[0][0].before),
+        "steps": [_step(step, call) for step, call in calls],
+    }
+
+
+def _needed_calls(example: Example) -> list[tuple[Call, Exchange]]:
+    """Without the listings that the harness added only to read a reply: no request needs them."""
+    calls = [(step, each) for step in View(example.recording).calls() for each in step.exchanges]
+    for lookup in [step for step, _ in reversed(calls) if step.log.get("lookup")]:
+        others = [(step, call) for step, call in calls if step is not lookup]
+        if not unlisted([call for _, call in others], example.generations):
+            calls = others
+    return calls
+
+
+def _step(step: Step, call: Exchange) -> Json:
+    return {
+        "tool": call.tool,
+        "arguments": arguments_of(call),
+        "isError": call.refused,
+        "content": call.result.get("content", []),
+        **{key: call.result[key] for key in call.result.keys() & {"structuredContent"}},
+        "tmux": _state(step.after),
+        "caption": step.spec.get("caption", _LOOKUP_CAPTION),
+    }
+
+
+def _state(state: State | None) -> Json:
+    lists: Json = {name: [] for name in _STATE_FIELDS}
+    for row in state["rows"] if state else []:
+        for name, fields in _STATE_FIELDS.items():
+            if (entry := {ours: row[key] for ours, key in fields.items()}) not in lists[name]:
+                lists[name].append(entry)
+    return lists

@@ -1,0 +1,73 @@
+"""Files that `conform record` wrote earlier. This module starts no process."""
+
+from pathlib import Path
+from typing import Any
+
+from harness.model.recording import Recording, as_recording
+from harness.model.wire import Conversation
+from harness.support.errors import InvalidFile
+from harness.support.files import Json, has_signature, read_json, require_replaceable
+from harness.support.schemas import refuse_newer, validate_file
+
+SNAPSHOT = "protocol.json"
+_NATIVE_SIGNATURE = r'\A(?=.*"recorded": *\{)(?=.*"rewrites": *\[)'
+_SITE_SIGNATURE = r'"standIns": *\['
+_NOTHING = "(?!)"
+
+
+def schemas_of(tool: Json) -> Json:
+    return {key: tool[key] for key in ("inputSchema", "outputSchema") if key in tool}
+
+
+def transcripts_in(folder: Path) -> list[str]:
+    """The native transcripts that a folder holds, whether or not their examples still exist."""
+    return sorted(path.relative_to(folder).as_posix() for path in folder.glob("example/*.json"))
+
+
+def require_room(folder: Path, names: list[str]) -> None:
+    """Raise UsageError if writing these would replace a file that `conform record` did not."""
+    for name in names:
+        if name.startswith("mcp-protocol/"):
+            # The site's own script writes the same, so only its transcript tells the two apart.
+            transcript = folder / "mcp-transcripts" / Path(name).name
+            ours = has_signature(transcript, _SITE_SIGNATURE)
+            require_replaceable(folder, name, '"generated": ' if ours else _NOTHING)
+        elif name.startswith("mcp-transcripts/"):
+            require_replaceable(folder, name, _SITE_SIGNATURE)
+        else:
+            require_replaceable(folder, name, _NATIVE_SIGNATURE)
+
+
+def refuse_newer_files(folder: Path) -> None:
+    """What a later harness wrote can be neither compared nor safely replaced."""
+    for name in (SNAPSHOT, *transcripts_in(folder)):
+        try:
+            data = read_json(folder / name)
+        except InvalidFile:
+            continue  # recording replaces a damaged one, and --check reports it
+        refuse_newer(data, folder / name)
+
+
+def validate(data: Any, path: Path) -> None:
+    """Raise InvalidFile unless this is a native snapshot, or a transcript that still counts."""
+    validate_file(data, "transcript", path)
+    if path.name != SNAPSHOT:
+        require_current(as_recording(data, path), path)
+
+
+def require_current(transcript: Recording, path: Path) -> None:
+    """A transcript counts only while the snapshot above it, if any, has the same schemas."""
+    snapshot = path.absolute().parent.parent / SNAPSHOT
+    if "rewrites" not in transcript or not snapshot.is_file():
+        return
+    data = read_json(snapshot)
+    validate_file(data, "transcript", snapshot)
+    current = {tool["name"]: schemas_of(tool) for tool in data.get("protocol", {}).get("tools", [])}
+    for server in map(Conversation, transcript["servers"]):
+        held = server.tools() or {}
+        called = dict.fromkeys(each.tool for each in server.exchanges if each.tool)
+        if stale := [n for n in called if schemas_of(held.get(n, {})) != current.get(n)]:
+            raise InvalidFile(
+                f"{path}: it does not count: {SNAPSHOT} has other schemas for {', '.join(stale)}.",
+                "Write both again with `conform record`.",
+            )
