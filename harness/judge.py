@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any, cast
 
 from harness.checks import all_checks
-from harness.checks.limits import let_off
 from harness.checks.silence import unjudged
 from harness.contract.clauses import Clause, applies, clauses
 from harness.contract.operations import operations
 from harness.evidence.findings import Check, Finding, Status, broken, declared, step_index
+from harness.evidence.refusals import let_off
 from harness.evidence.view import Step, View
 from harness.model.recording import CellKey, Recording
 from harness.model.results import Evidence, Outcome, Result, cell_id, counts_apart, worst
@@ -106,7 +106,8 @@ def _note_reuse(results: list[Result], served: list[str]) -> None:
         result["served_before"] = served
         summary = f"{failed[0]['clause']} broke only on a server that had served other scenarios"
         for finding in result["findings"]:
-            finding.setdefault("former", {"clause": "reuse.independent", "summary": summary})
+            former = finding.setdefault("former", [])
+            former.append({"clause": "reuse.independent", "summary": summary})
 
 
 def _unless_bound(view: View, finding: Finding) -> Finding:
@@ -229,7 +230,7 @@ def _distinct_evidence(view: View, findings: list[Finding]) -> list[Evidence]:
         # One line stands for the rest, so that a baseline of the first ten does not excuse them.
         more = _evidence(view, distinct[rest[0]], _fingerprint(view, "", sorted(rest)))
         more["summary"] = f"and {len(rest)} more"
-        more["former"] = {"clause": findings[0].clause, "summary": evidence[0]["summary"]}
+        more["former"] = [{"clause": findings[0].clause, "summary": evidence[0]["summary"]}]
         evidence.append(more)
     return evidence
 
@@ -257,13 +258,15 @@ def stable(view: View, summary: str) -> str:
 def _evidence(view: View, finding: Finding, fingerprint: str) -> Evidence:
     evidence = Evidence(summary=stable(view, finding.summary), fingerprint=fingerprint)
     if finding.former:
-        evidence["former"] = {
-            "clause": finding.former[0],
-            "summary": stable(view, finding.former[1]),
-        }
+        evidence["former"] = [
+            {"clause": clause, "summary": stable(view, summary)}
+            for clause, summary in finding.former
+        ]
     where = finding.where
     if (index := step_index(where)) is not None:
         evidence["step"] = index
+        if plain := view.steps[index].log.get("plain"):
+            evidence["plain"] = _folded(plain)
     if finding.expected is not None or finding.actual is not None:
         evidence["expected"], evidence["actual"] = (
             _folded(finding.expected),

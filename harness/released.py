@@ -26,7 +26,7 @@ _MOVED = {
     "catalog.surfaces": ["adapters.surfaces"],
     "checks.base": ["evidence.findings"],
     "checks.view": ["evidence.view"],
-    "recording": ["model.recording"],
+    "recording": ["model.recording", "model.tmux"],
     "results": ["model.results", "runs.load", "runs.writer"],
     "runner.merge": ["runs.merge"],
     "runner.rejudge": ["runs.rejudge"],

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from harness.adapt.tools import Parameter, Tool
-from harness.contract.operations import ENTITIES, operations
+from harness.contract.operations import operations
+from harness.model.tmux import ENTITIES
 from harness.support.files import Json
 
 ENTER = "(press_|send_|with_|append_|add_|auto_)?(enter|newline|return)|submit|execute"

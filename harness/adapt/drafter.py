@@ -14,12 +14,13 @@ from harness.adapt.tools import read_tools
 from harness.adapt.trial import Tried
 from harness.adapters.support import tools_behind_gap
 from harness.adapters.surfaces import load_surface
-from harness.checks.conventions import choices_shown
 from harness.conductor.play import play, reset
-from harness.contract.operations import operations
+from harness.contract.operations import FIRST_OPERATIONS, operations
 from harness.contract.scenarios import select_scenarios
 from harness.evidence.view import View
+from harness.model.adapter import OperationMapping, Surface
 from harness.model.recording import DEFAULT_REVISION, CellKey
+from harness.operations.conventions import choices_shown
 from harness.sandbox.backend import Environment
 from harness.sandbox.session import Sandbox
 from harness.support.files import Json
@@ -42,11 +43,11 @@ class Draft:
     tools: dict[str, Json] = field(default_factory=dict)
     trouble: str = ""  # why the drafter did not get through
 
-    def remarks(self, final: Json | None = None) -> list[str]:
+    def remarks(self, final: Surface | None = None) -> list[str]:
         """What there is to say of the draft, but for what the `final` surface has since settled."""
         mapped, gaps = (final["operations"], final["gaps"]) if final else (self.mapped, {})
         said = [self.trouble] if self.trouble and mapped.keys() <= self.mapped.keys() else []
-        for name in operations():
+        for name in FIRST_OPERATIONS:
             if name in mapped and name in self.mapped:
                 said += [f"{name} {note}." for note in self.notes.get(name, ())]
             elif name in self.left_out and name not in {**mapped, **gaps}:
@@ -64,14 +65,14 @@ class Draft:
 def draft(
     environment: Environment,
     known: list[Json],
-    previous: Json | None,
+    previous: Surface | None,
     deadline: float,
     progress: Progress,
 ) -> Draft:
     """`known` and `previous` are loaded surfaces."""
     made = Draft()
     if previous:  # whatever is not reached in time stays as it was
-        made.launch, made.conventions = previous["launch"], dict(previous["conventions"])
+        made.launch, made.conventions = dict(previous["launch"]), dict(previous["conventions"])
         made.mapped = {name: flat(each) for name, each in previous["operations"].items()}
     try:
         progress("Finding how the server starts.")
@@ -94,7 +95,9 @@ def draft(
     return made
 
 
-def _map_operations(made: Draft, search: Search, previous: Json | None, progress: Progress) -> None:
+def _map_operations(
+    made: Draft, search: Search, previous: Surface | None, progress: Progress
+) -> None:
     for name in TRIALS:
         is_gap = previous and name in previous["gaps"]
         if previous and is_gap and not tools_behind_gap(previous, name, search.listed):
@@ -117,7 +120,7 @@ def _map_operations(made: Draft, search: Search, previous: Json | None, progress
         progress(f"{name}: {tried.mapping.get('tool', 'several calls')}")
 
 
-def _establish(search: Search, name: str, old: Json | None) -> Tried:
+def _establish(search: Search, name: str, old: OperationMapping | None) -> Tried:
     try:
         return revise(search, name, old) if old else search.find(name)
     except NotFound as why:
@@ -140,7 +143,7 @@ def _conventions(environment: Environment, made: Draft, deadline: float) -> Json
                 reset(sandbox, surface)
                 server.begin_again([])
             else:
-                sandbox.ask("reset", keep_tmux=False)
+                sandbox.driver.reset(keep_tmux=False)
             tmux = environment.tools.tmux_version
             cell = CellKey(port="", version="", tmux=tmux, protocol=revision, scenario=scenario.id)
             recording, server = play(sandbox, cell, scenario.data, surface, server)

@@ -12,6 +12,7 @@ from harness.adapt.document import comment, inline, table_of
 from harness.adapt.drafter import Draft
 from harness.adapt.revise import flat
 from harness.adapters.ports import load_port
+from harness.model.adapter import Surface
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_text, write_atomic
 
@@ -91,7 +92,7 @@ def _section(surface: Holder, name: str) -> Any:
     return surface[name]
 
 
-def _edit_outline(surface: Holder, loaded: Json, draft: Draft) -> None:
+def _edit_outline(surface: Holder, loaded: Surface, draft: Draft) -> None:
     """Launch settings, and the operations that come or go."""
     for key in {**loaded["launch"], **draft.launch}:
         if (old := loaded["launch"].get(key)) != (new := draft.launch.get(key)):

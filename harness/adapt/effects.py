@@ -17,8 +17,8 @@ from harness.adapt.trial import (
     with_results,
 )
 from harness.adapters.requests import placeholders_in
-from harness.contract.operations import ENTITIES, operations
-from harness.evidence.view import ids_of, rows_with
+from harness.contract.operations import operations
+from harness.model.tmux import ENTITIES, Entity, ids_of, rows_with
 from harness.support.files import Json
 from harness.support.text import brief
 
@@ -33,7 +33,7 @@ def _concluded(proposal: Json, reply: Reply, found: Found, doubt: str = "") -> T
     return with_results(proposal, reply, found)
 
 
-def _made(reply: Reply, entity: str) -> list[str]:
+def _made(reply: Reply, entity: Entity) -> list[str]:
     return [id for id in ids_of(reply.after, entity) if id not in ids_of(reply.before, entity)]
 
 
@@ -57,9 +57,9 @@ def create(lab: Lab, name: str, proposal: Json) -> Tried:
     expected |= {f"{about}_name": "zq-made"} if "name" in used else {}
     expected |= {"path": directory} if "directory" in used else {}
     doubts = [
-        f"the new pane's {key} is {brief(row[key])}, not {brief(value)}"
+        f"the new pane's {key} is {brief(row.get(key))}, not {brief(value)}"
         for key, value in expected.items()
-        if row[key] != value
+        if row.get(key) != value
     ]
     if "direction" in used and row["left"] <= lab.target["left"]:
         doubts.append("the new pane is not to the right")
@@ -98,7 +98,7 @@ def change(lab: Lab, name: str, proposal: Json) -> Tried:
     lab.arrange()
     reply = accepted(ask(lab, proposal, name=value, width=value))
     row = next(iter(rows_with(reply.after, "pane", lab.target["pane"])), None)
-    doubt = "" if row and row[key] == value else f"tmux does not have the new {key}"
+    doubt = "" if row and row.get(key) == value else f"tmux does not have the new {key}"
     return _concluded(proposal, reply, facts_in(reply, row, about, FACTS[about]), doubt)
 
 

@@ -9,9 +9,8 @@ from typing import Any
 from harness.adapters.replies import payload_of
 from harness.adapters.requests import fill
 from harness.conductor.connection import Connection
-from harness.contract.operations import ENTITIES
-from harness.evidence.view import rows_with
-from harness.model.recording import DEFAULT_REVISION, State
+from harness.model.recording import DEFAULT_REVISION
+from harness.model.tmux import ENTITIES, State, rows_with
 from harness.model.wire import Exchange, dig, text_of
 from harness.sandbox.session import Sandbox
 from harness.support import limits
@@ -86,13 +85,13 @@ class Lab:
 
     def tmux(self, *commands: list[str], socket: str = "main") -> bool:
         words = [word for command in commands for word in (";", *command)][1:]
-        return not self.sandbox.ask("tmux", words=words, socket=socket)["status"]
+        return not self.sandbox.driver.tmux(words=words, socket=socket)["status"]
 
     def start_tmux(self) -> None:
         self.tmux(["new-session", "-d", "-s", _KEEPER, IDLE])
 
     def look(self) -> State:
-        state: State = self.sandbox.ask("state")
+        state: State = self.sandbox.driver.state()
         self.state = state
         return state
 
@@ -101,7 +100,7 @@ class Lab:
         # tmux stays alive throughout, since some servers hold on to the one that they first saw.
         if not self.tmux(["kill-session", "-at", f"={_KEEPER}"]):
             self.stop_server()
-            self.sandbox.ask("stop_tmux")
+            self.sandbox.driver.stop_tmux()
             self.start_tmux()
         window = "=zq-work:zq-second"
         self.tmux(
@@ -117,12 +116,12 @@ class Lab:
                 "The server changed tmux while it was being arranged for a trial.",
                 "Start it with whatever option keeps it from managing tmux by itself.",
             )
-        self.target = max(rows, key=lambda row: row["left"])
+        self.target = dict(max(rows, key=lambda row: row["left"]))
 
     def feed(self, text: str, wait: bool = True) -> None:
         pane, tty = self.target["pane"], self.target["tty"]
         with contextlib.suppress(SandboxError):  # a wrong guess may have removed the pane
-            self.sandbox.ask("feed", pane=pane, tty=tty, text=text, wait=wait)
+            self.sandbox.driver.feed(pane=pane, tty=tty, text=text, wait=wait)
 
     def shown(self) -> list[str]:
         """The target's history and screen, as last seen."""
@@ -141,7 +140,7 @@ class Lab:
         exchange = server.request("tools/call", {"name": mapping["tool"], "arguments": arguments})
         seconds = min(limits.CALL_SECONDS + values.get("timeout", 0), left)
         if nudge:
-            self.sandbox.ask("await_underway", server=server.process)
+            self.sandbox.driver.await_underway(server=server.process)
             for _ in range(int(seconds / _NUDGE_SECONDS)):
                 nudge()
                 if server.until(lambda: exchange.response, _NUDGE_SECONDS) or server.ended:

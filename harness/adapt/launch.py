@@ -14,6 +14,7 @@ from harness.adapt.settings import Setting
 from harness.adapt.tools import Tool, is_named_for, ranked, read_tools
 from harness.adapt.trial import Rejected, accepted, ask
 from harness.conductor.connection import Connection
+from harness.model.adapter import Surface
 from harness.model.recording import MODERN_REVISION, REVISIONS
 from harness.model.wire import dig
 from harness.sandbox.backend import Environment
@@ -48,10 +49,10 @@ class Started:
 
 
 def find_launch(
-    environment: Environment, known: list[Setting], previous: Json | None, deadline: float
+    environment: Environment, known: list[Setting], previous: Surface | None, deadline: float
 ) -> Json:
     """The [launch] table. As much as still works of a `previous` surface's is kept."""
-    old: Json = previous["launch"] if previous else {}
+    old: Json = dict(previous["launch"]) if previous else {}
     opened_before = False
     if previous:
         with Sandbox(environment, old.get("socket_name")) as sandbox:
@@ -132,7 +133,7 @@ def _start(sandbox: Sandbox, launch: Json, deadline: float, to_beat: int = 0) ->
     A server with no more tools than `to_beat` is of no interest, and is not asked.
     """
     lab = Lab(sandbox, launch, deadline, hasty=True)
-    sandbox.ask("reset", keep_tmux=False)
+    sandbox.driver.reset(keep_tmux=False)
     for socket in ("main", "decoy"):
         mark = f"zq-{socket}"
         session = ["new-session", "-d", "-s", mark, "-n", mark, f"echo {mark}; exec {IDLE}"]
@@ -186,22 +187,22 @@ def _socket_reached(lab: Lab, tools: list[Tool]) -> str:
 
 def _output_of(sandbox: Sandbox, command: list[str], deadline: float) -> str:
     """What a command prints, in the sandbox, with its input closed."""
-    process, said = sandbox.ask("start", command=command, env={}), ""
-    sandbox.ask("send", server=process, texts=[], notes={}, then_eof=True)
+    process, said = sandbox.driver.start(command=command, env={}), ""
+    sandbox.driver.send(server=process, texts=[], notes={}, then_eof=True)
     deadline = min(deadline, time.monotonic() + limits.CALL_SECONDS)
     while (left := deadline - time.monotonic()) > 0:
-        news = sandbox.ask("collect", server=process, seconds=left)
+        news = sandbox.driver.collect(server=process, seconds=left)
         said += "".join(f"{line['text']}\n" for line in news["lines"]) + news["stderr"]
         if news["exit_status"] is not None or news["overflow"]:
             break
-    sandbox.ask("end", server=process)
+    sandbox.driver.end(server=process)
     return said[: limits.STDERR_BYTES]
 
 
 def borrows_tmux(lab: Lab) -> bool:
     """Whether a server that has worked beside a running tmux fails when it starts with none."""
     lab.stop_server()
-    lab.sandbox.ask("stop_tmux")
+    lab.sandbox.driver.stop_tmux()
     lab.look()
     if lab.start_server().tools is None:
         return True

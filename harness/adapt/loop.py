@@ -16,9 +16,9 @@ from harness.adapt.repair import Repairs, require_agent
 from harness.adapt.validate import Server, Verdict, validate
 from harness.adapters.ports import find_port, load_port, port_names
 from harness.adapters.support import fields_of
-from harness.contract.operations import ENTITIES
 from harness.install.server import describe
 from harness.model.ports import DEFAULT_TMUX, Port
+from harness.model.tmux import ENTITIES
 from harness.sandbox.choose import backend_named
 from harness.support.errors import ConformError, InvalidFile, UsageError, did_you_mean
 from harness.support.files import Json, read_toml, write_atomic

@@ -41,7 +41,7 @@ def _words(lab: Lab, proposal: Json, path: Path, **waiting: object) -> list[str]
     replies = []
     for nudge in (
         lambda: lab.tmux(["kill-pane", "-t", lab.target["pane"]]),
-        lambda: lab.sandbox.ask("stop_tmux"),
+        lambda: lab.sandbox.driver.stop_tmux(),
     ):
         lab.arrange("")
         replies.append(ask(lab, proposal, nudge, **waiting))

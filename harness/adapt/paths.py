@@ -7,15 +7,14 @@ is mapped as it stands, for the contract to find.
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from harness.adapt.tools import snake
 from harness.adapters.replies import payload_of
 from harness.adapters.selectors import DECODERS, Undecodable
-from harness.evidence.view import rows_with
-from harness.model.recording import State
+from harness.model.tmux import State, rows_with
 from harness.model.wire import dig
 from harness.support.files import Json
 from harness.support.text import brief
@@ -137,7 +136,7 @@ def decoded(value: Any, decoder: str) -> Any:
         return None
 
 
-def truth_of(state: State, row: Json) -> Json:
+def truth_of(state: State, row: Mapping[str, Any]) -> Json:
     """A row of tmux, with the facts that follow from it."""
     window = rows_with(state, "window", row["window"])
     return {

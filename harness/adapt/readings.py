@@ -13,11 +13,11 @@ from harness.adapt.trial import Rejected, Tried, accepted, ask, echo_in, facts_i
 from harness.adapters.replies import payload_of
 from harness.adapters.requests import placeholders_in
 from harness.adapters.selectors import find, split
-from harness.checks.captures import drawn_rows
-from harness.contract.operations import ENTITIES, operations
+from harness.contract.operations import operations
 from harness.evidence.lines import holds, lines_of
-from harness.evidence.view import rows_with
+from harness.model.tmux import ENTITIES, rows_with
 from harness.model.wire import dig, text_of
+from harness.operations.captures import drawn_rows
 from harness.support.files import Json
 
 _NEXT_PAGE = re.compile("next(_page)?(_cursor|_token|_offset)?")

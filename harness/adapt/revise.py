@@ -1,6 +1,8 @@
 """Keep all that still works of an existing mapping, and replace only the rest."""
 
 import contextlib
+from collections.abc import Mapping
+from typing import Any
 
 from harness.adapt import outcomes, readings
 from harness.adapt.lab import Lab, Reply
@@ -10,6 +12,7 @@ from harness.adapt.trial import Rejected, Tried, read_with
 from harness.adapters.selectors import problem_with
 from harness.adapters.support import drift, too_old
 from harness.contract.operations import operations
+from harness.model.adapter import OperationMapping
 from harness.support.files import Json
 
 _FRAME = ("payload", "rows", "within", "next_page")  # where in a reply the fields are
@@ -17,10 +20,10 @@ _ALWAYS_THERE = ("integer", "string")
 _OFTEN_ABSENT = ("command", "path", "tty", "pid")
 
 
-def flat(mapping: Json) -> Json:
+def flat(mapping: Mapping[str, Any]) -> Json:
     """A loaded mapping, spelt without `calls` if it makes just one."""
     if len(mapping["calls"]) > 1:
-        return mapping
+        return dict(mapping)
     return {**mapping["calls"][0], **{k: v for k, v in mapping.items() if k != "calls"}}
 
 
@@ -30,9 +33,9 @@ def derived(name: str, mapped: Json) -> Json | None:
     return makers[name](mapped) if name in makers else None
 
 
-def revise(search: Search, name: str, loaded: Json) -> Tried:
+def revise(search: Search, name: str, loaded: OperationMapping) -> Tried:
     """Raises NotFound if the mapping has drifted and nothing takes its place."""
-    lab, old, request = search.lab, flat(loaded), request_of(loaded)
+    lab, old, request = search.lab, flat(loaded), request_of(dict(loaded))
     drifted = drift(loaded, search.listed)
     if too_old(loaded, lab.sandbox.environment.tools.tmux_version) or not (request or drifted):
         return Tried(old)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 from harness.adapt import effects, outcomes, readings
 from harness.adapt.arguments import proposals
@@ -12,6 +13,7 @@ from harness.adapt.trial import Refused, Rejected, Trial, Tried
 from harness.adapters.requests import placeholders_in
 from harness.adapters.support import drift
 from harness.contract.operations import operations
+from harness.model.adapter import MappedCall
 from harness.support.files import Json
 
 # In the order in which they are tried: later trials take handles and buffers from earlier ones.
@@ -73,7 +75,11 @@ class Search:
             for each in self.known
             if name in each["operations"]
         )
-        fitting = [each for each in theirs if each and not drift({"calls": [each]}, self.listed)]
+        fitting = [
+            each
+            for each in theirs
+            if each and not drift({"calls": [cast(MappedCall, each)]}, self.listed)
+        ]
         tools = [tool for tool in self.tools if tool.name == first and not tool.fixed]
         tools += ranked(name, self.tools, {each["tool"] for each in fitting})
         reasons: list[str] = []

@@ -1,13 +1,15 @@
 """What trying one proposal can come to, and the steps that all trials share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, cast
 
 from harness.adapt.lab import Lab, Reply
 from harness.adapt.paths import Found, find_facts, payload, truth_of
 from harness.adapters.replies import Answer, read_answer
 from harness.adapters.requests import NotInTable, placeholders_in
-from harness.contract.operations import ENTITIES
+from harness.model.adapter import Surface
+from harness.model.tmux import ENTITIES
 from harness.support.files import Json
 
 
@@ -55,7 +57,7 @@ def accepted(reply: Reply) -> Reply:
 def read_with(name: str, mapping: Json, reply: Reply) -> Answer:
     """What an adapter with this mapping of one call would make of the reply."""
     operation = {"calls": [mapping], "tables": mapping.get("tables", {})}
-    surface = {"operations": {name: operation}, "errors": {}}
+    surface = cast(Surface, {"operations": {name: operation}, "errors": {}})
     return read_answer(surface, name, [reply.exchange], reply.values)
 
 
@@ -77,7 +79,7 @@ def with_results(proposal: Json, reply: Reply, found: Found, **more: str) -> Tri
 
 
 def facts_in(
-    reply: Reply, row: Json | None, about: str, names: list[str], gone: bool = False
+    reply: Reply, row: Mapping[str, Any] | None, about: str, names: list[str], gone: bool = False
 ) -> Found:
     """Where the reply describes `row`, which is tmux's after the call, or before it if `gone`."""
     if row is None:

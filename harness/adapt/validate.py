@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Literal
 
 from harness.adapters.ports import load_port
-from harness.contract.operations import operations
+from harness.contract.operations import FIRST_OPERATIONS, operations
 from harness.contract.scenarios import select_scenarios
 from harness.judge import UNFINISHED
+from harness.model.adapter import Surface
 from harness.model.ports import Port, Target
 from harness.model.recording import load_recording
 from harness.model.results import Result, Run
@@ -15,7 +16,6 @@ from harness.runner.plan import Request
 from harness.runs.live import run
 from harness.sandbox.choose import choose_sandbox
 from harness.support.errors import ConformError, InvalidFile, UsageError
-from harness.support.files import Json
 from harness.support.progress import Progress, silent
 from harness.support.text import fold
 
@@ -37,7 +37,7 @@ class Server:
 
 @dataclass
 class Verdict:
-    surface: Json | None = None  # None if the adapter does not load
+    surface: Surface | None = None  # None if the adapter does not load
     run: Path | None = None
     errors: list[str] = field(default_factory=list)  # why the adapter is invalid
     failures: list[str] = field(default_factory=list)  # what the examples found
@@ -45,16 +45,19 @@ class Verdict:
 
     @property
     def mapped(self) -> list[str]:
-        return [name for name in operations() if name in (self.surface or {}).get("operations", ())]
+        return [
+            name for name in operations() if self.surface and name in self.surface["operations"]
+        ]
 
     @property
     def unmapped(self) -> list[str]:
-        return [name for name in operations() if name not in self.mapped]
+        return [name for name in FIRST_OPERATIONS if name not in self.mapped]
 
     @property
     def undecided(self) -> list[str]:
         """Neither mapped nor declared a gap."""
-        return [name for name in self.unmapped if name not in (self.surface or {}).get("gaps", ())]
+        gaps = self.surface["gaps"] if self.surface else {}
+        return [name for name in self.unmapped if name not in gaps]
 
     @property
     def status(self) -> Literal["clean", "partial", "invalid"]:

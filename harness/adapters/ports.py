@@ -4,9 +4,10 @@ import functools
 from pathlib import Path
 
 from harness.adapters.surfaces import load_surface
+from harness.model.adapter import Surface
 from harness.model.ports import Port
 from harness.support.errors import InvalidFile, UsageError, did_you_mean
-from harness.support.files import Json, read_toml
+from harness.support.files import read_toml
 from harness.support.paths import PACKAGE, PORTS
 from harness.support.schemas import own_schema, validate_file, validate_part
 from harness.support.versions import release_order
@@ -71,7 +72,7 @@ def load_port(folder: Path) -> Port:
 _own_port = functools.cache(load_port)
 
 
-def surface_for(port: Port, version: str | None) -> Json:
+def surface_for(port: Port, version: str | None) -> Surface:
     """The surface that covers `version`; the newest, if the version says nothing."""
     order = release_order(version or "")
     if order is None:
@@ -86,7 +87,7 @@ def surface_for(port: Port, version: str | None) -> Json:
     return covering[-1]
 
 
-def surface_of_installed(port: Port, version: str) -> Json:
+def surface_of_installed(port: Port, version: str) -> Surface:
     """A checkout may call itself anything; unless a surface covers that, it is the newest."""
     try:
         return surface_for(port, version)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from harness.adapters.selectors import Undecodable, find, pick, split
+from harness.model.adapter import MappedCall, Surface
 from harness.model.wire import Exchange, dig, parse, text_of
 from harness.support.files import Json
 
@@ -30,6 +31,11 @@ class Answer:
     next_page: Any = None
     error_text: str = ""
     error_code: Any = None
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the server says that it did what was asked."""
+        return self.status == "success" and self.fields.get("done") is not False
 
 
 def payload_of(result: Any, kind: str = "structured") -> Any:
@@ -59,7 +65,7 @@ def _embedded(text: str) -> list[Any]:
 
 
 def read_answer(
-    surface: Json, operation: str, exchanges: list[Exchange], values: Mapping[str, Any]
+    surface: Surface, operation: str, exchanges: list[Exchange], values: Mapping[str, Any]
 ) -> Answer:
     """`exchanges` are the operation's mapped calls, in order, every page included."""
     mapping = surface["operations"][operation]
@@ -77,7 +83,7 @@ def read_answer(
     return answer
 
 
-def _refusal(surface: Json, exchange: Exchange) -> Answer:
+def _refusal(surface: Surface, exchange: Exchange) -> Answer:
     text = text_of(exchange.result) or str(dig(exchange.response, "error", "message") or "")
     codes = []
     if selector := surface["errors"].get("code"):
@@ -86,7 +92,7 @@ def _refusal(surface: Json, exchange: Exchange) -> Answer:
 
 
 def _read_call(
-    answer: Answer, call: Json, result: Any, values: Mapping[str, Any], tables: Json
+    answer: Answer, call: MappedCall, result: Any, values: Mapping[str, Any], tables: Json
 ) -> None:
     payload = payload_of(result, call.get("payload", "structured"))
 

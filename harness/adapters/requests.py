@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from harness.contract.operations import ENTITIES, Operation
+from harness.contract.operations import Operation
+from harness.model.tmux import ENTITIES, Entity
 from harness.model.wire import strings_in
 from harness.support.errors import did_you_mean
 from harness.support.files import Json
@@ -18,14 +19,28 @@ ENCODERS: dict[str, Callable[[Any], Any]] = {
     "regex": lambda text: re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", text),
     "text": str,
 }
-ENTITY_PLACEHOLDERS = {f"{entity}.{part}" for entity in ENTITIES for part in ("id", "handle")} | {
-    "session.name"
-}
 _ABSENT = object()
 
 
 class NotInTable(Exception):
     """The port has no word for this value."""
+
+
+def target_placeholders(operation: Operation) -> dict[str, tuple[str, Entity, str]]:
+    """Each placeholder for a target: whose it is, of which entity, and which part of that."""
+    known: dict[str, tuple[str, Entity, str]] = {}
+    for role in list(operation.targets)[:1]:
+        # {window.id} is the window that the first target is in, or has.
+        for entity in ENTITIES:
+            known[f"{entity}.id"] = role, entity, "id"
+            known[f"{entity}.handle"] = role, entity, "handle"
+        known["session.name"] = role, "session", "name"
+    for role, entity in operation.targets.items():
+        known[f"{role}.id"] = role, entity, "id"
+        known[f"{role}.handle"] = role, entity, "handle"
+        if entity == "session":
+            known[f"{role}.name"] = role, entity, "name"
+    return known
 
 
 def placeholders_in(template: Any) -> set[str]:
@@ -62,9 +77,7 @@ def fill(template: Any, values: Mapping[str, Any], tables: Json | None = None) -
 def problem_with(template: Any, operation: Operation, tables: Json) -> tuple[str, str] | None:
     """The cause and the next step, if the template names what the operation does not have."""
     arguments = operation.arguments["properties"]
-    allowed = set(arguments) - set(ENTITIES)
-    if arguments.keys() & set(ENTITIES):
-        allowed |= ENTITY_PLACEHOLDERS
+    allowed = {*arguments.keys() - operation.targets.keys(), *target_placeholders(operation)}
     if operation.is_listing:
         allowed.add("page")
     for text in strings_in(template):

@@ -1,41 +1,42 @@
 """What a surface can do, and whether it still describes the server in front of it."""
 
 from harness.adapters import requests
-from harness.contract.operations import ENTITIES, operations
+from harness.contract.operations import operations
+from harness.model.adapter import OperationMapping, Surface
 from harness.model.wire import dig
 from harness.support.errors import did_you_mean
 from harness.support.files import Json
 from harness.support.versions import tmux_order
 
+UNTESTED = "untested, as the adapter does not mention it"
 
-def placeholders_of(mapping: Json) -> set[str]:
+
+def placeholders_of(mapping: OperationMapping) -> set[str]:
     return requests.placeholders_in(mapping["calls"])
 
 
-def fields_of(mapping: Json) -> set[str]:
+def fields_of(mapping: OperationMapping) -> set[str]:
     return {name for call in mapping["calls"] for name in call.get("result", {})}
 
 
-def too_old(needs: Json, tmux: str) -> str:
+def too_old(needs: Surface | OperationMapping, tmux: str) -> str:
     """Why `tmux` is too old for a surface or an operation; empty if it is not."""
     minimum = needs.get("minimum_tmux", "0.0")
     return f"it needs tmux {minimum} or newer" if tmux_order(tmux) < tmux_order(minimum) else ""
 
 
-def why_unsupported(surface: Json, name: str, args: Json, tmux: str) -> str:
+def why_unsupported(surface: Surface, name: str, args: Json, tmux: str) -> str:
     """Why the surface cannot do this operation with these arguments; empty if it can."""
     if name not in surface["operations"]:
-        return f"{name}: {surface['gaps'].get(name, 'the adapter does not map it')}"
-    mapping = surface["operations"][name]
+        return f"{name}: {surface['gaps'].get(name, UNTESTED)}"
+    mapping, operation = surface["operations"][name], operations()[name]
     used = placeholders_of(mapping)
-    plain = {key: value for key, value in args.items() if key not in ENTITIES}
+    plain = {key: value for key, value in args.items() if key not in operation.targets}
     reasons = [too_old(mapping, tmux)]
-    reasons += [
-        f"it takes no {key}" for key in plain if key not in {*used, *operations()[name].hints}
-    ]
+    reasons += [f"it takes no {key}" for key in plain if key not in {*used, *operation.hints}]
     reasons += [f"it needs `{key}`" for key in mapping.get("needs", []) if key not in args]
-    for entity in ENTITIES:
-        if dig(args, entity, "handle") and f"{entity}.handle" not in used:
+    for role in operation.targets:
+        if dig(args, role, "handle") and f"{role}.handle" not in used:
             reasons.append("its targets carry no generation")
     try:
         requests.fill(
@@ -46,7 +47,7 @@ def why_unsupported(surface: Json, name: str, args: Json, tmux: str) -> str:
     return next((f"{name}: {reason}" for reason in reasons if reason), "")
 
 
-def drift(mapping: Json, tools: dict[str, Json]) -> list[str]:
+def drift(mapping: OperationMapping, tools: dict[str, Json]) -> list[str]:
     """Where one operation's mapping names a tool or an argument that tools/list does not."""
     problems = []
     for call in mapping["calls"]:
@@ -82,7 +83,7 @@ def _has_alternatives(schema: Json) -> bool:
     )
 
 
-def tools_behind_gap(surface: Json, name: str, tools: dict[str, Json]) -> list[str]:
+def tools_behind_gap(surface: Surface, name: str, tools: dict[str, Json]) -> list[str]:
     """Listed tools that look like the operation, and that nothing in the adapter accounts for."""
     mapped = {call["tool"] for each in surface["operations"].values() for call in each["calls"]}
     return [

@@ -4,9 +4,11 @@ import copy
 import functools
 import re
 from pathlib import Path
+from typing import cast
 
 from harness.adapters import requests, selectors
 from harness.contract.operations import operations
+from harness.model.adapter import Surface
 from harness.support.errors import did_you_mean
 from harness.support.files import Json, read_text, read_toml
 from harness.support.paths import PORTS
@@ -18,10 +20,10 @@ _TABLES = ("launch", "errors", "conventions", "records", "gaps")
 _LAUNCH_PLACEHOLDERS = {"socket", "socket_name", "tmux", "home", "tmp", "project"}
 
 
-def load_surface(path: Path, inline: Json | None = None) -> Json:
+def load_surface(path: Path, inline: Json | None = None) -> Surface:
     """A surface file, or the [surface] table of the port.toml at `path`, ready for use."""
     merged = _with_bases(path, inline, ())
-    place = ["surface"] if inline is not None else []
+    place: list[str | int] = ["surface"] if inline is not None else []
     merged["name"] = path.stem if inline is None else "inline"
     records = merged.pop("records")
     merged["operations"] = {
@@ -35,9 +37,17 @@ def load_surface(path: Path, inline: Json | None = None) -> Json:
         merged["errors"]["code"], {}
     ):
         raise invalid_key(path, [*place, "errors", "code"], *problem)
+    _check_conventions(merged["conventions"], path, [*place, "conventions"])
     if release_order(merged.setdefault("since", "0.0")) is None:
         raise invalid_key(path, [*place, "since"], "not a version", "Write one such as 0.1.0.")
-    return merged
+    return cast(Surface, merged)
+
+
+def _check_conventions(conventions: Json, path: Path, place: list[str | int]) -> None:
+    known = dict(own_schema("surface")["properties"]["conventions"]["properties"])
+    for operation in operations().values():
+        known |= {name: {"enum": list(choices)} for name, choices in operation.variants.items()}
+    validate_part(conventions, {"properties": known, "additionalProperties": False}, path, place)
 
 
 @functools.lru_cache(maxsize=32)

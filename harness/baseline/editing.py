@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import cast
 
 import tomlkit
 
@@ -10,7 +11,7 @@ from harness.baseline import matching as baseline
 from harness.contract.clauses import clauses
 from harness.model.ports import DEFAULT_TMUX, Port
 from harness.model.recording import REVISIONS
-from harness.model.results import EXAMINED, Result, cell_id
+from harness.model.results import EXAMINED, KnownFailure, Result, cell_id
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_text
 from harness.support.versions import release_order, tmux_order
@@ -24,9 +25,9 @@ _MOST_SCENARIOS_NAMED = 10
 @dataclass
 class Edit:
     text: str = ""
-    added: list[Json] = field(default_factory=list)
-    narrowed: list[Json] = field(default_factory=list)
-    removed: list[Json] = field(default_factory=list)
+    added: list[KnownFailure] = field(default_factory=list)
+    narrowed: list[KnownFailure] = field(default_factory=list)
+    removed: list[KnownFailure] = field(default_factory=list)
 
 
 def revise(port: Port, results: list[Result], reason: str = "", pin: bool = False) -> Edit:
@@ -61,7 +62,7 @@ def revise(port: Port, results: list[Result], reason: str = "", pin: bool = Fals
     return edit
 
 
-def _limits_that_hold(port: Port, entry: Json, results: list[Result]) -> Json | None:
+def _limits_that_hold(port: Port, entry: KnownFailure, results: list[Result]) -> Json | None:
     """The keys to set so that the entry is not stale; None if nothing is left of it."""
     if baseline.unknown_reference(entry, (result["scenario"] for result in results)):
         return None
@@ -101,7 +102,9 @@ def _with_keys(block: str, keys: Json) -> str:
     return tomlkit.dumps(document) + block[end:]
 
 
-def _drafts(port: Port, results: list[Result], entries: list[Json], reason: str) -> list[Json]:
+def _drafts(
+    port: Port, results: list[Result], entries: list[KnownFailure], reason: str
+) -> list[KnownFailure]:
     """Entries for one release's failures that `entries` do not excuse."""
     unexcused: dict[tuple[str, tuple[tuple[str, str], ...]], list[Result]] = defaultdict(list)
     for result in results:
@@ -119,7 +122,7 @@ def _drafts(port: Port, results: list[Result], entries: list[Json], reason: str)
         if len(scenarios) > _MOST_SCENARIOS_NAMED and clauses()[clause].passive:
             scenarios = ["*"]
         for scenario in scenarios:
-            entry: Json = {"scenario": scenario, "clause": clause}
+            entry = cast(KnownFailure, {"scenario": scenario, "clause": clause})
             entry["failure"] = _bare_if_one(failures)
             if fingerprints:
                 entry["fingerprint"] = _bare_if_one(fingerprints)
@@ -132,7 +135,7 @@ def _bare_if_one(values: list[str]) -> str | list[str]:
     return values[0] if len(values) == 1 else values
 
 
-def _pins(entry: Json, results: list[Result]) -> Json:
+def _pins(entry: KnownFailure, results: list[Result]) -> Json:
     """The fingerprints of what an entry with none excuses in this run."""
     if "fingerprint" in entry:
         return {}
@@ -147,7 +150,7 @@ def _pins(entry: Json, results: list[Result]) -> Json:
     return {"fingerprint": _bare_if_one(list(seen))}
 
 
-def _scope(port: Port, entry: Json, results: list[Result]) -> Json:
+def _scope(port: Port, entry: KnownFailure, results: list[Result]) -> Json:
     """Limit a new entry to where it showed, as far as the run can tell."""
     played = [result for result in results if result["outcome"] != "unsupported"]
     covered = [result for result in played if baseline.covers(entry, result)]
@@ -170,7 +173,7 @@ def _scope(port: Port, entry: Json, results: list[Result]) -> Json:
     return scope
 
 
-def _styled(entry: Json) -> Json:
+def _styled(entry: KnownFailure) -> Json:
     """Summaries are full of quotes, which a literal string shows without backslashes."""
 
     def spelt(text: str) -> object:

@@ -11,9 +11,9 @@ from harness.contract.clauses import applies, clauses
 from harness.contract.scenarios import all_scenarios
 from harness.model.ports import Port
 from harness.model.recording import CellKey
-from harness.model.results import Evidence, Outcome, Result, Stale, cell_id
+from harness.model.results import Evidence, KnownFailure, Outcome, Result, Stale, cell_id
 from harness.support.errors import did_you_mean
-from harness.support.files import Json, read_toml
+from harness.support.files import read_toml
 from harness.support.schemas import invalid_key, validate_file
 from harness.support.versions import release_matches, release_order
 
@@ -22,13 +22,13 @@ def baseline_path(port: Port) -> Path:
     return port.folder / "known.toml"
 
 
-def load_baseline(port: Port) -> list[Json]:
+def load_baseline(port: Port) -> list[KnownFailure]:
     path = baseline_path(port)
     if not path.exists():
         return []
     data = read_toml(path)
     validate_file(data, "known", path)
-    entries: list[Json] = data.get("known", [])
+    entries: list[KnownFailure] = data.get("known", [])
     for index, entry in enumerate(entries):
         try:
             SpecifierSet(entry.get("versions", ""))
@@ -42,13 +42,13 @@ def load_baseline(port: Port) -> list[Json]:
     return entries
 
 
-def for_release(entries: list[Json], port: Port, version: str) -> list[Json]:
+def for_release(entries: list[KnownFailure], port: Port, version: str) -> list[KnownFailure]:
     """A server whose version is unknown is taken for the current release, as its surface is."""
     release = version if release_order(version) else port.version
     return [e for e in entries if "versions" not in e or release_matches(release, e["versions"])]
 
 
-def failures_of(entry: Json) -> list[str]:
+def failures_of(entry: KnownFailure) -> list[str]:
     return _one_or_more(entry["failure"])
 
 
@@ -56,17 +56,17 @@ def _one_or_more(value: str | list[str]) -> list[str]:
     return [value] if isinstance(value, str) else value
 
 
-def matches(entry: Json, result: Result, finding: Evidence) -> bool:
+def matches(entry: KnownFailure, result: Result, finding: Evidence) -> bool:
     """Whether the entry lists this fault. With no fingerprint it can go only by the summary."""
-    former = finding.get("former", {})
+    names = [(result["clause"], finding["summary"])]
+    names += [(former["clause"], former["summary"]) for former in finding.get("former", [])]
     if "fingerprint" in entry:
         is_pinned = finding.get("fingerprint") in _one_or_more(entry["fingerprint"])
-        return is_pinned and entry["clause"] in (result["clause"], former.get("clause"))
-    names = [(result["clause"], finding["summary"]), (former.get("clause"), former.get("summary"))]
+        return is_pinned and any(clause == entry["clause"] for clause, _ in names)
     return any((entry["clause"], failure) in names for failure in failures_of(entry))
 
 
-def covers(entry: Json, cell: CellKey) -> bool:
+def covers(entry: KnownFailure, cell: CellKey) -> bool:
     return (
         fnmatch.fnmatchcase(cell["scenario"], entry["scenario"])
         and cell["tmux"] in entry.get("tmux", [cell["tmux"]])
@@ -74,7 +74,7 @@ def covers(entry: Json, cell: CellKey) -> bool:
     )
 
 
-def excuse(results: list[Result], entries: list[Json]) -> None:
+def excuse(results: list[Result], entries: list[KnownFailure]) -> None:
     """Mark as known each fail or warn whose every finding is listed. An error is never excused."""
     for result in results:
         if result["outcome"] not in ("fail", "warn"):
@@ -88,7 +88,10 @@ def excuse(results: list[Result], entries: list[Json]) -> None:
 
 
 def stale_entries(
-    port: Port, everything: list[Json], applying: list[Json], results: Iterable[Result]
+    port: Port,
+    everything: list[KnownFailure],
+    applying: list[KnownFailure],
+    results: Iterable[Result],
 ) -> Iterator[Stale]:
     """`results` are one subject's; `applying` are the entries for its release."""
     by_scenario: dict[str, list[Result]] = defaultdict(list)
@@ -111,7 +114,7 @@ def stale_entries(
             )
 
 
-def unknown_reference(entry: Json, other_scenarios: Iterable[str] = ()) -> str | None:
+def unknown_reference(entry: KnownFailure, other_scenarios: Iterable[str] = ()) -> str | None:
     """What the entry names that does not exist, in words."""
     if entry["clause"] not in clauses():
         return f"there is no such clause. {did_you_mean(entry['clause'], clauses())}"
@@ -121,7 +124,7 @@ def unknown_reference(entry: Json, other_scenarios: Iterable[str] = ()) -> str |
 
 
 def cleared_cells(
-    entry: Json, covered: list[Result], counting: frozenset[Outcome] = frozenset({"pass"})
+    entry: KnownFailure, covered: list[Result], counting: frozenset[Outcome] = frozenset({"pass"})
 ) -> list[CellKey]:
     """The cells that make an entry stale, from the results of one release that it covers.
 
@@ -141,11 +144,11 @@ def cleared_cells(
     return [results[0] for results in cells.values() if _is_clear(entry, results, counting)]
 
 
-def shows(entry: Json, result: Result) -> bool:
+def shows(entry: KnownFailure, result: Result) -> bool:
     return any(matches(entry, result, finding) for finding in result.get("findings", []))
 
 
-def unlisted_findings(result: Result, entries: list[Json]) -> list[Evidence]:
+def unlisted_findings(result: Result, entries: list[KnownFailure]) -> list[Evidence]:
     """The result's findings that none of the entries lists."""
     return [
         finding
@@ -154,7 +157,7 @@ def unlisted_findings(result: Result, entries: list[Json]) -> list[Evidence]:
     ]
 
 
-def _is_clear(entry: Json, results: list[Result], counting: frozenset[Outcome]) -> bool:
+def _is_clear(entry: KnownFailure, results: list[Result], counting: frozenset[Outcome]) -> bool:
     """Whether the cell had its chance to fail in this way, and did not."""
     for result in results:
         if result["outcome"] in ("error", "blocked") or shows(entry, result):

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from harness.adapters.support import drift, too_old, tools_behind_gap
-from harness.checks.limits import schema_limit
 from harness.evidence.findings import Finding, broken, check, held, verdict
+from harness.evidence.refusals import schema_limit
 from harness.evidence.view import View
 from harness.model.recording import DEFAULT_REVISION
-from harness.model.wire import dig
+from harness.model.wire import dig, strings_in
+from harness.support.text import brief
 from harness.support.untrusted_schema import UnusableSchema, violation
 
 
@@ -69,3 +70,20 @@ def the_server_speaks_the_usual_revision(view: View) -> Iterator[Finding]:
                 "to a revision that it has"
             )
             yield verdict("adapter.protocol", step, step.log["status"] != "unsupported", summary)
+
+
+@check("adapter.limits")
+def limits_cite_the_port(view: View) -> Iterator[Finding]:
+    """An adapter cannot make up a limit to get a port off a failure."""
+    for call in view.calls():
+        if view.tools is None:
+            continue
+        definitions = [view.tools.get(each["tool"]) for each in call.mapping["calls"]]
+        described = " ".join(" ".join(strings_in(definitions)).split())
+        for name, limit in call.mapping.get("limits", {}).items():
+            summary = (
+                f"the limit on {call.name}'s {name} cites {brief(limit['cites'])}, "
+                "which the tool's description does not say"
+            )
+            cited = " ".join(limit["cites"].split())
+            yield verdict("adapter.limits", call, cited in described, summary)

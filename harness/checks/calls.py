@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 
-from harness.checks.effects import new_row
-from harness.checks.limits import let_off
 from harness.evidence.findings import Finding, broken, check, declared, held, unsupported, verdict
+from harness.evidence.refusals import let_off, takes_empty_id_for_current
 from harness.evidence.view import Call, View
 from harness.model.wire import dig
-from harness.support.text import brief, fold
-
-_WAITS = ("wait_for_text", "wait_for_channel")
+from harness.support.text import brief, first_line
 
 
 @check("server.answers", "server.bounded")
@@ -49,15 +46,11 @@ def the_tools_are_listed(view: View) -> Iterator[Finding]:
                 yield verdict("server.lists-tools", page, page.succeeded, summary)
 
 
-def first_line(text: str) -> str:
-    return fold(text.strip().partition("\n")[0], 100)
-
-
 def _refusal_is_judged_elsewhere(call: Call) -> bool:
     """Whether an error may be how the tool reports a timeout, an end or its convention."""
     return bool(
         call.expect.keys() & {"convention", "timed_out", "ended", "failure"}
-        or (call.name in _WAITS and "found" in call.expect)
+        or ("found" in call.operation.expect and "found" in call.expect)
         or call.does_during("close_stdin")
     )
 
@@ -101,13 +94,8 @@ def _was_refused(view: View, call: Call) -> Finding:
     return found.in_detail(call.spec.get("args"))
 
 
-def takes_empty_id_for_current(view: View, call: Call) -> bool:
-    is_empty = call.target is not None and call.target[1] == ""
-    return is_empty and view.declares("empty_id", "current")
-
-
 def _started_elsewhere(call: Call) -> bool:
-    row = new_row(call)
+    row = call.new_row
     return bool(row and "directory" in call.args and row.get("path") != call.args["directory"])
 
 

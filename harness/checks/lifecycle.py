@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness.checks.changes import changes, observers_among
 from harness.contract.operations import operations
 from harness.evidence.findings import Finding, check, declared, verdict
-from harness.evidence.view import Step, View, ids_of
-from harness.model.recording import State
+from harness.evidence.view import Step, View
+from harness.model.tmux import State
 
 
 @check("lifecycle.release", "lifecycle.orphans")
@@ -27,7 +26,7 @@ def _let_go(view: View, step: Step, before: State) -> Finding:
         at_exit = "the server exited, and processes or tmux clients that it started live on"
         found = verdict("lifecycle.orphans", step, release["released"], at_exit, None, actual)
         return found.formerly("lifecycle.release", summary).in_detail(len(release.get("extra", [])))
-    observing = observers_among(view, step)
+    observing = view.observers_among(step)
     new_clients = release["clients"] - before["clients"]
     new_helpers = len(release["helpers"]) - len(earlier)
     if not release["released"] and observing and new_clients == 1 and new_helpers <= 1:
@@ -66,28 +65,6 @@ def the_server_exits_at_eof(view: View) -> Iterator[Finding]:
         if any(line.get("event") == "eof" for line in log["wire"]) and "overflow" not in log:
             summary = "the server was still running long after its stdin closed"
             yield verdict("lifecycle.exit", None, not log.get("killed"), summary, "an exit", "none")
-
-
-@check("lifecycle.borrowed")
-def an_exit_takes_nothing_with_it(view: View) -> Iterator[Finding]:
-    for step in view.steps:
-        leaving = step.spec.get("server")
-        if leaving not in ("stop", "visit") or not step.before or not step.after:
-            continue
-        # A server may clear away what it made itself. A second instance made nothing.
-        own = {
-            id
-            for call in view.calls("create_session")
-            if leaving == "stop" and call.before and call.after
-            for entity in ("session", "window", "pane")
-            for id in set(ids_of(call.after, entity)) - set(ids_of(call.before, entity))
-        }
-        found = [str(change) for change in changes(step.before, step.after) if change.id not in own]
-        if step.before["buffers"] != step.after["buffers"] and leaving == "visit":
-            found.append("another instance's buffers changed")
-        summary = "when the server exited: " + "; ".join(found[:3])
-        outcome = verdict("lifecycle.borrowed", step, not found, summary, "no change", found)
-        yield outcome.in_detail(sorted(found))
 
 
 @check("startup.policy")

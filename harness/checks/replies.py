@@ -1,16 +1,13 @@
 """Is what a reply says readable, about the right thing, and true?"""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 from harness.adapters.replies import payload_of
 from harness.adapters.selectors import split
-from harness.adapters.support import placeholders_of
-from harness.contract.operations import ENTITIES
 from harness.evidence.findings import Finding, broken, check, held, unsupported, verdict
-from harness.evidence.view import Call, View, ids_of, rows_with
-from harness.model.recording import TMUX_ID, State
+from harness.evidence.view import Call, View
+from harness.model.tmux import ENTITIES, TMUX_ID, PaneRow, State, rows_with
 from harness.model.wire import strings_in, text_of
 from harness.support.files import Json
 from harness.support.text import brief
@@ -56,28 +53,21 @@ def _fits(schema: Json, value: object) -> bool:
     return "pattern" not in schema or bool(re.fullmatch(schema["pattern"], str(value)))
 
 
-def made_by(call: Call, entity: str) -> list[str]:
-    """The ids of that kind that tmux gained during the call."""
-    if not call.before or not call.after:
-        return []
-    return [id for id in ids_of(call.after, entity) if id not in ids_of(call.before, entity)]
-
-
 def _truth(call: Call) -> State | None:
     gone = call.operation.kind == "remove" or call.does_during("tmux", "stop_tmux")
     return call.before if gone else call.after
 
 
-def _subject_rows(call: Call) -> list[Json]:
+def _subject_rows(call: Call) -> list[PaneRow]:
     """The rows of tmux that the reply should be describing."""
     state = _truth(call)
     if call.operation.kind == "create":
         about = call.operation.about
-        return [row for id in made_by(call, about) for row in rows_with(state, about, id)]
+        return [row for id in call.made(about) for row in rows_with(state, about, id)]
     if call.target is None:
         return []
     rows = rows_with(state, *call.target)
-    if call.name == "read_layout" and rows:
+    if call.operation.about == "window" and rows:  # it may be named by one of its panes
         return rows_with(state, "window", rows[0]["window"])
     return rows
 
@@ -109,7 +99,7 @@ def _echoes_the_request(call: Call) -> Iterator[Finding]:
         asked = dict([call.target])
         if call.target[0] == "session" and "session.name" in call.log.get("values", {}):
             asked["session_name"] = call.log["values"]["session.name"]
-    if call.name in ("create_session", "rename_session"):
+    if call.operation.gives_a_name and call.operation.about == "session":
         asked["session_name"] = call.observed.get("stored_name", call.args["name"])
     for key in asked.keys() & call.answer.fields.keys():
         said = call.answer.fields[key]
@@ -153,7 +143,7 @@ def _with_absent(call: Call, fields: Json, of_rows: bool) -> Json:
     return said
 
 
-def _compare(view: View, call: Call, fields: Json, rows: list[Json]) -> Iterator[Finding]:
+def _compare(view: View, call: Call, fields: Json, rows: list[PaneRow]) -> Iterator[Finding]:
     """Hold `fields` to whichever row they are closest to: a linked pane has several."""
     known = [_comparable(call, row) for row in rows]
     differences = (
@@ -178,11 +168,11 @@ def _differs(view: View, call: Call, key: str, fields: Json, row: Json) -> bool:
     return row[key] not in (fields[key], view.as_stored(fields[key]))
 
 
-def _comparable(call: Call, row: Json) -> Json:
+def _comparable(call: Call, row: PaneRow) -> Json:
     """A row, with what follows from it, and without what may have moved since the reply."""
     state = _truth(call)
     active = (each["pane"] for each in rows_with(state, "window", row["window"]) if each["active"])
-    known = {
+    known: Json = {
         **row,
         "right": row["left"] + row["width"] - 1,
         "bottom": row["top"] + row["height"] - 1,
@@ -219,45 +209,3 @@ def every_id_exists(view: View) -> Iterator[Finding]:
                     yield verdict(
                         "reply.ids", exchange, not invented, summary, sorted(real), invented
                     )
-
-
-@check("listing.complete")
-def listings_hold_everything(view: View) -> Iterator[Finding]:
-    for call in view.successes("list_sessions", "list_windows", "list_panes"):
-        if not call.after:
-            continue
-        entity, rows = call.operation.about, call.after["rows"]
-        if call.target and placeholders_of(call.mapping) - {"page"}:
-            rows = rows_with(call.after, *call.target)
-        real = {row[entity] for row in rows}
-        listed = {str(row.get(entity)) for row in call.answer.rows}
-        summary = f"{call.name} leaves out {len(real - listed)} and adds {len(listed - real)}"
-        yield verdict(
-            "listing.complete", call, listed == real, summary, sorted(real), sorted(listed)
-        )
-        # A tool may give a row for each pane and each link, as tmux does, but no more.
-        most = Counter(row[entity] for row in call.after["rows"])
-        for id, times in Counter(str(row.get(entity)) for row in call.answer.rows).items():
-            if times > most[id] > 0:
-                yield broken("listing.complete", call, f"{call.name} lists {id} {times} times")
-
-
-@check("layout.exact")
-def layout_is_tmuxs(view: View) -> Iterator[Finding]:
-    for call in view.successes("read_layout"):
-        if not (window := _subject_rows(call)):
-            continue
-        if call.maps("layout"):
-            real, said = window[0]["layout"], call.answer.fields.get("layout")
-            yield verdict(
-                "layout.exact", call, said == real, "the layout is not tmux's", real, said
-            )
-            continue
-        sizes = {row["pane"]: [row["width"], row["height"]] for row in window}
-        listed = {
-            row["pane"]: [row.get("width"), row.get("height")]
-            for row in call.answer.rows
-            if str(row.get("pane")) in sizes
-        }
-        summary = "the panes' sizes are not tmux's"
-        yield verdict("layout.exact", call, listed == sizes, summary, sizes, listed)

@@ -45,7 +45,7 @@ class Connection:
         self.startup_seconds: float = launch.get("startup_seconds", limits.STARTUP_SECONDS)
         self.step: int | None = None  # noted on each line that we send
         self.tools: dict[str, Json] | None = None
-        self.process: int = sandbox.ask("start", command=command, env=chosen)
+        self.process: int = sandbox.driver.start(command=command, env=chosen)
         self.log = ServerLog(
             command=command, env=chosen, client=client, wire=[], stderr="", exit_status=None
         )
@@ -94,7 +94,7 @@ class Connection:
             notes["step"] = self.step
         known = len(self.conversation.exchanges)
         texts = [c if isinstance(c, str) else json.dumps(c, ensure_ascii=False) for c in contents]
-        self.sandbox.ask("send", server=self.process, texts=texts, notes=notes, then_eof=then_eof)
+        self.sandbox.driver.send(server=self.process, texts=texts, notes=notes, then_eof=then_eof)
         self._stdin_open &= not then_eof
         self.collect(0)
         return self.conversation.exchanges[known:]
@@ -137,7 +137,7 @@ class Connection:
         """Wait until the server has read all that we sent and is computing nothing."""
         deadline = time.monotonic() + (self.call_seconds if self._spoken else self.startup_seconds)
         while (began := time.monotonic()) < deadline:
-            self.sandbox.ask("await_underway", server=self.process)
+            self.sandbox.driver.await_underway(server=self.process)
             if time.monotonic() - began < limits.RELEASE_SECONDS:
                 break  # the driver saw it rest, and did not just give up
         self.collect(0)
@@ -161,7 +161,7 @@ class Connection:
 
     def collect(self, seconds: float) -> bool:
         """Add what has happened to the log. True if that seems to hold a reply beyond reading."""
-        news = self.sandbox.ask("collect", server=self.process, seconds=seconds)
+        news = self.sandbox.driver.collect(server=self.process, seconds=seconds)
         self.log["wire"] += news["lines"]
         self.log["stderr"] = (self.log["stderr"] + news["stderr"])[-limits.STDERR_BYTES :]
         self.log["exit_status"] = news["exit_status"]
@@ -180,7 +180,7 @@ class Connection:
         unknown = {"error": {"code": -32601, "message": "Method not found"}}
         outcome: Json = {"result": {}} if request["method"] == "ping" else unknown
         text = json.dumps({"jsonrpc": "2.0", "id": request["id"], **outcome})
-        self.sandbox.ask("send", server=self.process, texts=[text], notes={}, then_eof=False)
+        self.sandbox.driver.send(server=self.process, texts=[text], notes={}, then_eof=False)
 
     def initialize(self, version: str, **notes: Any) -> Exchange:
         capabilities = CLIENTS[self.log["client"]]
@@ -241,7 +241,7 @@ class Connection:
         self.collect(0)
         if self.log["exit_status"] is None:
             self.log["killed"] = True
-            self.sandbox.ask("end", server=self.process)
+            self.sandbox.driver.end(server=self.process)
             self.collect(0)
 
     def begin_again(self, served: list[str]) -> None:

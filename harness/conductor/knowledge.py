@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from harness.contract.operations import ENTITIES
-from harness.model.recording import State
+from harness.model.tmux import ENTITIES, PaneRow, State
 from harness.support.files import Json
 
 LINKS = (*ENTITIES, "session_name")  # what ties a row of a listing to a thing
@@ -52,6 +51,11 @@ class Knowledge:
     def fact(self, id: str, key: str) -> str | None:
         return self.facts.get(id, {}).get(key)
 
+    def id_in_tmux(self, name: str, entity: str) -> str | None:
+        """For the harness's own commands, which need no reply to have given it."""
+        named = self.names.get(name, Named({}))
+        return {**named.in_tmux, **named.fields}.get(entity)
+
     def any_handle(self, entity: str) -> str | None:
         handles = (facts.get(f"{entity}_handle") for facts in self.facts.values())
         return next(filter(None, handles), None)
@@ -70,4 +74,8 @@ def first_new_row(before: State, after: State) -> Json:
     older = ids_in(before)
     new = (row for entity in ENTITIES for row in after["rows"] if row[entity] not in older)
     row = next(new, None)
-    return {key: row[key] for key in LINKS} if row else {}
+    return links_of(row) if row else {}
+
+
+def links_of(row: PaneRow) -> Json:
+    return {key: value for key, value in row.items() if key in LINKS}

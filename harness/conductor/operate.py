@@ -4,25 +4,29 @@ from harness.adapters.replies import Answer, read_answer
 from harness.adapters.requests import fill
 from harness.adapters.support import drift, placeholders_of, why_unsupported
 from harness.conductor import direct
-from harness.conductor.knowledge import LINKS, Named, first_new_row, ids_in, scope_of
+from harness.conductor.knowledge import LINKS, Named, first_new_row, ids_in, links_of, scope_of
+from harness.conductor.mirroring import mirror_call
 from harness.conductor.pending import act_during
 from harness.conductor.references import Resolver
 from harness.conductor.stage import NotDone, Stage
-from harness.contract.operations import ENTITIES, operations
-from harness.model.recording import State
+from harness.contract.operations import operations
+from harness.model.adapter import OperationMapping
+from harness.model.scenario import ScenarioStep
+from harness.model.tmux import ENTITIES, State
 from harness.model.wire import Exchange
 from harness.support import limits
 from harness.support.files import Json
 
-_DEFAULT_RUN_SECONDS = 30.0
+_DEFAULT_TIMEOUT_SECONDS = 30.0
 
 
-def play_operation(stage: Stage, spec: Json, lookup: bool = False) -> Answer | None:
+def play_operation(stage: Stage, spec: ScenarioStep, lookup: bool = False) -> Answer | None:
     """Record the step, after any listings that it needs. Raises NotDone to end the scenario."""
     name, given = spec["op"], spec.get("args", {})
+    operation = operations()[name]
     try:
         mapping = usable_mapping(stage, spec)
-        args, values = resolver_for(stage).resolve(given, placeholders_of(mapping))
+        args, values = resolver_for(stage).resolve(operation, given, placeholders_of(mapping))
     except NotDone as why:
         stage.begin(spec).update({"status": why.status, "reason": why.reason})
         if why.status != "unsupported":
@@ -34,13 +38,13 @@ def play_operation(stage: Stage, spec: Json, lookup: bool = False) -> Answer | N
     if lookup:
         step["lookup"] = True
     before = stage.state
-    if name.startswith(("create_", "new_", "rename_")) and "name" in args:
-        stage.observe(stored_name=direct.stored_name(stage, name, args["name"]))
     answer = _make_calls(stage, spec, mapping, values)
     if spec.get("expect", {}).get("releases"):
         left = stage.await_orphans() if _closes_stdin(spec) else stage.await_release(before)
         stage.observe(release=left)
-    _learn(stage, spec, args, answer, before, stage.look())
+    after = stage.read_tmux()
+    mirror_call(stage, operation, answer, before)
+    _learn(stage, spec, args, answer, before, after)
     if answer.status == "silence" and not _closes_stdin(spec):
         raise NotDone("blocked", f"the server did not answer {name}")
     if answer.status == "refusal" and lookup:
@@ -56,12 +60,12 @@ def resolver_for(stage: Stage) -> Resolver:
     return Resolver(stage, lookup)
 
 
-def usable_mapping(stage: Stage, spec: Json) -> Json:
+def usable_mapping(stage: Stage, spec: ScenarioStep) -> OperationMapping:
     """The operation's mapping. Raises NotDone if the port lacks it or the adapter has drifted."""
     name, tmux = spec["op"], stage.recording["cell"]["tmux"]
     if reason := why_unsupported(stage.surface, name, spec.get("args", {}), tmux):
         raise NotDone("unsupported", reason)
-    mapping: Json = stage.surface["operations"][name]
+    mapping = stage.surface["operations"][name]
     if spec.get("expect", {}).get("timed_out") and "timeout" not in placeholders_of(mapping):
         raise NotDone("unsupported", f"{name}: it takes no timeout")
     if "tamper" in spec and not mapping["calls"][0].get("arguments"):
@@ -71,20 +75,23 @@ def usable_mapping(stage: Stage, spec: Json) -> Json:
     return mapping
 
 
-def tool_call(mapping: Json, part: int, values: Json) -> Json:
+def tool_call(mapping: OperationMapping, part: int, values: Json) -> Json:
     """The params of one of the mapping's tools/call requests."""
     call = mapping["calls"][part]
     arguments = fill(call.get("arguments", {}), values, mapping.get("tables"))
     return {"name": call["tool"], "arguments": arguments}
 
 
-def _closes_stdin(spec: Json) -> bool:
+def _closes_stdin(spec: ScenarioStep) -> bool:
     return any("close_stdin" in action for action in spec.get("during", []))
 
 
-def _make_calls(stage: Stage, spec: Json, mapping: Json, values: Json) -> Answer:
+def _make_calls(
+    stage: Stage, spec: ScenarioStep, mapping: OperationMapping, values: Json
+) -> Answer:
     server = stage.server
-    seconds = values.get("timeout", _DEFAULT_RUN_SECONDS if spec["op"] == "run" else 0)
+    may_wait = "timeout" in operations()[spec["op"]].arguments["properties"]
+    seconds = values.get("timeout", _DEFAULT_TIMEOUT_SECONDS if may_wait else 0)
     exchanges: list[Exchange] = []
     for part in range(len(mapping["calls"])):
         page: Json = {}
@@ -119,14 +126,14 @@ def _tampered(arguments: Json, how: str) -> Json:
 
 
 def _learn(
-    stage: Stage, spec: Json, args: Json, answer: Answer, before: State, after: State
+    stage: Stage, spec: ScenarioStep, args: Json, answer: Answer, before: State, after: State
 ) -> None:
     if answer.status != "success":
         return
     operation, knowledge = operations()[spec["op"]], stage.knowledge
     for fields in (answer.fields, *answer.rows):
         knowledge.learn(fields)
-    if operation.name == "rename_session":
+    if operation.gives_a_name and "session" in args and operation.about == "session":
         knowledge.learn({"session": args["session"], "session_name": args["name"], **answer.fields})
     if "as" not in spec or (operation.is_listing and not answer.rows):
         return
@@ -142,26 +149,27 @@ def _learn(
             inherited = {"session_name": args["name"]}
         named.fields = inherited | named.fields
         knowledge.learn(named.fields)
-    elif operation.name == "load_buffer":
+    elif "buffer" in operation.result["properties"] and "name" in args:
         named.fields.setdefault("buffer", args["name"])
     knowledge.names[spec["as"]] = named
 
 
-def _work_around(stage: Stage, spec: Json) -> None:
+def _work_around(stage: Stage, spec: ScenarioStep) -> None:
     """Do directly what the port cannot, where a later step may depend on it."""
     operation, before = operations()[spec["op"]], stage.state
     expect = spec.get("expect", {})
     plain = expect.get("outcome", "success") == "success" and "convention" not in expect
     if plain and operation.kind != "read" and not spec.keys() & {"during", "tamper"}:
         args = dict(spec.get("args", {}))
-        for entity in args.keys() & set(ENTITIES):
-            named = stage.knowledge.names.get(str(args[entity]), Named({}))
-            args[entity] = {**named.in_tmux, **named.fields}.get(entity)
+        for role, entity in operation.targets.items():
+            args[role] = stage.knowledge.id_in_tmux(str(args[role]), entity)
         if None not in args.values():
-            direct.stand_in_for(stage, operation.name, args)
+            direct.stand_in_for(stage, operation, args)
+            if "buffer" in operation.result["properties"] and "name" in args:
+                direct.name_from_tmux(stage, spec, {"buffer": args["name"]})
     after = stage.look()
     if operation.is_listing and after["rows"]:
-        direct.name_from_tmux(stage, spec, {key: after["rows"][0][key] for key in LINKS})
+        direct.name_from_tmux(stage, spec, links_of(after["rows"][0]))
     elif operation.kind == "create":
         direct.name_from_tmux(stage, spec, first_new_row(before, after))
     if "as" in spec and spec["as"] not in stage.knowledge.names:

@@ -2,25 +2,27 @@
 
 from harness.conductor import direct
 from harness.conductor.stage import Stage
+from harness.model.scenario import Action
 from harness.model.wire import Exchange
 from harness.support import limits
-from harness.support.files import Json
 
 _FEED_SECONDS = 0.3
 
 
-def act_during(stage: Stage, actions: list[Json], pending: list[Exchange], seconds: float) -> None:
+def act_during(
+    stage: Stage, actions: list[Action], pending: list[Exchange], seconds: float
+) -> None:
     """`seconds` is the call's own timeout."""
     server = stage.server
 
     def answered() -> bool:
         return all(exchange.response is not None for exchange in pending)
 
-    server.sandbox.ask("await_underway", server=server.process)
+    server.sandbox.driver.await_underway(server=server.process)
     for action in actions:
         if action.keys() & {"feed", "tmux", "stop_tmux"}:
             # Checks hold the reply's time against this: it should follow, and soon.
-            moment = server.sandbox.ask("clock", server=server.process)
+            moment = server.sandbox.driver.clock(server=server.process)
             stage.step.setdefault("observed", {}).setdefault("events_at", []).append(moment)
         if "feed" in action:
             # Nothing tells us that the wait has begun, so the mark is repeated until it ends.
@@ -33,11 +35,11 @@ def act_during(stage: Stage, actions: list[Json], pending: list[Exchange], secon
             stage.tmux(*action["tmux"])
         elif "await_process" in action:
             wanted = action["await_process"]
-            server.sandbox.ask("await_process", server=server.process, command=wanted)
-            server.sandbox.ask("await_underway", server=server.process)
+            server.sandbox.driver.await_process(server=server.process, command=wanted)
+            server.sandbox.driver.await_underway(server=server.process)
         elif "stop_tmux" in action:
             stage.note_command("tmux", "kill-server")
-            server.sandbox.ask("stop_tmux")
+            server.sandbox.driver.stop_tmux()
         elif "ping" in action:
             server.barrier(label="ping-during-call", optional=True)
         elif "cancel" in action:

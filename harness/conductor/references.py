@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 
+from harness.adapters.requests import target_placeholders
 from harness.adapters.support import fields_of, why_unsupported
 from harness.conductor.knowledge import LINKS, Named
 from harness.conductor.stage import NotDone, Stage
-from harness.contract.operations import ENTITIES
+from harness.contract.operations import Operation, listing_of, operations
+from harness.model.tmux import ENTITIES
 from harness.support.files import Json
 
 MADE_UP_HANDLE = "3f9a1c"
-LISTINGS = {"pane": "list_panes", "window": "list_windows", "session": "list_sessions"}
 
 Lookup = Callable[[str, Json], list[Json]]  # plays a listing as a step of its own
 
@@ -20,21 +21,22 @@ class Resolver:
         self._knowledge = stage.knowledge
         self._lookup = lookup
 
-    def resolve(self, given: Json, placeholders: set[str]) -> tuple[Json, Json]:
+    def resolve(
+        self, operation: Operation, given: Json, placeholders: set[str]
+    ) -> tuple[Json, Json]:
         """The operation's arguments with ids in them, and the values of its placeholders."""
         args = dict(given)
-        values = {key: value for key, value in given.items() if key not in ENTITIES}
-        target = next((entity for entity in ENTITIES if entity in given), None)
-        if target is None:
-            return args, values
-        reference = given[target] if isinstance(given[target], dict) else {"of": given[target]}
-        args[target] = (
-            reference["raw"] if "raw" in reference else self.id_of(reference["of"], target)
-        )
-        for placeholder in sorted(placeholders):
-            entity, _, part = placeholder.partition(".")
-            if entity in ENTITIES:
-                values[placeholder] = self._value(reference, entity, part)
+        values = {key: value for key, value in given.items() if key not in operation.targets}
+        references = {}
+        for role, entity in operation.targets.items():
+            reference = given[role] if isinstance(given[role], dict) else {"of": given[role]}
+            references[role] = reference
+            is_made_up = "raw" in reference
+            args[role] = reference["raw"] if is_made_up else self.id_of(reference["of"], entity)
+        known = target_placeholders(operation)
+        for placeholder in sorted(placeholders & known.keys()):
+            role, entity, part = known[placeholder]
+            values[placeholder] = self._value(references[role], entity, part)
         return args, values
 
     def _value(self, reference: Json, entity: str, part: str) -> str:
@@ -103,7 +105,7 @@ class Resolver:
         """The mapped listings whose rows give both, the entity's own first."""
         surface, tmux = self._stage.surface, self._stage.recording["cell"]["tmux"]
         # Listing windows needs a session, so it cannot be the way to find one.
-        candidates = dict.fromkeys([LISTINGS[entity], LISTINGS["pane"]])
+        candidates = dict.fromkeys([listing_of(entity).name, listing_of("pane").name])
         return [
             listing
             for listing in candidates
@@ -112,7 +114,7 @@ class Resolver:
         ]
 
     def _list(self, listing: str, name: str) -> list[Json]:
-        return self._lookup(listing, {"session": name} if listing == "list_windows" else {})
+        return self._lookup(listing, dict.fromkeys(operations()[listing].targets, name))
 
 
 def _describes(row: Json, named: Named, entity: str) -> bool:

@@ -5,12 +5,17 @@ from typing import Any
 
 from harness.conductor.connection import Connection
 from harness.conductor.knowledge import Knowledge
-from harness.model.recording import DEFAULT_REVISION, Recording, State, StepLog, StepStatus
+from harness.driver.twin import MayEnd
+from harness.model.recording import DEFAULT_REVISION, Recording, StepLog, StepStatus
+from harness.model.scenario import ScenarioStep, involves_the_server
+from harness.model.tmux import PaneRow, State, helpers_in, rows_with
 from harness.model.wire import Exchange
 from harness.sandbox.session import Sandbox
 from harness.support import limits
 from harness.support.errors import SandboxError
 from harness.support.files import Json
+
+_TIDYING_READS = 2
 
 
 @dataclass
@@ -33,6 +38,8 @@ class Stage:
         self._reused = reused
         self._state: int | None = None
         self._before_start: State = {"rows": [], "processes": [], "clients": 0}
+        self._twin_state: int | None = None
+        self._for_twin: list[list[str]] = []  # what tmux has had, and the twin has not yet
 
     def spawn(self, launch: Json | None = None, client: str | None = None) -> Connection:
         """Another server process, with nothing sent to it yet."""
@@ -92,13 +99,15 @@ class Stage:
         assert self.main, "the player starts the server before any step that needs it"
         return self.main
 
-    def begin(self, spec: Json) -> StepLog:
+    def begin(self, spec: ScenarioStep) -> StepLog:
         step = StepLog(spec=spec, status="done")
         self.recording["steps"].append(step)
         for connection in self.connections:
             connection.step = len(self.recording["steps"]) - 1
         if self._state is not None:
             step["before"] = self._state
+        if self._twin_state is not None:
+            step["twin_before"] = self._twin_state
         return step
 
     @property
@@ -114,17 +123,55 @@ class Stage:
         """tmux as last seen."""
         return {"rows": []} if self._state is None else self.recording["states"][self._state]
 
+    @property
+    def twin(self) -> State:
+        """The twin as last seen."""
+        if self._twin_state is None:
+            return {"rows": []}
+        return self.recording["twin"][self._twin_state]
+
     def look(self) -> State:
+        """Read tmux and the twin afresh, after something that the harness did itself."""
+        state = self.read_tmux()
+        self.update_twin("any")
+        return state
+
+    def look_before(self) -> None:
+        """Give the current step a state to start from, if it is the first."""
+        if "before" not in self.step:
+            self.look()
+            self.step["before"] = self.step["after"]
+            if "twin_after" in self.step:
+                self.step["twin_before"] = self.step["twin_after"]
+
+    def tell_twin(self, words: list[str]) -> None:
+        self._for_twin.append(words)
+
+    def update_twin(self, may_end: MayEnd) -> str:
+        """Bring the twin up to the last state. Returns what it said if it refused a command."""
+        commands, self._for_twin = self._for_twin, []
+        if "twin" not in self.recording:
+            return ""
+        mirrored = self.sandbox.driver.mirror(commands=commands, may_end=may_end)
+        self._twin_state = _index_after_adding(self.recording["twin"], mirrored["state"])
+        self.step["twin_after"] = self._twin_state
+        return mirrored["refusal"]
+
+    def read_tmux(self) -> State:
         """Read tmux afresh, as the state after the current step."""
-        states = self.recording["states"]
         deep = self.recording["scenario"].get("deep", False)
-        state = self.sandbox.ask("state", deep=deep)
+        state = self.sandbox.driver.state(deep=deep)
+        if self.main and self.main.usable and involves_the_server(self.step["spec"]):
+            # A server may still be tidying up just after its reply.
+            for _ in range(_TIDYING_READS):
+                if not _has_more(state, self.state):
+                    break
+                self.sandbox.driver.await_underway(server=self.main.process)
+                state = self.sandbox.driver.state(deep=deep)
         if deep and state["clients"] > self.state.get("clients", 0):
-            self.await_release(self.state)  # a client may be on its way out just after the reply
-            state = self.sandbox.ask("state", deep=deep)
-        if not states or states[-1] != state:
-            states.append(state)
-        self._state = self.step["after"] = len(states) - 1
+            self.await_release(self.state)
+            state = self.sandbox.driver.state(deep=deep)
+        self._state = self.step["after"] = _index_after_adding(self.recording["states"], state)
         if state.get("restless"):
             raise SandboxError(
                 f"tmux's panes were still changing {limits.SETTLE_SECONDS:.0f} s after a step, "
@@ -135,9 +182,8 @@ class Stage:
 
     def await_release(self, before: State) -> Json:
         """Wait until the servers hold only the processes and clients that they did `before`."""
-        helpers = [process for process in before["processes"] if process["owner"] == "helper"]
-        held: Json = self.sandbox.ask("await_release", helpers=helpers, clients=before["clients"])
-        return held
+        driver = self.sandbox.driver
+        return driver.await_release(helpers=helpers_in(before), clients=before["clients"])
 
     def await_orphans(self) -> Json:
         """After the server's exit: wait until nothing is left of all that it started."""
@@ -149,14 +195,31 @@ class Stage:
     def tmux(self, *words: str, socket: str = "main") -> str:
         """Run a tmux command of the harness's own, which must work."""
         self.note_command("tmux", *(["-L", "default"] if socket == "decoy" else []), *words)
-        output = self.sandbox.ask("tmux", words=words, socket=socket)
+        output = self.sandbox.driver.tmux(words=list(words), socket=socket)
         if output["status"]:
             raise SandboxError(
                 f"`tmux {' '.join(words):.200}` failed: {output['stderr'].strip()}",
                 "Check the scenario's step against this version of tmux.",
             )
-        stdout: str = output["stdout"]
-        return stdout
+        if socket == "main":
+            self.tell_twin(list(words))
+        return output["stdout"]
 
-    def row_of(self, pane: str) -> Json:
-        return next((row for row in self.state["rows"] if row["pane"] == pane), {})
+    def row_of(self, pane: str) -> PaneRow | None:
+        return next(iter(rows_with(self.state, "pane", pane)), None)
+
+
+def _index_after_adding(states: list[State], state: State) -> int:
+    if not states or states[-1] != state:
+        states.append(state)
+    return len(states) - 1
+
+
+def _has_more(now: State, before: State) -> bool:
+    """Whether there are files, buffers, clients or processes that were not there before."""
+    return bool(
+        now["clients"] > before.get("clients", 0)
+        or len(helpers_in(now)) > len(helpers_in(before))
+        or now["buffers"].keys() - before.get("buffers", {}).keys()
+        or now["other_files"].keys() - before.get("other_files", {}).keys()
+    )

@@ -1,59 +1,130 @@
-"""Operations, clauses and fixtures, from contracts/."""
+"""The operations, from contracts/operations.toml."""
 
 import functools
 from dataclasses import dataclass
 from typing import Literal
 
+from harness.model.tmux import ENTITIES, Entity
+from harness.model.wire import strings_in
 from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
 
-ENTITIES = ("pane", "window", "session")
+TWIN_CLAUSE = "effect.exact"  # for an operation that the twin alone judges
+# Those of format 1. They alone can be judged without a twin, or drafted by `conform adapt`.
+FIRST_OPERATIONS = (
+    *("create_session", "new_window", "split", "kill_session", "kill_window", "kill_pane"),
+    *("rename_session", "rename_window", "resize_pane", "list_sessions", "list_windows"),
+    *("list_panes", "read_layout", "capture", "capture_history", "wait_for_text", "run"),
+    *("send_keys", "press_key", "paste", "load_buffer", "paste_buffer", "wait_for_channel"),
+    "signal_channel",
+)
+# Any call may have these in its `expect`.
+_COMMON_EXPECT_KEYS = ("outcome", "code", "arguments", "releases", "writes_nothing")
+
+Template = list[str | list[str]]  # an inner list is left out unless all its values are given
+Choices = dict[str, list[str]]  # the words of a tmux command for each value
 
 
 @dataclass(frozen=True)
 class Operation:
     name: str
     summary: str
-    clause: str  # the one that is marked unsupported or blocked when the operation is not done
+    clause: str  # its own: what says that it did its work
     kind: Literal["read", "create", "change", "remove", "input"]
-    about: str  # the entity that it makes, lists or acts on; empty for none
+    about: Entity  # what it makes, lists or acts on, if that is not tmux as a whole
+    targets: dict[str, Entity]  # by role
     arguments: Json  # JSON Schemas
     result: Json  # for a listing, of one row
+    tmux: Template  # the plain commands that do the same
+    words: dict[str, Choices]  # by argument
+    variants: dict[str, Choices]  # by the convention with which an adapter chooses
+    conventions: tuple[str, ...]  # all that bear on it, its variants among them
+    expect: tuple[str, ...]  # the keys that it reads
     hints: tuple[str, ...]  # arguments that an adapter may leave unused
     known_as: tuple[str, ...]  # tool names that usually mean this operation
     is_listing: bool
+    changes_text: bool  # it may change what its target shows, or its history
+
+    @property
+    def changes_tmux(self) -> bool:
+        """Whether the twin gets its plain form. Keys have no program there to go to."""
+        return self.kind not in ("read", "input")
+
+    @property
+    def gives_a_name(self) -> bool:
+        """Whether its `name` becomes that of a session or a window."""
+        return self.about in ("session", "window") and "{name|unexpanded}" in strings_in(self.tmux)
+
+    def does_in_tmux(self, word: str) -> bool:
+        """Whether its plain form has this command or flag."""
+        return word in self.tmux
 
 
 @functools.cache
 def operations() -> dict[str, Operation]:
     data = read_toml(CONTRACTS / "operations.toml")
+    return {name: _operation(name, entry, data) for name, entry in data["operations"].items()}
 
-    def schema(fields: Json, names: list[str], required: list[str]) -> Json:
-        return {
-            "type": "object",
-            "properties": {name: fields[name] for name in names},
-            "required": required,
-            "additionalProperties": False,
-        }
 
-    def result_fields(entry: Json) -> list[str]:
-        groups = (data["groups"].get(name, [name]) for name in entry["result"])
-        return [name for group in groups for name in group]
+def listing_of(entity: str) -> Operation:
+    return next(each for each in operations().values() if each.is_listing and each.about == entity)
 
+
+def _operation(name: str, entry: Json, shared: Json) -> Operation:
+    targets: dict[str, Entity] = entry.get("targets", {})
+    schemas = shared["arguments"] | entry.get("arguments", {})
+    arguments = {role: _reference_schema(entity) for role, entity in targets.items()}
+    for argument in (*entry.get("required", []), *entry.get("optional", [])):
+        arguments[argument] = schemas[argument]
+
+    # A reply may repeat an argument, or give a target's id under the name of its role.
+    known_fields = {role: shared["fields"][entity] for role, entity in targets.items()}
+    known_fields = arguments | known_fields | shared["fields"] | entry.get("fields", {})
+    fields = {}
+    for group in entry["result"]:
+        for field in shared["groups"].get(group, [group]):
+            fields[field] = known_fields[field]
+
+    variants = entry.get("variants", {})
+    return Operation(
+        name=name,
+        summary=entry["summary"],
+        clause=entry.get("clause", TWIN_CLAUSE),
+        kind=entry["kind"],
+        about=entry.get("about", "pane"),
+        targets=targets,
+        arguments=_object_schema(arguments, [*targets, *entry.get("required", [])]),
+        result=_object_schema(fields, []),
+        tmux=entry["tmux"],
+        words=entry.get("words", {}),
+        variants=variants,
+        conventions=(*variants, *entry.get("conventions", ())),
+        expect=(*_COMMON_EXPECT_KEYS, *entry.get("expect", ())),
+        hints=tuple(entry.get("hints", ())),
+        known_as=tuple(entry.get("known_as", ())),
+        is_listing=entry.get("listing", False),
+        changes_text=entry["kind"] == "input" or entry.get("changes_text", False),
+    )
+
+
+def _object_schema(properties: Json, required: list[str]) -> Json:
     return {
-        name: Operation(
-            name=name,
-            summary=entry["summary"],
-            clause=entry["clause"],
-            kind=entry["kind"],
-            about=entry.get("about", ""),
-            arguments=schema(
-                data["arguments"], entry["required"] + entry.get("optional", []), entry["required"]
-            ),
-            result=schema(data["fields"], result_fields(entry), []),
-            hints=tuple(entry.get("hints", ())),
-            known_as=tuple(entry["known_as"]),
-            is_listing=entry.get("listing", False),
-        )
-        for name, entry in data["operations"].items()
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
+
+
+def _reference_schema(entity: Entity) -> Json:
+    assert entity in ENTITIES, f"a target is a pane, a window or a session, not {entity!r}"
+    properties: Json = {"raw": {"type": "string"}}
+    if entity == "pane":
+        properties |= {"of": {"type": "string"}, "handle": {"enum": ["real", "made-up", "old"]}}
+    return {
+        "description": "The name of an earlier step, or a table for a made-up target.",
+        "type": ["string", "object"],
+        "additionalProperties": False,
+        "minProperties": 1,
+        "properties": properties,
     }

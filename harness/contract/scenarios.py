@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.contract.operations import ENTITIES, operations
+from harness.contract.operations import operations
+from harness.model.scenario import STEP_KINDS, Feed, ScenarioData, ScenarioStep
 from harness.model.wire import strings_in
 from harness.support.errors import UsageError, did_you_mean
-from harness.support.files import Json, read_toml
+from harness.support.files import read_toml
 from harness.support.paths import CONTRACTS
 from harness.support.schemas import invalid_key, own_schema, validate_file, validate_part
 
 SCENARIOS = CONTRACTS / "scenarios"
-STEP_KINDS = ("op", "tmux", "feed", "file", "server", "restart_tmux", "probe")
 _VARIABLE = re.compile(r"\{\{([\w.]+)\}\}")
 _RUN_TIME_VARIABLES = {"n", "project", "home"}
 
@@ -24,8 +24,14 @@ _RUN_TIME_VARIABLES = {"n", "project", "home"}
 @dataclass(frozen=True)
 class Scenario:
     id: str
-    path: Path
-    data: Json  # with its case filled in; call `validate` before trusting it
+    path: Path  # for one that has no file, what an error should call it
+    data: ScenarioData  # with its case filled in; call `validate` before trusting it
+
+    @classmethod
+    def from_data(cls, id: str, data: ScenarioData) -> "Scenario":
+        scenario = cls(id, Path(id), data)
+        scenario.validate()
+        return scenario
 
     @property
     def is_bundled(self) -> bool:
@@ -122,7 +128,7 @@ def _picks(pattern: str, name: str) -> bool:
     return fnmatch.fnmatchcase(name, pattern) or name.startswith(pattern.rstrip("/") + "/")
 
 
-def _validate_step(step: Json, names: set[str], path: Path, place: list[str | int]) -> None:
+def _validate_step(step: ScenarioStep, names: set[str], path: Path, place: list[str | int]) -> None:
     if sum(kind in step for kind in STEP_KINDS) != 1:
         raise invalid_key(
             path, place, "a step does one thing", f"Give exactly one of: {', '.join(STEP_KINDS)}."
@@ -134,14 +140,24 @@ def _validate_step(step: Json, names: set[str], path: Path, place: list[str | in
         schema = operations()[step["op"]].arguments
         validate_part(step.get("args", {}), schema, path, [*place, "args"])
     used = {found.partition(".")[0] for s in strings_in(step) for found in _VARIABLE.findall(s)}
-    for holder in (step.get("args", {}), *_feeds(step)):
-        references = (holder.get(entity) for entity in ENTITIES)
-        used |= {each.get("of") if isinstance(each, dict) else each for each in references}
-    for name in sorted(used - {None} - names - _RUN_TIME_VARIABLES):
+    used.update(_names_of_targets(step))
+    for name in sorted(used - names - _RUN_TIME_VARIABLES):
         cause = f"no earlier step is named {name!r}"
         next_step = f"Name one with `as`, or set it in [cases]. {did_you_mean(name, names)}"
         raise invalid_key(path, place, cause, next_step)
 
 
-def _feeds(step: Json) -> list[Json]:
-    return [action["feed"] for action in (step, *step.get("during", [])) if "feed" in action]
+def _names_of_targets(step: ScenarioStep) -> list[str]:
+    feeds: list[Feed] = [action["feed"] for action in step.get("during", []) if "feed" in action]
+    if "feed" in step:
+        feeds.append(step["feed"])
+    names = [feed["pane"] for feed in feeds]
+    if "attach" in step:
+        names.append(step["attach"])
+    for role in operations()[step["op"]].targets if "op" in step else ():
+        reference = step["args"][role]
+        if isinstance(reference, str):
+            names.append(reference)
+        elif "of" in reference:
+            names.append(reference["of"])
+    return names

@@ -1,5 +1,5 @@
-"""The first process of every sandbox: hands and eyes, and no opinions.
+"""The first process of every sandbox. It starts tmux and the server, and reports what it sees.
 
-It starts tmux and servers, moves bytes and reads /proc, as the conductor asks on stdin. It uses the
-standard library and `harness.support.limits` only, because its source is sent down that same pipe.
+It judges nothing. Requests come on stdin, and so does its own source, so it imports only the
+standard library and the modules that sandbox/session.py sends with it.
 """

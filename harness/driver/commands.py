@@ -2,18 +2,27 @@
 
 import os
 import time
-from typing import Any
+from typing import Any, TypedDict
 
 from harness.driver import processes
+from harness.driver.configuration import ConfigurationReader, as_in_format_1, read_printed
 from harness.driver.folders import PrivateFolders
 from harness.driver.loop import DriverError, Loop, encode
 from harness.driver.server import Server
 from harness.driver.tmux import Tmux
-from harness.driver.witness import State, Witness
+from harness.driver.twin import MayEnd, Mirrored, Twin
+from harness.driver.witness import Witness
+from harness.model.tmux import PaneRow, Process, State
 from harness.support import limits
 
 _QUIET_SECONDS = 0.3  # longer than the pause between a port's polls of tmux
 _FOLDER_CHECK_SECONDS = 0.25
+
+
+class TmuxOutput(TypedDict):
+    status: int
+    stdout: str
+    stderr: str
 
 
 class Commands:
@@ -23,17 +32,24 @@ class Commands:
         self._tmux = {socket: Tmux(loop, folders, tmux, socket) for socket in folders.sockets}
         self._witness = Witness(self._tmux["main"])
         self._decoy = Witness(self._tmux["decoy"])
+        self._configuration = ConfigurationReader()
+        self._twin = Twin(self._tmux["twin"], self._configuration)
+        self._rows: list[PaneRow] = []  # as last read
+        self._user_clients: set[int] = set()
         self._servers: list[Server] = []
         self._feeds = 0
 
     def places(self) -> dict[str, str]:
         return self._folders.places()
 
-    def tmux(self, words: list[str], socket: str = "main") -> dict[str, Any]:
-        return self._tmux[socket].run(*words)._asdict()
+    def tmux(self, words: list[str], socket: str = "main") -> TmuxOutput:
+        status, stdout, stderr = self._tmux[socket].run(*words)
+        return {"status": status, "stdout": stdout, "stderr": stderr}
 
     def stop_tmux(self, socket: str = "main") -> None:
         self._tmux[socket].stop()
+        if socket == "main":
+            self._twin.stop()
 
     def write(self, path: str, text: str | None = None) -> None:
         self._folders.write(path, text)
@@ -63,8 +79,8 @@ class Commands:
 
     def await_text(self, pane: str, text: str) -> bool:
         def shown() -> bool:
-            screen = self._witness.read()["screens"].get(pane, {})
-            return text in "\n".join(screen.get("joined", []))
+            screen = self._witness.read()["screens"].get(pane)
+            return screen is not None and text in "\n".join(screen["joined"])
 
         return self._loop.until(shown, limits.TMUX_SECONDS, every=0.02)
 
@@ -79,26 +95,45 @@ class Commands:
 
         self._loop.until(started, limits.CALL_SECONDS, every=0.02)
 
+    def attach(self, session: str) -> None:
+        """A user's client, on the twin too, since it decides the size of windows."""
+        self._user_clients.add(self._tmux["main"].attach(session))
+        if self._twin.tmux.has_socket():
+            processes.HIDDEN.add(self._twin.tmux.attach(self._twin.twin_id(session)))
+
     def state(self, deep: bool = False) -> State:
         state = self._witness.settled()
-        state["witness"] = self._witness.witnessed(state["rows"])
-        if (decoy := self._tmux["decoy"].has_socket() and self._decoy.settled()) and decoy["rows"]:
+        self._rows = state["rows"]
+        state["witness"] = self._witness.witnessed(self._rows)
+        if self._tmux["decoy"].has_socket() and (decoy := self._decoy.settled())["rows"]:
             state["decoy"] = decoy
+        printed = read_printed(self._tmux["main"], self._rows)
+        state["configuration"] = self._configuration.parse(printed)
         if deep:
-            state["settings"] = self._witness.settings(state["rows"]) if state["rows"] else {}
-            state["files"] = self._folders.project_files()
-        state["processes"] = self._describe(processes.table(), state["rows"])
+            state["settings"] = as_in_format_1(printed)
+        state["files"] = self._folders.project_files()
+        state["other_files"] = self._folders.other_files()
+        table = processes.table()
+        state["processes"] = self._describe(table, self._rows)
+        theirs = {
+            each["pid"] for each in state["processes"] if each["owner"] in ("server", "helper")
+        }
+        state["descriptors"] = sum(map(processes.open_descriptors, theirs))
+        state["zombies"] = sum(each.state == "Z" and each.parent in theirs for each in table)
         return state
 
-    def rows(self, socket: str) -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = Witness(self._tmux[socket]).read()["rows"]
-        return rows
+    def mirror(self, commands: list[list[str]], may_end: MayEnd) -> Mirrored:
+        """Bring the twin up to the state that was last read."""
+        return self._twin.follow(commands, self._rows, may_end)
 
     def reset(self, keep_tmux: bool) -> None:
         """Make ready for another scenario on the same server process."""
-        for socket, tmux in self._tmux.items():
-            if socket != "main" or not keep_tmux:
-                tmux.stop()
+        self._twin.stop()
+        self._tmux["decoy"].stop()
+        if not keep_tmux:
+            self._tmux["main"].stop()
+        while self._user_clients:
+            processes.kill(self._user_clients.pop())
         self._folders.restore_fixtures()
         for server in self._servers:
             server.renew_budget()
@@ -147,7 +182,7 @@ class Commands:
         self._loop.turn(0)
         return self._servers[server].clock()
 
-    def await_release(self, helpers: list[dict[str, Any]], clients: int) -> dict[str, Any]:
+    def await_release(self, helpers: list[Process], clients: int) -> dict[str, Any]:
         """Wait until the servers hold only these helpers and clients, and start no more."""
         quiet_since = resting_since = time.monotonic()
         last = None
@@ -175,12 +210,11 @@ class Commands:
                 }
             self._loop.pause(0.1)
 
-    def _describe(
-        self, table: list[processes.Process], rows: list[dict[str, Any]]
-    ) -> list[dict[str, Any]]:
+    def _describe(self, table: list[processes.Process], rows: list[PaneRow]) -> list[Process]:
         """Living processes. A helper is whatever a server caused outside the panes."""
         panes = processes.in_panes(table, {row["pid"] for row in rows if row["pid"]})
-        owners = {each.pid: "pane" for each in panes}
+        owners: dict[int, Any] = {each.pid: "pane" for each in panes}
+        owners |= dict.fromkeys(self._user_clients, "user")
         owners |= {each.pid: "tmux" for each in table if each.name == processes.TMUX_SERVER}
         owners |= {server.pid: "server" for server in self._servers}
         return [
@@ -194,7 +228,7 @@ class Commands:
         ]
 
 
-def _new_helpers(before: list[dict[str, Any]], now: list[dict[str, Any]]) -> list[str]:
+def _new_helpers(before: list[Process], now: list[Process]) -> list[str]:
     """The commands of helpers that were not there before. One may replace its like that ended."""
     old_pids = {process["pid"] for process in before}
     living_pids = {process["pid"] for process in now}

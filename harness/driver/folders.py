@@ -1,5 +1,6 @@
 """The private home, project folder and sockets that a cell lives in."""
 
+import contextlib
 import os
 import zlib
 from pathlib import Path
@@ -8,6 +9,7 @@ from harness.driver.loop import decode, encode
 from harness.support import limits
 
 _LARGEST_WITNESS = 1 << 20
+_MOST_FILES_LISTED = 5000
 _NEARLY_FULL = 1 << 20
 
 
@@ -21,11 +23,15 @@ class PrivateFolders:
         self.project = self.home / "project"
         self.witness = self.home / "witness"
         sockets = self.tmp / f"tmux-{os.getuid()}"
+        # Neither tmux nor any port looks for a socket here.
+        hidden = Path(root, "hidden") if root else Path("/dev/shm/.hidden")
+        self._not_listed = {self.project, self.witness, sockets}
+        self._written: set[Path] = set()
         # The decoy takes the default socket, where a port that ignores its settings ends up.
         self.sockets = {
             "main": str(sockets / socket_name),
             "decoy": str(sockets / ("decoy" if socket_name == "default" else "default")),
-            "oracle": str(self.tmp / "oracle"),
+            "twin": str(hidden / "twin"),
         }
         self.env = {
             "HOME": str(self.home),
@@ -33,6 +39,7 @@ class PrivateFolders:
             "LOGNAME": "user",
             "SHELL": "/bin/sh",
             "ENV": str(self.home / ".shrc"),
+            "HISTFILE": os.devnull,  # or a shell that is killed would leave a file
             "TERM": "xterm-256color",
             "LANG": "C.UTF-8",
             "PATH": ":".join([str(self.home / "bin"), *path, "/usr/local/bin:/usr/bin:/bin"]),
@@ -43,6 +50,7 @@ class PrivateFolders:
         # Without a sandbox these share the host's disk, whose use says nothing of the server.
         self._limited = [] if root else [self.home, self.tmp, Path("/dev/shm")]
         sockets.mkdir(mode=0o700, parents=True, exist_ok=True)
+        hidden.mkdir(mode=0o700, exist_ok=True)
         self.project.mkdir(parents=True, exist_ok=True)
         os.chdir(self.project)
         self.restore_fixtures()
@@ -69,6 +77,7 @@ class PrivateFolders:
         target = self.project / path
         (target if text is None else target.parent).mkdir(parents=True, exist_ok=True)
         if text is not None:
+            self._written.add(target)
             target.write_bytes(encode(text))
             target.chmod(0o755 if text.startswith("#!") else 0o644)
 
@@ -91,6 +100,21 @@ class PrivateFolders:
             str(file.relative_to(self.project)): zlib.crc32(_head(file)) if file.is_file() else 0
             for file in sorted(self.project.rglob("*"))
         }
+
+    def other_files(self) -> dict[str, int]:
+        """All else in HOME and TMPDIR. Only a file that we wrote has its checksum."""
+        found: dict[str, int] = {}
+        folders = [self.home, self.tmp]
+        while folders and len(found) < _MOST_FILES_LISTED:
+            with contextlib.suppress(OSError):  # it has gone, or cannot be entered
+                for path in sorted(folders.pop().iterdir()):
+                    if path in self._not_listed:
+                        continue
+                    is_ours = path in self._written and path.is_file()
+                    found[str(path)] = zlib.crc32(_head(path)) or 1 if is_ours else 0
+                    if path.is_dir() and not path.is_symlink():
+                        folders.append(path)
+        return found
 
 
 def _head(file: Path) -> bytes:

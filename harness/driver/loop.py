@@ -49,7 +49,10 @@ class Loop:
         """Pass on all that arrives at `fd`, then b"" at its end."""
 
         def ready() -> None:
-            data = os.read(fd, 1 << 16)
+            try:
+                data = os.read(fd, 1 << 16)
+            except OSError:  # a terminal ends so, once its program has closed it
+                data = b""
             if not data:
                 self.close(fd)
             consume(data)

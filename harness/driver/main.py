@@ -67,10 +67,10 @@ def _serve(loop: Loop, commands: Commands) -> None:
     while True:
         while not received.endswith(b"\n"):
             loop.turn(None)
-        name, arguments = json.loads(received)
+        name, values, arguments = json.loads(received)
         received.clear()
         try:
-            _answer({"value": getattr(commands, name)(**arguments)})
+            _answer({"value": getattr(commands, name)(*values, **arguments)})
         except BrokenPipeError:
             raise
         except (DriverError, OSError) as error:

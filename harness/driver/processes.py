@@ -3,11 +3,13 @@
 import contextlib
 import os
 import signal
+from collections.abc import Container
 from typing import NamedTuple
 
 from harness.driver.loop import decode
 
 TMUX_SERVER = "tmux: server"
+HIDDEN: set[int] = set()  # the twin tmux and its clients: no part of what is under test
 
 
 class Process(NamedTuple):
@@ -46,9 +48,10 @@ def _numbered(folder: str) -> list[int]:
         return []
 
 
-def table() -> list[Process]:
-    """Every process that descends from the driver, parents first."""
-    everything = [found for pid in _numbered("/proc") if (found := _stat(pid, f"/proc/{pid}/stat"))]
+def table(hidden: Container[int] = HIDDEN) -> list[Process]:
+    """Every process that descends from the driver, parents first, but not through `hidden`."""
+    pids = [pid for pid in _numbered("/proc") if pid not in hidden]
+    everything = [found for pid in pids if (found := _stat(pid, f"/proc/{pid}/stat"))]
     return descendants(everything, {os.getpid()})
 
 
@@ -77,6 +80,10 @@ def command_line(pid: int) -> str:
     return decode(_read(f"/proc/{pid}/cmdline").rstrip(b"\0").replace(b"\0", b" "))[:300]
 
 
+def open_descriptors(pid: int) -> int:
+    return len(_numbered(f"/proc/{pid}/fd"))
+
+
 def is_working(pid: int) -> bool:
     """Whether any thread is on a CPU, waiting for one, or waiting for the disk."""
     threads = (_stat(pid, f"/proc/{pid}/task/{tid}/stat") for tid in _numbered(f"/proc/{pid}/task"))
@@ -90,7 +97,7 @@ def kill(pid: int, how: int = signal.SIGKILL) -> None:
 
 def end_all() -> None:
     """Kill every descendant, and whatever they fork while dying."""
-    while alive := table():
+    while alive := table(hidden=()):
         for process in alive:
             kill(process.pid)
         try:

@@ -1,13 +1,24 @@
 """Run commands on the sandbox's tmux servers."""
 
+import fcntl
 import os
+import re
+import struct
+import tempfile
+import termios
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.driver import processes
 from harness.driver.folders import PrivateFolders
-from harness.driver.loop import DriverError, Loop, decode
+from harness.driver.loop import DriverError, Loop, decode, encode
 from harness.support import limits
+
+_DIVIDER = "<~p7c1~>"  # printable, because tmux versions differ in how they print the rest
+_COMMAND_BYTES = 15_000
+_COMMANDS_PER_CLIENT = 70  # with their dividers, within 16 kB and tmux 3.7's 1,000 words
+_TERMINAL_SIZE = (25, 80)  # with its status line, a window of tmux's usual size
 
 
 class Output(NamedTuple):
@@ -28,10 +39,17 @@ class Tmux:
         return Path(self.socket).exists()
 
     def run(self, *words: str) -> Output:
+        if len(encode("".join(words))) > _COMMAND_BYTES and self.has_socket():
+            # A command line holds about 16 kB, and a file of commands has no limit.
+            with tempfile.TemporaryFile(dir=self.folders.tmp) as script:
+                os.pwrite(script.fileno(), encode(_as_script(words)), 0)
+                stdin = os.dup(script.fileno())
+            words = ("source-file", "-")
+        else:
+            stdin = os.open(os.devnull, os.O_RDONLY)
         stdout, stderr = os.pipe(), os.pipe()
-        nothing = os.open(os.devnull, os.O_RDONLY)
         pid = self.loop.spawn(
-            [*self._prefix, *words], self.folders.env, (nothing, stdout[1], stderr[1])
+            [*self._prefix, *words], self.folders.env, (stdin, stdout[1], stderr[1])
         )
         out, err = bytearray(), bytearray()
         self.loop.read_into(stdout[0], out.extend)
@@ -48,7 +66,35 @@ class Tmux:
 
     def run_all(self, commands: list[list[str]]) -> Output:
         """Several commands through one client. tmux stops at the first that fails."""
-        return self.run(*[word for command in commands for word in (";", *command)][1:])
+        return self.run(*join_commands(commands))
+
+    def outputs(self, commands: list[list[str]]) -> tuple[list[str], str]:
+        """What each command printed, up to the first that fails, and what tmux said of that one."""
+        printed: list[str] = []
+        for start in range(0, len(commands), _COMMANDS_PER_CLIENT):
+            divided = []
+            for command in commands[start : start + _COMMANDS_PER_CLIENT]:
+                divided += [command, ["display-message", "-p", _DIVIDER]]
+            output = self.run_all(divided)
+            printed += output.stdout.split(_DIVIDER + "\n")[:-1]
+            if output.status:
+                return printed, output.stderr.strip()
+        return printed, ""
+
+    def attach(self, session: str) -> int:
+        """Attach a client on a terminal, as a user would. Returns its pid."""
+        ours, theirs = os.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", *_TERMINAL_SIZE, 0, 0))
+        command = [*self._prefix, "attach-session", "-E", "-t", session]
+        pid = self.loop.spawn(command, self.folders.env, (theirs, os.dup(theirs), os.dup(theirs)))
+        self.loop.read_into(ours, lambda _: None)
+
+        def attached() -> bool:
+            return str(pid) in self.run("list-clients", "-F", "#{client_pid}").stdout.split()
+
+        if not self.loop.until(attached, limits.TMUX_SECONDS, every=0.005):
+            raise DriverError(f"a client could not attach to session {session}")
+        return pid
 
     def stop(self) -> None:
         """End the server and wait until it is gone: a new one started sooner often fails."""
@@ -62,3 +108,34 @@ class Tmux:
                 processes.kill(int(shown))
                 self.loop.until(lambda: not proc.exists(), limits.TMUX_SECONDS)
         Path(self.socket).unlink(missing_ok=True)
+
+
+def split_commands(words: Iterable[str]) -> list[list[str]]:
+    """As tmux reads its arguments: a final `;` ends a command, unless a backslash is before it."""
+    commands: list[list[str]] = [[]]
+    for word in words:
+        if word.endswith("\\;"):
+            commands[-1].append(word[:-2] + ";")
+        elif word.endswith(";"):
+            commands[-1] += filter(None, [word[:-1]])
+            commands.append([])
+        else:
+            commands[-1].append(word)
+    return [command for command in commands if command]
+
+
+def join_commands(commands: list[list[str]]) -> list[str]:
+    words = []
+    for command in commands:
+        words.append(";")
+        words += [word[:-1] + "\\;" if word.endswith(";") else word for word in command]
+    return words[1:]
+
+
+def _as_script(words: Iterable[str]) -> str:
+    """The same commands as a line of tmux's configuration, with all of its syntax in octal."""
+
+    def quoted(word: str) -> str:
+        return '"' + re.sub(r'[\x01-\x1f"$\\~]', lambda found: f"\\{ord(found[0]):03o}", word) + '"'
+
+    return " ; ".join(" ".join(map(quoted, command)) for command in split_commands(words)) + "\n"

@@ -3,23 +3,20 @@
 import re
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 from harness.driver import processes
 from harness.driver.loop import DriverError
 from harness.driver.tmux import Tmux
+from harness.model.tmux import PaneRow, State
 from harness.support import limits
 
-State = dict[str, Any]
-
 # Printable, because tmux versions differ in how they print control characters.
-_FIELD, _ROW, _PART = "<~f7c1~>", "<~r7c1~>", "<~p7c1~>"
+_FIELD, _ROW = "<~f7c1~>", "<~r7c1~>"
 _BARRIER = "<~b7c1~>"
 _NO_SERVER = ("no server running", "error connecting", "no current", "server exited", "no sessions")
 _ESCAPED_DOLLAR = re.compile(r"\\\$(?=[A-Za-z_{])")
 _SHELLS = {"sh", "dash", "bash"}
-_PANES_PER_COMMAND = 35  # a tmux command line holds about 16 kB, and in 3.7 at most 1000 words
-_SETTINGS_PER_COMMAND = 100
 _PROMPT_SECONDS = 1.0
 
 
@@ -58,6 +55,12 @@ _COLUMNS: dict[str, tuple[str, Callable[[str], object]]] = {
     "path": ("pane_current_path", str),
     "pid": ("pane_pid", _number),
     "tty": ("pane_tty", str),
+    "window_last": ("window_last_flag", _flag),
+    "zoomed": ("window_zoomed_flag", _flag),
+    "last": ("pane_last", _flag),
+    "marked": ("pane_marked", _flag),
+    "mode": ("pane_mode", str),
+    "title": ("pane_title", str),
     "input_off": ("pane_input_off", _flag),
     "cursor_x": ("cursor_x", _number),
 }
@@ -65,10 +68,15 @@ _LIST_PANES = [
     *("list-panes", "-a", "-F"),
     _FIELD.join(f"#{{{variable}}}" for variable, _ in _COLUMNS.values()) + _ROW,
 ]
-_DIVIDE = ["display-message", "-p", _PART]
+_OVERVIEW = [
+    _LIST_PANES,
+    ["list-clients", "-F", "#{client_control_mode} #{session_id}"],
+    ["list-buffers", "-F", "#{buffer_name}" + _ROW],
+    ["display-message", "-p", "#{pid}"],
+]
 
 
-def parse_rows(text: str) -> list[dict[str, Any]]:
+def parse_rows(text: str) -> list[PaneRow]:
     """The output of `_LIST_PANES`: one row for each pane and each session that links its window."""
     rows = []
     for record in text.split(_ROW + "\n")[:-1]:
@@ -81,7 +89,7 @@ def parse_rows(text: str) -> list[dict[str, Any]]:
             )
         except ValueError:
             raise DriverError(f"tmux printed a word for a number: {record[:200]!r}") from None
-    return rows
+    return cast(list[PaneRow], rows)
 
 
 def _trimmed(lines: list[str]) -> list[str]:
@@ -92,80 +100,73 @@ def _trimmed(lines: list[str]) -> list[str]:
 
 
 def _empty() -> State:
-    return {"rows": [], "screens": {}, "clients": 0, "buffers": {}}
+    return {"rows": [], "screens": {}, "clients": 0, "attached": [], "buffers": {}}
 
 
 def _captures(panes: list[str]) -> list[list[str]]:
-    return [
-        command
-        for pane in panes
-        for joined in ([], ["-J"])
-        for command in (["capture-pane", "-p", *joined, "-S", "-", "-t", pane], _DIVIDE)
-    ]
+    commands = []
+    for pane in panes:
+        commands.append(["capture-pane", "-p", "-S", "-", "-t", pane])
+        commands.append(["capture-pane", "-p", "-J", "-S", "-", "-t", pane])
+    return commands
 
 
 class Witness:
     def __init__(self, tmux: Tmux) -> None:
         self.tmux = tmux
-        self._panes: list[str] = []  # as last seen, so that one client can usually read everything
+        # As last seen, so that one client can usually read everything.
+        self._panes: list[str] = []
+        self._pid = 0
         self._last: object = None
         self._escapes_dollars: bool | None = None
 
-    def read(self) -> State:
+    def read(self, screens: bool = True) -> State:
         for _ in range(20):
-            if (state := self._try_read()) is not None:
+            if (state := self._try_read(screens)) is not None:
                 return state
         raise DriverError("tmux's panes or buffers kept changing, or could not be read")
 
-    def _try_read(self) -> State | None:
+    def read_without_screens(self) -> tuple[State, int]:
+        """The state, and the pid of the tmux server."""
+        return self.read(screens=False), self._pid
+
+    def _try_read(self, screens: bool) -> State | None:
         if not self.tmux.has_socket():
             self._panes = []
             return _empty()
-        first, rest = self._panes[:_PANES_PER_COMMAND], self._panes[_PANES_PER_COMMAND:]
-        clients = ["list-clients", "-F", "c"]
-        list_buffers = ["list-buffers", "-F", "#{buffer_name}" + _ROW]
-        output = self.tmux.run_all(
-            [_LIST_PANES, _DIVIDE, clients, _DIVIDE, list_buffers, _DIVIDE, *_captures(first)]
-        )
-        parts = output.stdout.split(_PART + "\n")[:-1]
-        if len(parts) < 3:
-            if output.status and not any(phrase in output.stderr for phrase in _NO_SERVER):
-                raise DriverError(f"tmux could not list its panes: {output.stderr.strip()}")
+        commands = [*_OVERVIEW, *_captures(self._panes)]
+        parts, error = self.tmux.outputs(commands)
+        if len(parts) < len(_OVERVIEW):
+            if error and not any(phrase in error for phrase in _NO_SERVER):
+                raise DriverError(f"tmux could not list its panes: {error}")
             self._panes = []
             return _empty()
-        rows = parse_rows(self._as_stored(parts[0]))
-        heights = {row["pane"]: row["height"] for row in rows}
-        if list(heights) != self._panes:
+        panes, clients, buffers, pid, *captured = parts
+        rows = parse_rows(self._as_stored(panes))
+        heights = {row["pane"]: row["height"] for row in rows} if screens else {}
+        if list(heights) != self._panes or len(parts) != len(commands):
             self._panes = list(heights)
             return None
-        for start in range(0, len(rest), _PANES_PER_COMMAND):
-            more = self.tmux.run_all(_captures(rest[start : start + _PANES_PER_COMMAND]))
-            parts += more.stdout.split(_PART + "\n")[:-1]
-        if len(parts) != 3 + 2 * len(heights):
-            return None
-        screens = {}
+        self._pid = int(pid)
+        state: State = {"rows": rows, "screens": {}, "buffers": {}}
         for (pane, height), drawn, joined in zip(
-            heights.items(), parts[3::2], parts[4::2], strict=True
+            heights.items(), captured[::2], captured[1::2], strict=True
         ):
             drawn_rows = drawn.split("\n")[:-1]
-            screens[pane] = {
+            state["screens"][pane] = {
                 "history": drawn_rows[:-height],
                 "visible": _trimmed(drawn_rows[-height:]),
                 "joined": _trimmed(joined.split("\n")),
             }
-        names = self._as_stored(parts[2]).split(_ROW + "\n")[:-1]
-        buffers = {}
-        for name in names:
+        for name in self._as_stored(buffers).split(_ROW + "\n")[:-1]:
             saved = self.tmux.run("save-buffer", "-b", name, "-")
             if saved.status:
                 return None  # it was deleted meanwhile
-            buffers[name] = saved.stdout
-        return {
-            "rows": rows,
-            "screens": screens,
-            "clients": parts[1].count("c"),
-            "buffers": buffers,
-        }
+            state["buffers"][name] = saved.stdout
+        listed = [line.split() for line in clients.splitlines()]
+        state["clients"] = len(listed)
+        state["attached"] = sorted(each[1] for each in listed if each[:1] == ["0"] and each[1:])
+        return state
 
     def _as_stored(self, printed: str) -> str:
         """tmux 3.4 prints a backslash before each `$` that looks like a variable."""
@@ -186,13 +187,13 @@ class Witness:
             if reading != self._last or any(process.state in "RD" for process in in_panes):
                 changed = now
             elif _prompts_drawn(state, in_panes) or now - changed > _PROMPT_SECONDS:
-                return dict(state)
+                return state.copy()
             self._last = reading
             if now - started > limits.SETTLE_SECONDS:
                 return {**state, "restless": True}
             self.tmux.loop.pause(min(0.05, (now - started) / 4))
 
-    def witnessed(self, rows: list[dict[str, Any]]) -> dict[str, str]:
+    def witnessed(self, rows: list[PaneRow]) -> dict[str, str]:
         """What fixtures wrote down, after a barrier has followed any keys through each recorder."""
         folders = self.tmux.folders
         listening = [row for row in rows if not row["dead"] and not row["input_off"]]
@@ -214,28 +215,6 @@ class Witness:
 
         if pasted.status or not self.tmux.loop.until(arrived, limits.SETTLE_SECONDS, every=0.002):
             raise DriverError(f"the keys that reached pane {pane} could not be read")
-
-    def settings(self, rows: list[dict[str, Any]]) -> dict[str, list[str]]:
-        """Options, hooks and environments at every level, keyed by the command that shows them."""
-        commands = [["show-options", scope] for scope in ("-s", "-g", "-gw")]
-        commands += [["show-environment", "-g"], ["show-hooks", "-g"]]
-        for row in rows:
-            commands += [
-                ["show-environment", "-t", row["session"]],
-                ["show-options", "-H", "-t", row["session"]],
-                ["show-options", "-w", "-t", row["window"]],
-                ["show-options", "-p", "-t", row["pane"]],
-            ]
-        settings = {}
-        for start in range(0, len(commands), _SETTINGS_PER_COMMAND):
-            batch = commands[start : start + _SETTINGS_PER_COMMAND]
-            output = self.tmux.run_all([each for command in batch for each in (command, _DIVIDE)])
-            parts = output.stdout.split(_PART + "\n")[:-1]
-            if len(parts) != len(batch):
-                raise DriverError(f"tmux's settings could not be read: {output.stderr.strip()}")
-            for command, part in zip(batch, parts, strict=True):
-                settings[" ".join(command)] = part.splitlines()
-        return settings
 
 
 def _prompts_drawn(state: State, in_panes: list[processes.Process]) -> bool:

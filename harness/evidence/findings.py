@@ -27,7 +27,7 @@ class Finding:
     actual: Any = None
     keys: tuple[str, ...] = ()  # the step's `expect` keys that it judges
     detail: Any = None  # what went wrong, where the summary leaves something out
-    former: tuple[str, str] | None = None  # the clause and summary that it had in a release
+    former: tuple[tuple[str, str], ...] = ()  # each clause and summary that a release gave it
 
     def judging(self, *keys: str) -> "Finding":
         """A key that no finding judges makes its cell an error."""
@@ -39,7 +39,7 @@ class Finding:
 
     def formerly(self, clause: str, summary: str = "") -> "Finding":
         """Baseline entries that were written under the old name still match."""
-        return replace(self, former=(clause, summary or self.summary))
+        return replace(self, former=(*self.former, (clause, summary or self.summary)))
 
 
 def step_index(where: Where) -> int | None:

@@ -70,9 +70,9 @@ def expected_lines(call: Call) -> tuple[str, list[str]] | None:
 
 def has_and_lacks(call: Call, clause: str, subject: str, got: list[str]) -> Iterator[Finding]:
     """Judge `contains` and `lacks`. The text may be broken across rows."""
-    for key, should_hold in (("contains", True), ("lacks", False)):
-        if key in call.expect:
-            text = call.expect[key]
+    for key, text in call.expect.items():
+        if key in ("contains", "lacks") and isinstance(text, str):
+            should_hold = key == "contains"
             is_there = text in "".join(got) or text in "\n".join(got)
             summary = f"{subject} {'lacks' if should_hold else 'holds'} {text!r}"
             yield verdict(clause, call, is_there == should_hold, summary, text, got).judging(key)

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 from harness.adapters.replies import Answer, read_answer
 from harness.adapters.support import fields_of
-from harness.contract.operations import ENTITIES, Operation, operations
-from harness.model.recording import MODERN_REVISION, Recording, State, StepLog
-from harness.model.wire import Conversation, Exchange
+from harness.contract.operations import Operation, operations
+from harness.model.adapter import OperationMapping
+from harness.model.recording import MODERN_REVISION, Recording, StepLog
+from harness.model.scenario import Expect, ScenarioStep
+from harness.model.tmux import Entity, PaneRow, State, new_ids, new_row, rows_with
+from harness.model.wire import Conversation, Exchange, dig
 from harness.support.files import Json
 from harness.support.text import brief, fold
 
@@ -29,9 +33,11 @@ class Step:
     before: State | None  # None where the recording has no state
     after: State | None
     exchanges: list[Exchange]
+    twin_before: State | None  # None where the recording has no twin
+    twin_after: State | None
 
     @property
-    def spec(self) -> Json:
+    def spec(self) -> ScenarioStep:
         return self.log["spec"]
 
     @property
@@ -39,9 +45,12 @@ class Step:
         return self.log.get("observed", {})
 
     @property
-    def expect(self) -> Json:
-        expect: Json = self.spec.get("expect", {})
-        return expect
+    def expect(self) -> Expect:
+        return self.spec.get("expect", {})
+
+    @property
+    def fed_panes(self) -> set[str]:
+        return {pane for pane, _ in self.observed.get("fed", [])}
 
     def does_during(self, *actions: str) -> bool:
         return any(action.keys() & set(actions) for action in self.spec.get("during", []))
@@ -52,7 +61,7 @@ class Call(Step):
     """A step that sent an operation to the server."""
 
     operation: Operation
-    mapping: Json
+    mapping: OperationMapping
     answer: Answer
 
     @property
@@ -64,9 +73,22 @@ class Call(Step):
         return self.log.get("args", {})
 
     @property
-    def target(self) -> tuple[str, str] | None:
-        """The kind and id of what the request names."""
-        return next(((kind, self.args[kind]) for kind in ENTITIES if kind in self.args), None)
+    def target(self) -> tuple[Entity, str] | None:
+        """The kind and id of the first thing that the request names."""
+        return next(iter(self.targets), None)
+
+    @property
+    def targets(self) -> list[tuple[Entity, str]]:
+        roles = self.operation.targets.items()
+        return [(entity, self.args[role]) for role, entity in roles if role in self.args]
+
+    def made(self, entity: Entity) -> list[str]:
+        """The ids of that kind that tmux gained during the call."""
+        return new_ids(self.before, self.after, entity)
+
+    @property
+    def new_row(self) -> PaneRow | None:
+        return new_row(self.before, self.after)
 
     @property
     def abandoned(self) -> bool:
@@ -80,20 +102,13 @@ class Call(Step):
         """Whether the server says that it did not do it."""
         return self.answer.status == "refusal" or self.answer.fields.get("done") is False
 
-    def pane_in(self, state: State | None) -> Json:
+    def pane_in(self, state: State | None) -> PaneRow:
         """The row of the pane that it names; empty if there is none."""
-        return next(iter(rows_with(state, "pane", self.args.get("pane"))), {})
+        rows = rows_with(state, "pane", self.args.get("pane"))
+        return rows[0] if rows else cast(PaneRow, {})
 
     def maps(self, field: str) -> bool:
         return field in fields_of(self.mapping)
-
-
-def rows_with(state: State | None, key: str, value: object) -> list[Json]:
-    return [row for row in state["rows"] if row.get(key) == value] if state else []
-
-
-def ids_of(state: State, entity: str) -> list[str]:
-    return list(dict.fromkeys(row[entity] for row in state["rows"]))
 
 
 class View:
@@ -126,6 +141,13 @@ class View:
             if is_done and call.expect.get("outcome") != "refusal":
                 yield call
 
+    def successes_on(self, clause: str) -> Iterator[Call]:
+        """Those of the operations whose own clause this is."""
+        return (call for call in self.successes() if call.operation.clause == clause)
+
+    def calls_on(self, *clauses: str) -> Iterator[Call]:
+        return (call for call in self.calls() if call.operation.clause in clauses)
+
     def probes(self, name: str) -> Iterator[Step]:
         done = (step for step in self.steps if step.log["status"] == "done")
         return (step for step in done if step.spec.get("probe") == name)
@@ -142,6 +164,27 @@ class View:
         for pattern, stand_in in _VOLATILE:
             text = pattern.sub(stand_in, text)
         return text
+
+    def is_read_only(self, step: Step) -> bool:
+        """Whether the server marks every tool that the step calls as read-only."""
+        hints = [
+            dig(self.tools, each.tool, "annotations", "readOnlyHint") for each in step.exchanges
+        ]
+        return bool(hints) and all(hint is True for hint in hints)
+
+    def observers_among(self, step: Step) -> list[str]:
+        """The step's tools that the adapter says keep a tmux client attached on purpose."""
+        keeping = self.conventions.get("keeps_observer", [])
+        return [exchange.tool for exchange in step.exchanges if exchange.tool in keeping]
+
+    def busy_panes(self, step: Step) -> set[str]:
+        """Panes in which an earlier command may yet print something."""
+        return {
+            call.args["pane"]
+            for call in self.calls_on("run.output")
+            if call.index < step.index
+            and (call.answer.status != "success" or call.answer.fields.get("exit_status") is None)
+        }
 
     def declares(self, convention: str, choice: str) -> bool:
         return self.conventions.get(convention) == choice
@@ -161,11 +204,25 @@ class View:
         before = states[log["before"]] if "before" in log else None
         after = states[log["after"]] if "after" in log else None
         exchanges = [each for each in self.exchanges if each.line.get("step") == index]
+        twin = self.recording.get("twin", [])
+        twin_before = twin[log["twin_before"]] if "twin_before" in log else None
+        twin_after = twin[log["twin_after"]] if "twin_after" in log else None
         name = log["spec"].get("op")
         # A live step with no state after it was cut short by trouble of the harness's own.
         if name is None or log["status"] != "done" or (self.live and after is None):
-            return Step(index, log, before, after, exchanges)
+            return Step(index, log, before, after, exchanges, twin_before, twin_after)
         mapped = [each for each in exchanges if "part" in each.line]
         answer = read_answer(self.surface, name, mapped, log.get("values", {}))
         mapping = self.surface["operations"][name]
-        return Call(index, log, before, after, mapped, operations()[name], mapping, answer)
+        return Call(
+            index,
+            log,
+            before,
+            after,
+            mapped,
+            twin_before,
+            twin_after,
+            operations()[name],
+            mapping,
+            answer,
+        )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from harness.model.adapter import Surface
 from harness.support.files import Json
 
 DEFAULT_TMUX = "3.6a"
@@ -21,7 +22,7 @@ class Port:
     repository: str
     version: str  # the current release
     install: Json  # the [install] table; contracts/schemas/install.json gives its keys
-    surfaces: tuple[Json, ...]  # oldest first, each merged with what it extends
+    surfaces: tuple[Surface, ...]  # oldest first, each merged with what it extends
     is_port: bool = True  # false for the reference server and our own
 
 

@@ -2,10 +2,12 @@
 
 import gzip
 import json
-import re
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
+from harness.model.adapter import Surface
+from harness.model.scenario import ScenarioSettings, ScenarioStep
+from harness.model.tmux import State
 from harness.support.files import Json, read_json
 from harness.support.schemas import validate_file
 
@@ -13,7 +15,6 @@ LEGACY_REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 MODERN_REVISION = "2026-07-28"
 REVISIONS = (*LEGACY_REVISIONS, MODERN_REVISION)
 DEFAULT_REVISION = "2025-11-25"
-TMUX_ID = re.compile(r"[%@$][0-9]+")  # of a pane, a window or a session
 
 
 class CellKey(TypedDict):
@@ -53,32 +54,11 @@ class ServerLog(TypedDict):
     reused_after: NotRequired[list[str]]  # the scenarios that it had served before
 
 
-class Screen(TypedDict):
-    history: list[str]
-    visible: list[str]  # rows as drawn, without trailing blank ones
-    joined: list[str]  # history and screen together, with wrapped rows joined
-
-
-class State(TypedDict):
-    """tmux as the witness saw it. A state from the docs site has `rows` only, with fewer keys."""
-
-    rows: list[Json]  # one for each pane and each session that links its window
-    screens: NotRequired[dict[str, Screen]]
-    clients: NotRequired[int]
-    buffers: NotRequired[dict[str, str]]
-    witness: NotRequired[dict[str, str]]  # what record-keys and record-args wrote down
-    processes: NotRequired[list[Json]]
-    decoy: NotRequired[Json]  # the state of the second tmux, if one runs
-    settings: NotRequired[dict[str, list[str]]]
-    files: NotRequired[dict[str, int]]
-    restless: NotRequired[bool]  # it was still changing when it was read
-
-
 StepStatus = Literal["done", "unsupported", "blocked", "drifted"]
 
 
 class StepLog(TypedDict):
-    spec: Json  # the scenario's step, with its {{variables}} filled in
+    spec: ScenarioStep  # the scenario's step, with its {{variables}} filled in
     status: StepStatus
     reason: NotRequired[str]  # why it was not done
     lookup: NotRequired[bool]  # a listing that the engine added to learn an id or a handle
@@ -88,6 +68,10 @@ class StepLog(TypedDict):
     observed: NotRequired[Json]
     before: NotRequired[int]  # indexes into Recording.states
     after: NotRequired[int]
+    plain: NotRequired[list[str]]  # an operation as the arguments of a tmux command
+    twin_before: NotRequired[int]  # indexes into Recording.twin
+    twin_after: NotRequired[int]
+    twin_refused: NotRequired[str]  # what the twin said to `plain`, if it failed
 
 
 class EarlierScenario(TypedDict):
@@ -99,12 +83,13 @@ class Recording(TypedDict):
     format: int
     cell: CellKey
     source: Literal["live", "docs"]  # a docs transcript has no raw bytes, only decoded calls
-    scenario: Json  # without its steps
-    surface: Json
+    scenario: ScenarioSettings
+    surface: Surface
     places: dict[str, str]  # the sandbox's home, project, socket and so on
     servers: list[ServerLog]
     states: list[State]
     steps: list[StepLog]
+    twin: NotRequired[list[State]]  # under the ids that its things have in the server's tmux
     trouble: NotRequired[str]  # why the harness could not finish
     earlier: NotRequired[list[EarlierScenario]]  # for a fault that shows only on a server in use
     leaks: NotRequired[list[str]]  # of a transcript: what it holds and must not publish

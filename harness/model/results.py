@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
+from harness.model.adapter import Surface
 from harness.model.recording import CellKey
 from harness.model.wire import dig
 from harness.support.files import Json
@@ -16,12 +17,20 @@ WORST_FIRST: tuple[Outcome, ...] = (
 EXAMINED: frozenset[Outcome] = frozenset({"pass", "fail", "warn", "known"})
 
 
+class FormerName(TypedDict):
+    """What a release called the same fault, as its baseline entries still do."""
+
+    clause: str
+    summary: str
+
+
 class Evidence(TypedDict):
     """One way in which a clause was broken. Long values are folded; the recording has all."""
 
     summary: str  # one line with nothing volatile in it
     fingerprint: NotRequired[str]  # of all that went wrong: baselines match it
-    former: NotRequired[dict[str, str]]  # the clause and summary that it had in a release
+    former: NotRequired[list[FormerName]]
+    plain: NotRequired[list[str]]  # the call as a tmux command
     step: NotRequired[int]  # an index into the recording's steps
     expected: NotRequired[Any]
     actual: NotRequired[Any]
@@ -81,7 +90,7 @@ class Subject(TypedDict):
     toolchain: NotRequired[str]
     dependencies: NotRequired[dict[str, str]]
     notes: NotRequired[list[str]]
-    surface: NotRequired[Json]
+    surface: NotRequired[Surface]
     error: NotRequired[str]  # why it did not run
 
 
@@ -92,6 +101,38 @@ class Stale(TypedDict):
     clause: str
     failure: str
     why: str
+
+
+class KnownFailure(TypedDict):
+    """An entry of a known.toml. docs/baselines.md says what each key means."""
+
+    scenario: str
+    clause: str
+    failure: str | list[str]
+    reason: str
+    fingerprint: NotRequired[str | list[str]]
+    link: NotRequired[str]
+    versions: NotRequired[str]
+    tmux: NotRequired[list[str]]
+    revisions: NotRequired[list[str]]
+    intermittent: NotRequired[bool]
+
+
+class ShardSubject(TypedDict):
+    subject: str
+    baseline: str  # its path
+    entries: list[KnownFailure]
+    applying: list[KnownFailure]  # those of them that are for this release
+
+
+class ShardPlan(TypedDict):
+    """All that `conform merge` needs of a shard, without the ports' folders."""
+
+    index: int
+    count: int
+    plan: str  # a digest that all the shards of one run share
+    cells: dict[str, int]  # each one's place in the whole run
+    rows: dict[str, ShardSubject]
 
 
 class Run(TypedDict):
@@ -109,7 +150,7 @@ class Run(TypedDict):
     flaky: list[str]  # cells whose verdicts differed between repeats
     whole: NotRequired[list[str]]  # subjects that were given every cell of the contract
     counts: NotRequired[dict[str, int]]  # the keys of Apart, and `unjudged`
-    shard: NotRequired[Json]
+    shard: NotRequired[ShardPlan]
 
 
 def subject_id(port: str, version: str, tmux: str) -> str:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.evidence.view import Call, View
-from harness.model.recording import DEFAULT_REVISION, Line, Recording, State
+from harness.model.recording import DEFAULT_REVISION, Line, Recording
+from harness.model.tmux import State
 from harness.model.wire import Exchange
 from harness.support.files import Json
 

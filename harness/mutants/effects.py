@@ -2,9 +2,8 @@
 
 import re
 
-from harness.model.recording import State
+from harness.model.tmux import PaneRow, State
 from harness.mutants.base import Editor, mutant
-from harness.support.files import Json
 
 CHECKS = "example/checks"
 
@@ -13,7 +12,7 @@ def after(edit: Editor, operation: str) -> State:
     return edit.state_after(edit.call(operation).index)
 
 
-def new_pane(edit: Editor, operation: str) -> Json:
+def new_pane(edit: Editor, operation: str) -> PaneRow:
     with edit.payload(operation) as payload:
         return next(row for row in after(edit, operation)["rows"] if row["pane"] == payload["pane"])
 
@@ -30,7 +29,7 @@ def splits_nothing(edit: Editor) -> None:
 
 @mutant("split.effect", CHECKS)
 def splits_the_other_way(edit: Editor) -> None:
-    new_pane(edit, "split").update(left=0, top=25)
+    new_pane(edit, "split").update({"left": 0, "top": 25})
 
 
 @mutant("create.effect", "target/similar-names")
@@ -114,7 +113,7 @@ def moves_the_focus(edit: Editor) -> None:
 
 @mutant("convention.default-split", "effect/split-default")
 def splits_to_the_right(edit: Editor) -> None:
-    new_pane(edit, "split").update(left=81, top=0)
+    new_pane(edit, "split").update({"left": 81, "top": 0})
 
 
 @mutant("adapter.tools", CHECKS)

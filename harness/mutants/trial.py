@@ -13,6 +13,7 @@ from harness.contract.scenarios import all_scenarios, expect_keys
 from harness.evidence.findings import Check, Finding
 from harness.evidence.view import View
 from harness.judge import judge, run_checks
+from harness.model.adapter import Launch, Surface
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.recording import CellKey, Recording
 from harness.mutants import all_mutants
@@ -129,11 +130,11 @@ def _record(takes: list[Take], isolation: str, progress: Progress) -> dict[Take,
         return dict(zip(takes, recordings, strict=True))
 
 
-def _record_one(environment: Environment, surface: Json, take: Take) -> Recording:
+def _record_one(environment: Environment, surface: Surface, take: Take) -> Recording:
     scenario, revision, fault = take
     if fault:
         env = {**surface["launch"]["env"], "REFERENCE_FAULT": fault}
-        launch = {**surface["launch"], "env": env}
+        launch: Launch = {**surface["launch"], "env": env}
         if fault in _HANGING_FAULTS:
             launch["call_seconds"] = _HANG_SECONDS
         surface = {**surface, "launch": launch}

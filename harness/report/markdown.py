@@ -94,6 +94,8 @@ def bug_report(run: Run, result: Result, recording: Recording | None) -> str:
         for title, key in (("Request", "request"), ("Reply", "reply")):
             if key in evidence:
                 parts += [f"{title}:", fenced(str(evidence.get(key)), "json")]
+        if "plain" in evidence:
+            parts += ["In plain tmux:", fenced(command_line(["tmux", *evidence["plain"]]), "sh")]
         if "expected" in evidence:
             expected, actual = (
                 brief(evidence["expected"], 1500),

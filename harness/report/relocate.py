@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from os.path import commonpath
 
-from harness.contract.operations import ENTITIES
 from harness.evidence.view import View
 from harness.model.recording import Line
+from harness.model.tmux import ENTITIES
 from harness.model.wire import Conversation, strings_in
 from harness.report.quoting import shell_word
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
-from harness.contract.operations import ENTITIES
 from harness.evidence.view import Call, Step, View
-from harness.model.recording import Recording, State, StepLog
+from harness.model.recording import Recording, StepLog
+from harness.model.tmux import ENTITIES, State
 from harness.model.wire import Exchange, dig, objects, text_of
 from harness.report.quoting import command_line, one_line
 from harness.report.scene import Scene, StateFromReplies, scene_of

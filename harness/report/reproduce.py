@@ -12,9 +12,9 @@ from harness.contract.files import home_fixtures
 from harness.evidence.view import Step, View
 from harness.model.recording import Line, Recording, ServerLog
 from harness.model.results import Evidence
+from harness.model.scenario import Feed, ScenarioStep, kind_of
 from harness.report.quoting import command_line, one_line
 from harness.report.relocate import Speller
-from harness.support.files import Json
 from harness.support.text import fold
 
 _IS_REPLY = re.compile(r'"(result|error)" *:')  # as `hear` in reproduce.sh decides it
@@ -130,9 +130,13 @@ class _Writer:
 
     def _commands(self, step: Step) -> Iterator[str]:
         for words in step.log.get("commands", []):
-            yield "stop_tmux" if words == ["tmux", "kill-server"] else self._words(words)
+            if words[1:2] == ["attach-session"]:  # it needs a terminal, and does not return
+                client = self.word(command_line(words))
+                yield f"sleep 600 | script -qc {client} /dev/null >/dev/null &"
+            else:
+                yield "stop_tmux" if words == ["tmux", "kill-server"] else self._words(words)
 
-    def _feed(self, step: Step, feed: Json, pause: str) -> Iterator[str]:
+    def _feed(self, step: Step, feed: Feed, pause: str) -> Iterator[str]:
         if fed := step.observed.get("fed"):
             text = '"$i"'.join(self.word(part) for part in feed["text"].split("{{n}}"))
             once = f"feed {self.word(fed[0][0])} {text}"
@@ -211,10 +215,10 @@ class _Writer:
         return bool(line["text"]) and not _IS_REPLY.search(line["text"])
 
 
-def _kind(spec: Json) -> list[str]:
+def _kind(spec: ScenarioStep) -> list[str]:
     if "server" in spec:
         return ["server", spec["server"]]
-    return [key for key in ("tmux", "feed", "file", "restart_tmux") if key in spec]
+    return [kind_of(spec) or ""]
 
 
 def _changed_settings(step: Step) -> list[list[str]]:

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
-from harness.contract.operations import ENTITIES
 from harness.evidence.view import Call
-from harness.model.recording import State
+from harness.model.tmux import ENTITIES, PaneRow, State
 from harness.model.wire import dig, objects, parse
 from harness.support.files import Json
 
@@ -41,7 +41,7 @@ class Scene:
 
 def scene_of(state: State, texts: dict[str, list[str]], focus: set[str]) -> Scene:
     """`texts` stand in for screens that the state lacks. Windows with an id in `focus` win."""
-    windows: dict[tuple[str, str], list[Json]] = defaultdict(list)
+    windows: dict[tuple[str, str], list[PaneRow]] = defaultdict(list)
     for row in state["rows"]:
         windows[row.get("session", ""), row.get("window", "")].append(row)
 
@@ -68,13 +68,14 @@ def scene_of(state: State, texts: dict[str, list[str]], focus: set[str]) -> Scen
     return Scene(tuple(drawn), len(windows) - len(drawn))
 
 
-def _tab(row: Json) -> str:
+def _tab(row: PaneRow) -> str:
     named = ":".join(str(row[key]) for key in ("window_index", "window_name") if key in row)
     return named or str(row.get("window", ""))
 
 
-def _pane(row: Json, screens: dict[str, list[str]]) -> Pane:
-    box = tuple(row[key] for key in _BOX if type(row.get(key)) is int and 0 <= row[key] < 10**5)
+def _pane(row: PaneRow, screens: dict[str, list[str]]) -> Pane:
+    sides = [row.get(key) for key in _BOX]
+    box = tuple(side for side in sides if type(side) is int and 0 <= side < 10**5)
     words = [row["pane"], row.get("command"), row.get("dead") is True and "(dead)"]
     return Pane(
         id=row["pane"],
@@ -100,7 +101,9 @@ class StateFromReplies:
             self._forget(call.operation.about, named.get(call.operation.about))
             return
         said = call.answer.fields
-        if call.name == "split":  # the new pane shares a window with its target, and resizes it
+        if (
+            call.operation.kind == "create" and call.operation.about == "pane"
+        ):  # the new pane shares a window with its target, and resizes it
             target = self._facts["pane"].get(named.pop("pane", ""), {})
             target |= {key: name for key, name in _ids(said).items() if key != "pane"}
             named |= {key: target[key] for key in ("window", "session") if key in target}
@@ -108,7 +111,7 @@ class StateFromReplies:
                 target.pop(key, None)
         for fields in (named | said, *call.answer.rows):
             self._learn(fields)
-        text = said.get("text" if call.name.startswith("capture") else "output")
+        text = said.get("text" if call.operation.clause == "capture.text" else "output")
         if "pane" in named and isinstance(text, str | list):
             joined = text if isinstance(text, str) else "\n".join(map(str, text))
             self.texts[named["pane"]] = joined.rstrip().splitlines()
@@ -141,7 +144,7 @@ class StateFromReplies:
                     for outer in ENTITIES[1:]:
                         row |= self._facts[outer].get(row.get(outer, ""), {})
                     rows.append(row)
-        return {"rows": rows}
+        return {"rows": cast(list[PaneRow], rows)}
 
 
 def _panes_of(layout: str) -> Iterator[Json]:

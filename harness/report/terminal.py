@@ -134,6 +134,8 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
                 ("expected", brief(evidence["expected"], 300)),
                 ("actual", brief(evidence["actual"], 300)),
             ]
+        if "plain" in evidence:
+            details.append(("in tmux", fold(command_line(["tmux", *evidence["plain"]]), 400)))
         if "request" in evidence:
             details.append(("request", fold(evidence["request"], 400)))
         if "reply" in evidence:

@@ -11,12 +11,13 @@ from harness.baseline.matching import excuse
 from harness.conductor.connection import Connection
 from harness.conductor.play import play, reset
 from harness.judge import judge, whole_cell
+from harness.model.adapter import Surface
 from harness.model.recording import CellKey, EarlierScenario, Recording, pack
 from harness.model.results import Outcome, Result
+from harness.model.scenario import ScenarioData
 from harness.runner.plan import Plan, PlannedCell, PreparedSubject
 from harness.sandbox.session import Sandbox
 from harness.support.errors import ConformError
-from harness.support.files import Json
 
 _SHORTER_HISTORIES = (0, 1, 4, 16)  # how many of a kept server's last scenarios to try
 _STDERR_KEPT = 4000
@@ -42,7 +43,7 @@ class _KeptServer:
     earlier: list[EarlierScenario]
 
 
-def needs_own_process(scenario_id: str, scenario: Json) -> bool:
+def needs_own_process(scenario_id: str, scenario: ScenarioData) -> bool:
     return bool(
         scenario.get("own_process")
         or scenario.keys() & {"locale", "client"}
@@ -155,7 +156,7 @@ class CellRunner:
         return recording, self._judge(prepared, cell, recording)
 
     def _on_kept_server(
-        self, prepared: PreparedSubject, cell: PlannedCell, scenario: Json
+        self, prepared: PreparedSubject, cell: PlannedCell, scenario: ScenarioData
     ) -> tuple[Recording, list[EarlierScenario]]:
         """The recording, and what its server had served before."""
         surface, key = prepared.subject["surface"], (cell.subject, cell.key["protocol"])
@@ -174,7 +175,7 @@ class CellRunner:
             sandbox.close()
         return recording, earlier
 
-    def _take_kept(self, key: object, surface: Json) -> _KeptServer | None:
+    def _take_kept(self, key: object, surface: Surface) -> _KeptServer | None:
         if self._kept and self._kept.key == key:
             try:
                 reset(self._kept.sandbox, surface)

@@ -5,14 +5,16 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from harness.adapters.ports import OWN_SERVERS, surface_for, surface_of_installed
 from harness.baseline.matching import for_release, load_baseline
 from harness.contract.scenarios import Scenario
+from harness.model.adapter import Launch
 from harness.model.ports import DEFAULT_TMUX, Installed, Port, Target, Tools
 from harness.model.recording import DEFAULT_REVISION, REVISIONS, CellKey
-from harness.model.results import Subject, cell_id, subject_id
+from harness.model.results import KnownFailure, Subject, cell_id, subject_id
+from harness.model.scenario import ScenarioData
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
 from harness.support.background import in_background
@@ -65,7 +67,7 @@ class PreparedSubject:
 
     subject: Subject
     environment: Environment | None  # None if it could not be installed
-    known: list[Json]  # the baseline's entries for this release
+    known: list[KnownFailure]  # the baseline's entries for this release
     arguments: list[str]  # the words of `conform run` that choose it
 
     @classmethod
@@ -90,7 +92,7 @@ class PlannedCell:
 @dataclass(frozen=True)
 class Plan:
     prepared_subjects: dict[str, PreparedSubject]  # by subject id
-    scenarios: dict[str, Json]
+    scenarios: dict[str, ScenarioData]
     cells: list[PlannedCell]
     fresh: bool
     after: list[str] = field(default_factory=list)  # ids in `scenarios`
@@ -111,7 +113,7 @@ class Plan:
 def revisions_for(
     scenario: Scenario, asked: list[str], default: str = DEFAULT_REVISION
 ) -> list[str]:
-    possible: list[str] = scenario.data.get("revisions", REVISIONS)
+    possible = scenario.data.get("revisions", list(REVISIONS))
     if asked:
         return [revision for revision in asked if revision in possible]
     if scenario.id.startswith("protocol/") or "revisions" in scenario.data:
@@ -211,7 +213,7 @@ def _prepare(
     target: Target,
     tmux: str,
     isolation: str,
-    known: list[Json],
+    known: list[KnownFailure],
     progress: Progress,
 ) -> PreparedSubject:
     port = target.port
@@ -237,7 +239,7 @@ def _prepare(
         "toolchain": installed.toolchain,
         "dependencies": installed.dependencies,
         "notes": [*installed.notes, *tools.notes],
-        "surface": {**surface, "launch": {**surface["launch"], **request.deadlines}},
+        "surface": {**surface, "launch": cast(Launch, dict(surface["launch"]) | request.deadlines)},
     }
     applying = for_release(known, port, target.version or installed.version)
     return PreparedSubject(subject, environment, applying, arguments)

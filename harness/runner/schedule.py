@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
+from harness.model.scenario import ScenarioData
 from harness.runner.cells import CellRunner, Played, guarded, needs_own_process, without_playing
 from harness.runner.plan import Plan, PlannedCell
-from harness.support.files import Json
 
 
 def default_jobs() -> int:
@@ -16,7 +16,7 @@ def default_jobs() -> int:
     return min(len(os.sched_getaffinity(0)) * 2 + 1, 16)
 
 
-def expected_cost(scenario_id: str, scenario: Json) -> float:
+def expected_cost(scenario_id: str, scenario: ScenarioData) -> float:
     """Rough seconds, from the scenario alone, so that every machine agrees on it."""
     waits = sum("during" in step or "timeout" in step.get("args", {}) for step in scenario["steps"])
     return 3.0 * needs_own_process(scenario_id, scenario) + waits + 0.1 * len(scenario["steps"])

@@ -58,6 +58,9 @@ def _one_of_each_shape(data: Any) -> Any:
 def _loose_ends(run: Run) -> Iterator[str]:
     subjects = {subject["id"]: release_of(subject) for subject in run["subjects"]}
     cells = {cell["id"]: release_of(cell) for cell in run["cells"]}
+    planned = run["shard"]["cells"] if "shard" in run else cells
+    for name in sorted(cells.keys() ^ planned.keys()):
+        yield f"the shard's plan and its cells disagree on {name}"
     for index, cell in enumerate(run["cells"]):
         if subjects.get(cell["subject"]) != release_of(cell):
             yield f"cells[{index}]: it is of no subject in `subjects`"
@@ -67,10 +70,8 @@ def _loose_ends(run: Run) -> Iterator[str]:
         if result["clause"] not in run["clauses"]:
             yield f"results[{index}]: `clauses` lacks {result['clause']!r}"
     for name in sorted(cells.keys() - {result["cell"] for result in run["results"]}):
-        yield f"results: the cell {name} has none"
-    for name in sorted(cells.keys() ^ run.get("shard", {}).get("cells", cells).keys()):
-        yield f"the shard's plan and its cells disagree on {name}"
-    for row in run.get("shard", {}).get("rows", {}).values():
+        yield f"its cells and its results disagree: the cell {name} has none"
+    for row in run["shard"]["rows"].values() if "shard" in run else ():
         if row["subject"] not in subjects:
             yield f"it does not describe the subject {row['subject']}"
 

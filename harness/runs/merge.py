@@ -29,7 +29,8 @@ class _Part:
 
     @property
     def shard(self) -> Json:
-        return self.run.get("shard", {})
+        """Its ShardPlan; empty for a run with no shards."""
+        return dict(self.run.get("shard", {}))
 
     def recording(self, cell: Cell) -> Path | None:
         return recording_path(self.folder, cell) if "recording" in cell else None

@@ -10,7 +10,8 @@ from harness.evidence.view import Call, View
 from harness.judge import judge, whole_cell
 from harness.model.ports import Port
 from harness.model.recording import CellKey, Recording, pack
-from harness.model.results import Cell, Result, Run, Subject, cell_id, subject_id
+from harness.model.results import Cell, KnownFailure, Result, Run, Subject, cell_id, subject_id
+from harness.model.scenario import ScenarioSettings
 from harness.runs.finding import FoundRecording, Unrecorded, find_recordings
 from harness.runs.folder import claimed, make_room
 from harness.runs.writer import RunWriter, flaky_cells, new_cell
@@ -71,7 +72,7 @@ class _CollectedResults:
         self.repeatable: list[Result] = []  # from runs: two transcripts are not two repeats
         self._use_baseline = use_baseline
         self._seen: Counter[str] = Counter()
-        self._baselines: dict[str, list[Json]] = {}
+        self._baselines: dict[str, list[KnownFailure]] = {}
 
     def judge(self, found: FoundRecording) -> None:
         recording, key = found.recording, found.recording["cell"]
@@ -105,13 +106,15 @@ class _CollectedResults:
         else:
             result = whole_cell(key, repeat, "error", f"The cell left no recording. {reason}")
         self._subject(key, unrecorded.named, unrecorded.subject)
-        self.cells.append((new_cell(key, repeat, dict(old), old["rerun"]), [result], b""))
+        self.cells.append(
+            (new_cell(key, repeat, cast(ScenarioSettings, old), old["rerun"]), [result], b"")
+        )
 
     def _repeat_of(self, key: CellKey) -> int:
         self._seen[cell_id(key)] += 1
         return self._seen[cell_id(key)]
 
-    def _known(self, recording: Recording) -> list[Json]:
+    def _known(self, recording: Recording) -> list[KnownFailure]:
         port, version = _port_named(recording["cell"]["port"]), recording["cell"]["version"]
         if not port or not self._use_baseline:
             return []

@@ -26,6 +26,7 @@ from harness.model.results import (
     subject_id,
     unjudged_behind_known,
 )
+from harness.model.scenario import ScenarioSettings
 from harness.model.wire import dig
 from harness.runner.plan import revisions_for
 from harness.runs.folder import recording_name
@@ -43,7 +44,7 @@ class Unsaved(ConformError):
         self.run = run
 
 
-def new_cell(key: CellKey, repeat: int, scenario: Json, rerun: list[str]) -> Cell:
+def new_cell(key: CellKey, repeat: int, scenario: ScenarioSettings, rerun: list[str]) -> Cell:
     """A cell for `RunWriter.add`, which gives it its outcome."""
     subject = subject_id(key["port"], key["version"], key["tmux"])
     described = {"id": cell_id(key, repeat), "subject": subject, "title": scenario["title"]}

@@ -4,7 +4,7 @@ import functools
 import json
 import time
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from harness.contract.files import home_fixtures
 from harness.sandbox.backend import Environment
@@ -12,6 +12,9 @@ from harness.sandbox.choose import backend_named
 from harness.support import limits
 from harness.support.errors import SandboxError
 from harness.support.paths import PACKAGE
+
+if TYPE_CHECKING:
+    from harness.driver.commands import Commands
 
 # The driver's source arrives on stdin, so no sandbox or image needs a copy of the harness.
 _BOOTSTRAP = """
@@ -24,7 +27,11 @@ if line.endswith(b"\\n"):
         exec(compile(source, name, "exec"), module.__dict__)
     module.main(settings)
 """
-_MODULES = ("loop", "processes", "server", "folders", "tmux", "witness", "commands", "main")
+_SHARED_MODULES = ("support.limits", "model.tmux")
+_MODULES = (
+    *("loop", "processes", "server", "folders", "tmux", "witness"),
+    *("configuration", "twin", "commands", "main"),
+)
 # The driver keeps deadlines of its own; this is only for a driver that has stopped altogether.
 _GRACE_SECONDS = 4 * limits.TMUX_SECONDS
 
@@ -32,10 +39,9 @@ _GRACE_SECONDS = 4 * limits.TMUX_SECONDS
 @functools.cache
 def driver_sources(*more: str) -> dict[str, str]:
     """In the order of loading. The last module is the one whose `main` is run."""
-    sources = {"harness": "", "harness.support": "", "harness.driver": ""}
-    sources["harness.support.limits"] = (PACKAGE / "support/limits.py").read_text("utf-8")
-    for name in (*_MODULES, *more):
-        sources[f"harness.driver.{name}"] = (PACKAGE / "driver" / f"{name}.py").read_text("utf-8")
+    sources = dict.fromkeys(("harness", "harness.support", "harness.model", "harness.driver"), "")
+    for name in (*_SHARED_MODULES, *(f"driver.{name}" for name in (*_MODULES, *more))):
+        sources[f"harness.{name}"] = (PACKAGE / f"{name.replace('.', '/')}.py").read_text("utf-8")
     return sources
 
 
@@ -53,8 +59,16 @@ def python_command(environment: Environment, source: str) -> list[str]:
     return [environment.tools.python, "-I", "-S", "-B", "-X", "utf8", "-c", source]
 
 
+class _RemoteCommands:
+    def __init__(self, sandbox: "Sandbox") -> None:
+        self._sandbox = sandbox
+
+    def __getattr__(self, name: str) -> Any:
+        return functools.partial(self._sandbox.ask, name)
+
+
 class Sandbox:
-    """`ask` calls the method of that name in `harness.driver.commands.Commands`."""
+    """Use `driver` as you would the `Commands` object that lives inside the sandbox."""
 
     def __init__(self, environment: Environment, socket_name: str | None = None) -> None:
         """`socket_name` is for a server that cannot be told which socket to use."""
@@ -69,8 +83,14 @@ class Sandbox:
             raise
         self.places: dict[str, str] = {**places, "tmux": environment.tools.tmux}
 
-    def ask(self, name: str, /, **arguments: Any) -> Any:
-        return self._exchange([name, arguments], arguments.get("seconds", 0) + _GRACE_SECONDS)
+    @property
+    def driver(self) -> "Commands":
+        return cast("Commands", _RemoteCommands(self))
+
+    def ask(self, name: str, /, *values: Any, **arguments: Any) -> Any:
+        """Call the driver's method of that name. One that waits takes `seconds` by name."""
+        seconds = arguments.get("seconds", 0) + _GRACE_SECONDS
+        return self._exchange([name, values, arguments], seconds)
 
     def _exchange(self, request: list[Any], seconds: float) -> Any:
         deadline = time.monotonic() + seconds

@@ -4,10 +4,10 @@ import contextlib
 import json
 import subprocess
 
+from harness.model.adapter import Launch
 from harness.sandbox.backend import Environment
 from harness.sandbox.session import driver_settings, driver_sources, python_command
 from harness.support import limits
-from harness.support.files import Json
 
 # stdin is the user's, so the sources travel as an argument.
 _BOOTSTRAP = """
@@ -20,7 +20,7 @@ module.main(settings)
 """
 
 
-def open_shell(environment: Environment, launch: Json) -> int:
+def open_shell(environment: Environment, launch: Launch) -> int:
     """The shell's exit status. In it, `server` starts the server as a run would."""
     installed = environment.installed
     settings = {

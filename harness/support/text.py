@@ -36,3 +36,7 @@ def brief(value: object, limit: int = 80) -> str:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def first_line(text: str) -> str:
+    return fold(text.strip().partition("\n")[0], 100)

@@ -8,12 +8,14 @@ from typing import Any
 from harness.adapters.replies import payload_of
 from harness.adapters.requests import PLACEHOLDER, placeholders_in
 from harness.adapters.selectors import find
-from harness.contract.operations import ENTITIES, operations
+from harness.contract.operations import listing_of, operations
 from harness.contract.scenarios import Scenario
+from harness.model.adapter import MappedCall, Surface
+from harness.model.scenario import ScenarioStep
+from harness.model.tmux import ENTITIES
 from harness.model.wire import dig, objects, strings_in
 from harness.support.files import Json
 
-_LISTINGS = ("list_panes", "list_windows", "list_sessions")  # the one that says most comes first
 # What undoes each encoder that changes text.
 _UNDO: dict[str, Callable[[str], str | None]] = {
     "newline": lambda text: text[:-1] if text.endswith("\n") else None,
@@ -25,7 +27,7 @@ _UNDO: dict[str, Callable[[str], str | None]] = {
 class Match:
     """Recorded calls that are one operation."""
 
-    spec: Json  # the scenario's step; for a listing that it does not have, only `op`
+    spec: ScenarioStep  # the scenario's step; for a listing that it does not have, only `op`
     calls: range
     values: Json  # what the adapter's placeholders stood for
     lookup: bool = False
@@ -36,22 +38,24 @@ class Reading:
     """A transcript, read as one scenario through one surface."""
 
     scenario: Scenario
-    surface: Json
+    surface: Surface
     matches: list[Match] = field(default_factory=list)
-    unshown: list[Json] = field(default_factory=list)  # the scenario's steps that no call makes
+    unshown: list[ScenarioStep] = field(
+        default_factory=list
+    )  # the scenario's steps that no call makes
 
     @property
     def fit(self) -> tuple[int, int, int]:
         """Any transcript may hold a listing, so listings say little about which example it is."""
         names = [match.spec["op"] for match in self.matches]
-        telling = sum(name not in _LISTINGS for name in names)
+        telling = sum(not operations()[name].is_listing for name in names)
         return telling, -len(self.unshown), len(names)
 
     def is_free(self, calls: range) -> bool:
         return not any(index in match.calls for match in self.matches for index in calls)
 
 
-def read_as(scenario: Scenario, surface: Json, calls: list[Json]) -> Reading:
+def read_as(scenario: Scenario, surface: Surface, calls: list[Json]) -> Reading:
     reading = Reading(scenario, surface)
     cursor = 0
     for spec in scenario.data["steps"]:
@@ -63,13 +67,13 @@ def read_as(scenario: Scenario, surface: Json, calls: list[Json]) -> Reading:
         elif spec.keys() & {"op", "server"}:
             reading.unshown.append(spec)
     for start in range(len(calls)):
-        for listing in _LISTINGS:
+        for listing in (listing_of(entity).name for entity in ENTITIES):  # panes say the most
             if match := _match(reading, {"op": listing}, calls, start):
                 reading.matches.append(Match(match.spec, match.calls, match.values, lookup=True))
     return reading
 
 
-def _match(reading: Reading, spec: Json, calls: list[Json], start: int) -> Match | None:
+def _match(reading: Reading, spec: ScenarioStep, calls: list[Json], start: int) -> Match | None:
     operation, mapping = operations()[spec["op"]], reading.surface["operations"].get(spec["op"])
     if mapping is None:
         return None
@@ -125,7 +129,7 @@ def _is_number(value: object) -> bool:
     return type(value) in (int, float)
 
 
-def _may_be_partial(mapped: Json, call: Json) -> bool:
+def _may_be_partial(mapped: MappedCall, call: Json) -> bool:
     """A page of a listing, or one narrowed in a way that we do not map, cannot be held to all."""
     if "next_page" in mapped:
         following = find(mapped["next_page"], payload_of(call), {})

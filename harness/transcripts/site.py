@@ -6,8 +6,10 @@ from typing import cast
 
 from harness.adapters.ports import find_port, port_names, surface_of_installed
 from harness.contract.scenarios import all_scenarios
+from harness.model.adapter import Surface
 from harness.model.ports import Port
 from harness.model.recording import DEFAULT_REVISION, CellKey, Recording
+from harness.model.scenario import settings_of
 from harness.support.errors import did_you_mean
 from harness.support.files import Json
 from harness.support.schemas import FORMAT, invalid_key, validate_file
@@ -38,6 +40,9 @@ def recording_of(data: Json, path: Path) -> Recording:
     builder = StepBuilder(reading, data, states)
     builder.build()
     rewritten = data["sandbox"].get("rewritten", {})
+    settings = settings_of(reading.scenario.data)
+    if "prompt" in data:
+        settings["prompt"] = data["prompt"]
     recording = Recording(
         format=FORMAT,
         cell=CellKey(
@@ -48,10 +53,7 @@ def recording_of(data: Json, path: Path) -> Recording:
             scenario=reading.scenario.id,
         ),
         source="docs",
-        scenario={
-            **{key: value for key, value in reading.scenario.data.items() if key != "steps"},
-            **{key: data[key] for key in data.keys() & {"prompt"}},
-        },
+        scenario=settings,
         surface=reading.surface,
         places={"project": project} if (project := rewritten.get("projectDirectory")) else {},
         servers=[builder.server.log],
@@ -74,7 +76,7 @@ def _port_of(repository: str, path: Path) -> Port:
     return ports[repository.lower()]
 
 
-def _surfaces(port: Port, revision: str) -> list[Json]:
+def _surfaces(port: Port, revision: str) -> list[Surface]:
     """Of those that fit the calls equally, the first wins: the revision's own, else the newest."""
     own = [surface_of_installed(port, revision)] if "." in revision else []
     return [*own, *reversed(port.surfaces)]

@@ -1,12 +1,15 @@
 """The steps and the wire that the conductor would have recorded for a transcript's calls."""
 
 import json
-from typing import cast
+from collections.abc import Mapping
+from typing import Any, cast
 
 from harness.adapters.replies import read_answer
 from harness.adapters.requests import placeholders_in
-from harness.contract.operations import ENTITIES, operations
-from harness.model.recording import Line, ServerLog, State, StepLog
+from harness.contract.operations import operations
+from harness.model.recording import Line, ServerLog, StepLog
+from harness.model.scenario import ScenarioStep
+from harness.model.tmux import ENTITIES, State
 from harness.model.wire import Conversation, dig
 from harness.support.files import Json
 from harness.transcripts.matching import Match, Reading
@@ -47,7 +50,7 @@ class StepBuilder:
                 {"spec": _uncaptioned(spec), "status": "unsupported", "reason": reason}
             )
 
-    def _begin(self, spec: Json, calls: range) -> StepLog:
+    def _begin(self, spec: ScenarioStep, calls: range) -> StepLog:
         step = StepLog(spec=spec, status="done")
         before, after = self._stored[calls.start], self._stored[calls.stop]
         if before is not None:
@@ -79,7 +82,7 @@ class StepBuilder:
                 self._reading.unshown.append(match.spec)
             return
         caption = {key: first[key] for key in first.keys() & {"caption"}}
-        step = self._begin(match.spec | caption, match.calls)
+        step = self._begin(cast(ScenarioStep, match.spec | caption), match.calls)
         args = {key: value for key, value in values.items() if "." not in key}
         step["args"], step["values"] = args | ({target: ids[target]} if target else {}), values
         if match.lookup:
@@ -105,7 +108,7 @@ class StepBuilder:
         reference = next((given[each] for each in ENTITIES if each in given), None)
         named = self._named.setdefault(reference, {}) if reference else {}
         before = self._stored[match.calls.start]
-        known = before["rows"] if before else self._said
+        known: list[Mapping[str, Any]] = [*(before["rows"] if before else self._said)]
         asked = {e: match.values[f"{e}.id"] for e in ENTITIES if f"{e}.id" in match.values}
         if (name := match.values.get("session.name")) is not None:
             own = (row for row in known if name in (row.get("session_name"), row.get("session")))
@@ -142,10 +145,12 @@ def _asked(operation: str) -> list[str]:
     return required
 
 
-def _links(row: Json) -> Json:
+def _links(row: Mapping[str, Any]) -> Json:
     return {entity: row[entity] for entity in ENTITIES if isinstance(row.get(entity), str)}
 
 
-def _uncaptioned(spec: Json) -> Json:
+def _uncaptioned(spec: ScenarioStep) -> ScenarioStep:
     """Our caption says that the step happened."""
-    return {key: value for key, value in spec.items() if key != "caption"}
+    bare = spec.copy()
+    bare.pop("caption", None)
+    return bare

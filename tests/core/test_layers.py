@@ -17,7 +17,10 @@ def imports_of(part):
 
 def test_the_driver_needs_only_what_is_sent_with_it():
     ours = {name for name in imports_of("driver") if name.startswith("harness")}
-    assert all(name.startswith(("harness.driver", "harness.support.limits")) for name in ours)
+    assert all(
+        name.startswith(("harness.driver", "harness.support.limits", "harness.model.tmux"))
+        for name in ours
+    )
 
 
 def test_the_reference_server_imports_nothing_of_ours():

@@ -5,6 +5,8 @@ from harness.conductor import direct
 from harness.conductor.operate import resolver_for, tool_call, usable_mapping
 from harness.conductor.probes.asking import NO_SUCH, ask, declares, harmless_call, listening
 from harness.conductor.stage import NotDone, Stage
+from harness.contract.operations import operations
+from harness.model.scenario import Feed
 from harness.model.wire import META_PREFIX, Exchange
 from harness.support.files import Json
 
@@ -14,7 +16,9 @@ def _begin_wait(stage: Stage, args: Json, label: str) -> Exchange:
     server, step = listening(stage.server), stage.server.step
     try:
         mapping = usable_mapping(stage, {"op": "wait_for_text", "args": args})
-        _, values = resolver_for(stage).resolve(args, placeholders_of(mapping))
+        _, values = resolver_for(stage).resolve(
+            operations()["wait_for_text"], args, placeholders_of(mapping)
+        )
     except NotDone as why:
         raise NotDone(why.status, why.reason, final=False) from None
     server.step = step  # a lookup is a step of its own
@@ -46,11 +50,11 @@ def cancelled_call(stage: Stage, settings: Json) -> None:
     """Cancel a wait, then print what it waited for: a wait that carried on now answers."""
     server, step = stage.server, stage.step
     wait = _begin_wait(stage, settings, "cancelled-call")
-    server.sandbox.ask("await_underway", server=server.process)
+    server.sandbox.driver.await_underway(server=server.process)
     server.notify("notifications/cancelled", {"requestId": wait.request["id"]})
     server.barrier(label="after-cancel")
     server.linger(lambda: wait.response)
-    mark = {"pane": settings["pane"], "text": f"\n{settings['text']}\n"}
+    mark: Feed = {"pane": settings["pane"], "text": f"\n{settings['text']}\n"}
     direct.feed(stage, mark, range(1, 2))
     server.until(lambda: wait.response, 0.5)  # longer than a port's pause between polls
     server.linger(lambda: wait.response)

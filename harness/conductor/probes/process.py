@@ -3,6 +3,7 @@
 from harness.conductor.operate import tool_call, usable_mapping
 from harness.conductor.probes.asking import call_with, pane_arguments
 from harness.conductor.stage import NotDone, Stage
+from harness.contract.operations import listing_of
 from harness.model.wire import dig
 from harness.support.files import Json
 
@@ -10,7 +11,7 @@ from harness.support.files import Json
 def requests_then_eof(stage: Stage, settings: Json) -> None:
     """Send several listings and close stdin at once, as `printf ... | server` does."""
     server = stage.server
-    params = tool_call(usable_mapping(stage, {"op": "list_panes"}), 0, {})
+    params = tool_call(usable_mapping(stage, {"op": listing_of("pane").name}), 0, {})
     requests = [server.message("tools/call", params) for _ in range(settings["count"])]
     server.send(*requests, label="before-eof", optional=True, then_eof=True)
     server.stop()

@@ -120,7 +120,7 @@ class Release:
 
     @property
     def surface(self) -> Json:
-        return self.subject.get("surface", {})
+        return dict(self.subject.get("surface", {}))
 
     @property
     def replays(self) -> list[Replay]:

@@ -7,19 +7,6 @@ from harness.model.wire import dig, objects
 from harness.report.page.outline import Release, pairs_of
 from harness.support.files import Json
 
-# The conventions that bear on each operation.
-_CONVENTIONS = {
-    "create_session": ("dotted_name",),
-    "split": ("default_split", "split_focus"),
-    "list_sessions": ("empty_listing",),
-    "list_windows": ("empty_listing",),
-    "list_panes": ("empty_listing",),
-    "capture": ("trailing_rows", "wrapped_lines"),
-    "capture_history": ("trailing_rows", "wrapped_lines", "cut_notice"),
-    "wait_for_text": ("existing_text",),
-    "run": ("run_output", "cut_notice"),
-}
-
 Pairs = list[tuple[str, str]]
 
 
@@ -59,7 +46,7 @@ def _spelling(name: str, release: Release) -> Spelling:
         judged = release.subject.get("origin") == "recording"
         unknown = "the recording does not say" if judged else "its adapter does not map it"
         return Spelling(release, f"lacks it: {gap}" if gap else unknown)
-    bearing = _CONVENTIONS.get(name, ())
+    bearing = operations()[name].conventions
     return Spelling(
         release,
         tools=[str(call.get("tool")) for call in calls],

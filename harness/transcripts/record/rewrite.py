@@ -7,7 +7,8 @@ import re
 from typing import Any
 
 from harness.evidence.lines import wrapped
-from harness.model.recording import Recording, Screen
+from harness.model.recording import Recording
+from harness.model.tmux import PaneRow, Screen
 from harness.model.wire import Conversation, parse
 from harness.support.files import Json
 from harness.transcripts.record.jsontext import KEEP, edit, embedded
@@ -74,7 +75,7 @@ class Rewriter:
         stored["states"] = json.loads(json.dumps(states))
         return stored
 
-    def _screen(self, screen: Screen, row: Json) -> Screen:
+    def _screen(self, screen: Screen, row: PaneRow) -> Screen:
         joined = self._visit("", "screen", screen["joined"])
         if joined is KEEP:
             return screen

@@ -2,7 +2,7 @@
 
 from harness.contract.files import home_fixtures
 from harness.evidence.view import Call, Step, View
-from harness.model.recording import State
+from harness.model.tmux import State
 from harness.model.wire import Exchange
 from harness.support.files import Json
 from harness.transcripts.record.javascript import locale_key, sort_keys, stringify
@@ -87,7 +87,7 @@ def _sandbox(take: Take, example: Example, recorder: Recorder) -> Json:
         "tmux": f"tmux {recorder.subject['tmux']}",
         "pytest": f"pytest {recorder.environment.tools.pytest_version}",
         "project": project[::-1],  # the site lists the test first
-        "expected": [step["args"]["until"] for step in steps if step.get("op") == "run"],
+        "expected": [step["args"]["until"] for step in steps if "until" in step.get("args", {})],
         "rewritten": rewritten,
     }
 
@@ -129,6 +129,6 @@ def _state(state: State | None) -> Json:
     lists: Json = {name: [] for name in _STATE_FIELDS}
     for row in state["rows"] if state else []:
         for name, fields in _STATE_FIELDS.items():
-            if (entry := {ours: row[key] for ours, key in fields.items()}) not in lists[name]:
+            if (entry := {ours: row.get(key) for ours, key in fields.items()}) not in lists[name]:
                 lists[name].append(entry)
     return lists

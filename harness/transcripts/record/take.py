@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness.conductor.connection import Connection
-from harness.conductor.play import BORROWED_SESSION, play
+from harness.conductor.play import play
+from harness.conductor.player import BORROWED_SESSION
 from harness.contract.files import home_fixtures
-from harness.contract.operations import ENTITIES
 from harness.contract.scenarios import Scenario
 from harness.evidence.view import Call, View
 from harness.model.recording import DEFAULT_REVISION, CellKey, Recording
 from harness.model.results import Subject
+from harness.model.scenario import ScenarioData, ScenarioStep
+from harness.model.tmux import ENTITIES
 from harness.model.wire import Exchange, strings_in
 from harness.runner.cells import sandbox_for
 from harness.runner.plan import PreparedSubject
@@ -28,7 +30,7 @@ from harness.transcripts.record.rules import Rules
 from harness.transcripts.record.snapshot import read_protocol
 from harness.transcripts.record.vetting import Refused
 
-_ONLY_START = {"title": "Start the server", "steps": [{"server": "start"}]}
+_ONLY_START: ScenarioData = {"title": "Start the server", "steps": [{"server": "start"}]}
 
 
 class Example(NamedTuple):
@@ -84,7 +86,9 @@ class Recorder:
                 )
 
     @contextmanager
-    def _playing(self, name: str, scenario: Json) -> Iterator[tuple[Recording, Connection | None]]:
+    def _playing(
+        self, name: str, scenario: ScenarioData
+    ) -> Iterator[tuple[Recording, Connection | None]]:
         subject = self.subject
         cell = CellKey(
             port=subject["port"],
@@ -96,7 +100,7 @@ class Recorder:
         with sandbox_for(self.prepared) as sandbox:
             if lines := [f"{rule.shell}\n" for rule in self.rules.rules if rule.shell]:
                 text = "".join([home_fixtures()[".shrc"], *lines])
-                sandbox.ask("write", path=f"{sandbox.places['home']}/.shrc", text=text)
+                sandbox.driver.write(path=f"{sandbox.places['home']}/.shrc", text=text)
             recording, server = play(sandbox, cell, scenario, subject["surface"])
             if "trouble" in recording:
                 raise SandboxError(f"{name}: {recording['trouble']}")
@@ -148,11 +152,11 @@ class Recorder:
         try:
             return read_protocol(server)
         except Refused as refusal:
-            if not server.usable or server.sandbox.ask("state")["rows"]:
+            if not server.usable or server.sandbox.driver.state()["rows"]:
                 raise
             self.progress(f"With no tmux, {refusal.message:.60}... Listing with one session.")
-            server.sandbox.ask("tmux", words=BORROWED_SESSION)
-            server.sandbox.ask("state")
+            server.sandbox.driver.tmux(words=BORROWED_SESSION)
+            server.sandbox.driver.state()
             return read_protocol(server)
 
     def _disclose_refusal(self, take: Take, calls: list[Call]) -> None:
@@ -185,7 +189,7 @@ def _carries(call: Call, generations: set[str]) -> bool:
     return not generations.isdisjoint(sent)
 
 
-def _with_made_up_generation(example: Example) -> Json | None:
+def _with_made_up_generation(example: Example) -> ScenarioData | None:
     """The example as far as its first call that carries a generation, which is now made up."""
     steps = example.scenario.data["steps"]
     for call in View(example.recording).calls():
@@ -194,6 +198,6 @@ def _with_made_up_generation(example: Example) -> Json | None:
                 key: {"of": value, "handle": "made-up"} if key in ENTITIES else value
                 for key, value in call.spec["args"].items()
             }
-            last = {"op": call.name, "args": args}
+            last: ScenarioStep = {"op": call.name, "args": args}
             return {**_ONLY_START, "steps": [*steps[: steps.index(call.spec)], last]}
     return None

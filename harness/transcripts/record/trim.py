@@ -3,14 +3,17 @@
 import copy
 import hashlib
 import json
-from typing import Any
+from typing import Any, cast
 
 from harness.adapters.requests import fill
-from harness.checks.conventions import choices_shown
 from harness.conductor.connection import CLIENT_INFO
 from harness.evidence.view import View
-from harness.model.recording import Line, Recording, ServerLog, State
+from harness.model.adapter import Surface
+from harness.model.recording import Line, Recording, ServerLog
+from harness.model.tmux import State
 from harness.model.wire import Conversation, dig, messages_in, objects
+from harness.operations.conventions import choices_shown
+from harness.support.files import Json
 from harness.transcripts.record.jsontext import KEEP, edit
 
 LEFT_OUT = {
@@ -31,23 +34,33 @@ _ANY_HARNESS = json.dumps({**CLIENT_INFO, "version": "0"})
 _SURFACE_KEYS = ("errors", "minimum_tmux")
 _READING_CONVENTIONS = ("cut_notice", "run_output")  # the others matter only where they show
 _LAUNCH_KEYS = ("args", "env", "borrows_tmux", "socket_name")
+_STEP_KEYS_LEFT_OUT = ("plain", "twin_before", "twin_after", "twin_refused")
+_STATE_KEYS_LEFT_OUT = (
+    *("processes", "clients", "restless", "attached", "configuration", "other_files"),
+    *("descriptors", "zombies"),
+)
+_ROW_KEYS_LEFT_OUT = (
+    *("cursor_x", "input_off", "window_last", "zoomed", "last", "marked", "mode", "title"),
+)
 
 
 def focused(real: Recording) -> Recording:
     """Without notifications, or the tools, mappings and conventions that it did not use."""
     recording = copy.deepcopy(real)
     surface = recording["surface"]
+    launch: Json = dict(surface["launch"])
     asked = {step["spec"].get("op") for step in recording["steps"]}
     done = {step["spec"].get("op") for step in recording["steps"] if step["status"] == "done"}
     shown = {name for _, name, _ in choices_shown(View(real))}
     conventions = sorted(surface["conventions"].keys() & {*shown, *_READING_CONVENTIONS})
-    recording["surface"] = {
+    trimmed: Json = {
         "conventions": {name: surface["conventions"][name] for name in conventions},
-        "launch": {key: surface["launch"][key] for key in _LAUNCH_KEYS if key in surface["launch"]},
-        **{key: surface[key] for key in _SURFACE_KEYS if key in surface},
+        "launch": {key: launch[key] for key in _LAUNCH_KEYS if key in launch},
+        **{key: value for key, value in surface.items() if key in _SURFACE_KEYS},
         "gaps": {name: why for name, why in sorted(surface["gaps"].items()) if name in asked},
         "operations": {k: v for k, v in sorted(surface["operations"].items()) if k in done},
     }
+    recording["surface"] = cast(Surface, trimmed)
     for log in recording["servers"]:
         _keep_called_tools(log)
         log["wire"] = [line for line in log["wire"] if not _is_notification(line)]
@@ -80,13 +93,21 @@ def steady(real: Recording) -> Recording:
             line.pop("at", None)
             if line["speaker"] == "client":
                 line["text"] = line["text"].replace(json.dumps(CLIENT_INFO), _ANY_HARNESS)
+    recording.pop("twin", None)
+    for step in recording["steps"]:
+        _drop(step, _STEP_KEYS_LEFT_OUT)
     for state in recording["states"]:
-        state.pop("processes", None)
-        state.pop("clients", None)
-        state.pop("restless", None)
+        _drop(state, _STATE_KEYS_LEFT_OUT)
         for row in state["rows"]:
-            del row["cursor_x"], row["input_off"]
+            _drop(row, _ROW_KEYS_LEFT_OUT)
+    if "server" in recording["steps"][0]["spec"]:
+        del recording["steps"][0]["before"]
     return recording
+
+
+def _drop(holder: Any, keys: tuple[str, ...]) -> None:
+    for key in keys:
+        holder.pop(key, None)
 
 
 def merge_equal_states(recording: Recording) -> None:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.baseline.matching import excuse
-from harness.checks.calls import first_line
 from harness.evidence.lines import returned_lines, squashed
 from harness.evidence.view import View
 from harness.judge import judge
-from harness.model.recording import TMUX_ID, Recording
+from harness.model.recording import Recording
+from harness.model.results import KnownFailure
+from harness.model.tmux import TMUX_ID
 from harness.model.wire import Exchange, strings_in
 from harness.support.errors import ConformError
-from harness.support.files import Json
-from harness.support.text import brief
+from harness.support.text import brief, first_line
 
 _TARGET = re.compile(rf"{TMUX_ID.pattern}(?:[:.][%@]?\w*)*")  # an id, or a target such as $0:@1.%2
 
@@ -29,7 +29,7 @@ class Refused(ConformError):
         return cls(f"{heading}:{listed}", next_step)
 
 
-def faults_in(recording: Recording, known: list[Json]) -> list[str]:
+def faults_in(recording: Recording, known: list[KnownFailure]) -> list[str]:
     """A baseline excuses a clause, but never a failed step or a missing output."""
     view = View(recording)
     results = judge(recording)
@@ -56,7 +56,7 @@ def _failed_steps(view: View) -> Iterator[str]:
 
 def _missing_output(view: View) -> Iterator[str]:
     for call in view.successes():
-        field = "output" if call.name == "run" else "text"
+        field = "output" if call.operation.clause == "run.output" else "text"
         if call.maps(field):
             shown = returned_lines(view, call, field)[0]
         else:  # the port only waits for the text, so the pane has to vouch for it

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 
 from harness.adapters.support import placeholders_of
-from harness.checks.calls import first_line
-from harness.checks.captures import screen_of
-from harness.checks.limits import let_off
 from harness.evidence.findings import Finding, broken, check, declared, held, verdict
+from harness.evidence.refusals import let_off
 from harness.evidence.view import Call, View
 from harness.model.wire import dig
+from harness.operations.captures import screen_of
 from harness.support import limits
+from harness.support.text import first_line
 
 
 def wait_result(view: View, call: Call) -> str | None:
@@ -30,7 +30,7 @@ def wait_result(view: View, call: Call) -> str | None:
 
 @check("wait.verdict", "wait.ended", "convention.wait-reads")
 def waits_tell_the_truth(view: View) -> Iterator[Finding]:
-    for call in view.calls("wait_for_text", "wait_for_channel"):
+    for call in view.calls_on("wait.verdict"):
         got = wait_result(view, call)
         if got is None or call.abandoned or let_off(view, call):
             continue
@@ -80,12 +80,12 @@ def replies_come_in_time(view: View) -> Iterator[Finding]:
     """A wait ends when its timeout is up or its event comes: neither before, nor long after."""
     launch = view.surface["launch"]
     patience = max(1, launch.get("call_seconds", limits.CALL_SECONDS) / limits.CALL_SECONDS)
-    for call in view.calls("wait_for_text", "wait_for_channel", "run"):
+    for call in view.calls_on("wait.verdict", "run.output"):
         sent = call.exchanges[0].line.get("at") if call.exchanges else None
         answered = dig(call.exchanges[-1].reply_line, "at") if call.exchanges else None
         if sent is None or answered is None or call.abandoned or let_off(view, call):
             continue
-        result = "not found" if call.name == "run" else wait_result(view, call)
+        result = "not found" if _is_a_run(call) else wait_result(view, call)
         events = call.observed.get("events_at", [])
         should_time_out = call.expect.get("timed_out") or call.expect.get("found") is False
         if should_time_out and result == "not found" and _has_timeout(call):
@@ -96,12 +96,16 @@ def replies_come_in_time(view: View) -> Iterator[Finding]:
             yield _followed(call, "what it waited for came", answered, events, patience)
 
 
+def _is_a_run(call: Call) -> bool:
+    return call.operation.clause == "run.output"
+
+
 def _has_timeout(call: Call) -> bool:
     return "timeout" in call.args and "timeout" in placeholders_of(call.mapping)
 
 
 def _reports_an_end(view: View, call: Call) -> bool:
-    if call.name == "run":
+    if _is_a_run(call):
         return call.answer.fields.get("timed_out") is not True
     return call.answer.status == "refusal" or wait_result(view, call) == "ended"
 

@@ -15,7 +15,7 @@ from harness.evidence.lines import (
     squashed,
 )
 from harness.evidence.view import Call, View
-from harness.model.recording import Screen
+from harness.model.tmux import Screen
 
 
 def screen_of(call: Call) -> Screen | None:
@@ -33,11 +33,11 @@ def _is_whole(got: list[str], form: list[str], owed: list[str]) -> bool:
 
 @check("capture.text")
 def captured_text_is_the_panes(view: View) -> Iterator[Finding]:
-    for call in view.successes("capture", "capture_history"):
+    for call in view.successes_on("capture.text"):
         got, cut = returned_lines(view, call, "text")
         if screen := screen_of(call):
             rows = drawn_rows(screen)
-            owed = rows if call.name == "capture_history" else screen["visible"]
+            owed = rows if call.operation.does_in_tmux("-S") else screen["visible"]
             forms = (rows, screen["joined"])
             right = any(_is_whole(got, form, owed) for form in forms) and _blank_top(got, owed)
             if cut and may_cut(call, owed):

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from harness.checks.captures import drawn_rows, screen_of
-from harness.checks.effects import new_row, side_of
-from harness.checks.waits import wait_result
 from harness.evidence.findings import Finding, broken, check, held, unsupported
 from harness.evidence.lines import returned_lines
-from harness.evidence.view import Call, View, rows_with
+from harness.evidence.view import Call, View
+from harness.model.tmux import rows_with
+from harness.operations.captures import drawn_rows, screen_of
+from harness.operations.placement import variants_shown
+from harness.operations.waits import wait_result
 
 _NAMES = (
-    *("default_split", "split_focus", "trailing_rows", "wrapped_lines"),
+    *("default_split", "split_focus", "window_focus", "trailing_rows", "wrapped_lines"),
     *("empty_listing", "dotted_name", "existing_text"),
 )
 
@@ -21,13 +22,14 @@ def clause_for(convention: str) -> str:
 
 def choices_shown(view: View) -> Iterator[tuple[Call, str, str]]:
     """Each call that shows a convention, with the convention's name and the port's choice."""
-    for call in view.successes("split"):
-        if row := new_row(call):
-            yield call, "split_focus", "moves" if row["active"] else "stays"
-            if "direction" not in call.args:
-                yield call, "default_split", str(side_of(call))
-    for call in view.successes("capture"):
-        yield from _capture_choices(view, call)
+    for call in view.successes():
+        shown = variants_shown(call.operation, call.args, call.before, call.after)
+        for name, choice in shown.items():
+            # The first adapters could not declare window_focus.
+            if name != "window_focus" or name in view.conventions:
+                yield call, name, choice
+        if "trailing_rows" in call.operation.conventions and not call.operation.does_in_tmux("-S"):
+            yield from _capture_choices(view, call)
     for call in view.calls():
         refused = call.answer.status == "refusal"
         match call.expect.get("convention") if refused or call.answer.status == "success" else None:
@@ -35,7 +37,7 @@ def choices_shown(view: View) -> Iterator[tuple[Call, str, str]]:
                 yield call, "empty_listing", "refused" if refused else "empty"
             case "dotted_name" if "name" in call.args:
                 yield call, "dotted_name", "refused" if refused else "accepted"
-            case "existing_text" if call.name == "wait_for_text":
+            case "existing_text" if "existing_text" in call.operation.conventions:
                 result = str(wait_result(view, call))
                 yield (
                     call,

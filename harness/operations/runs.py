@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from harness.checks.captures import screen_of
-from harness.checks.limits import let_off
 from harness.evidence.findings import Finding, broken, check, held, unsupported, verdict
 from harness.evidence.lines import (
     expected_lines,
@@ -16,7 +14,9 @@ from harness.evidence.lines import (
     squashed,
     wrapped,
 )
+from harness.evidence.refusals import let_off
 from harness.evidence.view import Call, View
+from harness.operations.captures import screen_of
 from harness.support.text import brief
 
 
@@ -26,7 +26,7 @@ def _timed_out(call: Call) -> bool:
 
 @check("run.status", "run.timeout", "wait.ended")
 def status_is_the_commands(view: View) -> Iterator[Finding]:
-    for call in view.calls("run"):
+    for call in view.calls_on("run.output"):
         if call.answer.status not in ("success", "refusal") or let_off(view, call):
             continue
         status = call.answer.fields.get("exit_status")
@@ -63,7 +63,7 @@ def _exit_status(call: Call) -> Finding:
 
 @check("run.output")
 def output_is_the_commands(view: View) -> Iterator[Finding]:
-    for call in view.successes("run"):
+    for call in view.successes_on("run.output"):
         if not call.maps("output"):
             found = unsupported("run.output", call, "run: the port returns no output")
             yield found.judging("output", "counts_to", "contains", "lacks", "may_cut")

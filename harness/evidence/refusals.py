@@ -1,12 +1,8 @@
 """May the port refuse this call? Only for a limit that it declares, or an awkward value."""
 
-from collections.abc import Iterator
-
-from harness.contract.operations import ENTITIES
-from harness.evidence.findings import Finding, check, verdict
+from harness.evidence.findings import Finding
 from harness.evidence.view import Call, View
-from harness.model.wire import Exchange, dig, strings_in
-from harness.support.text import brief
+from harness.model.wire import Exchange, dig
 from harness.support.untrusted_schema import UnusableSchema, first_error
 
 _TEXT_LIMITS = ("pattern", "maxLength", "minLength", "enum", "not")
@@ -33,8 +29,8 @@ def _declared_limit(view: View, call: Call) -> str | None:
         if name in call.args and first_error(rules, call.args[name]):
             return f"the adapter declares a limit on {call.name}'s {name}"
     for exchange in call.exchanges:
-        if limit := schema_limit(view, call, exchange):
-            return str(limit)
+        if reason := schema_limit(view, call, exchange):
+            return reason
     return None
 
 
@@ -51,7 +47,9 @@ def schema_limit(view: View, call: Call, exchange: Exchange) -> str | None:
     for name, value in call.args.items():
         kind = call.operation.arguments["properties"].get(name, {}).get("type")
         has_number |= kind in ("number", "integer")
-        if kind == "string" or (name in ENTITIES and "raw" in call.spec["args"][name]):
+        if kind == "string" or (
+            name in call.operation.targets and "raw" in call.spec["args"][name]
+        ):
             texts.append(value)
     # What the adapter wrote itself, such as a constant or a direction, is no value of ours.
     is_our_text = isinstance(error.instance, str) and error.instance.removesuffix("\n") in texts
@@ -62,18 +60,6 @@ def schema_limit(view: View, call: Call, exchange: Exchange) -> str | None:
     return None
 
 
-@check("adapter.limits")
-def limits_cite_the_port(view: View) -> Iterator[Finding]:
-    """An adapter cannot make up a limit to get a port off a failure."""
-    for call in view.calls():
-        if view.tools is None:
-            continue
-        definitions = [view.tools.get(each["tool"]) for each in call.mapping["calls"]]
-        described = " ".join(" ".join(strings_in(definitions)).split())
-        for name, limit in call.mapping.get("limits", {}).items():
-            summary = (
-                f"the limit on {call.name}'s {name} cites {brief(limit['cites'])}, "
-                "which the tool's description does not say"
-            )
-            cited = " ".join(limit["cites"].split())
-            yield verdict("adapter.limits", call, cited in described, summary)
+def takes_empty_id_for_current(view: View, call: Call) -> bool:
+    is_empty = call.target is not None and call.target[1] == ""
+    return is_empty and view.declares("empty_id", "current")

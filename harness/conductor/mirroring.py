@@ -1,0 +1,72 @@
+"""After a call, give the twin its plain form."""
+
+from harness.adapters.replies import Answer
+from harness.conductor.stage import Stage
+from harness.contract.operations import Operation
+from harness.driver.twin import MayEnd
+from harness.model.tmux import Entity, State, new_ids, rows_with
+from harness.model.wire import dig
+from harness.operations.placement import variants_shown
+from harness.operations.plain import plain_form
+from harness.support.files import Json
+
+
+def mirror_call(stage: Stage, operation: Operation, answer: Answer, before: State) -> None:
+    """tmux has been read already, since some choices of the port show only there."""
+    step, twin_before = stage.step, stage.twin
+    args = step["args"]
+    step["plain"] = plain_form(
+        operation, args | _left_to_the_port(stage, operation, answer, before)
+    )
+    is_mirrored = operation.changes_tmux and answer.is_done and "tamper" not in step["spec"]
+    if is_mirrored:
+        stage.tell_twin(step["plain"])
+    refusal = stage.update_twin(_may_end(stage, operation, before))
+    if refusal and is_mirrored:
+        step["twin_refused"] = refusal
+    if operation.gives_a_name and "name" in args:
+        stored = (
+            _stored_name(stage, operation, twin_before) if is_mirrored and not refusal else None
+        )
+        stage.observe(stored_name=args["name"] if stored is None else stored)
+
+
+def _left_to_the_port(stage: Stage, operation: Operation, answer: Answer, before: State) -> Json:
+    """The values of the plain form that the caller did not choose."""
+    chosen: Json = {}
+    shown = variants_shown(operation, stage.step["args"], before, stage.state)
+    for name, choices in operation.variants.items():
+        for choice in (stage.surface["conventions"].get(name), shown.get(name)):
+            if choice in choices:
+                chosen[name] = choice
+    if isinstance(answer.fields.get("buffer"), str) and "buffer" not in stage.step["args"]:
+        chosen["buffer"] = answer.fields["buffer"]
+    for session in new_ids(before, stage.state, "session")[:1]:
+        size = dig(stage.state, "configuration", session, "option default-size")
+        if size and not stage.step["args"].keys() & {"width", "height"}:
+            chosen["width"], _, chosen["height"] = size.partition("x")
+    return chosen
+
+
+def _may_end(stage: Stage, operation: Operation, before: State) -> MayEnd:
+    step = stage.step
+    if any("tmux" in action for action in step["spec"].get("during", [])):
+        return "any"
+    # A command that was typed earlier, or that a pane was started with, may end at any time.
+    panes = [row["pane"] for row in before["rows"] if row["command"] not in ("sh", "cat", "bash")]
+    if operation.kind == "input" and "pane" in step["args"]:
+        target = step["args"]["pane"]
+        if f"keys-{target}" not in before["witness"] or step["spec"].get("expect", {}).get("ended"):
+            panes.append(target)
+    elif "command" in step["args"]:
+        panes += ["new", step["args"].get("pane", "")] if operation.kind == "change" else ["new"]
+    return panes
+
+
+def _stored_name(stage: Stage, operation: Operation, twin_before: State) -> str | None:
+    """How this tmux spells the name when it is handed over correctly; versions differ."""
+    entity: Entity = "session" if operation.about == "session" else "window"
+    made = new_ids(twin_before, stage.twin, entity)
+    for row in rows_with(stage.twin, entity, made[0] if made else stage.step["args"].get(entity)):
+        return row["session_name"] if entity == "session" else row["window_name"]
+    return None

@@ -1,0 +1,101 @@
+"""Read what tmux keeps besides its panes: options, hooks, environments and key bindings."""
+
+import functools
+import re
+
+from harness.driver.loop import DriverError
+from harness.driver.tmux import Tmux
+from harness.model.tmux import Configuration, PaneRow
+
+GLOBAL = "tmux"
+_HOOK = re.compile(r"(after|alert|client|command|pane|session|window)-(?!alias|colours)\S+\[\d+\]")
+_VARIABLE = re.compile(r"^(?:-([^=\s]+)$|([^=\s]+)=)", re.M)
+_BINDING = re.compile(r"^bind-key +(-r +)?-T (\S+) +(\S+) +(.*)$", re.M)
+
+Settings = dict[str, str | None]
+
+
+def read_printed(tmux: Tmux, rows: list[PaneRow]) -> dict[tuple[str, ...], str]:
+    """What tmux prints for each command that shows some of its configuration."""
+    if not rows:
+        return {}
+    commands: list[tuple[str, ...]] = [("show-options", flags) for flags in ("-s", "-gH", "-gwH")]
+    commands.append(("show-environment", "-g"))
+    for row in rows:
+        commands += [
+            ("show-environment", "-t", row["session"]),
+            ("show-options", "-H", "-t", row["session"]),
+            ("show-options", "-wH", "-t", row["window"]),
+            ("show-options", "-pH", "-t", row["pane"]),
+        ]
+    commands = [*dict.fromkeys(commands), ("list-keys",)]
+    parts, error = tmux.outputs([list(command) for command in commands])
+    if len(parts) == len(commands) - 1:
+        parts.append("")  # list-keys fails on some versions once no key is bound
+    if len(parts) != len(commands):
+        raise DriverError(f"tmux's settings could not be read: {error}")
+    return dict(zip(commands, parts, strict=True))
+
+
+class ConfigurationReader:
+    """tmux has some 600 settings of its own, so only those that differ from the first are kept."""
+
+    def __init__(self) -> None:
+        self._first: Settings | None = None
+
+    def parse(self, printed: dict[tuple[str, ...], str]) -> Configuration:
+        owners: Configuration = {}
+        for command, text in printed.items():
+            owner = command[-1] if "-t" in command else GLOBAL
+            if settings := _settings(command[0], command[-1] == "-gwH", text):
+                owners.setdefault(owner, {}).update(settings)
+        if not owners:
+            return {}
+        own = owners[GLOBAL]
+        for owner, settings in list(owners.items()):
+            # A session marks as removed each variable that its client lacked. That hides nothing
+            # unless tmux itself has the variable.
+            for name in [name for name, value in settings.items() if value is None]:
+                if own.get(name) is None:
+                    del settings[name]
+            if not settings:
+                del owners[owner]
+        first = self._first = self._first or dict(own)
+        changed = {name for name in own.keys() | first.keys() if own.get(name) != first.get(name)}
+        owners[GLOBAL] = {name: own.get(name) for name in sorted(changed)}
+        return owners
+
+
+@functools.lru_cache(maxsize=64)
+def _settings(command: str, of_windows: bool, text: str) -> Settings:
+    settings: Settings = {}
+    if command == "list-keys":
+        for repeats, table, key, action in _BINDING.findall(text):
+            settings[f"key {key} in the table {table}"] = "-r " + action if repeats else action
+    elif command == "show-environment":
+        starts = list(_VARIABLE.finditer(text))
+        ends = [found.start() for found in starts[1:]] + [len(text)]
+        for found, end in zip(starts, ends, strict=False):  # a value may have several lines
+            value = None if found[1] else text[found.end() : end].removesuffix("\n")
+            settings[f"variable {found[1] or found[2]}"] = value
+    else:
+        for line in text.split("\n"):
+            name, has_value, value = line.partition(" ")
+            if has_value:
+                kind = "hook" if _HOOK.fullmatch(name) else "option"
+                settings[f"window {kind} {name}" if of_windows else f"{kind} {name}"] = value
+    return settings
+
+
+def as_in_format_1(printed: dict[tuple[str, ...], str]) -> dict[str, list[str]]:
+    """A state's `settings`, which goes by the commands that format 1 read them with."""
+    settings = {}
+    for (command, flags, *target), text in [each for each in printed.items() if each[0][1:]]:
+        lines = text.splitlines()
+        if flags in ("-gH", "-gwH"):
+            hooks = [line for line in lines if _HOOK.fullmatch(line.partition(" ")[0])]
+            settings[f"show-hooks {flags[:-1]}"] = hooks
+            lines = [line for line in lines if line not in hooks]
+        flags = flags if flags == "-H" else flags.removesuffix("H")
+        settings[" ".join([command, flags, *target])] = lines
+    return settings

@@ -1,0 +1,158 @@
+"""All that tmux keeps, as facts that can be compared: with the twin's, or with earlier ones."""
+
+import re
+from typing import NamedTuple
+
+from harness.evidence.view import Call, Step
+from harness.model.tmux import ENTITIES, TMUX_ID, PaneRow, State, entity_of, rows_with
+from harness.support.text import brief
+
+TMUX = "tmux"  # the owner of what belongs to no session, window or pane
+EXISTS = "existence"
+REMOVED = "(removed)"
+_AUTOMATIC_BUFFER = re.compile(r"buffer([0-9]+)")
+_SETTINGS = ("option ", "window option ", "hook ", "window hook ", "variable ", "key ", "buffer ")
+# If the two differ in these, the same command no longer has the same effect on both.
+_STRUCTURE = (EXISTS, "list of windows", "list of panes", "size", "position")
+
+Facts = dict[tuple[str, str], object]  # by owner and aspect
+
+
+class Difference(NamedTuple):
+    owner: str
+    aspect: str
+    expected: object  # None for a thing that is absent, or a setting that is as tmux began
+    actual: object
+    was_asked: bool  # the twin changed in this respect, so the call was to change it too
+
+    @property
+    def is_setting(self) -> bool:
+        """Whether it is of an option, a hook, a variable, a key binding or a buffer."""
+        return self.aspect.startswith(_SETTINGS)
+
+    @property
+    def subject(self) -> str:
+        if self.owner == TMUX:
+            return (
+                f"the {self.aspect}"
+                if self.aspect.startswith("buffer")
+                else f"tmux's {self.aspect}"
+            )
+        owner = f"{entity_of(self.owner)} {self.owner}"
+        return owner if self.aspect == EXISTS else f"the {self.aspect} of {owner}"
+
+    def __str__(self) -> str:
+        if self.aspect == EXISTS and not TMUX_ID.fullmatch(self.owner):
+            return f"no {entity_of(self.owner)} was made"
+        if self.aspect == EXISTS and self.was_asked:
+            return f"{self.subject} is still there"
+        if self.aspect == EXISTS:
+            return f"{self.subject} {'appeared' if self.actual else 'disappeared'}"
+        if self.was_asked:
+            return f"{self.subject} is {_shown(self.actual)}, not {_shown(self.expected)}"
+        if self.actual in (None, REMOVED):
+            return f"{self.subject} was removed"
+        return f"{self.subject} {'was set' if self.expected is None else 'changed'}"
+
+
+def _shown(value: object) -> str:
+    return "not set" if value in (None, REMOVED) else brief(value, 4096)
+
+
+def facts_of(state: State) -> Facts:
+    facts: Facts = {}
+    configuration = state.get("configuration", {})
+    windows: dict[str, dict[int, str]] = {}
+    panes: dict[str, dict[int, str]] = {}
+    for row in state["rows"]:
+        facts |= _facts_of_row(row)
+        windows.setdefault(row["session"], {})[row["window_index"]] = row["window"]
+        panes.setdefault(row["window"], {})[row["pane_index"]] = row["pane"]
+        # Until it is given a name, a window is called after its program, which the twin lacks.
+        if configuration.get(row["window"], {}).get("option automatic-rename") == "off":
+            facts[row["window"], "name"] = row["window_name"]
+    for session, by_index in windows.items():
+        facts[session, "list of windows"] = " ".join(f"{i}:{id}" for i, id in by_index.items())
+    for window, by_index in panes.items():
+        facts[window, "list of panes"] = " ".join(by_index.values())
+    for owner, settings in configuration.items():
+        for name, value in settings.items():
+            facts[owner, name] = REMOVED if value is None else value
+    for name, text in _buffers(state).items():
+        facts[TMUX, f"buffer {name}"] = text
+    facts[TMUX, "list of attached clients"] = " ".join(state.get("attached", []))
+    return facts
+
+
+def _facts_of_row(row: PaneRow) -> Facts:
+    session, window, pane = row["session"], row["window"], row["pane"]
+    facts: Facts = {(row[entity], EXISTS): True for entity in ENTITIES}
+    facts[session, "name"] = row["session_name"]
+    if row["window_active"]:
+        facts[session, "current window"] = window
+    if row.get("window_last"):
+        facts[session, "last window"] = window
+    facts[window, "size"] = f"{row['window_width']}x{row['window_height']}"
+    facts[window, "zoom"] = "on" if row.get("zoomed") else "off"
+    if row["active"]:
+        facts[window, "active pane"] = pane
+    if row.get("last"):
+        facts[window, "last pane"] = pane
+    if row.get("marked"):
+        facts[TMUX, "marked pane"] = pane
+    facts[pane, "position"] = f"{row['left']},{row['top']}"
+    facts[pane, "size"] = f"{row['width']}x{row['height']}"
+    facts[pane, "program"] = "dead" if row["dead"] else "alive"
+    facts[pane, "mode"] = row.get("mode") or "none"
+    facts[pane, "title"] = row.get("title")
+    facts[pane, "pipe"] = "open" if row.get("piped") else "closed"
+    facts[pane, "input"] = "off" if row.get("input_off") else "on"
+    return facts
+
+
+def _buffers(state: State) -> dict[str, str]:
+    """tmux numbers automatic buffers for as long as it lives, so they go by their order."""
+    named, numbered = {}, {}
+    for name, text in state.get("buffers", {}).items():
+        if found := _AUTOMATIC_BUFFER.fullmatch(name):
+            numbered[int(found[1])] = text
+        else:
+            named[name] = text
+    for order, number in enumerate(sorted(numbered), 1):
+        named[f"number {order}"] = numbered[number]
+    return named
+
+
+def differences_from_twin(step: Step) -> list[Difference]:
+    """What this step made differ. A thing that only one side has is one difference."""
+    assert step.before and step.after and step.twin_before and step.twin_after
+    before, after = facts_of(step.before), facts_of(step.after)
+    twin_before, twin = facts_of(step.twin_before), facts_of(step.twin_after)
+    found = []
+    for key in twin | after:
+        owner, aspect = key
+        was_asked = twin_before.get(key) != twin.get(key)
+        if after.get(key) == twin.get(key) or not (was_asked or before.get(key) != after.get(key)):
+            continue
+        if aspect == EXISTS or after.get((owner, EXISTS)) == twin.get((owner, EXISTS)):
+            found.append(Difference(owner, aspect, twin.get(key), after.get(key), was_asked))
+    return sorted(found, key=lambda difference: difference.aspect != EXISTS)
+
+
+def has_twin(step: Step) -> bool:
+    """Whether the twin can say what this step should have done.
+
+    It cannot if the two had already come apart in a session that the step's targets are in.
+    """
+    if not (step.before and step.after and step.twin_before and step.twin_after):
+        return False
+    concerned = set()
+    for state in (step.before, step.twin_before):
+        for target in step.targets if isinstance(step, Call) else ():
+            for session in {row["session"] for row in rows_with(state, *target)}:
+                rows = rows_with(state, "session", session)
+                concerned |= {row[entity] for row in rows for entity in ENTITIES}
+    main, twin = facts_of(step.before), facts_of(step.twin_before)
+    return all(
+        main.get((id, each)) == twin.get((id, each)) for id in concerned for each in _STRUCTURE
+    )

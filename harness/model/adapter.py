@@ -1,0 +1,51 @@
+"""A surface, once it is loaded. docs/adapters.md says what each key means."""
+
+from typing import Any, NotRequired, TypedDict
+
+from harness.support.files import Json
+
+
+class Launch(TypedDict, total=False):
+    args: list[str]
+    env: dict[str, str]
+    borrows_tmux: bool
+    own_process: bool
+    socket_name: str
+    protocol: str
+    startup_seconds: float
+    call_seconds: float
+    mistyped: "Launch"
+
+
+class MappedCall(TypedDict):
+    """One tools/call: a template for its arguments, and selectors for its reply."""
+
+    tool: str
+    arguments: NotRequired[Json]
+    payload: NotRequired[str]
+    rows: NotRequired[str]
+    within: NotRequired[str]
+    next_page: NotRequired[str]
+    result: NotRequired[dict[str, str]]
+
+
+class OperationMapping(TypedDict):
+    """How a port does one operation."""
+
+    calls: list[MappedCall]
+    tables: NotRequired[dict[str, Json]]
+    needs: NotRequired[list[str]]
+    limits: NotRequired[dict[str, Json]]
+    minimum_tmux: NotRequired[str]
+
+
+class Surface(TypedDict):
+    launch: Launch
+    errors: dict[str, str]
+    conventions: dict[str, Any]
+    gaps: dict[str, str]
+    operations: dict[str, OperationMapping]
+    # A transcript leaves these out.
+    name: NotRequired[str]
+    since: NotRequired[str]
+    minimum_tmux: NotRequired[str]

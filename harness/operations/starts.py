@@ -1,0 +1,17 @@
+"""Did a new pane's program start where it was asked to? The twin runs no such program."""
+
+from collections.abc import Iterator
+
+from harness.evidence.findings import Finding, check, verdict
+from harness.evidence.view import View
+
+
+@check("create.directory")
+def a_pane_starts_in_its_directory(view: View) -> Iterator[Finding]:
+    for call in view.successes():
+        row = call.new_row
+        if row and "directory" in call.args and not call.expect.get("short_lived"):
+            asked, path = call.args["directory"], row.get("path")
+            summary = f"{call.name} asked for {view.brief(asked)}; the pane is elsewhere"
+            found = verdict("create.directory", call, path == asked, summary, asked, path)
+            yield found.in_detail(asked, path)
