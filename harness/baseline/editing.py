@@ -39,7 +39,8 @@ def revise(port: Port, results: list[Result], reason: str = "", pin: bool = Fals
         raise InvalidFile(
             f"{path}: its entries cannot be told apart.", "Start each with [[known]]."
         )
-    edit, kept = Edit(head), []
+    edit = Edit(head)
+    kept: list[KnownFailure] = []
     for entry, block in zip(entries, blocks, strict=True):
         limits = _limits_that_hold(port, entry, results)
         if limits is None:
@@ -50,7 +51,7 @@ def revise(port: Port, results: list[Result], reason: str = "", pin: bool = Fals
             continue
         if pin:
             limits |= _pins(entry, results)
-        kept.append({**entry, **limits})
+        kept.append(cast(KnownFailure, {**entry, **limits}))
         if limits:
             edit.narrowed.append(kept[-1])
         edit.text += _with_keys(block, limits) if limits else block
@@ -127,7 +128,7 @@ def _drafts(
             if fingerprints:
                 entry["fingerprint"] = _bare_if_one(fingerprints)
             entry["reason"] = reason or f"{DRAFT_REASON}. {clauses()[clause].text}"
-            drafts.append(entry | _scope(port, entry, results))
+            drafts.append(cast(KnownFailure, {**entry, **_scope(port, entry, results)}))
     return drafts
 
 

@@ -184,7 +184,7 @@ class Witness:
             in_panes = processes.under_tmux(processes.table())
             reading = (state, [process[:3] for process in in_panes])
             now = time.monotonic()
-            if reading != self._last or any(process.state in "RD" for process in in_panes):
+            if reading != self._last or any(map(_is_on_its_way, in_panes)):
                 changed = now
             elif _prompts_drawn(state, in_panes) or now - changed > _PROMPT_SECONDS:
                 return state.copy()
@@ -215,6 +215,11 @@ class Witness:
 
         if pasted.status or not self.tmux.loop.until(arrived, limits.SETTLE_SECONDS, every=0.002):
             raise DriverError(f"the keys that reached pane {pane} could not be read")
+
+
+def _is_on_its_way(process: processes.Process) -> bool:
+    # record-keys may sleep while it sets its terminal up. It listens once it has become cat.
+    return process.state in "RD" or process.name == "record-keys"
 
 
 def _prompts_drawn(state: State, in_panes: list[processes.Process]) -> bool:

@@ -69,7 +69,7 @@ def is_harmless(tool: Json) -> bool:
 
 def pane_arguments(stage: Stage, name: str) -> Json:
     """The arguments by which the port's capture names the scenario's pane."""
-    pane = direct.pane_named(stage, name)
+    pane = direct.pane_named(stage, name)["pane"]
     capture = dig(stage.surface, "operations", "capture", "calls") or [{}]
     return {
         key: fill(template, {"pane.id": pane})
