@@ -1,10 +1,12 @@
 """After a call, give the twin its plain form."""
 
+import re
+
 from harness.adapters.replies import Answer
 from harness.conductor.stage import Stage
 from harness.contract.operations import Operation
 from harness.driver.twin import MayEnd
-from harness.model.tmux import Entity, State, new_ids, rows_with
+from harness.model.tmux import Entity, PaneRow, State, new_ids, rows_with
 from harness.model.wire import dig
 from harness.operations.placement import variants_shown
 from harness.operations.plain import plain_form
@@ -52,8 +54,7 @@ def _may_end(stage: Stage, operation: Operation, before: State) -> MayEnd:
     step = stage.step
     if any("tmux" in action for action in step["spec"].get("during", [])):
         return "any"
-    # A command that was typed earlier, or that a pane was started with, may end at any time.
-    panes = [row["pane"] for row in before["rows"] if row["command"] not in ("sh", "cat", "bash")]
+    panes = [row["pane"] for row in before["rows"] if not _stays_by_itself(row, before)]
     if operation.kind == "input" and "pane" in step["args"]:
         target = step["args"]["pane"]
         if f"keys-{target}" not in before["witness"] or step["spec"].get("expect", {}).get("ended"):
@@ -61,6 +62,15 @@ def _may_end(stage: Stage, operation: Operation, before: State) -> MayEnd:
     elif "command" in step["args"]:
         panes += ["new", step["args"].get("pane", "")] if operation.kind == "change" else ["new"]
     return panes
+
+
+def _stays_by_itself(row: PaneRow, state: State) -> bool:
+    """Any other program, typed earlier or started with its pane, may end at any time."""
+    for process in state["processes"]:
+        if process["owner"] == "pane" and row["command"] == "sleep":
+            if re.fullmatch(r"sleep [0-9]{1,3}(\.[0-9]+)?", process["command"]):
+                return False
+    return row["command"] in ("sh", "cat", "bash", "sleep")
 
 
 def _stored_name(stage: Stage, operation: Operation, twin_before: State) -> str | None:
