@@ -269,3 +269,25 @@ def signal_channel(_: Event, channel: str) -> Json:
     """Signal a channel."""
     tmux("wait-for", "-S", "--", channel)
     return {"channel": channel}
+
+
+@tool(ROW_TYPES)
+def swap_panes(_: Event, source: str, destination: str) -> Json:
+    """Exchange the places of two panes."""
+    tmux("swap-pane", "-s", find("pane", source)["pane"], "-t", find("pane", destination)["pane"])
+    return find("pane", source)
+
+
+@tool(ROW_TYPES)
+def move_window(_: Event, window: str, session: str, index: int) -> Json:
+    """Move a window to an index of a session."""
+    place = f"{find('session', session)['session']}:{index}"
+    tmux("move-window", "-d", "-s", find("window", window)["window"], "-t", place)
+    return find("window", window)
+
+
+@tool({"option": "string"})
+def set_option(_: Event, session: str, option: str, value: str) -> Json:
+    """Set an option of a session."""
+    tmux("set-option", "-t", find("session", session)["session"], "--", option, value)
+    return {"option": option}
