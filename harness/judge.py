@@ -12,7 +12,7 @@ from harness.contract.clauses import Clause, applies, clauses
 from harness.contract.operations import operations
 from harness.evidence.findings import Check, Finding, Status, broken, declared, step_index
 from harness.evidence.refusals import let_off
-from harness.evidence.view import Step, View
+from harness.evidence.view import Call, Step, View
 from harness.model.recording import CellKey, Recording
 from harness.model.results import Evidence, Outcome, Result, cell_id, counts_apart, worst
 from harness.model.wire import Exchange, dig
@@ -20,6 +20,7 @@ from harness.support.files import Json
 from harness.support.text import fold, printable
 
 CELL_CLAUSE = "harness.cell"  # carries what is said of a cell as a whole
+CALLS_CLAUSE = "server.answers"  # its result names every tool that was called
 # Each such status, and the key of a result that counts it.
 COUNTED_APART: dict[Status, str] = {
     "refused": "refusals",
@@ -28,6 +29,7 @@ COUNTED_APART: dict[Status, str] = {
 }
 UNFINISHED = "It could not be judged to its end"
 _MOST_FINDINGS = 10
+_MOST_FINDINGS_OF_MANY_CALLS = 200
 _LONGEST_VALUE = 2000
 _MOST_ITEMS = 60
 
@@ -41,7 +43,8 @@ def judge(recording: Recording, repeat: int = 1) -> list[Result]:
     findings += [*_steps_not_done(view, findings), *_leaks(view)]
     if _wholly_unsupported(view):
         findings = [finding for finding in findings if finding.status != "held"]
-    findings = list(_block_after_failure(findings))
+    if not recording["scenario"].get("independent"):
+        findings = list(_block_after_failure(findings))
     by_clause: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_clause[finding.clause].append(finding)
@@ -51,6 +54,9 @@ def judge(recording: Recording, repeat: int = 1) -> list[Result]:
     results = [
         _result(view, repeat, clauses()[name], by_clause[name]) for name in sorted(by_clause)
     ]
+    for result in results:
+        if tools := _tools_of(view, result["clause"], by_clause[result["clause"]]):
+            result["tools"] = tools
     if "earlier" in recording:
         _note_reuse(results, [each["scenario"] for each in recording["earlier"]])
     if trouble:
@@ -86,6 +92,21 @@ def run_checks(view: View) -> Iterator[tuple[Check, Finding]]:
             assert finding.clause in check.clauses, f"{check.name} does not own {finding.clause}"
             if finding.clause in wanted:
                 yield check, finding
+
+
+def _tools_of(view: View, clause: str, findings: list[Finding]) -> dict[str, list[str]]:
+    """The tools and arguments of the calls whose work the findings judge."""
+    exchanges = list(view.exchanges) if clause == CALLS_CLAUSE else []
+    for finding in findings:
+        call = finding.where
+        if isinstance(call, Call) and call.answer.is_done and clause == call.operation.clause:
+            exchanges += call.exchanges if finding.status in ("held", "broken") else []
+    tools: dict[str, set[str]] = defaultdict(set)
+    for exchange in exchanges:
+        arguments = dig(exchange.request, "params", "arguments")
+        if exchange.tool in (view.tools or {}):
+            tools[exchange.tool].update(arguments if isinstance(arguments, dict) else [])
+    return {name: sorted(arguments) for name, arguments in tools.items()}
 
 
 def _wholly_unsupported(view: View) -> bool:
@@ -225,8 +246,10 @@ def _distinct_evidence(view: View, findings: list[Finding]) -> list[Evidence]:
     for finding in findings:
         distinct.setdefault(_fingerprint(view, finding.summary, finding.detail), finding)
     marks = list(distinct)
-    evidence = [_evidence(view, distinct[mark], mark) for mark in marks[:_MOST_FINDINGS]]
-    if rest := marks[_MOST_FINDINGS:]:
+    is_independent = view.recording["scenario"].get("independent")
+    most = _MOST_FINDINGS_OF_MANY_CALLS if is_independent else _MOST_FINDINGS
+    evidence = [_evidence(view, distinct[mark], mark) for mark in marks[:most]]
+    if rest := marks[most:]:
         # One line stands for the rest, so that a baseline of the first ten does not excuse them.
         more = _evidence(view, distinct[rest[0]], _fingerprint(view, "", sorted(rest)))
         more["summary"] = f"and {len(rest)} more"
@@ -265,6 +288,8 @@ def _evidence(view: View, finding: Finding, fingerprint: str) -> Evidence:
     where = finding.where
     if (index := step_index(where)) is not None:
         evidence["step"] = index
+        if operation := view.steps[index].spec.get("op"):
+            evidence["operation"] = operation
         if plain := view.steps[index].log.get("plain"):
             evidence["plain"] = _folded(plain)
     if finding.expected is not None or finding.actual is not None:

@@ -91,6 +91,16 @@ def _refusal(surface: Surface, exchange: Exchange) -> Answer:
     return Answer("refusal", error_text=text, error_code=codes[0] if codes else None)
 
 
+def _rows(selector: str, payload: Any, values: Mapping[str, Any]) -> list[Any]:
+    if not split(selector)[1]:
+        return find(selector, payload, values)
+    try:
+        rows = pick(selector, payload, values, {})
+    except Undecodable:
+        return []  # the operation's own clause then misses them
+    return rows if isinstance(rows, list) else []
+
+
 def _read_call(
     answer: Answer, call: MappedCall, result: Any, values: Mapping[str, Any], tables: Json
 ) -> None:
@@ -111,7 +121,7 @@ def _read_call(
         return fields
 
     if "rows" in call:
-        answer.rows += map(read, find(call["rows"], payload, values))
+        answer.rows += map(read, _rows(call["rows"], payload, values))
     else:
         answer.fields |= read(next(iter(find(call.get("within", "$"), payload, values)), None))
     if "next_page" in call:

@@ -64,9 +64,10 @@ def fill(template: Any, values: Mapping[str, Any], tables: Json | None = None) -
         value, encoder = values[found[1]], found[2]
         if encoder in (tables or {}):
             table = (tables or {})[encoder]
-            if value not in table:
+            key = str(value).lower() if isinstance(value, bool) else value
+            if key not in table:
                 raise NotInTable(f"it has no {found[1]} {value!r}")
-            return table[value]
+            return table[key]
         return ENCODERS[encoder](value) if encoder else value
 
     if whole := PLACEHOLDER.fullmatch(template):
@@ -80,6 +81,8 @@ def problem_with(template: Any, operation: Operation, tables: Json) -> tuple[str
     allowed = {*arguments.keys() - operation.targets.keys(), *target_placeholders(operation)}
     if operation.is_listing:
         allowed.add("page")
+    if operation.is_batch:
+        allowed |= {"calls", "call_arguments"}
     for text in strings_in(template):
         for name, encoder in PLACEHOLDER.findall(text):
             if name not in allowed:

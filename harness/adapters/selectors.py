@@ -45,10 +45,21 @@ def _negated(value: Any) -> bool:
     return not value
 
 
+def _entries(value: Any) -> list[Json]:
+    if not isinstance(value, dict):
+        raise Undecodable
+    return [{"key": key, "value": each} for key, each in value.items()]
+
+
 DECODERS: dict[str, Callable[[Any], Any]] = {
     "integer": lambda value: int(_matched(r"(-?\d{1,18})", value)),
     "flag": lambda value: _matched("([01])", value) == "1",
     "not": _negated,
+    "text": lambda value: value if isinstance(value, str) else json.dumps(value),
+    "if_text": lambda value: value if isinstance(value, str) else None,
+    "is_true": lambda value: value is True,
+    "undashed": lambda value: _matched(r"(?s)-?(.*)", value),  # tmux's mark of a removed variable
+    "entries": _entries,  # for `rows`, where a reply has an object and no list
     "positive": _positive,
     "lines": lambda value: _joined("\n", [*value, ""] if isinstance(value, list) else value),
     "concat": lambda value: _joined("", value),

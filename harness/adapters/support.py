@@ -1,5 +1,7 @@
 """What a surface can do, and whether it still describes the server in front of it."""
 
+import copy
+
 from harness.adapters import requests
 from harness.contract.operations import operations
 from harness.model.adapter import OperationMapping, Surface
@@ -17,6 +19,20 @@ def placeholders_of(mapping: OperationMapping) -> set[str]:
 
 def fields_of(mapping: OperationMapping) -> set[str]:
     return {name for call in mapping["calls"] for name in call.get("result", {})}
+
+
+def mapped_tools(surface: Surface) -> set[str]:
+    return {call["tool"] for each in surface["operations"].values() for call in each["calls"]}
+
+
+def by_session_name(mapping: OperationMapping, names: dict[str, str]) -> OperationMapping:
+    """The mapping with sessions' names for their ids. `names` pairs the tools' arguments."""
+    renamed = copy.deepcopy(mapping)
+    for call in renamed["calls"]:
+        arguments = call.get("arguments", {})
+        for key in names.keys() & arguments.keys():
+            arguments[names[key]] = arguments.pop(key).replace(".id}", ".name}")
+    return renamed
 
 
 def too_old(needs: Surface | OperationMapping, tmux: str) -> str:
@@ -85,7 +101,7 @@ def _has_alternatives(schema: Json) -> bool:
 
 def tools_behind_gap(surface: Surface, name: str, tools: dict[str, Json]) -> list[str]:
     """Listed tools that look like the operation, and that nothing in the adapter accounts for."""
-    mapped = {call["tool"] for each in surface["operations"].values() for call in each["calls"]}
+    mapped = mapped_tools(surface)
     return [
         tool
         for tool in operations()[name].known_as

@@ -1,12 +1,17 @@
 """Did the server answer, and accept or refuse as it had to?"""
 
+import json
+import re
 from collections.abc import Iterator
 
 from harness.evidence.findings import Finding, broken, check, declared, held, unsupported, verdict
 from harness.evidence.refusals import let_off, takes_empty_id_for_current
 from harness.evidence.view import Call, View
+from harness.model.tmux import rows_with
 from harness.model.wire import dig
 from harness.support.text import brief, first_line
+
+_INTERNAL = re.compile(r"internal[ _]error|unexpected error|traceback", re.I)
 
 
 @check("server.answers", "server.bounded")
@@ -29,7 +34,9 @@ def every_request_is_answered(view: View) -> Iterator[Finding]:
             cause = f"the server exited with status {status}" if crashed else "the deadline passed"
             summary = f"no reply to {what}: {cause}"
             yield verdict("server.answers", exchange, exchange.response, summary, "a reply", cause)
-        told_to_stop = any(line.get("event") == "eof" for line in log["wire"])
+        told_to_stop = log.get("terminated") or any(
+            line.get("event") == "eof" for line in log["wire"]
+        )
         if crashed and not told_to_stop and all(each.response for each in server.exchanges):
             yield broken(
                 "server.answers", None, f"the server exited by itself with status {status}"
@@ -49,9 +56,9 @@ def the_tools_are_listed(view: View) -> Iterator[Finding]:
 def _refusal_is_judged_elsewhere(call: Call) -> bool:
     """Whether an error may be how the tool reports a timeout, an end or its convention."""
     return bool(
-        call.expect.keys() & {"convention", "timed_out", "ended", "failure"}
+        call.expect.keys() & {"convention", "timed_out", "ended", "failure", "guarded"}
         or ("found" in call.operation.expect and "found" in call.expect)
-        or call.does_during("close_stdin")
+        or call.does_during("close_stdin", "terminate")
     )
 
 
@@ -66,7 +73,7 @@ def outcome_is_the_right_one(view: View) -> Iterator[Finding]:
         elif let_off(view, call):
             pass  # the judge counts it apart
         elif wanted == "either":
-            yield held("call.accepted", call).judging("outcome", "code")
+            yield _was_accepted(view, call).judging("outcome", "code")
         elif wanted == "success" or not _refusal_is_judged_elsewhere(call):
             yield _was_accepted(view, call).judging("outcome")
         if call.declined and "code" in call.expect:
@@ -105,3 +112,24 @@ def _error_code(view: View, call: Call) -> Finding:
     wanted, got = call.expect["code"], call.answer.error_code
     summary = f"{call.name} was refused as {brief(got)}"
     return verdict("target.stale", call, got == wanted, summary, wanted, got)
+
+
+@check("error.explains")
+def a_missing_target_is_explained(view: View) -> Iterator[Finding]:
+    for call in view.calls():
+        is_gone = call.target and call.before and not rows_with(call.before, *call.target)
+        if not is_gone or call.answer.status != "refusal" or not call.target or not call.target[1]:
+            continue
+        if "configuration" not in (call.before or {}) or not dig(call.before, "rows"):
+            continue  # with no tmux at all, that is the thing to say
+        error = call.answer.error_text + json.dumps(call.exchanges[-1].response)
+        values = call.log.get("values", {})
+        names = [call.target[1], *(values[key] for key in values if key.endswith((".id", ".name")))]
+        if dig(call.exchanges[-1].response, "error", "code") == -32603 or _INTERNAL.search(error):
+            yield broken(
+                "error.explains", call, f"{call.name} calls a missing target an internal error"
+            )
+        else:
+            is_named = any(name in error for name in names)
+            summary = f"{call.name} was refused without naming the target that is missing"
+            yield verdict("error.explains", call, is_named, summary, names, call.answer.error_text)

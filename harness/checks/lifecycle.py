@@ -20,9 +20,9 @@ def _let_go(view: View, step: Step, before: State) -> Finding:
     earlier = [each["command"] for each in before["processes"] if each["owner"] == "helper"]
     expected = {"helpers": earlier, "clients": before["clients"]}
     actual = {"helpers": release["helpers"], "clients": release["clients"]}
-    how = "was abandoned" if step.does_during("cancel", "close_stdin") else "timed out"
+    how = "was abandoned" if step.does_during("cancel", "close_stdin", "terminate") else "timed out"
     summary = f"{step.spec.get('op')} {how}, and its processes or tmux clients carried on"
-    if step.spec.get("server") == "stop" or step.does_during("close_stdin"):
+    if step.spec.get("server") == "stop" or step.does_during("close_stdin", "terminate"):
         at_exit = "the server exited, and processes or tmux clients that it started live on"
         found = verdict("lifecycle.orphans", step, release["released"], at_exit, None, actual)
         return found.formerly("lifecycle.release", summary).in_detail(len(release.get("extra", [])))
@@ -42,7 +42,7 @@ def a_long_call_blocks_nothing(view: View) -> Iterator[Finding]:
             if wait.answered_before(ping.sent_at):
                 continue  # the wait was over before the ping went
             first = ping.answered_at is not None and not wait.answered_before(ping.answered_at)
-            summary = f"{ping.method} was not answered while {wait.tool} was pending"
+            summary = f"{ping.tool or ping.method} was not answered while {wait.tool} was pending"
             yield verdict("lifecycle.responsive", ping, first, summary)
 
 
@@ -65,15 +65,20 @@ def the_server_exits_at_eof(view: View) -> Iterator[Finding]:
         if any(line.get("event") == "eof" for line in log["wire"]) and "overflow" not in log:
             summary = "the server was still running long after its stdin closed"
             yield verdict("lifecycle.exit", None, not log.get("killed"), summary, "an exit", "none")
+        elif log.get("terminated"):
+            summary = "the server was still running long after SIGTERM"
+            yield verdict("lifecycle.exit", None, not log.get("killed"), summary, "an exit", "none")
 
 
 @check("startup.policy")
 def a_mistyped_policy_fails_closed(view: View) -> Iterator[Finding]:
-    mapped: dict[bool, set[str]] = {True: set(), False: set()}
+    read_tools: set[str] = set()
+    write_tools: set[str] = set()
     for name, mapping in view.surface["operations"].items():
-        mapped[operations()[name].kind == "read"] |= {call["tool"] for call in mapping["calls"]}
+        tools = read_tools if operations()[name].kind == "read" else write_tools
+        tools.update(call["tool"] for call in mapping["calls"])
     for server in view.servers if any(view.probes("process.mistyped_policy")) else ():
         if server.log.get("may_refuse"):
-            offered = sorted((mapped[False] - mapped[True]) & (server.tools() or {}).keys())
+            offered = sorted((write_tools - read_tools) & (server.tools() or {}).keys())
             summary = "with a mistyped tool policy the server starts and offers tools that write"
             yield verdict("startup.policy", None, not offered, summary, [], offered)

@@ -12,14 +12,20 @@ from harness.model.wire import strings_in, text_of
 from harness.support.files import Json
 from harness.support.text import brief
 
-_TYPES = {"string": str, "integer": int, "boolean": bool}
+_TYPES = {"string": str, "integer": int, "boolean": bool, "object": dict}
 # Another check decides what the absence of these means, and that of a flag.
 _MAY_BE_ABSENT = {"exit_status", "command", "path", "tty", "pid", "output", "text"}
+_MAY_BE_ABSENT |= {"mode", "scroll_position", "printed", "value", "index", "reply", "socket"}
 _ABSENT_MEANS = {
-    **dict.fromkeys(("active", "window_active", "dead"), False),
+    **dict.fromkeys(("active", "window_active", "dead", "attached", "linked", "in_mode"), False),
+    **dict.fromkeys(("at_left", "at_right", "at_top", "at_bottom"), False),
+    "mode": "",
+    "scroll_position": 0,
     **dict.fromkeys(("command", "path", "pid", "tty"), None),
 }
 _MOVING = ("command", "path", "pid", "tty", "dead")
+_ECHOED = {"option", "variable", "value", "buffer"}
+_FOLLOW_THE_PROGRAM = ("cursor_x", "cursor_y")
 
 
 @check("reply.fields")
@@ -67,8 +73,9 @@ def _subject_rows(call: Call) -> list[PaneRow]:
     if call.target is None:
         return []
     rows = rows_with(state, *call.target)
-    if call.operation.about == "window" and rows:  # it may be named by one of its panes
-        return rows_with(state, "window", rows[0]["window"])
+    about = call.operation.about
+    if rows and ENTITIES.index(about) > ENTITIES.index(call.target[0]):
+        return rows_with(state, about, rows[0][about])  # it is named by something inside it
     return rows
 
 
@@ -89,6 +96,8 @@ def reply_describes_its_subject(view: View) -> Iterator[Finding]:
                 "reply.subject", call, fields[entity] in right, summary, right, fields[entity]
             )
         facts = {key: value for key, value in fields.items() if key not in named}
+        for entity in named:  # the facts are of the pane or the link that the reply names
+            subject = [row for row in subject if row[entity] == fields[entity]] or subject
         yield from _compare(view, call, _with_absent(call, facts, of_rows=False), subject)
 
 
@@ -118,6 +127,15 @@ def _reaches_what_a_reply_gave(view: View, call: Call) -> Iterator[Finding]:
     if id in strings_in(call.exchanges[0].request) and TMUX_ID.fullmatch(id) and id not in given:
         summary = f"{call.name} reached {entity} {id}, but the replies before it name other ids"
         yield broken("reply.subject", call, summary, id, sorted(given))
+
+
+@check("reply.facts")
+def a_reply_repeats_its_arguments_truly(view: View) -> Iterator[Finding]:
+    for call in view.successes():
+        for key in sorted(call.answer.fields.keys() & call.args.keys() & _ECHOED):
+            said, asked = call.answer.fields[key], call.args[key]
+            summary = f"{call.name} says {key} is {view.brief(said)}; it was {view.brief(asked)}"
+            yield verdict("reply.facts", call, said == asked, summary, asked, said)
 
 
 @check("reply.facts")
@@ -178,11 +196,19 @@ def _comparable(call: Call, row: PaneRow) -> Json:
         "bottom": row["top"] + row["height"] - 1,
         "active_pane": next(active, None),
     }
+    if state and "attached" in state:
+        known["attached"] = row["session"] in state["attached"]
+    if call.operation.kind != "read":
+        for key in _FOLLOW_THE_PROGRAM:
+            known.pop(key, None)
     earlier = next(iter(rows_with(call.before, "pane", row["pane"])), None)
     for key in _MOVING:
         starting = earlier is None and key in ("command", "path", "dead")
         # The docs site's recorder waits for a new pane's program before it accepts a reply.
         if (starting and "pid" in row) or (earlier and earlier.get(key) != row.get(key)):
+            known.pop(key, None)
+    if earlier and earlier.get("pid") != row.get("pid"):  # it has just been started again
+        for key in ("command", "path", "dead"):
             known.pop(key, None)
     if row.get("renames_itself"):
         del known["window_name"]

@@ -12,6 +12,7 @@ from harness.evidence.findings import Finding, broken, check, declared, held, ve
 from harness.evidence.refusals import takes_empty_id_for_current
 from harness.evidence.view import Call, Step, View
 from harness.model.tmux import PaneRow, State, helpers_in, rows_with
+from harness.operations.input import synchronized_with
 
 # Runtimes write here by themselves, whatever the server does.
 _CACHES = ("<home>/.*", "<tmp>/hsperfdata_*", "<tmp>/.dotnet*", "<tmp>/node-compile-cache*")
@@ -77,7 +78,7 @@ def _changes_in_pane(view: View, step: Step, old: PaneRow, new: PaneRow) -> list
         lost_history = now["history"][: len(was["history"])] != was["history"]
         if step.expect.get("writes_nothing") and lost_history:
             return [f"pane {pane} lost its history"]
-        if step.operation.kind != "input":
+        if step.operation.does_in_tmux("respawn-pane"):
             return []
         return [f"pane {pane} has another process"] if old["pid"] != new["pid"] else []
     found = []
@@ -100,7 +101,10 @@ def _panes_to_change(view: View, call: Call) -> set[str]:
     # A run can only find out by typing that it has to fail.
     if not call.operation.changes_text or (call.declined and call.operation.clause != "run.output"):
         return set()
-    return {row["pane"] for target in call.targets for row in rows_with(call.before, *target)}
+    panes = {row["pane"] for target in call.targets for row in rows_with(call.before, *target)}
+    if not view.declares("synchronized_keys", "stay"):
+        panes.update(synchronized_with(call))
+    return panes
 
 
 @check(
@@ -186,7 +190,7 @@ def nothing_is_left_running(view: View) -> Iterator[Finding]:
             clause = "process.residue" if clause == "state.unchanged" else clause
             finding = broken(clause, step, summary, before["clients"], after["clients"])
             yield under_former_names(view, step, finding, of_settings=True)
-        else:
+        elif not (isinstance(step, Call) and step.operation.does_in_tmux("pipe-pane")):
             left = [each["command"] for each in helpers_in(after)[len(helpers_in(before)) :]]
             summary = f"{opening} a process that the server started is still running"
             yield verdict("process.residue", step, not left, summary, [], left)

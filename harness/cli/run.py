@@ -32,6 +32,9 @@ def add_matrix_options(parser: argparse.ArgumentParser) -> None:
     )
     options.completes(scenario, all_scenarios)
     parser.add_argument(
+        "--thorough", action="store_true", help="add every value in every world; it takes hours"
+    )
+    parser.add_argument(
         "--protocol",
         action="append",
         default=[],
@@ -96,7 +99,7 @@ def request_from(args: argparse.Namespace) -> Request:
     deadlines = {"startup_seconds": args.startup_timeout, "call_seconds": args.call_timeout}
     return Request(
         targets=_targets(args),
-        scenarios=select_scenarios(args.scenario),
+        scenarios=select_scenarios(args.scenario, args.thorough),
         tmuxes=options.tmuxes_from(args),
         protocols=list(dict.fromkeys(args.protocol)),
         isolation=args.isolation,

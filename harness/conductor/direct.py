@@ -1,12 +1,12 @@
 """Do things in tmux without the server: arrangements, and operations that a port lacks."""
 
-from harness.conductor.knowledge import Named, first_new_row
+from harness.conductor.knowledge import Named, first_new_row, links_of
 from harness.conductor.stage import NotDone, Stage
 from harness.contract.operations import Operation
-from harness.contract.scenarios import fill
+from harness.contract.plain import plain_form
+from harness.contract.variables import fill
 from harness.model.scenario import Feed, ScenarioStep
-from harness.model.tmux import PaneRow
-from harness.operations.plain import plain_form
+from harness.model.tmux import PaneRow, new_ids
 from harness.support.errors import SandboxError
 from harness.support.files import Json
 
@@ -27,6 +27,34 @@ def arrange(stage: Stage, spec: ScenarioStep) -> None:
         _await_text(stage, made.get("pane", ""), spec["until"])
         stage.look()
     name_from_tmux(stage, spec, made)
+    for name, target in spec.get("names", {}).items():
+        name_from_tmux(stage, {"as": name}, links_of(_row_at(stage, target)))
+
+
+def _row_at(stage: Stage, target: str) -> PaneRow:
+    """The pane that tmux finds for a target."""
+    words = ["display-message", "-p", "-t", target, "#{pane_id} #{session_id}"]
+    found = stage.sandbox.driver.tmux(words=words)["stdout"].split()
+    for row in stage.state["rows"]:
+        if [row["pane"], row["session"]] == found:
+            return row
+    raise SandboxError(f"tmux has no pane at {target!r}.", "Check the step's `names`.")
+
+
+def remove_new_panes(stage: Stage) -> None:
+    """Remove what the step before this one made, so that the next call has room."""
+    made_by, states = stage.recording["steps"][-2:][0], stage.recording["states"]
+    if "before" in made_by:
+        for pane in new_ids(states[made_by["before"]], stage.state, "pane"):
+            stage.tmux("kill-pane", "-t", pane)
+
+
+def variables_inside(stage: Stage, spec: ScenarioStep) -> dict[str, str]:
+    """What tmux gives to a program in that pane, or in the decoy's pane of the same id."""
+    row, which = pane_named(stage, spec["inside"]), "decoy" if spec.get("decoy") else "main"
+    words = ["display-message", "-p", "#{socket_path},#{pid}"]
+    server = stage.sandbox.driver.tmux(words=words, socket=which)["stdout"].strip()
+    return {"TMUX": f"{server},{row['session'][1:]}", "TMUX_PANE": row["pane"]}
 
 
 def name_from_tmux(stage: Stage, spec: ScenarioStep, made: Json) -> None:
@@ -51,7 +79,13 @@ def feed(stage: Stage, spec: Feed, numbers: range, wait: bool = True) -> None:
     """Print the text in a pane, once for each number."""
     row = pane_named(stage, spec["pane"])
     text = "".join(str(fill(spec["text"], {"n": str(n)})) for n in numbers)
-    stage.sandbox.driver.feed(pane=row["pane"], tty=row["tty"], text=text, wait=wait)
+    stage.sandbox.driver.feed(
+        pane=row["pane"],
+        tty=row["tty"],
+        text=text,
+        wait=wait,
+        byte_by_byte=spec.get("byte_by_byte", False),
+    )
     stage.step.setdefault("observed", {}).setdefault("fed", []).append([row["pane"], text])
 
 

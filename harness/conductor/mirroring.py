@@ -5,12 +5,14 @@ import re
 from harness.adapters.replies import Answer
 from harness.conductor.stage import Stage
 from harness.contract.operations import Operation
+from harness.contract.plain import plain_form
 from harness.driver.twin import MayEnd
 from harness.model.tmux import Entity, PaneRow, State, new_ids, rows_with
 from harness.model.wire import dig
 from harness.operations.placement import variants_shown
-from harness.operations.plain import plain_form
 from harness.support.files import Json
+
+_SHORT_SLEEP = re.compile(r"sleep [0-9]{1,3}(\.[0-9]+)?")
 
 
 def mirror_call(stage: Stage, operation: Operation, answer: Answer, before: State) -> None:
@@ -45,8 +47,9 @@ def _left_to_the_port(stage: Stage, operation: Operation, answer: Answer, before
         chosen["buffer"] = answer.fields["buffer"]
     for session in new_ids(before, stage.state, "session")[:1]:
         size = dig(stage.state, "configuration", session, "option default-size")
-        if size and not stage.step["args"].keys() & {"width", "height"}:
-            chosen["width"], _, chosen["height"] = size.partition("x")
+        for side, cells in zip(("width", "height"), size.split("x") if size else (), strict=False):
+            if side not in stage.step["args"]:
+                chosen[side] = cells
     return chosen
 
 
@@ -66,11 +69,9 @@ def _may_end(stage: Stage, operation: Operation, before: State) -> MayEnd:
 
 def _stays_by_itself(row: PaneRow, state: State) -> bool:
     """Any other program, typed earlier or started with its pane, may end at any time."""
-    for process in state["processes"]:
-        if process["owner"] == "pane" and row["command"] == "sleep":
-            if re.fullmatch(r"sleep [0-9]{1,3}(\.[0-9]+)?", process["command"]):
-                return False
-    return row["command"] in ("sh", "cat", "bash", "sleep")
+    if row["command"] == "sleep":
+        return not any(_SHORT_SLEEP.fullmatch(each["command"]) for each in state["processes"])
+    return row["command"] in ("sh", "cat", "bash")
 
 
 def _stored_name(stage: Stage, operation: Operation, twin_before: State) -> str | None:

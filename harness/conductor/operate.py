@@ -2,12 +2,13 @@
 
 from harness.adapters.replies import Answer, read_answer
 from harness.adapters.requests import fill
-from harness.adapters.support import drift, placeholders_of, why_unsupported
+from harness.adapters.support import by_session_name, drift, placeholders_of, why_unsupported
 from harness.conductor import direct
 from harness.conductor.knowledge import LINKS, Named, first_new_row, ids_in, links_of, scope_of
 from harness.conductor.mirroring import mirror_call
 from harness.conductor.pending import act_during
 from harness.conductor.references import Resolver
+from harness.conductor.repeats import batch_values, earlier_calls
 from harness.conductor.stage import NotDone, Stage
 from harness.contract.operations import operations
 from harness.model.adapter import OperationMapping
@@ -18,6 +19,7 @@ from harness.support import limits
 from harness.support.files import Json
 
 _DEFAULT_TIMEOUT_SECONDS = 30.0
+_COMPARED_WITH_PLAIN = ("read.exact", "server.facts")  # the clauses that need what tmux prints
 
 
 def play_operation(stage: Stage, spec: ScenarioStep, lookup: bool = False) -> Answer | None:
@@ -27,6 +29,7 @@ def play_operation(stage: Stage, spec: ScenarioStep, lookup: bool = False) -> An
     try:
         mapping = usable_mapping(stage, spec)
         args, values = resolver_for(stage).resolve(operation, given, placeholders_of(mapping))
+        repeated = earlier_calls(stage, args["last"]) if operation.is_batch else {}
     except NotDone as why:
         stage.begin(spec).update({"status": why.status, "reason": why.reason})
         if why.status != "unsupported":
@@ -37,15 +40,22 @@ def play_operation(stage: Stage, spec: ScenarioStep, lookup: bool = False) -> An
     step.update({"args": args, "values": values})
     if lookup:
         step["lookup"] = True
+    if repeated:
+        values.update(batch_values(repeated))
+        stage.observe(repeated=list(repeated))
     before = stage.state
     answer = _make_calls(stage, spec, mapping, values)
     if spec.get("expect", {}).get("releases"):
-        left = stage.await_orphans() if _closes_stdin(spec) else stage.await_release(before)
+        left = stage.await_orphans() if _ends_the_server(spec) else stage.await_release(before)
         stage.observe(release=left)
     after = stage.read_tmux()
     mirror_call(stage, operation, answer, before)
+    if operation.clause in _COMPARED_WITH_PLAIN and answer.status == "success":
+        stage.observe(printed=stage.sandbox.driver.tmux(words=step["plain"]))
+    if spec.get("expect", {}).get("signalled") and answer.is_done:
+        stage.observe(is_signalled=stage.sandbox.driver.take_signal(channel=args["channel"]))
     _learn(stage, spec, args, answer, before, after)
-    if answer.status == "silence" and not _closes_stdin(spec):
+    if answer.status == "silence" and not _ends_the_server(spec):
         raise NotDone("blocked", f"the server did not answer {name}")
     if answer.status == "refusal" and lookup:
         raise NotDone("blocked", f"the server refused {name}")
@@ -70,6 +80,8 @@ def usable_mapping(stage: Stage, spec: ScenarioStep) -> OperationMapping:
         raise NotDone("unsupported", f"{name}: it takes no timeout")
     if "tamper" in spec and not mapping["calls"][0].get("arguments"):
         raise NotDone("unsupported", f"{name}: it takes no arguments")
+    if spec.get("by_name"):
+        mapping = by_session_name(mapping, stage.surface["conventions"].get("session_names", {}))
     if drift(mapping, stage.server.tools or {}):
         raise NotDone("drifted", f"the adapter's {name} does not match the server's tools")
     return mapping
@@ -82,8 +94,8 @@ def tool_call(mapping: OperationMapping, part: int, values: Json) -> Json:
     return {"name": call["tool"], "arguments": arguments}
 
 
-def _closes_stdin(spec: ScenarioStep) -> bool:
-    return any("close_stdin" in action for action in spec.get("during", []))
+def _ends_the_server(spec: ScenarioStep) -> bool:
+    return any(action.keys() & {"close_stdin", "terminate"} for action in spec.get("during", []))
 
 
 def _make_calls(
@@ -99,7 +111,7 @@ def _make_calls(
             params = tool_call(mapping, part, {**values, **page})
             if "tamper" in spec:
                 params["arguments"] = _tampered(params["arguments"], spec["tamper"])
-            notes = {"part": part, **({"optional": True} if _closes_stdin(spec) else {})}
+            notes = {"part": part, **({"optional": True} if _ends_the_server(spec) else {})}
             pending = [server.request("tools/call", params, **notes)]
             if part == len(mapping["calls"]) - 1 and "during" in spec:
                 for _ in range(1, spec.get("copies", 1)):

@@ -1,6 +1,7 @@
 """Act while a call is pending: feed a pane, cancel, ping, close stdin, or disturb tmux."""
 
 from harness.conductor import direct
+from harness.conductor.repeats import send_again
 from harness.conductor.stage import Stage
 from harness.model.scenario import Action
 from harness.model.wire import Exchange
@@ -42,6 +43,13 @@ def act_during(
             server.sandbox.driver.stop_tmux()
         elif "ping" in action:
             server.barrier(label="ping-during-call", optional=True)
+        elif "repeat" in action:
+            send_again(stage, server, action["repeat"], "ping-during-call")
+        elif "terminate" in action:
+            server.sandbox.driver.terminate(server=server.process)
+            server.log["terminated"] = True
+            server.until(lambda: False, limits.EXIT_SECONDS)
+            server.kill()
         elif "cancel" in action:
             for exchange in pending:
                 params = {"requestId": exchange.request["id"], "reason": "No longer needed."}

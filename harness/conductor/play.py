@@ -3,6 +3,7 @@
 import re
 
 from harness.conductor.connection import Connection
+from harness.conductor.offered import offered_steps
 from harness.conductor.player import KEEPER, Player, borrows_tmux
 from harness.model.adapter import Surface
 from harness.model.recording import CellKey, Recording
@@ -31,7 +32,7 @@ def play(
     except ConformError as error:
         player.recording["trouble"] = str(error)
         return player.recording, None
-    server = player.stage.main
+    server = player.stage.main or reused
     fit = not player.stopped and server and server.usable and not _left_a_mark(player.recording)
     return player.recording, server if fit else None
 
@@ -44,6 +45,15 @@ def _programs_of(steps: list[ScenarioStep]) -> list[str]:
 def _play_steps(player: Player, scenario: ScenarioData) -> None:
     revision = player.recording["cell"]["protocol"]
     steps = [step for step in scenario["steps"] if revision in step.get("revisions", [revision])]
+    surface = player.stage.surface
+    offered, reason = offered_steps(steps, surface, player.recording["cell"]["tmux"])
+    if "where_declared" in scenario and not surface["conventions"].get(scenario["where_declared"]):
+        reason = f"the adapter does not declare {scenario['where_declared']}"
+    if reason:
+        calls = [step for step in steps if step.keys() & {"op", "probe"}]
+        player.leave_out(calls[-1], "unsupported", reason)
+        return
+    steps = offered
     if scenario.get("needs_no_tmux") and borrows_tmux(player.stage.surface):
         player.play_step({"server": "start"})
         reason = "the server needs a running tmux, and this scenario is about having none"

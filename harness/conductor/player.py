@@ -4,8 +4,9 @@ from harness.conductor import direct
 from harness.conductor.connection import Connection
 from harness.conductor.operate import play_operation
 from harness.conductor.probes import STARTS_ITS_OWN, find_probe
+from harness.conductor.repeats import send_again
 from harness.conductor.stage import NotDone, Stage
-from harness.contract.scenarios import fill
+from harness.contract.variables import fill
 from harness.model.adapter import Surface
 from harness.model.recording import CellKey, Recording, StepLog, StepStatus
 from harness.model.scenario import ScenarioSettings, ScenarioStep, involves_the_server
@@ -127,15 +128,21 @@ class Player:
             direct.attach(stage, spec["attach"])
         elif "file" in spec:
             stage.sandbox.driver.write(**spec["file"])
+        elif "tidy" in spec:
+            direct.remove_new_panes(stage)
         elif "restart_tmux" in spec:
             stage.note_command("tmux", "kill-server")
             stage.sandbox.driver.stop_tmux()
             stage.knowledge.forget()
         elif spec["server"] == "start":
-            stage.start_main()
+            inside = direct.variables_inside(stage, spec) if "inside" in spec else {}
+            stage.start_main(spec.get("env", {}) | inside)
         elif spec["server"] == "stop":
             stage.server.stop()
             if spec.get("expect", {}).get("releases"):
                 stage.observe(release=stage.await_orphans())
         else:  # a second instance comes and goes
-            stage.open(stage.spawn()).stop()
+            visitor = stage.open(stage.spawn())
+            if "repeat" in spec:
+                send_again(stage, visitor, spec["repeat"], "visit")
+            visitor.stop()

@@ -88,10 +88,14 @@ class Stage:
         spare.kill()
         return hello.succeeded
 
-    def start_main(self) -> None:
+    def start_main(self, env: dict[str, str]) -> None:
         if self._state is not None:
             self._before_start = self.state
-        self.main = self._adopt(self._reused) if self._reused else self.open(self.spawn())
+        if self._reused and not env:
+            self.main = self._adopt(self._reused)
+        else:
+            launch = {"env": self.surface["launch"].get("env", {}) | env}
+            self.main = self.open(self.spawn(launch))
         self._reused = None
 
     @property

@@ -2,8 +2,9 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypedDict, cast
 
+from harness.model.scenario import Action, Expect, ScenarioStep
 from harness.model.tmux import ENTITIES, Entity
 from harness.model.wire import strings_in
 from harness.support.files import Json, read_toml
@@ -19,10 +20,39 @@ FIRST_OPERATIONS = (
     "signal_channel",
 )
 # Any call may have these in its `expect`.
-_COMMON_EXPECT_KEYS = ("outcome", "code", "arguments", "releases", "writes_nothing")
+_COMMON_EXPECT_KEYS = ("outcome", "code", "arguments", "releases", "writes_nothing", "guarded")
 
 Template = list[str | list[str]]  # an inner list is left out unless all its values are given
 Choices = dict[str, list[str]]  # the words of a tmux command for each value
+
+# How generated scenarios give one argument. `with` has other arguments that go with it.
+ArgumentTrial = TypedDict(
+    "ArgumentTrial",
+    {
+        "takes": str,
+        "examples": list[object],
+        "before": list[ScenarioStep],
+        "expect": Expect,
+        "with": Json,
+    },
+    total=False,
+)
+
+
+class OperationTrial(TypedDict, total=False):
+    """How generated scenarios call an operation. docs/architecture.md explains each key."""
+
+    before: list[ScenarioStep]
+    during: list[Action]
+    after: list[ScenarioStep]
+    expect: Expect
+    takes: str
+    must_take: list[str]
+    always: list[str]
+    program: str
+    rearranges: bool
+    not_in: list[str]
+    only_in: list[str]
 
 
 @dataclass(frozen=True)
@@ -44,6 +74,13 @@ class Operation:
     known_as: tuple[str, ...]  # tool names that usually mean this operation
     is_listing: bool
     changes_text: bool  # it may change what its target shows, or its history
+    trial: OperationTrial
+    argument_trials: dict[str, ArgumentTrial]
+
+    @property
+    def is_batch(self) -> bool:
+        """Whether it makes the calls before it again."""
+        return "last" in self.argument_trials
 
     @property
     def changes_tmux(self) -> bool:
@@ -57,7 +94,7 @@ class Operation:
 
     def does_in_tmux(self, word: str) -> bool:
         """Whether its plain form has this command or flag."""
-        return word in self.tmux
+        return word in self.tmux  # not in a part that may be left out
 
 
 @functools.cache
@@ -72,10 +109,12 @@ def listing_of(entity: str) -> Operation:
 
 def _operation(name: str, entry: Json, shared: Json) -> Operation:
     targets: dict[str, Entity] = entry.get("targets", {})
-    schemas = shared["arguments"] | entry.get("arguments", {})
     arguments = {role: _reference_schema(entity) for role, entity in targets.items()}
+    trials: dict[str, ArgumentTrial] = {}
     for argument in (*entry.get("required", []), *entry.get("optional", [])):
-        arguments[argument] = schemas[argument]
+        given = shared["arguments"].get(argument, {}) | entry.get("arguments", {}).get(argument, {})
+        assert given, f"{name}'s argument {argument} is neither in [arguments] nor its own"
+        arguments[argument], trials[argument] = _schema_and_trial(given)
 
     # A reply may repeat an argument, or give a target's id under the name of its role.
     known_fields = {role: shared["fields"][entity] for role, entity in targets.items()}
@@ -104,7 +143,18 @@ def _operation(name: str, entry: Json, shared: Json) -> Operation:
         known_as=tuple(entry.get("known_as", ())),
         is_listing=entry.get("listing", False),
         changes_text=entry["kind"] == "input" or entry.get("changes_text", False),
+        trial=entry.get("trial", {}),
+        argument_trials=trials,
     )
+
+
+def _schema_and_trial(argument: Json) -> tuple[Json, ArgumentTrial]:
+    schema = dict(argument)
+    trial = {key: schema.pop(key) for key in ArgumentTrial.__annotations__ if key in schema}
+    if schema.get("type") == "boolean":
+        trial.setdefault("examples", [True, False])
+    trial.setdefault("examples", schema.get("enum", ["{{value}}"]))
+    return schema, cast(ArgumentTrial, trial)
 
 
 def _object_schema(properties: Json, required: list[str]) -> Json:

@@ -2,22 +2,23 @@
 
 import fnmatch
 import functools
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from harness.contract.generated import DEFAULT_AREAS, THOROUGH, generate
 from harness.contract.operations import operations
+from harness.contract.variables import VARIABLE
+from harness.contract.variables import fill as fill
+from harness.contract.worlds import WORLDS, worlds
 from harness.model.scenario import STEP_KINDS, Feed, ScenarioData, ScenarioStep
 from harness.model.wire import strings_in
 from harness.support.errors import UsageError, did_you_mean
-from harness.support.files import read_toml
+from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
 from harness.support.schemas import invalid_key, own_schema, validate_file, validate_part
 
 SCENARIOS = CONTRACTS / "scenarios"
-_VARIABLE = re.compile(r"\{\{([\w.]+)\}\}")
 _RUN_TIME_VARIABLES = {"n", "project", "home"}
 
 
@@ -35,7 +36,11 @@ class Scenario:
 
     @property
     def is_bundled(self) -> bool:
-        return self.path.is_relative_to(SCENARIOS)
+        return self.path.is_relative_to(SCENARIOS) or self.is_generated
+
+    @property
+    def is_generated(self) -> bool:
+        return self.path == WORLDS
 
     @property
     def file_and_case(self) -> str:
@@ -48,22 +53,7 @@ class Scenario:
         names: set[str] = set()
         for index, step in enumerate(self.data["steps"]):
             _validate_step(step, names, self.path, ["steps", index])
-            names.add(step.get("as", ""))
-
-
-def fill(value: Any, variables: Mapping[str, Any]) -> Any:
-    """Replace each {{variable}} that is known. One that stands alone keeps its value's type."""
-    if isinstance(value, list):
-        return [fill(each, variables) for each in value]
-    if isinstance(value, dict):
-        if value.keys() == {"repeat", "times"} and value["times"] in range(1_000_000):
-            return str(value["repeat"]) * int(value["times"])
-        return {key: fill(each, variables) for key, each in value.items()}
-    if not isinstance(value, str):
-        return value
-    if (whole := _VARIABLE.fullmatch(value)) and whole[1] in variables:
-        return variables[whole[1]]
-    return _VARIABLE.sub(lambda found: str(variables.get(found[1], found[0])), value)
+            names.update([step.get("as", ""), *step.get("names", {})])
 
 
 def expect_keys() -> set[str]:
@@ -76,6 +66,7 @@ def load_file(path: Path) -> list[Scenario]:
     data = read_toml(path)
     name = f"{path.parent.name}/{path.stem}"
     shapes = own_schema("scenario")["properties"]
+    _put_in_its_world(data, path)
     defaults = data.pop("defaults", {})
     validate_part(defaults, shapes["defaults"], path, ["defaults"])
     if "cases" not in data:
@@ -88,17 +79,34 @@ def load_file(path: Path) -> list[Scenario]:
     ]
 
 
+def _put_in_its_world(data: Json, path: Path) -> None:
+    if "world" not in data or not isinstance(data.get("steps"), list):
+        return
+    name = str(data.pop("world"))
+    if name not in worlds():
+        raise invalid_key(path, ["world"], f"unknown world {name!r}", did_you_mean(name, worlds()))
+    data.update(worlds()[name].settings)
+    data["steps"] = [*worlds()[name].arrangement(), *data["steps"]]
+
+
 @functools.cache
 def all_scenarios() -> dict[str, Scenario]:
-    return _in_area("*")
+    """Those of a default run."""
+    scenarios = _in_area("*")
+    for area in DEFAULT_AREAS:
+        scenarios |= _in_area(area)
+    return scenarios
 
 
 def _in_area(area: str) -> dict[str, Scenario]:
     paths = sorted(SCENARIOS.glob(f"{area}/*.toml"))
-    return {scenario.id: scenario for path in paths for scenario in load_file(path)}
+    scenarios = {scenario.id: scenario for path in paths for scenario in load_file(path)}
+    for id, data in generate(area):
+        scenarios[id] = Scenario(id, WORLDS, data)
+    return scenarios
 
 
-def select_scenarios(patterns: Iterable[str]) -> list[Scenario]:
+def select_scenarios(patterns: Iterable[str], thorough: bool = False) -> list[Scenario]:
     """Those that any pattern picks, validated. A pattern is a glob, an area or a file's path."""
     chosen: dict[str, Scenario] = {}
     for pattern in patterns or ["*"]:
@@ -112,6 +120,8 @@ def select_scenarios(patterns: Iterable[str]) -> list[Scenario]:
             area = pattern.partition("/")[0]
             # Reading one area, not all, lets a run of a single cell start sooner.
             among = _in_area(area) if area.isalpha() else all_scenarios()
+            if thorough:
+                among = among | _in_area(THOROUGH)
             found = [each for name, each in among.items() if _picks(pattern, name)]
         if not found:
             raise UsageError(
@@ -120,7 +130,8 @@ def select_scenarios(patterns: Iterable[str]) -> list[Scenario]:
             )
         chosen |= {scenario.id: scenario for scenario in found}
     for scenario in chosen.values():
-        scenario.validate()
+        if not scenario.is_generated:  # a test validates those, which takes seconds
+            scenario.validate()
     return list(chosen.values())
 
 
@@ -139,7 +150,7 @@ def _validate_step(step: ScenarioStep, names: set[str], path: Path, place: list[
             raise invalid_key(path, [*place, "op"], cause, did_you_mean(step["op"], operations()))
         schema = operations()[step["op"]].arguments
         validate_part(step.get("args", {}), schema, path, [*place, "args"])
-    used = {found.partition(".")[0] for s in strings_in(step) for found in _VARIABLE.findall(s)}
+    used = {found.partition(".")[0] for s in strings_in(step) for found in VARIABLE.findall(s)}
     used.update(_names_of_targets(step))
     for name in sorted(used - names - _RUN_TIME_VARIABLES):
         cause = f"no earlier step is named {name!r}"
@@ -154,6 +165,8 @@ def _names_of_targets(step: ScenarioStep) -> list[str]:
     names = [feed["pane"] for feed in feeds]
     if "attach" in step:
         names.append(step["attach"])
+    if "inside" in step:
+        names.append(step["inside"])
     for role in operations()[step["op"]].targets if "op" in step else ():
         reference = step["args"][role]
         if isinstance(reference, str):

@@ -1,6 +1,7 @@
 """What the conductor can ask of the driver. Each public method is one request."""
 
 import os
+import signal
 import time
 from typing import Any, TypedDict
 
@@ -9,7 +10,7 @@ from harness.driver.configuration import ConfigurationReader, as_in_format_1, re
 from harness.driver.folders import PrivateFolders
 from harness.driver.loop import DriverError, Loop, encode
 from harness.driver.server import Server
-from harness.driver.tmux import Tmux
+from harness.driver.tmux import Tmux, join_commands
 from harness.driver.twin import MayEnd, Mirrored, Twin
 from harness.driver.witness import Witness
 from harness.model.tmux import PaneRow, Process, State
@@ -17,6 +18,7 @@ from harness.support import limits
 
 _QUIET_SECONDS = 0.3  # longer than the pause between a port's polls of tmux
 _FOLDER_CHECK_SECONDS = 0.25
+_PIECE_SECONDS = 0.01  # between bytes that tmux is to read apart
 
 
 class TmuxOutput(TypedDict):
@@ -54,7 +56,7 @@ class Commands:
     def write(self, path: str, text: str | None = None) -> None:
         self._folders.write(path, text)
 
-    def feed(self, pane: str, tty: str, text: str, wait: bool) -> None:
+    def feed(self, pane: str, tty: str, text: str, wait: bool, byte_by_byte: bool = False) -> None:
         """Print `text` in a pane as its program would. With `wait`, until tmux has drawn it."""
         self._feeds += 1
         mark = f"fed-{self._feeds}"
@@ -64,7 +66,9 @@ class Commands:
             fd = os.open(tty, os.O_WRONLY | os.O_NOCTTY)
             try:
                 while unsent:
-                    del unsent[: os.write(fd, unsent)]
+                    del unsent[: os.write(fd, unsent[:1] if byte_by_byte else unsent)]
+                    if byte_by_byte:
+                        self._loop.pause(_PIECE_SECONDS)
             finally:
                 os.close(fd)
         except OSError as error:
@@ -94,6 +98,17 @@ class Commands:
             return answered or subject.silenced or command in running
 
         self._loop.until(started, limits.CALL_SECONDS, every=0.02)
+
+    def take_signal(self, channel: str) -> bool:
+        """Whether the channel has a signal that nothing has waited for. This uses it up."""
+        tmux = self._tmux["main"]
+        words = join_commands([["wait-for", "--", channel]])
+        quiet = [os.open(os.devnull, os.O_RDWR) for _ in range(3)]
+        pid = tmux.start(words, (quiet[0], quiet[1], quiet[2]))
+        if self._loop.until(lambda: self._loop.exits[pid] is not None, limits.NOTICE_SECONDS):
+            return True
+        processes.kill(pid)
+        return False
 
     def attach(self, session: str) -> None:
         """A user's client, on the twin too, since it decides the size of windows."""
@@ -158,6 +173,12 @@ class Commands:
                 news["overflow"] = excess
             if news["lines"] or news["stderr"] or subject.silenced or left <= _FOLDER_CHECK_SECONDS:
                 return news
+
+    def send_in_two(self, server: int, text: str, cut: int, notes: dict[str, Any]) -> None:
+        self._servers[server].send_in_two(text, cut, notes)
+
+    def terminate(self, server: int) -> None:
+        processes.kill(self._servers[server].pid, signal.SIGTERM)
 
     def end(self, server: int) -> None:
         self._servers[server].end()

@@ -5,11 +5,10 @@ import re
 
 from harness.driver.loop import DriverError
 from harness.driver.tmux import Tmux
-from harness.model.tmux import Configuration, PaneRow
+from harness.model.tmux import Configuration, PaneRow, variables_in
 
 GLOBAL = "tmux"
 _HOOK = re.compile(r"(after|alert|client|command|pane|session|window)-(?!alias|colours)\S+\[\d+\]")
-_VARIABLE = re.compile(r"^(?:-([^=\s]+)$|([^=\s]+)=)", re.M)
 _BINDING = re.compile(r"^bind-key +(-r +)?-T (\S+) +(\S+) +(.*)$", re.M)
 
 Settings = dict[str, str | None]
@@ -73,11 +72,7 @@ def _settings(command: str, of_windows: bool, text: str) -> Settings:
         for repeats, table, key, action in _BINDING.findall(text):
             settings[f"key {key} in the table {table}"] = "-r " + action if repeats else action
     elif command == "show-environment":
-        starts = list(_VARIABLE.finditer(text))
-        ends = [found.start() for found in starts[1:]] + [len(text)]
-        for found, end in zip(starts, ends, strict=False):  # a value may have several lines
-            value = None if found[1] else text[found.end() : end].removesuffix("\n")
-            settings[f"variable {found[1] or found[2]}"] = value
+        settings = {f"variable {name}": value for name, value in variables_in(text).items()}
     else:
         for line in text.split("\n"):
             name, has_value, value = line.partition(" ")

@@ -80,6 +80,15 @@ class Server:
             self._closing = True
         self._write()
 
+    def send_in_two(self, text: str, cut: int, notes: dict[str, Any]) -> None:
+        """Write the line's first `cut` bytes, and the rest once the server has read those."""
+        self._record("client", text, **notes)
+        line = encode(text) + b"\n"
+        for piece in (line[:cut], line[cut:]):
+            self.loop.until(self.has_read_all, limits.CALL_SECONDS, every=0.005)
+            self._unsent += piece
+            self._write()
+
     def has_read_all(self) -> bool:
         if self._stdin is None:
             return True

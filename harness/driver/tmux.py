@@ -38,6 +38,9 @@ class Tmux:
     def has_socket(self) -> bool:
         return Path(self.socket).exists()
 
+    def start(self, words: Iterable[str], stdio: tuple[int, int, int]) -> int:
+        return self.loop.spawn([*self._prefix, *words], self.folders.env, stdio)
+
     def run(self, *words: str) -> Output:
         if len(encode("".join(words))) > _COMMAND_BYTES and self.has_socket():
             # A command line holds about 16 kB, and a file of commands has no limit.
@@ -48,9 +51,7 @@ class Tmux:
         else:
             stdin = os.open(os.devnull, os.O_RDONLY)
         stdout, stderr = os.pipe(), os.pipe()
-        pid = self.loop.spawn(
-            [*self._prefix, *words], self.folders.env, (stdin, stdout[1], stderr[1])
-        )
+        pid = self.start(words, (stdin, stdout[1], stderr[1]))
         out, err = bytearray(), bytearray()
         self.loop.read_into(stdout[0], out.extend)
         self.loop.read_into(stderr[0], err.extend)
@@ -85,8 +86,8 @@ class Tmux:
         """Attach a client on a terminal, as a user would. Returns its pid."""
         ours, theirs = os.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", *_TERMINAL_SIZE, 0, 0))
-        command = [*self._prefix, "attach-session", "-E", "-t", session]
-        pid = self.loop.spawn(command, self.folders.env, (theirs, os.dup(theirs), os.dup(theirs)))
+        words = ["attach-session", "-E", "-t", session]
+        pid = self.start(words, (theirs, os.dup(theirs), os.dup(theirs)))
         self.loop.read_into(ours, lambda _: None)
 
         def attached() -> bool:

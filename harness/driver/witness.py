@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import cast
 
 from harness.driver import processes
@@ -63,6 +64,15 @@ _COLUMNS: dict[str, tuple[str, Callable[[str], object]]] = {
     "title": ("pane_title", str),
     "input_off": ("pane_input_off", _flag),
     "cursor_x": ("cursor_x", _number),
+    "cursor_y": ("cursor_y", _number),
+    "scroll_position": ("scroll_position", _number),
+    "linked": ("window_linked", _flag),
+    "created": ("session_created", _number),
+    "synchronized": ("pane_synchronized", _flag),
+    "at_left": ("pane_at_left", _flag),
+    "at_right": ("pane_at_right", _flag),
+    "at_top": ("pane_at_top", _flag),
+    "at_bottom": ("pane_at_bottom", _flag),
 }
 _LIST_PANES = [
     *("list-panes", "-a", "-F"),
@@ -197,24 +207,32 @@ class Witness:
         """What fixtures wrote down, after a barrier has followed any keys through each recorder."""
         folders = self.tmux.folders
         listening = [row for row in rows if not row["dead"] and not row["input_off"]]
-        for pane in {row["pane"] for row in listening if row["command"] == "cat"}:
-            if (folders.witness / f"keys-{pane}").exists():
-                self._follow_keys(pane)
+        files = {}
+        for row in listening:
+            file = folders.witness / f"keys-{row['pane']}"
+            if row["command"] == "cat" and file.exists():
+                files[row["pane"]] = file
+        if files:
+            self._follow_keys(files)
         return {name: text.replace(_BARRIER, "") for name, text in folders.witnessed().items()}
 
-    def _follow_keys(self, pane: str) -> None:
-        file = self.tmux.folders.witness / f"keys-{pane}"
-        seen = file.read_bytes().count(_BARRIER.encode())
+    def _follow_keys(self, files: dict[str, Path]) -> None:
+        """Paste a marker into each pane and wait for it, so we know that the keys arrived."""
+
+        def markers(pane: str) -> int:
+            return files[pane].read_bytes().count(_BARRIER.encode())
+
+        seen = {pane: markers(pane) for pane in files}
         # A paste reaches the program even while the pane is in copy mode.
-        pasted = self.tmux.run_all(
-            [["set-buffer", "-b", "b7c1", _BARRIER], ["paste-buffer", "-db", "b7c1", "-t", pane]]
-        )
+        pastes = [["paste-buffer", "-b", "b7c1", "-t", pane] for pane in files]
+        pastes[-1].append("-d")
+        pasted = self.tmux.run_all([["set-buffer", "-b", "b7c1", _BARRIER], *pastes])
 
         def arrived() -> bool:
-            return file.read_bytes().count(_BARRIER.encode()) > seen
+            return all(markers(pane) > seen[pane] for pane in files)
 
-        if pasted.status or not self.tmux.loop.until(arrived, limits.SETTLE_SECONDS, every=0.002):
-            raise DriverError(f"the keys that reached pane {pane} could not be read")
+        if pasted.status or not self.tmux.loop.until(arrived, limits.SETTLE_SECONDS, every=0.001):
+            raise DriverError(f"the keys that reached pane {', '.join(files)} could not be read")
 
 
 def _is_on_its_way(process: processes.Process) -> bool:

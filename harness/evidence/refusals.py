@@ -16,10 +16,16 @@ def let_off(view: View, call: Call) -> Finding | None:
         return None
     if limit := _declared_limit(view, call):
         return Finding(call.operation.clause, "limited", call, limit)
-    if wanted == "either":
+    if wanted == "either" and not _is_within_a_limit(view, call):
         reason = f"{call.name} was refused, which is allowed here"
         return Finding(call.operation.clause, "refused", call, reason)
     return None
+
+
+def _is_within_a_limit(view: View, call: Call) -> bool:
+    """A port that says which values it takes must take them, however awkward."""
+    is_generated = view.recording["scenario"].get("independent", False)
+    return is_generated and bool(call.mapping.get("limits", {}).keys() & call.args.keys())
 
 
 def _declared_limit(view: View, call: Call) -> str | None:

@@ -22,6 +22,7 @@ _LONGEST_PATH = 4096
 _VOLATILE = (
     (re.compile(r"(?<![\w%@$])([%@$])\d+\b"), r"\1N"),
     (re.compile(r"(?<![0-9a-f])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}"), "<hex>"),
+    (re.compile(r"(?i)\b(zq)\d+(k)"), r"\1N\2"),  # the ordinary value of a generated call
     (re.compile(r"\d+\.\d{2,}|(?<!error -)\d{5,}"), "<n>"),  # but not a JSON-RPC code
 )
 
@@ -93,7 +94,7 @@ class Call(Step):
     @property
     def abandoned(self) -> bool:
         """Whether we gave up on it, so that no answer is owed."""
-        if self.does_during("close_stdin"):
+        if self.does_during("close_stdin", "terminate"):
             return self.answer.status != "success"
         return self.answer.status == "cancelled"
 
@@ -185,6 +186,11 @@ class View:
             if call.index < step.index
             and (call.answer.status != "success" or call.answer.fields.get("exit_status") is None)
         }
+
+    def repeated_by(self, step: Step) -> list[Call]:
+        """The earlier calls that the step made again."""
+        steps = [self.steps[index] for index in step.observed.get("repeated", [])]
+        return [each for each in steps if isinstance(each, Call)]
 
     def declares(self, convention: str, choice: str) -> bool:
         return self.conventions.get(convention) == choice

@@ -15,6 +15,7 @@ class Launch(TypedDict, total=False):
     startup_seconds: float
     call_seconds: float
     mistyped: "Launch"
+    policy: dict[str, str]  # the names of the variables that choose its tools and its socket
 
 
 class MappedCall(TypedDict):
@@ -34,6 +35,7 @@ class OperationMapping(TypedDict):
 
     calls: list[MappedCall]
     tables: NotRequired[dict[str, Json]]
+    unverified: NotRequired[bool]  # written from source, and never run
     needs: NotRequired[list[str]]
     limits: NotRequired[dict[str, Json]]
     minimum_tmux: NotRequired[str]

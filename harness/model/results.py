@@ -30,6 +30,8 @@ class Evidence(TypedDict):
     summary: str  # one line with nothing volatile in it
     fingerprint: NotRequired[str]  # of all that went wrong: baselines match it
     former: NotRequired[list[FormerName]]
+    operation: NotRequired[str]
+    known: NotRequired[bool]  # the baseline lists it, though not all the findings beside it
     plain: NotRequired[list[str]]  # the call as a tmux command
     step: NotRequired[int]  # an index into the recording's steps
     expected: NotRequired[Any]
@@ -55,6 +57,8 @@ class Result(CellKey, Apart):
     findings: NotRequired[list[Evidence]]
     reason: NotRequired[str]  # for unsupported, blocked, error and known; or a note on a pass
     link: NotRequired[str]  # the baseline's, for known
+    # The tools and arguments whose work it judged. For server.answers, all that were called.
+    tools: NotRequired[dict[str, list[str]]]
     served_before: NotRequired[list[str]]  # it fails only on a server that has served these
 
 
@@ -92,6 +96,24 @@ class Subject(TypedDict):
     notes: NotRequired[list[str]]
     surface: NotRequired[Surface]
     error: NotRequired[str]  # why it did not run
+
+
+Reach = Literal["judged", "called", "never"]
+
+
+class ToolCoverage(TypedDict):
+    status: Reach
+    arguments: dict[str, Reach]
+    reason: NotRequired[str]  # why it was not judged
+
+
+class Coverage(TypedDict):
+    """How much of one subject a run judged."""
+
+    tools: dict[str, ToolCoverage]  # every one that the server lists
+    untested: dict[str, list[str]]  # operations that the adapter is silent on, and tools that fit
+    lacking: dict[str, str]  # operations that the port lacks, and why
+    unverified: list[str]  # operations whose mappings have never been seen to work
 
 
 class Stale(TypedDict):
@@ -150,6 +172,7 @@ class Run(TypedDict):
     flaky: list[str]  # cells whose verdicts differed between repeats
     whole: NotRequired[list[str]]  # subjects that were given every cell of the contract
     counts: NotRequired[dict[str, int]]  # the keys of Apart, and `unjudged`
+    coverage: NotRequired[dict[str, Coverage]]  # by subject
     shard: NotRequired[ShardPlan]
 
 

@@ -24,12 +24,15 @@ class Expect(TypedDict, total=False):
     short_lived: bool
     releases: bool
     writes_nothing: bool
+    guarded: bool
+    signalled: bool
 
 
 class Feed(TypedDict):
     pane: str
     text: str
     times: NotRequired[int]
+    byte_by_byte: NotRequired[bool]
 
 
 class NewFile(TypedDict):
@@ -47,6 +50,8 @@ class Action(TypedDict, total=False):
     ping: bool
     close_stdin: bool
     stop_tmux: bool
+    terminate: bool
+    repeat: int
 
 
 # Two of its keys are words that Python reserves.
@@ -59,6 +64,13 @@ ScenarioStep = TypedDict(
         "during": list[Action],
         "copies": int,
         "tamper": str,
+        "by_name": bool,
+        "if_offered": str,
+        "names": dict[str, str],
+        "tidy": bool,
+        "inside": str,
+        "env": dict[str, str],
+        "repeat": int,
         "tmux": list[str],
         "decoy": bool,
         "times": int,
@@ -78,9 +90,11 @@ ScenarioStep = TypedDict(
     },
     total=False,
 )
-StepKind = Literal["op", "tmux", "attach", "feed", "file", "server", "restart_tmux", "probe"]
+StepKind = Literal[
+    "op", "tmux", "attach", "feed", "file", "tidy", "server", "restart_tmux", "probe"
+]
 STEP_KINDS: tuple[StepKind, ...] = (
-    *("op", "tmux", "attach", "feed", "file", "server", "restart_tmux", "probe"),
+    *("op", "tmux", "attach", "feed", "file", "tidy", "server", "restart_tmux", "probe"),
 )
 
 
@@ -93,6 +107,8 @@ class ScenarioSettings(TypedDict):
     needs_no_tmux: NotRequired[bool]
     deep: NotRequired[bool]
     checks_adapter: NotRequired[bool]
+    independent: NotRequired[bool]
+    where_declared: NotRequired[str]
     locale: NotRequired[str]
     client: NotRequired[str]
     revisions: NotRequired[list[str]]

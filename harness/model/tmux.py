@@ -6,6 +6,7 @@ from typing import Literal, NotRequired, Required, TypedDict
 Entity = Literal["pane", "window", "session"]
 ENTITIES: tuple[Entity, ...] = ("pane", "window", "session")
 TMUX_ID = re.compile(r"[%@$][0-9]+")
+_VARIABLE = re.compile(r"^(?:-([^=\s]+)$|([^=\s]+)=)", re.M)
 
 
 class PaneRow(TypedDict, total=False):
@@ -45,6 +46,15 @@ class PaneRow(TypedDict, total=False):
     pid: int
     tty: str
     cursor_x: int
+    cursor_y: int
+    scroll_position: int
+    linked: bool
+    created: int
+    synchronized: bool
+    at_left: bool
+    at_right: bool
+    at_top: bool
+    at_bottom: bool
 
 
 class Screen(TypedDict):
@@ -112,3 +122,14 @@ def new_row(before: State | None, after: State | None) -> PaneRow | None:
 def helpers_in(state: State) -> list[Process]:
     """What the servers have running outside the panes."""
     return [process for process in state.get("processes", []) if process["owner"] == "helper"]
+
+
+def variables_in(printed: str) -> dict[str, str | None]:
+    """What `show-environment` printed. None stands for a variable that is marked as removed."""
+    variables: dict[str, str | None] = {}
+    starts = list(_VARIABLE.finditer(printed))
+    ends = [found.start() for found in starts[1:]] + [len(printed)]
+    for found, end in zip(starts, ends, strict=False):  # a value may have several lines
+        value = None if found[1] else printed[found.end() : end].removesuffix("\n")
+        variables[found[1] or found[2]] = value
+    return variables

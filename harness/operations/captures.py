@@ -37,10 +37,15 @@ def captured_text_is_the_panes(view: View) -> Iterator[Finding]:
         got, cut = returned_lines(view, call, "text")
         if screen := screen_of(call):
             rows = drawn_rows(screen)
-            owed = rows if call.operation.does_in_tmux("-S") else screen["visible"]
+            has_history = call.operation.does_in_tmux("-S") or call.args.get("history")
+            owed = rows if has_history else screen["visible"]
             forms = (rows, screen["joined"])
             right = any(_is_whole(got, form, owed) for form in forms) and _blank_top(got, owed)
-            if cut and may_cut(call, owed):
+            if "last_lines" in call.args:  # blank rows at the end may count among them
+                most = call.args["last_lines"]
+                right = got == owed[len(owed) - len(got) :] and most - 1 <= len(got) <= most
+                right &= cut or len(owed) <= most
+            elif cut and may_cut(call, owed):
                 right |= any(is_one_end(form, got) for form in (*forms, owed))
             summary = f"{call.name} is not the pane's text: {first_difference(owed, got)}"
             found = verdict("capture.text", call, right, summary, owed, got)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from harness.evidence.findings import Finding, check, declared, held, verdict
-from harness.evidence.view import Call, View
+from harness.evidence.view import Call, Step, View
+from harness.model.tmux import rows_with
 from harness.model.wire import dig
 from harness.support.text import brief
 
 
-def witnessed(call: Call, name: str) -> str | None:
+def witnessed(call: Step, name: str) -> str | None:
     """What a fixture wrote down during the call; None if there is no such witness."""
     if not call.before or not call.after or "witness" not in call.after:
         return None
@@ -35,10 +36,8 @@ def _recorded_keys(view: View, call: Call, got: str) -> Finding:
         wanted = call.before["buffers"].get(call.args["buffer"])
     if wanted is None:  # a key's name does not say which bytes it stands for
         return verdict("keys.arrive", call, got, f"{call.name} reported success; nothing arrived")
-    # tmux pastes a line feed as a carriage return unless told otherwise; either will do.
-    same = got == wanted or (
-        call.operation.does_in_tmux("paste-buffer") and got == wanted.replace("\n", "\r")
-    )
+    forms = _forms_of(view, call, wanted)
+    same, wanted = got in forms, forms[0]
     arrived = f"{brief(got, 40)} arrived" if got else "nothing arrived"
     summary = f"{call.name} reported {brief(wanted, 40)} sent; {arrived}"
     if not call.pane_in(call.before).get("in_mode"):
@@ -47,6 +46,52 @@ def _recorded_keys(view: View, call: Call, got: str) -> Finding:
         return declared("convention.keys-in-mode", call, "keys_in_mode", "taken")
     found = verdict("convention.keys-in-mode", call, same, summary, wanted, got)
     return found.formerly("keys.arrive").in_detail(got)
+
+
+def _forms_of(view: View, call: Call, text: str) -> list[str]:
+    """The bytes that may arrive for the text, the usual ones first."""
+    enter = "\r" if call.args.get("enter") else ""
+    if not call.operation.does_in_tmux("paste-buffer"):
+        return [text + enter]
+    # tmux pastes a line feed as a carriage return unless told otherwise; either will do.
+    bare = [text + enter, text.replace("\n", "\r") + enter, text + "\n" * len(enter)]
+    if not text or not _asked_for_brackets(view, call):
+        return bare
+    bracketed = [f"\x1b[200~{each}\x1b[201~" for each in bare]
+    bracketed += [f"\x1b[200~{each.removesuffix(enter)}\x1b[201~{enter}" for each in bare[:2]]
+    declared = {"sent": True, "never": False}.get(view.conventions.get("paste_brackets", ""))
+    has_brackets = call.args.get("bracket", declared)
+    if has_brackets is None:
+        return bare + bracketed
+    return bracketed if has_brackets else bare
+
+
+def _asked_for_brackets(view: View, call: Call) -> bool:
+    for step in view.steps[: call.index]:
+        for pane, text in step.observed.get("fed", []):
+            if pane == call.args["pane"] and "\x1b[?2004h" in text:
+                return True
+    return False
+
+
+def synchronized_with(call: Call) -> list[str]:
+    """The other panes that plain tmux would send the call's keys to."""
+    target = call.pane_in(call.before)
+    is_typed = call.operation.kind == "input" and call.operation.does_in_tmux("send-keys")
+    if not is_typed or not target.get("synchronized"):
+        return []
+    rows = rows_with(call.before, "window", target["window"])
+    return sorted({row["pane"] for row in rows if row["synchronized"]} - {target["pane"]})
+
+
+@check("convention.synchronized-keys")
+def keys_spread_if_the_port_says_so(view: View) -> Iterator[Finding]:
+    for call in view.successes_on("keys.arrive"):
+        if view.declares("synchronized_keys", "spread") and (others := synchronized_with(call)):
+            sent = witnessed(call, f"keys-{call.args['pane']}")
+            missed = [pane for pane in others if witnessed(call, f"keys-{pane}") != sent]
+            summary = f"{call.name} did not reach every synchronized pane"
+            yield verdict("convention.synchronized-keys", call, not missed, summary, [], missed)
 
 
 def _pane_reacted(call: Call) -> bool:
@@ -69,10 +114,16 @@ def the_fixture_got_its_arguments(view: View) -> Iterator[Finding]:
 @check("witness.arguments")
 def a_signal_is_seen_by_a_later_wait(view: View) -> Iterator[Finding]:
     """tmux keeps a signal that nothing waits for, and shows it to the next wait alone."""
-    for signal in view.successes("signal_channel"):
-        for wait in view.calls("wait_for_channel"):
-            is_later = wait.index > signal.index and wait.args["channel"] == signal.args["channel"]
+    for signal in view.successes_on("witness.arguments"):
+        if "is_signalled" in signal.observed:
+            channel = view.brief(signal.args["channel"])
+            summary = f"{signal.name} reported success, and {channel} was not signalled"
+            found = verdict("witness.arguments", signal, signal.observed["is_signalled"], summary)
+            yield found.judging("signalled")
+        for wait in view.calls_on("wait.verdict"):
+            is_same = wait.args.get("channel") == signal.args["channel"]
+            is_later = wait.index > signal.index and is_same
             if is_later and wait.expect.get("found") and wait.answer.status == "success":
-                summary = "signal_channel reported success, and the next wait saw no signal"
-                found = wait.answer.fields.get("found") is not False
-                yield verdict("witness.arguments", signal, found, summary)
+                summary = f"{signal.name} reported success, and the next wait saw no signal"
+                was_seen = wait.answer.fields.get("found") is not False
+                yield verdict("witness.arguments", signal, was_seen, summary)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from harness.adapters.support import placeholders_of
 from harness.evidence.findings import Finding, broken, check, verdict
-from harness.evidence.view import View
-from harness.model.tmux import rows_with
+from harness.evidence.view import Call, View
+from harness.model.tmux import Entity, ids_of, rows_with
 
 
 @check("listing.complete")
@@ -23,11 +23,40 @@ def listings_hold_everything(view: View) -> Iterator[Finding]:
         yield verdict(
             "listing.complete", call, listed == real, summary, sorted(real), sorted(listed)
         )
+        if listed == real and not _is_in_order(call):
+            yield broken("listing.complete", call, f"{call.name} is not in tmux's order")
         # A tool may give a row for each pane and each link, as tmux does, but no more.
         most = Counter(row[entity] for row in call.after["rows"])
         for id, times in Counter(str(row.get(entity)) for row in call.answer.rows).items():
             if times > most[id] > 0:
                 yield broken("listing.complete", call, f"{call.name} lists {id} {times} times")
+
+
+def _is_in_order(call: Call) -> bool:
+    """Whether each window's panes, or each session's windows, come by their index."""
+    entity = call.operation.about
+    if entity == "session" or not call.after or "configuration" not in call.after:
+        return True
+    if any(row.get("linked", True) for row in call.after["rows"]):
+        return True  # which link a row stands for, it need not say
+    listed = list(dict.fromkeys(row.get(entity) for row in call.answer.rows))
+    parent: Entity = "window" if entity == "pane" else "session"
+    for id in ids_of(call.after, parent):
+        in_tmux = list(dict.fromkeys(row[entity] for row in rows_with(call.after, parent, id)))
+        if [each for each in listed if each in in_tmux] not in (in_tmux, []):
+            return False
+    return True
+
+
+@check("position.exact")
+def the_pane_is_in_that_corner(view: View) -> Iterator[Finding]:
+    for call in view.successes_on("position.exact"):
+        corner, said = call.args["corner"], call.answer.fields.get("pane")
+        rows = rows_with(call.after, "window", call.args["window"])
+        sides = [f"at_{side}" for side in corner.split("-")]
+        there = [row["pane"] for row in rows if all(map(row.get, sides))]
+        summary = f"{call.name} names a pane that is not at the {corner}"
+        yield verdict("position.exact", call, said in there, summary, there, said)
 
 
 @check("layout.exact")

@@ -1,4 +1,4 @@
-"""Did a new pane's program start where it was asked to? The twin runs no such program."""
+"""Did a pane's program start, and where it was asked to? The twin runs no such program."""
 
 from collections.abc import Iterator
 
@@ -9,9 +9,18 @@ from harness.evidence.view import View
 @check("create.directory")
 def a_pane_starts_in_its_directory(view: View) -> Iterator[Finding]:
     for call in view.successes():
-        row = call.new_row
+        row = call.new_row if call.operation.kind == "create" else call.pane_in(call.after)
         if row and "directory" in call.args and not call.expect.get("short_lived"):
             asked, path = call.args["directory"], row.get("path")
             summary = f"{call.name} asked for {view.brief(asked)}; the pane is elsewhere"
             found = verdict("create.directory", call, path == asked, summary, asked, path)
             yield found.in_detail(asked, path)
+
+
+@check("respawn.process")
+def a_respawned_pane_has_a_new_process(view: View) -> Iterator[Finding]:
+    for call in view.successes():
+        if call.operation.does_in_tmux("respawn-pane") and call.after:
+            old, new = call.pane_in(call.before), call.pane_in(call.after)
+            summary = f"{call.name} reported success, and the pane has the process that it had"
+            yield verdict("respawn.process", call, old.get("pid") != new.get("pid"), summary)

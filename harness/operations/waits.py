@@ -88,7 +88,9 @@ def replies_come_in_time(view: View) -> Iterator[Finding]:
         result = "not found" if _is_a_run(call) else wait_result(view, call)
         events = call.observed.get("events_at", [])
         should_time_out = call.expect.get("timed_out") or call.expect.get("found") is False
-        if should_time_out and result == "not found" and _has_timeout(call):
+        if "stop" in call.args and events:
+            yield _followed(call, "the text that stops it came", answered, events, patience)
+        elif should_time_out and result == "not found" and _has_timeout(call):
             yield _kept_its_timeout(call, answered - sent, limits.LATE_SECONDS * patience)
         elif events and call.expect.get("ended") and _reports_an_end(view, call):
             yield _followed(call, "its pane or tmux ended", answered, events, patience)

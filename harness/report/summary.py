@@ -303,3 +303,21 @@ def headline(run: Run) -> str:
     if unjudged := unjudged_behind_known(run):
         sentences.append(f"{count(unjudged, 'clause')} went unjudged behind known failures.")
     return " ".join(sentences)
+
+
+def coverage_lines(run: Run) -> list[str]:
+    """For each subject, how many of its tools were judged. A whole run names the rest."""
+    lines = []
+    for subject, coverage in run.get("coverage", {}).items():
+        tools = coverage["tools"]
+        rest = {name: tool for name, tool in tools.items() if tool["status"] != "judged"}
+        arguments = [reach for tool in tools.values() for reach in tool["arguments"].values()]
+        line = (
+            f"{subject}: judged {len(tools) - len(rest)} of {count(len(tools), 'tool')}, "
+            f"and {arguments.count('judged')} of their {count(len(arguments), 'argument')}."
+        )
+        if rest and subject in run.get("whole", []):
+            named = [f"{name} ({tool['reason']})" for name, tool in rest.items()]
+            line += f" Not judged: {', '.join(named)}."
+        lines.append(line)
+    return lines

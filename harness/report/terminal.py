@@ -10,6 +10,7 @@ from harness.model.results import Cell, Outcome, Run, exit_status, worst
 from harness.report.quoting import command_line
 from harness.report.summary import (
     Fault,
+    coverage_lines,
     faults_of,
     headline,
     origin_of,
@@ -75,6 +76,8 @@ def show_run(run: Run, out: Console | None = None) -> None:
         say("  Remove or narrow the entry: `conform baseline` does.")
     for cell_id in run["flaky"]:
         say(f"\nFLAKY {cell_id}: its repeats disagree", STYLES["warn"])
+    if lines := coverage_lines(run):
+        say("\n" + "\n".join(lines))
     status = exit_status(run)
     known = len(faults_of(run, "known"))
     excused = f" {count(known, 'known failure')}." * bool(known)

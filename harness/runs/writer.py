@@ -1,7 +1,10 @@
 """Collect the cells of a run as they end, and write the run."""
 
+import contextlib
+import gzip
 import json
 import time
+import zlib
 from collections import defaultdict
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -11,12 +14,15 @@ from typing import cast
 from harness import __version__
 from harness.contract.clauses import clauses
 from harness.contract.files import contracts_digest
+from harness.contract.generated import DEFAULT_AREAS
 from harness.contract.scenarios import all_scenarios
 from harness.judge import CELL_CLAUSE, cell_outcome
+from harness.model.adapter import Surface
 from harness.model.recording import DEFAULT_REVISION, CellKey
 from harness.model.results import (
     Apart,
     Cell,
+    Coverage,
     Result,
     Run,
     Stale,
@@ -27,8 +33,9 @@ from harness.model.results import (
     unjudged_behind_known,
 )
 from harness.model.scenario import ScenarioSettings
-from harness.model.wire import dig
+from harness.model.wire import Conversation, dig
 from harness.runner.plan import revisions_for
+from harness.runs.coverage import coverage_of
 from harness.runs.folder import recording_name
 from harness.support.errors import ConformError
 from harness.support.files import Json, write_atomic
@@ -58,6 +65,7 @@ class RunWriter:
         self.folder = folder
         self.cells: dict[str, Cell] = {}
         self.results: dict[str, list[Result]] = {}
+        self._listings: dict[str, tuple[dict[str, Json], Surface]] = {}  # by subject
         self._started = datetime.now(UTC)
         self._clock = time.monotonic()
 
@@ -66,6 +74,7 @@ class RunWriter:
     ) -> Cell:
         """Fill in the cell's outcome and gaps, and keep it. `recording` is packed."""
         if recording:
+            self._note_listing(cell["subject"], recording)
             path = recording_name(cell["id"])
             try:
                 write_atomic(self.folder / path, recording)
@@ -83,6 +92,25 @@ class RunWriter:
             cell["stderr"] = stderr
         self.cells[cell["id"]], self.results[cell["id"]] = cell, results
         return cell
+
+    def _note_listing(self, subject: str, packed: bytes) -> None:
+        """Keep the tools that the subject lists, from the first recording that has them."""
+        if subject in self._listings:
+            return
+        # A merged shard may bring any file. One that is no recording only costs the coverage.
+        with contextlib.suppress(OSError, EOFError, ValueError, LookupError, zlib.error):
+            recording = json.loads(gzip.decompress(packed))
+            if tools := Conversation(recording["servers"][0]).tools():
+                self._listings[subject] = tools, recording["surface"]
+
+    def _coverage(self, subjects: list[Subject]) -> dict[str, Coverage]:
+        coverage = {}
+        for subject in subjects:
+            if listing := self._listings.get(subject["id"]):
+                cells = [id for id, cell in self.cells.items() if cell["subject"] == subject["id"]]
+                results = [result for id in cells for result in self.results[id]]
+                coverage[subject["id"]] = coverage_of(*listing, subject["tmux"], results)
+        return coverage
 
     def finish(
         self,
@@ -110,6 +138,7 @@ class RunWriter:
             stale=stale,
             flaky=flaky_cells(results),
             whole=[each["id"] for each in subjects if self._is_whole(each)],
+            coverage=self._coverage(subjects),
         )
         counts = dict.fromkeys(Apart.__annotations__, 0) | cast(Json, counts_apart(run["cells"]))
         run["counts"] = {**counts, "unjudged": unjudged_behind_known(run)}
@@ -132,6 +161,8 @@ class RunWriter:
             for cell in self.cells.values()
             if cell["subject"] == subject["id"] and not cell.get("own_scenario")
         }
+        if not set(DEFAULT_AREAS) <= {scenario.partition("/")[0] for scenario, _ in given}:
+            return False  # so a small run is spared the making of every scenario
         return all(
             (scenario.id, revision) in given
             for scenario in all_scenarios().values()

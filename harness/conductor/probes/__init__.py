@@ -6,7 +6,16 @@ raise NotDone.
 
 from collections.abc import Callable
 
-from harness.conductor.probes import apps, calls, catalog, messages, opening, process
+from harness.conductor.probes import (
+    apps,
+    calls,
+    catalog,
+    messages,
+    opening,
+    policy,
+    process,
+    unmapped,
+)
 from harness.conductor.stage import Stage
 from harness.support.errors import InvalidFile, did_you_mean
 from harness.support.files import Json
@@ -26,6 +35,7 @@ PROBES: dict[str, Probe] = {
     "calls.slow_call": calls.slow_call,
     "calls.cancelled_call": calls.cancelled_call,
     "calls.subscription": calls.subscription,
+    "calls.together": calls.together,
     "calls.logging": calls.logging,
     "catalog.lists": catalog.lists,
     "catalog.lists_again": catalog.lists_again,
@@ -41,11 +51,18 @@ PROBES: dict[str, Probe] = {
     "messages.cancel_race": messages.cancel_race,
     "messages.stray_cancellations": messages.stray_cancellations,
     "messages.batch": messages.batch,
+    "messages.split_character": messages.split_character,
+    "messages.not_utf8": messages.not_utf8,
     "messages.garbage": messages.garbage,
     "opening.unknown_version": opening.unknown_version,
     "opening.request_meta": opening.request_meta,
     "opening.undiscovered": opening.undiscovered,
     "opening.legacy_client": opening.legacy_client,
+    "policy.toolsets": policy.toolsets,
+    "policy.single_tools": policy.single_tools,
+    "policy.socket": policy.socket,
+    "policy.capabilities": policy.capabilities,
+    "unmapped.call_each": unmapped.call_each,
     "process.requests_then_eof": process.requests_then_eof,
     "process.mistyped_policy": process.mistyped_policy,
     "process.read_only_tools": process.read_only_tools,

@@ -2,17 +2,20 @@
 
 from harness.conductor.probes.asking import ask, call_with, declares, is_harmless, pane_arguments
 from harness.conductor.stage import NotDone, Stage
-from harness.model.wire import dig, view_of
+from harness.contract.operations import operations
+from harness.model.wire import view_of
 from harness.support.files import Json
 
 _MOST_VIEWS = 8
-_READS = ("capture", "list_panes", "list_windows", "list_sessions", "read_layout")
 
 
 def _safe_calls(stage: Stage, tools: dict[str, Json], pane: str) -> list[Json]:
     """A call of each tool that only reads, by its own word or by the adapter's."""
-    mapped = (dig(stage.surface, "operations", name, "calls") or [] for name in _READS)
-    reading = {call["tool"] for calls in mapped for call in calls}
+    reading: set[str] = set()
+    for name, mapping in stage.surface["operations"].items():
+        operation = operations()[name]
+        if operation.kind == "read" and "timeout" not in operation.argument_trials:
+            reading.update(call["tool"] for call in mapping["calls"])
     targets = pane_arguments(stage, pane)
     safe = (tool for name, tool in tools.items() if name in reading or is_harmless(tool))
     return list(filter(None, (call_with(tool, targets) for tool in safe)))[:_MOST_VIEWS]

@@ -4,6 +4,7 @@ from harness.adapters.support import placeholders_of
 from harness.conductor import direct
 from harness.conductor.operate import resolver_for, tool_call, usable_mapping
 from harness.conductor.probes.asking import NO_SUCH, ask, declares, harmless_call, listening
+from harness.conductor.repeats import send_again
 from harness.conductor.stage import NotDone, Stage
 from harness.contract.operations import operations
 from harness.model.scenario import Feed
@@ -11,8 +12,9 @@ from harness.model.wire import META_PREFIX, Exchange
 from harness.support.files import Json
 
 
-def _begin_wait(stage: Stage, args: Json, label: str) -> Exchange:
+def _begin_wait(stage: Stage, settings: Json, label: str) -> Exchange:
     """Start the port's wait for text, with the label as its progress token."""
+    args = {key: value for key, value in settings.items() if key != "id"}
     server, step = listening(stage.server), stage.server.step
     try:
         mapping = usable_mapping(stage, {"op": "wait_for_text", "args": args})
@@ -25,7 +27,9 @@ def _begin_wait(stage: Stage, args: Json, label: str) -> Exchange:
     *before, wait = (tool_call(mapping, part, values) for part in range(len(mapping["calls"])))
     for params in before:
         ask(server, "tools/call", params, "before-wait")
-    return server.request("tools/call", {**wait, "_meta": {"progressToken": label}}, label=label)
+    request = server.message("tools/call", {**wait, "_meta": {"progressToken": label}})
+    request["id"] = settings.get("id", request["id"])
+    return server.send(request, label=label)[0]
 
 
 def _call_harmlessly(stage: Stage, meta: Json, label: str) -> None:
@@ -59,6 +63,11 @@ def cancelled_call(stage: Stage, settings: Json) -> None:
     server.until(lambda: wait.response, 0.5)  # longer than a port's pause between polls
     server.linger(lambda: wait.response)
     step.setdefault("observed", {})["timeout"] = settings["timeout"]
+
+
+def together(stage: Stage, settings: Json) -> None:
+    """Make the last calls again, all in flight at once."""
+    send_again(stage, listening(stage.server), settings["last"], "together")
 
 
 def subscription(stage: Stage, settings: Json) -> None:

@@ -6,6 +6,7 @@ from harness.conductor.connection import CLIENTS
 from harness.conductor.probes.asking import (
     NO_SUCH,
     ask,
+    capture_calls,
     declares,
     harmless_call,
     is_harmless,
@@ -87,7 +88,7 @@ def tool_names(stage: Stage, settings: Json) -> None:
 def bad_arguments(stage: Stage, settings: Json) -> None:
     """Leave out what a harmless tool requires, and give it what no server can coerce."""
     server, tools = stage.server, stage.server.tools or {}
-    reads = [call["tool"] for call in dig(stage.surface, "operations", "capture", "calls") or []]
+    reads = [call["tool"] for call in capture_calls(stage)]
     names = [name for name in reads if name in tools]
     names += [name for name, tool in tools.items() if is_harmless(tool)]
     for name in [name for name in names if required_by(tools[name])][:1]:

@@ -1,5 +1,7 @@
 """Probes of JSON-RPC itself: ids, notifications, unknown methods, batches and garbage."""
 
+import json
+
 from harness.conductor.probes.asking import (
     NO_SUCH,
     ask,
@@ -26,6 +28,21 @@ def odd_ids(stage: Stage, settings: Json) -> None:
     server = stage.server
     requests = [server.message(_trivial(stage), id=id) for id in settings["ids"]]
     offer(server, *requests, label="odd-id")
+
+
+def split_character(stage: Stage, settings: Json) -> None:
+    """A request whose id is one character of three bytes, written in two parts."""
+    server = listening(stage.server)
+    text = json.dumps(server.message(_trivial(stage), id="日"), ensure_ascii=False)
+    notes = {"step": server.step, "label": "odd-id", "optional": True}
+    cut = text.index("日") + 1
+    server.sandbox.driver.send_in_two(server=server.process, text=text, cut=cut, notes=notes)
+    server.barrier()
+    server.linger(lambda: all(each.response for each in server.conversation.labelled("odd-id")))
+
+
+def not_utf8(stage: Stage, settings: Json) -> None:
+    offer(stage.server, "\udcff\udcfe", label="not-json")  # each goes out as one such byte
 
 
 def unknown_method(stage: Stage, settings: Json) -> None:

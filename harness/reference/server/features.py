@@ -1,13 +1,16 @@
 """The reference server's resources, prompts and view: enough to meet each rule about them."""
 
+import json
 from threading import Event
 
 from .tmux import Json, rows
-from .tools import tool
+from .tools import offered, tool, toolset_of
 
 VIEW_URI = "ui://reference/overview.html"
 VIEW_TYPE = "text/html;profile=mcp-app"
 INVALID_PARAMS = -32602
+CAPABILITIES_URI = "tmux://capabilities"
+CAPABILITY_KEY = "com.git-pull.libtmux-mcp/capability"
 _PANE_URI = "tmux://panes/"
 _VIEW = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><title>Panes</title></head>
@@ -60,6 +63,10 @@ def overview(_: Event) -> Json:
 
 
 def read_resource(uri: object, missing_code: int) -> Json:
+    if uri == CAPABILITIES_URI:
+        tools = [{"name": name, "toolset": toolset_of(name)} for name in offered()]
+        text = json.dumps({"tools": tools})
+        return {"contents": [{"uri": uri, "mimeType": "application/json", "text": text}]}
     found = [each for each in _CONTENTS if each["uri"] == uri] or [
         {"uri": uri, "mimeType": "text/plain", "text": row["command"]}
         for row in rows()

@@ -9,7 +9,7 @@ from typing import Any
 from . import features
 from .features import INVALID_PARAMS, ProtocolError
 from .tmux import Json, Refusal
-from .tools import Tool
+from .tools import Tool, check_arguments, toolset_of
 
 LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 MODERN = "2026-07-28"
@@ -17,7 +17,6 @@ INFO = {"name": "libtmux-conform-reference", "version": "1"}
 _META = "io.modelcontextprotocol/"
 _UI = _META + "ui"
 _LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
-_TYPES = {"string": (str,), "integer": (int,), "number": (int, float), "boolean": (bool,)}
 _CAPABILITIES: Json = {"tools": {}, "resources": {}, "prompts": {}, "logging": {}}
 _RESOURCES_A_PAGE = 2
 
@@ -26,16 +25,6 @@ def dig(value: Any, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
-
-
-def _check_arguments(tool: Tool, arguments: Json) -> None:
-    schema = tool.definition["inputSchema"]
-    for name in schema["required"]:
-        if name not in arguments:
-            raise Refusal(f"{name} is required", "invalid_arguments")
-    for name, value in arguments.items():
-        if type(value) not in _TYPES.get(schema["properties"].get(name, {}).get("type"), ()):
-            raise Refusal(f"{name} is unknown, or of the wrong type", "invalid_arguments")
 
 
 def page(key: str, items: list[Any], params: Json, size: int = 100) -> Json:
@@ -131,11 +120,13 @@ class Methods:
         """Only a client that can show the view is told of it."""
         shown = dig(client, "extensions", _UI, "mimeTypes")
         hosts = isinstance(shown, list) and features.VIEW_TYPE in shown
-        link = {"_meta": {"ui": {"resourceUri": features.VIEW_URI, "visibility": ["model", "app"]}}}
-        return [
-            tool.definition | (link if hosts and name == "overview" else {})
-            for name, tool in self.tools.items()
-        ]
+        definitions = []
+        for name, tool in self.tools.items():
+            meta: Json = {features.CAPABILITY_KEY: {"toolset": toolset_of(name)}}
+            if hosts and name == "overview":
+                meta["ui"] = {"resourceUri": features.VIEW_URI, "visibility": ["model", "app"]}
+            definitions.append(tool.definition | {"_meta": meta})
+        return definitions
 
     def _call(self, params: Json, level: object, cancelled: Event) -> Json:
         name, arguments = str(params.get("name")), params.get("arguments", {})
@@ -149,7 +140,7 @@ class Methods:
             if tool.waits and self.revision != MODERN:  # is anyone still there to wait for it?
                 self.send({"id": f"ping-{next(self._pings)}", "method": "ping"})
         try:
-            _check_arguments(tool, arguments)
+            check_arguments(tool, arguments)
             value, failed = tool.function(cancelled, **arguments), False
         except Refusal as refusal:
             value, failed = {"error": {"code": refusal.code, "message": str(refusal)}}, True

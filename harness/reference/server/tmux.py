@@ -18,10 +18,18 @@ _TEXT = {
     "pane": "pane_id",
     "command": "pane_current_command",
     "path": "pane_current_path",
+    "title": "pane_title",
+    "mode": "pane_mode",
     "generation": "pid}-#{start_time",
 }
-_NUMBERS = {"width": "pane_width", "height": "pane_height", "left": "pane_left", "top": "pane_top"}
-_FLAGS = {"active": "pane_active", "dead": "pane_dead", "in_mode": "pane_in_mode"}
+_NUMBERS = {
+    **{name: f"pane_{name}" for name in ("width", "height", "left", "top")},
+    **{name: name for name in ("cursor_x", "cursor_y", "scroll_position", "history_size")},
+}
+_FLAGS = {
+    **{name: f"pane_{name}" for name in ("active", "dead", "in_mode", "input_off")},
+    **{f"at_{side}": f"pane_at_{side}" for side in ("left", "right", "top", "bottom")},
+}
 _COLUMNS = _TEXT | _NUMBERS | _FLAGS
 ROW_FORMAT = _FIELD.join(f"#{{{variable}}}" for variable in _COLUMNS.values()) + _ROW
 ROW_TYPES = {
@@ -39,15 +47,17 @@ class Refusal(Exception):
         self.code = code
 
 
-def command(*words: str) -> list[str]:
+def command(*words: str, socket: str = "") -> list[str]:
     # A final semicolon would end the command, even after `--`.
     escaped = (word[:-1] + "\\;" if word.endswith(";") else word for word in words)
-    return ["tmux", "-u", "-S", os.environ["REFERENCE_SOCKET"], *escaped]
+    return ["tmux", "-u", "-S", socket or os.environ["REFERENCE_SOCKET"], *escaped]
 
 
-def tmux(*words: str, stdin: str = "") -> str:
+def tmux(*words: str, stdin: str = "", socket: str = "") -> str:
     try:
-        done = subprocess.run(command(*words), input=stdin.encode(), capture_output=True)
+        done = subprocess.run(
+            command(*words, socket=socket), input=stdin.encode(), capture_output=True
+        )
     except ValueError as error:  # a NUL, or text that is not Unicode
         raise Refusal(str(error)) from None
     if done.returncode:
@@ -65,11 +75,15 @@ def _escapes_dollars() -> bool:
     return tmux("-V").strip() == "tmux 3.4"
 
 
+def as_stored(printed: str) -> str:
+    if "\\$" in printed and _escapes_dollars():  # it prints a backslash before a $ and a name
+        return re.sub(r"\\\$(?=[A-Za-z_{])", "$", printed)
+    return printed
+
+
 def parse(text: str) -> list[Json]:
-    if "\\$" in text and _escapes_dollars():  # it prints a backslash before a $ and a name
-        text = re.sub(r"\\\$(?=[A-Za-z_{])", "$", text)
     parsed = []
-    for record in text.split(_ROW + "\n")[:-1]:
+    for record in as_stored(text).split(_ROW + "\n")[:-1]:
         row: Json = dict(zip(_COLUMNS, record.split(_FIELD), strict=True))
         row |= {key: int(row[key] or 0) for key in _NUMBERS}
         parsed.append(row | {key: row[key] not in ("", "0") for key in _FLAGS})
@@ -84,8 +98,11 @@ def rows() -> list[Json]:
 
 
 def find(entity: str, id: str, generation: str | None = None) -> Json:
-    """The row of exactly this id. tmux's own lookup would take a prefix or a pattern."""
-    row = next((each for each in rows() if each[entity] == id), None)
+    """The row of exactly this id, or name. tmux's own lookup would take a prefix or a pattern."""
+    listed = rows()
+    row = next((each for each in listed if each[entity] == id), None)
+    if row is None and entity == "session":
+        row = next((each for each in listed if each["session_name"] == id), None)
     if row is None:
         raise Refusal(f"there is no {entity} {id!r}", "not_found")
     if generation not in (None, row["generation"]):
@@ -98,3 +115,26 @@ def living(pane: str, generation: str | None = None) -> Json:
     if row["dead"]:
         raise Refusal(f"pane {pane} is dead", "pane_died")
     return row
+
+
+def listening(pane: str, generation: str | None = None) -> Json:
+    row = living(pane, generation)
+    if row["input_off"]:
+        raise Refusal(f"pane {pane} takes no input")
+    return row
+
+
+def spare_the_caller(entity: str = "", id: str = "") -> None:
+    """Refuse to end what holds the pane that we run in. With no entity, that is tmux itself."""
+    if os.environ.get("TMUX", "").partition(",")[0] != os.environ["REFERENCE_SOCKET"]:
+        return
+    for row in rows():
+        if row["pane"] == os.environ.get("TMUX_PANE") and row.get(entity, "") == id:
+            raise Refusal(f"that would end pane {row['pane']}, in which this server runs")
+
+
+def one_of(name: str, value: str, choices: dict[str, list[str]]) -> list[str]:
+    """The words of a tmux command for the caller's choice."""
+    if value not in choices:
+        raise Refusal(f"{name} is one of {', '.join(choices)}")
+    return choices[value]

@@ -1,6 +1,7 @@
 """The reference server's tmux tools. Each takes its call's cancellation flag first."""
 
 import os
+import re
 import shlex
 import subprocess
 import tempfile
@@ -17,21 +18,35 @@ from .tmux import (
     Refusal,
     command,
     find,
+    listening,
     living,
+    one_of,
     parse,
     rows,
+    spare_the_caller,
     tmux,
     unexpanded,
 )
 
 Function = Callable[..., Json]
 _PAGE = 50
+_TOOLSETS = ("inspect", "manage", "execute", "teardown")
+_TYPES = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
+}
 _JSON_TYPES = {
     str: "string",
     str | None: "string",
     int: "integer",
     float: "number",
     bool: "boolean",
+    list[Json]: "array",
+    Json | None: "object",
 }
 
 
@@ -71,65 +86,116 @@ def tool(
     return register
 
 
+def check_arguments(tool: Tool, arguments: Json) -> None:
+    schema = tool.definition["inputSchema"]
+    for name in schema["required"]:
+        if name not in arguments:
+            raise Refusal(f"{name} is required", "invalid_arguments")
+    for name, value in arguments.items():
+        if type(value) not in _TYPES.get(schema["properties"].get(name, {}).get("type"), ()):
+            raise Refusal(f"{name} is unknown, or of the wrong type", "invalid_arguments")
+
+
+def toolset_of(name: str) -> str:
+    if TOOLS[name].definition["annotations"]["readOnlyHint"]:
+        return "inspect"
+    return "teardown" if name.startswith("kill") else "manage"
+
+
 def offered() -> dict[str, Tool]:
-    """The tools that REFERENCE_TOOLS allows: `all` or `read`. Anything else stops the server."""
-    policy = os.environ.get("REFERENCE_TOOLS", "read")
-    if policy not in ("all", "read"):
-        raise SystemExit(f"REFERENCE_TOOLS is {policy!r}; it must be all or read")
-    return {
-        name: each
-        for name, each in TOOLS.items()
-        if policy == "all" or each.definition["annotations"]["readOnlyHint"]
-    }
+    """The tools that REFERENCE_TOOLS chooses: `all`, `read`, or toolsets with commas between."""
+    policy = os.environ.get("REFERENCE_TOOLS", "inspect,manage")
+    policy = {"all": ",".join(_TOOLSETS), "read": "inspect"}.get(policy, policy)
+    chosen = policy.split(",") if policy else []
+    if not set(chosen) <= set(_TOOLSETS):
+        raise SystemExit(f"REFERENCE_TOOLS is {policy!r}; it must be all, read or toolsets")
+    names = {name for name in TOOLS if toolset_of(name) in chosen}
+    names.update(os.environ.get("REFERENCE_ADD", "").split(","))
+    names.difference_update(os.environ.get("REFERENCE_EXCLUDE", "").split(","))
+    return {name: each for name, each in TOOLS.items() if name in names}
 
 
-def _create(verb: str, directory: str | None, *words: str) -> Json:
-    if directory is not None and not os.path.isdir(directory):  # noqa: PTH112 - it never raises
+def start_in(directory: str | None) -> list[str]:
+    if directory is None:
+        return []
+    if not os.path.isdir(directory):  # noqa: PTH112 - it never raises
         raise Refusal(f"there is no directory {directory!r}")
-    start = [] if directory is None else ["-c", unexpanded(directory)]
-    return parse(tmux(verb, "-dPF", ROW_FORMAT, *start, *words))[0]
+    return ["-c", unexpanded(directory)]
+
+
+def _create(verb: str, directory: str | None, *words: str, focus: bool = False) -> Json:
+    flags = "-PF" if focus else "-dPF"
+    return parse(tmux(verb, flags, ROW_FORMAT, *start_in(directory), *words))[0]
 
 
 @tool(ROW_TYPES)
-def create_session(_: Event, name: str, directory: str | None = None) -> Json:
+def create_session(
+    _: Event,
+    name: str,
+    directory: str | None = None,
+    window_name: str | None = None,
+    width: int = 0,
+    height: int = 0,
+    environment: Json | None = None,
+) -> Json:
     """Create a detached session."""
     if not name:
         raise Refusal("a session needs a name")
-    return _create("new-session", directory, "-s", unexpanded(name))
+    words = ["-s", unexpanded(name)]
+    first_window = window_name and unexpanded(window_name)
+    for flag, value in (("-n", first_window), ("-x", width), ("-y", height)):
+        if value:
+            words += [flag, str(value)]
+    for variable, text in (environment or {}).items():
+        words += ["-e", f"{variable}={text}"]
+    return _create("new-session", directory, *words)
 
 
 @tool(ROW_TYPES)
 def new_window(
-    _: Event, session: str, name: str | None = None, directory: str | None = None
+    _: Event,
+    session: str,
+    name: str | None = None,
+    directory: str | None = None,
+    focus: bool = False,
 ) -> Json:
     """Add a window to a session."""
     named = [] if name is None else ["-n", unexpanded(name)]
-    return _create("new-window", directory, "-t", find("session", session)["session"] + ":", *named)
+    place = find("session", session)["session"] + ":"
+    return _create("new-window", directory, "-t", place, *named, focus=focus)
 
 
 @tool(ROW_TYPES)
 def split(
-    _: Event, pane: str, direction: str = "below", directory: str | None = None, command: str = ""
+    _: Event,
+    pane: str,
+    direction: str = "below",
+    directory: str | None = None,
+    command: str = "",
+    percent: int = 0,
 ) -> Json:
-    """Split a pane, to the right or below."""
-    if direction not in ("right", "below"):
-        raise Refusal("direction is right or below")
-    side = "-h" if direction == "right" else "-v"
-    program = ["--", command] if command else []
-    return _create("split-window", directory, side, "-t", find("pane", pane)["pane"], *program)
+    """Split a pane."""
+    sides = {"right": ["-h"], "below": ["-v"], "left": ["-hb"], "above": ["-vb"]}
+    words = [*one_of("direction", direction, sides), "-t", find("pane", pane)["pane"]]
+    words += ["-l", f"{percent}%"] if percent else []
+    words += ["--", command] if command else []
+    return _create("split-window", directory, *words)
 
 
 @tool({"id": "string"})
 def kill(_: Event, kind: str, id: str) -> Json:
     """Remove a session, a window or a pane."""
-    tmux(f"kill-{_kind(kind)}", "-t", find(kind, id)[kind])
+    id = find(_kind(kind), id)[kind]
+    spare_the_caller(kind, id)
+    tmux(f"kill-{kind}", "-t", id)
     return {"id": id}
 
 
 @tool(ROW_TYPES)
 def rename(_: Event, kind: str, id: str, name: str) -> Json:
     """Rename a session or a window."""
-    tmux(f"rename-{_kind(kind)}", "-t", find(kind, id)[kind], "--", unexpanded(name))
+    id = find(_kind(kind), id)[kind]
+    tmux(f"rename-{kind}", "-t", id, "--", unexpanded(name))
     return find(kind, id)
 
 
@@ -147,9 +213,12 @@ def resize_pane(_: Event, pane: str, width: int) -> Json:
 
 
 @tool({"panes": "array", "next": ["integer", "null"]}, read_only=True)
-def list_panes(_: Event, offset: int = 0) -> Json:
-    """List panes, a page at a time, each with its window and session."""
+def list_panes(_: Event, offset: int = 0, kind: str = "", id: str = "") -> Json:
+    """List all panes, or a session's or a window's, a page at a time."""
     listed = rows()
+    if kind:
+        id = find(_kind(kind), id)[kind]
+        listed = [row for row in listed if row[kind] == id]
     end = offset + _PAGE
     return {"panes": listed[offset:end], "next": end if end < len(listed) else None}
 
@@ -163,21 +232,28 @@ def capture(_: Event, pane: str, generation: str | None = None, history: bool = 
 
 
 @tool({"pane": "string"})
-def send_text(_: Event, pane: str, text: str, generation: str | None = None) -> Json:
-    """Type literal text into a pane."""
-    living(pane, generation)
-    if text:
+def send_text(
+    _: Event,
+    pane: str,
+    text: str,
+    generation: str | None = None,
+    enter: bool = False,
+    bracket: bool = False,
+) -> Json:
+    """Type literal text into one pane."""
+    listening(pane, generation)
+    if text := text + "\r" * enter:
         # A buffer carries any bytes at any length, which a command line does not.
         buffer = f"typed-{os.urandom(4).hex()}"
         tmux("load-buffer", "-b", buffer, "-", stdin=text)
-        tmux("paste-buffer", "-drb", buffer, "-t", pane)
+        tmux("paste-buffer", "-pdrb" if bracket else "-drb", buffer, "-t", pane)
     return {"pane": pane}
 
 
 @tool({"pane": "string"})
 def press_key(_: Event, pane: str, key: str) -> Json:
     """Press one named key in a pane."""
-    if living(pane)["in_mode"]:
+    if listening(pane)["in_mode"]:
         raise Refusal(f"pane {pane} is in a mode, which would take the key")
     tmux("send-keys", "-t", pane, "--", key)
     return {"pane": pane}
@@ -186,14 +262,16 @@ def press_key(_: Event, pane: str, key: str) -> Json:
 @tool({"buffer": "string"})
 def load_buffer(_: Event, name: str, text: str) -> Json:
     """Put text in a paste buffer."""
+    if not text:
+        raise Refusal("tmux keeps no empty buffer")
     tmux("load-buffer", "-b", name, "-", stdin=text)
     return {"buffer": name}
 
 
 @tool({"pane": "string"})
-def paste_buffer(_: Event, pane: str, buffer: str) -> Json:
+def paste_buffer(_: Event, pane: str, buffer: str, bracket: bool = False) -> Json:
     """Paste a buffer into a pane."""
-    tmux("paste-buffer", "-rb", buffer, "-t", living(pane)["pane"])
+    tmux("paste-buffer", "-prb" if bracket else "-rb", buffer, "-t", listening(pane)["pane"])
     return {"pane": pane}
 
 
@@ -215,9 +293,29 @@ def _joined(pane: str) -> str:
 
 
 @tool({"pane": "string", "found": "boolean"}, read_only=True, waits=True)
-def wait_for_text(cancelled: Event, pane: str, text: str, timeout: float) -> Json:
-    """Wait until a pane shows some text."""
-    return {"pane": pane, "found": any(text in _joined(pane) for _ in _polls(cancelled, timeout))}
+def wait_for_text(
+    cancelled: Event,
+    pane: str,
+    text: str,
+    timeout: float,
+    match_case: bool = True,
+    regex: bool = False,
+    stop: str | None = None,
+) -> Json:
+    """Wait until a pane shows some text, or the text that stops the wait."""
+    pattern = matcher(text, match_case, regex)
+    for _ in _polls(cancelled, timeout):
+        shown = _joined(pane)
+        if pattern.search(shown) or (stop and stop in shown):
+            break
+    return {"pane": pane, "found": bool(pattern.search(shown))}
+
+
+def matcher(text: str, match_case: bool, regex: bool) -> re.Pattern[str]:
+    try:
+        return re.compile(text if regex else re.escape(text), 0 if match_case else re.I)
+    except re.error as error:
+        raise Refusal(f"that is no pattern: {error}") from None
 
 
 _RUN_RESULT = {"output": "string", "truncated": "boolean", "exit_status": ["integer", "null"]}
@@ -269,25 +367,3 @@ def signal_channel(_: Event, channel: str) -> Json:
     """Signal a channel."""
     tmux("wait-for", "-S", "--", channel)
     return {"channel": channel}
-
-
-@tool(ROW_TYPES)
-def swap_panes(_: Event, source: str, destination: str) -> Json:
-    """Exchange the places of two panes."""
-    tmux("swap-pane", "-s", find("pane", source)["pane"], "-t", find("pane", destination)["pane"])
-    return find("pane", source)
-
-
-@tool(ROW_TYPES)
-def move_window(_: Event, window: str, session: str, index: int) -> Json:
-    """Move a window to an index of a session."""
-    place = f"{find('session', session)['session']}:{index}"
-    tmux("move-window", "-d", "-s", find("window", window)["window"], "-t", place)
-    return find("window", window)
-
-
-@tool({"option": "string"})
-def set_option(_: Event, session: str, option: str, value: str) -> Json:
-    """Set an option of a session."""
-    tmux("set-option", "-t", find("session", session)["session"], "--", option, value)
-    return {"option": option}

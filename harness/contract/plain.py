@@ -1,12 +1,14 @@
 """An operation as plain tmux commands: for the twin, for a gap, and for a bug report."""
 
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from harness.contract.operations import Operation
 
-# {name}, {name|unexpanded} or {name or other}. One of tmux's own formats has a # in front.
-_PLACEHOLDER = re.compile(r"(?<!#)\{(\w+)(?: or (\w+))?(\|unexpanded)?\}")
+# {name}, {name|filter} or {name or other}. One of tmux's own formats has a # in front.
+_PLACEHOLDER = re.compile(r"(?<!#)\{(\w+)(?: or (\w+))?(?:\|(\w+))?\}")
 _FORMAT_HASHES = re.compile(r"#+(?!#*\[)")  # tmux leaves those before a [ alone, as a style
 
 
@@ -36,7 +38,9 @@ def _fill(operation: Operation, word: str, values: Mapping[str, object]) -> list
         value = str(values[name]).lower() if isinstance(values[name], bool) else str(values[name])
         if choices := operation.words.get(name) or operation.variants.get(name):
             return choices[value]
-        text += word[end : found.start()] + (unexpanded(value) if found[3] else value)
+        text += word[end : found.start()] + (
+            _FILTERS[found[3]](values[name]) if found[3] else value
+        )
         end = found.end()
     return [literal(text + word[end:])]
 
@@ -49,3 +53,19 @@ def literal(text: str) -> str:
 def unexpanded(text: str) -> str:
     """Text for an argument in which tmux expands formats."""
     return _FORMAT_HASHES.sub(r"\g<0>\g<0>", text)
+
+
+def _quoted(text: str) -> str:
+    """A word of a shell command, in which tmux first expands formats and times."""
+    return shlex.quote(unexpanded(text).replace("%", "%%"))
+
+
+def _assignment(variables: dict[str, str]) -> str:
+    return "=".join(next(iter(variables.items())))
+
+
+_FILTERS: dict[str, Callable[[Any], str]] = {
+    "unexpanded": unexpanded,
+    "quoted": _quoted,
+    "assignment": _assignment,
+}

@@ -1,0 +1,36 @@
+"""Leave out the calls of a generated scenario that a port has no way to make."""
+
+from harness.adapters.requests import placeholders_in, target_placeholders
+from harness.adapters.support import why_unsupported
+from harness.contract.operations import operations
+from harness.model.adapter import Surface
+from harness.model.scenario import ScenarioStep
+
+
+def offered_steps(
+    steps: list[ScenarioStep], surface: Surface, tmux: str
+) -> tuple[list[ScenarioStep], str]:
+    """Steps with the same `if_offered` go together. With no call left, gives the reason too."""
+    reasons: dict[str, str] = {}
+    for step in steps:
+        if "op" in step and "if_offered" in step and (reason := _why_not(step, surface, tmux)):
+            reasons.setdefault(step["if_offered"], reason)
+    kept = [step for step in steps if step.get("if_offered") not in reasons]
+    for step in kept:
+        if step.keys() & {"op", "probe"} and not step.get("aside"):
+            return kept, ""
+    return kept, next(reversed(reasons.values()), "")
+
+
+def _why_not(step: ScenarioStep, surface: Surface, tmux: str) -> str:
+    name = step["op"]
+    if reason := why_unsupported(surface, name, step.get("args", {}), tmux):
+        return reason
+    calls = surface["operations"][name]["calls"]
+    sent = placeholders_in([call.get("arguments", {}) for call in calls])
+    targets = target_placeholders(operations()[name]).keys()
+    if step.get("expect", {}).get("outcome") == "refusal" and targets and not sent & targets:
+        return f"{name}: its tool takes no target"
+    if step.get("by_name") and "session_names" not in surface["conventions"]:
+        return f"{name}: the adapter does not say how to address a session by its name"
+    return ""

@@ -1,0 +1,57 @@
+"""Call the tools that no operation maps, with arguments that are made from their schemas."""
+
+from typing import Any
+
+from harness.adapters.support import mapped_tools
+from harness.conductor import direct
+from harness.conductor.probes.asking import ask, properties_of, required_by
+from harness.conductor.stage import NotDone, Stage
+from harness.model.tmux import ENTITIES, PaneRow
+from harness.model.wire import dig
+from harness.sandbox.choose import backend_named
+from harness.support.files import Json
+
+_SIMPLEST: Json = {"string": "zq7", "integer": 1, "number": 1, "boolean": False, "object": {}}
+
+
+def call_each(stage: Stage, settings: Json) -> None:
+    """Those that are marked read-only, or with `writes` the others."""
+    if not backend_named(stage.sandbox.environment.isolation).sandboxed:
+        raise NotDone("unsupported", "a tool that nothing maps is called only in a sandbox")
+    pane, mapped = direct.pane_named(stage, settings["pane"]), mapped_tools(stage.surface)
+    called, guessed = [], []
+    for name, tool in (stage.server.tools or {}).items():
+        only_reads = dig(tool, "annotations", "readOnlyHint") is True
+        if name in mapped or only_reads == settings.get("writes", False):
+            continue
+        arguments = {}
+        for key, schema in properties_of(tool).items():
+            is_a_deadline = any(word in key.lower() for word in ("timeout", "seconds"))
+            if key in required_by(tool) or is_a_deadline:
+                arguments[key] = _target(key, pane) or _simplest(schema)
+        if any(_target(key, pane) is None for key in arguments):
+            guessed.append(name)
+        called.append(name)
+        stage.observe(guessed=guessed)
+        ask(stage.server, "tools/call", {"name": name, "arguments": arguments}, "unmapped")
+    if not called:
+        raise NotDone("unsupported", "the adapter maps every such tool", final=False)
+
+
+def _target(argument: str, pane: PaneRow) -> str | None:
+    """The id for an argument that is called pane, paneId, window_id or the like."""
+    name = argument.lower().removesuffix("id").removesuffix("_")
+    return next((pane[entity] for entity in ENTITIES if name == entity), None)
+
+
+def _simplest(schema: Any) -> Any:
+    for key in ("enum", "examples"):
+        if isinstance(choices := dig(schema, key), list) and choices:
+            return choices[0]
+    if isinstance(branches := dig(schema, "anyOf") or dig(schema, "oneOf"), list):
+        return _simplest(branches[0])
+    kind = dig(schema, "type")
+    kind = kind[0] if isinstance(kind, list) and kind else kind
+    if kind == "array":
+        return [_simplest(dig(schema, "items"))]
+    return dig(schema, "minimum") or _SIMPLEST.get(str(kind), "zq7")

@@ -1,0 +1,130 @@
+"""The steps of one generated call: an operation, in a world, with arguments and a value."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from harness.contract.operations import Operation
+from harness.contract.plain import literal
+from harness.contract.variables import VARIABLE, fill
+from harness.contract.worlds import MILDEST_FIRST, Outcome, Value, World, values
+from harness.model.scenario import ScenarioStep
+from harness.support.files import Json
+
+IN_TMUX = "in-tmux"  # in place of an argument's name: the value is put in tmux before the call
+
+
+@dataclass(frozen=True)
+class Choice:
+    """How a call differs from the operation's simplest one."""
+
+    examples: Json = field(default_factory=dict)  # by argument
+    varied: str = ""  # the argument that gets `value`
+    value: Value | None = None
+
+
+def example_choices(operation: Operation) -> list[Choice]:
+    """Each example of each argument, apart from those of the simplest call."""
+    choices = []
+    simplest = _simplest(operation)
+    for name, trial in operation.argument_trials.items():
+        for example in trial["examples"][1 if name in simplest else 0 :]:
+            choices.append(Choice({name: example, **trial.get("with", {})}))
+    return choices
+
+
+def value_choices(operation: Operation) -> dict[str, list[Choice]]:
+    """By argument, a call for each value that suits it."""
+    kinds = {name: trial.get("takes") for name, trial in operation.argument_trials.items()}
+    kinds[IN_TMUX] = operation.trial.get("takes")
+    choices: dict[str, list[Choice]] = {}
+    for name, kind in kinds.items():
+        for value in values().values():
+            if kind in value.suits:
+                choices.setdefault(name, []).append(Choice({}, name, value))
+    return choices
+
+
+def _simplest(operation: Operation) -> Json:
+    given = [*operation.arguments["required"], *operation.trial.get("always", [])]
+    trials = operation.argument_trials
+    return {name: trials[name]["examples"][0] for name in given if name in trials}
+
+
+def steps_of(operation: Operation, world: World, choice: Choice, count: int) -> list[ScenarioStep]:
+    """`count` makes its ordinary value differ from those of the other calls in its scenario."""
+    ordinary = f"zq{count}k"
+    text = choice.value.text if choice.value else ordinary
+    examples = _simplest(operation) | choice.examples
+    if choice.varied in operation.argument_trials:
+        trial = operation.argument_trials[choice.varied]
+        has_a_place = "{{" in str(trial["examples"][0])
+        examples[choice.varied] = trial["examples"][0] if has_a_place else "{{value}}"
+
+    args: Json = _targets(operation)
+    before: list[ScenarioStep] = []
+    expect: Json = {}
+    for name, example in examples.items():
+        variables = _variables(text if name == choice.varied else ordinary)
+        args[name] = fill(example, variables)
+        before += _filled(operation.argument_trials[name].get("before", []), variables)
+        expect |= fill(operation.argument_trials[name].get("expect", {}), variables)
+
+    call = ScenarioStep(op=operation.name, args=args)
+    after: list[ScenarioStep] = []
+    outcome = _outcome(operation, world, choice)
+    if outcome in ("refusal", "guarded"):
+        expect = {}
+    else:
+        variables = args | _variables(text) | {"ordinary": ordinary, "count": str(count)}
+        before += _filled(operation.trial.get("before", []), variables)
+        after += _filled(operation.trial.get("after", []), variables)
+        expect |= operation.trial.get("expect", {})
+        if "during" in operation.trial:
+            call["during"] = _filled(operation.trial["during"], variables)
+    if outcome != "success":
+        expect |= {"guarded": True} if outcome == "guarded" else {"outcome": outcome}
+    if expect:
+        cast(Json, call)["expect"] = expect
+    if world.by_name:
+        call["by_name"] = True
+    for step in before:
+        if "op" in step and choice.value and choice.value.outcome != "success":
+            step.setdefault("expect", {"outcome": "either"})
+    steps = [*before, call, *after]
+    return [cast(ScenarioStep, {**step, "if_offered": str(count)}) for step in steps]
+
+
+def _targets(operation: Operation) -> Json:
+    """The names that the ground of every world gives."""
+    names: Json = {}
+    for role, entity in operation.targets.items():
+        if not names:
+            names[role] = "target"
+        else:
+            names[role] = "other" if entity == "pane" else "elsewhere"
+    return names
+
+
+def _variables(text: str) -> Json:
+    return {"value": text, "quoted": shlex.quote(text), "capitals": text.upper()}
+
+
+def _filled(steps: Sequence[Mapping[str, Any]], variables: Json) -> list[Any]:
+    filled = []
+    for step in steps:
+        each = fill(step, variables)
+        for index, word in enumerate(step.get("tmux", [])):
+            if VARIABLE.search(word):
+                each["tmux"][index] = literal(each["tmux"][index])
+        filled.append(each)
+    return filled
+
+
+def _outcome(operation: Operation, world: World, choice: Choice) -> Outcome:
+    outcomes = [world.outcome_of(operation)]
+    value = choice.value if choice.varied != IN_TMUX else None
+    if value and value.name not in operation.trial.get("must_take", []):
+        outcomes.append(value.outcome)
+    return max(outcomes, key=MILDEST_FIRST.index)

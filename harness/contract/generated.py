@@ -1,0 +1,90 @@
+"""Scenarios that no file holds: every operation, in each world and with each value.
+
+world/<world>.<operation>       a call that leaves tmux unfit for another
+world/<world>.<kind>s           all the other reads, changes or inputs
+value/<operation>               each example of each argument
+value/<operation>.<argument>    each value that suits the argument
+thorough/<world>.<operation>    all those calls, in each world where they have a right answer
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from harness.contract.calls import IN_TMUX, Choice, example_choices, steps_of, value_choices
+from harness.contract.operations import Operation, operations
+from harness.contract.worlds import PLAIN, RECORDER, World, worlds
+from harness.model.scenario import ScenarioData, ScenarioStep
+
+DEFAULT_AREAS = ("world", "value")
+THOROUGH = "thorough"
+
+Calls = list[tuple[Operation, Choice]]
+
+
+def generate(area: str) -> Iterator[tuple[str, ScenarioData]]:
+    """The ids and scenarios of one area, in a fixed order."""
+    makers = {"world": _in_worlds, "value": _with_values, THOROUGH: _in_every_combination}
+    for name, scenario in makers[area]() if area in makers else ():
+        yield f"{area}/{name}", scenario
+
+
+def _in_worlds() -> Iterator[tuple[str, ScenarioData]]:
+    for world in worlds().values():
+        cells: dict[str, Calls] = defaultdict(list)
+        for operation in filter(world.matters, operations().values()):
+            for choice in _choices_in(world, operation):
+                cells[_cell_name(world, operation)].append((operation, choice))
+        for name, calls in cells.items():
+            yield f"{world.name}.{name}", _scenario(f"{name}, {world.title}", world, calls)
+
+
+def _choices_in(world: World, operation: Operation) -> list[Choice]:
+    if world.every_argument:
+        return [Choice(), *example_choices(operation)]
+    choices = [each for of_one in value_choices(operation).values() for each in of_one]
+    return [each for each in choices if each.value and each.value.name == world.value] or [Choice()]
+
+
+def _cell_name(world: World, operation: Operation) -> str:
+    if "program" in operation.trial:
+        return operation.name
+    if operation.kind not in ("create", "remove") and not operation.trial.get("rearranges"):
+        return f"{operation.kind}s"
+    is_refused = world.outcome_of(operation) in ("refusal", "guarded")
+    return "changes" if is_refused else operation.name
+
+
+def _with_values() -> Iterator[tuple[str, ScenarioData]]:
+    world = worlds()[PLAIN]
+    for operation in filter(world.admits, operations().values()):
+        if calls := [(operation, choice) for choice in example_choices(operation)]:
+            yield operation.name, _scenario(f"{operation.name}, with each argument", world, calls)
+        for name, choices in value_choices(operation).items():
+            place = "tmux" if name == IN_TMUX else f"its {name}"
+            title = f"{operation.name}, with each value in {place}"
+            calls = [(operation, choice) for choice in choices]
+            yield f"{operation.name}.{name}", _scenario(title, world, calls)
+
+
+def _in_every_combination() -> Iterator[tuple[str, ScenarioData]]:
+    for world in worlds().values():
+        for operation in filter(world.admits, operations().values()):
+            if world.is_closed and not world.matters(operation):
+                continue
+            choices = [Choice()]
+            if "only_in" not in operation.trial:  # such a call uses its world up
+                choices += example_choices(operation)
+                for of_one in value_choices(operation).values():
+                    choices += of_one
+            title = f"{operation.name}, with each argument and value, {world.title}"
+            calls = [(operation, choice) for choice in choices]
+            yield f"{world.name}.{operation.name}", _scenario(title, world, calls)
+
+
+def _scenario(title: str, world: World, calls: Calls) -> ScenarioData:
+    steps = world.arrangement(calls[0][0].trial.get("program", RECORDER))
+    for count, (operation, choice) in enumerate(calls, 1):
+        steps += steps_of(operation, world, choice, count)
+        if operation.kind == "create" and count < len(calls):
+            steps.append(ScenarioStep(tidy=True, if_offered=str(count)))
+    return {**world.settings, "title": title, "independent": True, "steps": steps}

@@ -1,0 +1,109 @@
+"""The worlds and the values, from contracts/worlds.toml and contracts/values.toml."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Literal, cast
+
+from harness.contract.operations import Operation
+from harness.contract.variables import fill
+from harness.model.scenario import ScenarioSettings, ScenarioStep
+from harness.support.files import Json, read_toml
+from harness.support.paths import CONTRACTS
+
+WORLDS = CONTRACTS / "worlds.toml"
+PLAIN = "plain"
+RECORDER = "record-keys"
+Outcome = Literal["success", "either", "refusal", "guarded"]
+MILDEST_FIRST: tuple[Outcome, ...] = ("success", "either", "refusal", "guarded")
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str
+    text: str
+    suits: list[str]
+    outcome: Outcome = "either"
+
+
+@dataclass(frozen=True)
+class World:
+    name: str
+    title: str
+    matters_to: list[str]  # each a set of tags, all of which an operation must have
+    first: list[ScenarioStep] = field(default_factory=list)  # before the target is made
+    steps: list[ScenarioStep] = field(default_factory=list)
+    outcomes: dict[str, Outcome] = field(default_factory=dict)  # by tag
+    locale: str | None = None
+    value: str | None = None  # for each text argument that it suits
+    every_argument: bool = False
+    by_name: bool = False
+    is_closed: bool = False  # other operations than those it matters to have no right answer here
+    where_declared: str | None = None
+
+    @property
+    def settings(self) -> ScenarioSettings:
+        settings: Json = {}
+        if self.locale is not None:
+            settings["locale"] = self.locale
+        if self.where_declared:
+            settings |= {"where_declared": self.where_declared, "own_process": True}
+        return cast(ScenarioSettings, settings)
+
+    def arrangement(self, program: str = RECORDER) -> list[ScenarioStep]:
+        """The steps that make it, with `program` in the target pane."""
+        ground = _worlds_file()["ground"]
+        steps = [*ground["first"], *self.first, *ground["steps"], *self.steps]
+        filled: list[ScenarioStep] = fill(steps, {"program": program})
+        return filled
+
+    def admits(self, operation: Operation) -> bool:
+        """Whether the operation has a right answer here."""
+        trial = operation.trial
+        if self.name in trial.get("not_in", []):
+            return False
+        return self.name in trial.get("only_in", [self.name])
+
+    def matters(self, operation: Operation) -> bool:
+        """Whether the default run tries the operation here."""
+        tags = tags_of(operation)
+        is_chosen = any(tags.issuperset(each.split()) for each in self.matters_to)
+        return self.admits(operation) and (is_chosen or "only_in" in operation.trial)
+
+    def outcome_of(self, operation: Operation) -> Outcome:
+        tags = tags_of(operation)
+        return next((each for tag, each in self.outcomes.items() if tag in tags), "success")
+
+
+def tags_of(operation: Operation) -> set[str]:
+    """What a world's `matters_to` can ask for. All follow from the operation's definition."""
+    fields = operation.result["properties"].keys()
+    is_input = operation.kind == "input"
+    holds = {
+        "targeted": operation.targets,
+        "listing": operation.is_listing,
+        "search": operation.clause == "search.exact",
+        "text": fields & {"text", "output"} or operation.does_in_tmux("capture-pane"),
+        "takes-text": any(each.get("takes") for each in operation.argument_trials.values()),
+        "rearranges": operation.trial.get("rearranges"),
+        "ends": operation.kind == "remove" or operation.does_in_tmux("-k"),
+        "recorded": is_input and "program" not in operation.trial,
+        "shell": is_input and "program" in operation.trial,
+    }
+    first_target = list(operation.targets.values())[:1]
+    return {"any", operation.kind, *first_target, *(tag for tag in holds if holds[tag])}
+
+
+@functools.cache
+def _worlds_file() -> Json:
+    return read_toml(WORLDS)
+
+
+@functools.cache
+def worlds() -> dict[str, World]:
+    return {name: World(name, **entry) for name, entry in _worlds_file()["worlds"].items()}
+
+
+@functools.cache
+def values() -> dict[str, Value]:
+    entries = read_toml(CONTRACTS / "values.toml")["values"]
+    return {name: Value(name, **fill(entry, {})) for name, entry in entries.items()}

@@ -1,0 +1,65 @@
+"""Is a call in company, in a batch or in flight with others, the same as that call alone?"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from harness.adapters.replies import payload_of, read_answer
+from harness.evidence.findings import Finding, check, verdict
+from harness.evidence.view import Call, Step, View
+from harness.operations.input import witnessed
+
+
+@check("batch.rows")
+def each_row_is_the_call_alone(view: View) -> Iterator[Finding]:
+    for batch in view.successes_on("batch.rows"):
+        done: list[Call] = []
+        wanted = []
+        for call in view.repeated_by(batch):
+            # A batch of reads must not be a way to write.
+            works = call.answer.is_done and call.operation.kind == batch.operation.kind
+            wanted.append(works)
+            if works:
+                done.append(call)
+            elif batch.args["on_error"] == "stop":
+                break
+        said = [row.get("done", False) for row in batch.answer.rows]
+        summary = f"{batch.name} says that its calls went {said}; alone they went {wanted}"
+        yield verdict("batch.rows", batch, said == wanted, summary, wanted, said)
+        if said != wanted:
+            continue
+        rows = [row for row in batch.answer.rows if row.get("done")]
+        for call, row in zip(done, rows, strict=True):
+            if call.operation.kind == "read":
+                alone, reply = payload_of(call.exchanges[0].result), row.get("reply")
+                summary = f"in {batch.name}, {call.name} has another answer than it had alone"
+                yield verdict("batch.rows", batch, reply == alone, summary, alone, reply)
+        yield from _keys_arrive(view, "batch.rows", batch, batch.name, done)
+
+
+@check("calls.together")
+def calls_in_flight_stay_apart(view: View) -> Iterator[Finding]:
+    for step in view.probes("calls.together"):
+        calls = view.repeated_by(step)
+        sent = [each for each in step.exchanges if each.label == "together"]
+        for call, exchange in zip(calls, sent, strict=True):
+            answer = read_answer(view.surface, call.name, [exchange], call.log["values"])
+            alone = [call.answer.status, call.answer.fields, call.answer.rows]
+            now = [answer.status, answer.fields, answer.rows]
+            summary = f"among other calls, {call.name} has another answer than it had alone"
+            yield verdict("calls.together", step, now == alone, summary, alone, now)
+        done = [call for call in calls if call.answer.is_done]
+        yield from _keys_arrive(view, "calls.together", step, "calls sent together", done)
+
+
+def _keys_arrive(
+    view: View, clause: str, step: Step, subject: str, done: list[Call]
+) -> Iterator[Finding]:
+    wanted: dict[str, str] = defaultdict(str)
+    for call in view.repeated_by(step):
+        if call.operation.kind == "input":
+            keys = call.expect.get("keys", call.args.get("text", ""))
+            wanted[call.args["pane"]] += keys if call in done else ""
+    for pane, keys in wanted.items():
+        got = witnessed(step, f"keys-{pane}")
+        summary = f"{subject}: {view.brief(keys)} was reported as sent; {view.brief(got)} arrived"
+        yield verdict(clause, step, got == keys, summary, keys, got)

@@ -1,0 +1,89 @@
+"""A pane's text over time: following it, piping it, scrolling back in it and clearing it."""
+
+from collections.abc import Iterator
+
+from harness.evidence.findings import Finding, broken, check, held, verdict
+from harness.evidence.lines import lines_of, squashed
+from harness.evidence.view import Call, View
+from harness.model.wire import dig
+from harness.operations.captures import drawn_rows, screen_of
+
+
+@check("follow.exact")
+def each_new_line_comes_once(view: View) -> Iterator[Finding]:
+    given: dict[str, Call] = {}  # by the cursor that it gave
+    for call in view.successes_on("follow.exact"):
+        got = [line for line in lines_of(call.answer.fields.get("text", "")) if line]
+        if (screen := screen_of(call)) and "cursor" not in call.args:
+            is_the_screen = squashed(got) == squashed(screen["visible"])
+            summary = f"{call.name} began with text that is not the screen"
+            yield verdict("follow.exact", call, not got or is_the_screen, summary, None, got)
+        elif screen and call.args["cursor"] in given:
+            yield _since(view, given[call.args["cursor"]], call, got)
+        given[call.answer.fields.get("cursor", "")] = call
+
+
+def _since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
+    then, now = screen_of(start), screen_of(call)
+    assert then and now
+    printed = ""
+    for step in view.steps[start.index + 1 : call.index]:
+        printed += "".join(
+            t for pane, t in step.observed.get("fed", []) if pane == call.args["pane"]
+        )
+    new = [line for line in lines_of(printed) if line]
+    if call.answer.fields.get("missed"):
+        kept = "\n".join(drawn_rows(now))
+        is_lost = not all(line in kept for line in [*then["visible"][-1:], *new])
+        is_lost |= len(now["history"]) < len(then["history"]) and not now["history"]
+        summary = f"{call.name} says that lines were missed, and tmux has them all"
+        return verdict("follow.exact", call, is_lost, summary, new, got)
+    # The row that the cursor stood in may come again, with what was added to it.
+    unfinished = then["visible"][-1:] if start.pane_in(start.after)["cursor_x"] else []
+    if squashed(got) in (squashed(new), squashed([*unfinished, *new])):
+        return held("follow.exact", call)
+    fault = "repeats old lines" if squashed(new) in squashed(got) else "leaves out new lines"
+    return broken("follow.exact", call, f"{call.name} {fault}", new, got)
+
+
+@check("clear.effect")
+def clearing_drops_the_history(view: View) -> Iterator[Finding]:
+    for call in view.successes_on("clear.effect"):
+        if screen := screen_of(call):
+            summary = f"{call.name} reported success, and the pane still has history"
+            yield verdict("clear.effect", call, not screen["history"], summary)
+            was = dig(call.before, "screens", call.args["pane"], "visible")
+            wanted = [] if call.operation.does_in_tmux("-R") else was
+            summary = f"after {call.name}, the screen is not as plain tmux would leave it"
+            got = screen["visible"]
+            yield verdict("clear.effect", call, got == wanted, summary, wanted, got)
+
+
+@check("pipe.content")
+def piped_text_reaches_its_file(view: View) -> Iterator[Finding]:
+    """The file is among the witnesses, and the next step prints something in the pane."""
+    for call in view.successes():
+        later = view.steps[call.index + 1 : call.index + 2]
+        if "file" not in call.args or not later or "fed" not in later[0].observed:
+            continue
+        name = call.args["file"].rpartition("/")[2]
+        old = dig(call.before, "witness", name) or ""
+        text = dig(later[0].after, "witness", name) or ""
+        summary = f"{call.name} to {view.brief(name)}: what the pane printed is not in that file"
+        yield verdict("pipe.content", call, later[0].observed["fed"][0][1] in text, summary)
+        if old and "append" in call.args:
+            summary = f"{call.name} with append = {call.args['append']} did the opposite"
+            is_right = text.startswith(old) == call.args["append"]
+            yield verdict("pipe.content", call, is_right, summary, None, text)
+
+
+@check("effect.exact")
+def copy_mode_scrolls_as_asked(view: View) -> Iterator[Finding]:
+    """The twin has no history to scroll in."""
+    for call in view.successes():
+        if "scroll" in call.args and (screen := screen_of(call)):
+            began = call.pane_in(call.before)["scroll_position"]
+            wanted = min(began + call.args["scroll"], len(screen["history"]))
+            got = call.pane_in(call.after)["scroll_position"]
+            summary = f"{call.name} scrolled by {got - began} lines, not {wanted - began}"
+            yield verdict("effect.exact", call, got == wanted, summary, wanted, got)

@@ -1,0 +1,135 @@
+"""The reference server's tools for focus, layout, modes and the programs in panes."""
+
+import shlex
+from pathlib import Path
+from threading import Event
+
+from .tmux import ROW_TYPES, Json, Refusal, find, living, one_of, spare_the_caller, tmux, unexpanded
+from .tools import start_in, tool
+
+_LAYOUTS = ("even-vertical", "even-horizontal", "main-vertical", "main-horizontal", "tiled")
+_SIDES = {"up": ["-U"], "down": ["-D"], "left": ["-L"], "right": ["-R"]}
+
+
+@tool(ROW_TYPES)
+def swap_panes(_: Event, source: str, destination: str) -> Json:
+    """Exchange the places of two panes."""
+    tmux("swap-pane", "-s", find("pane", source)["pane"], "-t", find("pane", destination)["pane"])
+    return find("pane", source)
+
+
+@tool(ROW_TYPES)
+def move_window(_: Event, window: str, session: str, index: int) -> Json:
+    """Move a window to an index of a session."""
+    place = f"{find('session', session)['session']}:{index}"
+    tmux("move-window", "-d", "-s", find("window", window)["window"], "-t", place)
+    return find("window", window)
+
+
+def _on_pane(pane: str, verb: str, *words: str) -> Json:
+    tmux(verb, "-t", find("pane", pane)["pane"], *words)
+    return find("pane", pane)
+
+
+def _on_window(window: str, verb: str, *words: str) -> Json:
+    tmux(verb, "-t", find("window", window)["window"], *words)
+    return find("window", window)
+
+
+@tool(ROW_TYPES)
+def select_window(_: Event, window: str, toward: str = "") -> Json:
+    """Make a window current, or go from the current one to the next, previous or last."""
+    steps = {"": [], "next": ["-n"], "previous": ["-p"], "last": ["-l"]}
+    return _on_window(window, "select-window", *one_of("toward", toward, steps))
+
+
+@tool(ROW_TYPES)
+def select_pane(_: Event, pane: str, toward: str = "") -> Json:
+    """Make a pane active, or its neighbour, or the last one."""
+    return _on_pane(
+        pane, "select-pane", *one_of("toward", toward, _SIDES | {"": [], "last": ["-l"]})
+    )
+
+
+@tool(ROW_TYPES)
+def select_layout(_: Event, window: str, layout: str) -> Json:
+    """Arrange a window's panes by a named layout."""
+    # tmux 3.3 crashes on some words that are no layout.
+    return _on_window(
+        window, "select-layout", *one_of("layout", layout, {n: [n] for n in _LAYOUTS})
+    )
+
+
+@tool(ROW_TYPES)
+def resize_window(_: Event, window: str, width: int, height: int) -> Json:
+    """Give a window a size."""
+    return _on_window(window, "resize-window", "-x", str(width), "-y", str(height))
+
+
+@tool(ROW_TYPES)
+def set_height(_: Event, pane: str, height: int) -> Json:
+    """Give a pane a height."""
+    return _on_pane(pane, "resize-pane", "-y", str(height))
+
+
+@tool(ROW_TYPES)
+def move_edge(_: Event, pane: str, toward: str, cells: int) -> Json:
+    """Move one edge of a pane."""
+    return _on_pane(pane, "resize-pane", *one_of("toward", toward, _SIDES), str(cells))
+
+
+@tool(ROW_TYPES)
+def zoom(_: Event, pane: str) -> Json:
+    """Zoom a pane, or end its window's zoom."""
+    return _on_pane(pane, "resize-pane", "-Z")
+
+
+@tool(ROW_TYPES)
+def set_title(_: Event, pane: str, title: str) -> Json:
+    """Give a pane a title."""
+    return _on_pane(pane, "select-pane", "-T", unexpanded(title))
+
+
+@tool(ROW_TYPES)
+def copy_mode(_: Event, pane: str, leave: bool = False, scroll: int = 0) -> Json:
+    """Put a pane in copy mode and scroll up in it, or take it out."""
+    row = _on_pane(pane, "copy-mode", *(["-q"] if leave else []))
+    return _on_pane(pane, "send-keys", "-X", "-N", str(scroll), "scroll-up") if scroll else row
+
+
+@tool(ROW_TYPES)
+def clear(_: Event, pane: str, screen: bool = False) -> Json:
+    """Drop a pane's history, and its screen if asked."""
+    if screen:
+        _on_pane(pane, "send-keys", "-R")
+    return _on_pane(pane, "clear-history")
+
+
+@tool(ROW_TYPES)
+def pipe(_: Event, pane: str, file: str | None = None, append: bool = True) -> Json:
+    """Copy what a pane prints to a file. With no file, stop."""
+    living(pane)
+    if file is None:
+        return _on_pane(pane, "pipe-pane")
+    if not Path(file).parent.is_dir():
+        raise Refusal(f"there is no folder for {file!r}")
+    quoted = shlex.quote(unexpanded(file).replace("%", "%%"))
+    return _on_pane(pane, "pipe-pane", f"cat {'>>' if append else '>'}{quoted}")
+
+
+@tool(ROW_TYPES)
+def respawn(
+    _: Event, pane: str, kill: bool = False, directory: str | None = None, command: str = ""
+) -> Json:
+    """Start a pane's program again, or another."""
+    spare_the_caller("pane", pane)
+    words = [*(["-k"] if kill else []), *start_in(directory), *(["--", command] if command else [])]
+    return _on_pane(pane, "respawn-pane", *words)
+
+
+@tool({"ended": "boolean"})
+def kill_server(_: Event) -> Json:
+    """End tmux."""
+    spare_the_caller()
+    tmux("kill-server")
+    return {"ended": True}

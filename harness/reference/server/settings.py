@@ -1,0 +1,78 @@
+"""The reference server's tools for options, environments, hooks and buffers."""
+
+import re
+from threading import Event
+
+from .tmux import Json, as_stored, find, one_of, tmux
+from .tools import tool
+
+_GLOBAL = {"session": ["-g"], "window": ["-gw"], "server": ["-s"]}
+_OWN = {"session": [], "window": ["-w"], "pane": ["-p"]}
+
+
+def _scope(kind: str, id: str) -> list[str]:
+    """Of the thing with that id, or with no id the global one."""
+    if not id:
+        return one_of("kind", kind, _GLOBAL)
+    return [*one_of("kind", kind, _OWN), "-t", find(kind, id)[kind]]
+
+
+@tool({"option": "string", "value": "string"})
+def set_option(_: Event, kind: str, option: str, value: str, id: str = "") -> Json:
+    """Set an option of a session, a window or a pane, or a global one."""
+    tmux("set-option", *_scope(kind, id), "--", option.replace("#", "##"), value)
+    return {"option": option, "value": value}
+
+
+@tool({"value": "string"}, read_only=True)
+def show_option(_: Event, kind: str, option: str, id: str = "") -> Json:
+    """Read an option that is set on a session, a window or a pane, or a global one."""
+    return {"value": as_stored(tmux("show-options", "-v", *_scope(kind, id), "--", option)[:-1])}
+
+
+@tool({"variable": "string"})
+def set_environment(_: Event, variable: str, value: str, session: str = "") -> Json:
+    """Set a variable for a session, or for tmux."""
+    tmux("set-environment", *_scope("session", session), "--", variable, value)
+    return {"variable": variable}
+
+
+@tool({"variables": "array"}, read_only=True)
+def show_environment(_: Event, session: str = "") -> Json:
+    """List a session's variables, or tmux's."""
+    variables: list[Json] = []
+    for line in as_stored(tmux("show-environment", *_scope("session", session))).split("\n")[:-1]:
+        name, is_set, value = line.partition("=")
+        if is_set or re.fullmatch(r"-\w+", name):
+            variables.append(
+                {"name": name.removeprefix("-"), "value": value, "removed": not is_set}
+            )
+        else:
+            variables[-1]["value"] += "\n" + line
+    return {"variables": variables}
+
+
+@tool({"hooks": "array"}, read_only=True)
+def show_hooks(_: Event, session: str = "", name: str = "") -> Json:
+    """List a session's hooks or the global ones, or only those of one name."""
+    printed = tmux("show-hooks", *_scope("session", session))
+    if not session:
+        printed += tmux("show-hooks", "-gw")
+    hooks = []
+    for hook, index, command in re.findall(r"^(\S+)\[(\d+)\] (.*)$", printed, re.M):
+        if name in ("", hook):
+            hooks.append({"name": hook, "index": int(index), "command": command})
+    return {"hooks": hooks}
+
+
+@tool({"text": "string"})
+def show_buffer(_: Event, buffer: str) -> Json:
+    """Read a paste buffer. It is not marked read-only, as a cautious port's read may not be."""
+    return {"text": tmux("save-buffer", "-b", buffer, "-")}
+
+
+@tool({"buffer": "string"})
+def delete_buffer(_: Event, buffer: str) -> Json:
+    """Remove a paste buffer."""
+    tmux("delete-buffer", "-b", buffer)
+    return {"buffer": buffer}
