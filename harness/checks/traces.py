@@ -1,5 +1,6 @@
 """What a twin cannot mirror, before and after each step: text, keys, files and processes."""
 
+from harness.evidence.lines import holds
 import fnmatch
 import re
 from collections import defaultdict
@@ -75,7 +76,8 @@ def _changes_in_pane(view: View, step: Step, old: PaneRow, new: PaneRow) -> list
     pane = old["pane"]
     was, now = step.before["screens"][pane], step.after["screens"][pane]
     if isinstance(step, Call) and pane in _panes_to_change(view, step):
-        lost_history = now["history"][: len(was["history"])] != was["history"]
+        # tmux drops the oldest rows by itself, once a history is full.
+        lost_history = not holds(now["history"], was["history"][-10:])
         if step.expect.get("writes_nothing") and lost_history:
             return [f"pane {pane} lost its history"]
         if step.operation.does_in_tmux("respawn-pane"):

@@ -78,6 +78,8 @@ def pane_named(stage: Stage, name: str) -> PaneRow:
 def feed(stage: Stage, spec: Feed, numbers: range, wait: bool = True) -> None:
     """Print the text in a pane, once for each number."""
     row = pane_named(stage, spec["pane"])
+    if row["dead"] and stage.recording["scenario"].get("independent"):
+        return  # a generated call is still made, on the text that is there
     text = "".join(str(fill(spec["text"], {"n": str(n)})) for n in numbers)
     stage.sandbox.driver.feed(
         pane=row["pane"],

@@ -1,6 +1,7 @@
 """JSON-RPC over stdio: lines, batches, threads and cancellation."""
 
 import json
+import signal
 import sys
 import threading
 from typing import Any
@@ -83,7 +84,10 @@ class _Server:
 
 def main() -> None:
     server = _Server()
-    for line in sys.stdin.buffer:
-        server.take(line)
-    for cancelled in server.waits.values():
-        cancelled.set()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    try:
+        for line in sys.stdin.buffer:
+            server.take(line)
+    finally:
+        for cancelled in server.waits.values():
+            cancelled.set()
