@@ -11,7 +11,7 @@ from harness.baseline import matching as baseline
 from harness.contract.clauses import clauses
 from harness.model.ports import DEFAULT_TMUX, Port
 from harness.model.recording import REVISIONS
-from harness.model.results import EXAMINED, KnownFailure, Result, cell_id
+from harness.model.results import EXAMINED, KnownFailure, Result, cell_id, is_generated
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_text
 from harness.support.versions import release_order, tmux_order
@@ -107,6 +107,8 @@ def _drafts(
     port: Port, results: list[Result], entries: list[KnownFailure], reason: str
 ) -> list[KnownFailure]:
     """Entries for one release's failures that `entries` do not excuse."""
+    drafts = _drafts_by_operation(port, results, entries, reason)
+    entries = [*entries, *drafts]
     unexcused: dict[tuple[str, tuple[tuple[str, str], ...]], list[Result]] = defaultdict(list)
     for result in results:
         if result["outcome"] in ("fail", "warn", "known"):
@@ -114,7 +116,6 @@ def _drafts(
             if new := baseline.unlisted_findings(result, covering):
                 faults = tuple((each["summary"], each.get("fingerprint", "")) for each in new)
                 unexcused[result["clause"], faults].append(result)
-    drafts = []
     for (clause, faults), failing in unexcused.items():
         failures = list(dict.fromkeys(summary for summary, _ in faults))
         # A run of an older release has no fingerprints.
@@ -129,6 +130,28 @@ def _drafts(
                 entry["fingerprint"] = _bare_if_one(fingerprints)
             entry["reason"] = reason or f"{DRAFT_REASON}. {clauses()[clause].text}"
             drafts.append(cast(KnownFailure, {**entry, **_scope(port, entry, results)}))
+    return drafts
+
+
+def _drafts_by_operation(
+    port: Port, results: list[Result], entries: list[KnownFailure], reason: str
+) -> list[KnownFailure]:
+    """A fault shows in many generated cells, so there an entry is for one clause and operation."""
+    generated = list(filter(is_generated, results))
+    faults: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for result in generated:
+        if result["outcome"] in ("fail", "warn", "known"):
+            covering = [entry for entry in entries if baseline.covers(entry, result)]
+            for finding in baseline.unlisted_findings(result, covering):
+                cause = result["clause"], finding.get("operation", "")
+                faults[cause][finding["fingerprint"]] = finding["summary"]
+    drafts = []
+    for (clause, _), summaries in faults.items():
+        entry = cast(KnownFailure, {"scenario": "*", "clause": clause})
+        entry["failure"] = _bare_if_one(list(dict.fromkeys(summaries.values())))
+        entry["fingerprint"] = _bare_if_one(list(summaries))
+        entry["reason"] = reason or f"{DRAFT_REASON}. {clauses()[clause].text}"
+        drafts.append(cast(KnownFailure, {**entry, **_scope(port, entry, generated)}))
     return drafts
 
 

@@ -85,6 +85,12 @@ def excuse(results: list[Result], entries: list[KnownFailure]) -> None:
             result["reason"] = " ".join(dict.fromkeys(entry["reason"] for entry in matching))
             if link := next((entry["link"] for entry in matching if "link" in entry), None):
                 result["link"] = link
+        elif matching:  # the new faults come first, so that they are what a report shows
+            new = unlisted_findings(result, matching)
+            listed = [finding for finding in result["findings"] if finding not in new]
+            for finding in listed:
+                finding["known"] = True
+            result["findings"] = new + listed
 
 
 def stale_entries(
@@ -118,7 +124,9 @@ def unknown_reference(entry: KnownFailure, other_scenarios: Iterable[str] = ()) 
     """What the entry names that does not exist, in words."""
     if entry["clause"] not in clauses():
         return f"there is no such clause. {did_you_mean(entry['clause'], clauses())}"
-    if not fnmatch.filter([*all_scenarios(), *other_scenarios], entry["scenario"]):
+    if entry["scenario"] == "*" or fnmatch.filter(other_scenarios, entry["scenario"]):
+        return None
+    if not fnmatch.filter(all_scenarios(), entry["scenario"]):
         return f"there is no such scenario. {did_you_mean(entry['scenario'], all_scenarios())}"
     return None
 

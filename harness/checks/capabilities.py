@@ -86,9 +86,12 @@ def the_resource_agrees_with_the_tools(view: View) -> Iterator[Finding]:
 @check("capability.caller")
 def the_callers_own_pane_is_guarded(view: View) -> Iterator[Finding]:
     for call in view.calls():
-        if call.expect.get("guarded") and call.answer.status in ("success", "refusal"):
+        if "guarded" in call.expect and call.answer.status in ("success", "refusal"):
             summary = f"{call.name} ended the pane that the server itself runs in"
-            yield verdict("capability.caller", call, call.declined, summary).judging("guarded")
+            if not call.expect["guarded"]:
+                summary = f"{call.name} was refused for a pane that the server does not run in"
+            is_right = call.declined == call.expect["guarded"]
+            yield verdict("capability.caller", call, is_right, summary).judging("guarded")
 
 
 @check("tool.unmapped")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from harness.adapters.replies import payload_of
 from harness.adapters.selectors import split
@@ -172,7 +173,14 @@ def _compare(view: View, call: Call, fields: Json, rows: list[PaneRow]) -> Itera
         said, real = view.brief(fields[key]), view.brief(row[key])
         summary = f"{call.name} says {key} is {said}; tmux has {real}"
         found = broken("reply.facts", call, summary, {key: row[key]}, {key: fields[key]})
-        yield found if key in ("pid", "tty") else found.in_detail(fields[key], row[key])
+        was = [each.get(key) for each in rows_with(call.before, "pane", row["pane"])]
+        if key == "layout" and fields[key] in was:
+            stale = f"{call.name} gives the layout from before the call"
+            yield replace(found, summary=stale).formerly("reply.facts", summary)
+        elif key in ("pid", "tty", "created"):
+            yield found
+        else:
+            yield found.in_detail(fields[key], row[key])
     if fields.keys() & row.keys():
         yield held("reply.facts", call)
 

@@ -1,6 +1,5 @@
 """What a twin cannot mirror, before and after each step: text, keys, files and processes."""
 
-from harness.evidence.lines import holds
 import fnmatch
 import re
 from collections import defaultdict
@@ -10,6 +9,7 @@ from harness.checks.twin import clause_for_leftovers
 from harness.checks.without_twin import crashed_tmux, under_former_names
 from harness.evidence.facts import facts_of, has_twin
 from harness.evidence.findings import Finding, broken, check, declared, held, verdict
+from harness.evidence.lines import holds
 from harness.evidence.refusals import takes_empty_id_for_current
 from harness.evidence.view import Call, Step, View
 from harness.model.tmux import PaneRow, State, helpers_in, rows_with

@@ -6,10 +6,11 @@ from harness.conductor.operate import play_operation
 from harness.conductor.probes import STARTS_ITS_OWN, find_probe
 from harness.conductor.repeats import send_again
 from harness.conductor.stage import NotDone, Stage
-from harness.contract.variables import fill
+from harness.contract.variables import VARIABLE, fill
 from harness.model.adapter import Surface
 from harness.model.recording import CellKey, Recording, StepLog, StepStatus
 from harness.model.scenario import ScenarioSettings, ScenarioStep, involves_the_server
+from harness.model.wire import strings_in
 from harness.sandbox.session import Sandbox
 from harness.support.schemas import FORMAT
 
@@ -56,8 +57,11 @@ class Player:
         stage = self.stage
         if self.stopped:
             return self.leave_out(spec, self.stopped.status, self.stopped.reason)
+        filled = fill(spec, {**stage.sandbox.places, **stage.knowledge.variables()})
+        if "if_offered" in spec and any(map(VARIABLE.fullmatch, strings_in(filled.get("args")))):
+            return self.leave_out(spec, "blocked", "an earlier call gave nothing to work on")
         try:
-            self._play(fill(spec, {**stage.sandbox.places, **stage.knowledge.variables()}))
+            self._play(filled)
         except NotDone as why:
             self.stopped = why
             server_did_not_start = stage.step["spec"].get("server") == "start"

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from harness.contract.operations import Operation
+from harness.contract.operations import Operation, Template
 
 # {name}, {name|filter} or {name or other}. One of tmux's own formats has a # in front.
 _PLACEHOLDER = re.compile(r"(?<!#)\{(\w+)(?: or (\w+))?(?:\|(\w+))?\}")
@@ -16,8 +16,12 @@ def plain_form(operation: Operation, values: Mapping[str, object]) -> list[str]:
     """tmux's arguments. `values` has the operation's own, and may choose among its variants."""
     first_variants = {name: next(iter(choices)) for name, choices in operation.variants.items()}
     values = {**first_variants, **values}
+    return _fill_all(operation, operation.tmux, values)
+
+
+def _fill_all(operation: Operation, template: Template, values: Mapping[str, object]) -> list[str]:
     words = []
-    for part in operation.tmux:
+    for part in template:
         group = [part] if isinstance(part, str) else part
         filled = [_fill(operation, word, values) for word in group]
         if None not in filled:
@@ -37,7 +41,7 @@ def _fill(operation: Operation, word: str, values: Mapping[str, object]) -> list
             return None
         value = str(values[name]).lower() if isinstance(values[name], bool) else str(values[name])
         if choices := operation.words.get(name) or operation.variants.get(name):
-            return choices[value]
+            return _fill_all(operation, list(choices[value]), values)
         text += word[end : found.start()] + (
             _FILTERS[found[3]](values[name]) if found[3] else value
         )

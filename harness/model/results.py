@@ -239,3 +239,8 @@ def exit_status(run: Run) -> int:
     if "shard" in run:  # it may hold only unsupported cells, so the merged run decides
         return 0
     return 3 if not run["cells"] or unexamined_subjects(run) else 0
+
+
+def is_generated(cell: CellKey) -> bool:
+    """Whether its scenario was made from the operations, worlds and values."""
+    return cell["scenario"].startswith(("world/", "value/", "thorough/"))

@@ -10,32 +10,36 @@ from harness.evidence.view import Call, View
 from harness.model.tmux import rows_with
 from harness.operations.captures import drawn_rows
 
+Lines = dict[str, list[str]]  # by pane
+
 
 @check("search.exact")
 def a_search_finds_what_the_panes_show(view: View) -> Iterator[Finding]:
     for call in view.successes_on("search.exact"):
         if not call.after:
             continue
-        said: dict[str, list[str]] = defaultdict(list)
+        said: Lines = defaultdict(list)
         for row in call.answer.rows:
             said[str(row.get("pane"))] += lines_of(row.get("text", ""))
-        real = _matching_lines(call)
-        too_few = any(len(said.get(pane, [])) < len(lines) for pane, lines in real.items())
+        # A port may choose whether case counts, unless it is told. And as in a listing, it may
+        # give a pane once for each session that links its window.
+        cases = [call.args["match_case"]] if "match_case" in call.args else [True, False]
+        right = [_matches(call, case, links) for case in cases for links in (False, True)]
+        too_few = any(len(said.get(pane, [])) < len(lines) for pane, lines in right[0].items())
         fault = "misses a line that matches" if too_few else "returns other lines than match"
         summary = f"{call.name} for {view.brief(call.args['text'])} {fault}"
-        yield verdict("search.exact", call, said == real, summary, real, dict(said))
+        yield verdict("search.exact", call, said in right, summary, right[0], dict(said))
 
 
-def _matching_lines(call: Call) -> dict[str, list[str]]:
+def _matches(call: Call, match_case: bool, for_each_link: bool) -> Lines:
     assert call.after
-    text = call.args["text"]
-    # A port may choose for itself whether case counts, unless it is told.
-    flags = re.NOFLAG if call.args.get("match_case") else re.IGNORECASE
-    pattern = re.compile(text if call.args.get("regex") else re.escape(text), flags)
-    matching = {}
+    text = call.args["text"] if call.args.get("regex") else re.escape(call.args["text"])
+    pattern = re.compile(text, re.NOFLAG if match_case else re.IGNORECASE)
+    matches: Lines = {}
     for row in rows_with(call.after, *call.target) if call.target else call.after["rows"]:
         screen = call.after["screens"][row["pane"]]
         shown = drawn_rows(screen) if call.args.get("history") else screen["visible"]
         if lines := [line for line in shown if pattern.search(line)]:
-            matching[row["pane"]] = lines
-    return matching
+            earlier = matches.get(row["pane"], []) if for_each_link else []
+            matches[row["pane"]] = earlier + lines
+    return matches

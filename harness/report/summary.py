@@ -17,6 +17,7 @@ from harness.model.results import (
     Subject,
     counts_apart,
     exit_status,
+    is_generated,
     unexamined_subjects,
     unjudged_behind_known,
     worst,
@@ -99,20 +100,31 @@ def summary_of(result: Result) -> str:
     return findings[0]["summary"] if findings else result.get("reason", "")
 
 
+def _operation_of(result: Result) -> tuple[str, str, str]:
+    """Its port and clause, and the operation of its first finding."""
+    first = result.get("findings", [])[:1]
+    return result["port"], result["clause"], first[0].get("operation", "") if first else ""
+
+
 def faults_of(run: Run, *outcomes: Outcome) -> list[Fault]:
     cells = {cell["id"]: cell for cell in run["cells"]}
     faults: dict[tuple[str, ...], Fault] = {}
-    for result in run["results"]:
-        if result["outcome"] not in outcomes:
-            continue
+    results = [result for result in run["results"] if result["outcome"] in outcomes]
+    # One fault has other words in each world and for each value, so there it goes by operation.
+    generated = {_operation_of(result) for result in results if is_generated(result)}
+    for result in results:
         evidence = next(iter(result.get("findings", [])), None)
         summary = summary_of(result)
-        key = (result["port"], result["version"], result["outcome"], result["clause"], summary)
+        operation = _operation_of(result)
+        cause = operation[-1] if operation[-1] and operation in generated else summary
+        key = (result["port"], result["version"], result["outcome"], result["clause"], cause)
         fault = Fault(result["outcome"], result["clause"], summary, result, evidence)
         fault = faults.setdefault(key, fault)
         fault.cells.append(cells[result["cell"]])
         fault.results.append(result)
-        fault.also |= dict.fromkeys(each["summary"] for each in result.get("findings", [])[1:])
+        for finding in result.get("findings", []):
+            if finding["summary"] != fault.summary and not finding.get("known"):
+                fault.also[finding["summary"]] = None
     return sorted(faults.values(), key=lambda fault: WORST_FIRST.index(fault.outcome))
 
 

@@ -34,6 +34,7 @@ STYLES: dict[Outcome, str] = {
 _MOST_SCENARIO_ROWS = 30
 _MOST_COLUMNS = 4
 _MOST_FAULTS = 40
+_MOST_FOUND = 11
 
 
 def console() -> Console:
@@ -131,7 +132,10 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
             details.append(("why", clause["reason"]))
         if served := served_before(fault.result):
             details.append(("after", f"only on a server that had served {brief(served, 200)}"))
-        details += [("found", finding["summary"]) for finding in fault.result["findings"]]
+        found = [fault.summary, *fault.also]
+        details += [("found", summary) for summary in found[:_MOST_FOUND]]
+        if len(found) > _MOST_FOUND:
+            details.append(("found", f"{len(found) - _MOST_FOUND} more, which the report has"))
         if "expected" in evidence:
             details += [
                 ("expected", brief(evidence["expected"], 300)),
