@@ -36,23 +36,27 @@ RUN set -ea; \
     echo 'conform: installing the installer'; \
     python3 -m venv /opt/conform/installer; \
     /opt/conform/installer/bin/pip install --quiet --no-cache-dir --disable-pip-version-check \
-        'filelock>=3.16' 'packaging>=24' 'py-rattler==0.30.0' 'tomlkit>=0.13' 'uv>=0.9'; \
+        'filelock>=3.16' 'packaging>=24' 'pooch>=1.8' 'py-rattler==0.30.0' 'tomlkit>=0.13' 'uv>=0.9'; \
     printf '%s\n' '#!/bin/sh -a' 'cd /opt/conform' '[ ! -f network/settings ] || . network/settings' \
-        'CONFORM_CACHE=/opt/conform' \
+        '[ ! -f archives/settings ] || . archives/settings' 'CONFORM_CACHE=/opt/conform' \
         'exec installer/bin/python -m harness.sandbox.docker_inside "$@"' >/opt/conform/install; \
     chmod 755 /opt/conform/install
 COPY harness /opt/conform/harness
 RUN /opt/conform/install tools
 
 FROM tools AS toolchain
+# The user's pins and mirror for archives, if any.
+COPY harness/py.typed archive[s] /opt/conform/archives/
 ARG ECOSYSTEM=
-RUN /opt/conform/install toolchain "${ECOSYSTEM}"
+ARG TOOLCHAIN=
+RUN /opt/conform/install toolchain "${ECOSYSTEM}" "${TOOLCHAIN}"
 
 FROM toolchain AS port
 ARG PORT=py
 ARG VERSION=
 COPY ports/${PORT} /opt/conform/port
 RUN /opt/conform/install port "${VERSION}"
+COPY harness/py.typed tmu[x] /opt/conform/tmux/
 ARG TMUX_VERSION=
 RUN /opt/conform/install tmux "${TMUX_VERSION}"
 USER 1000:1000

@@ -3,7 +3,7 @@ description: Judge a libtmux MCP server against the shared contracts and against
 
 inputs:
   port:
-    description: The port's name, perhaps with @VERSION, or a folder with a port.toml.
+    description: The port's name, perhaps with @VERSION or @latest, or a folder with a port.toml.
     required: true
   from:
     description: The checkout or package file to install. Empty takes the release.
@@ -18,8 +18,15 @@ inputs:
     description: More arguments for `conform run`, one a line, such as --scenario=wait/*.
     default: ""
   artifact:
-    description: The name to upload the report under. Empty uploads nothing.
+    description: >-
+      The name to upload the report under, in place of an earlier attempt's. Each job of a matrix
+      needs its own. Empty uploads nothing.
     default: conform-report
+  allow-user-namespaces:
+    description: >-
+      On a runner that GitHub hosts, lift Ubuntu's restriction on user namespaces, which bubblewrap
+      needs. With false, `auto` takes Docker there.
+    default: "true"
 
 outputs:
   report:
@@ -30,7 +37,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v7
       with:
         python-version: "3.12"
         update-environment: false
@@ -42,6 +49,18 @@ runs:
       run: |
         "$PYTHON" -m venv "$RUNNER_TEMP/conform"
         "$RUNNER_TEMP/conform/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+
+    - id: namespaces
+      name: Allow bubblewrap
+      if: >-
+        ${{ inputs.allow-user-namespaces == 'true' && runner.environment == 'github-hosted' &&
+        (inputs.isolation == 'auto' || inputs.isolation == 'bwrap') }}
+      shell: bash
+      run: |
+        setting=kernel.apparmor_restrict_unprivileged_userns
+        if [ "$(sysctl -n "$setting" 2>/dev/null)" = 1 ]; then
+          sudo -n sysctl "$setting=0" || echo "::warning::User namespaces stay restricted."
+        fi
 
     - id: run
       name: Run the contract
@@ -68,7 +87,8 @@ runs:
         exec "$RUNNER_TEMP/conform/bin/conform" run "${words[@]}" -- "$PORT"
 
     - if: ${{ !cancelled() && inputs.artifact != '' && steps.run.outputs.report != '' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.artifact }}
         path: ${{ steps.run.outputs.report }}
+        overwrite: true

@@ -20,6 +20,9 @@ from harness.support.paths import PACKAGE
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# No test may ask the hosts of the real archives. This folder holds none of them.
+os.environ["CONFORM_ARCHIVE_MIRROR"] = str(Path(__file__).parent / "fixtures")
+
 COMMAND = [sys.executable, "-m", "harness"]
 
 

@@ -5,14 +5,14 @@ on:
     branches: [main]
   pull_request:
   schedule:
-    - cron: "17 4 * * 1"
+    - cron: "17 4 * * *"
   workflow_dispatch:
 
 permissions:
   contents: read
 
 concurrency:
-  group: conform-${{ github.ref }}
+  group: conform-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 defaults:
@@ -20,15 +20,24 @@ defaults:
     shell: bash
 
 jobs:
+  actionlint:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - name: Check this workflow
+        run: go run github.com/rhysd/actionlint/cmd/actionlint@VERSION
+
   plan:
     runs-on: ubuntu-24.04
     outputs:
       matrix: ${{ steps.list.outputs.matrix }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
           cache: pip
@@ -36,40 +45,46 @@ jobs:
         run: python -m pip install --quiet .
       - id: list
         name: List the jobs
+        env:
+          # A change is judged on the pinned releases that have a baseline, so that only the change
+          # can turn it red. A night looks for news: the latest release of every port.
+          CHOICE: ${{ (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && '--latest' || '--triaged' }}
         run: |
-          matrix=$(conform list --matrix)
+          matrix=$(conform list --matrix "$CHOICE")
           echo "matrix=$matrix" >>"$GITHUB_OUTPUT"
 
   port:
     name: ${{ matrix.port }} ${{ matrix.version }}
     needs: plan
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 150 # an install step may take 60, and the contract runs on two tmuxes
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     env:
-      # The Julia release needs a newer Julia than conda-forge has, so its base image brings one.
-      CONFORM_BASE_IMAGE: ${{ matrix.ecosystem == 'julia' && 'julia:1.13' || 'debian:bookworm-slim' }}
+      # A release's binary is built on a newer system than Debian 12.
+      CONFORM_BASE_IMAGE: ${{ matrix.ecosystem == 'binary' && 'debian:trixie-slim' || 'debian:bookworm-slim' }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - id: key
         name: Name the image's cache
         env:
           PORT: ${{ matrix.port }}
+          CONTENTS: ${{ matrix.version }}-${{ matrix.oldest_tmux }}-${{ matrix.newest_tmux }}
           # What goes into an image. Scenarios, adapters and checks do not.
           FILES: >-
             ${{ hashFiles('Dockerfile', 'harness/*.py', 'harness/install/**', 'harness/sandbox/docker*',
+            'harness/model/**', 'harness/support/**',
             format('ports/{0}/port.toml', matrix.port), format('ports/{0}/locks/*', matrix.port)) }}
         run: |
           docker image inspect "$CONFORM_BASE_IMAGE" >/dev/null 2>&1 || docker pull --quiet "$CONFORM_BASE_IMAGE"
           base=$(docker image inspect --format '{{.Id}}' "$CONFORM_BASE_IMAGE" |
             cat - /etc/ssl/certs/ca-certificates.crt | sha256sum)
-          echo "key=image-$PORT-${base:0:16}-$FILES" >>"$GITHUB_OUTPUT"
+          echo "key=image-$PORT-$CONTENTS-${base:0:16}-$FILES" >>"$GITHUB_OUTPUT"
       - id: cache
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           key: ${{ steps.key.outputs.key }}
           path: ${{ runner.temp }}/image.tar
@@ -78,9 +93,13 @@ jobs:
         run: docker load --quiet --input "$RUNNER_TEMP/image.tar"
       - uses: ./
         with:
-          port: ${{ matrix.port }}
+          port: ${{ matrix.port }}@${{ matrix.version }}
           from: ""
           isolation: docker
+          arguments: |
+            --advisory
+            ${{ matrix.oldest_tmux && format('--tmux={0}', matrix.oldest_tmux) }}
+            ${{ matrix.newest_tmux && format('--tmux={0}', matrix.newest_tmux) }}
           artifact: run-${{ matrix.port }}
       - id: save
         name: Save the image
@@ -88,13 +107,14 @@ jobs:
         env:
           PORT: ${{ matrix.port }}
         run: |
-          image=$(docker images --format '{{.Repository}}:{{.Tag}}' "libtmux-conform:$PORT-*" | sed -n 1p)
-          if [ -n "$image" ]; then
-            docker save --output "$RUNNER_TEMP/image.tar" "$image"
+          # There is one for each tmux, and they share all their large layers.
+          mapfile -t images < <(docker images --format '{{.Repository}}:{{.Tag}}' "libtmux-conform:$PORT-*")
+          if [ "${#images[@]}" -gt 0 ]; then
+            docker save --output "$RUNNER_TEMP/image.tar" "${images[@]}"
             echo "saved=true" >>"$GITHUB_OUTPUT"
           fi
       - if: ${{ !cancelled() && steps.save.outputs.saved == 'true' }}
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v6
         with:
           key: ${{ steps.key.outputs.key }}
           path: ${{ runner.temp }}/image.tar
@@ -104,18 +124,18 @@ jobs:
     if: ${{ !cancelled() && needs.plan.result == 'success' }}
     runs-on: ubuntu-24.04
     outputs:
-      written: ${{ steps.merge.outputs.written }}
+      report: ${{ steps.merge.outputs.report }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
           cache: pip
       - name: Install the harness
         run: python -m pip install --quiet .
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: run-*
           path: ${{ runner.temp }}/runs
@@ -124,21 +144,30 @@ jobs:
         env:
           MATRIX: ${{ needs.plan.outputs.matrix }}
         run: |
-          expected=$(jq '.include | length' <<<"$MATRIX")
+          runs=("$RUNNER_TEMP"/runs/run-*)
+          # A lone artifact is downloaded without a folder of its own.
+          if [ -f "$RUNNER_TEMP/runs/run.json" ]; then runs=("$RUNNER_TEMP/runs"); fi
           status=0
-          conform merge "$RUNNER_TEMP"/runs/* --expect "$expected" --out "$RUNNER_TEMP/report" || status=$?
-          # A report of failures is published too.
-          if [ -f "$RUNNER_TEMP/report/run.json" ]; then echo "written=true" >>"$GITHUB_OUTPUT"; fi
+          conform merge "${runs[@]}" --matrix "$MATRIX" --out "$RUNNER_TEMP/report" || status=$?
+          # A report of failures, or of a lost job, is published too. Artifacts outlive an attempt,
+          # and Pages refuses two of one name.
+          if [ -f "$RUNNER_TEMP/report/run.json" ]; then
+            echo "report=report-$GITHUB_RUN_ATTEMPT" >>"$GITHUB_OUTPUT"
+          fi
           exit "$status"
-      - if: ${{ !cancelled() && steps.merge.outputs.written == 'true' }}
-        uses: actions/upload-pages-artifact@v3
+      - if: ${{ !cancelled() && steps.merge.outputs.report != '' }}
+        uses: actions/upload-pages-artifact@v5
         with:
+          name: ${{ steps.merge.outputs.report }}
           path: ${{ runner.temp }}/report
           retention-days: 30
 
   publish:
     needs: merge
-    if: ${{ !cancelled() && needs.merge.outputs.written == 'true' && github.ref == 'refs/heads/main' }}
+    # A push runs only some of the ports, so its report does not replace the night's.
+    if: >-
+      ${{ !cancelled() && needs.merge.outputs.report != '' &&
+      github.ref == 'refs/heads/main' && github.event_name != 'push' }}
     runs-on: ubuntu-24.04
     permissions:
       pages: write
@@ -148,4 +177,6 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
+        with:
+          artifact_name: ${{ needs.merge.outputs.report }}

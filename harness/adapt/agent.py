@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -24,13 +25,19 @@ from harness.support.text import fold
 _HARMLESS = ("read", "edit", "search")
 
 
+@dataclass
+class _ToolCall:
+    kind: str | None = None
+    paths: list[str] = field(default_factory=list)
+
+
 class _Client:
     """The agent may read and edit in its folder. Nobody is there to allow anything else."""
 
     def __init__(self, folder: Path) -> None:
         self.said: list[str] = []
         self._folder = folder.resolve()
-        self._calls: dict[str, Any] = {}
+        self._calls: dict[str, _ToolCall] = {}
 
     def _is_ours(self, path: str) -> bool:
         return (self._folder / path).resolve().is_relative_to(self._folder)
@@ -40,28 +47,39 @@ class _Client:
             raise acp.RequestError.invalid_params({"path": "it is outside the working folder"})
         return self._folder / path
 
+    def _merge(self, update: Any) -> _ToolCall:
+        """Each message about a call may hold only what is new."""
+        call = self._calls.setdefault(update.tool_call_id, _ToolCall())
+        call.kind = update.kind or call.kind
+        if update.locations is not None:
+            call.paths = [place.path for place in update.locations]
+        return call
+
     async def session_update(self, update: Any, **_: Any) -> None:
-        if isinstance(update, schema.ToolCallStart):
-            self._calls[update.tool_call_id] = update
+        if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress):
+            self._merge(update)
         elif isinstance(update, schema.AgentMessageChunk):
             self.said.append(getattr(update.content, "text", ""))
 
     async def request_permission(
         self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
     ) -> schema.RequestPermissionResponse:
-        announced = self._calls.get(tool_call.tool_call_id, tool_call)
-        places = tool_call.locations or announced.locations or []
-        harmless = (tool_call.kind or announced.kind) in _HARMLESS
-        allowed = harmless and places and all(self._is_ours(place.path) for place in places)
-        for option in options:
-            if option.kind == ("allow_once" if allowed else "reject_once"):
-                chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
-                return schema.RequestPermissionResponse(outcome=chosen)
+        call = self._merge(tool_call)
+        inside = call.paths and all(map(self._is_ours, call.paths))
+        # Never `allow_always`: it would also cover later calls, outside the folder.
+        answers = ["allow_once"] if inside and call.kind in _HARMLESS else []
+        for kind in (*answers, "reject_once", "reject_always"):
+            for option in options:
+                if option.kind == kind:
+                    chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+                    return schema.RequestPermissionResponse(outcome=chosen)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
 
     async def read_text_file(
         self, path: str, line: int | None = None, limit: int | None = None, **_: Any
     ) -> schema.ReadTextFileResponse:
+        if not self._ours(path).exists():  # an agent may look before it creates
+            raise acp.RequestError.resource_not_found(path)
         lines = read_text(self._ours(path)).splitlines(keepends=True)[(line or 1) - 1 :]
         return schema.ReadTextFileResponse(content="".join(lines[:limit]))
 
@@ -70,6 +88,24 @@ class _Client:
 
 
 Talk = Callable[[ClientSideConnection, schema.AgentCapabilities], Awaitable[None]]
+
+
+async def _after_greeting(
+    talk: Talk, agent: ClientSideConnection, hello: schema.InitializeResponse
+) -> None:
+    if hello.protocol_version != acp.PROTOCOL_VERSION:
+        raise ConformError(
+            f"The agent speaks version {hello.protocol_version} of the Agent Client Protocol, "
+            f"and we speak {acp.PROTOCOL_VERSION}; use another release of it."
+        )
+    try:
+        await talk(agent, hello.agent_capabilities or schema.AgentCapabilities())
+    except acp.RequestError as error:
+        if error.code != acp.RequestError.auth_required().code:
+            raise
+        ways = [f"{way.name} {way.description or ''}".strip() for way in hello.auth_methods or []]
+        offer = f" It offers: {fold('; '.join(ways), 300)}" if ways else ""
+        raise ConformError(f"The agent needs you to log in to it first.{offer}") from None
 
 
 class Agent:
@@ -92,10 +128,12 @@ class Agent:
             self._session = session if able.load_session else None
             self._client.said.clear()  # loading a session replays it
             prompt = schema.TextContentBlock(type="text", text=text)
-            await agent.prompt(session_id=session, prompt=[prompt])
+            stopped = (await agent.prompt(session_id=session, prompt=[prompt])).stop_reason
             if self._can_delete and not able.load_session:
                 with contextlib.suppress(acp.RequestError):
                     await agent.delete_session(session_id=session)
+            if stopped != "end_turn":
+                raise ConformError(f"The agent stopped before it had answered: {stopped}.")
 
         self._run(talk, deadline)
         return "".join(self._client.said)
@@ -159,7 +197,7 @@ class Agent:
                     client_capabilities=schema.ClientCapabilities(fs=files),
                     client_info=schema.Implementation(name="libtmux-conform", version=__version__),
                 )
-                await talk(agent, hello.agent_capabilities or schema.AgentCapabilities())
+                await _after_greeting(talk, agent, hello)
                 await self._let_it_finish(process)
             finally:
                 held.close()

@@ -48,6 +48,14 @@ def for_release(entries: list[KnownFailure], port: Port, version: str) -> list[K
     return [e for e in entries if "versions" not in e or release_matches(release, e["versions"])]
 
 
+def is_triaged(port: Port, version: str) -> bool:
+    """Whether a baseline was ever made for this release. An empty one says that none fails."""
+    entries = load_baseline(port)
+    if not entries:
+        return baseline_path(port).exists()
+    return bool(for_release(entries, port, version))
+
+
 def failures_of(entry: KnownFailure) -> list[str]:
     return _one_or_more(entry["failure"])
 

@@ -2,8 +2,9 @@
 
 import argparse
 
+from harness.adapters.ports import find_port, port_names
 from harness.install import provide_tools
-from harness.model.ports import DEFAULT_TMUX
+from harness.model.ports import DEFAULT_TMUX, Port
 from harness.sandbox.choose import ISOLATIONS, backend_named
 from harness.support.errors import ConformError
 from harness.support.paths import cache_dir
@@ -30,23 +31,55 @@ def _docker_facts() -> str:
     return f"The base image {base_image()} {pulled}; CONFORM_BASE_IMAGE names another."
 
 
-def execute(args: argparse.Namespace) -> int:
-    def say(topic: str, text: object) -> None:
-        print(printable(f"{topic:<8}{text}").replace("\n", "\n" + " " * 8))
+def _say(topic: str, text: object) -> None:
+    print(printable(f"{topic:<8}{text}").replace("\n", "\n" + " " * 8))
 
-    say("cache", cache_dir())
-    status = 0
+
+def _show_tools() -> int:
     try:
         tools = provide_tools(DEFAULT_TMUX, to_stderr)
-        say("tmux", "\n".join([f"{tools.tmux_version} at {tools.tmux}", *tools.notes]))
-        say("python", f"{tools.python}, with pytest {tools.pytest_version}")
     except ConformError as error:
-        say("tmux", error)
-        status = error.exit_status
+        _say("tmux", error)
+        return error.exit_status
+    _say("tmux", "\n".join([f"{tools.tmux_version} at {tools.tmux}", *tools.notes]))
+    _say("python", f"{tools.python}, with pytest {tools.pytest_version}")
+    return 0
+
+
+def _prospects(port: Port, isolation: str) -> str:
+    """Whether the port's release can run here, and what is missing."""
+    from harness.install.readiness import still_to_fetch
+    from harness.sandbox.docker import require_platform
+
+    try:
+        if isolation == "docker" and port.install["ecosystem"] != "server":
+            require_platform(port)
+            return "can run: it is installed in an image, which the first run builds"
+        wanted = still_to_fetch(port)
+    except ConformError as error:
+        return f"cannot run. {error}"
+    if wanted:
+        return f"can run, once it has fetched {' and '.join(wanted)}"
+    return f"can run: {port.version} is installed"
+
+
+def execute(args: argparse.Namespace) -> int:
+    _say("cache", cache_dir())
     refusals = {name: backend_named(name).unavailable(to_stderr) for name in ISOLATIONS}
+    auto = next((name for name, refusal in refusals.items() if not refusal), "")
+    status = 0
+    if not auto:
+        status = ConformError.exit_status
+    elif auto == "docker":
+        _say("tmux", "comes with each image, as Python does")
+    else:
+        status = _show_tools()
     for name, refusal in refusals.items():
-        say(name, f"not available. {refusal}" if refusal else f"available: {_GIVES[name]}")
+        _say(name, f"not available. {refusal}" if refusal else f"available: {_GIVES[name]}")
         if name == "docker" and not refusal:
-            say("", _docker_facts())
-    say("auto", f"takes {next(name for name, refusal in refusals.items() if not refusal)}")
+            _say("", _docker_facts())
+    _say("auto", f"takes {auto}" if auto else "finds nothing that works")
+    print()
+    for name in port_names():
+        _say(name, "cannot run: see above" if status else _prospects(find_port(name), auto))
     return status

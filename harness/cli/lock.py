@@ -5,6 +5,8 @@ import re
 
 from harness.adapters.ports import find_port
 from harness.install import conda
+from harness.install.releases import LATEST, resolve
+from harness.model.ports import Target
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.progress import to_stderr
 from harness.support.text import printable
@@ -37,5 +39,7 @@ def execute(args: argparse.Namespace) -> int:
     for name in args.tool:
         print(printable(f"Wrote {lock_tool(name, to_stderr)}"))
     for port, version in releases:
+        if version == LATEST:
+            version = resolve(Target(port, version), to_stderr).version or version
         print(printable(f"Wrote {lock_release(port, version or port.version, to_stderr)}"))
     return 0

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness.cli import options
 from harness.cli.run import conclude
+from harness.runner.matrix import read_matrix
 from harness.runs.merge import merge
 from harness.support.progress import to_stderr
 
@@ -22,8 +23,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--expect", type=options.positive, metavar="N", help="refuse any other number of folders"
     )
+    parser.add_argument(
+        "--matrix",
+        metavar="JSON",
+        help="what `conform list --matrix` printed: a job that left no run is then an error "
+        "in the report, and a port with no job is shown as not run",
+    )
     options.add_out_option(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
-    return conclude(merge(args.folders, args.out, to_stderr, args.expect), args.out)
+    jobs = None if args.matrix is None else read_matrix(args.matrix)
+    return conclude(merge(args.folders, args.out, to_stderr, args.expect, jobs), args.out)

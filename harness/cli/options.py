@@ -38,6 +38,7 @@ def output_path(text: str) -> Path:
 def add_target_options(parser: argparse.ArgumentParser, ports: str | int = "*") -> None:
     """`ports` is argparse's nargs: "*" for any number, 1 for exactly one."""
     about = "a port's name, or a folder with a port.toml" + ("; all by default" * (ports == "*"))
+    about += ". VERSION may also be latest, or a git branch, tag or commit"
     chosen = parser.add_argument("ports", nargs=ports, metavar="PORT[@VERSION]", help=about)
     completes(chosen, lambda: [*port_names(), "reference"])
     source = parser.add_mutually_exclusive_group()
@@ -115,7 +116,9 @@ def targets_from(args: argparse.Namespace) -> list[Target]:
 def port_and_version(name: str) -> tuple[Port, str | None]:
     """PORT[@VERSION]. An @ may also be part of a folder's path."""
     port, at, version = name.rpartition("@")
-    if not at or "/" in version or Path(name, "port.toml").is_file():
+    # A branch may have a slash in its name too.
+    is_path = "/" in version and port not in port_names() and not Path(port, "port.toml").is_file()
+    if not at or is_path or Path(name, "port.toml").is_file():
         return find_port(name), None
     if not version:
         raise UsageError(f"{name} names no version.", "Put one after the @, or leave it out.")

@@ -64,6 +64,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-baseline", action="store_true", help="excuse no known failure")
     parser.add_argument(
+        "--advisory",
+        action="store_true",
+        help="for a release that has no baseline, report failures and draft one, but do not fail",
+    )
+    parser.add_argument(
         "--shard", type=_shard, metavar="I/N", help="run part I of N; `conform merge` joins them"
     )
     parser.add_argument(
@@ -111,6 +116,7 @@ def request_from(args: argparse.Namespace) -> Request:
         out=args.out,
         shard=args.shard,
         workers=args.tx,
+        advisory=args.advisory,
         after=[each for pattern in args.after for each in select_scenarios([pattern])],
     )
 

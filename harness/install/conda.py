@@ -1,6 +1,7 @@
 """Programs from conda-forge, each in a prefix of its own, exactly as its lock lists them."""
 
 import contextlib
+import json
 import os
 import platform
 import sys
@@ -15,6 +16,7 @@ from harness.support.files import Json, read_toml
 from harness.support.progress import Progress
 
 LOCKS = Path(__file__).with_name("locks")
+SUBDIRS = ("linux-64", "linux-aarch64")  # where sandboxes run
 # So that each run on a closed network does not wait for the same refusal.
 _RETRY_SECONDS = 3600
 _NEXT_STEP = "Check the network, or name a mirror of conda-forge in CONFORM_CONDA_CHANNEL."
@@ -39,12 +41,20 @@ def lock_path(name: str) -> Path:
 
 
 def locked_version(name: str, package: str) -> str | None:
-    """The version of `package` that the lock would install on this machine."""
-    for file in read_toml(lock_path(name)).get(subdir(), {}):
+    """The version of `package` that the lock would install on this machine, or aim for."""
+    if subdir() not in SUBDIRS:
+        return None
+    lock = read_toml(lock_path(name))
+    files = lock.get(subdir()) or lock.get(SUBDIRS[0], {})
+    for file in files:
         found, version, _ = file.partition("/")[2].rsplit("-", 2)
         if found == package:
             return str(version)
     return None
+
+
+def is_locked_here(name: str) -> bool:
+    return subdir() in read_toml(lock_path(name))
 
 
 def entry(name: str) -> Entry:
@@ -62,13 +72,17 @@ def provide(
     failure = cached.beside("unavailable")
 
     def build(job: Job) -> Json:
-        if subdir() not in read_toml(lock_path(name)):
+        if subdir() not in SUBDIRS:
             raise Unavailable(f"{name}: no conda-forge build is locked for {subdir()}.")
         if remember and _failed_lately(failure):
             raise Unavailable(f"{name}: conda-forge failed within the hour.", _NEXT_STEP)
         try:
-            rattler(job, "fetching from conda-forge", "install", lock_path(name), job.folder)
-            return finish(job)
+            lock = lock_path(name) if is_locked_here(name) else _solve_now(name, job)
+            rattler(job, "fetching from conda-forge", "install", lock, job.folder)
+            facts = finish(job)
+            if not is_locked_here(name):
+                facts["notes"] = [f"{name} has no lock for {subdir()}, and was solved on install."]
+            return facts
         except CacheError:
             raise
         except InstallError as error:
@@ -76,6 +90,20 @@ def provide(
             raise Unavailable(error.message, _NEXT_STEP) from None
 
     return cached.folder, cached.provide(name, build, progress)
+
+
+def solve(job: Job, platform: str, specs: list[str]) -> list[str]:
+    """A lock's lines for one platform. There are none if conda-forge has no such build."""
+    files = json.loads(rattler(job, f"solving for {platform}", "solve", platform, *specs))
+    lines = [f'"{file}" = "{files[file]}"' for file in sorted(files)]
+    return [f"[{platform}]", *lines] if lines else []
+
+
+def _solve_now(name: str, job: Job) -> Path:
+    lines = solve(job, subdir(), read_toml(lock_path(name))["specs"])
+    if not lines:
+        raise InstallError(f"{name}: conda-forge has no build for {subdir()}.")
+    return job.write_home("solved.toml", "\n".join(lines).encode())
 
 
 def _failed_lately(failure: Path) -> bool:

@@ -31,9 +31,7 @@ class InstallRequest:
     @property
     def oldest_toolchain(self) -> str | None:
         """What port.toml says that this release needs. A checkout speaks for itself."""
-        ranges: dict[str, str] = {} if self.source else self.settings.get("toolchain", {})
-        found = [need for span, need in ranges.items() if release_matches(self.version, span)]
-        return found[-1] if found else None
+        return None if self.source else oldest_toolchain(self.settings, self.version)
 
     def manifest(self, pattern: str, names_package: Callable[[Path], bool]) -> Path:
         """The topmost file of the checkout that fits `pattern` and declares the package."""
@@ -78,6 +76,12 @@ class Built:
     mounts: list[str] = field(default_factory=list)  # besides the job's folder
     notes: list[str] = field(default_factory=list)
     commit: str | None = None
+
+
+def oldest_toolchain(settings: Json, version: str) -> str | None:
+    ranges: dict[str, str] = settings.get("toolchain", {})
+    found = [need for span, need in ranges.items() if release_matches(version, span)]
+    return found[-1] if found else None
 
 
 def read_manifest(path: Path) -> Json:

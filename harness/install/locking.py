@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.install import conda, uv
 from harness.install.cache import Entry
+from harness.install.conda import SUBDIRS
 from harness.install.ecosystems.python import as_of_upload
 from harness.install.job import Word
 from harness.install.ports import release_lock
@@ -16,7 +17,6 @@ from harness.support.errors import InstallError, UsageError
 from harness.support.files import read_toml, require_replaceable, write_atomic
 from harness.support.progress import Progress
 
-SUBDIRS = ("linux-64", "linux-aarch64")
 _HEADER = "# Written by `conform lock`."
 
 
@@ -32,20 +32,17 @@ def lock_tool(name: str, progress: Progress) -> Path:
     specs = read_toml(path)["specs"] if path.exists() else [name.replace("-", " ==", 1)]
     lines = [f"{_HEADER} Edit only `specs`.", f"specs = {json.dumps(specs)}"]
     entry = Entry.of("lock", name)
-    solved = {}
+    solved = []
     with entry.locked(name, progress), entry.job(name, progress) as job:
         for subdir in SUBDIRS:
-            answer = conda.rattler(job, f"solving for {subdir}", "solve", subdir, *specs)
-            if files := json.loads(answer):
-                solved[subdir] = files
+            if table := conda.solve(job, subdir, specs):
+                solved += ["", *table]
     if not solved:
         raise InstallError(
             f"conda-forge has no build of {', '.join(specs)}.\nLog: {job.log}",
             "Choose a version that it has.",
         )
-    for subdir, files in solved.items():
-        lines += ["", f"[{subdir}]", *(f'"{file}" = "{files[file]}"' for file in sorted(files))]
-    write_atomic(path, "\n".join(lines) + "\n")
+    write_atomic(path, "\n".join([*lines, *solved]) + "\n")
     return path
 
 

@@ -10,16 +10,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.install import conda, programs, server
+from harness.install.archives import find_archive
 from harness.install.cache import Entry, remove
 from harness.install.checkout import Source, read_folder, read_source
 from harness.install.installer import InstallRequest
 from harness.install.job import Job
+from harness.install.releases import resolve
+from harness.install.repository import Repository
 from harness.install.tools import provide_python
 from harness.model.ports import Installed, Origin, Port, Target
 from harness.support.errors import InstallError, InvalidFile, UsageError
 from harness.support.files import Json
 from harness.support.paths import CONTRACTS, PACKAGE, PORTS
 from harness.support.progress import Progress
+from harness.support.versions import is_commit
 
 # A version reaches command lines and paths, so it may not look like an option or leave a folder.
 _VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+_!-]{0,99}")
@@ -27,7 +31,7 @@ _VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+_!-]{0,99}")
 
 def install_port(target: Target, progress: Progress) -> Installed:
     extra = [_mount(path) for path in target.mounts]
-    installed = _install(target, progress)
+    installed = _install(resolve(target, progress), progress)
     return dataclasses.replace(installed, mounts=list(dict.fromkeys([*installed.mounts, *extra])))
 
 
@@ -111,34 +115,66 @@ def release_lock(port: Port, version: str) -> Path:
     return port.folder / "locks" / f"{version}.txt"
 
 
+def release_entry(port: Port, version: str) -> Entry:
+    """Where a release, or a commit, is installed."""
+    lock = release_lock(port, version)
+    label = f"{port.name}-{version}"
+    return Entry.of(label, *_inputs(port), lock.is_file() and lock.read_bytes())
+
+
+def _inputs(port: Port) -> list[object]:
+    ecosystem = port.install["ecosystem"]
+    lock = conda.lock_path(ecosystem)
+    inputs: list[object] = [port.install, port.repository, lock.is_file() and lock.read_bytes()]
+    if archive := find_archive(ecosystem):
+        inputs.append(archive.sha256)
+    return inputs
+
+
+def require_programs(port: Port) -> None:
+    """Those that port.toml says an install needs on PATH."""
+    missing = [name for name in port.install.get("needs", ()) if not programs.find(name)]
+    if missing:
+        names = " and ".join(missing)
+        raise InstallError(
+            f"Installing {port.name} needs {names}, which PATH lacks.",
+            f"Install {names}, or use --isolation docker.",
+        )
+
+
 def _package(target: Target, progress: Progress) -> Installed:
     port = target.port
     version = target.version or port.version
     lock = release_lock(port, version)
     source = read_source(target.source) if target.source else None
-    ecosystem = port.install["ecosystem"]
-    inputs = [port.install, port.repository, conda.lock_path(ecosystem).read_bytes()]
+    at_commit = source is None and is_commit(version)
     if source:
         title = f"{port.name} from {source.path}"
-        entry = Entry.of(f"{port.name}-local", *inputs, source.fingerprint)
+        entry = Entry.of(f"{port.name}-local", *_inputs(port), source.fingerprint)
     else:
         title = f"{port.name} {version}"
-        entry = Entry.of(f"{port.name}-{version}", *inputs, lock.is_file() and lock.read_bytes())
+        entry = release_entry(port, version)
 
     def build(job: Job) -> Json:
         from harness.install.ecosystems import ECOSYSTEMS  # a warm start has no use for them
 
+        require_programs(port)
         with _work_folder(job, port, source) as work:
-            copy = source.copy_to(work / "source") if source else None
-            given = source.path if source else None
+            copy, given, commit = None, None, None
+            if source:
+                copy, given = source.copy_to(work / "source"), source.path
+            elif at_commit:
+                copy = given = work / "source"
+                commit = Repository(port.repository, job).copy_commit(version, copy)
             request = InstallRequest(
                 port.install, port.repository, version, lock, work, copy, given
             )
-            built = ECOSYSTEMS[ecosystem].install(request, job)
+            built = ECOSYSTEMS[port.install["ecosystem"]].install(request, job)
         return {
             **dataclasses.asdict(built),
             "command": [str(word) for word in built.command],
             "mounts": [str(job.folder), *built.mounts],
+            "commit": commit or built.commit,
         }
 
     facts = entry.provide(title, build, progress)
@@ -148,8 +184,12 @@ def _package(target: Target, progress: Progress) -> Installed:
         stated = facts["version"] or target.version or "local"
         facts = {**facts, "version": stated, "commit": source.commit, "dirty": source.dirty}
         return Installed(**facts, origin=origin, source=str(source.path))
+    if at_commit:
+        # It states the version of some release, and must not be taken for that release.
+        stated = "+".join(filter(None, [facts["version"], f"g{facts['commit'][:10]}"]))
+        return Installed(**{**facts, "version": stated}, origin="commit", source=port.repository)
     facts = {**facts, "version": facts["version"] or version}
-    if facts["commit"]:
+    if facts["commit"] or "package" not in port.install:
         return Installed(**facts, origin="repository", source=port.repository)
     return Installed(**facts, origin="registry", source=port.install["package"])
 

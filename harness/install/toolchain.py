@@ -1,11 +1,12 @@
-"""Compilers and runtimes: the locked one from conda-forge, or else a suitable one on PATH."""
+"""Compilers and runtimes: from conda-forge or their makers' archive, or else from PATH."""
 
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.install import conda, programs
-from harness.install.job import ASK_SECONDS, Job
+from harness.install.archives import Archive, find_archive
+from harness.install.job import ASK_SECONDS, CacheError, Job
 from harness.support.errors import InstallError
 from harness.support.files import Json
 
@@ -38,14 +39,18 @@ class Toolchain:
         return found.resolve() if found else None
 
     def choose(self, title: str, oldest: str | None) -> Provided | None:
-        """None if the locked one will do; else the one on PATH. Downloads nothing."""
-        needed = max(oldest or "0", self.oldest, key=numbers)
-        locked = conda.locked_version(self.lock, self.package)
-        if locked and numbers(locked) >= numbers(needed):
+        """None if the lock or an archive will do; else the one on PATH. Downloads nothing."""
+        needed = self._needed(oldest)
+        if self._lock_suffices(needed):
             return None
+        archive = self._archive(needed)
+        if archive and archive.entry.ready() is not None:
+            return None
+        locked = conda.locked_version(self.lock, self.package)
         offer = f"the locked conda-forge build is {locked}" if locked else "none is locked here"
         cause = f"{title} needs {self.name} {needed} or newer, and {offer}."
-        if own := self._own(needed, cause):
+        own = self._own(needed, cause)
+        if own or archive:
             return own
         raise InstallError(
             f"{cause} PATH has {self._describe_own()}.",
@@ -54,9 +59,21 @@ class Toolchain:
 
     def provide(self, job: Job, oldest: str | None = None) -> Provided:
         """Get the toolchain, and put it first on the job's PATH."""
-        provided = self.choose(job.title, oldest) or self._locked(job, oldest)
+        provided = self.choose(job.title, oldest) or self._fetched(job, self._needed(oldest))
         job.prefer(provided.program.parent)
         return provided
+
+    def to_fetch(self, title: str, oldest: str | None) -> str:
+        """What `provide` would download, in words; empty if nothing."""
+        needed = self._needed(oldest)
+        if self.choose(title, oldest):
+            return ""
+        archive = None if self._lock_suffices(needed) else self._archive(needed)
+        if archive:
+            return archive.file if archive.entry.ready() is None else ""
+        if conda.entry(self.lock).ready() is not None:
+            return ""
+        return f"{self.name} {conda.locked_version(self.lock, self.package)} from conda-forge"
 
     def client(self, job: Job, oldest: str) -> Path:
         """A program to ask the registry with. Any at hand spares a download that may be in vain."""
@@ -65,23 +82,53 @@ class Toolchain:
         job.prefer(program.parent)  # its siblings: rustup's launchers fail in a private home
         return program
 
-    def _locked(self, job: Job, oldest: str | None) -> Provided:
-        def check(inner: Job) -> Json:
-            command = [str(inner.folder / self.program), self.version_option]
-            inner.prefer(inner.folder / "bin")
-            inner.run("checking it", command, seconds=ASK_SECONDS)
-            return {}
+    def _needed(self, oldest: str | None) -> str:
+        return max(oldest or "0", self.oldest, key=numbers)
 
+    def _lock_suffices(self, needed: str) -> bool:
+        locked = conda.locked_version(self.lock, self.package)
+        return locked is not None and numbers(locked) >= numbers(needed)
+
+    def _archive(self, needed: str) -> Archive | None:
+        archive = find_archive(self.lock)
+        return archive if archive and numbers(archive.version) >= numbers(needed) else None
+
+    def _fetched(self, job: Job, needed: str) -> Provided:
+        archive = self._archive(needed)
+        if archive and not (self._lock_suffices(needed) and conda.is_locked_here(self.lock)):
+            return self._unpacked(job, archive, needed)
         try:
-            prefix, _ = conda.provide(self.lock, check, job.progress)
+            return self._locked(job)
         except conda.Unavailable as error:
-            needed = max(oldest or "0", self.oldest, key=numbers)
             if own := self._own(needed, error.message.splitlines()[0]):
                 return own
             raise conda.without_fallback(error, f"{self.name} {needed} or newer") from None
+
+    def _check(self, job: Job, program: Path) -> Json:
+        job.prefer(job.folder / "bin")
+        job.run("checking it", [program, self.version_option], seconds=ASK_SECONDS)
+        return {"version": self._version(program)}
+
+    def _locked(self, job: Job) -> Provided:
+        prefix, facts = conda.provide(
+            self.lock, lambda inner: self._check(inner, inner.folder / self.program), job.progress
+        )
         job.prefer(prefix / "bin")
-        label = f"{self.name} {conda.locked_version(self.lock, self.package)}"
-        return Provided(prefix / self.program, label, [str(prefix)])
+        is_locked = conda.is_locked_here(self.lock)
+        version = conda.locked_version(self.lock, self.package) if is_locked else facts["version"]
+        label = f"{self.name} {version}"
+        return Provided(prefix / self.program, label, [str(prefix)], facts.get("notes", []))
+
+    def _unpacked(self, job: Job, archive: Archive, needed: str) -> Provided:
+        program = archive.entry.folder / archive.program
+        try:
+            facts = archive.provide(lambda inner: self._check(inner, program), job.progress)
+        except CacheError:
+            raise
+        except InstallError as error:
+            next_step = f"{error.next_step} Or put {self.name} {needed} or newer on PATH."
+            raise InstallError(error.message, next_step) from None
+        return Provided(program, f"{self.name} {facts['version']}", [str(archive.entry.folder)])
 
     def _own(self, needed: str, cause: str) -> Provided | None:
         program = self.on_path()

@@ -6,12 +6,14 @@ import sys
 from pathlib import Path
 
 from harness.install import conda, programs
+from harness.install.archives import Archive, all_archives, find_archive
 from harness.install.cache import Entry
 from harness.install.job import ASK_SECONDS, Job
 from harness.model.ports import DEFAULT_TMUX, Tools
 from harness.support.errors import InstallError, UsageError, did_you_mean
 from harness.support.files import Json
 from harness.support.progress import Progress
+from harness.support.versions import tmux_order
 
 # By default the workers start through a socket, whose path a deep cache would make too long.
 _COMPILE = """
@@ -23,7 +25,10 @@ sys.exit(not compileall.compile_dir(sys.argv[1], rx=own_tests, quiet=1, workers=
 
 
 def tmux_versions() -> list[str]:
-    return sorted(lock.stem.removeprefix("tmux-") for lock in conda.LOCKS.glob("tmux-*.toml"))
+    """Those that are locked or pinned, oldest first."""
+    names = {lock.stem for lock in conda.LOCKS.glob("tmux-*.toml")}
+    names |= {archive.name for archive in all_archives() if archive.name.startswith("tmux-")}
+    return sorted((name.removeprefix("tmux-") for name in names), key=tmux_order)
 
 
 def provide_tools(tmux: str, progress: Progress) -> Tools:
@@ -59,7 +64,9 @@ def provide_bwrap(progress: Progress) -> str:
 
 def _provide_tmux(choice: str, progress: Progress) -> Json:
     if choice in tmux_versions():
-        return _locked_tmux(choice, progress)
+        if conda.lock_path(f"tmux-{choice}").exists():
+            return _locked_tmux(choice, progress)
+        return _pinned_tmux(choice, progress)
     if choice == "system":
         if own := programs.find("tmux"):
             return _own_tmux(own, progress)
@@ -84,13 +91,47 @@ def _locked_tmux(version: str, progress: Progress) -> Json:
     # The default only stands for "a tmux". Any other version was asked for by name.
     if own and version != DEFAULT_TMUX and programs.ask(own, "-V") != f"tmux {version}":
         own = None
+    # An image on Arm has no tmux on PATH, and its conda-forge may have none either.
+    newest = None
+    if version == DEFAULT_TMUX and not conda.is_locked_here(f"tmux-{version}"):
+        newest = find_archive(f"tmux-{tmux_versions()[-1]}")
     try:
-        return conda.provide(f"tmux-{version}", check, progress, remember=own is not None)[1]
+        return conda.provide(f"tmux-{version}", check, progress, remember=bool(own or newest))[1]
     except conda.Unavailable as error:
-        if own is None:
+        if own:
+            facts = _own_tmux(own, progress)
+            used = f"tmux {facts['version']} at {own}"
+        elif newest:
+            facts = _unpacked_tmux(newest, progress)
+            used = f"tmux {facts['version']} from {newest.file}"
+        else:
             raise conda.without_fallback(error, f"tmux {version}") from None
-        facts = _own_tmux(own, progress)
-        return {**facts, "notes": [conda.fallback_note(error, f"tmux {facts['version']} at {own}")]}
+        return {**facts, "notes": [conda.fallback_note(error, used)]}
+
+
+def _pinned_tmux(version: str, progress: Progress) -> Json:
+    archive = find_archive(f"tmux-{version}")
+    try:
+        if archive is None:
+            raise InstallError(
+                f"tmux {version} is not pinned for {conda.subdir()}.", "Use --isolation docker."
+            )
+        return _unpacked_tmux(archive, progress)
+    except InstallError as error:
+        own = programs.find("tmux")
+        if own is None or programs.ask(own, "-V") != f"tmux {version}":
+            raise
+        return {**_own_tmux(own, progress), "notes": [f"{error.message} Using {own} instead."]}
+
+
+def _unpacked_tmux(archive: Archive, progress: Progress) -> Json:
+    def finish(job: Job) -> Json:
+        if archive.program != "bin/tmux":
+            (job.folder / "bin").mkdir(exist_ok=True)
+            (job.folder / "bin/tmux").symlink_to(f"../{archive.program}")
+        return _check_tmux(job, [])
+
+    return archive.provide(finish, progress)
 
 
 def _own_tmux(program: Path, progress: Progress) -> Json:

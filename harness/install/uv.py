@@ -48,7 +48,9 @@ def configure(job: Job) -> str:
 
 def pip_settings() -> dict[str, str]:
     """uv reads none of pip's settings, yet pip's are the ones that most users have."""
-    files = ["/etc/pip.conf", Path.home() / ".pip/pip.conf", user_config() / "pip/pip.conf"]
+    on_macos = Path("Library/Application Support/pip/pip.conf")
+    files = ["/etc/pip.conf", "/" / on_macos, Path.home() / ".pip/pip.conf"]
+    files += [user_config() / "pip/pip.conf", Path.home() / on_macos]
     chosen = os.environ.get("PIP_CONFIG_FILE", "")
     parser = configparser.RawConfigParser(strict=False)
     for file in [] if chosen == os.devnull else [*files, chosen]:

@@ -9,7 +9,9 @@ from harness.support.files import Json
 
 DEFAULT_TMUX = "3.6a"
 
-Origin = Literal["registry", "repository", "checkout", "package", "server", "bundled", "recording"]
+Origin = Literal[
+    "registry", "repository", "commit", "checkout", "package", "server", "bundled", "recording"
+]
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,8 @@ class Subject(TypedDict):
     notes: NotRequired[list[str]]
     surface: NotRequired[Surface]
     error: NotRequired[str]  # why it did not run
+    left_out: NotRequired[bool]  # it was never meant to run, so that is no fault of the run
+    untriaged: NotRequired[bool]  # --advisory: it has no baseline, and its failures do not count
 
 
 Reach = Literal["judged", "called", "never"]
@@ -224,15 +226,22 @@ def unexamined_subjects(run: Run) -> list[str]:
         has_verdict = result["outcome"] in EXAMINED or counts_apart([result])
         if result["outcome"] == "pass" or (has_verdict and result["cell"] in spoke):
             examined.add(subject_of.get(result["cell"]))
-    return [subject["id"] for subject in run["subjects"] if subject["id"] not in examined]
+    meant = [subject["id"] for subject in run["subjects"] if not subject.get("left_out")]
+    return [name for name in meant if name not in examined]
+
+
+def untriaged_cells(run: Run) -> set[str]:
+    subjects = {subject["id"] for subject in run["subjects"] if subject.get("untriaged")}
+    return {cell["id"] for cell in run["cells"] if cell["subject"] in subjects}
 
 
 def exit_status(run: Run) -> int:
     """1 for a definite fault, even in an incomplete run; 3 if a clean result is not whole."""
     outcomes = {result["outcome"] for result in run["results"]}
+    failing = {result["cell"] for result in run["results"] if result["outcome"] == "fail"}
     if run["interrupted"]:
         return 3
-    if "fail" in outcomes or run["stale"]:
+    if failing - untriaged_cells(run) or run["stale"]:
         return 1
     if "error" in outcomes:
         return 3

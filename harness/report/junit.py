@@ -34,17 +34,22 @@ def junit_xml(run: Run) -> str:
             results[result["cell"]].append(result)
     root = Element("testsuites", name="libtmux-conform", time=f"{run['seconds']:.2f}")
     suites = {subject["id"]: _suite(root, subject) for subject in run["subjects"]}
-    for cell in run["cells"]:
-        _case(suites[cell["subject"]], cell, results[cell["id"]])
-    for name, suite in suites.items():
-        counts = counts_apart(cell for cell in run["cells"] if cell["subject"] == name)
-        for key, number in counts.items():
+    for subject in run["subjects"]:
+        suite, classname = suites[subject["id"]], _classname(subject, run["subjects"])
+        cells = [cell for cell in run["cells"] if cell["subject"] == subject["id"]]
+        for cell in cells:
+            _case(suite, classname, subject, cell, results[cell["id"]])
+        for key, number in counts_apart(cells).items():
             _add(suite[0], "property", name=key, value=str(number))
     _whole_run(root, run)
     for group in (root, *root):
         group.set("tests", str(len(group.findall(".//testcase"))))
         for name, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             group.set(name, str(len(group.findall(f".//{tag}"))))
+    del root.attrib["skipped"]  # Jenkins's schema allows it only on a suite
+    for suite in root:
+        seconds = sum(float(case.get("time", 0)) for case in suite.findall("testcase"))
+        suite.set("time", f"{seconds:.2f}")
     indent(root, " ")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
 
@@ -65,10 +70,24 @@ def _suite(root: Element, subject: Subject) -> Element:
     return suite
 
 
-def _case(suite: Element, cell: Cell, results: list[Result]) -> None:
+def _classname(subject: Subject, subjects: list[Subject]) -> str:
+    """CI keeps a test's history by this, so it names a version only to tell two apart."""
+    siblings = [each for each in subjects if each["port"] == subject["port"]]
+    name = subject["port"]
+    if len({each["version"] for each in siblings}) > 1:
+        name += f"@{subject['version']}"
+    if len({each["tmux"] for each in siblings}) > 1:
+        name += f"/tmux-{subject['tmux']}"
+    standing = standing_of(subject)
+    return name.replace(".", "_") + f" ({standing})" * bool(standing)  # Jenkins splits at dots
+
+
+def _case(
+    suite: Element, classname: str, subject: Subject, cell: Cell, results: list[Result]
+) -> None:
     name = cell["id"].removeprefix(cell["subject"] + "/")
     seconds = f"{cell.get('seconds', 0):.2f}"
-    case = _add(suite, "testcase", classname=suite.get("name", ""), name=name, time=seconds)
+    case = _add(suite, "testcase", classname=classname, name=name, time=seconds)
     outcome = cell["outcome"]
     if outcome == "pass":
         return
@@ -79,7 +98,9 @@ def _case(suite: Element, cell: Cell, results: list[Result]) -> None:
         lines.append(f"rerun: {command_line(rerun_of(cell, deciding[0]))}")
     why = next((f"{each['clause']}: {summary_of(each)}" for each in deciding), "nothing examined")
     message = {} if outcome == "warn" else {"message": fold(f"{word_for(cell)}: {why}", 400)}
-    _add(case, _TAGS[outcome], "\n".join(lines), **message)
+    # As in the exit status, what a release with no baseline fails is told and not counted.
+    tag = "skipped" if outcome == "fail" and subject.get("untriaged") else _TAGS[outcome]
+    _add(case, tag, "\n".join(lines), **message)
     if outcome in ("fail", "error") and cell.get("stderr"):
         _add(case, "system-err", cell["stderr"][-1000:])
 

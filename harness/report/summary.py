@@ -19,6 +19,7 @@ from harness.model.results import (
     exit_status,
     unexamined_subjects,
     unjudged_behind_known,
+    untriaged_cells,
     worst,
 )
 from harness.model.wire import dig
@@ -59,8 +60,10 @@ _APART = {
     "limits": ("limited", "declared limit"),
     "choices": ("declared", "declared choice"),
 }
+UNTRIAGED = "not yet triaged"
 _TMUX_MANUAL = "https://man.openbsd.org/tmux.1"
 _ORIGINS = {
+    "commit": "unreleased {source}",
     "checkout": "local checkout {source}",
     "package": "local package {source}",
     "server": "local server {source}",
@@ -201,13 +204,20 @@ def score(cells: list[Cell]) -> tuple[Outcome, str]:
 
 
 def standing_of(subject: Subject) -> str:
-    """A short warning for a row that is not a release, installed and run. Empty if it is one."""
+    """A short warning for a row that is not a triaged release, installed and run; or nothing."""
+    untriaged = UNTRIAGED if subject.get("untriaged") else ""
+    return ", ".join(filter(None, [_what_ran(subject), untriaged]))
+
+
+def _what_ran(subject: Subject) -> str:
     if "error" in subject:
         return "did not run"
     if subject.get("origin") == "recording":
         return "from a recording"
     if not subject["is_port"]:
         return "not a port"
+    if subject.get("origin") == "commit":
+        return "unreleased"
     return "" if subject.get("origin") in ("registry", "repository") else "local build"
 
 
@@ -253,10 +263,34 @@ def why_incomplete(run: Run) -> str:
 
 def verdict_of(run: Run) -> str:
     """The exit status, in words."""
-    status = exit_status(run)
-    if status == 3:
-        return f"Incomplete: {why_incomplete(run)}"
-    faults = Counter(fault.outcome for fault in faults_of(run, *BROKEN))
+    parts = [untriaged_in_words(run)]
+    if exit_status(run) == 3:
+        parts.insert(0, f"Incomplete: {why_incomplete(run)}")
+    elif exit_status(run) == 1:
+        parts.insert(0, _verdict_on_triaged(run))
+    elif not parts[0]:
+        parts.append(_verdict_on_triaged(run))
+    elif len(untriaged_cells(run)) < len(run["cells"]):
+        rest = _verdict_on_triaged(run)
+        parts.append(f"Of the others, {rest[0].lower()}{rest[1:]}")
+    return " ".join(filter(None, parts))
+
+
+def untriaged_in_words(run: Run) -> str:
+    releases = [release_of(subject) for subject in run["subjects"] if subject.get("untriaged")]
+    told = []
+    for release in dict.fromkeys(releases):
+        failures = len(faults_of(only(run, [release]), "fail"))
+        told.append(f"{release} ({count(failures, 'failure')})")
+    return f"{UNTRIAGED.capitalize()}: {', '.join(told)}." if told else ""
+
+
+def _verdict_on_triaged(run: Run) -> str:
+    status, untriaged = exit_status(run), untriaged_cells(run)
+    faults: Counter[Outcome] = Counter()
+    for fault in faults_of(run, *BROKEN):
+        if fault.result["cell"] not in untriaged:
+            faults[fault.outcome] += 1
     counts = [
         count(number, *noun)
         for number, *noun in (

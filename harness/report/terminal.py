@@ -17,6 +17,7 @@ from harness.report.summary import (
     rerun_of,
     served_before,
     tally,
+    untriaged_in_words,
     why_incomplete,
     word_for,
 )
@@ -81,7 +82,11 @@ def show_run(run: Run, out: Console | None = None) -> None:
     status = exit_status(run)
     known = len(faults_of(run, "known"))
     excused = f" {count(known, 'known failure')}." * bool(known)
-    say(f"\n{headline(run)}{excused}", STYLES["pass" if status == 0 else "fail"])
+    untriaged = untriaged_in_words(run)
+    mood: Outcome = "warn" if untriaged else "pass"
+    say(f"\n{headline(run)}{excused}", STYLES[mood if status == 0 else "fail"])
+    if untriaged:
+        say(f"{untriaged} The report's folder has drafts of baselines.", STYLES["warn"])
     if status == 3:
         say(f"INCOMPLETE: {why_incomplete(run)}", STYLES["error"])
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from harness.adapters.ports import OWN_SERVERS, surface_for, surface_of_installed
-from harness.baseline.matching import for_release, load_baseline
+from harness.baseline.matching import for_release, is_triaged, load_baseline
 from harness.contract.scenarios import Scenario
+from harness.install.releases import resolve
 from harness.model.adapter import Launch
 from harness.model.ports import DEFAULT_TMUX, Installed, Port, Target, Tools
 from harness.model.recording import DEFAULT_REVISION, REVISIONS, CellKey
@@ -22,6 +23,11 @@ from harness.support.errors import ConformError, UsageError
 from harness.support.files import Json
 from harness.support.paths import DEFAULT_OUT, PORTS
 from harness.support.progress import Progress
+from harness.support.versions import is_commit
+
+# A subject that could not be installed has one cell of this name, in place of all its others.
+INSTALL_SCENARIO = "install"
+INSTALL_TITLE = "The server is installed and run"
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class Request:
     shard: tuple[int, int] | None = None  # which, from 1, of how many
     workers: list[str] = field(default_factory=list)  # --tx; they take this machine's place
     after: list[Scenario] = field(default_factory=list)  # each cell's server first serves these
+    advisory: bool = False  # failures of a release that has no baseline do not fail the run
 
 
 Row = tuple[int, str]  # a subject before it is installed: a slot's target and tmux
@@ -171,7 +178,20 @@ def install(
     }
 
 
+def install_cell(subject: Subject) -> PlannedCell:
+    key = CellKey(
+        port=subject["port"],
+        version=subject["version"],
+        tmux=subject["tmux"],
+        protocol=DEFAULT_REVISION,
+        scenario=INSTALL_SCENARIO,
+    )
+    return PlannedCell(key, subject["id"], 1)
+
+
 def cell_for(slot: Slot, subject: Subject) -> PlannedCell:
+    if "error" in subject:
+        return install_cell(subject)
     key = CellKey(
         port=subject["port"],
         version=subject["version"],
@@ -194,6 +214,7 @@ def assemble(
             raise UsageError(f"Two of the ports are both {name}.", "Give one another `name`.")
     prepared_subjects = {prepared.subject["id"]: prepared for prepared in ready.values()}
     scenarios = {each.id: each.data for each in (*request.after, *request.scenarios)}
+    scenarios[INSTALL_SCENARIO] = {"title": INSTALL_TITLE, "steps": []}
     after = [scenario.id for scenario in request.after]
     return Plan(prepared_subjects, scenarios, list(cells.values()), request.fresh, after), targets
 
@@ -203,9 +224,27 @@ def _start_preparing(
 ) -> Future[list[PreparedSubject]]:
     known = load_baseline(target.port) if request.use_baseline else []
     surface_for(target.port, target.version)  # refuse a release with no surface before installing
-    return in_background(
-        lambda: [_prepare(request, target, tmux, isolation, known, progress) for tmux in tmuxes]
-    )
+
+    def prepare_all() -> list[PreparedSubject]:
+        try:
+            resolved = resolve(target, progress)  # once, so that every tmux gets the same release
+        except ConformError as error:
+            return [_not_installed(target, tmux, isolation, error) for tmux in tmuxes]
+        return [_prepare(request, resolved, tmux, isolation, known, progress) for tmux in tmuxes]
+
+    return in_background(prepare_all)
+
+
+def _not_installed(
+    target: Target, tmux: str, isolation: str, error: ConformError
+) -> PreparedSubject:
+    if error.exit_status == UsageError.exit_status:
+        raise error
+    local = target.source or target.server
+    version = target.version or ("local" if local else target.port.version)
+    subject = describe(target, version, tmux, isolation)
+    subject["error"] = str(error)
+    return PreparedSubject(subject, None, [], row_arguments(target, tmux, isolation))
 
 
 def _prepare(
@@ -217,19 +256,14 @@ def _prepare(
     progress: Progress,
 ) -> PreparedSubject:
     port = target.port
-    arguments = row_arguments(target, tmux, isolation)
     try:
         environment = backend_named(isolation).prepare(target, tmux, progress)
     except ConformError as error:
-        if error.exit_status == UsageError.exit_status:
-            raise
-        local = target.source or target.server
-        subject = describe(
-            target, target.version or ("local" if local else port.version), tmux, isolation
-        )
-        return PreparedSubject({**subject, "error": str(error)}, None, [], arguments)
+        return _not_installed(target, tmux, isolation, error)
     installed, tools = environment.installed, environment.tools
-    surface = surface_of_installed(port, target.version or installed.version)
+    names_a_release = target.version and not is_commit(target.version)
+    release = str(target.version) if names_a_release else installed.version
+    surface = surface_of_installed(port, release)
     subject = describe(target, installed.version, tools.tmux_version, isolation)
     subject |= {
         "origin": installed.origin,
@@ -241,8 +275,10 @@ def _prepare(
         "notes": [*installed.notes, *tools.notes],
         "surface": {**surface, "launch": cast(Launch, dict(surface["launch"]) | request.deadlines)},
     }
-    applying = for_release(known, port, target.version or installed.version)
-    return PreparedSubject(subject, environment, applying, arguments)
+    if request.advisory and not is_triaged(port, release):
+        subject["untriaged"] = True
+    applying = for_release(known, port, release)
+    return PreparedSubject(subject, environment, applying, row_arguments(target, tmux, isolation))
 
 
 def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject:
@@ -296,6 +332,8 @@ def rerun_command(
         return scenario.id if scenario.is_bundled else scenario.file_and_case
 
     words = ["conform", "run", *prepared.arguments]
+    if key["scenario"] == INSTALL_SCENARIO:
+        return words
     for name in after:
         words += ["--after", spelt(name)]
     words += ["--scenario", spelt(key["scenario"]), "--protocol", key["protocol"]]

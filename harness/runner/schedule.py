@@ -11,9 +11,15 @@ from harness.runner.cells import CellRunner, Played, guarded, needs_own_process,
 from harness.runner.plan import Plan, PlannedCell
 
 
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):  # only Linux has it
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def default_jobs() -> int:
     """More than the cores, because many cells mostly wait."""
-    return min(len(os.sched_getaffinity(0)) * 2 + 1, 16)
+    return min(cores() * 2 + 1, 16)
 
 
 def expected_cost(scenario_id: str, scenario: ScenarioData) -> float:

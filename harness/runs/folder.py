@@ -24,6 +24,8 @@ _SIGNATURES = {
     "summary.md": r"\A## libtmux-conform\n\n\*\*",
 }
 _BADGE = r"\A<svg [^>]*><title>(\S+) .*\.name\{fill:#3a424d\}"
+DRAFT_HEADER = "# A draft by conform. Confirm each entry, then add it to the port's known.toml."
+_DRAFT = rf"\A{re.escape(DRAFT_HEADER)}\n"
 _RECORDING = r'\A(?=.*"cell": *\{)(?=.*"servers": *\[)(?=.*"states": *\[)'
 
 
@@ -54,6 +56,10 @@ def badge_name(port: str) -> str:
     return f"badges/{badge_file(port)}"
 
 
+def draft_name(port: str) -> str:
+    return f"drafts/{Path(badge_file(port)).stem}.toml"
+
+
 def recording_name(cell: str) -> str:
     """Where the recording of the cell with this id goes."""
     release, tmux, rest = re.split(r"(/tmux-[^/]*)/", cell, maxsplit=1)
@@ -67,6 +73,7 @@ def require_room(folder: Path, ports: Iterable[str], cells: Iterable[str] = ()) 
         require_replaceable(folder, name, signature)
     for port in ports:
         require_replaceable(folder, badge_name(port), _BADGE)
+        require_replaceable(folder, draft_name(port), _DRAFT)
     listed = _listed_recordings(folder)
     for cell in cells:
         name = recording_name(cell)
@@ -90,6 +97,9 @@ def _files_of_last_run(folder: Path) -> list[Path]:
     for path in folder.glob("badges/*.svg"):
         if _is_our_badge(folder, path):
             found.append(path)
+    for path in folder.glob("drafts/*.toml"):
+        if has_signature(path, _DRAFT) and f"drafts/{path.name}" in _listed_drafts(folder):
+            found.append(path)
     listed = _listed_recordings(folder)
     for path in folder.glob("recordings/*/*.json.gz"):
         name = path.relative_to(folder).as_posix()
@@ -97,7 +107,7 @@ def _files_of_last_run(folder: Path) -> list[Path]:
         without_repeat = re.sub(r"_\d+(?=\.json\.gz$)", "", name)
         if name in listed or _own_name(path) in (name, without_repeat):
             found.append(path)
-    for pattern in (".*", "badges/.*", "recordings/*/.*"):
+    for pattern in (".*", "badges/.*", "drafts/.*", "recordings/*/.*"):
         found += filter(is_partial, folder.glob(pattern))
     return [path for path in found if _is_plain_file(folder, path)]
 
@@ -119,6 +129,15 @@ def _listed_recordings(folder: Path) -> set[str]:
     except InvalidFile:
         return set()
     return {str(cell.get("recording")) for cell in objects(dig(run, "cells"))}
+
+
+def _listed_drafts(folder: Path) -> set[str]:
+    """A draft under another name is a copy that the user keeps."""
+    try:
+        subjects = objects(dig(read_json(folder / "run.json"), "subjects"))
+    except InvalidFile:
+        return set()
+    return {draft_name(str(each.get("port"))) for each in subjects if each.get("untriaged")}
 
 
 def _own_name(recording: Path) -> str | None:

@@ -9,12 +9,14 @@ from harness.baseline.matching import stale_entries
 from harness.contract.clauses import clauses
 from harness.model.ports import Port
 from harness.model.results import Cell, Result, Run, Stale, Subject
+from harness.runner.matrix import ExpectedRun
 from harness.runner.subjects import difference
+from harness.runs.absent import Absent, absent_ports
 from harness.runs.folder import claimed, make_room
 from harness.runs.live import distinct
 from harness.runs.load import FETCH_AGAIN, load_run, recording_path
 from harness.runs.writer import RunWriter
-from harness.support.errors import InvalidFile, UsageError
+from harness.support.errors import ConformError, InvalidFile, UsageError
 from harness.support.files import Json
 from harness.support.progress import Progress
 
@@ -36,25 +38,39 @@ class _Part:
         return recording_path(self.folder, cell) if "recording" in cell else None
 
 
-def merge(folders: list[Path], out: Path, progress: Progress, expected: int | None = None) -> Run:
-    """Nothing is written until every part has been checked."""
+def merge(
+    folders: list[Path],
+    out: Path,
+    progress: Progress,
+    expected: int | None = None,
+    jobs: list[ExpectedRun] | None = None,
+) -> Run:
+    """Nothing is written until every part has been checked.
+
+    With `jobs`, the ports of which there is no run get a row that says so.
+    """
     if expected is not None and expected != len(folders):
         raise UsageError(
             f"{expected} runs were expected, and {len(folders)} given.",
             "Find the job that left no run, and run it again.",
         )
-    parts = [_load(folder, out) for folder in folders]
+    parts = _load_all(folders, out, progress, may_lose=jobs is not None)
     _require_one_harness(parts)
     wholes = _wholes(parts)
     described, cells = _subjects(parts), _cells(wholes)
     subjects = [described[name] for name in dict.fromkeys(c["subject"] for c, _ in cells.values())]
     stale = [entry for whole in wholes for entry in _stale(whole)]
+    present = {subject["port"] for subject in subjects}
+    absent = Absent() if jobs is None else absent_ports(jobs, present)
+    subjects += absent.subjects
     with claimed(out, progress):
         make_room(out, [subject["port"] for subject in subjects], cells)
         writer = RunWriter(out)
         for cell, part in cells.values():
             path = part.recording(cell)
             writer.add(cell, part.results[cell["id"]], path.read_bytes() if path else b"")
+        for cell, error in absent.errors:
+            writer.add(cell, [error])
         described_clauses: Json = {}
         for part in parts:
             described_clauses |= part.run["clauses"]
@@ -66,7 +82,22 @@ def merge(folders: list[Path], out: Path, progress: Progress, expected: int | No
             "seconds": max(part.run["seconds"] for part in parts),  # they run side by side
         }
         interrupted = any(part.run["interrupted"] for part in parts)
-        return writer.finish(subjects, list(cells), distinct(stale), interrupted, carried)
+        return writer.finish(subjects, list(writer.cells), distinct(stale), interrupted, carried)
+
+
+def _load_all(folders: list[Path], out: Path, progress: Progress, may_lose: bool) -> list[_Part]:
+    """A job that was stopped may have left a folder with no run in it, or half of one."""
+    parts = []
+    for folder in folders:
+        try:
+            parts.append(_load(folder, out))
+        except InvalidFile as error:
+            if not may_lose:
+                raise
+            progress(f"Left out: {error.message}")
+    if not parts:
+        raise ConformError("No job left a run.", "Read the jobs' logs, and run them again.")
+    return parts
 
 
 def _load(given: Path, out: Path) -> _Part:

@@ -36,6 +36,7 @@ from harness.model.scenario import ScenarioSettings
 from harness.model.wire import Conversation, dig
 from harness.runner.plan import revisions_for
 from harness.runs.coverage import coverage_of
+from harness.runs.drafts import write_drafts
 from harness.runs.folder import recording_name
 from harness.support.errors import ConformError
 from harness.support.files import Json, write_atomic
@@ -174,6 +175,7 @@ def publish(run: Run, folder: Path) -> None:
     from harness.report.write import write_reports
 
     save_run(run, folder)
+    write_drafts(run, folder)
     write_reports(run, folder, folder, to_stderr)
 
 

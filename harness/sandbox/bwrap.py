@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -73,28 +74,49 @@ class Bubblewrap:
     sandboxed = True
 
     def unavailable(self, progress: Progress) -> SandboxError | None:
-        from harness.install import provide_bwrap
-
         try:
-            command = [provide_bwrap(progress), *_NAMESPACES, *_system(), "/bin/sh", "-c", ":"]
-            tried = subprocess.run(command, capture_output=True, text=True, timeout=30, env={})
-        except InstallError as error:
-            return SandboxError(error.message, error.next_step)
-        except (OSError, subprocess.TimeoutExpired) as error:
-            return SandboxError(f"bubblewrap does not start: {error}.", "Run `conform clean`.")
-        if tried.returncode == 0:
-            return None
-        return SandboxError(f"bubblewrap is refused here: {tried.stderr.strip()}", _remedy())
+            _working_bwrap(progress)
+        except SandboxError as error:
+            return error
+        return None
 
     def prepare(self, target: Target, tmux: str, progress: Progress) -> Environment:
-        from harness.install import provide_bwrap
-
         environment = install_on_host("bwrap", target, tmux, progress)
-        return replace(environment, details={"bwrap": provide_bwrap(progress)})
+        return replace(environment, details={"bwrap": _working_bwrap(progress)})
 
     def start(self, environment: Environment, command: list[str]) -> Pipes:
         with sandbox_command(environment, command) as (arguments, descriptors):
             return ProcessPipes(arguments, descriptors)
+
+
+def _working_bwrap(progress: Progress) -> str:
+    """Ours, or else the system's: AppArmor allows a program by its path."""
+    from harness.install import programs, provide_bwrap
+
+    if sys.platform != "linux":
+        raise SandboxError("bubblewrap runs only on Linux.", "Use --isolation docker.")
+    try:
+        ours = provide_bwrap(progress)
+    except InstallError as error:
+        raise SandboxError(error.message, error.next_step) from None
+    refusal = _refusal(ours)
+    if refusal is None:
+        return ours
+    system = programs.find("bwrap")
+    if system and _refusal(str(system)) is None:
+        return str(system)
+    raise refusal
+
+
+def _refusal(program: str) -> SandboxError | None:
+    command = [program, *_NAMESPACES, *_system(), "/bin/sh", "-c", ":"]
+    try:
+        tried = subprocess.run(command, capture_output=True, text=True, timeout=30, env={})
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return SandboxError(f"bubblewrap does not start: {error}.", "Run `conform clean`.")
+    if tried.returncode == 0:
+        return None
+    return SandboxError(f"bubblewrap is refused here: {tried.stderr.strip()}", _remedy())
 
 
 def _remedy() -> str:
@@ -107,7 +129,7 @@ def _remedy() -> str:
             if Path("/proc/sys", *setting.split(".")).read_text().strip() == restricted:
                 return (
                     f"This host restricts user namespaces. Run `sudo sysctl {setting}={allowed}`, "
-                    "or use --isolation docker."
+                    "install a bwrap that its security policy allows, or use --isolation docker."
                 )
     return "Inside a container use --isolation none; elsewhere try --isolation docker."
 

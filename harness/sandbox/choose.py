@@ -25,12 +25,12 @@ def choose_isolation(wanted: str, progress: Progress) -> tuple[str, str]:
         if error := backend_named(wanted).unavailable(progress):
             raise error
         return wanted, "as asked"
-    refusals = []
+    refusals: list[str] = []
     for name in ISOLATIONS:
         if not (error := backend_named(name).unavailable(progress)):
-            break
+            return name, "; ".join(refusals) or "the first choice, and it works here"
         refusals.append(error.message.rstrip("."))
-    return name, "; ".join(refusals) or "the first choice, and it works here"
+    raise SandboxError(f"No isolation works here: {'; '.join(refusals)}.", "Start Docker's engine.")
 
 
 def choose_sandbox(wanted: str, progress: Progress) -> str:

@@ -1,5 +1,6 @@
 """Docker: the port installed in an image, and a new container for each sandbox."""
 
+import contextlib
 import json
 import os
 import re
@@ -7,18 +8,21 @@ import stat
 from dataclasses import replace
 from pathlib import Path
 
-from harness.model.ports import Installed, Target, Tools
+from harness.model.ports import Installed, Port, Target, Tools
 from harness.sandbox.backend import Environment, Pipes
 from harness.sandbox.docker_container import ContainerPipes
 from harness.sandbox.docker_engine import engine, explained, owner
 from harness.support import limits
-from harness.support.errors import SandboxError, UsageError, did_you_mean
+from harness.support.errors import InstallError, SandboxError, UsageError, did_you_mean
 from harness.support.files import Json
 from harness.support.progress import Progress
 from harness.support.text import fold
 
 _USER = 1000
 _ON_THE_HOST = ("server", "harness")  # ecosystems that name a program, and install nothing
+_PROCESSORS = {"amd64": "x86_64", "arm64": "aarch64"}  # as an engine and as Linux name them
+_ELF = b"\x7fELF"
+_MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # for one processor, and for several
 _WRAPPED = re.compile(r"^exec (/usr/[\w./+-]+)\s", re.MULTILINE)
 # Prints where the container has the program $0, then whatever it and the other programs lack.
 _LOOK_FOR = """
@@ -47,18 +51,23 @@ class Docker:
     def prepare(self, target: Target, tmux: str, progress: Progress) -> Environment:
         from harness.install import install_port
         from harness.install.checkout import read_source
+        from harness.install.releases import resolve
         from harness.sandbox.docker_context import contexts, tools_context
         from harness.sandbox.docker_image import base_image, provide_image
 
-        _require_locked(tmux)
+        own_tmux = _own_tmux(tmux)
+        target = resolve(target, progress)
         mounted = target.server is not None or target.port.install["ecosystem"] in _ON_THE_HOST
         on_host = install_port(target, progress) if mounted else None
         mounts = on_host.mounts if on_host else [str(path) for path in target.mounts]
+        if not mounted and not target.source:
+            require_platform(target.port)
         for mount in mounts:
             _require_readable(Path(mount))
         source = read_source(target.source) if target.source else None
         tools = tools_context(base_image(), owner(), progress)
-        image = provide_image(contexts(tools, target, source, tmux, mounted=mounted), progress)
+        stages = contexts(tools, target, source, own_tmux or tmux, mounted=mounted)
+        image = provide_image(stages, progress)
         ready = _contents(image)
         if on_host:
             installed = _runnable_in(image, on_host)
@@ -81,14 +90,43 @@ def run_interactive(environment: Environment, command: list[str]) -> int:
     return run_attached(environment.details["image"], environment.installed.mounts, command)
 
 
-def _require_locked(tmux: str) -> None:
+def require_platform(port: Port) -> None:
+    """Raise if the port's release is published only for other processors than the engine's."""
+    published = port.install.get("platforms")
+    if not published:
+        return
+    with explained("be reached"):
+        processor = engine().version().get("Arch")
+    here = f"linux-{_PROCESSORS.get(processor, processor)}"
+    if here not in published:
+        raise InstallError(
+            f"{port.name} is published for {', '.join(published)}, and the engine is {here}.",
+            "Build the server for the engine, and give it with --server.",
+        )
+
+
+def _own_tmux(choice: str) -> Path | None:
+    """The program that --tmux names, which goes into the image. None for one of our versions."""
+    from harness.install import programs
     from harness.install.tools import tmux_versions
 
-    if tmux not in tmux_versions():
+    if choice in tmux_versions():
+        return None
+    program = None if choice == "system" else programs.find(str(programs.absolute(choice)))
+    if program is None or _magic(program) != _ELF:
         raise UsageError(
-            f"--tmux {tmux}: a container can have only a locked version of tmux.",
-            f"{did_you_mean(tmux, tmux_versions())} A tmux of your own needs --isolation bwrap.",
+            f"--tmux {choice}: a container can have only a locked version of tmux, "
+            "or the path of a static build for Linux.",
+            f"{did_you_mean(choice, tmux_versions())} Any other tmux needs --isolation bwrap.",
         )
+    return program.resolve()
+
+
+def _magic(program: Path) -> bytes:
+    """The first bytes, which tell what system it is for."""
+    with contextlib.suppress(OSError), program.open("rb") as stream:
+        return stream.read(4)
+    return b""
 
 
 def _require_readable(mount: Path) -> None:
@@ -104,6 +142,11 @@ def _require_readable(mount: Path) -> None:
 def _runnable_in(image: str, server: Installed) -> Installed:
     """A container's /usr is its own. A server that misses the host's there is not at fault."""
     program, *arguments = server.command
+    if _magic(Path(program)) in _MACH_O:
+        raise SandboxError(
+            f"{program} is a macOS program, and a container runs Linux ones.",
+            "Give --server a build for Linux, or --from a checkout.",
+        )
     look = ["sh", "-c", _LOOK_FOR, program, *_started_by(Path(program))]
     found, *lacking = _output(image, server.mounts, look)[0].splitlines() or [program]
     if lacking:

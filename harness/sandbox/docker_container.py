@@ -23,7 +23,8 @@ from harness.support.files import Json
 
 MEMORY_BYTES = 2 * 2**30
 PROCESSES = 2048  # threads count, and some runtimes start several for each core
-_WRITABLE = f"rw,exec,nosuid,nodev,uid=1000,gid=1000,mode=755,size={limits.FOLDER_BYTES}"
+# Podman refuses the options that name an owner. The container has only one user anyway.
+_WRITABLE = f"rw,exec,nosuid,nodev,mode=1777,size={limits.FOLDER_BYTES}"
 _FRAME = struct.Struct(">BxxxI")  # the stream's number and the length of what follows
 STDOUT = 1
 _STDERR_KEPT = 2000

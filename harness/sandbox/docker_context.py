@@ -4,17 +4,22 @@ import contextlib
 import os
 import re
 import shlex
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.install import programs
+from harness.install.archives import PINS_VARIABLE, all_archives, users_pins
 from harness.install.cache import digest
 from harness.install.checkout import Source, read_folder, walk
+from harness.install.download import MIRROR_VARIABLE, mirror, mirror_folder
+from harness.install.installer import oldest_toolchain
 from harness.install.job import PROXIES, inherited
 from harness.install.ports import release_lock
 from harness.install.uv import pip_settings
 from harness.model.ports import Target
-from harness.sandbox.docker_inside import CERTIFICATES, CHECKOUT, PACKAGE_FILE
-from harness.support.errors import InvalidFile
+from harness.sandbox.docker_inside import ARCHIVES, CERTIFICATES, CHECKOUT, PACKAGE_FILE
+from harness.support.errors import InvalidFile, UsageError
 from harness.support.files import read_text, write_atomic
 from harness.support.paths import DATA, PACKAGE
 from harness.support.progress import Progress
@@ -22,6 +27,10 @@ from harness.support.progress import Progress
 _CA_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _CA_USERS = (*_CA_FILES, "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO")
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+_MACOS_KEYCHAINS = (
+    "/Library/Keychains/System.keychain",
+    "/System/Library/Keychains/SystemRootCertificates.keychain",
+)
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 _MIRRORS = (
     *("CONFORM_CONDA_CHANNEL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "GOPROXY"),
@@ -58,26 +67,31 @@ def proxies() -> dict[str, str]:
 
 
 def contexts(
-    tools: Context, target: Target, source: Source | None, tmux: str, *, mounted: bool
+    tools: Context, target: Target, source: Source | None, tmux: str | Path, *, mounted: bool
 ) -> list[Context]:
-    """The stages to build in turn. A `mounted` server is not installed in the image."""
+    """The stages to build in turn. A `mounted` server is not installed in the image.
+
+    `tmux` is a version, or the path of a program to copy in.
+    """
     import tomlkit
 
     port, stages = target.port, [tools]
     name = "server" if mounted else re.sub(r"[^A-Za-z0-9]+", "-", port.name).strip("-") or "port"
     folder = f"ports/{name}"
     install = {"ecosystem": "server"} if mounted else dict(port.install)
-    arguments, files, sources = dict(tools.arguments), dict(tools.files), {}
+    archive_files, sources = _archives(install["ecosystem"])
+    arguments, files = dict(tools.arguments), {**tools.files, **archive_files}
     release = target.version or port.version
     if install["ecosystem"] == "bundled":
         module = (target.source or port.folder / install["module"]).resolve()
         install["module"] = module.name
         sources[f"{folder}/{module.name}"] = read_folder(module)
     elif not mounted:
-        # A release that names its toolchain may have no use for the locked one.
-        if source or "toolchain" not in install:
-            arguments["ECOSYSTEM"] = ecosystem = install["ecosystem"]
-            stages.append(Context("toolchain", f"{ecosystem}.tools", dict(arguments), tools.files))
+        arguments["ECOSYSTEM"] = ecosystem = install["ecosystem"]
+        if oldest := None if source else oldest_toolchain(install, release):
+            arguments["TOOLCHAIN"] = oldest
+        shared = (dict(arguments), dict(files), dict(sources))
+        stages.append(Context("toolchain", f"{ecosystem}.tools", *shared))
         arguments["VERSION"] = (target.version or "") if source else release
         lock = release_lock(port, release)
         if source:
@@ -88,8 +102,52 @@ def contexts(
     if not mounted:
         manifest |= {"name": port.name, "repository": port.repository, "version": port.version}
     files[f"{folder}/port.toml"] = tomlkit.dumps(manifest).encode()
-    arguments |= {"PORT": name, "TMUX_VERSION": tmux}
+    if isinstance(tmux, Path):
+        files["tmux/tmux"] = tmux.read_bytes()
+    arguments |= {"PORT": name, "TMUX_VERSION": "own" if isinstance(tmux, Path) else tmux}
     return [*stages, Context("port", name[:60], arguments, files, sources)]
+
+
+def _archives(ecosystem: str) -> tuple[dict[str, bytes], dict[str, Source]]:
+    """The user's pins and mirror for archives, as files and sources under archives/."""
+    files, sources, settings = {}, {}, {}
+    if pins := users_pins():
+        files["archives/pins.toml"] = read_text(pins).encode()
+        settings[PINS_VARIABLE] = f"{ARCHIVES}/pins.toml"
+    if folder := mirror_folder():
+        # A build sees no folder of ours, so what it may need from this one goes with it.
+        settings[MIRROR_VARIABLE] = f"{ARCHIVES}/supplied"
+        if supplied := _supplied(folder, ecosystem):
+            # Hashing 300 MB at every run would be slow, and the build checks the hashes.
+            marks = [(file.name, file.stat().st_mtime_ns) for file in supplied]
+            names = [file.name for file in supplied]
+            sources["archives/supplied"] = Source(folder, names, digest(marks))
+    elif mirror() and _CREDENTIAL.search(mirror()):
+        raise UsageError(
+            f"{MIRROR_VARIABLE} holds a credential, which would stay in an image.",
+            "Download the files to a folder, and name that instead.",
+        )
+    elif mirror():
+        settings[MIRROR_VARIABLE] = mirror()
+    if settings:
+        files["archives/settings"] = _as_script(settings)
+    return files, sources
+
+
+def _supplied(folder: Path, ecosystem: str) -> list[Path]:
+    wanted = []
+    for archive in all_archives():
+        if archive.name == ecosystem or archive.name.startswith("tmux-"):
+            wanted.append(folder / archive.file)
+    if ecosystem == "binary":
+        for listing in sorted(folder.glob("*.sha256")):
+            wanted += [listing, listing.with_suffix("")]
+    return [file for file in wanted if file.is_file()]
+
+
+def _as_script(settings: dict[str, str]) -> bytes:
+    lines = [f"{name}={shlex.quote(value)}\n" for name, value in sorted(settings.items())]
+    return os.fsencode("".join(lines))
 
 
 def tools_context(base: str, owner: str, progress: Progress) -> Context:
@@ -119,8 +177,7 @@ def _network(progress: Progress) -> dict[str, bytes]:
     if certificates := _certificates([Path(name) for name in named if name]):
         files["network/ca.pem"] = certificates.encode()
         settings |= dict.fromkeys(_CA_USERS, str(CERTIFICATES))
-    lines = [f"{name}={shlex.quote(value)}\n" for name, value in sorted(settings.items())]
-    return {**files, "network/settings": os.fsencode("".join(lines))}
+    return {**files, "network/settings": _as_script(settings)}
 
 
 def _certificates(named: list[Path]) -> str:
@@ -132,4 +189,7 @@ def _certificates(named: list[Path]) -> str:
     for bundle in bundles:
         with contextlib.suppress(InvalidFile):  # OpenSSL too passes over a missing one
             found |= set(_CERTIFICATE.findall(read_text(bundle)))
+    if sys.platform == "darwin":  # it keeps its authorities in no file
+        listing = programs.ask("security", "find-certificate", "-a", "-p", *_MACOS_KEYCHAINS)
+        found |= set(_CERTIFICATE.findall(listing))
     return "".join(f"{certificate}\n" for certificate in sorted(found))

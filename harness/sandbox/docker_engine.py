@@ -2,16 +2,19 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from harness.support.errors import SandboxError
+from harness.support.errors import SandboxError, root_cause
 from harness.support.paths import cache_dir
 
 REPOSITORY = "libtmux-conform"
 # Two labels, because a container that the user starts from our image inherits the image's.
 IMAGE_LABEL = "org.libtmux.conform.image"
 CONTAINER_LABEL = "org.libtmux.conform.container"
+# Podman puts a registry's name in front.
+_OUR_TAG = re.compile(rf"(localhost/|[^/]+/library/)?{REPOSITORY}:")
 _ANSWER_SECONDS = 120
 
 
@@ -35,9 +38,7 @@ def explained(doing: str, next_step: str = "Run `conform doctor`.") -> Iterator[
 def _cause(error: BaseException) -> str:
     if explanation := getattr(error, "explanation", None):
         return str(explanation).rstrip(".")
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return str(getattr(error, "strerror", None) or error).rstrip(".")
+    return root_cause(error)
 
 
 @functools.cache
@@ -51,6 +52,17 @@ def engine() -> Any:
     )
     with explained("be reached", advice):
         return docker.from_env(timeout=_ANSWER_SECONDS).api
+
+
+def engine_without_logins() -> Any:
+    """The SDK asks the user's credential helpers before a build, and a stale one stops it."""
+    import docker
+    from docker.auth import AuthConfig
+
+    api: Any = docker.from_env(timeout=_ANSWER_SECONDS).api
+    # It has no setting for this, and would read the user's logins again if we gave it none.
+    api._auth_configs = AuthConfig({"auths": {"none.invalid": {}}})
+    return api
 
 
 def image_id(name: str) -> str | None:
@@ -84,7 +96,7 @@ def remove_ours() -> tuple[int, int]:
         # An image that the user built on ours has our label, and a name of theirs.
         names = [name for image in api.images(filters=labelled) for name in image["RepoTags"] or ()]
         removed = 0
-        for name in (name for name in names if name.startswith(f"{REPOSITORY}:")):
+        for name in (name for name in names if _OUR_TAG.match(name)):
             try:
                 api.remove_image(name)
                 removed += 1

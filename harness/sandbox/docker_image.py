@@ -10,7 +10,13 @@ from typing import TextIO
 from harness.install.cache import Entry
 from harness.install.job import Job
 from harness.sandbox.docker_context import Context, proxies
-from harness.sandbox.docker_engine import REPOSITORY, engine, explained, image_id
+from harness.sandbox.docker_engine import (
+    REPOSITORY,
+    engine,
+    engine_without_logins,
+    explained,
+    image_id,
+)
 from harness.sandbox.docker_inside import FAILS, SAYS
 from harness.support.errors import ConformError, InstallError, UsageError
 from harness.support.files import Json
@@ -29,12 +35,21 @@ def base_image() -> str:
 
 def provide_base(progress: Progress) -> str:
     """The base image's id."""
+    from docker.errors import APIError, DockerException
+
     name = base_image()
     if found := image_id(name):
         return found
     progress(f"Pulling the base image {name}")
     with explained(f"pull the base image {name}", _NAME_A_BASE):
-        errors = [e["error"] for e in engine().pull(name, stream=True, decode=True) if "error" in e]
+        try:
+            events = engine().pull(name, stream=True, decode=True)
+        except DockerException as error:
+            if isinstance(error, APIError):
+                raise
+            progress(f"note: {error}. Pulling without a login.")
+            events = engine_without_logins().pull(name, stream=True, decode=True)
+        errors = list(filter(None, map(_error_in, events)))
     if found := image_id(name):
         return found
     raise InstallError(f"Cannot pull the base image {name}: {' '.join(errors)}", _NAME_A_BASE)
@@ -61,7 +76,7 @@ def _build(context: Context, tag: str, job: Job) -> None:
     job.progress(f"{job.title}: building {tag}")
     tail: collections.deque[str] = collections.deque(maxlen=_TAIL_LINES)
     with explained(f"build {tag}"), job.log.open("w", errors="replace", buffering=1) as log:
-        events = engine().build(
+        events = engine_without_logins().build(  # the base image is already here
             path=str(folder),
             tag=tag,
             target=context.stage,
@@ -86,11 +101,16 @@ def _build(context: Context, tag: str, job: Job) -> None:
         raise _failure(job, list(tail))
 
 
+def _error_in(event: Json) -> str:
+    """Engines are dropping `error` for `errorDetail`."""
+    return str(event.get("errorDetail", {}).get("message") or event.get("error", ""))
+
+
 def _lines(events: Iterable[Json], log: TextIO) -> Iterator[str]:
     """The engine cuts its output anywhere."""
     unfinished = ""
     for event in events:
-        text = f"\n{event['error']}\n" if "error" in event else event.get("stream", "")
+        text = f"\n{error}\n" if (error := _error_in(event)) else event.get("stream", "")
         *lines, unfinished = (unfinished + _COLOUR.sub("", text)).split("\n")
         for line in lines:
             log.write(line + "\n")

@@ -11,13 +11,15 @@ import shutil
 import ssl
 import struct
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from harness.install import install_port, provide_tools
+from harness.install import conda, install_port, programs, provide_tools
 from harness.install.cache import Entry, remove, store
 from harness.install.ecosystems import ECOSYSTEMS
+from harness.install.tools import provide_python
 from harness.model.ports import DEFAULT_TMUX, Port, Target
-from harness.support.errors import ConformError
+from harness.support.errors import ConformError, UsageError
 from harness.support.files import read_json, read_toml, write_atomic, write_json
 
 READY = Path("/opt/conform/ready.json")  # what was installed, for the harness to read
@@ -26,6 +28,8 @@ FAILS = "conform failed: "  # starts a line that holds an error as JSON
 CHECKOUT = "checkout"  # in the port's folder: --from, if it is a folder
 PACKAGE_FILE = "package"  # in the port's folder: holds --from, if it is a file
 CERTIFICATES = Path("/opt/conform/network/ca.pem")
+ARCHIVES = Path("/opt/conform/archives")
+_OWN_TMUX = Path("/opt/conform/tmux/tmux")  # --tmux, if it is a path
 _JAVA_TRUST_STORE = Path("/etc/ssl/certs/java/cacerts")
 _PORT = Path("/opt/conform/port")
 
@@ -37,7 +41,10 @@ def _say(message: str) -> None:
 def _tools() -> None:
     if CERTIFICATES.exists():
         write_atomic(_JAVA_TRUST_STORE, java_trust_store(CERTIFICATES.read_text()))
-    provide_tools(DEFAULT_TMUX, _say)
+    provide_python(_say)
+    # Elsewhere the default may need an archive, whose settings come with a later stage.
+    if conda.is_locked_here(f"tmux-{DEFAULT_TMUX}"):
+        provide_tools(DEFAULT_TMUX, _say)
 
 
 def java_trust_store(bundle: str) -> bytes:
@@ -69,14 +76,14 @@ def _compiler(ecosystem: str) -> None:
         job.run("installing", ["apt-get", "install", "-qq", "--no-install-recommends", *packages])
 
 
-def _toolchain(ecosystem: str) -> None:
+def _toolchain(ecosystem: str, oldest: str = "") -> None:
     """A layer of its own, so that every release and checkout of a port shares it."""
     if not ecosystem:
         return
     _compiler(ecosystem)
     if toolchain := ECOSYSTEMS[ecosystem].toolchain:
         with Entry.of("toolchain").job(toolchain.name, _say) as job:
-            toolchain.provide(job)
+            toolchain.provide(job, oldest or None)
 
 
 def _port(version: str) -> None:
@@ -84,7 +91,7 @@ def _port(version: str) -> None:
     if data["install"]["ecosystem"] == "server":
         write_json(READY, {})  # it is mounted from the host
         return
-    _compiler(data["install"]["ecosystem"])  # if the toolchain's step was left out
+    _compiler(data["install"]["ecosystem"])  # a build by hand may name no ecosystem
     port = Port(data["name"], _PORT, "", data["repository"], data["version"], data["install"], ())
     source = next(_PORT.glob(CHECKOUT), None) or next(_PORT.glob(f"{PACKAGE_FILE}/*"), None)
     installed = install_port(Target(port, version or None, source), _say)
@@ -94,16 +101,29 @@ def _port(version: str) -> None:
 
 
 def _tmux(version: str) -> None:
+    if _OWN_TMUX.exists():
+        _OWN_TMUX.chmod(0o755)
+        if "not found" in programs.ask("ldd", _OWN_TMUX):
+            raise UsageError(
+                "--tmux: that program needs libraries that the image lacks.",
+                "Give a static build, or use --isolation bwrap.",
+            )
+        version = str(_OWN_TMUX)
     tools = provide_tools(version or DEFAULT_TMUX, _say)
     write_json(READY, {**read_json(READY), "tools": dataclasses.asdict(tools)})
 
 
+_STEPS: dict[str, Callable[..., None]] = {
+    "tools": _tools,
+    "toolchain": _toolchain,
+    "port": _port,
+    "tmux": _tmux,
+}
+
+
 def main(step: str, *arguments: str) -> int:
     try:
-        if step == "tools":
-            _tools()
-        else:
-            {"toolchain": _toolchain, "port": _port, "tmux": _tmux}[step](*arguments)
+        _STEPS[step](*arguments)
     except ConformError as error:
         print(FAILS + json.dumps([error.exit_status, error.message, error.next_step]))
         return error.exit_status

@@ -38,6 +38,13 @@ class SandboxError(ConformError):
     """A sandbox did not start, or stopped answering."""
 
 
+def root_cause(error: BaseException) -> str:
+    """The words of the innermost error, which libraries wrap in several of their own."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(getattr(error, "strerror", None) or error).rstrip(".")
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choices, or lists a few when none is near."""
     known = sorted(choices)

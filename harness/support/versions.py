@@ -10,6 +10,8 @@ _RELEASE = re.compile(r"v?\d+(\.\d+)*([-.]?(alpha|beta|rc|a|b)[-.]?\d+)?")
 
 def release_order(text: str) -> Version | None:
     """`v0.1.2`, `0.1.0-alpha.4` and `0.0.1-alpha.17-SNAPSHOT` as comparable values."""
+    if is_commit(text):
+        return None
     try:
         return Version(text)
     except InvalidVersion:
@@ -20,6 +22,11 @@ def release_order(text: str) -> Version | None:
 def is_release(text: str) -> bool:
     """Whether it is a plain release number: no branch, commit or address."""
     return "." in text and _RELEASE.fullmatch(text) is not None
+
+
+def is_commit(text: str) -> bool:
+    """Even 1234567, which could also be read as a version."""
+    return re.fullmatch(r"[0-9a-f]{7,40}", text) is not None
 
 
 def release_matches(version: str, specifier: str) -> bool:

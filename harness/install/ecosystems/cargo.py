@@ -7,7 +7,7 @@ import re
 import tarfile
 from pathlib import Path
 
-from harness.install import programs
+from harness.install import conda, programs
 from harness.install.checkout import unpack
 from harness.install.installer import Built, InstallRequest, read_manifest, refused, require_program
 from harness.install.job import ASK_SECONDS, Job, Word, inherited
@@ -32,7 +32,8 @@ def install(request: InstallRequest, job: Job) -> Built:
     wanted = _local(request, job) if request.source else _release(request, job)
     cargo = CARGO.provide(job, request.oldest_toolchain)
     # conda-forge's Rust brings a linker, so the machine needs no C compiler.
-    if not cargo.notes and (linker := next(cargo.program.parent.glob("*-conda-*-cc"), None)):
+    is_ours = cargo.program.is_relative_to(conda.entry(CARGO.lock).folder)
+    if is_ours and (linker := next(cargo.program.parent.glob("*-conda-*-cc"), None)):
         job.env |= {"RUSTFLAGS": f"-Clinker={linker.name}", "CC": linker.name}
     options: list[Word] = ["--root", job.folder, "--target-dir", request.work / "target"]
     messages = job.run(
@@ -67,12 +68,23 @@ def _configure(request: InstallRequest, job: Job) -> None:
     job.env |= {f"CARGO_PROFILE_RELEASE_{name}": value for name, value in _PROFILE.items()}
 
 
-def _release(request: InstallRequest, job: Job) -> list[Word]:
-    release = f"{request.package}@{request.version.removeprefix('v')}"
-    ask: list[Word] = [CARGO.client(job, "1.82"), "info", "--config=net.retry=0", release]
+def latest(request: InstallRequest, job: Job) -> str:
+    _configure(request, job)
+    # cargo describes the newest release that its own Rust can build, and names any later one.
+    found = re.search(r"^version: (\S+)(?: \(latest ([^\s)]+))?", _info(job, request.package), re.M)
+    return (found[2] or found[1]) if found else ""
+
+
+def _info(job: Job, crate: str) -> str:
+    ask: list[Word] = [CARGO.client(job, "1.82"), "info", "--config=net.retry=0", crate]
     if "source" in read_manifest(job.home / ".cargo/config.toml"):
         ask.append("--registry=crates-io")  # `info` follows a mirror only when told so
-    job.run("asking the registry", ask, seconds=ASK_SECONDS, next_step=_REGISTRY)
+    return job.run("asking the registry", ask, seconds=ASK_SECONDS, next_step=_REGISTRY)
+
+
+def _release(request: InstallRequest, job: Job) -> list[Word]:
+    release = f"{request.package}@{request.version.removeprefix('v')}"
+    _info(job, release)
     return ["--locked", release]
 
 

@@ -27,10 +27,8 @@ _ONLY_FOLDER = """<configuration><packageSources>
 
 
 def install(request: InstallRequest, job: Job) -> Built:
-    job.lend(Path.home() / ".nuget/NuGet/NuGet.Config", ".nuget/NuGet/NuGet.Config")
     dotnet = DOTNET.provide(job, request.oldest_toolchain)
-    env = {**_RUNTIME, "DOTNET_ROOT": str(dotnet.program.parent)}
-    job.env |= {**env, **_BUILD}
+    env = _configure(job, dotnet.program)
     notes = list(dotnet.notes)
     version = request.version.removeprefix("v")
     command: list[Word] = [dotnet.program, "tool", "install", request.package]
@@ -52,6 +50,24 @@ def install(request: InstallRequest, job: Job) -> Built:
         mounts=dotnet.mounts,
         notes=notes,
     )
+
+
+def latest(request: InstallRequest, job: Job) -> str:
+    """Installing is the one question that every SDK puts to every kind of feed."""
+    dotnet = DOTNET.client(job, DOTNET.oldest)
+    _configure(job, dotnet)
+    tools = job.scratch / "tools"
+    ask: list[Word] = [dotnet, "tool", "install", request.package, "--tool-path", tools]
+    job.run("asking the registry", ask, next_step=_REGISTRY)
+    return next((folder.name for folder in tools.glob(f".store/{request.package.lower()}/*")), "")
+
+
+def _configure(job: Job, dotnet: Path) -> dict[str, str]:
+    """Set the job up for building, and give the variables that running needs too."""
+    job.lend(Path.home() / ".nuget/NuGet/NuGet.Config", ".nuget/NuGet/NuGet.Config")
+    env = {**_RUNTIME, "DOTNET_ROOT": str(dotnet.parent)}
+    job.env |= {**env, **_BUILD}
+    return env
 
 
 def _pack(request: InstallRequest, job: Job, notes: list[str]) -> Path:

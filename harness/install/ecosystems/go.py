@@ -27,8 +27,7 @@ def install(request: InstallRequest, job: Job) -> Built:
         version = _tagged_version(request, module.parent.relative_to(request.source))
     else:
         version = request.version.removeprefix("v")
-        ask = [str(GO.client(job, GO.oldest)), "list", "-m", f"{request.package}@v{version}"]
-        job.run("asking the proxy", ask, seconds=ASK_SECONDS, next_step=_PROXY)
+        _ask(request, job, f"v{version}")
         go = GO.provide(job, request.oldest_toolchain)
         release = f"{Path(request.package, command)}@v{version}"
         job.run("compiling", [go.program, "install", release], next_step=_PROXY)
@@ -41,6 +40,18 @@ def install(request: InstallRequest, job: Job) -> Built:
         dependencies=_dependencies(listing),
         notes=go.notes,
     )
+
+
+def latest(request: InstallRequest, job: Job) -> str:
+    _configure(request, job)
+    return _ask(request, job, "latest")
+
+
+def _ask(request: InstallRequest, job: Job, query: str) -> str:
+    """The version that the proxy gives for `query`."""
+    ask: list[Word] = [GO.client(job, GO.oldest), "list", "-m", "-f", "{{.Version}}"]
+    ask.append(f"{request.package}@{query}")
+    return job.run("asking the proxy", ask, seconds=ASK_SECONDS, next_step=_PROXY)
 
 
 def _configure(request: InstallRequest, job: Job) -> None:

@@ -5,11 +5,10 @@ import re
 import shutil
 from pathlib import Path
 
-from harness.install import programs
-from harness.install.installer import Built, InstallRequest, read_manifest, refused, require_program
-from harness.install.job import ASK_SECONDS, Job, Word, inherited
+from harness.install.installer import Built, InstallRequest, read_manifest, require_program
+from harness.install.job import Job, Word, inherited
+from harness.install.repository import Repository
 from harness.install.toolchain import Toolchain, numbers
-from harness.support.errors import InstallError
 from harness.support.files import read_toml
 
 JULIA = Toolchain(
@@ -20,30 +19,35 @@ JULIA = Toolchain(
     locate=("julia", "--startup-file=no", "-e", 'print(joinpath(Sys.BINDIR, "julia"))'),
 )
 _SCRIPT = Path(__file__).with_name("julia.jl")
-_GIT_SETTINGS = r"^(https?\..*|url\..*\.insteadof)$"
 
 
 def install(request: InstallRequest, job: Job) -> Built:
     request.package_file()
     # Julia loads a developed package from where it lies, so the source stays in the entry.
     source, commit = job.folder / "source", None
+    declared = request.oldest_toolchain or "0"
     if request.source:
         shutil.move(request.source, source)
     else:
-        JULIA.choose(job.title, request.oldest_toolchain)
-        commit = _clone(request, job, source)
+        JULIA.provide(job, declared)  # a missing Julia is the first thing to hear of
+        repository = Repository(request.repository, job)
+        commit = repository.copy_commit(repository.commit_of_release(request.version), source)
     request = dataclasses.replace(request, source=source)
     packages = _local_packages(request)
-    julia = JULIA.provide(job, _oldest_julia(packages))
+    julia = JULIA.provide(job, max(declared, _oldest_julia(packages), key=numbers))
     depot, project = job.folder / "depot", job.folder / "project"
     # The empty entry stands for Julia's own depots, which hold the compiled standard library.
     job.env |= {**_network(julia.program), "JULIA_DEPOT_PATH": f"{depot}:"}
+    # Code for this machine's own CPU is compiled again, at every start, wherever a cache or an
+    # image is restored on another.
+    job.env |= {"JULIA_CPU_TARGET": "generic", **inherited("JULIA_CPU_TARGET")}
     start: list[Word] = [julia.program, "--startup-file=no", f"--project={project}"]
     folders = [path.parent for path in packages]
     job.run(
         "resolving and precompiling",
         [*start, _SCRIPT, request.package, job.folder / "bin", *folders],
-        next_step=refused("Julia's General registry"),
+        next_step="If the log shows a download, check that Julia's package server, or "
+        "JULIA_PKG_SERVER, can be reached. Otherwise the package does not compile on this Julia.",
     )
     launcher = require_program(job, job.folder / "bin" / request.executable)
     resolved = read_toml(project / "Manifest.toml")["deps"]
@@ -61,47 +65,8 @@ def install(request: InstallRequest, job: Job) -> Built:
     )
 
 
-def _clone(request: InstallRequest, job: Job, folder: Path) -> str:
-    """Check out the release's tag, or a commit. Not a branch: it would move on from the cache."""
-    git = programs.find("git")
-    if git is None:
-        raise InstallError(
-            f"{job.title} needs git.", "Install git, or give a checkout with --from."
-        )
-    address = request.repository
-    if re.fullmatch(r"[\w.-]+/[\w.-]+", address):
-        address = f"https://github.com/{address}.git"
-    job.env |= {**inherited("GIT_SSL_*"), "GIT_TERMINAL_PROMPT": "0"}
-    settings = programs.ask(git, "config", "--global", "--get-regexp", _GIT_SETTINGS, stderr=False)
-    for key, _, value in (line.partition(" ") for line in settings.splitlines()):
-        job.env |= _git_setting(job, key, value)
-    advice = refused(request.repository)
-    ask: list[Word] = [git, "ls-remote", "--tags", "--refs", "--", address]
-    tags = job.run("asking the repository", ask, seconds=ASK_SECONDS, next_step=advice).split()
-    revision = f"refs/tags/v{request.version.removeprefix('v')}"
-    if revision not in tags:
-        revision = request.version
-        if not re.fullmatch(r"[0-9a-f]{7,40}", revision):
-            known = ", ".join(tag.removeprefix("refs/tags/") for tag in tags[1::2][-8:])
-            raise InstallError(
-                f"{job.title}: {request.repository} has no such tag. It has: {known or 'none'}.",
-                "Name a release or a commit after the @.",
-            )
-    job.run("cloning", [git, "clone", "-qn", "--", address, folder], next_step=advice)
-    job.run("checking out", [git, "checkout", "-q", revision, "--"], cwd=folder, next_step=advice)
-    commit = job.run("naming it", [git, "rev-parse", "HEAD"], cwd=folder, seconds=ASK_SECONDS)
-    shutil.rmtree(folder / ".git")
-    return commit.strip()
-
-
-def _git_setting(job: Job, key: str, value: str) -> dict[str, str]:
-    """As variables, since a proxy's address may hold a password and commands are logged."""
-    number = int(job.env.get("GIT_CONFIG_COUNT", "0"))
-    return {
-        f"GIT_CONFIG_KEY_{number}": key,
-        f"GIT_CONFIG_VALUE_{number}": value,
-        "GIT_CONFIG_COUNT": str(number + 1),
-    }
+def latest(request: InstallRequest, job: Job) -> str:
+    return Repository(request.repository, job).latest_release()
 
 
 def _local_packages(request: InstallRequest) -> list[Path]:
@@ -128,7 +93,7 @@ def _oldest_julia(packages: list[Path]) -> str:
 
 
 def _network(julia: Path) -> dict[str, str]:
-    settings = inherited("JULIA_PKG_SERVER", "JULIA_PKG_OFFLINE", "JULIA_SSL_*", "JULIA_CPU_TARGET")
+    settings = inherited("JULIA_PKG_SERVER", "JULIA_PKG_OFFLINE", "JULIA_SSL_*")
     bundle = julia.parent.parent / "ssl/cacert.pem"  # conda-forge's build does not look here itself
     if bundle.is_file() and not inherited("SSL_CERT_FILE", "SSL_CERT_DIR"):
         settings.setdefault("JULIA_SSL_CA_ROOTS_PATH", str(bundle))

@@ -4,12 +4,11 @@ import html
 import os
 import re
 import shutil
-import urllib.parse
 import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness.install import programs
+from harness.install import maven_proxy, programs
 from harness.install.installer import Built, InstallRequest, refused
 from harness.install.job import ASK_SECONDS, Job, Word, inherited
 from harness.install.toolchain import Toolchain
@@ -28,7 +27,7 @@ _POM = """<project><modelVersion>4.0.0</modelVersion><packaging>pom</packaging>
 def install(request: InstallRequest, job: Job) -> Built:
     _configure(job)
     if request.source is None:
-        _ask(request, job)
+        _ask(request, job, request.version)
     java = JAVA.provide(job, request.oldest_toolchain)
     job.env["JAVA_HOME"] = str(java.program.parent.parent)
     library = job.folder / "lib"
@@ -56,6 +55,15 @@ def install(request: InstallRequest, job: Job) -> Built:
     )
 
 
+def latest(request: InstallRequest, job: Job) -> str:
+    _configure(job)
+    _ask(request, job, "RELEASE")
+    # Maven does not say which version that was, but it keeps the POM in a folder of that name.
+    group = request.package.partition(":")[0].replace(".", "/")
+    fetched = (request.work / "repository" / group / _artifact(request)).glob("*/*.pom")
+    return next((pom.parent.name for pom in fetched), "")
+
+
 def _artifact(request: InstallRequest) -> str:
     return request.package.partition(":")[2]
 
@@ -65,12 +73,7 @@ def _configure(job: Job) -> None:
         job.lend(Path.home() / ".m2" / name, f".m2/{name}")
     # Java takes neither the home nor the proxy from the usual variables.
     options = [f'"-Duser.home={job.home}"', f'"-Djava.io.tmpdir={job.env["TMPDIR"]}"']
-    for scheme in ("http", "https"):
-        address = job.env.get(f"{scheme}_proxy") or job.env.get(f"{scheme.upper()}_PROXY", "")
-        proxy = urllib.parse.urlsplit(address)
-        if proxy.hostname:
-            options.append(f"-D{scheme}.proxyHost={proxy.hostname}")
-            options.append(f"-D{scheme}.proxyPort={proxy.port or 80}")
+    options += maven_proxy.configure(job)
     # The system's store has the user's own certificate authorities; conda-forge's JDK does not.
     for store in ("/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts"):
         if os.access(store, os.R_OK):
@@ -93,10 +96,10 @@ def _dependency(request: InstallRequest, version: str, extra: str = "") -> str:
     )
 
 
-def _ask(request: InstallRequest, job: Job) -> None:
+def _ask(request: InstallRequest, job: Job, version: str) -> None:
     """Importing the release's POM makes Maven fetch that one file, and no plugin."""
     java = JAVA.client(job, "11") if programs.find("mvn") else JAVA.provide(job).program
-    imported = _dependency(request, request.version, "<type>pom</type><scope>import</scope>")
+    imported = _dependency(request, version, "<type>pom</type><scope>import</scope>")
     pom = _POM.format(f"<dependencyManagement>{imported}</dependencyManagement>")
     job.run(
         "asking the repository",

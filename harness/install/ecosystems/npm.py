@@ -1,11 +1,13 @@
 """npm releases, tarballs and checkouts, installed into a project of their own."""
 
 import json
+import re
 from pathlib import Path
 
 from harness.install.installer import Built, InstallRequest, read_manifest, refused, require_program
 from harness.install.job import ASK_SECONDS, Job, Word, inherited
 from harness.install.toolchain import Toolchain
+from harness.support.errors import InstallError
 from harness.support.files import write_json
 
 NODE = Toolchain("npm", "nodejs", "bin/node", oldest="22")
@@ -50,18 +52,25 @@ def _configure(request: InstallRequest, job: Job) -> None:
     job.lend(Path(next(iter(chosen), Path.home() / ".npmrc")), ".npmrc")
 
 
-def _release(request: InstallRequest, job: Job) -> list[Word]:
-    """npm's arguments for the release, with its dependencies as of its upload."""
-    release = f"{request.package}@{request.version.removeprefix('v')}"
+def latest(request: InstallRequest, job: Job) -> str:
+    _configure(request, job)
+    return _view(job, f"{request.package}@latest", "version")
+
+
+def _view(job: Job, *words: str) -> str:
     node = NODE.client(job, "18")
-    answer = job.run(
+    return job.run(
         "asking the registry",
-        [node.with_name("npm"), "view", release, "time", "--json", "--fetch-retries=0"],
-        env={"PATH": f"{node.parent}:{job.env['PATH']}"},
+        [node.with_name("npm"), "view", *words, "--fetch-retries=0"],
         seconds=ASK_SECONDS,
         next_step=refused("npm"),
     )
-    times = json.loads(answer or "{}")
+
+
+def _release(request: InstallRequest, job: Job) -> list[Word]:
+    """npm's arguments for the release, with its dependencies as of its upload."""
+    release = f"{request.package}@{request.version.removeprefix('v')}"
+    times = json.loads(_view(job, release, "time", "--json") or "{}")
     times = times[0] if isinstance(times, list) else times
     uploaded = times.get(request.version.removeprefix("v"))
     return [release, f"--before={uploaded}"] if uploaded else [release]
@@ -102,9 +111,24 @@ def _needed_first(name: str, local: dict[str | None, Path], seen: set[str]) -> l
     return [*(path for need in needs for path in _needed_first(need, local, seen)), local[name]]
 
 
+def _bun_for(folder: Path, job: Job) -> Path:
+    """One as new as the checkout asks for. Bun only fetches build tools, so an older may do."""
+    manifest = read_manifest(folder / "package.json")
+    engines = manifest.get("engines")
+    asked = engines.get("bun") if isinstance(engines, dict) else None
+    found = re.search(r"\d+(\.\d+)*", str(asked or manifest.get("packageManager")))
+    oldest = found[0] if found else None
+    try:
+        BUN.choose(job.title, oldest)
+    except InstallError as error:
+        job.progress(f"note: {error.message} Trying the older one.")
+        oldest = None
+    return BUN.provide(job, oldest).program
+
+
 def _install_build_tools(root: Path, package: Path, job: Job) -> None:
     folder = root if (root / "package.json").is_file() else package
     command: list[Word] = ["npm", "install"]
     if any(folder.glob("bun.lock*")):
-        command = [BUN.provide(job).program, "install", "--frozen-lockfile"]
+        command = [_bun_for(folder, job), "install", "--frozen-lockfile"]
     job.run("installing build tools", command, cwd=folder, next_step=refused("npm"))

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import sys
 import tomllib
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from harness.install import uv
 from harness.install.installer import Built, InstallRequest, require_program
 from harness.install.job import ASK_SECONDS, Job, Word
 from harness.install.tools import provide_python
+from harness.support.files import Json
 
 # Loads what the launcher loads, without starting the server.
 _HEALTH_CHECK = """
@@ -63,17 +65,31 @@ def _local(request: InstallRequest) -> Path:
     return request.manifest("pyproject.toml", declares).parent
 
 
-def as_of_upload(job: Job, program: str, python: Word, requirement: str) -> list[str]:
-    """uv's options that hide all that was published after the release, if the index dates it."""
+def latest(request: InstallRequest, job: Job) -> str:
+    # The answer is for the Python that sandboxes have, whichever this one is.
+    package = _ask_index(
+        job, uv.configure(job), sys.executable, request.package, "--python-version=3.12"
+    )
+    return str(package["version"])
+
+
+def _ask_index(job: Job, program: str, python: Word, requirement: str, *options: str) -> Json:
+    """The release that uv picks, as a pylock.toml describes it."""
     wanted = job.write_home("release.in", requirement.encode())
     command: list[Word] = [program, "pip", "compile", "--python", python, "--no-deps", wanted]
     answer = job.run(
         "asking the index",
-        [*command, "--format=pylock.toml", "--quiet"],
+        [*command, *options, "--format=pylock.toml", "--quiet"],
         seconds=ASK_SECONDS,
         next_step=uv.NEXT_STEP,
     )
-    package = tomllib.loads(answer)["packages"][0]
+    package: Json = tomllib.loads(answer)["packages"][0]
+    return package
+
+
+def as_of_upload(job: Job, program: str, python: Word, requirement: str) -> list[str]:
+    """uv's options that hide all that was published after the release, if the index dates it."""
+    package = _ask_index(job, program, python, requirement)
     files = [*package.get("wheels", ()), package.get("sdist", {})]
     times = [file["upload-time"] for file in files if "upload-time" in file]
     if not times:

@@ -51,6 +51,16 @@ def install(request: InstallRequest, job: Job) -> Built:
     )
 
 
+def latest(request: InstallRequest, job: Job) -> str:
+    RUBY.client(job, RUBY.oldest)
+    job.env["GEMRC"] = _settings(job, job.scratch / "gems")
+    ask = ["gem", "fetch", request.package]
+    job.run("asking the registry", ask, seconds=ASK_SECONDS, next_step=_REGISTRY)
+    # The file is NAME-VERSION.gem, perhaps with a platform after the version.
+    names = (file.stem.removeprefix(f"{request.package}-") for file in job.scratch.glob("*.gem"))
+    return next(names, "").partition("-")[0]
+
+
 def _settings(job: Job, gems: Path) -> str:
     """The user's settings files, then ours. With GEMRC set, gem reads no others of theirs."""
     job.lend(user_config() / "gem/gemrc", "gemrc/1")

@@ -3,9 +3,9 @@
 import base64
 import json
 import os
-import select
 import signal
 import threading
+import time
 from dataclasses import asdict
 from typing import Any
 
@@ -62,10 +62,8 @@ def pytest_collection(session: pytest.Session) -> bool | None:
 
 def _exit_with(controller: int) -> None:
     """A killed controller cannot stop us. Once we are gone, our sandboxes end by themselves."""
-    try:
-        select.select([os.pidfd_open(controller)], [], [])
-    except ProcessLookupError:
-        pass
-    except OSError:
-        return  # an old kernel: xdist notices by itself, some seconds later
+    if os.getppid() != controller:
+        return  # a wrapper stands between us: xdist notices by itself, some seconds later
+    while os.getppid() == controller:  # an orphan is given another parent
+        time.sleep(0.1)
     os._exit(1)

@@ -40,7 +40,11 @@ def order_for(request: Request, rows: list[Row]) -> tuple[Json, list[Json]]:
             if source
             else {}
         )
-    settings = {"use_baseline": request.use_baseline, "deadlines": request.deadlines}
+    settings = {
+        "use_baseline": request.use_baseline,
+        "deadlines": request.deadlines,
+        "advisory": request.advisory,
+    }
     order = {"targets": targets, "rows": rows, "isolation": request.isolation, "settings": settings}
     return order, origins
 

@@ -1,0 +1,103 @@
+"""Programs from their makers' own archives, each pinned by hash in archives.toml."""
+
+import os
+import re
+import tarfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.install import conda
+from harness.install.cache import Entry
+from harness.install.checkout import unpack
+from harness.install.download import download, file_name
+from harness.install.job import Job
+from harness.support.errors import InstallError, InvalidFile
+from harness.support.files import Json, read_toml
+from harness.support.progress import Progress
+
+PINS = Path(__file__).with_name("archives.toml")
+PINS_VARIABLE = "CONFORM_ARCHIVE_PINS"
+# What each value of a pin must look like. None may lead out of the folder that it is used in.
+_FORMS = {
+    "version": r"\d[\w.]*",
+    "program": r"\w[\w.+-]*(/\w[\w.+-]*)*",
+    "address": r"https?://\S+/\w[\w.+-]*",
+    "sha256": r"[0-9a-f]{64}",
+}
+
+
+@dataclass(frozen=True)
+class Archive:
+    name: str
+    platform: str  # as conda spells it
+    version: str
+    program: str
+    address: str
+    sha256: str
+
+    @property
+    def file(self) -> str:
+        return file_name(self.address)
+
+    @property
+    def entry(self) -> Entry:
+        return Entry.of(f"{self.name}-archive", self.sha256, self.program)
+
+    def provide(self, finish: Callable[[Job], Json], progress: Progress) -> Json:
+        """Unpack it into its entry, and give what `finish`, its health check, reported."""
+
+        def build(job: Job) -> Json:
+            file = download(job, self.address, self.sha256)
+            job.progress(f"{job.title}: unpacking {self.file}")
+            advice = "Check the pin: it must name a tar archive, and the program in it."
+            try:
+                with tarfile.open(file) as archive:
+                    unpack(archive, job.folder)
+            except (tarfile.TarError, EOFError) as error:
+                cause = str(error).splitlines()[0]
+                raise InstallError(f"{self.file} cannot be unpacked: {cause}", advice) from None
+            if not (job.folder / self.program).is_file():
+                raise InstallError(f"{self.file} holds no {self.program}.", advice)
+            return finish(job)
+
+        return self.entry.provide(self.name, build, progress)
+
+
+def users_pins() -> Path | None:
+    chosen = os.environ.get(PINS_VARIABLE)
+    return Path(chosen).expanduser() if chosen else None
+
+
+def all_archives() -> list[Archive]:
+    """For every platform. A name in the user's file takes the place of the same name in ours."""
+    by_name = _read_pins(PINS)
+    if path := users_pins():
+        by_name |= _read_pins(path)
+    return [archive for archives in by_name.values() for archive in archives]
+
+
+def find_archive(name: str) -> Archive | None:
+    """The one for this machine."""
+    for archive in all_archives():
+        if archive.name == name and archive.platform == conda.subdir():
+            return archive
+    return None
+
+
+def _read_pins(path: Path) -> dict[str, list[Archive]]:
+    by_name: dict[str, list[Archive]] = {}
+    advice = "Give `version` and `program`, and a table with `address` and `sha256` per platform."
+    for name, table in read_toml(path).items():
+        platforms = table.keys() - _FORMS.keys() if isinstance(table, dict) else set()
+        if not platforms:
+            raise InvalidFile(f"{path}: {name}: no platform is pinned.", advice)
+        by_name[name] = []
+        for platform in sorted(platforms):
+            given = {**table, **table[platform]} if isinstance(table[platform], dict) else {}
+            for key, form in _FORMS.items():
+                if not isinstance(given.get(key), str) or not re.fullmatch(form, given[key]):
+                    place = f"{path}: {name}.{platform}"
+                    raise InvalidFile(f"{place}: `{key}` is missing or malformed.", advice)
+            by_name[name].append(Archive(name, platform, **{key: given[key] for key in _FORMS}))
+    return by_name

@@ -1,0 +1,60 @@
+"""A program that is attached to a release of its repository, with its SHA-256 beside it."""
+
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness.install import programs
+from harness.install.download import download, published_hash
+from harness.install.installer import Built, InstallRequest
+from harness.install.job import ASK_SECONDS, Job
+from harness.install.repository import Repository, address_of
+from harness.support.errors import InstallError
+from harness.support.text import fold, printable
+
+_BUILD_IT = "Build the server, and give it with --server."
+
+
+def install(request: InstallRequest, job: Job) -> Built:
+    version = request.version.removeprefix("v")
+    if request.source and request.source.is_dir():
+        raise InstallError(f"{job.title}: this port cannot be built here.", _BUILD_IT)
+    if request.source:
+        file, version = request.source, ""
+    else:
+        name = f"{request.executable}-{version}-{this_platform(request, job.title)}"
+        address = f"{address_of(request.repository)}/releases/download/v{version}/{name}"
+        file = download(job, address, published_hash(job, address))
+    program = job.folder / request.executable
+    shutil.move(file, program)
+    program.chmod(0o755)
+    _require_libraries(job, program)
+    mounts = programs.mountable(programs.libraries(program))
+    return Built(command=[program], version=version, toolchain="", dependencies={}, mounts=mounts)
+
+
+def latest(request: InstallRequest, job: Job) -> str:
+    return Repository(request.repository, job).latest_release()
+
+
+def this_platform(request: InstallRequest, title: str) -> str:
+    """As it ends the file's name, such as `linux-x86_64`."""
+    here = f"{platform.system().lower()}-{platform.machine()}"
+    if here not in request.settings["platforms"]:
+        built = ", ".join(request.settings["platforms"])
+        raise InstallError(f"{title} is published for {built}, and this is {here}.", _BUILD_IT)
+    return here
+
+
+def _require_libraries(job: Job, program: Path) -> None:
+    """A program that was built on a newer system cannot start, which is no fault of the port."""
+    listing = subprocess.run(["ldd", program], capture_output=True, timeout=ASK_SECONDS)
+    for line in (listing.stdout + listing.stderr).decode(errors="replace").splitlines():
+        if "not found" in line:
+            lacking = fold(printable(line.replace(f"{program}: ", "").strip()), 300)
+            raise InstallError(
+                f"{job.title} needs a newer system: {lacking}",
+                "Use --isolation docker with CONFORM_BASE_IMAGE=debian:trixie-slim, "
+                "or build the server and give it with --server.",
+            )

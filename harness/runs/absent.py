@@ -1,0 +1,46 @@
+"""The rows that a merged run shows for ports of which it was given no run."""
+
+from dataclasses import dataclass, field
+
+from harness.adapters.ports import find_port, port_names
+from harness.judge import whole_cell
+from harness.model.ports import DEFAULT_TMUX, Port, Target
+from harness.model.results import Cell, Result, Subject
+from harness.runner.matrix import ExpectedRun
+from harness.runner.plan import INSTALL_TITLE, describe, install_cell, needs_built_server
+from harness.runs.writer import new_cell
+
+_LOST = "Its job left no run.\nNext: Read that job's log, and run it again."
+
+
+@dataclass
+class Absent:
+    subjects: list[Subject] = field(default_factory=list)
+    errors: list[tuple[Cell, Result]] = field(default_factory=list)  # one for each lost job
+
+
+def absent_ports(jobs: list[ExpectedRun], present: set[str]) -> Absent:
+    """A job with no run is an error. A port with no job is only shown as not run."""
+    absent = Absent()
+    for job in jobs:
+        if job.port in present:
+            continue
+        subject = describe(Target(find_port(job.port)), job.version, DEFAULT_TMUX, "")
+        subject["error"] = _LOST
+        key = install_cell(subject).key
+        rerun = ["conform", "run", f"{job.port}@{job.version}"]
+        cell = new_cell(key, 1, {"title": INSTALL_TITLE}, rerun)
+        absent.subjects.append(subject)
+        absent.errors.append((cell, whole_cell(key, 1, "error", _LOST)))
+    planned = {job.port for job in jobs}
+    for name in port_names():
+        if name not in planned | present:
+            absent.subjects.append(_left_out(find_port(name)))
+    return absent
+
+
+def _left_out(port: Port) -> Subject:
+    why = "It has no package to install." if needs_built_server(port) else "It was given no job."
+    subject = describe(Target(port), port.version, DEFAULT_TMUX, "")
+    subject |= {"error": why, "notes": [why], "left_out": True}
+    return subject
