@@ -38,6 +38,7 @@ def judge(recording: Recording, repeat: int = 1) -> list[Result]:
     view = View(recording)
     findings = [finding for _, finding in run_checks(view)]
     findings = [_unless_restless(view, _unless_bound(view, each)) for each in findings]
+    findings = list(_unless_misread(findings))
     findings += filter(None, (let_off(view, call) for call in view.calls()))
     findings += list(unjudged(view, findings))
     findings += [*_steps_not_done(view, findings), *_leaks(view)]
@@ -143,6 +144,19 @@ def _unless_bound(view: View, finding: Finding) -> Finding:
     if came_before or did_harm or breaks_the_protocol:
         return finding
     return declared(finding.clause, finding.where, "own_process", "true").judging(*finding.keys)
+
+
+def _unless_misread(findings: list[Finding]) -> Iterator[Finding]:
+    """What rests on a reply that the adapter could not read is no verdict on the port."""
+    misread = set()
+    for finding in findings:
+        if finding.clause == "adapter.replies" and finding.status == "broken":
+            misread.add(step_index(finding.where))
+    for finding in findings:
+        if step_index(finding.where) in misread and not clauses()[finding.clause].passive:
+            yield replace(finding, status="blocked", summary="the adapter could not read the reply")
+        else:
+            yield finding
 
 
 def _unless_restless(view: View, finding: Finding) -> Finding:

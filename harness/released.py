@@ -16,7 +16,8 @@ _RECORD = (
 _MOVED = {
     **{name: [f"support.{name}"] for name in _SUPPORT.split()},
     **{f"record.{name}": [f"transcripts.record.{name}"] for name in _RECORD.split()},
-    **{f"mapping.{n}": [f"adapters.{n}"] for n in ("replies", "requests", "selectors", "support")},
+    **{f"mapping.{n}": [f"adapters.{n}"] for n in ("replies", "requests", "selectors")},
+    "mapping.support": ["adapters.support", "adapters.drift"],
     "catalog.baseline": ["baseline.matching"],
     "catalog.baseline_edit": ["baseline.editing"],
     "catalog.contracts": ["contract.operations", "contract.clauses", "contract.files"],

@@ -9,8 +9,9 @@ from harness.adapt.lab import Lab, Reply
 from harness.adapt.search import TRIALS, NotFound, Search, request_of, roles_in
 from harness.adapt.tools import argument_names
 from harness.adapt.trial import Rejected, Tried, read_with
+from harness.adapters.drift import drift
 from harness.adapters.selectors import problem_with
-from harness.adapters.support import drift, too_old
+from harness.adapters.support import too_old
 from harness.contract.operations import operations
 from harness.model.adapter import OperationMapping
 from harness.support.files import Json

@@ -10,8 +10,8 @@ from harness.adapt.arguments import proposals
 from harness.adapt.lab import Lab
 from harness.adapt.tools import Tool, is_named_for, ranked
 from harness.adapt.trial import Refused, Rejected, Trial, Tried
+from harness.adapters.drift import drift
 from harness.adapters.requests import placeholders_in
-from harness.adapters.support import drift
 from harness.contract.operations import operations
 from harness.model.adapter import MappedCall
 from harness.support.files import Json

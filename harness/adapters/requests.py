@@ -18,6 +18,7 @@ ENCODERS: dict[str, Callable[[Any], Any]] = {
     "newline": lambda text: f"{text}\n",
     "regex": lambda text: re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", text),
     "text": str,
+    "argv": lambda command: [command] if command.isalpha() else ["sh", "-c", command],
 }
 _ABSENT = object()
 
@@ -92,6 +93,8 @@ def problem_with(template: Any, operation: Operation, tables: Json) -> tuple[str
             if encoder and encoder not in ENCODERS and encoder not in tables:
                 return f"unknown encoder {encoder!r}", did_you_mean(encoder, [*ENCODERS, *tables])
             is_number = arguments.get(name, {}).get("type") in ("number", "integer")
-            if encoder in ("milliseconds", "whole", "regex") and is_number == (encoder == "regex"):
+            if encoder in ("milliseconds", "whole") and not is_number:
+                return f"{encoder!r} does not suit {{{name}}}", "Remove the encoder."
+            if encoder in ("regex", "argv") and is_number:
                 return f"{encoder!r} does not suit {{{name}}}", "Remove the encoder."
     return None

@@ -51,6 +51,12 @@ def _entries(value: Any) -> list[Json]:
     return [{"key": key, "value": each} for key, each in value.items()]
 
 
+def _any(values: list[Any]) -> bool:
+    """Whether one of several flags is raised, or one of several counts is above zero."""
+    raised = [value if isinstance(value, bool) else _positive(value) for value in values]
+    return any(raised)
+
+
 DECODERS: dict[str, Callable[[Any], Any]] = {
     "integer": lambda value: int(_matched(r"(-?\d{1,18})", value)),
     "flag": lambda value: _matched("([01])", value) == "1",
@@ -61,6 +67,7 @@ DECODERS: dict[str, Callable[[Any], Any]] = {
     "undashed": lambda value: _matched(r"(?s)-?(.*)", value),  # tmux's mark of a removed variable
     "entries": _entries,  # for `rows`, where a reply has an object and no list
     "positive": _positive,
+    "any": _any,  # the one decoder that is given every match
     "lines": lambda value: _joined("\n", [*value, ""] if isinstance(value, list) else value),
     "concat": lambda value: _joined("", value),
     "width": lambda value: int(_matched(r"(\d{1,9})x\d+", value)),
@@ -107,10 +114,28 @@ def find(path: str, root: Any, values: Mapping[str, Any]) -> list[Any]:
         return []
 
 
+def steps_of(path: str) -> list[str | None] | None:
+    """A path as names, with None for any choice among items. None if it is not that plain."""
+    if _NAMES_ONLY.fullmatch(path):
+        return list(path.split(".")[1:])
+    from jsonpath.segments import JSONPathChildSegment
+    from jsonpath.selectors import NameSelector
+
+    steps: list[str | None] = []
+    for segment in getattr(_compiled(PLACEHOLDER.sub('""', path)), "segments", [None]):
+        if not isinstance(segment, JSONPathChildSegment) or len(segment.selectors) > 1:
+            return None
+        selector = segment.selectors[0]
+        steps.append(selector.name if isinstance(selector, NameSelector) else None)
+    return steps
+
+
 def pick(selector: str, root: Any, values: Mapping[str, Any], tables: Json) -> Any:
     """The one value selected, or None if it is missing or null. Raises Undecodable."""
     path, decoder = split(selector)
     found = find(path, root, values)
+    if decoder == "any" and decoder not in tables:
+        found = [[value for value in found if value is not None] or None]
     if len(found) > 1:
         raise Undecodable
     if not found or found[0] is None:

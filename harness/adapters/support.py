@@ -1,4 +1,4 @@
-"""What a surface can do, and whether it still describes the server in front of it."""
+"""What a surface can do, and what it says that it cannot."""
 
 import copy
 
@@ -6,7 +6,6 @@ from harness.adapters import requests
 from harness.contract.operations import operations
 from harness.model.adapter import OperationMapping, Surface
 from harness.model.wire import dig
-from harness.support.errors import did_you_mean
 from harness.support.files import Json
 from harness.support.versions import tmux_order
 
@@ -61,42 +60,6 @@ def why_unsupported(surface: Surface, name: str, args: Json, tmux: str) -> str:
     except requests.NotInTable as lacking:
         reasons.append(str(lacking))
     return next((f"{name}: {reason}" for reason in reasons if reason), "")
-
-
-def drift(mapping: OperationMapping, tools: dict[str, Json]) -> list[str]:
-    """Where one operation's mapping names a tool or an argument that tools/list does not."""
-    problems = []
-    for call in mapping["calls"]:
-        name, sent = call["tool"], call.get("arguments", {})
-        if name not in tools:
-            problems.append(f"the server has no tool {name!r}. {did_you_mean(name, tools)}")
-            continue
-        accepted = dig(tools[name], "inputSchema", "properties")
-        if isinstance(accepted, dict) and not _has_alternatives(tools[name]["inputSchema"]):
-            problems += [
-                f"{name} has no argument {key!r}. {did_you_mean(key, accepted)}"
-                for key in sent
-                if key not in accepted
-            ]
-        required = dig(tools[name], "inputSchema", "required")
-        if isinstance(required, list):
-            problems += [
-                f"{name} requires {key!r}, which the adapter does not send."
-                for key in required
-                if isinstance(key, str) and key not in sent
-            ]
-    return problems
-
-
-def _has_alternatives(schema: Json) -> bool:
-    """Whether arguments may be declared elsewhere than in the top-level `properties`."""
-    branches = [schema.get(keyword) for keyword in ("oneOf", "anyOf", "allOf")]
-    return "$ref" in schema or any(
-        dig(branch, "properties") or dig(branch, "$ref")
-        for each in branches
-        if isinstance(each, list)
-        for branch in each
-    )
 
 
 def tools_behind_gap(surface: Surface, name: str, tools: dict[str, Json]) -> list[str]:

@@ -33,6 +33,7 @@ def load_surface(path: Path, inline: Json | None = None) -> Surface:
     for name in sorted(requests.placeholders_in(merged["launch"]) - _LAUNCH_PLACEHOLDERS):
         cause = f"unknown placeholder {{{name}}}"
         raise invalid_key(path, [*place, "launch"], cause, did_you_mean(name, _LAUNCH_PLACEHOLDERS))
+    _check_named_operations(merged["launch"], path, [*place, "launch"])
     if problem := "code" in merged["errors"] and selectors.problem_with(
         merged["errors"]["code"], {}
     ):
@@ -41,6 +42,16 @@ def load_surface(path: Path, inline: Json | None = None) -> Surface:
     if release_order(merged.setdefault("since", "0.0")) is None:
         raise invalid_key(path, [*place, "since"], "not a version", "Write one such as 0.1.0.")
     return cast(Surface, merged)
+
+
+def _check_named_operations(launch: Json, path: Path, place: list[str | int]) -> None:
+    reads = [name for name, operation in operations().items() if operation.kind == "read"]
+    for key, allowed in (("warm_up", reads), ("not_reused_after", list(operations()))):
+        for name in launch.get(key, []):
+            if name not in allowed:
+                kind = "an operation that only reads" if name in operations() else "an operation"
+                cause = f"{name!r} is not {kind}"
+                raise invalid_key(path, [*place, key], cause, did_you_mean(name, allowed))
 
 
 def _check_conventions(conventions: Json, path: Path, place: list[str | int]) -> None:
@@ -115,6 +126,8 @@ def _finish_operation(
         raise invalid_key(path, place, "it has `calls` and a call of its own", "Keep one of them.")
     for argument, limit in finished.get("limits", {}).items():
         _check_limit(name, argument, limit, path, [*place, "limits", argument])
+    if "defaults" in finished:
+        _check_defaults(name, finished["defaults"], path, [*place, "defaults"])
     finished.setdefault("calls", [{key: entry[key] for key in _CALL_KEYS if key in entry}])
     for index, call in enumerate(finished["calls"]):
         where = [*place, "calls", index] if "calls" in entry else place
@@ -125,6 +138,14 @@ def _finish_operation(
             call["result"] = {**records[record], **call.get("result", {})}
         _check_call(name, call, finished.get("tables", {}), path, where)
     return finished
+
+
+def _check_defaults(name: str, defaults: Json, path: Path, place: list[str | int]) -> None:
+    arguments = operations()[name].arguments
+    optional = dict(arguments["properties"])
+    for required in arguments["required"]:
+        del optional[required]
+    validate_part(defaults, {"properties": optional, "additionalProperties": False}, path, place)
 
 
 def _check_limit(name: str, argument: str, limit: Json, path: Path, place: list[str | int]) -> None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness.adapters.support import drift, too_old, tools_behind_gap
+from harness.adapters.drift import drift, reply_drift
+from harness.adapters.support import too_old, tools_behind_gap
 from harness.evidence.findings import Finding, broken, check, held, verdict
+from harness.evidence.misreading import misreadings
 from harness.evidence.refusals import schema_limit
 from harness.evidence.view import View
 from harness.model.recording import DEFAULT_REVISION
@@ -21,18 +23,21 @@ def adapter_matches_the_tools(view: View) -> Iterator[Finding]:
     for name, mapping in view.surface["operations"].items():
         if (everything or name in used) and not too_old(mapping, view.recording["cell"]["tmux"]):
             problems = drift(mapping, view.tools)
+            if everything:  # elsewhere, only a reply that cannot be read is trouble
+                found = reply_drift(mapping, view.tools)
+                problems += [each.words for each in found if each.is_certain]
             yield from (broken("adapter.tools", None, f"{name}: {each}") for each in problems)
             yield held("adapter.tools")
     if everything:
         yield held("adapter.gaps")
     for name in view.surface["gaps"]:
         if everything or name in used:
-            found = tools_behind_gap(view.surface, name, view.tools)
+            listed = tools_behind_gap(view.surface, name, view.tools)
             summary = (
-                f"{name} is declared a gap, but the server lists {', '.join(found)}. "
+                f"{name} is declared a gap, but the server lists {', '.join(listed)}. "
                 "Map it, or name the tool in the gap's reason."
             )
-            yield verdict("adapter.gaps", None, not found, summary)
+            yield verdict("adapter.gaps", None, not listed, summary)
 
 
 @check("adapter.requests")
@@ -52,6 +57,15 @@ def requests_fit_the_input_schema(view: View) -> Iterator[Finding]:
                 continue
             summary = f"the adapter's request breaks {exchange.tool}'s inputSchema: {problem}"
             yield verdict("adapter.requests", call, not problem, summary)
+
+
+@check("adapter.replies")
+def replies_can_be_read(view: View) -> Iterator[Finding]:
+    for call in view.successes():
+        if view.tools:
+            yield held("adapter.replies", call)
+            for problem in misreadings(view, call):
+                yield broken("adapter.replies", call, f"{call.name}: {problem}")
 
 
 @check("adapter.protocol")

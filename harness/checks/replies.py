@@ -6,16 +6,13 @@ from collections.abc import Iterator
 from harness.adapters.replies import payload_of
 from harness.adapters.selectors import split
 from harness.evidence.findings import Finding, broken, check, held, unsupported, verdict
+from harness.evidence.misreading import has_type, may_be_absent
 from harness.evidence.view import Call, View
 from harness.model.tmux import ENTITIES, TMUX_ID, PaneRow, State, rows_with
 from harness.model.wire import strings_in, text_of
 from harness.support.files import Json
 from harness.support.text import brief
 
-_TYPES = {"string": str, "integer": int, "boolean": bool, "object": dict}
-# Another check decides what the absence of these means, and that of a flag.
-_MAY_BE_ABSENT = {"exit_status", "command", "path", "tty", "pid", "output", "text"}
-_MAY_BE_ABSENT |= {"mode", "scroll_position", "printed", "value", "index", "reply", "socket"}
 _ABSENT_MEANS = {
     **dict.fromkeys(("active", "window_active", "dead", "attached", "linked", "in_mode"), False),
     **dict.fromkeys(("at_left", "at_right", "at_top", "at_bottom"), False),
@@ -42,7 +39,7 @@ def mapped_fields_are_there(view: View) -> Iterator[Finding]:
             if found:
                 summary = f"{call.name}: {path} holds {brief(found, 40)}, which is no {name}"
                 yield broken("reply.fields", call, summary, selector, found)
-            elif name not in _MAY_BE_ABSENT and schemas[name]["type"] != "boolean":
+            elif not may_be_absent(name, schemas[name]):
                 yield broken("reply.fields", call, f"{call.name}: nothing at {path}", name)
         for fields in (answer.fields, *answer.rows):
             for name, value in fields.items():
@@ -52,9 +49,7 @@ def mapped_fields_are_there(view: View) -> Iterator[Finding]:
 
 
 def _fits(schema: Json, value: object) -> bool:
-    if isinstance(value, float) and value.is_integer():  # as in JSON Schema, 80.0 is an integer
-        value = int(value)
-    if type(value) is not _TYPES[schema["type"]]:
+    if not has_type(schema, value):
         return False
     return "pattern" not in schema or bool(re.fullmatch(schema["pattern"], str(value)))
 

@@ -244,6 +244,12 @@ class Connection:
             self.sandbox.driver.end(server=self.process)
             self.collect(0)
 
+    def forget_since_opening(self) -> None:
+        """Take all that followed the opening off the record."""
+        if len(self.log["wire"]) > self._opening_lines:
+            del self.log["wire"][self._opening_lines :]
+            self.conversation = Conversation(self.log)
+
     def begin_again(self, served: list[str]) -> None:
         """Start the log of another cell, which opens as the first one did."""
         opening = self.log["wire"][: self._opening_lines]

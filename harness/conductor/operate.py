@@ -1,8 +1,9 @@
 """Play one operation through the adapter."""
 
+from harness.adapters.drift import drift
 from harness.adapters.replies import Answer, read_answer
 from harness.adapters.requests import fill
-from harness.adapters.support import by_session_name, drift, placeholders_of, why_unsupported
+from harness.adapters.support import by_session_name, placeholders_of, why_unsupported
 from harness.conductor import direct
 from harness.conductor.knowledge import LINKS, Named, first_new_row, ids_in, links_of, scope_of
 from harness.conductor.mirroring import mirror_call
@@ -28,6 +29,7 @@ def play_operation(stage: Stage, spec: ScenarioStep, lookup: bool = False) -> An
     operation = operations()[name]
     try:
         mapping = usable_mapping(stage, spec)
+        given = {**mapping.get("defaults", {}), **given}
         args, values = resolver_for(stage).resolve(operation, given, placeholders_of(mapping))
         repeated = earlier_calls(stage, args["last"]) if operation.is_batch else {}
     except NotDone as why:

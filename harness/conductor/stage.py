@@ -5,6 +5,7 @@ from typing import Any
 
 from harness.conductor.connection import Connection
 from harness.conductor.knowledge import Knowledge
+from harness.conductor.warm_up import warm_up
 from harness.driver.twin import MayEnd
 from harness.model.recording import DEFAULT_REVISION, Recording, StepLog, StepStatus
 from harness.model.scenario import ScenarioStep, involves_the_server
@@ -96,6 +97,8 @@ class Stage:
         else:
             launch = {"env": self.surface["launch"].get("env", {}) | env}
             self.main = self.open(self.spawn(launch))
+            if not self.recording["cell"]["scenario"].startswith("protocol/"):
+                warm_up(self.main, self.surface)
         self._reused = None
 
     @property

@@ -14,6 +14,10 @@ def let_off(view: View, call: Call) -> Finding | None:
     wanted = call.expect.get("outcome")
     if not call.declined or wanted == "refusal":
         return None
+    code = call.answer.error_code
+    if code is not None and code == view.surface["errors"].get("unsupported"):
+        reason = f"the server says that this system cannot do {call.name}"
+        return Finding(call.operation.clause, "limited", call, reason)
     if limit := _declared_limit(view, call):
         return Finding(call.operation.clause, "limited", call, limit)
     if wanted == "either" and not _is_within_a_limit(view, call):

@@ -35,6 +35,7 @@ class Archive:
     program: str
     address: str
     sha256: str
+    is_users: bool  # such a pin is taken even where a conda-forge lock would do
 
     @property
     def file(self) -> str:
@@ -99,5 +100,6 @@ def _read_pins(path: Path) -> dict[str, list[Archive]]:
                 if not isinstance(given.get(key), str) or not re.fullmatch(form, given[key]):
                     place = f"{path}: {name}.{platform}"
                     raise InvalidFile(f"{place}: `{key}` is missing or malformed.", advice)
-            by_name[name].append(Archive(name, platform, **{key: given[key] for key in _FORMS}))
+            pin = {key: given[key] for key in _FORMS}
+            by_name[name].append(Archive(name, platform, **pin, is_users=path != PINS))
     return by_name

@@ -41,10 +41,10 @@ class Toolchain:
     def choose(self, title: str, oldest: str | None) -> Provided | None:
         """None if the lock or an archive will do; else the one on PATH. Downloads nothing."""
         needed = self._needed(oldest)
+        archive = self._archive(needed)
         if self._lock_suffices(needed):
             return None
-        archive = self._archive(needed)
-        if archive and archive.entry.ready() is not None:
+        if archive and (archive.is_users or archive.entry.ready() is not None):
             return None
         locked = conda.locked_version(self.lock, self.package)
         offer = f"the locked conda-forge build is {locked}" if locked else "none is locked here"
@@ -68,8 +68,7 @@ class Toolchain:
         needed = self._needed(oldest)
         if self.choose(title, oldest):
             return ""
-        archive = None if self._lock_suffices(needed) else self._archive(needed)
-        if archive:
+        if archive := self._archive(needed):
             return archive.file if archive.entry.ready() is None else ""
         if conda.entry(self.lock).ready() is not None:
             return ""
@@ -90,12 +89,15 @@ class Toolchain:
         return locked is not None and numbers(locked) >= numbers(needed)
 
     def _archive(self, needed: str) -> Archive | None:
+        """The archive, if it is new enough and the lock will not do in its place."""
         archive = find_archive(self.lock)
-        return archive if archive and numbers(archive.version) >= numbers(needed) else None
+        if archive is None or numbers(archive.version) < numbers(needed):
+            return None
+        has_lock = self._lock_suffices(needed) and conda.is_locked_here(self.lock)
+        return archive if archive.is_users or not has_lock else None
 
     def _fetched(self, job: Job, needed: str) -> Provided:
-        archive = self._archive(needed)
-        if archive and not (self._lock_suffices(needed) and conda.is_locked_here(self.lock)):
+        if archive := self._archive(needed):
             return self._unpacked(job, archive, needed)
         try:
             return self._locked(job)

@@ -10,6 +10,9 @@ class Launch(TypedDict, total=False):
     env: dict[str, str]
     borrows_tmux: bool
     own_process: bool
+    not_reused_after: list[str]
+    warm_up: list[str]
+    needs_a_core: bool
     socket_name: str
     protocol: str
     startup_seconds: float
@@ -36,6 +39,7 @@ class OperationMapping(TypedDict):
     calls: list[MappedCall]
     tables: NotRequired[dict[str, Json]]
     unverified: NotRequired[bool]  # written from source, and never run
+    defaults: NotRequired[Json]
     needs: NotRequired[list[str]]
     limits: NotRequired[dict[str, Json]]
     minimum_tmux: NotRequired[str]

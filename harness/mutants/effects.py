@@ -134,6 +134,11 @@ def sends_a_number_for_a_name(edit: Editor) -> None:
         request["params"]["arguments"]["name"] = 7
 
 
+@mutant("adapter.replies", CHECKS)
+def reads_a_renamed_field(edit: Editor) -> None:
+    edit.recording["surface"]["operations"]["split"]["calls"][0]["result"]["width"] = "$.columns"
+
+
 @mutant("adapter.limits", "wait/channel-signalled")
 def makes_up_a_limit(edit: Editor) -> None:
     limits = edit.recording["surface"]["operations"]["wait_for_channel"]["limits"]

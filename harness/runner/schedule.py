@@ -22,6 +22,13 @@ def default_jobs() -> int:
     return min(cores() * 2 + 1, 16)
 
 
+def _jobs_for(plan: Plan, cells: list[PlannedCell]) -> int:
+    for name in {cell.subject for cell in cells}:
+        if plan.prepared_subjects[name].subject["surface"]["launch"].get("needs_a_core"):
+            return min(cores(), default_jobs())
+    return default_jobs()
+
+
 def expected_cost(scenario_id: str, scenario: ScenarioData) -> float:
     """Rough seconds, from the scenario alone, so that every machine agrees on it."""
     waits = sum("during" in step or "timeout" in step.get("args", {}) for step in scenario["steps"])
@@ -67,7 +74,7 @@ def run_cells(
     if elsewhere and cells:
         elsewhere(replace(plan, cells=cells))
         return
-    jobs = min(jobs or default_jobs(), len(cells))
+    jobs = min(jobs or _jobs_for(plan, cells), len(cells))
     if jobs > 1:
         from harness.runner.workers.controller import run_on_workers
 

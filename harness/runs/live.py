@@ -15,6 +15,7 @@ from harness.model.ports import Target
 from harness.model.results import Cell, Run, Stale
 from harness.runner.cells import Played
 from harness.runner.plan import Plan, Request, assemble, install, rerun_command, rows_of, slots_of
+from harness.runner.preflight import report_drift
 from harness.runner.schedule import run_cells
 from harness.runner.shards import Shard
 from harness.runner.workers.remote import RemoteMachines
@@ -46,7 +47,7 @@ def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None)
         make_room(request.out, ports, order)
         warming = Thread(target=_warm_up, daemon=True)
         warming.start()
-        interrupted = _play(request, plan, machines, writer, on_cell)
+        interrupted = _play(request, plan, machines, writer, progress, on_cell)
         warming.join()
         subjects = [prepared.subject for prepared in plan.prepared_subjects.values()]
         if shard:  # whether an entry is stale can rest on cells of other shards, so merge decides
@@ -70,6 +71,7 @@ def _play(
     plan: Plan,
     machines: RemoteMachines | None,
     writer: RunWriter,
+    progress: Progress,
     on_cell: OnCell,
 ) -> bool:
     """Give the writer every cell of the plan, played or not, and say whether Ctrl-C came."""
@@ -91,6 +93,8 @@ def _play(
 
     interrupted = False
     try:
+        if not machines:
+            report_drift(plan, progress)
         run_cells(
             plan, request.jobs, take, functools.partial(machines.play, take) if machines else None
         )

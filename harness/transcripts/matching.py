@@ -91,7 +91,7 @@ def _match(reading: Reading, spec: ScenarioStep, calls: list[Json], start: int) 
     needed = {name for name in placeholders_in(templates) if "." in name}
     needed |= {*operation.arguments["required"], *mapping.get("needs", [])} - set(ENTITIES)
     # What a scenario expects of a command holds for that command alone.
-    command = dig(spec, "args", "command")
+    command = dig(spec, "args", "command") or dig(mapping, "defaults", "command")
     if not needed <= values.keys() or values.get("command") != command:
         return None
     return Match(spec, span, values)
@@ -118,6 +118,8 @@ def _bind(template: Any, sent: Any, tables: Json, values: Json) -> bool:
     name, encoder = found[1], found[2]
     if name == "timeout":
         return True  # no check of an example reads it
+    if encoder == "argv" and isinstance(sent, list) and sent:
+        sent = sent[-1]
     if encoder in tables:
         value = next((ours for ours, theirs in tables[encoder].items() if theirs == sent), None)
     else:

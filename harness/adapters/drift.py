@@ -1,0 +1,142 @@
+"""Whether an adapter still describes the tools that a server lists."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from harness.adapters import published, selectors
+from harness.adapters.published import Place, PublishedSchema
+from harness.adapters.requests import PLACEHOLDER, placeholders_in
+from harness.model.adapter import MappedCall, OperationMapping
+from harness.model.wire import dig
+from harness.support.errors import did_you_mean
+from harness.support.files import Json
+from harness.support.text import brief
+
+# Of a tool's alternative forms, we compare with the nearest. A constant such as `kind` says most.
+_WRONG_CONSTANT = 100
+
+
+class _Misfit(NamedTuple):
+    words: str
+    weight: int = 1
+
+
+class ReplyDrift(NamedTuple):
+    """A selector or table that does not agree with a tool's outputSchema."""
+
+    words: str
+    is_certain: bool  # False where the schema only fails to mention the path
+
+
+def drift(mapping: OperationMapping, tools: dict[str, Json]) -> list[str]:
+    """Where a mapping names a tool, an argument or a value that tools/list does not."""
+    problems = []
+    for call in mapping["calls"]:
+        name = call["tool"]
+        if name not in tools:
+            problems.append(f"the server has no tool {name!r}. {did_you_mean(name, tools)}")
+            continue
+        schema = PublishedSchema(dig(tools[name], "inputSchema"))
+        request = _Request(schema, mapping.get("tables", {}))
+        for misfit in request.misfits(call.get("arguments", {}), schema.root, ""):
+            problems.append(f"{name} {misfit.words}")
+    return problems
+
+
+class _Request:
+    """Compares a template of arguments with an inputSchema."""
+
+    def __init__(self, schema: PublishedSchema, tables: Json) -> None:
+        self._schema = schema
+        self._tables = tables
+
+    def misfits(self, template: Any, part: Any, place: str) -> list[_Misfit]:
+        forms = self._schema.forms(part)
+        if isinstance(template, dict):
+            objects = [form for form in forms if published.may_be(form, "object")]
+            found = [self._of_object(template, form, place) for form in objects]
+        elif isinstance(template, list):
+            arrays = [form for form in forms if published.may_be(form, "array")]
+            found = [self._of_array(template, form, place) for form in arrays]
+        else:
+            found = [self._of_value(template, forms, place)]
+        return min(found, key=lambda each: sum(misfit.weight for misfit in each), default=[])
+
+    def _of_object(self, template: Json, form: Json, place: str) -> list[_Misfit]:
+        accepted, prefix = published.properties_of(form), f"{place}." if place else ""
+        found = []
+        for key, inner in template.items():
+            if key in accepted:
+                found += self.misfits(inner, accepted[key], prefix + key)
+            elif not published.takes_any_name(form):
+                advice = did_you_mean(key, accepted)
+                found.append(_Misfit(f"has no argument {prefix + key!r}. {advice}"))
+        for key in dict.fromkeys(published.required_by(form)):
+            if key not in template:
+                words = f"requires {prefix + key!r}, which the adapter does not send."
+                found.append(_Misfit(words))
+        return found
+
+    def _of_array(self, template: list[Any], form: Json, place: str) -> list[_Misfit]:
+        items = None if "prefixItems" in form else form.get("items")
+        return [misfit for item in template for misfit in self.misfits(item, items, place)]
+
+    def _of_value(self, template: Any, forms: list[Json], place: str) -> list[_Misfit]:
+        forms = [form for form in forms if form.get("type") != "null"]
+        if not forms or not all(map(published.choices_of, forms)):
+            return []
+        choices = [choice for form in forms for choice in published.choices_of(form)]
+        found = []
+        for value in self._constants_in(template):
+            if value not in choices:
+                advice = did_you_mean(str(value), map(str, choices))
+                found.append(_Misfit(f"takes no {place} {value!r}. {advice}", _WRONG_CONSTANT))
+        return found
+
+    def _constants_in(self, template: Any) -> list[Any]:
+        """What the adapter itself would send there, as opposed to a scenario's value."""
+        if not placeholders_in(template):
+            return [template]
+        whole = PLACEHOLDER.fullmatch(template)
+        return list(self._tables.get(whole[2], {}).values()) if whole else []
+
+
+def reply_drift(mapping: OperationMapping, tools: dict[str, Json]) -> Iterator[ReplyDrift]:
+    """Where a mapping reads a path that the outputSchema lacks, or cannot read one of its words."""
+    for call in mapping["calls"]:
+        name, tables = call["tool"], mapping.get("tables", {})
+        places = {}
+        for selector in call.get("result", {}).values():
+            places[selector] = place_of(call, selector, tools)
+        if "next_page" in call:
+            places[call["next_page"]] = _place(call, [call["next_page"]], tools)
+        for selector, place in places.items():
+            path, decoder = selectors.split(selector)
+            if place.status != "allowed":
+                words = f"{name}'s outputSchema has no {place.name!r} for {path}."
+                advice = did_you_mean(place.name, place.nearby) if place.nearby else ""
+                yield ReplyDrift(f"{words} {advice}".strip(), place.status == "forbidden")
+            elif decoder in tables and (unknown := _words_beyond(tables[decoder], place)):
+                words = f"{name} can give {brief(unknown)} at {path}, which table {decoder} lacks."
+                yield ReplyDrift(words, is_certain=True)
+
+
+def place_of(call: MappedCall, selector: str, tools: dict[str, Json]) -> Place:
+    """What the tool's outputSchema says of the place that one of the call's `result` reads."""
+    start = call.get("rows") or call.get("within", "$")
+    return _place(call, [start, selectors.split(selector)[0]], tools)
+
+
+def _place(call: MappedCall, paths: list[str], tools: dict[str, Json]) -> Place:
+    steps: list[str | None] = []
+    for path in paths:
+        more = selectors.steps_of(path)
+        if more is None or call.get("payload", "structured") != "structured":
+            return Place("allowed", [published.ANYTHING])
+        steps += more
+    return PublishedSchema(dig(tools, call["tool"], "outputSchema")).place(steps)
+
+
+def _words_beyond(table: Json, place: Place) -> list[str]:
+    words = [word for form in place.forms for word in published.choices_of(form)]
+    return sorted({word for word in words if isinstance(word, str) and word not in table})
