@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 import tomlkit
 from hypothesis import settings
+from julia_mirror import serve_packages
+from loopback import serving
 
 from harness.model.recording import load_recording
 from harness.support.paths import PACKAGE
@@ -111,6 +113,22 @@ def fixture_port(tmp_path_factory):
         return folder
 
     return make
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    monkeypatch.setenv("no_proxy", ",".join(["127.0.0.1", os.environ.get("no_proxy", "")]))
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def julia_packages():
+    """A package server that has the Julia fixture's dependency, named in the environment."""
+    with serving() as server, pytest.MonkeyPatch.context() as patch:
+        for name, value in serve_packages(server).items():
+            patch.setenv(name, value)
+        yield server
 
 
 @pytest.fixture(scope="session")
