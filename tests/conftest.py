@@ -69,9 +69,9 @@ class Conform:
         popen["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen(command, cwd=self.folder, env=merged, text=True, **pipes | popen)
 
-    def finish(self, process):
+    def finish(self, process, seconds=900):
         try:
-            stdout, stderr = process.communicate(timeout=900)
+            stdout, stderr = process.communicate(timeout=seconds)
         finally:
             process.kill()
         assert "Traceback" not in stderr, stderr

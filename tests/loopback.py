@@ -27,7 +27,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if self.command == "GET":
             self.wfile.write(body)
 
-    do_HEAD = do_GET
+    do_HEAD = do_CONNECT = do_GET  # as a proxy it notes the host, and refuses
 
     def log_message(self, *_):
         pass

@@ -27,7 +27,7 @@ jobs:
         with:
           persist-credentials: false
       - name: Check this workflow
-        run: go run github.com/rhysd/actionlint/cmd/actionlint@VERSION
+        run: go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 
   plan:
     runs-on: ubuntu-24.04

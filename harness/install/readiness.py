@@ -30,5 +30,5 @@ def still_to_fetch(port: Port) -> list[str]:
         binary.this_platform(request, title)
     toolchain = ECOSYSTEMS[name].toolchain
     wanted = toolchain.to_fetch(title, request.oldest_toolchain) if toolchain else ""
-    source = port.repository if name in ("binary", "julia") else f"its {name} registry"
+    source = port.repository if name in ("binary", "julia") else "its registry"
     return [each for each in (wanted, f"the release from {source}") if each]

@@ -1,6 +1,7 @@
 """Turn `latest`, or the name of a branch or tag, into a version or commit that never moves."""
 
 import dataclasses
+import re
 
 from harness.install.cache import Entry
 from harness.install.installer import InstallRequest
@@ -14,6 +15,7 @@ from harness.support.versions import is_commit, release_order
 LATEST = "latest"
 # These name a program that is already here, and install no package.
 WITHOUT_PACKAGE = ("server", "bundled", "harness")
+_REFERENCE = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*", re.ASCII)
 
 
 def resolve(target: Target, progress: Progress) -> Target:
@@ -56,6 +58,11 @@ def latest_release(port: Port, progress: Progress) -> str:
 
 def _commit_of(port: Port, reference: str, progress: Progress) -> str:
     title = f"{port.name}@{reference}"
+    if not _REFERENCE.fullmatch(reference):
+        raise UsageError(
+            f"{title}: that is not a version, nor the name of a branch or tag.",
+            f"Write it as in {port.name}@{port.version}.",
+        )
     entry = Entry.of(f"{port.name}-reference", port.repository)
     with entry.locked(title, progress), entry.job(title, progress) as job:
         return Repository(port.repository, job).commit_of(reference)

@@ -1,5 +1,6 @@
 """Work in another thread, which Ctrl-C need not wait for."""
 
+import sysconfig
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -18,5 +19,6 @@ def in_background(work: Callable[[], Value]) -> Future[Value]:
         except BaseException as error:
             future.set_exception(error)
 
+    sysconfig.get_config_vars()  # uv's finder reads these, and loading them is not thread-safe
     threading.Thread(target=run, daemon=True).start()
     return future

@@ -1,8 +1,9 @@
 """An agent that speaks ACP on stdio and follows a script: `scripted_agent.py SCRIPT.json`.
 
-Each turn is one of {"write": text}, {"say": text}, {"hang": true} and {"crash": true}, and the last
-one repeats. All that it is asked goes to SCRIPT.log, a JSON object on each line. It does without
-the SDK, which would take longer to import than the rest of these tests take to run.
+Each turn is one of {"write": text}, {"say": text}, {"hang": true}, {"crash": true} and
+{"ask": [[method, params]]}, perhaps with a "stop" reason, and the last one repeats. "hello" in the
+script changes its greeting. All that it is asked goes to SCRIPT.log, a JSON object on each line. It
+does without the SDK, which would take longer to import than the rest of these tests take to run.
 """
 
 import json
@@ -63,15 +64,20 @@ def take_turn(session, text):
         say(session, f"Here it is.\n\n```toml\n{turn['say']}```\n")
     if "write" in turn:
         write(session, turn["write"])
+    for method, params in turn.get("ask", []):
+        if method == "session/update":
+            send(method=method, params={"sessionId": session, **params})
+        else:
+            note("answered", answer=ask(method, sessionId=session, **params))
+    return turn.get("stop", "end_turn")
 
 
 def answer(method, params):
     if method == "initialize":
         able = {"loadSession": SCRIPT["resumes"], "sessionCapabilities": {"delete": {}}}
-        return {"protocolVersion": 1, "agentCapabilities": able}
+        return {"protocolVersion": 1, "agentCapabilities": able, **SCRIPT.get("hello", {})}
     if method == "session/prompt":
-        take_turn(params["sessionId"], params["prompt"][0]["text"])
-        return {"stopReason": "end_turn"}
+        return {"stopReason": take_turn(params["sessionId"], params["prompt"][0]["text"])}
     note(method.removeprefix("session/"), cwd=params.get("cwd"))
     if method == "session/load":
         say(params["sessionId"], "```toml\nthis is history, replayed\n```\n")
@@ -81,5 +87,7 @@ def answer(method, params):
 print("A banner, which is no part of the protocol.", flush=True)
 while line := sys.stdin.readline():
     request = json.loads(line)
-    if "method" in request and "id" in request:
+    if request.get("method") == "session/new" and "authMethods" in SCRIPT.get("hello", {}):
+        send(id=request["id"], error={"code": -32000, "message": "Authentication required"})
+    elif "method" in request and "id" in request:
         send(id=request["id"], result=answer(request["method"], request["params"]))

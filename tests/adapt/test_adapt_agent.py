@@ -34,10 +34,10 @@ DRIFTED = manifest(split={"tool": "cleave"})
 
 
 class Agent:
-    def __init__(self, folder, turns, resumes=True):
+    def __init__(self, folder, turns, resumes=True, **more):
         folder.mkdir()
         self.script = folder / "script.json"
-        self.script.write_text(json.dumps({"turns": turns, "resumes": resumes}))
+        self.script.write_text(json.dumps({"turns": turns, "resumes": resumes, **more}))
         program = Path(__file__).with_name("scripted_agent.py")
         self.command = shlex.join([sys.executable, str(program), str(self.script)])
 
@@ -182,3 +182,46 @@ def test_five_abandoned_calls_leave_no_process(
         for process in processes:
             process.kill()
     assert not (tmp_path / "adapter").exists()
+
+
+def one_turn(folder, turn, **script):
+    from harness.adapt.agent import Agent as Conversation
+
+    agent = Agent(folder / "agent", [turn], **script)
+    agent.script.with_suffix(".log").touch()
+    Conversation(tuple(shlex.split(agent.command)), folder).turn("Go", "Go", time.monotonic() + 60)
+    return [each["answer"] for each in agent.heard("answered")]
+
+
+def permission(*kinds):
+    options = [{"optionId": kind, "name": kind, "kind": kind} for kind in kinds]
+    return ["session/request_permission", {"toolCall": {"toolCallId": "7"}, "options": options}]
+
+
+def test_a_call_that_is_described_in_updates_is_judged_by_all_of_them(tmp_path):
+    begun = {"sessionUpdate": "tool_call", "toolCallId": "7", "title": "Edit", "kind": "edit"}
+    placed = {"sessionUpdate": "tool_call_update", "toolCallId": "7"}
+    placed["locations"] = [{"path": str(tmp_path / "port.toml")}]
+    updates = [["session/update", {"update": each}] for each in (begun, placed)]
+    asks = [permission("reject_once", "allow_once"), permission("allow_always", "reject_always")]
+    answers = one_turn(tmp_path, {"ask": [*updates, *asks]})
+    chosen = [answer["result"]["outcome"]["optionId"] for answer in answers]
+    assert chosen == ["allow_once", "reject_always"]
+
+
+def test_a_missing_file_gets_the_protocols_own_code(tmp_path):
+    read = ["fs/read_text_file", {"path": str(tmp_path / "absent.toml")}]
+    assert one_turn(tmp_path, {"ask": [read]})[0]["error"]["code"] == -32002
+
+
+@pytest.mark.parametrize(
+    ("turn", "hello", "said"),
+    [
+        ({"stop": "refusal"}, {}, "stopped before it had answered: refusal"),
+        ({}, {"protocolVersion": 99}, "speaks version 99"),
+        ({}, {"authMethods": [{"id": "a", "name": "Run `agent login`"}]}, "log in.*agent login"),
+    ],
+)
+def test_an_agent_that_cannot_go_on_says_why(tmp_path, turn, hello, said):
+    with pytest.raises(ConformError, match=said):
+        one_turn(tmp_path, turn, hello=hello)

@@ -7,6 +7,8 @@ import pytest
 from harness.install import conda
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/julia"
+RUN = ("run", FIXTURE, "--from", FIXTURE, "--jobs", "1")
+RIGHT = ("example/borrowed", "example/checks", "screen/history", "target/stale", "wait/existing")
 
 pytestmark = [
     pytest.mark.slow,
@@ -15,23 +17,27 @@ pytestmark = [
 
 
 @pytest.fixture(scope="module")
-def finished(conform_once):
-    scenarios = ("--scenario", "example/*", "--scenario", "target/stale")
-    return conform_once("run", "julia", "--from", FIXTURE, *scenarios, "--jobs", "1")
+def finished(conform_once, julia_packages):
+    return conform_once(*RUN, *(f"--scenario={name}" for name in RIGHT))
 
 
-def test_the_examples_and_stale_targets_pass(finished):
+def test_what_it_does_right_passes(finished):
     assert finished.status == 0, finished.stdout
-    assert [cell["outcome"] for cell in finished.run["cells"]] == ["pass"] * 3
-    assert {"target.stale", "run.output", "lifecycle.borrowed"} <= finished.clauses("pass")
+    assert {cell["scenario"]: cell["outcome"] for cell in finished.run["cells"]} == dict.fromkeys(
+        RIGHT, "pass"
+    )
+    assert {"target.stale", "run.output", "mcp.output-schema"} <= finished.clauses("pass")
 
 
 def test_what_it_lacks_is_unsupported(finished):
-    assert finished.clauses("unsupported") == {"split.effect", "run.status"}
+    assert {"split.effect", "run.status"} <= finished.clauses("unsupported")
 
 
-def test_it_is_labelled_as_what_really_ran(finished):
-    assert f"julia 0.0.0-fixture (local checkout {FIXTURE}" in finished.stdout
-    badge = (finished.folder / "badges/julia.svg").read_text()
-    assert "local build" in badge
-    assert "passing" not in badge
+def test_its_dependency_came_through_the_registry(finished):
+    assert finished.run["subjects"][0]["dependencies"]["FixtureJSON"] == "1.0.0"
+
+
+def test_it_is_never_shown_as_the_port(finished):
+    assert f"julia-fixture 0.0.0-fixture (local checkout {FIXTURE}" in finished.stdout
+    (badge,) = (finished.folder / "badges").iterdir()
+    assert (badge.name, "not a port" in badge.read_text()) == ("julia-fixture.svg", True)

@@ -34,6 +34,7 @@ def index(bench, registry):
     publish("words", {"1.0": "2024-01-01", "2.0": "2024-03-01"}, "VERSION = '{}'")
     publish("conform-fixture", {"1.2.3": "2024-02-01"}, SERVER, ["words"])
     bench.write("home/.config/pip/pip.conf", f"[global]\nindex-url = {registry.address}/simple\n")
+    registry.publish = publish
     return registry
 
 
@@ -58,6 +59,47 @@ def test_a_lock_keeps_its_pins_and_refuses_other_bytes(bench, index):
     lock.write_text(lock.read_text().replace(right, "0" * 64))
     with pytest.raises(InstallError, match="Hash mismatch"):
         bench.install(port)
+
+
+def test_latest_is_asked_again_each_time_and_cached_as_its_version(bench, index):
+    port = bench.port("python")
+    assert bench.install(port, version="latest") == bench.install(port, version="1.2.3")
+    assert "tiny@latest is 1.2.3." in bench.said
+    index.publish(
+        "conform-fixture", {"1.2.3": "2024-02-01", "1.10": "2024-04-01"}, SERVER, ["words"]
+    )
+    newer = bench.install(port, version="latest")
+    assert (newer.version, bench.output(newer)) == ("1.10", "2.0")
+
+
+def test_outdated_names_only_the_ports_with_a_newer_release(bench, index, conform):
+    def port(name, version, package="conform-fixture"):
+        install = f'[install]\necosystem = "python"\npackage = "{package}"\nexecutable = "x"\n'
+        text = f'name = "{name}"\nversion = "{version}"\n{install}[surface]\n'
+        return bench.write(f"{name}/port.toml", text).parent
+
+    ports = [port("behind", "1.2"), port("current", "1.2.3")]
+    done = conform("list", "--outdated", *ports)
+    assert (done.status, done.stdout) == (0, "behind  1.2 is pinned, and 1.2.3 is out\n")
+    unanswered = conform("list", "--outdated", port("absent", "1", "no-such-package"), *ports)
+    assert (unanswered.status, unanswered.stdout) == (3, done.stdout)
+    assert "absent@latest: asking the index failed" in unanswered.stderr
+
+
+def test_a_branch_is_resolved_to_its_commit_each_time(bench, index):
+    repository = bench.checkout("packages/python")
+    first = bench.commit(repository)
+    bench.git(repository, "switch", "-qc", "topic/one")
+    port = bench.port("python", str(repository))
+    installed = bench.install(port, version="topic/one")
+    assert (installed.origin, installed.commit) == ("commit", first)
+    assert installed.version == f"1.2.3+g{first[:10]}"
+    (repository / "new.txt").write_text("more")
+    second = bench.commit(repository)
+    assert bench.install(port, version="topic/one").commit == second
+    assert bench.install(port, version=first) == installed
+    with pytest.raises(InstallError, match=r"(?s)no such tag or branch.*'topic/one'"):
+        bench.install(port, version="topic/once")
 
 
 def test_a_release_that_the_index_lacks(bench, index):

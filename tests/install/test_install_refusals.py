@@ -43,16 +43,18 @@ def test_a_checkout_that_needs_a_newer_julia(bench):
         bench.install(bench.port("julia", **JULIA), source=project.parent)
 
 
-@pytest.mark.skipif(conda.subdir() != "linux-64", reason="Julia is locked for linux-64 only")
-@pytest.mark.usefixtures("no_toolchains")
-def test_a_repository_that_is_absent_or_lacks_the_tag(bench, registry):
+def test_a_repository_that_is_absent_or_lacks_the_tag(bench, registry, no_toolchains, monkeypatch):
+    program = bench.write("new/julia", "#!/bin/sh\necho julia version 1.99.1\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent), prepend=":")
+    needs = {**JULIA, "toolchain": {">=1.0": "1.99.1"}}
     repository = bench.checkout("julia")
     bench.commit(repository)
     bench.git(repository, "tag", "v1.0.0")
     with pytest.raises(InstallError, match=r"no such tag\. It has: v1\.0\.0"):
-        bench.install(bench.port("julia", str(repository), **JULIA))
+        bench.install(bench.port("julia", str(repository), **needs))
     with pytest.raises(InstallError, match=r"(?s)asking the repository failed.*--from"):
-        bench.install(bench.port("julia", f"{registry.address}/absent.git", **JULIA))
+        bench.install(bench.port("julia", f"{registry.address}/absent.git", **needs))
 
 
 CLIENTS = {

@@ -12,6 +12,7 @@ import pytest
 
 from harness.install import conda
 from harness.install.cache import Entry
+from harness.install.releases import latest_release
 from harness.support.errors import InstallError, UsageError
 
 pytestmark = pytest.mark.slow
@@ -31,6 +32,7 @@ def check_release(bench, port):
     installed = bench.install(port)
     assert (installed.origin, installed.version) == ("registry", "1.2.3")
     assert bench.output(installed) == GREETING
+    assert latest_release(port, bench.said.append) == "1.2.3"
     with pytest.raises(InstallError, match=r"(?s)9\.9\.9.*Log: .*--from"):
         bench.install(port, version="9.9.9")
     return installed
@@ -159,6 +161,9 @@ def test_maven_checkout_release_and_jar(bench, registry):
     place = "/invalid/fixture/conform-fixture/1.2.3/conform-fixture-1.2.3"
     registry.files[f"{place}.jar"] = jar.read_bytes()
     registry.files[f"{place}.pom"] = (checkout / "conform-fixture/pom.xml").read_bytes()
+    registry.files["/invalid/fixture/conform-fixture/maven-metadata.xml"] = (
+        b"<metadata><versioning><release>1.2.3</release></versioning></metadata>"
+    )
     # Replacing `central` for libraries only leaves Maven's own plugins where they are.
     bench.write(
         "home/.m2/settings.xml",
@@ -168,6 +173,21 @@ def test_maven_checkout_release_and_jar(bench, registry):
         </repositories></profile></profiles></settings>""",
     )
     check_release(bench, port)
+
+
+@pytest.mark.parametrize("exempt", ["", "fixture.invalid"])
+def test_maven_goes_through_the_proxy_unless_told_not_to(bench, registry, monkeypatch, exempt):
+    monkeypatch.setenv("https_proxy", f"someone:secret@{registry.address.removeprefix('http://')}")
+    monkeypatch.setenv("no_proxy", exempt)
+    bench.write(
+        "home/.m2/settings.xml",
+        """<settings xmlns="http://maven.apache.org/SETTINGS/1.0.0"><mirrors><mirror><id>m</id>
+        <mirrorOf>*</mirrorOf><url>https://maven.fixture.invalid</url></mirror></mirrors></settings>""",
+    )
+    with pytest.raises(InstallError, match="asking the repository failed") as raised:
+        bench.install(tiny(bench, "maven"))
+    assert ("maven.fixture.invalid:443" in registry.asked) == (not exempt)
+    assert "secret" not in str(raised.value)
 
 
 def test_rubygems_release_and_gem_file(bench, registry, monkeypatch):
@@ -212,7 +232,7 @@ def test_dotnet_release_and_package_file(bench):
     check_release(bench, port)
 
 
-def test_julia_from_its_repository_at_a_tag(bench):
+def test_julia_from_its_repository_at_a_tag(bench, julia_packages):
     repository = bench.checkout("julia")
     tagged = bench.commit(repository)
     bench.git(repository, "tag", "v1.2.3")
@@ -221,7 +241,7 @@ def test_julia_from_its_repository_at_a_tag(bench):
     port = bench.port("julia", str(repository), package="LibTmuxMCP", executable="libtmux-mcp")
     installed = bench.install(port)
     assert (installed.origin, installed.commit) == ("repository", tagged)
-    assert installed.dependencies == {"LibTmux": "0.0.0-fixture"}
+    assert installed.dependencies == {"LibTmux": "0.0.0-fixture", "FixtureJSON": "1.0.0"}
     assert "A fixture" in bench.output(installed, "--help")
 
 

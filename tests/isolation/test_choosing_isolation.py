@@ -1,10 +1,12 @@
 """Which isolation is taken, and what the user is told of the others."""
 
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from harness.adapters.ports import port_names
 from harness.install import provide_bwrap
 from harness.sandbox.choose import backend_named, choose_isolation
 from harness.support.errors import SandboxError
@@ -68,7 +70,7 @@ def test_a_mistyped_docker_host_is_explained(conform, tmp_path, address):
 
 def test_doctor_explains_each(restricted):
     done = restricted("doctor")
-    lines = {line.split()[0]: line for line in done.stdout.splitlines()}
+    lines = {line.split()[0]: line for line in done.stdout.splitlines() if line}
     assert done.returncode == 0
     assert "not available. bubblewrap is refused here" in lines["bwrap"]
     assert "not available. Docker could not be reached" in lines["docker"]
@@ -89,3 +91,15 @@ def test_doctor_names_the_setting_that_restricts_user_namespaces(restricted, tmp
 def test_doctor_names_the_base_image(docker, conform):
     done = conform("doctor", env={"CONFORM_BASE_IMAGE": "absent-base:1"})
     assert "The base image absent-base:1 will be pulled" in done.stdout
+
+
+def test_doctor_says_what_each_port_is_missing(bwrap, conform, no_engine, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
+    done = conform("doctor", env={**no_engine, "PATH": str(tmp_path / "bin")})
+    lines = {line.split()[0]: line for line in done.stdout.splitlines() if line}
+    assert done.status == 0
+    assert lines.keys() >= set(port_names())
+    assert "can run, once it has fetched julia-1.13.1-linux-" in lines["julia"]
+    assert "cannot run. swift has no package" in lines["swift"]
+    assert "cannot run. Installing ruby needs cc and make" in lines["ruby"]

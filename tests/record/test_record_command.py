@@ -262,7 +262,7 @@ def test_a_dirty_checkout_is_refused(conform, checkout, options):
 
 
 @pytest.mark.slow
-def test_a_checkout_is_bound_to_its_commit(conform, checkout, tmp_path):
+def test_a_checkout_is_bound_to_its_commit(conform, checkout, tmp_path, julia_packages):
     commit = subprocess.check_output(["git", "-C", checkout, "rev-parse", "HEAD"], text=True)
     record = ("record", "julia", "--from", checkout, "--out", "kept")
     assert conform(*record).status == 0

@@ -30,11 +30,20 @@ def test_junit_has_a_case_for_each_cell_and_passes_only_what_passed(mixed):
         ("liar", "crowd"): [],
         ("hostile", "borrowed"): ["failure"],
         ("hostile", "crowd"): ["failure"],
-        ("absent", "borrowed"): ["error"],
-        ("absent", "crowd"): ["error"],
+        ("absent", "install"): ["error"],
     }
-    assert [root.get(key) for key in ("tests", "failures", "errors")] == ["8", "3", "2"]
+    assert [root.get(key) for key in ("tests", "failures", "errors")] == ["7", "3", "1"]
     assert "rerun: conform run" in root.find(".//failure").text
+
+
+def test_junit_keeps_to_what_ci_servers_read(mixed):
+    root = ElementTree.parse(mixed.folder / "junit.xml").getroot()
+    assert "skipped" not in root.attrib
+    for suite in root:
+        cases = [float(case.get("time")) for case in suite.iter("testcase")]
+        assert float(suite.get("time")) == pytest.approx(sum(cases), abs=0.01)
+    # A test's history goes by this, so it must outlast a release and a tmux.
+    assert root[0].find("testcase").get("classname") == "sound (not a port)"
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from harness.support.progress import silent
 def test_the_job_list_has_each_port_that_can_be_installed(conform):
     (line,) = conform("list", "--matrix").stdout.splitlines()
     jobs = {job["port"]: job for job in json.loads(line)["include"]}
-    assert set(port_names()) - set(jobs) == {"cxx", "swift"}
+    assert set(port_names()) - set(jobs) == {"swift"}
     assert jobs["py"] == {"port": "py", "version": find_port("py").version, "ecosystem": "python"}
 
 

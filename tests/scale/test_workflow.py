@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -28,12 +29,13 @@ def runner(tmp_path):
     (programs / "conform").write_text(f'#!/bin/sh\nexec "{sys.executable}" -m harness "$@"\n')
     (programs / "conform").chmod(0o755)
 
-    def run(steps, name, **given):
+    def run(steps, name, attempt="1", **given):
         step = next(step for step in steps if step.get("id") == name)
         assert given.keys() == step.get("env", {}).keys()
         output = tmp_path / "output"
         output.write_text("")
         github = {"RUNNER_TEMP": tmp_path, "GITHUB_OUTPUT": output, "GITHUB_STEP_SUMMARY": ""}
+        github["GITHUB_RUN_ATTEMPT"] = attempt
         env = {**os.environ, **github, "PATH": f"{programs}:{os.environ['PATH']}", **given}
         shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
         done = subprocess.run(shell, cwd=tmp_path, env=env, capture_output=True, text=True)
@@ -47,7 +49,8 @@ def runner(tmp_path):
 def action(runner):
     def use(**inputs):
         values = {name: each.get("default") for name, each in ACTION["inputs"].items()} | inputs
-        env = {name.upper(): str(value) for name, value in values.items() if name != "artifact"}
+        read = ("port", "from", "server", "isolation", "arguments")
+        env = {name.upper(): str(values[name]) for name in read}
         status, outputs, _ = runner(ACTION["runs"]["steps"], "run", **env)
         return status, Path(outputs["report"])
 
@@ -68,11 +71,16 @@ def test_actionlint_accepts_the_workflow_and_its_use_of_the_action(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_the_plan_gives_the_jobs_what_they_read(runner):
-    status, outputs, _ = runner(JOBS["plan"]["steps"], "list")
+def test_a_change_is_judged_on_the_triaged_ports(runner):
+    status, outputs, _ = runner(JOBS["plan"]["steps"], "list", CHOICE="--triaged")
     assert status == 0
-    for job in json.loads(outputs["matrix"])["include"]:
-        assert job.keys() == {"port", "version", "ecosystem"}
+    assert [job["port"] for job in json.loads(outputs["matrix"])["include"]] == ["py", "rs"]
+
+
+def test_a_night_gives_the_jobs_all_that_they_read(conform):
+    (job,) = json.loads(conform("list", "--matrix", "--latest", "reference").stdout)["include"]
+    assert job.keys() == set(re.findall(r"matrix\.(\w+)", json.dumps(JOBS["port"])))
+    assert (job["oldest_tmux"], job["newest_tmux"]) == ("3.1", "3.7c")
 
 
 def test_the_action_tests_a_checkout(action, fixture_port, tmp_path):
@@ -93,19 +101,36 @@ def test_the_action_tests_a_built_server(action, fixture_port):
     assert json.loads((report / "run.json").read_text())["subjects"][0]["origin"] == "server"
 
 
-@needs("jq")
-def test_the_jobs_runs_are_merged_even_if_one_fails_but_not_if_one_is_lost(
+def test_a_lost_job_is_the_only_thing_that_turns_a_night_red(
     runner, action, fixture_port, tmp_path
 ):
-    (tmp_path / "runs").mkdir()
-    for name, fault in (("sound", None), ("faulty", "pretends-to-type")):
-        _, report = action(port=fixture_port(fault, name), arguments=KEYS, **{"from": ""})
+    def job(name, fault=None):
+        port = fixture_port(fault, name)
+        if not fault:
+            (port / "known.toml").touch()
+        status, report = action(port=port, arguments=f"--advisory\n{KEYS}", **{"from": ""})
+        assert status == 0
         report.rename(tmp_path / f"runs/run-{name}")
 
-    def merge(jobs):
-        return runner(JOBS["merge"]["steps"], "merge", MATRIX=json.dumps({"include": [{}] * jobs}))
+    def merge(attempt, *names):
+        matrix = json.dumps({"include": [{"port": name, "version": "1"} for name in names]})
+        status, outputs, _ = runner(JOBS["merge"]["steps"], "merge", attempt, MATRIX=matrix)
+        if outputs:
+            assert outputs == {"report": f"report-{attempt}"}
+            run = json.loads((tmp_path / "report/run.json").read_text())
+            return status, {cell["port"]: cell["outcome"] for cell in run["cells"]}
+        return status, None
 
-    assert merge(3)[:2] == (2, {})
-    assert merge(2)[:2] == (1, {"written": "true"})
-    cells = json.loads((tmp_path / "report/run.json").read_text())["cells"]
-    assert {cell["port"]: cell["outcome"] for cell in cells} == {"sound": "pass", "faulty": "fail"}
+    (tmp_path / "runs").mkdir()
+    assert merge("1", "sound") == (3, None)
+    job("sound")
+    job("newcomer", "pretends-to-type")
+    (tmp_path / "runs/run-reference").mkdir()  # a job that was stopped may leave this much
+    came = {"sound": "pass", "newcomer": "fail"}
+    assert merge("2", *came, "reference") == (3, {**came, "reference": "error"})
+    job("reference")
+    assert merge("3", *came, "reference") == (0, {**came, "reference": "pass"})
+    summary = (tmp_path / "report/summary.md").read_text()
+    assert "Not yet triaged: newcomer@1 (1 failure)." in summary
+    assert re.search(r"swift.*did not run", summary)
+    assert (tmp_path / "report/drafts/newcomer.toml").is_file()

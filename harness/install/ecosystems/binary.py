@@ -25,7 +25,12 @@ def install(request: InstallRequest, job: Job) -> Built:
     else:
         name = f"{request.executable}-{version}-{this_platform(request, job.title)}"
         address = f"{address_of(request.repository)}/releases/download/v{version}/{name}"
-        file = download(job, address, published_hash(job, address))
+        try:
+            file = download(job, address, published_hash(job, address))
+        except InstallError as error:
+            both = f"Both {name} and its .sha256 must be there."
+            next_step = f"{error.next_step} {both} Or give a built server with --server."
+            raise InstallError(error.message, next_step) from None
     program = job.folder / request.executable
     shutil.move(file, program)
     program.chmod(0o755)
