@@ -25,7 +25,9 @@ RUN set -e; \
     echo 'user:x:1000:1000:user:/home/user:/bin/sh' >>/etc/passwd; \
     echo 'user:x:1000:' >>/etc/group; \
     rm -f /etc/profile /etc/bash.bashrc /etc/inputrc /etc/tmux.conf; \
+    # A container's home is a tmpfs with no owner, and runc gives it the mode of this folder.
     mkdir -p /home/user; \
+    chmod 1777 /home/user; \
     chmod 755 /root
 
 # `conform` writes the user's CA certificates and mirrors to network/. A checkout has no such

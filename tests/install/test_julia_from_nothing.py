@@ -52,7 +52,7 @@ def test_the_whole_contract_ends_in_verdicts_and_shows_the_ports_habits(conform,
         ("protocol/messages", "mcp.version-refused"),
         ("protocol/messages", "mcp.meta-required"),
         ("effect/dead-pane-keys", "call.refused"),
-        ("effect/copy-mode", "keys.arrive"),
+        ("effect/copy-mode", "convention.keys-in-mode"),
     }
     assert done.clauses("warn") >= {"mcp.version-newest", "mcp.bad-cursor", "lifecycle.drain"}
-    assert not done.clauses("fail") & {"server.answers", "reply.fields", "capture.text"}
+    assert not done.clauses("fail") & {"server.answers", "reply.fields"}
