@@ -73,7 +73,12 @@ def serve_julia(server, folder):
     archive = folder / f"julia-{version}-repacked.tar.gz"
     renamed = f"--transform=flags=rh;s,^\\.,julia-{version},"
     pack = ["tar", "--create", "--use-compress-program=gzip -1", renamed, "--file", archive]
-    subprocess.run([*pack, "-C", prefix, "."], check=True)
+    # conda's script for 7z, with which Pkg unpacks, names the prefix. An archive can lie anywhere.
+    movable = folder / "movable"
+    movable.write_text('#!/bin/sh\nexec "$(dirname "$(realpath "$0")")/../lib/p7zip/7z" "$@"\n')
+    movable.chmod(0o755)
+    pack += ["--exclude=./bin/7z", f"--transform=flags=r;s,^movable$,julia-{version}/bin/7z,"]
+    subprocess.run([*pack, "-C", prefix, ".", "-C", folder, movable.name], check=True)
     content = server.files[f"/{archive.name}"] = archive.read_bytes()
     archive.unlink()
     pins = folder / "pins.toml"

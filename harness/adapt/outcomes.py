@@ -7,8 +7,8 @@ from typing import Any
 from harness.adapt.lab import Lab, Reply
 from harness.adapt.paths import Found, Leaf, Path, decoded, leaves, payload, selector
 from harness.adapt.readings import add_truncated, texts_in
-from harness.adapt.tools import plain
 from harness.adapt.trial import Rejected, Tried, accepted, ask, echo_in, with_results
+from harness.adapters.published import PublishedSchema
 from harness.adapters.requests import placeholders_in
 from harness.evidence.lines import holds
 from harness.model.wire import dig
@@ -32,12 +32,9 @@ def _leaves(reply: Reply | None) -> dict[Path, Leaf]:
 
 def _words(lab: Lab, proposal: Json, path: Path, **waiting: object) -> list[str]:
     """A table must hold every outcome: those of the schema, or else those of disturbed calls."""
-    root = dig(lab.server.tools, proposal["tool"], "outputSchema")
-    schema = plain(root, root)
-    for name in path:
-        schema = plain(dig(schema, "properties", str(name)), root)
-    if isinstance(schema.get("enum"), list):
-        return [each for each in schema["enum"] if isinstance(each, str)]
+    schema = PublishedSchema(dig(lab.server.tools, proposal["tool"], "outputSchema"))
+    if listed := schema.place([str(name) for name in path]).words:
+        return listed
     replies = []
     for nudge in (
         lambda: lab.tmux(["kill-pane", "-t", lab.target["pane"]]),

@@ -116,7 +116,7 @@ def reply_drift(mapping: OperationMapping, tools: dict[str, Json]) -> Iterator[R
                 words = f"{name}'s outputSchema has no {place.name!r} for {path}."
                 advice = did_you_mean(place.name, place.nearby) if place.nearby else ""
                 yield ReplyDrift(f"{words} {advice}".strip(), place.status == "forbidden")
-            elif decoder in tables and (unknown := _words_beyond(tables[decoder], place)):
+            elif decoder in tables and (unknown := sorted({*place.words} - {*tables[decoder]})):
                 words = f"{name} can give {brief(unknown)} at {path}, which table {decoder} lacks."
                 yield ReplyDrift(words, is_certain=True)
 
@@ -135,8 +135,3 @@ def _place(call: MappedCall, paths: list[str], tools: dict[str, Json]) -> Place:
             return Place("allowed", [published.ANYTHING])
         steps += more
     return PublishedSchema(dig(tools, call["tool"], "outputSchema")).place(steps)
-
-
-def _words_beyond(table: Json, place: Place) -> list[str]:
-    words = [word for form in place.forms for word in published.choices_of(form)]
-    return sorted({word for word in words if isinstance(word, str) and word not in table})

@@ -29,6 +29,12 @@ class Place:
     name: str = ""  # where the path leaves the schema
     nearby: tuple[str, ...] = ()  # the names that the schema has there
 
+    @property
+    def words(self) -> list[str]:
+        """The strings that the schema lists as its values."""
+        choices = [choice for form in self.forms for choice in choices_of(form)]
+        return list(dict.fromkeys(choice for choice in choices if isinstance(choice, str)))
+
 
 class PublishedSchema:
     """A tool's inputSchema or outputSchema. It may be anything, so nothing here raises."""

@@ -16,8 +16,14 @@ if all(at_hand(name) for project in projects for name in keys(get(project, "deps
     Pkg.offline(true)
 end
 
-Pkg.develop([Pkg.PackageSpec(path=folder) for folder in folders])
-Pkg.precompile(strict=true)
+try
+    Pkg.develop([Pkg.PackageSpec(path=folder) for folder in folders])
+    Pkg.precompile(strict=true)
+catch failure
+    # The user is shown the end of the log, which a stack trace would fill.
+    println(stderr, "ERROR: ", sprint(showerror, failure))
+    exit(1)
+end
 server = Base.require(Main, Symbol(package))
 mkpath(bin)
 Base.invokelatest(() -> server.install_cli(bin))
