@@ -64,8 +64,7 @@ def replies_can_be_read(view: View) -> Iterator[Finding]:
     for call in view.successes():
         if view.tools:
             yield held("adapter.replies", call)
-            for problem in misreadings(view, call):
-                yield broken("adapter.replies", call, f"{call.name}: {problem}")
+            yield from misreadings(view, call)
 
 
 @check("adapter.protocol")

@@ -1,7 +1,10 @@
 """A reply that cannot be read is the adapter's fault, if the tool's schema allows that reply."""
 
+from collections.abc import Iterator
+
 from harness.adapters.drift import place_of
 from harness.adapters.selectors import split
+from harness.evidence.findings import Finding, broken
 from harness.evidence.view import Call, View
 from harness.model.wire import dig
 from harness.support.files import Json
@@ -24,27 +27,29 @@ def has_type(schema: Json, value: object) -> bool:
     return type(value) is _TYPES[schema["type"]]
 
 
-def misreadings(view: View, call: Call) -> list[str]:
+def misreadings(view: View, call: Call) -> list[Finding]:
     """What the adapter could not read in replies that keep to their outputSchema."""
-    problems = _unreadable(view, call)
-    return problems if problems and _keeps_to_its_schemas(view, call) else []
+    found = []
+    for words, expected, actual in _unreadable(view, call):
+        found.append(broken("adapter.replies", call, f"{call.name}: {words}", expected, actual))
+    return found if found and _keeps_to_its_schemas(view, call) else []
 
 
-def _unreadable(view: View, call: Call) -> list[str]:
-    schemas, problems = call.operation.result["properties"], []
+def _unreadable(view: View, call: Call) -> Iterator[tuple[str, object, object]]:
+    """Each in words, with what the adapter looked for and what was there."""
+    schemas = call.operation.result["properties"]
     for name, selector, found in call.answer.unread:
         path = split(selector)[0]
         if found:
-            problems.append(f"it cannot read {brief(found, 40)} at {path} as {name}")
+            yield f"the adapter cannot read {brief(found, 40)} at {path} as {name}", selector, found
         elif _is_unlisted(view, call, selector):
-            problems.append(f"it reads {name} at {path}, which neither reply nor schema has")
+            yield f"nothing at {path}, which the outputSchema does not list", name, None
         elif not may_be_absent(name, schemas[name]):
-            problems.append(f"it needs {name} at {path}, which the schema lets a reply leave out")
+            yield f"nothing at {path}, which the outputSchema does not require", name, None
     for fields in (call.answer.fields, *call.answer.rows):
         for name, value in fields.items():
             if not has_type(schemas[name], value):
-                problems.append(f"it reads {brief(value, 40)} as {name}, and has no decoder for it")
-    return list(dict.fromkeys(problems))
+                yield f"{brief(value, 40)} is no {name} without a decoder", schemas[name], value
 
 
 def _is_unlisted(view: View, call: Call, selector: str) -> bool:

@@ -47,10 +47,10 @@ def test_drift_is_told_before_any_cell_even_of_operations_that_none_uses(conform
 @pytest.mark.parametrize(
     ("old", "new", "scenario", "said"),
     [
-        ('"$.text"', '"$.txt"', "example/borrowed", "which neither reply nor schema has"),
+        ('"$.text"', '"$.txt"', "example/borrowed", "the outputSchema does not list"),
         ('"$.width"', '"$.width | integer"', "effect/split-below", "cannot read"),
-        ('"$.width"', '"$.layout"', "effect/split-below", "has no decoder for it"),
-        ('"$.found"', '"$.seen"', "wait/later-row", "which neither reply nor schema has"),
+        ('"$.width"', '"$.layout"', "effect/split-below", "without a decoder"),
+        ('"$.found"', '"$.seen"', "wait/later-row", "the outputSchema does not list"),
     ],
 )
 def test_a_reply_that_its_schema_allows_is_never_the_ports_failure(
