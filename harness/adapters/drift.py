@@ -130,7 +130,8 @@ def place_of(call: MappedCall, selector: str, tools: dict[str, Json]) -> Place:
 def _place(call: MappedCall, paths: list[str], tools: dict[str, Json]) -> Place:
     steps: list[str | None] = []
     for path in paths:
-        more = selectors.steps_of(path)
+        is_decoded = selectors.split(path)[1]  # rows that a decoder makes are in no schema
+        more = None if is_decoded else selectors.steps_of(path)
         if more is None or call.get("payload", "structured") != "structured":
             return Place("allowed", [published.ANYTHING])
         steps += more

@@ -38,6 +38,11 @@ def misreadings(view: View, call: Call) -> list[Finding]:
 def _unreadable(view: View, call: Call) -> Iterator[tuple[str, object, object]]:
     """Each in words, with what the adapter looked for and what was there."""
     schemas = call.operation.result["properties"]
+    for mapped in call.mapping["calls"]:
+        if "rows" not in mapped or call.answer.rows:
+            continue
+        if place_of(mapped, "$", view.tools or {}).status != "allowed":
+            yield f"nothing at {mapped['rows']}, which the outputSchema does not list", None, None
     for name, selector, found in call.answer.unread:
         path = split(selector)[0]
         if found:

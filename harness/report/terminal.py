@@ -98,8 +98,9 @@ def _tables(run: Run) -> list[Table]:
         row = cell["scenario"].partition("/")[0] + "/*" if by_area else cell["scenario"]
         grid[row][cell["subject"]].append(cell)
     tables = []
-    for start in range(0, len(run["subjects"]), _MOST_COLUMNS):
-        subjects = run["subjects"][start : start + _MOST_COLUMNS]
+    planned = [subject for subject in run["subjects"] if not subject.get("left_out")]
+    for start in range(0, len(planned), _MOST_COLUMNS):
+        subjects = planned[start : start + _MOST_COLUMNS]
         table = Table("\nscenario", box=None, pad_edge=False)
         for subject in subjects:
             table.add_column(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harness.adapters.ports import surface_for
 from harness.adapters.support import too_old
 from harness.install.tools import tmux_versions
-from harness.model.ports import Port
+from harness.model.ports import DEFAULT_TMUX, Port
 from harness.support.errors import UsageError
 from harness.support.files import Json
 
@@ -17,6 +17,7 @@ class ExpectedRun:
 
     port: str
     version: str
+    tmux: str
 
 
 def job_for(port: Port, version: str) -> Json:
@@ -31,11 +32,16 @@ def tmux_range(port: Port, version: str) -> Json:
     return {"oldest_tmux": supported[0], "newest_tmux": supported[-1]}
 
 
+def _expected(job: Json) -> ExpectedRun:
+    port, version = str(job["port"]), str(job["version"])
+    return ExpectedRun(port, version, str(job.get("newest_tmux", DEFAULT_TMUX)))
+
+
 def read_matrix(text: str) -> list[ExpectedRun]:
     """`text` is what `conform list --matrix` printed."""
     try:
         jobs = json.loads(text)["include"]
-        return [ExpectedRun(str(job["port"]), str(job["version"])) for job in jobs]
+        return [_expected(job) for job in jobs]
     except (ValueError, LookupError, TypeError, RecursionError):
         raise UsageError(
             "--matrix: that is not a list of jobs, each with a port and a version.",

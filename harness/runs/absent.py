@@ -25,7 +25,7 @@ def absent_ports(jobs: list[ExpectedRun], present: set[str]) -> Absent:
     for job in jobs:
         if job.port in present:
             continue
-        subject = describe(Target(find_port(job.port)), job.version, DEFAULT_TMUX, "")
+        subject = describe(Target(find_port(job.port)), job.version, job.tmux, "")
         subject["error"] = _LOST
         key = install_cell(subject).key
         rerun = ["conform", "run", f"{job.port}@{job.version}"]

@@ -50,6 +50,7 @@ def test_drift_is_told_before_any_cell_even_of_operations_that_none_uses(conform
         ('"$.text"', '"$.txt"', "example/borrowed", "the outputSchema does not list"),
         ('"$.width"', '"$.width | integer"', "effect/split-below", "cannot read"),
         ('"$.width"', '"$.layout"', "effect/split-below", "without a decoder"),
+        ('"$.panes[*]"', '"$.all[*]"', "listing/several", "the outputSchema does not list"),
         ('"$.found"', '"$.seen"', "wait/later-row", "the outputSchema does not list"),
     ],
 )
