@@ -13,12 +13,17 @@ from pathlib import Path
 import pytest
 import tomlkit
 from hypothesis import settings
+from julia_mirror import serve_packages
+from loopback import serving
 
 from harness.model.recording import load_recording
 from harness.support.paths import PACKAGE
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# No test may ask the hosts of the real archives. This folder holds none of them.
+os.environ["CONFORM_ARCHIVE_MIRROR"] = str(Path(__file__).parent / "fixtures")
 
 COMMAND = [sys.executable, "-m", "harness"]
 
@@ -64,9 +69,9 @@ class Conform:
         popen["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen(command, cwd=self.folder, env=merged, text=True, **pipes | popen)
 
-    def finish(self, process):
+    def finish(self, process, seconds=900):
         try:
-            stdout, stderr = process.communicate(timeout=900)
+            stdout, stderr = process.communicate(timeout=seconds)
         finally:
             process.kill()
         assert "Traceback" not in stderr, stderr
@@ -108,6 +113,22 @@ def fixture_port(tmp_path_factory):
         return folder
 
     return make
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    monkeypatch.setenv("no_proxy", ",".join(["127.0.0.1", os.environ.get("no_proxy", "")]))
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def julia_packages():
+    """A package server that has the Julia fixture's dependency, named in the environment."""
+    with serving() as server, pytest.MonkeyPatch.context() as patch:
+        for name, value in serve_packages(server).items():
+            patch.setenv(name, value)
+        yield server
 
 
 @pytest.fixture(scope="session")

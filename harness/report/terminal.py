@@ -17,6 +17,7 @@ from harness.report.summary import (
     rerun_of,
     served_before,
     tally,
+    untriaged_in_words,
     why_incomplete,
     word_for,
 )
@@ -82,7 +83,11 @@ def show_run(run: Run, out: Console | None = None) -> None:
     status = exit_status(run)
     known = len(faults_of(run, "known"))
     excused = f" {count(known, 'known failure')}." * bool(known)
-    say(f"\n{headline(run)}{excused}", STYLES["pass" if status == 0 else "fail"])
+    untriaged = untriaged_in_words(run)
+    mood: Outcome = "warn" if untriaged else "pass"
+    say(f"\n{headline(run)}{excused}", STYLES[mood if status == 0 else "fail"])
+    if untriaged:
+        say(f"{untriaged} The report's folder has drafts of baselines.", STYLES["warn"])
     if status == 3:
         say(f"INCOMPLETE: {why_incomplete(run)}", STYLES["error"])
 
@@ -94,8 +99,9 @@ def _tables(run: Run) -> list[Table]:
         row = cell["scenario"].partition("/")[0] + "/*" if by_area else cell["scenario"]
         grid[row][cell["subject"]].append(cell)
     tables = []
-    for start in range(0, len(run["subjects"]), _MOST_COLUMNS):
-        subjects = run["subjects"][start : start + _MOST_COLUMNS]
+    planned = [subject for subject in run["subjects"] if not subject.get("left_out")]
+    for start in range(0, len(planned), _MOST_COLUMNS):
+        subjects = planned[start : start + _MOST_COLUMNS]
         table = Table("\nscenario", box=None, pad_edge=False)
         for subject in subjects:
             table.add_column(

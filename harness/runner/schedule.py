@@ -11,9 +11,22 @@ from harness.runner.cells import CellRunner, Played, guarded, needs_own_process,
 from harness.runner.plan import Plan, PlannedCell
 
 
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):  # only Linux has it
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def default_jobs() -> int:
     """More than the cores, because many cells mostly wait."""
-    return min(len(os.sched_getaffinity(0)) * 2 + 1, 16)
+    return min(cores() * 2 + 1, 16)
+
+
+def _jobs_for(plan: Plan, cells: list[PlannedCell]) -> int:
+    for name in {cell.subject for cell in cells}:
+        if plan.prepared_subjects[name].subject["surface"]["launch"].get("needs_a_core"):
+            return min(cores(), default_jobs())
+    return default_jobs()
 
 
 def expected_cost(scenario_id: str, scenario: ScenarioData) -> float:
@@ -61,7 +74,7 @@ def run_cells(
     if elsewhere and cells:
         elsewhere(replace(plan, cells=cells))
         return
-    jobs = min(jobs or default_jobs(), len(cells))
+    jobs = min(jobs or _jobs_for(plan, cells), len(cells))
     if jobs > 1:
         from harness.runner.workers.controller import run_on_workers
 
