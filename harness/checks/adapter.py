@@ -21,6 +21,8 @@ def adapter_matches_the_tools(view: View) -> Iterator[Finding]:
     used = {step.spec.get("op") for step in view.steps}
     everything = view.recording["scenario"].get("checks_adapter")
     for name, mapping in view.surface["operations"].items():
+        if mapping.get("unverified"):
+            continue  # if it does not fit, its calls are not made, and say so
         if (everything or name in used) and not too_old(mapping, view.recording["cell"]["tmux"]):
             problems = drift(mapping, view.tools)
             if everything:  # elsewhere, only a reply that cannot be read is trouble

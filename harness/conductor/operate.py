@@ -85,6 +85,9 @@ def usable_mapping(stage: Stage, spec: ScenarioStep) -> OperationMapping:
     if spec.get("by_name"):
         mapping = by_session_name(mapping, stage.surface["conventions"].get("session_names", {}))
     if drift(mapping, stage.server.tools or {}):
+        if mapping.get("unverified"):
+            reason = f"{name}: its mapping is unverified, and does not fit this release"
+            raise NotDone("unsupported", reason)
         raise NotDone("drifted", f"the adapter's {name} does not match the server's tools")
     return mapping
 

@@ -108,6 +108,12 @@ class Player:
             step.update({"status": why.status, "reason": why.reason})
             if why.final:
                 raise
+        is_in_use = (
+            spec.get("server") == "start" and stage.main and "reused_after" in stage.main.log
+        )
+        if is_in_use:  # nothing was started, so there is nothing new to see
+            stage.keep_state()
+            return
         stage.read_tmux()
         stage.update_twin([] if involves_the_server(spec) else "any")
 

@@ -151,6 +151,12 @@ class Stage:
             if "twin_after" in self.step:
                 self.step["twin_before"] = self.step["twin_after"]
 
+    def keep_state(self) -> None:
+        """The current step ends as it began."""
+        self.step["after"] = self.step["before"]
+        if "twin_before" in self.step:
+            self.step["twin_after"] = self.step["twin_before"]
+
     def tell_twin(self, words: list[str]) -> None:
         self._for_twin.append(words)
 

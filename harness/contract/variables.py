@@ -15,7 +15,7 @@ def fill(value: Any, variables: Mapping[str, Any]) -> Any:
         if value.keys() == {"repeat", "times"} and value["times"] in range(1_000_000):
             return str(value["repeat"]) * int(value["times"])
         return {key: fill(each, variables) for key, each in value.items()}
-    if not isinstance(value, str):
+    if not isinstance(value, str) or "{{" not in value:
         return value
     if (whole := VARIABLE.fullmatch(value)) and whole[1] in variables:
         return variables[whole[1]]

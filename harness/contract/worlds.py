@@ -52,9 +52,13 @@ class World:
     def arrangement(self, program: str = RECORDER) -> list[ScenarioStep]:
         """The steps that make it, with `program` in the target pane."""
         ground = _worlds_file()["ground"]
-        steps = [*ground["first"], *self.first, *ground["steps"], *self.steps]
-        filled: list[ScenarioStep] = fill(steps, {"program": program})
-        return filled
+        steps: list[ScenarioStep] = []
+        for step in fill([*ground["first"], *self.first, *ground["steps"]], {"program": program}):
+            # tmux is read after each step, so commands that can share a step do.
+            if steps and steps[-1].keys() == {"tmux"} and step.keys() <= {"tmux", "names"}:
+                step["tmux"] = [*steps.pop()["tmux"], ";", *step["tmux"]]
+            steps.append(step)
+        return [*steps, *fill(self.steps, {})]
 
     def admits(self, operation: Operation) -> bool:
         """Whether the operation has a right answer here."""

@@ -81,7 +81,7 @@ _LIST_PANES = [
 _OVERVIEW = [
     _LIST_PANES,
     ["list-clients", "-F", "#{client_control_mode} #{session_id}"],
-    ["list-buffers", "-F", "#{buffer_name}" + _ROW],
+    ["list-buffers", "-F", f"#{{buffer_name}}{_FIELD}#{{buffer_size}} #{{buffer_sample}}{_ROW}"],
     ["display-message", "-p", "#{pid}"],
 ]
 
@@ -128,6 +128,7 @@ class Witness:
         self._panes: list[str] = []
         self._pid = 0
         self._last: object = None
+        self._short_buffers: dict[str, str] = {}  # by size and sample
         self._escapes_dollars: bool | None = None
 
     def read(self, screens: bool = True) -> State:
@@ -168,15 +169,26 @@ class Witness:
                 "visible": _trimmed(drawn_rows[-height:]),
                 "joined": _trimmed(joined.split("\n")),
             }
-        for name in self._as_stored(buffers).split(_ROW + "\n")[:-1]:
-            saved = self.tmux.run("save-buffer", "-b", name, "-")
-            if saved.status:
+        for line in self._as_stored(buffers).split(_ROW + "\n")[:-1]:
+            name, _, sample = line.partition(_FIELD)
+            if (text := self._buffer(name, sample)) is None:
                 return None  # it was deleted meanwhile
-            state["buffers"][name] = saved.stdout
+            state["buffers"][name] = text
         listed = [line.split() for line in clients.splitlines()]
         state["clients"] = len(listed)
         state["attached"] = sorted(each[1] for each in listed if each[:1] == ["0"] and each[1:])
         return state
+
+    def _buffer(self, name: str, sample: str) -> str | None:
+        """A short buffer's sample spells all of it, so its text need be fetched only once."""
+        if sample in self._short_buffers:
+            return self._short_buffers[sample]
+        saved = self.tmux.run("save-buffer", "-b", name, "-")
+        if saved.status:
+            return None
+        if sample == f"{len(saved.stdout)} {saved.stdout}":
+            self._short_buffers[sample] = saved.stdout
+        return saved.stdout
 
     def _as_stored(self, printed: str) -> str:
         """tmux 3.4 prints a backslash before each `$` that looks like a variable."""

@@ -126,6 +126,8 @@ def _buffers(state: State) -> dict[str, str]:
 def differences_from_twin(step: Step) -> list[Difference]:
     """What this step made differ. A thing that only one side has is one difference."""
     assert step.before and step.after and step.twin_before and step.twin_after
+    if step.before is step.after and step.twin_before is step.twin_after:
+        return []
     before, after = facts_of(step.before), facts_of(step.after)
     twin_before, twin = facts_of(step.twin_before), facts_of(step.twin_after)
     found = []
@@ -144,6 +146,12 @@ def has_twin(step: Step) -> bool:
 
     It cannot if the two had already come apart in a session that the step's targets are in.
     """
+    if step.is_in_line is None:  # many checks ask
+        step.is_in_line = _is_in_line(step)
+    return step.is_in_line
+
+
+def _is_in_line(step: Step) -> bool:
     if not (step.before and step.after and step.twin_before and step.twin_after):
         return False
     concerned = set()
@@ -152,6 +160,8 @@ def has_twin(step: Step) -> bool:
             for session in {row["session"] for row in rows_with(state, *target)}:
                 rows = rows_with(state, "session", session)
                 concerned |= {row[entity] for row in rows for entity in ENTITIES}
+    if not concerned:
+        return True
     main, twin = facts_of(step.before), facts_of(step.twin_before)
     return all(
         main.get((id, each)) == twin.get((id, each)) for id in concerned for each in _STRUCTURE

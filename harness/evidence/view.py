@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import cast
 
@@ -36,6 +36,7 @@ class Step:
     exchanges: list[Exchange]
     twin_before: State | None  # None where the recording has no twin
     twin_after: State | None
+    is_in_line: bool | None = field(default=None, init=False)  # what `has_twin` found
 
     @property
     def spec(self) -> ScenarioStep:
@@ -108,8 +109,8 @@ class Call(Step):
         rows = rows_with(state, "pane", self.args.get("pane"))
         return rows[0] if rows else cast(PaneRow, {})
 
-    def maps(self, field: str) -> bool:
-        return field in fields_of(self.mapping)
+    def maps(self, name: str) -> bool:
+        return name in fields_of(self.mapping)
 
 
 class View:

@@ -1,5 +1,6 @@
 """Trouble with an adapter or an install is never the port's failure, and never a pass."""
 
+from harness.contract.operations import FIRST_OPERATIONS
 import json
 
 import pytest
@@ -139,7 +140,7 @@ def test_ports_that_cannot_be_installed_do_not_stop_the_others(conform, tmp_path
 
 @pytest.mark.parametrize("name", port_names())
 def test_every_surface_maps_each_operation_or_says_why_not(name):
-    everything = set(find_port("reference").surfaces[-1]["operations"])
+    everything = set(FIRST_OPERATIONS)
     port = find_port(name)
     assert surface_for(port, port.version) is port.surfaces[-1]
     for surface in port.surfaces:
@@ -149,7 +150,7 @@ def test_every_surface_maps_each_operation_or_says_why_not(name):
 
 @pytest.mark.parametrize(
     ("version", "surface"),
-    [("0.1.0a6", "0.1.0a6"), ("0.1.0a11", "0.1.0a7"), ("0.1.0a18", "0.1.0a12"), ("9", "0.1.0a21")],
+    [("0.1.0a6", "0.1.0a6"), ("0.1.0a11", "0.1.0a7"), ("0.1.0a18", "0.1.0a12"), ("9", "0.1.0a22")],
 )
 def test_a_version_picks_its_surface(version, surface):
     assert surface_for(find_port("py"), version)["name"] == surface

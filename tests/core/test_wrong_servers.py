@@ -9,7 +9,7 @@ from harness.contract.clauses import clauses
 
 # Each fault is a port of its own in one run, beside a sound one.
 LIES = {
-    "pretends-to-kill": ("example/checks", "kill.effect", "tmux still has session"),
+    "pretends-to-kill": ("example/checks", "kill.effect", "is still there"),
     "alters-text": ("example/borrowed", "capture.text", "is not the pane's text"),
     "wrong-pane": ("example/checks", "reply.subject", "split names pane"),
     "wrong-status": ("example/checks", "run.status", "exits 0; run reported 1"),
