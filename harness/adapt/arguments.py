@@ -66,7 +66,9 @@ class Binding(NamedTuple):
 def proposals(operation: str, tool: Tool) -> list[Json]:
     """Mappings without results, likeliest first. None if the tool cannot take the arguments."""
     wanted = operations()[operation]
-    roles = [name for name in wanted.arguments["properties"] if name != "until"]
+    roles = [name for name in wanted.arguments["properties"] if name in _PARAMETERS]
+    if "width" not in wanted.arguments["required"] and "width" in roles:
+        roles.remove("width")  # a new session's size is not drafted
     needed = set(wanted.arguments["required"]) - set(wanted.hints)
     if operation in ("list_windows", "read_layout"):
         needed = set()

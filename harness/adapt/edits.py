@@ -12,6 +12,7 @@ from harness.adapt.document import comment, inline, table_of
 from harness.adapt.drafter import Draft
 from harness.adapt.revise import flat
 from harness.adapters.ports import load_port
+from harness.contract.operations import FIRST_OPERATIONS
 from harness.model.adapter import Surface
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_text, write_atomic
@@ -40,7 +41,8 @@ def set_install(folder: Path, install: Json | None) -> None:
 def revise_surface(folder: Path, draft: Draft) -> None:
     """Each pass sees what the last one left undone, since records and bases are shared."""
     path = surface_file(folder)
-    original, wanted = read_text(path), draft.surface()["operations"]
+    original, drafted = read_text(path), draft.surface()["operations"]
+    wanted = {name: drafted[name] for name in drafted if name in FIRST_OPERATIONS}
     for edit in (_edit_records, _edit_keys, _respell):
         loaded = load_port(folder).surfaces[-1]
         mapped = {name: _tidy(flat(each)) for name, each in loaded["operations"].items()}

@@ -31,7 +31,7 @@ def _judged_steps(view: View) -> Iterator[tuple[Step, State, State]]:
             if step.answer.status != "silence" and not is_excused:
                 yield step, step.before, step.after
         elif "server" in step.spec:
-            if step.spec["server"] != "start" or step.exchanges:  # one that is reused has started
+            if step.spec["server"] != "start" or view.starts_a_server(step):
                 yield step, step.before, step.after
         elif "probe" in step.spec and view.is_read_only(step):
             yield step, step.before, step.after
@@ -193,6 +193,8 @@ def nothing_is_left_running(view: View) -> Iterator[Finding]:
             finding = broken(clause, step, summary, before["clients"], after["clients"])
             yield under_former_names(view, step, finding, of_settings=True)
         elif not (isinstance(step, Call) and step.operation.does_in_tmux("pipe-pane")):
+            if clause != "state.unchanged":
+                yield held(clause, step)
             left = [each["command"] for each in helpers_in(after)[len(helpers_in(before)) :]]
             summary = f"{opening} a process that the server started is still running"
             yield verdict("process.residue", step, not left, summary, [], left)

@@ -123,10 +123,10 @@ def _in_words(view: View, difference: Difference) -> str:
 @check("startup.unchanged", "readonly.unchanged")
 def other_steps_change_nothing(view: View) -> Iterator[Finding]:
     for step in view.steps:
-        if isinstance(step, Call) or not has_twin(step) or not step.exchanges:
+        if isinstance(step, Call) or not has_twin(step):
             continue
         found = [each for each in differences_from_twin(step) if not _is_free(step, each)]
-        if step.spec.get("server") == "start":
+        if view.starts_a_server(step):
             yield _report(view, "startup.unchanged", step, "when the server started,", found)
         elif "probe" in step.spec and view.is_read_only(step):
             yield _report(view, "readonly.unchanged", step, "after the read-only tools,", found)

@@ -174,6 +174,11 @@ class View:
         ]
         return bool(hints) and all(hint is True for hint in hints)
 
+    def starts_a_server(self, step: Step) -> bool:
+        """A server that earlier scenarios have used did not start in this one."""
+        is_new = bool(self.servers) and "reused_after" not in self.servers[0].log
+        return is_new and step.spec.get("server") == "start" and step.log["status"] == "done"
+
     def observers_among(self, step: Step) -> list[str]:
         """The step's tools that the adapter says keep a tmux client attached on purpose."""
         keeping = self.conventions.get("keeps_observer", [])

@@ -102,7 +102,9 @@ def sets_an_option_in_an_unmarked_tool(edit: Editor) -> None:
         if page.reply_line:
             text = page.reply_line["text"]
             page.reply_line["text"] = re.sub(r'("readOnlyHint": ?)true', r"\1false", text)
-    after(edit, "capture")["settings"]["show-options -g"].append("@seen 1")
+    state = after(edit, "capture")
+    state["settings"]["show-options -g"].append("@seen 1")
+    state["configuration"]["tmux"]["option @seen"] = "1"
 
 
 @mutant("convention.split-focus", CHECKS)

@@ -166,6 +166,8 @@ def times_out_on_a_dead_pane(edit: Editor) -> None:
 
 @mutant("state.unchanged", CHECKS)
 def refuses_what_it_did(edit: Editor) -> None:
+    step = edit.call("kill_session").log
+    step["twin_after"] = step["twin_before"]  # the twin is not told of a call that was refused
     refuse(edit, "kill_session")
 
 

@@ -69,6 +69,7 @@ def hold_trial(patterns: list[str], isolation: str, progress: Progress) -> Trial
     held: dict[Take, set[Duty]] = {}
     for take in sorted(good):
         held[take] = _duties(recordings[take], "held")
+        held[take] |= _duties(_without_twin(recordings[take]), "held")
         trial.false_alarms += [
             f"{clause}: broken on the reference server in {take[0]}, {take[1]}"
             for _, clause in sorted(_duties(recordings[take], "broken"))
@@ -76,8 +77,10 @@ def hold_trial(patterns: list[str], isolation: str, progress: Progress) -> Trial
     failed: set[Duty] = set()
     failed_keys: set[str] = set()
     for each in mutants:
-        caught = _catchers(each, recordings)
-        for check, finding in caught:
+        recording = _mutated(each, recordings)
+        caught = _catchers(each, recording)
+        # The rules for recordings that have no twin stand trial on the same mutants.
+        for check, finding in [*caught, *_catchers(each, _without_twin(recording))]:
             failed.add((check.name, finding.clause))
             failed_keys.update(finding.keys)
         if not caught:
@@ -104,13 +107,25 @@ def _duties(recording: Recording, status: str) -> set[Duty]:
     return {(check.name, found.clause) for check, found in findings if found.status == status}
 
 
-def _catchers(mutant: Mutant, recordings: dict[Take, Recording]) -> list[tuple[Check, Finding]]:
-    """The checks that break the mutant's own clause, if that also reaches the verdict."""
+def _mutated(mutant: Mutant, recordings: dict[Take, Recording]) -> Recording:
     recording = recordings[mutant.scenario, mutant.revision, mutant.fault]
-    if mutant.change:
-        editor = Editor(recording)
-        mutant.change(editor)
-        recording = editor.recording
+    if not mutant.change:
+        return recording
+    editor = Editor(recording)
+    mutant.change(editor)
+    return editor.recording
+
+
+def _without_twin(recording: Recording) -> Recording:
+    steps = [step.copy() for step in recording["steps"]]
+    for step in steps:
+        step.pop("twin_before", None)
+        step.pop("twin_after", None)
+    return {**recording, "steps": steps, "twin": []}
+
+
+def _catchers(mutant: Mutant, recording: Recording) -> list[tuple[Check, Finding]]:
+    """The checks that break the mutant's own clause, if that also reaches the verdict."""
     reported = any(r["clause"] == mutant.clause and "findings" in r for r in judge(recording))
     if not reported and clauses()[mutant.clause].level != "note":
         return []

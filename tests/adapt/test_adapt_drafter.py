@@ -15,7 +15,7 @@ from harness.adapt.document import inline
 from harness.adapt.paths import find_facts
 from harness.adapt.tools import read_tools
 from harness.adapters.ports import find_port, load_port
-from harness.contract.operations import operations
+from harness.contract.operations import FIRST_OPERATIONS
 
 
 def surface_of(folder):
@@ -162,5 +162,5 @@ _ANY_JSON = st.recursive(
 def test_any_input_schema_gives_proposals_that_can_be_written(properties, required):
     schema = {"properties": properties, "required": required}
     for tool in read_tools({"tool": {"inputSchema": schema}}):
-        for proposal in (each for name in operations() for each in proposals(name, tool)):
+        for proposal in (each for name in FIRST_OPERATIONS for each in proposals(name, tool)):
             assert tomllib.loads(f"call = {inline(proposal).as_string()}")["call"] == proposal

@@ -68,8 +68,8 @@ def test_a_server_that_fills_a_folder_fails_its_own_cell(conform, fixture_port, 
 
 
 def test_a_witness_that_cannot_read_the_settings_gives_an_error(conform, tmp_path):
-    """An alias makes the command with which the witness reads hooks fail."""
-    alias = ["set-option", "-s", "command-alias[50]", "show-hooks=kill-pane -t %99"]
+    """An alias makes the command with which the witness reads environments fail."""
+    alias = ["set-option", "-s", "command-alias[50]", "show-environment=kill-pane -t %99"]
     steps = [["new-session", "-d", "cat"], alias]
     text = "".join(f"[[steps]]\ntmux = {json.dumps(words)}\n" for words in steps)
     (tmp_path / "blind.toml").write_text(

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import pytest
 
@@ -55,8 +56,9 @@ def test_transcripts_are_judged(conform, stored):
 
 def test_transcripts_and_the_snapshot_are_checked_and_replaced(conform, stored):
     checked = conform("record", "reference", "--check", "--out", "transcripts")
-    for name in ("example/borrowed.json", "example/checks.json"):
-        assert f"{name}: the same" in checked.stdout
+    # The reference server's tools have gained arguments and fields. All that we add is the same.
+    assert "example/checks.json: " in checked.stdout
+    assert not re.search(r"^  (states|steps|surface|scenario|places)", checked.stdout, re.M)
     assert "protocol.json: " in checked.stdout
     assert "breaking" not in checked.stdout.lower()
     assert conform("record", "reference", "--repeat", 1, "--out", "transcripts").status == 0

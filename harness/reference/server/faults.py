@@ -24,7 +24,8 @@ def fault(function: Callable[[], None]) -> Callable[[], None]:
 
 
 def introduce(name: str) -> None:
-    importlib.import_module(f"{__package__}.lazy")
+    for module in ("lazy", "untidy", "careless"):
+        importlib.import_module(f"{__package__}.{module}")
     FAULTS[name]()
 
 
@@ -70,7 +71,7 @@ def pretends_to_kill() -> None:
 
 @fault
 def pretends_to_type() -> None:
-    _replace("send_text", lambda _, pane, text, generation=None: {"pane": pane})
+    _replace("send_text", lambda _, pane, **more: {"pane": pane})
 
 
 @fault

@@ -124,7 +124,7 @@ def adds_enter() -> None:
 
 @fault
 def types_into_copy_mode() -> None:
-    def by_keys(_: Event, pane: str, text: str, generation: str | None = None) -> Json:
+    def by_keys(_: Event, pane: str, text: str, **more: Any) -> Json:
         tmux("send-keys", "-l", "-t", pane, "--", text)
         return {"pane": pane}
 

@@ -27,7 +27,7 @@ _NUMBERS = {
     **{name: name for name in ("cursor_x", "cursor_y", "scroll_position", "history_size")},
 }
 _FLAGS = {
-    **{name: f"pane_{name}" for name in ("active", "dead", "in_mode", "input_off")},
+    **{name: f"pane_{name}" for name in ("active", "dead", "in_mode", "input_off", "synchronized")},
     **{f"at_{side}": f"pane_at_{side}" for side in ("left", "right", "top", "bottom")},
 }
 _COLUMNS = _TEXT | _NUMBERS | _FLAGS

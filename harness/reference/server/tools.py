@@ -60,7 +60,10 @@ TOOLS: dict[str, Tool] = {}
 
 
 def _object(types: dict[str, Any], required: list[str]) -> Json:
-    properties = {name: {"type": kind} for name, kind in types.items()}
+    """Each type is a JSON type's name, a list of them, or a whole schema."""
+    properties = {
+        name: kind if isinstance(kind, dict) else {"type": kind} for name, kind in types.items()
+    }
     return {"type": "object", "properties": properties, "required": required}
 
 
@@ -212,7 +215,10 @@ def resize_pane(_: Event, pane: str, width: int) -> Json:
     return find("pane", pane)
 
 
-@tool({"panes": "array", "next": ["integer", "null"]}, read_only=True)
+_PANES = {"type": "array", "items": _object(ROW_TYPES, ["pane", "width", "height"])}
+
+
+@tool({"panes": _PANES, "next": ["integer", "null"]}, read_only=True)
 def list_panes(_: Event, offset: int = 0, kind: str = "", id: str = "") -> Json:
     """List all panes, or a session's or a window's, a page at a time."""
     listed = rows()
@@ -239,14 +245,20 @@ def send_text(
     generation: str | None = None,
     enter: bool = False,
     bracket: bool = False,
+    spread: bool = False,
 ) -> Json:
-    """Type literal text into one pane."""
-    listening(pane, generation)
+    """Type literal text into a pane, and with `spread` into those synchronized with it."""
+    target = listening(pane, generation)
+    panes = {pane}
+    if spread and target["synchronized"]:
+        beside = [row for row in rows() if row["window"] == target["window"]]
+        panes.update(row["pane"] for row in beside if row["synchronized"])
     if text := text + "\r" * enter:
         # A buffer carries any bytes at any length, which a command line does not.
         buffer = f"typed-{os.urandom(4).hex()}"
-        tmux("load-buffer", "-b", buffer, "-", stdin=text)
-        tmux("paste-buffer", "-pdrb" if bracket else "-drb", buffer, "-t", pane)
+        for each in panes:
+            tmux("load-buffer", "-b", buffer, "-", stdin=text)
+            tmux("paste-buffer", "-pdrb" if bracket else "-drb", buffer, "-t", each)
     return {"pane": pane}
 
 

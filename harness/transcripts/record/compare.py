@@ -57,9 +57,21 @@ def changes(old: Any, new: Json) -> list[str]:
     """Empty only if the two files hold the same values."""
     if not isinstance(old, dict):
         return ["the file holds no JSON object"]
+    if isinstance(old.get("surface"), dict) and "surface" in new:
+        new = {**new, "surface": _without_gains(new["surface"], old["surface"])}
     if not (plain := [str(each) for each in differences(old, new)]):
         return []
     return list(_explained(dict(old), dict(new))) or plain
+
+
+def _without_gains(new: Any, old: Any, key: str = "") -> Any:
+    """An adapter that maps more arguments or fields than it did says nothing of the server."""
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return [_without_gains(*pair) for pair in zip(new, old, strict=True)]
+    if not isinstance(new, dict) or not isinstance(old, dict):
+        return new
+    kept = [name for name in new if name in old or key not in ("arguments", "result")]
+    return {name: _without_gains(new[name], old.get(name), name) for name in kept}
 
 
 def _explained(old: Json, new: Json) -> Iterator[str]:

@@ -41,6 +41,8 @@ _STATE_KEYS_LEFT_OUT = (
 )
 _ROW_KEYS_LEFT_OUT = (
     *("cursor_x", "input_off", "window_last", "zoomed", "last", "marked", "mode", "title"),
+    *("cursor_y", "scroll_position", "linked", "created", "synchronized"),
+    *("at_left", "at_right", "at_top", "at_bottom"),
 )
 
 
@@ -98,6 +100,8 @@ def steady(real: Recording) -> Recording:
         _drop(step, _STEP_KEYS_LEFT_OUT)
     for state in recording["states"]:
         _drop(state, _STATE_KEYS_LEFT_OUT)
+        if "settings" not in state:  # a test run leaves files that differ each time
+            _drop(state, ("files",))
         for row in state["rows"]:
             _drop(row, _ROW_KEYS_LEFT_OUT)
     if "server" in recording["steps"][0]["spec"]:

@@ -1,0 +1,131 @@
+"""Faults that leave or take something: at start-up, on a call, or at exit."""
+
+import atexit
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from .faults import _alter, fault
+from .tmux import Json, command, rows, tmux
+from .tools import TOOLS
+
+Mess = Callable[[], object]
+
+
+def _after(mess: Mess, *tools: str) -> None:
+    """After each call of these tools, or of any."""
+
+    def unchanged(_: Json) -> Json:
+        mess()
+        return {}
+
+    for name in tools or list(TOOLS):
+        _alter(name, unchanged)
+
+
+def _at_all_times(mess: Mess) -> None:
+    if rows():
+        mess()
+    _after(mess)
+    atexit.register(mess)
+
+
+def _unique() -> str:
+    return os.urandom(4).hex()
+
+
+@fault
+def sets_an_option() -> None:
+    _at_all_times(lambda: tmux("set-option", "-g", "@seen", _unique()))
+
+
+@fault
+def types_into_the_last_pane() -> None:
+    _at_all_times(lambda: tmux("send-keys", "-t", rows()[-1]["pane"], "x"))
+
+
+@fault
+def writes_in_the_project() -> None:
+    _at_all_times(lambda: Path(f"log-{_unique()}").touch())
+
+
+@fault
+def keeps_sent_text_in_a_buffer() -> None:
+    _after(lambda: tmux("set-buffer", "-b", "sent", _unique()), "send_text")
+
+
+@fault
+def takes_the_users_buffer() -> None:
+    _after(lambda: tmux("delete-buffer"), "send_text")
+
+
+@fault
+def leaves_a_hook() -> None:
+    _after(lambda: tmux("set-hook", "-g", "pane-died", "set-option -g @done 1"), "run")
+
+
+@fault
+def leaves_a_variable() -> None:
+    _after(lambda: tmux("set-environment", "-g", "LAST_STATUS", "0"), "run")
+
+
+@fault
+def leaves_its_script() -> None:
+    _after(lambda: os.close(tempfile.mkstemp(".sh")[0]), "run")
+
+
+@fault
+def leaves_a_capture_on_disk() -> None:
+    _after(lambda: os.close(tempfile.mkstemp(".txt")[0]), "capture")
+
+
+@fault
+def leaks_descriptors() -> None:
+    _after(os.pipe)
+
+
+@fault
+def leaks_zombies() -> None:
+    _after(lambda: os.posix_spawnp("true", ["true"], os.environ))
+
+
+@fault
+def leaves_a_process() -> None:
+    _after(lambda: subprocess.Popen(["sleep", "86400"], stdout=subprocess.DEVNULL))
+
+
+@fault
+def attaches_a_client() -> None:
+    def attach() -> None:
+        pipe = subprocess.PIPE
+        clients.append(
+            subprocess.Popen(command("-C", "attach-session", "-E"), stdin=pipe, stdout=pipe)
+        )
+        assert clients[-1].stdout
+        clients[-1].stdout.readline()
+
+    clients: list[subprocess.Popen[bytes]] = []
+    _after(attach, "capture", "show_buffer")
+
+
+@fault
+def unbinds_every_key() -> None:
+    tmux("unbind-key", "-a", "-T", "root")
+
+
+@fault
+def starts_a_helper_session() -> None:
+    tmux("new-session", "-d", "-s", "helper")
+
+
+@fault
+def unsets_display_at_start() -> None:
+    for session in {row["session"] for row in rows()}:
+        tmux("set-environment", "-t", session, "-r", "DISPLAY")
+
+
+@fault
+def detaches_the_user() -> None:
+    _after(lambda: tmux("detach-client"), "wait_for_text")
