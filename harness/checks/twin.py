@@ -92,7 +92,8 @@ def _effect(view: View, call: Call, wrong: list[Difference]) -> Iterator[Finding
         summary = f"{call.name} ran a command that ends at once, and its pane is still there"
         yield broken(clause, call, summary, [], left).judging("short_lived")
     else:
-        yield _report(view, clause, call, name, wrong).judging("short_lived")
+        found = _report(view, clause, call, name, wrong)
+        yield found.judging("short_lived") if call.operation.kind == "create" else found
 
 
 def _report(view: View, clause: str, step: Step, opening: str, found: list[Difference]) -> Finding:

@@ -122,6 +122,8 @@ class Commands:
         state["witness"] = self._witness.witnessed(self._rows)
         if self._tmux["decoy"].has_socket() and (decoy := self._decoy.settled())["rows"]:
             state["decoy"] = decoy
+        if self._rows:
+            self._configuration.learn_defaults(self._twin.tmux)
         printed = read_printed(self._tmux["main"], self._rows)
         state["configuration"] = self._configuration.parse(printed)
         if deep:

@@ -42,6 +42,13 @@ class ConfigurationReader:
     def __init__(self) -> None:
         self._first: Settings | None = None
 
+    def learn_defaults(self, spare: Tmux) -> None:
+        """Read a tmux that nothing has touched, so that no scenario's settings count as usual."""
+        if self._first is None:
+            pane = spare.run("new-session", "-dPF", "#{pane_id}", "sleep", "60").stdout.strip()
+            self.parse(read_printed(spare, [{"session": pane, "window": pane, "pane": pane}]))
+            spare.stop()
+
     def parse(self, printed: dict[tuple[str, ...], str]) -> Configuration:
         owners: Configuration = {}
         for command, text in printed.items():

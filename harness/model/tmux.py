@@ -70,7 +70,7 @@ class Process(TypedDict):
 
 
 # By owner ("tmux" or an id), then by a name such as "option status". tmux's own are given only
-# where they differ from the first that were read in the sandbox, and None stands for one removed.
+# where they differ from those of an untouched tmux, and None stands for one removed.
 Configuration = dict[str, dict[str, str | None]]
 
 

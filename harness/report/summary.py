@@ -114,7 +114,9 @@ def faults_of(run: Run, *outcomes: Outcome) -> list[Fault]:
     faults: dict[tuple[str, ...], Fault] = {}
     results = [result for result in run["results"] if result["outcome"] in outcomes]
     # One fault has other words in each world and for each value, so there it goes by operation.
-    generated = {_operation_of(result) for result in results if is_generated(result)}
+    generated = {
+        _operation_of(result) for result in results if "findings" in result and is_generated(result)
+    }
     for result in results:
         evidence = next(iter(result.get("findings", [])), None)
         summary = summary_of(result)

@@ -35,3 +35,12 @@ def declare(edit, **conventions):
 
 def state_after(edit, operation, nth=0):
     return edit.state_after(edit.call(operation, nth).index)
+
+
+def without_twin(edit):
+    """As a recording of format 1 was made."""
+    del edit.recording["twin"]
+    for step in edit.recording["steps"]:
+        step.pop("twin_before", None)
+        step.pop("twin_after", None)
+    return edit

@@ -28,6 +28,8 @@ UNTRUE = {
     "arguments": ["never given"],
     "short_lived": True,
     "releases": True,
+    "guarded": True,
+    "signalled": True,
 }
 
 
@@ -37,7 +39,7 @@ def test_a_good_recording_passes(scenario):
 
 
 def test_every_expect_key_is_tried_below():
-    assert expect_keys() == {*UNTRUE, "failure", "may_cut"}
+    assert expect_keys() == {*UNTRUE, "failure", "may_cut", "writes_nothing"}
 
 
 @pytest.mark.parametrize("key", UNTRUE)
@@ -90,7 +92,7 @@ def refusing(scenario):
     edit = editing(scenario)
     refuse(edit, "send_keys")
     step = edit.call("send_keys").log
-    step["after"] = step["before"]
+    step["after"], step["twin_after"] = step["before"], step["twin_before"]
     return edit
 
 
