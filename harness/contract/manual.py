@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from harness.contract.clauses import Clause, clauses
 from harness.contract.operations import operations
 from harness.contract.scenarios import Scenario, all_scenarios
+from harness.contract.worlds import values, worlds
 from harness.model.recording import DEFAULT_REVISION, LEGACY_REVISIONS, MODERN_REVISION, REVISIONS
+from harness.support.text import brief
 
 _INTRODUCTION = """\
 # The contract
@@ -64,8 +66,17 @@ def _scenario_row(cases: list[Scenario]) -> list[str]:
 
 def contract_reference() -> str:
     by_file = defaultdict(list)
-    for scenario in all_scenarios().values():
+    written = [each for each in all_scenarios().values() if not each.is_generated]
+    for scenario in written:
         by_file[scenario.path].append(scenario)
+    generated = len(all_scenarios()) - len(written)
+    world_rows = [
+        [_code([each.name]), each.title, _code(each.matters_to)] for each in worlds().values()
+    ]
+    value_rows = [
+        [_code([each.name]), _code([brief(each.text, 40)]), ", ".join(each.suits)]
+        for each in values().values()
+    ]
     operation_rows = (
         [
             _code([name]),
@@ -80,8 +91,10 @@ def contract_reference() -> str:
     return (
         _INTRODUCTION
         + _table("## Operations", ["Operation", "Arguments", "Meaning"], operation_rows)
+        + _table("## Worlds", ["World", "A call is made", "Matters to"], world_rows)
+        + _table("## Values", ["Value", "Text, as JSON", "Suits"], value_rows)
         + _table(
-            f"## Scenarios ({len(all_scenarios())})",
+            f"## Scenarios ({len(written)} written, and {generated} generated)",
             ["Scenario", "What must hold", "Cases, each a scenario"],
             map(_scenario_row, by_file.values()),
         )
