@@ -37,6 +37,7 @@ def split_character(stage: Stage, settings: Json) -> None:
     notes = {"step": server.step, "label": "odd-id", "optional": True}
     cut = text.index("日") + 1
     server.sandbox.driver.send_in_two(server=server.process, text=text, cut=cut, notes=notes)
+    server.collect(0)
     server.barrier()
     server.linger(lambda: all(each.response for each in server.conversation.labelled("odd-id")))
 
