@@ -1,11 +1,11 @@
 """Trouble with an adapter or an install is never the port's failure, and never a pass."""
 
-from harness.contract.operations import FIRST_OPERATIONS
 import json
 
 import pytest
 
 from harness.adapters.ports import find_port, load_port, port_names, surface_for
+from harness.contract.operations import FIRST_OPERATIONS
 from harness.model.recording import load_recording
 from harness.support.errors import InvalidFile, UsageError
 

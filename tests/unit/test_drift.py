@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from harness.adapters.drift import drift, reply_drift
 from harness.adapters.selectors import Undecodable, pick
+from harness.conductor.probes.asking import properties_of, required_by
 
 TEXT = {"type": "string"}
 
@@ -49,6 +50,12 @@ def test_a_request_is_held_to_the_nearest_alternative(arguments, said):
     mapping = {"calls": [{"tool": "create", "arguments": arguments}], "tables": tables}
     problems = drift(mapping, {"create": {"inputSchema": CREATE}})
     assert problems[0].startswith(f"create {said}") if said else problems == []
+
+
+def test_the_probe_of_bad_arguments_sees_inside_the_alternatives():
+    tool = {"inputSchema": CREATE}
+    assert required_by(tool) == ["kind", "name"]
+    assert properties_of(tool).keys() == {"kind", "name", "parent", "side"}
 
 
 ROW = record(id=TEXT, outcome={"oneOf": [{"const": "matched"}, {"enum": ["late", "gone"]}]})

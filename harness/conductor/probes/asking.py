@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from harness.adapters import published
 from harness.adapters.requests import fill, placeholders_in
 from harness.conductor import direct
 from harness.conductor.connection import Connection
@@ -53,14 +54,22 @@ def declares(server: Connection, capability: str) -> bool:
     return dig(hello.result, "capabilities", capability) is not None
 
 
+def _forms(tool: Json) -> list[Json]:
+    schema = published.PublishedSchema(dig(tool, "inputSchema"))
+    return schema.forms(schema.root)
+
+
 def properties_of(tool: Json) -> Json:
-    properties = dig(tool, "inputSchema", "properties")
-    return properties if isinstance(properties, dict) else {}
+    """Those of every alternative that its inputSchema has."""
+    properties: Json = {}
+    for form in _forms(tool):
+        properties = published.properties_of(form) | properties
+    return properties
 
 
 def required_by(tool: Json) -> list[str]:
-    required = dig(tool, "inputSchema", "required")
-    return [str(name) for name in required] if isinstance(required, list) else []
+    """By the alternative that asks for least."""
+    return min(map(published.required_by, _forms(tool)), key=len)
 
 
 def is_harmless(tool: Json) -> bool:
