@@ -44,8 +44,7 @@ def judge(recording: Recording, repeat: int = 1) -> list[Result]:
     findings += [*_steps_not_done(view, findings), *_leaks(view)]
     if _wholly_unsupported(view):
         findings = [finding for finding in findings if finding.status != "held"]
-    if not recording["scenario"].get("independent"):
-        findings = list(_block_after_failure(findings))
+    findings = list(_block_after_failure(view, findings))
     by_clause: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_clause[finding.clause].append(finding)
@@ -211,12 +210,22 @@ def _missing_step(view: View) -> str:
     return ""
 
 
-def _block_after_failure(findings: list[Finding]) -> Iterator[Finding]:
+def _blocks_later_steps(view: View, finding: Finding) -> bool:
+    scenario, clause = view.recording["scenario"], clauses()[finding.clause]
+    if finding.status != "broken":
+        return False
+    if scenario.get("explored"):  # after a write that went wrong, a pane may be in any state
+        is_a_read = isinstance(finding.where, Call) and finding.where.operation.kind == "read"
+        return clause.level == "must" and not is_a_read
+    return clause.blocks and not scenario.get("independent")
+
+
+def _block_after_failure(view: View, findings: list[Finding]) -> Iterator[Finding]:
     """What goes wrong after a wrong id or a missing pane is a consequence, not a second fault."""
     causes = [
         (index, finding.clause)
         for finding in findings
-        if finding.status == "broken" and clauses()[finding.clause].blocks
+        if _blocks_later_steps(view, finding)
         if (index := step_index(finding.where)) is not None
     ]
     first, cause = min(causes, default=(None, ""))

@@ -2,31 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import tomlkit
-from tomlkit.items import Item, Table
+from tomlkit.items import Table
 
 from harness.adapt.drafter import Draft
 from harness.support.files import Json
 from harness.support.schemas import FORMAT
 from harness.support.text import printable
+from harness.support.toml_text import inline
 
 _WIDTH = 100
-
-
-def inline(value: Any) -> Item:
-    """A value that is written on one line."""
-    if isinstance(value, dict):
-        members = (
-            f"{tomlkit.key(key).as_string()} = {inline(each).as_string()}"
-            for key, each in value.items()
-        )
-        return tomlkit.value(f"{{ {', '.join(members)} }}" if value else "{}")
-    if isinstance(value, list):
-        return tomlkit.value(f"[{', '.join(inline(each).as_string() for each in value)}]")
-    item: Item = tomlkit.item(value)
-    return item
 
 
 def comment(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import InlineTable
 
-from harness.adapt.document import comment, inline, table_of
+from harness.adapt.document import comment, table_of
 from harness.adapt.drafter import Draft
 from harness.adapt.revise import flat
 from harness.adapters.ports import load_port
@@ -16,6 +16,7 @@ from harness.contract.operations import FIRST_OPERATIONS
 from harness.model.adapter import Surface
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_text, write_atomic
+from harness.support.toml_text import inline
 
 Holder = MutableMapping[str, Any]
 

@@ -72,7 +72,9 @@ def outcome_is_the_right_one(view: View) -> Iterator[Finding]:
             yield _was_refused(view, call).judging("outcome")
         elif let_off(view, call):
             pass  # the judge counts it apart
-        elif wanted == "either":
+        elif wanted == "as-tmux" and "twin_refused" in call.log and call.declined:
+            yield held("call.refused", call).judging(*call.expect)
+        elif wanted in ("either", "as-tmux"):
             yield _was_accepted(view, call).judging("outcome", "code")
         elif wanted == "success" or not _refusal_is_judged_elsewhere(call):
             yield _was_accepted(view, call).judging("outcome")
@@ -96,9 +98,11 @@ def _was_refused(view: View, call: Call) -> Finding:
         return declared("call.refused", call, "empty_id", "current")
     if view.declares("missing_directory", "falls-back") and _started_elsewhere(call):
         return declared("call.refused", call, "missing_directory", "falls-back")
-    summary = f"{call.name} reported success for {view.brief(call.spec.get('args'))}"
-    found = broken("call.refused", call, summary, "an error", "success")
-    return found.in_detail(call.spec.get("args"))
+    args = call.spec.get("args")
+    if args and view.recording["scenario"].get("independent"):  # its targets' names say nothing
+        args = {key: value for key, value in args.items() if key not in call.operation.targets}
+    summary = f"{call.name} reported success for {view.brief(args)}"
+    return broken("call.refused", call, summary, "an error", "success").in_detail(args)
 
 
 def _started_elsewhere(call: Call) -> bool:

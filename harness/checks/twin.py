@@ -37,6 +37,9 @@ def a_call_does_what_plain_tmux_does(view: View) -> Iterator[Finding]:
             continue  # it may be half done, and its silence is already a failure
         if takes_empty_id_for_current(view, call) and call.answer.status == "success":
             continue  # call.refused counts it apart
+        is_tried_on_the_twin = call.expect.get("outcome") == "as-tmux"
+        if call.declined and is_tried_on_the_twin and "twin_refused" not in call.log:
+            continue  # call.accepted has spoken
         found = [each for each in differences_from_twin(call) if not _is_free(call, each)]
         if call.answer.is_done and call.expect.get("outcome") == "refusal":
             found = [each for each in found if not each.was_asked]  # call.refused has spoken

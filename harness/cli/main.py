@@ -17,6 +17,7 @@ from harness.support.text import printable
 # Only the chosen command's module is imported, so that each starts quickly.
 COMMANDS = {
     "run": "run scenarios against ports, and judge them",
+    "explore": "try random sequences of calls, and shrink those that fail",
     "list": "list ports, scenarios and clauses",
     "judge": "judge recordings, or the docs site's transcripts",
     "record": "write a port's example transcripts, or check them",

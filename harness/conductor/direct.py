@@ -19,7 +19,8 @@ def arrange(stage: Stage, spec: ScenarioStep) -> None:
     commands = [fill(spec["tmux"], {"n": str(n)}) for n in range(1, spec.get("times", 1) + 1)]
     for start in range(0, len(commands), _COMMANDS_PER_CLIENT):
         batch = commands[start : start + _COMMANDS_PER_CLIENT]
-        stage.tmux(*[word for command in batch for word in (";", *command)][1:], socket=socket)
+        words = [word for command in batch for word in (";", *command)][1:]
+        stage.tmux(*words, socket=socket, may_fail=spec.get("may_fail", False))
     if "then" in spec:  # the harness's own tidying, which is no part of the scenario
         stage.sandbox.driver.tmux(words=spec["then"])
     made = first_new_row(before, stage.look())

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from harness.model.tmux import ENTITIES, PaneRow, State
+from harness.model.tmux import ENTITIES, PaneRow, State, rows_with
 from harness.support.files import Json
 
 LINKS = (*ENTITIES, "session_name")  # what ties a row of a listing to a thing
@@ -43,6 +43,16 @@ class Knowledge:
             if isinstance(fields.get(entity), str):
                 facts = self.facts.setdefault(fields[entity], {})
                 facts.update({key: fields[key] for key in kept if isinstance(fields.get(key), str)})
+
+    def follow(self, state: State) -> None:
+        """Let each name stand for where its pane is now, as a user who looks at tmux would."""
+        for name, named in self.names.items():
+            rows = rows_with(state, "pane", self.id_in_tmux(name, "pane"))
+            session = self.id_in_tmux(name, "session")
+            for row in sorted(rows, key=lambda row: row["session"] != session)[:1]:
+                named.fields |= links_of(row)
+        for row in state["rows"]:
+            self.learn({"session": row["session"], "session_name": row["session_name"]})
 
     def forget(self) -> None:
         """tmux restarted, so the same ids now mean other things."""

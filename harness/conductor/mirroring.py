@@ -23,6 +23,9 @@ def mirror_call(stage: Stage, operation: Operation, answer: Answer, before: Stat
         operation, args | _left_to_the_port(stage, operation, answer, before)
     )
     is_mirrored = operation.changes_tmux and answer.is_done and "tamper" not in step["spec"]
+    # The twin is asked whether plain tmux would have refused it too.
+    if step["spec"].get("expect", {}).get("outcome") == "as-tmux" and answer.status != "silence":
+        is_mirrored = operation.changes_tmux
     if is_mirrored:
         stage.tell_twin(step["plain"])
     refusal = stage.update_twin(_may_end(stage, operation, before))

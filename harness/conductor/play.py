@@ -33,8 +33,14 @@ def play(
         player.recording["trouble"] = str(error)
         return player.recording, None
     server = player.stage.main or reused
-    fit = not player.stopped and server and server.usable and not _left_a_mark(player.recording)
-    return player.recording, server if fit else None
+    return player.recording, server if is_fit_for_more(player, server) else None
+
+
+def is_fit_for_more(player: Player, server: Connection | None) -> bool:
+    """Whether the server can serve another scenario, after `reset`."""
+    if player.stopped or "trouble" in player.recording or not server:
+        return False
+    return server.usable and not _left_a_mark(player.recording)
 
 
 def _programs_of(steps: list[ScenarioStep]) -> list[str]:
@@ -78,6 +84,9 @@ def reset(sandbox: Sandbox, surface: Surface) -> None:
 def _left_a_mark(recording: Recording) -> bool:
     """Whether the cell left behind something that `reset` does not undo."""
     steps = recording["steps"]
+    remembered = recording["surface"]["launch"].get("not_reused_after", [])
+    if any(step["spec"].get("op") in remembered for step in steps):
+        return True
     if any(dig(step, "observed", "release", "released") is False for step in steps):
         return True
     words = {word for step in steps for command in step.get("commands", []) for word in command}

@@ -57,6 +57,8 @@ class Player:
         stage = self.stage
         if self.stopped:
             return self.leave_out(spec, self.stopped.status, self.stopped.reason)
+        if self.recording["scenario"].get("explored"):
+            stage.knowledge.follow(stage.state)
         filled = fill(spec, {**stage.sandbox.places, **stage.knowledge.variables()})
         if "if_offered" in spec and any(map(VARIABLE.fullmatch, strings_in(filled.get("args")))):
             return self.leave_out(spec, "blocked", "an earlier call gave nothing to work on")

@@ -205,11 +205,11 @@ class Stage:
     def note_command(self, *words: str) -> None:
         self.step.setdefault("commands", []).append(list(words))
 
-    def tmux(self, *words: str, socket: str = "main") -> str:
+    def tmux(self, *words: str, socket: str = "main", may_fail: bool = False) -> str:
         """Run a tmux command of the harness's own, which must work."""
         self.note_command("tmux", *(["-L", "default"] if socket == "decoy" else []), *words)
         output = self.sandbox.driver.tmux(words=list(words), socket=socket)
-        if output["status"]:
+        if output["status"] and not may_fail:
             raise SandboxError(
                 f"`tmux {' '.join(words):.200}` failed: {output['stderr'].strip()}",
                 "Check the scenario's step against this version of tmux.",

@@ -52,6 +52,13 @@ def _simplest(operation: Operation) -> Json:
     return {name: trials[name]["examples"][0] for name in given if name in trials}
 
 
+def all_choices(operation: Operation) -> list[Choice]:
+    choices = [Choice(), *example_choices(operation)]
+    for of_one_argument in value_choices(operation).values():
+        choices += of_one_argument
+    return choices
+
+
 def steps_of(operation: Operation, world: World, choice: Choice, count: int) -> list[ScenarioStep]:
     """`count` makes its ordinary value differ from those of the other calls in its scenario."""
     ordinary = f"zq{count}k"

@@ -10,7 +10,14 @@ thorough/<world>.<operation>    all those calls, in each world where they have a
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harness.contract.calls import IN_TMUX, Choice, example_choices, steps_of, value_choices
+from harness.contract.calls import (
+    IN_TMUX,
+    Choice,
+    all_choices,
+    example_choices,
+    steps_of,
+    value_choices,
+)
 from harness.contract.operations import Operation, operations
 from harness.contract.worlds import PLAIN, RECORDER, World, worlds
 from harness.model.scenario import ScenarioData, ScenarioStep
@@ -71,11 +78,8 @@ def _in_every_combination() -> Iterator[tuple[str, ScenarioData]]:
         for operation in filter(world.admits, operations().values()):
             if world.is_closed and not world.matters(operation):
                 continue
-            choices = [Choice()]
-            if "only_in" not in operation.trial:  # such a call uses its world up
-                choices += example_choices(operation)
-                for of_one in value_choices(operation).values():
-                    choices += of_one
+            uses_its_world_up = "only_in" in operation.trial
+            choices = [Choice()] if uses_its_world_up else all_choices(operation)
             title = f"{operation.name}, with each argument and value, {world.title}"
             calls = [(operation, choice) for choice in choices]
             yield f"{world.name}.{operation.name}", _scenario(title, world, calls)

@@ -13,8 +13,8 @@ from harness.support.paths import CONTRACTS
 WORLDS = CONTRACTS / "worlds.toml"
 PLAIN = "plain"
 RECORDER = "record-keys"
-Outcome = Literal["success", "either", "refusal", "guarded"]
-MILDEST_FIRST: tuple[Outcome, ...] = ("success", "either", "refusal", "guarded")
+Outcome = Literal["success", "as-tmux", "either", "refusal", "guarded"]
+MILDEST_FIRST: tuple[Outcome, ...] = ("success", "as-tmux", "either", "refusal", "guarded")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class World:
     value: str | None = None  # for each text argument that it suits
     every_argument: bool = False
     by_name: bool = False
+    shown_by: str = ""  # the fact by which an exploration sees that a target is in this world
     is_closed: bool = False  # other operations than those it matters to have no right answer here
     where_declared: str | None = None
 
@@ -111,3 +112,8 @@ def worlds() -> dict[str, World]:
 def values() -> dict[str, Value]:
     entries = read_toml(CONTRACTS / "values.toml")["values"]
     return {name: Value(name, **fill(entry, {})) for name, entry in entries.items()}
+
+
+def ground_names() -> list[str]:
+    """The names of the panes that every world has."""
+    return list(_worlds_file()["ground"]["steps"][-1]["names"])

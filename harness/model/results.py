@@ -69,6 +69,7 @@ class Cell(CellKey, Apart):
     outcome: Outcome
     gaps: int  # clauses that are unsupported
     rerun: list[str]  # the command that runs this cell alone, as words
+    intermittent: NotRequired[bool]  # an exploration saw it fail, and could not repeat that
     own_scenario: NotRequired[bool]  # from a file of the user's, and no part of the contract
     seconds: NotRequired[float]
     recording: NotRequired[str]  # relative to the run's folder
@@ -116,6 +117,13 @@ class Coverage(TypedDict):
     untested: dict[str, list[str]]  # operations that the adapter is silent on, and tools that fit
     lacking: dict[str, str]  # operations that the port lacks, and why
     unverified: list[str]  # operations whose mappings have never been seen to work
+
+
+class Exploration(TypedDict):
+    seed: int
+    steps: int
+    operations: dict[str, int]  # how often each one that the adapter maps was called
+    worlds: dict[str, int]  # how many calls met each
 
 
 class Stale(TypedDict):
@@ -175,6 +183,7 @@ class Run(TypedDict):
     whole: NotRequired[list[str]]  # subjects that were given every cell of the contract
     counts: NotRequired[dict[str, int]]  # the keys of Apart, and `unjudged`
     coverage: NotRequired[dict[str, Coverage]]  # by subject
+    exploration: NotRequired[Exploration]
     shard: NotRequired[ShardPlan]
 
 
@@ -252,4 +261,4 @@ def exit_status(run: Run) -> int:
 
 def is_generated(cell: CellKey) -> bool:
     """Whether its scenario was made from the operations, worlds and values."""
-    return cell["scenario"].startswith(("world/", "value/", "thorough/"))
+    return cell["scenario"].startswith(("world/", "value/", "thorough/", "explore/"))

@@ -6,7 +6,7 @@ from harness.support.files import Json
 
 
 class Expect(TypedDict, total=False):
-    outcome: Literal["success", "refusal", "either"]
+    outcome: Literal["success", "refusal", "either", "as-tmux"]
     convention: str
     code: str
     found: bool
@@ -68,6 +68,7 @@ ScenarioStep = TypedDict(
         "if_offered": str,
         "names": dict[str, str],
         "tidy": bool,
+        "may_fail": bool,
         "inside": str,
         "env": dict[str, str],
         "repeat": int,
@@ -108,6 +109,7 @@ class ScenarioSettings(TypedDict):
     deep: NotRequired[bool]
     checks_adapter: NotRequired[bool]
     independent: NotRequired[bool]
+    explored: NotRequired[bool]
     where_declared: NotRequired[str]
     locale: NotRequired[str]
     client: NotRequired[str]

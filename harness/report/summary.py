@@ -369,3 +369,15 @@ def coverage_lines(run: Run) -> list[str]:
             line += f" Not judged: {', '.join(named)}."
         lines.append(line)
     return lines
+
+
+def exploration_lines(run: Run) -> list[str]:
+    if "exploration" not in run:
+        return []
+    explored = run["exploration"]
+    lines = [f"Seed {explored['seed']}: {count(explored['steps'], 'step')} played."]
+    for noun, calls in (("operation", explored["operations"]), ("world", explored["worlds"])):
+        missed = [name for name in calls if not calls[name]]
+        line = f"Reached {len(calls) - len(missed)} of {count(len(calls), noun)}"
+        lines.append(f"{line}, and not: {', '.join(missed)}." if missed else f"{line}.")
+    return lines

@@ -11,6 +11,7 @@ from harness.report.quoting import command_line
 from harness.report.summary import (
     Fault,
     coverage_lines,
+    exploration_lines,
     faults_of,
     headline,
     origin_of,
@@ -78,7 +79,7 @@ def show_run(run: Run, out: Console | None = None) -> None:
         say("  Remove or narrow the entry: `conform baseline` does.")
     for cell_id in run["flaky"]:
         say(f"\nFLAKY {cell_id}: its repeats disagree", STYLES["warn"])
-    if lines := coverage_lines(run):
+    if lines := [*exploration_lines(run), *coverage_lines(run)]:
         say("\n" + "\n".join(lines))
     status = exit_status(run)
     known = len(faults_of(run, "known"))
@@ -129,6 +130,8 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
     cell, evidence = fault.cells[0], fault.evidence
     others = f", and {count(len(fault.cells) - 1, 'other cell')}" if len(fault.cells) > 1 else ""
     details = [("in", f"{cell['scenario']} (tmux {cell['tmux']}, {cell['protocol']}){others}")]
+    if cell.get("intermittent"):
+        details.append(("note", f"intermittent: it did not come back; see {cell.get('recording')}"))
     if not evidence:
         details.append(("cause", fault.summary))
     else:

@@ -169,7 +169,7 @@ class CellRunner:
         except BaseException:
             sandbox.close()
             raise
-        if server and not _is_spent(recording):
+        if server:
             self._kept = _KeptServer(key, sandbox, server, [*earlier, _requests_in(recording)])
         else:
             sandbox.close()
@@ -187,12 +187,6 @@ class CellRunner:
                 return kept
         self.close()
         return None
-
-
-def _is_spent(recording: Recording) -> bool:
-    """Whether the server did something that it remembers, and that `reset` cannot take back."""
-    remembered = recording["surface"]["launch"].get("not_reused_after", [])
-    return any(step["spec"].get("op") in remembered for step in recording["steps"])
 
 
 def _hung_at_startup(recording: Recording) -> bool:

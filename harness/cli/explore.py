@@ -1,0 +1,85 @@
+"""`conform explore`."""
+
+import argparse
+import math
+import random
+import re
+import sys
+import time
+
+from harness.cli import options
+from harness.cli.run import conclude
+from harness.explore.job import Budget, explore
+from harness.runner.plan import Request
+from harness.support.progress import to_stderr
+from harness.support.text import count
+
+EXAMPLE = "conform explore rs --minutes 5 --seed 7"
+_USUAL_STEPS = 1000
+_QUIET_SECONDS = 15
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_target_options(parser, ports=1)
+    options.add_isolation_option(parser)
+    parser.add_argument(
+        "--seed", type=_seed, metavar="N", help="the same seed gives the same steps; new by default"
+    )
+    parser.add_argument(
+        "--steps",
+        type=options.positive,
+        metavar="N",
+        help=f"stop after this many calls and outside changes; {_USUAL_STEPS} without --minutes",
+    )
+    parser.add_argument("--minutes", type=_minutes, metavar="N", help="stop after this long")
+    parser.add_argument(
+        "--jobs",
+        type=options.positive,
+        metavar="N",
+        help="servers to explore at once; 1 by default",
+    )
+    parser.add_argument("--no-baseline", action="store_true", help="excuse no known failure")
+    options.add_out_option(parser)
+
+
+def _seed(text: str) -> int:
+    return 0 if text == "0" else options.positive(text)
+
+
+def _minutes(text: str) -> float:
+    if not re.fullmatch(r"[0-9]*\.?[0-9]+", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+    return float(text)
+
+
+def execute(args: argparse.Namespace) -> int:
+    request = Request(
+        targets=options.targets_from(args),
+        scenarios=[],
+        tmuxes=options.tmuxes_from(args),
+        isolation=args.isolation,
+        jobs=args.jobs,
+        use_baseline=not args.no_baseline,
+        out=args.out,
+    )
+    budget = Budget(
+        seed=random.randrange(1_000_000) if args.seed is None else args.seed,
+        steps=args.steps or (math.inf if args.minutes else _USUAL_STEPS),
+        seconds=args.minutes * 60 if args.minutes else math.inf,
+    )
+    return conclude(explore(request, budget, to_stderr, _Counter()), args.out)
+
+
+class _Counter:
+    """One line that counts up on a terminal; an occasional line in a log."""
+
+    def __init__(self) -> None:
+        self._said = time.monotonic()
+
+    def __call__(self, steps: int, failures: int) -> None:
+        line = f"{count(steps, 'step')} played, {count(failures, 'failure')} found"
+        if sys.stderr.isatty():
+            sys.stderr.write(f"\r{line}\r")
+        elif time.monotonic() - self._said > _QUIET_SECONDS:
+            self._said = time.monotonic()
+            to_stderr(line)

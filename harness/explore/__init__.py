@@ -1,0 +1,1 @@
+"""`conform explore`: random sequences of calls and outside changes, judged like any scenario."""

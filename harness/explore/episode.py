@@ -1,0 +1,138 @@
+"""One episode: a world, and moves in it, played into one recording."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from harness.baseline.matching import excuse
+from harness.conductor.connection import Connection
+from harness.conductor.offered import offered_steps
+from harness.conductor.player import Player
+from harness.contract.operations import operations
+from harness.contract.worlds import PLAIN, ground_names, worlds
+from harness.evidence.facts import facts_of
+from harness.explore.moves import Move, Places, steps_for, worlds_around
+from harness.judge import judge
+from harness.model.recording import DEFAULT_REVISION, CellKey, Recording
+from harness.model.results import KnownFailure, Result
+from harness.model.scenario import ScenarioSettings, ScenarioStep
+from harness.model.tmux import ENTITIES
+from harness.runner.plan import PreparedSubject
+from harness.sandbox.session import Sandbox
+from harness.support.errors import ConformError
+from harness.support.files import Json
+
+SETTINGS = ScenarioSettings(title="An exploration", independent=True, explored=True)
+
+
+class Cause(NamedTuple):
+    clause: str
+    operation: str
+
+
+@dataclass
+class Outcome:
+    """An episode that is over."""
+
+    moves: list[Move]  # those that were played
+    steps: list[ScenarioStep]  # what they became, after the first world's arrangement
+    recording: Recording
+    results: list[Result]
+    causes: dict[Cause, int]  # what is wrong and not known, each with the move that first shows it
+
+
+class Episode:
+    def __init__(
+        self, prepared: PreparedSubject, sandbox: Sandbox, name: str, server: Connection | None
+    ) -> None:
+        subject = prepared.subject
+        self._surface, self._tmux = subject["surface"], subject["tmux"]
+        self._known = prepared.known
+        revision = self._surface["launch"].get("protocol", DEFAULT_REVISION)
+        key = CellKey(
+            port=subject["port"],
+            version=subject["version"],
+            tmux=subject["tmux"],
+            protocol=revision,
+            scenario=name,
+        )
+        self.player = Player(sandbox, key, SETTINGS, self._surface, server)
+        self.moves: list[Move] = []
+        self.worlds_met: Counter[str] = Counter()
+        self._world = worlds()[PLAIN]
+        self._steps: list[ScenarioStep] = []
+        self._ends: list[int] = []  # for each move, how many steps the recording had after it
+
+    @property
+    def is_over(self) -> bool:
+        """Whether tmux has ended, or it and its twin have come apart."""
+        stage = self.player.stage
+        if self.player.stopped or "trouble" in self.player.recording:
+            return True
+        return not stage.state["rows"] or facts_of(stage.state) != facts_of(stage.twin)
+
+    def places(self) -> Places:
+        knowledge = self.player.stage.knowledge
+        knowledge.follow(self.player.stage.state)
+        places: Places = {}
+        for name in knowledge.names:
+            ids: Json = {entity: knowledge.id_in_tmux(name, entity) for entity in ENTITIES}
+            if all(ids.values()) and (name.startswith("made") or name in ground_names()):
+                places[name] = ids
+        return places
+
+    def play(self, move: Move) -> bool:
+        """Play it, unless it has no right answer here or the port cannot make it."""
+        if move.kind == "begin":
+            steps = self._begin(move)
+        else:
+            places, state = self.places(), self.player.stage.state
+            steps = steps_for(move, self._world, places, state)
+            labelled: list[ScenarioStep] = [{**step, "if_offered": ""} for step in steps]
+            if not steps or not offered_steps(labelled, self._surface, self._tmux)[0]:
+                return False
+            if move.kind == "call":
+                entity = next(iter(operations()[move.name].targets.values()), "pane")
+                around = worlds_around(places[move.target], entity, state) or []
+                self.worlds_met.update({self._world.name, *(world.name for world in around)})
+        try:
+            for step in steps:
+                self.player.play_step(step)
+        except ConformError as error:
+            self.player.recording["trouble"] = str(error)
+        self._steps += steps if self.moves else []
+        self.moves.append(move)
+        self._ends.append(len(self.player.recording["steps"]))
+        return True
+
+    def _begin(self, move: Move) -> list[ScenarioStep]:
+        self._world = worlds()[move.name]
+        steps = offered_steps(self._world.arrangement(), self._surface, self._tmux)[0]
+        return [{"restart_tmux": True}, *steps] if self.moves else steps
+
+    def finish(self) -> Outcome:
+        recording = self.player.recording
+        try:
+            self.player.finish()
+        except ConformError as error:
+            recording.setdefault("trouble", str(error))
+        results = judge(recording)
+        # A fault is the same fault in whichever scenario it was first seen.
+        anywhere: list[KnownFailure] = [{**entry, "scenario": "*"} for entry in self._known]
+        excuse(results, anywhere)
+        return Outcome(self.moves, self._steps, recording, results, self._causes(results))
+
+    def _causes(self, results: list[Result]) -> dict[Cause, int]:
+        causes: dict[Cause, int] = {}
+        last = len(self.moves) - 1
+        for result in results:
+            if result["outcome"] not in ("fail", "warn", "error"):
+                continue
+            if "findings" not in result:
+                causes[Cause(result["clause"], "")] = last
+            for finding in result.get("findings", []):
+                step = finding.get("step", self._ends[-1])
+                move = next((i for i, end in enumerate(self._ends) if step < end), last)
+                if not finding.get("known"):
+                    causes.setdefault(Cause(result["clause"], finding.get("operation", "")), move)
+        return dict(sorted(causes.items(), key=lambda each: each[1]))

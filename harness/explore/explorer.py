@@ -1,0 +1,149 @@
+"""One explorer: a long-lived server, its episodes, and the shrinking of what they find."""
+
+import contextlib
+import functools
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from harness.conductor.connection import Connection
+from harness.conductor.play import is_fit_for_more, reset
+from harness.explore.episode import Cause, Episode, Outcome
+from harness.explore.machine import Enough, run_machine
+from harness.explore.moves import Move
+from harness.explore.shrinking import shrink
+from harness.runner.cells import sandbox_for
+from harness.runner.plan import PreparedSubject
+from harness.sandbox.session import Sandbox
+from harness.support import limits
+
+_MOST_IDLE_EPISODES = 20
+
+
+@dataclass
+class News:
+    """What an explorer has to tell after an episode, or after a shorter form of a failure."""
+
+    outcome: Outcome | None = None  # None for an episode that only repeats what was found
+    cause: Cause | None = None
+    came_back: bool = False
+    steps: int = 0
+    operations: Counter[str] = field(default_factory=Counter)
+    worlds: Counter[str] = field(default_factory=Counter)
+
+
+class Explorer:
+    def __init__(
+        self,
+        prepared: PreparedSubject,
+        seed: int,
+        steps: float,
+        seconds: float,
+        tell: Callable[[News], None],
+    ) -> None:
+        self.mapped = list(prepared.subject["surface"]["operations"])
+        self._prepared = prepared
+        self._seed = seed
+        self._steps_left = steps
+        self._deadline = time.monotonic() + seconds
+        self._tell = tell
+        self._sandbox: Sandbox | None = None
+        self._server: Connection | None = None
+        self._episode: Episode | None = None
+        self._episodes = 0
+        self._idle_episodes = 0
+        self._moves_before: list[Move] = []  # the last episode of the same server
+        self._found: set[Cause] = set()
+
+    def explore(self) -> None:
+        try:
+            with contextlib.suppress(Enough):
+                run_machine(self, self._seed)
+        finally:
+            self._close()
+
+    def begin(self, world: str) -> Episode:
+        # A server that never starts, or has nothing to call, would keep us going for ever.
+        if self._is_enough() or self._idle_episodes >= _MOST_IDLE_EPISODES:
+            raise Enough
+        self._episodes += 1
+        if self._sandbox and self._server:
+            reset(self._sandbox, self._prepared.subject["surface"])
+            self._server.begin_again([f"{self._episodes - 1} earlier episodes"])
+        else:
+            self._close()
+            self._sandbox = sandbox_for(self._prepared)
+        name = f"explore/seed-{self._seed}-{self._episodes}"
+        self._episode = Episode(self._prepared, self._sandbox, name, self._server)
+        self._episode.play(Move("begin", world))
+        return self._episode
+
+    def play(self, move: Move) -> bool:
+        if self._is_enough():
+            self.end()
+            raise Enough
+        if not self._episode or self._episode.is_over or not self._episode.play(move):
+            return False
+        self._steps_left -= 1
+        return True
+
+    def end(self) -> None:
+        episode, self._episode = self._episode, None
+        if not episode or sys.exc_info()[0] is KeyboardInterrupt:
+            return
+        outcome = episode.finish()
+        calls = [step["spec"]["op"] for step in outcome.recording["steps"] if "args" in step]
+        news = News(None if outcome.causes else outcome, steps=len(outcome.moves) - 1)
+        news.operations, news.worlds = Counter(calls), episode.worlds_met
+        self._tell(news)
+        self._idle_episodes = 0 if calls else self._idle_episodes + 1
+
+        self._server = episode.player.stage.main or self._server
+        moves_before, self._moves_before = self._moves_before, outcome.moves
+        is_bound = self._prepared.subject["surface"]["launch"].get("own_process")
+        is_fit = is_fit_for_more(episode.player, self._server) and not is_bound
+        if self._look_into(outcome, moves_before) or not is_fit:
+            self._close()
+
+    def _look_into(self, outcome: Outcome, moves_before: list[Move]) -> bool:
+        """Shrink each new failure, and say whether there was one."""
+        is_new = False
+        for cause, move in outcome.causes.items():
+            if cause in self._found:
+                continue
+            is_new = True
+            # One call may break several clauses, and is one failure.
+            self._found.update(each for each, at in outcome.causes.items() if at == move)
+            self._tell(News(outcome, cause))
+            until = time.monotonic() + limits.SHRINK_SECONDS
+            attempt = functools.partial(self._attempt, cause)
+            moves = outcome.moves[: move + 1]
+            failing = attempt(moves) or (moves_before and attempt([*moves_before, *moves]))
+            if failing:
+                shrink(failing, attempt, lambda: time.monotonic() < until)  # noqa: B023
+        return is_new
+
+    def _attempt(self, cause: Cause, moves: list[Move]) -> list[Move] | None:
+        with sandbox_for(self._prepared) as sandbox:
+            episode = Episode(self._prepared, sandbox, "explore/attempt", None)
+            for move in moves:
+                if move.kind == "begin" or not episode.is_over:
+                    episode.play(move)
+            outcome = episode.finish()
+        if cause not in outcome.causes:
+            return None
+        needed = outcome.moves[: outcome.causes[cause] + 1]
+        if needed != outcome.moves and cause.operation:
+            return self._attempt(cause, needed)
+        self._tell(News(outcome, cause, came_back=True))
+        return outcome.moves
+
+    def _is_enough(self) -> bool:
+        return self._steps_left <= 0 or time.monotonic() >= self._deadline
+
+    def _close(self) -> None:
+        if self._sandbox:
+            self._sandbox.close()
+        self._sandbox, self._server, self._moves_before = None, None, []

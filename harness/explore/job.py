@@ -1,0 +1,226 @@
+"""A whole exploration: install, explore on one or more servers, and write an ordinary run."""
+
+import contextlib
+import hashlib
+import math
+import multiprocessing
+import signal
+from collections import Counter
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import cast
+
+import tomlkit
+
+from harness.adapters.support import too_old
+from harness.contract.worlds import worlds
+from harness.explore.episode import SETTINGS, Cause, Outcome
+from harness.explore.explorer import Explorer, News
+from harness.judge import whole_cell
+from harness.model.recording import CellKey, pack
+from harness.model.results import Exploration, Run, cell_id
+from harness.runner.plan import PreparedSubject, Request, install, install_cell
+from harness.runs.folder import claimed, make_room, require_room
+from harness.runs.writer import RunWriter, new_cell
+from harness.sandbox.choose import choose_isolation
+from harness.support.errors import ConformError
+from harness.support.files import write_atomic
+from harness.support.progress import Progress
+from harness.support.toml_text import inline
+
+_SEEDS_APART = 1_000_003  # so that the explorers of seed 1 are not those of seed 2
+
+
+@dataclass(frozen=True)
+class Budget:
+    """For each subject."""
+
+    seed: int
+    steps: float = math.inf
+    seconds: float = math.inf
+
+
+def explore(
+    request: Request, budget: Budget, progress: Progress, on_steps: Callable[[int, int], None]
+) -> Run:
+    """`on_steps` is told how many steps have been played, and how many failures found."""
+    ports = [target.port.name for target in request.targets]
+    with claimed(request.out, progress):
+        require_room(request.out, ports)
+        isolation, why = choose_isolation(request.isolation, progress)
+        progress(f"Isolation: {isolation} ({why}). Seed: {budget.seed}.")
+        ready = install(request, [(0, tmux) for tmux in request.tmuxes], isolation, progress)
+        make_room(request.out, ports, [])
+        log = _Log(request, budget, on_steps)
+        interrupted = False
+        try:
+            for prepared in ready.values():
+                log.explore(prepared)
+        except KeyboardInterrupt:
+            interrupted = True
+        subjects = [prepared.subject for prepared in ready.values()]
+        order = sorted(log.writer.cells, key=lambda id: (len(id), id))
+        return log.writer.finish(subjects, order, [], interrupted, {"exploration": log.summary()})
+
+
+class _Log:
+    """What the explorers have told so far."""
+
+    def __init__(
+        self, request: Request, budget: Budget, on_steps: Callable[[int, int], None]
+    ) -> None:
+        self.writer = RunWriter(request.out)
+        self._request = request
+        self._budget = budget
+        self._on_steps = on_steps
+        self._steps = 0
+        self._operations: Counter[str] = Counter()
+        self._worlds = Counter(dict.fromkeys(worlds(), 0))
+
+    def summary(self) -> Exploration:
+        return Exploration(
+            seed=self._budget.seed,
+            steps=self._steps,
+            operations=dict(self._operations),
+            worlds=dict(self._worlds),
+        )
+
+    def explore(self, prepared: PreparedSubject) -> None:
+        subject = prepared.subject
+        if trouble := subject.get("error") or too_old(subject["surface"], subject["tmux"]):
+            self._add_error(prepared, trouble)
+            return
+        self._operations.update(dict.fromkeys(subject["surface"]["operations"], 0))
+        shortest: dict[Cause, News] = {}
+        try:
+            with contextlib.closing(
+                _news_of(prepared, self._budget, self._request.jobs or 1)
+            ) as told:
+                for news in told:
+                    self._take(prepared, news, shortest)
+        except ConformError as error:
+            self._add_error(prepared, str(error))
+        finally:  # after Ctrl-C too
+            for cause, news in shortest.items():
+                self._add_failure(prepared, cause, news)
+
+    def _take(self, prepared: PreparedSubject, news: News, shortest: dict[Cause, News]) -> None:
+        self._steps += news.steps
+        self._operations.update(news.operations)
+        self._worlds.update(news.worlds)
+        if news.cause:
+            shortest[news.cause] = min(news, shortest.get(news.cause, news), key=_length)
+        elif news.outcome:
+            self._add(prepared, news.outcome, self._same_again(prepared))
+        self._on_steps(self._steps, len(shortest))
+
+    def _same_again(self, prepared: PreparedSubject) -> list[str]:
+        words = ["conform", "explore", *prepared.arguments, "--seed", str(self._budget.seed)]
+        if self._budget.steps != math.inf:
+            words += ["--steps", str(self._budget.steps)]
+        if self._budget.seconds != math.inf:
+            words += ["--minutes", f"{self._budget.seconds / 60:g}"]
+        return [*words, "--jobs", str(self._request.jobs or 1)]
+
+    def _add_failure(self, prepared: PreparedSubject, cause: Cause, news: News) -> None:
+        outcome = news.outcome
+        assert outcome
+        text = _scenario_file(cause, outcome)
+        # Named by its text, so that it never replaces another, nor one that the user has edited.
+        digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+        name = "-".join(filter(None, [cause.operation, cause.clause.replace(".", "-"), digest]))
+        path = Path(self._request.out, "explore", f"{name}.toml")
+        if not path.exists() and not path.is_symlink():
+            write_atomic(path, text)
+        outcome.recording["cell"]["scenario"] = f"explore/{name}"
+        for result in outcome.results:
+            result["scenario"] = f"explore/{name}"
+            result["cell"] = cell_id(result)
+        rerun = ["conform", "run", *prepared.arguments, "--scenario", str(path)]
+        self._add(prepared, outcome, rerun, intermittent=not news.came_back)
+
+    def _add(
+        self,
+        prepared: PreparedSubject,
+        outcome: Outcome,
+        rerun: list[str],
+        intermittent: bool = False,
+    ) -> None:
+        cell = new_cell(outcome.recording["cell"], 1, SETTINGS, rerun)
+        if intermittent:
+            cell["intermittent"] = True
+        require_room(self._request.out, [], [cell["id"]])
+        stderr = "".join(log["stderr"] for log in outcome.recording["servers"])[-4000:]
+        self.writer.add(cell, outcome.results, pack(outcome.recording), stderr)
+
+    def _add_error(self, prepared: PreparedSubject, reason: str) -> None:
+        key: CellKey = install_cell(prepared.subject).key
+        cell = new_cell(key, 1, SETTINGS, self._same_again(prepared))
+        self.writer.add(cell, [whole_cell(key, 1, "error", reason)])
+
+
+def _length(news: News) -> tuple[bool, int]:
+    assert news.outcome
+    return not news.came_back, len(news.outcome.steps)
+
+
+def _scenario_file(cause: Cause, outcome: Outcome) -> str:
+    title = f"{cause.operation or 'A server'} keeps to {cause.clause}"
+    steps = tomlkit.aot()
+    for step in outcome.steps or [{"server": "start"}]:
+        table = tomlkit.table()
+        for key, value in step.items():
+            table[key] = inline(value)
+        steps.append(table)
+    return tomlkit.dumps(
+        {**SETTINGS, "title": title, "world": outcome.moves[0].name, "steps": steps}
+    )
+
+
+def _news_of(prepared: PreparedSubject, budget: Budget, jobs: int) -> Generator[News, None, None]:
+    """Each explorer has a process, a server and a seed of its own, and its share of the steps."""
+    context = multiprocessing.get_context("spawn")
+    processes, pipes = [], []
+    try:
+        for index in range(jobs):
+            steps = budget.steps if budget.steps == math.inf else (budget.steps + index) // jobs
+            share = Budget(budget.seed + index * _SEEDS_APART, steps, budget.seconds)
+            ours, theirs = context.Pipe(duplex=False)
+            processes.append(context.Process(target=_work, args=(prepared, share, theirs)))
+            processes[-1].start()
+            theirs.close()
+            pipes.append(ours)
+        while pipes:
+            for pipe in cast(list[Connection], wait(pipes)):
+                try:
+                    news = pipe.recv()
+                except EOFError:
+                    raise ConformError(
+                        "An explorer died.", "Explore again with that seed."
+                    ) from None
+                if isinstance(news, str):
+                    raise ConformError(news)
+                if news is None:
+                    pipes.remove(pipe)
+                else:
+                    yield news
+    finally:
+        for process in processes:
+            process.terminate()
+        for process in processes:
+            process.join()
+
+
+def _work(prepared: PreparedSubject, budget: Budget, pipe: Connection) -> None:
+    """Send news, and then None, or the text of an error."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent has it too, and ends us
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
+        try:
+            Explorer(prepared, budget.seed, budget.steps, budget.seconds, pipe.send).explore()
+        except ConformError as error:
+            pipe.send(str(error))
+        else:
+            pipe.send(None)

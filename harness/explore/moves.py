@@ -1,0 +1,208 @@
+"""A move of an exploration, and the scenario steps that it becomes in tmux as it now stands."""
+
+import functools
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from harness.contract.calls import Choice, steps_of
+from harness.contract.operations import Operation, operations
+from harness.contract.plain import plain_form
+from harness.contract.variables import VARIABLE
+from harness.contract.worlds import MILDEST_FIRST, PLAIN, World, tags_of, worlds
+from harness.model.scenario import ScenarioStep
+from harness.model.tmux import PaneRow, State, rows_with
+from harness.model.wire import strings_in
+from harness.support.files import Json
+
+_ROLES = ("target", "other", "elsewhere")  # as generated steps name their panes
+_FEWEST_COLUMNS, _FEWEST_ROWS = 24, 5  # for the text that a call is to find
+_MOST_PANES = 14
+
+Places = dict[str, Json]  # by name, the ids of a pane and of what holds it
+
+
+@dataclass(frozen=True)
+class Move:
+    # begin: make a world anew. call: send an operation. outside: do it in plain tmux, as a user
+    # would. enter: do to a pane what makes a world.
+    kind: Literal["begin", "call", "outside", "enter"]
+    name: str  # of the operation, or the world
+    target: str = "target"
+    second: str = "other"
+    choice: Choice = field(default_factory=Choice)
+    count: int = 0
+
+
+@functools.cache
+def starting_worlds() -> list[str]:
+    """Those that need no server of their own, and leave a target to work on."""
+    return [
+        name for name, each in worlds().items() if not each.settings and each.shown_by != "gone"
+    ]
+
+
+@functools.cache
+def enterable_worlds() -> list[str]:
+    """Those that a user can bring about at any time."""
+    names = []
+    for name, world in worlds().items():
+        is_the_users = not any(step.keys() & {"op", "server", "names"} for step in world.steps)
+        if world.steps and is_the_users:
+            names.append(name)
+    return names
+
+
+def can_be_done_outside(operation: Operation) -> bool:
+    """Whether its plain form alone changes something that the twin keeps too."""
+    required = [operation.argument_trials.get(name, {}) for name in operation.arguments["required"]]
+    needs_more = any("before" in trial for trial in required)
+    ends_tmux = operation.kind == "remove" and not operation.targets
+    is_a_signal = operation.does_in_tmux("wait-for")
+    return operation.changes_tmux and not (needs_more or ends_tmux or is_a_signal)
+
+
+def worlds_around(place: Json, entity: str, state: State) -> list[World] | None:
+    """The worlds that a target is in. None if its pane has gone and it has not."""
+    if not rows_with(state, entity, place[entity]):
+        return [each for each in worlds().values() if each.shown_by == "gone"]
+    rows = rows_with(state, "pane", place["pane"])
+    if not rows:
+        return None
+    facts: Json = {**rows[0], "shared": len(rows) > 1}
+    facts["attached"] = any(row["session"] in state["attached"] for row in rows)
+    return [each for each in worlds().values() if facts.get(each.shown_by)] or [worlds()[PLAIN]]
+
+
+def steps_for(move: Move, began: World, places: Places, state: State) -> list[ScenarioStep]:
+    """None at all if the move has no right answer here."""
+    if move.target not in places or move.second not in places:
+        return []
+    if move.kind == "enter":
+        steps = [_tolerant(step) for step in worlds()[move.name].steps]
+        is_attached = any("attach" in step for step in steps) and state["attached"]
+        steps = [] if is_attached else steps
+    elif operations()[move.name].kind == "create" and len(state["screens"]) >= _MOST_PANES:
+        return []
+    elif move.kind == "outside":
+        steps = _outside(move)
+    else:
+        steps = _call(move, began, places, state)
+    names = dict(zip(_ROLES, (move.target, move.second, move.second), strict=True))
+    steps = [_renamed(step, names) for step in steps]
+    is_refused = any(step.get("expect", {}).get("outcome") == "refusal" for step in steps[-1:])
+    needed = steps[:-1] if is_refused else steps
+    for name in _names_in(needed) & places.keys():
+        if not rows_with(state, "pane", places[name]["pane"]):
+            return []
+    return steps
+
+
+def _tolerant(step: ScenarioStep) -> ScenarioStep:
+    return {**step, "may_fail": True} if "tmux" in step else step
+
+
+def _outside(move: Move) -> list[ScenarioStep]:
+    operation = operations()[move.name]
+    steps = steps_of(operation, worlds()[PLAIN], move.choice, move.count)
+    args = next(dict(each["args"]) for each in steps if each.get("op") == operation.name)
+    for role, entity in operation.targets.items():
+        args[role] = f"{{{{{args[role]}.{entity}}}}}"
+    step: ScenarioStep = {"tmux": plain_form(operation, args), "may_fail": True}
+    if operation.kind == "create":
+        step["as"] = f"made{move.count}"
+    files = [ScenarioStep(file=each["file"]) for each in steps if "file" in each]
+    return [*files, step]
+
+
+def _call(move: Move, began: World, places: Places, state: State) -> list[ScenarioStep]:
+    operation = operations()[move.name]
+    entity = next(iter(operation.targets.values()), "pane")
+    around = worlds_around(places[move.target], entity, state)
+    if around is None or not _has_a_right_answer(operation, around):
+        return []
+    if around[0].shown_by == "gone":
+        if not operation.targets:
+            return []
+    elif not _panes_suit(operation, [places[move.target], places[move.second]], state):
+        return []
+    by_name = began.by_name and entity == "session" and around[0].shown_by != "gone"
+    outcomes = [world.outcome_of(operation) for world in around]
+    if by_name:
+        outcomes.append(began.outcome_of(operation))
+    if operation.changes_tmux:
+        outcomes.append("as-tmux")
+    outcome = max(outcomes, key=MILDEST_FIRST.index)
+    world = replace(worlds()[PLAIN], outcomes={"any": outcome}, by_name=by_name)
+    steps = []
+    for step in steps_of(operation, world, move.choice, move.count):
+        del step["if_offered"]
+        if step.get("op") == operation.name and operation.kind == "create":
+            step["as"] = f"made{move.count}"
+        steps.append(_tolerant(step))
+    return steps
+
+
+def _has_a_right_answer(operation: Operation, around: list[World]) -> bool:
+    names = {world.name for world in around}
+    if names.intersection(operation.trial.get("not_in", [])):
+        return False
+    if not names.intersection(operation.trial.get("only_in", names)):
+        return False
+    # What becomes of keys in such a world is a convention, which scenarios of their own judge.
+    closed = [world for world in around if world.is_closed and not world.matters(operation)]
+    return operation.kind != "input" or not closed
+
+
+def _panes_suit(operation: Operation, places: list[Json], state: State) -> bool:
+    """Whether the panes can show what the call did."""
+    tags = tags_of(operation)
+    if "text" in tags or "found" in operation.expect:
+        read = state["rows"] if "search" in tags else rows_with(state, "pane", places[0]["pane"])
+        for row in read:
+            if row["width"] < _FEWEST_COLUMNS or row["height"] < _FEWEST_ROWS:
+                return False
+    if operation.kind != "input":
+        return True
+    for place in places[: len(operation.targets)]:
+        for row in rows_with(state, "pane", place["pane"]):
+            if row["command"] != ("sh" if "shell" in tags else "cat"):
+                return False
+            if operation.is_batch and (row["synchronized"] or not _records(row)):
+                return False
+            beside = rows_with(state, "window", row["window"]) if row["synchronized"] else []
+            if not all(_records(each) for each in beside if each["pane"] != row["pane"]):
+                return False
+    return True
+
+
+def _records(row: PaneRow) -> bool:
+    return row["command"] == "cat" and not (row["dead"] or row["in_mode"] or row["input_off"])
+
+
+def _renamed(value: Any, names: dict[str, str], key: str = "") -> Any:
+    """The step, about other panes."""
+    if isinstance(value, dict):
+        return {name: _renamed(each, names, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_renamed(each, names) for each in value]
+    if not isinstance(value, str):
+        return value
+    if key in _keys_that_name():
+        return names.get(value, value)
+
+    def rename(found: re.Match[str]) -> str:
+        name, dot, entity = found[1].partition(".")
+        return "{{" + names.get(name, name) + dot + entity + "}}"
+
+    return VARIABLE.sub(rename, value)
+
+
+@functools.cache
+def _keys_that_name() -> set[str]:
+    return {"attach", *(role for each in operations().values() for role in each.targets)}
+
+
+def _names_in(steps: list[ScenarioStep]) -> set[str]:
+    texts = set(strings_in(steps))
+    return texts | {name.partition(".")[0] for text in texts for name in VARIABLE.findall(text)}
