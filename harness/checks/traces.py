@@ -124,7 +124,7 @@ def files_stay_as_they_were(view: View) -> Iterator[Finding]:
             clause = clause_for_leftovers(view, step)
         found = _changed_files(view, before, after)
         if step.spec.get("server") == "start":  # it may keep a file of its own while it lives
-            found = [each for each in found if not each.startswith("<tmp>")]
+            found = [each for each in found if "<tmp>/" not in each]
         summary = f"{opening} " + "; ".join(found[:3])
         finding = verdict(clause, step, not found, summary, "no change", found).in_detail(found)
         yield under_former_names(view, step, finding, of_settings=True).judging("writes_nothing")

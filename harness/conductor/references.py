@@ -7,7 +7,7 @@ from harness.adapters.support import fields_of, why_unsupported
 from harness.conductor.knowledge import LINKS, Named
 from harness.conductor.stage import NotDone, Stage
 from harness.contract.operations import Operation, listing_of, operations
-from harness.model.tmux import ENTITIES
+from harness.model.tmux import ENTITIES, rows_with
 from harness.support.files import Json
 
 MADE_UP_HANDLE = "3f9a1c"
@@ -97,6 +97,9 @@ class Resolver:
                 self._list(listing, reference.get("of") or next(iter(self._knowledge.names), ""))
         if handle := known():
             return handle
+        if id and not rows_with(self._stage.state, entity, id):
+            # It went before any reply had described it, so it is no better than a made-up one.
+            return self._knowledge.any_handle(entity) or MADE_UP_HANDLE
         if listings:
             raise NotDone("blocked", f"no reply gives a handle for the {entity}")
         raise NotDone("unsupported", f"it can address only a {entity} that it made itself")

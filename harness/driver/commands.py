@@ -119,7 +119,8 @@ class Commands:
     def state(self, deep: bool = False) -> State:
         state = self._witness.settled()
         self._rows = state["rows"]
-        state["witness"] = self._witness.witnessed(self._rows)
+        table = processes.table()
+        state["witness"] = self._witness.witnessed(self._rows, table)
         if self._tmux["decoy"].has_socket() and (decoy := self._decoy.settled())["rows"]:
             state["decoy"] = decoy
         if self._rows:
@@ -130,7 +131,6 @@ class Commands:
             state["settings"] = as_in_format_1(printed)
         state["files"] = self._folders.project_files()
         state["other_files"] = self._folders.other_files()
-        table = processes.table()
         state["processes"] = self._describe(table, self._rows)
         theirs = {
             each["pid"] for each in state["processes"] if each["owner"] in ("server", "helper")

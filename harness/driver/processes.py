@@ -80,6 +80,13 @@ def command_line(pid: int) -> str:
     return decode(_read(f"/proc/{pid}/cmdline").rstrip(b"\0").replace(b"\0", b" "))[:300]
 
 
+def stdout_of(pid: int) -> str:
+    try:
+        return os.readlink(f"/proc/{pid}/fd/1")  # noqa: PTH115
+    except OSError:
+        return ""
+
+
 def open_descriptors(pid: int) -> int:
     return len(_numbered(f"/proc/{pid}/fd"))
 

@@ -215,14 +215,14 @@ class Witness:
                 return {**state, "restless": True}
             self.tmux.loop.pause(min(0.05, (now - started) / 4))
 
-    def witnessed(self, rows: list[PaneRow]) -> dict[str, str]:
+    def witnessed(self, rows: list[PaneRow], table: list[processes.Process]) -> dict[str, str]:
         """What fixtures wrote down, after a barrier has followed any keys through each recorder."""
         folders = self.tmux.folders
-        listening = [row for row in rows if not row["dead"] and not row["input_off"]]
+        recording = {processes.stdout_of(each.pid) for each in table if each.name == "cat"}
         files = {}
-        for row in listening:
+        for row in rows:
             file = folders.witness / f"keys-{row['pane']}"
-            if row["command"] == "cat" and file.exists():
+            if str(file) in recording and not row["dead"] and not row["input_off"]:
                 files[row["pane"]] = file
         if files:
             self._follow_keys(files)

@@ -1,12 +1,12 @@
 """One explorer: a long-lived server, its episodes, and the shrinking of what they find."""
 
-import contextlib
 import functools
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from random import Random
 
 from harness.conductor.connection import Connection
 from harness.conductor.play import is_fit_for_more, reset
@@ -43,7 +43,8 @@ class Explorer:
         seconds: float,
         tell: Callable[[News], None],
     ) -> None:
-        self.mapped = list(prepared.subject["surface"]["operations"])
+        self.called = Counter(dict.fromkeys(prepared.subject["surface"]["operations"], 0))
+        self._draws = 0
         self._prepared = prepared
         self._seed = seed
         self._steps_left = steps
@@ -59,10 +60,14 @@ class Explorer:
 
     def explore(self) -> None:
         try:
-            with contextlib.suppress(Enough):
-                run_machine(self, self._seed)
+            run_machine(self, self._seed)
         finally:
             self._close()
+
+    def random_from(self, number: int) -> Random:
+        """Hypothesis likes to draw a number again, and that should not give the same moves."""
+        self._draws += 1
+        return Random(f"{self._seed} {self._draws} {number}")
 
     def begin(self, world: str) -> Episode:
         # A server that never starts, or has nothing to call, would keep us going for ever.

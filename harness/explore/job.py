@@ -21,6 +21,7 @@ from harness.explore.explorer import Explorer, News
 from harness.judge import whole_cell
 from harness.model.recording import CellKey, pack
 from harness.model.results import Exploration, Run, cell_id
+from harness.runner.cells import own_fault
 from harness.runner.plan import PreparedSubject, Request, install, install_cell
 from harness.runs.folder import claimed, make_room, require_room
 from harness.runs.writer import RunWriter, new_cell
@@ -222,5 +223,7 @@ def _work(prepared: PreparedSubject, budget: Budget, pipe: Connection) -> None:
             Explorer(prepared, budget.seed, budget.steps, budget.seconds, pipe.send).explore()
         except ConformError as error:
             pipe.send(str(error))
+        except Exception as error:
+            pipe.send(own_fault(error))
         else:
             pipe.send(None)

@@ -1,5 +1,7 @@
 """What Hypothesis draws: a world, then calls and outside changes that build on each other."""
 
+import contextlib
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from random import Random
@@ -7,6 +9,7 @@ from typing import Protocol
 
 from hypothesis import HealthCheck, Phase, Verbosity, seed, settings, strategies
 from hypothesis.configuration import set_hypothesis_home_dir
+from hypothesis.errors import FlakyStrategyDefinition
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from harness.contract.calls import Choice, all_choices
@@ -19,8 +22,7 @@ from harness.support.paths import cache_dir
 
 _RULES_IN_AN_EPISODE = 20
 _TRIES = 8  # to find a move that suits the state
-# Hypothesis favours a few values, and every operation should come up about as often.
-_RANDOM = strategies.randoms(use_true_random=True)
+_NUMBERS = strategies.integers(0, 2**32)
 
 
 class Enough(BaseException):
@@ -28,7 +30,9 @@ class Enough(BaseException):
 
 
 class Session(Protocol):
-    mapped: list[str]
+    called: Counter[str]  # every operation that the adapter maps, and how often it was drawn
+
+    def random_from(self, number: int) -> Random: ...
 
     def begin(self, world: str) -> Episode: ...
 
@@ -46,37 +50,40 @@ class Machine(RuleBasedStateMachine):
         self._count = 0
         self._calls: list[Move] = []
 
-    @initialize(random=_RANDOM)
-    def begin(self, random: Random) -> None:
-        world = random.choice([PLAIN, random.choice(starting_worlds())])
+    @initialize(number=_NUMBERS)
+    def start(self, number: int) -> None:
+        self._begin(self._session.random_from(number))
+
+    def _begin(self, random: Random) -> None:
+        world = random.choice([PLAIN] * 4 + starting_worlds())
         self._episode = self._session.begin(world)
         self._target, self._calls = "target", []
 
-    @rule(random=_RANDOM)
-    def call(self, random: Random) -> None:
-        self._aim(random)
+    @rule(number=_NUMBERS)
+    def call(self, number: int) -> None:
+        random = self._aim(number)
         self._call(random, lambda _: True)
         self._call(random, lambda _: True)
 
-    @rule(random=_RANDOM)
-    def write_and_read_back(self, random: Random) -> None:
-        self._aim(random)
+    @rule(number=_NUMBERS)
+    def write_and_read_back(self, number: int) -> None:
+        random = self._aim(number)
         self._call(random, lambda operation: operation.kind != "read")
         self._call(random, _is_a_read)
 
-    @rule(random=_RANDOM)
-    def call_again(self, random: Random) -> None:
+    @rule(number=_NUMBERS)
+    def call_again(self, number: int) -> None:
         """Make an earlier call again: as it was, with other arguments, or on another target."""
-        self._aim(random)
+        random = self._aim(number)
         self._call(random, lambda operation: operation.kind != "read")
         for move in random.sample(self._calls, min(2, len(self._calls))):
             fresh = self._new_move(random, operations()[move.name])
             self._session.play(random.choice([move, fresh, replace(fresh, target=move.target)]))
 
-    @rule(random=_RANDOM)
-    def change_between_calls(self, random: Random) -> None:
+    @rule(number=_NUMBERS)
+    def change_between_calls(self, number: int) -> None:
         """Whatever the server remembers of the first calls is out of date for the second."""
-        self._aim(random)
+        random = self._aim(number)
         earlier = [self._call(random, lambda _: True), self._call(random, _is_a_read)]
         self._change_from_outside(random)
         self._change_from_outside(random)
@@ -86,19 +93,21 @@ class Machine(RuleBasedStateMachine):
     def teardown(self) -> None:
         self._session.end()
 
-    def _aim(self, random: Random) -> None:
+    def _aim(self, number: int) -> Random:
         """Mostly stay on one target, since it is there that calls bear on each other."""
         assert self._episode
+        random = self._session.random_from(number)
         if self._episode.is_over:
             self._session.end()
-            self.begin(random)
+            self._begin(random)
         places, state = self._episode.places(), self._episode.player.stage.state
         living = [name for name in places if rows_with(state, "pane", places[name]["pane"])]
         if not living:
             self._session.end()
-            self.begin(random)
+            self._begin(random)
         elif random.random() < (0.2 if self._target in living else 0.7):
             self._target = random.choice(living)
+        return random
 
     def _next_count(self) -> int:
         self._count += 1
@@ -112,15 +121,20 @@ class Machine(RuleBasedStateMachine):
         return Move("call", operation.name, self._target, second, choice, self._next_count())
 
     def _call(self, random: Random, suits: Callable[[Operation], bool]) -> Move | None:
-        candidates = [operations()[name] for name in self._session.mapped]
-        candidates = list(filter(suits, candidates))
+        assert self._episode
+        called = self._session.called
+        candidates = [name for name in called if suits(operations()[name])]
         for _ in range(_TRIES if candidates else 0):
-            move = self._new_move(random, random.choice(candidates))
+            # The rarer of two, so that every operation soon has its turn.
+            name = min(random.choices(candidates, k=2), key=called.__getitem__)
+            called[name] += 1
+            move = self._new_move(random, operations()[name])
             # The target may run the wrong program for it, and another pane the right one.
-            for each in (move, replace(move, target=move.second, second=move.target)):
-                if self._session.play(each):
-                    self._calls.append(each)
-                    return each
+            others = [each for each in self._episode.places() if each != move.second]
+            for target in (move.target, *random.sample(others, len(others))):
+                if self._session.play(replace(move, target=target)):
+                    self._calls.append(replace(move, target=target))
+                    return self._calls[-1]
         return None
 
     def _change_from_outside(self, random: Random) -> None:
@@ -154,4 +168,6 @@ def run_machine(session: Session, number: int) -> None:
         def __init__(self) -> None:
             super().__init__(session)
 
-    run_state_machine_as_test(Seeded, settings=chosen)
+    # No draw depends on the server, so Hypothesis finds it flaky only that we stop mid-way.
+    with contextlib.suppress(Enough, FlakyStrategyDefinition):
+        run_state_machine_as_test(Seeded, settings=chosen)

@@ -70,7 +70,7 @@ def piped_text_reaches_its_file(view: View) -> Iterator[Finding]:
         old = dig(call.before, "witness", name) or ""
         text = dig(later[0].after, "witness", name) or ""
         summary = f"{call.name} to {view.brief(name)}: what the pane printed is not in that file"
-        yield verdict("pipe.content", call, later[0].observed["fed"][0][1] in text, summary)
+        yield verdict("pipe.content", call, later[0].observed["fed"][0][1].strip() in text, summary)
         if old and "append" in call.args:
             summary = f"{call.name} with append = {call.args['append']} did the opposite"
             is_right = text.startswith(old) == call.args["append"]

@@ -212,9 +212,12 @@ def guarded(runner: CellRunner, cell: PlannedCell) -> Played:
         return runner.run(cell)
     except Exception as error:
         runner.close()
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        reason = (
-            f"The harness failed in {place.name}, line {place.lineno}: {error!r:.200}\n"
-            "Next: report this, with the command that reruns the cell."
-        )
-        return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", reason)])
+        return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", own_fault(error))])
+
+
+def own_fault(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"The harness failed in {place.name}, line {place.lineno}: {error!r:.200}\n"
+        "Next: report this, with the command that reruns the cell."
+    )
