@@ -59,6 +59,7 @@ class Commands:
     def feed(self, pane: str, tty: str, text: str, wait: bool, byte_by_byte: bool = False) -> None:
         """Print `text` in a pane as its program would. With `wait`, until tmux has drawn it."""
         self._feeds += 1
+        self._witness.printed_over.add(pane)
         mark = f"fed-{self._feeds}"
         # The mark sets #{pane_path}, which shows nothing on screen.
         unsent = bytearray(encode(text + (f"\033]7;{mark}\033\\" if wait else "")))

@@ -128,6 +128,7 @@ class Witness:
         self._panes: list[str] = []
         self._pid = 0
         self._last: object = None
+        self.printed_over: set[str] = set()  # panes whose prompt is no longer where the cursor is
         self._short_buffers: dict[str, str] = {}  # by size and sample
         self._escapes_dollars: bool | None = None
 
@@ -158,6 +159,8 @@ class Witness:
         if list(heights) != self._panes or len(parts) != len(commands):
             self._panes = list(heights)
             return None
+        if int(pid) != self._pid:  # another tmux, where the same ids are other panes
+            self.printed_over.clear()
         self._pid = int(pid)
         state: State = {"rows": rows, "screens": {}, "buffers": {}}
         for (pane, height), drawn, joined in zip(
@@ -208,7 +211,10 @@ class Witness:
             now = time.monotonic()
             if reading != self._last or any(map(_is_on_its_way, in_panes)):
                 changed = now
-            elif _prompts_drawn(state, in_panes) or now - changed > _PROMPT_SECONDS:
+            elif not (waiting := _without_prompt(state, in_panes) - self.printed_over):
+                return state.copy()
+            elif now - changed > _PROMPT_SECONDS:
+                self.printed_over |= waiting
                 return state.copy()
             self._last = reading
             if now - started > limits.SETTLE_SECONDS:
@@ -252,9 +258,12 @@ def _is_on_its_way(process: processes.Process) -> bool:
     return process.state in "RD" or process.name == "record-keys"
 
 
-def _prompts_drawn(state: State, in_panes: list[processes.Process]) -> bool:
+def _without_prompt(state: State, in_panes: list[processes.Process]) -> set[str]:
+    """The panes whose shells are idle, with the cursor at the left edge."""
     parents = {process.parent for process in in_panes}
-    return all(
-        row["cursor_x"] > 0 or row["dead"] or row["command"] not in _SHELLS or row["pid"] in parents
-        for row in state["rows"]
-    )
+    panes = set()
+    for row in state["rows"]:
+        is_idle_shell = row["command"] in _SHELLS and row["pid"] not in parents and not row["dead"]
+        if is_idle_shell and row["cursor_x"] == 0:
+            panes.add(row["pane"])
+    return panes
