@@ -64,6 +64,12 @@ def matrix(session: nox.Session) -> None:
 
 
 @nox.session
+def explore(session: nox.Session) -> None:
+    """Try random sequences of calls on a port: `nox -s explore -- PORT`."""
+    conform(session, "explore", *session.posargs)
+
+
+@nox.session
 def tests(session: nox.Session) -> None:
     """Test the harness."""
     session.run(str(tools(session, "dev") / "pytest"), *(session.posargs or ["-n", "3"]))

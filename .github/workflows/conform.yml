@@ -33,6 +33,7 @@ jobs:
     runs-on: ubuntu-24.04
     outputs:
       matrix: ${{ steps.list.outputs.matrix }}
+      triaged: ${{ steps.list.outputs.triaged }}
     steps:
       - uses: actions/checkout@v7
         with:
@@ -52,6 +53,8 @@ jobs:
         run: |
           matrix=$(conform list --matrix "$CHOICE")
           echo "matrix=$matrix" >>"$GITHUB_OUTPUT"
+          triaged=$(conform list --matrix --triaged)
+          echo "triaged=$triaged" >>"$GITHUB_OUTPUT"
 
   port:
     name: ${{ matrix.port }} ${{ matrix.version }}
@@ -118,6 +121,41 @@ jobs:
         with:
           key: ${{ steps.key.outputs.key }}
           path: ${{ runner.temp }}/image.tar
+
+  explore:
+    name: explore ${{ matrix.port }}
+    needs: plan
+    if: ${{ github.event_name == 'schedule' || github.event_name == 'workflow_dispatch' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.triaged) }}
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+          cache: pip
+      - name: Install the harness
+        run: python -m pip install --quiet .
+      - name: Explore with a new seed
+        env:
+          PORT: ${{ matrix.port }}
+        run: |
+          # A new failure is news to triage, and no verdict on a change. An error still counts.
+          status=0
+          conform explore "$PORT" --minutes 5 --isolation docker --out "$RUNNER_TEMP/explored" || status=$?
+          if [ "$status" -ne 1 ]; then exit "$status"; fi
+          echo "::warning::Exploring $PORT found a new failure. Its scenario is in this job's artifact."
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: explored-${{ matrix.port }}
+          path: ${{ runner.temp }}/explored
+          overwrite: true
 
   merge:
     needs: [plan, port]

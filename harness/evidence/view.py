@@ -175,8 +175,8 @@ class View:
         return bool(hints) and all(hint is True for hint in hints)
 
     def starts_a_server(self, step: Step) -> bool:
-        """A server that earlier scenarios have used did not start in this one."""
-        is_new = bool(self.servers) and "reused_after" not in self.servers[0].log
+        """Which other scenario is the first on a shared server is chance, so those do not count."""
+        is_new = self.recording["scenario"].get("own_process", False)
         return is_new and step.spec.get("server") == "start" and step.log["status"] == "done"
 
     def observers_among(self, step: Step) -> list[str]:

@@ -39,7 +39,7 @@ def _simpler(moves: list[Move]) -> Iterator[list[Move]]:
     yield [first, last]
     yield [first, *between[-2:], last]
     yield [first, *(move for move in between if move.target == last.target), last]
-    size = len(between) // 2
+    size = (len(between) + 1) // 2
     while size:
         for start in range(0, len(between), size):
             yield [first, *between[:start], *between[start + size :], last]

@@ -50,7 +50,7 @@ _CAUGHT_BY = [
     ("never-says-dead", "reply.facts", "listing/dead-pane"),
     ("never-says-command", "reply.facts", "listing/several"),
     ("never-says-path", "reply.facts", "listing/several"),
-    ("never-says-width", "reply.fields", "listing/several"),
+    ("never-says-width", "adapter.replies", "listing/several"),
     ("lists-twice", "listing.complete", "listing/several"),
     ("lists-one-page", "listing.complete", "listing/many-panes"),
     ("wrong-after-first-use", "listing.complete", "listing/several"),

@@ -95,7 +95,7 @@ def test_only_what_changed_in_a_base_is_overridden(previous):
         ("[launch]", "[launch", 2, "invalid", "not valid TOML"),
         ('tool = "press_key"', 'tool = "press"', 2, "invalid", "no tool 'press'"),
         ('left = "$.left"', 'left = "$.x"', 2, "invalid", "nothing at $.x"),
-        ('TOOLS = "all"', 'TOOLS = "most"', 2, "invalid", "it must be all or read"),
+        ('TOOLS = "all"', 'TOOLS = "most"', 2, "invalid", "it must be all, read or toolsets"),
         ('left = "$.left"', 'left = "$.width"', 1, "partial", "fails reply.facts"),
     ],
 )

@@ -17,7 +17,7 @@ from harness.transcripts.site import recording_of
 
 PAGE = Path(__file__).parents[2] / "docs/ports.md"
 # What a stored state has no value for, and a flag that no example gives cause to raise.
-UNSEEN = {"pane_index", "dead", "path", "pid", "tty", "truncated"}
+UNSEEN = {"pane_index", "dead", "path", "pid", "tty", "truncated", "attached"}
 
 
 @functools.cache

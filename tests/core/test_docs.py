@@ -20,6 +20,7 @@ ROW_OF_LIMIT = {
     "LATE_SECONDS": "Reporting a timeout",
     "NOTICE_SECONDS": "Noticing",
     "SETTLE_SECONDS": "The panes",
+    "SHRINK_SECONDS": "Shrinking",
     "TMUX_SECONDS": "One tmux command",
     "SCHEMA_CPU_SECONDS": "Validating",
     "LINE_BYTES": "One line",

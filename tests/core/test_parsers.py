@@ -79,7 +79,7 @@ def test_tmux_rows_survive_any_name_or_directory(panes):
     [
         lambda fields: fields[1:],
         lambda fields: [*fields, "1"],
-        lambda fields: [*fields[:-1], "a word"],
+        lambda fields: ["a word"] * len(fields),
     ],
 )
 def test_garbled_tmux_rows_are_refused_not_misread(spoil):

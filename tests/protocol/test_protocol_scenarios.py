@@ -84,8 +84,8 @@ BEFORE_THE_HANDSHAKE = {
 
 def older_server(fixture_port, name, action):
     """One that does `action` on any request of the modern kind."""
-    loop = "    for line in sys.stdin.buffer:\n"
-    guard = f"        if b'clientCapabilities' in line:\n            {action}\n"
+    loop = "        for line in sys.stdin.buffer:\n"
+    guard = f"            if b'clientCapabilities' in line:\n                {action}\n"
     return altered(fixture_port(name=name, startup_seconds=10), "protocol.py", loop, loop + guard)
 
 

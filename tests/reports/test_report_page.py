@@ -125,7 +125,7 @@ def test_the_filters(edited, conform, visit):
     assert conform("report", folder).status == 0
     page = visit(folder / "index.html")
     ports, scenarios = ".matrix tbody th b:visible", ".scenarios th[scope=row]:visible"
-    assert page.locator(scenarios).all_inner_texts() == ["example/borrowed", "own/crowd"]
+    assert page.locator(scenarios).all_inner_texts() == ["example/borrowed", "install", "own/crowd"]
     page.get_by_label("Failing only").check()
     assert page.locator(ports).all_inner_texts() == ["liar", "absent"]
     page.get_by_label("Failing only").uncheck()
@@ -138,13 +138,13 @@ def test_a_port_that_did_not_run_is_marked_and_its_error_is_told_once(mixed, vis
     page = visit(mixed.folder / "index.html")
     row = row_of(page, "absent")
     assert "did not run" in row.inner_text()
-    assert row.locator(".o").all_inner_texts() == ["? 1", "? 1"]
+    assert row.locator(".o").all_inner_texts() == ["? 1"]
     row.locator("th a").click()
     port = shown(page, "[id^=p-absent]")
     assert port.locator(".o.pass").count() == 0
     assert "New failures" not in port.inner_text()
     (finding,) = port.locator(".findings li").all_inner_texts()
-    assert "and 1 other cell" in finding
+    assert "other cell" not in finding
 
 
 def test_links_are_stable_and_all_lead_somewhere(mixed, edited, conform, visit):

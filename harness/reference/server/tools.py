@@ -60,10 +60,7 @@ TOOLS: dict[str, Tool] = {}
 
 
 def _object(types: dict[str, Any], required: list[str]) -> Json:
-    """Each type is a JSON type's name, a list of them, or a whole schema."""
-    properties = {
-        name: kind if isinstance(kind, dict) else {"type": kind} for name, kind in types.items()
-    }
+    properties = {name: {"type": kind} for name, kind in types.items()}
     return {"type": "object", "properties": properties, "required": required}
 
 
@@ -215,10 +212,7 @@ def resize_pane(_: Event, pane: str, width: int) -> Json:
     return find("pane", pane)
 
 
-_PANES = {"type": "array", "items": _object(ROW_TYPES, ["pane", "width", "height"])}
-
-
-@tool({"panes": _PANES, "next": ["integer", "null"]}, read_only=True)
+@tool({"panes": "array", "next": ["integer", "null"]}, read_only=True)
 def list_panes(_: Event, offset: int = 0, kind: str = "", id: str = "") -> Json:
     """List all panes, or a session's or a window's, a page at a time."""
     listed = rows()

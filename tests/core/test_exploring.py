@@ -1,0 +1,90 @@
+"""`conform explore`, on a sound server and on ones whose faults need a history."""
+
+import os
+import signal
+import tomllib
+
+import pytest
+import tomlkit
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness.explore.moves import Move
+from harness.explore.shrinking import shrink
+from harness.runs.load import load_run
+
+
+def requests_of(done):
+    specs = []
+    for cell in done.run["cells"]:
+        specs += [step["spec"] for step in done.recording(cell["scenario"])["steps"]]
+    return [(spec.get("op"), spec.get("tmux", [""])[0], spec.get("expect")) for spec in specs]
+
+
+def test_the_same_seed_gives_the_same_steps_and_writes_only_to_its_folder(conform):
+    runs = [
+        conform("explore", "reference", "--steps", 40, "--seed", seed, "--out", out)
+        for seed, out in ((3, "first"), (3, "second"), (4, "third"))
+    ]
+    assert [done.status for done in runs] == [0, 0, 0]
+    assert "Seed 3: 40 steps played." in runs[0].stdout
+    assert requests_of(runs[0]) == requests_of(runs[1]) != requests_of(runs[2])
+    assert {path.name for path in conform.folder.iterdir()} == {"first", "second", "third"}
+
+
+@pytest.fixture
+def forgetful(fixture_port):
+    """It maps little, so that a short exploration meets its fault."""
+    port = fixture_port("caches-captures")
+    kept = ("capture", "list_panes", "clear_pane", "select_pane")
+    path = port / "surfaces/1.toml"
+    surface = tomllib.loads(path.read_text())
+    surface["operations"] = {name: surface["operations"][name] for name in kept}
+    path.write_text(tomlkit.dumps(surface))
+    return port
+
+
+def test_a_failure_shrinks_to_a_file_that_fails_and_is_known_once_listed(conform, forgetful):
+    words = ("explore", forgetful, "--steps", 60, "--seed", 1)
+    done = conform(*words)
+    assert (done.status, done.clauses("fail")) == (1, {"capture.text"})
+    (file,) = (done.folder / "explore").iterdir()
+    assert len(tomllib.loads(file.read_text())["steps"]) <= 6
+    (cell,) = [cell for cell in done.run["cells"] if cell["outcome"] == "fail"]
+    again = conform(*cell["rerun"][1:], "--out", "again")
+    assert (again.status, again.clauses("fail")) == (1, {"capture.text"})
+    assert conform("baseline", forgetful, "--run", "again").status == 0
+    assert conform(*cell["rerun"][1:], "--out", "known").status == 0
+
+
+def test_a_server_that_never_starts_ends_the_exploration(conform, fixture_port):
+    done = conform("explore", fixture_port("crashes-at-start"), "--seed", 1)
+    assert (done.status, done.clauses("fail")) == (1, {"server.answers"})
+
+
+def test_ctrl_c_keeps_what_was_found(conform, forgetful, eventually):
+    words = ("explore", forgetful, "--minutes", 5, "--seed", 1, "--out", "run")
+    process = conform.start(*words, start_new_session=True)
+    eventually(lambda: list(conform.folder.glob("run/recordings/*/*")))
+    os.killpg(process.pid, signal.SIGINT)
+    assert conform.finish(process).status == 3
+    run = load_run(conform.folder / "run")
+    assert run["interrupted"]
+    assert run["cells"]
+
+
+@settings(max_examples=50, derandomize=True, database=None)
+@given(st.sets(st.integers(1, 30), max_size=3))
+def test_shrinking_keeps_just_the_moves_that_the_failure_needs(needed):
+    moves = [Move("begin", "zoomed"), *(Move("call", "split", count=n) for n in range(1, 32))]
+    failing = [moves]
+
+    def attempt(candidate):
+        if needed <= {move.count for move in candidate}:
+            failing.append(candidate)
+            return candidate
+        return None
+
+    shrink(moves, attempt, lambda: True)
+    assert [move.count for move in failing[-1]] == [0, *sorted(needed), 31]
+    assert failing[-1][0].name == "plain"
