@@ -115,6 +115,9 @@ def _report(view: View, clause: str, step: Step, opening: str, found: list[Diffe
 def _in_words(view: View, difference: Difference) -> str:
     """Without a pid or a counter, which a server's own names and an expanded format may hold."""
     if difference.was_asked and isinstance(difference.actual, str):
+        is_alike = view.steady(difference.actual) == view.steady(str(difference.expected))
+        if is_alike and not difference.is_setting:  # they differ only in their ids
+            return view.steady(f"{difference.subject} is not as plain tmux leaves it")
         if difference.aspect in ("name", "title") or difference.is_setting:
             asked = set(re.findall(r"\d+", str(difference.expected)))
             actual = re.sub(r"\d+", lambda n: n[0] if n[0] in asked else "N", difference.actual)

@@ -63,7 +63,9 @@ def _may_end(stage: Stage, operation: Operation, before: State) -> MayEnd:
     panes = [row["pane"] for row in before["rows"] if not _stays_by_itself(row, before)]
     if operation.kind == "input" and "pane" in step["args"]:
         target = step["args"]["pane"]
-        if f"keys-{target}" not in before["witness"] or step["spec"].get("expect", {}).get("ended"):
+        is_in_a_mode = any(row["in_mode"] for row in rows_with(before, "pane", target))
+        should_end = step["spec"].get("expect", {}).get("ended")
+        if f"keys-{target}" not in before["witness"] or is_in_a_mode or should_end:
             panes.append(target)
     elif "command" in step["args"]:
         panes += ["new", step["args"].get("pane", "")] if operation.kind == "change" else ["new"]

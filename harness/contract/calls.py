@@ -25,13 +25,17 @@ class Choice:
 
 
 def example_choices(operation: Operation) -> list[Choice]:
-    """Each example of each argument, apart from those of the simplest call."""
+    """Each example of each argument, and then all the optional arguments together."""
     choices = []
     simplest = _simplest(operation)
     for name, trial in operation.argument_trials.items():
         for example in trial["examples"][1 if name in simplest else 0 :]:
             choices.append(Choice({name: example, **trial.get("with", {})}))
-    return choices
+    together = {}
+    for name, trial in operation.argument_trials.items():
+        if name not in simplest and trial["examples"] and "with" not in trial:
+            together[name] = trial["examples"][0]
+    return [*choices, Choice(together)] if len(together) > 1 else choices
 
 
 def value_choices(operation: Operation) -> dict[str, list[Choice]]:

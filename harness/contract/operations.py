@@ -4,8 +4,9 @@ import functools
 from dataclasses import dataclass
 from typing import Literal, TypedDict, cast
 
+from harness.contract.definitions import check_definition
 from harness.model.scenario import Action, Expect, ScenarioStep
-from harness.model.tmux import ENTITIES, Entity
+from harness.model.tmux import Entity
 from harness.model.wire import strings_in
 from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
@@ -99,7 +100,10 @@ class Operation:
 
 @functools.cache
 def operations() -> dict[str, Operation]:
-    data = read_toml(CONTRACTS / "operations.toml")
+    path = CONTRACTS / "operations.toml"
+    data = read_toml(path)
+    for name in data["operations"]:
+        check_definition(name, data, path)
     return {name: _operation(name, entry, data) for name, entry in data["operations"].items()}
 
 
@@ -113,7 +117,6 @@ def _operation(name: str, entry: Json, shared: Json) -> Operation:
     trials: dict[str, ArgumentTrial] = {}
     for argument in (*entry.get("required", []), *entry.get("optional", [])):
         given = shared["arguments"].get(argument, {}) | entry.get("arguments", {}).get(argument, {})
-        assert given, f"{name}'s argument {argument} is neither in [arguments] nor its own"
         arguments[argument], trials[argument] = _schema_and_trial(given)
 
     # A reply may repeat an argument, or give a target's id under the name of its role.
@@ -167,7 +170,6 @@ def _object_schema(properties: Json, required: list[str]) -> Json:
 
 
 def _reference_schema(entity: Entity) -> Json:
-    assert entity in ENTITIES, f"a target is a pane, a window or a session, not {entity!r}"
     properties: Json = {"raw": {"type": "string"}}
     if entity == "pane":
         properties |= {"of": {"type": "string"}, "handle": {"enum": ["real", "made-up", "old"]}}

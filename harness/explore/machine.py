@@ -12,7 +12,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import FlakyStrategyDefinition
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from harness.contract.calls import Choice, all_choices
+from harness.contract.calls import Choice, all_choices, example_choices
 from harness.contract.operations import Operation, operations
 from harness.contract.worlds import PLAIN
 from harness.explore.episode import Episode
@@ -78,7 +78,9 @@ class Machine(RuleBasedStateMachine):
         self._call(random, lambda operation: operation.kind != "read")
         for move in random.sample(self._calls, min(2, len(self._calls))):
             fresh = self._new_move(random, operations()[move.name])
-            self._session.play(random.choice([move, fresh, replace(fresh, target=move.target)]))
+            varied = replace(move, choice=fresh.choice)
+            for each in (varied, random.choice([move, fresh, replace(fresh, target=move.target)])):
+                self._session.play(each)
 
     @rule(number=_NUMBERS)
     def change_between_calls(self, number: int) -> None:
@@ -86,7 +88,12 @@ class Machine(RuleBasedStateMachine):
         random = self._aim(number)
         earlier = [self._call(random, lambda _: True), self._call(random, _is_a_read)]
         self._change_from_outside(random)
-        self._change_from_outside(random)
+        first = earlier[0]
+        if first and can_be_done_outside(operations()[first.name]):  # the user does it otherwise
+            other = self._new_move(random, operations()[first.name])
+            self._session.play(replace(other, kind="outside", target=first.target))
+        else:
+            self._change_from_outside(random)
         for move in filter(None, earlier):
             self._session.play(replace(move, count=self._next_count()))
 
@@ -116,7 +123,8 @@ class Machine(RuleBasedStateMachine):
     def _new_move(self, random: Random, operation: Operation) -> Move:
         assert self._episode
         names = [name for name in self._episode.places() if name != self._target]
-        choice = random.choice([Choice(), random.choice(all_choices(operation))])
+        examples = [Choice(), *example_choices(operation)]
+        choice = random.choice(random.choice([examples, all_choices(operation)]))
         second = random.choice(names or ["other"])
         return Move("call", operation.name, self._target, second, choice, self._next_count())
 

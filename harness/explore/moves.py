@@ -149,9 +149,10 @@ def _has_a_right_answer(operation: Operation, around: list[World]) -> bool:
         return False
     if not names.intersection(operation.trial.get("only_in", names)):
         return False
-    # What becomes of keys in such a world is a convention, which scenarios of their own judge.
-    closed = [world for world in around if world.is_closed and not world.matters(operation)]
-    return operation.kind != "input" or not closed
+    # A closed world has to say what becomes of input.
+    closed = [each for each in around if each.is_closed and each.outcome_of(operation) == "success"]
+    is_for_a_shell = "program" in operation.trial and any(world.is_closed for world in around)
+    return operation.kind != "input" or not (closed or is_for_a_shell)
 
 
 def _panes_suit(operation: Operation, places: list[Json], state: State) -> bool:

@@ -41,10 +41,8 @@ def captured_text_is_the_panes(view: View) -> Iterator[Finding]:
             owed = rows if has_history else screen["visible"]
             forms = (rows, screen["joined"])
             right = any(_is_whole(got, form, owed) for form in forms) and _blank_top(got, owed)
-            if "last_lines" in call.args:  # blank rows at the end may count among them
-                most = call.args["last_lines"]
-                right = got == owed[len(owed) - len(got) :] and most - 1 <= len(got) <= most
-                right &= cut or len(owed) <= most
+            if "last_lines" in call.args:
+                right = _is_the_end(call, got, owed) and cut == (len(got) < len(owed))
             elif cut and may_cut(call, owed):
                 right |= any(is_one_end(form, got) for form in (*forms, owed))
             summary = f"{call.name} is not the pane's text: {first_difference(owed, got)}"
@@ -57,6 +55,14 @@ def captured_text_is_the_panes(view: View) -> Iterator[Finding]:
             found = verdict("capture.text", call, right, summary, wanted, got)
             yield found.judging(key).in_detail(how_it_differs(wanted, got))
         yield from has_and_lacks(call, "capture.text", call.name, got)
+
+
+def _is_the_end(call: Call, got: list[str], owed: list[str]) -> bool:
+    """Whether it is the last lines, among which a port may count the screen's blank rows."""
+    most = call.args["last_lines"]
+    screen = screen_of(call)
+    blank = call.pane_in(call.after)["height"] - len(screen["visible"]) if screen else 0
+    return any(got == (owed[-number:] if number > 0 else []) for number in (most, most - blank))
 
 
 def _blank_top(got: list[str], owed: list[str]) -> bool:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from harness.evidence.findings import Finding, check, verdict
-from harness.evidence.view import View
+from harness.evidence.view import Call, View
+from harness.model.tmux import rows_with
 
 
 @check("create.directory")
@@ -15,6 +16,23 @@ def a_pane_starts_in_its_directory(view: View) -> Iterator[Finding]:
             summary = f"{call.name} asked for {view.brief(asked)}; the pane is elsewhere"
             found = verdict("create.directory", call, path == asked, summary, asked, path)
             yield found.in_detail(asked, path)
+        elif row and row.get("path") and call.operation.kind == "create" and call.twin_after:
+            usual = _usual_directories(view, call, row["pane"])
+            summary = f"{call.name} was given no directory, and the pane is in an unusual one"
+            yield verdict(
+                "create.directory", call, row["path"] in usual, summary, usual, row["path"]
+            )
+
+
+def _usual_directories(view: View, call: Call, pane: str) -> list[str]:
+    """Where the server, plain tmux or the target is. Any of them is a fair default."""
+    rows = rows_with(call.twin_after, "pane", pane)
+    for target in call.targets:
+        for row in rows_with(call.before, *target):
+            if target[0] == "pane" or (row["active"] and row["window_active"]):
+                rows.append(row)
+    places = view.recording["places"]
+    return sorted({places["project"], places["home"], *(row["path"] for row in rows)})
 
 
 @check("respawn.process")

@@ -7,6 +7,7 @@ from harness.adapters.ports import find_port
 from harness.baseline.editing import revise
 from harness.baseline.matching import excuse
 from harness.conductor.offered import offered_steps
+from harness.contract.definitions import check_definition
 from harness.contract.operations import operations
 from harness.contract.plain import plain_form
 from harness.contract.scenarios import all_scenarios, select_scenarios
@@ -16,6 +17,9 @@ from harness.judge import judge
 from harness.model.wire import strings_in
 from harness.report.summary import faults_of
 from harness.runs.coverage import coverage_of
+from harness.support.errors import InvalidFile
+from harness.support.files import read_toml
+from harness.support.paths import CONTRACTS
 
 GENERATED = {id: each for id, each in all_scenarios().items() if each.is_generated}
 
@@ -160,3 +164,24 @@ def test_one_cause_is_one_row_and_one_entry_that_excuses_no_other_operation():
     excuse(results, [entry])
     (fault,) = faults_of(run_of(results), "fail")
     assert (fault.summary.split()[0], fault.also) == ("show_window_option", {})
+
+
+@pytest.mark.parametrize(
+    ("slip", "words"),
+    [
+        ({"requried": []}, "unknown key 'requried'"),
+        ({"trial": {"rearrange": True}}, "rearranges"),
+        ({"required": ["way"]}, "undeclared argument 'way'"),
+        ({"tmux": ["select-window", "{way}"]}, "unknown placeholder 'way'"),
+        ({"words": {"towards": {}}}, "unknown argument 'towards'"),
+        ({"words": {"toward": {"next": []}}}, "no words for 'previous'"),
+        ({"arguments": {"toward": {"enmu": []}}}, "unknown key 'enmu'"),
+    ],
+)
+def test_a_slip_in_a_definition_is_named(slip, words):
+    path = CONTRACTS / "operations.toml"
+    shared = read_toml(path)
+    shared["operations"]["step_window"] |= slip
+    with pytest.raises(InvalidFile, match="step_window") as raised:
+        check_definition("step_window", shared, path)
+    assert words in str(raised.value)

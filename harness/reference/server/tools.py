@@ -295,7 +295,8 @@ def _polls(cancelled: Event, timeout: float) -> Iterator[None]:
 
 
 def _joined(pane: str) -> str:
-    return tmux("capture-pane", "-pJ", "-S", "-", "-t", living(pane)["pane"])
+    text = tmux("capture-pane", "-pJ", "-S", "-", "-t", living(pane)["pane"])
+    return re.sub(r" +\n", "\n", text)  # before 3.3, tmux pads the lines
 
 
 @tool({"pane": "string", "found": "boolean"}, read_only=True, waits=True)
