@@ -17,6 +17,7 @@ from harness.sandbox.session import Sandbox
 from harness.support.progress import to_stderr
 
 EXAMPLE = ("py", "--scenario", "example/checks")
+SMALL_CELLS = ("reference", "--scenario", "effect/*", "--scenario", "literal/*")
 
 
 class Row(NamedTuple):
@@ -58,6 +59,13 @@ def clients(out: Path) -> Iterator[Row]:
         yield Row(f"{name}, against one cell", figures, theirs / ours, target, False)
 
 
+def ports(out: Path) -> Iterator[Row]:
+    for port in ("py", "rs"):
+        cost = conform_run(out, port, cores=2)
+        figures = f"{cost.cells} cells, {cost.cpu:.0f} s of CPU"
+        yield Row(f"The default run of {port}", figures, cost.wall, 120, True, " s")
+
+
 def contract(out: Path) -> Iterator[Row]:
     two = conform_run(out, "py", cores=2)
     for name, other, target in (
@@ -77,7 +85,7 @@ def scale(out: Path) -> Iterator[Row]:
         with Sandbox(environment) as sandbox:
             sandbox.ask("tmux", words=["new-session", "-d"])
     bare = (children_cpu() - before) / rounds
-    once, tenfold = (conform_run(out, "reference", "--repeat", times) for times in ("1", "10"))
+    once, tenfold = (conform_run(out, *SMALL_CELLS, "--repeat", times) for times in ("1", "10"))
     per_cell = once.cpu / once.cells
     figures = f"{per_cell * 1000:.0f} ms, {bare * 1000:.0f} ms"
     yield Row("CPU per cell, against a bare sandbox with tmux", figures, per_cell / bare, 3, True)
@@ -94,7 +102,7 @@ def scale(out: Path) -> Iterator[Row]:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (clients, contract, scale)}
+    parts = {part.__name__: part for part in (clients, ports, contract, scale)}
     parser = argparse.ArgumentParser(prog="nox -s bench --", description=__doc__)
     parser.add_argument("--only", action="append", choices=parts, help="repeatable; all by default")
     chosen = parser.parse_args().only or list(parts)

@@ -4,19 +4,16 @@ import argparse
 import math
 import random
 import re
-import sys
-import time
 
 from harness.cli import options
 from harness.cli.run import conclude
 from harness.explore.job import Budget, explore
 from harness.runner.plan import Request
-from harness.support.progress import to_stderr
+from harness.support.progress import StatusLine, to_stderr
 from harness.support.text import count
 
 EXAMPLE = "conform explore rs --minutes 5 --seed 7"
 _USUAL_STEPS = 1000
-_QUIET_SECONDS = 15
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -67,19 +64,9 @@ def execute(args: argparse.Namespace) -> int:
         steps=args.steps or (math.inf if args.minutes else _USUAL_STEPS),
         seconds=args.minutes * 60 if args.minutes else math.inf,
     )
-    return conclude(explore(request, budget, to_stderr, _Counter()), args.out)
+    status = StatusLine()
 
+    def on_steps(steps: int, failures: int) -> None:
+        status.show(f"{count(steps, 'step')} played, {count(failures, 'failure')} found")
 
-class _Counter:
-    """One line that counts up on a terminal; an occasional line in a log."""
-
-    def __init__(self) -> None:
-        self._said = time.monotonic()
-
-    def __call__(self, steps: int, failures: int) -> None:
-        line = f"{count(steps, 'step')} played, {count(failures, 'failure')} found"
-        if sys.stderr.isatty():
-            sys.stderr.write(f"\r{line}\r")
-        elif time.monotonic() - self._said > _QUIET_SECONDS:
-            self._said = time.monotonic()
-            to_stderr(line)
+    return conclude(explore(request, budget, to_stderr, on_steps), args.out)

@@ -2,8 +2,6 @@
 
 import argparse
 import re
-import sys
-import time
 from pathlib import Path
 
 from harness.cli import options
@@ -14,10 +12,9 @@ from harness.model.results import Cell, Run, exit_status
 from harness.runner.plan import Request, needs_built_server
 from harness.runs.live import run
 from harness.support.errors import UsageError
-from harness.support.progress import to_stderr
+from harness.support.progress import StatusLine, to_stderr
 
 EXAMPLE = "conform run py@0.1.0a22 --scenario 'literal/*' --tmux 3.3 --tmux 3.6a"
-_QUIET_SECONDS = 15
 
 
 def add_matrix_options(parser: argparse.ArgumentParser) -> None:
@@ -122,7 +119,12 @@ def request_from(args: argparse.Namespace) -> Request:
 
 
 def execute(args: argparse.Namespace) -> int:
-    return conclude(run(request_from(args), to_stderr, _Counter()), args.out)
+    status = StatusLine()
+
+    def on_cell(_: Cell, done: int, total: int) -> None:
+        status.show(f"{done} of {total} cells done", is_last=done == total)
+
+    return conclude(run(request_from(args), to_stderr, on_cell), args.out)
 
 
 def conclude(finished: Run, folder: Path) -> int:
@@ -132,18 +134,3 @@ def conclude(finished: Run, folder: Path) -> int:
     show_run(finished)
     to_stderr(f"Report: {folder / 'index.html'}")
     return exit_status(finished)
-
-
-class _Counter:
-    """One line that counts up on a terminal; an occasional line in a log."""
-
-    def __init__(self) -> None:
-        self._said = time.monotonic()
-
-    def __call__(self, cell: Cell, done: int, total: int) -> None:
-        line = f"{done} of {total} cells done"
-        if sys.stderr.isatty():
-            sys.stderr.write(f"\r{line if done < total else ' ' * len(line)}\r")
-        elif time.monotonic() - self._said > _QUIET_SECONDS:
-            self._said = time.monotonic()
-            to_stderr(line)
