@@ -201,6 +201,8 @@ def _comparable(call: Call, row: PaneRow) -> Json:
     }
     if state and "attached" in state:
         known["attached"] = row["session"] in state["attached"]
+    if call.operation.kind == "create":
+        known.pop("linked", None)  # tmux 3.4 says that a window is linked while it is making it
     if call.operation.kind != "read":
         for key in _FOLLOW_THE_PROGRAM:
             known.pop(key, None)

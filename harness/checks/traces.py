@@ -230,3 +230,11 @@ def _held(state: State | None) -> dict[str, int]:
         "zombie processes": state["zombies"],
         "processes": len(helpers_in(state)),
     }
+
+
+@check("pane.flows")
+def tmux_goes_on_reading_every_pane(view: View) -> Iterator[Finding]:
+    for step in view.steps:
+        if "feed" in step.spec and step.before and step.before.get("clients"):
+            summary = "while the server's client is attached, tmux stops reading another pane"
+            yield verdict("pane.flows", step, "stalled" not in step.observed, summary)

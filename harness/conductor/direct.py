@@ -82,13 +82,16 @@ def feed(stage: Stage, spec: Feed, numbers: range, wait: bool = True) -> None:
     if row["dead"] and stage.recording["scenario"].get("independent"):
         return  # a generated call is still made, on the text that is there
     text = "".join(str(fill(spec["text"], {"n": str(n)})) for n in numbers)
-    stage.sandbox.driver.feed(
+    is_drawn = stage.sandbox.driver.feed(
         pane=row["pane"],
         tty=row["tty"],
         text=text,
         wait=wait,
         byte_by_byte=spec.get("byte_by_byte", False),
     )
+    if not is_drawn:
+        stage.observe(stalled=row["pane"])
+        raise NotDone("blocked", "tmux stopped reading a pane")
     stage.step.setdefault("observed", {}).setdefault("fed", []).append([row["pane"], text])
 
 

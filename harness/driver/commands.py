@@ -56,8 +56,11 @@ class Commands:
     def write(self, path: str, text: str | None = None) -> None:
         self._folders.write(path, text)
 
-    def feed(self, pane: str, tty: str, text: str, wait: bool, byte_by_byte: bool = False) -> None:
-        """Print `text` in a pane as its program would. With `wait`, until tmux has drawn it."""
+    def feed(self, pane: str, tty: str, text: str, wait: bool, byte_by_byte: bool = False) -> bool:
+        """Print `text` in a pane as its program would. With `wait`, until tmux has drawn it.
+
+        False if tmux does not read the pane, as when its only clients have turned the pane off.
+        """
         self._feeds += 1
         self._witness.printed_over.add(pane)
         mark = f"fed-{self._feeds}"
@@ -80,7 +83,10 @@ class Commands:
             return shown.stdout.strip() == mark
 
         if wait and not self._loop.until(drawn, limits.TMUX_SECONDS, every=0.005):
+            if "1" in self._tmux["main"].run("list-clients", "-F", "#{client_control_mode}").stdout:
+                return False
             raise DriverError(f"tmux did not draw the text printed in pane {pane}")
+        return True
 
     def await_text(self, pane: str, text: str) -> bool:
         def shown() -> bool:

@@ -151,3 +151,8 @@ def makes_up_a_limit(edit: Editor) -> None:
 def loses_a_signal(edit: Editor) -> None:
     with edit.payload("wait_for_channel") as payload:
         payload["found"] = False
+
+
+@mutant("pane.flows", "world/attached.reads")
+def stalls_a_pane(edit: Editor) -> None:
+    next(step for step in edit.view.steps if "feed" in step.spec).observed["stalled"] = "%3"
