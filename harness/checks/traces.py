@@ -56,7 +56,9 @@ def no_other_pane_is_touched(view: View) -> Iterator[Finding]:
         for old in {row["pane"]: row for row in before["rows"]}.values():
             for new in rows_with(after, "pane", old["pane"])[:1]:
                 found += _changes_in_pane(view, step, old, new)
-        may_run = "arguments" in step.expect and not (isinstance(step, Call) and step.declined)
+        may_run = "arguments" in step.expect
+        if isinstance(step, Call):  # a pane that is started again runs its first command again
+            may_run = (may_run or step.operation.does_in_tmux("respawn-pane")) and not step.declined
         if before["witness"].get("args") != after["witness"].get("args") and not may_run:
             found.append("record-args was run")
         if _all_of(before.get("decoy")) != _all_of(after.get("decoy")):

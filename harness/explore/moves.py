@@ -124,6 +124,7 @@ def _call(move: Move, began: World, places: Places, state: State) -> list[Scenar
     if around[0].shown_by == "gone":
         if not operation.targets:
             return []
+        move = replace(move, choice=Choice())  # so that it has no other reason to be refused
     elif not _panes_suit(operation, [places[move.target], places[move.second]], state):
         return []
     by_name = began.by_name and entity == "session" and around[0].shown_by != "gone"

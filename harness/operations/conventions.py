@@ -55,7 +55,8 @@ def _capture_choices(view: View, call: Call) -> Iterator[tuple[Call, str, str]]:
             screen = screen_of(call)
             if not screen or len(screen["visible"]) < row["height"] - 1:
                 yield call, "trailing_rows", "kept" if kept else "trimmed"
-    if (screen := screen_of(call)) and drawn_rows(screen) != screen["joined"]:
+    screen = screen_of(call)
+    if screen and list(filter(None, drawn_rows(screen))) != list(filter(None, screen["joined"])):
         if got == drawn_rows(screen):
             yield call, "wrapped_lines", "rows"
         elif got == screen["joined"]:
