@@ -134,6 +134,6 @@ def a_missing_target_is_explained(view: View) -> Iterator[Finding]:
                 "error.explains", call, f"{call.name} calls a missing target an internal error"
             )
         else:
-            is_named = any(name in error for name in names)
+            is_named = any(name in error or json.dumps(name)[1:-1] in error for name in names)
             summary = f"{call.name} was refused without naming the target that is missing"
             yield verdict("error.explains", call, is_named, summary, names, call.answer.error_text)

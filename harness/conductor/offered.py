@@ -1,6 +1,6 @@
 """Leave out the calls of a generated scenario that a port has no way to make."""
 
-from harness.adapters.requests import placeholders_in, target_placeholders
+from harness.adapters.requests import placeholders_in
 from harness.adapters.support import why_unsupported
 from harness.contract.operations import operations
 from harness.model.adapter import Surface
@@ -28,9 +28,10 @@ def _why_not(step: ScenarioStep, surface: Surface, tmux: str) -> str:
         return reason
     calls = surface["operations"][name]["calls"]
     sent = placeholders_in([call.get("arguments", {}) for call in calls])
-    targets = target_placeholders(operations()[name]).keys()
-    if step.get("expect", {}).get("outcome") == "refusal" and targets and not sent & targets:
-        return f"{name}: its tool takes no target"
+    roles = list(operations()[name].targets)
+    names_its_target = any(each.partition(".")[0] in roles for each in sent)
+    if step.get("expect", {}).get("outcome") == "refusal" and roles and not names_its_target:
+        return f"{name}: its tool is not given the target"
     if step.get("by_name") and "session_names" not in surface["conventions"]:
         return f"{name}: the adapter does not say how to address a session by its name"
     return ""

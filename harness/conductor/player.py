@@ -60,7 +60,8 @@ class Player:
         if self.recording["scenario"].get("explored"):
             stage.knowledge.follow(stage.state)
         filled = fill(spec, {**stage.sandbox.places, **stage.knowledge.variables()})
-        if "if_offered" in spec and any(map(VARIABLE.fullmatch, strings_in(filled.get("args")))):
+        is_unfilled = any(map(VARIABLE.fullmatch, strings_in(filled.get("args"))))
+        if is_unfilled and self.recording["scenario"].get("independent"):
             return self.leave_out(spec, "blocked", "an earlier call gave nothing to work on")
         try:
             self._play(filled)

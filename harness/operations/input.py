@@ -67,11 +67,17 @@ def _forms_of(view: View, call: Call, text: str) -> list[str]:
 
 
 def _asked_for_brackets(view: View, call: Call) -> bool:
+    """Whether the pane's present program did, since its terminal was last reset."""
+    pane, pid = call.args["pane"], call.pane_in(call.before).get("pid")
+    has_asked = False
     for step in view.steps[: call.index]:
-        for pane, text in step.observed.get("fed", []):
-            if pane == call.args["pane"] and "\x1b[?2004h" in text:
-                return True
-    return False
+        for fed_pane, text in step.observed.get("fed", []):
+            if fed_pane == pane and "\x1b[?2004h" in text:
+                has_asked = call.pane_in(step.after).get("pid") == pid
+        for words in (step.log.get("plain", []), *step.log.get("commands", [])):
+            if {"send-keys", "-R", pane} <= set(words):
+                has_asked = False
+    return has_asked
 
 
 def synchronized_with(call: Call) -> list[str]:
