@@ -74,7 +74,11 @@ def _limits_that_hold(port: Port, entry: KnownFailure, results: list[Result]) ->
             continue
         mine = [r for r in results if r["version"] == version and baseline.covers(entry, r)]
         # A cell that now fails in another way counts too, since that gets a draft of its own.
-        if not (clear := baseline.cleared_cells(entry, mine, EXAMINED)):
+        clear = []
+        for tmux in dict.fromkeys(result["tmux"] for result in mine):
+            on_this_tmux = [result for result in mine if result["tmux"] == tmux]
+            clear += baseline.cleared_cells(entry, on_this_tmux, EXAMINED)
+        if not clear:
             continue
         showing = [result for result in mine if baseline.shows(entry, result)]
         tmuxes = set(entry.get("tmux", [DEFAULT_TMUX])) | {result["tmux"] for result in showing}
