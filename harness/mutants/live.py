@@ -137,7 +137,7 @@ _CAUGHT_BY = [
     ("counts-one-session", "server.facts", READS),
     ("knows-one-corner", "position.exact", "value/find_corner"),
     ("searches-for-a-pattern", "search.exact", "value/search.text"),
-    ("follows-from-the-top", "follow.exact", READS),
+    ("follows-from-the-top", "follow.exact", "world/plain.follow"),
     ("clears-nothing", "clear.effect", "world/plain.clear_history"),
     ("always-appends", "pipe.content", "value/pipe"),
     ("respawns-nothing", "respawn.process", "world/plain.respawn"),

@@ -16,7 +16,7 @@ SCENARIOS = [
     *("run/long-output-screen", "reply/timed-out", "wait/pane-dies", "wait/coloured"),
     *("readonly/reads", "restart/reads", "target/no-such-pane-empty", "target/inactive-pane"),
     *("lifecycle/cancel-wait", "effect/dead-pane-paste"),
-    *("world/plain.reads", "world/plain.inputs", "world/plain.changes"),
+    *("world/plain.reads", "world/plain.inputs", "world/plain.changes", "world/plain.follow"),
 ]
 
 

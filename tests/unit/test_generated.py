@@ -88,7 +88,7 @@ def test_a_call_that_the_port_lacks_is_left_out_with_what_prepares_it():
     kept, reason = offered_steps(steps, surface, "3.6a")
     asked = {step.get("op") for step in kept}
     assert (reason, "capture" in asked) == ("", True)
-    assert asked.isdisjoint({"show_buffer", "load_buffer", "follow"})
+    assert asked.isdisjoint({"show_buffer", "load_buffer"})
     steps = GENERATED["world/plain.kill_server"].data["steps"]
     assert "never ends tmux" in offered_steps(steps, surface, "3.6a")[1]
 
@@ -131,13 +131,20 @@ def misreading(operation, field, scenario="world/plain.reads", value="wrong"):
         ("snapshot", "title", "reply.facts"),
         ("window_info", "window_name", "reply.facts"),
         ("server_info", "version", "server.facts"),
-        ("follow", "text", "follow.exact"),
     ],
 )
 def test_a_wrong_field_fails_its_clause_and_blocks_no_other_call(operation, field, clause):
     edit = misreading(operation, field)
     assert wrong(edit) == {clause: "fail"}
     assert result_of(edit, "search.exact")["outcome"] == "pass"
+
+
+@pytest.mark.parametrize(("field", "value"), [("text", "line 30"), ("text", ""), ("missed", True)])
+def test_text_since_a_cursor_is_exactly_what_is_new(field, value):
+    edit = editing("world/plain.follow")
+    with edit.payload("follow", 1) as payload:
+        payload[field] = value
+    assert wrong(edit) == {"follow.exact": "fail"}
 
 
 def run_of(results):
