@@ -59,7 +59,8 @@ def test_it_finds_what_the_servers_author_declares(drafted):
     for name in ("run", "list_panes", "wait_for_text"):
         (call,), (wanted,) = (each["operations"][name]["calls"] for each in (ours, theirs))
         assert (call["tool"], call.get("rows")) == (wanted["tool"], wanted.get("rows"))
-        assert call["arguments"].items() <= wanted["arguments"].items()
+        # The drafter asks for literal text, where the author leaves that to the scenario.
+        assert call["arguments"].items() <= (wanted["arguments"] | {"regex": False}).items()
         assert call["result"].items() <= wanted["result"].items()
 
 
