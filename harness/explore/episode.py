@@ -13,11 +13,11 @@ from harness.contract.worlds import PLAIN, ground_names, worlds
 from harness.evidence.facts import facts_of
 from harness.explore.moves import Move, Places, steps_for, worlds_around
 from harness.judge import judge
-from harness.model.recording import DEFAULT_REVISION, CellKey, Recording
+from harness.model.recording import DEFAULT_REVISION, Recording
 from harness.model.results import KnownFailure, Result
 from harness.model.scenario import ScenarioSettings, ScenarioStep
 from harness.model.tmux import ENTITIES
-from harness.runner.plan import PreparedSubject
+from harness.runner.plan import PreparedSubject, cell_key
 from harness.sandbox.session import Sandbox
 from harness.support.errors import ConformError
 from harness.support.files import Json
@@ -49,13 +49,7 @@ class Episode:
         self._surface, self._tmux = subject["surface"], subject["tmux"]
         self._known = prepared.known
         revision = self._surface["launch"].get("protocol", DEFAULT_REVISION)
-        key = CellKey(
-            port=subject["port"],
-            version=subject["version"],
-            tmux=subject["tmux"],
-            protocol=revision,
-            scenario=name,
-        )
+        key = cell_key(subject, revision, name)
         self.player = Player(sandbox, key, SETTINGS, self._surface, server)
         self.moves: list[Move] = []
         self.worlds_met: Counter[str] = Counter()

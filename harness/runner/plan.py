@@ -178,28 +178,24 @@ def install(
     }
 
 
-def install_cell(subject: Subject) -> PlannedCell:
-    key = CellKey(
+def cell_key(subject: Subject, protocol: str, scenario: str) -> CellKey:
+    return CellKey(
         port=subject["port"],
         version=subject["version"],
         tmux=subject["tmux"],
-        protocol=DEFAULT_REVISION,
-        scenario=INSTALL_SCENARIO,
+        protocol=protocol,
+        scenario=scenario,
     )
-    return PlannedCell(key, subject["id"], 1)
+
+
+def install_cell(subject: Subject) -> PlannedCell:
+    return PlannedCell(cell_key(subject, DEFAULT_REVISION, INSTALL_SCENARIO), subject["id"], 1)
 
 
 def cell_for(slot: Slot, subject: Subject) -> PlannedCell:
     if "error" in subject:
         return install_cell(subject)
-    key = CellKey(
-        port=subject["port"],
-        version=subject["version"],
-        tmux=subject["tmux"],
-        protocol=slot.protocol,
-        scenario=slot.scenario,
-    )
-    return PlannedCell(key, subject["id"], slot.repeat)
+    return PlannedCell(cell_key(subject, slot.protocol, slot.scenario), subject["id"], slot.repeat)
 
 
 def assemble(
