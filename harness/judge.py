@@ -315,6 +315,8 @@ def _evidence(view: View, finding: Finding, fingerprint: str) -> Evidence:
             evidence["operation"] = operation
         if plain := view.steps[index].log.get("plain"):
             evidence["plain"] = _folded(plain)
+        if trace := view.steps[index].log.get("trace"):
+            evidence["trace"] = _folded(trace)
     if finding.expected is not None or finding.actual is not None:
         evidence["expected"], evidence["actual"] = (
             _folded(finding.expected),

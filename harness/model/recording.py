@@ -58,6 +58,13 @@ class ServerLog(TypedDict):
 StepStatus = Literal["done", "unsupported", "blocked", "drifted"]
 
 
+class Trace(TypedDict):
+    """The commands that the server gave to tmux during one step."""
+
+    commands: list[str]  # in order, as tmux prints them
+    incomplete: NotRequired[str]  # why there may have been more
+
+
 class StepLog(TypedDict):
     spec: ScenarioStep  # the scenario's step, with its {{variables}} filled in
     status: StepStatus
@@ -70,6 +77,7 @@ class StepLog(TypedDict):
     before: NotRequired[int]  # indexes into Recording.states
     after: NotRequired[int]
     plain: NotRequired[list[str]]  # an operation as the arguments of a tmux command
+    trace: NotRequired[Trace]
     twin_before: NotRequired[int]  # indexes into Recording.twin
     twin_after: NotRequired[int]
     twin_refused: NotRequired[str]  # what the twin said to `plain`, if it failed

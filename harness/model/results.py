@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from harness.model.adapter import Surface
-from harness.model.recording import CellKey
+from harness.model.recording import CellKey, Trace
 from harness.model.wire import dig
 from harness.support.files import Json
 
@@ -33,6 +33,7 @@ class Evidence(TypedDict):
     operation: NotRequired[str]
     known: NotRequired[bool]  # the baseline lists it, though not all the findings beside it
     plain: NotRequired[list[str]]  # the call as a tmux command
+    trace: NotRequired[Trace]
     step: NotRequired[int]  # an index into the recording's steps
     expected: NotRequired[Any]
     actual: NotRequired[Any]
@@ -179,6 +180,7 @@ class Run(TypedDict):
     cells: list[Cell]
     results: list[Result]
     stale: list[Stale]
+    fixed: NotRequired[list[Stale]]  # a release's known failures that this subject does not have
     flaky: list[str]  # cells whose verdicts differed between repeats
     whole: NotRequired[list[str]]  # subjects that were given every cell of the contract
     counts: NotRequired[dict[str, int]]  # the keys of Apart, and `unjudged`
