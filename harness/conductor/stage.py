@@ -7,7 +7,7 @@ from harness.conductor.connection import Connection
 from harness.conductor.knowledge import Knowledge
 from harness.conductor.warm_up import warm_up
 from harness.driver.twin import MayEnd
-from harness.model.recording import DEFAULT_REVISION, Recording, StepLog, StepStatus
+from harness.model.recording import DEFAULT_REVISION, Recording, StepLog, StepStatus, Trace
 from harness.model.scenario import ScenarioStep, involves_the_server
 from harness.model.tmux import PaneRow, State, helpers_in, rows_with
 from harness.model.wire import Exchange
@@ -173,17 +173,23 @@ class Stage:
     def read_tmux(self) -> State:
         """Read tmux afresh, as the state after the current step."""
         deep = self.recording["scenario"].get("deep", False)
-        state = self.sandbox.driver.state(deep=deep)
-        if self.main and self.main.usable and involves_the_server(self.step["spec"]):
+        traced = involves_the_server(self.step["spec"])
+        state = self.sandbox.driver.state(deep=deep, traced=traced)
+        if self.main and self.main.usable and traced:
             # A server may still be tidying up just after its reply.
             for _ in range(_TIDYING_READS):
                 if not _has_more(state, self.state):
                     break
                 self.sandbox.driver.await_underway(server=self.main.process)
-                state = self.sandbox.driver.state(deep=deep)
+                state = self.sandbox.driver.state(deep=deep, traced=traced)
         if deep and state["clients"] > self.state.get("clients", 0):
             self.await_release(self.state)
-            state = self.sandbox.driver.state(deep=deep)
+            state = self.sandbox.driver.state(deep=deep, traced=traced)
+        if traced:
+            commands, gap = self.sandbox.driver.trace()
+            self.step["trace"] = Trace(commands=commands)
+            if gap:
+                self.step["trace"]["incomplete"] = gap
         self._state = self.step["after"] = _index_after_adding(self.recording["states"], state)
         if state.get("restless"):
             raise SandboxError(

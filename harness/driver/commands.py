@@ -11,6 +11,7 @@ from harness.driver.folders import PrivateFolders
 from harness.driver.loop import DriverError, Loop, encode
 from harness.driver.server import Server
 from harness.driver.tmux import Tmux, join_commands
+from harness.driver.trace import CommandLog
 from harness.driver.twin import MayEnd, Mirrored, Twin
 from harness.driver.witness import Witness
 from harness.model.tmux import PaneRow, Process, State
@@ -34,6 +35,7 @@ class Commands:
         self._tmux = {socket: Tmux(loop, folders, tmux, socket) for socket in folders.sockets}
         self._witness = Witness(self._tmux["main"])
         self._decoy = Witness(self._tmux["decoy"])
+        self._log = CommandLog(self._tmux["main"])
         self._configuration = ConfigurationReader()
         self._twin = Twin(self._tmux["twin"], self._configuration)
         self._rows: list[PaneRow] = []  # as last read
@@ -79,7 +81,7 @@ class Commands:
             raise DriverError(f"cannot print in pane {pane}: {error.strerror}") from None
 
         def drawn() -> bool:
-            shown = self._tmux["main"].run("display-message", "-p", "-t", pane, "#{pane_path}")
+            shown = self._tmux["main"].ask([["display-message", "-p", "-t", pane, "#{pane_path}"]])
             return shown.stdout.strip() == mark
 
         if wait and not self._loop.until(drawn, limits.TMUX_SECONDS, every=0.005):
@@ -123,16 +125,21 @@ class Commands:
         if self._twin.tmux.has_socket():
             processes.HIDDEN.add(self._twin.tmux.attach(self._twin.twin_id(session)))
 
-    def state(self, deep: bool = False) -> State:
+    def state(self, deep: bool = False, traced: bool = False) -> State:
+        """With `traced`, the commands that others gave to tmux are kept for `trace`."""
+        if traced:
+            self._log.read()  # before our own questions can push them out
         state = self._witness.settled()
         self._rows = state["rows"]
-        table = processes.table()
+        table = self._witness.table
         state["witness"] = self._witness.witnessed(self._rows, table)
         if self._tmux["decoy"].has_socket() and (decoy := self._decoy.settled())["rows"]:
             state["decoy"] = decoy
         if self._rows:
             self._configuration.learn_defaults(self._twin.tmux)
-        printed = read_printed(self._tmux["main"], self._rows)
+        printed = read_printed(self._tmux["main"], self._log, self._rows)
+        if not traced:
+            self._log.take()
         state["configuration"] = self._configuration.parse(printed)
         if deep:
             state["settings"] = as_in_format_1(printed)
@@ -145,6 +152,10 @@ class Commands:
         state["descriptors"] = sum(map(processes.open_descriptors, theirs))
         state["zombies"] = sum(each.state == "Z" and each.parent in theirs for each in table)
         return state
+
+    def trace(self) -> tuple[list[str], str]:
+        """The commands that tmux was given, but for ours, and why there may have been more."""
+        return self._log.take()
 
     def mirror(self, commands: list[list[str]], may_end: MayEnd) -> Mirrored:
         """Bring the twin up to the state that was last read."""

@@ -5,6 +5,7 @@ import re
 
 from harness.driver.loop import DriverError
 from harness.driver.tmux import Tmux
+from harness.driver.trace import CommandLog
 from harness.model.tmux import Configuration, PaneRow, variables_in
 
 GLOBAL = "tmux"
@@ -14,8 +15,9 @@ _BINDING = re.compile(r"^bind-key +(-r +)?-T (\S+) +(\S+) +(.*)$", re.M)
 Settings = dict[str, str | None]
 
 
-def read_printed(tmux: Tmux, rows: list[PaneRow]) -> dict[tuple[str, ...], str]:
+def read_printed(tmux: Tmux, log: CommandLog, rows: list[PaneRow]) -> dict[tuple[str, ...], str]:
     """What tmux prints for each command that shows some of its configuration."""
+    bindings = log.key_bindings()
     if not rows:
         return {}
     commands: list[tuple[str, ...]] = [("show-options", flags) for flags in ("-s", "-gH", "-gwH")]
@@ -27,13 +29,11 @@ def read_printed(tmux: Tmux, rows: list[PaneRow]) -> dict[tuple[str, ...], str]:
             ("show-options", "-wH", "-t", row["window"]),
             ("show-options", "-pH", "-t", row["pane"]),
         ]
-    commands = [*dict.fromkeys(commands), ("list-keys",)]
+    commands = list(dict.fromkeys(commands))
     parts, error = tmux.outputs([list(command) for command in commands])
-    if len(parts) == len(commands) - 1:
-        parts.append("")  # list-keys fails on some versions once no key is bound
     if len(parts) != len(commands):
         raise DriverError(f"tmux's settings could not be read: {error}")
-    return dict(zip(commands, parts, strict=True))
+    return dict(zip(commands, parts, strict=True)) | {("list-keys",): bindings}
 
 
 class ConfigurationReader:
@@ -46,7 +46,8 @@ class ConfigurationReader:
         """Read a tmux that nothing has touched, so that no scenario's settings count as usual."""
         if self._first is None:
             pane = spare.run("new-session", "-dPF", "#{pane_id}", "sleep", "60").stdout.strip()
-            self.parse(read_printed(spare, [{"session": pane, "window": pane, "pane": pane}]))
+            row = PaneRow(session=pane, window=pane, pane=pane)
+            self.parse(read_printed(spare, CommandLog(spare), [row]))
             spare.stop()
 
     def parse(self, printed: dict[tuple[str, ...], str]) -> Configuration:
@@ -67,7 +68,9 @@ class ConfigurationReader:
             if not settings:
                 del owners[owner]
         first = self._first = self._first or dict(own)
-        changed = {name for name in own.keys() | first.keys() if own.get(name) != first.get(name)}
+        changed = {
+            name for name, _ in own.items() ^ first.items() if own.get(name) != first.get(name)
+        }
         owners[GLOBAL] = {name: own.get(name) for name in sorted(changed)}
         return owners
 

@@ -1,6 +1,5 @@
 """The private home, project folder and sockets that a cell lives in."""
 
-import contextlib
 import os
 import zlib
 from pathlib import Path
@@ -25,8 +24,8 @@ class PrivateFolders:
         sockets = self.tmp / f"tmux-{os.getuid()}"
         # Neither tmux nor any port looks for a socket here.
         hidden = Path(root, "hidden") if root else Path("/dev/shm/.hidden")
-        self._not_listed = {self.project, self.witness, sockets}
-        self._written: set[Path] = set()
+        self._not_listed = {str(self.project), str(self.witness), str(sockets)}
+        self._written: set[str] = set()
         # The decoy takes the default socket, where a port that ignores its settings ends up.
         self.sockets = {
             "main": str(sockets / socket_name),
@@ -77,7 +76,7 @@ class PrivateFolders:
         target = self.project / path
         (target if text is None else target.parent).mkdir(parents=True, exist_ok=True)
         if text is not None:
-            self._written.add(target)
+            self._written.add(str(target))
             target.write_bytes(encode(text))
             target.chmod(0o755 if text.startswith("#!") else 0o644)
 
@@ -91,35 +90,53 @@ class PrivateFolders:
                 return f"more than {limits.FOLDER_FILES} files to {folder}"
         return ""
 
+    # These run after every step, where pathlib would cost five times as much as scandir.
+
     def witnessed(self) -> dict[str, str]:
         """What the fixture programs wrote down: the keys and arguments that reached them."""
-        return {file.name: decode(_head(file)) for file in sorted(self.witness.iterdir())}
+        return {file.name: decode(_head(file)) for file in _entries(str(self.witness))}
 
     def project_files(self) -> dict[str, int]:
-        return {
-            str(file.relative_to(self.project)): zlib.crc32(_head(file)) if file.is_file() else 0
-            for file in sorted(self.project.rglob("*"))
-        }
+        found = {}
+        for file in _walk([str(self.project)], set()):
+            name = file.path.removeprefix(f"{self.project}/")
+            found[name] = zlib.crc32(_head(file)) if file.is_file() else 0
+        return dict(sorted(found.items()))
 
     def other_files(self) -> dict[str, int]:
         """All else in HOME and TMPDIR. Only a file that we wrote has its checksum."""
-        found: dict[str, int] = {}
-        folders = [self.home, self.tmp]
-        while folders and len(found) < _MOST_FILES_LISTED:
-            with contextlib.suppress(OSError):  # it has gone, or cannot be entered
-                for path in sorted(folders.pop().iterdir()):
-                    if path in self._not_listed:
-                        continue
-                    is_ours = path in self._written and path.is_file()
-                    found[str(path)] = zlib.crc32(_head(path)) or 1 if is_ours else 0
-                    if path.is_dir() and not path.is_symlink():
-                        folders.append(path)
+        found = {}
+        for file in _walk([str(self.home), str(self.tmp)], self._not_listed):
+            is_ours = file.path in self._written and file.is_file()
+            found[file.path] = zlib.crc32(_head(file)) or 1 if is_ours else 0
         return found
 
 
-def _head(file: Path) -> bytes:
-    with file.open("rb") as stream:
-        return stream.read(_LARGEST_WITNESS)
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        return sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:  # it has gone, or cannot be entered
+        return []
+
+
+def _walk(folders: list[str], left_out: set[str]) -> list[os.DirEntry[str]]:
+    found: list[os.DirEntry[str]] = []
+    while folders and len(found) < _MOST_FILES_LISTED:
+        for entry in _entries(folders.pop()):
+            if entry.path in left_out:
+                continue
+            found.append(entry)
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(entry.path)
+    return found
+
+
+def _head(file: os.DirEntry[str]) -> bytes:
+    try:
+        with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+            return stream.read(min(file.stat().st_size + 1, _LARGEST_WITNESS))
+    except FileNotFoundError:
+        return b""
 
 
 def empty(folder: Path) -> None:

@@ -3,16 +3,17 @@
 import fcntl
 import os
 import re
+import signal
 import struct
 import tempfile
 import termios
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
-from harness.driver import processes
+from harness.driver import processes, questions
 from harness.driver.folders import PrivateFolders
 from harness.driver.loop import DriverError, Loop, decode, encode
+from harness.driver.questions import Output
 from harness.support import limits
 
 _DIVIDER = "<~p7c1~>"  # printable, because tmux versions differ in how they print the rest
@@ -21,17 +22,12 @@ _COMMANDS_PER_CLIENT = 70  # with their dividers, within 16 kB and tmux 3.7's 1,
 _TERMINAL_SIZE = (25, 80)  # with its status line, a window of tmux's usual size
 
 
-class Output(NamedTuple):
-    status: int
-    stdout: str
-    stderr: str
-
-
 class Tmux:
     def __init__(self, loop: Loop, folders: PrivateFolders, program: str, socket: str) -> None:
         self.loop = loop
         self.folders = folders
         self.socket = folders.sockets[socket]
+        self.clients: set[int] = set()  # the processes that we started
         # Without -u, tabs and everything outside ASCII come back as underscores.
         self._prefix = [program, "-u", "-f", str(folders.home / ".tmux.conf"), "-S", self.socket]
 
@@ -39,7 +35,9 @@ class Tmux:
         return Path(self.socket).exists()
 
     def start(self, words: Iterable[str], stdio: tuple[int, int, int]) -> int:
-        return self.loop.spawn([*self._prefix, *words], self.folders.env, stdio)
+        pid = self.loop.spawn([*self._prefix, *words], self.folders.env, stdio)
+        self.clients.add(pid)
+        return pid
 
     def run(self, *words: str) -> Output:
         if len(encode("".join(words))) > _COMMAND_BYTES and self.has_socket():
@@ -65,9 +63,9 @@ class Tmux:
             raise DriverError(f"tmux {words[0]} did not end within {limits.TMUX_SECONDS:.0f} s")
         return Output(self.loop.exits.pop(pid) or 0, decode(out), decode(err))
 
-    def run_all(self, commands: list[list[str]]) -> Output:
-        """Several commands through one client. tmux stops at the first that fails."""
-        return self.run(*join_commands(commands))
+    def ask(self, commands: list[list[str]]) -> Output:
+        """Short commands of the harness's own. tmux stops at the first that fails."""
+        return questions.ask(self.socket, join_commands(commands))
 
     def outputs(self, commands: list[list[str]]) -> tuple[list[str], str]:
         """What each command printed, up to the first that fails, and what tmux said of that one."""
@@ -76,7 +74,7 @@ class Tmux:
             divided = []
             for command in commands[start : start + _COMMANDS_PER_CLIENT]:
                 divided += [command, ["display-message", "-p", _DIVIDER]]
-            output = self.run_all(divided)
+            output = self.ask(divided)
             printed += output.stdout.split(_DIVIDER + "\n")[:-1]
             if output.status:
                 return printed, output.stderr.strip()
@@ -91,7 +89,7 @@ class Tmux:
         self.loop.read_into(ours, lambda _: None)
 
         def attached() -> bool:
-            return str(pid) in self.run("list-clients", "-F", "#{client_pid}").stdout.split()
+            return str(pid) in self.ask([["list-clients", "-F", "#{client_pid}"]]).stdout.split()
 
         if not self.loop.until(attached, limits.TMUX_SECONDS, every=0.005):
             raise DriverError(f"a client could not attach to session {session}")
@@ -101,8 +99,9 @@ class Tmux:
         """End the server and wait until it is gone: a new one started sooner often fails."""
         if not self.has_socket():
             return
-        shown = self.run("display-message", "-p", "#{pid}", ";", "kill-server").stdout.strip()
+        shown = self.ask([["display-message", "-p", "#{pid}"]]).stdout.strip()
         if shown.isdigit():
+            processes.kill(int(shown), signal.SIGTERM)  # all that kill-server does
             proc = Path("/proc", shown)
             # Its own exit waits for clients, and a port's control client may never leave.
             if not self.loop.until(lambda: not proc.exists(), 1):

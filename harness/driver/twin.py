@@ -13,6 +13,7 @@ from harness.driver import processes
 from harness.driver.configuration import ConfigurationReader, read_printed
 from harness.driver.loop import DriverError
 from harness.driver.tmux import Tmux, join_commands, split_commands
+from harness.driver.trace import CommandLog
 from harness.driver.witness import Witness
 from harness.model.tmux import ENTITIES, TMUX_ID, Entity, PaneRow, State
 from harness.support import limits
@@ -45,6 +46,7 @@ class Twin:
     def __init__(self, tmux: Tmux, configuration: ConfigurationReader) -> None:
         self.tmux = tmux
         self._witness = Witness(tmux)
+        self._log = CommandLog(tmux)
         self._configuration = configuration
         self._forget()
 
@@ -102,7 +104,7 @@ class Twin:
         elif pid not in processes.HIDDEN:
             processes.HIDDEN.add(pid)
         self._pair(main)
-        configuration = self._configuration.parse(read_printed(self.tmux, self._rows))
+        configuration = self._configuration.parse(read_printed(self.tmux, self._log, self._rows))
         self._state = {
             "rows": [self._under_main_ids(row) for row in self._rows],
             "buffers": state["buffers"],
@@ -171,7 +173,7 @@ class Twin:
         processes.kill(row["pid"])
 
         def ended() -> bool:
-            living = self.tmux.run("list-panes", "-a", "-F", "#{pane_id} #{pane_dead}").stdout
+            living = self.tmux.ask([["list-panes", "-a", "-F", "#{pane_id} #{pane_dead}"]]).stdout
             return f"{row['pane']} 0" not in living.splitlines()
 
         if not self.tmux.loop.until(ended, limits.TMUX_SECONDS, every=0.002):

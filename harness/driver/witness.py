@@ -1,5 +1,6 @@
 """Read tmux's state, once it has stopped moving."""
 
+import functools
 import re
 import time
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import cast
 from harness.driver import processes
 from harness.driver.loop import DriverError
 from harness.driver.tmux import Tmux
-from harness.model.tmux import PaneRow, State
+from harness.model.tmux import PaneRow, Screen, State
 from harness.support import limits
 
 # Printable, because tmux versions differ in how they print control characters.
@@ -86,6 +87,7 @@ _OVERVIEW = [
 ]
 
 
+@functools.lru_cache(maxsize=8)
 def parse_rows(text: str) -> list[PaneRow]:
     """The output of `_LIST_PANES`: one row for each pane and each session that links its window."""
     rows = []
@@ -109,6 +111,16 @@ def _trimmed(lines: list[str]) -> list[str]:
     return lines
 
 
+@functools.lru_cache(maxsize=32)
+def _screen(drawn: str, joined: str, height: int) -> Screen:
+    rows = drawn.split("\n")[:-1]
+    return {
+        "history": rows[:-height],
+        "visible": _trimmed(rows[-height:]),
+        "joined": _trimmed(joined.split("\n")),
+    }
+
+
 def _empty() -> State:
     return {"rows": [], "screens": {}, "clients": 0, "attached": [], "buffers": {}}
 
@@ -128,6 +140,7 @@ class Witness:
         self._panes: list[str] = []
         self._pid = 0
         self._last: object = None
+        self.table: list[processes.Process] = []  # as it was when tmux last settled
         self.printed_over: set[str] = set()  # panes whose prompt is no longer where the cursor is
         self._short_buffers: dict[str, str] = {}  # by size and sample
         self._escapes_dollars: bool | None = None
@@ -166,12 +179,7 @@ class Witness:
         for (pane, height), drawn, joined in zip(
             heights.items(), captured[::2], captured[1::2], strict=True
         ):
-            drawn_rows = drawn.split("\n")[:-1]
-            state["screens"][pane] = {
-                "history": drawn_rows[:-height],
-                "visible": _trimmed(drawn_rows[-height:]),
-                "joined": _trimmed(joined.split("\n")),
-            }
+            state["screens"][pane] = _screen(drawn, joined, height)
         for line in self._as_stored(buffers).split(_ROW + "\n")[:-1]:
             name, _, sample = line.partition(_FIELD)
             if (text := self._buffer(name, sample)) is None:
@@ -186,7 +194,7 @@ class Witness:
         """A short buffer's sample spells all of it, so its text need be fetched only once."""
         if sample in self._short_buffers:
             return self._short_buffers[sample]
-        saved = self.tmux.run("save-buffer", "-b", name, "-")
+        saved = self.tmux.ask([["save-buffer", "-b", name, "-"]])
         if saved.status:
             return None
         if sample == f"{len(saved.stdout)} {saved.stdout}":
@@ -206,7 +214,8 @@ class Witness:
         started = changed = time.monotonic()
         while True:
             state = self.read()
-            in_panes = processes.under_tmux(processes.table())
+            self.table = processes.table()
+            in_panes = processes.under_tmux(self.table)
             reading = (state, [process[:3] for process in in_panes])
             now = time.monotonic()
             if reading != self._last or any(map(_is_on_its_way, in_panes)):
@@ -244,7 +253,7 @@ class Witness:
         # A paste reaches the program even while the pane is in copy mode.
         pastes = [["paste-buffer", "-b", "b7c1", "-t", pane] for pane in files]
         pastes[-1].append("-d")
-        pasted = self.tmux.run_all([["set-buffer", "-b", "b7c1", _BARRIER], *pastes])
+        pasted = self.tmux.ask([["set-buffer", "-b", "b7c1", _BARRIER], *pastes])
 
         def arrived() -> bool:
             return all(markers(pane) > seen[pane] for pane in files)

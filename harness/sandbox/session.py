@@ -29,7 +29,7 @@ if line.endswith(b"\\n"):
 """
 _SHARED_MODULES = ("support.limits", "model.tmux")
 _MODULES = (
-    *("loop", "processes", "server", "folders", "tmux", "witness"),
+    *("loop", "processes", "server", "folders", "questions", "tmux", "trace", "witness"),
     *("configuration", "twin", "commands", "main"),
 )
 # The driver keeps deadlines of its own; this is only for a driver that has stopped altogether.

@@ -1,0 +1,80 @@
+"""Put a question to tmux over its socket, as its own client does, without starting a process.
+
+A client process costs ten times as much, and the witness asks several times for each step. This
+speaks version 8 of tmux's protocol, which every tmux since 2.0 has. It is only for commands that
+print. Whatever a scenario or the twin does goes through the real program.
+"""
+
+import os
+import socket
+import struct
+from typing import NamedTuple
+
+from harness.driver.loop import DriverError, decode, encode
+from harness.support import limits
+
+_VERSION = 8
+_HEADER = struct.Struct("=IIII")  # type, length, version, pid
+_NUMBER = struct.Struct("=i")
+_WRONG_VERSION = 12
+_FLAGS, _TERM, _TTY, _IDENTIFIED, _PID, _DIRECTORY = 100, 101, 102, 106, 107, 108
+_COMMAND, _EXIT = 200, 203
+_WRITE_OPEN, _WRITE, _WRITE_READY = 303, 304, 305
+_UTF8 = 0x10000  # as `tmux -u`
+_STDERR = 2
+
+
+class Output(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+
+def ask(path: str, words: list[str]) -> Output:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(limits.TMUX_SECONDS)
+        try:
+            connection.connect(path)
+            connection.sendall(_request(words))
+            return _answer(connection)
+        except (ConnectionError, FileNotFoundError):
+            return Output(1, "", "no server running")
+        except TimeoutError:
+            seconds = limits.TMUX_SECONDS
+            raise DriverError(f"tmux {words[0]} did not end within {seconds:.0f} s") from None
+
+
+def _message(kind: int, body: bytes = b"") -> bytes:
+    return _HEADER.pack(kind, _HEADER.size + len(body), _VERSION, 0) + body
+
+
+def _request(words: list[str]) -> bytes:
+    return b"".join(
+        [
+            _message(_FLAGS, _NUMBER.pack(_UTF8)),
+            _message(_TERM, b"\0"),
+            _message(_TTY, b"\0"),
+            _message(_DIRECTORY, b"/\0"),
+            _message(_PID, _NUMBER.pack(os.getpid())),
+            _message(_IDENTIFIED),
+            _message(_COMMAND, _NUMBER.pack(len(words)) + encode("\0".join(words)) + b"\0"),
+        ]
+    )
+
+
+def _answer(connection: socket.socket) -> Output:
+    stdout, stderr = bytearray(), bytearray()
+    with connection.makefile("rb", 1 << 16) as stream:
+        while len(header := stream.read(_HEADER.size)) == _HEADER.size:
+            kind, length, _, _ = _HEADER.unpack(header)
+            body = stream.read(length - _HEADER.size)
+            number = _NUMBER.unpack_from(body)[0] if body else 0
+            if kind == _WRITE_OPEN:
+                connection.sendall(_message(_WRITE_READY, _NUMBER.pack(number) + _NUMBER.pack(0)))
+            elif kind == _WRITE:
+                (stderr if number == _STDERR else stdout).extend(body[_NUMBER.size :])
+            elif kind == _EXIT:
+                return Output(number, decode(stdout), decode(stderr))
+            elif kind == _WRONG_VERSION:
+                raise DriverError(f"this tmux does not speak version {_VERSION} of its protocol")
+    return Output(1, decode(stdout), "server exited unexpectedly")
