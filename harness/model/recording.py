@@ -106,7 +106,7 @@ class Recording(TypedDict):
 
 def pack(recording: Recording) -> bytes:
     """Gzipped, because every recording repeats a tools/list reply of some 100 kB."""
-    return gzip.compress(json.dumps(recording).encode(), compresslevel=3, mtime=0)
+    return gzip.compress(json.dumps(recording).encode(), compresslevel=1, mtime=0)
 
 
 def as_recording(data: Any, path: Path) -> Recording:

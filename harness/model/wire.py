@@ -20,7 +20,7 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not JSON")
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=128)
 def parse(text: str) -> Parsed:
     too_deep = Parsed(None, f"JSON nested deeper than {limits.JSON_DEPTH} levels")
     try:
@@ -31,7 +31,8 @@ def parse(text: str) -> Parsed:
         return Parsed(None, "not JSON" if text.strip() else "a blank line")
     except ValueError as error:
         return Parsed(None, str(error)[:80])
-    return too_deep if _deeper_than(value, limits.JSON_DEPTH) else Parsed(value, "")
+    may_be_deep = text.count("{") + text.count("[") > limits.JSON_DEPTH
+    return too_deep if may_be_deep and _deeper_than(value, limits.JSON_DEPTH) else Parsed(value, "")
 
 
 def _deeper_than(value: Any, limit: int) -> bool:
