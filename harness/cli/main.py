@@ -23,6 +23,7 @@ COMMANDS = {
     "record": "write a port's example transcripts, or check them",
     "merge": "join shards into one run",
     "report": "write a run's reports again",
+    "diagram": "draw a finding or a scenario, from client to pane",
     "diff": "compare two runs",
     "baseline": "draft and prune a port's known failures",
     "mutants": "prove that every check can fail",

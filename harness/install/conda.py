@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness.install.cache import Entry
-from harness.install.job import CacheError, Job, Word
+from harness.install.job import STEP_SECONDS, CacheError, Job, Word
 from harness.support.errors import InstallError
 from harness.support.files import Json, read_toml
 from harness.support.progress import Progress
@@ -62,11 +62,17 @@ def entry(name: str) -> Entry:
 
 
 def provide(
-    name: str, finish: Callable[[Job], Json], progress: Progress, *, remember: bool = False
+    name: str,
+    finish: Callable[[Job], Json],
+    progress: Progress,
+    *,
+    remember: bool = False,
+    seconds: float = STEP_SECONDS,
 ) -> tuple[Path, Json]:
     """The prefix of lock `name`, and what `finish`, its health check, reported.
 
     `remember` is for callers that have a fallback: a recent failure is not tried again.
+    `seconds` limits the download.
     """
     cached = entry(name)
     failure = cached.beside("unavailable")
@@ -78,7 +84,7 @@ def provide(
             raise Unavailable(f"{name}: conda-forge failed within the hour.", _NEXT_STEP)
         try:
             lock = lock_path(name) if is_locked_here(name) else _solve_now(name, job)
-            rattler(job, "fetching from conda-forge", "install", lock, job.folder)
+            rattler(job, "fetching from conda-forge", "install", lock, job.folder, seconds=seconds)
             facts = finish(job)
             if not is_locked_here(name):
                 facts["notes"] = [f"{name} has no lock for {subdir()}, and was solved on install."]
@@ -113,13 +119,14 @@ def _failed_lately(failure: Path) -> bool:
     return False
 
 
-def rattler(job: Job, step: str, verb: str, *arguments: Word) -> str:
+def rattler(job: Job, step: str, verb: str, *arguments: Word, seconds: float = STEP_SECONDS) -> str:
     """Run rattler in a process of its own, so that it too sees only the job's environment."""
     script = Path(__file__).with_name("conda_script.py")
     return job.run(
         step,
         [sys.executable, "-P", script, verb, channel(), subdir(), *arguments],
         env={"PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path if p)},
+        seconds=seconds,
         next_step=_NEXT_STEP,
     )
 

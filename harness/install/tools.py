@@ -1,4 +1,4 @@
-"""What every sandbox holds: tmux, and a Python with pytest. Also bubblewrap itself."""
+"""What every sandbox holds: tmux, and a Python with pytest. Also bubblewrap and fossil."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.install import conda, programs
 from harness.install.archives import Archive, all_archives, find_archive
 from harness.install.cache import Entry
-from harness.install.job import ASK_SECONDS, Job
+from harness.install.job import ASK_SECONDS, STEP_SECONDS, Job
 from harness.model.ports import DEFAULT_TMUX, Tools
 from harness.support.errors import InstallError, UsageError, did_you_mean
 from harness.support.files import Json
@@ -47,19 +47,33 @@ def provide_tools(tmux: str, progress: Progress) -> Tools:
 
 
 def provide_bwrap(progress: Progress) -> str:
+    return str(_locked_or_own("bubblewrap", "bwrap", "--version", progress))
+
+
+def provide_fossil(progress: Progress, seconds: float | None = None) -> Path:
+    """The program that renders Pikchr. A caller that can do without it gives `seconds`."""
+    return _locked_or_own("fossil", "fossil", "version", progress, seconds)
+
+
+def _locked_or_own(
+    lock: str, program: str, question: str, progress: Progress, seconds: float | None = None
+) -> Path:
     def check(job: Job) -> Json:
-        job.run("checking it", [job.folder / "bin/bwrap", "--version"], seconds=ASK_SECONDS)
+        job.run("checking it", [job.folder / "bin" / program, question], seconds=ASK_SECONDS)
         return {}
 
-    own = programs.find("bwrap")
+    own = programs.find(program)
+    has_fallback = own is not None or seconds is not None
     try:
-        prefix, _ = conda.provide("bubblewrap", check, progress, remember=own is not None)
+        prefix, _ = conda.provide(
+            lock, check, progress, remember=has_fallback, seconds=seconds or STEP_SECONDS
+        )
     except conda.Unavailable as error:
         if own is None:
-            raise conda.without_fallback(error, "bubblewrap") from None
+            raise conda.without_fallback(error, lock) from None
         progress(conda.fallback_note(error, own))
-        return str(own)
-    return str(prefix / "bin/bwrap")
+        return own
+    return prefix / "bin" / program
 
 
 def _provide_tmux(choice: str, progress: Progress) -> Json:

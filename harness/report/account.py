@@ -1,0 +1,227 @@
+"""What happened in one step, in words: the messages, the tmux commands, and what they changed.
+
+`conform explain` prints this, and a diagram draws it.
+"""
+
+import difflib
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from harness.evidence.facts import EXISTS, Difference, differences_from_twin, facts_of, has_twin
+from harness.evidence.view import Call, Step, View
+from harness.model.recording import Line
+from harness.model.results import Evidence
+from harness.model.tmux import PaneRow, State, new_ids, rows_with
+from harness.model.wire import Exchange
+from harness.report.quoting import command_line, one_line
+from harness.report.replay import _answered as answered
+from harness.report.replay import _asked as asked
+from harness.report.replay import _done_directly as done_directly
+from harness.report.replay import _title as title_of
+from harness.support.text import brief, fold
+
+_LONGEST = 600
+# These follow from other changes, or are told with the pane.
+_IMPLIED = ("last window", "last pane", "position")
+
+
+class Message(NamedTuple):
+    kind: Literal["request", "reply", "refusal", "silence"]
+    text: str
+
+
+class Pane(NamedTuple):
+    label: str  # its id, and its state after the step
+    lines: list[str]  # the text that it gained; if none, what it showed to a call that read it
+    typed: str  # what its program wrote down as received
+    changed: bool
+
+
+@dataclass(frozen=True)
+class Account:
+    title: str
+    messages: list[Message]  # in the order of the wire
+    commands: list[str] | None  # what the server ran; None where that was not recorded
+    incomplete: str  # why it may have run more
+    plain: str  # the same call as a tmux command
+    by_harness: list[str]  # what the harness did itself, in or instead of the step
+    changes: list[str] | None  # in tmux; None where the recording has no state
+    panes: list[Pane]
+    twin: list[str]  # where tmux and its twin disagree
+
+
+def accounts_of(view: View) -> list[Account]:
+    return [_account(view, step, _exchanges_of(view, step)) for step in view.steps]
+
+
+def account_of_finding(view: View, evidence: Evidence) -> Account | None:
+    """The step that a finding is about, or its one exchange. None if it has neither."""
+    quoted = [each for each in view.exchanges if _is_quoted(each, evidence)]
+    index = evidence.get("step", -1)
+    if not 0 <= index < len(view.steps):
+        if not quoted:
+            return None
+        messages = _messages(view, quoted[:1])
+        return Account(one_line(quoted[0].method), messages, None, "", "", [], None, [], [])
+    step = view.steps[index]
+    exchanges = _exchanges_of(view, step)
+    # A probe asks many things, and a finding is about one of them.
+    if not isinstance(step, Call) and quoted and quoted[0] is not next(reversed(exchanges), None):
+        exchanges = quoted[:1]
+    return _account(view, step, exchanges)
+
+
+def _is_quoted(exchange: Exchange, evidence: Evidence) -> bool:
+    if "request" in evidence:
+        return _begins_alike(exchange.line, evidence["request"])
+    return "reply" in evidence and _begins_alike(exchange.reply_line, evidence["reply"])
+
+
+def _begins_alike(line: Line | None, folded: str) -> bool:
+    """A line's id is near its start, and only its middle is ever folded away."""
+    return line is not None and line["text"][:200] == folded[:200]
+
+
+def _exchanges_of(view: View, step: Step) -> list[Exchange]:
+    if step.spec.get("server") == "start" and view.live and view.servers:
+        return view.servers[0].labelled("opening")
+    return step.exchanges
+
+
+def _account(view: View, step: Step, exchanges: list[Exchange]) -> Account:
+    trace = step.log.get("trace")
+    plain = step.log.get("plain")
+    by_harness = done_directly(step)
+    if step.log["status"] != "done":
+        by_harness.insert(0, f"{step.log['status']}: {step.log.get('reason', '')}")
+    return Account(
+        title=one_line(f"{step.index + 1}. {title_of(step)}"),
+        messages=_messages(view, exchanges),
+        commands=[_shown(view, each) for each in trace["commands"]] if trace else None,
+        incomplete=_shown(view, trace.get("incomplete", "")) if trace else "",
+        plain=_shown(view, command_line(["tmux", *plain])) if plain else "",
+        by_harness=[_shown(view, each) for each in by_harness],
+        changes=_changes(view, step),
+        panes=_panes(view, step),
+        twin=[_shown(view, each) for each in _disagreements(step)],
+    )
+
+
+def _shown(view: View, text: str) -> str:
+    return fold(one_line(_without_private_paths(view, text)), _LONGEST)
+
+
+def _without_private_paths(view: View, text: str) -> str:
+    """A server may repeat where tmux is installed, which is nobody else's business."""
+    program = view.recording["places"].get("tmux")
+    return text.replace(program, "tmux") if program else text
+
+
+def _messages(view: View, exchanges: list[Exchange]) -> list[Message]:
+    timed: list[tuple[float, Message]] = []
+    for exchange in exchanges:
+        request = _without_private_paths(view, one_line(asked(exchange, _LONGEST)))
+        timed.append((exchange.sent_at, Message("request", request)))
+        reply = _without_private_paths(view, answered(exchange, _LONGEST))
+        if exchange.answered_at is None:
+            timed.append((float("inf"), Message("silence", reply)))
+        else:
+            kind: Literal["reply", "refusal"] = "refusal" if exchange.refused else "reply"
+            timed.append((exchange.answered_at, Message(kind, reply)))
+    return [message for _, message in sorted(timed, key=lambda each: each[0])]
+
+
+def _changes(view: View, step: Step) -> list[str] | None:
+    if not (view.live and step.before and step.after):
+        return None
+    before, after = facts_of(step.before), facts_of(step.after)
+    # A tmux that starts or ends takes its whole environment with it.
+    ran_throughout = bool(step.before["rows"] and step.after["rows"])
+    came_or_went, changed = [], []
+    for key in before | after:
+        owner, aspect = key
+        old, new = before.get(key), after.get(key)
+        if old == new or aspect in _IMPLIED:
+            continue
+        subject = Difference(owner, aspect, old, new, was_asked=False).subject
+        if aspect == EXISTS:
+            name = after.get((owner, "name"))
+            named = f" {brief(name)}" if name else ""
+            came_or_went.append(f"{subject}{named} {'appeared' if new else 'went'}")
+        elif ran_throughout and before.get((owner, EXISTS)) == after.get((owner, EXISTS)):
+            now = "was removed" if new is None else f"became {brief(new, 120)}"
+            changed.append((aspect, f"{subject} {now}"))
+    if came_or_went:  # the lists then only say the same again
+        changed = [each for each in changed if not each[0].startswith("list of")]
+    return [_shown(view, each) for each in came_or_went + [words for _, words in changed]]
+
+
+def _disagreements(step: Step) -> list[str]:
+    if not has_twin(step):
+        return []
+    if refusal := step.log.get("twin_refused"):
+        was_done = isinstance(step, Call) and step.answer.is_done
+        return [f"the twin refused: {refusal.strip()}"] if was_done else []
+    said = []
+    for each in differences_from_twin(step):
+        if each.aspect == EXISTS:
+            said.append(f"{each.subject} is only in {'tmux' if each.actual else 'the twin'}")
+        else:
+            here, there = _value(each.actual), _value(each.expected)
+            said.append(f"{each.subject} is {here} in tmux, and {there} in the twin")
+    return said
+
+
+def _value(value: object) -> str:
+    return "not set" if value is None else brief(value, 120)
+
+
+def _panes(view: View, step: Step) -> list[Pane]:
+    """Those that changed or were made, and those that the step named if that tells something."""
+    if not (view.live and step.before and step.after):
+        return []
+    named = [id for kind, id in step.targets if kind == "pane"] if isinstance(step, Call) else []
+    is_about_text = isinstance(step, Call) and step.operation.kind in ("read", "input")
+    made = new_ids(step.before, step.after, "pane")
+    screens = step.after.get("screens", {})
+    panes = []
+    for id in dict.fromkeys([*named, *made, *screens]):
+        rows = rows_with(step.after, "pane", id)
+        if not rows:
+            continue
+        lines = _gained(step.before, step.after, id)
+        old, new = (s.get("witness", {}).get(f"keys-{id}", "") for s in (step.before, step.after))
+        typed = brief(new.removeprefix(old), 120) if new != old else ""
+        changed = bool(lines or typed or id in made)
+        if not changed and id in named and is_about_text and id in screens:
+            lines = [line for line in screens[id]["visible"] if line.strip()]
+        notes = _notes_on(rows[0]) + [f"in {rows[0].get('path')}"] * (id in made)
+        if changed or (id in named and (lines or notes)):
+            label = ", ".join([f"{id} {rows[0].get('command', '')}".strip(), *notes])
+            shown = [_shown(view, line) for line in lines]
+            panes.append(Pane(_shown(view, label), shown, typed, changed))
+    return panes
+
+
+def _notes_on(row: PaneRow) -> list[str]:
+    notes = []
+    if row.get("dead"):
+        notes.append("dead")
+    if row.get("input_off"):
+        notes.append("input off")
+    if row.get("mode"):
+        notes.append(row["mode"])
+    return notes
+
+
+def _gained(before: State, after: State, pane: str) -> list[str]:
+    old, new = (s.get("screens", {}).get(pane) for s in (before, after))
+    if new is None or new == old:
+        return []
+    # Only the end is ever shown, and comparing a long history is slow.
+    old_lines, new_lines = old["joined"][-200:] if old else [], new["joined"][-200:]
+    gained = []
+    for tag, _, _, start, end in difflib.SequenceMatcher(None, old_lines, new_lines).get_opcodes():
+        if tag != "equal":
+            gained += [line for line in new_lines[start:end] if line.strip()]
+    return gained

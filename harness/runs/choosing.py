@@ -1,0 +1,31 @@
+"""Find, in a run, the finding or the cell that a user's word names."""
+
+from pathlib import Path
+
+from harness.model.recording import Recording, load_recording
+from harness.model.results import WORST_FIRST, Cell, Evidence, Run
+from harness.runs.load import recording_path
+
+
+def worst_cell(run: Run, name: str) -> Cell | None:
+    """The cell of this id. For a scenario, the one of its cells that went worst."""
+    cells = [cell for cell in run["cells"] if name in (cell["id"], cell["scenario"])]
+
+    def interest(cell: Cell) -> tuple[bool, int]:
+        return "recording" not in cell, WORST_FIRST.index(cell["outcome"])
+
+    return min(cells, key=interest, default=None)
+
+
+def evidence_in(run: Run, cell: Cell) -> list[Evidence]:
+    found = []
+    for result in run["results"]:
+        if result["cell"] == cell["id"]:
+            found += result.get("findings", [])
+    return found
+
+
+def recording_of(place: Path, cell: Cell) -> Recording | None:
+    """`place` is the run's folder or its run.json. A cell that was not played has no recording."""
+    folder = place.parent if place.is_file() else place
+    return load_recording(recording_path(folder, cell)) if "recording" in cell else None
