@@ -15,6 +15,7 @@ WORST_FIRST: tuple[Outcome, ...] = (
     *("fail", "error", "warn", "known", "blocked", "pass", "unsupported"),
 )
 EXAMINED: frozenset[Outcome] = frozenset({"pass", "fail", "warn", "known"})
+DRAFT_REASON = "Not yet explained"  # how the reason of a drafted baseline entry starts
 
 
 class FormerName(TypedDict):
@@ -32,6 +33,8 @@ class Evidence(TypedDict):
     former: NotRequired[list[FormerName]]
     operation: NotRequired[str]
     known: NotRequired[bool]  # the baseline lists it, though not all the findings beside it
+    reason: NotRequired[str]  # that of the baseline's entry, even if the baseline was switched off
+    link: NotRequired[str]  # likewise
     plain: NotRequired[list[str]]  # the call as a tmux command
     trace: NotRequired[Trace]
     step: NotRequired[int]  # an index into the recording's steps
@@ -72,6 +75,7 @@ class Cell(CellKey, Apart):
     rerun: list[str]  # the command that runs this cell alone, as words
     intermittent: NotRequired[bool]  # an exploration saw it fail, and could not repeat that
     own_scenario: NotRequired[bool]  # from a file of the user's, and no part of the contract
+    in_part: NotRequired[bool]  # from a transcript, which holds too little for many checks
     seconds: NotRequired[float]
     recording: NotRequired[str]  # relative to the run's folder
     stderr: NotRequired[str]  # its end, where something went wrong
@@ -87,9 +91,11 @@ class Subject(TypedDict):
     is_port: bool
     version: str
     tmux: str
-    isolation: str  # empty if it was judged from a recording
+    isolation: str  # empty if it was judged from a transcript
     origin: NotRequired[str]  # a harness.model.ports.Origin; absent if it was never installed
+    recorded_origin: NotRequired[str]  # of a live run that is judged again: the origin that it had
     adapter: NotRequired[str]  # its folder, unless it comes with the harness
+    baseline: NotRequired[str]  # the file of --baseline
     source: NotRequired[str]
     commit: NotRequired[str | None]
     dirty: NotRequired[bool]
@@ -134,6 +140,7 @@ class Stale(TypedDict):
     clause: str
     failure: str
     why: str
+    fingerprint: NotRequired[str | list[str]]
 
 
 class KnownFailure(TypedDict):
@@ -149,6 +156,7 @@ class KnownFailure(TypedDict):
     tmux: NotRequired[list[str]]
     revisions: NotRequired[list[str]]
     intermittent: NotRequired[bool]
+    shows_in: NotRequired[list[str]]  # for a pattern: the scenarios in which it was seen
 
 
 class ShardSubject(TypedDict):
@@ -156,6 +164,7 @@ class ShardSubject(TypedDict):
     baseline: str  # its path
     entries: list[KnownFailure]
     applying: list[KnownFailure]  # those of them that are for this release
+    inherited: NotRequired[Json]  # the release's own `file`, and its `entries` that apply
 
 
 class ShardPlan(TypedDict):
@@ -187,6 +196,7 @@ class Run(TypedDict):
     coverage: NotRequired[dict[str, Coverage]]  # by subject
     exploration: NotRequired[Exploration]
     shard: NotRequired[ShardPlan]
+    machine_paths: NotRequired[dict[str, str]]  # private folders, and what reports call each
 
 
 def subject_id(port: str, version: str, tmux: str) -> str:
