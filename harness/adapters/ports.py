@@ -3,17 +3,18 @@
 import functools
 from pathlib import Path
 
-from harness.adapters.surfaces import load_surface
+from harness.adapters.surfaces import INLINE, load_surface
 from harness.model.adapter import Surface
 from harness.model.ports import Port
 from harness.support.errors import InvalidFile, UsageError, did_you_mean
-from harness.support.files import read_toml
+from harness.support.files import Json, read_toml
 from harness.support.paths import PACKAGE, PORTS
-from harness.support.schemas import own_schema, validate_file, validate_part
+from harness.support.schemas import invalid_key, own_schema, validate_file, validate_part
 from harness.support.versions import release_order
 
 # Servers of our own, which run like ports and are never counted among them.
 OWN_SERVERS = {"reference": PACKAGE / "reference", "conform": PACKAGE / "serve"}
+_INHERITED = ("name", "language", "repository", "version", "is_port")
 
 
 def port_names() -> list[str]:
@@ -44,15 +45,29 @@ def find_port(name: str) -> Port:
     raise UsageError(f"Unknown port {name!r}.", did_you_mean(name, [*port_names(), "reference"]))
 
 
+def is_bundled(port: Port) -> bool:
+    return port.folder in (PORTS / port.name, OWN_SERVERS.get(port.name))
+
+
 def load_port(folder: Path) -> Port:
     path = folder / "port.toml"
     data = read_toml(path)
     validate_file(data, "port", path)
-    install = data.get("install", {"ecosystem": "server"})
+    base = _base_of(path, data["extends"]) if "extends" in data else None
+    install = data.get("install", {})
+    if base:
+        inherited = {key: getattr(base, key) for key in _INHERITED}
+        data, install = inherited | data, _extended_install(base, install)
+    elif "install" not in data:
+        install = {"ecosystem": "server"}
     validate_part(install, own_schema("install"), path, ["install"])
-    surfaces = [load_surface(each) for each in sorted((folder / "surfaces").glob("*.toml"))]
-    if "surface" in data:
-        surfaces.append(load_surface(path, data["surface"]))
+    surfaces = list(base.surfaces) if base else []
+    default_base = surface_file(base, base.surfaces[-1]) if base else None
+    for each in sorted((folder / "surfaces").glob("*.toml")):
+        surfaces.append(load_surface(each, None, default_base))
+    # An empty table is only a place to write in, and must not hide a file in surfaces/.
+    if data.get("surface") or ("surface" in data and not base):
+        surfaces.append(load_surface(path, data["surface"], default_base))
     if not surfaces:
         raise InvalidFile(
             f"{path}: the port has no surface.", "Add a [surface] table, or a file in surfaces/."
@@ -66,7 +81,52 @@ def load_port(folder: Path) -> Port:
         install=install,
         surfaces=tuple(sorted(surfaces, key=lambda each: release_order(each["since"]) or 0)),
         is_port=data.get("is_port", True),
+        base=base.folder if base else None,
+        source=_path_beside(path, data.get("source")),
+        scenarios=_path_beside(path, data.get("scenarios")),
     )
+
+
+def _path_beside(manifest: Path, relative: str | None) -> Path | None:
+    return (manifest.parent / Path(relative).expanduser()).resolve() if relative else None
+
+
+def _base_of(manifest: Path, name: str) -> Port:
+    names = [*port_names(), *OWN_SERVERS]
+    if name in names:
+        return find_port(name)
+    other = (manifest.parent / name / "port.toml").resolve()
+    if not other.is_file():
+        cause = f"{name!r} is no port's name, nor a folder with a port.toml"
+        raise invalid_key(manifest, ["extends"], cause, did_you_mean(name, names))
+    if "extends" in read_toml(other):
+        cause = f"{other} extends a port in turn"
+        raise invalid_key(manifest, ["extends"], cause, "Extend that port itself.")
+    return load_port(other.parent)
+
+
+def _extended_install(base: Port, own: Json) -> Json:
+    if own.get("ecosystem", base.install["ecosystem"]) != base.install["ecosystem"]:
+        return own
+    inherited = dict(base.install)
+    # These are relative to the port.toml that states them.
+    if "module" in inherited:
+        inherited["module"] = str(base.folder / inherited["module"])
+    for key in inherited.keys() & {"command", "mounts"}:
+        inherited[key] = [
+            str(base.folder / word) if word and (base.folder / word).exists() else word
+            for word in inherited[key]
+        ]
+    return inherited | own
+
+
+def surface_file(port: Port, surface: Surface) -> Path:
+    """The file that states the surface: its own, or a port.toml."""
+    if surface["name"] != INLINE:
+        return port.file(f"surfaces/{surface['name']}.toml")
+    if port.base and not read_toml(port.folder / "port.toml").get("surface"):
+        return port.base / "port.toml"
+    return port.folder / "port.toml"
 
 
 _own_port = functools.cache(load_port)

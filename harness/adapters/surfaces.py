@@ -15,16 +15,24 @@ from harness.support.paths import PORTS
 from harness.support.schemas import invalid_key, own_schema, validate_file, validate_part
 from harness.support.versions import release_order
 
+INLINE = "inline"  # the name of a surface that is a table of its port.toml
 _CALL_KEYS = ("tool", "arguments", "payload", "rows", "within", "next_page", "record", "result")
 _TABLES = ("launch", "errors", "conventions", "records", "gaps")
 _LAUNCH_PLACEHOLDERS = {"socket", "socket_name", "tmux", "home", "tmp", "project"}
 
 
-def load_surface(path: Path, inline: Json | None = None) -> Surface:
-    """A surface file, or the [surface] table of the port.toml at `path`, ready for use."""
-    merged = _with_bases(path, inline, ())
+def load_surface(
+    path: Path, inline: Json | None = None, default_base: Path | None = None
+) -> Surface:
+    """A surface file, or the [surface] table of the port.toml at `path`, ready for use.
+
+    It extends `default_base`, unless it names a base itself.
+    """
+    merged: Json = {table: {} for table in (*_TABLES, "operations")}
+    for _, layer in reversed(layers_of(path, inline, default_base)):
+        merged = _merge(merged, layer)
     place: list[str | int] = ["surface"] if inline is not None else []
-    merged["name"] = path.stem if inline is None else "inline"
+    merged["name"] = path.stem if inline is None else INLINE
     records = merged.pop("records")
     merged["operations"] = {
         name: _finish_operation(name, entry, records, path, [*place, "operations", name])
@@ -69,7 +77,26 @@ def _checked(path: Path, text: str) -> Json:
     return own
 
 
-def _with_bases(path: Path, inline: Json | None, below: tuple[Path, ...]) -> Json:
+def layers_of(
+    path: Path, inline: Json | None = None, default_base: Path | None = None
+) -> list[tuple[Path, Json]]:
+    """Each file and what it states, from this one to the last that it extends."""
+    layers = [(path, _layer(path, inline))]
+    while True:
+        path, own = layers[-1]
+        files = tuple(file for file, _ in layers)
+        if "extends" in own:
+            base = _base_path(path, own["extends"], files)
+        elif default_base and all(file.parent == files[0].parent for file in files):
+            base, default_base = default_base, None
+        else:
+            return layers
+        layers.append((base, _layer(base, None)))
+
+
+def _layer(path: Path, inline: Json | None) -> Json:
+    if inline is None and path.name == "port.toml":
+        inline = read_toml(path).get("surface", {})
     place = ["surface"] if inline is not None else []
     if inline is None:
         own = copy.deepcopy(_checked(path, read_text(path)))
@@ -83,10 +110,7 @@ def _with_bases(path: Path, inline: Json | None, below: tuple[Path, ...]) -> Jso
                 raise invalid_key(path, [*place, table], cause, did_you_mean(name, operations()))
     for name in own.get("gaps", {}).keys() & own.get("operations", {}).keys():
         raise invalid_key(path, [*place, "gaps", name], "it is also mapped", "Keep one of the two.")
-    base: Json = {table: {} for table in (*_TABLES, "operations")}
-    if "extends" in own:
-        base = _with_bases(_base_path(path, own["extends"], below), None, (*below, path))
-    return _merge(base, own)
+    return own
 
 
 def _base_path(path: Path, name: str, below: tuple[Path, ...]) -> Path:
@@ -98,7 +122,10 @@ def _base_path(path: Path, name: str, below: tuple[Path, ...]) -> Path:
     if found is None or found in below:
         siblings = [each.stem for folder in (path.parent, PORTS) for each in folder.glob("*.toml")]
         cause = f"{name!r} " + ("extends this file in turn" if found else "names no surface")
-        raise invalid_key(path, ["extends"], cause, did_you_mean(name, siblings))
+        advice = did_you_mean(name, siblings)
+        if (PORTS / name / "port.toml").is_file():
+            advice = f'To extend that port, move `extends = "{name}"` to the top of port.toml.'
+        raise invalid_key(path, ["extends"], cause, advice)
     return found
 
 

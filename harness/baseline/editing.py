@@ -8,6 +8,7 @@ from typing import cast
 import tomlkit
 
 from harness.baseline import matching as baseline
+from harness.baseline.layers import Baseline, fixed_entries, release_file
 from harness.contract.clauses import clauses
 from harness.model.ports import DEFAULT_TMUX, Port
 from harness.model.recording import REVISIONS
@@ -17,9 +18,11 @@ from harness.support.files import Json, read_text
 from harness.support.versions import release_order, tmux_order
 
 DRAFT_REASON = "Not yet explained"
-_HEADER = re.compile(r"^(?=[ \t]*\[\[\s*known\s*\]\])", re.M)
+_HEADER = re.compile(r"^(?=[ \t]*\[\[\s*(?:known|fixed)\s*\]\])", re.M)
+_FIX = re.compile(r"\s*\[\[\s*fixed")
 _TRAILING_COMMENTS = re.compile(r"(?:^[ \t]*(?:#.*)?\n)*\Z", re.M)
 _MOST_SCENARIOS_NAMED = 10
+_KEYS_OF_A_FIX = ("scenario", "clause", "failure", "fingerprint")
 
 
 @dataclass
@@ -28,6 +31,7 @@ class Edit:
     added: list[KnownFailure] = field(default_factory=list)
     narrowed: list[KnownFailure] = field(default_factory=list)
     removed: list[KnownFailure] = field(default_factory=list)
+    fixed: list[Json] = field(default_factory=list)
 
 
 def revise(port: Port, results: list[Result], reason: str = "", pin: bool = False) -> Edit:
@@ -35,13 +39,18 @@ def revise(port: Port, results: list[Result], reason: str = "", pin: bool = Fals
     path, entries = baseline.baseline_path(port), baseline.load_baseline(port)
     text = read_text(path) if path.exists() else "format = 1\n"
     head, *blocks = _HEADER.split(text if text.endswith("\n") else text + "\n")
-    if len(blocks) != len(entries):
+    if sum(not _FIX.match(block) for block in blocks) != len(entries):
         raise InvalidFile(
             f"{path}: its entries cannot be told apart.", "Start each with [[known]]."
         )
     edit = Edit(head)
     kept: list[KnownFailure] = []
-    for entry, block in zip(entries, blocks, strict=True):
+    waiting = iter(entries)
+    for block in blocks:
+        if _FIX.match(block):
+            edit.text += block
+            continue
+        entry = next(waiting)
         limits = _limits_that_hold(port, entry, results)
         if limits is None:
             edit.removed.append(entry)
@@ -50,17 +59,34 @@ def revise(port: Port, results: list[Result], reason: str = "", pin: bool = Fals
             edit.text += trailing[0].lstrip("\n") if trailing else ""
             continue
         if pin:
-            limits |= _pins(entry, results)
+            limits |= _pins(entry, results) | _sightings(entry, results)
         kept.append(cast(KnownFailure, {**entry, **limits}))
         if limits:
             edit.narrowed.append(kept[-1])
         edit.text += _with_keys(block, limits) if limits else block
     for version in dict.fromkeys(result["version"] for result in results):
         of_release = [result for result in results if result["version"] == version]
-        edit.added += _drafts(port, of_release, baseline.for_release(kept, port, version), reason)
-    for entry in edit.added:
-        edit.text = edit.text.rstrip("\n") + "\n\n" + tomlkit.dumps({"known": [_styled(entry)]})
+        inherited = _inherited(port, version)
+        excusing = [*baseline.for_release(kept, port, version), *inherited.get("entries", [])]
+        edit.added += _drafts(port, of_release, excusing, reason)
+        for found in fixed_entries(port.name, inherited, of_release):
+            fix = {key: value for key, value in found.items() if key in _KEYS_OF_A_FIX}
+            if fix not in edit.fixed:
+                edit.fixed.append(fix)
+    tables = [{"fixed": [_styled(cast(KnownFailure, fix))]} for fix in edit.fixed]
+    tables += [{"known": [_styled(entry)]} for entry in edit.added]
+    for table in tables:
+        edit.text = edit.text.rstrip("\n") + "\n\n" + tomlkit.dumps(table)
     return edit
+
+
+def _is_authors_file(port: Port) -> bool:
+    """Whether it lies over a release's file. Then it describes a checkout, at any version."""
+    return release_file(port) not in (None, baseline.baseline_path(port))
+
+
+def _inherited(port: Port, version: str) -> Json:
+    return (Baseline.of(port, version).inherited or {}) if _is_authors_file(port) else {}
 
 
 def _limits_that_hold(port: Port, entry: KnownFailure, results: list[Result]) -> Json | None:
@@ -87,6 +113,7 @@ def _limits_that_hold(port: Port, entry: KnownFailure, results: list[Result]) ->
             cell["protocol"] for cell in clear
         }
         only_this = entry.get("versions") == f"=={version}" or not release_order(version)
+        only_this = only_this or _is_authors_file(port)
         if revisions:
             limits["revisions"] = sorted(revisions)
         elif tmuxes:
@@ -184,7 +211,8 @@ def _scope(port: Port, entry: KnownFailure, results: list[Result]) -> Json:
     covered = [result for result in played if baseline.covers(entry, result)]
     showing = [result for result in covered if baseline.shows(entry, result)]
     scope: Json = {}
-    if order := release_order(covered[0]["version"]):
+    order = release_order(covered[0]["version"])
+    if order and not _is_authors_file(port):
         # A fault of the current release is expected of later ones, until a run shows it gone.
         scope["versions"] = f"{'>=' if order == release_order(port.version) else '=='}{order}"
     tmuxes = {result["tmux"] for result in showing}
@@ -198,7 +226,19 @@ def _scope(port: Port, entry: KnownFailure, results: list[Result]) -> Json:
     for result in covered:
         if cell_id(result) in failed_once and result["cell"] not in failed_in:
             scope["intermittent"] = True
-    return scope
+    return scope | _sightings(entry, results)
+
+
+def _sightings(entry: KnownFailure, results: list[Result]) -> Json:
+    """For a pattern, the scenarios that show it, so that a run of one can tell that it is fixed."""
+    if not baseline.is_pattern(entry["scenario"]):
+        return {}
+    ran = {result["scenario"] for result in results if baseline.covers(entry, result)}
+    names = set(baseline.seen_in(entry)) - ran
+    for result in results:
+        if baseline.covers(entry, result) and baseline.shows(entry, result):
+            names.add(result["scenario"])
+    return {"shows_in": sorted(names)} if names != set(baseline.seen_in(entry)) else {}
 
 
 def _styled(entry: KnownFailure) -> Json:

@@ -4,31 +4,41 @@ import fnmatch
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import cast
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from harness.contract.clauses import applies, clauses
-from harness.contract.scenarios import all_scenarios
+from harness.contract.generated import DEFAULT_AREAS
+from harness.contract.scenarios import SCENARIOS, all_scenarios
 from harness.model.ports import Port
 from harness.model.recording import CellKey
 from harness.model.results import Evidence, KnownFailure, Outcome, Result, Stale, cell_id
 from harness.support.errors import did_you_mean
-from harness.support.files import read_toml
+from harness.support.files import Json, read_toml
 from harness.support.schemas import invalid_key, validate_file
 from harness.support.versions import release_matches, release_order
 
 
 def baseline_path(port: Port) -> Path:
-    return port.folder / "known.toml"
+    return port.baseline or port.folder / "known.toml"
 
 
 def load_baseline(port: Port) -> list[KnownFailure]:
-    path = baseline_path(port)
+    return read_baseline(baseline_path(port))[0]
+
+
+def read_baseline(path: Path) -> tuple[list[KnownFailure], list[Json]]:
+    """The file's [[known]] and [[fixed]] entries."""
     if not path.exists():
-        return []
+        return [], []
     data = read_toml(path)
     validate_file(data, "known", path)
     entries: list[KnownFailure] = data.get("known", [])
+    for index, fix in enumerate(data.get("fixed", [])):
+        if fix["clause"] not in clauses():
+            cause, advice = "there is no such clause", did_you_mean(fix["clause"], clauses())
+            raise invalid_key(path, ["fixed", index, "clause"], cause, advice)
     for index, entry in enumerate(entries):
         try:
             SpecifierSet(entry.get("versions", ""))
@@ -39,7 +49,7 @@ def load_baseline(port: Port) -> list[KnownFailure]:
                 f"{entry['versions']!r} is not a range of versions",
                 'Write one such as "==0.1.2" or ">=0.1.0a19,<0.2".',
             ) from None
-    return entries
+    return entries, data.get("fixed", [])
 
 
 def for_release(entries: list[KnownFailure], port: Port, version: str) -> list[KnownFailure]:
@@ -57,10 +67,10 @@ def is_triaged(port: Port, version: str) -> bool:
 
 
 def failures_of(entry: KnownFailure) -> list[str]:
-    return _one_or_more(entry["failure"])
+    return one_or_more(entry["failure"])
 
 
-def _one_or_more(value: str | list[str]) -> list[str]:
+def one_or_more(value: str | list[str]) -> list[str]:
     return [value] if isinstance(value, str) else value
 
 
@@ -69,14 +79,16 @@ def matches(entry: KnownFailure, result: Result, finding: Evidence) -> bool:
     names = [(result["clause"], finding["summary"])]
     names += [(former["clause"], former["summary"]) for former in finding.get("former", [])]
     if "fingerprint" in entry:
-        is_pinned = finding.get("fingerprint") in _one_or_more(entry["fingerprint"])
+        is_pinned = finding.get("fingerprint") in one_or_more(entry["fingerprint"])
         return is_pinned and any(clause == entry["clause"] for clause, _ in names)
     return any((entry["clause"], failure) in names for failure in failures_of(entry))
 
 
 def covers(entry: KnownFailure, cell: CellKey) -> bool:
+    fixed_in = cast(Json, entry).get("fixed", [])  # only a release's entry has it: see layers.py
     return (
         fnmatch.fnmatchcase(cell["scenario"], entry["scenario"])
+        and not any(fnmatch.fnmatchcase(cell["scenario"], pattern) for pattern in fixed_in)
         and cell["tmux"] in entry.get("tmux", [cell["tmux"]])
         and cell["protocol"] in entry.get("revisions", [cell["protocol"]])
     )
@@ -134,9 +146,16 @@ def unknown_reference(entry: KnownFailure, other_scenarios: Iterable[str] = ()) 
         return f"there is no such clause. {did_you_mean(entry['clause'], clauses())}"
     if entry["scenario"] == "*" or fnmatch.filter(other_scenarios, entry["scenario"]):
         return None
-    if not fnmatch.filter(all_scenarios(), entry["scenario"]):
+    # In an area that is not ours it may be the user's own, which this run did not load.
+    is_ours = entry["scenario"].partition("/")[0] in areas() or "/" not in entry["scenario"]
+    if is_ours and not fnmatch.filter(all_scenarios(), entry["scenario"]):
         return f"there is no such scenario. {did_you_mean(entry['scenario'], all_scenarios())}"
     return None
+
+
+def areas() -> set[str]:
+    """Those of a default run."""
+    return {*DEFAULT_AREAS, *(folder.name for folder in SCENARIOS.iterdir())}
 
 
 def cleared_cells(
@@ -148,16 +167,36 @@ def cleared_cells(
     """
     if entry.get("intermittent"):
         return []
-    named = set(fnmatch.filter(all_scenarios(), entry["scenario"]))
-    if named - {entry["scenario"]}:
+    if covered and is_pattern(entry["scenario"]):
         # A pattern stands for one fault that shows here and there, so only a whole run clears it.
-        whole = named <= {result["scenario"] for result in covered}
-        if not whole or any(shows(entry, result) for result in covered):
+        if any(shows(entry, result) for result in covered):
+            return []
+        named = {*fnmatch.filter(all_scenarios(), entry["scenario"]), *seen_in(entry)}
+        if not named <= {result["scenario"] for result in covered}:
             return []
     cells: dict[str, list[Result]] = defaultdict(list)  # repeats count as one
     for result in covered:
         cells[cell_id(result)].append(result)
     return [results[0] for results in cells.values() if _is_clear(entry, results, counting)]
+
+
+def is_pattern(scenario: str) -> bool:
+    return any(character in scenario for character in "*?[")
+
+
+def seen_in(entry: KnownFailure) -> list[str]:
+    return list(cast(Json, entry).get("shows_in", []))
+
+
+def is_gone(entry: KnownFailure, covered: list[Result]) -> bool:
+    """Whether a scenario in which the entry was seen has lost it. `covered` are its results.
+
+    A generated scenario judges many calls under one clause, so other known failures may remain.
+    """
+    if not covered or entry.get("intermittent"):
+        return False
+    judged = any(result["clause"] == entry["clause"] for result in covered)
+    return judged and _is_clear(entry, covered, frozenset({"pass", "known"}))
 
 
 def shows(entry: KnownFailure, result: Result) -> bool:

@@ -9,7 +9,12 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from harness.cli.options import add_target_options, targets_from, tmuxes_from
+from harness.cli.options import (
+    add_target_options,
+    default_to_own_adapter,
+    targets_from,
+    tmuxes_from,
+)
 from harness.install import install_port, provide_bwrap, provide_tools
 from harness.install.cache import recheck
 from harness.model.ports import Installed, Tools
@@ -30,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    default_to_own_adapter(args)
     targets, tmuxes = targets_from(args), tmuxes_from(args)
     recheck(to_stderr)
     slots = threading.Semaphore(_AT_ONCE)

@@ -18,12 +18,15 @@ from harness.support.progress import to_stderr
 from harness.support.text import printable
 from harness.support.versions import release_order
 
-EXAMPLE = "conform list --json"
+EXAMPLE = "conform list py"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "ports", nargs="*", metavar="PORT", help="for --matrix and --outdated; all by default"
+        "ports",
+        nargs="*",
+        metavar="PORT",
+        help="describe these ports, or choose them for --matrix and --outdated",
     )
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print it all as JSON")
@@ -71,7 +74,7 @@ def _latest_releases(ports: list[Port]) -> Iterator[tuple[Port, str | None]]:
 
 def job_matrix(names: Iterable[str] = (), *, triaged: bool = False, latest: bool = False) -> Json:
     """By default, the ports that `conform run` takes when none is named."""
-    from harness.baseline.matching import is_triaged
+    from harness.baseline.layers import is_triaged
     from harness.runner.matrix import job_for, tmux_range
 
     ports = _installable(names)
@@ -129,6 +132,15 @@ def inventory() -> Json:
     }
 
 
+def _describe(names: list[str], as_json: bool) -> int:
+    from harness.cli.options import port_and_version
+    from harness.cli.port_facts import facts_of, in_words
+
+    ports = [facts_of(*port_and_version(name)) for name in names]
+    print(json.dumps({"ports": ports}, indent=2) if as_json else "\n\n".join(map(in_words, ports)))
+    return 0
+
+
 def execute(args: argparse.Namespace) -> int:
     if (args.triaged or args.latest) and not args.matrix:
         raise UsageError("--triaged and --latest choose the jobs of --matrix.", "Add --matrix.")
@@ -139,7 +151,7 @@ def execute(args: argparse.Namespace) -> int:
         print(json.dumps(jobs))  # one line, as $GITHUB_OUTPUT wants
         return 0
     if args.ports:
-        raise UsageError("Ports are named only for --matrix or --outdated.", "Add one of those.")
+        return _describe(args.ports, args.json)
     listed = inventory()
     if args.json:
         print(json.dumps(listed, indent=2))

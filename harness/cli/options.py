@@ -10,7 +10,11 @@ from harness.model.ports import DEFAULT_TMUX, Port, Target
 from harness.sandbox.choose import ISOLATIONS
 from harness.support.errors import UsageError
 from harness.support.paths import DEFAULT_OUT
+from harness.support.text import count
 from harness.support.words import command_words
+
+OWN_ADAPTER = Path("conformance")  # where `conform init` puts a checkout's adapter
+_DEFAULT_PORTS = f"; by default ./{OWN_ADAPTER} if there is one, or else all"
 
 
 def completes(action: argparse.Action, choices: Callable[[], Iterable[str]]) -> None:
@@ -37,7 +41,7 @@ def output_path(text: str) -> Path:
 
 def add_target_options(parser: argparse.ArgumentParser, ports: str | int = "*") -> None:
     """`ports` is argparse's nargs: "*" for any number, 1 for exactly one."""
-    about = "a port's name, or a folder with a port.toml" + ("; all by default" * (ports == "*"))
+    about = "a port's name, or a folder with a port.toml" + (_DEFAULT_PORTS * (ports == "*"))
     about += ". VERSION may also be latest, or a git branch, tag or commit"
     chosen = parser.add_argument("ports", nargs=ports, metavar="PORT[@VERSION]", help=about)
     completes(chosen, lambda: [*port_names(), "reference"])
@@ -45,9 +49,11 @@ def add_target_options(parser: argparse.ArgumentParser, ports: str | int = "*") 
     source.add_argument(
         "--from",
         dest="source",
-        type=Path,
-        metavar="PATH",
-        help="install this checkout or package file instead of a release",
+        action="append",
+        default=[],
+        metavar="[PORT=]PATH",
+        help="install this checkout or package file instead of a release; "
+        "give one for each port, in their order, or say whose it is",
     )
     source.add_argument(
         "--server",
@@ -95,22 +101,62 @@ def add_out_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_baseline_option(parser: argparse.ArgumentParser, about: str) -> None:
+    parser.add_argument("--baseline", type=output_path, metavar="FILE", help=about)
+
+
 def existing(path: Path, option: str) -> Path:
     if not path.expanduser().exists():
         raise UsageError(f"{option} {path}: no such file or folder.", "Check the path.")
     return path.expanduser().resolve()
 
 
+def default_to_own_adapter(args: argparse.Namespace) -> None:
+    if not args.ports and (OWN_ADAPTER / "port.toml").is_file():
+        args.ports = [str(OWN_ADAPTER)]
+
+
 def targets_from(args: argparse.Namespace) -> list[Target]:
     names = list(dict.fromkeys(args.ports))
-    if (args.source or args.server is not None) and len(names) != 1:
-        raise UsageError("--from and --server are for one port.", "Name exactly one port.")
-    source = existing(args.source, "--from") if args.source else None
+    if args.server is not None and len(names) != 1:
+        raise UsageError("--server is for one port.", "Name exactly one port.")
     server = None if args.server is None else command_words(args.server)
     mounts = tuple(existing(mount, "--mount") for mount in args.mount)
-    return [
-        Target(*port_and_version(name), source, server, mounts) for name in names or port_names()
-    ]
+    chosen = {name: port_and_version(name) for name in names}
+    sources = _sources_by_port(args.source, {name: port for name, (port, _) in chosen.items()})
+    chosen = chosen or {name: port_and_version(name) for name in port_names()}
+    targets = []
+    for name, (port, version) in chosen.items():
+        source = sources.get(name)
+        if port.source and not (source or server or version):
+            source = existing(port.source, f"{port.folder / 'port.toml'}: source")
+        targets.append(Target(port, version, source, server, mounts))
+    return targets
+
+
+def _sources_by_port(given: list[str], ports: dict[str, Port]) -> dict[str, Path]:
+    """`ports` are by the words that name them on the command line, and so is the answer."""
+    sources: dict[str, str] = {}
+    in_order = []
+    for word in given:
+        owner, has_owner, path = word.partition("=")
+        owners = [name for name, port in ports.items() if owner in (name, port.name)]
+        if not has_owner or not owners or Path(word).exists():
+            in_order.append(word)
+        elif sources.keys() & set(owners):
+            raise UsageError(f"--from is given twice for {owner}.", "Keep one.")
+        else:
+            sources |= dict.fromkeys(owners, path)
+    rest = [name for name in ports if name not in sources]
+    if in_order and len(in_order) != len(rest):
+        raise UsageError(
+            f"--from is given {count(len(given), 'time')}, for {count(len(ports), 'named port')}.",
+            "Give one for each port, in their order; or say whose it is, as in --from go=PATH.",
+        )
+    sources |= dict(zip(rest, in_order, strict=False))
+    if any(not path.strip() for path in sources.values()):
+        raise UsageError("--from: the path is empty.", "Write . for the current folder.")
+    return {name: existing(Path(path), "--from") for name, path in sources.items()}
 
 
 def port_and_version(name: str) -> tuple[Port, str | None]:

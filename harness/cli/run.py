@@ -1,20 +1,28 @@
 """`conform run`."""
 
 import argparse
+import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from harness.cli import options
-from harness.contract.scenarios import all_scenarios, select_scenarios
+from harness.cli import last_failed, options
+from harness.contract.scenarios import all_scenarios
+from harness.install.relevance import RUN_FILES
 from harness.model.ports import Target
 from harness.model.recording import REVISIONS
 from harness.model.results import Cell, Run, exit_status
+from harness.runner.choosing import choose_scenarios
 from harness.runner.plan import Request, needs_built_server
 from harness.runs.live import run
 from harness.support.errors import UsageError
+from harness.support.files import write_atomic
+from harness.support.paths import DEFAULT_OUT
 from harness.support.progress import StatusLine, to_stderr
+from harness.support.text import printable
 
 EXAMPLE = "conform run py@0.1.0a22 --scenario 'literal/*' --tmux 3.3 --tmux 3.6a"
+_IGNORED_BY_GIT = "".join(f"/{name}\n" for name in RUN_FILES)
 
 
 def add_matrix_options(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +33,7 @@ def add_matrix_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="GLOB",
-        help="scenarios such as 'wait/*', or a scenario file; repeatable; all by default",
+        help="scenarios such as 'wait/*', or a file or folder of them; repeatable; all by default",
     )
     options.completes(scenario, all_scenarios)
     parser.add_argument(
@@ -59,6 +67,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SCENARIO",
         help="have each cell's server serve this first, unjudged; repeatable, in order",
     )
+    parser.add_argument(
+        "--last-failed",
+        action="store_true",
+        help="run only what failed, or got no verdict, in the run that --out holds",
+    )
+    parser.add_argument("--fail-fast", action="store_true", help="stop at the first new failure")
+    options.add_baseline_option(parser, "your own known failures, in place of the adapter's")
     parser.add_argument("--no-baseline", action="store_true", help="excuse no known failure")
     parser.add_argument(
         "--advisory",
@@ -88,6 +103,11 @@ def _shard(text: str) -> tuple[int, int]:
 def _targets(args: argparse.Namespace) -> list[Target]:
     """With no port named, those that can be installed. The others could only ever be errors."""
     targets = options.targets_from(args)
+    if args.baseline:
+        if len({target.port.name for target in targets}) > 1:
+            raise UsageError("--baseline is for one port.", "Name exactly one port.")
+        file = options.existing(args.baseline, "--baseline")
+        return [replace(each, port=replace(each.port, baseline=file)) for each in targets]
     if args.ports:
         return targets
     for port in (target.port for target in targets if needs_built_server(target.port)):
@@ -99,9 +119,11 @@ def request_from(args: argparse.Namespace) -> Request:
     if args.tx and args.jobs:
         raise UsageError("--jobs is for this machine.", "Give a count in --tx, as in 4*ssh=HOST.")
     deadlines = {"startup_seconds": args.startup_timeout, "call_seconds": args.call_timeout}
+    targets = _targets(args)
+    ports = [target.port for target in targets]
     return Request(
-        targets=_targets(args),
-        scenarios=select_scenarios(args.scenario, args.thorough),
+        targets=targets,
+        scenarios=choose_scenarios(args.scenario, ports, args.thorough),
         tmuxes=options.tmuxes_from(args),
         protocols=list(dict.fromkeys(args.protocol)),
         isolation=args.isolation,
@@ -114,7 +136,8 @@ def request_from(args: argparse.Namespace) -> Request:
         shard=args.shard,
         workers=args.tx,
         advisory=args.advisory,
-        after=[each for pattern in args.after for each in select_scenarios([pattern])],
+        after=[each for pattern in args.after for each in choose_scenarios([pattern], ports)],
+        fail_fast=args.fail_fast,
     )
 
 
@@ -124,13 +147,24 @@ def execute(args: argparse.Namespace) -> int:
     def on_cell(_: Cell, done: int, total: int) -> None:
         status.show(f"{done} of {total} cells done", is_last=done == total)
 
-    return conclude(run(request_from(args), to_stderr, on_cell), args.out)
+    failed = last_failed.narrow(args) if args.last_failed else None
+    if args.last_failed and not failed:
+        print(printable(f"Nothing failed in the run in {args.out}, so nothing was run."))
+        return 0
+    options.default_to_own_adapter(args)
+    request = request_from(args)
+    if failed:
+        request = last_failed.limited_to(request, failed)
+    return conclude(run(request, to_stderr, on_cell), args.out)
 
 
 def conclude(finished: Run, folder: Path) -> int:
     """Show a run that has been written to `folder`, and give its exit status."""
-    from harness.report.terminal import show_run
+    from harness.report.terminal import show_findings, show_verdict
 
-    show_run(finished)
+    if folder == DEFAULT_OUT and not os.path.lexists(folder / ".gitignore"):
+        write_atomic(folder / ".gitignore", _IGNORED_BY_GIT)
+    show_findings(finished)
     to_stderr(f"Report: {folder / 'index.html'}")
+    show_verdict(finished)
     return exit_status(finished)

@@ -21,7 +21,7 @@ from harness.support.progress import Progress, silent
 
 # Raise this when the same inputs should give a different entry.
 RECIPE = 1
-_NAME = re.compile(r"([\w+-]+-[0-9a-f]{16})(\.(ready|files|log|lock|scratch|unavailable))?")
+_NAME = re.compile(r"([\w+-]+-[0-9a-f]{16})(\.(ready|files|log|lock|scratch|unavailable|used))?")
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
 
@@ -122,6 +122,11 @@ class Entry:
         for path in (self.beside("ready"), self.beside("files"), self.folder):
             remove(path)
 
+    def remove(self) -> None:
+        self.discard()
+        for kind in ("scratch", "log", "unavailable", "used", "lock"):
+            remove(self.beside(kind))
+
 
 def remove(path: Path) -> None:
     if path.is_symlink() or not path.is_dir():
@@ -172,9 +177,7 @@ def clean_cache() -> list[Path]:
         with entry.locked(entry.folder.name, silent):
             if entry.folder.exists():
                 removed.append(entry.folder)
-            entry.discard()
-            for kind in ("scratch", "log", "unavailable", "lock"):
-                remove(entry.beside(kind))
+            entry.remove()
     with contextlib.suppress(OSError):
         store().rmdir()
     return removed

@@ -4,10 +4,12 @@ import hashlib
 import os
 import shutil
 import tarfile
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.install import programs
+from harness.install import programs, relevance
+from harness.install.cache import remove
 from harness.support.errors import UsageError
 from harness.support.paths import cache_dir
 
@@ -29,21 +31,43 @@ class Source:
         """A package file, or a folder that holds nothing else."""
         return all(name.endswith(_PACKAGE_FILES) for name in self.files)
 
-    def copy_to(self, destination: Path) -> Path:
-        destination.mkdir(parents=True)
+    def copy_to(self, destination: Path, build_output: Collection[str] = ()) -> Path:
+        """Over an earlier copy, only what differs is written, so a compiler sees what changed.
+
+        Other files there are removed, but for the folders named in `build_output`.
+        """
+        destination.mkdir(parents=True, exist_ok=True)
         if not self.files:
             return Path(shutil.copy(self.path, destination))
+        self._remove_others(destination, build_output)
         for name in self.files:
             original, copy = self.path / name, destination / name
             copy.parent.mkdir(parents=True, exist_ok=True)
             # A link that led back to the checkout would let a build write to it.
             if original.is_symlink() and original.resolve().is_relative_to(self.path):
                 target = destination / original.resolve().relative_to(self.path)
+                remove(copy)
                 copy.symlink_to(os.path.relpath(target, copy.parent))
             elif original.is_file():
-                shutil.copyfile(original, copy)
+                content = original.read_bytes()
+                if copy.is_symlink() or not copy.is_file() or copy.read_bytes() != content:
+                    remove(copy)
+                    copy.write_bytes(content)
                 copy.chmod(0o755 if original.stat().st_mode & 0o100 else 0o644)
         return destination
+
+    def _remove_others(self, copy: Path, build_output: Collection[str]) -> None:
+        files = set(map(Path, self.files))
+        folders = {parent for file in files for parent in file.parents}
+        for folder in sorted(folders):  # each comes before those in it
+            if not (copy / folder).is_dir():
+                continue
+            for path in (copy / folder).iterdir():
+                is_folder = path.is_dir() and not path.is_symlink()
+                if is_folder and (folder / path.name in folders or path.name in build_output):
+                    continue
+                if folder / path.name not in files:
+                    remove(path)
 
 
 def read_source(given: Path) -> Source:
@@ -56,11 +80,15 @@ def read_source(given: Path) -> Source:
             raise UsageError(f"--from {given}: no such file or folder.", advice)
         tracked = _git_files(path)
         files = tracked or walk(path)
+        ours = relevance.our_paths(path, files)
+        files = relevance.without(files, ours)
         if not files:
             raise UsageError(f"--from {given}: the folder is empty.", advice)
         commit = _git(path, "rev-parse", "--verify", "HEAD") if tracked else ""
-        dirty = bool(commit and _git(path, "status", "--porcelain", "-unormal", "--", "."))
-        return Source(path, files, _fingerprint(path, files), commit or None, dirty)
+        theirs = [".", *(f":(exclude,literal){name}" for name in ours)]
+        dirty = bool(commit and _git(path, "status", "--porcelain", "-uall", "--", *theirs))
+        fingerprint = _fingerprint(path, relevance.files_that_matter(path, files))
+        return Source(path, files, fingerprint, commit or None, dirty)
     except OSError as error:
         raise UsageError(f"--from {given}: {error.filename}: {error.strerror}.", advice) from None
 
@@ -68,7 +96,13 @@ def read_source(given: Path) -> Source:
 def read_folder(path: Path) -> Source:
     """Like `read_source`, for a folder of our own, without asking git."""
     files = walk(path)
+    files = relevance.without(files, relevance.our_paths(path, files))
     return Source(path, files, _fingerprint(path, files))
+
+
+def tags_of(source: Source) -> str:
+    """Those in its history. A version may come from them, and a shallow clone has fewer."""
+    return _git(source.path, "tag", "--merged", "HEAD") if source.commit else ""
 
 
 def _git(folder: Path, *arguments: str) -> str:

@@ -1,5 +1,7 @@
 """What an ecosystem's module is given, and what it gives back."""
 
+import fnmatch
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +21,7 @@ class InstallRequest:
     work: Path  # for downloads and build output; kept between installs of one checkout
     source: Path | None = None  # a copy of the checkout or package file, free to change
     given: Path | None = None  # the original, for messages and for git
+    is_incremental: bool = False  # `work` is kept for the next install
 
     @property
     def package(self) -> str:
@@ -33,10 +36,19 @@ class InstallRequest:
         """What port.toml says that this release needs. A checkout speaks for itself."""
         return None if self.source else oldest_toolchain(self.settings, self.version)
 
+    def files(self, pattern: str) -> list[Path]:
+        """Those of the checkout that fit, topmost first, without the packages that npm fetched."""
+        assert self.source is not None
+        found = []
+        for parent, folders, names in os.walk(self.source):
+            if "node_modules" in folders:
+                folders.remove("node_modules")
+            found += [Path(parent, name) for name in fnmatch.filter(names, pattern)]
+        return sorted(found, key=lambda path: (len(path.parts), path))
+
     def manifest(self, pattern: str, names_package: Callable[[Path], bool]) -> Path:
         """The topmost file of the checkout that fits `pattern` and declares the package."""
-        assert self.source is not None
-        for path in sorted(self.source.rglob(pattern), key=lambda path: (len(path.parts), path)):
+        for path in self.files(pattern):
             if names_package(path):
                 return path
         raise self.wrong_source(f"no {pattern} in it declares {self.package}")

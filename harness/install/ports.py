@@ -6,18 +6,18 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from harness.install import conda, programs, server
 from harness.install.archives import find_archive
-from harness.install.cache import Entry, remove
-from harness.install.checkout import Source, read_folder, read_source
+from harness.install.cache import Entry
+from harness.install.checkout import read_folder, read_source, tags_of
 from harness.install.installer import InstallRequest
 from harness.install.job import Job
 from harness.install.releases import resolve
 from harness.install.repository import Repository
 from harness.install.tools import provide_python
+from harness.install.workspace import Workspace
 from harness.model.ports import Installed, Origin, Port, Target
 from harness.support.errors import InstallError, InvalidFile, UsageError
 from harness.support.files import Json
@@ -112,7 +112,7 @@ def release_lock(port: Port, version: str) -> Path:
             f"{port.name}@{version}: that is not a version.",
             f"Write it as in {port.name}@{port.version}.",
         )
-    return port.folder / "locks" / f"{version}.txt"
+    return port.file(f"locks/{version}.txt")
 
 
 def release_entry(port: Port, version: str) -> Entry:
@@ -148,9 +148,13 @@ def _package(target: Target, progress: Progress) -> Installed:
     lock = release_lock(port, version)
     source = read_source(target.source) if target.source else None
     at_commit = source is None and is_commit(version)
+    workspace = Workspace(port.name, source.path) if source and not source.is_packaged else None
     if source:
         title = f"{port.name} from {source.path}"
-        entry = Entry.of(f"{port.name}-local", *_inputs(port), source.fingerprint)
+        inputs = [*_inputs(port), source.fingerprint]
+        if workspace:
+            inputs += [str(source.path), tags_of(source), lock.is_file() and lock.read_bytes()]
+        entry = Entry.of(f"{port.name}-local", *inputs)
     else:
         title = f"{port.name} {version}"
         entry = release_entry(port, version)
@@ -159,24 +163,31 @@ def _package(target: Target, progress: Progress) -> Installed:
         from harness.install.ecosystems import ECOSYSTEMS  # a warm start has no use for them
 
         require_programs(port)
-        with _work_folder(job, port, source) as work:
+        ecosystem = ECOSYSTEMS[port.install["ecosystem"]]
+        with workspace.building(job) if workspace else contextlib.nullcontext(job) as job:
+            work = workspace.folder if workspace else job.scratch
             copy, given, commit = None, None, None
             if source:
-                copy, given = source.copy_to(work / "source"), source.path
+                copy, given = source.copy_to(work / "source", ecosystem.build_output), source.path
             elif at_commit:
                 copy = given = work / "source"
                 commit = Repository(port.repository, job).copy_commit(version, copy)
             request = InstallRequest(
-                port.install, port.repository, version, lock, work, copy, given
+                port.install, port.repository, version, lock, work, copy, given, bool(workspace)
             )
-            built = ECOSYSTEMS[port.install["ecosystem"]].install(request, job)
+            built = ecosystem.install(request, job)
+        mounts = [str(job.folder), *built.mounts]
+        if workspace:
+            workspace.keep_only(entry, mounts, title, progress)
         return {
             **dataclasses.asdict(built),
             "command": [str(word) for word in built.command],
-            "mounts": [str(job.folder), *built.mounts],
+            "mounts": mounts,
             "commit": commit or built.commit,
         }
 
+    if workspace:
+        workspace.use(entry)
     facts = entry.provide(title, build, progress)
     if source:
         origin: Origin = "package" if source.is_packaged else "checkout"
@@ -192,21 +203,3 @@ def _package(target: Target, progress: Progress) -> Installed:
     if facts["commit"] or "package" not in port.install:
         return Installed(**facts, origin="repository", source=port.repository)
     return Installed(**facts, origin="registry", source=port.install["package"])
-
-
-@contextlib.contextmanager
-def _work_folder(job: Job, port: Port, source: Source | None) -> Iterator[Path]:
-    """A checkout keeps its downloads and compiled dependencies, so its next install is quick."""
-    if source is None or source.is_packaged:
-        yield job.scratch
-        return
-    entry = Entry.of(f"{port.name}-work", str(source.path))
-    with entry.locked(job.title, job.progress):
-        # Only what a finished install left is trusted; the rest may be the cause of a failure.
-        finished = entry.folder / "finished"
-        remove(finished if finished.exists() else entry.folder)
-        remove(entry.folder / "source")
-        entry.beside("log").touch()
-        yield entry.folder
-        remove(entry.folder / "source")
-        finished.touch()

@@ -26,6 +26,15 @@ class Port:
     install: Json  # the [install] table; contracts/schemas/install.json gives its keys
     surfaces: tuple[Surface, ...]  # oldest first, each merged with what it extends
     is_port: bool = True  # false for the reference server and our own
+    base: Path | None = None  # the folder of the port that it extends
+    source: Path | None = None  # the checkout to install, unless the command line names another
+    scenarios: Path | None = None  # a folder of its own scenarios
+    baseline: Path | None = None  # --baseline, in place of its own known.toml
+
+    def file(self, name: str) -> Path:
+        """Its own file of that name; or, if it has none, that of the port which it extends."""
+        own = self.folder / name
+        return self.base / name if self.base and not own.exists() else own
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """A run, for a person at a terminal."""
 
+import re
 from collections import defaultdict
 
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
-from harness.model.results import Cell, Outcome, Run, exit_status, worst
-from harness.report.quoting import command_line
+from harness.model.results import Cell, Evidence, Outcome, Run, Stale, Subject, exit_status, worst
+from harness.report.quoting import command_line, one_line
 from harness.report.summary import (
     Fault,
     coverage_lines,
@@ -19,6 +20,7 @@ from harness.report.summary import (
     served_before,
     tally,
     untriaged_in_words,
+    verdict_of,
     why_incomplete,
     word_for,
 )
@@ -36,7 +38,14 @@ STYLES: dict[Outcome, str] = {
 _MOST_SCENARIO_ROWS = 30
 _MOST_COLUMNS = 4
 _MOST_FAULTS = 40
+_MOST_KNOWN_IN_FULL = 3
 _MOST_FOUND = 11
+_MOST_COMMANDS = 12
+# These are for copying, or are a program's own words. No line break may get into them.
+_VERBATIM = {"rerun", "in tmux", "it ran", "request", "reply", "expected", "actual", "stderr"}
+# A word, with the space before it. What stands in backticks or double quotes is one word.
+_WORD = re.compile(r' *(?:`[^`]*`|"[^"]*"|[^ ])+')
+_CELL = "A cell is one scenario, played on one server, tmux and protocol revision."
 
 
 def console() -> Console:
@@ -44,76 +53,122 @@ def console() -> Console:
     return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+class _Screen:
+    def __init__(self, out: Console | None) -> None:
+        self.out = out or console()
+        self.width = self.out.width if self.out.is_terminal else None  # a pipe has none to fit
+
+    def say(self, text: str = "", style: str = "", margin: str = "", wraps: bool = True) -> None:
+        """`margin` starts the first line, and as many spaces start the others."""
+        lines = []
+        for line in printable(text).split("\n"):
+            # An indented line is code.
+            fits_in = self.width if wraps and not line.startswith("    ") else None
+            lines += _wrapped(line, fits_in - len(margin)) if fits_in else [line]
+        self.out.print(Text(margin + f"\n{' ' * len(margin)}".join(lines), style))
+
+    def detail(self, label: str, text: str) -> None:
+        self.say(text, margin=f"  {label:<9}", wraps=label not in _VERBATIM)
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    lines = [""]
+    for word in _WORD.findall(text):
+        if lines[-1] and cell_len(lines[-1] + word) > width:
+            lines.append(word.lstrip(" "))
+        else:
+            lines[-1] += word
+    return lines
+
+
 def show_run(run: Run, out: Console | None = None) -> None:
-    out = out or console()
+    show_findings(run, out)
+    show_verdict(run, out)
 
-    def say(text: str, style: str = "") -> None:
-        out.print(Text(printable(text), style))
 
+def show_findings(run: Run, out: Console | None = None) -> None:
+    screen = _Screen(out)
     for subject in run["subjects"]:
         isolation = subject["isolation"].replace("none", "NOT ISOLATED")
         name = f"{subject['port']} {subject['version']} ({origin_of(subject)})"
-        say(", ".join(filter(None, [name, f"tmux {subject['tmux']}", isolation])), "bold")
+        screen.say(", ".join(filter(None, [name, f"tmux {subject['tmux']}", isolation])), "bold")
         for note in subject.get("notes", []):
-            say(f"  {note}")
-    for table in _tables(run):
-        if not out.is_terminal:  # a pipe has no width to fit
-            out.width = max(
-                out.width, out.measure(table, options=out.options.update_width(400)).maximum
-            )
-        out.print(table)
+            screen.say(note, margin="  ")
+    _show_tables(screen, run)
+    # What needs attention comes last, where it stays in view.
+    _show_known(screen, run)
+    _show_fixed(screen, run.get("fixed", []))
     faults = faults_of(run, "fail", "error", "warn")
     for fault in faults[:_MOST_FAULTS]:
-        cell = fault.cells[0]
-        say(
-            f"\n{fault.outcome.upper()} {cell['port']}@{cell['version']} {fault.clause}",
-            STYLES[fault.outcome],
-        )
-        for label, text in _details(run, fault):
-            say(f"  {label:<9}" + text.replace("\n", "\n" + " " * 11))
+        _show_fault(screen, run, fault)
     if len(faults) > _MOST_FAULTS:
-        say(f"\n... and {len(faults) - _MOST_FAULTS} more, which the report has.")
+        screen.say(f"\n... and {len(faults) - _MOST_FAULTS} more, which the report has.")
     for stale in run["stale"]:
-        say(f"\nSTALE {stale['port']} {stale['scenario']} {stale['clause']}", STYLES["fail"])
-        say(f"  {stale['file']}: {stale['why']}")
-        say("  Remove or narrow the entry: `conform baseline` does.")
+        screen.say(f"\nSTALE {stale['port']} {stale['scenario']} {stale['clause']}", STYLES["fail"])
+        screen.say(f"{stale['file']}: {stale['why']}", margin="  ")
+        screen.say("Remove or narrow the entry: `conform baseline` does.", margin="  ")
     for cell_id in run["flaky"]:
-        say(f"\nFLAKY {cell_id}: its repeats disagree", STYLES["warn"])
+        screen.say(f"\nFLAKY {cell_id}: its repeats disagree", STYLES["warn"])
     if lines := [*exploration_lines(run), *coverage_lines(run)]:
-        say("\n" + "\n".join(lines))
+        screen.say("\n" + "\n".join(lines))
+    screen.say(f"\n{headline(run)}")
+    screen.say(_CELL, "dim")
+    if untriaged_in_words(run):
+        screen.say("The report's folder has drafts of baselines.", STYLES["warn"])
+    screen.out.file.flush()
+
+
+def show_verdict(run: Run, out: Console | None = None) -> None:
+    """The last line: the exit status, and all that it rests on."""
     status = exit_status(run)
-    known = len(faults_of(run, "known"))
-    excused = f" {count(known, 'known failure')}." * bool(known)
-    untriaged = untriaged_in_words(run)
-    mood: Outcome = "warn" if untriaged else "pass"
-    say(f"\n{headline(run)}{excused}", STYLES[mood if status == 0 else "fail"])
-    if untriaged:
-        say(f"{untriaged} The report's folder has drafts of baselines.", STYLES["warn"])
+    words, mood = verdict_of(run), STYLES["fail"]
     if status == 3:
-        say(f"INCOMPLETE: {why_incomplete(run)}", STYLES["error"])
+        words = f"INCOMPLETE: {why_incomplete(run)} {untriaged_in_words(run)}".strip()
+        mood = STYLES["error"]
+    elif status == 0:
+        mood = STYLES["warn" if untriaged_in_words(run) else "pass"]
+    _Screen(out).say(f"Exit status {status}. {words}", mood)
 
 
-def _tables(run: Run) -> list[Table]:
+def _show_tables(screen: _Screen, run: Run) -> None:
+    """As many subjects side by side as fit. rich's tables would fold or cut a word to fit more."""
     by_area = len({cell["scenario"] for cell in run["cells"]}) > _MOST_SCENARIO_ROWS
     grid: dict[str, dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
     for cell in run["cells"]:
         row = cell["scenario"].partition("/")[0] + "/*" if by_area else cell["scenario"]
         grid[row][cell["subject"]].append(cell)
-    tables = []
-    planned = [subject for subject in run["subjects"] if not subject.get("left_out")]
-    for start in range(0, len(planned), _MOST_COLUMNS):
-        subjects = planned[start : start + _MOST_COLUMNS]
-        table = Table("\nscenario", box=None, pad_edge=False)
-        for subject in subjects:
-            table.add_column(
-                Text(printable(f"{subject['port']}\n{subject['version']}, tmux {subject['tmux']}"))
-            )
-        for row, columns in sorted(grid.items()):
-            table.add_row(
-                Text(printable(row)), *(_entry(columns[subject["id"]]) for subject in subjects)
-            )
-        tables.append(table)
-    return tables
+    rows = sorted(grid)
+    names = [Text(""), Text("scenario", "bold"), *(Text(one_line(row)) for row in rows)]
+    tables: list[list[list[Text]]] = []
+    for subject in run["subjects"]:
+        if subject.get("left_out"):
+            continue
+        column = [*_heading(subject), *(_entry(grid[row][subject["id"]]) for row in rows)]
+        has_room = tables and len(tables[-1]) <= _MOST_COLUMNS
+        if has_room and screen.width:
+            has_room = sum(map(_width_of, [*tables[-1], column])) <= screen.width
+        if has_room:
+            tables[-1].append(column)
+        else:
+            tables.append([names, column])
+    for columns in tables:
+        screen.say()
+        widths = [_width_of(column) for column in columns]
+        for entries in zip(*columns, strict=True):
+            line = Text()
+            for entry, width in zip(entries, widths, strict=True):
+                line += entry + " " * (width - entry.cell_len)
+            line.rstrip()
+            screen.out.print(line)
+
+
+def _width_of(column: list[Text]) -> int:
+    return max(entry.cell_len for entry in column) + 2
+
+
+def _heading(subject: Subject) -> list[Text]:
+    lines = (subject["port"], f"{subject['version']}, tmux {subject['tmux']}")
+    return [Text(one_line(line), "bold") for line in lines]
 
 
 def _entry(cells: list[Cell]) -> Text:
@@ -124,6 +179,50 @@ def _entry(cells: list[Cell]) -> Text:
         return Text(tally(cells), STYLES[outcome])
     gaps = cells[0]["gaps"] if outcome == "pass" else 0
     return Text(word_for(cells[0]) + (f", {gaps} unsupported" if gaps else ""), STYLES[outcome])
+
+
+def _show_known(screen: _Screen, run: Run) -> None:
+    """A few are shown in full, for whoever is mending one. Many get two lines for each cause."""
+    faults = faults_of(run, "known")
+    if len(faults) <= _MOST_KNOWN_IN_FULL:
+        for fault in faults:
+            _show_fault(screen, run, fault)
+        return
+    causes: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for fault in faults:
+        for result in fault.results:
+            cause = f"{result['port']}@{result['version']}", result.get("reason", fault.summary)
+            causes[cause][result["scenario"]] = None
+    screen.say()
+    for (release, reason), scenarios in causes.items():
+        screen.say(f"KNOWN {release} in {_and_others(list(scenarios))}", STYLES["known"])
+        screen.say(reason, margin="  ")
+
+
+def _show_fixed(screen: _Screen, fixed: list[Stale]) -> None:
+    causes: dict[tuple[str, str, str], list[Stale]] = defaultdict(list)
+    for entry in fixed:
+        causes[entry["port"], entry["clause"], entry["failure"]].append(entry)
+    for (port, clause, failure), entries in causes.items():
+        screen.say(f"\nFIXED {port} {clause}", STYLES["pass"])
+        scenarios = [entry["scenario"] for entry in entries]
+        screen.detail("in", "every scenario" if "*" in scenarios else _and_others(scenarios))
+        screen.detail("was", failure)
+    if fixed:
+        screen.say("\n`conform baseline` records what is fixed, so that its return fails the run.")
+
+
+def _and_others(scenarios: list[str]) -> str:
+    others = len(scenarios) - 1
+    return f"{scenarios[0]}, and {count(others, 'other scenario')}" if others else scenarios[0]
+
+
+def _show_fault(screen: _Screen, run: Run, fault: Fault) -> None:
+    cell = fault.cells[0]
+    title = f"\n{fault.outcome.upper()} {cell['port']}@{cell['version']} {fault.clause}"
+    screen.say(title, STYLES[fault.outcome])
+    for label, text in _details(run, fault):
+        screen.detail(label, text)
 
 
 def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
@@ -145,17 +244,33 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
         details += [("found", summary) for summary in found[:_MOST_FOUND]]
         if len(found) > _MOST_FOUND:
             details.append(("found", f"{len(found) - _MOST_FOUND} more, which the report has"))
-        if "expected" in evidence:
-            details += [
-                ("expected", brief(evidence["expected"], 300)),
-                ("actual", brief(evidence["actual"], 300)),
-            ]
-        if "plain" in evidence:
-            details.append(("in tmux", fold(command_line(["tmux", *evidence["plain"]]), 400)))
-        if "request" in evidence:
-            details.append(("request", fold(evidence["request"], 400)))
-        if "reply" in evidence:
-            details.append(("reply", fold(evidence["reply"], 600)))
-    if stderr := cell.get("stderr", "").strip():
+        details += _evidence(evidence)
+        if reason := fault.result.get("reason"):
+            details.append(("cause" if fault.outcome == "known" else "next", reason))
+    if fault.outcome != "known" and (stderr := cell.get("stderr", "").strip()):
         details.append(("stderr", "\n".join(fold(line, 200) for line in stderr.splitlines()[-5:])))
-    return [*details, ("rerun", command_line(rerun_of(cell, fault.result)))]
+    # A known failure is run again with its baseline, which is what tells that it is fixed.
+    rerun = cell["rerun"] if fault.outcome == "known" else rerun_of(cell, fault.result)
+    return [*details, ("rerun", command_line(rerun))]
+
+
+def _evidence(evidence: Evidence) -> list[tuple[str, str]]:
+    details = []
+    if "expected" in evidence:
+        details.append(("expected", brief(evidence["expected"], 300)))
+        details.append(("actual", brief(evidence["actual"], 300)))
+    if "plain" in evidence:
+        details.append(("in tmux", fold(command_line(["tmux", *evidence["plain"]]), 400)))
+    if trace := evidence.get("trace"):
+        commands = [fold(one_line(command), 200) for command in trace["commands"]]
+        if len(commands) > _MOST_COMMANDS:
+            half = _MOST_COMMANDS // 2
+            commands[half:-half] = [f"... {len(commands) - 2 * half} more, which the report has"]
+        details.append(("it ran", "\n".join(commands) or "no tmux command"))
+        if "incomplete" in trace:
+            details.append(("", f"Perhaps more: {trace['incomplete']}"))
+    if "request" in evidence:
+        details.append(("request", fold(evidence["request"], 400)))
+    if "reply" in evidence:
+        details.append(("reply", fold(evidence["reply"], 600)))
+    return details

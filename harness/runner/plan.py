@@ -1,14 +1,16 @@
 """What is to be run: subjects, made ready, by scenarios by revisions."""
 
+import functools
 import shlex
 from collections.abc import Iterable
 from concurrent.futures import Future
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from harness.adapters.ports import OWN_SERVERS, surface_for, surface_of_installed
-from harness.baseline.matching import for_release, is_triaged, load_baseline
+from harness.adapters.ports import is_bundled as is_bundled
+from harness.adapters.ports import surface_for, surface_of_installed
+from harness.baseline.layers import NO_BASELINE, Baseline, is_triaged
 from harness.contract.scenarios import Scenario
 from harness.install.releases import resolve
 from harness.model.adapter import Launch
@@ -21,9 +23,9 @@ from harness.sandbox.choose import backend_named
 from harness.support.background import in_background
 from harness.support.errors import ConformError, UsageError
 from harness.support.files import Json
-from harness.support.paths import DEFAULT_OUT, PORTS
+from harness.support.paths import DEFAULT_OUT
 from harness.support.progress import Progress
-from harness.support.versions import is_commit
+from harness.support.versions import release_order
 
 # A subject that could not be installed has one cell of this name, in place of all its others.
 INSTALL_SCENARIO = "install"
@@ -49,6 +51,9 @@ class Request:
     workers: list[str] = field(default_factory=list)  # --tx; they take this machine's place
     after: list[Scenario] = field(default_factory=list)  # each cell's server first serves these
     advisory: bool = False  # failures of a release that has no baseline do not fail the run
+    fail_fast: bool = False
+    # --last-failed: each a port's name, a revision and a scenario. None for every cell.
+    only: frozenset[tuple[str, str, str]] | None = None
 
 
 Row = tuple[int, str]  # a subject before it is installed: a slot's target and tmux
@@ -76,13 +81,14 @@ class PreparedSubject:
     environment: Environment | None  # None if it could not be installed
     known: list[KnownFailure]  # the baseline's entries for this release
     arguments: list[str]  # the words of `conform run` that choose it
+    baseline: Baseline = NO_BASELINE  # where `known` came from
 
     @classmethod
     def from_json(cls, data: Json) -> "PreparedSubject":
         if made := data["environment"]:
             parts = {"installed": Installed(**made["installed"]), "tools": Tools(**made["tools"])}
             made = Environment(**{**made, **parts})
-        return cls(**{**data, "environment": made})
+        return cls(**{**data, "environment": made, "baseline": Baseline(**data["baseline"])})
 
 
 @dataclass(frozen=True)
@@ -139,14 +145,25 @@ def slots_of(request: Request) -> list[Slot]:
         for target in range(len(request.targets))
         for tmux in request.tmuxes
         for scenario in request.scenarios
+        if _is_for(scenario, request.targets[target].port, request)
         for protocol in revisions_for(
             scenario, request.protocols, _usual_revision(request.targets[target])
         )
         for repeat in range(1, request.repeat + 1)
     ]
+    if request.only is not None:
+        names = [target.port.name for target in request.targets]
+        slots = [s for s in slots if (names[s.target], s.protocol, s.scenario) in request.only]
     if not slots:
         raise UsageError("No chosen scenario runs on a chosen revision.", "Leave out --protocol.")
     return slots
+
+
+def _is_for(scenario: Scenario, port: Port, request: Request) -> bool:
+    """One in an adapter's own folder may call tools that no other port has."""
+    folders = [target.port.scenarios for target in request.targets]
+    owners = [folder for folder in folders if folder and scenario.path.is_relative_to(folder)]
+    return not owners or port.scenarios in owners
 
 
 def make_plan(
@@ -163,19 +180,32 @@ def rows_of(slots: list[Slot]) -> list[Row]:
 def install(
     request: Request, rows: list[Row], isolation: str, progress: Progress
 ) -> dict[Row, PreparedSubject]:
-    """Ports install side by side."""
+    ready: dict[Row, PreparedSubject] = {}
+    for future in start_installs(request, rows, isolation, progress):
+        ready |= future.result()
+    return ready
+
+
+def start_installs(
+    request: Request, rows: list[Row], isolation: str, progress: Progress
+) -> list[Future[dict[Row, PreparedSubject]]]:
+    """One for each target. They go on side by side."""
     wanted: dict[int, list[str]] = {}
     for index, tmux in rows:
         wanted.setdefault(index, []).append(tmux)
-    futures = {
-        index: _start_preparing(request, request.targets[index], tmuxes, isolation, progress)
+    for index in wanted:
+        check_files(request, request.targets[index])
+    return [
+        in_background(functools.partial(_prepare_all, request, index, tmuxes, isolation, progress))
         for index, tmuxes in wanted.items()
-    }
-    return {
-        (index, tmux): prepared
-        for index, future in futures.items()
-        for tmux, prepared in zip(wanted[index], future.result(), strict=True)
-    }
+    ]
+
+
+def check_files(request: Request, target: Target) -> None:
+    """Refuse a bad baseline, or a release with no surface, before anything is installed."""
+    if request.use_baseline:
+        Baseline.of(target.port, target.port.version)
+    surface_for(target.port, target.version)
 
 
 def cell_key(subject: Subject, protocol: str, scenario: str) -> CellKey:
@@ -215,51 +245,38 @@ def assemble(
     return Plan(prepared_subjects, scenarios, list(cells.values()), request.fresh, after), targets
 
 
-def _start_preparing(
-    request: Request, target: Target, tmuxes: list[str], isolation: str, progress: Progress
-) -> Future[list[PreparedSubject]]:
-    known = load_baseline(target.port) if request.use_baseline else []
-    surface_for(target.port, target.version)  # refuse a release with no surface before installing
-
-    def prepare_all() -> list[PreparedSubject]:
-        try:
-            resolved = resolve(target, progress)  # once, so that every tmux gets the same release
-        except ConformError as error:
-            return [_not_installed(target, tmux, isolation, error) for tmux in tmuxes]
-        return [_prepare(request, resolved, tmux, isolation, known, progress) for tmux in tmuxes]
-
-    return in_background(prepare_all)
+def _prepare_all(
+    request: Request, index: int, tmuxes: list[str], isolation: str, progress: Progress
+) -> dict[Row, PreparedSubject]:
+    target = request.targets[index]
+    try:
+        target = resolve(target, progress)  # once, so that every tmux gets the same release
+    except ConformError as error:
+        if error.exit_status == UsageError.exit_status:
+            raise
+        return {(index, t): not_installed(target, t, isolation, str(error)) for t in tmuxes}
+    return {(index, t): _prepare(request, target, t, isolation, progress) for t in tmuxes}
 
 
-def _not_installed(
-    target: Target, tmux: str, isolation: str, error: ConformError
-) -> PreparedSubject:
-    if error.exit_status == UsageError.exit_status:
-        raise error
+def not_installed(target: Target, tmux: str, isolation: str, why: str) -> PreparedSubject:
     local = target.source or target.server
     version = target.version or ("local" if local else target.port.version)
     subject = describe(target, version, tmux, isolation)
-    subject["error"] = str(error)
+    subject["error"] = why
     return PreparedSubject(subject, None, [], row_arguments(target, tmux, isolation))
 
 
 def _prepare(
-    request: Request,
-    target: Target,
-    tmux: str,
-    isolation: str,
-    known: list[KnownFailure],
-    progress: Progress,
+    request: Request, target: Target, tmux: str, isolation: str, progress: Progress
 ) -> PreparedSubject:
-    port = target.port
     try:
         environment = backend_named(isolation).prepare(target, tmux, progress)
     except ConformError as error:
-        return _not_installed(target, tmux, isolation, error)
+        if error.exit_status == UsageError.exit_status:
+            raise
+        return not_installed(target, tmux, isolation, str(error))
     installed, tools = environment.installed, environment.tools
-    names_a_release = target.version and not is_commit(target.version)
-    release = str(target.version) if names_a_release else installed.version
-    surface = surface_of_installed(port, release)
+    surface = surface_of_installed(target.port, _release_of(target, installed.version))
     subject = describe(target, installed.version, tools.tmux_version, isolation)
     subject |= {
         "origin": installed.origin,
@@ -271,10 +288,32 @@ def _prepare(
         "notes": [*installed.notes, *tools.notes],
         "surface": {**surface, "launch": cast(Launch, dict(surface["launch"]) | request.deadlines)},
     }
+    prepared = PreparedSubject(subject, environment, [], row_arguments(target, tmux, isolation))
+    return with_baseline(request, target, prepared)
+
+
+def _release_of(target: Target, installed: str) -> str:
+    """The version that chooses the surface and the known failures."""
+    return target.version if target.version and release_order(target.version) else installed
+
+
+def with_baseline(request: Request, target: Target, prepared: PreparedSubject) -> PreparedSubject:
+    subject = prepared.subject.copy()
+    port, release = target.port, _release_of(target, subject["version"])
     if request.advisory and not is_triaged(port, release):
         subject["untriaged"] = True
-    applying = for_release(known, port, release)
-    return PreparedSubject(subject, environment, applying, row_arguments(target, tmux, isolation))
+    baseline = NO_BASELINE
+    if request.use_baseline:
+        is_local = bool(target.source or target.server) or subject["origin"] == "commit"
+        baseline = Baseline.of(port, release, is_local)
+    notes = [*subject["notes"], *baseline.notes]
+    if subject["origin"] == "checkout" and not release_order(release) and port.version != release:
+        notes.append(
+            f"The checkout states no version, so it is taken for {port.version}. A shallow clone "
+            "lacks the tag that would say: `git fetch --unshallow --tags` gets it."
+        )
+    subject["notes"] = list(dict.fromkeys(notes))
+    return replace(prepared, subject=subject, known=baseline.excusing, baseline=baseline)
 
 
 def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject:
@@ -291,19 +330,19 @@ def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject
     )
     if not is_bundled(port):
         subject["adapter"] = str(port.folder)
+    if port.baseline:
+        cast(Json, subject)["baseline"] = str(port.baseline)
     return subject
-
-
-def is_bundled(port: Port) -> bool:
-    return port.folder in (PORTS / port.name, OWN_SERVERS.get(port.name))
 
 
 def arguments_for(target: Target) -> list[str]:
     port = target.port
     name = port.name if is_bundled(port) else str(port.folder)
     words = [f"{name}@{target.version}" if target.version else name]
-    if target.source:
+    if target.source and (target.version or target.source != port.source):
         words += ["--from", str(target.source)]
+    if port.baseline:
+        words += ["--baseline", str(port.baseline)]
     if target.server:
         words += ["--server", shlex.join(target.server)]
     return words + [word for mount in target.mounts for word in ("--mount", str(mount))]

@@ -2,14 +2,19 @@
 
 import contextlib
 import functools
+import gzip
+import json
 from collections import Counter
 
+from harness.adapters.advice import drift_advice
 from harness.adapters.drift import drift, reply_drift
 from harness.adapters.support import too_old
 from harness.conductor.connection import Connection
 from harness.conductor.player import BORROWED_SESSION, borrows_tmux
+from harness.model.ports import Port, Target
 from harness.model.recording import DEFAULT_REVISION
-from harness.runner.cells import sandbox_for
+from harness.model.wire import Conversation
+from harness.runner.cells import Played, sandbox_for
 from harness.runner.plan import Plan, PreparedSubject
 from harness.support.background import in_background
 from harness.support.errors import ConformError
@@ -22,32 +27,55 @@ _FEWEST_CELLS = 5
 _MOST_LINES = 20
 
 
-def report_drift(plan: Plan, progress: Progress) -> None:
+def report_drift(plan: Plan, targets: dict[str, Target], progress: Progress) -> None:
     """This only tells. The cells that drift bears on are errors when they are played."""
     cells = Counter(cell.subject for cell in plan.cells)
     asked = {}
     for name, prepared in plan.prepared_subjects.items():
         subject = prepared.subject
         if cells[name] >= _FEWEST_CELLS and not too_old(subject["surface"], subject["tmux"]):
-            asked[name] = in_background(functools.partial(drift_of, prepared))
+            asked[name] = in_background(functools.partial(_listed_tools, prepared))
     for name, answer in asked.items():
-        if problems := answer.result():
-            lines = [f"\n  {fold(printable(each), 300)}" for each in problems[:_MOST_LINES]]
+        prepared, tools = plan.prepared_subjects[name], answer.result()
+        if tools is None:
+            continue  # the cells will say what is wrong
+        drifted = _drift_by_operation(prepared, tools)
+        problems = [f"{operation}: {each}" for operation in drifted for each in drifted[operation]]
+        if problems:
+            lines = [fold(printable(each), 300) for each in problems[:_MOST_LINES]]
             if len(problems) > _MOST_LINES:
-                lines.append(f"\n  and {len(problems) - _MOST_LINES} more")
-            progress(f"{name}: the adapter differs from the server's tools:{''.join(lines)}")
+                lines.append(f"and {len(problems) - _MOST_LINES} more")
+            lines += _advice(targets[name].port, prepared, list(drifted)).split("\n")
+            progress("\n  ".join([f"{name}: the adapter differs from the server's tools:", *lines]))
 
 
-def drift_of(prepared: PreparedSubject) -> list[str]:
-    tools = _listed_tools(prepared)
-    if tools is None:
-        return []  # the cells will say what is wrong
-    problems = []
+def advise_on_drift(played: Played, port: Port, prepared: PreparedSubject) -> None:
+    """Give a cell's drift its next step. Only this machine knows where the adapter's files are."""
+    for result in played.results:
+        if result["clause"] == "adapter.tools" and result.get("findings") and played.recording:
+            recording = json.loads(gzip.decompress(played.recording))
+            tools = Conversation(recording["servers"][0]).tools() or {}
+            drifted = list(_drift_by_operation(prepared, tools))
+            used = {step["spec"].get("op") for step in recording["steps"]}
+            if not recording["scenario"].get("checks_adapter"):
+                drifted = [operation for operation in drifted if operation in used]
+            result["reason"] = _advice(port, prepared, drifted)
+
+
+def _advice(port: Port, prepared: PreparedSubject, operations: list[str]) -> str:
+    assert prepared.environment, "a subject that was not installed has no drift"
+    surface, server = prepared.subject["surface"], prepared.environment.installed
+    return drift_advice(port, surface, operations[:_MOST_LINES], server)
+
+
+def _drift_by_operation(prepared: PreparedSubject, tools: dict[str, Json]) -> dict[str, list[str]]:
+    drifted = {}
     for name, mapping in prepared.subject["surface"]["operations"].items():
         if not too_old(mapping, prepared.subject["tmux"]):
             found = drift(mapping, tools) + [each.words for each in reply_drift(mapping, tools)]
-            problems += [f"{name}: {each}" for each in found]
-    return problems
+            if found:
+                drifted[name] = found
+    return drifted
 
 
 def _listed_tools(prepared: PreparedSubject) -> dict[str, Json] | None:

@@ -4,7 +4,7 @@ import hashlib
 import heapq
 import json
 
-from harness.baseline.matching import baseline_path, load_baseline
+from harness.baseline.matching import baseline_path, read_baseline
 from harness.runner.plan import PreparedSubject, Request, Row, Slot, cell_for
 from harness.runner.schedule import expected_cost
 from harness.support.files import Json
@@ -42,8 +42,9 @@ class Shard:
             rows[f"{index}/{tmux}"] = {
                 "subject": prepared.subject["id"],
                 "baseline": str(baseline_path(port)),
-                "entries": load_baseline(port) if self._request.use_baseline else [],
-                "applying": prepared.known,
+                "entries": prepared.baseline.own,
+                "applying": prepared.baseline.applying,
+                "inherited": prepared.baseline.inherited or {},
             }
         return {
             "index": self._index,
@@ -61,7 +62,7 @@ class Shard:
                 target.port.name,
                 target.version or target.port.version,
                 [bool(target.source), bool(target.server)],
-                load_baseline(target.port) if request.use_baseline else None,
+                read_baseline(baseline_path(target.port)) if request.use_baseline else None,
             )
             for target in request.targets
         ]

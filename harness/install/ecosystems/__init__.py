@@ -23,16 +23,17 @@ class Ecosystem(NamedTuple):
     install: Callable[[InstallRequest, Job], Built]
     toolchain: Toolchain | None  # the one that every release needs
     latest: Callable[[InstallRequest, Job], str]  # asks for the version of the newest release
+    build_output: tuple[str, ...] = ()  # folders in a checkout's copy that speed up the next build
 
 
 ECOSYSTEMS = {
     "binary": Ecosystem(binary.install, None, binary.latest),
     "cargo": Ecosystem(cargo.install, cargo.CARGO, cargo.latest),
-    "dotnet": Ecosystem(dotnet.install, dotnet.DOTNET, dotnet.latest),
+    "dotnet": Ecosystem(dotnet.install, dotnet.DOTNET, dotnet.latest, ("obj", "bin")),
     "go": Ecosystem(go.install, go.GO, go.latest),
     "julia": Ecosystem(julia.install, julia.JULIA, julia.latest),
-    "maven": Ecosystem(maven.install, maven.JAVA, maven.latest),
-    "npm": Ecosystem(npm.install, npm.NODE, npm.latest),
+    "maven": Ecosystem(maven.install, maven.JAVA, maven.latest, ("target", "build", ".gradle")),
+    "npm": Ecosystem(npm.install, npm.NODE, npm.latest, ("node_modules",)),
     "python": Ecosystem(python.install, None, python.latest),
     "rubygems": Ecosystem(rubygems.install, rubygems.RUBY, rubygems.latest),
 }

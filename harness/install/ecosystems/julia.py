@@ -27,7 +27,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     source, commit = job.folder / "source", None
     declared = request.oldest_toolchain or "0"
     if request.source:
-        shutil.move(request.source, source)
+        shutil.copytree(request.source, source, symlinks=True)
     else:
         JULIA.provide(job, declared)  # a missing Julia is the first thing to hear of
         repository = Repository(request.repository, job)
@@ -36,6 +36,9 @@ def install(request: InstallRequest, job: Job) -> Built:
     packages = _local_packages(request)
     julia = JULIA.provide(job, max(declared, _oldest_julia(packages), key=numbers))
     depot, project = job.folder / "depot", job.folder / "project"
+    kept_depot = request.work / "depot"  # the dependencies, as the last install compiled them
+    if kept_depot.is_dir():
+        shutil.copytree(kept_depot, depot, symlinks=True)
     # The empty entry stands for Julia's own depots, which hold the compiled standard library.
     job.env |= {**_network(julia.program), "JULIA_DEPOT_PATH": f"{depot}:"}
     # Code for this machine's own CPU is compiled again, at every start, wherever a cache or an
@@ -49,6 +52,8 @@ def install(request: InstallRequest, job: Job) -> Built:
         next_step="If the log shows a download, check that Julia's package server, or "
         "JULIA_PKG_SERVER, can be reached. Otherwise the package does not compile on this Julia.",
     )
+    if request.is_incremental and not kept_depot.is_dir():
+        shutil.copytree(depot, job.scratch / "depot", symlinks=True).rename(kept_depot)
     launcher = require_program(job, job.folder / "bin" / request.executable)
     resolved = read_toml(project / "Manifest.toml")["deps"]
     versions = {name: str(found[0].get("version", "")) for name, found in resolved.items()}

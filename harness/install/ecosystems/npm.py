@@ -82,7 +82,7 @@ def _pack(request: InstallRequest, job: Job) -> list[Path]:
     request.manifest(
         "package.json", lambda path: read_manifest(path).get("name") == request.package
     )
-    paths = sorted(request.source.rglob("package.json"), key=lambda path: -len(path.parts))
+    paths = reversed(request.files("package.json"))
     local = {read_manifest(path).get("name"): path for path in paths}
     order = _needed_first(request.package, local, set())
     builds = [path for path in order if "build" in read_manifest(path).get("scripts", {})]

@@ -1,18 +1,22 @@
 """PyPI releases, wheels and checkouts, each in a virtual environment of its own."""
 
 import datetime
+import importlib.metadata
 import re
 import sys
 import tomllib
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.install import uv
-from harness.install.installer import Built, InstallRequest, require_program
+from harness.install.cache import Entry, remove
+from harness.install.installer import Built, InstallRequest, read_manifest, require_program
 from harness.install.job import ASK_SECONDS, Job, Word
 from harness.install.tools import provide_python
-from harness.support.files import Json
+from harness.install.workspace import DEPENDENCIES
+from harness.support.files import Json, write_atomic
 
 # Loads what the launcher loads, without starting the server.
 _HEALTH_CHECK = """
@@ -26,10 +30,12 @@ for point in entry_points(group="console_scripts", name=sys.argv[1]):
 def install(request: InstallRequest, job: Job) -> Built:
     python = provide_python(job.progress)
     job.env |= {"UV_CACHE_DIR": str(request.work / "uv"), "UV_LINK_MODE": "copy"}
-    environment = uv.Environment(job, python["program"])
     notes = list(python.get("notes", ()))
+    if request.is_incremental and (built := _install_over_dependencies(request, job, python)):
+        return built
+    environment = uv.Environment(job, python["program"])
     if request.source:
-        environment.install(_local(request))
+        environment.install("--reinstall", _local(request))
     elif request.lock.is_file():
         environment.install("--require-hashes", "--requirement", request.lock)
     else:
@@ -51,6 +57,51 @@ def install(request: InstallRequest, job: Job) -> Built:
         dependencies=versions,
         mounts=python["mounts"],
         notes=notes,
+    )
+
+
+def _install_over_dependencies(request: InstallRequest, job: Job, python: Json) -> Built | None:
+    """Install a checkout's own package, and share the rest with its other builds.
+
+    None if it takes a dependency from a path or an address, since that may change with it.
+    """
+    project = _local(request)
+    if read_manifest(project / "pyproject.toml").get("tool", {}).get("uv", {}).get("sources"):
+        return None
+    environment = uv.Environment(job, python["program"])
+    environment.install("--no-deps", "--reinstall-package", request.package, project)
+    packages = next(job.folder.glob("lib/python*/site-packages"))
+    (own,) = importlib.metadata.distributions(path=[str(packages)])
+    requirements = own.requires or []
+    if any(Requirement(each).url for each in requirements):
+        remove(job.folder)
+        return None
+    lock = request.lock.read_text() if request.lock.is_file() else ""
+
+    def install_dependencies(inner: Job) -> Json:
+        inner.env |= {name: job.env[name] for name in ("UV_CACHE_DIR", "UV_LINK_MODE")}
+        shared = uv.Environment(inner, python["program"])
+        wanted = inner.write_home("wanted.in", "\n".join(requirements).encode())
+        # uv keeps the versions in its output file where they still fit. So a checkout gets the
+        # dependencies of the release, whose known failures it is compared with.
+        pins = inner.write_home("pins.txt", lock.encode())
+        resolve: list[Word] = [shared.uv, "pip", "compile", "--python", shared.python, wanted]
+        inner.run("resolving dependencies", [*resolve, "-q", "-o", pins], next_step=uv.NEXT_STEP)
+        shared.install("--requirement", pins)
+        return {"versions": shared.versions(), "mounts": python["mounts"]}
+
+    entry = Entry.of(DEPENDENCIES, str(request.work), python["program"], requirements, lock)
+    versions = entry.provide(job.title, install_dependencies, job.progress)["versions"]
+    theirs = str(entry.folder / packages.relative_to(job.folder))
+    write_atomic(packages / "dependencies.pth", f"import site; site.addsitedir({theirs!a})\n")
+    # Importing it as a check would take longer than all the rest. The run shows such an error.
+    return Built(
+        command=[require_program(job, job.folder / "bin" / request.executable)],
+        version=own.version,
+        toolchain=f"python {python['version']}",
+        dependencies=versions,
+        mounts=[str(entry.folder), *python["mounts"]],
+        notes=list(python.get("notes", ())),
     )
 
 

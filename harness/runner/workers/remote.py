@@ -5,11 +5,19 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from harness.baseline.matching import load_baseline
 from harness.runner.cells import Played
-from harness.runner.plan import Plan, PreparedSubject, Request, Row, is_bundled, row_arguments
+from harness.runner.plan import (
+    Plan,
+    PreparedSubject,
+    Request,
+    Row,
+    check_files,
+    is_bundled,
+    row_arguments,
+    with_baseline,
+)
 from harness.runner.subjects import difference
 from harness.runner.workers.remote_install import harness_mark
 from harness.support.errors import ConformError, UsageError
@@ -57,8 +65,8 @@ class RemoteMachines:
 
         from harness.runner.workers.remote_install import order_for
 
-        for target in self._request.targets if self._request.use_baseline else ():
-            load_baseline(target.port)  # so that an error names the user's file, not a copy
+        for target in self._request.targets:
+            check_files(self._request, target)
         order, copies = order_for(self._request, rows)
         group = execnet.Group(execmodel="main_thread_only")
         try:
@@ -135,8 +143,11 @@ class RemoteMachines:
         subject.pop("adapter", None)
         if not is_bundled(target.port):
             subject["adapter"] = str(target.port.folder)
+        if target.port.baseline:
+            cast(Json, subject)["baseline"] = str(target.port.baseline)
         words = row_arguments(target, row[1], subject["isolation"])
-        return replace(prepared, subject=subject, arguments=words)
+        ours = replace(prepared, subject=subject, arguments=words)
+        return ours if "error" in subject else with_baseline(self._request, target, ours)
 
     def _agreed(self, row: Row) -> PreparedSubject:
         """Any worker may be given any cell, so a row runs only if all of them have it."""

@@ -4,7 +4,7 @@ import io
 import json
 import tarfile
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ def order_for(request: Request, rows: list[Row]) -> tuple[Json, list[Json]]:
         source = read_source(target.source) if target.source else None
         targets.append(
             {
-                "port": {**asdict(target.port), "folder": _pack(read_source(target.port.folder))},
+                "port": _pack_port(target.port),
                 "version": target.version,
                 "source": _pack(source) if source else None,
                 "server": target.server,
@@ -40,13 +40,17 @@ def order_for(request: Request, rows: list[Row]) -> tuple[Json, list[Json]]:
             if source
             else {}
         )
-    settings = {
-        "use_baseline": request.use_baseline,
-        "deadlines": request.deadlines,
-        "advisory": request.advisory,
-    }
+    # The controller adds the known failures, from the user's own files.
+    settings = {"use_baseline": False, "deadlines": request.deadlines}
     order = {"targets": targets, "rows": rows, "isolation": request.isolation, "settings": settings}
     return order, origins
+
+
+def _pack_port(port: Port) -> Json:
+    packed = asdict(replace(port, source=None, scenarios=None, baseline=None))
+    packed["folder"] = _pack(read_source(port.folder))
+    packed["base"] = _pack(read_source(port.base)) if port.base else None
+    return packed
 
 
 def _pack(source: Source) -> Json:
@@ -70,7 +74,10 @@ def _unpack(packed: Json, progress: Progress) -> Path:
 
 
 def _target(sent: Json, progress: Progress) -> Target:
-    port = Port(**{**sent["port"], "folder": _unpack(sent["port"]["folder"], progress)})
+    folders = {
+        key: _unpack(sent["port"][key], progress) for key in ("folder", "base") if sent["port"][key]
+    }
+    port = Port(**{**sent["port"], **folders})
     source = _unpack(sent["source"], progress) if sent["source"] else None
     return Target(port, sent["version"], source, sent["server"], tuple(map(Path, sent["mounts"])))
 

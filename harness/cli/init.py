@@ -1,0 +1,114 @@
+"""`conform init`."""
+
+import argparse
+import json
+import os
+import tomllib
+from pathlib import Path
+
+from harness.adapters.ports import find_port, is_bundled, port_names
+from harness.cli import options
+from harness.model.ports import Port
+from harness.support.errors import UsageError
+from harness.support.files import foreign_file, read_toml, write_atomic
+from harness.support.text import printable
+
+EXAMPLE = "conform init py; conform run"
+
+_MANIFEST = """\
+# This adapter is the one that it extends, and states only what differs.
+format = 1
+extends = {base}
+{source}scenarios = "scenarios"
+
+# When a tool or an argument changes, say so below. `conform run` shows the lines to add.
+[surface]
+"""
+_SOURCE = 'source = ".."  # the checkout to install\n'
+_KNOWN = """\
+# Your own known failures, and the fixes that must stay fixed. `conform baseline` writes them.
+# Those of the release come with the harness, and need no entry here.
+format = 1
+"""
+_SCENARIOS = """\
+Each `.toml` file here is a scenario, which `conform run` plays after the shared ones.
+`conform run --scenario conformance/scenarios` plays these alone.
+The format is in libtmux-conform's `docs/scenarios.md`.
+"""
+_WORKFLOW = """\
+# Copy this to .github/workflows/conformance.yml, and fill in OWNER and REF.
+name: conformance
+on: [push, pull_request]
+permissions:
+  contents: read
+jobs:
+  conform:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0  # some ports take their version from a tag
+      - uses: OWNER/libtmux-conform@REF
+        with:
+          port: conformance
+"""
+_BUILT_SERVER = "          server: build/SERVER  # build it in an earlier step\n"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    port = parser.add_argument(
+        "port", metavar="PORT", help="the port that this folder is a checkout of, such as py"
+    )
+    options.completes(port, port_names)
+
+
+def execute(args: argparse.Namespace) -> int:
+    port, folder = find_port(args.port), options.OWN_ADAPTER
+    if port.base or port.folder == folder.resolve():
+        raise UsageError(
+            f"{args.port} cannot be extended.", f"Name one of: {', '.join(port_names())}."
+        )
+    files = _files_for(port, folder)
+    _require_room(folder, files)
+    for name, text in files.items():
+        if os.path.lexists(folder / name):
+            print(f"Kept  {folder / name}")
+        else:
+            write_atomic(folder / name, text)
+            print(f"Wrote {folder / name}")
+    if _builds_from_source(port):
+        print("Next: `conform run` installs this checkout, and tests it.")
+    else:
+        print(printable(f"Next: build {port.name}'s server, then `conform run --server PATH`."))
+    return 0
+
+
+def _builds_from_source(port: Port) -> bool:
+    return port.install["ecosystem"] not in ("server", "binary", "harness")
+
+
+def _files_for(port: Port, folder: Path) -> dict[str, str]:
+    """The manifest comes last: until it is there, the folder is no adapter."""
+    base = port.name if is_bundled(port) else os.path.relpath(port.folder, folder.resolve())
+    builds = _builds_from_source(port)
+    return {
+        "known.toml": _KNOWN,
+        "scenarios/README.md": _SCENARIOS,
+        "workflow.yml": _WORKFLOW if builds else _WORKFLOW + _BUILT_SERVER,
+        "port.toml": _MANIFEST.format(
+            base=json.dumps(base, ensure_ascii=False), source=_SOURCE if builds else ""
+        ),
+    }
+
+
+def _require_room(folder: Path, files: dict[str, str]) -> None:
+    for path in (folder, folder / "scenarios"):
+        if os.path.lexists(path) and not path.is_dir():
+            raise foreign_file(path, "Move it, and run this again.")
+    manifest = folder / "port.toml"
+    wanted = tomllib.loads(files["port.toml"])["extends"]
+    if manifest.exists() and read_toml(manifest).get("extends") != wanted:
+        raise UsageError(
+            f"{manifest} is there already, and does not extend {wanted}. Nothing was changed.",
+            "Use it with `conform run`, or move it away.",
+        )
