@@ -9,8 +9,8 @@ from harness.diagrams import require_extra
 from harness.diagrams.pikchr import LEAST_SCALE, MOST_SCALE, SIGNATURE, as_png, render
 from harness.diagrams.sequence import source_of_cell, source_of_finding
 from harness.install.tools import provide_fossil
-from harness.report.summary import findings_of, only
-from harness.runs.choosing import evidence_in, recording_of, worst_cell
+from harness.report.summary import find_finding, findings_of, only
+from harness.runs.choosing import evidence_in, recording_if_kept, worst_cell
 from harness.runs.load import load_run
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.files import foreign_file, write_atomic
@@ -93,18 +93,20 @@ def _source(args: argparse.Namespace) -> tuple[str, str]:
     name = args.name or next(iter(findings), None)
     if name is None:
         raise UsageError(f"{args.run} has no finding.", "Name a scenario, such as example/checks.")
-    fault = findings.get(name)
-    cell = fault.cells[0] if fault else worst_cell(run, name)
+    cell, fault = worst_cell(run, name), None
+    if cell is None and name.startswith("f-"):
+        fault = find_finding(run, name)
+        cell = fault.cells[0]
     if cell is None:
         known = {*findings, *(each["scenario"] for each in run["cells"])}
         raise UsageError(
             f"{args.run} has no finding or scenario {name!r}.", did_you_mean(name, known)
         )
-    recording = recording_of(args.run, cell)
+    recording = recording_if_kept(args.run, cell)
     if recording is None:
         raise UsageError(
-            f"{cell['id']} was not played, so there is nothing to draw.",
-            f"`conform explain {cell['scenario']}` says why.",
+            f"{cell['id']} has no recording, so there is nothing to draw.",
+            f"`conform explain {cell['scenario']}` shows what is known of it.",
         )
     if fault and fault.evidence and (source := source_of_finding(recording, fault.evidence)):
         return fault.summary, source

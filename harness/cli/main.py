@@ -17,6 +17,8 @@ from harness.support.text import printable
 # Only the chosen command's module is imported, so that each starts quickly.
 COMMANDS = {
     "run": "run scenarios against ports, and judge them",
+    "init": "set up conformance/ in a port's own repository",
+    "explain": "say what a finding, a clause or a scenario is about",
     "explore": "try random sequences of calls, and shrink those that fail",
     "list": "list ports, scenarios and clauses",
     "judge": "judge recordings, or the docs site's transcripts",

@@ -15,6 +15,7 @@ from harness.diagrams.pikchr import FONT_SIZE, Drawing
 from harness.support.text import brief
 
 MOST_OVERLAPS = 50  # the search ends there
+_MOST_PAIRS = 20_000  # of things whose bounds meet
 _TOUCH = 1.5  # pixels by which two things may meet
 _MONO = 0.602  # widths are in ems; the others are roughly Arial's
 _NARROW, _WIDE = "fijlrtI.,:;'!|()[]/-\xa0", "mwMW@%"
@@ -58,7 +59,8 @@ def overlaps_in(drawing: Drawing) -> list[str]:
     things = _things_in(drawing)
     shapes = [each for each in things if each.kind == "shape"]
     texts = [each for each in things if each.kind == "text"]
-    found = []
+    found: list[str] = []
+    pairs = 0
     # Sorted from the top, a thing need only be compared with those that begin above its bottom.
     things.sort(key=lambda each: each.bounds[1])
     for index, one in enumerate(things):
@@ -66,12 +68,15 @@ def overlaps_in(drawing: Drawing) -> list[str]:
             if other.bounds[1] > one.bounds[3]:
                 break
             first, second = sorted((one, other), key=lambda each: each.order)
-            if first.is_near(second) and _overlap(first, second, shapes):
+            if not first.is_near(second):
+                continue
+            pairs += 1
+            if pairs > _MOST_PAIRS or len(found) == MOST_OVERLAPS:
+                return [*found, "the search stopped early, as too many things are close together"]
+            if _overlap(first, second, shapes):
                 _name(first, texts)
                 _name(second, texts)
                 found.append(f"{second} overlaps {first}")
-                if len(found) == MOST_OVERLAPS:
-                    return found
     return found
 
 

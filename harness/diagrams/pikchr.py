@@ -16,6 +16,7 @@ from harness.support.text import fold, printable
 
 FONT_SIZE = 16  # what Pikchr lays text out for
 MOST_SOURCE_BYTES = 64_000  # of source that a caller gives
+MOST_ELEMENTS = 4000  # shapes, lines and texts; macros make many from a short source
 MOST_PIXELS = 16_000_000
 LONGEST_SIDE = 16_000
 LEAST_SCALE, MOST_SCALE = 0.25, 4
@@ -103,6 +104,9 @@ def _standalone(svg: str, title: str) -> Drawing:
     # Pikchr passes on HTML's entities, which XML lacks.
     svg = _ENTITY.sub(lambda found: html.escape(html.unescape(found[0])), svg)
     root = ElementTree.fromstring(printable(svg).replace(f"xmlns='{_NAMESPACE}'", "", 1))
+    if len(root) > MOST_ELEMENTS:
+        cause = f"The drawing has {len(root):,} parts, and the limit is {MOST_ELEMENTS:,}."
+        raise PikchrError(cause, "Draw less.")
     sides = [float(side) for side in root.attrib["viewBox"].split()[2:]]
     if not all(map(math.isfinite, sides)):
         raise PikchrError("The drawing has no finite size.", "Use smaller numbers.")

@@ -6,7 +6,15 @@ from harness.diagrams.sheet import LINE, PAD, Row, Sheet, rows_of, width_of
 from harness.evidence.view import View
 from harness.model.recording import Recording
 from harness.model.results import Evidence
-from harness.report.account import Account, Message, Pane, account_of_finding, accounts_of
+from harness.report.account import (
+    Account,
+    Message,
+    Pane,
+    account_of_finding,
+    accounts_of,
+    both_ends,
+    without_long_formats,
+)
 from harness.report.replay import disclosure
 from harness.support.text import brief, count
 
@@ -84,7 +92,7 @@ def _step(sheet: Sheet, account: Account, findings: list[Evidence]) -> None:
     sheet.comment(account.title)
     room = _WIDTH - 2 * PAD
     rows = rows_of(account.title, room, 2, is_bold=True)
-    for done in _both_ends(account.by_harness, 3, "more"):
+    for done in both_ends(account.by_harness, 3, "more"):
         rows += rows_of(f"harness: {done}", room, 1, "dim")
     sheet.y += 1.5 * _GAP
     sheet.box(0, _WIDTH, rows, "band", "band")
@@ -143,7 +151,7 @@ def _commands(sheet: Sheet, account: Account, is_shared: bool) -> None:
     if is_shared and account.commands:
         remark("(for all of the step's requests)")
     left_out = max(len(account.commands) - _MOST_COMMANDS, 0)
-    for index, command in enumerate(_both_ends(account.commands, _MOST_COMMANDS, "more commands")):
+    for index, command in enumerate(both_ends(account.commands, _MOST_COMMANDS, "more commands")):
         if left_out > 1 and index == _MOST_COMMANDS // 2:
             remark(command)
             continue
@@ -152,7 +160,7 @@ def _commands(sheet: Sheet, account: Account, is_shared: bool) -> None:
             sheet.write(_SERVER + PAD, rows_of(command.removeprefix("# "), room, 2, "dim"))
             _arrow(sheet, _TMUX, _SERVER, "dim", is_dashed=True)
         else:
-            sheet.write(_SERVER + PAD, rows_of(command, room, 2))
+            sheet.write(_SERVER + PAD, rows_of(without_long_formats(command), room, 3))
             _arrow(sheet, _SERVER, _TMUX, "ink")
     if account.incomplete:
         remark(f"(there may be more: {account.incomplete})")
@@ -160,19 +168,11 @@ def _commands(sheet: Sheet, account: Account, is_shared: bool) -> None:
         remark("(no tmux command)")
 
 
-def _both_ends(items: list[str], most: int, noun: str) -> list[str]:
-    left_out = len(items) - most
-    if left_out <= 1:
-        return items
-    head = most // 2
-    return [*items[:head], f"({left_out} {noun})", *items[head + left_out :]]
-
-
 def _effects(sheet: Sheet, account: Account) -> None:
     """What changed in tmux, on its lifeline; and beside that, the panes."""
     if account.changes:
         rows = []
-        for change in _both_ends(account.changes, _MOST_CHANGES, "more changes"):
+        for change in both_ends(account.changes, _MOST_CHANGES, "more changes"):
             rows += rows_of(change, 2 * (_PANE - _TMUX) - 4 * PAD, 3)
         width = width_of(rows) + 2 * PAD
         sheet.y += _GAP
@@ -189,7 +189,7 @@ def _pane(sheet: Sheet, pane: Pane) -> None:
     rows = rows_of(pane.label, room, 2, is_bold=True)
     if pane.typed:
         rows += rows_of(f"received {pane.typed}", room, 2)
-    for line in _both_ends(pane.lines, _MOST_PANE_LINES, "more lines"):
+    for line in both_ends(pane.lines, _MOST_PANE_LINES, "more lines"):
         rows += rows_of(line, room, 1)
     sheet.y += _GAP
     if pane.changed:
@@ -203,12 +203,12 @@ def _pane(sheet: Sheet, pane: Pane) -> None:
 def _faults(sheet: Sheet, account: Account | None, findings: Sequence[Evidence]) -> None:
     room = _WIDTH - 2 * PAD
     rows = []
-    for summary in _both_ends([each["summary"] for each in findings], 3, "more findings"):
+    for summary in both_ends([each["summary"] for each in findings], 3, "more findings"):
         rows += rows_of(summary, room, 2, "wrong", is_bold=True)
     if account and account.plain and account.commands is not None:
         rows += rows_of(f"plain form: {account.plain}", room, 2)
     if account and account.twin:
-        for disagreement in _both_ends(account.twin, _MOST_CHANGES, "more differences"):
+        for disagreement in both_ends(account.twin, _MOST_CHANGES, "more differences"):
             rows += rows_of(disagreement, room, 2)
     elif "expected" in findings[0]:
         rows += rows_of(f"expected: {brief(findings[0]['expected'], 200)}", room, 2)

@@ -36,7 +36,7 @@ def rows_of(
     """`text` in at most `most` rows of `width` pixels. An ellipsis ends what was cut."""
     # Pikchr takes bold text to be a tenth wider, and would widen the sheet for it.
     room = int(width / CHAR / (1.1 if is_bold else 1))
-    lines = wrap(text, room)
+    lines = wrap(text[: 4 * room * most], room)
     if len(lines) > most:
         lines[most - 1 :] = [fit("".join(lines[most - 1 :]), room)]
     return [Row(line.rstrip(), colour, is_bold) for line in lines]

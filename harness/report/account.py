@@ -4,6 +4,8 @@
 """
 
 import difflib
+import re
+import sys
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -18,11 +20,12 @@ from harness.report.replay import _answered as answered
 from harness.report.replay import _asked as asked
 from harness.report.replay import _done_directly as done_directly
 from harness.report.replay import _title as title_of
-from harness.support.text import brief, fold
+from harness.support.text import brief
 
-_LONGEST = 600
+_WHOLE = sys.maxsize  # whoever shows a text folds it, so that it is folded only once
 # These follow from other changes, or are told with the pane.
 _IMPLIED = ("last window", "last pane", "position")
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 class Message(NamedTuple):
@@ -71,6 +74,25 @@ def account_of_finding(view: View, evidence: Evidence) -> Account | None:
     return _account(view, step, exchanges)
 
 
+def both_ends(items: list[str], most: int, noun: str) -> list[str]:
+    """The first and last few, around a count of the rest."""
+    left_out = len(items) - most
+    if left_out <= 1:
+        return items
+    head = most // 2
+    return [*items[:head], f"({left_out} {noun})", *items[head + left_out :]]
+
+
+def without_long_formats(command: str) -> str:
+    """A format that asks for many variables would crowd out the target and the values."""
+
+    def shortened(found: re.Match[str]) -> str:
+        is_format = command.endswith(" -F ", 0, found.start()) and found[0].count("#{") > 2
+        return found[0].partition("}")[0] + '}…"' if is_format else found[0]
+
+    return _QUOTED.sub(shortened, command)
+
+
 def _is_quoted(exchange: Exchange, evidence: Evidence) -> bool:
     if "request" in evidence:
         return _begins_alike(exchange.line, evidence["request"])
@@ -108,21 +130,17 @@ def _account(view: View, step: Step, exchanges: list[Exchange]) -> Account:
 
 
 def _shown(view: View, text: str) -> str:
-    return fold(one_line(_without_private_paths(view, text)), _LONGEST)
-
-
-def _without_private_paths(view: View, text: str) -> str:
-    """A server may repeat where tmux is installed, which is nobody else's business."""
+    # A server may repeat where tmux is installed, which is nobody else's business.
     program = view.recording["places"].get("tmux")
-    return text.replace(program, "tmux") if program else text
+    return one_line(text.replace(program, "tmux") if program else text)
 
 
 def _messages(view: View, exchanges: list[Exchange]) -> list[Message]:
     timed: list[tuple[float, Message]] = []
     for exchange in exchanges:
-        request = _without_private_paths(view, one_line(asked(exchange, _LONGEST)))
+        request = _shown(view, asked(exchange, _WHOLE))
         timed.append((exchange.sent_at, Message("request", request)))
-        reply = _without_private_paths(view, answered(exchange, _LONGEST))
+        reply = _shown(view, answered(exchange, _WHOLE))
         if exchange.answered_at is None:
             timed.append((float("inf"), Message("silence", reply)))
         else:
@@ -149,7 +167,7 @@ def _changes(view: View, step: Step) -> list[str] | None:
             named = f" {brief(name)}" if name else ""
             came_or_went.append(f"{subject}{named} {'appeared' if new else 'went'}")
         elif ran_throughout and before.get((owner, EXISTS)) == after.get((owner, EXISTS)):
-            now = "was removed" if new is None else f"became {brief(new, 120)}"
+            now = "was removed" if new is None else f"became {brief(new, _WHOLE)}"
             changed.append((aspect, f"{subject} {now}"))
     if came_or_went:  # the lists then only say the same again
         changed = [each for each in changed if not each[0].startswith("list of")]
@@ -173,7 +191,7 @@ def _disagreements(step: Step) -> list[str]:
 
 
 def _value(value: object) -> str:
-    return "not set" if value is None else brief(value, 120)
+    return "not set" if value is None else brief(value, _WHOLE)
 
 
 def _panes(view: View, step: Step) -> list[Pane]:
@@ -191,7 +209,7 @@ def _panes(view: View, step: Step) -> list[Pane]:
             continue
         lines = _gained(step.before, step.after, id)
         old, new = (s.get("witness", {}).get(f"keys-{id}", "") for s in (step.before, step.after))
-        typed = brief(new.removeprefix(old), 120) if new != old else ""
+        typed = brief(new.removeprefix(old), _WHOLE) if new != old else ""
         changed = bool(lines or typed or id in made)
         if not changed and id in named and is_about_text and id in screens:
             lines = [line for line in screens[id]["visible"] if line.strip()]

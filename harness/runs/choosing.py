@@ -1,5 +1,6 @@
 """Find, in a run, the finding or the cell that a user's word names."""
 
+import os
 from pathlib import Path
 
 from harness.model.recording import Recording, load_recording
@@ -25,7 +26,12 @@ def evidence_in(run: Run, cell: Cell) -> list[Evidence]:
     return found
 
 
-def recording_of(place: Path, cell: Cell) -> Recording | None:
-    """`place` is the run's folder or its run.json. A cell that was not played has no recording."""
+def recording_if_kept(place: Path, cell: Cell) -> Recording | None:
+    """None for a cell that was not played, or a run.json that came without its recordings.
+
+    `place` is the run's folder or its run.json.
+    """
     folder = place.parent if place.is_file() else place
-    return load_recording(recording_path(folder, cell)) if "recording" in cell else None
+    if "recording" not in cell or not os.path.lexists(folder / cell["recording"]):
+        return None
+    return load_recording(recording_path(folder, cell))

@@ -1,0 +1,141 @@
+"""All that explains one finding. `conform explain` prints it, and `explain_finding` returns it."""
+
+import sys
+from dataclasses import dataclass, field
+
+from harness.evidence.view import View
+from harness.model.recording import Recording
+from harness.model.results import Evidence, Run
+from harness.report.account import Account, account_of_finding, both_ends, without_long_formats
+from harness.report.quoting import command_line, one_line
+from harness.report.summary import Fault, clause_of, rerun_of, served_before
+from harness.support.text import brief, fold
+
+WHOLE = sys.maxsize
+
+
+@dataclass(frozen=True)
+class Room:
+    """How much of each thing is shown. A rule and a rerun command are always whole."""
+
+    value: int  # characters of a request, a reply or an expected value
+    line: int  # characters of one of many lines
+    lines: int
+
+
+@dataclass
+class Happenings:
+    """One step, from the request to tmux. What was not recorded is empty."""
+
+    asked: list[str] = field(default_factory=list)
+    answered: list[str] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)
+    commands_note: str = ""  # why there are none, or may have been more
+    plain: str = ""
+    tmux_shows: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    happenings: Happenings
+    expected: str
+    actual: str
+    rule: str
+    level: str
+    authority: str
+    link: str
+    why: str  # the rule's reason
+    reason: str  # the baseline's, for a known failure
+    served_before: list[str]
+    stderr: list[str]
+    rerun: str
+
+
+def explain(run: Run, fault: Fault, recording: Recording | None, room: Room) -> Explanation:
+    """`recording` is that of the fault's first cell."""
+    clause, cell, evidence = clause_of(run, fault.result), fault.cells[0], fault.evidence
+    account = account_of_finding(View(recording), evidence) if recording and evidence else None
+    if account and (account.messages or account.changes):
+        happenings = happenings_of(account, room)
+    else:
+        happenings = _from_evidence(evidence, room) if evidence else Happenings()
+    expected = actual = ""
+    if evidence and "expected" in evidence:
+        expected, actual = (_value(evidence.get(key), room) for key in ("expected", "actual"))
+    # A log is in the way unless the server gave no proper answer.
+    was_answered = account and account.messages and account.messages[-1].kind == "reply"
+    stderr = [] if was_answered else cell.get("stderr", "").strip().splitlines()
+    return Explanation(
+        happenings=happenings,
+        expected=expected,
+        actual=actual,
+        rule=one_line(clause["text"]),
+        level=one_line(clause["level"]),
+        authority=one_line(clause["authority"]),
+        link=one_line(clause["link"]),
+        why=one_line(clause.get("reason", "")),
+        reason=one_line(fault.result.get("reason", "")) if evidence else "",
+        served_before=_lines(served_before(fault.result), room, "more"),
+        stderr=[fold(one_line(line), room.line) for line in stderr[-(room.lines // 2) :]],
+        rerun=command_line(rerun_of(cell, fault.result)),
+    )
+
+
+def _value(value: object, room: Room) -> str:
+    return "" if value is None else brief(value, room.value)
+
+
+def _lines(lines: list[str], room: Room, noun: str) -> list[str]:
+    return [fold(one_line(line), room.line) for line in both_ends(lines, room.lines, noun)]
+
+
+def _commands(commands: list[str], room: Room) -> list[str]:
+    if room.line != WHOLE:
+        commands = [without_long_formats(command) for command in commands]
+    return _lines(commands, room, "more commands")
+
+
+def happenings_of(account: Account, room: Room) -> Happenings:
+    asked = [each.text for each in account.messages if each.kind == "request"]
+    answered = [each.text for each in account.messages if each.kind != "request"]
+    # Several messages share the room of one.
+    for_each = Room(room.value, room.value // min(max(len(asked), 1), 3), room.lines // 2)
+    shows = _lines(account.changes or [], room, "more changes")
+    for pane in account.panes[: room.lines // 2]:
+        shows.append(fold(f"pane {pane.label}", room.line))
+        if pane.typed:
+            shows.append(fold(f"  received {pane.typed}", room.line))
+        shows += [f"  {line}" for line in _lines(pane.lines, room, "more lines")]
+    if account.changes == [] and not any(pane.changed for pane in account.panes):
+        shows.insert(0, "no change")
+    return Happenings(
+        asked=_lines(asked, for_each, "more requests"),
+        answered=_lines(answered, for_each, "more replies"),
+        commands=_commands(account.commands or [], room),
+        commands_note=_note_on_commands(account),
+        plain=fold(account.plain, room.value),
+        tmux_shows=shows,
+    )
+
+
+def _note_on_commands(account: Account) -> str:
+    if account.incomplete:
+        return f"{'there may be more' if account.commands else 'not known'}: {account.incomplete}"
+    if not account.plain or account.commands:
+        return ""
+    return "not recorded" if account.commands is None else "no tmux command"
+
+
+def _from_evidence(evidence: Evidence, room: Room) -> Happenings:
+    """What run.json holds, for a finding about a stray line or a run without its recordings."""
+    found = Happenings()
+    if "request" in evidence:
+        found.asked = [fold(one_line(evidence["request"]), room.value)]
+    if "reply" in evidence:
+        found.answered = [fold(one_line(evidence["reply"]), room.value)]
+    if "plain" in evidence:
+        found.plain = fold(command_line(["tmux", *evidence["plain"]]), room.value)
+    if "trace" in evidence:
+        found.commands = _commands(evidence["trace"]["commands"], room)
+        found.commands_note = one_line(evidence["trace"].get("incomplete", ""))
+    return found

@@ -1,0 +1,158 @@
+"""A finding, a clause or a scenario, for a person at a terminal."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from rich.console import Console
+from rich.text import Text
+
+from harness.evidence.view import View
+from harness.model.recording import Recording
+from harness.model.results import WORST_FIRST, Cell, Run
+from harness.model.scenario import ScenarioData
+from harness.report.account import accounts_of
+from harness.report.explanation import Explanation, Happenings, Room, happenings_of
+from harness.report.quoting import command_line, one_line
+from harness.report.summary import Fault, findings_of, release_of, word_for
+from harness.report.terminal import STYLES
+from harness.support.files import Json
+from harness.support.text import brief, count, fold
+
+_INDENT = 13
+_WIDEST = 100
+
+
+class Printer:
+    def __init__(self, out: Console, room: Room) -> None:
+        self._out = out
+        self._room = room
+
+    def heading(self, text: str, style: str = "bold") -> None:
+        for line in self._wrapped(text, 0):
+            self._out.print(Text(line, style))
+
+    def blank(self) -> None:
+        self._out.print()
+
+    def prose(self, label: str, text: str) -> None:
+        self.verbatim(label, *self._wrapped(text, _INDENT))
+
+    def verbatim(self, label: str, *lines: str) -> None:
+        """Commands and values get no line break of ours, so that they can be copied."""
+        for line in filter(None, lines):
+            self._out.print(Text.assemble((f"  {label}".ljust(_INDENT), "dim"), one_line(line)))
+            label = ""
+
+    def _wrapped(self, text: str, indent: int) -> list[str]:
+        width = max(min(self._out.width, _WIDEST) - indent, 20)
+        return textwrap.wrap(one_line(text), width, break_long_words=False, break_on_hyphens=False)
+
+    def finding(self, name: str, fault: Fault, told: Explanation) -> None:
+        cell = fault.cells[0]
+        title = f"{fault.outcome.upper()} {release_of(cell)} {fault.clause} ({name})"
+        self.heading(title, STYLES[fault.outcome])
+        self.heading(fault.summary)
+        self.blank()
+        step = fault.evidence.get("step") if fault.evidence else None
+        where = cell["scenario"] if step is None else f"{cell['scenario']}, step {step + 1}"
+        self.prose("in", f"{where} (tmux {cell['tmux']}, MCP {cell['protocol']}): {cell['title']}")
+        others = dict.fromkeys(each["scenario"] for each in fault.cells)
+        del others[cell["scenario"]]
+        self.prose("also in", self._listed(list(others)))
+        if told.served_before:
+            self.prose("only after", ", ".join(told.served_before))
+        self._happenings(told.happenings)
+        self.verbatim("expected", told.expected)
+        self.verbatim("actual", told.actual)
+        self.verbatim("stderr", *told.stderr)
+        self.blank()
+        self._rule(told.rule, told.level, told.authority, told.why, told.link)
+        self.prose("known", told.reason)
+        self.verbatim("rerun", told.rerun)
+
+    def _listed(self, names: list[str]) -> str:
+        more = len(names[self._room.lines :])
+        return ", ".join(names[: self._room.lines]) + (f" and {more} more" if more else "")
+
+    def _happenings(self, happenings: Happenings) -> None:
+        self.verbatim("asked", *happenings.asked)
+        self.verbatim("answered", *happenings.answered)
+        self.verbatim("it ran", *happenings.commands)
+        if happenings.commands_note:
+            self.prose("" if happenings.commands else "it ran", f"({happenings.commands_note})")
+        self.verbatim("plain form", happenings.plain)
+        self.verbatim("tmux shows", *happenings.tmux_shows)
+
+    def _rule(self, text: str, level: str, authority: str, why: str, link: str) -> None:
+        self.prose("rule", f"{text} ({level}; on the authority of {authority})")
+        self.prose("why", why)
+        self.verbatim("source", link)
+
+    def findings(self, findings: Mapping[str, Fault]) -> None:
+        for name, fault in list(findings.items())[: self._room.lines]:
+            self.prose(fault.outcome, f"{name} {release_of(fault.result)}: {fault.summary}")
+        if more := len(list(findings)[self._room.lines :]):
+            self.prose("", f"and {more} more, which --full lists")
+
+    def clause(self, name: str, clause: Json, run: Run | None) -> None:
+        """`clause` has its authority in words, and its link filled in."""
+        self.heading(name)
+        reason = clause.get("reason", "")
+        self._rule(clause["text"], clause["level"], clause["authority"], reason, clause["link"])
+        self.prose("revisions", ", ".join(clause.get("revisions", ())))
+        self.prose("unchecked", clause.get("unchecked", ""))
+        if run is None:
+            return
+        self.blank()
+        outcomes: dict[str, Counter[str]] = {}
+        for result in run["results"]:
+            if result["clause"] == name:
+                outcomes.setdefault(release_of(result), Counter())[result["outcome"]] += 1
+        for release, counts in outcomes.items():
+            tally = ", ".join(f"{counts[each]} {each}" for each in WORST_FIRST if counts[each])
+            self.prose("judged", f"{release}: {tally}")
+        if not outcomes:
+            self.prose("judged", "not in this run")
+        self.findings({id: f for id, f in findings_of(run).items() if f.clause == name})
+
+    def scenario(self, name: str, data: ScenarioData) -> None:
+        """As the contract has it."""
+        self.heading(f"{name}: {data['title']}")
+        self.prose("prompt", data.get("prompt", ""))
+        for number, step in enumerate(data["steps"], 1):
+            spec = {key: value for key, value in step.items() if key != "caption"}
+            self.verbatim(f"step {number}", brief(spec, self._room.value))
+            self.prose("", step.get("caption", ""))
+        self.verbatim("run", command_line(["conform", "run", "PORT", "--scenario", name]))
+
+    def cell(self, run: Run, cell: Cell, recording: Recording | None) -> None:
+        """A scenario as it was played."""
+        self.heading(f"{word_for(cell).upper()} {cell['id']}", STYLES[cell["outcome"]])
+        self.heading(cell["title"])
+        results = [result for result in run["results"] if result["cell"] == cell["id"]]
+        for index, account in enumerate(accounts_of(View(recording)) if recording else ()):
+            self.blank()
+            self.heading(account.title)
+            self.verbatim("harness", *(fold(each, self._room.value) for each in account.by_harness))
+            if account.messages:
+                self._happenings(happenings_of(account, self._room))
+            for result in results:
+                for evidence in result.get("findings", []):
+                    if evidence.get("step") == index:
+                        self.prose(result["outcome"], f"{result['clause']}: {evidence['summary']}")
+        self.blank()
+        self.prose("passed", count(sum(each["outcome"] == "pass" for each in results), "check"))
+        for result in results:
+            if result["outcome"] in ("unsupported", "blocked"):
+                why = f"{result['clause']}, {result['outcome']}: {result.get('reason', '')}"
+                self.prose("not judged", why)
+        self.findings(_shown_in(findings_of(run).items(), cell))
+        others = [each for each in run["cells"] if each["scenario"] == cell["scenario"]]
+        elsewhere = [f"{each['id']} ({word_for(each)})" for each in others if each is not cell]
+        self.prose("also run", self._listed(elsewhere))
+        self.verbatim("rerun", command_line(cell["rerun"]))
+
+
+def _shown_in(findings: Iterable[tuple[str, Fault]], cell: Cell) -> dict[str, Fault]:
+    return {name: fault for name, fault in findings if cell in fault.cells}
