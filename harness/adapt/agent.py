@@ -109,7 +109,10 @@ async def _after_greeting(
 
 
 class Agent:
-    def __init__(self, command: tuple[str, ...], folder: Path) -> None:
+    def __init__(
+        self, command: tuple[str, ...], folder: Path, if_late: str = "raise --seconds"
+    ) -> None:
+        self._if_late = if_late
         self._command = command
         self._folder = folder
         self._client = _Client(folder)
@@ -163,7 +166,7 @@ class Agent:
                     asyncio.wait_for(self._converse(talk, stderr), deadline - time.monotonic())
                 )
             except TimeoutError:
-                raise ConformError("The agent ran out of time; raise --seconds.") from None
+                raise ConformError(f"The agent ran out of time; {self._if_late}.") from None
             except (acp.RequestError, OSError, ValueError) as error:
                 stderr.seek(0)
                 last = stderr.read()[-2000:].decode(errors="replace").strip().rpartition("\n")[2]

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.adapt import folders
+from harness.adapt.conversation import require_agent
 from harness.adapt.document import install_table, new_manifest
 from harness.adapt.drafter import Draft, draft
 from harness.adapt.edits import revise_surface, set_install, surface_file
 from harness.adapt.outcome import Outcome
-from harness.adapt.repair import Repairs, require_agent
+from harness.adapt.repair import Repairs
+from harness.adapt.rounds import AGENT_SECONDS, ATTEMPTS, improve
 from harness.adapt.validate import Server, Verdict, validate
 from harness.adapters.ports import find_port, load_port, port_names
 from harness.adapters.support import fields_of
@@ -20,13 +22,11 @@ from harness.install.server import describe
 from harness.model.ports import DEFAULT_TMUX, Port
 from harness.model.tmux import ENTITIES
 from harness.sandbox.choose import backend_named
-from harness.support.errors import ConformError, InvalidFile, UsageError, did_you_mean
+from harness.support.errors import InvalidFile, UsageError, did_you_mean
 from harness.support.files import Json, read_toml, write_atomic
 from harness.support.progress import Progress
 
-ATTEMPTS = 5
-DRAFTER_SECONDS, AGENT_SECONDS = 600, 180
-_RETRIES = 2  # after the agent's first valid draft, since what is left is only advisory
+DRAFTER_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,18 @@ class Candidate:
     verdict: Verdict
 
     @property
+    def is_valid(self) -> bool:
+        return not self.verdict.errors
+
+    @property
+    def is_clean(self) -> bool:
+        return self.verdict.status == "clean"
+
+    @property
     def merit(self) -> tuple[bool, int, int, int]:
         verdict = self.verdict
         return (
-            not verdict.errors,
+            self.is_valid,
             -len(verdict.failures),
             len(verdict.mapped),
             -len(verdict.undecided),
@@ -102,17 +110,13 @@ class _Loop:
         return self._scratch / str(next(self._numbers))
 
     def _validated(self, folder: Path) -> Candidate:
-        self.progress(f"Validating attempt {self.attempts}.")
         return Candidate(
             folder, validate(folder, self.job.server, self._new_folder(), self.job.out)
         )
 
-    def _attempts(self) -> range:
-        return range(1, (self.job.attempts or ATTEMPTS) + 1)
-
     def draft(self, made: Draft, previous: Port | None, install: Json) -> Candidate:
         """The drafter's only repair is to take back what validation blames, and to say so."""
-        for attempt in self._attempts():
+        for attempt in range(1, (self.job.attempts or ATTEMPTS) + 1):
             self.attempts, folder = attempt, self._new_folder()
             if previous:
                 folders.copy_adapter(previous.folder, folder)
@@ -121,6 +125,7 @@ class _Loop:
                     set_install(folder, install)
             else:
                 write_atomic(folder / "port.toml", new_manifest(self.job.out, install, made))
+            self.progress(f"Validating attempt {attempt}.")
             candidate = self._validated(folder)
             if not _take_back(made, candidate.verdict):
                 break
@@ -134,42 +139,40 @@ class _Loop:
         deadline: float,
         remarks: list[str],
     ) -> Candidate:
-        best = latest = first
-        file, valid = surface_file(first.folder).relative_to(first.folder), 0
-        problems = [*first.verdict.errors, *first.verdict.failures, *made.remarks()]
-        self.attempts, install = 0, read_toml(first.folder / "port.toml").get("install")
-        with Repairs(agent, self._new_folder(), file, made.tools) as repairs:
-            for attempt in self._attempts():
-                self.attempts = attempt
-                self.progress(f"Asking the agent, attempt {attempt}.")
-                try:
-                    text = repairs.ask(latest.folder, problems, deadline)
-                except ConformError as error:
-                    remarks.append(error.message)
-                    break
-                folder = self._new_folder()
-                folders.copy_adapter(first.folder, folder)
-                write_atomic(folder / file, text)
-                with contextlib.suppress(InvalidFile):  # which validation reports
-                    read_toml(folder / "port.toml")
-                    set_install(folder, install)  # an agent has no say in what is run
-                latest = self._validated(folder)
-                verdict = latest.verdict
-                verdict.errors += _hidden_faults(first, latest, made)
-                best = max(latest, best, key=lambda each: each.merit)
-                valid += not verdict.errors
-                if verdict.status == "clean" or valid > _RETRIES:
-                    break
-                problems = [*verdict.errors, *verdict.failures]
+        file = surface_file(first.folder).relative_to(first.folder)
+        install = read_toml(first.folder / "port.toml").get("install")
+
+        def ask(latest: Candidate) -> str:
+            verdict = latest.verdict
+            problems = [*verdict.errors, *verdict.failures]
+            if latest is first:
+                problems += made.remarks()
+            elif verdict.surface:
                 problems += [
-                    f"{name} is neither mapped nor declared a gap."
-                    for name in verdict.undecided
-                    if verdict.surface
+                    f"{n} is neither mapped nor declared a gap." for n in verdict.undecided
                 ]
-        if latest is not best:
-            set_aside = [*latest.verdict.errors, *latest.verdict.failures][:3]
+            return repairs.ask(latest.folder, problems, deadline)
+
+        def validated(text: str) -> Candidate:
+            folder = self._new_folder()
+            folders.copy_adapter(first.folder, folder)
+            write_atomic(folder / file, text)
+            with contextlib.suppress(InvalidFile):  # which validation reports
+                read_toml(folder / "port.toml")
+                set_install(folder, install)  # an agent has no say in what is run
+            revised = self._validated(folder)
+            revised.verdict.errors += _hidden_faults(first, revised, made)
+            return revised
+
+        with Repairs(agent, self._new_folder(), file, made.tools) as repairs:
+            rounds = improve(first, ask, validated, self.progress, self.job.attempts or ATTEMPTS)
+        self.attempts = rounds.attempts
+        if rounds.trouble:
+            remarks.append(rounds.trouble)
+        if rounds.latest is not rounds.best:
+            set_aside = [*rounds.latest.verdict.errors, *rounds.latest.verdict.failures][:3]
             remarks += [f"The agent's last draft was set aside: {each}" for each in set_aside]
-        return best
+        return rounds.best
 
 
 def _still_installs(previous: Port, out: Path, install: Json) -> bool:

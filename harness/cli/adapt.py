@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.adapters.ports import find_port, port_names
 from harness.cli import options
 from harness.support.errors import ConformError, InvalidFile, UsageError
 from harness.support.paths import DEFAULT_OUT
@@ -39,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="auto takes the first that works here",
     )
     add("--check", type=Path, metavar="DIR", help="validate this adapter, and draft nothing")
-    add("--previous", type=Path, metavar="DIR", help="revise this adapter with the smallest edit")
+    add("--previous", type=Path, metavar="DIR|PORT", help="revise this with the smallest edit")
     add(
         "--without",
         action="append",
@@ -78,6 +79,8 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _adapter_folder(path: Path, option: str) -> Path:
+    if str(path) in port_names() and not path.exists():
+        return find_port(str(path)).folder
     found = options.existing(path, option)
     folder = found.parent if found.name == "port.toml" else found
     if not (folder / "port.toml").is_file():

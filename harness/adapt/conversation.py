@@ -1,0 +1,71 @@
+"""Have the user's coding agent revise one file, in a folder that holds only copies."""
+
+import contextlib
+import importlib.util
+import re
+import time
+from pathlib import Path
+from typing import Self
+
+from harness.install import programs
+from harness.support.errors import ConformError, InvalidFile, UsageError
+from harness.support.files import read_text, write_atomic
+
+_FAREWELL_SECONDS = 10
+
+
+def require_agent(words: tuple[str, ...]) -> tuple[str, ...]:
+    """The agent's command, made to work from any folder."""
+    if importlib.util.find_spec("acp") is None:
+        raise UsageError(
+            "--agent needs the agent-client-protocol package.",
+            "Install the extra: in a clone, pip install '.[agent]'.",
+        )
+    if (program := programs.find(words[0])) is None:
+        raise UsageError(
+            f"The agent {words[0]!r} was not found, or cannot be run.",
+            "Give --agent the command that starts it, or leave that option out.",
+        )
+
+    def anchored(word: str) -> str:
+        with contextlib.suppress(OSError):
+            return str(programs.absolute(word)) if Path(word).is_file() else word
+        return word
+
+    return (str(program), *map(anchored, words[1:]))
+
+
+class Conversation:
+    """A private one: leaving its `with` block has the agent delete it."""
+
+    def __init__(self, command: tuple[str, ...], folder: Path, file: Path, if_late: str) -> None:
+        """`if_late` is the advice for an agent that runs out of time."""
+        from harness.adapt.agent import Agent
+
+        self._agent = Agent(command, folder, if_late)
+        self._folder, self._file = folder, file
+
+    def revise(self, draft: str, brief: str, problems: list[str], deadline: float) -> str:
+        """The file as the agent edited it, or else the last fenced block of its answer.
+
+        `brief` is left out for an agent that remembers it. Raises ConformError if the agent fails.
+        """
+        write_atomic(self._folder / self._file, draft)
+        found = "".join(f"- {each}\n" for each in problems)
+        found = f"Validation found:\n{found}" if found else ""
+        said = self._agent.turn(brief + found, f"{found}\nRevise {self._file} again.", deadline)
+        try:
+            edited = read_text(self._folder / self._file)
+        except InvalidFile:
+            edited = ""  # which validation then reports
+        language = self._file.suffix.removeprefix(".")
+        blocks = re.findall(rf"^```{language}[ \t]*\n(.*?)^```", said, re.S | re.M)
+        return str(blocks[-1]) if blocks and edited == draft else edited
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            with contextlib.suppress(ConformError):
+                self._agent.forget(time.monotonic() + _FAREWELL_SECONDS)
