@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from harness.checks import all_checks
 from harness.checks.silence import unjudged
+from harness.checks.tool_steps import CLAUSE as TOOL_CLAUSE
 from harness.contract.clauses import Clause, applies, clauses
 from harness.contract.operations import operations
 from harness.evidence.findings import Check, Finding, Status, broken, declared, step_index
@@ -15,6 +16,7 @@ from harness.evidence.refusals import let_off
 from harness.evidence.view import Call, Step, View
 from harness.model.recording import CellKey, Recording
 from harness.model.results import Evidence, Outcome, Result, cell_id, counts_apart, worst
+from harness.model.scenario import asks_the_server, involves_the_server
 from harness.model.wire import Exchange, dig
 from harness.support.files import Json
 from harness.support.text import fold, printable
@@ -101,6 +103,8 @@ def _tools_of(view: View, clause: str, findings: list[Finding]) -> dict[str, lis
         call = finding.where
         if isinstance(call, Call) and call.answer.is_done and clause == call.operation.clause:
             exchanges += call.exchanges if finding.status in ("held", "broken") else []
+        elif isinstance(call, Step) and clause == TOOL_CLAUSE:
+            exchanges += [each for each in call.exchanges if each.succeeded]
     tools: dict[str, set[str]] = defaultdict(set)
     for exchange in exchanges:
         arguments = dig(exchange.request, "params", "arguments")
@@ -114,7 +118,7 @@ def _wholly_unsupported(view: View) -> bool:
     essential = [
         step.log["status"]
         for step in view.steps
-        if step.spec.keys() & {"op", "probe"}
+        if asks_the_server(step.spec)
         if not step.spec.get("aside") and not step.log.get("lookup")
     ]
     return set(essential) == {"unsupported"}
@@ -174,7 +178,7 @@ def _steps_not_done(view: View, findings: list[Finding]) -> Iterator[Finding]:
     let_off = any(finding.status in COUNTED_APART for finding in findings)
     for step in view.steps:
         status = step.log["status"]
-        if status != "done" and step.spec.keys() & {"op", "probe", "server"}:
+        if status != "done" and involves_the_server(step.spec):
             clause = operations()[step.spec["op"]].clause if "op" in step.spec else CELL_CLAUSE
             reason = step.log.get("reason", "")
             lacking = status == "unsupported" or let_off

@@ -36,6 +36,7 @@ def target_placeholders(operation: Operation) -> dict[str, tuple[str, Entity, st
             known[f"{entity}.id"] = role, entity, "id"
             known[f"{entity}.handle"] = role, entity, "handle"
         known["session.name"] = role, "session", "name"
+        known["window.index"] = role, "window", "index"
     for role, entity in operation.targets.items():
         known[f"{role}.id"] = role, entity, "id"
         known[f"{role}.handle"] = role, entity, "handle"

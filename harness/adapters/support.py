@@ -1,9 +1,7 @@
 """What a surface can do, and what it says that it cannot."""
 
-import copy
-
 from harness.adapters import requests
-from harness.contract.operations import operations
+from harness.contract.operations import ArgumentTrial, operations
 from harness.model.adapter import OperationMapping, Surface
 from harness.model.wire import dig
 from harness.support.files import Json
@@ -24,18 +22,8 @@ def mapped_tools(surface: Surface) -> set[str]:
     return {call["tool"] for each in surface["operations"].values() for call in each["calls"]}
 
 
-def by_session_name(mapping: OperationMapping, names: dict[str, str]) -> OperationMapping:
-    """The mapping with sessions' names for their ids. `names` pairs the tools' arguments."""
-    renamed = copy.deepcopy(mapping)
-    for call in renamed["calls"]:
-        arguments = call.get("arguments", {})
-        for key in names.keys() & arguments.keys():
-            arguments[names[key]] = arguments.pop(key).replace(".id}", ".name}")
-    return renamed
-
-
-def too_old(needs: Surface | OperationMapping, tmux: str) -> str:
-    """Why `tmux` is too old for a surface or an operation; empty if it is not."""
+def too_old(needs: Surface | OperationMapping | ArgumentTrial, tmux: str) -> str:
+    """Why `tmux` is too old for a surface, an operation or an argument; empty if it is not."""
     minimum = needs.get("minimum_tmux", "0.0")
     return f"it needs tmux {minimum} or newer" if tmux_order(tmux) < tmux_order(minimum) else ""
 
@@ -49,6 +37,9 @@ def why_unsupported(surface: Surface, name: str, args: Json, tmux: str) -> str:
     plain = {key: value for key, value in args.items() if key not in operation.targets}
     reasons = [too_old(mapping, tmux)]
     reasons += [f"it takes no {key}" for key in plain if key not in {*used, *operation.hints}]
+    for key in plain:
+        if too_old(operation.argument_trials.get(key, {}), tmux):
+            reasons.append(f"tmux {tmux} has no way to give it `{key}`")
     reasons += [f"it needs `{key}`" for key in mapping.get("needs", []) if key not in args]
     for role in operation.targets:
         if dig(args, role, "handle") and f"{role}.handle" not in used:

@@ -17,7 +17,7 @@ from harness.support.versions import release_order
 
 INLINE = "inline"  # the name of a surface that is a table of its port.toml
 _CALL_KEYS = ("tool", "arguments", "payload", "rows", "within", "next_page", "record", "result")
-_TABLES = ("launch", "errors", "conventions", "records", "gaps")
+_TABLES = ("launch", "errors", "conventions", "records", "gaps", "unjudged")
 _LAUNCH_PLACEHOLDERS = {"socket", "socket_name", "tmux", "home", "tmp", "project"}
 
 
@@ -34,6 +34,8 @@ def load_surface(
     place: list[str | int] = ["surface"] if inline is not None else []
     merged["name"] = path.stem if inline is None else INLINE
     records = merged.pop("records")
+    if not merged["unjudged"]:
+        del merged["unjudged"]
     merged["operations"] = {
         name: _finish_operation(name, entry, records, path, [*place, "operations", name])
         for name, entry in merged["operations"].items()

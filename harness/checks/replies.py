@@ -22,8 +22,8 @@ _ABSENT_MEANS = {
     **dict.fromkeys(("command", "path", "pid", "tty"), None),
 }
 _MOVING = ("command", "path", "pid", "tty", "dead")
-_ECHOED = {"option", "variable", "value", "buffer"}
-_FOLLOW_THE_PROGRAM = ("cursor_x", "cursor_y")
+_ECHOED = {"option", "variable", "value", "buffer", "channel"}
+_FOLLOW_THE_PROGRAM = ("cursor_x", "cursor_y", "history_size")
 
 
 @check("reply.fields")
@@ -128,8 +128,11 @@ def _reaches_what_a_reply_gave(view: View, call: Call) -> Iterator[Finding]:
 @check("reply.facts")
 def a_reply_repeats_its_arguments_truly(view: View) -> Iterator[Finding]:
     for call in view.successes():
-        for key in sorted(call.answer.fields.keys() & call.args.keys() & _ECHOED):
-            said, asked = call.answer.fields[key], call.args[key]
+        given = call.args
+        if call.operation.does_in_tmux("set-option") and "plain" in call.log:
+            given = {"option": call.log["plain"][-2], "value": call.log["plain"][-1], **given}
+        for key in sorted(call.answer.fields.keys() & given.keys() & _ECHOED):
+            said, asked = call.answer.fields[key], given[key]
             summary = f"{call.name} says {key} is {view.brief(said)}; it was {view.brief(asked)}"
             yield verdict("reply.facts", call, said == asked, summary, asked, said)
 
@@ -199,6 +202,8 @@ def _comparable(call: Call, row: PaneRow) -> Json:
         "bottom": row["top"] + row["height"] - 1,
         "active_pane": next(active, None),
     }
+    if state and row["pane"] in state.get("screens", {}):
+        known["history_size"] = len(state["screens"][row["pane"]]["history"])
     if state and "attached" in state:
         known["attached"] = row["session"] in state["attached"]
     if call.operation.kind == "create":

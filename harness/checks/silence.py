@@ -10,7 +10,7 @@ from harness.evidence.view import Call, Step, View
 JUDGED_CLAUSE = "scenario.judged"
 # A finding on one of these keys says how the call ended, in place of the operation's own clause.
 _DECIDING_KEYS = {"convention", "timed_out", "failure", "ended", "found", "keys", "guarded"}
-_ONLY_FOR_CALLS = ("args", "during", "copies", "tamper", "by_name")
+_ONLY_FOR_CALLS = ("args", "during", "copies", "tamper", "address")
 
 
 def unjudged(view: View, findings: list[Finding]) -> Iterator[Finding]:

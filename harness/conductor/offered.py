@@ -1,10 +1,11 @@
 """Leave out the calls of a generated scenario that a port has no way to make."""
 
+from harness.adapters.addresses import why_unaddressable
 from harness.adapters.requests import placeholders_in
 from harness.adapters.support import why_unsupported
 from harness.contract.operations import operations
 from harness.model.adapter import Surface
-from harness.model.scenario import ScenarioStep
+from harness.model.scenario import ScenarioStep, asks_the_server
 
 
 def offered_steps(
@@ -17,7 +18,7 @@ def offered_steps(
             reasons.setdefault(step["if_offered"], reason)
     kept = [step for step in steps if step.get("if_offered") not in reasons]
     for step in kept:
-        if step.keys() & {"op", "probe"} and not step.get("aside"):
+        if asks_the_server(step) and not step.get("aside"):
             return kept, ""
     return kept, next(reversed(reasons.values()), "")
 
@@ -32,6 +33,4 @@ def _why_not(step: ScenarioStep, surface: Surface, tmux: str) -> str:
     names_its_target = any(each.partition(".")[0] in roles for each in sent)
     if step.get("expect", {}).get("outcome") == "refusal" and roles and not names_its_target:
         return f"{name}: its tool is not given the target"
-    if step.get("by_name") and "session_names" not in surface["conventions"]:
-        return f"{name}: the adapter does not say how to address a session by its name"
-    return ""
+    return why_unaddressable(surface, name, step.get("address", []))

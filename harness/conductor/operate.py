@@ -1,9 +1,10 @@
 """Play one operation through the adapter."""
 
+from harness.adapters.addresses import readdressed, why_unaddressable
 from harness.adapters.drift import drift
 from harness.adapters.replies import Answer, read_answer
 from harness.adapters.requests import fill
-from harness.adapters.support import by_session_name, placeholders_of, why_unsupported
+from harness.adapters.support import placeholders_of, why_unsupported
 from harness.conductor import direct
 from harness.conductor.knowledge import LINKS, Named, first_new_row, ids_in, links_of, scope_of
 from harness.conductor.mirroring import mirror_call
@@ -54,6 +55,8 @@ def play_operation(stage: Stage, spec: ScenarioStep, lookup: bool = False) -> An
     mirror_call(stage, operation, answer, before)
     if operation.clause in _COMPARED_WITH_PLAIN and answer.status == "success":
         stage.observe(printed=stage.sandbox.driver.tmux(words=step["plain"]))
+    if "environment" in args and answer.is_done:
+        _observe_variables(stage, args, before, after)
     if spec.get("expect", {}).get("signalled") and answer.is_done:
         stage.observe(is_signalled=stage.sandbox.driver.take_signal(channel=args["channel"]))
     _learn(stage, spec, args, answer, before, after)
@@ -62,6 +65,15 @@ def play_operation(stage: Stage, spec: ScenarioStep, lookup: bool = False) -> An
     if answer.status == "refusal" and lookup:
         raise NotDone("blocked", f"the server refused {name}")
     return answer
+
+
+def _observe_variables(stage: Stage, args: Json, before: State, after: State) -> None:
+    """Note what the program that the call started has in its environment."""
+    old = {row["pid"] for row in before["rows"]}
+    for row in after["rows"]:
+        if row["pid"] not in old and not row["dead"]:
+            names = list(args["environment"])
+            stage.observe(variables=stage.sandbox.driver.variables(pid=row["pid"], names=names))
 
 
 def resolver_for(stage: Stage) -> Resolver:
@@ -82,8 +94,10 @@ def usable_mapping(stage: Stage, spec: ScenarioStep) -> OperationMapping:
         raise NotDone("unsupported", f"{name}: it takes no timeout")
     if "tamper" in spec and not mapping["calls"][0].get("arguments"):
         raise NotDone("unsupported", f"{name}: it takes no arguments")
-    if spec.get("by_name"):
-        mapping = by_session_name(mapping, stage.surface["conventions"].get("session_names", {}))
+    if ways := spec.get("address"):
+        if reason := why_unaddressable(stage.surface, name, ways):
+            raise NotDone("unsupported", reason)
+        mapping = readdressed(mapping, stage.surface, ways, stage.sandbox.places["socket_name"])
     if drift(mapping, stage.server.tools or {}):
         if mapping.get("unverified"):
             reason = f"{name}: its mapping is unverified, and does not fit this release"

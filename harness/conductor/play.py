@@ -7,7 +7,7 @@ from harness.conductor.offered import offered_steps
 from harness.conductor.player import KEEPER, Player, borrows_tmux
 from harness.model.adapter import Surface
 from harness.model.recording import CellKey, Recording
-from harness.model.scenario import ScenarioData, ScenarioStep, settings_of
+from harness.model.scenario import ScenarioData, ScenarioStep, asks_the_server, settings_of
 from harness.model.wire import dig, strings_in
 from harness.sandbox.session import Sandbox
 from harness.support.errors import ConformError
@@ -56,7 +56,7 @@ def _play_steps(player: Player, scenario: ScenarioData) -> None:
     if "where_declared" in scenario and not surface["conventions"].get(scenario["where_declared"]):
         reason = f"the adapter does not declare {scenario['where_declared']}"
     if reason:
-        calls = [step for step in steps if step.keys() & {"op", "probe"}]
+        calls = [step for step in steps if asks_the_server(step)]
         player.leave_out(calls[-1], "unsupported", reason)
         return
     steps = offered

@@ -6,6 +6,7 @@ from harness.conductor.operate import play_operation
 from harness.conductor.probes import STARTS_ITS_OWN, find_probe
 from harness.conductor.repeats import send_again
 from harness.conductor.stage import NotDone, Stage
+from harness.conductor.tool_step import call_tool
 from harness.contract.variables import VARIABLE, fill
 from harness.model.adapter import Surface
 from harness.model.recording import CellKey, Recording, StepLog, StepStatus
@@ -100,6 +101,9 @@ class Player:
         if involves_the_server(spec):
             stage.look_before()
         try:
+            if "tool" in spec:
+                call_tool(stage, spec)
+                return
             if probe:
                 probe(stage, spec.get("with", {}))
             elif "tmux" in spec:
@@ -149,7 +153,7 @@ class Player:
             stage.knowledge.forget()
         elif spec["server"] == "start":
             inside = direct.variables_inside(stage, spec) if "inside" in spec else {}
-            stage.start_main(spec.get("env", {}) | inside)
+            stage.start_main(spec.get("env", {}) | inside, spec.get("no_socket", False))
         elif spec["server"] == "stop":
             stage.server.stop()
             if spec.get("expect", {}).get("releases"):

@@ -47,7 +47,16 @@ class Resolver:
         id = self.id_of(reference["of"], entity)
         if part == "handle":
             return self._handle(reference, entity, id)
+        if part == "index":
+            return self._index(reference["of"], id)
         return id if part == "id" else self._session_name(reference["of"], id)
+
+    def _index(self, name: str, window: str) -> str:
+        session = self.id_of(name, "session")
+        for row in rows_with(self._stage.state, "window", window):
+            if row["session"] == session:
+                return str(row["window_index"])
+        raise NotDone("unsupported", "a window that is gone has no index")
 
     def id_of(self, name: str, entity: str) -> str:
         named = self._knowledge.names.get(name)

@@ -89,14 +89,17 @@ class Stage:
         spare.kill()
         return hello.succeeded
 
-    def start_main(self, env: dict[str, str]) -> None:
+    def start_main(self, env: dict[str, str], no_socket: bool = False) -> None:
+        """With `no_socket`, it is not given the variables that say where tmux is."""
         if self._state is not None:
             self._before_start = self.state
-        if self._reused and not env:
+        if self._reused and not env and not no_socket:
             self.main = self._adopt(self._reused)
         else:
-            launch = {"env": self.surface["launch"].get("env", {}) | env}
-            self.main = self.open(self.spawn(launch))
+            usual = self.surface["launch"].get("env", {})
+            if no_socket:
+                usual = {name: value for name, value in usual.items() if "{socket" not in value}
+            self.main = self.open(self.spawn({"env": usual | env}))
             if not self.recording["cell"]["scenario"].startswith("protocol/"):
                 warm_up(self.main, self.surface)
         self._reused = None

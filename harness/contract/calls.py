@@ -98,12 +98,13 @@ def steps_of(operation: Operation, world: World, choice: Choice, count: int) -> 
         expect |= {"guarded": True} if outcome == "guarded" else {"outcome": outcome}
     if expect:
         cast(Json, call)["expect"] = expect
-    if world.by_name:
-        call["by_name"] = True
     for step in before:
         if "op" in step and choice.value and choice.value.outcome != "success":
             step.setdefault("expect", {"outcome": "either"})
     steps = [*before, call, *after]
+    for step in steps:
+        if world.address and (step is call or ("op" in step and "socket" in world.address)):
+            step["address"] = world.address
     return [cast(ScenarioStep, {**step, "if_offered": str(count)}) for step in steps]
 
 

@@ -21,6 +21,7 @@ _TRIAL_KEYS = (
 _ARGUMENT_KEYS = (
     *("type", "enum", "description", "minimum", "maximum", "exclusiveMinimum", "pattern"),
     *("minProperties", "maxProperties", "takes", "examples", "before", "expect", "with"),
+    "minimum_tmux",
 )
 _KINDS = ("read", "create", "change", "remove", "input")
 _ENTITIES = ("pane", "window", "session")

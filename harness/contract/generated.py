@@ -1,6 +1,7 @@
 """Scenarios that no file holds: every operation, in each world and with each value.
 
 world/<world>.<operation>       a call that leaves tmux unfit for another
+world/<world>.calls             all of them, in a world that few ports can be tried in
 world/<world>.<kind>s           all the other reads, changes or inputs
 value/<operation>               each example of each argument
 value/<operation>.<argument>    each value that suits the argument
@@ -55,10 +56,16 @@ def _choices_in(world: World, operation: Operation) -> list[Choice]:
 def _cell_name(world: World, operation: Operation) -> str:
     if "program" in operation.trial:
         return operation.name
-    if operation.kind not in ("create", "remove") and not operation.trial.get("rearranges"):
+    if world.one_cell:
+        return "calls"
+    if operation.kind != "create" and not _spoils_its_world(operation):
         return f"{operation.kind}s"
     is_refused = world.outcome_of(operation) in ("refusal", "guarded")
     return "changes" if is_refused else operation.name
+
+
+def _spoils_its_world(operation: Operation) -> bool:
+    return operation.kind == "remove" or operation.trial.get("rearranges", False)
 
 
 def _with_values() -> Iterator[tuple[str, ScenarioData]]:
@@ -89,6 +96,12 @@ def _scenario(title: str, world: World, calls: Calls) -> ScenarioData:
     steps = world.arrangement(calls[0][0].trial.get("program", RECORDER))
     for count, (operation, choice) in enumerate(calls, 1):
         steps += steps_of(operation, world, choice, count)
-        if operation.kind == "create" and count < len(calls):
+        if count == len(calls):
+            break
+        if operation.kind == "create":
             steps.append(ScenarioStep(tidy=True, if_offered=str(count)))
+        elif world.one_cell and _spoils_its_world(operation):
+            for step in [ScenarioStep(restart_tmux=True), *world.arrangement()]:
+                if not step.keys() & {"server", "decoy"}:
+                    steps.append({**step, "if_offered": str(count)})
     return {**world.settings, "title": title, "independent": True, "steps": steps}

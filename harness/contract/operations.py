@@ -35,6 +35,7 @@ ArgumentTrial = TypedDict(
         "before": list[ScenarioStep],
         "expect": Expect,
         "with": Json,
+        "minimum_tmux": str,
     },
     total=False,
 )

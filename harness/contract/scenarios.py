@@ -150,12 +150,33 @@ def _validate_step(step: ScenarioStep, names: set[str], path: Path, place: list[
             raise invalid_key(path, [*place, "op"], cause, did_you_mean(step["op"], operations()))
         schema = operations()[step["op"]].arguments
         validate_part(step.get("args", {}), schema, path, [*place, "args"])
+    for selector in step.get("expect", {}).get("answer", {}):
+        if not selector.startswith("$"):
+            cause, next_step = f"{selector!r} is no path", f'Write "$.{selector}", with the quotes.'
+            raise invalid_key(path, [*place, "expect", "answer"], cause, next_step)
+        if not _is_a_path(selector):
+            cause, next_step = f"{selector!r} is not JSONPath", 'Write one such as "$.panes[0].id".'
+            raise invalid_key(path, [*place, "expect", "answer"], cause, next_step)
+    for key, kind, other in (("args", "tool", "arguments"), ("arguments", "op", "args")):
+        if key in step and kind in step:
+            cause = f"a step with `{kind}` takes no `{key}`"
+            raise invalid_key(path, [*place, key], cause, f"Call it `{other}`.")
     used = {found.partition(".")[0] for s in strings_in(step) for found in VARIABLE.findall(s)}
     used.update(_names_of_targets(step))
     for name in sorted(used - names - _RUN_TIME_VARIABLES):
         cause = f"no earlier step is named {name!r}"
         next_step = f"Name one with `as`, or set it in [cases]. {did_you_mean(name, names)}"
         raise invalid_key(path, place, cause, next_step)
+
+
+def _is_a_path(selector: str) -> bool:
+    import jsonpath  # slow to import, and few scenarios need it
+
+    try:
+        jsonpath.compile(selector)
+    except jsonpath.JSONPathError:
+        return False
+    return True
 
 
 def _names_of_targets(step: ScenarioStep) -> list[str]:

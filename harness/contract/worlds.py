@@ -36,7 +36,8 @@ class World:
     locale: str | None = None
     value: str | None = None  # for each text argument that it suits
     every_argument: bool = False
-    by_name: bool = False
+    address: list[str] = field(default_factory=list)  # how calls name their targets
+    one_cell: bool = False  # it is made anew after each call that leaves it unfit for another
     shown_by: str = ""  # the fact by which an exploration sees that a target is in this world
     is_closed: bool = False  # other operations than those it matters to have no right answer here
     where_declared: str | None = None
@@ -47,7 +48,9 @@ class World:
         if self.locale is not None:
             settings["locale"] = self.locale
         if self.where_declared:
-            settings |= {"where_declared": self.where_declared, "own_process": True}
+            settings["where_declared"] = self.where_declared
+        if any("server" in step for step in self.steps):
+            settings["own_process"] = True
         return cast(ScenarioSettings, settings)
 
     def arrangement(self, program: str = RECORDER) -> list[ScenarioStep]:

@@ -119,6 +119,11 @@ class Commands:
         processes.kill(pid)
         return False
 
+    def variables(self, pid: int, names: list[str]) -> dict[str, str]:
+        """Those of the variables that a process was started with."""
+        started_with = processes.environment(pid)
+        return {name: started_with[name] for name in names if name in started_with}
+
     def attach(self, session: str) -> None:
         """A user's client, on the twin too, since it decides the size of windows."""
         self._user_clients.add(self._tmux["main"].attach(session))

@@ -21,11 +21,11 @@ class Process(NamedTuple):
     session: int
 
 
-def _read(path: str) -> bytes:
+def _read(path: str, most: int = 4096) -> bytes:
     try:
         fd = os.open(path, os.O_RDONLY)
         try:
-            return os.read(fd, 4096)
+            return os.read(fd, most)
         finally:
             os.close(fd)
     except OSError:
@@ -78,6 +78,11 @@ def in_panes(processes: list[Process], panes: set[int]) -> list[Process]:
 
 def command_line(pid: int) -> str:
     return decode(_read(f"/proc/{pid}/cmdline").rstrip(b"\0").replace(b"\0", b" "))[:300]
+
+
+def environment(pid: int) -> dict[str, str]:
+    entries = decode(_read(f"/proc/{pid}/environ", 1 << 20)).split("\0")
+    return {name: value for name, _, value in (each.partition("=") for each in entries)}
 
 
 def stdout_of(pid: int) -> str:

@@ -37,9 +37,11 @@ class Move:
 @functools.cache
 def starting_worlds() -> list[str]:
     """Those that need no server of their own, and leave a target to work on."""
-    return [
-        name for name, each in worlds().items() if not each.settings and each.shown_by != "gone"
-    ]
+    names: list[str] = []
+    for name, world in worlds().items():
+        if not world.settings and not world.one_cell and world.shown_by != "gone":
+            names.append(name)
+    return names
 
 
 @functools.cache
@@ -127,14 +129,14 @@ def _call(move: Move, began: World, places: Places, state: State) -> list[Scenar
         move = replace(move, choice=Choice())  # so that it has no other reason to be refused
     elif not _panes_suit(operation, [places[move.target], places[move.second]], state):
         return []
-    by_name = began.by_name and entity == "session" and around[0].shown_by != "gone"
+    by_name = began.address == ["name"] and entity == "session" and around[0].shown_by != "gone"
     outcomes = [world.outcome_of(operation) for world in around]
     if by_name:
         outcomes.append(began.outcome_of(operation))
     if operation.changes_tmux:
         outcomes.append("as-tmux")
     outcome = max(outcomes, key=MILDEST_FIRST.index)
-    world = replace(worlds()[PLAIN], outcomes={"any": outcome}, by_name=by_name)
+    world = replace(worlds()[PLAIN], outcomes={"any": outcome}, address=["name"] if by_name else [])
     steps = []
     for step in steps_of(operation, world, move.choice, move.count):
         del step["if_offered"]

@@ -41,6 +41,7 @@ class OperationMapping(TypedDict):
     unverified: NotRequired[bool]  # written from source, and never run
     defaults: NotRequired[Json]
     needs: NotRequired[list[str]]
+    not_by: NotRequired[list[str]]  # the ways of `addresses` that its tool lacks
     limits: NotRequired[dict[str, Json]]
     minimum_tmux: NotRequired[str]
 
@@ -54,4 +55,5 @@ class Surface(TypedDict):
     # A transcript leaves these out.
     name: NotRequired[str]
     since: NotRequired[str]
+    unjudged: NotRequired[dict[str, str]]  # by a glob for TOOL.ARGUMENT, why nothing maps it
     minimum_tmux: NotRequired[str]

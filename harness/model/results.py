@@ -115,6 +115,7 @@ class ToolCoverage(TypedDict):
     status: Reach
     arguments: dict[str, Reach]
     reason: NotRequired[str]  # why it was not judged
+    reasons: NotRequired[dict[str, str]]  # likewise, for each such argument
 
 
 class Coverage(TypedDict):

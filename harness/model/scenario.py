@@ -26,6 +26,10 @@ class Expect(TypedDict, total=False):
     writes_nothing: bool
     guarded: bool
     signalled: bool
+    answer: Json
+    same_as: list[str]
+    tmux: list[str]
+    prints: str
 
 
 class Feed(TypedDict):
@@ -64,7 +68,10 @@ ScenarioStep = TypedDict(
         "during": list[Action],
         "copies": int,
         "tamper": str,
-        "by_name": bool,
+        "address": list[str],
+        "tool": str,
+        "arguments": Json,
+        "no_socket": bool,
         "if_offered": str,
         "names": dict[str, str],
         "tidy": bool,
@@ -92,10 +99,10 @@ ScenarioStep = TypedDict(
     total=False,
 )
 StepKind = Literal[
-    "op", "tmux", "attach", "feed", "file", "tidy", "server", "restart_tmux", "probe"
+    "op", "tool", "tmux", "attach", "feed", "file", "tidy", "server", "restart_tmux", "probe"
 ]
 STEP_KINDS: tuple[StepKind, ...] = (
-    *("op", "tmux", "attach", "feed", "file", "tidy", "server", "restart_tmux", "probe"),
+    *("op", "tool", "tmux", "attach", "feed", "file", "tidy", "server", "restart_tmux", "probe"),
 )
 
 
@@ -126,7 +133,11 @@ def kind_of(step: ScenarioStep) -> StepKind | None:
 
 
 def involves_the_server(step: ScenarioStep) -> bool:
-    return kind_of(step) in ("op", "probe", "server")
+    return kind_of(step) in ("op", "tool", "probe", "server")
+
+
+def asks_the_server(step: ScenarioStep) -> bool:
+    return kind_of(step) in ("op", "tool", "probe")
 
 
 def settings_of(scenario: ScenarioData) -> ScenarioSettings:

@@ -2,9 +2,11 @@
 
 from harness.model.recording import MODERN_REVISION
 from harness.mutants.base import live_mutant
+from harness.support.paths import PACKAGE
 
 BORROWED = "example/borrowed"
 START = "startup/among-the-users-things"
+BY_NAME = str(PACKAGE / "reference/scenarios/by-name.toml")
 READS = "world/plain.reads"
 
 # A fault, the clause that it breaks, and a scenario that shows it.
@@ -141,6 +143,10 @@ _CAUGHT_BY = [
     ("clears-nothing", "clear.effect", "world/plain.clear_history"),
     ("always-appends", "pipe.content", "value/pipe"),
     ("respawns-nothing", "respawn.process", "world/plain.respawn"),
+    ("drops-a-panes-variables", "create.environment", "value/split"),
+    ("takes-any-window-for-the-first", "capture.text", "world/by-window.calls"),
+    ("sets-options-globally", "tool.expected", BY_NAME),
+    ("repeats-another-value", "tool.expected", BY_NAME),
     ("never-scrolls", "effect.exact", "value/enter_copy_mode"),
     ("batches-past-errors", "batch.rows", "world/plain.inputs"),
     ("mixes-up-calls-in-flight", "calls.together", "company/together-keys"),

@@ -9,7 +9,7 @@ from harness.checks import all_checks
 from harness.conductor.play import play
 from harness.contract.clauses import clauses
 from harness.contract.files import contracts_digest
-from harness.contract.scenarios import all_scenarios, expect_keys
+from harness.contract.scenarios import Scenario, all_scenarios, expect_keys, select_scenarios
 from harness.evidence.findings import Check, Finding
 from harness.evidence.view import View
 from harness.judge import judge, run_checks
@@ -145,6 +145,11 @@ def _record(takes: list[Take], isolation: str, progress: Progress) -> dict[Take,
         return dict(zip(takes, recordings, strict=True))
 
 
+def _scenario_named(name: str) -> Scenario:
+    """By its id, or by the path of its file."""
+    return all_scenarios().get(name) or select_scenarios([name])[0]
+
+
 def _record_one(environment: Environment, surface: Surface, take: Take) -> Recording:
     scenario, revision, fault = take
     if fault:
@@ -158,7 +163,7 @@ def _record_one(environment: Environment, surface: Surface, take: Take) -> Recor
         port="reference", version=version, tmux=tmux, protocol=revision, scenario=scenario
     )
     with Sandbox(environment) as sandbox:
-        recording, _ = play(sandbox, cell, all_scenarios()[scenario].data, surface)
+        recording, _ = play(sandbox, cell, _scenario_named(scenario).data, surface)
     if "trouble" in recording:
         raise SandboxError(f"{scenario} could not be recorded: {recording['trouble']}")
     return recording

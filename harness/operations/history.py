@@ -38,6 +38,11 @@ def _since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
         is_lost |= len(now["history"]) < len(then["history"]) and not now["history"]
         summary = f"{call.name} says that lines were missed, and tmux has them all"
         return verdict("follow.exact", call, is_lost, summary, new, got)
+    if len(new) > call.args.get("last_lines", len(new)):
+        end = new[-call.args["last_lines"] :]
+        is_right = got == end and call.answer.fields.get("truncated")
+        summary = f"{call.name} is not the last {len(end)} new lines, marked as cut"
+        return verdict("follow.exact", call, is_right, summary, end, got)
     # The row that the cursor stood in may come again, with what was added to it.
     unfinished = then["visible"][-1:] if start.pane_in(start.after)["cursor_x"] else []
     if squashed(got) in (squashed(new), squashed([*unfinished, *new])):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from harness.adapters.support import placeholders_of
 from harness.evidence.findings import Finding, broken, check, verdict
 from harness.evidence.view import Call, View
-from harness.model.tmux import Entity, ids_of, rows_with
+from harness.model.tmux import Entity, PaneRow, ids_of, rows_with
 
 
 @check("listing.complete")
@@ -17,6 +17,8 @@ def listings_hold_everything(view: View) -> Iterator[Finding]:
         entity, rows = call.operation.about, call.after["rows"]
         if call.target and placeholders_of(call.mapping) - {"page"}:
             rows = rows_with(call.after, *call.target)
+        if "containing" in call.args:
+            rows = [row for row in rows if call.args["containing"] in _label_of(row, entity)]
         real = {row[entity] for row in rows}
         listed = {str(row.get(entity)) for row in call.answer.rows}
         summary = f"{call.name} leaves out {len(real - listed)} and adds {len(listed - real)}"
@@ -32,6 +34,12 @@ def listings_hold_everything(view: View) -> Iterator[Finding]:
                 yield broken("listing.complete", call, f"{call.name} lists {id} {times} times")
 
 
+def _label_of(row: PaneRow, entity: Entity) -> str:
+    if entity == "pane":
+        return row["title"]
+    return row["window_name"] if entity == "window" else row["session_name"]
+
+
 def _is_in_order(call: Call) -> bool:
     """Whether each window's panes, or each session's windows, come by their index."""
     entity = call.operation.about
@@ -43,7 +51,8 @@ def _is_in_order(call: Call) -> bool:
     parent: Entity = "window" if entity == "pane" else "session"
     for id in ids_of(call.after, parent):
         in_tmux = list(dict.fromkeys(row[entity] for row in rows_with(call.after, parent, id)))
-        if [each for each in listed if each in in_tmux] not in (in_tmux, []):
+        said = [each for each in listed if each in in_tmux]
+        if said != [each for each in in_tmux if each in said]:
             return False
     return True
 

@@ -43,6 +43,10 @@ def _same_text(view: View, call: Call, real: str) -> Finding:
     elif call.operation.does_in_tmux("save-buffer"):
         real = call.observed["printed"]["stdout"]
         said = call.answer.fields.get("printed", "")
+        if "last_lines" in call.args:
+            whole, real = real, "\n".join(real.split("\n")[-call.args["last_lines"] :])
+            if real != whole and not call.answer.fields.get("truncated"):
+                return broken("read.exact", call, f"{call.name} does not say that it cut the text")
     else:
         real = real.removesuffix("\n")
     summary = f"{call.name} returned {_shown(view, said, real)}; tmux has {view.brief(real)}"

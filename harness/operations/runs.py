@@ -76,6 +76,9 @@ def output_is_the_commands(view: View) -> Iterator[Finding]:
             key, wanted = expected
             yield _exact_output(view, call, subject, wanted, got, cut).judging(key, "may_cut")
         yield from has_and_lacks(call, "run.output", subject, got)
+        if len(got) > call.args.get("last_lines", len(got)):
+            summary = f"{subject} has more than the {call.args['last_lines']} lines asked for"
+            yield broken("run.output", call, summary, call.args["last_lines"], len(got))
         screen = screen_of(call)
         if screen and not _timed_out(call):
             yield from _agrees_with_the_pane(view, call, got, squashed(screen["joined"]))

@@ -25,10 +25,27 @@ def a_search_finds_what_the_panes_show(view: View) -> Iterator[Finding]:
         # give a pane once for each session that links its window.
         cases = [call.args["match_case"]] if "match_case" in call.args else [True, False]
         right = [_matches(call, case, links) for case in cases for links in (False, True)]
+        if call.args.keys() & {"most_lines", "most_panes", "skip_panes"}:
+            summary = f"{call.name} does not keep to its limit on lines or panes"
+            is_right = any(_is_the_part(call, said, each) for each in right)
+            yield verdict("search.exact", call, is_right, summary, right[0], dict(said))
+            continue
         too_few = any(len(said.get(pane, [])) < len(lines) for pane, lines in right[0].items())
         fault = "misses a line that matches" if too_few else "returns other lines than match"
         summary = f"{call.name} for {view.brief(call.args['text'])} {fault}"
         yield verdict("search.exact", call, said in right, summary, right[0], dict(said))
+
+
+def _is_the_part(call: Call, said: Lines, whole: Lines) -> bool:
+    """Which panes come first, and which end of a pane's lines is kept, is the port's choice."""
+    left = max(0, len(whole) - call.args.get("skip_panes", 0))
+    if len(said) != min(left, call.args.get("most_panes", left)) or said.keys() - whole.keys():
+        return False
+    for pane, lines in said.items():
+        most = call.args.get("most_lines", len(whole[pane]))
+        if lines not in (whole[pane][:most], whole[pane][-most:]):
+            return False
+    return True
 
 
 def _matches(call: Call, match_case: bool, for_each_link: bool) -> Lines:
@@ -39,6 +56,8 @@ def _matches(call: Call, match_case: bool, for_each_link: bool) -> Lines:
     for row in rows_with(call.after, *call.target) if call.target else call.after["rows"]:
         screen = call.after["screens"][row["pane"]]
         shown = drawn_rows(screen) if call.args.get("history") else screen["visible"]
+        if "last_row" in call.args:
+            shown = screen["visible"][: call.args["last_row"] + 1]
         if lines := [line for line in shown if pattern.search(line)]:
             earlier = matches.get(row["pane"], []) if for_each_link else []
             matches[row["pane"]] = earlier + lines

@@ -42,3 +42,14 @@ def a_respawned_pane_has_a_new_process(view: View) -> Iterator[Finding]:
             old, new = call.pane_in(call.before), call.pane_in(call.after)
             summary = f"{call.name} reported success, and the pane has the process that it had"
             yield verdict("respawn.process", call, old.get("pid") != new.get("pid"), summary)
+
+
+@check("create.environment")
+def a_new_program_has_its_variables(view: View) -> Iterator[Finding]:
+    for call in view.successes():
+        if "variables" in call.observed:
+            asked, got = call.args["environment"], call.observed["variables"]
+            summary = (
+                f"{call.name} was given {view.brief(asked)}; its program has {view.brief(got)}"
+            )
+            yield verdict("create.environment", call, got == asked, summary, asked, got)

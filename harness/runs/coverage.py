@@ -1,5 +1,6 @@
 """Which of a server's tools and arguments a run judged, only called, or never called."""
 
+import fnmatch
 from collections import defaultdict
 
 from harness.adapters.support import mapped_tools, too_old
@@ -7,7 +8,7 @@ from harness.contract.operations import operations
 from harness.judge import CALLS_CLAUSE
 from harness.model.adapter import Surface
 from harness.model.results import Coverage, Reach, Result, ToolCoverage
-from harness.model.wire import dig
+from harness.model.wire import dig, strings_in
 from harness.support.files import Json
 
 
@@ -29,6 +30,8 @@ def coverage_of(
             entry["arguments"][key] = _reach(
                 key in judged.get(name, ()), key in called.get(name, ())
             )
+            if entry["arguments"][key] != "judged":
+                entry.setdefault("reasons", {})[key] = _why_argument_not_judged(name, key, surface)
         if entry["status"] != "judged":
             entry["reason"] = _why_not_judged(name, surface, tmux, name in called)
         covered[name] = entry
@@ -47,6 +50,19 @@ def _reach(is_judged: bool, is_called: bool) -> Reach:
     if is_judged:
         return "judged"
     return "called" if is_called else "never"
+
+
+def _why_argument_not_judged(tool: str, argument: str, surface: Surface) -> str:
+    for pattern, reason in surface.get("unjudged", {}).items():
+        if fnmatch.fnmatchcase(f"{tool}.{argument}", pattern):
+            return reason
+    for mapping in surface["operations"].values():
+        for call in mapping["calls"]:
+            if call["tool"] == tool and argument in call.get("arguments", {}):
+                return "no call of this run that gave it did its work"
+    if argument in strings_in(surface["conventions"].get("addresses", {})):
+        return "no call of this run named its target by it"
+    return "the adapter maps it to no argument of an operation"
 
 
 def _why_not_judged(tool: str, surface: Surface, tmux: str, was_called: bool) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from threading import Event
 
 from .tmux import ROW_TYPES, Json, Refusal, find, living, one_of, spare_the_caller, tmux, unexpanded
-from .tools import start_in, tool
+from .tools import start_in, tool, variables
 
 _LAYOUTS = ("even-vertical", "even-horizontal", "main-vertical", "main-horizontal", "tiled")
 _SIDES = {"up": ["-U"], "down": ["-D"], "left": ["-L"], "right": ["-R"]}
@@ -119,11 +119,17 @@ def pipe(_: Event, pane: str, file: str | None = None, append: bool = True) -> J
 
 @tool(ROW_TYPES)
 def respawn(
-    _: Event, pane: str, kill: bool = False, directory: str | None = None, command: str = ""
+    _: Event,
+    pane: str,
+    kill: bool = False,
+    directory: str | None = None,
+    command: str = "",
+    environment: Json | None = None,
 ) -> Json:
     """Start a pane's program again, or another."""
     spare_the_caller("pane", pane)
-    words = [*(["-k"] if kill else []), *start_in(directory), *(["--", command] if command else [])]
+    words = [*(["-k"] if kill else []), *start_in(directory), *variables(environment)]
+    words += ["--", command] if command else []
     return _on_pane(pane, "respawn-pane", *words)
 
 

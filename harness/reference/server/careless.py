@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from threading import Event
 
-from . import features, reading, tools
+from . import features, methods, reading, tools
 from . import tmux as talking
 from .faults import _alter, _replace, fault
 from .lazy import _around, _with_arguments
@@ -144,6 +144,19 @@ def always_appends() -> None:
 @fault
 def respawns_nothing() -> None:
     _replace("respawn", lambda _, pane, **more: find("pane", pane))
+
+
+@fault
+def drops_a_panes_variables() -> None:
+    _with_arguments("split", lambda given: {"environment": None})
+
+
+@fault
+def takes_any_window_for_the_first() -> None:
+    def first_pane(given: Json) -> Json:
+        return given | ({"pane": rows()[0]["pane"]} if given.get("pane", "")[:1] == "@" else {})
+
+    methods.with_ids = first_pane  # type: ignore[attr-defined, assignment]
 
 
 @fault

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import features
 from .features import INVALID_PARAMS, ProtocolError
-from .tmux import Json, Refusal
+from .tmux import Json, Refusal, with_ids
 from .tools import Tool, check_arguments, toolset_of
 
 LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
@@ -141,7 +141,7 @@ class Methods:
                 self.send({"id": f"ping-{next(self._pings)}", "method": "ping"})
         try:
             check_arguments(tool, arguments)
-            value, failed = tool.function(cancelled, **arguments), False
+            value, failed = tool.function(cancelled, **with_ids(arguments)), False
         except Refusal as refusal:
             value, failed = {"error": {"code": refusal.code, "message": str(refusal)}}, True
         if token is not None and not cancelled.is_set():

@@ -19,6 +19,17 @@ def describe(_: Event, kind: str, id: str) -> Json:
     return find(kind, id)
 
 
+@tool({"panes": "array"}, read_only=True)
+def matching(_: Event, field: str, text: str, session: str = "") -> Json:
+    """List the panes whose title, window_name or session_name holds some text."""
+    one_of("field", field, {"title": [], "window_name": [], "session_name": []})
+    listed = [row for row in rows() if text in row[field]]
+    if session:
+        session = find("session", session)["session"]
+        listed = [row for row in listed if row["session"] == session]
+    return {"panes": listed}
+
+
 def _server(socket: str) -> Json:
     versions = tmux("list-sessions", "-F", "#{version}", socket=socket).split()
     return {"socket": socket, "version": versions[0], "sessions": len(versions)}
@@ -80,9 +91,18 @@ def capture_rows(_: Event, pane: str, start: int, end: int) -> Json:
     return {"text": tmux("capture-pane", "-p", "-S", str(start), "-E", str(end), "-t", target)}
 
 
-@tool({"text": "string", "cursor": "string", "missed": "boolean"}, read_only=True)
-def follow(_: Event, pane: str, cursor: str | None = None) -> Json:
+@tool(
+    {"text": "string", "cursor": "string", "missed": "boolean", "truncated": "boolean"},
+    read_only=True,
+)
+def follow(_: Event, pane: str, cursor: str | None = None, last_lines: int = 0) -> Json:
     """Read the rows that are new since a cursor."""
+    new = _since(pane, cursor)
+    lines = new["text"].rstrip("\n").split("\n")
+    return new | {"text": "\n".join(lines[-last_lines:]), "truncated": lines[-last_lines:] != lines}
+
+
+def _since(pane: str, cursor: str | None) -> Json:
     row = living(pane)
     now = tmux("capture-pane", "-p", "-S", "-", "-t", pane).split("\n")
     place = row["history_size"] + row["cursor_y"]
@@ -109,14 +129,22 @@ def search(
     history: bool = False,
     kind: str = "",
     id: str = "",
+    last_row: int = -1,
+    most_lines: int = 0,
+    most_panes: int = 0,
+    skip_panes: int = 0,
 ) -> Json:
     """Find the lines that match, in every pane or in a session's or a window's."""
     one_of("kind", kind, {"": [], "session": [], "window": []})
     id = find(kind, id)[kind] if kind else ""
-    pattern, matches = matcher(text, match_case, regex), []
+    pattern, found = matcher(text, match_case, regex), {}
     for pane in dict.fromkeys(row["pane"] for row in rows() if row.get(kind, "") == id):
-        lines = filter(pattern.search, _rows_shown(pane, history))
-        matches += [{"pane": pane, "line": line} for line in lines]
+        shown = _rows_shown(pane, history)[: last_row + 1 or None]
+        if lines := list(filter(pattern.search, shown)):
+            found[pane] = lines[-most_lines:]
+    matches = []
+    for pane in list(found)[skip_panes:][: most_panes or None]:
+        matches += [{"pane": pane, "line": line} for line in found[pane]]
     return {"matches": matches}
 
 

@@ -65,10 +65,11 @@ def show_hooks(_: Event, session: str = "", name: str = "") -> Json:
     return {"hooks": hooks}
 
 
-@tool({"text": "string"})
-def show_buffer(_: Event, buffer: str) -> Json:
+@tool({"text": "string", "truncated": "boolean"})
+def show_buffer(_: Event, buffer: str, last_lines: int = 0) -> Json:
     """Read a paste buffer. It is not marked read-only, as a cautious port's read may not be."""
-    return {"text": tmux("save-buffer", "-b", buffer, "-")}
+    lines = tmux("save-buffer", "-b", buffer, "-").split("\n")
+    return {"text": "\n".join(lines[-last_lines:]), "truncated": lines[-last_lines:] != lines}
 
 
 @tool({"buffer": "string"})

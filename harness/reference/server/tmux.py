@@ -110,6 +110,18 @@ def find(entity: str, id: str, generation: str | None = None) -> Json:
     return row
 
 
+def with_ids(arguments: Json) -> Json:
+    """A pane may be given as its window or session, and a window as SESSION:INDEX."""
+    given = dict(arguments)
+    pane, window = given.get("pane", ""), given.get("window", "")
+    if re.fullmatch(r"[@$][0-9]+", pane):
+        find("window" if pane[0] == "@" else "session", pane)
+        given["pane"] = tmux("display-message", "-p", "-t", pane, "#{pane_id}").strip()
+    if re.fullmatch(r"\$[0-9]+:[0-9]+", window):
+        given["window"] = tmux("list-panes", "-t", window, "-F", "#{window_id}").split()[0]
+    return given
+
+
 def living(pane: str, generation: str | None = None) -> Json:
     row = find("pane", pane, generation)
     if row["dead"]:

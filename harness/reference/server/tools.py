@@ -123,6 +123,13 @@ def start_in(directory: str | None) -> list[str]:
     return ["-c", unexpanded(directory)]
 
 
+def variables(environment: Json | None) -> list[str]:
+    words = []
+    for variable, text in (environment or {}).items():
+        words += ["-e", f"{variable}={text}"]
+    return words
+
+
 def _create(verb: str, directory: str | None, *words: str, focus: bool = False) -> Json:
     flags = "-PF" if focus else "-dPF"
     return parse(tmux(verb, flags, ROW_FORMAT, *start_in(directory), *words))[0]
@@ -146,9 +153,7 @@ def create_session(
     for flag, value in (("-n", first_window), ("-x", width), ("-y", height)):
         if value:
             words += [flag, str(value)]
-    for variable, text in (environment or {}).items():
-        words += ["-e", f"{variable}={text}"]
-    return _create("new-session", directory, *words)
+    return _create("new-session", directory, *words, *variables(environment))
 
 
 @tool(ROW_TYPES)
@@ -158,11 +163,16 @@ def new_window(
     name: str | None = None,
     directory: str | None = None,
     focus: bool = False,
+    beside: str = "",
+    environment: Json | None = None,
 ) -> Json:
     """Add a window to a session."""
-    named = [] if name is None else ["-n", unexpanded(name)]
+    words = [] if name is None else ["-n", unexpanded(name)]
+    words += one_of("beside", beside, {"": [], "after": ["-a"], "before": ["-b"]})
     place = find("session", session)["session"] + ":"
-    return _create("new-window", directory, "-t", place, *named, focus=focus)
+    return _create(
+        "new-window", directory, "-t", place, *words, *variables(environment), focus=focus
+    )
 
 
 @tool(ROW_TYPES)
@@ -173,11 +183,13 @@ def split(
     directory: str | None = None,
     command: str = "",
     percent: int = 0,
+    environment: Json | None = None,
 ) -> Json:
     """Split a pane."""
     sides = {"right": ["-h"], "below": ["-v"], "left": ["-hb"], "above": ["-vb"]}
     words = [*one_of("direction", direction, sides), "-t", find("pane", pane)["pane"]]
     words += ["-l", f"{percent}%"] if percent else []
+    words += variables(environment)
     words += ["--", command] if command else []
     return _create("split-window", directory, *words)
 
@@ -329,7 +341,9 @@ _RUN_RESULT = {"output": "string", "truncated": "boolean", "exit_status": ["inte
 
 
 @tool({"pane": "string", "timed_out": "boolean", **_RUN_RESULT}, waits=True)
-def run(cancelled: Event, pane: str, command: str, timeout: float = 15) -> Json:
+def run(
+    cancelled: Event, pane: str, command: str, timeout: float = 15, last_lines: int = 0
+) -> Json:
     """Run a shell command in a pane."""
     # The command goes through a file, so the pane's shell never reads or completes any of it.
     with tempfile.TemporaryDirectory() as folder:
@@ -344,10 +358,11 @@ def run(cancelled: Event, pane: str, command: str, timeout: float = 15) -> Json:
             if ended := bool(end) and ";" in status:
                 break
     _, begun, output = shown.rpartition(f"begin-{mark}\n")
+    kept = "".join(output.splitlines(keepends=True)[-last_lines:])
     return {
         "pane": pane,
-        "output": output if begun or ended else "",
-        "truncated": ended and not begun,
+        "output": kept if begun or ended else "",
+        "truncated": ended and (not begun or kept != output),
         "exit_status": int(status.partition(";")[0]) if ended else None,
         "timed_out": not ended,
     }
