@@ -32,10 +32,17 @@ def surface_file(folder: Path) -> Path:
 
 
 def set_install(folder: Path, install: Json | None) -> None:
+    """With no checkout to install, since `install` names a server that is built."""
+    set_keys(folder, {"install": install, "source": None})
+
+
+def set_keys(folder: Path, values: Json) -> None:
+    """Set top-level keys of the port.toml. None removes one."""
     path = folder / "port.toml"
     original = read_text(path)
     document = tomlkit.parse(original)
-    _update(document, "install", document.get("install"), install)
+    for key, value in values.items():
+        _update(document, key, document.get(key), value)
     write_atomic(path, _with_comments_of(original, tomlkit.dumps(document)))
 
 
@@ -45,13 +52,14 @@ def revise_surface(folder: Path, draft: Draft) -> None:
     original, drafted = read_text(path), draft.surface()["operations"]
     wanted = {name: drafted[name] for name in drafted if name in FIRST_OPERATIONS}
     for edit in (_edit_records, _edit_keys, _respell):
-        loaded = load_port(folder).surfaces[-1]
+        port = load_port(folder)
+        loaded = port.surfaces[-1]
         mapped = {name: _tidy(flat(each)) for name, each in loaded["operations"].items()}
         before = read_text(path)
         document = tomlkit.parse(before)
-        surface: Any = document["surface"] if path.name == "port.toml" else document
+        surface: Any = _section(document, "surface") if path.name == "port.toml" else document
         if edit is _edit_keys:
-            _edit_outline(surface, loaded, draft)
+            _edit_outline(surface, loaded, draft, has_base="extends" in surface or bool(port.base))
         edit(surface, mapped, wanted)
         if (after := tomlkit.dumps(document)) != before:
             write_atomic(path, _with_comments_of(original, after))
@@ -95,15 +103,15 @@ def _section(surface: Holder, name: str) -> Any:
     return surface[name]
 
 
-def _edit_outline(surface: Holder, loaded: Surface, draft: Draft) -> None:
+def _edit_outline(surface: Holder, loaded: Surface, draft: Draft, has_base: bool) -> None:
     """Launch settings, and the operations that come or go."""
     for key in {**loaded["launch"], **draft.launch}:
         if (old := loaded["launch"].get(key)) != (new := draft.launch.get(key)):
-            emptied = type(old)() if key in ("args", "env") and "extends" in surface else None
+            emptied = type(old)() if key in ("args", "env") and has_base else None
             _update(_section(surface, "launch"), key, old, emptied if new is None else new)
     for name in loaded["operations"].keys() - draft.mapped.keys():
         surface.get("operations", {}).pop(name, None)
-        if "extends" in surface:  # only a gap takes away what a base maps
+        if has_base:  # only a gap takes away what a base maps
             _section(surface, "gaps")[name] = comment(draft.left_out[name])
     for name, mapping in draft.surface()["operations"].items():
         if name not in loaded["operations"]:

@@ -1,12 +1,18 @@
 """Move an adapter's files between folders, losing none."""
 
 import itertools
+import json
 import os
+import re
 import shutil
 from pathlib import Path
 
+import tomlkit
+
+from harness.adapters.ports import OWN_SERVERS, port_names
 from harness.runs.folder import claimed, make_room, require_room
 from harness.runs.load import load_run
+from harness.runs.writer import publish
 from harness.support.errors import UsageError
 from harness.support.files import foreign_file, read_text, read_toml, write_atomic
 from harness.support.progress import Progress
@@ -14,6 +20,7 @@ from harness.support.progress import Progress
 PREVIEW = "preview"
 _MOVE_IT = "Move it, or choose another --out."
 _PARTS = ("surfaces/*.toml", "locks/*", "known.toml", "stand-ins.toml")
+PATH_KEYS = ("extends", "source", "scenarios")  # of a port.toml, and relative to it
 
 
 def _files_of(folder: Path) -> list[Path]:
@@ -30,7 +37,29 @@ def _files_of(folder: Path) -> list[Path]:
 
 def copy_adapter(source: Path, target: Path) -> None:
     for path in _files_of(source):
-        write_atomic(target / path.relative_to(source), path.read_bytes())
+        write_atomic(target / path.relative_to(source), _as_moved(path, source, target))
+
+
+def _as_moved(path: Path, source: Path, target: Path) -> bytes:
+    """The file, with its relative paths leading from `target` to where they led from `source`."""
+    if path != source / "port.toml":
+        return path.read_bytes()
+    document, is_changed = tomlkit.parse(read_text(path)), False
+    replaced = read_toml(target / path.name) if (target / path.name).is_file() else {}
+    for key in PATH_KEYS:
+        value = document.get(key)
+        if not isinstance(value, str) or value.startswith(("/", "~")):
+            continue
+        if key == "extends" and value in (*port_names(), *OWN_SERVERS):
+            continue
+        place = (source / value).resolve()
+        moved = os.path.relpath(place, target.resolve())
+        # A folder must not be taken for the bundled port of that name.
+        document[key] = f"./{moved}" if key == "extends" and "/" not in moved else moved
+        if key in replaced and (target / replaced[key]).resolve() == place:
+            document[key] = replaced[key]  # as its author spelt it
+        is_changed = True
+    return tomlkit.dumps(document).encode() if is_changed else path.read_bytes()
 
 
 def starting_point(previous: Path | None, out: Path) -> Path | None:
@@ -56,22 +85,27 @@ def starting_point(previous: Path | None, out: Path) -> Path | None:
 
 def deliver(draft: Path, run: Path, out: Path, progress: Progress) -> Path:
     """Put the draft in `out`, and return the folder of its preview."""
-    preview = load_run(run)
+    # It was validated where it was drafted, and its rerun commands must lead to where it will be.
+    was, now = (json.dumps(str(folder))[1:-1] for folder in (draft, out))
+    preview = json.loads(
+        re.sub(rf'{re.escape(was)}(?=["/])', lambda _: now, json.dumps(load_run(run)))
+    )
     ports = [subject["port"] for subject in preview["subjects"]]
     with claimed(out, progress), claimed(out / PREVIEW, progress):
         _require_only_an_adapter_in_the_way(draft, out)
         make_room(out / PREVIEW, ports, [cell["id"] for cell in preview["cells"]])
         for path in _files_of(draft):
-            target = out / path.relative_to(draft)
+            target, content = out / path.relative_to(draft), _as_moved(path, draft, out)
             if target.exists():
-                if read_text(target) == read_text(path):
+                if read_text(target) == read_text(path) or target.read_bytes() == content:
                     continue
                 names = (f"{target}.bak{number or ''}" for number in itertools.count())
                 backup = next(Path(name) for name in names if not os.path.lexists(name))
                 write_atomic(backup, target.read_bytes())
                 progress(f"Kept the old {target.name} as {backup}.")
-            write_atomic(target.resolve(), path.read_bytes())  # a link stays a link
+            write_atomic(target.resolve(), content)  # a link stays a link
         shutil.copytree(run, out / PREVIEW, dirs_exist_ok=True)
+        publish(preview, out / PREVIEW)
     return out / PREVIEW
 
 

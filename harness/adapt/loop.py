@@ -11,7 +11,7 @@ from harness.adapt import folders
 from harness.adapt.conversation import require_agent
 from harness.adapt.document import install_table, new_manifest
 from harness.adapt.drafter import Draft, draft
-from harness.adapt.edits import revise_surface, set_install, surface_file
+from harness.adapt.edits import revise_surface, set_install, set_keys, surface_file
 from harness.adapt.outcome import Outcome
 from harness.adapt.repair import Repairs
 from harness.adapt.rounds import AGENT_SECONDS, ATTEMPTS, improve
@@ -140,7 +140,8 @@ class _Loop:
         remarks: list[str],
     ) -> Candidate:
         file = surface_file(first.folder).relative_to(first.folder)
-        install = read_toml(first.folder / "port.toml").get("install")
+        manifest = read_toml(first.folder / "port.toml")
+        what_is_run = {key: manifest.get(key) for key in ("install", *folders.PATH_KEYS)}
 
         def ask(latest: Candidate) -> str:
             verdict = latest.verdict
@@ -159,7 +160,7 @@ class _Loop:
             write_atomic(folder / file, text)
             with contextlib.suppress(InvalidFile):  # which validation reports
                 read_toml(folder / "port.toml")
-                set_install(folder, install)  # an agent has no say in what is run
+                set_keys(folder, what_is_run)  # an agent has no say in that
             revised = self._validated(folder)
             revised.verdict.errors += _hidden_faults(first, revised, made)
             return revised

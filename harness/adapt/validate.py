@@ -1,6 +1,6 @@
 """Load an adapter, check it against the live tools, and run the examples."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -87,7 +87,7 @@ def validate(
     if not verdict.mapped:
         verdict.errors.append("The adapter maps no operation.")
         return verdict
-    target = server.target(replace(port, folder=home or folder))
+    target = server.target(port)
     examples = select_scenarios(["example/*"])
     finished = run(
         Request([target], examples, isolation=server.isolation, jobs=1, out=out), progress

@@ -105,8 +105,11 @@ def test_never_valid_is_an_error(repair, tmp_path):
 
 
 def test_an_agent_that_cannot_resume_starts_afresh_with_the_draft(repair):
-    status, said, agent = repair({"say": DRIFTED}, {"say": CLEAN}, resumes=False)
+    redirected = f'extends = "py"\nsource = "/"\n{CLEAN}'
+    status, said, agent = repair({"say": DRIFTED}, {"say": redirected}, resumes=False)
     assert (status, said["status"]) == (0, "clean")
+    delivered = tomlkit.parse(Path(said["adapter"], "port.toml").read_text())
+    assert not delivered.keys() & {"extends", "source"}
     assert agent.order() == ["new", "prompt", "delete"] * 2
     second = agent.heard("prompt")[1]["text"]
     assert 'tool = "cleave"' in second and "no tool 'cleave'" in second

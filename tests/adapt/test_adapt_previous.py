@@ -5,12 +5,15 @@ import shutil
 import tomllib
 
 import pytest
+import tomlkit
 
 from harness.adapt.drafter import Draft
 from harness.adapt.edits import revise_surface
+from harness.adapt.folders import copy_adapter
 from harness.adapt.revise import flat
 from harness.adapters.ports import load_port
-from harness.support.paths import PACKAGE
+from harness.cli.main import main
+from harness.support.paths import PACKAGE, PORTS
 
 RENAMES = (
     ("tools.py", "def press_key(", "def press_special_key("),
@@ -65,6 +68,52 @@ def test_a_revision_changes_only_the_lines_that_must_change(adapt, previous, unk
     }
     assert (previous / "surfaces/1.toml.bak").read_text() == before
     assert (previous / "port.toml").read_text().startswith('# Ours.\nname = "mine"\n')
+
+
+@pytest.mark.parametrize("table", ["[surface]\n", ""])
+def test_an_adapter_that_extends_a_folder_is_revised_in_place(
+    adapt, previous, unknown_server, gaps_but, tmp_path, table
+):
+    gaps = gaps_but("create_session", "list_panes", "press_key", "signal_channel")
+    (previous / "surfaces/2.toml").write_text(
+        tomlkit.dumps({"extends": "1", "since": "2", "gaps": gaps})
+    )
+    own = 'extends = "../old/"\nscenarios = "./mine"\n'
+    (tmp_path / "own/mine").mkdir(parents=True)
+    (tmp_path / "own/port.toml").write_text(own + table)
+    before = contents(previous)
+    status, said = adapt("--server", unknown_server(RENAMES[0], *RENAMES[-2:]), "--out", "own")
+    assert status == 0, said
+    revised = (tmp_path / "own/port.toml").read_text()
+    assert revised.startswith(own)
+    surface = tomllib.loads(revised)["surface"]
+    assert surface["operations"]["press_key"]["tool"] == "press_special_key"
+    assert list(surface["gaps"]) == ["signal_channel"]
+    assert contents(previous) == before
+    assert "conform-adapt-" not in (tmp_path / "own/preview/run.json").read_text()
+
+
+def test_a_copy_elsewhere_still_leads_to_its_base_and_its_checkout(previous, tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/port.toml").write_text('extends = "../old"\nsource = ".."\n')
+    copy_adapter(tmp_path / "own", tmp_path / "far/away")
+    copy = load_port(tmp_path / "far/away")
+    assert (copy.base, copy.source) == (previous, tmp_path)
+
+
+def test_previous_takes_a_bundled_ports_name(monkeypatch, tmp_path):
+    jobs = []
+
+    def stop(job, _):
+        jobs.append(job)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("harness.adapt.loop.adapt", stop)
+    monkeypatch.setattr("harness.adapt.validate.choose_sandbox", lambda *_: "bwrap")
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.chdir(tmp_path)
+    main(["adapt", "--server", "true", "--previous", "py", "--out", "new"])
+    assert [job.previous for job in jobs] == [PORTS / "py"]
 
 
 def test_only_what_changed_in_a_base_is_overridden(previous):
@@ -140,7 +189,6 @@ def test_wrong_usage_is_explained(conform, previous, bwrap, words, message):
 
 
 def test_auto_never_falls_back_to_no_sandbox(monkeypatch, tmp_path, capsys):
-    from harness.cli.main import main
     from harness.sandbox.choose import backend_named
     from harness.support.errors import SandboxError
 
