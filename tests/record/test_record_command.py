@@ -231,11 +231,18 @@ def shape(value):
 def test_the_python_export_has_the_sites_calls_and_shape(conform, tmp_path):
     if not (folder := os.environ.get("CONFORM_TEST_RECORDINGS")):
         pytest.skip("$CONFORM_TEST_RECORDINGS does not name the docs site's transcripts")
+    path = tmp_path / "reports/docs/mcp-transcripts/py.json"
+    path.parent.mkdir(parents=True)
+    for neighbour in ("julia.json", "ruby.json"):  # Julia's is of the other example
+        shutil.copy(Path(folder, neighbour), path.parent)
     done = conform("record", "py", "--format", "docs", *ONCE)
     assert done.status == 0, done.stderr
-    path = tmp_path / "reports/docs/mcp-transcripts/py.json"
     assert conform("judge", path).status == 0
     ours, theirs = (json.loads(each.read_text()) for each in (path, Path(folder, "py.json")))
+    assert (ours["generated"], ours["prompt"]) == ("conform record --format docs", theirs["prompt"])
+    newest = json.loads(Path(folder, "ruby.json").read_text())
+    assert [key for key in ours if key != "contracts"] == list(newest)
+    assert ours.pop("reply").startswith('pytest -q printed "2 passed". cat checks.log printed')
     # That file is from before tmux's state was kept, and lacks the schemas and captions.
     del ours["contracts"], ours["tmuxBefore"], ours["sandbox"]["rewritten"]["standIns"]
     for step, their_step in zip(ours["steps"], theirs["steps"], strict=True):

@@ -23,8 +23,6 @@ from harness.transcripts.record.rules import FILE, load_rules
 from harness.transcripts.record.take import Recorder
 from harness.transcripts.record.vetting import Refused
 
-FORMATS = {"native": native.files_of, "docs": site.files_of}
-
 
 class Recorded(NamedTuple):
     files: dict[str, str]  # their text, by relative path
@@ -78,7 +76,11 @@ class RecordJob:
         for number in range(1, self.repeat + 1):
             self.progress(f"Recording {recorder.subject['id']}, take {number} of {self.repeat}.")
             take = recorder.take(request.scenarios)
-            files, secrets = FORMATS[self.format](take, recorder), of_machine + take.secrets
+            if self.format == "docs":
+                files = site.files_of(take, recorder, folder)
+            else:
+                files = native.files_of(take, recorder)
+            secrets = of_machine + take.secrets
             # A file that is the same as the stored one has not got a name from this machine.
             self._refuse_leaks(files, secrets if checking else secrets + names, rules.prose)
             first = first or files
@@ -88,7 +90,7 @@ class RecordJob:
         return Recorded(files, partial(find_leaks, secrets=secrets + names, prose=rules.prose))
 
     def _prepare(self, request: Request) -> Recorder:
-        rules = load_rules(self.target.port.folder)
+        rules = load_rules(self.target.port.folder, self.target.port.base)
         source = self.target.source
         if source and not self.allow_dirty and read_source(source).dirty:
             raise UsageError(

@@ -60,12 +60,14 @@ class Rules:
     words: tuple[str, ...] = ()
 
 
-def load_rules(port_folder: Path) -> Rules:
+def load_rules(port_folder: Path, base_folder: Path | None = None) -> Rules:
+    """The common rules, then those of the port that it extends, then its own."""
     rules: dict[str, Rule] = {}
     prose: set[str] = set()
     selection: Json = {}
     words: list[str] = []
-    for path in (CONTRACTS / FILE, port_folder / FILE):
+    for folder in filter(None, [CONTRACTS, base_folder, port_folder]):
+        path = folder / FILE
         if path.exists():
             data = read_toml(path)
             validate_file(data, "stand-ins", path)

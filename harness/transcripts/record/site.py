@@ -1,19 +1,20 @@
 """The docs site's two files for a port: mcp-transcripts/ and mcp-protocol/."""
 
+from pathlib import Path
+
 from harness.contract.files import home_fixtures
 from harness.evidence.view import Call, Step, View
 from harness.model.tmux import State
 from harness.model.wire import Exchange
-from harness.support.files import Json
+from harness.support.errors import InvalidFile
+from harness.support.files import Json, read_json
 from harness.transcripts.record.javascript import locale_key, sort_keys, stringify
 from harness.transcripts.record.snapshot import FAMILIES
-from harness.transcripts.record.stored import schemas_of
+from harness.transcripts.record.stored import SITE_WRITER, schemas_of
 from harness.transcripts.record.take import Example, Recorder, Take
 from harness.transcripts.record.vetting import Refused, arguments_of, unlisted
+from harness.transcripts.site import recording_of
 
-# The site's formats name their writers, and its readers know the files by these.
-_TRANSCRIPT_FORMAT = "scripts/gen-mcp-transcript.mjs"
-_PROTOCOL_FORMAT = "scripts/gen-mcp-protocol.mjs"
 _LOOKUP_CAPTION = "A listing gives what the next call has to name."
 _STATE_FIELDS = {
     "sessions": {"id": "session", "name": "session_name"},
@@ -33,8 +34,8 @@ _STATE_FIELDS = {
 }
 
 
-def files_of(take: Take, recorder: Recorder) -> dict[str, str]:
-    """Their text, by path within the site's data folder."""
+def files_of(take: Take, recorder: Recorder, folder: Path) -> dict[str, str]:
+    """Their text, by path within `folder`, the site's data folder."""
     subject = recorder.subject
     revision = (subject["commit"] or subject["version"]) + "-dirty" * subject["dirty"]
     source: Json = {"repo": subject["repository"], "revision": revision}
@@ -45,13 +46,13 @@ def files_of(take: Take, recorder: Recorder) -> dict[str, str]:
     selection = recorder.rules.selection or {k: v for k, v in env.items() if k.endswith("TOOLSETS")}
     example = _fullest_example(take, recorder)
     transcript = {
-        "generated": _TRANSCRIPT_FORMAT,
+        "generated": SITE_WRITER,
         **source,
         "sandbox": _sandbox(take, example, recorder),
         "serverInfo": take.protocol.get("serverInfo"),
-        **_story(example, protocol),
+        **_story(example, protocol, _prompt(example, folder, subject["port"])),
     }
-    snapshot = {"generated": _PROTOCOL_FORMAT, **source, "selection": selection}
+    snapshot = {"generated": SITE_WRITER, **source, "selection": selection}
     snapshot["protocol"] = protocol
     return {
         f"mcp-protocol/{subject['port']}.json": stringify(snapshot) + "\n",
@@ -92,12 +93,43 @@ def _sandbox(take: Take, example: Example, recorder: Recorder) -> Json:
     }
 
 
-def _story(example: Example, protocol: Json) -> Json:
+def _prompt(example: Example, folder: Path, port: str) -> str:
+    """The site words its own prompts, so its transcripts of this example come before ours."""
+    paths = sorted(
+        folder.glob("mcp-transcripts/*.json"), key=lambda path: (path.stem != port, path)
+    )
+    for path in paths:
+        try:
+            data = read_json(path)
+            theirs = recording_of(data, path)
+        except InvalidFile:
+            continue
+        if theirs["cell"]["scenario"] == example.scenario.id and "prompt" in data:
+            return str(data["prompt"])
+    return example.scenario.data.get("prompt", example.scenario.data["title"])
+
+
+def _reply(example: Example) -> str:
+    """The agent's closing words. A take is refused unless each step showed what it expects."""
+    sentences = []
+    for step in example.scenario.data["steps"]:
+        operation, args = step.get("op"), step.get("args", {})
+        if operation == "run":
+            sentences.append(f'{args["command"]} printed "{args["until"]}".')
+        elif operation == "capture":
+            sentences.append(f'The pane ends with "{step["expect"]["output"][-1]}".')
+        elif operation == "kill_session":
+            sentences.append("The session is gone.")
+    return " ".join(sentences)
+
+
+def _story(example: Example, protocol: Json, prompt: str) -> Json:
     calls = _needed_calls(example)
     tools = {tool.get("name"): tool for tool in protocol["tools"]}
     return {
         "contracts": {call.tool: schemas_of(tools[call.tool]) for _, call in calls},
-        "prompt": example.scenario.data.get("prompt", example.scenario.data["title"]),
+        "prompt": prompt,
+        "reply": _reply(example),
         "tmuxBefore": _state(calls[0][0].before),
         "steps": [_step(step, call) for step, call in calls],
     }

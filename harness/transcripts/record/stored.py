@@ -10,9 +10,9 @@ from harness.support.files import Json, has_signature, read_json, require_replac
 from harness.support.schemas import refuse_newer, validate_file
 
 SNAPSHOT = "protocol.json"
+SITE_WRITER = "conform record --format docs"  # the `generated` of the docs site's files
 _NATIVE_SIGNATURE = r'\A(?=.*"recorded": *\{)(?=.*"rewrites": *\[)'
 _SITE_SIGNATURE = r'"standIns": *\['
-_NOTHING = "(?!)"
 
 
 def schemas_of(tool: Json) -> Json:
@@ -28,10 +28,10 @@ def require_room(folder: Path, names: list[str]) -> None:
     """Raise UsageError if writing these would replace a file that `conform record` did not."""
     for name in names:
         if name.startswith("mcp-protocol/"):
-            # The site's own script writes the same, so only its transcript tells the two apart.
+            # Our first release signed only the transcript.
             transcript = folder / "mcp-transcripts" / Path(name).name
             ours = has_signature(transcript, _SITE_SIGNATURE)
-            require_replaceable(folder, name, '"generated": ' if ours else _NOTHING)
+            require_replaceable(folder, name, f'"generated": "{"" if ours else SITE_WRITER}')
         elif name.startswith("mcp-transcripts/"):
             require_replaceable(folder, name, _SITE_SIGNATURE)
         else:

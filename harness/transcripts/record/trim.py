@@ -34,7 +34,7 @@ _ANY_HARNESS = json.dumps({**CLIENT_INFO, "version": "0"})
 _SURFACE_KEYS = ("errors", "minimum_tmux")
 _READING_CONVENTIONS = ("cut_notice", "run_output")  # the others matter only where they show
 _LAUNCH_KEYS = ("args", "env", "borrows_tmux", "socket_name")
-_STEP_KEYS_LEFT_OUT = ("plain", "twin_before", "twin_after", "twin_refused")
+_STEP_KEYS_LEFT_OUT = ("plain", "twin_before", "twin_after", "twin_refused", "trace")
 _STATE_KEYS_LEFT_OUT = (
     *("processes", "clients", "restless", "attached", "configuration", "other_files"),
     *("descriptors", "zombies"),
