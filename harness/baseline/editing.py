@@ -12,12 +12,18 @@ from harness.baseline.layers import Baseline, fixed_entries, release_file
 from harness.contract.clauses import clauses
 from harness.model.ports import DEFAULT_TMUX, Port
 from harness.model.recording import REVISIONS
-from harness.model.results import EXAMINED, KnownFailure, Result, cell_id, is_generated
+from harness.model.results import (
+    DRAFT_REASON,
+    EXAMINED,
+    KnownFailure,
+    Result,
+    cell_id,
+    is_generated,
+)
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_text
 from harness.support.versions import release_order, tmux_order
 
-DRAFT_REASON = "Not yet explained"
 _HEADER = re.compile(r"^(?=[ \t]*\[\[\s*(?:known|fixed)\s*\]\])", re.M)
 _FIX = re.compile(r"\s*\[\[\s*fixed")
 _TRAILING_COMMENTS = re.compile(r"(?:^[ \t]*(?:#.*)?\n)*\Z", re.M)

@@ -185,7 +185,7 @@ def is_pattern(scenario: str) -> bool:
 
 
 def seen_in(entry: KnownFailure) -> list[str]:
-    return list(cast(Json, entry).get("shows_in", []))
+    return entry.get("shows_in", [])
 
 
 def is_gone(entry: KnownFailure, covered: list[Result]) -> bool:

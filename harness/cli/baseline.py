@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.adapters.ports import is_bundled
-from harness.baseline.editing import DRAFT_REASON, revise
+from harness.baseline.editing import revise
 from harness.baseline.matching import baseline_path
 from harness.cli import options
 from harness.model.ports import Port
-from harness.model.results import Run
-from harness.model.wire import dig
+from harness.model.results import DRAFT_REASON, Run
 from harness.runs.load import load_run
 from harness.support.errors import UsageError
 from harness.support.files import write_atomic
@@ -73,7 +72,7 @@ def _with_its_file(port: Port, run: Run, args: argparse.Namespace) -> Port:
     subjects = [subject for subject in run["subjects"] if subject["port"] == port.name]
     if not subjects:
         raise UsageError(f"{args.run} has no results of {port.name}.", "Run it first.")
-    if named := args.baseline or dig(subjects[0], "baseline"):
+    if named := args.baseline or subjects[0].get("baseline"):
         port = replace(port, baseline=Path(named).expanduser().resolve())
     path = baseline_path(port)
     elsewhere = (

@@ -164,7 +164,7 @@ def conclude(finished: Run, folder: Path) -> int:
 
     if folder == DEFAULT_OUT and not os.path.lexists(folder / ".gitignore"):
         write_atomic(folder / ".gitignore", _IGNORED_BY_GIT)
-    show_findings(finished)
+    show_findings(finished, folder=folder)
     to_stderr(f"Report: {folder / 'index.html'}")
     show_verdict(finished)
     return exit_status(finished)

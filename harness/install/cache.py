@@ -10,6 +10,7 @@ import json
 import os
 import re
 import shutil
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -23,6 +24,8 @@ from harness.support.progress import Progress, silent
 RECIPE = 1
 _NAME = re.compile(r"([\w+-]+-[0-9a-f]{16})(\.(ready|files|log|lock|scratch|unavailable|used))?")
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
+# Our own threads take turns here, so that only another process is announced as a wait.
+_thread_locks: dict[Path, threading.Lock] = {}
 
 
 def store() -> Path:
@@ -95,6 +98,12 @@ class Entry:
 
     @contextlib.contextmanager
     def locked(self, title: str, progress: Progress) -> Iterator[None]:
+        in_turn = _thread_locks.setdefault(self.folder, threading.Lock())
+        with in_turn, self._locked_on_disk(title, progress):
+            yield
+
+    @contextlib.contextmanager
+    def _locked_on_disk(self, title: str, progress: Progress) -> Iterator[None]:
         import filelock
 
         lock = filelock.FileLock(self.beside("lock"))

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from pathlib import Path
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -13,9 +14,10 @@ from harness.report.summary import (
     Fault,
     coverage_lines,
     exploration_lines,
-    faults_of,
+    findings_of,
     headline,
     origin_of,
+    release_of,
     rerun_of,
     served_before,
     tally,
@@ -24,6 +26,7 @@ from harness.report.summary import (
     why_incomplete,
     word_for,
 )
+from harness.support.paths import DEFAULT_OUT
 from harness.support.text import brief, count, fold, printable
 
 STYLES: dict[Outcome, str] = {
@@ -86,7 +89,8 @@ def show_run(run: Run, out: Console | None = None) -> None:
     show_verdict(run, out)
 
 
-def show_findings(run: Run, out: Console | None = None) -> None:
+def show_findings(run: Run, out: Console | None = None, folder: Path | None = None) -> None:
+    """`folder` holds the run, if it was saved."""
     screen = _Screen(out)
     for subject in run["subjects"]:
         isolation = subject["isolation"].replace("none", "NOT ISOLATED")
@@ -96,11 +100,13 @@ def show_findings(run: Run, out: Console | None = None) -> None:
             screen.say(note, margin="  ")
     _show_tables(screen, run)
     # What needs attention comes last, where it stays in view.
-    _show_known(screen, run)
+    findings = findings_of(run)
+    known = {name: fault for name, fault in findings.items() if fault.outcome == "known"}
+    _show_known(screen, run, known)
     _show_fixed(screen, run.get("fixed", []))
-    faults = faults_of(run, "fail", "error", "warn")
-    for fault in faults[:_MOST_FAULTS]:
-        _show_fault(screen, run, fault)
+    faults = [name for name in findings if name not in known]
+    for name in faults[:_MOST_FAULTS]:
+        _show_fault(screen, run, name, findings[name])
     if len(faults) > _MOST_FAULTS:
         screen.say(f"\n... and {len(faults) - _MOST_FAULTS} more, which the report has.")
     for stale in run["stale"]:
@@ -109,6 +115,11 @@ def show_findings(run: Run, out: Console | None = None) -> None:
         screen.say("Remove or narrow the entry: `conform baseline` does.", margin="  ")
     for cell_id in run["flaky"]:
         screen.say(f"\nFLAKY {cell_id}: its repeats disagree", STYLES["warn"])
+    if findings and folder:
+        words = ["conform", "explain", [*faults, *known][0]]
+        if folder != DEFAULT_OUT:
+            words += ["--run", str(folder)]
+        screen.say(f"\n`{command_line(words)}` says more, for any finding's id.")
     if lines := [*exploration_lines(run), *coverage_lines(run)]:
         screen.say("\n" + "\n".join(lines))
     screen.say(f"\n{headline(run)}")
@@ -181,22 +192,18 @@ def _entry(cells: list[Cell]) -> Text:
     return Text(word_for(cells[0]) + (f", {gaps} unsupported" if gaps else ""), STYLES[outcome])
 
 
-def _show_known(screen: _Screen, run: Run) -> None:
+def _show_known(screen: _Screen, run: Run, faults: dict[str, Fault]) -> None:
     """A few are shown in full, for whoever is mending one. Many get two lines for each cause."""
-    faults = faults_of(run, "known")
     if len(faults) <= _MOST_KNOWN_IN_FULL:
-        for fault in faults:
-            _show_fault(screen, run, fault)
+        for name, fault in faults.items():
+            _show_fault(screen, run, name, fault)
         return
-    causes: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for fault in faults:
-        for result in fault.results:
-            cause = f"{result['port']}@{result['version']}", result.get("reason", fault.summary)
-            causes[cause][result["scenario"]] = None
     screen.say()
-    for (release, reason), scenarios in causes.items():
-        screen.say(f"KNOWN {release} in {_and_others(list(scenarios))}", STYLES["known"])
-        screen.say(reason, margin="  ")
+    for name, fault in faults.items():
+        scenarios = list(dict.fromkeys(cell["scenario"] for cell in fault.cells))
+        title = f"KNOWN {release_of(fault.result)} in {_and_others(scenarios)} ({name})"
+        screen.say(title, STYLES["known"])
+        screen.say(fault.result.get("reason", fault.summary), margin="  ")
 
 
 def _show_fixed(screen: _Screen, fixed: list[Stale]) -> None:
@@ -217,9 +224,8 @@ def _and_others(scenarios: list[str]) -> str:
     return f"{scenarios[0]}, and {count(others, 'other scenario')}" if others else scenarios[0]
 
 
-def _show_fault(screen: _Screen, run: Run, fault: Fault) -> None:
-    cell = fault.cells[0]
-    title = f"\n{fault.outcome.upper()} {cell['port']}@{cell['version']} {fault.clause}"
+def _show_fault(screen: _Screen, run: Run, name: str, fault: Fault) -> None:
+    title = f"\n{fault.outcome.upper()} {release_of(fault.result)} {fault.clause} ({name})"
     screen.say(title, STYLES[fault.outcome])
     for label, text in _details(run, fault):
         screen.detail(label, text)
@@ -246,7 +252,7 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
             details.append(("found", f"{len(found) - _MOST_FOUND} more, which the report has"))
         details += _evidence(evidence)
         if reason := fault.result.get("reason"):
-            details.append(("cause" if fault.outcome == "known" else "next", reason))
+            details.append(("next" if fault.clause == "adapter.tools" else "cause", reason))
     if fault.outcome != "known" and (stderr := cell.get("stderr", "").strip()):
         details.append(("stderr", "\n".join(fold(line, 200) for line in stderr.splitlines()[-5:])))
     # A known failure is run again with its baseline, which is what tells that it is fixed.

@@ -331,7 +331,7 @@ def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject
     if not is_bundled(port):
         subject["adapter"] = str(port.folder)
     if port.baseline:
-        cast(Json, subject)["baseline"] = str(port.baseline)
+        subject["baseline"] = str(port.baseline)
     return subject
 
 

@@ -12,6 +12,7 @@ from harness.baseline.matching import stale_entries
 from harness.checks import all_checks
 from harness.contract.clauses import clauses
 from harness.contract.scenarios import all_scenarios
+from harness.install.overlap import fetch_python_early
 from harness.judge import whole_cell
 from harness.model.ports import Target
 from harness.model.results import Cell, Run, Stale
@@ -119,6 +120,8 @@ class _LiveRun:
         if self._machines:
             yield self._machines.install(rows, self._progress)
             return
+        if self._request.isolation in ("auto", "bwrap"):
+            fetch_python_early(self._progress)
         self._isolation, why = choose_isolation(self._request.isolation, self._progress)
         self._progress(f"Isolation: {self._isolation} ({why}).")
         yield from as_they_become_ready(self._request, rows, self._isolation, self._progress)

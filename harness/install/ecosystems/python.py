@@ -1,5 +1,6 @@
 """PyPI releases, wheels and checkouts, each in a virtual environment of its own."""
 
+import contextlib
 import datetime
 import importlib.metadata
 import re
@@ -10,14 +11,17 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from harness.install import uv
+from harness.install import conda, uv
 from harness.install.cache import Entry, remove
 from harness.install.installer import Built, InstallRequest, read_manifest, require_program
 from harness.install.job import ASK_SECONDS, Job, Word
 from harness.install.tools import provide_python
 from harness.install.workspace import DEPENDENCIES
+from harness.support.background import in_background
+from harness.support.errors import InstallError
 from harness.support.files import Json, write_atomic
 
+_PYTHON_VERSION = "--python-version=3.12"  # that of sandboxes, whichever we are running on
 # Loads what the launcher loads, without starting the server.
 _HEALTH_CHECK = """
 import sys
@@ -28,8 +32,8 @@ for point in entry_points(group="console_scripts", name=sys.argv[1]):
 
 
 def install(request: InstallRequest, job: Job) -> Built:
-    python = provide_python(job.progress)
     job.env |= {"UV_CACHE_DIR": str(request.work / "uv"), "UV_LINK_MODE": "copy"}
+    python = _python_and_wheels(request, job)
     notes = list(python.get("notes", ()))
     if request.is_incremental and (built := _install_over_dependencies(request, job, python)):
         return built
@@ -58,6 +62,19 @@ def install(request: InstallRequest, job: Job) -> Built:
         mounts=python["mounts"],
         notes=notes,
     )
+
+
+def _python_and_wheels(request: InstallRequest, job: Job) -> Json:
+    """Our Python. If it has to be fetched, the release's wheels come into uv's cache meanwhile."""
+    if conda.entry("python").beside("ready").exists() or not request.lock.is_file():
+        return provide_python(job.progress)
+    python = in_background(lambda: provide_python(job.progress))
+    fetch: list[Word] = [uv.configure(job), "pip", "install", "--python", sys.executable]
+    fetch += [_PYTHON_VERSION, "--no-deps"]
+    fetch += ["--only-binary=:all:", "--link-mode=symlink", "--target", job.scratch / "wheels"]
+    with contextlib.suppress(InstallError):  # the install itself will say what is wrong
+        job.run("fetching packages", [*fetch, "--require-hashes", "--requirement", request.lock])
+    return python.result()
 
 
 def _install_over_dependencies(request: InstallRequest, job: Job, python: Json) -> Built | None:
@@ -117,10 +134,7 @@ def _local(request: InstallRequest) -> Path:
 
 
 def latest(request: InstallRequest, job: Job) -> str:
-    # The answer is for the Python that sandboxes have, whichever this one is.
-    package = _ask_index(
-        job, uv.configure(job), sys.executable, request.package, "--python-version=3.12"
-    )
+    package = _ask_index(job, uv.configure(job), sys.executable, request.package, _PYTHON_VERSION)
     return str(package["version"])
 
 
