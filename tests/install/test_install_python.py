@@ -135,6 +135,27 @@ def test_a_checkout_is_only_read_and_is_installed_again_when_it_changes(bench, i
     assert (again.command, again.commit, again.dirty) == (changed.command, commit, False)
 
 
+def test_only_an_edit_that_matters_is_installed_and_it_replaces_the_last(bench, index):
+    port, checkout = bench.port("python"), bench.checkout("packages/python")
+    backend = checkout / "backend.py"
+    backend.write_text(backend.read_text().replace('"1.2.3", code)', '"1.2.3", code, ["words"])'))
+    bench.commit(checkout)
+    first = bench.install(port, source=checkout)
+    bench.write("my checkout/out/run.json", '{"format": 1, "harness": "0.1"}')
+    bench.write("my checkout/out/index.html", "")
+    bench.write("my checkout/conformance/port.toml", 'extends = "py"')
+    bench.write("my checkout/conformance/known.toml", "")
+    assert bench.install(port, source=checkout) == first
+    bench.write("my checkout/README.md", "Prose.")
+    assert bench.install(port, source=checkout).command == first.command
+
+    index.asked.clear()
+    (checkout / "greeter.py").write_text(SERVER)
+    assert bench.output(bench.install(port, source=checkout)) == "2.0"
+    assert index.asked == []
+    assert not Path(first.mounts[0]).exists()
+
+
 def test_a_wheel(bench, index):
     wheel = bench.folder / "conform_fixture-1.2.3-py3-none-any.whl"
     installed = bench.install(bench.port("python"), source=wheel)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 import shutil
 import subprocess
 import zipfile
@@ -42,6 +43,16 @@ def check_file(bench, port, file):
     installed = bench.install(port, source=file)
     assert (installed.origin, installed.version) == ("package", "1.2.3")
     assert bench.output(installed) == GREETING
+
+
+def test_an_edit_recompiles_only_its_own_crate(bench):
+    port, checkout = tiny(bench, "cargo"), bench.checkout("packages/cargo")
+    bench.install(port, source=checkout)
+    (checkout / "server/src/main.rs").write_text('fn main() { println!("edited"); }')
+    installed = bench.install(port, source=checkout)
+    assert bench.output(installed) == "edited"
+    log = Entry(Path(installed.mounts[0])).beside("log").read_text()
+    assert re.findall(r"Compiling (\S+)", log) == ["conform-fixture"]
 
 
 @pytest.mark.parametrize(

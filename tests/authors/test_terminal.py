@@ -1,0 +1,25 @@
+import io
+from pathlib import Path
+
+import pytest
+from rich.console import Console
+
+from harness.report.terminal import show_run
+from harness.runs.load import load_run
+
+RUN = Path(__file__).parents[1] / "fixtures/released/run"
+
+
+def shown(**options):
+    out = Console(file=io.StringIO(), markup=False, soft_wrap=True, color_system=None, **options)
+    show_run(load_run(RUN), out)
+    return out.file.getvalue()
+
+
+@pytest.mark.parametrize("width", [30, 50, 80])
+def test_no_word_or_command_is_split(width):
+    piped, narrow = shown(), shown(force_terminal=True, width=width)
+    assert narrow != piped
+    assert narrow.split() == piped.split()
+    (rerun,) = [line for line in piped.splitlines() if line.startswith("  rerun ")]
+    assert rerun in narrow.splitlines()
