@@ -1,7 +1,10 @@
 """What a surface can do, and what it says that it cannot."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from harness.adapters import requests
-from harness.contract.operations import ArgumentTrial, operations
+from harness.contract.operations import operations
 from harness.model.adapter import OperationMapping, Surface
 from harness.model.wire import dig
 from harness.support.files import Json
@@ -22,8 +25,8 @@ def mapped_tools(surface: Surface) -> set[str]:
     return {call["tool"] for each in surface["operations"].values() for call in each["calls"]}
 
 
-def too_old(needs: Surface | OperationMapping | ArgumentTrial, tmux: str) -> str:
-    """Why `tmux` is too old for a surface, an operation or an argument; empty if it is not."""
+def too_old(needs: Mapping[str, Any], tmux: str) -> str:
+    """Why `tmux` is too old for a thing with a `minimum_tmux`; empty if it is not."""
     minimum = needs.get("minimum_tmux", "0.0")
     return f"it needs tmux {minimum} or newer" if tmux_order(tmux) < tmux_order(minimum) else ""
 

@@ -32,6 +32,8 @@ class World:
     matters_to: list[str]  # each a set of tags, all of which an operation must have
     first: list[ScenarioStep] = field(default_factory=list)  # before the target is made
     steps: list[ScenarioStep] = field(default_factory=list)
+    leave: list[str] = field(default_factory=list)  # the tmux command that undoes `steps`
+    minimum_tmux: str | None = None
     outcomes: dict[str, Outcome] = field(default_factory=dict)  # by tag
     locale: str | None = None
     value: str | None = None  # for each text argument that it suits
@@ -47,6 +49,8 @@ class World:
         settings: Json = {}
         if self.locale is not None:
             settings["locale"] = self.locale
+        if self.minimum_tmux:
+            settings["minimum_tmux"] = self.minimum_tmux
         if self.where_declared:
             settings["where_declared"] = self.where_declared
         if any("server" in step for step in self.steps):

@@ -237,11 +237,18 @@ class Witness:
         files = {}
         for row in rows:
             file = folders.witness / f"keys-{row['pane']}"
-            if str(file) in recording and not row["dead"] and not row["input_off"]:
+            is_deaf = (
+                row["dead"] or row["input_off"] or (row["in_mode"] and self._modes_block_input)
+            )
+            if str(file) in recording and not is_deaf:
                 files[row["pane"]] = file
         if files:
             self._follow_keys(files)
         return {name: text.replace(_BARRIER, "") for name, text in folders.witnessed().items()}
+
+    @functools.cached_property
+    def _modes_block_input(self) -> bool:
+        return self.tmux.run("-V").stdout.startswith("tmux 3.1")
 
     def _follow_keys(self, files: dict[str, Path]) -> None:
         """Paste a marker into each pane and wait for it, so we know that the keys arrived."""

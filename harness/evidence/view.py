@@ -186,12 +186,16 @@ class View:
 
     def busy_panes(self, step: Step) -> set[str]:
         """Panes in which an earlier command may yet print something."""
-        return {
-            call.args["pane"]
-            for call in self.calls_on("run.output")
-            if call.index < step.index
-            and (call.answer.status != "success" or call.answer.fields.get("exit_status") is None)
-        }
+        busy = set()
+        for call in self.calls_on("run.output"):
+            pane = call.args["pane"]
+            if call.index >= step.index or call.answer.fields.get("exit_status") is not None:
+                continue
+            screens = [dig(state, "screens", pane) for state in (call.before, call.after)]
+            typed_nothing = call.declined and call.twin_after and screens[0] == screens[1]
+            if not typed_nothing:
+                busy.add(pane)
+        return busy
 
     def repeated_by(self, step: Step) -> list[Call]:
         """The earlier calls that the step made again."""

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from harness.adapters.support import too_old
 from harness.baseline.matching import excuse
 from harness.conductor.connection import Connection
 from harness.conductor.offered import offered_steps
@@ -82,6 +83,8 @@ class Episode:
         else:
             places, state = self.places(), self.player.stage.state
             steps = steps_for(move, self._world, places, state)
+            if move.kind == "enter" and too_old(worlds()[move.name].settings, self._tmux):
+                return False
             labelled: list[ScenarioStep] = [{**step, "if_offered": ""} for step in steps]
             if not steps or not offered_steps(labelled, self._surface, self._tmux)[0]:
                 return False
@@ -100,7 +103,8 @@ class Episode:
         return True
 
     def _begin(self, move: Move) -> list[ScenarioStep]:
-        self._world = worlds()[move.name]
+        is_possible = not too_old(worlds()[move.name].settings, self._tmux)
+        self._world = worlds()[move.name if is_possible else PLAIN]
         steps = offered_steps(self._world.arrangement(), self._surface, self._tmux)[0]
         return [{"restart_tmux": True}, *steps] if self.moves else steps
 

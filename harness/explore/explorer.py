@@ -3,7 +3,7 @@
 import functools
 import sys
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
@@ -13,6 +13,7 @@ from harness.conductor.play import is_fit_for_more, reset
 from harness.explore.episode import Cause, Episode, Outcome
 from harness.explore.machine import Enough, run_machine
 from harness.explore.moves import Move
+from harness.explore.patterns import Pattern, deck
 from harness.explore.shrinking import shrink
 from harness.runner.cells import sandbox_for
 from harness.runner.plan import PreparedSubject
@@ -20,6 +21,9 @@ from harness.sandbox.session import Sandbox
 from harness.support import limits
 
 _MOST_IDLE_EPISODES = 20
+_SEEDS_APART = 1_000_003  # so that the explorers of seed 1 are not those of seed 2
+_TRIES_OF_A_PATTERN = 3
+_CARDS_UNTIL_ANOTHER_TRY = 15  # by then tmux is in another state
 
 
 @dataclass
@@ -39,14 +43,19 @@ class Explorer:
         self,
         prepared: PreparedSubject,
         seed: int,
+        part: float,
         steps: float,
         seconds: float,
         tell: Callable[[News], None],
     ) -> None:
-        self.called = Counter(dict.fromkeys(prepared.subject["surface"]["operations"], 0))
+        """Explorers with the same `seed` begin at different parts of one deck: `part` is 0 to 1."""
+        self.mapped = list(prepared.subject["surface"]["operations"])
+        self._deck = deque(deck(self.mapped, Random(seed)))
+        self._deck.rotate(-int(part * len(self._deck)))
+        self._put_back: Counter[Pattern] = Counter()
         self._draws = 0
         self._prepared = prepared
-        self._seed = seed
+        self._seed = seed + round(part * _SEEDS_APART)
         self._steps_left = steps
         self._deadline = time.monotonic() + seconds
         self._tell = tell
@@ -63,6 +72,20 @@ class Explorer:
             run_machine(self, self._seed)
         finally:
             self._close()
+
+    def deal(self) -> Pattern:
+        if not self._deck:
+            self._deck.extend(deck(self.mapped, self.random_from(0)))
+            self._put_back.clear()
+        if not self._deck:  # the adapter maps nothing
+            raise Enough
+        return self._deck.popleft()
+
+    def put_back(self, pattern: Pattern) -> None:
+        """It did not suit tmux as it stood."""
+        self._put_back[pattern] += 1
+        if self._put_back[pattern] < _TRIES_OF_A_PATTERN:
+            self._deck.insert(_CARDS_UNTIL_ANOTHER_TRY, pattern)
 
     def random_from(self, number: int) -> Random:
         """Hypothesis likes to draw a number again, and that should not give the same moves."""

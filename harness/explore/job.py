@@ -31,8 +31,6 @@ from harness.support.files import write_atomic
 from harness.support.progress import Progress
 from harness.support.toml_text import inline
 
-_SEEDS_APART = 1_000_003  # so that the explorers of seed 1 are not those of seed 2
-
 
 @dataclass(frozen=True)
 class Budget:
@@ -181,15 +179,17 @@ def _scenario_file(cause: Cause, outcome: Outcome) -> str:
 
 
 def _news_of(prepared: PreparedSubject, budget: Budget, jobs: int) -> Generator[News, None, None]:
-    """Each explorer has a process, a server and a seed of its own, and its share of the steps."""
+    """Each explorer has a process, a server and draws of its own, and its share of the steps."""
     context = multiprocessing.get_context("spawn")
     processes, pipes = [], []
     try:
         for index in range(jobs):
             steps = budget.steps if budget.steps == math.inf else (budget.steps + index) // jobs
-            share = Budget(budget.seed + index * _SEEDS_APART, steps, budget.seconds)
+            share = Budget(budget.seed, steps, budget.seconds)
             ours, theirs = context.Pipe(duplex=False)
-            processes.append(context.Process(target=_work, args=(prepared, share, theirs)))
+            processes.append(
+                context.Process(target=_work, args=(prepared, share, index / jobs, theirs))
+            )
             processes[-1].start()
             theirs.close()
             pipes.append(ours)
@@ -214,13 +214,13 @@ def _news_of(prepared: PreparedSubject, budget: Budget, jobs: int) -> Generator[
             process.join()
 
 
-def _work(prepared: PreparedSubject, budget: Budget, pipe: Connection) -> None:
+def _work(prepared: PreparedSubject, budget: Budget, part: float, pipe: Connection) -> None:
     """Send news, and then None, or the text of an error."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent has it too, and ends us
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
         try:
-            Explorer(prepared, budget.seed, budget.steps, budget.seconds, pipe.send).explore()
+            Explorer(prepared, budget.seed, part, budget.steps, budget.seconds, pipe.send).explore()
         except ConformError as error:
             pipe.send(str(error))
         except Exception as error:

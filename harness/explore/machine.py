@@ -1,8 +1,6 @@
-"""What Hypothesis draws: a world, then calls and outside changes that build on each other."""
+"""What Hypothesis draws: a world, then patterns, calls and changes that build on each other."""
 
 import contextlib
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 from typing import Protocol
@@ -17,10 +15,12 @@ from harness.contract.operations import Operation, operations
 from harness.contract.worlds import PLAIN
 from harness.explore.episode import Episode
 from harness.explore.moves import Move, can_be_done_outside, enterable_worlds, starting_worlds
+from harness.explore.patterns import COUNTS_IN_A_PATTERN, Pattern
 from harness.model.tmux import rows_with
 from harness.support.paths import cache_dir
 
-_RULES_IN_AN_EPISODE = 20
+_RULES_IN_AN_EPISODE = 5
+_PATTERNS_IN_A_RULE = 3
 _TRIES = 8  # to find a move that suits the state
 _NUMBERS = strategies.integers(0, 2**32)
 
@@ -30,7 +30,11 @@ class Enough(BaseException):
 
 
 class Session(Protocol):
-    called: Counter[str]  # every operation that the adapter maps, and how often it was drawn
+    mapped: list[str]  # the operations that the adapter maps
+
+    def deal(self) -> Pattern: ...
+
+    def put_back(self, pattern: Pattern) -> None: ...
 
     def random_from(self, number: int) -> Random: ...
 
@@ -48,7 +52,6 @@ class Machine(RuleBasedStateMachine):
         self._episode: Episode | None = None
         self._target = "target"
         self._count = 0
-        self._calls: list[Move] = []
 
     @initialize(number=_NUMBERS)
     def start(self, number: int) -> None:
@@ -57,92 +60,92 @@ class Machine(RuleBasedStateMachine):
     def _begin(self, random: Random) -> None:
         world = random.choice([PLAIN] * 4 + starting_worlds())
         self._episode = self._session.begin(world)
-        self._target, self._calls = "target", []
+        self._target = "target"
 
     @rule(number=_NUMBERS)
-    def call(self, number: int) -> None:
-        random = self._aim(number)
-        self._call(random, lambda _: True)
-        self._call(random, lambda _: True)
+    def patterns(self, number: int) -> None:
+        random = self._session.random_from(number)
+        for _ in range(_PATTERNS_IN_A_RULE):
+            self._play_a_pattern(random)
 
     @rule(number=_NUMBERS)
-    def write_and_read_back(self, number: int) -> None:
-        random = self._aim(number)
-        self._call(random, lambda operation: operation.kind != "read")
-        self._call(random, _is_a_read)
-
-    @rule(number=_NUMBERS)
-    def call_again(self, number: int) -> None:
-        """Make an earlier call again: as it was, with other arguments, or on another target."""
-        random = self._aim(number)
-        self._call(random, lambda operation: operation.kind != "read")
-        for move in random.sample(self._calls, min(2, len(self._calls))):
-            fresh = self._new_move(random, operations()[move.name])
-            varied = replace(move, choice=fresh.choice)
-            for each in (varied, random.choice([move, fresh, replace(fresh, target=move.target)])):
-                self._session.play(each)
-
-    @rule(number=_NUMBERS)
-    def change_between_calls(self, number: int) -> None:
-        """Whatever the server remembers of the first calls is out of date for the second."""
-        random = self._aim(number)
-        earlier = [self._call(random, lambda _: True), self._call(random, _is_a_read)]
+    def patterns_after_a_change(self, number: int) -> None:
+        random = self._session.random_from(number)
+        self._aim(random)
         self._change_from_outside(random)
-        first = earlier[0]
-        if first and can_be_done_outside(operations()[first.name]):  # the user does it otherwise
-            other = self._new_move(random, operations()[first.name])
-            self._session.play(replace(other, kind="outside", target=first.target))
-        else:
-            self._change_from_outside(random)
-        for move in filter(None, earlier):
-            self._session.play(replace(move, count=self._next_count()))
+        self.patterns(number)
+
+    @rule(number=_NUMBERS)
+    def calls_around_patterns(self, number: int) -> None:
+        """Whatever the server remembers of the first calls is out of date for the second."""
+        random = self._session.random_from(number)
+        self._aim(random)
+        episode, earlier = self._episode, self._call(random)
+        self.patterns(number)
+        if earlier and episode is self._episode:
+            self._session.play(replace(earlier, count=self._next_count()))
 
     def teardown(self) -> None:
         self._session.end()
 
-    def _aim(self, number: int) -> Random:
+    def _aim(self, random: Random) -> None:
         """Mostly stay on one target, since it is there that calls bear on each other."""
         assert self._episode
-        random = self._session.random_from(number)
-        if self._episode.is_over:
+        if self._episode.is_over or not self._living():
             self._session.end()
             self._begin(random)
+        elif self._target not in self._living() or random.random() < 0.2:
+            # A target that has just gone gets one more call.
+            if self._target not in self._living():
+                self._call(random)
+            self._target = random.choice(self._living() or ["target"])
+
+    def _living(self) -> list[str]:
+        assert self._episode
         places, state = self._episode.places(), self._episode.player.stage.state
-        living = [name for name in places if rows_with(state, "pane", places[name]["pane"])]
-        if not living:
-            self._session.end()
-            self._begin(random)
-        elif random.random() < (0.2 if self._target in living else 0.7):
-            self._target = random.choice(living)
-        return random
+        return [name for name in places if rows_with(state, "pane", places[name]["pane"])]
 
     def _next_count(self) -> int:
-        self._count += 1
+        self._count += COUNTS_IN_A_PATTERN
         return self._count
 
-    def _new_move(self, random: Random, operation: Operation) -> Move:
+    def _play_a_pattern(self, random: Random) -> None:
+        self._aim(random)
+        pattern, count = self._session.deal(), self._next_count()
+        living = self._living()
+        # The target may run the wrong program for it, and another pane the right one.
+        for target in [self._target, *random.sample(living, len(living))]:
+            second = self._second_to(target, operations()[pattern.operation], random)
+            call = Move("call", pattern.operation, target, second, count=count)
+            first, *rest = pattern.make(call, pattern.detail, random)
+            if self._session.play(first):
+                played = [self._session.play(move) for move in rest]
+                if not played[-1]:
+                    self._session.put_back(pattern)
+                return
+        self._session.put_back(pattern)
+
+    def _second_to(self, target: str, operation: Operation, random: Random) -> str:
+        """Another place, and if there is one, in another thing of the kind that is aimed at."""
         assert self._episode
-        names = [name for name in self._episode.places() if name != self._target]
+        places, entity = self._episode.places(), next(iter(operation.targets.values()), "pane")
+        others = [name for name in self._living() if name != target]
+        own = places.get(target, {}).get(entity)
+        apart = [name for name in others if places[name][entity] != own]
+        return random.choice(apart or others or ["other"])
+
+    def _new_move(self, random: Random, operation: Operation) -> Move:
         examples = [Choice(), *example_choices(operation)]
         choice = random.choice(random.choice([examples, all_choices(operation)]))
-        second = random.choice(names or ["other"])
+        second = self._second_to(self._target, operation, random)
         return Move("call", operation.name, self._target, second, choice, self._next_count())
 
-    def _call(self, random: Random, suits: Callable[[Operation], bool]) -> Move | None:
-        assert self._episode
-        called = self._session.called
-        candidates = [name for name in called if suits(operations()[name])]
-        for _ in range(_TRIES if candidates else 0):
-            # The rarer of two, so that every operation soon has its turn.
-            name = min(random.choices(candidates, k=2), key=called.__getitem__)
-            called[name] += 1
-            move = self._new_move(random, operations()[name])
-            # The target may run the wrong program for it, and another pane the right one.
-            others = [each for each in self._episode.places() if each != move.second]
-            for target in (move.target, *random.sample(others, len(others))):
-                if self._session.play(replace(move, target=target)):
-                    self._calls.append(replace(move, target=target))
-                    return self._calls[-1]
+    def _call(self, random: Random) -> Move | None:
+        """Any call on the target, with any value."""
+        for _ in range(_TRIES):
+            move = self._new_move(random, operations()[random.choice(self._session.mapped)])
+            if self._session.play(move):
+                return move
         return None
 
     def _change_from_outside(self, random: Random) -> None:
@@ -151,10 +154,6 @@ class Machine(RuleBasedStateMachine):
             return
         changes = list(filter(can_be_done_outside, operations().values()))
         self._session.play(replace(self._new_move(random, random.choice(changes)), kind="outside"))
-
-
-def _is_a_read(operation: Operation) -> bool:
-    return operation.kind == "read"
 
 
 def run_machine(session: Session, number: int) -> None:

@@ -18,6 +18,7 @@ from harness.support.files import Json
 _ROLES = ("target", "other", "elsewhere")  # as generated steps name their panes
 _FEWEST_COLUMNS, _FEWEST_ROWS = 24, 5  # for the text that a call is to find
 _MOST_PANES = 14
+_PLAIN_NAME = re.compile(r"[a-z][a-z0-9]*")  # a port may refuse any other as a target
 
 Places = dict[str, Json]  # by name, the ids of a pane and of what holds it
 
@@ -25,13 +26,15 @@ Places = dict[str, Json]  # by name, the ids of a pane and of what holds it
 @dataclass(frozen=True)
 class Move:
     # begin: make a world anew. call: send an operation. outside: do it in plain tmux, as a user
-    # would. enter: do to a pane what makes a world.
-    kind: Literal["begin", "call", "outside", "enter"]
+    # would. enter: do to a pane what makes a world, and leave: undo that. hand-on-name: give the
+    # name of the target's session to the second's.
+    kind: Literal["begin", "call", "outside", "enter", "leave", "hand-on-name"]
     name: str  # of the operation, or the world
     target: str = "target"
     second: str = "other"
     choice: Choice = field(default_factory=Choice)
     count: int = 0
+    by_name: bool = False
 
 
 @functools.cache
@@ -39,7 +42,8 @@ def starting_worlds() -> list[str]:
     """Those that need no server of their own, and leave a target to work on."""
     names: list[str] = []
     for name, world in worlds().items():
-        if not world.settings and not world.one_cell and world.shown_by != "gone":
+        needs_a_server = world.settings.keys() & {"locale", "own_process"}
+        if not needs_a_server and not world.one_cell and world.shown_by != "gone":
             names.append(name)
     return names
 
@@ -84,6 +88,12 @@ def steps_for(move: Move, began: World, places: Places, state: State) -> list[Sc
         steps = [_tolerant(step) for step in worlds()[move.name].steps]
         is_attached = any("attach" in step for step in steps) and state["attached"]
         steps = [] if is_attached else steps
+    elif move.kind == "leave":
+        steps = [{"tmux": worlds()[move.name].leave, "may_fail": True}]
+    elif move.kind == "hand-on-name":
+        away = ["rename-session", "-t", "{{target.session}}", f"was{move.count}"]
+        taken = ["rename-session", "-t", "{{other.session}}", "--", "{{target.session_name}}"]
+        steps = [{"tmux": [*away, ";", *taken], "may_fail": True}]
     elif operations()[move.name].kind == "create" and len(state["screens"]) >= _MOST_PANES:
         return []
     elif move.kind == "outside":
@@ -129,10 +139,13 @@ def _call(move: Move, began: World, places: Places, state: State) -> list[Scenar
         move = replace(move, choice=Choice())  # so that it has no other reason to be refused
     elif not _panes_suit(operation, [places[move.target], places[move.second]], state):
         return []
-    by_name = began.address == ["name"] and entity == "session" and around[0].shown_by != "gone"
+    has_odd_names = began.address == ["name"]
+    by_name = move.by_name or has_odd_names
+    by_name = by_name and entity == "session" and around[0].shown_by != "gone"
     outcomes = [world.outcome_of(operation) for world in around]
     if by_name:
-        outcomes.append(began.outcome_of(operation))
+        name = rows_with(state, "session", places[move.target]["session"])[0]["session_name"]
+        outcomes.append("success" if _PLAIN_NAME.fullmatch(name) else "either")
     if operation.changes_tmux:
         outcomes.append("as-tmux")
     outcome = max(outcomes, key=MILDEST_FIRST.index)

@@ -118,6 +118,7 @@ class ScenarioSettings(TypedDict):
     independent: NotRequired[bool]
     explored: NotRequired[bool]
     where_declared: NotRequired[str]
+    minimum_tmux: NotRequired[str]
     locale: NotRequired[str]
     client: NotRequired[str]
     revisions: NotRequired[list[str]]

@@ -95,6 +95,8 @@ def servers_are_described_truly(view: View) -> Iterator[Finding]:
                 _described(socket.rpartition("/")[0] + "/default", version, call.after["decoy"])
             )
         mapped = [key for key in real[0] if call.maps(key)]
+        if call.spec.get("address") and "socket" not in call.answer.fields:
+            mapped = [key for key in mapped if key != "socket"]  # it was told only the name
         wanted = sorted([str(each[key]) for key in mapped] for each in real)
         rows = call.answer.rows or [call.answer.fields]
         said = sorted([str(each.get(key)) for key in mapped] for each in rows)

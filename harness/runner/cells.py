@@ -56,7 +56,8 @@ def without_playing(plan: Plan, cell: PlannedCell) -> Played | None:
     subject = plan.prepared_subjects[cell.subject].subject
     if "error" in subject:
         return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", subject["error"])])
-    if reason := too_old(subject["surface"], subject["tmux"]):
+    scenario = plan.scenarios[cell.key["scenario"]]
+    if reason := too_old(subject["surface"], subject["tmux"]) or too_old(scenario, subject["tmux"]):
         return Played(cell.id, [whole_cell(cell.key, cell.repeat, "unsupported", reason)])
     return None
 
