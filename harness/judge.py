@@ -39,7 +39,10 @@ _MOST_ITEMS = 60
 def judge(recording: Recording, repeat: int = 1) -> list[Result]:
     view = View(recording)
     findings = [finding for _, finding in run_checks(view)]
-    findings = [_unless_restless(view, _unless_bound(view, each)) for each in findings]
+    if view.surface["launch"].get("own_process"):
+        findings = [_unless_bound(view, each) for each in findings]
+    if any(state.get("restless") for state in recording["states"]):
+        findings = [_unless_restless(view, each) for each in findings]
     findings = list(_unless_misread(findings))
     findings += filter(None, (let_off(view, call) for call in view.calls()))
     findings += list(unjudged(view, findings))
@@ -138,7 +141,7 @@ def _note_reuse(results: list[Result], served: list[str]) -> None:
 def _unless_bound(view: View, finding: Finding) -> Finding:
     """A server that declares itself bound to one tmux need not work after we restart it."""
     restarts = [step.index for step in view.steps if "restart_tmux" in step.spec]
-    if finding.status != "broken" or not restarts or not view.surface["launch"].get("own_process"):
+    if finding.status != "broken" or not restarts:
         return finding
     index = step_index(finding.where)
     came_before = index is not None and index < restarts[0]

@@ -95,8 +95,8 @@ def _changes_in_pane(view: View, step: Step, old: PaneRow, new: PaneRow) -> list
         new["height"],
         new["dead"],
     )
-    may_print = is_redrawn or pane in step.fed_panes or pane in view.busy_panes(step)
-    if was["joined"] != now["joined"] and not may_print:
+    has_other_text = was["joined"] != now["joined"] and not is_redrawn
+    if has_other_text and pane not in step.fed_panes | view.busy_panes(step):
         found.append(f"the text of pane {pane} changed")
     return found
 
@@ -149,6 +149,8 @@ def _may_write_files(call: Call) -> bool:
 
 def _changed_files(view: View, before: State, after: State) -> list[str]:
     old, new = _files(view, before), _files(view, after)
+    if old == new:
+        return []
     kept = (*_CACHES, *view.conventions.get("keeps_files", []))
     found = set()
     for path in old.keys() | new.keys():

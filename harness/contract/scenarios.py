@@ -92,12 +92,13 @@ def _put_in_its_world(data: Json, path: Path) -> None:
 @functools.cache
 def all_scenarios() -> dict[str, Scenario]:
     """Those of a default run."""
-    scenarios = _in_area("*")
+    scenarios = dict(_in_area("*"))
     for area in DEFAULT_AREAS:
         scenarios |= _in_area(area)
     return scenarios
 
 
+@functools.cache
 def _in_area(area: str) -> dict[str, Scenario]:
     paths = sorted(SCENARIOS.glob(f"{area}/*.toml"))
     scenarios = {scenario.id: scenario for path in paths for scenario in load_file(path)}

@@ -59,6 +59,15 @@ class World:
 
     def arrangement(self, program: str = RECORDER) -> list[ScenarioStep]:
         """The steps that make it, with `program` in the target pane."""
+        if program not in self._arrangements:
+            self._arrangements[program] = self._arranged(program)
+        return list(self._arrangements[program])
+
+    @functools.cached_property
+    def _arrangements(self) -> dict[str, list[ScenarioStep]]:
+        return {}
+
+    def _arranged(self, program: str) -> list[ScenarioStep]:
         ground = _worlds_file()["ground"]
         steps: list[ScenarioStep] = []
         for step in fill([*ground["first"], *self.first, *ground["steps"]], {"program": program}):

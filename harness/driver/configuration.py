@@ -29,11 +29,12 @@ def read_printed(tmux: Tmux, log: CommandLog, rows: list[PaneRow]) -> dict[tuple
             ("show-options", "-wH", "-t", row["window"]),
             ("show-options", "-pH", "-t", row["pane"]),
         ]
-    commands = list(dict.fromkeys(commands))
-    parts, error = tmux.outputs([list(command) for command in commands])
-    if len(parts) != len(commands):
+    unknown = [command for command in dict.fromkeys(commands) if command not in log.settings]
+    parts, error = tmux.outputs([list(command) for command in unknown])
+    if len(parts) != len(unknown):
         raise DriverError(f"tmux's settings could not be read: {error}")
-    return dict(zip(commands, parts, strict=True)) | {("list-keys",): bindings}
+    log.settings.update(zip(unknown, parts, strict=True))
+    return {command: log.settings[command] for command in commands} | {("list-keys",): bindings}
 
 
 class ConfigurationReader:
@@ -41,6 +42,7 @@ class ConfigurationReader:
 
     def __init__(self) -> None:
         self._first: Settings | None = None
+        self._last: list[tuple[dict[tuple[str, ...], str], Configuration]] = []
 
     def learn_defaults(self, spare: Tmux) -> None:
         """Read a tmux that nothing has touched, so that no scenario's settings count as usual."""
@@ -51,6 +53,14 @@ class ConfigurationReader:
             spare.stop()
 
     def parse(self, printed: dict[tuple[str, ...], str]) -> Configuration:
+        """Most steps change no setting, so the last readings of tmux and its twin are kept."""
+        for earlier, parsed in self._last:
+            if earlier == printed:
+                return parsed
+        self._last = [(printed, self._parse(printed)), *self._last[:3]]
+        return self._last[0][1]
+
+    def _parse(self, printed: dict[tuple[str, ...], str]) -> Configuration:
         owners: Configuration = {}
         for command, text in printed.items():
             owner = command[-1] if "-t" in command else GLOBAL

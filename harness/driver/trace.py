@@ -11,6 +11,12 @@ from harness.driver.tmux import Tmux
 
 _ENTRY = re.compile(r"^\S+: (?:(\S+) )?(command|key \S+|message): (.*)$", re.M)
 _MAY_BIND_KEYS = ("bind-key", "unbind-key", "send-keys -K")
+_KEEP_SETTINGS = (
+    *("list-", "show-", "display-message", "has-session", "capture-pane", "wait-for"),
+    *("set-buffer", "load-buffer", "save-buffer", "paste-buffer", "delete-buffer", "send-keys"),
+    *("select-window", "select-layout", "resize-pane", "swap-pane", "kill-pane", "pipe-pane"),
+    *("clear-history", "copy-mode"),
+)
 _MOST_COMMANDS = 200
 _LONGEST_COMMAND = 1000
 
@@ -22,13 +28,16 @@ class CommandLog:
         self._gap = ""
         self._emptied = ""  # the pid of the tmux whose log we last emptied
         self._bindings: str | None = None
+        # What tmux printed of its settings, while its log shows nothing that could change them.
+        self.settings: dict[tuple[str, ...], str] = {}
 
     def read(self) -> None:
         """Move what the log holds into our own list."""
         asked = [["display-message", "-p", "#{pid} #{message-limit}"], ["show-messages"]]
         heading, _, log = self._tmux.ask(asked).stdout.partition("\n")
         pid, _, limit = heading.partition(" ")
-        ours = {f"client-{each}" for each in (os.getpid(), *self._tmux.clients)}
+        witness = f"client-{os.getpid()}"
+        ours = {witness, *(f"client-{each}" for each in self._tmux.clients)}
         self._tmux.clients.clear()
         if not pid:
             self._lose("tmux was not running after the call, and its log ends with it")
@@ -43,6 +52,8 @@ class CommandLog:
         for client, kind, text in reversed(_ENTRY.findall(log)):
             if text.startswith(_MAY_BIND_KEYS):
                 self._bindings = None
+            if client != witness and not text.startswith(_KEEP_SETTINGS):
+                self.settings.clear()
             if client not in ours:
                 line = f"# tmux said: {text}" if kind == "message" else text
                 self._commands.append(line[:_LONGEST_COMMAND])
@@ -53,6 +64,7 @@ class CommandLog:
 
     def _lose(self, why: str) -> None:
         self._gap = why
+        self.settings.clear()
         self._bindings = None
 
     def take(self) -> tuple[list[str], str]:

@@ -55,6 +55,7 @@ class Episode:
         self.moves: list[Move] = []
         self.worlds_met: Counter[str] = Counter()
         self._world = worlds()[PLAIN]
+        self._compared, self._are_apart = (0, 0), False
         self._steps: list[ScenarioStep] = []
         self._ends: list[int] = []  # for each move, how many steps the recording had after it
 
@@ -64,7 +65,10 @@ class Episode:
         stage = self.player.stage
         if self.player.stopped or "trouble" in self.player.recording:
             return True
-        return not stage.state["rows"] or facts_of(stage.state) != facts_of(stage.twin)
+        states = len(self.player.recording["states"]), len(self.player.recording["twin"])
+        if states != self._compared:  # this is asked several times for each move
+            self._compared, self._are_apart = states, facts_of(stage.state) != facts_of(stage.twin)
+        return not stage.state["rows"] or self._are_apart
 
     def places(self) -> Places:
         knowledge = self.player.stage.knowledge

@@ -6,7 +6,7 @@ from typing import Literal, NotRequired, Required, TypedDict
 Entity = Literal["pane", "window", "session"]
 ENTITIES: tuple[Entity, ...] = ("pane", "window", "session")
 TMUX_ID = re.compile(r"[%@$][0-9]+")
-_VARIABLE = re.compile(r"^(?:-([^=\s]+)$|([^=\s]+)=)", re.M)
+_VARIABLE = re.compile(r"^(?:-([^=\s]+)$|([^=\n]+)=)", re.M)
 
 
 class PaneRow(TypedDict, total=False):
