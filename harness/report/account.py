@@ -16,10 +16,7 @@ from harness.model.results import Evidence
 from harness.model.tmux import PaneRow, State, new_ids, rows_with
 from harness.model.wire import Exchange
 from harness.report.quoting import command_line, one_line
-from harness.report.replay import _answered as answered
-from harness.report.replay import _asked as asked
-from harness.report.replay import _done_directly as done_directly
-from harness.report.replay import _title as title_of
+from harness.report.replay import answered, asked, done_directly, step_title
 from harness.support.text import brief
 
 _WHOLE = sys.maxsize  # whoever shows a text folds it, so that it is folded only once
@@ -117,7 +114,7 @@ def _account(view: View, step: Step, exchanges: list[Exchange]) -> Account:
     if step.log["status"] != "done":
         by_harness.insert(0, f"{step.log['status']}: {step.log.get('reason', '')}")
     return Account(
-        title=one_line(f"{step.index + 1}. {title_of(step)}"),
+        title=one_line(f"{step.index + 1}. {step_title(step)}"),
         messages=_messages(view, exchanges),
         commands=[_shown(view, each) for each in trace["commands"]] if trace else None,
         incomplete=_shown(view, trace.get("incomplete", "")) if trace else "",

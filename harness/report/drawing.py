@@ -4,7 +4,7 @@ from harness.model.recording import Recording
 from harness.model.results import Run
 from harness.report import screen
 from harness.report.replay import disclosure, frames_of
-from harness.report.summary import SIGNS, by_area, cautions_of, score
+from harness.report.summary import LEGEND, by_area, cautions_of, score
 from harness.report.svg import CHAR, LINE, columns, document, fit, rect, text, wrap
 
 _MARGIN = 12
@@ -45,7 +45,7 @@ def matrix_svg(run: Run) -> str | None:
                     text(x + CHAR, top + 3, words),
                 ]
         x += width
-    legend = "  ".join(f"{sign} {outcome}" for outcome, sign in SIGNS.items())
+    legend = "  ".join(LEGEND)
     bottom = _MARGIN + (len(names) + 1) * _ROW + 6
     parts.append(text(_MARGIN, bottom, legend, "dim"))
     width, height = max(x, _MARGIN + columns(legend) * CHAR) + _MARGIN, bottom + LINE + _MARGIN

@@ -7,6 +7,7 @@ from harness.model.results import Cell, Outcome, Result, Run, Subject, counts_ap
 from harness.report.quoting import command_line
 from harness.report.summary import (
     WRONG,
+    is_partial,
     origin_of,
     rerun_of,
     standing_of,
@@ -14,6 +15,7 @@ from harness.report.summary import (
     why_incomplete,
     word_for,
 )
+from harness.report.values import shortened
 from harness.support.text import brief, fold, printable
 
 # A warning does not fail a run, so it does not fail a case. A known failure is not a pass.
@@ -89,6 +91,8 @@ def _case(
     seconds = f"{cell.get('seconds', 0):.2f}"
     case = _add(suite, "testcase", classname=classname, name=name, time=seconds)
     outcome = cell["outcome"]
+    if is_partial(cell):
+        _add(case, "system-out", "It was judged only in part.")
     if outcome == "pass":
         return
     deciding = [result for result in results if result["outcome"] == outcome]
@@ -111,9 +115,13 @@ def _told(result: Result) -> list[str]:
     for evidence in result.get("findings", []):
         lines.append(f"{head}: {evidence['summary']}")
         if "expected" in evidence:
-            lines.append(f"  expected: {brief(evidence['expected'], 300)}")
-            lines.append(f"  actual:   {brief(evidence.get('actual'), 300)}")
+            lines.append(f"  expected: {_value(evidence['expected'])}")
+            lines.append(f"  actual:   {_value(evidence.get('actual'))}")
     return lines
+
+
+def _value(value: object) -> str:
+    return brief(shortened(value, 200), 1000)
 
 
 def _whole_run(root: Element, run: Run) -> None:

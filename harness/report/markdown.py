@@ -1,31 +1,31 @@
-"""Markdown: the matrix, a replay, a bug report, and the summary of a run."""
-
-from urllib.parse import quote
+"""Markdown: the matrix, a replay, and the summary of a run."""
 
 from harness.model.recording import Recording
-from harness.model.results import Result, Run
-from harness.report.quoting import code, command_line, fenced, plain, table
+from harness.model.results import Run
+from harness.report.bug import bug_report as bug_report
+from harness.report.causes import explanation_of
+from harness.report.exhibit import trace_of
+from harness.report.quoting import code, command_line, plain, table
+from harness.report.ranking import ranking_of
+from harness.report.releases import Release, releases_of
 from harness.report.replay import disclosure, frames_of
 from harness.report.scene import Scene
 from harness.report.summary import (
+    LEGEND,
     SIGNS,
     Fault,
     by_area,
     cautions_of,
-    clause_of,
-    findings_of,
     headline,
-    origin_of,
     rerun_of,
     score,
-    served_before,
-    summary_of,
     verdict_of,
 )
+from harness.report.titles import title_of
 from harness.support.text import brief, count, fold
 
-_LONGEST_SCRIPT = 50_000  # a GitHub issue holds 65,536 characters
 _MOST_SUMMARY_BYTES = 200_000
+_MOST_COMMANDS = 6
 
 
 def matrix_table(run: Run) -> str:
@@ -39,7 +39,7 @@ def matrix_table(run: Run) -> str:
         )
         cells = (area.get(subject["id"]) for area in grid.values())
         rows.append([name, plain(subject["tmux"]), *(score(c)[1] if c else "" for c in cells)])
-    legend = ", ".join(f"{sign} {outcome}" for outcome, sign in SIGNS.items())
+    legend = ", ".join(LEGEND)
     how = "Each entry is an area's worst outcome, and how many of its cells have it"
     return f"{table(['port', 'tmux', *map(plain, grid)], rows)}\n\n{how}: {legend}."
 
@@ -72,72 +72,30 @@ def _in_words(scene: Scene) -> str:
     return fold("; ".join(each.strip() for each in windows + others), 400) or "no session"
 
 
-def bug_report(run: Run, result: Result, recording: Recording | None) -> str:
-    """An issue for the port's tracker, ready to paste. `recording` is that of the result's cell."""
-    cell = next(cell for cell in run["cells"] if cell["id"] == result["cell"])
-    subject = next(each for each in run["subjects"] if each["id"] == cell["subject"])
-    clause = clause_of(run, result)
-    evidence = next(iter(result.get("findings", [])), None)
-    authority = plain(clause["authority"])
-    if clause["link"]:
-        authority = f"[{authority}]({quote(clause['link'], safe=':/#?=&%')})"
-    setting = [subject.get("toolchain"), f"tmux {cell['tmux']}", f"MCP {cell['protocol']}"]
-    parts = [
-        f"### {plain(result['clause'])}: {code(summary_of(result))}",
-        f"{plain(clause['text'])} ({clause['level']}; on the authority of {authority}) "
-        f"{plain(clause.get('reason', ''))}".rstrip(),
-        f"- Server: {plain(cell['port'])} {plain(cell['version'])}, {plain(origin_of(subject))}\n"
-        f"- With: {plain(', '.join(filter(None, setting)))}\n"
-        f"- Scenario: {code(cell['scenario'])}. {plain(cell['title'])}",
-    ]
-    if evidence:
-        for title, key in (("Request", "request"), ("Reply", "reply")):
-            if key in evidence:
-                parts += [f"{title}:", fenced(str(evidence.get(key)), "json")]
-        if "plain" in evidence:
-            parts += ["In plain tmux:", fenced(command_line(["tmux", *evidence["plain"]]), "sh")]
-        if "expected" in evidence:
-            expected, actual = (
-                brief(evidence["expected"], 1500),
-                brief(evidence.get("actual"), 1500),
-            )
-            parts.append(fenced(f"expected: {expected}\nactual:   {actual}"))
-    if stderr := cell.get("stderr", "").strip():
-        parts += ["The end of stderr:", fenced(stderr[-1000:])]
-    parts += ["#### To see it again", *_ways_to_reproduce(result, recording)]
-    parts += ["With libtmux-conform:", fenced(command_line(rerun_of(cell, result)), "sh")]
-    return "\n\n".join(parts) + "\n"
-
-
-def _ways_to_reproduce(result: Result, recording: Recording | None) -> list[str]:
-    from harness.report.reproduce import reproduction
-
-    if served_before(result):
-        return ["There is no script: this shows only on a server that has served other scenarios."]
-    evidence = next(iter(result.get("findings", [])), None)
-    script = reproduction(recording, evidence) if recording else None
-    if not recording or not script:
-        return ["There is no script: this cell has no recording of a live server."]
-    if len(script) > _LONGEST_SCRIPT:
-        return ["There is no script: this cell's requests are too long to paste."]
-    how = (
-        "Save this as `repro.sh` and run `bash repro.sh`, followed by your server's command if it "
-        "is not at the recorded path. It needs bash and tmux. It prints replies and tmux's state."
-    )
-    return [*filter(None, [how, plain(disclosure(recording))]), fenced(script, "bash")]
-
-
 def summary(run: Run, room: int = _MOST_SUMMARY_BYTES) -> str:
-    """The run in at most `room` bytes: the matrix, then as many findings as fit, worst first."""
-    verdict = f"**{plain(verdict_of(run))}** {headline(run)}"
-    parts = [f"## libtmux-conform\n\n{verdict}", matrix_table(run)]
-    parts += [
-        f"**Stale baseline entry** of {plain(entry['port'])}: {code(entry['scenario'])} "
-        f"{code(entry['clause'])}. {plain(entry['why'])}"
-        for entry in run["stale"]
-    ]
+    """The run in at most `room` bytes: the ports, then as many faults as fit, worst first."""
+    releases = releases_of(run)
+    verdict = f"**{_paragraph(verdict_of(run))}** {headline(run)}"
+    parts = [f"## libtmux-conform\n\n{verdict}"]
+    parts += [f"**{ask}:** {plain(answer)}" for ask, answer in ranking_of(releases).answers]
+    parts += [_ports_table(releases), matrix_table(run)]
+    stale = {(each["port"], each["scenario"], each["failure"]): each for each in run["stale"]}
+    for entry in stale.values():
+        parts.append(
+            f"**Stale baseline entry** of {plain(entry['port'])}: {code(entry['scenario'])} "
+            f"{code(entry['clause'])}. {plain(entry['why'])}"
+        )
     parts += [f"**Flaky**: {code(cell)}" for cell in run["flaky"]]
-    parts += [_finding(name, fault) for name, fault in findings_of(run).items()]
+    for release in releases:
+        parts += [_fault(*each) for each in (release.new | release.errors).items()]
+    for release in releases:
+        for entry in release.fixed:
+            parts.append(
+                f"- **fixed** {plain(release.name)}, {plain(entry['clause'])}: "
+                f"{code(entry['failure'])}"
+            )
+    for release in releases:
+        parts += [_fault(*each) for each in release.known.items()]
     cut = "The rest does not fit here: index.html has it.\n"
     room = min(room, _MOST_SUMMARY_BYTES) - len(cut)
     kept: list[str] = []
@@ -149,13 +107,51 @@ def summary(run: Run, room: int = _MOST_SUMMARY_BYTES) -> str:
     return "".join(kept)
 
 
-def _finding(name: str, fault: Fault) -> str:
+def _paragraph(text: str) -> str:
+    """Our own message, which has its next step on a line of its own."""
+    return plain(" ".join(text.split("\n")))
+
+
+def _ports_table(releases: list[Release]) -> str:
+    rows = []
+    for release in releases:
+        judged, listed = release.tool_counts
+        counts = (len(release.new), len(release.known), len(release.fixed))
+        rows.append(
+            [
+                plain(release.name),
+                ", ".join([release.how, *release.cautions]),
+                str(len(release.examined)),
+                f"{judged} of {listed}" if listed else "",
+                *(str(number) if release.ran else "" for number in counts),
+                release.lacks_in_words,
+            ]
+        )
+    head = ["port", "judged", "scenarios", "tools judged", "new faults", "known", "fixed", "lacks"]
+    return table(head, rows)
+
+
+def _fault(name: str, fault: Fault) -> str:
     cell = fault.cells[0]
     others = f" and {count(len(fault.cells) - 1, 'other cell')}" if len(fault.cells) > 1 else ""
-    line = (
+    lines = [
         f"- {SIGNS[fault.outcome]} **{fault.outcome}** {plain(cell['port'])} "
-        f"{plain(cell['version'])}, {plain(fault.clause)}: {code(fold(fault.summary, 400))} "
+        f"{plain(cell['version'])}, {plain(fault.clause)}: {code(title_of(fault.result))} "
         f"in {code(cell['scenario'])}{others} ({code('index.html#' + name)})"
-    )
-    rerun = code(command_line(rerun_of(cell, fault.result)))
-    return line if fault.outcome == "known" else f"{line}\\\n  {rerun}"
+    ]
+    if cause := explanation_of(fault.result):
+        lines.append(f"Cause: {plain(fold(cause, 400))}")
+    if not fault.evidence and (next_step := fault.summary.partition("\nNext:")[2]):
+        lines.append(f"Next: {_paragraph(fold(next_step.strip(), 400))}")
+    if fault.evidence:
+        plain_form, commands, caveat = trace_of(fault.evidence)
+        if plain_form:
+            lines.append(f"In plain tmux: {code(plain_form)}")
+        if commands:
+            more = ", and more" if len(commands) > _MOST_COMMANDS else ""
+            lines.append(f"The server ran: {', '.join(map(code, commands[:_MOST_COMMANDS]))}{more}")
+        if caveat:
+            lines.append(plain(caveat))
+    if fault.outcome != "known":
+        lines.append(f"Run it again: {code(command_line(rerun_of(cell, fault.result)))}")
+    return "\\\n  ".join(lines)

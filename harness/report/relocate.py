@@ -3,7 +3,6 @@
 import json
 import re
 from collections import defaultdict
-from os.path import commonpath
 
 from harness.evidence.view import View
 from harness.model.recording import Line
@@ -20,7 +19,6 @@ _FIELD = re.compile(r'"(\w+)\\?": ?\\?"([^"\\]*)', re.A)  # as `field` in reprod
 class Speller:
     def __init__(self, view: View) -> None:
         recording = view.recording
-        self._adapter = view.surface["launch"].get("env", {})
         self._places = recording["places"]
         self._learned: dict[int, list[str]] = defaultdict(list)
         # What the recording says, and the shell's words for what it will be this time.
@@ -64,14 +62,6 @@ class Speller:
     def word(self, text: str) -> str:
         parts = enumerate(self._changing.split(text))
         return "".join(self._spellings[p] if n % 2 else _shortened(p) for n, p in parts) or "''"
-
-    def setting(self, name: str, value: str, installed: list[str]) -> str:
-        """A variable's value. One that points into the installation stays, even under /tmp."""
-        paths = [word for word in installed if word.startswith("/") and value.startswith("/")]
-        shared = max((commonpath([value, path]) for path in paths), key=len, default="")
-        depth = max(self._places.get(place, "").count("/") for place in ("home", "tmp"))
-        stays = name not in self._adapter and shared.count("/") > depth
-        return shell_word(value) if stays else self.word(value)
 
 
 def _shortened(text: str) -> str:

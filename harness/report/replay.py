@@ -9,6 +9,7 @@ from harness.model.tmux import ENTITIES, State
 from harness.model.wire import Exchange, dig, objects, text_of
 from harness.report.quoting import command_line, one_line
 from harness.report.scene import Scene, StateFromReplies, scene_of
+from harness.report.values import shortened
 from harness.support.files import Json
 from harness.support.text import brief, count, fold
 
@@ -56,7 +57,7 @@ def frames_of(recording: Recording, longest: int = 240, most_turns: int = 4) -> 
         turns = _turns(view, step, longest, most_turns)
         # No tmux at the very start is not worth a drawing.
         changed = scene is not None and scene != (last or Scene(()))
-        frames.append(Frame(step.index, one_line(_title(step)), turns, scene, changed))
+        frames.append(Frame(step.index, one_line(step_title(step)), turns, scene, changed))
         last = scene or last
     return frames
 
@@ -93,13 +94,15 @@ def touched(log: StepLog, before: State | None, after: State | None) -> set[str]
     return {name for name in (*(new - old), *named) if isinstance(name, str)}
 
 
-def _title(step: Step) -> str:
+def step_title(step: Step) -> str:
     spec = step.spec
     if step.log.get("lookup"):
         return f"{spec.get('op')}, to learn an id"
     if "server" in spec:
         return _SERVER_STEPS.get(spec["server"], "A second server starts and stops.")
     title = spec.get("caption") or spec.get("op") or spec.get("probe")
+    if not title and step.exchanges:
+        return f"A call of {step.exchanges[0].tool or step.exchanges[0].method}."
     return str(title or "The harness sets the scene.")
 
 
@@ -109,7 +112,7 @@ def _turns(view: View, step: Step, longest: int, most: int) -> list[Turn]:
         # The opening is the same in every replay of a server, so less of it is shown.
         exchanges, longest = view.servers[0].labelled("opening"), min(longest, 160)
     turns = [
-        Turn("server", one_line(_asked(each, longest)), _answered(each, longest), each.refused)
+        Turn("server", one_line(asked(each, longest)), answered(each, longest), each.refused)
         for each in exchanges[:most]
     ]
     if len(exchanges) > most:
@@ -119,7 +122,7 @@ def _turns(view: View, step: Step, longest: int, most: int) -> list[Turn]:
         why = one_line(f"{step.log['status']}: {step.log.get('reason', '')}")
         turns.append(Turn("harness", fold(why, longest)))
         prefix = prefix or "instead: "
-    own = [prefix + fold(each, longest) for each in _done_directly(step)]
+    own = [prefix + fold(each, longest) for each in done_directly(step)]
     own[most:] = [f"and {len(own) - most} more"] * (len(own) > most)
     if step.spec.get("server") == "stop" and step.log["status"] == "done" and view.servers:
         log = view.servers[0].log
@@ -128,22 +131,23 @@ def _turns(view: View, step: Step, longest: int, most: int) -> list[Turn]:
     return turns + [Turn("harness", one_line(each)) for each in own]
 
 
-def _done_directly(step: Step) -> list[str]:
+def done_directly(step: Step) -> list[str]:
     done = [command_line(words) for words in step.log.get("commands", [])]
     done += [f"print {brief(text)} in {pane}" for pane, text in step.observed.get("fed", [])[:1]]
     return done + ([f"create {brief(step.spec['file']['path'])}"] if "file" in step.spec else [])
 
 
-def _asked(exchange: Exchange, longest: int) -> str:
+def asked(exchange: Exchange, longest: int) -> str:
     params = exchange.request.get("params")
     if exchange.tool:
-        return f"{fold(exchange.tool, 60)} {brief(dig(params, 'arguments'), longest)}"
+        arguments = shortened(dig(params, "arguments"), longest // 2)
+        return f"{fold(exchange.tool, 60)} {brief(arguments, longest)}"
     if isinstance(params, dict):
         params = {key: value for key, value in params.items() if key != "_meta"}
     return fold(exchange.method, 60) + (f" {brief(params, longest)}" if params else "")
 
 
-def _answered(exchange: Exchange, longest: int) -> str:
+def answered(exchange: Exchange, longest: int) -> str:
     """The reply, in the server's own words."""
     if exchange.response is None:
         return "no reply" if exchange.cancelled_at is None else "cancelled, with no reply"

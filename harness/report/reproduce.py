@@ -13,6 +13,7 @@ from harness.evidence.view import Step, View
 from harness.model.recording import Line, Recording, ServerLog
 from harness.model.results import Evidence
 from harness.model.scenario import Feed, ScenarioStep, kind_of
+from harness.report.private import is_hidden
 from harness.report.quoting import command_line, one_line
 from harness.report.relocate import Speller
 from harness.support.text import fold
@@ -37,10 +38,10 @@ def reproduction(recording: Recording, evidence: Evidence | None) -> str | None:
     head = [
         "#!/usr/bin/env bash",
         one_line(f"# {cell['scenario']}: {cell['port']} {cell['version']}, tmux {cell['tmux']}"),
-        "# Usage: bash repro.sh [SERVER COMMAND...]    TMUX_BIN chooses another tmux.",
+        "# Usage: bash repro.sh SERVER COMMAND...    TMUX_BIN chooses another tmux.",
         "# It uses a private socket and HOME, and removes them when it ends.",
-        f"server=({command_line(writer.installed)})",
-        f"tmux={command_line([places.get('tmux', 'tmux')])}",
+        f"server=({command_line(_usual_command(writer.installed))})",
+        "tmux=tmux",
         f"socket_name={command_line([Path(places.get('socket', 'conform')).name])}",
     ]
     tail = [
@@ -48,6 +49,11 @@ def reproduction(recording: Recording, evidence: Evidence | None) -> str | None:
         "exit 0",
     ]
     return "\n".join([*head, _functions(text), *_fixtures(text), text, *tail]) + "\n"
+
+
+def _usual_command(installed: list[str]) -> list[str]:
+    """Where the server was is our machine's business, but a lone program may be on the PATH."""
+    return [Path(installed[0]).name] if len(installed) == 1 else []
 
 
 def _functions(body: str) -> str:
@@ -169,11 +175,10 @@ class _Writer:
     def _start(self, number: int) -> str:
         log = self.logs[number]
         words = [f"-u {command_line([name])}" for name, to in log["env"].items() if to is None]
-        words += [
-            f"{command_line([name])}={self.speller.setting(name, value, self.installed)}"
-            for name, value in log["env"].items()
-            if value is not None
-        ]
+        for name, value in log["env"].items():
+            # A variable that points into our installation would only mislead the reader's.
+            if value is not None and (self.word(value) == '"$tmux"' or not is_hidden(value)):
+                words.append(f"{command_line([name])}={self.word(value)}")
         arguments = self._words(log["command"][len(self.installed) :])
         return " ".join(
             [f"start {number}", *words, '"$program" "${server[@]:1}"', arguments]

@@ -65,7 +65,9 @@ def scene_of(state: State, texts: dict[str, list[str]], focus: set[str]) -> Scen
                 panes=tuple(_pane(row, screens) for row in rows if "pane" in row),
             )
         )
-    return Scene(tuple(drawn), len(windows) - len(drawn))
+    # A window that two sessions share is one window, and a session may have none that we know.
+    others = {window for _, window in windows if window} - {window for _, window in chosen}
+    return Scene(tuple(drawn), len(others))
 
 
 def _tab(row: PaneRow) -> str:
@@ -118,6 +120,9 @@ class StateFromReplies:
 
     def _learn(self, fields: Json) -> None:
         ids = _ids(fields)
+        for session, facts in self._facts["session"].items():
+            if "session" in ids and ids["session"] == facts.get("session_name"):
+                ids["session"] = session  # some replies give a session's name for its id
         for depth, entity in enumerate(ENTITIES):
             if entity in ids:
                 inner = ENTITIES[:depth]

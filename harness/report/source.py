@@ -4,18 +4,21 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness.model.recording import Recording, as_recording
+from harness.report.private import PrivatePaths
 from harness.support.errors import InvalidFile
 from harness.support.files import read_json
 
 
-def from_recording(folder: Path, name: str, show: Callable[[Recording], str]) -> str:
+def from_recording(
+    folder: Path, name: str, paths: PrivatePaths, show: Callable[[Recording], str]
+) -> str:
     """Checking a recording against its schema costs more than showing it, so it only explains."""
     path = folder / name
     if "\0" in name or not path.resolve().is_relative_to(folder.resolve()):
         raise InvalidFile(f"{path}: it is outside the run's folder.")
     data = read_json(path)
     try:
-        return show(data)
+        return show(paths.hide_recording(data))
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         as_recording(data, path)
         raise InvalidFile(f"{path}: it cannot be drawn: {error!r:.200}.") from None

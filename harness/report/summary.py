@@ -1,6 +1,5 @@
 """What every report says of a run, whatever its medium."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,13 +16,15 @@ from harness.model.results import (
     Subject,
     counts_apart,
     exit_status,
-    is_generated,
     unexamined_subjects,
     unjudged_behind_known,
     untriaged_cells,
     worst,
 )
 from harness.model.wire import dig
+from harness.report.causes import finding_id as finding_id
+from harness.report.causes import first_finding, group_by_cause, split_by_cause
+from harness.report.causes import summary_of as summary_of
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.files import Json
 from harness.support.text import count
@@ -39,11 +40,16 @@ SIGNS: dict[Outcome, str] = {
     "blocked": "⊘",
     "error": "?",
 }
+PARTIAL_SIGN = "◐"
+LEGEND = [
+    *(f"{sign} {outcome}" for outcome, sign in SIGNS.items()),
+    f"{PARTIAL_SIGN} judged only in part",
+]
 MEANINGS: dict[Outcome, str] = {
-    "pass": "holds",
-    "fail": "breaks a must",
-    "warn": "breaks a should",
-    "known": "in the port's baseline",
+    "pass": "nothing wrong was found",
+    "fail": "a new fault, against a rule that must hold",
+    "warn": "a new fault, against a rule that should hold",
+    "known": "a fault that the port's baseline lists",
     "unsupported": "the port lacks it, or may refuse it",
     "blocked": "an earlier step failed",
     "error": "no verdict",
@@ -77,11 +83,14 @@ def origin_of(subject: Subject) -> str:
     """Where the server came from, in words that cannot be taken for a release if it was not one."""
     if "error" in subject:
         return "did not run"
-    words = _ORIGINS.get(subject.get("origin", ""), "release {source}")
+    origin = subject.get("recorded_origin", subject.get("origin", ""))
+    words = _ORIGINS.get(origin, "release {source}")
     words = words.format(source=subject.get("source", ""))
-    if commit := subject.get("commit"):
+    if origin != "recording" and (commit := subject.get("commit")):
         words += f" at {commit[:10]}"
-    return words + (", with uncommitted changes" if subject.get("dirty") else "")
+    if subject.get("dirty"):
+        words += ", with uncommitted changes"
+    return f"{words}, judged again from a recording" if "recorded_origin" in subject else words
 
 
 @dataclass
@@ -91,69 +100,66 @@ class Fault:
     outcome: Outcome
     clause: str
     summary: str
-    result: Result  # the first that shows it
+    result: Result  # the smallest example, with only this fault's findings
     evidence: Evidence | None
     cells: list[Cell] = field(default_factory=list)
-    results: list[Result] = field(default_factory=list)  # one for each of those cells
-    also: dict[str, None] = field(default_factory=dict)  # other summaries under the same clause
+    results: list[Result] = field(default_factory=list)  # a cell has one for each clause broken
+    also: dict[str, None] = field(default_factory=dict)  # its other summaries
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether the port's baseline has it, in use or not."""
+        return self.outcome == "known" or bool(self.evidence and "reason" in self.evidence)
 
-def summary_of(result: Result) -> str:
-    findings = result.get("findings")
-    return findings[0]["summary"] if findings else result.get("reason", "")
-
-
-def _operation_of(result: Result) -> tuple[str, str, str]:
-    """Its port and clause, and the operation of its first finding."""
-    first = result.get("findings", [])[:1]
-    return result["port"], result["clause"], first[0].get("operation", "") if first else ""
+    @property
+    def ids(self) -> list[str]:
+        """Another run may have another example first, so the id of each one leads here."""
+        return list(dict.fromkeys(map(finding_id, self.results)))
 
 
 def faults_of(run: Run, *outcomes: Outcome) -> list[Fault]:
+    # A failure may have known findings beside its new ones.
+    wanted = {*outcomes, "fail", "warn"} if "known" in outcomes else set(outcomes)
+    parts = []
+    for result in run["results"]:
+        if result["outcome"] in wanted:
+            parts += [part for part in split_by_cause(result) if part["outcome"] in outcomes]
     cells = {cell["id"]: cell for cell in run["cells"]}
-    faults: dict[tuple[str, ...], Fault] = {}
-    results = [result for result in run["results"] if result["outcome"] in outcomes]
-    # One fault has other words in each world and for each value, so there it goes by operation.
-    generated = {
-        _operation_of(result) for result in results if "findings" in result and is_generated(result)
-    }
-    for result in results:
-        evidence = next(iter(result.get("findings", [])), None)
-        summary = summary_of(result)
-        operation = _operation_of(result)
-        cause = operation[-1] if operation[-1] and operation in generated else summary
-        key = (result["port"], result["version"], result["outcome"], result["clause"], cause)
-        fault = Fault(result["outcome"], result["clause"], summary, result, evidence)
-        fault = faults.setdefault(key, fault)
-        fault.cells.append(cells[result["cell"]])
-        fault.results.append(result)
-        for finding in result.get("findings", []):
-            if finding["summary"] != fault.summary and not finding.get("known"):
-                fault.also[finding["summary"]] = None
-    return sorted(faults.values(), key=lambda fault: WORST_FIRST.index(fault.outcome))
-
-
-def finding_id(result: Result) -> str:
-    """The same in every run and cell where this release has this fault, baselined or not."""
-    parts = (result["port"], result["version"], result["clause"], summary_of(result))
-    return "f-" + hashlib.sha256(ascii(parts).encode()).hexdigest()[:10]
+    faults = []
+    for results in group_by_cause(parts):
+        first = results[0]
+        summary = summary_of(first)
+        fault = Fault(first["outcome"], first["clause"], summary, first, first_finding(first))
+        fault.results = results
+        fault.cells = [cells[name] for name in dict.fromkeys(each["cell"] for each in results)]
+        for result in results:
+            for finding in result.get("findings", []):
+                if finding["summary"] != summary:
+                    fault.also[finding["summary"]] = None
+        faults.append(fault)
+    return sorted(faults, key=lambda fault: WORST_FIRST.index(fault.outcome))
 
 
 def findings_of(run: Run) -> dict[str, Fault]:
     """Everything that is wrong, worst first, by the id that is also its link in the report."""
     findings: dict[str, Fault] = {}
+    taken: Counter[str] = Counter()
     for fault in faults_of(run, *WRONG):
         name = finding_id(fault.result)
-        # A baseline may excuse a fault in some cells and not in others.
-        findings[f"{name}-{fault.outcome}" if name in findings else name] = fault
+        # The same words may have two causes, or be excused in some cells and not in others.
+        taken[name] += 1
+        findings[f"{name}-{taken[name]}" if taken[name] > 1 else name] = fault
     return findings
 
 
 def find_finding(run: Run, name: str) -> Fault:
     findings = findings_of(run)
-    if name not in findings:
-        raise UsageError(f"This run has no finding {name!r}.", did_you_mean(name, findings))
-    return findings[name]
+    if name in findings:
+        return findings[name]
+    for fault in findings.values():
+        if name in fault.ids:
+            return fault
+    raise UsageError(f"This run has no finding {name!r}.", did_you_mean(name, findings))
 
 
 def clause_of(run: Run, result: Result) -> Json:
@@ -210,11 +216,19 @@ def by_area(run: Run) -> dict[str, dict[str, list[Cell]]]:
     return dict(sorted(grid.items()))
 
 
+def is_partial(cell: Cell) -> bool:
+    """Whether it passed, but some of its checks could not be made."""
+    return cell["outcome"] == "pass" and bool(cell["gaps"] or cell.get("in_part"))
+
+
 def score(cells: list[Cell]) -> tuple[Outcome, str]:
     """The worst outcome of some cells, and how many have it: `✗ 2/14`, or `✓ 14`."""
     outcome = worst(cell["outcome"] for cell in cells)
     having = sum(cell["outcome"] == outcome for cell in cells)
-    return outcome, f"{SIGNS[outcome]} {having}" + (f"/{len(cells)}" * (having < len(cells)))
+    sign = SIGNS[outcome]
+    if outcome == "pass" and (partial := sum(map(is_partial, cells))):
+        sign, having = (PARTIAL_SIGN, having) if partial == having else (sign, having - partial)
+    return outcome, f"{sign} {having}" + (f"/{len(cells)}" if having < len(cells) else "")
 
 
 def standing_of(subject: Subject) -> str:
@@ -250,8 +264,11 @@ def only(run: Run, names: Iterable[str]) -> Run:
     subjects = [each for each in run["subjects"] if names & {each["port"], release_of(each)}]
     releases = set(map(release_of, subjects))
     ports = {subject["port"] for subject in subjects}
+    ids = {subject["id"] for subject in subjects}
     return {
         **run,
+        "coverage": {name: each for name, each in run.get("coverage", {}).items() if name in ids},
+        "fixed": [entry for entry in run.get("fixed", []) if entry["port"] in ports],
         "subjects": subjects,
         "cells": [cell for cell in run["cells"] if release_of(cell) in releases],
         "results": [result for result in run["results"] if release_of(result) in releases],
@@ -287,7 +304,17 @@ def verdict_of(run: Run) -> str:
     elif len(untriaged_cells(run)) < len(run["cells"]):
         rest = _verdict_on_triaged(run)
         parts.append(f"Of the others, {rest[0].lower()}{rest[1:]}")
-    return " ".join(filter(None, parts))
+    return " ".join(filter(None, [*parts, baseline_in_words(run)]))
+
+
+def baseline_in_words(run: Run) -> str:
+    """A sentence for a run with --no-baseline, whose failures need not be new."""
+    if not any("--no-baseline" in cell["rerun"] for cell in run["cells"]):
+        return ""
+    listed = sum(fault.is_listed for fault in faults_of(run, "fail", "warn"))
+    if not listed:
+        return "The baseline was switched off."
+    return f"The baseline was switched off, so {count(listed, 'known fault')} counted too."
 
 
 def untriaged_in_words(run: Run) -> str:
@@ -304,7 +331,8 @@ def _verdict_on_triaged(run: Run) -> str:
     faults: Counter[Outcome] = Counter()
     for fault in faults_of(run, *BROKEN):
         if fault.result["cell"] not in untriaged:
-            faults[fault.outcome] += 1
+            faults["known" if fault.is_listed else fault.outcome] += 1
+    fixed = {(entry["port"], entry["clause"], entry["failure"]) for entry in run.get("fixed", [])}
     counts = [
         count(number, *noun)
         for number, *noun in (
@@ -312,6 +340,7 @@ def _verdict_on_triaged(run: Run) -> str:
             (len(run["stale"]), "stale baseline entry", "stale baseline entries"),
             (faults["warn"], "warning"),
             (faults["known"], "known failure"),
+            (len(fixed), "fixed", "fixed"),
         )
         if number
     ]
@@ -333,7 +362,10 @@ def word_for(cell: Cell) -> str:
 def tally(cells: list[Cell]) -> str:
     counts = Counter(map(word_for, cells))
     words = [*WORST_FIRST[:-1], *(word for word, _ in _APART.values()), "unsupported"]
-    return ", ".join(f"{counts[word]} {word}" for word in words if counts[word])
+    told = {word: f"{counts[word]} {word}" for word in words if counts[word]}
+    if partial := sum(map(is_partial, cells)):
+        told["pass"] += f" ({partial} in part)"
+    return ", ".join(told.values())
 
 
 def set_apart(cells: list[Cell]) -> str:

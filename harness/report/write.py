@@ -7,20 +7,24 @@ from harness.model.results import Run
 from harness.report.badge import badges
 from harness.report.junit import junit_xml
 from harness.report.markdown import summary
-from harness.report.page import page
+from harness.report.page import Extras, page
+from harness.report.private import PrivatePaths
 from harness.support.files import write_atomic
 from harness.support.progress import Progress
 
 _JOB_SUMMARY_BYTES = 2**20  # GitHub drops the whole of a larger one
 
 
-def write_reports(run: Run, folder: Path, out: Path, progress: Progress) -> None:
+def write_reports(
+    run: Run, folder: Path, out: Path, progress: Progress, extras: Extras | None = None
+) -> None:
     """`folder` holds the run's recordings."""
+    write_atomic(out / "index.html", page(run, folder, progress, extras))
+    run = PrivatePaths(run).hide_run(run)
     for name, svg in badges(run).items():
         write_atomic(out / "badges" / name, svg)
     write_atomic(out / "junit.xml", junit_xml(run))
     write_atomic(out / "summary.md", summary(run))
-    write_atomic(out / "index.html", page(run, folder, progress))
     _append_to_job_summary(run, progress)
 
 

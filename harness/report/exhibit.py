@@ -8,16 +8,21 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from harness.model.recording import Recording
-from harness.model.results import Evidence
+from harness.model.results import Cell, Evidence
 from harness.model.wire import dig, objects, parse
-from harness.report.quoting import one_line
+from harness.report.quoting import command_line, one_line
 from harness.report.replay import touched
 from harness.report.scene import Scene, scene_of
+from harness.report.values import in_all, shorten, shortened, split_folded
 from harness.support.text import brief, count, fold
 
 _MOST_LINES = 44
 _LONGEST_LINE = 400
+_LONGEST_VALUE = 300
+_LONGEST_MESSAGE = 3000
+_LONGEST_STDERR = 2400
 _SCREEN_LINES = 8
+_MOST_COMMANDS = 20
 _WORDS = re.compile(r"\w+|\W")
 _SCALAR_MEMBER = re.compile(r'^ *"(?!id"|isError")([^"]+)": ([\w.+-]+),?$')
 
@@ -33,6 +38,8 @@ class Exhibit:
     actual: list[Line] = field(default_factory=list)
     request: list[Line] = field(default_factory=list)
     reply: list[Line] = field(default_factory=list)
+    request_line: str = ""  # as it was sent, with its long values shortened
+    reply_line: str = ""
     state: list[Line] = field(default_factory=list)
     scenes: list[tuple[str, Scene]] = field(default_factory=list)  # with their captions
 
@@ -43,9 +50,10 @@ def exhibit(evidence: Evidence, recording: Recording | None) -> Exhibit:
     if "expected" in evidence:
         short = all(len(brief(each)) <= 60 for each in (expected, actual))
         shown.expected, shown.actual = _compared(_spelt(expected, short), _spelt(actual, short))
+    expected, actual = shortened([expected, actual], _LONGEST_VALUE)
     disputed = set(_leaves(expected)) ^ set(_leaves(actual))
-    shown.request = _message(evidence.get("request"), recording, disputed)
-    shown.reply = _message(evidence.get("reply"), recording, disputed)
+    shown.request_line, shown.request = _message(evidence.get("request"), recording, disputed)
+    shown.reply_line, shown.reply = _message(evidence.get("reply"), recording, disputed)
     if recording and evidence.get("step", len(recording["steps"])) < len(recording["steps"]):
         log, states = recording["steps"][evidence["step"]], recording["states"]
         before = states[log["before"]] if "before" in log else None
@@ -60,16 +68,68 @@ def exhibit(evidence: Evidence, recording: Recording | None) -> Exhibit:
     return shown
 
 
+def as_text(lines: list[Line]) -> str:
+    """In the form of a diff."""
+    signs = {"added": "+", "removed": "-"}
+    return "\n".join(
+        f"{signs.get(line.kind, ' ')} {''.join(text for text, _ in line.parts)}" for line in lines
+    )
+
+
+def stderr_of(cell: Cell, recording: Recording | None) -> str:
+    """Its last whole lines."""
+    text = cell.get("stderr", "")
+    if not text and recording:
+        text = "".join(log["stderr"] for log in recording["servers"])
+    text = re.sub(r"(?m) +$", "", text).strip("\n")
+    if len(text) <= _LONGEST_STDERR:
+        return text
+    end = text[-_LONGEST_STDERR:]
+    return end.partition("\n")[2] or end
+
+
+def trace_of(evidence: Evidence) -> tuple[str, list[str], str]:
+    """The call as a plain tmux command, the commands that the server ran, and a caveat on those."""
+    words = shortened(evidence.get("plain", []), _LONGEST_VALUE)
+    plain = command_line(["tmux", *words]) if words else ""
+    if "trace" not in evidence:
+        return plain, [], ""
+    trace = evidence["trace"]
+    commands = [one_line(shorten(command, _LONGEST_VALUE)) for command in trace["commands"]]
+    if len(commands) > _MOST_COMMANDS:  # a wait polls, and what matters is at either end
+        half = _MOST_COMMANDS // 2
+        total = sum(_commands_in(command) for command in trace["commands"])
+        commands[half:-half] = [f"… {total - 2 * half} more"]
+    if "incomplete" in trace:
+        seen = "This list may be incomplete" if commands else "No command was seen, but it may have run some"
+        return plain, commands, f"{seen}: {trace['incomplete'].rstrip('.')}."
+    return plain, commands, "" if commands else "The server ran no tmux command."
+
+
+def _commands_in(command: str) -> int:
+    """How many commands an item stands for: the judge folds a long list's middle into one."""
+    return split_folded(command)[1] if command.startswith("...[") else 1
+
+
 def _spelt(value: Any, short: bool) -> list[str]:
     """In JSON, so that a trailing space or a number in a string can be seen."""
     if isinstance(value, str) and "\n" in value:
-        return [brief(line, _LONGEST_LINE) for line in value.splitlines(keepends=True)]
-    return [brief(value)] if short else _indented(value)
+        return _lines_of(value)
+    return [brief(value)] if short else _indented(shortened(value, _LONGEST_VALUE))
+
+
+def _lines_of(text: str) -> list[str]:
+    head, left_out, tail = split_folded(text)
+    lines = [*head.splitlines(keepends=True), *tail.splitlines(keepends=True)]
+    spelt = [brief(line[:_LONGEST_VALUE], 10 * _LONGEST_VALUE) for line in lines]
+    if left_out or any(len(line) > _LONGEST_VALUE for line in lines):
+        spelt.insert(len(head.splitlines()), in_all(text))
+    return spelt
 
 
 def _indented(value: Any) -> list[str]:
     lines = json.dumps(value, indent=1, ensure_ascii=False).split("\n")
-    return [one_line(fold(line, _LONGEST_LINE)) for line in lines]
+    return [one_line(line[: 10 * _LONGEST_VALUE]) for line in lines]
 
 
 def _compared(old: list[str], new: list[str]) -> tuple[list[Line], list[Line]]:
@@ -125,10 +185,10 @@ def _longest_first(text: str) -> tuple[int, str]:
 
 def _message(
     folded: str | None, recording: Recording | None, disputed: set[tuple[bool, str]]
-) -> list[Line]:
-    """A line of the wire, laid out. The evidence has its two ends, and the recording all of it."""
+) -> tuple[str, list[Line]]:
+    """A line of the wire, and the same laid out. The evidence may have only its two ends."""
     if folded is None:
-        return []
+        return "", []
     wire = (
         (line["text"] for log in recording["servers"] for line in log["wire"]) if recording else ()
     )
@@ -136,7 +196,12 @@ def _message(
     text = next((each for each in wire if each.startswith(head) and each.endswith(tail)), folded)
     value, problem = parse(text)
     if problem:
-        return [Line(_marked(one_line(folded), disputed))]
+        text = one_line(shorten(text, _LONGEST_MESSAGE // 2))
+        return text, [Line(_marked(text, disputed))]
+    value = shortened(value, _LONGEST_VALUE)
+    text = json.dumps(value, ensure_ascii=False)
+    if len(text) > _LONGEST_MESSAGE:
+        text = f"{text[:_LONGEST_MESSAGE]}…"
     lines = _indented(value)
     # A number or a truth value is marked only if one member has it, since any 0 looks like another.
     members = [_SCALAR_MEMBER.match(line) for line in lines]
@@ -145,7 +210,7 @@ def _message(
         for is_string, scalar in disputed
         if not is_string
     }
-    return _excerpt(
+    return text, _excerpt(
         [
             Line([(line[: found.start(2)], False), (found[2], True), (line[found.end(2) :], False)])
             if found and len(holders.get(found[2], ())) == 1
@@ -173,7 +238,7 @@ def _described(state: Mapping[str, Any]) -> Iterator[str]:
         yield "no session"
     for title, key in (("buffer", "buffers"), ("received", "witness")):
         for name, text in state.get(key, {}).items():
-            yield f"{title} {name}: {brief(text, 200)}"
+            yield f"{title} {name}: {brief(shorten(text, 150), _LONGEST_LINE)}"
     ours = [each for each in objects(state.get("processes")) if each.get("owner") == "server"]
     yield from (f"server's process: {fold(str(each.get('command')), 160)}" for each in ours[1:])
     if "decoy" in state:

@@ -1,0 +1,160 @@
+"""Keep the paths of the machine that made a run out of its reports, which are for sharing.
+
+run.json and the terminal keep them, for the person at that machine.
+"""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import TypeVar, cast
+
+from harness.model.recording import Recording
+from harness.model.results import Cell, Run, Subject
+
+T = TypeVar("T")
+
+# These are the same on every machine, or are the sandbox's own.
+_SHARED = re.compile(r"/(|tmp|home|home/user(/project)?|(usr|bin|sbin|lib|dev)(/.*)?)")
+# Any machine's cache, such as a remote worker's, is known by what it holds.
+_INSTALL = re.compile(r"/installs/[\w.+-]+-[0-9a-f]{16}")
+_CACHE = re.compile(rf"(?<![\w.>~/-])(/[^\s\"':=\\]*?)(?={_INSTALL.pattern})")
+_NOT_ISOLATED = re.compile(r"/tmp/conform-[0-9a-f]{8}")  # a home and /tmp with no sandbox
+# A path starts a word, or a line of a JSON string.
+_START = r"/(?:(?<![\w.>~-]/)|(?<=\\[nt]/))"
+_END = r"(?![\w-]|\.\w)"
+_LINE_BREAK = r"(?:[ │]*\n[ │]*)?"
+_CUT_STDERR = 1000  # stderr that is longer may have lost its start, and half a path with it
+
+
+class PrivatePaths:
+    """The private paths of one run, and what a report says in their place."""
+
+    def __init__(self, run: Run) -> None:
+        places = run.get("machine_paths", {})
+        here = tuple(f"{path}/" for path, name in places.items() if name == "." and _private(path))
+        names = dict(places)
+        for path in _named_paths(run):
+            if not f"{path}/".startswith(here):
+                names[path] = "./" + re.sub(r"[^\w.@+:-]", "_", PurePosixPath(path).name)
+        self._names = {path: name for path, name in names.items() if _private(path)}
+        # A recording is JSON that holds lines of JSON, so a path may be escaped twice over.
+        self._spellings = {}
+        for path, name in self._names.items():
+            once = [json.dumps(path, ensure_ascii=only)[1:-1] for only in (True, False)]
+            twice = [json.dumps(each)[1:-1] for each in once]
+            self._spellings |= dict.fromkeys([path, *once, *twice], name)
+        longest_first = sorted(self._spellings, key=len, reverse=True)
+        choices = "|".join(re.escape(path[1:]) for path in longest_first) or "(?!)"
+        self._pattern = re.compile(f"{_START}(?:{choices}){_END}")
+
+    def hide_text(self, text: str) -> str:
+        text = self._pattern.sub(lambda found: self._spellings[found[0]], text)
+        if "/installs/" in text:
+            for cache in set(_CACHE.findall(text)):
+                text = text.replace(f"{cache}/installs/", "<cache>/installs/")
+        return _NOT_ISOLATED.sub("/tmp/conform", text)
+
+    def hide(self, value: T) -> T:
+        """A copy of any JSON value."""
+        return cast(T, json.loads(self.hide_text(json.dumps(value))))
+
+    def hide_stderr(self, text: str) -> str:
+        """Loggers wrap their lines, and a path with them."""
+        if "/" not in text:
+            return text
+        if len(text) > _CUT_STDERR:
+            text = text.partition("\n")[2] or text.partition(" ")[2]
+        text = self._wrapped.sub(lambda found: self._names[_unwrapped(found[0])], text)
+        return self.hide_text(text)
+
+    @cached_property
+    def _wrapped(self) -> re.Pattern[str]:
+        paths = [path for path in self._names if path == _unwrapped(path)]
+        paths.sort(key=len, reverse=True)
+        choices = "|".join(_LINE_BREAK.join(map(re.escape, path[1:])) for path in paths) or "(?!)"
+        return re.compile(f"{_START}{_LINE_BREAK}(?:{choices}){_END}")
+
+    def hide_recording(self, recording: Recording) -> Recording:
+        hidden = self.hide(recording)
+        for log, original in zip(hidden["servers"], recording["servers"], strict=True):
+            log["stderr"] = self.hide_stderr(original["stderr"])
+        return hidden
+
+    def hide_cell(self, cell: Cell, subject: Subject) -> Cell:
+        hidden = cell.copy()
+        hidden["rerun"] = [self._hide_word(word) for word in _live_command(cell, subject)]
+        if "stderr" in cell:
+            hidden["stderr"] = self.hide_stderr(cell["stderr"])
+        return hidden
+
+    def _hide_word(self, word: str) -> str:
+        """The word after --server is a command line, in which a path may be quoted."""
+        if "/" not in word:
+            return word
+        for path, name in self._names.items():
+            if shlex.quote(path) != path:
+                word = word.replace(shlex.quote(path), name)
+        return self.hide_text(word)
+
+    def hide_run(self, run: Run) -> Run:
+        subjects = {subject["id"]: subject for subject in run["subjects"]}
+        hidden = run.copy()
+        hidden["subjects"] = self.hide(run["subjects"])
+        hidden["cells"] = [self.hide_cell(c, subjects[c["subject"]]) for c in run["cells"]]
+        hidden["results"] = [
+            self.hide(result) if "reason" in result or "findings" in result else result
+            for result in run["results"]
+        ]
+        hidden["stale"] = self.hide(run["stale"])
+        hidden["fixed"] = self.hide(run.get("fixed", []))
+        return hidden
+
+
+def _unwrapped(text: str) -> str:
+    return re.sub(_LINE_BREAK, "", text)
+
+
+def is_hidden(word: str) -> bool:
+    """Whether it holds what stands for a private path."""
+    return re.search(r"(^|[=:])(<\w+>|~|\.)(/|$)", word) is not None
+
+
+def _private(path: str) -> bool:
+    return path.startswith("/") and not _SHARED.fullmatch(path)
+
+
+def _named_paths(run: Run) -> Iterator[str]:
+    """The files and folders that the user gave: checkouts, adapters, servers and scenarios."""
+    words = {word for cell in run["cells"] for word in cell["rerun"]}
+    for subject in run["subjects"]:
+        words |= {subject.get("adapter", ""), subject.get("baseline", "")}
+        words.add(subject.get("source", ""))
+    servers = {subject.get("source", "") for subject in run["subjects"] if _is_built(subject)}
+    for cell in run["cells"]:
+        if "--server" in cell["rerun"][:-1]:
+            servers.add(cell["rerun"][cell["rerun"].index("--server") + 1])
+    yield from sorted(words - servers)
+    for command in sorted(servers):
+        try:
+            yield from (word.rpartition("=")[2] for word in shlex.split(command))
+        except ValueError:  # it is no command that we wrote
+            yield command
+    yield from (entry["file"] for entry in (*run["stale"], *run.get("fixed", [])))
+
+
+def _is_built(subject: Subject) -> bool:
+    return subject.get("recorded_origin", subject.get("origin")) == "server"
+
+
+def _live_command(cell: Cell, subject: Subject) -> list[str]:
+    """A reader lacks the file that was judged, so they get the command that plays its scenario."""
+    if cell["rerun"][1:2] != ["judge"]:
+        return cell["rerun"]
+    version = subject.get("commit") or cell["version"].removeprefix("commit-")
+    target = f"{cell['port']}@{version}" if subject["is_port"] else cell["port"]
+    words = ["conform", "run", target, "--scenario", cell["scenario"]]
+    words += ["--protocol", cell["protocol"]]
+    return [*words, "--no-baseline"] if "--no-baseline" in cell["rerun"] else words

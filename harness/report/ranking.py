@@ -1,0 +1,118 @@
+"""Which port is in the best shape, why, and how sure that is."""
+
+from dataclasses import dataclass
+
+from harness.report.releases import Release, leading_releases
+from harness.support.text import count
+
+
+@dataclass(frozen=True)
+class Score:
+    """A release, on the scenarios that every ranked port has a verdict on."""
+
+    release: Release
+    faults: int
+    passed: int
+
+
+@dataclass(frozen=True)
+class Ranking:
+    scores: list[Score]  # the best first
+    answers: list[tuple[str, str]]  # each question in brief, and its answer
+
+
+def in_a_list(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def ranking_of(releases: list[Release]) -> Ranking:
+    """A port with more tools has more to get wrong, so only what all of them can do counts."""
+    ports = [each for each in leading_releases(releases) if each.subject["is_port"]]
+    if len(ports) < 2:
+        return Ranking([], [])
+    ranked = [each for each in ports if each.is_whole and each.examined]
+    common = set.intersection(*(each.examined for each in ranked)) if ranked else set()
+    if len(ranked) < 2 or not common:
+        whole = f"only {ranked[0].port} ran" if len(ranked) == 1 else "no two ports ran"
+        answer = f"This run cannot say: {whole} live and in full, with verdicts to compare."
+        return Ranking([], [("Best shape", answer), ("Why not", _not_ranked(ports, ranked))])
+    scores = [_score(release, common) for release in ranked]
+    scores.sort(key=lambda each: (each.faults, -each.passed))
+    answers = [
+        ("Best shape", _best(scores)),
+        ("Why", _why(scores, len(common))),
+        ("How sure", f"{_evidence(ranked)} {_not_ranked(ports, ranked)}".strip()),
+    ]
+    return Ranking(scores, answers)
+
+
+def _score(release: Release, common: set[str]) -> Score:
+    faults = 0
+    for fault in release.faults.values():
+        if any(cell["scenario"] in common for cell in fault.cells):
+            faults += 1
+    passed = sum(release.scenarios[name]["outcome"] == "pass" for name in common)
+    return Score(release, faults, passed)
+
+
+def _best(scores: list[Score]) -> str:
+    first = scores[0]
+    among = f"of the {len(scores)} ports that ran live and in full"
+    level = [each for each in scores if (each.faults, each.passed) == (first.faults, first.passed)]
+    if len(level) > 1:
+        return f"{in_a_list([each.release.port for each in level])} are level, {among}."
+    most = max(scores, key=lambda each: each.passed)
+    if most is not first:
+        return (
+            f"None is clearly ahead, {among}: {first.release.port} has the fewest faults, "
+            f"and {most.release.port} passes the most."
+        )
+    return f"{first.release.port}, {among}."
+
+
+def _why(scores: list[Score], compared: int) -> str:
+    told = [
+        f"{each.release.port} has {count(each.faults, 'fault')} and passes {each.passed}"
+        for each in scores[:3]
+    ]
+    who = "both" if len(scores) == 2 else "all of them"
+    why = f"On the {count(compared, 'scenario')} that {who} can play, {'; '.join(told)}."
+    first = scores[0].release
+    widest = max((each.release for each in scores), key=lambda each: len(each.examined))
+    if len(widest.examined) > len(first.examined):
+        why += (
+            f" But {widest.port} does more: it can play {len(widest.examined)} scenarios, "
+            f"and {first.port} {len(first.examined)}."
+        )
+    return why
+
+
+def _evidence(ranked: list[Release]) -> str:
+    judged, listed = (sum(counts) for counts in zip(*(r.tool_counts for r in ranked), strict=True))
+    sentences = [f"{judged} of their {count(listed, 'tool')} were judged."] if listed else []
+    sentences.append("Faults are counted, not weighed.")
+    if len({frozenset(each.tmuxes) for each in ranked}) > 1:
+        sentences.append("They ran on different versions of tmux.")
+    if unjudged := sum(each.shares["unjudged"] for each in ranked):
+        sentences.append(f"{count(unjudged, 'scenario')} had no verdict.")
+    if untriaged := [each.port for each in ranked if each.subject.get("untriaged")]:
+        sentences.append(f"Nobody has confirmed the faults of {in_a_list(untriaged)}.")
+    return " ".join(sentences)
+
+
+def _not_ranked(ports: list[Release], ranked: list[Release]) -> str:
+    others = [each for each in ports if each not in ranked]
+    recorded = [each for each in others if each.ran and not each.ran_live]
+    longest = max((len(each.scenarios) for each in recorded), default=0)
+    groups = {
+        "ran only in part": [each for each in others if each.ran_live],
+        f"had only a recording of {'at most ' * (longest > 1)}{count(longest, 'scenario')}": recorded,
+        "did not run": [each for each in others if not each.ran],
+    }
+    told = []
+    for words, group in groups.items():
+        if len(group) > 2:
+            told.append(f"{len(group)} ports {words}")
+        elif group:
+            told.append(f"{in_a_list([each.port for each in group])} {words}")
+    return f"Too little is known to rank the rest: {'; '.join(told)}." if told else ""

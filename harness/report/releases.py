@@ -1,0 +1,226 @@
+"""How each release in a run stands: how it was judged, how much of it, and what is wrong."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from harness.contract.operations import operations
+from harness.model.results import (
+    EXAMINED,
+    WORST_FIRST,
+    Cell,
+    Coverage,
+    Reach,
+    Run,
+    Stale,
+    Subject,
+    ToolCoverage,
+)
+from harness.model.wire import dig
+from harness.report.summary import (
+    BROKEN,
+    Fault,
+    cautions_of,
+    findings_of,
+    is_partial,
+    release_of,
+)
+from harness.support.text import count
+from harness.support.versions import release_order
+
+_MOST_REACH_FIRST: tuple[Reach, ...] = ("judged", "called", "never")
+
+
+@dataclass(eq=False)
+class Release:
+    """A port at one version, on every tmux that it ran on."""
+
+    subjects: list[Subject] = field(default_factory=list)
+    cells: list[Cell] = field(default_factory=list)
+    faults: dict[str, Fault] = field(default_factory=dict)  # by id
+    errors: dict[str, Fault] = field(default_factory=dict)  # trouble of the run's, not the port's
+    coverages: list[Coverage] = field(default_factory=list)  # one for each tmux
+    fixed: list[Stale] = field(default_factory=list)
+    is_whole: bool = False  # it was given the whole contract, and the run was not cut short
+
+    @cached_property
+    def subject(self) -> Subject:
+        """One that ran, if any did."""
+        return min(self.subjects, key=lambda each: "error" in each)
+
+    @property
+    def port(self) -> str:
+        return self.subject["port"]
+
+    @property
+    def version(self) -> str:
+        return self.subject["version"]
+
+    @property
+    def name(self) -> str:
+        return f"{self.port} {self.version}"
+
+    @property
+    def tmuxes(self) -> list[str]:
+        return [each["tmux"] for each in self.subjects if "error" not in each]
+
+    @property
+    def ran(self) -> bool:
+        return "error" not in self.subject
+
+    @property
+    def ran_live(self) -> bool:
+        """Whether we played its scenarios, in this run or in the one that is judged again."""
+        origin = self.subject.get("recorded_origin", self.subject.get("origin"))
+        return self.ran and origin != "recording"
+
+    @property
+    def how(self) -> str:
+        """How it was judged."""
+        if not self.ran:
+            return "Did not run"
+        if not self.ran_live:
+            return "From a recording"
+        how = "Live, in full" if self.is_whole else "Live, in part"
+        return f"{how}, judged again" if "recorded_origin" in self.subject else how
+
+    @property
+    def cautions(self) -> list[str]:
+        """What `how` leaves unsaid, and a reader must know before trusting the counts."""
+        subject = self.subject.copy()
+        subject["origin"] = subject.get("recorded_origin", subject.get("origin", ""))
+        cautions = cautions_of(subject).split(", ")
+        return [each for each in cautions if each not in ("", "did not run", "from a recording")]
+
+    @cached_property
+    def scenarios(self) -> dict[str, Cell]:
+        """The cell of each scenario that went worst."""
+        worst: dict[str, Cell] = {}
+        for cell in sorted(self.cells, key=_worst_first):
+            worst.setdefault(cell["scenario"], cell)
+        return worst
+
+    @cached_property
+    def examined(self) -> set[str]:
+        """The scenarios on which it has a verdict."""
+        return {name for name, cell in self.scenarios.items() if cell["outcome"] in EXAMINED}
+
+    @cached_property
+    def shares(self) -> Counter[str]:
+        """How many scenarios are `sound`, `faulty`, `unjudged` and `lacking`."""
+        shares: Counter[str] = Counter()
+        for cell in self.scenarios.values():
+            if cell["outcome"] in BROKEN:
+                shares["faulty"] += 1
+            elif cell["outcome"] == "pass":
+                shares["sound"] += 1
+            else:
+                shares["lacking" if cell["outcome"] == "unsupported" else "unjudged"] += 1
+        return shares
+
+    @property
+    def new(self) -> dict[str, Fault]:
+        return {name: each for name, each in self.faults.items() if not each.is_listed}
+
+    @property
+    def known(self) -> dict[str, Fault]:
+        return {name: each for name, each in self.faults.items() if each.is_listed}
+
+    @cached_property
+    def tools(self) -> dict[str, ToolCoverage]:
+        """Each listed tool and argument, as far as the run reached it on any tmux."""
+        versions: dict[str, list[ToolCoverage]] = defaultdict(list)
+        for coverage in self.coverages:
+            for name, tool in coverage["tools"].items():
+                versions[name].append(tool)
+        tools = {}
+        for name, each in sorted(versions.items()):
+            best = min(each, key=lambda tool: _MOST_REACH_FIRST.index(tool["status"])).copy()
+            arguments: dict[str, Reach] = {}
+            for tool in each:
+                for key, reach in tool["arguments"].items():
+                    both = (reach, arguments.get(key, reach))
+                    arguments[key] = min(both, key=_MOST_REACH_FIRST.index)
+            best["arguments"] = arguments
+            tools[name] = best
+        return tools
+
+    @property
+    def tool_counts(self) -> tuple[int, int]:
+        """Judged, and listed."""
+        return sum(tool["status"] == "judged" for tool in self.tools.values()), len(self.tools)
+
+    @property
+    def argument_counts(self) -> tuple[int, int]:
+        reaches = [reach for tool in self.tools.values() for reach in tool["arguments"].values()]
+        return reaches.count("judged"), len(reaches)
+
+    @property
+    def has_adapter(self) -> bool:
+        """A transcript keeps only the operations that it used, and no name for its surface."""
+        return dig(self.subject, "surface", "name") is not None
+
+    @property
+    def lacking(self) -> dict[str, str]:
+        """The operations that its adapter declares missing, and why."""
+        gaps = dig(self.subject, "surface", "gaps")
+        return {name: str(why) for name, why in gaps.items()} if isinstance(gaps, dict) else {}
+
+    @cached_property
+    def untested(self) -> dict[str, list[str]]:
+        """The operations that its adapter is silent on, and the listed tools that would fit."""
+        if self.coverages:
+            return self.coverages[0]["untested"]
+        silent: dict[str, list[str]] = {}
+        for name in operations() if self.has_adapter else ():
+            if name not in self.lacking and not dig(self.subject, "surface", "operations", name):
+                silent[name] = []
+        return silent
+
+    @property
+    def lacks_in_words(self) -> str:
+        if not self.has_adapter:
+            return "not known"
+        words = count(len(self.lacking), "operation") if self.lacking else "none declared"
+        return f"{words}, {len(self.untested)} untested" if self.untested else words
+
+
+def _worst_first(cell: Cell) -> tuple[int, bool]:
+    return WORST_FIRST.index(cell["outcome"]), not is_partial(cell)
+
+
+def releases_of(run: Run) -> list[Release]:
+    releases: dict[str, Release] = defaultdict(Release)
+    for subject in run["subjects"]:
+        release = releases[release_of(subject)]
+        release.subjects.append(subject)
+        if subject["id"] in run.get("whole", []) and not run["interrupted"]:
+            release.is_whole = True
+        if coverage := run.get("coverage", {}).get(subject["id"]):
+            release.coverages.append(coverage)
+    for cell in run["cells"]:
+        releases[release_of(cell)].cells.append(cell)
+    for name, fault in findings_of(run).items():
+        release = releases[release_of(fault.result)]
+        (release.errors if fault.outcome == "error" else release.faults)[name] = fault
+    for release in releases.values():
+        # One fault is listed for each tmux and scenario in which it no longer shows.
+        fixed = {}
+        for entry in run.get("fixed", []):
+            if entry["port"] == release.port and release.ran_live:
+                fixed[entry["clause"], entry["failure"]] = entry
+        release.fixed = list(fixed.values())
+    return list(releases.values())
+
+
+def leading_releases(releases: list[Release]) -> list[Release]:
+    """For each port, the release that says most about it: the best judged, and then the newest."""
+
+    def weight(release: Release) -> tuple[object, ...]:
+        order = release_order(release.version)
+        return release.is_whole, release.ran_live, release.ran, order is not None, order or ()
+
+    leaders: dict[str, Release] = {}
+    for release in releases:
+        leaders[release.port] = max(leaders.get(release.port, release), release, key=weight)
+    return list(leaders.values())
