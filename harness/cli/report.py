@@ -4,8 +4,11 @@ import argparse
 from pathlib import Path
 
 from harness.cli import options
+from harness.diagrams import drawer
+from harness.report.page import Extras
 from harness.report.summary import only
 from harness.report.write import write_reports
+from harness.runs.earlier import history_of, kept_history, save_history
 from harness.runs.folder import claimed, require_room
 from harness.runs.load import load_run
 from harness.support.errors import UsageError
@@ -24,6 +27,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="report only on this port; repeatable; needs --out",
     )
     parser.add_argument(
+        "--history",
+        action="extend",
+        nargs="*",
+        type=Path,
+        metavar="EARLIER",
+        help="show since when each fault is there, from earlier runs' folders or from the "
+        "history.json that this option writes; with none, start a history",
+    )
+    parser.add_argument(
         "--out", type=options.output_path, metavar="DIR", help="default: the run's own folder"
     )
 
@@ -38,9 +50,12 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError("--port would replace the reports of the whole run.", "Add --out DIR.")
     if not in_place and (out / "run.json").exists():
         raise UsageError(f"--out {out} holds another run.", "Name another folder.")
+    history = kept_history(run, folder) if args.history is None else history_of(run, args.history)
     run = only(run, args.port) if args.port else run
     with claimed(out, to_stderr):
         require_room(out, [subject["port"] for subject in run["subjects"]])
-        write_reports(run, folder, out, to_stderr)
+        if history and args.history is not None:
+            save_history(history, out)
+        write_reports(run, folder, out, to_stderr, Extras(history, drawer()))
     to_stderr(f"Report: {out / 'index.html'}")
     return 0

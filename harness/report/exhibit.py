@@ -101,7 +101,7 @@ def trace_of(evidence: Evidence) -> tuple[str, list[str], str]:
         total = sum(_commands_in(command) for command in trace["commands"])
         commands[half:-half] = [f"… {total - 2 * half} more"]
     if "incomplete" in trace:
-        seen = "This list may be incomplete" if commands else "No command was seen, but it may have run some"
+        seen = "This list may be incomplete" if commands else "Its commands could not be seen"
         return plain, commands, f"{seen}: {trace['incomplete'].rstrip('.')}."
     return plain, commands, "" if commands else "The server ran no tmux command."
 

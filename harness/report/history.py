@@ -57,7 +57,8 @@ def last_started(history: History) -> str:
 def with_run(history: History, run: Run) -> History:
     """The history with one more run, which is no older than its last. The oldest drop out."""
     started = run["started"]
-    ports: dict[str, Counts] = {}
+    # Runs of different ports may start in the same second.
+    ports = dict(history["runs"][-1]["ports"]) if last_started(history) == started else {}
     faults = dict(history["faults"])
     for release in leading_releases(releases_of(run)):
         if not release.ran_live:

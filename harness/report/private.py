@@ -41,7 +41,7 @@ class PrivatePaths:
                 names[path] = "./" + re.sub(r"[^\w.@+:-]", "_", PurePosixPath(path).name)
         self._names = {path: name for path, name in names.items() if _private(path)}
         # A recording is JSON that holds lines of JSON, so a path may be escaped twice over.
-        self._spellings = {}
+        self._spellings: dict[str, str] = {}
         for path, name in self._names.items():
             once = [json.dumps(path, ensure_ascii=only)[1:-1] for only in (True, False)]
             twice = [json.dumps(each)[1:-1] for each in once]
@@ -78,10 +78,14 @@ class PrivatePaths:
         return re.compile(f"{_START}{_LINE_BREAK}(?:{choices}){_END}")
 
     def hide_recording(self, recording: Recording) -> Recording:
-        hidden = self.hide(recording)
-        for log, original in zip(hidden["servers"], recording["servers"], strict=True):
-            log["stderr"] = self.hide_stderr(original["stderr"])
-        return hidden
+        return self.read_recording(json.dumps(recording))
+
+    def read_recording(self, text: str) -> Recording:
+        """From its JSON, in which one pass hides every path but those that a logger wrapped."""
+        recording: Recording = json.loads(self.hide_text(text))
+        for log in recording["servers"]:
+            log["stderr"] = self.hide_stderr(log["stderr"])
+        return recording
 
     def hide_cell(self, cell: Cell, subject: Subject) -> Cell:
         hidden = cell.copy()

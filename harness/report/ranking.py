@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from harness.model.results import Run
 from harness.report.releases import Release, leading_releases
 from harness.support.text import count
 
@@ -12,6 +13,7 @@ class Score:
 
     release: Release
     faults: int
+    musts: int  # those of them that break a rule which must hold
     passed: int
 
 
@@ -25,7 +27,7 @@ def in_a_list(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def ranking_of(releases: list[Release]) -> Ranking:
+def ranking_of(run: Run, releases: list[Release]) -> Ranking:
     """A port with more tools has more to get wrong, so only what all of them can do counts."""
     ports = [each for each in leading_releases(releases) if each.subject["is_port"]]
     if len(ports) < 2:
@@ -36,7 +38,7 @@ def ranking_of(releases: list[Release]) -> Ranking:
         whole = f"only {ranked[0].port} ran" if len(ranked) == 1 else "no two ports ran"
         answer = f"This run cannot say: {whole} live and in full, with verdicts to compare."
         return Ranking([], [("Best shape", answer), ("Why not", _not_ranked(ports, ranked))])
-    scores = [_score(release, common) for release in ranked]
+    scores = [_score(run, release, common) for release in ranked]
     scores.sort(key=lambda each: (each.faults, -each.passed))
     answers = [
         ("Best shape", _best(scores)),
@@ -46,13 +48,14 @@ def ranking_of(releases: list[Release]) -> Ranking:
     return Ranking(scores, answers)
 
 
-def _score(release: Release, common: set[str]) -> Score:
-    faults = 0
+def _score(run: Run, release: Release, common: set[str]) -> Score:
+    faults = musts = 0
     for fault in release.faults.values():
         if any(cell["scenario"] in common for cell in fault.cells):
             faults += 1
+            musts += any(run["clauses"][r["clause"]]["level"] == "must" for r in fault.results)
     passed = sum(release.scenarios[name]["outcome"] == "pass" for name in common)
-    return Score(release, faults, passed)
+    return Score(release, faults, musts, passed)
 
 
 def _best(scores: list[Score]) -> str:
@@ -72,7 +75,8 @@ def _best(scores: list[Score]) -> str:
 
 def _why(scores: list[Score], compared: int) -> str:
     told = [
-        f"{each.release.port} has {count(each.faults, 'fault')} and passes {each.passed}"
+        f"{each.release.port} passes {each.passed} and has {count(each.faults, 'fault')}"
+        + (f" ({each.musts} against a must)" if each.musts else "")
         for each in scores[:3]
     ]
     who = "both" if len(scores) == 2 else "all of them"
@@ -90,7 +94,7 @@ def _why(scores: list[Score], compared: int) -> str:
 def _evidence(ranked: list[Release]) -> str:
     judged, listed = (sum(counts) for counts in zip(*(r.tool_counts for r in ranked), strict=True))
     sentences = [f"{judged} of their {count(listed, 'tool')} were judged."] if listed else []
-    sentences.append("Faults are counted, not weighed.")
+    sentences.append("Faults are counted by cause, and not weighed.")
     if len({frozenset(each.tmuxes) for each in ranked}) > 1:
         sentences.append("They ran on different versions of tmux.")
     if unjudged := sum(each.shares["unjudged"] for each in ranked):
@@ -104,9 +108,10 @@ def _not_ranked(ports: list[Release], ranked: list[Release]) -> str:
     others = [each for each in ports if each not in ranked]
     recorded = [each for each in others if each.ran and not each.ran_live]
     longest = max((len(each.scenarios) for each in recorded), default=0)
+    length = f"at most {longest} scenarios" if longest > 1 else "one scenario"
     groups = {
         "ran only in part": [each for each in others if each.ran_live],
-        f"had only a recording of {'at most ' * (longest > 1)}{count(longest, 'scenario')}": recorded,
+        f"had only a recording of {length}": recorded,
         "did not run": [each for each in others if not each.ran],
     }
     told = []

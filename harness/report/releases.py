@@ -145,6 +145,15 @@ class Release:
             tools[name] = best
         return tools
 
+    def argument_reasons(self, name: str) -> dict[str, list[str]]:
+        """Why some of a tool's arguments were not judged: each reason, and those that it is for."""
+        tool = self.tools[name]
+        reasons: dict[str, list[str]] = defaultdict(list)
+        for key, why in tool.get("reasons", {}).items():
+            if tool["arguments"].get(key) != "judged":  # another tmux may have reached it
+                reasons[why].append(key)
+        return reasons
+
     @property
     def tool_counts(self) -> tuple[int, int]:
         """Judged, and listed."""

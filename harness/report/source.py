@@ -6,7 +6,7 @@ from pathlib import Path
 from harness.model.recording import Recording, as_recording
 from harness.report.private import PrivatePaths
 from harness.support.errors import InvalidFile
-from harness.support.files import read_json
+from harness.support.files import read_json, read_text
 
 
 def from_recording(
@@ -16,9 +16,9 @@ def from_recording(
     path = folder / name
     if "\0" in name or not path.resolve().is_relative_to(folder.resolve()):
         raise InvalidFile(f"{path}: it is outside the run's folder.")
-    data = read_json(path)
+    text = read_text(path)
     try:
-        return show(paths.hide_recording(data))
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        as_recording(data, path)
+        return show(paths.read_recording(text))
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        as_recording(read_json(path), path)
         raise InvalidFile(f"{path}: it cannot be drawn: {error!r:.200}.") from None

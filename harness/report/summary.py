@@ -1,5 +1,6 @@
 """What every report says of a run, whatever its medium."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -198,6 +199,12 @@ def rerun_of(cell: Cell, result: Result) -> list[str]:
 def web_link(link: str) -> str:
     """`link` if it leads to a web page. A run from elsewhere could hold any scheme."""
     return link if link.startswith(("https://", "http://")) else ""
+
+
+def repository_link(subject: Subject) -> str:
+    """A port.toml names its repository as GitHub's `owner/name`."""
+    name = subject["repository"]
+    return f"https://github.com/{name}" if re.fullmatch(r"[\w-]+/[\w.-]+", name) else web_link(name)
 
 
 def release_of(item: Subject | CellKey) -> str:

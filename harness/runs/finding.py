@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.model.recording import Recording, as_recording
-from harness.model.results import Cell, Result, Subject
+from harness.model.results import Cell, Result, Run, Subject
 from harness.runs.load import load_run, recording_path
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_json
@@ -26,6 +26,8 @@ class FoundRecording:
     path: Path
     named: Path  # what the user gave: the file, or a folder above it
     subject: Subject | None = None  # as its run described it
+    cell: Cell | None = None  # likewise
+    run: Run | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Unrecorded:
     results: list[Result]
     named: Path
     subject: Subject
+    run: Run
 
 
 def find_recordings(named: Path, progress: Progress) -> Iterator[FoundRecording | Unrecorded]:
@@ -59,10 +62,11 @@ def _of_run(folder: Path) -> Iterator[FoundRecording | Unrecorded]:
         subject = subjects[cell["subject"]]
         if "recording" in cell:
             path = recording_path(folder, cell)
-            yield FoundRecording(as_recording(read_json(path), path), path, folder, subject)
+            recording = as_recording(read_json(path), path)
+            yield FoundRecording(recording, path, folder, subject, cell, run)
         else:
             results = [result for result in run["results"] if result["cell"] == cell["id"]]
-            yield Unrecorded(cell, results, folder, subject)
+            yield Unrecorded(cell, results, folder, subject, run)
 
 
 def _read(path: Path) -> Recording | None:

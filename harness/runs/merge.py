@@ -1,10 +1,10 @@
 """Join the shards of a run, or runs of different cells, into one run."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.baseline.layers import fixed_entries
 from harness.baseline.matching import stale_entries
 from harness.contract.clauses import clauses
 from harness.model.ports import Port
@@ -59,7 +59,12 @@ def merge(
     wholes = _wholes(parts)
     described, cells = _subjects(parts), _cells(wholes)
     subjects = [described[name] for name in dict.fromkeys(c["subject"] for c, _ in cells.values())]
-    stale = [entry for whole in wholes for entry in _stale(whole)]
+    stale: list[Stale] = []
+    fixed: list[Stale] = []
+    for whole in wholes:
+        its_stale, its_fixed = _stale_and_fixed(whole)
+        stale += its_stale
+        fixed += its_fixed
     present = {subject["port"] for subject in subjects}
     absent = Absent() if jobs is None else absent_ports(jobs, present)
     subjects += absent.subjects
@@ -72,15 +77,22 @@ def merge(
         for cell, error in absent.errors:
             writer.add(cell, [error])
         described_clauses: Json = {}
+        machine_paths: dict[str, str] = {}
         for part in parts:
             described_clauses |= part.run["clauses"]
-        carried = {
+            machine_paths |= part.run.get("machine_paths", {})
+            writer.whole.update(part.run.get("whole", []))
+        carried: Json = {
             "harness": parts[0].run["harness"],
             "contracts": parts[0].run["contracts"],
             "clauses": dict(sorted(described_clauses.items())),
             "started": min(part.run["started"] for part in parts),
             "seconds": max(part.run["seconds"] for part in parts),  # they run side by side
+            "fixed": distinct(fixed),
+            "machine_paths": machine_paths,
         }
+        if len(parts) == 1 and "exploration" in parts[0].run:
+            carried["exploration"] = parts[0].run["exploration"]
         interrupted = any(part.run["interrupted"] for part in parts)
         return writer.finish(subjects, list(writer.cells), distinct(stale), interrupted, carried)
 
@@ -208,17 +220,23 @@ def _cells(wholes: list[list[_Part]]) -> dict[str, tuple[Cell, _Part]]:
     return cells
 
 
-def _stale(whole: list[_Part]) -> Iterator[Stale]:
+def _stale_and_fixed(whole: list[_Part]) -> tuple[list[Stale], list[Stale]]:
     """A run with no shards has found its own; shards leave it to us."""
     results: dict[str, list[Result]] = defaultdict(list)
     for cell, part in _in_order(whole):
         results[cell["subject"]] += part.results[cell["id"]]
-    for part in whole:
-        yield from part.run["stale"]
+    stale = [entry for part in whole for entry in part.run["stale"]]
+    fixed = [entry for part in whole for entry in part.run.get("fixed", [])]
     rows = [row for part in whole for row in part.shard.get("rows", {}).values()]
     for name, own in results.items():
         # A shard that could not install the subject does not know which entries apply to it.
         mine = [row for row in rows if row["subject"] == name]
-        if row := max(mine, key=lambda row: len(row["applying"]), default=None):
+        if row := max(mine, key=_what_applies, default=None):
             port = Port(own[0]["port"], Path(row["baseline"]).parent, "", "", "", {}, ())
-            yield from stale_entries(port, row["entries"], row["applying"], own)
+            stale += stale_entries(port, row["entries"], row["applying"], own)
+            fixed += fixed_entries(port.name, row.get("inherited"), own)
+    return stale, fixed
+
+
+def _what_applies(row: Json) -> tuple[int, bool]:
+    return len(row["applying"]), bool(row.get("inherited"))

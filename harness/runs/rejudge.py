@@ -6,6 +6,7 @@ from typing import cast
 
 from harness.adapters.ports import OWN_SERVERS, find_port, port_names
 from harness.baseline.matching import excuse, for_release, load_baseline
+from harness.contract.files import contracts_digest
 from harness.evidence.view import Call, View
 from harness.judge import judge, whole_cell
 from harness.model.ports import Port
@@ -14,6 +15,8 @@ from harness.model.results import Cell, KnownFailure, Result, Run, Subject, cell
 from harness.model.scenario import ScenarioSettings
 from harness.runs.finding import FoundRecording, Unrecorded, find_recordings
 from harness.runs.folder import claimed, make_room
+from harness.runs.live import distinct
+from harness.runs.reasons import entries_behind, give_reasons
 from harness.runs.writer import RunWriter, flaky_cells, new_cell
 from harness.support.errors import InvalidFile, UsageError
 from harness.support.files import Json
@@ -22,6 +25,7 @@ from harness.support.progress import Progress
 from harness.support.text import fold
 from harness.support.versions import release_order
 
+_STDERR_KEPT = 4000
 _DECLARED_CHOICES = {
     *("keys_in_mode", "wait_reads", "dead_pane_wait"),
     *("missing_directory", "empty_id", "keeps_observer"),
@@ -50,15 +54,22 @@ def rejudge(paths: list[Path], out: Path, use_baseline: bool, progress: Progress
         )
     with claimed(out, progress):
         ports = [subject["port"] for subject in collected.subjects.values()]
-        make_room(out, ports, [cell["id"] for cell, _, _ in collected.cells])
+        make_room(out, ports, [cell["id"] for cell, *_ in collected.cells])
         writer = RunWriter(out)
-        for cell, results, packed in collected.cells:
-            writer.add(cell, results, packed)
+        for cell, results, packed, stderr in collected.cells:
+            writer.add(cell, results, packed, stderr)
+        carried: Json = {"flaky": flaky_cells(collected.repeatable), "machine_paths": {}}
+        runs = list(collected.runs.values())
+        for run in runs:
+            writer.whole.update(run.get("whole", []))
+            carried["machine_paths"] |= run.get("machine_paths", {})
+        if runs:
+            carried["started"] = min(run["started"] for run in runs)
+            carried["fixed"] = distinct([entry for run in runs for entry in run.get("fixed", [])])
+        interrupted = any(run["interrupted"] for run in runs)
         # A recording tells how a server behaved once, so it never makes a baseline entry stale.
-        flaky = {"flaky": flaky_cells(collected.repeatable)}
-        return writer.finish(
-            list(collected.subjects.values()), list(writer.cells), [], False, flaky
-        )
+        subjects = list(collected.subjects.values())
+        return writer.finish(subjects, list(writer.cells), [], interrupted, carried)
 
 
 def _replaced_by(out: Path, path: Path) -> bool:
@@ -68,7 +79,8 @@ def _replaced_by(out: Path, path: Path) -> bool:
 class _CollectedResults:
     def __init__(self, use_baseline: bool) -> None:
         self.subjects: dict[str, Subject] = {}
-        self.cells: list[tuple[Cell, list[Result], bytes]] = []
+        self.cells: list[tuple[Cell, list[Result], bytes, str]] = []  # and a recording, stderr
+        self.runs: dict[Path, Run] = {}  # those that are judged again
         self.repeatable: list[Result] = []  # from runs: two transcripts are not two repeats
         self._use_baseline = use_baseline
         self._seen: Counter[str] = Counter()
@@ -85,16 +97,31 @@ class _CollectedResults:
                 f"{found.path}: its steps, states and surface do not fit together: {error!r:.120}.",
                 "Record it again, or upgrade libtmux-conform if a newer one wrote it.",
             ) from None
-        excuse(results, self._known(recording))
-        subject = self._subject(key, found.named, found.subject)
+        known = self._known(found)
+        give_reasons(results, known)
+        if self._use_baseline:
+            excuse(results, known)
+        subject = self._subject(key, found)
         subject.setdefault("surface", recording["surface"])
         subject["notes"] = list(dict.fromkeys([*subject.get("notes", []), *_notes(found)]))
-        rerun = ["conform", "judge", str(found.path), *["--no-baseline"] * (not self._use_baseline)]
+        cell = new_cell(key, repeat, recording["scenario"], self._rerun(found))
+        if found.cell:
+            kept = ("seconds", "own_scenario", "intermittent")
+            cast(Json, cell).update({k: v for k, v in found.cell.items() if k in kept})
+        if recording["source"] != "live":
+            cell["in_part"] = True
+        stderr = "".join(log["stderr"] for log in recording["servers"])[-_STDERR_KEPT:]
+        self.cells.append((cell, results, pack(recording), stderr))
+        self.repeatable += results if found.subject else []
+
+    def _rerun(self, found: FoundRecording) -> list[str]:
+        switch = [] if self._use_baseline else ["--no-baseline"]
+        if found.cell and found.cell["rerun"][1:2] == ["run"]:
+            return [word for word in found.cell["rerun"] if word != "--no-baseline"] + switch
+        rerun = ["conform", "judge", str(found.path), *switch]
         if _replaced_by(DEFAULT_OUT, found.path):
             rerun += ["--out", str(DEFAULT_OUT.with_name("judged"))]
-        cell = new_cell(key, repeat, recording["scenario"], rerun)
-        self.cells.append((cell, results, pack(recording)))
-        self.repeatable += results if found.subject else []
+        return rerun
 
     def carry_over(self, unrecorded: Unrecorded) -> None:
         old = unrecorded.cell
@@ -105,18 +132,25 @@ class _CollectedResults:
             result = whole_cell(key, repeat, "unsupported", reason)
         else:
             result = whole_cell(key, repeat, "error", f"The cell left no recording. {reason}")
-        self._subject(key, unrecorded.named, unrecorded.subject)
-        self.cells.append(
-            (new_cell(key, repeat, cast(ScenarioSettings, old), old["rerun"]), [result], b"")
-        )
+        self._subject(key, unrecorded)
+        cell = new_cell(key, repeat, cast(ScenarioSettings, old), old["rerun"])
+        self.cells.append((cell, [result], b"", old.get("stderr", "")))
 
     def _repeat_of(self, key: CellKey) -> int:
         self._seen[cell_id(key)] += 1
         return self._seen[cell_id(key)]
 
-    def _known(self, recording: Recording) -> list[KnownFailure]:
+    def _known(self, found: FoundRecording) -> list[KnownFailure]:
+        recording, subject = found.recording, found.subject
+        if found.run and subject and subject.keys() & {"adapter", "baseline"}:
+            # Its baseline was a file on the machine that ran it, so the run has to speak for that.
+            if subject["id"] not in self._baselines:
+                cells = {c["id"] for c in found.run["cells"] if c["subject"] == subject["id"]}
+                own = [result for result in found.run["results"] if result["cell"] in cells]
+                self._baselines[subject["id"]] = entries_behind(own)
+            return self._baselines[subject["id"]]
         port, version = _port_named(recording["cell"]["port"]), recording["cell"]["version"]
-        if not port or not self._use_baseline:
+        if not port:
             return []
         if port.name not in self._baselines:
             self._baselines[port.name] = load_baseline(port)
@@ -125,21 +159,48 @@ class _CollectedResults:
             version = str(since)
         return for_release(self._baselines[port.name], port, version)
 
-    def _subject(self, key: CellKey, source: Path, earlier: Subject | None) -> Subject:
-        port = _port_named(key["port"])
-        subject = Subject(
-            id=subject_id(key["port"], key["version"], key["tmux"]),
-            port=key["port"],
-            language=earlier["language"] if earlier else port.language if port else "",
-            repository=earlier["repository"] if earlier else port.repository if port else "",
-            is_port=earlier["is_port"] if earlier else bool(port and port.is_port),
-            version=key["version"],
-            tmux=key["tmux"],
-            isolation="",
-            origin="recording",
-            source=str(source),
-        )
-        return self.subjects.setdefault(subject["id"], subject)
+    def _subject(self, key: CellKey, found: FoundRecording | Unrecorded) -> Subject:
+        name = subject_id(key["port"], key["version"], key["tmux"])
+        if found.run:
+            self.runs[found.named] = found.run
+        if name not in self.subjects:
+            if found.run and found.subject:
+                self.subjects[name] = _judged_again(found.subject, found.run)
+            else:
+                self.subjects[name] = _from_a_file(key, found.named)
+        return self.subjects[name]
+
+
+def _judged_again(earlier: Subject, run: Run) -> Subject:
+    """All that its run knew of it still holds."""
+    subject = earlier.copy()
+    if earlier.get("origin", "recording") != "recording":
+        subject["origin"], subject["recorded_origin"] = "recording", earlier["origin"]
+        if run["contracts"] != contracts_digest():
+            note = (
+                "It was recorded under other contracts, so it may lack some of today's scenarios."
+            )
+            subject["notes"] = [*earlier.get("notes", []), note]
+    return subject
+
+
+def _from_a_file(key: CellKey, source: Path) -> Subject:
+    port = _port_named(key["port"])
+    subject = Subject(
+        id=subject_id(key["port"], key["version"], key["tmux"]),
+        port=key["port"],
+        language=port.language if port else "",
+        repository=port.repository if port else "",
+        is_port=bool(port and port.is_port),
+        version=key["version"],
+        tmux=key["tmux"],
+        isolation="",
+        origin="recording",
+        source=str(source),
+    )
+    if key["version"].startswith("commit-"):
+        subject["commit"] = key["version"].removeprefix("commit-")
+    return subject
 
 
 def _add_declarations(recording: Recording) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import sys
 import time
 import zlib
 from collections import defaultdict
@@ -40,6 +41,7 @@ from harness.runs.drafts import write_drafts
 from harness.runs.folder import recording_name
 from harness.support.errors import ConformError
 from harness.support.files import Json, write_atomic
+from harness.support.paths import PACKAGE, cache_dir
 from harness.support.progress import to_stderr
 from harness.support.schemas import FORMAT
 
@@ -66,6 +68,7 @@ class RunWriter:
         self.folder = folder
         self.cells: dict[str, Cell] = {}
         self.results: dict[str, list[Result]] = {}
+        self.whole: set[str] = set()  # subjects that an earlier run gave its whole contract
         self._listings: dict[str, tuple[dict[str, Json], Surface]] = {}  # by subject
         self._started = datetime.now(UTC)
         self._clock = time.monotonic()
@@ -146,6 +149,7 @@ class RunWriter:
         own_clauses = run["clauses"]
         run = cast(Run, {**run, **(overrides or {})})
         run["clauses"] = own_clauses | run["clauses"]  # a lost recording adds a result of ours
+        run["machine_paths"] = run.get("machine_paths", {}) | _machine_paths()
         try:
             publish(run, self.folder)
         except ConformError as error:
@@ -154,6 +158,8 @@ class RunWriter:
 
     def _is_whole(self, subject: Subject) -> bool:
         """Whether it was given every cell that a run with no --scenario or --protocol has."""
+        if subject["id"] in self.whole:
+            return True
         if subject.get("origin", "recording") == "recording":
             return False
         usual = dig(subject, "surface", "launch", "protocol") or DEFAULT_REVISION
@@ -171,12 +177,26 @@ class RunWriter:
         )
 
 
+def _machine_paths() -> dict[str, str]:
+    """This machine's folders, and what reports call each. Of two names for one, the later wins."""
+    return {
+        sys.base_prefix: "<python>",
+        sys.prefix: "<python>",
+        str(PACKAGE.parent): "<harness>",
+        str(cache_dir()): "<cache>",
+        str(Path.home()): "~",
+        str(Path.cwd()): ".",
+    }
+
+
 def publish(run: Run, folder: Path) -> None:
+    from harness.diagrams import drawer
+    from harness.report.page import Extras
     from harness.report.write import write_reports
 
     save_run(run, folder)
     write_drafts(run, folder)
-    write_reports(run, folder, folder, to_stderr)
+    write_reports(run, folder, folder, to_stderr, Extras(draw=drawer()))
 
 
 def flaky_cells(results: list[Result]) -> list[str]:

@@ -6,25 +6,34 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
 from harness.model.recording import Recording
-from harness.model.results import Cell, Run, exit_status
+from harness.model.results import Cell, Evidence, Run, Subject, exit_status
 from harness.report import screen, summary
-from harness.report.markdown import bug_report
-from harness.report.page.evidence import exhibit
-from harness.report.page.outline import Outline, Release, Replay
+from harness.report.bug import report_text
+from harness.report.causes import explanation_of
+from harness.report.exhibit import exhibit, stderr_of, trace_of
+from harness.report.history import History
+from harness.report.page.outline import Outline, Replay
 from harness.report.page.packing import ViewStore
 from harness.report.page.parity import conventions_of, operations_of
+from harness.report.page.trends import Trends
+from harness.report.private import PrivatePaths
 from harness.report.quoting import command_line
+from harness.report.ranking import ranking_of
+from harness.report.releases import Release
 from harness.report.replay import disclosure, frames_of, rewrites_of
 from harness.report.scene import Scene
+from harness.report.shared import comparable, shared_faults
 from harness.report.source import from_recording
 from harness.report.summary import Fault
 from harness.report.svg import FONT
+from harness.report.titles import title_of
 from harness.support.errors import ConformError
 from harness.support.progress import Progress
 from harness.support.text import count, fold, printable
@@ -33,19 +42,29 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_MOST_DIAGRAMS = 100  # each costs a process, and some 15 kB
 
 
-def page(run: Run, folder: Path, progress: Progress) -> str:
+@dataclass(frozen=True)
+class Extras:
+    """What a page shows if it is given it, and is whole without."""
+
+    history: History | None = None  # its last run is the page's
+    draw: Callable[[Recording, Evidence], str | None] | None = None  # a finding, as SVG
+
+
+def page(run: Run, folder: Path, progress: Progress, extras: Extras | None = None) -> str:
     """Recordings are read from `folder` one at a time, and none is kept."""
-    outline = Outline(run)
-    views = _Views(outline, folder, progress)
-    main = _render(
+    extras, paths = extras or Extras(), PrivatePaths(run)
+    run = paths.hide_run(run)
+    outline, trends = Outline(run), Trends(extras.history)
+    views = _Views(outline, trends, extras, folder, paths, progress)
+    main = views.render(
         "main.html",
-        run=run,
-        outline=outline,
         status=exit_status(run),
-        operations=operations_of(outline.releases),
-        conventions=conventions_of(outline.releases),
+        ranking=ranking_of(run, outline.releases),
+        shared=shared_faults(run, outline.leaders),
+        compared=comparable(outline.leaders),
     )
     shelf = ViewStore(len(main.encode()))
     for name, render in views.most_needed_first():
@@ -58,10 +77,8 @@ def page(run: Run, folder: Path, progress: Progress) -> str:
         )
     script = (_TEMPLATES / "page.js").read_text("utf-8")
     drawings = f".tmux text{{font:12px {FONT};white-space:pre}}{screen.STYLE}"
-    return _render(
+    return views.render(
         "page.html",
-        run=run,
-        outline=outline,
         main=Markup(main),
         shelf=shelf,
         style=Markup((_TEMPLATES / "page.css").read_text("utf-8") + drawings),
@@ -71,70 +88,111 @@ def page(run: Run, folder: Path, progress: Progress) -> str:
 
 
 class _Views:
-    """The findings and replays, which are most of the page."""
+    """The views that grow with the run, which are most of the page."""
 
-    def __init__(self, outline: Outline, folder: Path, progress: Progress) -> None:
-        self._outline, self._run = outline, outline.run
-        self._folder, self._progress = folder, progress
+    def __init__(
+        self,
+        outline: Outline,
+        trends: Trends,
+        extras: Extras,
+        folder: Path,
+        paths: PrivatePaths,
+        progress: Progress,
+    ) -> None:
+        self._outline, self._run, self._trends = outline, outline.run, trends
+        self._folder, self._paths, self._progress = folder, paths, progress
+        self._draw = extras.draw
+        self._diagrams_left = _MOST_DIAGRAMS
         self._complained = False
 
+    def render(self, template: str, /, **values: Any) -> str:
+        values |= {"run": self._run, "outline": self._outline, "trends": self._trends}
+        return _environment().get_template(template).render(values)
+
     def most_needed_first(self) -> Iterator[tuple[str, Callable[[], str]]]:
-        for name, fault in self._outline.findings.items():
+        outline = self._outline
+        yield "matrix", functools.partial(self.render, "matrix.html")
+        yield "parity", self._parity
+        for name, fault in outline.findings.items():
             view = functools.partial(self._finding, name, fault)
             yield name, functools.partial(self._with_recording, fault.cells[0], view)
-        replays = [
-            (release, replay)
-            for release in self._outline.releases
-            for replay in release.replays
-            if "recording" in replay.cell
-        ]
-        replays.sort(key=lambda each: each[1].urgency)
-        for release, replay in replays:
-            view = functools.partial(self._replay, release, replay)
+        for kind in ("coverage", "scenarios"):
+            for release in outline.releases:
+                render = functools.partial(self.render, f"{kind}.html", release=release)
+                yield outline.id_of(release, kind), render
+        for replay in sorted(outline.recorded_replays(), key=lambda each: each.urgency):
+            view = functools.partial(self._replay, replay)
             yield replay.id, functools.partial(self._with_recording, replay.cell, view)
+
+    def _parity(self) -> str:
+        releases = self._outline.releases
+        operations, conventions = operations_of(releases), conventions_of(releases)
+        return self.render("parity.html", operations=operations, conventions=conventions)
 
     def _with_recording(self, cell: Cell, view: Callable[[Recording | None, str], str]) -> str:
         """A recording that is missing or damaged costs its drawings, and no verdict."""
         if "recording" not in cell:
             return view(None, "")
+        name = cell["recording"]
         try:
-            return from_recording(self._folder, cell["recording"], lambda found: view(found, ""))
+            return from_recording(self._folder, name, self._paths, lambda found: view(found, ""))
         except ConformError as error:
             if not self._complained:
                 self._progress(f"{error.message} The page marks each recording that it lacks.")
             self._complained = True
-            return view(None, f"The recording {cell['recording']} is missing or damaged.")
+            return view(None, f"The recording {name} is missing or damaged.")
 
     def _finding(self, name: str, fault: Fault, recording: Recording | None, lack: str) -> str:
-        cell, run = fault.cells[0], self._run
-        return _render(
+        cell, result, evidence = fault.cells[0], fault.result, fault.evidence
+        release = self._outline.release_of(cell)
+        shown = exhibit(evidence, recording) if evidence else None
+        others = self._outline.other_titles(name)
+        report = ""
+        if fault.outcome != "error":  # that is trouble of the run's own, and not the port's
+            subject = _subject_of(release, cell)
+            report = report_text(self._run, subject, cell, result, recording, shown, others)
+        return self.render(
             "finding.html",
             name=name,
             fault=fault,
             cell=cell,
-            release=self._outline.release_of(cell),
-            replays=self._outline.replays_of(fault),
-            clause=summary.clause_of(run, fault.result),
-            exhibit=exhibit(fault.evidence, recording) if fault.evidence else None,
+            release=release,
+            clause=summary.clause_of(self._run, result),
+            exhibit=shown,
+            trace=trace_of(evidence) if evidence else ("", [], ""),
+            diagram=self._diagram(recording, evidence),
+            stderr=stderr_of(cell, recording),
+            heard_stderr=bool(recording and recording["source"] == "live"),
             disclosure=disclosure(recording) if recording else lack,
             rewrites=rewrites_of(recording) if recording else [],
-            rerun=command_line(summary.rerun_of(cell, fault.result)),
-            # An error is trouble of the run's own, and nothing to tell the port's author.
-            report=fault.outcome != "error" and bug_report(run, fault.result, recording),
+            rerun=command_line(summary.rerun_of(cell, result)),
+            report=report,
+            others=others,
         )
 
-    def _replay(
-        self, release: Release, replay: Replay, recording: Recording | None, lack: str
-    ) -> str:
-        return _render(
+    def _diagram(self, recording: Recording | None, evidence: Evidence | None) -> str:
+        """As an image's address, so that nothing in it can touch the page."""
+        if not (self._draw and recording and evidence and self._diagrams_left):
+            return ""
+        if not (svg := self._draw(recording, evidence)):
+            return ""
+        self._diagrams_left -= 1
+        return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+
+    def _replay(self, replay: Replay, recording: Recording | None, lack: str) -> str:
+        return self.render(
             "replay.html",
-            release=release,
+            release=self._outline.release_of(replay.cell),
             replay=replay,
             frames=frames_of(recording, longest=600, most_turns=16) if recording else [],
             disclosure=disclosure(recording) if recording else lack,
             rewrites=rewrites_of(recording) if recording else [],
             rerun=command_line(replay.cell["rerun"]),
         )
+
+
+def _subject_of(release: Release, cell: Cell) -> Subject:
+    return next(each for each in release.subjects if each["id"] == cell["subject"])
 
 
 def _drawing(scene: Scene) -> Markup:
@@ -165,6 +223,7 @@ def _environment() -> "Environment":
         auto_reload=False,
     )
     environment.globals.update(summary=summary, SIGNS=summary.SIGNS, count=count, drawing=_drawing)
+    environment.globals.update(title_of=title_of, explanation_of=explanation_of)
     environment.filters["fold"] = fold
     return environment
 
@@ -172,7 +231,3 @@ def _environment() -> "Environment":
 def compile_templates() -> None:
     for name in _environment().list_templates(extensions=["html"]):
         _environment().get_template(name)
-
-
-def _render(template: str, /, **values: Any) -> str:
-    return _environment().get_template(template).render(values)

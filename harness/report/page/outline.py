@@ -1,35 +1,25 @@
 """A run, arranged as the page shows it: by release, by area and by scenario."""
 
-import hashlib
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from harness.model.results import EXAMINED, WORST_FIRST, Cell, Outcome, Result, Run, Subject
-from harness.report.summary import (
-    BROKEN,
-    Fault,
-    area_of,
-    by_area,
-    findings_of,
-    release_of,
-    standing_of,
-)
-from harness.support.files import Json
+from harness.model.results import WORST_FIRST, Cell, Outcome, Result, Run, Subject
+from harness.report.causes import digest
+from harness.report.releases import Release, leading_releases, releases_of
+from harness.report.summary import BROKEN, Fault, area_of, is_partial, release_of
+from harness.report.titles import title_of
 from harness.support.text import brief
 
 _SOUND: frozenset[Outcome] = frozenset({"pass", "unsupported"})
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(ascii(text).encode()).hexdigest()[:10]
+_MOST_TITLES = 200  # that are worked out for one fault
 
 
 def _slug(text: str) -> str:
     """For an id, in which `--` is kept to part a view from a place within it."""
     tidy = re.fullmatch(r"[A-Za-z0-9]+([.@-][A-Za-z0-9]+)*", text)
-    return text.replace(".", "_").replace("@", "-") if tidy else _digest(text)
+    return text.replace(".", "_").replace("@", "-") if tidy else digest(text)
 
 
 def pairs_of(table: object) -> list[tuple[str, str]]:
@@ -51,12 +41,7 @@ class Replay:
 
     @property
     def id(self) -> str:
-        return f"r-{_digest(self.cell['id'])}"
-
-    @property
-    def words(self) -> str:
-        partly = self.cell["outcome"] == "pass" and self.cell["gaps"]
-        return "in part" if partly else self.cell["outcome"]
+        return f"r-{digest(self.cell['id'])}"
 
     @property
     def rank(self) -> int:
@@ -79,87 +64,17 @@ class Replay:
         step = evidence[0].get("step") if evidence else None
         return self.id + (f"--{step + 1}" if step is not None else "")
 
-    def findings_at(self, step: int | None, steps: int) -> list[tuple[str, Result, str]]:
-        """Each finding's id, result and summary. None gives those at none of the `steps`."""
-        return [
-            (name, result, evidence["summary"])
-            for name, result in self.findings.items()
-            for evidence in result.get("findings") or [{"summary": result.get("reason", "")}]
-            if step == (evidence.get("step") if evidence.get("step", steps) < steps else None)
-        ]
-
-
-@dataclass
-class Release:
-    """A port at one version, on every tmux that it ran on."""
-
-    subjects: list[Subject] = field(default_factory=list)
-    findings: dict[str, Fault] = field(default_factory=dict)
-    scenarios: dict[str, list[Replay]] = field(default_factory=lambda: defaultdict(list))
-    # By outcome: each reason that results give, and the scenarios that they are in.
-    reasons: dict[Outcome, dict[str, dict[str, None]]] = field(
-        default_factory=lambda: defaultdict(lambda: defaultdict(dict))
-    )
-
-    @property
-    def subject(self) -> Subject:
-        """One that ran, if any did."""
-        return min(self.subjects, key=lambda each: "error" in each)
-
-    @property
-    def id(self) -> str:
-        return f"p-{_slug(release_of(self.subject))}"
-
-    @property
-    def name(self) -> str:
-        return f"{self.subject['port']} {self.subject['version']}"
-
-    @property
-    def standing(self) -> str:
-        return standing_of(self.subject)
-
-    @property
-    def surface(self) -> Json:
-        return dict(self.subject.get("surface", {}))
-
-    @property
-    def replays(self) -> list[Replay]:
-        return [replay for replays in self.scenarios.values() for replay in replays]
-
-    @property
-    def cells(self) -> list[Cell]:
-        return [cell for replay in self.replays for cell in replay.cells]
-
-    @property
-    def examined(self) -> bool:
-        return any(replay.cell["outcome"] in EXAMINED for replay in self.replays)
-
-    @property
-    def gaps(self) -> dict[str, dict[str, None]]:
-        """Those that scenarios met, then the rest that the adapter declares."""
-        met = self.reasons["unsupported"]
-        declared = (f"{name}: {why}" for name, why in pairs_of(self.surface.get("gaps")))
-        return met | {gap: {} for gap in declared if not any(gap in reason for reason in met)}
-
-    def having(self, outcome: Outcome) -> dict[str, Fault]:
-        """Its findings of that outcome, with those of one clause together."""
-        chosen = [each for each in self.findings.items() if each[1].outcome == outcome]
-        return dict(sorted(chosen, key=lambda each: each[1].clause))
-
-    def areas(self) -> dict[str, list[list[Replay]]]:
-        """Each area's scenarios, the worst first."""
-        areas = defaultdict(list)
-        for name, replays in sorted(self.scenarios.items()):
-            areas[area_of(name)].append(replays)
-        for scenarios in areas.values():
-            scenarios.sort(key=lambda replays: min(replay.rank for replay in replays))
-        return dict(areas)
-
-    def worst(self, scenario: str) -> Replay | None:
-        return min(self.scenarios.get(scenario, []), key=lambda each: each.rank, default=None)
-
-    def link(self, area: str) -> str:
-        return f"{self.id}--{_slug(area)}"
+    def findings_at(self, step: int | None, steps: int) -> list[tuple[str, Result]]:
+        """Each fault's id, and a result of one finding. None gives those at none of the `steps`."""
+        found: list[tuple[str, Result]] = []
+        for name, result in self.findings.items():
+            if step is None and not result.get("findings"):
+                found.append((name, result))
+            for evidence in result.get("findings", []):
+                at = evidence.get("step", steps)
+                if step == (at if at < steps else None):
+                    found.append((name, {**result, "findings": [evidence]}))
+        return found
 
 
 @dataclass
@@ -169,6 +84,7 @@ class Row:
     name: str
     failing: bool
     disputed: bool  # some release meets it, breaks it or lacks it, and another does otherwise
+    compared: bool  # two releases have a verdict on it
     scenarios: list["Row"] = field(default_factory=list)
 
     @property
@@ -180,72 +96,147 @@ class Row:
 class Outline:
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.findings = findings_of(run)
-        self.grid = by_area(run)
-        self._releases: dict[str, Release] = defaultdict(Release)
+        releases = releases_of(run)
+        # One release of each port, the best judged first; then the ports' other releases.
+        self.leaders = sorted(leading_releases(releases), key=_best_judged_first)
+        self.others = [each for each in releases if each not in self.leaders]
+        self.releases = self.leaders + self.others
+        self._releases = {release_of(each.subject): each for each in releases}
+        findings: dict[str, Fault] = {}
+        for release in self.releases:
+            findings |= release.faults | release.errors
+        self.findings = dict(sorted(findings.items(), key=self._worst_first))
+        self.titles = {name: title_of(fault.result) for name, fault in self.findings.items()}
+        self.aliases = self._aliases()
         self._replays: dict[str, Replay] = {}  # by the id of each of its cells
-        for subject in run["subjects"]:
-            self._releases[release_of(subject)].subjects.append(subject)
-        self.releases = list(self._releases.values())
+        self._scenarios: dict[Release, dict[str, list[Replay]]] = {
+            release: defaultdict(list) for release in releases
+        }
+        self._share_replays()
+        # By release and outcome: each reason that results give, and the scenarios that have it.
+        self._reasons: dict[tuple[str, Outcome], dict[str, dict[str, None]]] = defaultdict(dict)
         for result in run["results"]:
             if "reason" in result and "findings" not in result:
-                reasons = self._releases[release_of(result)].reasons[result["outcome"]]
-                reasons[result["reason"]][result["scenario"]] = None
-        self._share_replays()
-        self.areas = [self._area(name) for name in self.grid]
+                reasons = self._reasons[release_of(result), result["outcome"]]
+                reasons.setdefault(result["reason"], {})[result["scenario"]] = None
+        self.areas = self._areas()
 
     def release_of(self, item: Cell | Subject) -> Release:
         return self._releases[release_of(item)]
 
-    def short_name(self, release: Release) -> str:
-        """Without its version, unless another release of the port ran too."""
-        port = release.subject["port"]
-        alone = sum(each.subject["port"] == port for each in self.releases) == 1
-        return port if alone else release.name
+    def id_of(self, release: Release, view: str = "port") -> str:
+        """Of its `port`, `coverage` or `scenarios` view."""
+        return f"{view[0]}-{_slug(release_of(release.subject))}"
 
-    def urgent(self) -> list[tuple[str, Fault]]:
-        """What spoils the run, taken from each release in turn. Failing that, the warnings."""
-        for outcomes in (("fail", "error"), ("warn",)):
-            each = (
-                [item for item in release.findings.items() if item[1].outcome in outcomes]
-                for release in self.releases
-            )
-            if found := [item for turn in zip_longest(*each) for item in turn if item]:
-                return found
-        return []
+    def area_link(self, release: Release, area: str) -> str:
+        return f"{self.id_of(release, 'scenarios')}--{_slug(area)}"
+
+    def short_name(self, release: Release) -> str:
+        return release.port if release in self.leaders else release.name
+
+    @property
+    def speaks_for_all(self) -> bool:
+        """Whether a clean verdict is one on whole, triaged ports."""
+        return all(each.is_whole and not each.subject.get("untriaged") for each in self.releases)
+
+    def in_order(self, faults: dict[str, Fault]) -> list[str]:
+        """Their ids, with the rules that must hold first, and then the most widespread."""
+        return [name for name, _ in sorted(faults.items(), key=self._worst_first)]
+
+    def urgent(self) -> list[str]:
+        """What is new, taken from each release in turn."""
+        each = (self.in_order(release.new | release.errors) for release in self.releases)
+        return [name for turn in zip_longest(*each) for name in turn if name]
+
+    def level_of(self, fault: Fault) -> str:
+        """`must`, if any rule that it breaks is one."""
+        levels = [self.run["clauses"][result["clause"]]["level"] for result in fault.results]
+        return "must" if "must" in levels else str(levels[0])
+
+    def other_titles(self, name: str) -> list[str]:
+        """The fault's other symptoms."""
+        titles = {}
+        for result in self.findings[name].results[:_MOST_TITLES]:
+            for finding in result.get("findings", []):
+                if finding["summary"] not in titles:
+                    titles[finding["summary"]] = title_of({**result, "findings": [finding]})
+        return [each for each in dict.fromkeys(titles.values()) if each != self.titles[name]]
+
+    def reasons(self, release: Release, outcome: Outcome) -> dict[str, dict[str, None]]:
+        return self._reasons[release_of(release.subject), outcome]
+
+    def replay_of(self, cell: Cell) -> Replay:
+        return self._replays[cell["id"]]
 
     def replays_of(self, fault: Fault) -> list[Replay]:
         replays = (self._replays[cell["id"]] for cell in fault.cells)
         return list({id(replay): replay for replay in replays}.values())
 
-    def is_failing(self, subject: Subject) -> bool:
-        cells = (cell for area in self.grid.values() for cell in area.get(subject["id"], []))
-        return any(cell["outcome"] not in _SOUND for cell in cells)
+    def recorded_replays(self) -> list[Replay]:
+        replays = {id(each): each for each in self._replays.values() if "recording" in each.cell}
+        return list(replays.values())
+
+    def areas_of(self, release: Release) -> dict[str, list[list[Replay]]]:
+        """Each area's scenarios, the worst first."""
+        areas = defaultdict(list)
+        for name, replays in sorted(self._scenarios[release].items()):
+            areas[area_of(name)].append(replays)
+        for scenarios in areas.values():
+            scenarios.sort(key=lambda replays: min(replay.rank for replay in replays))
+        return dict(areas)
+
+    def worst_cells(self, release: Release, area: Row) -> list[Cell]:
+        """One for each scenario of the area that the release was given."""
+        cells = (release.scenarios.get(row.name) for row in area.scenarios)
+        return [cell for cell in cells if cell]
+
+    def _worst_first(self, item: tuple[str, Fault]) -> tuple[object, ...]:
+        fault = item[1]
+        is_must = self.level_of(fault) == "must"
+        return fault.is_listed, not is_must, WORST_FIRST.index(fault.outcome), -len(fault.cells)
+
+    def _aliases(self) -> dict[str, list[str]]:
+        """A link from another run may name any of a fault's examples."""
+        taken = set(self.findings)
+        aliases = {}
+        for name, fault in self.findings.items():
+            aliases[name] = [each for each in fault.ids if each not in taken]
+            taken.update(aliases[name])
+        return aliases
 
     def _share_replays(self) -> None:
         found: dict[str, dict[str, Result]] = defaultdict(dict)
         for name, fault in self.findings.items():
-            self.release_of(fault.cells[0]).findings[name] = fault
             for result in fault.results:
-                found[result["cell"]][name] = result
+                found[result["cell"]].setdefault(name, result)
         shared: dict[object, Replay] = {}
         for cell in self.run["cells"]:
-            verdicts = (cell["outcome"], cell["gaps"], "recording" in cell, *found[cell["id"]])
+            verdicts = (cell["outcome"], is_partial(cell), "recording" in cell, *found[cell["id"]])
             key = (release_of(cell), cell["scenario"], cell["protocol"], verdicts)
             if key not in shared:
                 shared[key] = Replay([], found[cell["id"]])
-                self.release_of(cell).scenarios[cell["scenario"]].append(shared[key])
+                self._scenarios[self.release_of(cell)][cell["scenario"]].append(shared[key])
             shared[key].cells.append(cell)
             self._replays[cell["id"]] = shared[key]
 
-    def _area(self, name: str) -> Row:
-        names = {cell["scenario"] for cells in self.grid[name].values() for cell in cells}
-        rows = [self._scenario(each) for each in sorted(names)]
-        return Row(name, any(r.failing for r in rows), any(r.disputed for r in rows), rows)
+    def _areas(self) -> list[Row]:
+        areas: dict[str, Row] = {}
+        for name in sorted({cell["scenario"] for cell in self.run["cells"]}):
+            row = self._scenario(name)
+            area = areas.setdefault(area_of(name), Row(area_of(name), False, False, False))
+            area.scenarios.append(row)
+            area.failing |= row.failing
+            area.disputed |= row.disputed
+        return list(areas.values())
 
     def _scenario(self, name: str) -> Row:
-        worst = filter(None, (release.worst(name) for release in self.releases))
-        outcomes = {replay.cell["outcome"] for replay in worst}
+        cells = (release.scenarios.get(name) for release in self.releases)
+        outcomes = [cell["outcome"] for cell in cells if cell]
         # A port with no verdict has no opinion, and a baseline does not change what it does.
-        opinions = len(outcomes & _SOUND) + bool(outcomes & BROKEN)
-        return Row(name, bool(outcomes - _SOUND), opinions > 1)
+        opinions = ["broken" if each in BROKEN else each for each in outcomes]
+        opinions = [each for each in opinions if each not in ("error", "blocked")]
+        return Row(name, not _SOUND.issuperset(outcomes), len(set(opinions)) > 1, len(opinions) > 1)
+
+
+def _best_judged_first(release: Release) -> tuple[bool, bool, bool]:
+    return not release.ran, not release.ran_live, not release.is_whole

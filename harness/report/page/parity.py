@@ -1,11 +1,14 @@
 """How each port spells each operation, from the surfaces that the run used."""
 
+import re
 from dataclasses import dataclass, field
 
 from harness.contract.operations import operations
 from harness.model.wire import dig, objects
-from harness.report.page.outline import Release, pairs_of
+from harness.report.page.outline import pairs_of
+from harness.report.releases import Release
 from harness.support.files import Json
+from harness.support.text import brief
 
 Pairs = list[tuple[str, str]]
 
@@ -14,6 +17,7 @@ Pairs = list[tuple[str, str]]
 class Spelling:
     release: Release
     lack: str = ""  # why there is nothing to show
+    unverified: bool = False
     tools: list[str] = field(default_factory=list)
     arguments: Pairs = field(default_factory=list)
     result: Pairs = field(default_factory=list)
@@ -28,35 +32,54 @@ def operations_of(releases: list[Release]) -> list[tuple[str, str, list[Spelling
     ]
 
 
-def conventions_of(releases: list[Release]) -> dict[str, list[str]]:
-    """Each convention that some release declares, with every release's choice."""
-    declared = [dict(pairs_of(release.surface.get("conventions"))) for release in releases]
-    names = sorted({name for each in declared for name in each})
-    return {name: [each.get(name, "") for each in declared] for name in names}
+def conventions_of(releases: list[Release]) -> dict[str, dict[str, list[Release]]]:
+    """Each convention that some release declares, with the releases that make each choice."""
+    conventions: dict[str, dict[str, list[Release]]] = {}
+    for release in releases:
+        for name, choice in pairs_of(dig(release.subject, "surface", "conventions")):
+            conventions.setdefault(name, {}).setdefault(choice, []).append(release)
+    return dict(sorted(conventions.items()))
 
 
 def _spelling(name: str, release: Release) -> Spelling:
-    surface = release.surface
+    surface = release.subject.get("surface")
     if not surface:
-        return Spelling(release, release.standing or "no adapter was recorded")
+        return Spelling(release, "no adapter was recorded" if release.ran else "did not run")
     mapping = dig(surface, "operations", name)
     if not (calls := objects(dig(mapping, "calls"))):
         gap = dig(surface, "gaps", name)
         # A transcript keeps only the operations that it used.
-        judged = release.subject.get("origin") == "recording"
-        unknown = "the recording does not say" if judged else "its adapter does not map it"
+        unknown = "the recording does not say"
+        if release.has_adapter:
+            unknown = "untested: its adapter does not map it"
         return Spelling(release, f"lacks it: {gap}" if gap else unknown)
     bearing = operations()[name].conventions
+    arguments = [pair for call in calls for pair in pairs_of(call.get("arguments"))]
+    result = [pair for call in calls for pair in _result(call)]
     return Spelling(
         release,
+        unverified=bool(dig(mapping, "unverified")),
         tools=[str(call.get("tool")) for call in calls],
-        arguments=[pair for call in calls for pair in pairs_of(call.get("arguments"))],
-        result=[pair for call in calls for pair in _result(call)],
+        arguments=_with_values(arguments, dig(mapping, "tables")),
+        result=_with_values(result, dig(mapping, "tables")),
         conventions=[
             *sorted(pair for pair in pairs_of(surface.get("conventions")) if pair[0] in bearing),
             *(pair for pair in pairs_of(mapping) if pair[0] == "minimum_tmux"),
         ],
     )
+
+
+def _with_values(pairs: Pairs, tables: object) -> Pairs:
+    """A table's name means something only in its adapter, so its entries take its place."""
+
+    def entries(found: re.Match[str]) -> str:
+        table = dig(tables, found[1])
+        if not isinstance(table, dict):
+            return found[0]
+        spelt = ", ".join(f"{key} → {brief(value, 60)}" for key, value in table.items())
+        return f"{found[2]} ({spelt})"
+
+    return [(key, re.sub(r" ?\| ?([\w-]+)(\}?)", entries, text)) for key, text in pairs]
 
 
 def _result(call: Json) -> Pairs:

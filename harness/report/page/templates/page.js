@@ -1,13 +1,14 @@
 // Shows one view at a time, opens packed ones, and copies. Without it the views are one long page.
 document.documentElement.classList.add("js");
 
-async function unpack(pack, name) {
+async function unpack(pack, id) {
   const bytes = Uint8Array.from(atob(pack.dataset.pack), (each) => each.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const views = await new Response(stream).json();
-  const anchors = [...pack.children].filter((each) => each.id.split("--")[0] === name);
-  if (anchors.length) document.querySelector("main").insertAdjacentHTML("beforeend", views[name]);
-  anchors.forEach((each) => each.remove());
+  const views = Object.values(await new Response(stream).json());
+  if (!pack.contains(document.getElementById(id))) return; // another click has opened it
+  const html = views.find((each) => each.includes(` id="${id}"`));
+  for (const [, name] of html.matchAll(/ id="([\w-]+)"/g)) document.getElementById(name).remove();
+  document.querySelector("main").insertAdjacentHTML("beforeend", html);
 }
 
 async function show(event) {
@@ -17,8 +18,9 @@ async function show(event) {
   const pack = document.getElementById(name)?.closest("[data-pack]");
   if (pack) await unpack(pack, name);
   if (hash !== location.hash) return;
-  const target = [id, name, "absent"].map((each) => document.getElementById(each)).find(Boolean);
+  let target = [id, name, "absent"].map((each) => document.getElementById(each)).find(Boolean);
   const view = target.closest(".view") ?? document.getElementById("absent");
+  if (target.tagName === "I") target = view; // it only keeps a link alive
   const title = view.querySelector("h1");
   document.querySelector(".shown")?.classList.remove("shown", "here");
   document.querySelector(".here")?.classList.remove("here");
@@ -26,31 +28,42 @@ async function show(event) {
   target.classList.add("here");
   document.title = `${title.textContent} · libtmux conformance`;
   if (!hash && event.type !== "hashchange") return;
-  const start = target === view ? title : target;
-  start.tabIndex = -1;
+  const left = history.state; // Back returns to the link that was followed
+  let start = left && linksBeside(view)[left.link];
+  if (!start) {
+    start = target === view ? title : target;
+    start.tabIndex = -1;
+  }
   start.focus({ preventScroll: true });
-  if (history.state) scrollTo(0, history.state.top); // Back returns to where the link was
+  if (left) scrollTo(0, left.top);
   else if (target === view) scrollTo(0, 0);
   else target.scrollIntoView();
 }
 
+function linksBeside(view) {
+  return [...document.querySelectorAll("nav a"), ...view.querySelectorAll("a")];
+}
+
 async function copy(button) {
-  const text = button.nextElementSibling;
+  const text = button.closest("div").querySelector("pre");
+  button.dataset.label ??= button.textContent;
   try {
     await navigator.clipboard.writeText(text.textContent);
     button.textContent = "Copied";
   } catch {
+    text.closest("details")?.setAttribute("open", "");
     getSelection().selectAllChildren(text); // a page served over plain HTTP has no clipboard
     button.textContent = "Selected";
   }
-  setTimeout(() => (button.textContent = "Copy"), 2000);
+  setTimeout(() => (button.textContent = button.dataset.label), 2000);
 }
 
 addEventListener("DOMContentLoaded", show);
 addEventListener("hashchange", show);
 addEventListener("click", ({ target }) => {
-  if (target.matches(".copyable button")) copy(target);
+  if (target.matches("button")) copy(target);
   const link = target.closest("a[href^='#']");
-  if (link?.hash === location.hash) history.replaceState(null, "");
-  else if (link) history.replaceState({ top: scrollY }, "");
+  if (!link) return;
+  const place = { top: scrollY, link: linksBeside(document.querySelector(".shown")).indexOf(link) };
+  history.replaceState(link.hash === location.hash ? null : place, "");
 });

@@ -1,0 +1,71 @@
+"""Read earlier runs into a history, and keep it beside a run's reports."""
+
+from pathlib import Path
+from typing import cast
+
+from harness.model.results import Run
+from harness.report.history import History, empty_history, last_started, with_run
+from harness.report.private import PrivatePaths
+from harness.runs.load import load_run
+from harness.support.errors import UsageError
+from harness.support.files import has_signature, read_json, require_replaceable, write_json
+from harness.support.schemas import validate_file
+
+_NAME = "history.json"
+_SIGNATURE = r'\A(?=.*"format": *\d)(?=.*"runs": *\[)(?=.*"faults": *\{)'
+
+
+def history_of(run: Run, earlier: list[Path]) -> History:
+    """`earlier` are runs' folders in any order, and at most one history.json."""
+    files = [path for path in earlier if path.is_file() and path.name != "run.json"]
+    if len(files) > 1:
+        raise UsageError(
+            f"--history has two histories, {files[0]} and {files[1]}.",
+            "Give the newer one: it holds the other's runs.",
+        )
+    history = _load(files[0]) if files else empty_history()
+    if last_started(history) > run["started"]:
+        raise _too_new(files[0])
+    # A run can take 100 MB, so they are put in order first and then read one at a time.
+    dated = sorted((load_run(path)["started"], path) for path in earlier if path not in files)
+    for started, path in dated:
+        if started > run["started"]:
+            raise _too_new(path)
+        if started >= last_started(history):
+            history = _with(history, load_run(path))
+        elif all(each["started"] != started for each in history["runs"]):
+            raise UsageError(
+                f"--history {path} is older than the last run in {files[0]}.",
+                "Leave it out, or give the runs' folders with no history.json.",
+            )
+    return _with(history, run)
+
+
+def kept_history(run: Run, folder: Path) -> History | None:
+    """The history that was made for this run, if there is one in its folder."""
+    if not has_signature(folder / _NAME, _SIGNATURE):
+        return None
+    history = _load(folder / _NAME)
+    return history if last_started(history) == run["started"] else None
+
+
+def save_history(history: History, folder: Path) -> None:
+    require_replaceable(folder, _NAME, _SIGNATURE)
+    write_json(folder / _NAME, history)
+
+
+def _with(history: History, run: Run) -> History:
+    return with_run(history, PrivatePaths(run).hide_run(run))
+
+
+def _load(path: Path) -> History:
+    data = read_json(path)
+    validate_file(data, "history", path)
+    return cast(History, data)
+
+
+def _too_new(path: Path) -> UsageError:
+    return UsageError(
+        f"--history {path} has a run that started after this one.",
+        "Report on the newest run, and give the others to --history.",
+    )
