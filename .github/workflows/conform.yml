@@ -193,6 +193,30 @@ jobs:
             echo "report=report-$GITHUB_RUN_ATTEMPT" >>"$GITHUB_OUTPUT"
           fi
           exit "$status"
+      - id: earlier
+        # A push runs only some of the ports, at their pinned releases, so only nights are history.
+        if: >-
+          ${{ !cancelled() && steps.merge.outputs.report != '' &&
+          (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') }}
+        uses: actions/cache/restore@v6
+        with:
+          key: history-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: history-
+          path: ${{ runner.temp }}/history.json
+      - id: history
+        name: Add the earlier nights
+        if: ${{ !cancelled() && steps.earlier.outcome == 'success' }}
+        run: |
+          earlier=()
+          if [ -f "$RUNNER_TEMP/history.json" ]; then earlier=("$RUNNER_TEMP/history.json"); fi
+          # The merge has written the job summary.
+          GITHUB_STEP_SUMMARY='' conform report "$RUNNER_TEMP/report" --history "${earlier[@]}"
+          cp "$RUNNER_TEMP/report/history.json" "$RUNNER_TEMP/history.json"
+      - if: ${{ !cancelled() && steps.history.outcome == 'success' }}
+        uses: actions/cache/save@v6
+        with:
+          key: history-${{ github.run_id }}-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/history.json
       - if: ${{ !cancelled() && steps.merge.outputs.report != '' }}
         uses: actions/upload-pages-artifact@v5
         with:

@@ -79,7 +79,9 @@ def _rule(run: Run, result: Result) -> str:
     authority = plain(clause["authority"])
     if clause["link"]:
         authority = f"[{authority}]({_address(clause['link'])})"
-    rule = f"{code(result['clause'])}, a {clause['level']}, on the authority of {authority}"
+    rule = (
+        f"{code(result['clause'])}, which {clause['level']} hold, on the authority of {authority}"
+    )
     return f"{plain(clause['text'])} (Rule {rule}.) {plain(clause.get('reason', ''))}".rstrip()
 
 

@@ -9,6 +9,7 @@ from harness.model.results import DRAFT_REASON, Evidence, Outcome, Result, is_ge
 
 # An earlier step costs a reader about as much as this many characters of a request.
 _STEP_SIZE = 150
+_ESCAPE_SIZE = 20  # and a backslash, which each layer of quoting doubles
 
 
 def first_finding(result: Result) -> Evidence | None:
@@ -76,7 +77,8 @@ def _smallest_first(results: list[Result]) -> list[Result]:
 def _size(result: Result) -> tuple[bool, int]:
     """One that shows on a new server comes before any that needs a used one."""
     finding = first_finding(result) or Evidence(summary="")
-    size = finding.get("step", 0) * _STEP_SIZE + len(finding.get("request", ""))
+    request = finding.get("request", "")
+    size = finding.get("step", 0) * _STEP_SIZE + len(request) + request.count("\\") * _ESCAPE_SIZE
     # In tens, so that the digits of a request's id do not choose another example in each run.
     return "served_before" in result, size // 10
 

@@ -26,6 +26,7 @@ _NOT_ISOLATED = re.compile(r"/tmp/conform-[0-9a-f]{8}")  # a home and /tmp with 
 _START = r"/(?:(?<![\w.>~-]/)|(?<=\\[nt]/))"
 _END = r"(?![\w-]|\.\w)"
 _LINE_BREAK = r"(?:[ │]*\n[ │]*)?"
+_LONGEST_PATH = 300
 _CUT_STDERR = 1000  # stderr that is longer may have lost its start, and half a path with it
 
 
@@ -52,9 +53,11 @@ class PrivatePaths:
 
     def hide_text(self, text: str) -> str:
         text = self._pattern.sub(lambda found: self._spellings[found[0]], text)
-        if "/installs/" in text:
-            for cache in set(_CACHE.findall(text)):
-                text = text.replace(f"{cache}/installs/", "<cache>/installs/")
+        # Searching a whole recording for the start of such a path would be most of a report's work.
+        ends = {found.end() for found in _INSTALL.finditer(text)}
+        stretches = {text[max(end - _LONGEST_PATH, 0) : end] for end in ends}
+        for cache in sorted(set(_CACHE.findall("\n".join(stretches))), key=len, reverse=True):
+            text = text.replace(f"{cache}/installs/", "<cache>/installs/")
         return _NOT_ISOLATED.sub("/tmp/conform", text)
 
     def hide(self, value: T) -> T:

@@ -76,7 +76,7 @@ def _best(scores: list[Score]) -> str:
 def _why(scores: list[Score], compared: int) -> str:
     told = [
         f"{each.release.port} passes {each.passed} and has {count(each.faults, 'fault')}"
-        + (f" ({each.musts} against a must)" if each.musts else "")
+        + (f" ({each.musts} against rules that must hold)" if each.musts else "")
         for each in scores[:3]
     ]
     who = "both" if len(scores) == 2 else "all of them"
@@ -92,8 +92,12 @@ def _why(scores: list[Score], compared: int) -> str:
 
 
 def _evidence(ranked: list[Release]) -> str:
-    judged, listed = (sum(counts) for counts in zip(*(r.tool_counts for r in ranked), strict=True))
-    sentences = [f"{judged} of their {count(listed, 'tool')} were judged."] if listed else []
+    tools = [each.tool_counts for each in ranked]
+    arguments = [each.argument_counts for each in ranked]
+    sentences = []
+    if any(listed for _, listed in tools):
+        shares = f"{_share(tools, 'tool')} and {_share(arguments, 'argument')}"
+        sentences.append(f"Between them, {shares} were judged.")
     sentences.append("Faults are counted by cause, and not weighed.")
     if len({frozenset(each.tmuxes) for each in ranked}) > 1:
         sentences.append("They ran on different versions of tmux.")
@@ -102,6 +106,11 @@ def _evidence(ranked: list[Release]) -> str:
     if untriaged := [each.port for each in ranked if each.subject.get("untriaged")]:
         sentences.append(f"Nobody has confirmed the faults of {in_a_list(untriaged)}.")
     return " ".join(sentences)
+
+
+def _share(counts: list[tuple[int, int]], noun: str) -> str:
+    judged, listed = sum(each[0] for each in counts), sum(each[1] for each in counts)
+    return f"{judged} of {count(listed, noun)}"
 
 
 def _not_ranked(ports: list[Release], ranked: list[Release]) -> str:

@@ -191,7 +191,7 @@ class Release:
         if not self.has_adapter:
             return "not known"
         words = count(len(self.lacking), "operation") if self.lacking else "none declared"
-        return f"{words}, {len(self.untested)} untested" if self.untested else words
+        return f"{words} (+{len(self.untested)} untested)" if self.untested else words
 
 
 def _worst_first(cell: Cell) -> tuple[int, bool]:

@@ -103,7 +103,7 @@ class _Writer:
 
     def step(self, step: Step, is_last: bool) -> Iterator[str]:
         spec = step.spec
-        name = spec.get("op") or spec.get("probe") or " ".join(_kind(spec))
+        name = spec.get("op") or spec.get("probe") or spec.get("tool") or " ".join(_kind(spec))
         yield f"\nshow {command_line([f'== step {step.index + 1}: {fold(name, 60)}'])}"
         settings = [f'show "$(tmux {self._words(each)})"' for each in _changed_settings(step)]
         if is_last and step.before:

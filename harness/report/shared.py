@@ -1,16 +1,17 @@
 """The faults that several ports have, and how much there was to compare."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from harness.model.results import Result, Run
+from harness.model.results import Evidence, Result, Run
 from harness.report.releases import Release
 from harness.report.summary import release_of
 
 
 @dataclass
 class SharedFault:
-    """Ports that break one clause, on one operation, in one scenario."""
+    """Ports that break one clause, at one call of one scenario."""
 
     clause: str
     scenario: str
@@ -25,7 +26,7 @@ def shared_faults(run: Run, releases: list[Release]) -> list[SharedFault]:
         for name, fault in release.faults.items():
             for result in fault.results:
                 for finding in result.get("findings", []):
-                    place = (result["clause"], result["scenario"], finding.get("operation", ""))
+                    place = (result["clause"], result["scenario"], _call_of(finding))
                     places[place].setdefault(release, (name, {**result, "findings": [finding]}))
     shared: list[SharedFault] = []
     told: list[set[str]] = []
@@ -37,6 +38,12 @@ def shared_faults(run: Run, releases: list[Release]) -> list[SharedFault]:
             shared.append(SharedFault(clause, scenario, faults, []))
     _add_free_ports(run, releases, shared)
     return shared
+
+
+def _call_of(finding: Evidence) -> str:
+    """In words that every port shares. A scenario may try many values, and ids differ."""
+    words = [finding.get("operation", ""), *finding.get("plain", [])]
+    return re.sub(r"[%@$]\d+", "", " ".join(words))
 
 
 def _add_free_ports(run: Run, releases: list[Release], shared: list[SharedFault]) -> None:

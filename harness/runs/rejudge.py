@@ -65,6 +65,7 @@ def rejudge(paths: list[Path], out: Path, use_baseline: bool, progress: Progress
             carried["machine_paths"] |= run.get("machine_paths", {})
         if runs:
             carried["started"] = min(run["started"] for run in runs)
+            carried["seconds"] = max(run["seconds"] for run in runs)
             carried["fixed"] = distinct([entry for run in runs for entry in run.get("fixed", [])])
         interrupted = any(run["interrupted"] for run in runs)
         # A recording tells how a server behaved once, so it never makes a baseline entry stale.

@@ -1,7 +1,9 @@
 """One real run with something of every kind in it, and a browser to read its page."""
 
 import json
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -71,6 +73,13 @@ def mixed(conform_once, fixture_port, tmp_path_factory):
     finished = conform_once("run", *ports, *scenarios, "--jobs", "1")
     assert finished.status == 1, finished.stderr
     return finished
+
+
+@pytest.fixture(scope="session")
+def site_folder():
+    folder = os.environ.get("CONFORM_TEST_RECORDINGS")
+    assert folder, "set CONFORM_TEST_RECORDINGS to a folder of the docs site's transcripts"
+    return Path(folder)
 
 
 @pytest.fixture

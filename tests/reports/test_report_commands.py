@@ -63,10 +63,11 @@ def test_a_printed_rerun_command_shows_the_fault(mixed, tmp_path):
 
 def test_a_reproduction_shows_the_fault_and_that_a_mended_server_lacks_it(mixed, tmp_path):
     report = report_on(mixed, "liar", "capture.text")
-    reply, state = reproduce(report, tmp_path).split("-- tmux before")[1].split("-- tmux after")
+    server = mixed.recording("example/borrowed")["servers"][0]["command"]
+    output = reproduce(report, tmp_path, *server)
+    reply, state = output.split("-- tmux before")[1].split("-- tmux after")
     assert re.search(r"(?m)^<- .*checks failed", reply)
     assert "%0 | 2026-01-01 checks finished" in state
-    server = mixed.recording("example/borrowed")["servers"][0]["command"]
     output = reproduce(report, tmp_path, "env", "-u", "REFERENCE_FAULT", *server)
     assert re.search(r"(?m)^<- .*checks finished", output)
     assert "checks failed" not in output
@@ -77,7 +78,8 @@ def test_a_reproduction_of_a_leak_shows_the_process_and_leaves_none(
 ):
     port = fixture_port("leaves-a-waiter")
     finished = conform("run", port, "--scenario", "lifecycle/cancel-wait")
-    output = reproduce(report_on(finished, "fixture", "lifecycle.release"), tmp_path)
+    server = finished.recording("lifecycle/cancel-wait")["servers"][0]["command"]
+    output = reproduce(report_on(finished, "fixture", "lifecycle.release"), tmp_path, *server)
     assert "wait-for never" in output.split("-- still running")[1]
     room = re.search(r"/tmp/repro\.\w+", output)[0]
     assert not Path(room).exists()
@@ -91,13 +93,14 @@ def test_a_hostile_servers_bug_report_is_text_and_its_script_runs_none_of_it(mix
         for each in mixed.having("fail")
         if each["cell"] == cell["id"] and "step" in each["findings"][0]
     )
-    report = bug_report(mixed.run, result, load_recording(mixed.folder / cell["recording"]))
+    recording = load_recording(mixed.folder / cell["recording"])
+    report = bug_report(mixed.run, result, recording)
     assert len(report) < 65_536
     assert not STEERING.search(report)
     tokens = tokens_of(report)
     assert not [each for each in tokens if each.type.startswith(("html", "image"))]
     assert all(t.attrs["href"].startswith("https://") for t in tokens if t.type == "link_open")
-    output = reproduce(report, tmp_path)
+    output = reproduce(report, tmp_path, *recording["servers"][0]["command"])
     assert "$(touch owned)" in output.split("-- tmux after")[1]
     assert "\x1b" not in output
 

@@ -75,8 +75,8 @@ def test_the_matrix_in_markdown_marks_a_port_that_did_not_run(mixed):
 def test_a_run_with_no_sandbox_says_so(edited, conform):
     folder = edited("sound", change=lambda run: run["subjects"][0].update(isolation="none"))
     conform("report", folder)
-    for name in ("summary.md", "index.html"):
-        assert "not a port, not isolated" in (folder / name).read_text()
+    assert "not a port, not isolated" in (folder / "summary.md").read_text()
+    assert '<span class="standing">not isolated</span>' in (folder / "index.html").read_text()
 
 
 def as_release(run, port):

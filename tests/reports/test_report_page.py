@@ -1,14 +1,16 @@
 """index.html, in a real browser."""
 
 import json
-import os
 import re
 from pathlib import Path
 
 import pytest
+from page_reading import PHONE, every_view, row_of, shown
 
 from harness.report.drawing import matrix_svg, replay_svg
 from harness.report.summary import findings_of
+
+pytestmark = pytest.mark.browser
 
 # For every drawing that is shown: each label that is too small, outside it, or over another.
 MEASURE = """() => {
@@ -36,54 +38,34 @@ MEASURE = """() => {
   }
   return { labels, faults };
 }"""
-PHONE = {"viewport": {"width": 360, "height": 740}}
 
 
-def shown(page, kind=""):
-    """The one view on show, once it is of this kind."""
-    view = page.locator(f".view.shown{kind}")
-    view.wait_for()
-    assert page.locator(".view:visible").count() == 1
-    return view
-
-
-def every_view(page):
-    for name in page.eval_on_selector_all(".view:not(.aside)", "all => all.map(each => each.id)"):
-        page.evaluate("name => { location.hash = name }", name)
-        yield shown(page, f"#{name}")
-
-
-def row_of(page, port):
-    return page.locator(".matrix tbody tr").filter(has_text=port)
-
-
-def test_from_the_matrix_to_the_port_its_finding_and_its_replay(mixed, visit):
+def test_from_the_first_screen_to_the_port_its_finding_and_its_replay(mixed, visit):
     page = visit(mixed.folder / "index.html", permissions=["clipboard-read", "clipboard-write"])
     assert shown(page, "#overview").locator("h1").inner_text().startswith("Failed:")
-    assert row_of(page, "sound").locator(".o").all_inner_texts() == ["✓ 1", "✓ 1"]
-    row_of(page, "liar").get_by_text("✗ 1").click()
+    assert row_of(page, "sound").locator(".o").count() == 0
+    row_of(page, "liar").locator(".o.fail").click()
 
     port = shown(page, "[id^=p-liar]")
     subject = next(each for each in mixed.run["subjects"] if each["port"] == "liar")
     for fact in ("version", "toolchain", "tmux", "isolation"):
         assert subject[fact] in port.locator(".facts").inner_text()
-    port.locator(".findings a").click()
+    port.locator(".findings .title").click()
 
     finding = shown(page, ".finding")
     assert mixed.run["clauses"]["capture.text"]["text"] in finding.inner_text()
     assert finding.locator("blockquote a").get_attribute("href").startswith("https://")
-    panels = finding.locator(".panel")
-    expected, actual, request, reply, state = (panels.nth(n) for n in range(5))
+    kinds = ("expected", "actual", "request", "reply", "state")
+    expected, actual, request, reply, state = (finding.locator(f".{kind}") for kind in kinds)
     assert expected.locator("mark").all_inner_texts() == ["finished"]
     assert actual.locator("mark").all_inner_texts() == ["failed"]
     assert '"name": "capture"' in request.inner_text()
     assert "checks failed" in reply.locator("mark").first.inner_text()
     assert "checks finished" in state.locator("mark").inner_text()
     assert len({each.bounding_box()["y"] for each in (request, reply, state)}) == 1
-    finding.get_by_text("Bug report in Markdown").click()
     finding.locator(".bug-report button").click()
     finding.get_by_text("Copied").wait_for()
-    assert page.evaluate("navigator.clipboard.readText()").startswith("### capture.text")
+    assert "(Rule `capture.text`" in page.evaluate("navigator.clipboard.readText()")
     finding.locator(".replay-link").click()
 
     step = shown(page, ".replay").locator(".here")
@@ -97,8 +79,8 @@ def test_from_the_matrix_to_the_port_its_finding_and_its_replay(mixed, visit):
 def test_the_same_walk_by_keyboard(mixed, visit):
     page = visit(mixed.folder / "index.html")
     for link, view in (
-        (".matrix th a[href^='#p-liar']", "[id^=p-liar]"),
-        (".findings a", ".finding"),
+        (".board th a[href^='#p-liar']", "[id^=p-liar]"),
+        (".findings .title", ".finding"),
         (".replay-link", ".replay"),
     ):
         for _ in range(40):
@@ -114,7 +96,9 @@ def test_without_javascript_all_can_be_read_and_filtered(mixed, visit):
     assert page.locator(".finding:visible").count() == len(findings_of(mixed.run))
     assert page.locator("#parity").is_visible()
     page.get_by_label("Failing only").check()
-    assert not row_of(page, "sound").is_visible()
+    assert page.locator(".scenarios th[scope=row]:visible").count() == 3
+    page.get_by_label("Where ports disagree").check()
+    assert page.locator(".scenarios th[scope=row]:visible").count() == 2
     assert page.locator(".replay:visible").count() == 0
     page.locator(".replay-link").first.click()
     assert "%0 cat" in page.locator(".replay:visible svg text").all_text_contents()
@@ -123,26 +107,26 @@ def test_without_javascript_all_can_be_read_and_filtered(mixed, visit):
 def test_the_filters(edited, conform, visit):
     folder = edited("sound", "liar", "absent")
     assert conform("report", folder).status == 0
-    page = visit(folder / "index.html")
-    ports, scenarios = ".matrix tbody th b:visible", ".scenarios th[scope=row]:visible"
-    assert page.locator(scenarios).all_inner_texts() == ["example/borrowed", "install", "own/crowd"]
+    page = visit(folder / "index.html", "#matrix")
+    scenarios = shown(page, "#matrix").locator(".scenarios th[scope=row]:visible")
+    assert scenarios.all_inner_texts() == ["example/borrowed", "install", "own/crowd"]
     page.get_by_label("Failing only").check()
-    assert page.locator(ports).all_inner_texts() == ["liar", "absent"]
+    assert scenarios.all_inner_texts() == ["example/borrowed", "install"]
     page.get_by_label("Failing only").uncheck()
     page.get_by_label("Where ports disagree").check()  # a port that did not run has no opinion
-    assert page.locator(scenarios).all_inner_texts() == ["example/borrowed"]
-    assert page.locator(".matrix thead th:visible").all_inner_texts()[2:] == ["example"]
+    assert scenarios.all_inner_texts() == ["example/borrowed"]
+    assert page.locator(".areas th[scope=row]:visible").all_inner_texts() == ["example"]
 
 
 def test_a_port_that_did_not_run_is_marked_and_its_error_is_told_once(mixed, visit):
     page = visit(mixed.folder / "index.html")
     row = row_of(page, "absent")
-    assert "did not run" in row.inner_text()
-    assert row.locator(".o").all_inner_texts() == ["? 1"]
+    assert "Did not run" in row.inner_text()
+    assert row.locator(".n").all_inner_texts() == ["–"] * 3
     row.locator("th a").click()
     port = shown(page, "[id^=p-absent]")
     assert port.locator(".o.pass").count() == 0
-    assert "New failures" not in port.inner_text()
+    assert "New faults" not in port.inner_text()
     (finding,) = port.locator(".findings li").all_inner_texts()
     assert "other cell" not in finding
 
@@ -171,7 +155,7 @@ def test_links_are_stable_and_all_lead_somewhere(mixed, edited, conform, visit):
 
 def test_parity_sets_the_ports_side_by_side(mixed, visit):
     page = visit(mixed.folder / "index.html", "#parity--split")
-    rows = shown(page, "#parity").get_by_role("region", name="split").locator("tbody tr")
+    rows = shown(page, "#parity").get_by_role("table", name="split", exact=True).locator("tbody tr")
     sound, *_, absent = (" ".join(text.split()) for text in rows.all_inner_texts())
     for words in ("sound split", "direction: {direction}", "pane ← $.pane", "default_split: below"):
         assert words in sound
@@ -224,7 +208,7 @@ def test_hostile_text_is_inert(mixed, visit):
     page = visit(mixed.folder / "index.html", bypass_csp=True)
     text = "".join(view.text_content() for view in every_view(page))
     assert page.evaluate("window.owned") is None
-    assert page.locator("body :is(script, img), svg b").count() == 0
+    assert page.locator("body :is(script, img:not(.diagram)), svg b").count() == 0
     for words in (
         "<script>window.owned=1</script>",
         "\\x1b[2J",
@@ -239,16 +223,17 @@ def test_hostile_text_is_inert(mixed, visit):
 
 def test_hostile_text_anywhere_in_run_json_is_inert(poisoned, visit):
     page = visit(poisoned / "index.html", bypass_csp=True)
-    assert all("<script>window.owned=1" in view.text_content() for view in every_view(page))
+    views = [view.text_content() for view in every_view(page)]
+    assert sum("<script>window.owned=1" in text for text in views) >= len(views) - 1 > 8
     assert page.evaluate("window.owned") is None
-    assert page.locator("body :is(script, img, [onerror])").count() == 0
+    assert page.locator("body :is(script, img:not(.diagram), [onerror])").count() == 0
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_text_has_contrast(mixed, visit, scheme):
     page = visit(mixed.folder / "index.html", color_scheme=scheme)
     pairs = page.eval_on_selector_all(
-        "h1, p, small, a, .o, .standing, mark, pre",
+        "h1, p, small, a, .o, .standing, .how, .reach, button, mark, pre",
         """all => all.map((each) => {
           const colour = getComputedStyle(each).color;
           while (getComputedStyle(each).backgroundColor.endsWith(" 0)")) each = each.parentElement;
@@ -269,12 +254,11 @@ def test_text_has_contrast(mixed, visit, scheme):
     assert (luminance(paper) < 0.2) == (scheme == "dark")
 
 
-def test_the_docs_sites_transcripts_are_drawn_from_what_they_hold(conform, visit):
-    if not (folder := os.environ.get("CONFORM_TEST_RECORDINGS")):
-        pytest.skip("set CONFORM_TEST_RECORDINGS to a folder of the docs site's transcripts")
-    judged = conform("judge", Path(folder, "julia.json"), Path(folder, "py.json"))
+@pytest.mark.outside
+def test_the_docs_sites_transcripts_are_drawn_from_what_they_hold(conform, visit, site_folder):
+    judged = conform("judge", site_folder / "julia.json", site_folder / "py.json")
     page = visit(judged.folder / "index.html")
-    assert "from a recording" in row_of(page, "julia").inner_text()
+    assert "From a recording" in row_of(page, "julia").inner_text()
     julia, python = (
         page.locator(".replay").filter(has_text=f"{port} ") for port in ("julia", "/ py")
     )

@@ -25,7 +25,6 @@ from harness.report.page.parity import conventions_of, operations_of
 from harness.report.page.trends import Trends
 from harness.report.private import PrivatePaths
 from harness.report.quoting import command_line
-from harness.report.ranking import ranking_of
 from harness.report.releases import Release
 from harness.report.replay import disclosure, frames_of, rewrites_of
 from harness.report.scene import Scene
@@ -62,7 +61,6 @@ def page(run: Run, folder: Path, progress: Progress, extras: Extras | None = Non
     main = views.render(
         "main.html",
         status=exit_status(run),
-        ranking=ranking_of(run, outline.releases),
         shared=shared_faults(run, outline.leaders),
         compared=comparable(outline.leaders),
     )

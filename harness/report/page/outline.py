@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from harness.model.results import WORST_FIRST, Cell, Outcome, Result, Run, Subject
 from harness.report.causes import digest
+from harness.report.ranking import ranking_of
 from harness.report.releases import Release, leading_releases, releases_of
 from harness.report.summary import BROKEN, Fault, area_of, is_partial, release_of
 from harness.report.titles import title_of
@@ -97,8 +98,11 @@ class Outline:
     def __init__(self, run: Run) -> None:
         self.run = run
         releases = releases_of(run)
-        # One release of each port, the best judged first; then the ports' other releases.
-        self.leaders = sorted(leading_releases(releases), key=_best_judged_first)
+        self.ranking = ranking_of(run, releases)
+        # One release of each port, the best first; then the ports' other releases.
+        ranked = [score.release for score in self.ranking.scores]
+        rest = [each for each in leading_releases(releases) if each not in ranked]
+        self.leaders = ranked + sorted(rest, key=_best_judged_first)
         self.others = [each for each in releases if each not in self.leaders]
         self.releases = self.leaders + self.others
         self._releases = {release_of(each.subject): each for each in releases}
