@@ -24,18 +24,18 @@ def entries_behind(results: Iterable[Result]) -> list[KnownFailure]:
     entries = []
     for result in results:
         for finding in result.get("findings", []):
-            if "reason" not in finding and result["outcome"] != "known":
+            if "reason" not in finding:
                 continue
             entry = KnownFailure(
                 scenario=glob.escape(result["scenario"]),
                 revisions=[result["protocol"]],
                 clause=result["clause"],
                 failure=finding["summary"],
-                reason=finding.get("reason", result.get("reason", "")),
+                reason=finding["reason"],
             )
             if "fingerprint" in finding:
                 entry["fingerprint"] = finding["fingerprint"]
-            if link := finding.get("link", result.get("link")):
-                entry["link"] = link
+            if "link" in finding:
+                entry["link"] = finding["link"]
             entries.append(entry)
     return entries
