@@ -161,6 +161,11 @@ def _sources_by_port(given: list[str], ports: dict[str, Port]) -> dict[str, Path
 
 def port_and_version(name: str) -> tuple[Port, str | None]:
     """PORT[@VERSION]. An @ may also be part of a folder's path."""
+    if Path(name) == OWN_ADAPTER and not (OWN_ADAPTER / "port.toml").is_file():
+        raise UsageError(
+            f"There is no {OWN_ADAPTER}/port.toml in {Path.cwd()}.",
+            "Go to the top of your checkout. If it has none, `conform init PORT` writes one.",
+        )
     port, at, version = name.rpartition("@")
     # A branch may have a slash in its name too.
     is_path = "/" in version and port not in port_names() and not Path(port, "port.toml").is_file()

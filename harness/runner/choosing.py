@@ -27,6 +27,9 @@ def choose_scenarios(words: list[str], ports: list[Port], thorough: bool = False
 def _picked_by(word: str, own_folders: list[Path], thorough: bool) -> list[Scenario]:
     # `wait` is the contract's area wherever we stand, and `./wait` is a folder.
     if word and word.rstrip("/") not in areas() and Path(word).is_dir():
+        if Path(word, "port.toml").is_file():
+            advice = f"Name the folder of its scenarios, such as {Path(word, 'scenarios')}."
+            raise UsageError(f"--scenario {word}: that is an adapter's folder.", advice)
         if found := _validated(scenarios_in(Path(word))):
             return found
         raise UsageError(f"--scenario {word}: no .toml file is there.", "Check the path.")

@@ -6,7 +6,8 @@ from harness.adapters.ports import find_port
 from harness.baseline.layers import Baseline, fixed_entries
 from harness.baseline.matching import unknown_reference
 from harness.cli.main import build_parser
-from harness.cli.options import targets_from
+from harness.cli.options import port_and_version, targets_from
+from harness.runner.choosing import choose_scenarios
 from harness.support.errors import InvalidFile, UsageError
 
 ENTRY = """
@@ -113,3 +114,11 @@ def test_each_port_has_its_own_source(tmp_path, monkeypatch, given):
     assert sources == {"go": "A", "ts": "B"}
     with pytest.raises(UsageError, match="1 time, for 2 named ports"):
         targets_from(parse(["run", "go", "ts", "--from=A"]))
+
+
+def test_a_missing_or_misplaced_adapter_folder_gets_its_next_step(adapter, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError, match="conform init PORT"):
+        port_and_version("conformance")
+    with pytest.raises(UsageError, match="such as conformance/scenarios"):
+        choose_scenarios(["conformance"], [adapter()])
