@@ -5,7 +5,6 @@ that release only, so other code that passes one has fixed it.
 """
 
 import fnmatch
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -131,12 +130,10 @@ def fixed_entries(port: str, inherited: Json | None, results: list[Result]) -> l
     """The release's entries that one subject's results show to be mended."""
     if not inherited:
         return []
-    by_scenario: dict[str, list[Result]] = defaultdict(list)
-    for result in results:
-        by_scenario[result["scenario"]].append(result)
+    index = matching.ResultIndex(results)
     fixed = []
     for entry in inherited["entries"]:
-        for scenario in _mended_in(entry, by_scenario):
+        for scenario in _mended_in(entry, index):
             found: Json = {
                 "port": port,
                 "file": inherited["file"],
@@ -151,19 +148,17 @@ def fixed_entries(port: str, inherited: Json | None, results: list[Result]) -> l
     return fixed
 
 
-def _mended_in(entry: KnownFailure, by_scenario: dict[str, list[Result]]) -> list[str]:
+def _mended_in(entry: KnownFailure, index: matching.ResultIndex) -> list[str]:
     """Its own scenario or pattern, if it is gone from all; or else the scenarios it has left."""
-    covered = {
-        name: [result for result in by_scenario[name] if matching.covers(entry, result)]
-        for name in fnmatch.filter(by_scenario, entry["scenario"])
-    }
-    seen_in = matching.seen_in(entry)
+    seen_in, still_shows = matching.seen_in(entry), index.still_shows(entry)
     if not seen_in:
-        everywhere = [result for results in covered.values() for result in results]
-        is_gone = matching.cleared_cells(entry, everywhere)
-        is_gone_from_all = is_gone and not any(matching.shows(entry, each) for each in everywhere)
-        return [entry["scenario"]] if is_gone_from_all else []
-    mended = [name for name in seen_in if matching.is_gone(entry, covered.get(name, []))]
-    still_shows = any(matching.shows(entry, r) for results in covered.values() for r in results)
+        if still_shows:
+            return []
+        is_gone = matching.cleared_cells(entry, index.all_covered(entry))
+        return [entry["scenario"]] if is_gone else []
+    mended = []
+    for name in seen_in:
+        if matching.is_gone(entry, index.covered(entry, name)):
+            mended.append(name)
     left = set(seen_in) - {*mended, *cast(Json, entry).get("fixed", [])}
     return [entry["scenario"]] if mended and not left and not still_shows else mended

@@ -113,6 +113,28 @@ def excuse(results: list[Result], entries: list[KnownFailure]) -> None:
             result["findings"] = new + listed
 
 
+class ResultIndex:
+    """One subject's results, so that an entry need not be tried on each of them."""
+
+    def __init__(self, results: Iterable[Result]) -> None:
+        self.by_scenario: dict[str, list[Result]] = defaultdict(list)
+        self._failing: list[Result] = []
+        for result in results:
+            self.by_scenario[result["scenario"]].append(result)
+            if result.get("findings"):
+                self._failing.append(result)
+
+    def covered(self, entry: KnownFailure, scenario: str) -> list[Result]:
+        return [result for result in self.by_scenario.get(scenario, []) if covers(entry, result)]
+
+    def all_covered(self, entry: KnownFailure) -> list[Result]:
+        names = fnmatch.filter(self.by_scenario, entry["scenario"])
+        return [result for name in names for result in self.covered(entry, name)]
+
+    def still_shows(self, entry: KnownFailure) -> bool:
+        return any(shows(entry, result) and covers(entry, result) for result in self._failing)
+
+
 def stale_entries(
     port: Port,
     everything: list[KnownFailure],
@@ -120,13 +142,12 @@ def stale_entries(
     results: Iterable[Result],
 ) -> Iterator[Stale]:
     """`results` are one subject's; `applying` are the entries for its release."""
-    by_scenario: dict[str, list[Result]] = defaultdict(list)
-    for result in results:
-        by_scenario[result["scenario"]].append(result)
+    index = ResultIndex(results)
     for entry in everything:
-        why = unknown_reference(entry, by_scenario)
-        named = fnmatch.filter(by_scenario, entry["scenario"]) if entry in applying else []
-        covered = [each for name in named for each in by_scenario[name] if covers(entry, each)]
+        why = unknown_reference(entry, index.by_scenario)
+        is_standing = is_pattern(entry["scenario"]) and index.still_shows(entry)
+        may_be_stale = entry in applying and not is_standing
+        covered = index.all_covered(entry) if may_be_stale else []
         if not why and (clear := cleared_cells(entry, covered)):
             why = f"it no longer fails this way on tmux {clear[0]['tmux']}, {clear[0]['protocol']}"
         if why:

@@ -66,6 +66,8 @@ def _configure(request: InstallRequest, job: Job) -> None:
     (job.home / ".cargo/registry").symlink_to(request.work / "registry")
     job.env |= inherited("CARGO_HTTP_*", "CARGO_NET_*", "CARGO_REGISTR*")
     job.env |= {f"CARGO_PROFILE_RELEASE_{name}": value for name, value in _PROFILE.items()}
+    if request.is_incremental:  # as in a debug build, which is what its author is used to
+        job.env["CARGO_PROFILE_RELEASE_INCREMENTAL"] = "true"
 
 
 def latest(request: InstallRequest, job: Job) -> str:
