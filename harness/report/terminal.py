@@ -26,8 +26,9 @@ from harness.report.summary import (
     why_incomplete,
     word_for,
 )
+from harness.report.values import shorten, shortened
 from harness.support.paths import DEFAULT_OUT
-from harness.support.text import brief, count, fold, printable
+from harness.support.text import brief, count, printable
 
 STYLES: dict[Outcome, str] = {
     "pass": "green",
@@ -254,7 +255,9 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
         if reason := fault.result.get("reason"):
             details.append(("next" if fault.clause == "adapter.tools" else "cause", reason))
     if fault.outcome != "known" and (stderr := cell.get("stderr", "").strip()):
-        details.append(("stderr", "\n".join(fold(line, 200) for line in stderr.splitlines()[-5:])))
+        details.append(
+            ("stderr", "\n".join(shorten(line, 200) for line in stderr.splitlines()[-5:]))
+        )
     # A known failure is run again with its baseline, which is what tells that it is fixed.
     rerun = cell["rerun"] if fault.outcome == "known" else rerun_of(cell, fault.result)
     return [*details, ("rerun", command_line(rerun))]
@@ -263,12 +266,12 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
 def _evidence(evidence: Evidence) -> list[tuple[str, str]]:
     details = []
     if "expected" in evidence:
-        details.append(("expected", brief(evidence["expected"], 300)))
-        details.append(("actual", brief(evidence["actual"], 300)))
+        details.append(("expected", brief(shortened(evidence["expected"], 200), 1000)))
+        details.append(("actual", brief(shortened(evidence["actual"], 200), 1000)))
     if "plain" in evidence:
-        details.append(("in tmux", fold(command_line(["tmux", *evidence["plain"]]), 400)))
+        details.append(("in tmux", shorten(command_line(["tmux", *evidence["plain"]]), 400)))
     if trace := evidence.get("trace"):
-        commands = [fold(one_line(command), 200) for command in trace["commands"]]
+        commands = [shorten(one_line(command), 200) for command in trace["commands"]]
         if len(commands) > _MOST_COMMANDS:
             half = _MOST_COMMANDS // 2
             commands[half:-half] = [f"... {len(commands) - 2 * half} more, which the report has"]
@@ -276,7 +279,7 @@ def _evidence(evidence: Evidence) -> list[tuple[str, str]]:
         if "incomplete" in trace:
             details.append(("", f"Perhaps more: {trace['incomplete']}"))
     if "request" in evidence:
-        details.append(("request", fold(evidence["request"], 400)))
+        details.append(("request", shorten(evidence["request"], 400)))
     if "reply" in evidence:
-        details.append(("reply", fold(evidence["reply"], 600)))
+        details.append(("reply", shorten(evidence["reply"], 600)))
     return details

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from threading import Thread
 
-from harness.baseline.layers import fixed_entries
+from harness.baseline.layers import Baseline, fixed_entries
 from harness.baseline.matching import stale_entries
 from harness.checks import all_checks
 from harness.contract.clauses import clauses
@@ -15,7 +15,7 @@ from harness.contract.scenarios import all_scenarios
 from harness.install.overlap import fetch_python_early
 from harness.judge import whole_cell
 from harness.model.ports import Target
-from harness.model.results import Cell, Run, Stale
+from harness.model.results import Cell, KnownFailure, Run, Stale
 from harness.runner.cells import Played, without_playing
 from harness.runner.installs import as_they_become_ready
 from harness.runner.plan import (
@@ -35,9 +35,10 @@ from harness.runner.schedule import run_cells
 from harness.runner.shards import Shard
 from harness.runner.workers.remote import RemoteMachines
 from harness.runs.folder import claimed, make_room, require_room
+from harness.runs.reasons import give_reasons
 from harness.runs.writer import RunWriter, new_cell
 from harness.sandbox.choose import choose_isolation
-from harness.support.errors import ConformError
+from harness.support.errors import ConformError, InvalidFile
 from harness.support.progress import Progress
 from harness.support.text import count
 
@@ -99,6 +100,7 @@ class _LiveRun:
         self._plan = Plan({}, {}, [], request.fresh)
         self._targets: dict[str, Target] = {}  # by subject
         self._planned: dict[str, PlannedCell] = {}
+        self._switched_off: dict[str, list[KnownFailure]] = {}  # by subject
         self._total = len(self._slots)
         self._has_room = False
         self.ports = [target.port.name for target in request.targets]
@@ -156,9 +158,23 @@ class _LiveRun:
         if cell.key["scenario"] in self._own_scenarios:
             entry["own_scenario"] = True
         entry["seconds"] = round(played.seconds, 2)
+        if any("findings" in result for result in played.results):
+            give_reasons(played.results, self._listed_faults(prepared))
         self.writer.add(entry, played.results, played.recording, played.stderr)
         self._on_cell(entry, len(self.writer.cells), self._total)
         return entry
+
+    def _listed_faults(self, prepared: PreparedSubject) -> list[KnownFailure]:
+        """With --no-baseline they excuse nothing, and still say why something fails."""
+        if self._request.use_baseline:
+            return prepared.known
+        name, version = prepared.subject["id"], prepared.subject["version"]
+        if name not in self._switched_off:
+            try:
+                self._switched_off[name] = Baseline.of(self._targets[name].port, version).excusing
+            except InvalidFile:
+                self._switched_off[name] = []
+        return self._switched_off[name]
 
     def finish(self, why_unplayed: str) -> Run:
         """Account for every row and cell that was not reached, and write the run."""
