@@ -1,7 +1,7 @@
 """Short runs of moves around one operation, each of which shows one kind of bad memory.
 
 Moves that are drawn one by one seldom line up so. An exploration deals these from a shuffled deck,
-and so tries each in about 2,000 steps, in whatever state the earlier ones have left.
+and so tries each of them, in whatever state the earlier ones have left.
 """
 
 from collections.abc import Callable

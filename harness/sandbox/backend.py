@@ -51,10 +51,9 @@ class Backend(Protocol):
 
 
 def install_on_host(isolation: str, target: Target, tmux: str, progress: Progress) -> Environment:
-    from harness.install import install_port, provide_tools
+    from harness.install import install_with_tools
 
-    installed = install_port(target, progress)
-    return Environment(isolation, installed, provide_tools(tmux, progress))
+    return Environment(isolation, *install_with_tools(target, tmux, progress))
 
 
 class ProcessPipes:

@@ -3,13 +3,16 @@
 import os
 import signal
 import tomllib
+from random import Random
 
 import pytest
 import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.contract.operations import operations
 from harness.explore.moves import Move
+from harness.explore.patterns import deck
 from harness.explore.shrinking import shrink
 from harness.runs.load import load_run
 
@@ -71,6 +74,17 @@ def test_ctrl_c_keeps_what_was_found(conform, forgetful, eventually):
     run = load_run(conform.folder / "run")
     assert run["interrupted"]
     assert run["cells"]
+
+
+def test_the_deck_has_a_pattern_for_each_operation_and_each_argument_that_can_vary():
+    patterns = deck(list(operations()), Random(1))
+    assert {each.operation for each in patterns} == operations().keys()
+    assert {("search", "match_case"), ("press_key", "input-off")} <= {
+        (each.operation, each.detail) for each in patterns
+    }
+    for pattern in patterns:
+        moves = pattern.make(Move("call", pattern.operation), pattern.detail, Random(1))
+        assert [move.name for move in moves if move.kind == "call"].count(pattern.operation) >= 2
 
 
 @settings(max_examples=50, derandomize=True, database=None)
