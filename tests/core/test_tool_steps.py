@@ -23,7 +23,7 @@ CASES = {
     "lacking": (f'{SAME}, contains = "red"', 'lacks "red"'),
     "holding": (f'{SAME}, lacks = "green"', 'holds "green"'),
     "not-refused": ('outcome = "refusal"', "was not refused"),
-    "misspelt": (SAME, "lists no tool 'set_optoin'. Did you mean 'set_option'?"),
+    "misspelt": (SAME, "lists no tool 'set_optoin'. Did you mean 'set_option'"),
 }
 
 

@@ -58,6 +58,6 @@ def test_the_trace_has_the_servers_commands_alone_or_says_why_not(sandbox, tmux)
     _, commands, gap = as_a_server(sandbox, "renamew", "a b", ";", "kill-pane", "-t", "%9")
     if tmux == "3.6a":
         said = "# tmux said: can't find pane: %9"
-        assert (commands, gap) == (['rename-window "a b"', "kill-pane -t %9", said], "")
+        assert (commands, gap) == (['rename-window "a b"', 'kill-pane -t "%9"', said], "")
     else:
         assert (commands, "before 3.6" in gap) == ([], True)

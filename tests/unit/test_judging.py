@@ -30,6 +30,10 @@ UNTRUE = {
     "releases": True,
     "guarded": True,
     "signalled": True,
+    "answer": {"$.never": 1},
+    "same_as": ["kill-server"],
+    "tmux": ["list-panes"],
+    "prints": "never printed",
 }
 
 
