@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_mount_option(parser, "let callers show this to a sandbox too")
     parser.add_argument(
-        "--agent", metavar="COMMAND", help="the agent that generate_adapter may use"
+        "--agent", metavar="COMMAND", help="a coding agent that speaks ACP, for the generate_ tools"
     )
     for flag, default, about in (
         ("--max-runs", 2, "runs at once; more wait their turn"),

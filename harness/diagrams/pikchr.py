@@ -132,9 +132,7 @@ def _standalone(svg: str, title: str) -> Drawing:
     return Drawing(ElementTree.tostring(root, encoding="unicode") + "\n", width, height)
 
 
-def as_png(fossil: Path, drawing: Drawing, scale: float = 1) -> bytes:
-    import resvg_py
-
+def require_small_image(drawing: Drawing, scale: float) -> None:
     width, height = round(drawing.width * scale), round(drawing.height * scale)
     if width * height > MOST_PIXELS or max(width, height) > LONGEST_SIDE:
         raise PikchrError(
@@ -142,6 +140,16 @@ def as_png(fossil: Path, drawing: Drawing, scale: float = 1) -> bytes:
             f"{MOST_PIXELS:,} in all, and {LONGEST_SIDE:,} on a side.",
             "Lower the scale, or draw less.",
         )
+
+
+def size_of_png(image: bytes) -> tuple[int, int]:
+    return int.from_bytes(image[16:20]), int.from_bytes(image[20:24])
+
+
+def as_png(fossil: Path, drawing: Drawing, scale: float = 1) -> bytes:
+    import resvg_py
+
+    require_small_image(drawing, scale)
     # Our fossil comes with two fonts, since a small container has none.
     image = resvg_py.svg_to_bytes(
         svg_string=drawing.svg,

@@ -13,6 +13,7 @@ from harness.report.account import (
     account_of_finding,
     accounts_of,
     both_ends,
+    telling_commands,
     without_long_formats,
 )
 from harness.report.replay import disclosure
@@ -150,10 +151,9 @@ def _commands(sheet: Sheet, account: Account, is_shared: bool) -> None:
         return
     if is_shared and account.commands:
         remark("(for all of the step's requests)")
-    left_out = max(len(account.commands) - _MOST_COMMANDS, 0)
-    for index, command in enumerate(both_ends(account.commands, _MOST_COMMANDS, "more commands")):
-        if left_out > 1 and index == _MOST_COMMANDS // 2:
-            remark(command)
+    for command in telling_commands(account.commands, account.plain, _MOST_COMMANDS):
+        if isinstance(command, int):
+            remark(f"({count(command, 'other command')})")
             continue
         sheet.y += _GAP
         if command.startswith("# "):  # what tmux answered
@@ -162,10 +162,8 @@ def _commands(sheet: Sheet, account: Account, is_shared: bool) -> None:
         else:
             sheet.write(_SERVER + PAD, rows_of(without_long_formats(command), room, 3))
             _arrow(sheet, _SERVER, _TMUX, "ink")
-    if account.incomplete:
-        remark(f"(there may be more: {account.incomplete})")
-    elif account.plain and not account.commands:
-        remark("(no tmux command)")
+    if account.note_on_commands:
+        remark(f"({account.note_on_commands})")
 
 
 def _effects(sheet: Sheet, account: Account) -> None:
@@ -187,6 +185,8 @@ def _effects(sheet: Sheet, account: Account) -> None:
 def _pane(sheet: Sheet, pane: Pane) -> None:
     room = _WIDTH - _PANE_LEFT - 2 * PAD
     rows = rows_of(pane.label, room, 2, is_bold=True)
+    for note in pane.notes:
+        rows += rows_of(note, room, 2, "dim")
     if pane.typed:
         rows += rows_of(f"received {pane.typed}", room, 2)
     for line in both_ends(pane.lines, _MOST_PANE_LINES, "more lines"):

@@ -19,8 +19,11 @@ from harness.support.versions import tmux_order
 _COMPILE = """
 import compileall, multiprocessing, re, sys
 multiprocessing.set_start_method("spawn")
-own_tests = re.compile(re.escape(sys.argv[1]) + "/(test|lib2to3)/")
-sys.exit(not compileall.compile_dir(sys.argv[1], rx=own_tests, quiet=1, workers=0))
+# No sandbox loads these, but for one lexer when pytest shows a failure.
+unused = "test|lib2to3|idlelib|tkinter|turtledemo|pydoc_data"
+unused += "|site-packages/pygments/lexers/(?!__init__|_mapping).*"
+skipped = re.compile(re.escape(sys.argv[1]) + f"/({unused})(/|$)")
+sys.exit(not compileall.compile_dir(sys.argv[1], rx=skipped, quiet=1, workers=0))
 """
 
 

@@ -22,7 +22,8 @@ from harness.support.text import brief
 _WHOLE = sys.maxsize  # whoever shows a text folds it, so that it is folded only once
 # These follow from other changes, or are told with the pane.
 _IMPLIED = ("last window", "last pane", "position")
-_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*("|$)')  # tmux's log cuts a long command short
+_ONLY_LOOKS = ("list-", "show-", "display-", "has-", "if-shell")
 
 
 class Message(NamedTuple):
@@ -31,7 +32,8 @@ class Message(NamedTuple):
 
 
 class Pane(NamedTuple):
-    label: str  # its id, and its state after the step
+    label: str  # its id and its program
+    notes: list[str]  # its state after the step
     lines: list[str]  # the text that it gained; if none, what it showed to a call that read it
     typed: str  # what its program wrote down as received
     changed: bool
@@ -48,6 +50,15 @@ class Account:
     changes: list[str] | None  # in tmux; None where the recording has no state
     panes: list[Pane]
     twin: list[str]  # where tmux and its twin disagree
+
+    @property
+    def note_on_commands(self) -> str:
+        """Why there are none, or may have been more."""
+        if self.incomplete:
+            return f"{'there may be more' if self.commands else 'not known'}: {self.incomplete}"
+        if not self.plain or self.commands:
+            return ""
+        return "not recorded" if self.commands is None else "no tmux command"
 
 
 def accounts_of(view: View) -> list[Account]:
@@ -80,12 +91,31 @@ def both_ends(items: list[str], most: int, noun: str) -> list[str]:
     return [*items[:head], f"({left_out} {noun})", *items[head + left_out :]]
 
 
+def telling_commands(commands: list[str], plain: str, most: int) -> list[str | int]:
+    """At most `most` of them, in order, with a count in the place of each run of the others."""
+    plain_words = set(plain.split())
+
+    def rank(index: int) -> tuple[bool, bool, bool]:
+        name = commands[index].partition(" ")[0]
+        does_the_work = name == "#" or name in plain_words  # `#` starts an error of tmux's
+        is_repeated = commands.index(commands[index]) < index
+        return is_repeated, not does_the_work, name.startswith(_ONLY_LOOKS)
+
+    kept = sorted(sorted(range(len(commands)), key=rank)[:most])
+    told: list[str | int] = []
+    for last, index in zip([-1, *kept], [*kept, len(commands)], strict=True):
+        if left_out := index - last - 1:
+            told.append(left_out)
+        told += commands[index : index + 1]
+    return told
+
+
 def without_long_formats(command: str) -> str:
     """A format that asks for many variables would crowd out the target and the values."""
 
     def shortened(found: re.Match[str]) -> str:
         is_format = command.endswith(" -F ", 0, found.start()) and found[0].count("#{") > 2
-        return found[0].partition("}")[0] + '}…"' if is_format else found[0]
+        return found[0].partition("}")[0] + "}…" + found[1] if is_format else found[0]
 
     return _QUOTED.sub(shortened, command)
 
@@ -212,9 +242,9 @@ def _panes(view: View, step: Step) -> list[Pane]:
             lines = [line for line in screens[id]["visible"] if line.strip()]
         notes = _notes_on(rows[0]) + [f"in {rows[0].get('path')}"] * (id in made)
         if changed or (id in named and (lines or notes)):
-            label = ", ".join([f"{id} {rows[0].get('command', '')}".strip(), *notes])
-            shown = [_shown(view, line) for line in lines]
-            panes.append(Pane(_shown(view, label), shown, typed, changed))
+            label = _shown(view, f"{id} {rows[0].get('command', '')}".strip())
+            notes, lines = ([_shown(view, each) for each in texts] for texts in (notes, lines))
+            panes.append(Pane(label, notes, lines, typed, changed))
     return panes
 
 

@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 from harness.evidence.view import View
 from harness.model.recording import Recording
 from harness.model.results import Evidence, Run
-from harness.report.account import Account, account_of_finding, both_ends, without_long_formats
+from harness.report.account import (
+    Account,
+    account_of_finding,
+    both_ends,
+    telling_commands,
+    without_long_formats,
+)
 from harness.report.quoting import command_line, one_line
 from harness.report.summary import Fault, clause_of, rerun_of, served_before
 from harness.support.text import brief, fold
@@ -62,6 +68,8 @@ def explain(run: Run, fault: Fault, recording: Recording | None, room: Room) -> 
     expected = actual = ""
     if evidence and "expected" in evidence:
         expected, actual = (_value(evidence.get(key), room) for key in ("expected", "actual"))
+        if account and _is_the_refusal(evidence.get("actual"), account):
+            actual = "that refusal"
     # A log is in the way unless the server gave no proper answer.
     was_answered = account and account.messages and account.messages[-1].kind == "reply"
     stderr = [] if was_answered else cell.get("stderr", "").strip().splitlines()
@@ -81,6 +89,11 @@ def explain(run: Run, fault: Fault, recording: Recording | None, room: Room) -> 
     )
 
 
+def _is_the_refusal(value: object, account: Account) -> bool:
+    refusals = [each.text for each in account.messages if each.kind == "refusal"]
+    return isinstance(value, str) and f"refused: {one_line(value)}" in refusals
+
+
 def _value(value: object, room: Room) -> str:
     return "" if value is None else brief(value, room.value)
 
@@ -89,10 +102,15 @@ def _lines(lines: list[str], room: Room, noun: str) -> list[str]:
     return [fold(one_line(line), room.line) for line in both_ends(lines, room.lines, noun)]
 
 
-def _commands(commands: list[str], room: Room) -> list[str]:
-    if room.line != WHOLE:
-        commands = [without_long_formats(command) for command in commands]
-    return _lines(commands, room, "more commands")
+def _commands(commands: list[str], plain: str, room: Room) -> list[str]:
+    lines = []
+    for each in telling_commands(commands, plain, room.lines):
+        if isinstance(each, int):
+            lines.append(f"({each} more)")
+        else:
+            command = each if room.line == WHOLE else without_long_formats(each)
+            lines.append(fold(one_line(command), room.line))
+    return lines
 
 
 def happenings_of(account: Account, room: Room) -> Happenings:
@@ -102,7 +120,7 @@ def happenings_of(account: Account, room: Room) -> Happenings:
     for_each = Room(room.value, room.value // min(max(len(asked), 1), 3), room.lines // 2)
     shows = _lines(account.changes or [], room, "more changes")
     for pane in account.panes[: room.lines // 2]:
-        shows.append(fold(f"pane {pane.label}", room.line))
+        shows.append(fold(", ".join([f"pane {pane.label}", *pane.notes]), room.line))
         if pane.typed:
             shows.append(fold(f"  received {pane.typed}", room.line))
         shows += [f"  {line}" for line in _lines(pane.lines, room, "more lines")]
@@ -111,19 +129,11 @@ def happenings_of(account: Account, room: Room) -> Happenings:
     return Happenings(
         asked=_lines(asked, for_each, "more requests"),
         answered=_lines(answered, for_each, "more replies"),
-        commands=_commands(account.commands or [], room),
-        commands_note=_note_on_commands(account),
+        commands=_commands(account.commands or [], account.plain, room),
+        commands_note=account.note_on_commands,
         plain=fold(account.plain, room.value),
         tmux_shows=shows,
     )
-
-
-def _note_on_commands(account: Account) -> str:
-    if account.incomplete:
-        return f"{'there may be more' if account.commands else 'not known'}: {account.incomplete}"
-    if not account.plain or account.commands:
-        return ""
-    return "not recorded" if account.commands is None else "no tmux command"
 
 
 def _from_evidence(evidence: Evidence, room: Room) -> Happenings:
@@ -136,6 +146,6 @@ def _from_evidence(evidence: Evidence, room: Room) -> Happenings:
     if "plain" in evidence:
         found.plain = fold(command_line(["tmux", *evidence["plain"]]), room.value)
     if "trace" in evidence:
-        found.commands = _commands(evidence["trace"]["commands"], room)
+        found.commands = _commands(evidence["trace"]["commands"], found.plain, room)
         found.commands_note = one_line(evidence["trace"].get("incomplete", ""))
     return found

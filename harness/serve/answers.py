@@ -1,32 +1,37 @@
 """What the tools answer, from a run's folder. Each answer is kept short enough for a model."""
 
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from harness.adapters.ports import find_port, port_names
 from harness.contract.scenarios import all_scenarios
-from harness.model.recording import Recording, load_recording
+from harness.model.recording import Recording
 from harness.model.results import WORST_FIRST, Cell, Run, exit_status
 from harness.report import summary
 from harness.report.drawing import matrix_svg, replay_svg
+from harness.report.explanation import Room, explain
 from harness.report.markdown import bug_report, matrix_table, replay_table
-from harness.report.quoting import code, command_line, one_line, plain, table
+from harness.report.quoting import code, one_line, plain, table
 from harness.report.replay import disclosure, frames_of
 from harness.runner.plan import needs_built_server
+from harness.runs.choosing import recording_if_kept
 from harness.runs.load import load_run
 from harness.serve.folder import Folder
 from harness.serve.views import MATRIX, REPLAY, Answer
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.files import Json
-from harness.support.text import brief, count, fold, printable
+from harness.support.text import count, fold, printable
 
 _MOST_FINDINGS = 20
 _MOST_STEPS = 30
 _LONGEST_TEXT = 8000
-_NO_RUN = "There is no run yet. run_conformance makes one."
+_FOR_A_MODEL = Room(value=240, line=120, lines=6)
+NO_RUN = "There is no run yet. run_conformance makes one."
 
 
 class PortRow(BaseModel):
@@ -64,6 +69,12 @@ class Matrix(BaseModel):
     findings: list[Finding] = Field(default=[], description="The worst first.")
     findings_left_out: int = 0
     stale_baseline_entries: int = 0
+    fixed: list[str] = Field(default=[], description="Known failures that no longer show.")
+
+
+class Explored(Matrix):
+    seed: int = Field(description="The same seed gives the same steps.")
+    steps: int
 
 
 class Step(BaseModel):
@@ -80,16 +91,30 @@ class Replay(BaseModel):
     note: str = ""
 
 
+def _optional(description: str | None = None, empty: Callable[[], Any] = str) -> Any:
+    """A field that is left out when it is empty."""
+    return Field(default_factory=empty, description=description, exclude_if=lambda each: not each)
+
+
 class Explanation(BaseModel):
     finding: Finding
+    asked: list[str] = _optional(empty=list)
+    answered: list[str] = _optional(empty=list)
+    server_ran: list[str] = _optional("The commands that the server gave tmux.", list)
+    server_ran_note: str = _optional("Why there are none, or may have been more.")
+    plain_form: str = _optional("The tmux command that does what was asked.")
+    tmux_shows: list[str] = _optional("What the call changed.", list)
+    expected: str
+    actual: str
+    stderr: list[str] = _optional(empty=list)
     rule: str
+    why: str = _optional("The rule's reason.")
     level: str
     authority: str
     link: str
-    expected: str
-    actual: str
     reason: str = Field(description="The baseline's, for a known failure.")
     rerun: str
+    bug_report: str = _optional("In Markdown, if it was asked for.")
 
 
 class Draft(BaseModel):
@@ -103,7 +128,7 @@ class Draft(BaseModel):
     note: str
 
 
-def _short(text: str, limit: int = 300) -> str:
+def short(text: str, limit: int = 300) -> str:
     return fold(one_line(text), limit)
 
 
@@ -130,28 +155,29 @@ def _finding(name: str, fault: summary.Fault) -> Finding:
     return Finding(
         id=name,
         outcome=fault.outcome,
-        port=_short(summary.release_of(fault.result)),
-        clause=_short(fault.clause),
-        summary=_short(fault.summary),
-        scenario=_short(fault.cells[0]["scenario"]),
+        port=short(summary.release_of(fault.result)),
+        clause=short(fault.clause),
+        summary=short(fault.summary),
+        scenario=short(fault.cells[0]["scenario"]),
         cells=len(fault.cells),
     )
 
 
 def matrix(folder: Folder, place: Path | None, port: str | None = None) -> Answer:
     if place is None:
-        return Answer(Matrix(), _NO_RUN, table(["port", "tmux"], []), MATRIX)
+        return Answer(Matrix(), NO_RUN, table(["port", "tmux"], []), MATRIX)
     run = load_run(place)
     run = summary.only(run, [port]) if port else run
     findings = [_finding(*each) for each in summary.findings_of(run).items()]
+    fixed = [short(f"{each['port']}: {each['failure']}") for each in run.get("fixed", [])]
     status = exit_status(run)
     facts = Matrix(
         run=folder.relative(place),
         verdict="clean" if status == 0 else "failed" if status == 1 else "incomplete",
         rows=[
             Row(
-                subject=_short(subject["id"]),
-                origin=_short(summary.origin_of(subject)),
+                subject=short(subject["id"]),
+                origin=short(summary.origin_of(subject)),
                 cells=Counter(c["outcome"] for c in run["cells"] if c["subject"] == subject["id"]),
             )
             for subject in run["subjects"]
@@ -159,13 +185,16 @@ def matrix(folder: Folder, place: Path | None, port: str | None = None) -> Answe
         findings=findings[:_MOST_FINDINGS],
         findings_left_out=len(findings[_MOST_FINDINGS:]),
         stale_baseline_entries=len(run["stale"]),
+        fixed=list(dict.fromkeys(fixed))[:_MOST_FINDINGS],
     )
-    sentence = f"{plain(_short(summary.verdict_of(run)))} {summary.headline(run)}"
+    sentence = f"{plain(short(summary.verdict_of(run)))} {summary.headline(run)}"
     return Answer(facts, sentence, matrix_table(run), MATRIX, matrix_svg(run))
 
 
 def _recording(folder: Folder, place: Path, cell: Cell) -> Recording | None:
-    return load_recording(folder.inside(place / cell["recording"])) if "recording" in cell else None
+    if "recording" in cell:
+        folder.inside(place / cell["recording"])
+    return recording_if_kept(place, cell)
 
 
 def _cell(run: Run, port: str | None, scenario: str | None) -> Cell | None:
@@ -188,11 +217,11 @@ def replay(
     nothing = table(["step", "call", "answer"], [])
     cell = _cell(load_run(place), port, scenario) if place else None
     if place is None or cell is None:
-        return Answer(Replay(note=_NO_RUN), _NO_RUN, nothing, REPLAY)
-    facts = Replay(run=folder.relative(place), cell=_short(cell["id"]), outcome=cell["outcome"])
-    sentence = f"{code(_short(cell['id']))}: {cell['outcome']}."
+        return Answer(Replay(note=NO_RUN), NO_RUN, nothing, REPLAY)
+    facts = Replay(run=folder.relative(place), cell=short(cell["id"]), outcome=cell["outcome"])
+    sentence = f"{code(short(cell['id']))}: {cell['outcome']}."
     if not (recording := _recording(folder, place, cell)):
-        facts.note = "It was not played, so there is nothing to replay."
+        facts.note = "It has no recording, so there is nothing to replay."
         return Answer(facts, f"{sentence} {facts.note}", nothing, REPLAY)
     steps = [Step(call=frame.call, answer=frame.answer) for frame in frames_of(recording)]
     facts.steps, facts.steps_left_out = steps[:_MOST_STEPS], len(steps[_MOST_STEPS:])
@@ -207,34 +236,50 @@ def _first(markdown: str) -> str:
     return markdown[:_LONGEST_TEXT].rpartition("\n")[0] + "\n\nThe rest is in the run's index.html."
 
 
-def explanation(folder: Folder, place: Path | None, name: str | None) -> Answer:
+def explanation(
+    folder: Folder, place: Path | None, name: str | None, with_report: bool = False
+) -> Answer:
     if place is None:
-        raise UsageError(_NO_RUN)
+        raise UsageError(NO_RUN)
     run = load_run(place)
     name = name or next(iter(summary.findings_of(run)), None)
     if name is None:
         raise UsageError(f"{folder.relative(place)} has no finding.", "Name another run.")
     fault = summary.find_finding(run, name)
-    clause = summary.clause_of(run, fault.result)
-    evidence: Json = dict(fault.evidence or {})
+    recording = _recording(folder, place, fault.cells[0])
+    told = explain(run, fault, recording, _FOR_A_MODEL)
     facts = Explanation(
         finding=_finding(name, fault),
-        rule=_short(clause["text"], 600),
-        level=_short(clause["level"]),
-        authority=_short(clause["authority"]),
-        link=_short(clause["link"]),
-        expected=brief(evidence["expected"], 600) if "expected" in evidence else "",
-        actual=brief(evidence["actual"], 600) if "actual" in evidence else "",
-        reason=_short(fault.result.get("reason", ""), 1200),
-        rerun=command_line(summary.rerun_of(fault.cells[0], fault.result)),
+        asked=told.happenings.asked,
+        answered=told.happenings.answered,
+        server_ran=told.happenings.commands,
+        server_ran_note=told.happenings.commands_note,
+        plain_form=told.happenings.plain,
+        tmux_shows=told.happenings.tmux_shows,
+        expected=told.expected,
+        actual=told.actual,
+        stderr=told.stderr,
+        rule=short(told.rule, 600),
+        why=short(told.why, 600),
+        level=short(told.level),
+        authority=short(told.authority),
+        link=short(told.link),
+        reason=short(told.reason, 600),
+        rerun=told.rerun,
     )
-    shown = facts.model_dump(exclude={"finding"})
-    listed = table(["of the finding", "value"], ([k, code(v)] for k, v in shown.items() if v))
-    report = bug_report(run, fault.result, _recording(folder, place, fault.cells[0]))
-    if len(report) > _LONGEST_TEXT:
-        report = f"A bug report with a reproduction is at {code(f'index.html#{name}')}."
-    sentence = f"{fault.outcome}, {plain(fault.clause)}: {code(_short(fault.summary))}"
-    return Answer(facts, sentence, f"{listed}\n\n{report}")
+    if with_report:
+        facts.bug_report = bug_report(run, fault.result, recording)
+        if len(facts.bug_report) > 2 * _LONGEST_TEXT:
+            facts.bug_report = (
+                f"It is too long to send: see {folder.relative(place)}/index.html#{name}"
+            )
+    return Answer(facts)
+
+
+def exploration(folder: Folder, place: Path) -> Answer:
+    shown, played = matrix(folder, place), load_run(place)["exploration"]
+    facts = Explored(**shown.facts.model_dump(), seed=played["seed"], steps=played["steps"])
+    return replace(shown, facts=facts)
 
 
 def draft(folder: Folder, outcome: Json) -> Answer:
@@ -248,7 +293,7 @@ def draft(folder: Folder, outcome: Json) -> Answer:
         unmapped=outcome["unmapped"],
         problems=[fold(printable(each), 600) for each in outcome["problems"][:_MOST_FINDINGS]],
         attempts=outcome["attempts"],
-        note=_short(outcome["note"], 600),
+        note=short(outcome["note"], 600),
     )
     rows = [[plain(name), "mapped"] for name in facts.mapped]
     rows += [[plain(name), "left out"] for name in facts.unmapped]

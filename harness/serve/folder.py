@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.adapters.ports import OWN_SERVERS, load_port, port_names
+from harness.adapters.ports import OWN_SERVERS, find_port, load_port, port_names
+from harness.baseline.matching import areas
 from harness.install import programs
 from harness.install.server import describe
 from harness.model.ports import Port
@@ -83,9 +84,18 @@ class Folder:
         if "/" not in name and not self.inside(name).exists():
             raise UsageError(f"Unknown port {name!r}.", did_you_mean(name, known))
         folder = self.adapter(name)
+        loaded = load_port(folder)
+        if loaded.scenarios:
+            self._scenario_folder(loaded.scenarios)
         if not server_given:
-            self._check_install(load_port(folder))
+            self._check_install(loaded)
         return str(folder)
+
+    def to_revise(self, name: str) -> Path:
+        """An adapter's folder, or that of the bundled port of this name."""
+        if name in port_names() and not self.inside(name).exists():
+            return find_port(name).folder
+        return self.adapter(name)
 
     def adapter(self, name: str) -> Path:
         """Its folder, once every file that loading it would read is known to be inside."""
@@ -93,22 +103,36 @@ class Folder:
         folder = path.parent if path.name == "port.toml" else path
         if not (folder / "port.toml").is_file():
             raise UsageError(f"{name} holds no port.toml.", "generate_adapter writes one.")
+        self._check_files_of(folder)
+        # A port that is extended may not extend another, so one step is all that is loaded.
+        base = read_toml(folder / "port.toml").get("extends")
+        if isinstance(base, str) and base not in (*port_names(), *OWN_SERVERS):
+            self._check_files_of(self.inside(folder / base))
+            self._check_files_of(self.inside(folder / base / "port.toml").parent)
+        return folder
+
+    def _check_files_of(self, folder: Path) -> None:
+        for lock in folder.glob("locks/*"):
+            self.inside(lock)
         waiting, seen = [*folder.glob("*.toml"), *folder.glob("surfaces/*.toml")], set()
         while waiting:
             file = waiting.pop()
             if (real := self.inside(file)) not in seen and real.is_file():
                 seen.add(real)
                 data = read_toml(real)
-                if isinstance(base := data.get("extends") or dig(data, "surface", "extends"), str):
+                # At the top of a port.toml, `extends` names a port and not a surface.
+                surface = data.get("surface") if file.name == "port.toml" else data
+                if isinstance(base := dig(surface, "extends"), str):
                     if ".." in base:
                         raise UsageError(f"{file}: extends {base!r}.", "Keep the base beside it.")
                     waiting.append(file.parent / f"{base}.toml")
-        return folder
 
     def _check_install(self, port: Port) -> None:
         install = port.install
+        if port.source:
+            self.inside(port.source)
         if install["ecosystem"] == "bundled":
-            self.writable(str(port.folder / install["module"]))
+            self.writable(str(port.source or port.folder / install["module"]))
         elif install["ecosystem"] != "server":
             raise UsageError(
                 f"{port.name} would have to be installed, and installs run outside a sandbox.",
@@ -148,7 +172,19 @@ class Folder:
                 )
 
     def scenario(self, pattern: str) -> str:
-        return str(self.inside(pattern)) if ".toml" in pattern else pattern
+        """A glob or an area as it is; a file or a folder as its real path."""
+        if pattern and pattern.rstrip("/") not in areas() and (self.root / pattern).is_dir():
+            return str(self._scenario_folder(pattern))
+        if pattern.endswith(".toml"):
+            return str(self.inside(pattern))
+        file, has_case, case = pattern.rpartition(".toml:")
+        return f"{self.inside(file + '.toml')}:{case}" if has_case else pattern
+
+    def _scenario_folder(self, name: str | Path) -> Path:
+        folder = self.inside(name)
+        for file in folder.rglob("*.toml"):
+            self.inside(file)
+        return folder
 
 
 def tmux_version(version: str) -> str:

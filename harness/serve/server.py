@@ -15,7 +15,7 @@ from mcp_types import INVALID_PARAMS, CallToolResult, InputRequiredResult, ToolA
 from harness import __version__
 from harness.model.recording import MODERN_REVISION
 from harness.serve.tools import Tools
-from harness.serve.views import MATRIX, REPLAY, TITLES, page
+from harness.serve.views import DIAGRAM, MATRIX, REPLAY, TITLES, page
 from harness.support.errors import ConformError, did_you_mean
 from harness.support.text import fold, printable
 
@@ -79,10 +79,13 @@ def build_server(tools: Tools) -> MCPServer[Any]:
         )
     drawn: list[tuple[Callable[..., Any], str, ToolAnnotations]] = [
         (tools.run_conformance, MATRIX, _ADDS),
+        (tools.explore_port, MATRIX, _ADDS),
         (tools.show_matrix, MATRIX, _READS),
         (tools.show_replay, REPLAY, _READS),
         (tools.preview_adapter, REPLAY, _ADDS),
         (tools.generate_adapter, REPLAY, _REPLACES),
+        (tools.preview_pikchr, DIAGRAM, _READS),
+        (tools.generate_pikchr, DIAGRAM, _ADDS),
     ]
     for tool, address, hints in drawn:
         apps.tool(resource_uri=address, description=inspect.getdoc(tool), annotations=hints)(tool)
@@ -95,5 +98,8 @@ def build_server(tools: Tools) -> MCPServer[Any]:
         log_level="WARNING",
     )
     server.add_tool(tools.list_ports, annotations=_READS)
+    server.add_tool(tools.list_scenarios, annotations=_READS)
     server.add_tool(tools.explain_finding, annotations=_READS)
+    server.add_tool(tools.show_coverage, annotations=_READS)
+    server.add_tool(tools.compare_runs, annotations=_READS)
     return server

@@ -1,19 +1,22 @@
-"""The seven tools. Their docstrings and annotations are what a model reads."""
+"""The tools. Their docstrings and annotations are what a model reads."""
 
 import contextlib
 import json
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import anyio.to_thread
 from mcp.server.mcpserver import Context
 from mcp_types import CallToolResult
 from pydantic import Field
 
+from harness.diagrams import require_extra
+from harness.diagrams.pikchr import LEAST_SCALE, MOST_SCALE, MOST_SOURCE_BYTES, require_small
 from harness.model.recording import REVISIONS
-from harness.serve import answers
+from harness.serve import answers, overviews, pictures
 from harness.serve.folder import Folder, tmux_version
 from harness.serve.views import Answer, present
 from harness.serve.work import ProcessPool
@@ -26,6 +29,9 @@ Server = Annotated[str, Field(description=_SERVER)]
 Mounts = Annotated[tuple[str, ...], Field(description="More paths for it to see, read-only.")]
 RunName = Annotated[str | None, Field(description="A run's folder. The latest by default.")]
 PortName = Annotated[str | None, Field(description="Only this PORT or PORT@VERSION.")]
+Scale = Annotated[float, Field(ge=LEAST_SCALE, le=MOST_SCALE, description="Of the PNG.")]
+_PORT = "PORT[@VERSION], `reference`, or an adapter's folder."
+_SOURCE = f"Pikchr, of at most {MOST_SOURCE_BYTES:,} bytes."
 
 
 def _options(flag: str, values: Iterable[object]) -> list[str]:
@@ -50,12 +56,22 @@ class Tools:
         """List the ports of libtmux's MCP server, and the areas of the contract."""
         return await self._answer(ctx, answers.ports)
 
+    async def list_scenarios(
+        self,
+        ctx: Call,
+        pattern: Annotated[str, Field(description="An area, or a glob such as *split*.")] = "*",
+        offset: Annotated[int, Field(ge=0, description="How many to skip.")] = 0,
+    ) -> Annotated[CallToolResult, overviews.Scenarios]:
+        """List the contract's scenarios with their titles, a page at a time."""
+        chosen = self._folder.scenario(pattern)
+        return await self._answer(ctx, lambda: overviews.scenarios(chosen, offset))
+
     async def run_conformance(
         self,
         ctx: Call,
         ports: Annotated[
             list[str],
-            Field(min_length=1, description="PORT[@VERSION], `reference`, or an adapter's folder."),
+            Field(min_length=1, description=_PORT),
         ],
         scenarios: Annotated[
             tuple[str, ...], Field(description="Globs such as wait/*. All take minutes a port.")
@@ -77,12 +93,31 @@ class Tools:
             *self._sandbox_options(server, mounts),
             *["--no-baseline"] * (not baseline),
         ]
-        with self._new_run("run") as out:
-            words.append(f"--out={out}")
-            done = await self._work.do("harness.cli.sandboxed_run", words, ctx.report_progress)
-        if done.status:
-            raise done.error
+        out = await self._run(ctx, "run", words)
         return await self._answer(ctx, lambda: answers.matrix(self._folder, out))
+
+    async def explore_port(
+        self,
+        ctx: Call,
+        port: Annotated[str, Field(description=_PORT)],
+        steps: Annotated[int, Field(ge=1, description="How many calls and outside changes.")] = 200,
+        seed: Annotated[int | None, Field(ge=0, description="A new one by default.")] = None,
+        tmux: Annotated[str | None, Field(description="A version such as 3.6a.")] = None,
+        server: Annotated[str | None, Field(description=_SERVER)] = None,
+        mounts: Mounts = (),
+        baseline: Annotated[bool, Field(description="Excuse known failures.")] = True,
+    ) -> Annotated[CallToolResult, answers.Explored]:
+        """Play random sequences of calls on a port, and shrink each failure to a scenario file."""
+        words = [
+            self._folder.port(port, server is not None),
+            *_options("--steps", [steps]),
+            *_options("--seed", [seed]),
+            *_options("--tmux", [None if tmux is None else tmux_version(tmux)]),
+            *self._sandbox_options(server, mounts),
+            *["--no-baseline"] * (not baseline),
+        ]
+        out = await self._run(ctx, "explore", words)
+        return await self._answer(ctx, lambda: answers.exploration(self._folder, out))
 
     async def show_matrix(
         self, ctx: Call, run: RunName = None, port: PortName = None
@@ -107,10 +142,36 @@ class Tools:
         ctx: Call,
         finding: Annotated[str | None, Field(description="Its id. The worst by default.")] = None,
         run: RunName = None,
+        bug_report: Annotated[bool, Field(description="Add one, with a reproduction.")] = False,
     ) -> Annotated[CallToolResult, answers.Explanation]:
-        """Say which rule a finding breaks, on whose authority, and how to see it again."""
+        """Say what was asked and answered, what tmux saw, which rule that breaks, and the rerun."""
         place = self._folder.run(run)
-        return await self._answer(ctx, lambda: answers.explanation(self._folder, place, finding))
+        return await self._answer(
+            ctx, lambda: answers.explanation(self._folder, place, finding, bug_report)
+        )
+
+    async def show_coverage(
+        self, ctx: Call, run: RunName = None, port: PortName = None
+    ) -> Annotated[CallToolResult, overviews.Coverages]:
+        """Say which of a server's tools and arguments a run judged, and why not the others."""
+        place = self._folder.run(run)
+        return await self._answer(ctx, lambda: overviews.coverage(self._folder, place, port))
+
+    async def compare_runs(
+        self,
+        ctx: Call,
+        before: Annotated[str, Field(description="The older run's folder.")],
+        after: RunName = None,
+        old: Annotated[str | None, Field(description="Only this PORT[@VERSION] before.")] = None,
+        new: Annotated[str | None, Field(description="Only this PORT[@VERSION] after.")] = None,
+    ) -> Annotated[CallToolResult, overviews.Comparison]:
+        """List the regressions, fixes and other changes between two runs."""
+        first, second = self._folder.run(before), self._folder.run(after)
+        if first is None or second is None:
+            raise UsageError(answers.NO_RUN)
+        return await self._answer(
+            ctx, lambda: overviews.comparison(self._folder, first, second, old, new)
+        )
 
     async def preview_adapter(
         self,
@@ -130,7 +191,9 @@ class Tools:
         ctx: Call,
         server: Server,
         out: Annotated[str, Field(description="The folder to write port.toml in.")],
-        previous: Annotated[str | None, Field(description="An adapter to revise.")] = None,
+        previous: Annotated[
+            str | None, Field(description="An adapter or a port to revise.")
+        ] = None,
         mounts: Mounts = (),
         use_agent: Annotated[
             bool, Field(description="Let the agent that the user set up repair what is left.")
@@ -144,11 +207,61 @@ class Tools:
             )
         words = [
             f"--out={self._folder.writable(out)}",
-            *_options("--previous", [previous and self._folder.adapter(previous)]),
+            *_options("--previous", [previous and self._folder.to_revise(previous)]),
             *_options("--agent", [self._agent] * use_agent),
             *self._sandbox_options(server, mounts),
         ]
         return await self._adapt(ctx, words)
+
+    async def preview_pikchr(
+        self, ctx: Call, source: Annotated[str, Field(description=_SOURCE)], scale: Scale = 1
+    ) -> Annotated[CallToolResult, pictures.Picture]:
+        """Draw Pikchr source as a PNG, and list what overlaps in it."""
+        return await self._answer(ctx, lambda: pictures.preview(source, scale))
+
+    async def generate_pikchr(
+        self,
+        ctx: Call,
+        description: Annotated[
+            str,
+            Field(max_length=pictures.MOST_DESCRIPTION, description="What to draw, or to change."),
+        ],
+        previous_pikchr: Annotated[str, Field(description=f"A drawing to revise. {_SOURCE}")] = "",
+        scale: Scale = 1,
+    ) -> Annotated[CallToolResult, pictures.Generated]:
+        """Have the agent that the user set up write a diagram in Pikchr, and draw it."""
+        if not description.strip():
+            raise UsageError("The description is empty.", "Say what to draw, or what to change.")
+        require_small(previous_pikchr)
+        if not self._agent:
+            raise UsageError(
+                "This server has no agent.",
+                "Write the source yourself and call preview_pikchr, "
+                "or have the user start `conform serve` with --agent.",
+            )
+        require_extra()
+        job = {
+            "agent": command_words(self._agent, "--agent"),
+            "description": description,
+            "previous": previous_pikchr,
+            "scale": scale,
+        }
+        # In a file, since a command line cannot hold every text.
+        with tempfile.NamedTemporaryFile("w", prefix="conform-", suffix=".json") as file:
+            json.dump(job, file)
+            file.flush()
+            done = await self._work.do("harness.cli.pikchr_job", [file.name], ctx.report_progress)
+        if done.status:
+            raise done.error
+        return await self._answer(ctx, lambda: pictures.generated(json.loads(done.stdout), scale))
+
+    async def _run(self, ctx: Call, command: Literal["run", "explore"], words: list[str]) -> Path:
+        with self._new_run(command) as out:
+            module = f"harness.cli.sandboxed_{command}"
+            done = await self._work.do(module, [*words, f"--out={out}"], ctx.report_progress)
+        if done.status:
+            raise done.error
+        return out
 
     def _sandbox_options(self, server: str | None, mounts: Iterable[str]) -> list[str]:
         words = [f"--isolation={self._isolation}", *_options("--server", [server])]

@@ -1,5 +1,6 @@
 """What a client is shown: a drawing for an Apps host, and a Markdown table for all others."""
 
+import base64
 from dataclasses import dataclass
 from html import escape
 
@@ -9,6 +10,7 @@ from mcp_types import (
     ClientCapabilities,
     ContentBlock,
     EmbeddedResource,
+    ImageContent,
     TextContent,
     TextResourceContents,
 )
@@ -18,10 +20,12 @@ from harness.model.wire import dig
 
 MATRIX = "ui://conform/matrix"
 REPLAY = "ui://conform/replay"
-TITLES = {MATRIX: "Conformance matrix", REPLAY: "Replay of a scenario"}
+DIAGRAM = "ui://conform/diagram"
+TITLES = {MATRIX: "Conformance matrix", REPLAY: "Replay of a scenario", DIAGRAM: "Pikchr diagram"}
 _EMPTY = {
     MATRIX: "Nothing is drawn yet. Call run_conformance or show_matrix.",
     REPLAY: "Nothing is drawn yet. Call show_replay.",
+    DIAGRAM: "Nothing is drawn yet. Call preview_pikchr.",
 }
 # A drawing scrolls sideways rather than shrink its labels.
 _STYLE = (
@@ -33,10 +37,11 @@ _STYLE = (
 @dataclass(frozen=True)
 class Answer:
     facts: BaseModel
-    sentence: str
-    table: str  # Markdown
+    sentence: str = ""
+    table: str = ""  # Markdown
     address: str = ""  # of the view that shows `drawing`
     drawing: str | None = None  # SVG
+    image: bytes | None = None  # a PNG, for any client
 
 
 def page(address: str, drawing: str | None) -> str:
@@ -56,13 +61,16 @@ def gets_drawing(client: ClientCapabilities | None, drawing: str | None) -> bool
 
 
 def present(answer: Answer, client: ClientCapabilities | None) -> CallToolResult:
-    content: list[ContentBlock]
+    content: list[ContentBlock] = []
     if gets_drawing(client, answer.drawing):
         html = page(answer.address, answer.drawing)
         view = TextResourceContents(uri=answer.address, mime_type=APP_MIME_TYPE, text=html)
         content = [_text(answer.sentence), EmbeddedResource(type="resource", resource=view)]
-    else:
-        content = [_text(f"{answer.sentence}\n\n{answer.table}")]
+    elif answer.sentence:
+        content = [_text(f"{answer.sentence}\n\n{answer.table}".strip())]
+    if answer.image is not None:
+        data = base64.b64encode(answer.image).decode()
+        content.append(ImageContent(type="image", data=data, mime_type="image/png"))
     # The specification asks for the structured result as text too.
     content.append(_text(answer.facts.model_dump_json()))
     return CallToolResult(content=content, structured_content=answer.facts.model_dump(mode="json"))

@@ -2,8 +2,8 @@
 
 Each turn is one of {"write": text}, {"say": text}, {"hang": true}, {"crash": true} and
 {"ask": [[method, params]]}, perhaps with a "stop" reason, and the last one repeats. "hello" in the
-script changes its greeting. All that it is asked goes to SCRIPT.log, a JSON object on each line. It
-does without the SDK, which would take longer to import than the rest of these tests take to run.
+script changes its greeting, and "file" what it edits. All that it is asked goes to SCRIPT.log, a
+JSON object on each line. It does without the SDK, which is slow to import.
 """
 
 import json
@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 SCRIPT = json.loads(Path(sys.argv[1]).read_text())
+FILE = Path(SCRIPT.get("file", "port.toml"))
 LOG = Path(sys.argv[1]).with_suffix(".log")
 
 
@@ -44,7 +45,7 @@ def may(session, kind, path):
 
 
 def write(session, text):
-    path, elsewhere = Path("port.toml").resolve(), LOG.with_name("elsewhere.toml")
+    path, elsewhere = FILE.resolve(), LOG.with_name("elsewhere.toml")
     asks = (("edit", path), ("edit", elsewhere), ("execute", path))
     note("permissions", answers=[may(session, *each) for each in asks])
     for each in (path, elsewhere):
@@ -61,7 +62,7 @@ def take_turn(session, text):
     if "hang" in turn:
         subprocess.run(["sleep", "86401"], start_new_session=True)
     if "say" in turn:
-        say(session, f"Here it is.\n\n```toml\n{turn['say']}```\n")
+        say(session, f"Here it is.\n\n```{FILE.suffix[1:]}\n{turn['say']}```\n")
     if "write" in turn:
         write(session, turn["write"])
     for method, params in turn.get("ask", []):

@@ -1,14 +1,13 @@
 """The repair loop, with a scripted agent over the real protocol."""
 
-import json
 import shlex
 import signal
-import sys
 import time
 from pathlib import Path
 
 import pytest
 import tomlkit
+from scripting import Agent
 
 from harness.support.errors import ConformError
 from harness.support.paths import PACKAGE
@@ -31,23 +30,6 @@ def manifest(*left_out, **changes):
 
 CLEAN, PARTIAL = manifest(), manifest("paste")
 DRIFTED = manifest(split={"tool": "cleave"})
-
-
-class Agent:
-    def __init__(self, folder, turns, resumes=True, **more):
-        folder.mkdir()
-        self.script = folder / "script.json"
-        self.script.write_text(json.dumps({"turns": turns, "resumes": resumes, **more}))
-        program = Path(__file__).with_name("scripted_agent.py")
-        self.command = shlex.join([sys.executable, str(program), str(self.script)])
-
-    def heard(self, *events):
-        log = self.script.with_suffix(".log")
-        lines = log.read_text().split("\n")[:-1] if log.exists() else []
-        return [each for each in map(json.loads, lines) if each["event"] in events]
-
-    def order(self):
-        return [each["event"] for each in self.heard("new", "load", "prompt", "delete")]
 
 
 @pytest.fixture(scope="module")

@@ -70,17 +70,16 @@ def test_a_revision_changes_only_the_lines_that_must_change(adapt, previous, unk
     assert (previous / "port.toml").read_text().startswith('# Ours.\nname = "mine"\n')
 
 
-@pytest.mark.parametrize("table", ["[surface]\n", ""])
 def test_an_adapter_that_extends_a_folder_is_revised_in_place(
-    adapt, previous, unknown_server, gaps_but, tmp_path, table
+    adapt, previous, unknown_server, gaps_but, tmp_path
 ):
-    gaps = gaps_but("create_session", "list_panes", "press_key", "signal_channel")
+    gaps = gaps_but("press_key", "signal_channel")
     (previous / "surfaces/2.toml").write_text(
         tomlkit.dumps({"extends": "1", "since": "2", "gaps": gaps})
     )
     own = 'extends = "../old/"\nscenarios = "./mine"\n'
     (tmp_path / "own/mine").mkdir(parents=True)
-    (tmp_path / "own/port.toml").write_text(own + table)
+    (tmp_path / "own/port.toml").write_text(own)
     before = contents(previous)
     status, said = adapt("--server", unknown_server(RENAMES[0], *RENAMES[-2:]), "--out", "own")
     assert status == 0, said

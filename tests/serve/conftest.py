@@ -8,12 +8,15 @@ import subprocess
 import sys
 
 import pytest
+import tomlkit
 from mcp import Client, StdioServerParameters
 from mcp.client import advertise
 
+from harness.contract.operations import operations
 from harness.support.paths import PACKAGE
 
 SERVE = ["-m", "harness", "serve"]
+KEPT = {"list_panes", "capture"}
 CLIENTS = {
     "plain": [],
     "host": ["text/html;profile=mcp-app"],
@@ -48,6 +51,17 @@ def workplace(tmp_path_factory, fixture_port):
         shutil.copytree(PACKAGE / "reference/server", folder / "server")
         shutil.copytree(fixture_port(name="sound"), folder / "sound")
         shutil.copytree(fixture_port("wrong-status", name="liar"), folder / "liar")
+        # It maps two operations and declares the others gaps, so it is quick to try and to revise.
+        surface = tomlkit.parse((PACKAGE / "reference/surfaces/1.toml").read_text()).unwrap()
+        surface["gaps"] = dict.fromkeys(
+            surface["operations"].keys() - KEPT, ", ".join(operations())
+        )
+        surface["operations"] = {name: surface["operations"][name] for name in KEPT}
+        surface["launch"].pop("warm_up", None)
+        (folder / "small").mkdir()
+        (folder / "small/port.toml").write_text(
+            tomlkit.dumps({"name": "small", "surface": surface})
+        )
         return folder
 
     return make
@@ -77,16 +91,31 @@ class Raw:
         self.send(id=number, method=method, params=params)
         return self.read_until(lambda message: message.get("id") == number)
 
+    def call(self, tool, **arguments):
+        return {"isError": False} | self.ask(99, "tools/call", name=tool, arguments=arguments)[
+            "result"
+        ]
 
-@pytest.fixture
-def raw():
+
+def _raw_clients():
     with contextlib.ExitStack() as stack:
 
-        def start(folder, *options):
+        def start(folder, *options, env=None):
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            pipes["env"] = os.environ | (env or {})
             command = [sys.executable, *SERVE, *map(str, options)]
             process = stack.enter_context(subprocess.Popen(command, cwd=folder, text=True, **pipes))
             stack.callback(process.kill)
             return Raw(process)
 
         yield start
+
+
+@pytest.fixture
+def raw():
+    yield from _raw_clients()
+
+
+@pytest.fixture(scope="module")
+def shared_raw():
+    yield from _raw_clients()

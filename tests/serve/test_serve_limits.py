@@ -30,8 +30,8 @@ def folder(bwrap, workplace):
 
 
 def call(client, tool, **arguments):
-    result = client.ask(99, "tools/call", name=tool, arguments=arguments)["result"]
-    return result.get("isError", False), result["content"][0]["text"]
+    result = client.call(tool, **arguments)
+    return result["isError"], result["content"][0]["text"]
 
 
 def test_nothing_outside_the_folder_is_read_written_or_run(folder, raw, conform, tmp_path):
@@ -42,6 +42,10 @@ def test_nothing_outside_the_folder_is_read_written_or_run(folder, raw, conform,
     (folder / "link").symlink_to(tmp_path)
     (folder / "trap").mkdir()
     (folder / "trap/surfaces").symlink_to(tmp_path)
+    (folder / "linked/deep").mkdir(parents=True)
+    (folder / "linked/deep/one.toml").symlink_to(secret)
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base/port.toml").write_text("canary\n")
     stolen = json.loads((outside / "run.json").read_text())
     stolen["cells"][0]["recording"] = str(outside / stolen["cells"][0]["recording"])
     (folder / "run.json").write_text(json.dumps(stolen))
@@ -49,6 +53,13 @@ def test_nothing_outside_the_folder_is_read_written_or_run(folder, raw, conform,
         "installed": '[install]\necosystem = "python"\npackage = "x"\nexecutable = "x"\n[surface]',
         "mounting": f'[install]\necosystem = "server"\ncommand = ["cat", "{secret}"]\n[surface]',
         "extending": f'[surface]\nextends = "{secret.with_suffix("")}"',
+        "based": f'extends = "{tmp_path / "base"}"',
+        "based-by-link": 'extends = "../link/base"',
+        "based-on-extending": 'extends = "../extending"',
+        "sourced": f'extends = "reference"\nsource = "{tmp_path}"',
+        "checkout": 'extends = "py"\nsource = ".."',
+        "scripted": f'extends = "../sound"\nscenarios = "{tmp_path}"',
+        "scripted-by-link": 'extends = "../sound"\nscenarios = "../linked"',
     }
     for name, text in adapters.items():
         (folder / name).mkdir()
@@ -77,6 +88,26 @@ def test_nothing_outside_the_folder_is_read_written_or_run(folder, raw, conform,
         (run, {"ports": ["julia@some-branch"]}, "not a release"),
         (run, {"ports": ["installed"]}, "outside a sandbox"),
         (run, {"ports": ["mounting"]}, "outside"),
+        (run, {"ports": ["based"]}, "is outside"),
+        (run, {"ports": ["based-by-link"], "server": SERVER}, "is outside"),
+        (run, {"ports": ["based-on-extending"]}, "is outside"),
+        ("preview_adapter", {"adapter": "based", "server": SERVER}, "is outside"),
+        (run, {"ports": ["sourced"]}, "is outside"),
+        (run, {"ports": ["checkout"]}, "outside a sandbox"),
+        (run, {"ports": ["scripted"], "server": SERVER}, "is outside"),
+        (run, {"ports": ["scripted-by-link"]}, "is outside"),
+        (run, {"ports": ["sound"], "scenarios": [up]}, "is outside"),
+        (run, {"ports": ["sound"], "scenarios": ["linked"]}, "is outside"),
+        (run, {"ports": ["sound"], "scenarios": ["linked/deep/one.toml:case"]}, "is outside"),
+        ("list_scenarios", {"pattern": "link"}, "is outside"),
+        ("list_scenarios", {"pattern": str(secret)}, "is outside"),
+        ("compare_runs", {"before": str(outside), "after": "."}, "is outside"),
+        ("compare_runs", {"before": ".", "after": str(outside)}, "is outside"),
+        ("show_coverage", {"run": str(outside)}, "is outside"),
+        ("explore_port", {"port": "installed"}, "outside a sandbox"),
+        ("explore_port", {"port": "sound", "mounts": [up]}, "is outside"),
+        ("explore_port", {"port": "sound", "tmux": str(secret)}, "no tmux version"),
+        ("generate_pikchr", {"description": "Two boxes."}, "no agent"),
         (run, {"ports": ["sound"], "scenario": ["example/*"]}, "Did you mean 'scenarios'"),
     ]
     before = sorted(tmp_path.rglob("*"))
@@ -87,9 +118,10 @@ def test_nothing_outside_the_folder_is_read_written_or_run(folder, raw, conform,
     assert sorted(tmp_path.rglob("*")) == before
 
 
-def test_without_a_sandbox_nothing_is_run(folder):
+@pytest.mark.parametrize("command", ["run", "explore"])
+def test_without_a_sandbox_nothing_is_run(folder, command):
     no_namespaces = [provide_bwrap(silent), "--dev-bind", "/", "/", "--unshare-user"]
-    job = [sys.executable, "-m", "harness.cli.sandboxed_run", "reference"]
+    job = [sys.executable, "-m", f"harness.cli.sandboxed_{command}", "reference"]
     done = subprocess.run(
         [*no_namespaces, "--disable-userns", *job],
         cwd=folder,
@@ -122,12 +154,14 @@ def test_abandoned_work_ends(folder, raw, descendants, eventually, how):
 
 def test_five_abandoned_calls_leave_no_agent(folder, raw, descendants, eventually, monkeypatch):
     (folder / "tmp").mkdir()
+    manifest = folder / "small/port.toml"
+    manifest.write_text(manifest.read_text().replace("\npaste = ", "\n# paste = "))
     monkeypatch.setenv("TMPDIR", str(folder / "tmp"))
     client = raw(folder, "--agent", "sh -c 'sleep 4243 & wait'", "--max-runs", 1)
     pid = client.process.pid
     for number in range(1, 6):
-        # The adapter is sound and the server lies, which is left for the agent.
-        asked = {"server": SERVER, "out": "new", "previous": "liar", "use_agent": True}
+        # The drafter cannot map `paste`, which is left for the agent.
+        asked = {"server": SERVER, "out": "new", "previous": "small", "use_agent": True}
         client.begin(number, "generate_adapter", **asked)
     eventually(lambda: "sleep 4243 " in descendants(pid).values())
     running = descendants(pid)

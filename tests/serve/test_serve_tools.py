@@ -5,7 +5,7 @@ import json
 import anyio
 import pytest
 
-MATRIX, REPLAY = "ui://conform/matrix", "ui://conform/replay"
+MATRIX, REPLAY, DIAGRAM = (f"ui://conform/{view}" for view in ("matrix", "replay", "diagram"))
 SERVER = "python3 ./server"
 # Each call, and the view that a host gets with it.
 CALLS = {
@@ -16,9 +16,15 @@ CALLS = {
     "matrix": ("show_matrix", {}, MATRIX),
     "replay": ("show_replay", {}, REPLAY),
     "finding": ("explain_finding", {}, None),
-    "preview": ("preview_adapter", {"adapter": "sound", "server": SERVER}, REPLAY),
-    "generate": ("generate_adapter", {"server": SERVER, "out": "new", "previous": "sound"}, REPLAY),
+    "preview": ("preview_adapter", {"adapter": "small", "server": SERVER}, REPLAY),
+    "generate": ("generate_adapter", {"server": SERVER, "out": "new", "previous": "small"}, REPLAY),
+    "pikchr": ("preview_pikchr", {"source": 'box "<script>" "drawn words" fit'}, DIAGRAM),
+    "scenarios": ("list_scenarios", {"pattern": "example"}, None),
+    "coverage": ("show_coverage", {}, None),
 }
+# These have files of their own, since what they answer does not depend on the client.
+ELSEWHERE = {"compare_runs", "explore_port", "generate_pikchr"}
+WITHOUT_A_TABLE = {"finding", "scenarios", "coverage"}
 SESSIONS = [(m, k) for m in ("legacy", "2026-07-28") for k in ("plain", "host", "other-type")]
 
 
@@ -41,7 +47,7 @@ class Session:
         return self
 
     async def read_pages(self, client):
-        read = [await client.read_resource(address) for address in (MATRIX, REPLAY)]
+        read = [await client.read_resource(address) for address in (MATRIX, REPLAY, DIAGRAM)]
         self.pages.append([each.contents[0].text for each in read])
 
     def facts(self, name):
@@ -63,7 +69,7 @@ def session(request, sessions):
 
 
 def test_only_a_host_gets_a_drawing_and_only_when_there_is_one(session):
-    assert session.tools == {tool for tool, _, _ in CALLS.values()}
+    assert session.tools == {tool for tool, _, _ in CALLS.values()} | ELSEWHERE
     for name, (_, _, view) in CALLS.items():
         result = session.results[name]
         assert not result.is_error, result.content
@@ -76,7 +82,8 @@ def test_only_a_host_gets_a_drawing_and_only_when_there_is_one(session):
             assert result.content[0].text
         else:
             assert not views
-            assert "\n| --- |" in result.content[0].text
+            assert ("\n| --- |" in result.content[0].text) == (name not in WITHOUT_A_TABLE)
+        assert any(block.type == "image" for block in result.content) == (view == DIAGRAM)
         assert json.loads(result.content[-1].text) == result.structured_content
         assert sum(len(block.text) for block in result.content if block.type == "text") < 20_000
 
@@ -102,10 +109,8 @@ def test_progress_rises_to_the_total(session):
 
 def test_adapters_are_previewed_and_written(session):
     assert session.facts("preview")["status"] == "clean"
-    assert (session.facts("generate")["status"], session.facts("generate")["unmapped"]) == (
-        "clean",
-        [],
-    )
+    assert session.facts("generate")["status"] == "clean"
+    assert sorted(session.facts("generate")["mapped"]) == ["capture", "list_panes"]
     assert (session.folder / "new/port.toml").is_file()
 
 
@@ -125,7 +130,7 @@ DEFAULT_POLICY = (
 
 def test_the_views_render_under_the_default_content_policy(sessions, browser):
     before, after = sessions["legacy", "host"].pages
-    words = ["Nothing is drawn", "Nothing is drawn", "example", "pytest -q"]
+    words = [*["Nothing is drawn"] * 3, "example", "pytest -q", "drawn words"]
     for html, expected in zip(before + after, words, strict=True):
         page, complaints, asked = browser.new_page(), [], []
         page.on("console", complaints.append)

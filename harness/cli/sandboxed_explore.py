@@ -1,0 +1,19 @@
+"""`conform explore` for a caller: never without a sandbox."""
+
+import sys
+
+from harness.cli.explore import execute
+from harness.cli.main import build_parser, within_boundary
+from harness.sandbox.choose import choose_sandbox
+from harness.support.progress import to_stderr
+
+
+def main() -> int:
+    args = build_parser(["explore"]).parse_args(["explore", *sys.argv[1:]])
+    args.isolation = choose_sandbox(args.isolation, to_stderr)
+    execute(args)  # the verdict is in the run
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(within_boundary(main))
