@@ -66,11 +66,12 @@ class Candidate:
 
 def adapt(job: AdaptJob, progress: Progress) -> Outcome:
     agent = job.agent and require_agent(job.agent)
-    known = _known_surfaces(job.without)
+    hinting = _ports_for_hints(job.without)
     source = folders.starting_point(job.previous, job.out)
     port = load_port(source) if source else Port("draft", job.out, "", "", "local", {}, ())
     backend = backend_named(job.server.isolation)
     environment = backend.prepare(job.server.target(port), DEFAULT_TMUX, progress)
+    known = [surface for name in hinting for surface in reversed(find_port(name).surfaces)]
     deadline = time.monotonic() + (job.seconds or DRAFTER_SECONDS)
     made = draft(environment, known, port.surfaces[-1] if source else None, deadline, progress)
     install = install_table(environment.installed.command, job.server.mounts)
@@ -90,12 +91,11 @@ def adapt(job: AdaptJob, progress: Progress) -> Outcome:
         return Outcome(replace(verdict, run=preview), job.out, loop.attempts, remarks)
 
 
-def _known_surfaces(without: tuple[str, ...]) -> list[Json]:
+def _ports_for_hints(without: tuple[str, ...]) -> list[str]:
     names = [*port_names(), "reference"]
     for name in set(without) - {*names, "all"}:
         raise UsageError(f"--without {name}: no such port.", did_you_mean(name, [*names, "all"]))
-    shown = [] if "all" in without else [name for name in names if name not in without]
-    return [surface for name in shown for surface in reversed(find_port(name).surfaces)]
+    return [] if "all" in without else [name for name in names if name not in without]
 
 
 class _Loop:

@@ -151,7 +151,7 @@ def test_five_abandoned_calls_leave_no_process(
     """Three with the agent at work, and two with the server."""
     agents = [Agent(tmp_path / f"agent-{number}", [{"hang": True}]) for number in range(3)]
     calls = [("--server", locked, "--without", "all", "--agent", each.command) for each in agents]
-    calls += [("--server", unknown_server(faults=["never-answers"]))] * 2
+    calls += [("--server", unknown_server(faults=["never-answers"]), "--without", "all")] * 2
     signals = (signal.SIGTERM, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGKILL)
     env = {"TMPDIR": str(tmp_path)}
     processes = [conform.start("adapt", *words, "--out", "adapter", env=env) for words in calls]

@@ -15,6 +15,7 @@ from harness.adapters.ports import load_port
 from harness.cli.main import main
 from harness.support.paths import PACKAGE, PORTS
 
+NO_HINTS = ("--without", "all")  # loading every port's surfaces takes a while
 RENAMES = (
     ("tools.py", "def press_key(", "def press_special_key("),
     ("tools.py", "pane: str, width: int", "pane: str, columns: int"),
@@ -49,7 +50,7 @@ def test_a_revision_changes_only_the_lines_that_must_change(adapt, previous, unk
     edit(previous, 'tool = "signal_channel"', 'tool = "signal_channel"  # wakes waiters')
     path = previous / "surfaces/1.toml"
     before = path.read_text()
-    status, said = adapt("--server", unknown_server(*RENAMES), "--out", previous)
+    status, said = adapt("--server", unknown_server(*RENAMES), *NO_HINTS, "--out", previous)
     assert (status, said["unmapped"]) == (0, ["signal_channel"])
     changes = difflib.ndiff(before.splitlines(), path.read_text().splitlines())
     assert {line for line in changes if line[0] in "+-" and line[2:]} == {
@@ -81,7 +82,9 @@ def test_an_adapter_that_extends_a_folder_is_revised_in_place(
     (tmp_path / "own/mine").mkdir(parents=True)
     (tmp_path / "own/port.toml").write_text(own)
     before = contents(previous)
-    status, said = adapt("--server", unknown_server(RENAMES[0], *RENAMES[-2:]), "--out", "own")
+    status, said = adapt(
+        "--server", unknown_server(RENAMES[0], *RENAMES[-2:]), *NO_HINTS, "--out", "own"
+    )
     assert status == 0, said
     revised = (tmp_path / "own/port.toml").read_text()
     assert revised.startswith(own)
@@ -160,7 +163,7 @@ def test_check_says_what_is_wrong_and_writes_nothing_there(
 
 def test_a_server_that_does_not_start_costs_no_adapter(adapt, previous, bwrap):
     before = contents(previous)
-    status, said = adapt("--server", "sh -c 'echo no licence >&2'", "--out", previous)
+    status, said = adapt("--server", "sh -c 'echo no licence >&2'", *NO_HINTS, "--out", previous)
     assert (status, said["status"], said["adapter"]) == (3, "invalid", None)
     assert "no licence" in said["problems"][0]
     assert contents(previous) == before

@@ -53,9 +53,8 @@ def workplace(tmp_path_factory, fixture_port):
         shutil.copytree(fixture_port("wrong-status", name="liar"), folder / "liar")
         # It maps two operations and declares the others gaps, so it is quick to try and to revise.
         surface = tomlkit.parse((PACKAGE / "reference/surfaces/1.toml").read_text()).unwrap()
-        surface["gaps"] = dict.fromkeys(
-            surface["operations"].keys() - KEPT, ", ".join(operations())
-        )
+        reason = f"not needed here: send_text, {', '.join(operations())}"
+        surface["gaps"] = dict.fromkeys(surface["operations"].keys() - KEPT, reason)
         surface["operations"] = {name: surface["operations"][name] for name in KEPT}
         surface["launch"].pop("warm_up", None)
         (folder / "small").mkdir()

@@ -1,5 +1,6 @@
 """Every tool, through the official client, in both eras and as each kind of client."""
 
+import functools
 import json
 
 import anyio
@@ -56,16 +57,17 @@ class Session:
 
 @pytest.fixture(scope="module")
 def sessions(bwrap, workplace, connect):
+    @functools.cache
     def play(mode, kind):
         folder = workplace()
         return anyio.run(Session(folder, kind).drive, connect(folder, kind=kind, mode=mode))
 
-    return {each: play(*each) for each in SESSIONS}
+    return play
 
 
 @pytest.fixture(params=SESSIONS, ids="-".join)
 def session(request, sessions):
-    return sessions[request.param]
+    return sessions(*request.param)
 
 
 def test_only_a_host_gets_a_drawing_and_only_when_there_is_one(session):
@@ -129,7 +131,7 @@ DEFAULT_POLICY = (
 
 
 def test_the_views_render_under_the_default_content_policy(sessions, browser):
-    before, after = sessions["legacy", "host"].pages
+    before, after = sessions("legacy", "host").pages
     words = [*["Nothing is drawn"] * 3, "example", "pytest -q", "drawn words"]
     for html, expected in zip(before + after, words, strict=True):
         page, complaints, asked = browser.new_page(), [], []
