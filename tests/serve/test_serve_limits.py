@@ -154,14 +154,12 @@ def test_abandoned_work_ends(folder, raw, descendants, eventually, how):
 
 def test_five_abandoned_calls_leave_no_agent(folder, raw, descendants, eventually, monkeypatch):
     (folder / "tmp").mkdir()
-    manifest = folder / "small/port.toml"
-    manifest.write_text(manifest.read_text().replace("\npaste = ", "\n# paste = "))
     monkeypatch.setenv("TMPDIR", str(folder / "tmp"))
     client = raw(folder, "--agent", "sh -c 'sleep 4243 & wait'", "--max-runs", 1)
     pid = client.process.pid
     for number in range(1, 6):
-        # The drafter cannot map `paste`, which is left for the agent.
-        asked = {"server": SERVER, "out": "new", "previous": "small", "use_agent": True}
+        # The adapter is sound and the server lies, which is left for the agent.
+        asked = {"server": SERVER, "out": "new", "previous": "liar", "use_agent": True}
         client.begin(number, "generate_adapter", **asked)
     eventually(lambda: "sleep 4243 " in descendants(pid).values())
     running = descendants(pid)
