@@ -9,7 +9,9 @@ from harness.diagrams import require_extra
 from harness.diagrams.pikchr import LEAST_SCALE, MOST_SCALE, SIGNATURE, as_png, render
 from harness.diagrams.sequence import source_of_cell, source_of_finding
 from harness.install.tools import provide_fossil
+from harness.report.private import PrivatePaths
 from harness.report.summary import find_finding, findings_of, only
+from harness.report.titles import title_of
 from harness.runs.choosing import evidence_in, recording_if_kept, worst_cell
 from harness.runs.load import load_run
 from harness.support.errors import UsageError, did_you_mean
@@ -108,6 +110,10 @@ def _source(args: argparse.Namespace) -> tuple[str, str]:
             f"{cell['id']} has no recording, so there is nothing to draw.",
             f"`conform explain {cell['scenario']}` shows what is known of it.",
         )
-    if fault and fault.evidence and (source := source_of_finding(recording, fault.evidence)):
-        return fault.summary, source
-    return cell["id"], source_of_cell(recording, evidence_in(run, cell))
+    # A diagram is for sharing, as a report is.
+    private = PrivatePaths(run)
+    recording = private.hide_recording(recording)
+    evidence = private.hide(fault.evidence) if fault else None
+    if fault and evidence and (source := source_of_finding(recording, evidence)):
+        return title_of(private.hide(fault.result)), source
+    return cell["id"], source_of_cell(recording, private.hide(evidence_in(run, cell)))

@@ -1,11 +1,12 @@
 """A recording as a sequence diagram, in Pikchr: client, server, tmux and pane."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from harness.diagrams.sheet import LINE, PAD, Row, Sheet, rows_of, width_of
 from harness.evidence.view import View
 from harness.model.recording import Recording
-from harness.model.results import Evidence
+from harness.model.results import Evidence, Result
 from harness.report.account import (
     Account,
     Message,
@@ -17,6 +18,7 @@ from harness.report.account import (
     without_long_formats,
 )
 from harness.report.replay import disclosure
+from harness.report.titles import title_of
 from harness.support.text import brief, count
 
 MOST_STEPS = 24
@@ -200,10 +202,14 @@ def _pane(sheet: Sheet, pane: Pane) -> None:
     sheet.box(_PANE_LEFT, _WIDTH - _PANE_LEFT, rows, "paper", "dim")
 
 
+def _title(finding: Evidence) -> str:
+    return title_of(cast(Result, {"findings": [finding]}))
+
+
 def _faults(sheet: Sheet, account: Account | None, findings: Sequence[Evidence]) -> None:
     room = _WIDTH - 2 * PAD
     rows = []
-    for summary in both_ends([each["summary"] for each in findings], 3, "more findings"):
+    for summary in both_ends([_title(each) for each in findings], 3, "more findings"):
         rows += rows_of(summary, room, 2, "wrong", is_bold=True)
     if account and account.plain and account.commands is not None:
         rows += rows_of(f"plain form: {account.plain}", room, 2)

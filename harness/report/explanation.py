@@ -15,6 +15,7 @@ from harness.report.account import (
 )
 from harness.report.quoting import command_line, one_line
 from harness.report.summary import Fault, clause_of, rerun_of, served_before
+from harness.report.values import shorten
 from harness.support.text import brief, fold
 
 WHOLE = sys.maxsize
@@ -95,6 +96,9 @@ def _is_the_refusal(value: object, account: Account) -> bool:
 
 
 def _value(value: object, room: Room) -> str:
+    """A finding's long strings are folded already, and folding again would miscount them."""
+    if isinstance(value, str):
+        return brief(shorten(value, room.value), WHOLE)
     return "" if value is None else brief(value, room.value)
 
 
@@ -140,9 +144,9 @@ def _from_evidence(evidence: Evidence, room: Room) -> Happenings:
     """What run.json holds, for a finding about a stray line or a run without its recordings."""
     found = Happenings()
     if "request" in evidence:
-        found.asked = [fold(one_line(evidence["request"]), room.value)]
+        found.asked = [shorten(one_line(evidence["request"]), room.value)]
     if "reply" in evidence:
-        found.answered = [fold(one_line(evidence["reply"]), room.value)]
+        found.answered = [shorten(one_line(evidence["reply"]), room.value)]
     if "plain" in evidence:
         found.plain = fold(command_line(["tmux", *evidence["plain"]]), room.value)
     if "trace" in evidence:

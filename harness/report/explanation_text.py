@@ -16,6 +16,7 @@ from harness.report.explanation import Explanation, Happenings, Room, happenings
 from harness.report.quoting import command_line, one_line
 from harness.report.summary import Fault, findings_of, release_of, word_for
 from harness.report.terminal import STYLES
+from harness.report.titles import title_of
 from harness.support.files import Json
 from harness.support.text import brief, count, fold
 
@@ -52,7 +53,7 @@ class Printer:
         cell = fault.cells[0]
         title = f"{fault.outcome.upper()} {release_of(cell)} {fault.clause} ({name})"
         self.heading(title, STYLES[fault.outcome])
-        self.heading(fault.summary)
+        self.heading(title_of(fault.result))
         self.blank()
         step = fault.evidence.get("step") if fault.evidence else None
         where = cell["scenario"] if step is None else f"{cell['scenario']}, step {step + 1}"
@@ -91,7 +92,9 @@ class Printer:
 
     def findings(self, findings: Mapping[str, Fault]) -> None:
         for name, fault in list(findings.items())[: self._room.lines]:
-            self.prose(fault.outcome, f"{name} {release_of(fault.result)}: {fault.summary}")
+            self.prose(
+                fault.outcome, f"{name} {release_of(fault.result)}: {title_of(fault.result)}"
+            )
         if more := len(list(findings)[self._room.lines :]):
             self.prose("", f"and {more} more, which --full lists")
 

@@ -6,6 +6,8 @@ import json
 import anyio
 import pytest
 
+from harness.support.background import in_background
+
 MATRIX, REPLAY, DIAGRAM = (f"ui://conform/{view}" for view in ("matrix", "replay", "diagram"))
 SERVER = "python3 ./server"
 # Each call, and the view that a host gets with it.
@@ -60,7 +62,9 @@ def sessions(bwrap, workplace, connect):
     @functools.cache
     def play(mode, kind):
         folder = workplace()
-        return anyio.run(Session(folder, kind).drive, connect(folder, kind=kind, mode=mode))
+        client = connect(folder, kind=kind, mode=mode)
+        # In a thread, since the browser may have an event loop running in this one.
+        return in_background(lambda: anyio.run(Session(folder, kind).drive, client)).result()
 
     return play
 
