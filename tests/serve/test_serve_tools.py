@@ -136,7 +136,7 @@ DEFAULT_POLICY = (
 
 def test_the_views_render_under_the_default_content_policy(sessions, browser):
     before, after = sessions("legacy", "host").pages
-    words = [*["Nothing is drawn"] * 3, "example", "A second pane", "drawn words"]
+    words = [*["Nothing is drawn"] * 3, "example", "checks finished", "drawn words"]
     for html, expected in zip(before + after, words, strict=True):
         page, complaints, asked = browser.new_page(), [], []
         page.on("console", complaints.append)
