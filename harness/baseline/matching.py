@@ -117,15 +117,20 @@ class ResultIndex:
     """One subject's results, so that an entry need not be tried on each of them."""
 
     def __init__(self, results: Iterable[Result]) -> None:
-        self.by_scenario: dict[str, list[Result]] = defaultdict(list)
+        self.by_scenario: dict[str, dict[str, list[Result]]] = {}  # and then by cell
         self._failing: list[Result] = []
         for result in results:
-            self.by_scenario[result["scenario"]].append(result)
+            cells = self.by_scenario.setdefault(result["scenario"], {})
+            cells.setdefault(cell_id(result), []).append(result)
             if result.get("findings"):
                 self._failing.append(result)
 
     def covered(self, entry: KnownFailure, scenario: str) -> list[Result]:
-        return [result for result in self.by_scenario.get(scenario, []) if covers(entry, result)]
+        covered = []
+        for results in self.by_scenario.get(scenario, {}).values():
+            if covers(entry, results[0]):
+                covered += results
+        return covered
 
     def all_covered(self, entry: KnownFailure) -> list[Result]:
         names = fnmatch.filter(self.by_scenario, entry["scenario"])
@@ -221,7 +226,7 @@ def is_gone(entry: KnownFailure, covered: list[Result]) -> bool:
 
 
 def shows(entry: KnownFailure, result: Result) -> bool:
-    return any(matches(entry, result, finding) for finding in result.get("findings", []))
+    return "findings" in result and any(matches(entry, result, f) for f in result["findings"])
 
 
 def unlisted_findings(result: Result, entries: list[KnownFailure]) -> list[Evidence]:
