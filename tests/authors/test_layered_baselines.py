@@ -1,5 +1,8 @@
 """A release's known failures beneath the author's own."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from harness.adapters.ports import find_port
@@ -122,3 +125,16 @@ def test_a_missing_or_misplaced_adapter_folder_gets_its_next_step(adapter, tmp_p
         port_and_version("conformance")
     with pytest.raises(UsageError, match="such as conformance/scenarios"):
         choose_scenarios(["conformance"], [adapter()])
+
+
+def test_a_checkouts_results_never_go_into_the_releases_file(conform, tmp_path):
+    run = json.loads((Path(__file__).parents[1] / "fixtures/released/run/run.json").read_text())
+    for each in (*run["subjects"], *run["cells"], *run["results"]):
+        each["port"] = "py"
+    run["subjects"][0].pop("adapter", None)
+    run["subjects"][0]["origin"] = "checkout"
+    (tmp_path / "run.json").write_text(json.dumps(run))
+    refused = conform("baseline", "--run", ".", "--dry-run")
+    assert (refused.status, "conform init py" in refused.stderr) == (2, True)
+    assert conform("baseline", "--run", ".", "--baseline", "mine.toml").status == 0
+    assert 'clause = "keys.arrive"' in (tmp_path / "mine.toml").read_text()
