@@ -17,6 +17,7 @@ from harness.support.text import fold, printable
 FONT_SIZE = 16  # what Pikchr lays text out for
 MOST_SOURCE_BYTES = 64_000  # of source that a caller gives
 MOST_ELEMENTS = 4000  # shapes, lines and texts; macros make many from a short source
+MOST_TOKENS = 10_000  # fossil's own limit
 MOST_PIXELS = 16_000_000
 LONGEST_SIDE = 16_000
 LEAST_SCALE, MOST_SCALE = 0.25, 4
@@ -28,6 +29,7 @@ _NAMESPACE = "http://www.w3.org/2000/svg"
 _SANS = "Arial,'Liberation Sans','DejaVu Sans',sans-serif"
 _DARK = "@media(prefers-color-scheme:dark){svg.pikchr{filter:invert(.9) hue-rotate(180deg)}}"
 _ENTITY = re.compile(r"&#?\w+;")
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\w.]+|[^ ]')
 _NUMBERED = re.compile(r"^/\* *(\d+) \*/", re.M)
 
 
@@ -46,6 +48,11 @@ def quoted(text: str) -> str:
     """A Pikchr string that draws exactly `text`."""
     escaped = one_line(text).replace("&", "&#38;").replace("\\", "&#92;").replace('"', '\\"')
     return f'"{escaped}"'
+
+
+def has_few_enough_tokens(source: str) -> bool:
+    """For source with no macro. It may count too many, and never too few."""
+    return len(_TOKEN.findall(source)) < MOST_TOKENS
 
 
 def require_small(source: str) -> None:
@@ -92,6 +99,8 @@ def _error(stderr: str) -> ConformError:
     if not found:
         return PikchrError("The source draws nothing.", 'Add an object, such as: box "tmux"')
     cause = rest.partition("\n")[0]
+    if "too complex" in cause:
+        return PikchrError(f"The source has over {MOST_TOKENS:,} words and signs.", "Draw less.")
     if not numbers:
         return PikchrError(f"{cause}.", "Draw less.")
     line_and_caret = [fold(line, 300) for line in context.split("\n")[-2:]]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import cast
 
+from harness.diagrams.pikchr import has_few_enough_tokens
 from harness.diagrams.sheet import LINE, PAD, Row, Sheet, rows_of, width_of
 from harness.evidence.view import View
 from harness.model.recording import Recording
@@ -47,9 +48,13 @@ def source_of_cell(recording: Recording, findings: Sequence[Evidence] = ()) -> s
     for index, account in enumerate(accounts_of(View(recording))):
         steps.append((account, [each for each in findings if each.get("step") == index]))
     faulty_first = sorted(range(len(steps)), key=lambda index: not steps[index][1])
-    kept = [steps[index] for index in sorted(faulty_first[:MOST_STEPS])]
     stepless = [each for each in findings if "step" not in each]
-    return _source(recording, kept, stepless, left_out=len(steps) - len(kept))
+    for most in range(MOST_STEPS, 0, -1):
+        kept = [steps[index] for index in sorted(faulty_first[:most])]
+        source = _source(recording, kept, stepless, left_out=len(steps) - len(kept))
+        if has_few_enough_tokens(source):
+            break
+    return source
 
 
 def _source(

@@ -115,7 +115,7 @@ def without_long_formats(command: str) -> str:
 
     def shortened(found: re.Match[str]) -> str:
         is_format = command.endswith(" -F ", 0, found.start()) and found[0].count("#{") > 2
-        return found[0].partition("}")[0] + "}…" + found[1] if is_format else found[0]
+        return '"…' + found[1] if is_format else found[0]
 
     return _QUOTED.sub(shortened, command)
 

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from harness import diagrams
 from harness.diagrams.overlaps import overlaps_in
-from harness.diagrams.pikchr import PikchrError, quoted, render
+from harness.diagrams.pikchr import MOST_TOKENS, PikchrError, quoted, render
+from harness.diagrams.sequence import source_of_cell
 from harness.install.tools import provide_fossil
 from harness.report.quoting import one_line
 from harness.support.errors import ConformError
@@ -54,6 +55,16 @@ def test_a_finding_shows_where_the_twin_disagreed_and_its_text_stays_text(comman
     assert 'A title with <b>"&amp;\\ in it' in words_in(svg)
     tags = {element.tag.removeprefix(SVG) for element in ElementTree.fromstring(svg).iter()}
     assert tags <= {"svg", "title", "style", "rect", "path", "polygon", "text"}
+
+
+def test_a_long_scenario_keeps_its_finding_and_stays_within_what_fossil_draws(faulty_run, fossil):
+    recording = faulty_run.recording("example/checks")
+    busy = {"commands": [f"set-buffer {number} {'word ' * 30}" for number in range(9)]}
+    recording["steps"] = [{**step, "trace": busy} for step in recording["steps"]] * 6
+    last = {"summary": "It went wrong at the end", "step": len(recording["steps"]) - 1}
+    drawn = words_in(render(fossil, source_of_cell(recording, [last])).svg)
+    assert "It went wrong at the end" in drawn
+    assert "Not drawn" in drawn
 
 
 def test_a_released_recording_is_drawn_without_commands(command, fossil):
@@ -118,6 +129,12 @@ def test_starting_a_run_imports_nothing_of_the_extra():
 def test_any_text_is_drawn_as_it_is(fossil, text):
     drawn = words_in(render(fossil, f"box {quoted(f'[{text}]')}").svg)
     assert drawn == one_line(f"[{text}]").replace("\xa0", " ")
+
+
+def test_the_stated_limit_on_tokens_is_fossils(fossil):
+    assert render(fossil, "a = 1\n" * (MOST_TOKENS // 4 - 1) + "box")
+    with pytest.raises(PikchrError, match="over 10,000 words and signs"):
+        render(fossil, "a = 1\n" * (MOST_TOKENS // 4 + 1) + "box")
 
 
 def test_a_file_from_windows_draws_the_same(fossil):

@@ -63,7 +63,7 @@ def test_a_scenario_is_told_as_written_or_as_played(command, faulty_run):
 
 def test_full_shortens_nothing(command, faulty_run):
     words = ("explain", "example/checks", "--run", faulty_run.folder)
-    assert "}…" in command(*words)[1]
+    assert '-F "…' in command(*words)[1]
     assert not re.search(r"…|\[\d+ more\]|\(\d+ more", command(*words, "--full")[1])
 
 
@@ -96,8 +96,8 @@ def test_of_many_commands_those_that_do_the_work_are_kept():
 @pytest.mark.parametrize(
     ("ran", "shown"),
     [
-        ('new-window -F "#{a} #{b} #{c}" -n x', 'new-window -F "#{a}…" -n x'),
-        ('list-panes -F "#{a} #{b} #{c} #{cut_sh', 'list-panes -F "#{a}…'),
+        ('new-window -F "#{a} #{b} #{c}" -n x', 'new-window -F "…" -n x'),
+        ('list-panes -F "#{a} #{b} #{c} #{cut_sh', 'list-panes -F "…'),
         ('rename-window "#{a} #{b} #{c}"', 'rename-window "#{a} #{b} #{c}"'),
     ],
 )
