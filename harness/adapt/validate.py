@@ -132,6 +132,8 @@ def _has_a_cause(finished: Run, blocked: Result) -> bool:
 
 
 def _why_no_tools(finished: Run) -> str:
+    if all(cell["outcome"] == "unsupported" for cell in finished["cells"]):
+        return "Neither example can be played with the operations that the adapter maps."
     stderr = next((cell["stderr"] for cell in finished["cells"] if cell.get("stderr")), "")
     reasons = (each.get("reason") for each in finished["results"] if each["outcome"] != "pass")
     said = stderr.strip().rpartition("\n")[2] or next(filter(None, reasons), "it said nothing")

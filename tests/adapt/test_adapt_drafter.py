@@ -80,9 +80,7 @@ def test_wrong_answers_are_mapped_as_they_stand(adapt, unknown_server, gaps_but,
     gaps = gaps_but("create_session", "split", "kill_pane", "run")
     begun = tomlkit.dumps({"name": "liar", "surface": {"gaps": gaps}})
     (tmp_path / "port.toml").write_text(begun)
-    status, said = adapt(
-        "--server", server, "--previous", tmp_path, "--without", "all", "--out", "adapter"
-    )
+    status, said = adapt("--server", server, "--previous", tmp_path, "--out", "adapter")
     assert (tmp_path / "port.toml").read_text() == begun
     assert (status, said["status"]) == (1, "partial")
     mapped = surface_of(said["adapter"])["operations"]

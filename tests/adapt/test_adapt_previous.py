@@ -74,7 +74,7 @@ def test_a_revision_changes_only_the_lines_that_must_change(adapt, previous, unk
 def test_an_adapter_that_extends_a_folder_is_revised_in_place(
     adapt, previous, unknown_server, gaps_but, tmp_path
 ):
-    gaps = gaps_but("press_key", "signal_channel")
+    gaps = gaps_but("list_panes", "capture", "press_key", "signal_channel")
     (previous / "surfaces/2.toml").write_text(
         tomlkit.dumps({"extends": "1", "since": "2", "gaps": gaps})
     )
@@ -85,7 +85,7 @@ def test_an_adapter_that_extends_a_folder_is_revised_in_place(
     status, said = adapt(
         "--server", unknown_server(RENAMES[0], *RENAMES[-2:]), *NO_HINTS, "--out", "own"
     )
-    assert status == 0, said
+    assert status == 0, said["problems"]
     revised = (tmp_path / "own/port.toml").read_text()
     assert revised.startswith(own)
     surface = tomllib.loads(revised)["surface"]
@@ -159,6 +159,15 @@ def test_check_says_what_is_wrong_and_writes_nothing_there(
     assert (got, said["status"]) == (exit_status, status)
     assert any(problem in each for each in said["problems"])
     assert contents(previous) == before
+
+
+def test_an_adapter_that_can_play_no_example_does_not_blame_the_server(
+    adapt, previous, unknown_server, gaps_but
+):
+    newer = {"extends": "1", "since": "2", "gaps": gaps_but("press_key")}
+    (previous / "surfaces/2.toml").write_text(tomlkit.dumps(newer))
+    status, said = adapt("--check", previous, "--server", unknown_server(), "--out", "run")
+    assert (status, said["problems"][0].startswith("Neither example")) == (2, True)
 
 
 def test_a_server_that_does_not_start_costs_no_adapter(adapt, previous, bwrap):
