@@ -55,8 +55,8 @@ def play_operation(stage: Stage, spec: ScenarioStep, lookup: bool = False) -> An
     mirror_call(stage, operation, answer, before)
     if operation.clause in _COMPARED_WITH_PLAIN and answer.status == "success":
         stage.observe(printed=stage.sandbox.driver.tmux(words=step["plain"]))
-    if "environment" in args and answer.is_done:
-        _observe_variables(stage, args, before, after)
+    if operation.changes_tmux and answer.is_done:
+        _observe_variables(stage, before, after)
     if spec.get("expect", {}).get("signalled") and answer.is_done:
         stage.observe(is_signalled=stage.sandbox.driver.take_signal(channel=args["channel"]))
     _learn(stage, spec, args, answer, before, after)
@@ -67,13 +67,18 @@ def play_operation(stage: Stage, spec: ScenarioStep, lookup: bool = False) -> An
     return answer
 
 
-def _observe_variables(stage: Stage, args: Json, before: State, after: State) -> None:
-    """Note what the program that the call started has in its environment."""
+def _observe_variables(stage: Stage, before: State, after: State) -> None:
+    """Of the variables that any call has given so far, note those that a new program has."""
     old = {row["pid"] for row in before["rows"]}
     for row in after["rows"]:
-        if row["pid"] not in old and not row["dead"]:
-            names = list(args["environment"])
-            stage.observe(variables=stage.sandbox.driver.variables(pid=row["pid"], names=names))
+        if row["pid"] in old or row["dead"]:
+            continue
+        names = set()
+        for step in stage.recording["steps"]:
+            names.update(step.get("args", {}).get("environment", {}))
+        if names:
+            variables = stage.sandbox.driver.variables(pid=row["pid"], names=sorted(names))
+            stage.observe(variables=variables, started_in=row["session"])
 
 
 def resolver_for(stage: Stage) -> Resolver:

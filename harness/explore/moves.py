@@ -35,6 +35,7 @@ class Move:
     choice: Choice = field(default_factory=Choice)
     count: int = 0
     by_name: bool = False
+    left_out: frozenset[int] = frozenset()  # of the steps that `spare_steps` gives
 
 
 @functools.cache
@@ -151,12 +152,28 @@ def _call(move: Move, began: World, places: Places, state: State) -> list[Scenar
     outcome = max(outcomes, key=MILDEST_FIRST.index)
     world = replace(worlds()[PLAIN], outcomes={"any": outcome}, address=["name"] if by_name else [])
     steps = []
-    for step in steps_of(operation, world, move.choice, move.count):
+    for index, step in enumerate(steps_of(operation, world, move.choice, move.count)):
+        if index in move.left_out:
+            continue
         del step["if_offered"]
+        if step.get("op") == operation.name and operation.is_batch:
+            step["args"]["last"] -= len(move.left_out)
         if step.get("op") == operation.name and operation.kind == "create":
             step["as"] = f"made{move.count}"
         steps.append(_tolerant(step))
     return steps
+
+
+def spare_steps(move: Move) -> list[int]:
+    """Those that come with a call, and without which it still has a right answer."""
+    if move.kind != "call":
+        return []
+    operation = operations()[move.name]
+    steps = steps_of(operation, worlds()[PLAIN], move.choice, move.count)
+    kind = "op" if operation.is_batch else "feed"
+    before = [index for index, step in enumerate(steps[:-1]) if kind in step]
+    spare = [index for index in before if index not in move.left_out]
+    return [] if operation.is_batch and len(spare) == 1 else spare
 
 
 def _has_a_right_answer(operation: Operation, around: list[World]) -> bool:

@@ -14,7 +14,7 @@ from harness.contract.worlds import worlds
 from harness.explore.moves import Move, can_be_done_outside
 
 # The counts that a pattern may add to its first move's, for ordinary values that differ.
-COUNTS_IN_A_PATTERN = 4
+COUNTS_IN_A_PATTERN = 3
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Pattern:
     operation: str
     # Given a plain call of the operation, the moves. The first is a call too.
     make: Callable[[Move, str, Random], list[Move]]
-    detail: str = ""  # an argument or a world
+    detail: str = ""  # an argument, a world, or an argument and another operation
 
 
 def deck(mapped: list[str], random: Random) -> list[Pattern]:
@@ -34,8 +34,12 @@ def deck(mapped: list[str], random: Random) -> list[Pattern]:
         else:
             patterns.append(Pattern(name, _write_again))
         for argument in operation.argument_trials:
-            if _choices_for(operation, argument):
-                patterns.append(Pattern(name, _vary_an_argument, argument))
+            if not _choices_for(operation, argument):
+                continue
+            patterns.append(Pattern(name, _vary_an_argument, argument))
+            for other in mapped:
+                if other != name and _is_optional(operations()[other], argument):
+                    patterns.append(Pattern(name, _hand_an_argument_on, f"{argument} {other}"))
         for world in worlds().values():
             has_a_say = world.outcome_of(operation) != "success" or random.random() < 0.1
             if world.leave and world.admits(operation) and operation.targets and has_a_say:
@@ -44,6 +48,10 @@ def deck(mapped: list[str], random: Random) -> list[Pattern]:
             patterns.append(Pattern(name, _after_its_name_moves))
     random.shuffle(patterns)
     return patterns
+
+
+def _is_optional(operation: Operation, argument: str) -> bool:
+    return argument in operation.argument_trials and argument not in operation.arguments["required"]
 
 
 def _choices_for(operation: Operation, argument: str) -> list[Choice]:
@@ -63,6 +71,13 @@ def _vary_an_argument(call: Move, argument: str, random: Random) -> list[Move]:
     return [*(replace(call, choice=choice) for choice in chosen), call]
 
 
+def _hand_an_argument_on(call: Move, detail: str, random: Random) -> list[Move]:
+    """Is an argument carried over to another tool that takes it too?"""
+    argument, other = detail.split()
+    choice = random.choice(_choices_for(operations()[call.name], argument))
+    return [replace(call, choice=choice), replace(call, name=other, count=call.count + 1)]
+
+
 def _write_again(call: Move, _: str, random: Random) -> list[Move]:
     """Is a write skipped because the server believes that it has been done?"""
     operation = operations()[call.name]
@@ -79,13 +94,14 @@ def _read_around_changes(call: Move, _: str, random: Random) -> list[Move]:
     """Is a read answered from memory, after the user or the server itself has changed things?"""
     read = operations()[call.name]
     related = [each for each in operations().values() if _bears_on(each, read)]
-    moves = [call]
-    for count, write in enumerate(random.sample(related, min(2, len(related))), call.count + 1):
-        change = replace(call, name=write.name, count=count)
-        moves.append(replace(change, kind="outside") if count == call.count + 1 else change)
     # With another count, what the read is to find in tmux is set anew.
     asks_for_its_value = any(trial.get("takes") for trial in read.argument_trials.values())
-    return [*moves, call if asks_for_its_value else replace(call, count=call.count + 3)]
+    moves = [call]
+    for count, writer in enumerate([replace(call, kind="outside"), call], call.count + 1):
+        if related:
+            moves.append(replace(writer, name=random.choice(related).name, count=count))
+        moves.append(call if asks_for_its_value else replace(call, count=count))
+    return moves
 
 
 def _bears_on(write: Operation, read: Operation) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from harness.contract.calls import Choice
 from harness.contract.worlds import PLAIN
-from harness.explore.moves import Move
+from harness.explore.moves import Move, spare_steps
 
 # Plays the moves on a new server. Gives those that it took to fail in the same way, or None.
 Attempt = Callable[[list[Move]], list[Move] | None]
@@ -47,3 +47,7 @@ def _simpler(moves: list[Move]) -> Iterator[list[Move]]:
     yield [Move("begin", PLAIN), *between, last]
     for index, move in enumerate(moves):
         yield [*moves[:index], replace(move, choice=Choice()), *moves[index + 1 :]]
+    for index, move in enumerate(moves):
+        for step in spare_steps(move):
+            shorter = replace(move, left_out=move.left_out | {step})
+            yield [*moves[:index], shorter, *moves[index + 1 :]]

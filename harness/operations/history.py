@@ -90,5 +90,8 @@ def copy_mode_scrolls_as_asked(view: View) -> Iterator[Finding]:
             began = call.pane_in(call.before)["scroll_position"]
             wanted = min(began + call.args["scroll"], len(screen["history"]))
             got = call.pane_in(call.after)["scroll_position"]
+            # A mode keeps the history that it began with, which the witness cannot read.
+            if call.pane_in(call.before)["in_mode"] and began <= got <= began + call.args["scroll"]:
+                continue
             summary = f"{call.name} scrolled by {got - began} lines, not {wanted - began}"
             yield verdict("effect.exact", call, got == wanted, summary, wanted, got)

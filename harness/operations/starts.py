@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from harness.evidence.findings import Finding, check, verdict
 from harness.evidence.view import Call, View
 from harness.model.tmux import rows_with
+from harness.model.wire import dig
 
 
 @check("create.directory")
@@ -48,7 +49,11 @@ def a_respawned_pane_has_a_new_process(view: View) -> Iterator[Finding]:
 def a_new_program_has_its_variables(view: View) -> Iterator[Finding]:
     for call in view.successes():
         if "variables" in call.observed:
-            asked, got = call.args["environment"], call.observed["variables"]
+            asked, got = call.args.get("environment", {}), dict(call.observed["variables"])
+            of_session = dig(call.after, "configuration", call.observed["started_in"]) or {}
+            for name in got.keys() - asked.keys():
+                if of_session.get(f"variable {name}") is not None:
+                    del got[name]  # every program of the session has it
             summary = (
                 f"{call.name} was given {view.brief(asked)}; its program has {view.brief(got)}"
             )

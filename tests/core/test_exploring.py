@@ -84,7 +84,8 @@ def test_the_deck_has_a_pattern_for_each_operation_and_each_argument_that_can_va
     }
     for pattern in patterns:
         moves = pattern.make(Move("call", pattern.operation), pattern.detail, Random(1))
-        assert [move.name for move in moves if move.kind == "call"].count(pattern.operation) >= 2
+        assert (moves[0].name, moves[-1].kind) == (pattern.operation, "call")
+        assert len(moves) >= 2
 
 
 @settings(max_examples=50, derandomize=True, database=None)
