@@ -134,3 +134,14 @@ def test_a_lost_job_is_the_only_thing_that_turns_a_night_red(
     assert "Not yet triaged: newcomer@1 (1 failure)." in summary.replace("\\", "")
     assert re.search(r"swift.*did not run", summary)
     assert (tmp_path / "report/drafts/newcomer.toml").is_file()
+
+
+def test_a_night_adds_itself_to_the_history_that_the_cache_gave_it(runner, conform, tmp_path):
+    run = conform("run", "reference", KEYS, "--out", "report").run
+    for started in ("2026-03-01T04:17:00+00:00", "2026-03-02T04:17:00+00:00"):
+        (tmp_path / "report/history.json").unlink(missing_ok=True)  # each night has a new runner
+        (tmp_path / "report/run.json").write_text(json.dumps(run | {"started": started}))
+        assert runner(JOBS["merge"]["steps"], "history")[0] == 0
+    assert "2 runs, from 2026-03-01" in (tmp_path / "report/index.html").read_text()
+    caches = [step["with"] for step in JOBS["merge"]["steps"] if "cache/" in step.get("uses", "")]
+    assert [each["path"] for each in caches] == ["${{ runner.temp }}/history.json"] * 2

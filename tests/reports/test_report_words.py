@@ -1,0 +1,82 @@
+"""What reports say of traces, long values, private paths and baselines, with no browser."""
+
+import pytest
+import tomlkit
+
+from harness.report.exhibit import trace_of
+from harness.report.markdown import summary
+from harness.report.page import Extras, page
+from harness.report.private import PrivatePaths
+from harness.report.summary import only
+from harness.report.values import shorten
+from harness.support.progress import silent
+from harness.support.text import fold
+
+INSTALL = "installs/py-1.0-0123456789abcdef"
+
+
+@pytest.mark.parametrize(
+    ("trace", "commands", "caveat"),
+    [
+        ({"commands": ["kill-pane"]}, ["kill-pane"], ""),
+        ({"commands": []}, [], "The server ran no tmux command."),
+        ({"commands": [], "incomplete": "tmux ended"}, [], "could not be seen: tmux ended."),
+        ({"commands": ["a"], "incomplete": "tmux ended"}, ["a"], "may be incomplete: tmux ended."),
+    ],
+)
+def test_a_trace_says_when_it_may_lack_commands(mixed, trace, commands, caveat):
+    assert trace_of({"summary": "", "trace": trace})[1] == commands
+    run = only(mixed.run, ["liar"])
+    for result in run["results"]:
+        for finding in result.get("findings", []):
+            finding["trace"] = trace
+    for text in (page(run, mixed.folder, silent), summary(run)):
+        assert caveat in text
+        assert ("ran no tmux command" in text) == (trace == {"commands": []})
+
+
+def test_a_value_that_was_folded_before_keeps_its_true_length():
+    assert "[17,000 characters in all]" in shorten(fold("x" * 17_000, 2000), 100)
+
+
+@pytest.mark.parametrize(
+    ("text", "hidden"),
+    [
+        ('File "/home/ann/src/a.py"', 'File "~/src/a.py"'),
+        ("/home/annie/a.py", "/home/annie/a.py"),
+        ("/home/user/project", "/home/user/project"),
+        (f"at /srv/worker/{INSTALL}/a.py", f"at <cache>/{INSTALL}/a.py"),
+        ("a log wraps /home/a\n   nn/b.py", "a log wraps ~/b.py"),
+    ],
+)
+def test_private_paths_are_hidden_and_no_others(mixed, text, hidden):
+    paths = PrivatePaths(mixed.run | {"machine_paths": {"/home/ann": "~", "/home/user": "."}})
+    assert paths.hide_stderr(text) == hidden
+
+
+def test_the_folders_of_ones_own_ports_and_scenarios_stay_out(mixed):
+    root = str(mixed.folder.parents[2])
+    assert root in (mixed.folder / "run.json").read_text()
+    for name in ("index.html", "summary.md", "junit.xml"):
+        assert root not in (mixed.folder / name).read_text(), name
+    assert "\\nNext:" not in (mixed.folder / "summary.md").read_text()
+
+
+def test_a_diagram_is_only_an_addition(mixed):
+    run = only(mixed.run, ["liar"])
+    plain = page(run, mixed.folder, silent).splitlines()
+    drawn = page(run, mixed.folder, silent, Extras(draw=lambda *_: "<svg/>")).splitlines()
+    assert [line for line in drawn if 'class="diagram"' not in line] == plain != drawn
+
+
+def test_a_run_is_judged_again_by_its_own_baseline_even_when_that_is_gone(conform, fixture_port):
+    port = fixture_port("alters-text")
+    words = ("run", port, "--scenario", "example/borrowed", "--out", "live")
+    (fault,) = conform(*words).having("fail")
+    entry = {"scenario": "*", "clause": "capture.text", "reason": "It lies."}
+    entry["failure"] = fault["findings"][0]["summary"]
+    (port / "known.toml").write_text(tomlkit.dumps({"known": [entry]}))
+    live = conform(*words)
+    (port / "known.toml").unlink()
+    assert conform("judge", "live").verdicts() == live.verdicts()
+    assert live.clauses("known") == {"capture.text"}
