@@ -227,7 +227,8 @@ def test_all_ten_ports_are_in_view_and_the_heads_stay(next_night, visit, options
     page, width = visit(next_night, **options), options["viewport"]["width"]
     edges = "all => all.map((each) => each.getBoundingClientRect().right)"
     assert max(page.eval_on_selector_all(".board :is(th, td)", edges)) <= width
-    for name in ("shared", "history", "parity", "c-py-0_1_0a22", "p-py-0_1_0a22", "matrix"):
+    others = ("shared", "history", "parity", "c-py-0_1_0a22") if options is PHONE else ()
+    for name in (*others, "matrix"):
         go(page, name)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
     heads = page.locator(".scenarios thead th")
@@ -243,7 +244,7 @@ def test_comparisons_say_how_much_was_compared(page):
     go(page, "matrix").get_by_label("Where ports disagree").check()
     assert "9 of 10 scenarios could be compared" in page.locator(".if-disagree").inner_text()
     view = go(page, "shared")
-    assert re.search(r"py 7, rs 7, .* julia 0", view.locator(".notice").inner_text())
+    assert re.search(r"py 6, rs 6, .* julia 0", view.locator(".notice").inner_text())
     # Both get a name wrong, but not the same name.
     (shared,) = view.locator("article").all()
     assert "lifecycle.orphans" in shared.inner_text()

@@ -74,7 +74,7 @@ def test_a_run_is_judged_again_by_its_own_baseline_even_when_that_is_gone(confor
     words = ("run", port, "--scenario", "example/borrowed", "--out", "live")
     (fault,) = conform(*words).having("fail")
     entry = {"scenario": "*", "clause": "capture.text", "reason": "It lies."}
-    entry["failure"] = fault["findings"][0]["summary"]
+    entry["failure"] = [finding["summary"] for finding in fault["findings"]]
     (port / "known.toml").write_text(tomlkit.dumps({"known": [entry]}))
     live = conform(*words)
     (port / "known.toml").unlink()
