@@ -48,8 +48,8 @@ LEGEND = [
 ]
 MEANINGS: dict[Outcome, str] = {
     "pass": "nothing wrong was found",
-    "fail": "a new fault, against a rule that must hold",
-    "warn": "a new fault, against a rule that should hold",
+    "fail": "it breaks a rule that must hold, and is not excused",
+    "warn": "it breaks a rule that should hold, and is not excused",
     "known": "a fault that the port's baseline lists",
     "unsupported": "the port lacks it, or may refuse it",
     "blocked": "an earlier step failed",

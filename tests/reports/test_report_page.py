@@ -19,6 +19,9 @@ MEASURE = """() => {
   for (const svg of document.querySelectorAll("svg")) {
     const frame = svg.getBoundingClientRect();
     if (!frame.width) continue;
+    for (const rect of svg.querySelectorAll("rect"))
+      if (Math.abs(rect.getBBox().width - rect.getAttribute("width")) > 0.1)
+        faults.push(`resized by the page's style: ${rect.outerHTML}`);
     const texts = [...svg.querySelectorAll("text")].map((t) => [t, t.getBoundingClientRect()]);
     const panes = [...svg.querySelectorAll(".pane")].map((pane) => pane.getBoundingClientRect());
     const over = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 0.5

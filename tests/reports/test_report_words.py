@@ -5,7 +5,7 @@ import tomlkit
 
 from harness.report.exhibit import trace_of
 from harness.report.markdown import summary
-from harness.report.page import Extras, page
+from harness.report.page import Extras, outline, page
 from harness.report.private import PrivatePaths
 from harness.report.summary import only
 from harness.report.values import shorten
@@ -80,3 +80,12 @@ def test_a_run_is_judged_again_by_its_own_baseline_even_when_that_is_gone(confor
     (port / "known.toml").unlink()
     assert conform("judge", "live").verdicts() == live.verdicts()
     assert live.clauses("known") == {"capture.text"}
+
+
+def test_a_large_run_has_no_replay_of_a_generated_scenario_that_passed(mixed, monkeypatch):
+    run = only(mixed.run, ["liar"])
+    for each in (*run["cells"], *run["results"]):
+        each["scenario"] = f"world/{each['scenario']}"
+    assert page(run, mixed.folder, silent).count('class="view replay"') == 2
+    monkeypatch.setattr(outline, "_FEW_CELLS", 1)
+    assert page(run, mixed.folder, silent).count('class="view replay"') == 1

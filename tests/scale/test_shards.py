@@ -21,6 +21,7 @@ CHOSEN = (*(f"--scenario={name}" for name in SCENARIOS), "--isolation=none")
 def essence(done):
     """All of a run but its times, and the findings' details, which hold times and pids."""
     run = done.run
+    del run["machine_paths"]  # each command has a working folder of its own
     cells = [{**cell, "seconds": None} for cell in run["cells"]]
     results = [
         {**result, "findings": [finding["summary"] for finding in result.get("findings", ())]}

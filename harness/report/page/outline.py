@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from harness.model.results import WORST_FIRST, Cell, Outcome, Result, Run, Subject
+from harness.model.results import WORST_FIRST, Cell, Outcome, Result, Run, Subject, is_generated
 from harness.report.causes import digest
 from harness.report.ranking import ranking_of
 from harness.report.releases import Release, leading_releases, releases_of
@@ -14,6 +14,7 @@ from harness.report.titles import title_of
 from harness.support.text import brief
 
 _SOUND: frozenset[Outcome] = frozenset({"pass", "unsupported"})
+_FEW_CELLS = 200
 _MOST_TITLES = 200  # that are worked out for one fault
 
 
@@ -35,6 +36,7 @@ class Replay:
 
     cells: list[Cell]
     findings: dict[str, Result]  # of the first cell, by the finding's id
+    has_view: bool
 
     @property
     def cell(self) -> Cell:
@@ -59,7 +61,7 @@ class Replay:
 
     def link(self, finding: str = "") -> str:
         """An id to link to: the step of that finding, if it has one. Empty if there is no view."""
-        if "recording" not in self.cell:
+        if not self.has_view:
             return "" if finding else next(iter(self.findings), "")
         evidence = self.findings[finding].get("findings", []) if finding else []
         step = evidence[0].get("step") if evidence else None
@@ -177,7 +179,7 @@ class Outline:
         return list({id(replay): replay for replay in replays}.values())
 
     def recorded_replays(self) -> list[Replay]:
-        replays = {id(each): each for each in self._replays.values() if "recording" in each.cell}
+        replays = {id(each): each for each in self._replays.values() if each.has_view}
         return list(replays.values())
 
     def areas_of(self, release: Release) -> dict[str, list[list[Replay]]]:
@@ -218,10 +220,15 @@ class Outline:
             verdicts = (cell["outcome"], is_partial(cell), "recording" in cell, *found[cell["id"]])
             key = (release_of(cell), cell["scenario"], cell["protocol"], verdicts)
             if key not in shared:
-                shared[key] = Replay([], found[cell["id"]])
+                shared[key] = Replay([], found[cell["id"]], self._is_worth_a_replay(cell))
                 self._scenarios[self.release_of(cell)][cell["scenario"]].append(shared[key])
             shared[key].cells.append(cell)
             self._replays[cell["id"]] = shared[key]
+
+    def _is_worth_a_replay(self, cell: Cell) -> bool:
+        """Generated scenarios are half of a whole run, and nobody reads those that went well."""
+        is_dull = is_generated(cell) and cell["outcome"] in _SOUND
+        return "recording" in cell and not (is_dull and len(self.run["cells"]) > _FEW_CELLS)
 
     def _areas(self) -> list[Row]:
         areas: dict[str, Row] = {}
