@@ -131,7 +131,8 @@ def test_a_checkouts_results_never_go_into_the_releases_file(conform, tmp_path):
     run = json.loads((Path(__file__).parents[1] / "fixtures/released/run/run.json").read_text())
     for each in (*run["subjects"], *run["cells"], *run["results"]):
         each["port"] = "py"
-    run["subjects"][0].pop("adapter", None)
+    for cell in run["cells"]:
+        cell["rerun"] = ["conform", "run", "py"]
     run["subjects"][0]["origin"] = "checkout"
     (tmp_path / "run.json").write_text(json.dumps(run))
     refused = conform("baseline", "--run", ".", "--dry-run")
