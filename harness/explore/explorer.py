@@ -14,7 +14,7 @@ from harness.explore.episode import Cause, Episode, Outcome
 from harness.explore.machine import Enough, run_machine
 from harness.explore.moves import Move
 from harness.explore.patterns import Pattern, deck
-from harness.explore.shrinking import shrink
+from harness.explore.shrinking import histories, shrink
 from harness.runner.cells import sandbox_for
 from harness.runner.plan import PreparedSubject
 from harness.sandbox.session import Sandbox
@@ -53,6 +53,7 @@ class Explorer:
         self._deck = deque(deck(self.mapped, Random(seed)))
         self._deck.rotate(-int(part * len(self._deck)))
         self._put_back: Counter[Pattern] = Counter()
+        self.count = 0
         self._draws = 0
         self._prepared = prepared
         self._seed = seed + round(part * _SEEDS_APART)
@@ -64,7 +65,7 @@ class Explorer:
         self._episode: Episode | None = None
         self._episodes = 0
         self._idle_episodes = 0
-        self._moves_before: list[Move] = []  # the last episode of the same server
+        self._episodes_before: list[list[Move]] = []  # those of the same server
         self._found: set[Cause] = set()
 
     def explore(self) -> None:
@@ -129,13 +130,14 @@ class Explorer:
         self._idle_episodes = 0 if calls else self._idle_episodes + 1
 
         self._server = episode.player.stage.main or self._server
-        moves_before, self._moves_before = self._moves_before, outcome.moves
         is_bound = self._prepared.subject["surface"]["launch"].get("own_process")
         is_fit = is_fit_for_more(episode.player, self._server) and not is_bound
-        if self._look_into(outcome, moves_before) or not is_fit:
+        if self._look_into(outcome) or not is_fit:
             self._close()
+        else:
+            self._episodes_before.append(outcome.moves)
 
-    def _look_into(self, outcome: Outcome, moves_before: list[Move]) -> bool:
+    def _look_into(self, outcome: Outcome) -> bool:
         """Shrink each new failure, and say whether there was one."""
         is_new = False
         for cause, move in outcome.causes.items():
@@ -147,10 +149,10 @@ class Explorer:
             self._tell(News(outcome, cause))
             until = time.monotonic() + limits.SHRINK_SECONDS
             attempt = functools.partial(self._attempt, cause)
-            moves = outcome.moves[: move + 1]
-            failing = attempt(moves) or (moves_before and attempt([*moves_before, *moves]))
-            if failing:
-                shrink(failing, attempt, lambda: time.monotonic() < until)  # noqa: B023
+            for moves in histories(outcome.moves[: move + 1], self._episodes_before):
+                if failing := attempt(moves):
+                    shrink(failing, attempt, lambda: time.monotonic() < until)  # noqa: B023
+                    break
         return is_new
 
     def _attempt(self, cause: Cause, moves: list[Move]) -> list[Move] | None:
@@ -174,4 +176,4 @@ class Explorer:
     def _close(self) -> None:
         if self._sandbox:
             self._sandbox.close()
-        self._sandbox, self._server, self._moves_before = None, None, []
+        self._sandbox, self._server, self._episodes_before = None, None, []

@@ -31,6 +31,7 @@ class Enough(BaseException):
 
 class Session(Protocol):
     mapped: list[str]  # the operations that the adapter maps
+    count: int  # the last that a move was given
 
     def deal(self) -> Pattern: ...
 
@@ -51,7 +52,6 @@ class Machine(RuleBasedStateMachine):
         self._session = session
         self._episode: Episode | None = None
         self._target = "target"
-        self._count = 0
 
     @initialize(number=_NUMBERS)
     def start(self, number: int) -> None:
@@ -106,8 +106,9 @@ class Machine(RuleBasedStateMachine):
         return [name for name in places if rows_with(state, "pane", places[name]["pane"])]
 
     def _next_count(self) -> int:
-        self._count += COUNTS_IN_A_PATTERN
-        return self._count
+        """It never comes again, or a call would meet what a much earlier one left."""
+        self._session.count += COUNTS_IN_A_PATTERN
+        return self._session.count
 
     def _play_a_pattern(self, random: Random) -> None:
         self._aim(random)

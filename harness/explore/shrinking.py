@@ -8,11 +8,36 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from harness.contract.calls import Choice
+from harness.contract.operations import operations
 from harness.contract.worlds import PLAIN
 from harness.explore.moves import Move, spare_steps
 
+_MOST_ALIKE = 30
+
 # Plays the moves on a new server. Gives those that it took to fail in the same way, or None.
 Attempt = Callable[[list[Move]], list[Move] | None]
+
+
+def histories(moves: list[Move], episodes_before: list[list[Move]]) -> Iterator[list[Move]]:
+    """What to play on a new server to see the failure again, the shortest first."""
+    yield moves
+    if not episodes_before:
+        return
+    if moves[-1].kind == "call":
+        alike = []
+        for episode in episodes_before:
+            alike += [move for move in episode if _is_alike(move, moves[-1])]
+        yield [moves[0], *alike[-_MOST_ALIKE:], *moves[1:]]
+    yield [*episodes_before[-1], *moves]
+
+
+def _is_alike(move: Move, call: Move) -> bool:
+    """Whether it is a call that a server would serve with much of the same code."""
+    if move.kind != "call":
+        return False
+    one, other = operations()[move.name], operations()[call.name]
+    shared = one.argument_trials.keys() & other.argument_trials.keys()
+    return one.tmux[0] == other.tmux[0] or bool(shared)
 
 
 def shrink(moves: list[Move], attempt: Attempt, has_time: Callable[[], bool]) -> None:
