@@ -66,9 +66,13 @@ def _leads_with(choice: Choice, argument: str) -> bool:
 
 def _vary_an_argument(call: Move, argument: str, random: Random) -> list[Move]:
     """Is an argument carried over to a later call, or is a call taken for an earlier one?"""
-    choices = _choices_for(operations()[call.name], argument)
-    chosen = random.sample(choices, min(2, len(choices)))
-    return [*(replace(call, choice=choice) for choice in chosen), call]
+    operation = operations()[call.name]
+    choices = _choices_for(operation, argument)
+    moves = [replace(call, choice=each) for each in random.sample(choices, min(2, len(choices)))]
+    moves.append(call)
+    if operation.kind == "create":  # two things may not have one name
+        return [replace(move, count=count) for count, move in enumerate(moves, call.count)]
+    return [call, *moves] if operation.kind == "read" else moves
 
 
 def _hand_an_argument_on(call: Move, detail: str, random: Random) -> list[Move]:
