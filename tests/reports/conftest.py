@@ -120,8 +120,13 @@ def poisoned(edited, conform):
     return folder
 
 
+@pytest.fixture(scope="session")
+def chromium():
+    assert shutil.which("chromium") or shutil.which("chromium-browser"), "install chromium"
+
+
 @pytest.fixture
-def visit(browser):
+def visit(chromium, browser):
     """Opens a file. The test fails if the page logs an error or asks for anything else."""
     contexts, trouble = [], []
 
