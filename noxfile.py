@@ -1,13 +1,34 @@
 """`nox -s conform-<port> -- ARGS` is `conform run <port> ARGS`. This file needs only nox."""
 
 import hashlib
+import os
 import subprocess
 import sys
+from ast import literal_eval
 from pathlib import Path
 
 import nox
 
 ROOT = Path(__file__).resolve().parent
+FROM_PIP = {
+    "index-url": "UV_DEFAULT_INDEX",
+    "extra-index-url": "UV_INDEX",
+    "trusted-host": "UV_INSECURE_HOST",
+    "cert": "SSL_CERT_FILE",
+    "proxy": "ALL_PROXY",
+}
+# Each is a marker of tests, and a session that runs them.
+NAMED_TESTS = {
+    "long": "play many cells, or wait out a deadline",
+    "browser": "need Chromium",
+    "docker": "need a Docker engine",
+    "outside": "need the docs site's transcripts or the official MCP schemas",
+    "releases": "install real ports, or old releases",
+    "programs": "need a C compiler, Go, Node.js, Java or actionlint on PATH",
+    "slow": "download a large toolchain",
+}
+# Modules are compiled as they are first used. Without this, they would be at every start.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 nox.options.sessions = ["lint", "tests"]
 # The sessions share two environments of their own, so that ten ports do not mean ten installs.
 nox.options.default_venv_backend = "none"
@@ -21,11 +42,22 @@ def tools(session: nox.Session, extra: str = "") -> Path:
     if not stamp.exists() or stamp.read_text() != wanted:
         session.run(sys.executable, "-m", "venv", "--clear", str(home))
         package = f"{ROOT}[{extra}]" if extra else str(ROOT)
-        session.run(str(home / "bin/python"), "-m", "pip", "install", "-q", "-e", package)
-        # pip compiles no editable package, and Python may have been told not to.
-        session.run(str(home / "bin/python"), "-m", "compileall", "-q", str(ROOT / "harness"))
+        python = str(home / "bin/python")
+        session.run(python, "-m", "pip", "install", "-q", "uv")
+        install = [str(home / "bin/uv"), "pip", "install", "-q", "--python", python, "-e", package]
+        session.run(*install, env=uv_settings(session, python))
         stamp.write_text(wanted)
     return home / "bin"
+
+
+def uv_settings(session: nox.Session, python: str) -> dict[str, str]:
+    """uv installs in a quarter of pip's time, but reads none of pip's settings."""
+    settings = {"UV_SYSTEM_CERTS": "1"}
+    for line in str(session.run(python, "-m", "pip", "config", "list", silent=True)).splitlines():
+        key, _, value = line.partition("=")
+        if variable := FROM_PIP.get(key.rpartition(".")[2]):
+            settings[variable] = os.environ.get(variable) or " ".join(literal_eval(value).split())
+    return settings
 
 
 def conform(session: nox.Session, *words: str) -> None:
@@ -71,7 +103,7 @@ def explore(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Test the harness."""
+    """Test the harness, with nothing but this clone."""
     session.run(str(tools(session, "dev") / "pytest"), *(session.posargs or ["-n", "3"]))
 
 
@@ -81,10 +113,20 @@ def unit(session: nox.Session) -> None:
     session.run(str(tools(session, "dev") / "pytest"), str(ROOT / "tests/unit"), *session.posargs)
 
 
-@nox.session
-def slow(session: nox.Session) -> None:
-    """Test the installers that need a large toolchain, and the largest report."""
-    session.run(str(tools(session, "dev") / "pytest"), "-m", "slow", *session.posargs)
+def add_test_session(marker: str) -> None:
+    def run_tests(session: nox.Session) -> None:
+        # A test with several markers runs in the session of the last.
+        later = list(NAMED_TESTS)[list(NAMED_TESTS).index(marker) + 1 :]
+        chosen = " and not ".join([marker, *later])
+        pytest = str(tools(session, "dev") / "pytest")
+        session.run(pytest, "-m", chosen, *(session.posargs or ["-n", "3"]))
+
+    run_tests.__doc__ = f"Run the tests that {NAMED_TESTS[marker]}."
+    nox.session(name=marker)(run_tests)
+
+
+for marker in NAMED_TESTS:
+    add_test_session(marker)
 
 
 @nox.session
@@ -106,4 +148,4 @@ def docs(session: nox.Session) -> None:
 @nox.session
 def bench(session: nox.Session) -> None:
     """Measure the speed targets side by side."""
-    session.run(str(tools(session) / "python"), "-m", "bench", *session.posargs)
+    session.run(str(tools(session, "dev") / "python"), "-m", "bench", *session.posargs)

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from bench.calls import judged_calls, recordings_of
 from bench.clients import Clients
-from bench.measure import children_cpu, conform_run, side_by_side
-from harness.adapters.ports import find_port
-from harness.model.ports import DEFAULT_TMUX, Target
-from harness.model.recording import load_recording
-from harness.sandbox.choose import backend_named
-from harness.sandbox.session import Sandbox
-from harness.support.progress import to_stderr
+from bench.first_run import first_verdict_seconds
+from bench.measure import conform_run, side_by_side
+from bench.page import page_of_ten_ports
+from bench.released import RELEASE, checkout
+from bench.replay import replay
+from bench.rerun import rerun_seconds
 
 EXAMPLE = ("py", "--scenario", "example/checks")
-SMALL_CELLS = ("reference", "--scenario", "effect/*", "--scenario", "literal/*")
+SOME_CELLS = ("--scenario", "effect/*", "--scenario", "literal/*", "--scenario", "world/linked.*")
 
 
 class Row(NamedTuple):
@@ -39,70 +39,99 @@ class Row(NamedTuple):
         return f"| {self.measure} | {self.figures} | {result} | {target} | {holds} |"
 
 
-def clients(out: Path) -> Iterator[Row]:
-    others = Clients(load_recording(next(out.glob("recordings/*/*.gz"))), out.parent)
+def ports(out: Path) -> Iterator[Row]:
+    released = checkout(RELEASE, out.with_name("released"))
+    for port in ("rs", "py"):
+        costs, calls = [], []
+        for folder, code in ((out.with_name(f"old-{port}"), released), (out.with_name(port), None)):
+            conform_run(folder, port, "--scenario", "example/borrowed", code=code)  # it installs
+            costs.append(conform_run(folder, port, cores=2, code=code))
+            calls.append(judged_calls(folder))
+        (old, new), more_calls = costs, calls[1] / calls[0]
+        if port == "rs":
+            figures = f"{calls[1]:,} in {new.cpu:.0f} s; {calls[0]} in {old.cpu:.0f} s"
+            gain = more_calls * old.cpu / new.cpu
+            yield Row("Calls judged for each CPU-second, on rs", figures, gain, 3, False)
+            yield Row("The default run of rs", f"{new.cells} cells", new.wall, 120, True, " s")
+        else:
+            yield Row("Calls judged on py", f"{calls[1]:,}; {calls[0]}", more_calls, 4, False)
+            figures = f"{new.wall:.0f} s; {old.wall:.0f} s"
+            yield Row("The time of the default run of py", figures, new.wall / old.wall, 1.5, True)
+
+
+def first_run(out: Path) -> Iterator[Row]:
+    new, old = (first_verdict_seconds(each, out.with_name(each)) for each in ("HEAD", RELEASE))
+    figures = f"{new:.0f} s; {old:.0f} s"
+    yield Row("The README's first line, on an empty cache", figures, new / old, 0.5, True)
+
+
+def explore(out: Path) -> Iterator[Row]:
+    words = ("rs", "--seed", "1", "--steps", "300", "--jobs", "1")
+    folder = out.with_name("explored")
     wall = side_by_side(
-        5,
+        3,
         {
-            "ours": lambda: conform_run(out, *EXAMPLE),
-            "bare": others.bare,
-            "Inspector's CLI": others.inspector_cli,
-            "`mcpdo`": others.mcpdo,
+            "ours": lambda: conform_run(folder, *words, command="explore"),
+            "bare": lambda: replay(recordings_of(folder)),
         },
     )
-    ours, bare = wall.pop("ours"), wall.pop("bare")
-    yield Row(
-        "One cell, against a bare client", f"{ours:.2f} s, {bare:.2f} s", ours / bare, 1.3, True
-    )
-    for (name, theirs), target in zip(wall.items(), (5, 2), strict=True):
-        figures = f"{theirs:.2f} s, {ours:.2f} s"
-        yield Row(f"{name}, against one cell", figures, theirs / ours, target, False)
+    yield _against("Exploring rs, against a bare client", wall["ours"], wall["bare"], 3)
 
 
-def ports(out: Path) -> Iterator[Row]:
-    for port in ("py", "rs"):
-        cost = conform_run(out, port, cores=2)
-        figures = f"{cost.cells} cells, {cost.cpu:.0f} s of CPU"
-        yield Row(f"The default run of {port}", figures, cost.wall, 120, True, " s")
+def example(out: Path) -> Iterator[Row]:
+    others = Clients(recordings_of(out)[0], out.parent)
+    wall = side_by_side(9, {"ours": lambda: conform_run(out, *EXAMPLE), "bare": others.bare})
+    yield _against("One worked example, against a bare client", wall["ours"], wall["bare"], 1.1)
 
 
-def contract(out: Path) -> Iterator[Row]:
-    two = conform_run(out, "py", cores=2)
-    for name, other, target in (
-        ("`--fresh`, against reuse", conform_run(out, "py", "--fresh", cores=2), 3),
-        ("One core, against two", conform_run(out, "py", cores=1), 1.7),
-    ):
-        figures = f"{other.wall:.0f} s, {two.wall:.0f} s; {two.cells} cells"
-        yield Row(name, figures, other.wall / two.wall, target, False)
+def rerun(out: Path) -> Iterator[Row]:
+    yield _against("One cell after an edit, against the release", *rerun_seconds(out), 1.5)
 
 
 def scale(out: Path) -> Iterator[Row]:
-    environment = backend_named("bwrap").prepare(
-        Target(find_port("reference")), DEFAULT_TMUX, to_stderr
+    once, tenfold = (
+        conform_run(out, "rs", *SOME_CELLS, "--repeat", times) for times in ("1", "10")
     )
-    rounds, before = 30, children_cpu()
-    for _ in range(rounds):
-        with Sandbox(environment) as sandbox:
-            sandbox.ask("tmux", words=["new-session", "-d"])
-    bare = (children_cpu() - before) / rounds
-    once, tenfold = (conform_run(out, *SMALL_CELLS, "--repeat", times) for times in ("1", "10"))
-    per_cell = once.cpu / once.cells
-    figures = f"{per_cell * 1000:.0f} ms, {bare * 1000:.0f} ms"
-    yield Row("CPU per cell, against a bare sandbox with tmux", figures, per_cell / bare, 3, True)
-    figures = f"{tenfold.wall:.0f} s for {tenfold.cells}, {once.wall:.0f} s for {once.cells}"
+    figures = f"{tenfold.wall:.0f} s for {tenfold.cells:,}; {once.wall:.0f} s for {once.cells}"
     yield Row("Ten times the cells", figures, tenfold.wall / once.wall, 11, True)
-    yield Row(
-        "The controller's memory",
-        f"{tenfold.cells} cells",
-        tenfold.peak_megabytes,
-        300,
-        True,
-        " MB",
-    )
+    cells = f"{tenfold.cells:,} cells"
+    yield Row("The controller's memory", cells, tenfold.peak_megabytes, 300, True, " MB")
+
+
+def page(out: Path) -> Iterator[Row]:
+    if not out.with_name("py").exists():
+        conform_run(out.with_name("py"), "py")
+    cost = page_of_ten_ports(out.with_name("py"))
+    figures = f"{cost.cells:,} cells, {cost.megabytes:.0f} MB"
+    yield Row("Opening the report of ten ports", figures, cost.opening * 1000, 2000, True, " ms")
+
+
+def clients(out: Path) -> Iterator[Row]:
+    others = Clients(recordings_of(out)[0], out.parent)
+    others.install_the_others()
+    theirs = {"Inspector's CLI": others.inspector_cli, "`mcpdo`": others.mcpdo}
+    wall = side_by_side(5, {"ours": lambda: conform_run(out, *EXAMPLE), **theirs})
+    for name, target in zip(theirs, (5, 2), strict=True):
+        row = _against(f"{name}, against one cell", wall[name], wall["ours"], target)
+        yield row._replace(at_most=False)
+
+
+def reuse(out: Path) -> Iterator[Row]:
+    two = conform_run(out, "py", *SOME_CELLS, cores=2)
+    for name, other, target in (
+        ("`--fresh`, against reuse", conform_run(out, "py", *SOME_CELLS, "--fresh", cores=2), 3),
+        ("One core, against two", conform_run(out, "py", *SOME_CELLS, cores=1), 1.7),
+    ):
+        yield _against(name, other.wall, two.wall, target)._replace(at_most=False)
+
+
+def _against(measure: str, seconds: float, other: float, target: float) -> Row:
+    return Row(measure, f"{seconds:.2f} s; {other:.2f} s", seconds / other, target, True)
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (clients, ports, contract, scale)}
+    everything = (ports, first_run, explore, example, scale, rerun, page, clients, reuse)
+    parts = {part.__name__: part for part in everything}
     parser = argparse.ArgumentParser(prog="nox -s bench --", description=__doc__)
     parser.add_argument("--only", action="append", choices=parts, help="repeatable; all by default")
     chosen = parser.parse_args().only or list(parts)

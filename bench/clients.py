@@ -21,38 +21,44 @@ from harness.support.progress import to_stderr
 INSPECTOR = "@modelcontextprotocol/inspector@2.12"
 
 
+@contextlib.contextmanager
+def private_home(recording: Recording, more_path: list[str]) -> Iterator[dict[str, Any]]:
+    """Options for subprocess: a private home, project and socket, as the recording's cell had."""
+    tools = provide_tools(DEFAULT_TMUX, to_stderr)
+    home = Path(tempfile.mkdtemp(prefix="bench-", dir="/tmp"))
+    socket = str(home / "socket")
+    path = ":".join([str(home / "bin"), *tools.path, *more_path, "/usr/bin:/bin"])
+    (home / "witness").mkdir()
+    for name, text in home_fixtures().items():
+        (home / name).parent.mkdir(exist_ok=True)
+        (home / name).write_text(text.replace("@PATH@", path))
+        (home / name).chmod(0o755)
+    env = {}
+    for name, value in recording["servers"][0]["env"].items():
+        env[name] = str(value).replace(recording["places"]["socket"], socket)
+    env |= {"HOME": str(home), "TMUX_TMPDIR": str(home), "TMPDIR": str(home), "PATH": path}
+    env |= {"LANG": "C.UTF-8", "SHELL": "/bin/sh", "ENV": str(home / ".shrc")}
+    try:
+        yield {"env": env, "cwd": home / "project"}
+    finally:
+        subprocess.run([tools.tmux, "-S", socket, "kill-server"], capture_output=True)
+        shutil.rmtree(home)
+
+
 class Clients:
     def __init__(self, recording: Recording, folder: Path) -> None:
         self._log = recording["servers"][0]
-        self._socket = recording["places"]["socket"]
-        self._tools = provide_tools(DEFAULT_TMUX, to_stderr)
+        self._recording = recording
         sent = (line for line in self._log["wire"] if line["speaker"] == "client")
         self._lines = [line["text"] for line in sent if line.get("label") != "barrier"]
+        self._folder = folder
+
+    def install_the_others(self) -> None:
+        folder = self._folder
         self._node = conda.provide("npm", lambda _: {}, to_stderr)[0] / "bin"
         self._inspector = folder / "node_modules/.bin"
         install = ["npm", "install", "--ignore-scripts", "--prefix", str(folder), INSPECTOR]
         timed([install], env={**os.environ, "PATH": f"{self._node}:{os.environ['PATH']}"})
-
-    @contextlib.contextmanager
-    def _home(self) -> Iterator[dict[str, Any]]:
-        """Options for subprocess: a private home, project and socket, as a cell has."""
-        home = Path(tempfile.mkdtemp(prefix="bench-", dir="/tmp"))
-        socket = str(home / "socket")
-        path = ":".join([*self._tools.path, str(self._node), "/usr/bin:/bin"])
-        for name, text in home_fixtures().items():
-            (home / name).parent.mkdir(exist_ok=True)
-            (home / name).write_text(text.replace("@PATH@", path))
-        env = {
-            name: str(value).replace(self._socket, socket)
-            for name, value in self._log["env"].items()
-        }
-        env |= {"HOME": str(home), "TMUX_TMPDIR": str(home), "TMPDIR": str(home), "PATH": path}
-        env |= {"LANG": "C.UTF-8", "SHELL": "/bin/sh", "ENV": str(home / ".shrc")}
-        try:
-            yield {"env": env, "cwd": home / "project"}
-        finally:
-            subprocess.run([self._tools.tmux, "-S", socket, "kill-server"], capture_output=True)
-            shutil.rmtree(home)
 
     def _calls(self) -> list[tuple[str, str]]:
         messages = (json.loads(line) for line in self._lines)
@@ -65,14 +71,14 @@ class Clients:
 
     def bare(self) -> Cost:
         script = str(Path(__file__).with_name("bare_client.py"))
-        with self._home() as options:
+        with private_home(self._recording, []) as options:
             return timed(
                 [[sys.executable, script, json.dumps([self._log["command"], self._lines])]],
                 **options,
             )
 
     def inspector_cli(self) -> Cost:
-        with self._home() as options:
+        with private_home(self._recording, [str(self._node)]) as options:
             start = [str(self._inspector / "mcp-inspector"), "--cli", *self._server(options["env"])]
             calls = [
                 [
@@ -90,7 +96,7 @@ class Clients:
 
     def mcpdo(self) -> Cost:
         program = [str(self._inspector / "mcpdo"), "--connection", "bench"]
-        with self._home() as options:
+        with private_home(self._recording, [str(self._node)]) as options:
             calls = [[*program, "tools/call", name, arguments] for name, arguments in self._calls()]
             try:
                 return timed(

@@ -42,12 +42,15 @@ sys.exit(status)
 """
 
 
-def conform_run(out: Path, *words: str, cores: int | None = None) -> Cost:
-    """A run that must be clean: a quick wrong answer is no result."""
+def conform_run(
+    out: Path, *words: str, cores: int | None = None, command: str = "run", code: Path | None = None
+) -> Cost:
+    """A run that must be clean: a quick wrong answer is no result. `code` is another checkout."""
     peak = out.with_name("peak")
     allowed = sorted(os.sched_getaffinity(0))[:cores]
-    command = [sys.executable, "-c", _PEAK, str(peak), "run", *words, "--out", str(out)]
-    cost = timed([command], preexec_fn=lambda: os.sched_setaffinity(0, allowed))
+    line = [sys.executable, "-c", _PEAK, str(peak), command, *words, "--out", str(out)]
+    env = {**os.environ, "PYTHONPATH": str(code)} if code else None
+    cost = timed([line], cwd=code, env=env, preexec_fn=lambda: os.sched_setaffinity(0, allowed))
     cells = len(json.loads((out / "run.json").read_text())["cells"])
     return cost._replace(peak_megabytes=int(peak.read_text()) / 1024, cells=cells)
 

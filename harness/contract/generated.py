@@ -1,7 +1,7 @@
 """Scenarios that no file holds: every operation, in each world and with each value.
 
 world/<world>.<operation>       a call that leaves tmux unfit for another
-world/<world>.calls             all of them, in a world that few ports can be tried in
+world/<world>.calls             all of them, in a world that has `one_cell`
 world/<world>.<kind>s           all the other reads, changes or inputs
 value/<operation>               each example of each argument
 value/<operation>.<argument>    each value that suits the argument
@@ -43,6 +43,8 @@ def _in_worlds() -> Iterator[tuple[str, ScenarioData]]:
             for choice in _choices_in(world, operation):
                 cells[_cell_name(world, operation)].append((operation, choice))
         for name, calls in cells.items():
+            if world.one_cell:  # so that the fewest calls come after tmux has been restarted
+                calls.sort(key=lambda call: _spoils_its_world(call[0]))
             yield f"{world.name}.{name}", _scenario(f"{name}, {world.title}", world, calls)
 
 
