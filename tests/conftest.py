@@ -28,6 +28,23 @@ os.environ["CONFORM_ARCHIVE_MIRROR"] = str(Path(__file__).parent / "fixtures")
 COMMAND = [sys.executable, "-m", "harness"]
 
 
+# A test that uses one of these fixtures belongs to the session of that name.
+SESSION_OF_FIXTURE = {
+    "browser": "browser",
+    "docker": "docker",
+    "site_folder": "outside",
+    "package_client": "programs",
+    "compiled": "programs",
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for fixture in SESSION_OF_FIXTURE.keys() & item.fixturenames:
+            item.add_marker(SESSION_OF_FIXTURE[fixture])
+
+
 @dataclass
 class Finished:
     status: int
@@ -137,7 +154,7 @@ def bwrap():
     from harness.support.progress import silent
 
     if refusal := BACKEND.unavailable(silent):
-        pytest.skip(refusal.message)
+        pytest.fail(refusal.message)
 
 
 @pytest.fixture(scope="session")
@@ -181,7 +198,7 @@ def descendants():
 def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
-        pytest.skip("there is no chromium on PATH")
+        pytest.fail("there is no chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

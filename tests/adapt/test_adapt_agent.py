@@ -12,8 +12,6 @@ from scripting import Agent
 from harness.support.errors import ConformError
 from harness.support.paths import PACKAGE
 
-pytest.importorskip("acp")
-
 PASSWORD = "--as-only-an-agent-knows"
 
 

@@ -13,7 +13,7 @@ LOG = "2026-01-01 checks started\n2026-01-01 checks finished\n"
 def site_folder():
     folder = os.environ.get("CONFORM_TEST_RECORDINGS")
     if not folder:
-        pytest.skip("set CONFORM_TEST_RECORDINGS to a folder of the docs site's transcripts")
+        pytest.fail("set CONFORM_TEST_RECORDINGS to a folder of the docs site's transcripts")
     return Path(folder)
 
 

@@ -4,15 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from harness.install import conda
-
 FIXTURE = Path(__file__).parents[1] / "fixtures/julia"
 RUN = ("run", FIXTURE, "--from", FIXTURE, "--jobs", "1")
 RIGHT = ("example/borrowed", "example/checks", "screen/history", "target/stale", "wait/existing")
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(conda.subdir() != "linux-64", reason="Julia is locked for linux-64 only"),
 ]
 
 

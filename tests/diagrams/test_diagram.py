@@ -18,8 +18,6 @@ from harness.report.quoting import one_line
 from harness.support.errors import ConformError
 from harness.support.progress import silent
 
-pytest.importorskip("resvg_py")
-
 RELEASED = Path(__file__).parents[1] / "fixtures/released/run"
 SVG = "{http://www.w3.org/2000/svg}"
 

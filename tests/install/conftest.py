@@ -33,9 +33,9 @@ def shared_toolchains():
 def locked_python():
     try:
         if provide_python(silent).get("notes"):
-            pytest.skip("conda-forge cannot be reached")
+            pytest.fail("conda-forge cannot be reached")
     except InstallError as error:
-        pytest.skip(error.message)
+        pytest.fail(error.message)
 
 
 class Bench:
@@ -91,7 +91,7 @@ class Bench:
     def git(self, folder, *words):
         identity = ["-c", "user.name=test", "-c", "user.email=test@fixture.invalid"]
         if not shutil.which("git"):
-            pytest.skip("git is not installed")
+            pytest.fail("git is not installed")
         return subprocess.check_output(["git", *identity, *words], cwd=folder, text=True).strip()
 
     def commit(self, folder):

@@ -119,12 +119,13 @@ def test_on_arm_with_no_conda_build_the_default_tmux_is_the_newest_archive(
     assert f"Using tmux 9.9 from {FILE} instead" in facts["notes"][0]
 
 
+@pytest.mark.programs
 def test_with_no_network_julia_is_one_error_that_names_its_archive(tmp_path, monkeypatch):
     isolated = ["unshare", "--map-root-user", "--net"]
     if not shutil.which("unshare") or subprocess.run([*isolated, "true"]).returncode:
-        pytest.skip("there are no network namespaces here")
+        pytest.fail("there are no network namespaces here")
     if shutil.which("julia"):
-        pytest.skip("a Julia on PATH might do in its place")
+        pytest.fail("a Julia on PATH might do in its place")
     monkeypatch.delenv("CONFORM_ARCHIVE_MIRROR")
     monkeypatch.setenv("CONFORM_CACHE", str(tmp_path / "cache"))
     command = [sys.executable, "-m", "harness", "run", "julia", "--isolation", "none"]

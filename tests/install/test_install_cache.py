@@ -107,7 +107,6 @@ def test_a_failure_gives_the_end_of_the_log_and_leaves_no_entry():
     assert not entry.beside("scratch").exists()
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 @pytest.mark.parametrize(
     "build",
     [
@@ -160,7 +159,6 @@ Entry.of("tool").provide(
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can adopt daemons")
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
 def test_nothing_outlives_a_killed_install(tmp_path, ending):
     os.mkfifo(tmp_path / "alive")

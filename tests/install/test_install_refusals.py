@@ -80,18 +80,18 @@ PACKAGES = {"go": "fixture.invalid/tiny", "maven": "invalid.fixture:tiny"}
 
 
 @pytest.fixture
-def client(ecosystem, monkeypatch):
+def package_client(ecosystem, monkeypatch):
     """Found before the home changes, since a launcher such as rustup's needs the real one."""
     toolchain, oldest, command, *_ = CLIENTS[ecosystem]
     program = toolchain.on_path()
     said = programs.ask(program, toolchain.version_option) if program else ""
     if not shutil.which(command) or numbers(said) < numbers(oldest):
-        pytest.skip(f"no recent {command} is on PATH")
+        pytest.fail(f"no recent {command} is on PATH")
     monkeypatch.setenv("PATH", str(program.parent), prepend=":")
 
 
 @pytest.mark.parametrize("ecosystem", CLIENTS)
-def test_a_registry_that_refuses(client, bench, registry, no_toolchains, ecosystem):
+def test_a_registry_that_refuses(package_client, bench, registry, no_toolchains, ecosystem):
     *_, file, text = CLIENTS[ecosystem]
     bench.write(f"home/{file}", text.format(registry.address))
     port = bench.port(ecosystem, package=PACKAGES.get(ecosystem, "conform-fixture"))

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from julia_mirror import serve_julia
 
-from harness.install import conda
 from harness.sandbox.choose import backend_named
 from harness.support.progress import silent
 
@@ -15,7 +14,6 @@ RUN = ("run", FIXTURE, "--from", FIXTURE)
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(conda.subdir() != "linux-64", reason="Julia is locked for linux-64 only"),
 ]
 
 
@@ -29,7 +27,7 @@ def test_one_command_downloads_julia_and_passes_the_examples(
     conform, julia_packages, mirror, tmp_path, isolation
 ):
     if refusal := backend_named(isolation).unavailable(silent):
-        pytest.skip(refusal.message)
+        pytest.fail(refusal.message)
     without_julia = [folder for folder in os.get_exec_path() if not Path(folder, "julia").exists()]
     env = {**mirror, "CONFORM_CACHE": str(tmp_path / "cache"), "PATH": ":".join(without_julia)}
     julia_packages.asked.clear()

@@ -68,7 +68,7 @@ def test_an_edit_recompiles_only_its_own_crate(bench):
 )
 def test_a_checkout_is_built_with_its_siblings_and_left_alone(bench, ecosystem, dependencies):
     if ecosystem == "rubygems" and not (shutil.which("cc") and shutil.which("make")):
-        pytest.skip("the fixture's extension needs cc and make")
+        pytest.fail("the fixture's extension needs cc and make")
     bench.write("home/.npmrc", "offline=true\n")
     bench.write("home/.config/go/env", "GOPROXY=off\n")
     checkout = bench.checkout(f"packages/{ecosystem}")
@@ -258,7 +258,7 @@ def test_julia_from_its_repository_at_a_tag(bench, julia_packages):
 
 def test_a_toolchain_on_path_stands_in_and_says_so(bench, registry, monkeypatch):
     if not shutil.which("go"):
-        pytest.skip("go is not on PATH")
+        pytest.fail("go is not on PATH")
     monkeypatch.setattr(conda, "entry", Entry.of)
     monkeypatch.setenv("CONFORM_CONDA_CHANNEL", registry.address)
     bench.write("home/.config/go/env", "GOPROXY=off\n")

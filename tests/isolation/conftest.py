@@ -11,7 +11,7 @@ from harness.support.progress import silent
 def docker():
     """The engine's low-level client."""
     if refusal := BACKEND.unavailable(silent):
-        pytest.skip(f"{refusal.message} `.ci/docker start` starts an engine.")
+        pytest.fail(f"{refusal.message} `.ci/docker start` starts an engine.")
     return engine()
 
 

@@ -244,7 +244,7 @@ def test_a_built_server_is_mounted(docker, conform, script, mark):
 def test_a_server_that_misses_the_hosts_usr_is_not_blamed(docker, conform, script, text):
     interpreter = next(filter(None, map(shutil.which, ("make", "gcc", "gdb"))), "")
     if not interpreter.startswith("/usr/"):
-        pytest.skip("no program is known to be in this host's /usr and not in the image's")
+        pytest.fail("no program is known to be in this host's /usr and not in the image's")
     server = script(text.format(interpreter))
     done = conform("run", "reference", "--server", server, *KEYS, *IN_DOCKER)
     assert (done.status, done.clauses("fail")) == (3, set())
@@ -252,9 +252,7 @@ def test_a_server_that_misses_the_hosts_usr_is_not_blamed(docker, conform, scrip
 
 
 def test_a_mount_that_the_containers_user_cannot_read_is_explained(docker, conform, mark):
-    if os.getuid() == 1000:
-        pytest.skip("the container's user owns our files")
-    mark.chmod(0o600)
+    mark.chmod(0o200)  # the container's user may be the one who owns our files
     done = conform("run", "reference", "--mount", mark, *KEYS, *IN_DOCKER)
     assert done.status == 3
     assert f"cannot read {mark}" in done.having("error")[0]["reason"]

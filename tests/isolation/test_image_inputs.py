@@ -96,10 +96,11 @@ def test_a_mirror_goes_in_only_without_a_credential(monkeypatch, address, kept):
     assert ("mirror.invalid" in settings) == kept
 
 
+@pytest.mark.programs
 def test_java_reads_the_trust_store(tmp_path):
     bundle = tools().files.get("network/ca.pem", b"").decode()
     if not (bundle and shutil.which("keytool")):
-        pytest.skip("this needs keytool and the system's certificates")
+        pytest.fail("this needs keytool and the system's certificates")
     damaged = CERTIFICATE.replace("b3du", "b")
     (tmp_path / "store").write_bytes(java_trust_store(f"{bundle}{damaged}\n"))
     command = ["keytool", "-list", "-keystore", tmp_path / "store", "-storepass", "changeit"]

@@ -44,7 +44,7 @@ def test_the_systems_bwrap_is_taken_where_ours_is_refused(bwrap, tmp_path, monke
 def compiled(tmp_path):
     """A program that is linked as told, and that hands over to the image's default tmux."""
     if not shutil.which("cc"):
-        pytest.skip("there is no C compiler")
+        pytest.fail("there is no C compiler")
 
     def make(*options):
         (tmp_path / "tmux.c").write_text(

@@ -45,7 +45,7 @@ ANYTHING = [None, True, -1, 1.5, "x", [], {}]
 def official(revision):
     folder = os.environ.get("CONFORM_TEST_MCP_SCHEMA")
     if not folder:
-        pytest.skip("CONFORM_TEST_MCP_SCHEMA does not name a folder of the official schemas")
+        pytest.fail("CONFORM_TEST_MCP_SCHEMA does not name a folder of the official schemas")
     return json.loads((Path(folder) / f"{revision}.json").read_text())
 
 
@@ -130,6 +130,7 @@ def messages_for(method, revision):
 
 
 @pytest.mark.parametrize("method", DEFINITIONS)
+@pytest.mark.outside
 def test_our_schema_gives_the_official_verdict(method):
     disagreements = []
     for revision in revisions_with(method):

@@ -228,9 +228,10 @@ def shape(value):
     return "number" if type(value) in (int, float) else type(value)
 
 
+@pytest.mark.outside
 def test_the_python_export_has_the_sites_calls_and_shape(conform, tmp_path):
     if not (folder := os.environ.get("CONFORM_TEST_RECORDINGS")):
-        pytest.skip("$CONFORM_TEST_RECORDINGS does not name the docs site's transcripts")
+        pytest.fail("$CONFORM_TEST_RECORDINGS does not name the docs site's transcripts")
     path = tmp_path / "reports/docs/mcp-transcripts/py.json"
     path.parent.mkdir(parents=True)
     for neighbour in ("julia.json", "ruby.json"):  # Julia's is of the other example

@@ -157,11 +157,12 @@ def test_a_bad_rule_is_named(tmp_path, rule, said):
         load_rules(tmp_path)
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("port", sorted(path.parent.name for path in PORTS.glob("*/port.toml")))
 def test_a_ports_rules_leave_nothing_volatile_in_the_sites_recording(port):
     rewriter = Rewriter(load_rules(PORTS / port).rules, {})
     if not (folder := os.environ.get("CONFORM_TEST_RECORDINGS")):
-        pytest.skip("$CONFORM_TEST_RECORDINGS does not name the docs site's transcripts")
+        pytest.fail("$CONFORM_TEST_RECORDINGS does not name the docs site's transcripts")
     steps = json.loads(Path(folder, f"{port}.json").read_text())["steps"]
     stored = "".join(rewriter.line(json.dumps(step), step["tool"]) for step in steps)
     times = r"\b17[7-9]\d{7}\b|(?<![\d.])\d+\.0*[1-9]\d+\b"

@@ -17,10 +17,6 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 KEYS = "--scenario=effect/keys"
 
 
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not on PATH")
-
-
 @pytest.fixture
 def runner(tmp_path):
     """Runs the step with this id, and gives its exit status, outputs and stderr."""
@@ -57,7 +53,7 @@ def action(runner):
     return use
 
 
-@needs("actionlint")
+@pytest.mark.programs
 def test_actionlint_accepts_the_workflow_and_its_use_of_the_action(tmp_path):
     (tmp_path / ".git").mkdir()  # it looks for `uses: ./` only in a repository
     shutil.copytree(ROOT / ".github", tmp_path / ".github")

@@ -7,9 +7,6 @@ from pathlib import Path
 import pytest
 from scripting import Agent
 
-pytest.importorskip("acp")
-pytest.importorskip("resvg_py")
-
 BROKEN = 'box "client"\narrow to nowhere\n'
 CLEAN = 'A: box "client"\narrow\nB: box "server"\n'
 OVERLAPPING = CLEAN + "box at 0.3 below A\n"
