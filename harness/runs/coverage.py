@@ -59,7 +59,7 @@ def _why_argument_not_judged(tool: str, argument: str, surface: Surface) -> str:
     for mapping in surface["operations"].values():
         for call in mapping["calls"]:
             if call["tool"] == tool and argument in call.get("arguments", {}):
-                return "no call of this run that gave it did its work"
+                return "it was in no call of this run that succeeded"
     if argument in strings_in(surface["conventions"].get("addresses", {})):
         return "no call of this run named its target by it"
     return "the adapter maps it to no argument of an operation"
@@ -74,4 +74,4 @@ def _why_not_judged(tool: str, surface: Surface, tmux: str, was_called: bool) ->
             too_new.append(too_old(mapping, tmux))
     if all(too_new):
         return too_new[0]
-    return "no call of it did its work" if was_called else "no scenario of this run calls it"
+    return "no call of it succeeded" if was_called else "no scenario of this run calls it"

@@ -51,7 +51,7 @@ def test_each_expectation_is_judged(done, name):
 def test_the_tool_counts_as_judged_and_other_arguments_say_why_not(done):
     (coverage,) = done.run["coverage"].values()
     assert coverage["tools"]["set_option"]["status"] == "judged"
-    assert "no call of this run" in coverage["tools"]["split"]["reasons"]["percent"]
+    assert "in no call of this run" in coverage["tools"]["split"]["reasons"]["percent"]
 
 
 @pytest.mark.parametrize(
