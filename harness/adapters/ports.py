@@ -40,7 +40,7 @@ def find_port(name: str) -> Port:
         )
     if "/" in name or folder.is_dir():
         raise UsageError(
-            f"{folder} holds no port.toml.", "docs/adding-a-port.md shows how to write one."
+            f"{folder} holds no port.toml.", "docs/extending.md shows how to write one."
         )
     raise UsageError(f"Unknown port {name!r}.", did_you_mean(name, [*port_names(), "reference"]))
 

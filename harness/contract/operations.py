@@ -42,7 +42,7 @@ ArgumentTrial = TypedDict(
 
 
 class OperationTrial(TypedDict, total=False):
-    """How generated scenarios call an operation. docs/architecture.md explains each key."""
+    """How generated scenarios call an operation. docs/operations.md explains each key."""
 
     before: list[ScenarioStep]
     during: list[Action]

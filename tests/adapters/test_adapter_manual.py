@@ -24,8 +24,8 @@ def toml_of(name):
 def test_the_tutorial_leads_to_a_first_run(conform):
     (conform.folder / "harness").symlink_to(ROOT / "harness")
     (conform.folder / "mine").mkdir()
-    (conform.folder / "mine/port.toml").write_text(toml_of("adding-a-port"))
-    command = re.search(r"^    conform (run .*)", page("adding-a-port"), re.M)[1]
+    (conform.folder / "mine/port.toml").write_text(toml_of("extending"))
+    command = re.search(r"^    conform (run .*)", page("extending"), re.M)[1]
     finished = conform(*shlex.split(command), "--jobs", "1")
     assert finished.status == 0, finished.stdout + finished.stderr
     assert [cell["outcome"] for cell in finished.run["cells"]] == ["pass", "pass"]
