@@ -49,6 +49,7 @@ _MOST_COMMANDS = 12
 _VERBATIM = {"rerun", "in tmux", "it ran", "request", "reply", "expected", "actual", "stderr"}
 # A word, with the space before it. What stands in backticks or double quotes is one word.
 _WORD = re.compile(r' *(?:`[^`]*`|"[^"]*"|[^ ])+')
+_LONG_FORMAT = re.compile(r'-F "[^"]{80,}("|$)')
 _CELL = "A cell is one scenario, played on one server, tmux and protocol revision."
 
 
@@ -271,7 +272,9 @@ def _evidence(evidence: Evidence) -> list[tuple[str, str]]:
     if "plain" in evidence:
         details.append(("in tmux", shorten(command_line(["tmux", *evidence["plain"]]), 400)))
     if trace := evidence.get("trace"):
-        commands = [shorten(one_line(command), 200) for command in trace["commands"]]
+        commands = []
+        for command in trace["commands"]:  # a listing's format is long, and seldom the fault
+            commands.append(shorten(_LONG_FORMAT.sub('-F "..."', one_line(command)), 200))
         if len(commands) > _MOST_COMMANDS:
             half = _MOST_COMMANDS // 2
             commands[half:-half] = [f"... {len(commands) - 2 * half} more, which the report has"]
