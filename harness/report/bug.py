@@ -1,5 +1,6 @@
 """A bug report: Markdown for a port's tracker, which is whole without the page."""
 
+import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
@@ -8,16 +9,17 @@ from harness.model.results import Cell, Evidence, Result, Run, Subject
 from harness.report.causes import explanation_of, first_finding
 from harness.report.exhibit import Exhibit, as_text, exhibit, stderr_of, trace_of
 from harness.report.private import PrivatePaths
-from harness.report.quoting import code, command_line, fenced, plain
+from harness.report.quoting import code, command_line, fenced, plain, prose
 from harness.report.replay import disclosure
 from harness.report.reproduce import reproduction
-from harness.report.summary import clause_of, origin_of, rerun_of, served_before, web_link
+from harness.report.summary import clause_of, rerun_of, served_before, server_of, web_link
 from harness.report.titles import title_of
 from harness.report.values import shortened
 from harness.support.text import brief
 
 _LONGEST_SCRIPT = 40_000  # a GitHub issue holds 65,536 characters
 _MOST_OTHERS = 10
+_TROUBLE = re.compile(r"error|exception|traceback|panic|fatal|fail|warn", re.IGNORECASE)
 
 
 def bug_report(run: Run, result: Result, recording: Recording | None) -> str:
@@ -45,25 +47,27 @@ def report_text(
     setting = [subject.get("toolchain"), f"tmux {cell['tmux']}", f"MCP {cell['protocol']}"]
     parts = [
         f"### {code(title_of(result))}",
-        f"- Server: {plain(cell['port'])} {plain(cell['version'])}, {plain(origin_of(subject))}\n"
+        f"- Server: {plain(cell['port'])} {plain(cell['version'])}, {plain(server_of(subject))}\n"
         f"- With: {plain(', '.join(filter(None, setting)))}\n"
         f"- Found by libtmux-conform in {code(cell['scenario'])}: {plain(cell['title'])}",
         f"**What should happen.** {_rule(run, result)}",
     ]
     if cause := explanation_of(result):
-        parts.append(f"**The cause, as far as we know.** {plain(cause)}")
+        parts.append(f"**The cause, as far as we know.** {prose(cause)}")
     if link := web_link(result.get("link", "")):
         parts.append(f"It is tracked at <{_address(link)}>.")
     if recording and (caveat := disclosure(recording)):
         parts.append(plain(caveat))
     if (evidence := first_finding(result)) and shown:
         parts += ["#### What happened", *_what_happened(evidence, shown)]
-    if stderr := stderr_of(cell, recording):
-        parts += ["The end of stderr:", fenced(stderr)]
+    stderr, was_answered = stderr_of(cell, recording), bool(shown and shown.reply)
+    if stderr and (_TROUBLE.search(stderr) or not was_answered):
+        parts += ["The end of the server's stderr, which may be about other calls:", fenced(stderr)]
     if others:
         listed = [f"- {code(title)}" for title in others[:_MOST_OTHERS]]
         if len(others) > _MOST_OTHERS:
-            listed.append(f"- and {len(others) - _MOST_OTHERS} more")
+            rest = len(others) - _MOST_OTHERS
+            listed.append(f"- and {rest} more, which the `index.html` of a whole run lists")
         parts += ["#### Other ways in which it shows", "\n".join(listed)]
     parts += ["#### To see it again", "With libtmux-conform:"]
     parts += [fenced(command_line(rerun_of(cell, result)), "sh"), *_script(result, recording)]
@@ -82,7 +86,7 @@ def _rule(run: Run, result: Result) -> str:
     rule = (
         f"{code(result['clause'])}, which {clause['level']} hold, on the authority of {authority}"
     )
-    return f"{plain(clause['text'])} (Rule {rule}.) {plain(clause.get('reason', ''))}".rstrip()
+    return f"{prose(clause['text'])} (Rule {rule}.) {prose(clause.get('reason', ''))}".rstrip()
 
 
 def _what_happened(evidence: Evidence, shown: Exhibit) -> Iterator[str]:

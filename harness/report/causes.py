@@ -46,7 +46,8 @@ def split_by_cause(result: Result) -> list[Result]:
 def group_by_cause(results: list[Result]) -> list[list[Result]]:
     """Each group is one fault of one release, with its smallest example first."""
     # One fault has other words in each world and for each value, so there it goes by operation.
-    generated = {_operation_of(each) for each in results if is_generated(each)}
+    found = (each for each in results if first_finding(each))
+    generated = {_operation_of(each) for each in found if is_generated(each)}
     words_for: dict[tuple[str, ...], str] = {}
     groups: dict[tuple[str, ...], list[Result]] = defaultdict(list)
     for result in results:

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from harness.support.text import printable
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#!$@]")
+_WORD = re.compile(r"(?:`[^`]+`|[^ ])+")
+_PUNCTUATED = re.compile(r"(\(?)(?:`([^`]+)`|(.+?))((?<=`)(?:;|'s)|[.,:)]*)")
 _SHELL_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r", "\\": "\\\\", "'": "\\'"}
 
 
@@ -36,6 +38,18 @@ def one_line(text: str) -> str:
 def plain(text: str) -> str:
     """Markdown for words within a line. For a server's words use `code`, which never links."""
     return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
+
+
+def prose(text: str) -> str:
+    """As `plain`, for Markdown that is also read raw: what would need escapes becomes code."""
+
+    def spelt(word: re.Match[str]) -> str:
+        parts = _PUNCTUATED.fullmatch(word[0])
+        if not (parts and _MARKDOWN.search(word[0])):
+            return word[0]
+        return parts[1] + code(parts[2] or parts[3]) + parts[4]
+
+    return _WORD.sub(spelt, one_line(text))
 
 
 def code(text: str) -> str:

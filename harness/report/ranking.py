@@ -6,6 +6,8 @@ from harness.model.results import Run
 from harness.report.releases import Release, leading_releases
 from harness.support.text import count
 
+_MOST_TOLD = 3  # ports, or tools of one port, in one answer
+
 
 @dataclass(frozen=True)
 class Score:
@@ -43,7 +45,7 @@ def ranking_of(run: Run, releases: list[Release]) -> Ranking:
     answers = [
         ("Best shape", _best(scores)),
         ("Why", _why(scores, len(common))),
-        ("How sure", f"{_evidence(ranked)} {_not_ranked(ports, ranked)}".strip()),
+        ("How sure", f"{_evidence(scores)} {_not_ranked(ports, ranked)}".strip()),
     ]
     return Ranking(scores, answers)
 
@@ -60,7 +62,7 @@ def _score(run: Run, release: Release, common: set[str]) -> Score:
 
 def _best(scores: list[Score]) -> str:
     first = scores[0]
-    among = f"of the {len(scores)} ports that ran live and in full"
+    among = f"of the {len(scores)} ports that ran enough to be ranked"
     level = [each for each in scores if (each.faults, each.passed) == (first.faults, first.passed)]
     if len(level) > 1:
         return f"{in_a_list([each.release.port for each in level])} are level, {among}."
@@ -77,7 +79,7 @@ def _why(scores: list[Score], compared: int) -> str:
     told = [
         f"{each.release.port} passes {each.passed} and has {count(each.faults, 'fault')}"
         + (f" ({each.musts} against rules that must hold)" if each.musts else "")
-        for each in scores[:3]
+        for each in scores[:_MOST_TOLD]
     ]
     who = "both" if len(scores) == 2 else "all of them"
     why = f"On the {count(compared, 'scenario')} that {who} can play, {'; '.join(told)}."
@@ -91,13 +93,14 @@ def _why(scores: list[Score], compared: int) -> str:
     return why
 
 
-def _evidence(ranked: list[Release]) -> str:
-    tools = [each.tool_counts for each in ranked]
-    arguments = [each.argument_counts for each in ranked]
-    sentences = []
-    if any(listed for _, listed in tools):
-        shares = f"{_share(tools, 'tool')} and {_share(arguments, 'argument')}"
-        sentences.append(f"Between them, {shares} were judged.")
+def _evidence(scores: list[Score]) -> str:
+    ranked = [each.release for each in scores]
+    sentences = [_coverage(each) for each in ranked[:_MOST_TOLD] if each.tools]
+    if ranked[_MOST_TOLD:]:
+        sentences.append("The table leads to the coverage of the others.")
+    for each in ranked:
+        if each.missed:
+            sentences.append(f"{each.port} was not run on {count(each.missed, 'scenario')}.")
     sentences.append("Faults are counted by cause, and not weighed.")
     if len({frozenset(each.tmuxes) for each in ranked}) > 1:
         sentences.append("They ran on different versions of tmux.")
@@ -108,9 +111,20 @@ def _evidence(ranked: list[Release]) -> str:
     return " ".join(sentences)
 
 
-def _share(counts: list[tuple[int, int]], noun: str) -> str:
-    judged, listed = sum(each[0] for each in counts), sum(each[1] for each in counts)
-    return f"{judged} of {count(listed, noun)}"
+def _coverage(release: Release) -> str:
+    (tools, listed), (arguments, taken) = release.tool_counts, release.argument_counts
+    told = (
+        f"For {release.port}, {tools} of {count(listed, 'tool')} and "
+        f"{arguments} of {count(taken, 'argument')} were judged"
+    )
+    unjudged = [name for name, tool in release.tools.items() if tool["status"] != "judged"]
+    if not 0 < len(unjudged) <= _MOST_TOLD:
+        return f"{told}."
+    reasons: dict[str, list[str]] = {}
+    for name in unjudged:
+        reasons.setdefault(release.tools[name].get("reason", ""), []).append(name)
+    named = [" or ".join(names) + f" ({why})" * bool(why) for why, names in reasons.items()]
+    return f"{told}, but not {', nor '.join(named)}."
 
 
 def _not_ranked(ports: list[Release], ranked: list[Release]) -> str:

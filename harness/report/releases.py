@@ -42,6 +42,7 @@ class Release:
     coverages: list[Coverage] = field(default_factory=list)  # one for each tmux
     fixed: list[Stale] = field(default_factory=list)
     is_whole: bool = False  # it was given the whole contract, and the run was not cut short
+    missed: int = 0  # scenarios that the contract has gained since, as another whole run shows
 
     @cached_property
     def subject(self) -> Subject:
@@ -81,8 +82,13 @@ class Release:
             return "Did not run"
         if not self.ran_live:
             return "From a recording"
-        how = "Live, in full" if self.is_whole else "Live, in part"
-        return f"{how}, judged again" if "recorded_origin" in self.subject else how
+        again = ", judged again" * ("recorded_origin" in self.subject)
+        if not self.is_whole:
+            return f"Live, in part{again}"
+        if self.missed:
+            return f"Live, {count(self.missed, 'scenario')} not run"
+        # What was the whole contract when it ran may not be all of the one that judges it again.
+        return f"Live{again or ', in full'}"
 
     @property
     def cautions(self) -> list[str]:
@@ -107,10 +113,12 @@ class Release:
 
     @cached_property
     def shares(self) -> Counter[str]:
-        """How many scenarios are `sound`, `faulty`, `unjudged` and `lacking`."""
+        """How many scenarios are `sound`, `faulty`, `known`, `unjudged` and `lacking`."""
         shares: Counter[str] = Counter()
         for cell in self.scenarios.values():
-            if cell["outcome"] in BROKEN:
+            if cell["outcome"] == "known":
+                shares["known"] += 1
+            elif cell["outcome"] in BROKEN:
                 shares["faulty"] += 1
             elif cell["outcome"] == "pass":
                 shares["sound"] += 1
@@ -190,7 +198,9 @@ class Release:
     def lacks_in_words(self) -> str:
         if not self.has_adapter:
             return "not known"
-        words = count(len(self.lacking), "operation") if self.lacking else "none declared"
+        words = count(len(self.lacking), "operation") if self.lacking else "no operation"
+        if self.untested and not self.lacking:
+            return f"not known ({count(len(self.untested), 'operation')} untested)"
         return f"{words} (+{len(self.untested)} untested)" if self.untested else words
 
 
@@ -219,7 +229,21 @@ def releases_of(run: Run) -> list[Release]:
             if entry["port"] == release.port and release.ran_live:
                 fixed[entry["clause"], entry["failure"]] = entry
         release.fixed = list(fixed.values())
+    _count_missed([each for each in releases.values() if each.is_whole and each.ran])
     return list(releases.values())
+
+
+def _count_missed(whole: list[Release]) -> None:
+    """Runs of different days may be joined, each of them whole by the contract of its day."""
+    contract = {cell["scenario"] for each in whole for cell in each.cells if _is_usual(cell)}
+    for release in whole:
+        release.missed = len(contract - release.scenarios.keys())
+
+
+def _is_usual(cell: Cell) -> bool:
+    """Whether every whole run has its scenario. A failed install is a cell with no area."""
+    area, _, name = cell["scenario"].partition("/")
+    return bool(name) and area not in ("thorough", "explore") and not cell.get("own_scenario")
 
 
 def leading_releases(releases: list[Release]) -> list[Release]:

@@ -101,6 +101,8 @@ def step_title(step: Step) -> str:
     if "server" in spec:
         return _SERVER_STEPS.get(spec["server"], "A second server starts and stops.")
     title = spec.get("caption") or spec.get("op") or spec.get("probe")
+    if not title and "tool" in spec:
+        return f"{spec['tool']}, called by its own name"
     if not title and step.exchanges:
         return f"A call of {step.exchanges[0].tool or step.exchanges[0].method}."
     return str(title or "The harness sets the scene.")

@@ -48,8 +48,8 @@ LEGEND = [
 ]
 MEANINGS: dict[Outcome, str] = {
     "pass": "nothing wrong was found",
-    "fail": "it breaks a rule that must hold, and is not excused",
-    "warn": "it breaks a rule that should hold, and is not excused",
+    "fail": "it breaks a rule that must hold, and is not a known fault",
+    "warn": "it breaks a rule that should hold, and is not a known fault",
     "known": "a fault that the port's baseline lists",
     "unsupported": "the port lacks it, or may refuse it",
     "blocked": "an earlier step failed",
@@ -82,6 +82,12 @@ _ORIGINS = {
 
 def origin_of(subject: Subject) -> str:
     """Where the server came from, in words that cannot be taken for a release if it was not one."""
+    is_judged_again = "recorded_origin" in subject and "error" not in subject
+    return server_of(subject) + ", judged again from a recording" * is_judged_again
+
+
+def server_of(subject: Subject) -> str:
+    """Its origin, whenever it was judged."""
     if "error" in subject:
         return "did not run"
     origin = subject.get("recorded_origin", subject.get("origin", ""))
@@ -91,7 +97,7 @@ def origin_of(subject: Subject) -> str:
         words += f" at {commit[:10]}"
     if subject.get("dirty"):
         words += ", with uncommitted changes"
-    return f"{words}, judged again from a recording" if "recorded_origin" in subject else words
+    return words
 
 
 @dataclass
@@ -234,7 +240,7 @@ def score(cells: list[Cell]) -> tuple[Outcome, str]:
     having = sum(cell["outcome"] == outcome for cell in cells)
     sign = SIGNS[outcome]
     if outcome == "pass" and (partial := sum(map(is_partial, cells))):
-        sign, having = (PARTIAL_SIGN, having) if partial == having else (sign, having - partial)
+        sign, having = PARTIAL_SIGN, partial
     return outcome, f"{sign} {having}" + (f"/{len(cells)}" if having < len(cells) else "")
 
 
@@ -299,17 +305,17 @@ def why_incomplete(run: Run) -> str:
     return f"nothing was examined{whose}: {faults[0].summary if faults else 'no clause applied'}."
 
 
-def verdict_of(run: Run) -> str:
-    """The exit status, in words."""
-    parts = [untriaged_in_words(run)]
+def verdict_of(run: Run, as_faults: bool = False) -> str:
+    """The exit status, in words. The page calls failures and warnings alike faults."""
+    parts = [untriaged_in_words(run, as_faults)]
     if exit_status(run) == 3:
         parts.insert(0, f"Incomplete: {why_incomplete(run)}")
     elif exit_status(run) == 1:
-        parts.insert(0, _verdict_on_triaged(run))
+        parts.insert(0, _verdict_on_triaged(run, as_faults))
     elif not parts[0]:
-        parts.append(_verdict_on_triaged(run))
+        parts.append(_verdict_on_triaged(run, as_faults))
     elif len(untriaged_cells(run)) < len(run["cells"]):
-        rest = _verdict_on_triaged(run)
+        rest = _verdict_on_triaged(run, as_faults)
         parts.append(f"Of the others, {rest[0].lower()}{rest[1:]}")
     return " ".join(filter(None, [*parts, baseline_in_words(run)]))
 
@@ -324,29 +330,34 @@ def baseline_in_words(run: Run) -> str:
     return f"The baseline was switched off, so {count(listed, 'known fault')} counted too."
 
 
-def untriaged_in_words(run: Run) -> str:
+def untriaged_in_words(run: Run, as_faults: bool = False) -> str:
     releases = [release_of(subject) for subject in run["subjects"] if subject.get("untriaged")]
     told = []
     for release in dict.fromkeys(releases):
-        failures = len(faults_of(only(run, [release]), "fail"))
-        told.append(f"{release} ({count(failures, 'failure')})")
+        its_own = only(run, [release])
+        faults = faults_of(its_own, "fail", "warn") if as_faults else faults_of(its_own, "fail")
+        told.append(f"{release} ({count(len(faults), 'fault' if as_faults else 'failure')})")
     return f"{UNTRIAGED.capitalize()}: {', '.join(told)}." if told else ""
 
 
-def _verdict_on_triaged(run: Run) -> str:
+def _verdict_on_triaged(run: Run, as_faults: bool) -> str:
     status, untriaged = exit_status(run), untriaged_cells(run)
     faults: Counter[Outcome] = Counter()
     for fault in faults_of(run, *BROKEN):
         if fault.result["cell"] not in untriaged:
             faults["known" if fault.is_listed else fault.outcome] += 1
     fixed = {(entry["port"], entry["clause"], entry["failure"]) for entry in run.get("fixed", [])}
+    word = "fault" if as_faults else "failure"
+    warning = ("warning", "warnings")
+    if as_faults:
+        warning = ("new fault that is only a warning", "new faults that are only warnings")
     counts = [
         count(number, *noun)
         for number, *noun in (
-            (faults["fail"], "new failure"),
+            (faults["fail"], f"new {word}"),
             (len(run["stale"]), "stale baseline entry", "stale baseline entries"),
-            (faults["warn"], "warning"),
-            (faults["known"], "known failure"),
+            (faults["warn"], *warning),
+            (faults["known"], f"known {word}"),
             (len(fixed), "fixed", "fixed"),
         )
         if number

@@ -144,7 +144,7 @@ def test_a_long_value_has_one_true_count(page):
 
 def test_stderr_and_the_rules_reason_are_given(page):
     view = finding(page, "py", "zip()")
-    view.get_by_text("The end of stderr", exact=True).click()
+    view.get_by_text("The end of the server's stderr", exact=True).click()
     assert "ValueError" in view.locator(".stderr").inner_text()
     assert "wrote nothing" not in view.inner_text()
     rule = view.locator("blockquote")
@@ -162,8 +162,8 @@ def test_a_fault_leads_to_a_bug_report_that_is_whole(page):
     tracker = view.get_by_role("link", name="the port's tracker").get_attribute("href")
     assert tracker == "https://github.com/libtmux/libtmux-rs/issues"
     report = copied_report(page, view)
-    for words in ("rs 0.1.2", "Every # is doubled", "Request:", "Reply:", '+ $1 "a##[b]"'):
-        assert words in re.sub(r"\$\d+", "$1", report.replace("\\#", "#"))
+    for words in ("rs 0.1.2", "Every `#` is doubled", "Request:", "Reply:", '+ $1 "a##[b]"'):
+        assert words in re.sub(r"\$\d+", "$1", report)
     for words in ("The tmux commands that the server ran", "conform run rs ", "#!/usr/bin/env"):
         assert words in report
     assert "Reply: none came." in copied_report(page, finding(page, "rs", "live on"))
@@ -186,7 +186,7 @@ def test_a_run_that_is_judged_again_or_merged_says_what_the_live_one_says(
         page = visit(folder / "index.html")
         views = page.locator(".finding").all_text_contents()
         facts = port_view(page, "rs").locator(".facts").inner_text()
-        return [re.sub(r", judged again( from a recording)?", "", each) for each in (facts, *views)]
+        return [re.sub(r", judged again", "", each) for each in (facts, *views)]
 
     original = told(live.folder)
     for words in ("cargo", "Isolation", "github.com/libtmux/libtmux-rs"):
@@ -248,6 +248,7 @@ def test_comparisons_say_how_much_was_compared(page):
     # Both get a name wrong, but not the same name.
     (shared,) = view.locator("article").all()
     assert "lifecycle.orphans" in shared.inner_text()
+    assert shared.locator("h2").inner_text().startswith("Broken by py, rs in lifecycle/")
     assert shared.locator("li b").all_inner_texts() == ["py", "rs"]
 
 

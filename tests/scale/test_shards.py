@@ -179,3 +179,20 @@ def test_a_merge_never_writes_over_a_shard(shards, conform):
 def test_an_interrupted_shard_leaves_the_whole_incomplete(altered, conform):
     merged = conform("merge", *altered(lambda run: run.update(interrupted=True)))
     assert (merged.status, merged.run["interrupted"]) == (3, True)
+
+
+def test_a_known_failure_that_is_fixed_survives_a_merge(fixture_port, conform, tmp_path):
+    release = fixture_port()
+    entry = {"scenario": "effect/keys", "clause": "keys.arrive", "failure": "x", "reason": "Lost."}
+    (release / "known.toml").write_text(tomlkit.dumps({"format": 1, "known": [entry]}))
+    adapter = tmp_path / "conformance"
+    adapter.mkdir()
+    (adapter / "port.toml").write_text(tomlkit.dumps({"extends": str(release)}))
+    words = ("run", adapter, "--scenario=effect/keys", "--scenario=effect/paste", "--jobs=1")
+    shards = [conform(*words, f"--shard={i}/2", "--out", f"shard{i}").folder for i in (1, 2)]
+    merged = conform("merge", *shards)
+    assert [(each["scenario"], each["why"]) for each in merged.run["fixed"]] == [
+        ("effect/keys", "Lost.")
+    ]
+    assert (merged.status, merged.run["stale"]) == (0, [])
+    assert conform("merge", merged.folder, "--out", "again").run["fixed"] == merged.run["fixed"]

@@ -19,6 +19,7 @@ from harness.report.bug import report_text
 from harness.report.causes import explanation_of
 from harness.report.exhibit import exhibit, stderr_of, trace_of
 from harness.report.history import History
+from harness.report.page import words
 from harness.report.page.outline import Outline, Replay
 from harness.report.page.packing import ViewStore
 from harness.report.page.parity import conventions_of, operations_of
@@ -221,8 +222,8 @@ def _environment() -> "Environment":
         auto_reload=False,
     )
     environment.globals.update(summary=summary, SIGNS=summary.SIGNS, count=count, drawing=_drawing)
-    environment.globals.update(title_of=title_of, explanation_of=explanation_of)
-    environment.filters["fold"] = fold
+    environment.globals.update(title_of=title_of, explanation_of=explanation_of, words=words)
+    environment.filters.update(fold=fold, code=words.with_code, command=words.with_whole_options)
     return environment
 
 

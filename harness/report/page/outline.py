@@ -15,7 +15,6 @@ from harness.support.text import brief
 
 _SOUND: frozenset[Outcome] = frozenset({"pass", "unsupported"})
 _FEW_CELLS = 200
-_MOST_TITLES = 200  # that are worked out for one fault
 
 
 def _slug(text: str) -> str:
@@ -143,7 +142,10 @@ class Outline:
     @property
     def speaks_for_all(self) -> bool:
         """Whether a clean verdict is one on whole, triaged ports."""
-        return all(each.is_whole and not each.subject.get("untriaged") for each in self.releases)
+        return all(
+            each.is_whole and not each.missed and not each.subject.get("untriaged")
+            for each in self.releases
+        )
 
     def in_order(self, faults: dict[str, Fault]) -> list[str]:
         """Their ids, with the rules that must hold first, and then the most widespread."""
@@ -162,7 +164,7 @@ class Outline:
     def other_titles(self, name: str) -> list[str]:
         """The fault's other symptoms."""
         titles = {}
-        for result in self.findings[name].results[:_MOST_TITLES]:
+        for result in self.findings[name].results:
             for finding in result.get("findings", []):
                 if finding["summary"] not in titles:
                     titles[finding["summary"]] = title_of({**result, "findings": [finding]})

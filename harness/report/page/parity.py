@@ -28,7 +28,7 @@ def operations_of(releases: list[Release]) -> list[tuple[str, str, list[Spelling
     """Each operation's name and summary, and a spelling for each release."""
     return [
         (name, operation.summary, [_spelling(name, release) for release in releases])
-        for name, operation in operations().items()
+        for name, operation in sorted(operations().items())
     ]
 
 

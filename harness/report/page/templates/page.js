@@ -26,6 +26,7 @@ async function show(event) {
   document.querySelector(".here")?.classList.remove("here");
   view.classList.add("shown");
   target.classList.add("here");
+  markWidePictures();
   document.title = `${title.textContent} · libtmux conformance`;
   if (!hash && event.type !== "hashchange") return;
   const left = history.state; // Back returns to the link that was followed
@@ -38,6 +39,11 @@ async function show(event) {
   if (left) scrollTo(0, left.top);
   else if (target === view) scrollTo(0, 0);
   else target.scrollIntoView();
+}
+
+function markWidePictures() {
+  for (const each of document.querySelectorAll(".shown .scroll"))
+    each.classList.toggle("wide", each.scrollWidth > each.clientWidth);
 }
 
 function linksBeside(view) {
@@ -60,6 +66,8 @@ async function copy(button) {
 
 addEventListener("DOMContentLoaded", show);
 addEventListener("hashchange", show);
+addEventListener("resize", markWidePictures);
+document.addEventListener("load", markWidePictures, true); // a diagram has no width until then
 addEventListener("click", ({ target }) => {
   if (target.matches("button")) copy(target);
   const link = target.closest("a[href^='#']");

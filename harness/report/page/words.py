@@ -1,0 +1,120 @@
+"""The page's own words, for a reader who is new to the harness. Every count has its unit."""
+
+import re
+from collections import Counter
+
+from markupsafe import Markup
+
+from harness.model.results import EXAMINED, Cell, Run, unjudged_behind_known, worst
+from harness.report.summary import PARTIAL_SIGN, SIGNS, is_partial, set_apart, word_for
+from harness.support.text import count, printable
+
+AREAS = {
+    "apps": "views for hosts of MCP Apps",
+    "capability": "which tools and which tmux it offers",
+    "company": "several calls at once",
+    "effect": "a call does what it says",
+    "example": "the worked examples",
+    "explore": "random calls",
+    "lifecycle": "cancelling, stopping and cleaning up",
+    "listing": "lists agree with tmux",
+    "literal": "awkward text arrives as given",
+    "ordinary": "everyday names and text",
+    "protocol": "the rules of MCP",
+    "readonly": "a read changes nothing",
+    "reply": "empty and large replies",
+    "restart": "after tmux ends or restarts",
+    "run": "commands, output and exit status",
+    "screen": "reading a pane's text",
+    "startup": "starting, with various settings",
+    "target": "a call reaches the right pane",
+    "thorough": "every value, in every state of tmux",
+    "value": "each argument, with many values",
+    "wait": "waiting for text or a signal",
+    "world": "each operation, in many states of tmux",
+}
+CONVENTIONS = {
+    "addresses": "Other ways to name a target than by its id.",
+    "cut_notice": "The pattern of the line that says text was left out.",
+    "dead_pane_wait": "Whether a wait ends when its pane dies, or times out.",
+    "default_split": "Where a new pane goes if the call does not say.",
+    "dotted_name": "What becomes of a session name with a dot or a colon.",
+    "empty_id": "Whether an empty id is refused, or means the current target.",
+    "empty_listing": "Whether a listing is empty or refused when no tmux is running.",
+    "existing_text": "Whether a wait matches text that is already shown.",
+    "guards_caller": "Whether it refuses to end the pane that it runs in.",
+    "keeps_files": "The files that it leaves behind on purpose.",
+    "keeps_observer": "The tools that keep a tmux client attached on purpose.",
+    "keys_in_mode": "Whether text for a pane in copy mode arrives, or is taken by the mode.",
+    "lists_capabilities": "Whether it has the resource tmux://capabilities.",
+    "missing_directory": "Whether a missing start directory is refused, or another is used.",
+    "move_focus": "Whether the focus stays, or moves to a window that is moved.",
+    "paste_brackets": "Whether a paste is bracketed for a program that asks for it.",
+    "run_output": "Whether a command's output is exact, or the screen, with prompt and echo.",
+    "session_names": "For each argument that takes a session's id, the one that takes its name.",
+    "split_focus": "Whether the focus stays, or moves to a new pane.",
+    "swap_focus": "The focus after a swap: as swap-pane leaves it (follows), as with -d (stays), "
+    "or as with its panes the other way round (to-source).",
+    "synchronized_keys": "Whether keys spread to synchronized panes, or stay in one.",
+    "trailing_rows": "What becomes of blank rows at the end of a capture.",
+    "wait_reads": "Whether a wait matches the screen, or the bytes with their escape sequences.",
+    "window_focus": "Whether the focus stays, or moves to a new window.",
+    "wrapped_lines": "Whether a wrapped line is captured as rows, or joined.",
+}
+_CELLS = {
+    "fail": "failed",
+    "error": "had no verdict",
+    "warn": "gave a warning",
+    "known": "showed a known fault",
+    "blocked": "stopped at an earlier step",
+    "pass": "passed",
+    "refused": "had an allowed refusal",
+    "limited": "met a declared limit",
+    "declared": "met a declared choice",
+    "unsupported": "needed what the port lacks",
+}
+
+
+def cells_in_words(cells: list[Cell]) -> str:
+    counts = Counter(map(word_for, cells))
+    told = {key: f"{counts[key]:,} {words}" for key, words in _CELLS.items() if counts[key]}
+    if partial := sum(map(is_partial, cells)):
+        told["pass"] += f" ({partial:,} in part)"
+    return f"Of {count(len(cells), 'cell')}, {', '.join(told.values())}." if cells else "None."
+
+
+def totals_of(run: Run) -> list[tuple[str, str]]:
+    """Each unit, and what the run has of it."""
+    passed = sum(result["outcome"] == "pass" for result in run["results"])
+    checks = f"{count(passed, 'check')} passed."
+    if unjudged := unjudged_behind_known(run):
+        checks += f" Known faults kept {count(unjudged, 'check')} from being made."
+    totals = [("Cells", cells_in_words(run["cells"])), ("Checks", checks)]
+    if apart := set_apart(run["cells"]):
+        totals.append(("Calls", f"Single calls that are neither a pass nor a fault: {apart}."))
+    return totals
+
+
+def area_score(cells: list[Cell]) -> tuple[str, str, int, int]:
+    """The class and the sign of the worst of some scenarios; how many pass, and were judged."""
+    outcome = worst(cell["outcome"] for cell in cells)
+    passed = sum(cell["outcome"] == "pass" for cell in cells)
+    judged = sum(cell["outcome"] in EXAMINED for cell in cells)
+    if outcome == "pass" and any(map(is_partial, cells)):
+        return "partial", PARTIAL_SIGN, passed, judged
+    return outcome, SIGNS[outcome], passed, judged
+
+
+def with_code(text: str) -> Markup:
+    """Text in which backticks mark code, as they do in rules and in baselines."""
+    return _wrapped(text, r"`([^`]+)`", Markup("<code>{}</code>"))
+
+
+def with_whole_options(command: str) -> Markup:
+    """A browser would break a line after an option's first dash."""
+    return _wrapped(command, r"(?<!\S)(--?[a-zA-Z][\w-]{0,20})", Markup('<i class="flag">{}</i>'))
+
+
+def _wrapped(text: str, pattern: str, element: Markup) -> Markup:
+    parts = re.split(pattern, printable(text))
+    return Markup().join(element.format(each) if n % 2 else each for n, each in enumerate(parts))
