@@ -118,7 +118,8 @@ def test_the_filters(edited, conform, visit):
     page.get_by_label("Failing only").uncheck()
     page.get_by_label("Where ports disagree").check()  # a port that did not run has no opinion
     assert scenarios.all_inner_texts() == ["example/borrowed"]
-    assert page.locator(".areas th[scope=row]:visible").all_inner_texts() == ["example"]
+    areas = page.locator(".areas th[scope=row]:visible").all_text_contents()
+    assert areas == ["example the worked examples"]
 
 
 def test_a_port_that_did_not_run_is_marked_and_its_error_is_told_once(mixed, visit):

@@ -176,7 +176,7 @@ def test_a_phone_loses_no_count_label_or_warning(mixed, visit):
     name = next(n for n, each in findings_of(mixed.run).items() if each.result["port"] == "liar")
     finding = go(tab, name)
     assert finding.locator(".scenes .wide").count() > 0
-    lines = finding.locator(".rerun .flag").evaluate_all(
+    lines = finding.locator(".rerun kbd").evaluate_all(
         "all => all.map((each) => each.getClientRects().length)"
     )
     assert set(lines) == {1}

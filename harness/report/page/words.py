@@ -112,7 +112,7 @@ def with_code(text: str) -> Markup:
 
 def with_whole_options(command: str) -> Markup:
     """A browser would break a line after an option's first dash."""
-    return _wrapped(command, r"(?<!\S)(--?[a-zA-Z][\w-]{0,20})", Markup('<i class="flag">{}</i>'))
+    return _wrapped(command, r"(?<!\S)(--?[a-zA-Z][\w-]{0,20})", Markup("<kbd>{}</kbd>"))
 
 
 def _wrapped(text: str, pattern: str, element: Markup) -> Markup:
