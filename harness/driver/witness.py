@@ -213,8 +213,9 @@ class Witness:
         """The state once two readings agree, no pane is working and every shell has its prompt."""
         started = changed = time.monotonic()
         while True:
-            state = self.read()
+            # In this order, or a program could print and fall asleep between the two.
             self.table = processes.table()
+            state = self.read()
             in_panes = processes.under_tmux(self.table)
             reading = (state, [process[:3] for process in in_panes])
             now = time.monotonic()
