@@ -4,6 +4,7 @@ import json
 import os
 import select
 import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,10 @@ class _Replay:
                 if "method" not in json.loads(reply):
                     return
             elif select.select([self.server.stdout], [], [], _PAUSE_SECONDS)[0]:
-                self._unread += self.server.stdout.read(1 << 16)
+                data = self.server.stdout.read(1 << 16)
+                if not data:
+                    sys.exit(f"The server ended at {line}")
+                self._unread += data
             elif "during" in step["spec"]:
                 self.change_tmux(step)
 
@@ -76,14 +80,15 @@ def replay(episodes: list[Recording]) -> Cost:
         client = _Replay(episodes[0], options)
         for episode in episodes:
             sent = [line for line in episode["servers"][0]["wire"] if line["speaker"] == "client"]
+            for line in sent if episode is episodes[0] else []:
+                if "step" not in line and line.get("label") != "barrier":
+                    client.call(line["text"], episode["steps"][0])  # the opening
             for index, step in enumerate(episode["steps"]):
-                is_started = "reused_after" in episode["servers"][0] or episode is not episodes[0]
-                if "op" in step["spec"] or ("server" in step["spec"] and not is_started):
-                    for line in sent:
-                        if line.get("step") == index and line.get("label") != "barrier":
-                            client.call(line["text"], step)
-                else:
+                if "op" not in step["spec"]:
                     client.change_tmux(step)
+                for line in sent:
+                    if line.get("step") == index and "part" in line:
+                        client.call(line["text"], step)
             client.tmux("kill-server")
             while client.tmux("display-message", "-p", "still there"):
                 pass

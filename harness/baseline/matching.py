@@ -1,6 +1,8 @@
 """Known failures, from a port's known.toml: which results they excuse, and which are stale."""
 
+import copy
 import fnmatch
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,12 +12,12 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from harness.contract.clauses import applies, clauses
 from harness.contract.generated import DEFAULT_AREAS
-from harness.contract.scenarios import SCENARIOS, all_scenarios
+from harness.contract.scenarios import SCENARIOS, all_scenarios, has_scenario
 from harness.model.ports import Port
 from harness.model.recording import CellKey
 from harness.model.results import Evidence, KnownFailure, Outcome, Result, Stale, cell_id
 from harness.support.errors import did_you_mean
-from harness.support.files import Json, read_toml
+from harness.support.files import Json, read_text, read_toml
 from harness.support.schemas import invalid_key, validate_file
 from harness.support.versions import release_matches, release_order
 
@@ -32,6 +34,12 @@ def read_baseline(path: Path) -> tuple[list[KnownFailure], list[Json]]:
     """The file's [[known]] and [[fixed]] entries."""
     if not path.exists():
         return [], []
+    return copy.deepcopy(_checked(path, read_text(path)))
+
+
+@functools.lru_cache(maxsize=16)
+def _checked(path: Path, text: str) -> tuple[list[KnownFailure], list[Json]]:
+    """A run asks several times. `text` keeps an edited file from counting as checked."""
     data = read_toml(path)
     validate_file(data, "known", path)
     entries: list[KnownFailure] = data.get("known", [])
@@ -174,7 +182,7 @@ def unknown_reference(entry: KnownFailure, other_scenarios: Iterable[str] = ()) 
         return None
     # In an area that is not ours it may be the user's own, which this run did not load.
     is_ours = entry["scenario"].partition("/")[0] in areas() or "/" not in entry["scenario"]
-    if is_ours and not fnmatch.filter(all_scenarios(), entry["scenario"]):
+    if is_ours and not has_scenario(entry["scenario"]):
         return f"there is no such scenario. {did_you_mean(entry['scenario'], all_scenarios())}"
     return None
 
@@ -197,8 +205,10 @@ def cleared_cells(
         # A pattern stands for one fault that shows here and there, so only a whole run clears it.
         if any(shows(entry, result) for result in covered):
             return []
-        named = {*fnmatch.filter(all_scenarios(), entry["scenario"]), *seen_in(entry)}
-        if not named <= {result["scenario"] for result in covered}:
+        ran = {result["scenario"] for result in covered}
+        if not ran.issuperset(seen_in(entry)):
+            return []
+        if not ran.issuperset(fnmatch.filter(all_scenarios(), entry["scenario"])):
             return []
     cells: dict[str, list[Result]] = defaultdict(list)  # repeats count as one
     for result in covered:

@@ -107,6 +107,13 @@ def _in_area(area: str) -> dict[str, Scenario]:
     return scenarios
 
 
+def has_scenario(pattern: str) -> bool:
+    """Whether a glob matches any scenario of a default run."""
+    area = pattern.partition("/")[0]
+    among = _in_area(area) if area.isalpha() and area != THOROUGH else all_scenarios()
+    return bool(fnmatch.filter(among, pattern))
+
+
 def select_scenarios(patterns: Iterable[str], thorough: bool = False) -> list[Scenario]:
     """Those that any pattern picks, validated. A pattern is a glob, an area or a file's path."""
     chosen: dict[str, Scenario] = {}

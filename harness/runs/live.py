@@ -8,10 +8,9 @@ from dataclasses import replace
 from threading import Thread
 
 from harness.baseline.layers import Baseline, fixed_entries
-from harness.baseline.matching import stale_entries
+from harness.baseline.matching import stale_entries, unknown_reference
 from harness.checks import all_checks
 from harness.contract.clauses import clauses
-from harness.contract.scenarios import all_scenarios
 from harness.install.overlap import fetch_python_early
 from harness.judge import whole_cell
 from harness.model.ports import Target
@@ -56,8 +55,6 @@ def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None)
     live = _LiveRun(request, progress, on_cell)
     with claimed(request.out, progress):
         require_room(request.out, live.ports)  # before an install that may take minutes
-        warming = Thread(target=_warm_up, daemon=True)
-        warming.start()
         try:
             live.install_and_play()
             why_unplayed = "Its worker died before it reported."
@@ -70,15 +67,18 @@ def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None)
                 live.finish(f"The run was stopped: {error}")
             raise
         finally:
-            warming.join()
+            if live.warming:
+                live.warming.join()
         return live.finish(why_unplayed)
 
 
-def _warm_up() -> None:
+def _warm_up(entries: list[KnownFailure]) -> None:
     """Load what judging and reporting will need, while we only wait for a server to start."""
     with contextlib.suppress(Exception):  # whatever it is comes again where it matters
-        for load in (all_checks, clauses, all_scenarios):
+        for load in (all_checks, clauses):
             load()
+        for entry in entries:
+            unknown_reference(entry)  # it loads the scenarios that the entry names
         for module in ("write", "terminal"):
             importlib.import_module(f"harness.report.{module}")
         importlib.import_module("harness.report.page").compile_templates()
@@ -105,11 +105,16 @@ class _LiveRun:
         self._has_room = False
         self.ports = [target.port.name for target in request.targets]
         self.writer = RunWriter(request.out)
+        self.warming: Thread | None = None
 
     def install_and_play(self) -> None:
         for ready in self._installs():
             self._extend_plan(ready)
             cells = [cell for cell in self._plan.cells if cell.id not in self.writer.cells]
+            if not self.warming:  # any sooner, it would slow down what starts the first server
+                entries = [entry for each in ready.values() for entry in each.baseline.own]
+                self.warming = Thread(target=_warm_up, args=(entries,), daemon=True)
+                self.warming.start()
             plan, elsewhere = replace(self._plan, cells=cells), None
             if self._machines:
                 elsewhere = functools.partial(self._machines.play, self._take)

@@ -142,7 +142,7 @@ def test_calls_that_nothing_maps_pass_nothing(transcript):
     [
         (lambda t: t.update(repo="libtmux/libtmux-rust"), "repo: .*libtmux/libtmux-rs"),
         (lambda t: t.update(format=2), "format 2 is newer"),
-        (lambda t: t.update(generated="scripts/other.mjs"), "generated: .*Upgrade"),
+        (lambda t: t.update(generated="scripts/other.mjs"), "generated: .*scripts/gen-mcp"),
         (lambda t: t.update(revision="../../x"), "revision: "),
         (lambda t: t.update(steps=[]), "steps: "),
         (lambda t: t["steps"][1].pop("isError"), r"steps\[1\]: 'isError'"),
