@@ -12,6 +12,8 @@ from scripting import Agent
 from harness.support.errors import ConformError
 from harness.support.paths import PACKAGE
 
+pytestmark = pytest.mark.long
+
 PASSWORD = "--as-only-an-agent-knows"
 
 

@@ -17,6 +17,8 @@ from harness.adapt.tools import read_tools
 from harness.adapters.ports import find_port, load_port
 from harness.contract.operations import FIRST_OPERATIONS
 
+pytestmark = pytest.mark.long
+
 
 def surface_of(folder):
     return tomllib.loads((Path(folder) / "port.toml").read_text())["surface"]

@@ -15,6 +15,8 @@ from harness.adapters.ports import load_port
 from harness.cli.main import main
 from harness.support.paths import PACKAGE, PORTS
 
+pytestmark = pytest.mark.long
+
 NO_HINTS = ("--without", "all")  # loading every port's surfaces takes a while
 RENAMES = (
     ("tools.py", "def press_key(", "def press_special_key("),

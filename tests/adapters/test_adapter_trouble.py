@@ -9,6 +9,8 @@ from harness.contract.operations import FIRST_OPERATIONS
 from harness.model.recording import load_recording
 from harness.support.errors import InvalidFile, UsageError
 
+pytestmark = pytest.mark.long
+
 EXAMPLE = ("--scenario", "example/checks", "--jobs", "1")
 
 

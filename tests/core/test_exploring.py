@@ -16,6 +16,8 @@ from harness.explore.patterns import deck
 from harness.explore.shrinking import shrink
 from harness.runs.load import load_run
 
+pytestmark = pytest.mark.long
+
 
 def requests_of(done):
     specs = []

@@ -7,6 +7,8 @@ import pytest
 from harness.mutants import all_mutants
 from harness.reference.server import faults, lazy  # noqa: F401 - importing registers them
 
+pytestmark = pytest.mark.long
+
 
 def test_every_fault_of_the_reference_server_is_run_live():
     elsewhere = {"never-reads", "pathological-pattern", "floods-stderr"}  # in test_wrong_servers

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.long
+
 RELEASED = Path(__file__).parents[1] / "fixtures/released"
 ONE_CELL = ("run", "reference", "--scenario", "effect/keys")
 WRITERS = {

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.releases
+
 MENDED = [
     ("0.1.0a6", "wait/wrapped", "wait.verdict"),
     ("0.1.0a6", "wait/pane-dies", "wait.ended"),

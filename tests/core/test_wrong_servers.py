@@ -7,6 +7,8 @@ import pytest
 
 from harness.contract.clauses import clauses
 
+pytestmark = pytest.mark.long
+
 # Each fault is a port of its own in one run, beside a sound one.
 LIES = {
     "pretends-to-kill": ("example/checks", "kill.effect", "is still there"),

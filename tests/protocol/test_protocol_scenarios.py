@@ -7,6 +7,8 @@ from harness.model.recording import MODERN_REVISION, REVISIONS
 from harness.model.wire import Conversation
 from harness.support import limits
 
+pytestmark = pytest.mark.long
+
 OURS = {name: each for name, each in clauses().items() if name.startswith(("mcp.", "apps."))}
 APPS = ("--scenario", "apps/*", "--jobs", 1)
 

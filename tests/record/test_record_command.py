@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.long
+
 ONCE = ("--repeat", 1)
 FILES = ("protocol.json", "example/borrowed.json", "example/checks.json")
 JULIA = Path(__file__).parents[1] / "fixtures/julia"

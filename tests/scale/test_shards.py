@@ -14,6 +14,8 @@ from harness.model.recording import load_recording
 from harness.runner.shards import deal
 from harness.support.progress import silent
 
+pytestmark = pytest.mark.long
+
 SCENARIOS = ("example/*", "effect/keys", "effect/paste", "effect/buffer", "run/output-stderr")
 CHOSEN = (*(f"--scenario={name}" for name in SCENARIOS), "--isolation=none")
 

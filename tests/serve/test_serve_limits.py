@@ -10,6 +10,8 @@ import pytest
 from harness.install import provide_bwrap
 from harness.support.progress import silent
 
+pytestmark = pytest.mark.long
+
 ENDLESS = """\
 title = "Never ends"
 [[steps]]

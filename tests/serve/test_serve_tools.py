@@ -8,6 +8,8 @@ import pytest
 
 from harness.support.background import in_background
 
+pytestmark = pytest.mark.long
+
 MATRIX, REPLAY, DIAGRAM = (f"ui://conform/{view}" for view in ("matrix", "replay", "diagram"))
 SERVER = "python3 ./server"
 # Each call, and the view that a host gets with it.
