@@ -232,6 +232,7 @@ class Commands:
         """Wait until the servers hold only these helpers and clients, and start no more."""
         quiet_since = resting_since = time.monotonic()
         last = None
+        seen: set[int] = set()
         deadline = quiet_since + limits.RELEASE_SECONDS
         while True:
             state = self._witness.read()
@@ -248,12 +249,15 @@ class Commands:
                 resting_since = now
             released = now - quiet_since >= _QUIET_SECONDS
             if (released and now - resting_since >= _QUIET_SECONDS) or now > deadline:
+                # Whether this look caught one of a polling server's brief processes is chance.
+                lasting = [process for process in held if process["pid"] in seen]
                 return {
                     "released": released,
-                    "helpers": [process["command"] for process in held],
-                    "extra": extra,
+                    "helpers": [process["command"] for process in lasting],
+                    "extra": _new_helpers(helpers, lasting),
                     "clients": state["clients"],
                 }
+            seen = {process["pid"] for process in held}
             self._loop.pause(0.1)
 
     def _describe(self, table: list[processes.Process], rows: list[PaneRow]) -> list[Process]:

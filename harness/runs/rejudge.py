@@ -178,9 +178,7 @@ def _judged_again(earlier: Subject, run: Run) -> Subject:
     if earlier.get("origin", "recording") != "recording":
         subject["origin"], subject["recorded_origin"] = "recording", earlier["origin"]
         if run["contracts"] != contracts_digest():
-            note = (
-                "It was recorded under other contracts, so it may lack some of today's scenarios."
-            )
+            note = "Another version of the harness recorded it, so it may lack some scenarios."
             subject["notes"] = [*earlier.get("notes", []), note]
     return subject
 
