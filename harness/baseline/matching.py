@@ -202,12 +202,16 @@ def cleared_cells(
     if entry.get("intermittent"):
         return []
     if covered and is_pattern(entry["scenario"]):
-        # A pattern stands for one fault that shows here and there, so only a whole run clears it.
+        # A pattern stands for one fault that shows here and there, so a whole run clears it, or
+        # one of all the scenarios that it was seen in.
         if any(shows(entry, result) for result in covered):
             return []
         ran = {result["scenario"] for result in covered}
         if not ran.issuperset(seen_in(entry)):
             return []
+        where_seen = [[r for r in covered if r["scenario"] == name] for name in seen_in(entry)]
+        if where_seen and all(is_gone(entry, results) for results in where_seen):
+            return list({cell_id(r): r for results in where_seen for r in results}.values())
         if not ran.issuperset(fnmatch.filter(all_scenarios(), entry["scenario"])):
             return []
     cells: dict[str, list[Result]] = defaultdict(list)  # repeats count as one

@@ -2,7 +2,7 @@
 
 from harness.adapters.ports import surface_file, surface_for
 from harness.baseline.layers import Baseline
-from harness.baseline.matching import failures_of
+from harness.baseline.matching import failures_of, is_pattern
 from harness.contract.operations import operations
 from harness.model.ports import Port
 from harness.runner.choosing import scenarios_in
@@ -58,7 +58,8 @@ def in_words(facts: Json) -> str:
         "Operations that it lacks": list(facts["gaps"].items()),
         "Operations that its adapter leaves untested": [(name, "") for name in facts["untested"]],
         "Causes of known failures, and a scenario that shows each": [
-            (next(iter(scenarios)), reason) for reason, scenarios in causes.items()
+            (min(scenarios, key=lambda name: (is_pattern(name), len(name))), reason)
+            for reason, scenarios in causes.items()
         ],
         "Its own scenarios": [(name, "") for name in facts["scenarios"]],
     }

@@ -29,5 +29,5 @@ def execute(args: argparse.Namespace) -> int:
     version = environment.installed.version
     surface = surface_of_installed(target.port, target.version or version)
     to_stderr(f"{target.port.name} {version}, tmux {environment.tools.tmux_version}.")
-    to_stderr('`server` starts it as a run would, and `tmux -S "$SOCKET"` reaches its tmux.')
+    to_stderr('`server` starts it as a run would, and its tmux is to be at `tmux -S "$SOCKET"`.')
     return open_shell(environment, surface["launch"])

@@ -69,7 +69,7 @@ class Printer:
         self.verbatim("stderr", *told.stderr)
         self.blank()
         self._rule(told.rule, told.level, told.authority, told.why, told.link)
-        self.prose("known", told.reason)
+        self.prose("cause", told.reason)
         self.verbatim("rerun", told.rerun)
 
     def _listed(self, names: list[str]) -> str:
@@ -82,7 +82,7 @@ class Printer:
         self.verbatim("it ran", *happenings.commands)
         if happenings.commands_note:
             self.prose("" if happenings.commands else "it ran", f"({happenings.commands_note})")
-        self.verbatim("plain form", happenings.plain)
+        self.verbatim("in tmux", happenings.plain)
         self.verbatim("tmux shows", *happenings.tmux_shows)
 
     def _rule(self, text: str, level: str, authority: str, why: str, link: str) -> None:

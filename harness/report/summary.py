@@ -406,6 +406,7 @@ def headline(run: Run) -> str:
 def coverage_lines(run: Run) -> list[str]:
     """For each subject, how many of its tools were judged. A whole run names the rest."""
     lines = []
+    transcribed = {subject["id"] for subject in run["subjects"] if not subject["isolation"]}
     for subject, coverage in run.get("coverage", {}).items():
         tools = coverage["tools"]
         rest = {name: tool for name, tool in tools.items() if tool["status"] != "judged"}
@@ -414,6 +415,8 @@ def coverage_lines(run: Run) -> list[str]:
             f"{subject}: judged {len(tools) - len(rest)} of {count(len(tools), 'tool')}, "
             f"and {arguments.count('judged')} of their {count(len(arguments), 'argument')}."
         )
+        if subject in transcribed:
+            line += " Its transcript names only those tools."
         if rest and subject in run.get("whole", []):
             named = [f"{name} ({tool['reason']})" for name, tool in rest.items()]
             line += f" Not judged: {', '.join(named)}."

@@ -278,8 +278,9 @@ def _evidence(evidence: Evidence) -> list[tuple[str, str]]:
         if len(commands) > _MOST_COMMANDS:
             half = _MOST_COMMANDS // 2
             commands[half:-half] = [f"... {len(commands) - 2 * half} more, which the report has"]
-        details.append(("it ran", "\n".join(commands) or "no tmux command"))
-        if "incomplete" in trace:
+        none = f"not known: {trace['incomplete']}" if "incomplete" in trace else "no tmux command"
+        details.append(("it ran", "\n".join(commands) or none))
+        if commands and "incomplete" in trace:
             details.append(("", f"Perhaps more: {trace['incomplete']}"))
     if "request" in evidence:
         details.append(("request", shorten(evidence["request"], 400)))

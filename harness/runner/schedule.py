@@ -62,15 +62,20 @@ def run_cells(
     jobs: int | None,
     take: Callable[[Played], None],
     elsewhere: Callable[[Plan], None] | None = None,
+    as_given: bool = False,
 ) -> None:
-    """`elsewhere` takes over the cells that need playing, in place of this machine."""
+    """`elsewhere` takes over the cells that need playing, in place of this machine.
+
+    With `as_given` they start in the order of the plan, and not in the one that ends soonest.
+    """
     cells = []
     for cell in plan.cells:
         if decided := without_playing(plan, cell):
             take(decided)
         else:
             cells.append(cell)
-    cells = in_turn(plan, cells)
+    if not as_given:
+        cells = in_turn(plan, cells)
     if elsewhere and cells:
         elsewhere(replace(plan, cells=cells))
         return

@@ -120,7 +120,7 @@ class _LiveRun:
                 elsewhere = functools.partial(self._machines.play, self._take)
             else:
                 report_drift(plan, self._targets, self._progress)
-            run_cells(plan, self._request.jobs, self._take, elsewhere)
+            run_cells(plan, self._request.jobs, self._take, elsewhere, self._request.fail_fast)
 
     def _installs(self) -> Iterator[dict[Row, PreparedSubject]]:
         rows = rows_of(self._slots)

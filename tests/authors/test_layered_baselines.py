@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from harness.adapters.ports import find_port
+from harness.baseline.editing import revise
 from harness.baseline.layers import Baseline, fixed_entries
-from harness.baseline.matching import unknown_reference
+from harness.baseline.matching import stale_entries, unknown_reference
 from harness.cli.main import build_parser
 from harness.cli.options import port_and_version, targets_from
 from harness.runner.choosing import choose_scenarios
@@ -79,6 +80,24 @@ def test_a_pattern_is_fixed_only_where_it_was_seen_and_is_gone(adapter, outcomes
     results = [result(*each) for each in outcomes.items()]
     found = fixed_entries("tiny", Baseline.of(port, "1.0").inherited, results)
     assert [entry["scenario"] for entry in found] == fixed
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "is_stale"),
+    [
+        ({"effect/keys": "pass", "literal/keys-help": "pass"}, True),
+        ({"effect/keys": "pass"}, False),
+        ({"effect/keys": "pass", "literal/keys-help": "blocked"}, False),
+        ({"effect/keys": "pass", "literal/keys-help": "pass", "effect/paste": "known"}, False),
+    ],
+)
+def test_an_own_pattern_is_stale_once_gone_from_all_that_showed_it(adapter, outcomes, is_stale):
+    port = adapter(
+        own=ENTRY.format(scenario="*", more='shows_in = ["effect/keys", "literal/keys-help"]')
+    )
+    own, results = Baseline.of(port, "1.0").own, [result(*each) for each in outcomes.items()]
+    assert bool(list(stale_entries(port, own, own, results))) == is_stale
+    assert bool(revise(port, results).removed) == is_stale
 
 
 def test_an_entry_for_a_scenario_that_was_not_loaded_is_not_stale():

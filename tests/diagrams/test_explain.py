@@ -28,7 +28,7 @@ def test_a_finding_is_told_from_the_request_to_the_rerun(command, faulty_run):
     assert '"a#[b]<i>&"' in told["asked"]
     assert "a##[b]" in told["answered"]
     assert re.search(r'new-session .*-s "a##\[b\]', told["it ran"])
-    assert told["plain form"] == "tmux new-session -d -s 'a#[b]<i>&'"
+    assert told["in tmux"] == "tmux new-session -d -s 'a#[b]<i>&'"
     assert '"a##[b]<i>&" appeared' in told["tmux shows"]
     assert " ".join(clauses()["name.exact"].text.split()) in told["rule"]
     (rerun,) = re.findall(r"^  rerun +(.*)", out, re.M)
@@ -42,7 +42,7 @@ def test_a_run_without_its_recordings_is_explained_from_what_it_holds(
     shutil.copy(faulty_run.folder / "run.json", tmp_path)
     status, out, _ = command("explain", "--run", tmp_path)
     assert (status, "a#[b]" in rows(out)["asked"]) == (0, True)
-    assert "new-session" in rows(out)["plain form"]
+    assert "new-session" in rows(out)["in tmux"]
 
 
 def test_a_clause_is_told_with_how_it_fared(command, faulty_run):
