@@ -66,10 +66,10 @@ def first_run(out: Path) -> Iterator[Row]:
 
 
 def explore(out: Path) -> Iterator[Row]:
-    words = ("rs", "--seed", "1", "--steps", "300", "--jobs", "1")
+    words = ("rs", "--seed", "1", "--steps", "1000", "--jobs", "1")
     folder = out.with_name("explored")
     wall = side_by_side(
-        3,
+        1,
         {
             "ours": lambda: conform_run(folder, *words, command="explore"),
             "bare": lambda: replay(recordings_of(folder)),

@@ -33,11 +33,12 @@ def timed(commands: list[list[str]], **options: Any) -> Cost:
     return Cost(time.monotonic() - started, children_cpu() - cpu)
 
 
+# getrusage would count the benchmark's own peak, which a process inherits.
 _PEAK = """
-import resource, sys
+import re, sys
 from harness.cli.main import main
 status = main(sys.argv[2:])
-open(sys.argv[1], "w").write(str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
+open(sys.argv[1], "w").write(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 sys.exit(status)
 """
 
