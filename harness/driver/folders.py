@@ -1,5 +1,6 @@
 """The private home, project folder and sockets that a cell lives in."""
 
+import contextlib
 import os
 import zlib
 from pathlib import Path
@@ -120,14 +121,17 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 
 
 def _walk(folders: list[str], left_out: set[str]) -> list[os.DirEntry[str]]:
+    """It enters no mount: what lies there is the host's, and may change at any time."""
     found: list[os.DirEntry[str]] = []
+    devices = {os.stat(folder).st_dev for folder in folders if os.path.isdir(folder)}  # noqa: PTH112, PTH116
     while folders and len(found) < _MOST_FILES_LISTED:
         for entry in _entries(folders.pop()):
             if entry.path in left_out:
                 continue
             found.append(entry)
-            if entry.is_dir(follow_symlinks=False):
-                folders.append(entry.path)
+            with contextlib.suppress(OSError):  # it has just gone
+                if entry.is_dir(follow_symlinks=False) and entry.stat().st_dev in devices:
+                    folders.append(entry.path)
     return found
 
 

@@ -1,5 +1,8 @@
 """The driver's view of tmux: its questions, and the commands that it saw others give."""
 
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from harness.adapters.ports import find_port
@@ -61,3 +64,12 @@ def test_the_trace_has_the_servers_commands_alone_or_says_why_not(sandbox, tmux)
         assert (commands, gap) == (['rename-window "a b"', 'kill-pane -t "%9"', said], "")
     else:
         assert (commands, "before 3.6" in gap) == ([], True)
+
+
+def test_a_folder_that_is_mounted_under_tmp_is_not_among_the_servers_files(conform, bwrap):
+    with tempfile.TemporaryDirectory(dir="/tmp") as mounted:
+        Path(mounted, "the-hosts").touch()
+        done = conform("run", "reference", "--mount", mounted, "--scenario", "effect/keys")
+    files = done.recording("effect/keys")["states"][-1]["other_files"]
+    assert mounted in files
+    assert f"{mounted}/the-hosts" not in files
