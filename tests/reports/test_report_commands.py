@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -15,6 +16,8 @@ from harness.model.recording import load_recording
 from harness.report.markdown import bug_report, replay_table
 from harness.report.quoting import code, command_line, fenced, one_line, plain, table
 from harness.report.summary import findings_of, rerun_of
+
+pytestmark = pytest.mark.long
 
 REPORTS = ("index.html", "junit.xml", "summary.md")
 STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f\u202e\ufffd]")

@@ -11,6 +11,8 @@ from harness.report.badge import badges
 from harness.report.markdown import matrix_table
 from harness.report.summary import findings_of, only
 
+pytestmark = pytest.mark.long
+
 REPORTS = ("index.html", "junit.xml", "summary.md", "badges/liar.svg")
 
 
