@@ -25,7 +25,9 @@ def variants_shown(
         shown["split_focus"] = "moves" if new["active"] else "stays"
     if "window_focus" in operation.variants and "focus" not in args:
         rows = rows_with(after, "pane", new["pane"])
-        is_current = any(row.get("window_active") for row in rows)
+        # In another session of its group, tmux itself may make it the current one.
+        own = [row for row in rows if row["session"] == args.get("session")] or rows
+        is_current = any(row.get("window_active") for row in own)
         shown["window_focus"] = "moves" if is_current else "stays"
     if "default_split" in operation.variants and "direction" not in args:
         for old in rows_with(after, "pane", args["pane"])[:1]:
