@@ -136,6 +136,7 @@ def _filled(steps: Sequence[Mapping[str, Any]], variables: Json) -> list[Any]:
 
 def _outcome(operation: Operation, world: World, choice: Choice) -> Outcome:
     outcomes = [world.outcome_of(operation)]
+    outcomes.append(operation.trial.get("expect", {}).get("outcome", "success"))
     value = choice.value if choice.varied != IN_TMUX else None
     if value and value.name not in operation.trial.get("must_take", []):
         outcomes.append(value.outcome)

@@ -1,7 +1,9 @@
 """The operations, from contracts/operations.toml."""
 
+import copy
 import functools
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, TypedDict, cast
 
 from harness.contract.definitions import check_definition
@@ -100,12 +102,27 @@ class Operation:
 
 
 @functools.cache
+def _definitions() -> Json:
+    return read_toml(CONTRACTS / "operations.toml")
+
+
+@functools.cache
 def operations() -> dict[str, Operation]:
-    path = CONTRACTS / "operations.toml"
-    data = read_toml(path)
+    data = _definitions()
     for name in data["operations"]:
-        check_definition(name, data, path)
+        check_definition(name, data, CONTRACTS / "operations.toml")
     return {name: _operation(name, entry, data) for name, entry in data["operations"].items()}
+
+
+def amended(name: str, amendments: list[Json], path: Path) -> Operation:
+    """The operation, with keys of its arguments and of its trial replaced by those from `path`."""
+    entry = {"arguments": {}, "trial": {}, **copy.deepcopy(_definitions()["operations"][name])}
+    for amendment in amendments:
+        entry["trial"] |= amendment.get("trial", {})
+        for argument, keys in amendment.get("arguments", {}).items():
+            entry["arguments"].setdefault(argument, {}).update(keys)
+    check_definition(name, _definitions() | {"operations": {name: entry}}, path)
+    return _operation(name, entry, _definitions())
 
 
 def listing_of(entity: str) -> Operation:

@@ -74,6 +74,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[str], object]]] = {
     "at_right": ("pane_at_right", _flag),
     "at_top": ("pane_at_top", _flag),
     "at_bottom": ("pane_at_bottom", _flag),
+    "start_command": ("pane_start_command", str),
 }
 _LIST_PANES = [
     *("list-panes", "-a", "-F"),

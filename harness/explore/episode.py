@@ -56,6 +56,8 @@ class Episode:
         self.worlds_met: Counter[str] = Counter()
         self._world = worlds()[PLAIN]
         self._compared, self._are_apart = (0, 0), False
+        self._first_place: Json = {}
+        self._places: tuple[int, Places] = (0, {})
         self._steps: list[ScenarioStep] = []
         self._ends: list[int] = []  # for each move, how many steps the recording had after it
 
@@ -70,7 +72,24 @@ class Episode:
             self._compared, self._are_apart = states, facts_of(stage.state) != facts_of(stage.twin)
         return not stage.state["rows"] or self._are_apart
 
+    def is_still_in(self, name: str) -> bool:
+        """Whether it began in that world, and `target` has been left as the world made it."""
+        if name == PLAIN or too_old(worlds()[name].settings, self._tmux):
+            return not self._world.is_closed
+        if name != self._world.name or "target" not in self.places():
+            return False
+        around = worlds_around(self.places()["target"], "pane", self.player.stage.state) or []
+        if self._world.shown_by:
+            return self._world in around
+        return self.places()["target"] == self._first_place and around[0].shown_by != "gone"
+
     def places(self) -> Places:
+        steps = len(self.player.recording["steps"])
+        if steps != self._places[0]:  # this is asked many times for each move
+            self._places = steps, self._find_places()
+        return self._places[1]
+
+    def _find_places(self) -> Places:
         knowledge = self.player.stage.knowledge
         knowledge.follow(self.player.stage.state)
         places: Places = {}
@@ -80,31 +99,38 @@ class Episode:
                 places[name] = ids
         return places
 
+    def steps_for(self, move: Move) -> list[ScenarioStep]:
+        """None if it has no right answer here, or the port cannot make it."""
+        if move.kind == "enter" and too_old(worlds()[move.name].settings, self._tmux):
+            return []
+        steps = steps_for(move, self._world, self.places(), self.player.stage.state)
+        labelled: list[ScenarioStep] = [{**step, "if_offered": ""} for step in steps]
+        return steps if offered_steps(labelled, self._surface, self._tmux)[0] else []
+
     def play(self, move: Move) -> bool:
-        """Play it, unless it has no right answer here or the port cannot make it."""
-        if move.kind == "begin":
-            steps = self._begin(move)
-        else:
-            places, state = self.places(), self.player.stage.state
-            steps = steps_for(move, self._world, places, state)
-            if move.kind == "enter" and too_old(worlds()[move.name].settings, self._tmux):
-                return False
-            labelled: list[ScenarioStep] = [{**step, "if_offered": ""} for step in steps]
-            if not steps or not offered_steps(labelled, self._surface, self._tmux)[0]:
-                return False
-            if move.kind == "call":
-                entity = next(iter(operations()[move.name].targets.values()), "pane")
-                around = worlds_around(places[move.target], entity, state) or []
-                self.worlds_met.update({self._world.name, *(world.name for world in around)})
+        """False if it cannot be played."""
+        steps = self._begin(move) if move.kind == "begin" else self.steps_for(move)
+        if not steps:
+            return False
+        if move.kind == "call":
+            self._count_worlds(move)
         try:
             for step in steps:
                 self.player.play_step(step)
         except ConformError as error:
             self.player.recording["trouble"] = str(error)
         self._steps += steps if self.moves else []
+        if move.kind == "begin":
+            self._first_place = self.places().get("target", {})
         self.moves.append(move)
         self._ends.append(len(self.player.recording["steps"]))
         return True
+
+    def _count_worlds(self, call: Move) -> None:
+        entity = next(iter(operations()[call.name].targets.values()), "pane")
+        around = worlds_around(self.places()[call.target], entity, self.player.stage.state) or []
+        names = {self._world.name, f"by-{call.address}", *(world.name for world in around)}
+        self.worlds_met.update(names & worlds().keys())
 
     def _begin(self, move: Move) -> list[ScenarioStep]:
         is_possible = not too_old(worlds()[move.name].settings, self._tmux)

@@ -5,11 +5,12 @@ import sys
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 
 from harness.conductor.connection import Connection
 from harness.conductor.play import is_fit_for_more, reset
+from harness.contract.worlds import PLAIN
 from harness.explore.episode import Cause, Episode, Outcome
 from harness.explore.machine import Enough, run_machine
 from harness.explore.moves import Move
@@ -75,15 +76,20 @@ class Explorer:
             self._close()
 
     def deal(self) -> Pattern:
+        self.peek()
+        return self._deck.popleft()
+
+    def peek(self) -> Pattern:
         if not self._deck:
             self._deck.extend(deck(self.mapped, self.random_from(0)))
             self._put_back.clear()
         if not self._deck:  # the adapter maps nothing
             raise Enough
-        return self._deck.popleft()
+        return self._deck[0]
 
     def put_back(self, pattern: Pattern) -> None:
         """It did not suit tmux as it stood."""
+        pattern = replace(pattern, world=PLAIN)
         self._put_back[pattern] += 1
         if self._put_back[pattern] < _TRIES_OF_A_PATTERN:
             self._deck.insert(_CARDS_UNTIL_ANOTHER_TRY, pattern)

@@ -11,16 +11,18 @@ from hypothesis.errors import FlakyStrategyDefinition
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from harness.contract.calls import Choice, all_choices, example_choices
-from harness.contract.operations import Operation, operations
+from harness.contract.operations import operations
 from harness.contract.worlds import PLAIN
 from harness.explore.episode import Episode
-from harness.explore.moves import Move, can_be_done_outside, enterable_worlds, starting_worlds
+from harness.explore.moves import Move, can_be_done_outside, enterable_worlds
 from harness.explore.patterns import COUNTS_IN_A_PATTERN, Pattern
+from harness.explore.tables import changes, in_case
 from harness.model.tmux import rows_with
 from harness.support.paths import cache_dir
 
-_RULES_IN_AN_EPISODE = 5
-_PATTERNS_IN_A_RULE = 3
+_RULES_IN_AN_EPISODE = 8
+_PATTERNS_IN_A_RULE = 6
+_SETTINGS_WORLD = "options"
 _TRIES = 8  # to find a move that suits the state
 _NUMBERS = strategies.integers(0, 2**32)
 
@@ -34,6 +36,8 @@ class Session(Protocol):
     count: int  # the last that a move was given
 
     def deal(self) -> Pattern: ...
+
+    def peek(self) -> Pattern: ...
 
     def put_back(self, pattern: Pattern) -> None: ...
 
@@ -53,14 +57,17 @@ class Machine(RuleBasedStateMachine):
         self._episode: Episode | None = None
         self._target = "target"
 
-    @initialize(number=_NUMBERS)
-    def start(self, number: int) -> None:
-        self._begin(self._session.random_from(number))
+    @initialize()
+    def start(self) -> None:
+        self._begin()
 
-    def _begin(self, random: Random) -> None:
-        world = random.choice([PLAIN] * 4 + starting_worlds())
-        self._episode = self._session.begin(world)
+    def _begin(self) -> None:
+        self._session.end()
+        self._episode = self._session.begin(self._session.peek().world)
         self._target = "target"
+        # Settings go with any world, and may matter to any operation.
+        if self._session.random_from(0).random() < 0.5:
+            self._session.play(Move("enter", _SETTINGS_WORLD))
 
     @rule(number=_NUMBERS)
     def patterns(self, number: int) -> None:
@@ -92,8 +99,7 @@ class Machine(RuleBasedStateMachine):
         """Mostly stay on one target, since it is there that calls bear on each other."""
         assert self._episode
         if self._episode.is_over or not self._living():
-            self._session.end()
-            self._begin(random)
+            self._begin()
         elif self._target not in self._living() or random.random() < 0.2:
             # A target that has just gone gets one more call.
             if self._target not in self._living():
@@ -112,49 +118,73 @@ class Machine(RuleBasedStateMachine):
 
     def _play_a_pattern(self, random: Random) -> None:
         self._aim(random)
-        pattern, count = self._session.deal(), self._next_count()
-        living = self._living()
-        # The target may run the wrong program for it, and another pane the right one.
-        for target in [self._target, *random.sample(living, len(living))]:
-            second = self._second_to(target, operations()[pattern.operation], random)
-            call = Move("call", pattern.operation, target, second, count=count)
-            first, *rest = pattern.make(call, pattern.detail, random)
-            if self._session.play(first):
-                played = [self._session.play(move) for move in rest]
-                if not played[-1]:
-                    self._session.put_back(pattern)
-                return
-        self._session.put_back(pattern)
-
-    def _second_to(self, target: str, operation: Operation, random: Random) -> str:
-        """Another place, and if there is one, in another thing of the kind that is aimed at."""
         assert self._episode
-        places, entity = self._episode.places(), next(iter(operation.targets.values()), "pane")
-        others = [name for name in self._living() if name != target]
-        own = places.get(target, {}).get(entity)
-        apart = [name for name in others if places[name][entity] != own]
-        return random.choice(apart or others or ["other"])
+        world = self._session.peek().world
+        if not self._episode.is_still_in(world):
+            self._begin()
+        if world != PLAIN:
+            self._target = "target"
+        pattern, count = self._session.deal(), self._next_count()
+        moves = self._best_moves(pattern, count, random)
+        has_begun = bool(moves) and self._session.play(moves[0])
+        played = [move for move in moves[1:] if has_begun and self._session.play(move)]
+        if not pattern.is_one_call and not any(move.kind == "call" for move in played):
+            self._session.put_back(pattern)
 
-    def _new_move(self, random: Random, operation: Operation) -> Move:
+    def _best_moves(self, pattern: Pattern, count: int, random: Random) -> list[Move]:
+        """The target may run the wrong program for the pattern, and another pane the right one."""
+        assert self._episode
+        living = [] if pattern.is_one_call else self._living()
+        targets = [self._target, *random.sample(living, len(living))]
+        calls = [self._plain_call(pattern.operation, target, random) for target in targets]
+        second_best: list[Move] = []
+        for call in calls if pattern.world != PLAIN else sorted(calls, key=_has_no_neighbour):
+            moves = pattern.make(replace(call, count=count), pattern.detail, random)
+            if self._episode.steps_for(moves[0]):
+                if self._episode.steps_for(moves[-1]):
+                    return moves
+                second_best = second_best or moves
+        return second_best
+
+    def _plain_call(self, name: str, target: str, random: Random) -> Move:
+        """With another thing of the kind that it aims at beside it, and one in another session."""
+        assert self._episode
+        places = self._episode.places()
+        entity = next(iter(operations()[name].targets.values()), "pane")
+        holder = "window" if entity == "pane" else "session"
+        own = places.get(target, {})
+        others = [each for each in self._living() if places[each][entity] != own.get(entity)]
+        apart = [each for each in others if places[each]["session"] != own.get("session")]
+        far = random.choice(apart or others or [target])
+        beside = [each for each in others if places[each][holder] == own.get(holder)]
+        return Move("call", name, target, random.choice(beside or [far]), far)
+
+    def _new_move(self, random: Random, name: str) -> Move:
+        operation = in_case(name)
         examples = [Choice(), *example_choices(operation)]
         choice = random.choice(random.choice([examples, all_choices(operation)]))
-        second = self._second_to(self._target, operation, random)
-        return Move("call", operation.name, self._target, second, choice, self._next_count())
+        call = self._plain_call(name, self._target, random)
+        near = random.choice([call.near, call.far])
+        return replace(call, near=near, choice=choice, count=self._next_count())
 
     def _call(self, random: Random) -> Move | None:
         """Any call on the target, with any value."""
         for _ in range(_TRIES):
-            move = self._new_move(random, operations()[random.choice(self._session.mapped)])
+            move = self._new_move(random, random.choice(self._session.mapped))
             if self._session.play(move):
                 return move
         return None
 
     def _change_from_outside(self, random: Random) -> None:
-        if random.random() < 0.25:
-            self._session.play(Move("enter", random.choice(enterable_worlds()), self._target))
-            return
-        changes = list(filter(can_be_done_outside, operations().values()))
-        self._session.play(replace(self._new_move(random, random.choice(changes)), kind="outside"))
+        writes = [name for name, each in operations().items() if can_be_done_outside(each)]
+        move = self._new_move(random, random.choice(writes))
+        entering = replace(move, kind="enter", name=random.choice(enterable_worlds()))
+        changing = replace(move, kind="change", name=random.choice(list(changes())))
+        self._session.play(random.choice([entering, changing, replace(move, kind="outside")]))
+
+
+def _has_no_neighbour(call: Move) -> bool:
+    return call.near == call.far
 
 
 def run_machine(session: Session, number: int) -> None:

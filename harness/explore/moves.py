@@ -8,16 +8,18 @@ from typing import Any, Literal
 from harness.contract.calls import Choice, steps_of
 from harness.contract.operations import Operation, operations
 from harness.contract.plain import plain_form
-from harness.contract.variables import VARIABLE
+from harness.contract.variables import VARIABLE, fill
 from harness.contract.worlds import MILDEST_FIRST, PLAIN, World, tags_of, worlds
+from harness.explore.tables import USUAL, changes, in_case
 from harness.model.scenario import ScenarioStep
-from harness.model.tmux import PaneRow, State, rows_with
+from harness.model.tmux import Entity, PaneRow, State, rows_with
 from harness.model.wire import strings_in
 from harness.support.files import Json
 
 _ROLES = ("target", "other", "elsewhere")  # as generated steps name their panes
 _FEWEST_COLUMNS, _FEWEST_ROWS = 24, 5  # for the text that a call is to find
 _MOST_PANES = 14
+_MADE_UP = {"pane": "%9999", "window": "@9999", "session": "$9999"}
 _PLAIN_NAME = re.compile(r"[a-z][a-z0-9]*")  # a port may refuse any other as a target
 
 Places = dict[str, Json]  # by name, the ids of a pane and of what holds it
@@ -26,16 +28,19 @@ Places = dict[str, Json]  # by name, the ids of a pane and of what holds it
 @dataclass(frozen=True)
 class Move:
     # begin: make a world anew. call: send an operation. outside: do it in plain tmux, as a user
-    # would. enter: do to a pane what makes a world, and leave: undo that. hand-on-name: give the
-    # name of the target's session to the second's.
-    kind: Literal["begin", "call", "outside", "enter", "leave", "hand-on-name"]
-    name: str  # of the operation, or the world
+    # would. change: make one of the user's other changes. enter: do to a pane what makes a world,
+    # and leave: undo that.
+    kind: Literal["begin", "call", "outside", "change", "enter", "leave"]
+    name: str  # of the operation, the change or the world
     target: str = "target"
-    second: str = "other"
+    near: str = "other"  # the target's neighbour, if it has one
+    far: str = "elsewhere"  # in another session, if there is one
     choice: Choice = field(default_factory=Choice)
     count: int = 0
-    by_name: bool = False
-    left_out: frozenset[int] = frozenset()  # of the steps that `spare_steps` gives
+    case: str = USUAL
+    address: str = ""  # how a call names its target, if not by its id
+    is_astray: bool = False  # the call is given a made-up target
+    left_out: frozenset[int] = frozenset()  # of the steps that come before the call
 
 
 @functools.cache
@@ -83,25 +88,28 @@ def worlds_around(place: Json, entity: str, state: State) -> list[World] | None:
 
 def steps_for(move: Move, began: World, places: Places, state: State) -> list[ScenarioStep]:
     """None at all if the move has no right answer here."""
-    if move.target not in places or move.second not in places:
+    if move.target not in places:
         return []
+    # Shrinking may have left out what made them.
+    near, far = (name if name in places else move.target for name in (move.near, move.far))
+    move = replace(move, near=near, far=far)
     if move.kind == "enter":
-        steps = [_tolerant(step) for step in worlds()[move.name].steps]
+        world = worlds()[move.name]
+        steps = [_tolerant(step) for step in world.steps or world.first]
         is_attached = any("attach" in step for step in steps) and state["attached"]
         steps = [] if is_attached else steps
     elif move.kind == "leave":
         steps = [{"tmux": worlds()[move.name].leave, "may_fail": True}]
-    elif move.kind == "hand-on-name":
-        away = ["rename-session", "-t", "{{target.session}}", f"was{move.count}"]
-        taken = ["rename-session", "-t", "{{other.session}}", "--", "{{target.session_name}}"]
-        steps = [{"tmux": [*away, ";", *taken], "may_fail": True}]
+    elif move.kind == "change":
+        words = fill(changes()[move.name].tmux, {"count": str(move.count)})
+        steps = [{"tmux": words, "may_fail": True}]
     elif operations()[move.name].kind == "create" and len(state["screens"]) >= _MOST_PANES:
         return []
     elif move.kind == "outside":
         steps = _outside(move)
     else:
         steps = _call(move, began, places, state)
-    names = dict(zip(_ROLES, (move.target, move.second, move.second), strict=True))
+    names = dict(zip(_ROLES, (move.target, move.near, move.far), strict=True))
     steps = [_renamed(step, names) for step in steps]
     is_refused = any(step.get("expect", {}).get("outcome") == "refusal" for step in steps[-1:])
     needed = steps[:-1] if is_refused else steps
@@ -116,7 +124,7 @@ def _tolerant(step: ScenarioStep) -> ScenarioStep:
 
 
 def _outside(move: Move) -> list[ScenarioStep]:
-    operation = operations()[move.name]
+    operation = in_case(move.name, move.case)
     steps = steps_of(operation, worlds()[PLAIN], move.choice, move.count)
     args = next(dict(each["args"]) for each in steps if each.get("op") == operation.name)
     for role, entity in operation.targets.items():
@@ -129,28 +137,37 @@ def _outside(move: Move) -> list[ScenarioStep]:
 
 
 def _call(move: Move, began: World, places: Places, state: State) -> list[ScenarioStep]:
-    operation = operations()[move.name]
+    operation = in_case(move.name, move.case)
     entity = next(iter(operation.targets.values()), "pane")
     around = worlds_around(places[move.target], entity, state)
     if around is None or not _has_a_right_answer(operation, around):
         return []
-    if around[0].shown_by == "gone":
-        if not operation.targets:
-            return []
-        move = replace(move, choice=Choice())  # so that it has no other reason to be refused
-    elif not _panes_suit(operation, [places[move.target], places[move.second]], state):
+    is_gone = around[0].shown_by == "gone"
+    if is_gone and (move.address or not operation.targets):
         return []
-    has_odd_names = began.address == ["name"]
-    by_name = move.by_name or has_odd_names
-    by_name = by_name and entity == "session" and around[0].shown_by != "gone"
+    if is_gone:
+        move = replace(move, choice=Choice())  # so that it has no other reason to be refused
     outcomes = [world.outcome_of(operation) for world in around]
-    if by_name:
+    outcomes.append("refusal" if move.is_astray else "success")
+    aimed_at = [places[move.target], places[move.near]]
+    if "refusal" not in outcomes and not _panes_suit(operation, aimed_at, state):
+        return []
+
+    has_odd_names = began.address == ["name"] and entity == "session"
+    address = "name" if has_odd_names and not is_gone and not move.is_astray else move.address
+    if address == "name":
         name = rows_with(state, "session", places[move.target]["session"])[0]["session_name"]
         outcomes.append("success" if _PLAIN_NAME.fullmatch(name) else "either")
+    elif address in ("window", "session") and _has_company(places[move.target], address, state):
+        return []
     if operation.changes_tmux:
         outcomes.append("as-tmux")
     outcome = max(outcomes, key=MILDEST_FIRST.index)
-    world = replace(worlds()[PLAIN], outcomes={"any": outcome}, address=["name"] if by_name else [])
+    world = replace(worlds()[PLAIN], outcomes={"any": outcome}, address=address.split())
+    return _call_in(world, operation, move)
+
+
+def _call_in(world: World, operation: Operation, move: Move) -> list[ScenarioStep]:
     steps = []
     for index, step in enumerate(steps_of(operation, world, move.choice, move.count)):
         if index in move.left_out:
@@ -158,17 +175,26 @@ def _call(move: Move, began: World, places: Places, state: State) -> list[Scenar
         del step["if_offered"]
         if step.get("op") == operation.name and operation.is_batch:
             step["args"]["last"] -= len(move.left_out)
-        if step.get("op") == operation.name and operation.kind == "create":
+        if step.get("op") == operation.name and move.is_astray:
+            role, entity = next(iter(operation.targets.items()))
+            step["args"][role] = {"raw": _MADE_UP[entity]}
+        elif step.get("op") == operation.name and operation.kind == "create":
             step["as"] = f"made{move.count}"
         steps.append(_tolerant(step))
     return steps
+
+
+def _has_company(place: Json, holder: str, state: State) -> bool:
+    """A window or a session says which pane is meant only where it has no other."""
+    entity: Entity = "window" if holder == "window" else "session"
+    return len(rows_with(state, entity, place[entity])) > 1
 
 
 def spare_steps(move: Move) -> list[int]:
     """Those that come with a call, and without which it still has a right answer."""
     if move.kind != "call":
         return []
-    operation = operations()[move.name]
+    operation = in_case(move.name, move.case)
     steps = steps_of(operation, worlds()[PLAIN], move.choice, move.count)
     kind = "op" if operation.is_batch else "feed"
     before = [index for index, step in enumerate(steps[:-1]) if kind in step]

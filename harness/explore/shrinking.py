@@ -13,6 +13,7 @@ from harness.contract.worlds import PLAIN
 from harness.explore.moves import Move, spare_steps
 
 _MOST_ALIKE = 30
+_MOST_EPISODES = 4
 
 # Plays the moves on a new server. Gives those that it took to fail in the same way, or None.
 Attempt = Callable[[list[Move]], list[Move] | None]
@@ -28,12 +29,26 @@ def histories(moves: list[Move], episodes_before: list[list[Move]]) -> Iterator[
         for episode in episodes_before:
             alike += [move for move in episode if _is_alike(move, moves[-1])]
         yield [moves[0], *alike[-_MOST_ALIKE:], *moves[1:]]
+    # The server may remember ids that a new tmux has given to other things.
+    for episode in _with_a_call_of(moves[-1].name, episodes_before)[-_MOST_EPISODES:][::-1]:
+        yield [*episode, *moves]
     yield [*episodes_before[-1], *moves]
+
+
+def _with_a_call_of(name: str, episodes: list[list[Move]]) -> list[list[Move]]:
+    """Each up to its last such call."""
+    found = []
+    for episode in episodes:
+        for end in range(len(episode), 0, -1):
+            if (episode[end - 1].kind, episode[end - 1].name) == ("call", name):
+                found.append(episode[:end])
+                break
+    return found
 
 
 def _is_alike(move: Move, call: Move) -> bool:
     """Whether it is a call that a server would serve with much of the same code."""
-    if move.kind != "call":
+    if move.kind != "call" or call.kind != "call":
         return False
     one, other = operations()[move.name], operations()[call.name]
     shared = one.argument_trials.keys() & other.argument_trials.keys()
@@ -62,7 +77,10 @@ def _simpler(moves: list[Move]) -> Iterator[list[Move]]:
         return
     first, *between, last = moves
     yield [first, last]
-    yield [first, *between[-2:], last]
+    for length in (2, 4, 8):  # the rest of its pattern
+        yield [first, *between[-length:], last]
+    yield [first, *(move for move in between if move.name == last.name), last]
+    yield [first, *(move for move in between if move.kind != "call" or _is_alike(move, last)), last]
     yield [first, *(move for move in between if move.target == last.target), last]
     size = (len(between) + 1) // 2
     while size:
@@ -70,9 +88,17 @@ def _simpler(moves: list[Move]) -> Iterator[list[Move]]:
             yield [first, *between[:start], *between[start + size :], last]
         size //= 2
     yield [Move("begin", PLAIN), *between, last]
+    yield [first, *(_on_the_ground(move, last) for move in [*between, last])]
     for index, move in enumerate(moves):
         yield [*moves[:index], replace(move, choice=Choice()), *moves[index + 1 :]]
     for index, move in enumerate(moves):
         for step in spare_steps(move):
             shorter = replace(move, left_out=move.left_out | {step})
             yield [*moves[:index], shorter, *moves[index + 1 :]]
+
+
+def _on_the_ground(move: Move, last: Move) -> Move:
+    """Aimed at the panes that every world has, so that no step need make them."""
+    names = {last.far: "elsewhere", last.near: "other", last.target: "target"}
+    target, near, far = (names.get(each, each) for each in (move.target, move.near, move.far))
+    return replace(move, target=target, near=near, far=far)

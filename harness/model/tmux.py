@@ -55,6 +55,7 @@ class PaneRow(TypedDict, total=False):
     at_right: bool
     at_top: bool
     at_bottom: bool
+    start_command: str
 
 
 class Screen(TypedDict):

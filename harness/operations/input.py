@@ -95,9 +95,15 @@ def keys_spread_if_the_port_says_so(view: View) -> Iterator[Finding]:
     for call in view.successes_on("keys.arrive"):
         if view.declares("synchronized_keys", "spread") and (others := synchronized_with(call)):
             sent = witnessed(call, f"keys-{call.args['pane']}")
-            missed = [pane for pane in others if witnessed(call, f"keys-{pane}") != sent]
+            shown = [pane for pane in others if not _is_behind_a_zoom(call, pane)]
+            missed = [pane for pane in shown if witnessed(call, f"keys-{pane}") != sent]
             summary = f"{call.name} did not reach every synchronized pane"
             yield verdict("convention.synchronized-keys", call, not missed, summary, [], missed)
+
+
+def _is_behind_a_zoom(call: Call, pane: str) -> bool:
+    """tmux spreads keys only to the panes that it draws."""
+    return any(row["zoomed"] and not row["active"] for row in rows_with(call.before, "pane", pane))
 
 
 def _pane_reacted(call: Call) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from harness.evidence.facts import TMUX
 from harness.evidence.findings import Finding, check, verdict
 from harness.evidence.view import Call, View
 from harness.model.tmux import rows_with
@@ -43,6 +44,10 @@ def a_respawned_pane_has_a_new_process(view: View) -> Iterator[Finding]:
             old, new = call.pane_in(call.before), call.pane_in(call.after)
             summary = f"{call.name} reported success, and the pane has the process that it had"
             yield verdict("respawn.process", call, old.get("pid") != new.get("pid"), summary)
+            if "start_command" in old and new and "command" not in call.args:
+                wanted, got = old["start_command"], new["start_command"]
+                summary = f"{call.name} was given no command, and started another than the last"
+                yield verdict("respawn.process", call, got == wanted, summary, wanted, got)
 
 
 @check("create.environment")
@@ -50,9 +55,10 @@ def a_new_program_has_its_variables(view: View) -> Iterator[Finding]:
     for call in view.successes():
         if "variables" in call.observed:
             asked, got = call.args.get("environment", {}), dict(call.observed["variables"])
+            of_tmux = dig(call.after, "configuration", TMUX) or {}
             of_session = dig(call.after, "configuration", call.observed["started_in"]) or {}
             for name in got.keys() - asked.keys():
-                if of_session.get(f"variable {name}") is not None:
+                if view.as_stored((of_tmux | of_session).get(f"variable {name}")) == got[name]:
                     del got[name]  # every program of the session has it
             summary = (
                 f"{call.name} was given {view.brief(asked)}; its program has {view.brief(got)}"

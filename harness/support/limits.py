@@ -19,4 +19,4 @@ FOLDER_BYTES = 256 * 2**20  # for each of a sandbox's home, /tmp and /dev/shm
 FOLDER_FILES = 100_000  # for each of them too
 JSON_DEPTH = 128
 PAGES = 200
-SHRINK_SECONDS = 60.0
+SHRINK_SECONDS = 120.0
