@@ -98,7 +98,8 @@ class _Log:
                 _news_of(prepared, self._budget, self._request.jobs or 1)
             ) as told:
                 for news in told:
-                    self._take(prepared, news, shortest)
+                    with _ctrl_c_put_off():
+                        self._take(prepared, news, shortest)
         except ConformError as error:
             self._add_error(prepared, str(error))
         finally:  # after Ctrl-C too
@@ -158,6 +159,16 @@ class _Log:
         key: CellKey = install_cell(prepared.subject).key
         cell = new_cell(key, 1, SETTINGS, self._same_again(prepared))
         self.writer.add(cell, [whole_cell(key, 1, "error", reason)])
+
+
+@contextlib.contextmanager
+def _ctrl_c_put_off() -> Generator[None, None, None]:
+    """So that an episode is kept whole: with its recording, its cell and its count of steps."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _length(news: News) -> tuple[bool, int]:
@@ -227,3 +238,5 @@ def _work(prepared: PreparedSubject, budget: Budget, part: float, pipe: Connecti
             pipe.send(own_fault(error))
         else:
             pipe.send(None)
+        finally:  # nothing is left to clean up, and an interrupt now would print a traceback
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

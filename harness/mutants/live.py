@@ -143,6 +143,7 @@ _CAUGHT_BY = [
     ("clears-nothing", "clear.effect", "world/plain.clear_history"),
     ("always-appends", "pipe.content", "value/pipe"),
     ("respawns-nothing", "respawn.process", "world/plain.respawn"),
+    ("respawns-a-shell", "respawn.process", "world/plain.respawn"),
     ("drops-a-panes-variables", "create.environment", "value/split"),
     ("takes-any-window-for-the-first", "capture.text", "world/by-window.calls"),
     ("sets-options-globally", "tool.expected", BY_NAME),

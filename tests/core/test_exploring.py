@@ -15,6 +15,7 @@ from harness.explore.moves import Move
 from harness.explore.patterns import deck
 from harness.explore.shrinking import shrink
 from harness.runs.load import load_run
+from harness.support.paths import CONTRACTS
 
 pytestmark = pytest.mark.long
 
@@ -81,13 +82,21 @@ def test_ctrl_c_keeps_what_was_found(conform, forgetful, eventually):
 def test_the_deck_has_a_pattern_for_each_operation_and_each_argument_that_can_vary():
     patterns = deck(list(operations()), Random(1))
     assert {each.operation for each in patterns} == operations().keys()
-    assert {("search", "match_case"), ("press_key", "input-off")} <= {
+    assert {("search", "match_case"), ("press_key", "input-off"), ("run", "timed-out")} <= {
         (each.operation, each.detail) for each in patterns
     }
     for pattern in patterns:
         moves = pattern.make(Move("call", pattern.operation), pattern.detail, Random(1))
         assert (moves[0].name, moves[-1].kind) == (pattern.operation, "call")
-        assert len(moves) >= 2
+        assert len(moves) >= 2 or pattern.is_one_call
+
+
+def test_every_case_is_of_an_operation_and_in_the_deck():
+    dealt = {(each.operation, each.detail) for each in deck(list(operations()), Random(1))}
+    cases = tomllib.loads((CONTRACTS / "exploring.toml").read_text())["cases"]
+    assert cases.keys() <= operations().keys()
+    for operation, names in cases.items():
+        assert {(operation, name) for name in names if name != "usual"} <= dealt
 
 
 @settings(max_examples=50, derandomize=True, database=None)

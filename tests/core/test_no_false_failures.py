@@ -71,3 +71,34 @@ def test_a_background_job_is_seen_to_its_end(conform, tmp_path):
     done = conform("run", "reference", "--scenario", "job.toml", "--jobs", 1)
     assert done.status == 0, done.stdout
     assert "witness.arguments" in done.clauses("pass")
+
+
+IN_TWO_WORLDS = {
+    "convention.synchronized-keys": """
+title = "Keys are not looked for in a synchronized pane that a zoom hides"
+world = "synchronized"
+
+[[steps]]
+tmux = ["resize-pane", "-Z", "-t", "{{target.pane}}"]
+
+[[steps]]
+op = "press_key"
+args = { pane = "target", key = "Up" }
+""",
+    "convention.window-focus": """
+title = "A new window does not move the focus by being current elsewhere in its group"
+world = "grouped"
+
+[[steps]]
+op = "new_window"
+args = { session = "target", beside = "before" }
+""",
+}
+
+
+@pytest.mark.parametrize("clause", IN_TWO_WORLDS)
+def test_what_tmux_itself_does_is_not_put_down_to_the_server(conform, tmp_path, clause):
+    (tmp_path / "case.toml").write_text(IN_TWO_WORLDS[clause])
+    done = conform("run", "reference", "--scenario", "case.toml", "--jobs", 1)
+    assert done.status == 0, done.stdout
+    assert clause in done.clauses("pass")

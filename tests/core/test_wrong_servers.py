@@ -134,3 +134,30 @@ def test_a_server_that_never_starts_does_not_cost_a_deadline_for_every_cell(conf
         "fail",
     ]
     assert done.status == 1
+
+
+OVER_THE_SESSIONS_VARIABLE = """
+title = "One pane's variable is not the next one's, though their session has that name too"
+world = "plain"
+
+[[steps]]
+tmux = ["set-environment", "-t", "{{target.session}}", "MINE", "of its session"]
+
+[[steps]]
+op = "split"
+args = { pane = "target", environment = { MINE = "of one pane" } }
+
+[[steps]]
+op = "split"
+args = { pane = "target" }
+"""
+
+
+def test_a_variable_that_is_handed_on_does_not_pass_for_the_sessions(
+    conform, fixture_port, tmp_path
+):
+    (tmp_path / "case.toml").write_text(OVER_THE_SESSIONS_VARIABLE)
+    ports = [fixture_port(), fixture_port("keeps-a-panes-variables", name="keeps")]
+    done = conform("run", *ports, "--scenario", "case.toml", "--jobs", 1)
+    failed = {(result["port"], result["clause"]) for result in done.having("fail")}
+    assert failed == {("keeps", "create.environment")}

@@ -147,6 +147,22 @@ def respawns_nothing() -> None:
 
 
 @fault
+def respawns_a_shell() -> None:
+    _with_arguments("respawn", lambda given: {"command": given.get("command") or "exec sh"})
+
+
+@fault
+def keeps_a_panes_variables() -> None:
+    kept: Json = {}
+
+    def with_the_earlier(given: Json) -> Json:
+        kept.update(given.get("environment") or {})
+        return {"environment": kept}
+
+    _with_arguments("split", with_the_earlier)
+
+
+@fault
 def drops_a_panes_variables() -> None:
     _with_arguments("split", lambda given: {"environment": None})
 
