@@ -164,7 +164,7 @@ class _Log:
 @contextlib.contextmanager
 def _ctrl_c_put_off() -> Generator[None, None, None]:
     """So that an episode is kept whole: with its recording, its cell and its count of steps."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
     try:
         yield
     finally:

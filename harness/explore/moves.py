@@ -95,7 +95,8 @@ def steps_for(move: Move, began: World, places: Places, state: State) -> list[Sc
     move = replace(move, near=near, far=far)
     if move.kind == "enter":
         world = worlds()[move.name]
-        steps = [_tolerant(step) for step in world.steps or world.first]
+        every = enumerate([*world.first, *world.steps])
+        steps = [_tolerant(step) for index, step in every if index not in move.left_out]
         is_attached = any("attach" in step for step in steps) and state["attached"]
         steps = [] if is_attached else steps
     elif move.kind == "leave":
@@ -191,7 +192,11 @@ def _has_company(place: Json, holder: str, state: State) -> bool:
 
 
 def spare_steps(move: Move) -> list[int]:
-    """Those that come with a call, and without which it still has a right answer."""
+    """Those that come with a move, and without which a call still has a right answer."""
+    if move.kind == "enter":
+        world = worlds()[move.name]
+        both = {0, len(world.first)} if world.first and world.steps else set()
+        return sorted(both - move.left_out)
     if move.kind != "call":
         return []
     operation = in_case(move.name, move.case)

@@ -140,6 +140,8 @@ _CAUGHT_BY = [
     ("knows-one-corner", "position.exact", "value/find_corner"),
     ("searches-for-a-pattern", "search.exact", "value/search.text"),
     ("follows-from-the-top", "follow.exact", "world/plain.follow"),
+    ("moves-a-cursor-in-place", "follow.exact", "world/plain.follow"),
+    ("captures-up-to-the-present-limit", "capture.text", "world/options.reads"),
     ("clears-nothing", "clear.effect", "world/plain.clear_history"),
     ("always-appends", "pipe.content", "value/pipe"),
     ("respawns-nothing", "respawn.process", "world/plain.respawn"),

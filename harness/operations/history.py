@@ -20,7 +20,9 @@ def each_new_line_comes_once(view: View) -> Iterator[Finding]:
             yield verdict("follow.exact", call, not got or is_the_screen, summary, None, got)
         elif screen and call.args["cursor"] in given:
             yield _since(view, given[call.args["cursor"]], call, got)
-        given[call.answer.fields.get("cursor", "")] = call
+        # One that is handed back still stands where it did, or a retry would lose lines unseen.
+        if (cursor := call.answer.fields.get("cursor", "")) != call.args.get("cursor"):
+            given[cursor] = call
 
 
 def _since(view: View, start: Call, call: Call, got: list[str]) -> Finding:

@@ -11,7 +11,7 @@ from . import tmux as talking
 from .faults import _alter, _replace, fault
 from .lazy import _around, _with_arguments
 from .tmux import Json, Refusal, find, rows, tmux
-from .tools import TOOLS, tool
+from .tools import TOOLS, Function, tool
 
 Work = Callable[[], Json]
 
@@ -129,6 +129,28 @@ def follows_from_the_top() -> None:
         return work() | {"text": text}
 
     _around("follow", everything)
+
+
+@fault
+def moves_a_cursor_in_place() -> None:
+    latest: Json = {}
+
+    def follow(cancelled: Event, pane: str, cursor: str | None = None, **more: int) -> Json:
+        result = original(cancelled, pane, latest.get(cursor or "", cursor), **more)
+        latest[cursor or result["cursor"]] = result["cursor"]
+        return result | {"cursor": cursor or result["cursor"]}
+
+    original: Function = _replace("follow", follow)
+
+
+@fault
+def captures_up_to_the_present_limit() -> None:
+    def cut(work: Work, given: Json) -> Json:
+        limit = tmux("show-options", "-gv", "history-limit").strip()
+        text = tmux("capture-pane", "-p", "-S", f"-{limit}", "-t", given["pane"])
+        return work() | ({"text": text} if given.get("history") else {})
+
+    _around("capture", cut)
 
 
 @fault
