@@ -20,6 +20,8 @@ from harness.support.text import brief, fold
 _LONGEST_PATH = 4096
 # What differs between two runs that show the same fault. Ids differ on a tmux that was kept alive.
 _VOLATILE = (
+    # As Python, Rust and mktemp name a temporary file.
+    (re.compile(r"<tmp>/(tmp\w{8}|\.tmp\w{6}|tmp\.\w{10})(?!\w)"), "<tmp>/<name>"),
     (re.compile(r"(?<![\w%@$])([%@$])\d+\b"), r"\1N"),
     (re.compile(r"(?<![0-9a-f])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}"), "<hex>"),
     (re.compile(r"(?i)\b(zq)\d+(k)"), r"\1N\2"),  # the ordinary value of a generated call
@@ -162,7 +164,8 @@ class View:
         places = self.recording["places"]
         for name in ("tmux", "socket", "project", "home", "tmp"):
             if name in places:
-                text = text.replace(places[name], f"<{name}>")
+                # In /tmp/tmpab12cd34, only the first is our folder.
+                text = re.sub(f"{re.escape(places[name])}(/tmp)?", f"<{name}>\\1", text)
         for pattern, stand_in in _VOLATILE:
             text = pattern.sub(stand_in, text)
         return text

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness.evidence.view import View
 from harness.judge import judge
 from harness.mutants.base import Editor
 
@@ -102,3 +103,10 @@ def test_what_tmux_itself_does_is_not_put_down_to_the_server(conform, tmp_path, 
     done = conform("run", "reference", "--scenario", "case.toml", "--jobs", 1)
     assert done.status == 0, done.stdout
     assert clause in done.clauses("pass")
+
+
+@pytest.mark.parametrize("name", ["tmpq_zr81xk", ".tmpQzR8xk", "tmp.QzRx81kWpL"])
+def test_a_summary_does_not_depend_on_the_name_of_a_temporary_file(played, name):
+    recording = played.recording("run/long-output-screen")
+    folder = recording["places"]["tmp"]
+    assert View(recording).steady(f"left {folder}/{name}.sh") == "left <tmp>/<name>.sh"
