@@ -13,7 +13,7 @@ from harness.contract.operations import FIRST_OPERATIONS
 from harness.evidence.facts import has_twin
 from harness.evidence.findings import Finding, check, declared, unsupported, verdict
 from harness.evidence.refusals import takes_empty_id_for_current
-from harness.evidence.view import Call, Step, View
+from harness.evidence.view import Call, Step, View, steady_length
 from harness.model.tmux import ENTITIES, Entity, State, rows_with
 from harness.operations.placement import side_of
 from harness.support.text import brief, count
@@ -246,7 +246,7 @@ def _it_had_its_effect(call: Call, after: State) -> Iterator[Finding]:
         wanted, text = call.args["text"], after["buffers"].get(str(name))
         summary = f"the buffer holds {brief(text, 40)}, not {brief(wanted, 40)}"
         found = verdict("buffer.content", call, text == wanted, summary, wanted, text)
-        yield found.in_detail(text, len(text or ""))
+        yield found.in_detail(text, steady_length(text or ""))
 
 
 def _an_exit_takes_nothing(view: View, step: Step, before: State, after: State) -> Finding:

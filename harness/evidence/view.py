@@ -18,15 +18,21 @@ from harness.support.files import Json
 from harness.support.text import brief, fold
 
 _LONGEST_PATH = 4096
+_ORDINARY = re.compile(r"(?i)\b(zq)\d+(k)")  # the ordinary value of a generated call
 # What differs between two runs that show the same fault. Ids differ on a tmux that was kept alive.
 _VOLATILE = (
     # As Python, Rust and mktemp name a temporary file.
     (re.compile(r"<tmp>/(tmp\w{8}|\.tmp\w{6}|tmp\.\w{10})(?!\w)"), "<tmp>/<name>"),
     (re.compile(r"(?<![\w%@$])([%@$])\d+\b"), r"\1N"),
     (re.compile(r"(?<![0-9a-f])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}"), "<hex>"),
-    (re.compile(r"(?i)\b(zq)\d+(k)"), r"\1N\2"),  # the ordinary value of a generated call
+    (_ORDINARY, r"\1N\2"),
     (re.compile(r"\d+\.\d{2,}|(?<!error -)\d{5,}"), "<n>"),  # but not a JSON-RPC code
 )
+
+
+def steady_length(text: str) -> int:
+    """The same for every ordinary value, however many calls came before."""
+    return len(_ORDINARY.sub("zqNk", text))
 
 
 @dataclass

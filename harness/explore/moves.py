@@ -151,6 +151,8 @@ def _call(move: Move, began: World, places: Places, state: State) -> list[Scenar
     outcomes = [world.outcome_of(operation) for world in around]
     outcomes.append("refusal" if move.is_astray else "success")
     aimed_at = [places[move.target], places[move.near]]
+    if operation.is_batch and worlds_around(aimed_at[1], entity, state) != around:
+        return []  # its second pane may be one that a port leaves alone
     if "refusal" not in outcomes and not _panes_suit(operation, aimed_at, state):
         return []
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.evidence.findings import Finding, check, declared, held, verdict
-from harness.evidence.view import Call, Step, View
+from harness.evidence.view import Call, Step, View, steady_length
 from harness.model.tmux import rows_with
 from harness.model.wire import dig
 from harness.support.text import brief
@@ -41,7 +41,8 @@ def _recorded_keys(view: View, call: Call, got: str) -> Finding:
     arrived = f"{brief(got, 40)} arrived" if got else "nothing arrived"
     summary = f"{call.name} reported {brief(wanted, 40)} sent; {arrived}"
     if not call.pane_in(call.before).get("in_mode"):
-        return verdict("keys.arrive", call, same, summary, wanted, got).in_detail(got, len(got))
+        found = verdict("keys.arrive", call, same, summary, wanted, got)
+        return found.in_detail(got, steady_length(got))
     if not same and not got and view.declares("keys_in_mode", "taken"):
         return declared("convention.keys-in-mode", call, "keys_in_mode", "taken")
     found = verdict("convention.keys-in-mode", call, same, summary, wanted, got)

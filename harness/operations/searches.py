@@ -1,13 +1,14 @@
 """Does a search find each line that matches, once, and no other?"""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from harness.evidence.findings import Finding, check, verdict
-from harness.evidence.lines import lines_of
+from harness.evidence.lines import lines_of, squashed
 from harness.evidence.view import Call, View
-from harness.model.tmux import rows_with
+from harness.model.tmux import Screen, rows_with
 from harness.operations.captures import drawn_rows
 
 Lines = dict[str, list[str]]  # by pane
@@ -21,10 +22,11 @@ def a_search_finds_what_the_panes_show(view: View) -> Iterator[Finding]:
         said: Lines = defaultdict(list)
         for row in call.answer.rows:
             said[str(row.get("pane"))] += lines_of(row.get("text", ""))
-        # A port may choose whether case counts, unless it is told. And as in a listing, it may
-        # give a pane once for each session that links its window.
+        # A port may choose whether case counts, unless it is told, and whether a line that wraps
+        # is one line. As in a listing, it may give a pane once for each session that links it.
         cases = [call.args["match_case"]] if "match_case" in call.args else [True, False]
-        right = [_matches(call, case, links) for case in cases for links in (False, True)]
+        choices = itertools.product(cases, (False, True), (False, True))
+        right = [_matches(call, *choice) for choice in choices]
         if call.args.keys() & {"most_lines", "most_panes", "skip_panes"}:
             summary = f"{call.name} does not keep to its limit on lines or panes"
             is_right = any(_is_the_part(call, said, each) for each in right)
@@ -48,7 +50,7 @@ def _is_the_part(call: Call, said: Lines, whole: Lines) -> bool:
     return True
 
 
-def _matches(call: Call, match_case: bool, for_each_link: bool) -> Lines:
+def _matches(call: Call, match_case: bool, for_each_link: bool, joins_rows: bool) -> Lines:
     assert call.after
     text = call.args["text"] if call.args.get("regex") else re.escape(call.args["text"])
     pattern = re.compile(text, re.NOFLAG if match_case else re.IGNORECASE)
@@ -58,7 +60,15 @@ def _matches(call: Call, match_case: bool, for_each_link: bool) -> Lines:
         shown = drawn_rows(screen) if call.args.get("history") else screen["visible"]
         if "last_row" in call.args:
             shown = screen["visible"][: call.args["last_row"] + 1]
+        elif joins_rows:
+            shown = _joined(screen, shown)
         if lines := [line for line in shown if pattern.search(line)]:
             earlier = matches.get(row["pane"], []) if for_each_link else []
             matches[row["pane"]] = earlier + lines
     return matches
+
+
+def _joined(screen: Screen, last_rows: list[str]) -> list[str]:
+    """The text of those rows, as `capture-pane -J` gives it."""
+    above = max(0, len(squashed(screen["joined"])) - len(squashed(last_rows)))
+    return re.sub(rf"\A(?:\s*\S){{{above}}}", "", "\n".join(screen["joined"])).split("\n")

@@ -110,3 +110,38 @@ def test_a_summary_does_not_depend_on_the_name_of_a_temporary_file(played, name)
     recording = played.recording("run/long-output-screen")
     folder = recording["places"]["tmp"]
     assert View(recording).steady(f"left {folder}/{name}.sh") == "left <tmp>/<name>.sh"
+
+
+WRAPPED_MATCH = """
+title = "A search meets a line that wraps"
+world = "plain"
+
+[[steps]]
+feed = { pane = "elsewhere", text = "needle LONG end\\r\\n" }
+
+[[steps]]
+op = "search"
+args = { text = "needle" }
+""".replace("LONG", "x" * 130)
+
+
+def test_a_search_may_give_a_wrapped_line_whole(conform, tmp_path):
+    (tmp_path / "wrapped.toml").write_text(WRAPPED_MATCH)
+    done = conform("run", "reference", "--scenario", "wrapped.toml")
+    assert "search.exact" in done.clauses("pass")
+    for text, failures in ((f"needle {'x' * 130} end", 0), (f"needle {'x' * 130}", 1)):
+        edit = Editor(done.recording(done.run["cells"][0]["scenario"]))
+        with edit.message(edit.call("search").exchanges[-1].reply_line) as reply:
+            (match,) = reply["result"]["structuredContent"]["matches"]
+            match["line"] = text
+        assert len(summaries(edit.recording, "search.exact")) == failures
+
+
+def test_a_fault_has_one_fingerprint_for_every_ordinary_value(conform, fixture_port, tmp_path):
+    step = '[[steps]]\nop = "send_keys"\nargs = {{ pane = "target", text = "{}" }}\n'
+    for text in ("zq1k", "zq12345k"):
+        scenario = 'title = "Keys"\nworld = "plain"\n' + step.format(text)
+        (tmp_path / f"{text}.toml").write_text(scenario)
+    done = conform("run", fixture_port("adds-enter"), "--scenario", ".", "--jobs", 1)
+    first, second = (result["findings"][0]["fingerprint"] for result in done.having("fail"))
+    assert first == second
