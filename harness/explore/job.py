@@ -112,7 +112,7 @@ class _Log:
         self._worlds.update(news.worlds)
         if news.cause:
             shortest[news.cause] = min(news, shortest.get(news.cause, news), key=_length)
-        elif news.outcome:
+        elif news.outcome and news.outcome.results:  # it has none if it ended before any call
             self._add(prepared, news.outcome, self._same_again(prepared))
         self._on_steps(self._steps, len(shortest))
 

@@ -38,6 +38,12 @@ def test_the_same_seed_gives_the_same_steps_and_writes_only_to_its_folder(confor
     assert {path.name for path in conform.folder.iterdir()} == {"first", "second", "third"}
 
 
+def test_an_episode_with_no_call_is_no_cell_so_that_the_run_opens(conform):
+    done = conform("explore", "reference", "--steps", 1, "--seed", 3)
+    assert done.run["exploration"]["steps"] == 1
+    assert (done.status, load_run(done.folder)["cells"]) == (3, [])
+
+
 @pytest.fixture
 def forgetful(fixture_port):
     """It maps little, so that a short exploration meets its fault."""
