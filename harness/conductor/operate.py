@@ -78,7 +78,7 @@ def _observe_variables(stage: Stage, before: State, after: State) -> None:
             names.update(step.get("args", {}).get("environment", {}))
         if names:
             variables = stage.sandbox.driver.variables(pid=row["pid"], names=sorted(names))
-            stage.observe(variables=variables, started_in=row["session"])
+            stage.observe(variables=variables)
 
 
 def resolver_for(stage: Stage) -> Resolver:

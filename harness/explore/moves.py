@@ -146,9 +146,9 @@ def _call(move: Move, began: World, places: Places, state: State) -> list[Scenar
     is_gone = around[0].shown_by == "gone"
     if is_gone and (move.address or not operation.targets):
         return []
-    if is_gone:
-        move = replace(move, choice=Choice())  # so that it has no other reason to be refused
     outcomes = [world.outcome_of(operation) for world in around]
+    if is_gone or "refusal" in outcomes:
+        move = replace(move, choice=Choice())  # so that it has no other reason to be refused
     outcomes.append("refusal" if move.is_astray else "success")
     aimed_at = [places[move.target], places[move.near]]
     if operation.is_batch and worlds_around(aimed_at[1], entity, state) != around:

@@ -62,7 +62,8 @@ def _forms_of(view: View, call: Call, text: str) -> list[str]:
     bracketed += [f"\x1b[200~{each.removesuffix(enter)}\x1b[201~{enter}" for each in bare[:2]]
     declared = {"sent": True, "never": False}.get(view.conventions.get("paste_brackets", ""))
     has_brackets = call.args.get("bracket", declared)
-    if has_brackets is None:
+    # In a mode, tmux asks the mode's screen, and not the program's, whether to bracket.
+    if has_brackets is None or (has_brackets and call.pane_in(call.before).get("in_mode")):
         return bare + bracketed
     return bracketed if has_brackets else bare
 

@@ -55,12 +55,23 @@ def a_new_program_has_its_variables(view: View) -> Iterator[Finding]:
     for call in view.successes():
         if "variables" in call.observed:
             asked, got = call.args.get("environment", {}), dict(call.observed["variables"])
-            of_tmux = dig(call.after, "configuration", TMUX) or {}
-            of_session = dig(call.after, "configuration", call.observed["started_in"]) or {}
             for name in got.keys() - asked.keys():
-                if view.as_stored((of_tmux | of_session).get(f"variable {name}")) == got[name]:
-                    del got[name]  # every program of the session has it
+                if got[name] in _inherited(view, call, name):
+                    del got[name]
             summary = (
                 f"{call.name} was given {view.brief(asked)}; its program has {view.brief(got)}"
             )
             yield verdict("create.environment", call, got == asked, summary, asked, got)
+
+
+def _inherited(view: View, call: Call, name: str) -> list[object]:
+    """The variable's value in each session that holds the new program."""
+    assert call.before and call.after
+    old = {row["pid"] for row in call.before["rows"]}
+    of_tmux = dig(call.after, "configuration", TMUX) or {}
+    values = []
+    for row in call.after["rows"]:
+        if row["pid"] not in old:
+            of_session = dig(call.after, "configuration", row["session"]) or {}
+            values.append(view.as_stored((of_tmux | of_session).get(f"variable {name}")))
+    return values

@@ -94,6 +94,32 @@ world = "grouped"
 op = "new_window"
 args = { session = "target", beside = "before" }
 """,
+    "create.environment": """
+title = "A new window has its own session's variable, whichever of its group is listed last"
+world = "grouped"
+
+[[steps]]
+tmux = ["rename-session", "-t", "=work", "a", ";", "set-environment", "-t", "=a", "MINE", "a's"]
+
+[[steps]]
+op = "new_window"
+args = { session = "target", environment = { MINE = "of one window" } }
+
+[[steps]]
+op = "new_window"
+args = { session = "target" }
+""",
+    "convention.keys-in-mode": """
+title = "tmux gives no brackets to a paste in copy mode"
+world = "brackets"
+
+[[steps]]
+tmux = ["copy-mode", "-t", "{{target.pane}}"]
+
+[[steps]]
+op = "paste"
+args = { pane = "target", text = "pasted", bracket = true }
+""",
 }
 
 
