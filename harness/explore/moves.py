@@ -102,6 +102,9 @@ def steps_for(move: Move, began: World, places: Places, state: State) -> list[Sc
     elif move.kind == "leave":
         steps = [{"tmux": worlds()[move.name].leave, "may_fail": True}]
     elif move.kind == "change":
+        around = worlds_around(places[move.target], "pane", state) or []
+        if any(world.name in changes()[move.name].not_in for world in around):
+            return []
         words = fill(changes()[move.name].tmux, {"count": str(move.count)})
         steps = [{"tmux": words, "may_fail": True}]
     elif operations()[move.name].kind == "create" and len(state["screens"]) >= _MOST_PANES:

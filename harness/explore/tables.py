@@ -1,7 +1,7 @@
 """The user's changes and the operations' cases, from contracts/exploring.toml."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.contract.operations import Operation, amended
 from harness.model.tmux import Entity
@@ -18,6 +18,7 @@ class Change:
     of: Entity
     tmux: list[str]
     address: str = ""  # which means `elsewhere` afterwards
+    not_in: list[str] = field(default_factory=list)  # worlds
 
 
 @functools.cache
