@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 from ast import literal_eval
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 import nox
@@ -40,20 +42,28 @@ def tools(session: nox.Session, extra: str = "") -> Path:
     stamp = home / "installed"
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
     if not stamp.exists() or stamp.read_text() != wanted:
-        session.run(sys.executable, "-m", "venv", "--clear", str(home))
-        package = f"{ROOT}[{extra}]" if extra else str(ROOT)
         python = str(home / "bin/python")
-        session.run(python, "-m", "pip", "install", "-q", "uv")
+        # Giving an environment a pip of its own takes seconds, so it borrows nox's if there is one.
+        if find_spec("pip"):
+            session.run(sys.executable, "-m", "venv", "--clear", "--without-pip", str(home))
+            pip, into = [sys.executable, "-m", "pip"], ["--python", python]
+        else:
+            session.run(sys.executable, "-m", "venv", "--clear", str(home))
+            pip, into = [python, "-m", "pip"], []
+        with ThreadPoolExecutor() as meanwhile:
+            settings = meanwhile.submit(uv_settings, session, pip)
+            session.run(*pip, *into, "install", "-q", "--disable-pip-version-check", "uv")
+        package = f"{ROOT}[{extra}]" if extra else str(ROOT)
         install = [str(home / "bin/uv"), "pip", "install", "-q", "--python", python, "-e", package]
-        session.run(*install, env=uv_settings(session, python))
+        session.run(*install, env=settings.result())
         stamp.write_text(wanted)
     return home / "bin"
 
 
-def uv_settings(session: nox.Session, python: str) -> dict[str, str]:
+def uv_settings(session: nox.Session, pip: list[str]) -> dict[str, str]:
     """uv installs in a quarter of pip's time, but reads none of pip's settings."""
     settings = {"UV_SYSTEM_CERTS": "1"}
-    for line in str(session.run(python, "-m", "pip", "config", "list", silent=True)).splitlines():
+    for line in str(session.run(*pip, "config", "list", silent=True)).splitlines():
         key, _, value = line.partition("=")
         if variable := FROM_PIP.get(key.rpartition(".")[2]):
             settings[variable] = os.environ.get(variable) or " ".join(literal_eval(value).split())
