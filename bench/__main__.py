@@ -4,12 +4,13 @@ import argparse
 import os
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from bench.calls import judged_calls, recordings_of
 from bench.clients import Clients
-from bench.first_run import first_verdict_seconds
+from bench.first_run import first_verdict
 from bench.measure import conform_run, side_by_side
 from bench.page import page_of_ten_ports
 from bench.released import RELEASE, checkout
@@ -60,9 +61,8 @@ def ports(out: Path) -> Iterator[Row]:
 
 
 def first_run(out: Path) -> Iterator[Row]:
-    new, old = (first_verdict_seconds(each, out.with_name(each)) for each in ("HEAD", RELEASE))
-    figures = f"{new:.0f} s; {old:.0f} s"
-    yield Row("The README's first line, on an empty cache", figures, new / old, 0.5, True)
+    wall = side_by_side(3, {each: partial(first_verdict, each) for each in ("HEAD", RELEASE)})
+    yield _against("The README's first line, on an empty cache", wall["HEAD"], wall[RELEASE], 0.5)
 
 
 def explore(out: Path) -> Iterator[Row]:

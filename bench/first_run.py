@@ -1,9 +1,10 @@
 """The README's first line on a machine with an empty cache, up to the verdict of one cell."""
 
 import os
+import tempfile
 from pathlib import Path
 
-from bench.measure import timed
+from bench.measure import Cost, timed
 from bench.released import checkout
 
 _LINE = (
@@ -12,9 +13,10 @@ _LINE = (
 )
 
 
-def first_verdict_seconds(commit: str, folder: Path) -> float:
-    clone = checkout(commit, folder / "clone")
-    env = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
-    for name in ("CONFORM_CACHE", "PIP_CACHE_DIR", "UV_CACHE_DIR", "PYTHONPATH"):
-        env.pop(name, None)
-    return timed([["sh", "-c", _LINE]], cwd=clone, env=env).wall
+def first_verdict(commit: str) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        clone = checkout(commit, Path(folder, "clone"))
+        env = {**os.environ, "XDG_CACHE_HOME": f"{folder}/cache"}
+        for name in ("CONFORM_CACHE", "PIP_CACHE_DIR", "UV_CACHE_DIR", "PYTHONPATH"):
+            env.pop(name, None)
+        return timed([["sh", "-c", _LINE]], cwd=clone, env=env)

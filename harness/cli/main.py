@@ -2,6 +2,8 @@
 """The entry point, and the one place where errors become messages and exit statuses."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -89,6 +91,9 @@ def main(argv: list[str] | None = None) -> int:
         args = _parse(sys.argv[1:] if argv is None else argv)
         return int(args.execute(args))
 
+    # Looking for cycles among imported modules, at start and at exit, is a tenth of a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     return within_boundary(command)
 
 

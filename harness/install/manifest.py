@@ -3,10 +3,14 @@
 import json
 import os
 import stat
+import threading
 import zlib
 from pathlib import Path
 
-from harness.support.files import write_atomic
+from harness.support.files import Json, write_atomic
+
+# Threads that hand the interpreter to each other at every file take twice as long.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def take(folder: Path, listing: Path) -> None:
@@ -23,7 +27,12 @@ def take(folder: Path, listing: Path) -> None:
 
 def inspect(folder: Path, listing: Path) -> bool:
     """Whether every file is as it was installed. Only one with a new time is read."""
-    for name, installed in json.loads(listing.read_bytes()).items():
+    with _ONE_AT_A_TIME:
+        return _is_as_listed(folder, json.loads(listing.read_bytes()))
+
+
+def _is_as_listed(folder: Path, files: Json) -> bool:
+    for name, installed in files.items():
         path = f"{folder}/{name}"
         facts = os.lstat(path)
         if isinstance(installed, int):  # a listing of format 1 holds sizes alone
