@@ -20,7 +20,9 @@ from harness.support.progress import silent
 
 SPY = Path(__file__).parent / "fixtures/spy.py"
 SESSION = f"neighbour-{os.getpid()}"
-sandboxes = pytest.mark.parametrize("isolation", ["bwrap", "docker"])
+sandboxes = pytest.mark.parametrize(
+    "isolation", ["bwrap", pytest.param("docker", marks=pytest.mark.docker)]
+)
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +109,7 @@ def test_a_server_is_an_ordinary_user_on_a_read_only_system(spy_under, isolation
     assert (seen["root"], seen["wrote to mount"]) == ("ro", "OSError")
 
 
+@pytest.mark.docker
 def test_a_container_has_limits(spy_under):
     seen = spy_under("docker")
     assert (seen["memory"], seen["pids"]) == (str(MEMORY_BYTES), str(PROCESSES))

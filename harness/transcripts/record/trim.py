@@ -42,7 +42,7 @@ _STATE_KEYS_LEFT_OUT = (
 _ROW_KEYS_LEFT_OUT = (
     *("cursor_x", "input_off", "window_last", "zoomed", "last", "marked", "mode", "title"),
     *("cursor_y", "scroll_position", "linked", "created", "synchronized"),
-    *("at_left", "at_right", "at_top", "at_bottom"),
+    *("at_left", "at_right", "at_top", "at_bottom", "start_command"),
 )
 
 
