@@ -20,9 +20,8 @@ from harness.support.progress import silent
 
 SPY = Path(__file__).parent / "fixtures/spy.py"
 SESSION = f"neighbour-{os.getpid()}"
-sandboxes = pytest.mark.parametrize(
-    "isolation", ["bwrap", pytest.param("docker", marks=pytest.mark.docker)]
-)
+DOCKER = pytest.param("docker", marks=pytest.mark.docker)
+sandboxes = pytest.mark.parametrize("isolation", ["bwrap", DOCKER])
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +96,7 @@ def test_another_cells_tmux_is_out_of_sight(spy_under, isolation):
     assert not seen["processes"]
 
 
-@pytest.mark.parametrize("isolation", ["bwrap", "docker", "none"])
+@pytest.mark.parametrize("isolation", ["bwrap", DOCKER, "none"])
 def test_the_users_variables_are_not_passed_on(spy_under, isolation):
     assert spy_under(isolation)["variable"] is None
 
