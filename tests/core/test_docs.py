@@ -1,10 +1,12 @@
 """The manual agrees with the product."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from harness import __version__
 from harness.contract.manual import contract_reference
 from harness.contract.scenarios import select_scenarios
 from harness.support import limits
@@ -74,3 +76,7 @@ def test_the_example_scenario_loads(tmp_path):
     example = re.search(r"```toml\n(.*?)```", (ROOT / "docs/scenarios.md").read_text(), re.S)
     (tmp_path / "keys.toml").write_text(example[1])
     assert len(select_scenarios([str(tmp_path / "keys.toml")])) == 2
+
+
+def test_the_package_and_the_command_state_one_version():
+    assert tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"] == __version__

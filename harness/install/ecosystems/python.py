@@ -32,7 +32,9 @@ for point in entry_points(group="console_scripts", name=sys.argv[1]):
 
 
 def install(request: InstallRequest, job: Job) -> Built:
-    job.env |= {"UV_CACHE_DIR": str(request.work / "uv"), "UV_LINK_MODE": "copy"}
+    # A hard link is quicker, but would share any damage with a cache that is kept.
+    link_mode = "copy" if request.is_incremental else "hardlink"
+    job.env |= {"UV_CACHE_DIR": str(request.work / "uv"), "UV_LINK_MODE": link_mode}
     python = _python_and_wheels(request, job)
     notes = list(python.get("notes", ()))
     if request.is_incremental and (built := _install_over_dependencies(request, job, python)):
