@@ -55,6 +55,7 @@ class Episode:
         self.moves: list[Move] = []
         self.worlds_met: Counter[str] = Counter()
         self._world = worlds()[PLAIN]
+        self._entered: set[str] = set()  # worlds that no fact about a pane shows
         self._compared, self._are_apart = (0, 0), False
         self._first_place: Json = {}
         self._places: tuple[int, Places] = (0, {})
@@ -100,7 +101,7 @@ class Episode:
         return places
 
     def steps_for(self, move: Move) -> list[ScenarioStep]:
-        """None if it has no right answer here, or the port cannot make it."""
+        """Empty if it has no right answer here, or the port cannot make it."""
         if move.kind == "enter" and too_old(worlds()[move.name].settings, self._tmux):
             return []
         steps = steps_for(move, self._world, self.places(), self.player.stage.state)
@@ -114,6 +115,8 @@ class Episode:
             return False
         if move.kind == "call":
             self._count_worlds(move)
+        elif move.kind == "enter" and not worlds()[move.name].shown_by:
+            self._entered.add(move.name)
         try:
             for step in steps:
                 self.player.play_step(step)
@@ -129,7 +132,9 @@ class Episode:
     def _count_worlds(self, call: Move) -> None:
         entity = next(iter(operations()[call.name].targets.values()), "pane")
         around = worlds_around(self.places()[call.target], entity, self.player.stage.state) or []
-        names = {self._world.name, f"by-{call.address}", *(world.name for world in around)}
+        names = {*self._entered, f"by-{call.address}", *(world.name for world in around)}
+        if not self._world.shown_by:
+            names.add(self._world.name)
         self.worlds_met.update(names & worlds().keys())
 
     def _begin(self, move: Move) -> list[ScenarioStep]:

@@ -87,7 +87,7 @@ def worlds_around(place: Json, entity: str, state: State) -> list[World] | None:
 
 
 def steps_for(move: Move, began: World, places: Places, state: State) -> list[ScenarioStep]:
-    """None at all if the move has no right answer here."""
+    """Empty if the move has no right answer here."""
     if move.target not in places:
         return []
     # Shrinking may have left out what made them.

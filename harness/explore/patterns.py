@@ -102,11 +102,10 @@ def _about_targets(offered: list[Operation], random: Random) -> Iterator[Pattern
     targeted = [each for each in offered if each.targets and "only_in" not in each.trial]
     for operation in sample(targeted):
         yield Pattern(operation.name, _before_and_after_it_goes)
-    for change in changes().values():
+    for change in [each for each in changes().values() if each.address]:
         suitable = [each for each in targeted if _entity_of(each) == change.of]
         for operation in suitable if change.address == "name" else sample(suitable):
-            if change.address:
-                yield Pattern(operation.name, _after_its_address_moves, change.name)
+            yield Pattern(operation.name, _after_its_address_moves, change.name)
     for maker in [each for each in offered if each.kind == "create"]:
         users = [each.name for each in targeted if _entity_of(each) == maker.about]
         random.shuffle(users)
@@ -159,8 +158,8 @@ def _is_a_setting(operation: Operation) -> bool:
 def _bears_on(write: Operation, read: Operation) -> bool:
     if not can_be_done_outside(write) or (write.kind == "remove" and not read.is_listing):
         return False
-    if str(read.tmux[0]).startswith("show-"):  # of options, variables or hooks
-        is_alike = str(write.tmux[0])[4:8] == str(read.tmux[0])[5:9]
+    if str(read.tmux[0]).startswith("show-"):  # as show-options reads what set-option writes
+        is_alike = write.tmux[0] == str(read.tmux[0]).replace("show-", "set-").removesuffix("s")
         return is_alike and "value" in write.argument_trials
     return write.about == read.about and not str(write.tmux[0]).startswith("set-")
 

@@ -57,18 +57,22 @@ def _matches(call: Call, match_case: bool, for_each_link: bool, joins_rows: bool
     matches: Lines = {}
     for row in rows_with(call.after, *call.target) if call.target else call.after["rows"]:
         screen = call.after["screens"][row["pane"]]
-        shown = drawn_rows(screen) if call.args.get("history") else screen["visible"]
+        has_history = bool(call.args.get("history")) and "last_row" not in call.args
+        shown = drawn_rows(screen) if has_history else screen["visible"]
         if "last_row" in call.args:
             shown = screen["visible"][: call.args["last_row"] + 1]
-        elif joins_rows:
-            shown = _joined(screen, shown)
+        if joins_rows:
+            shown = _joined(screen, shown, has_history)
         if lines := [line for line in shown if pattern.search(line)]:
             earlier = matches.get(row["pane"], []) if for_each_link else []
             matches[row["pane"]] = earlier + lines
     return matches
 
 
-def _joined(screen: Screen, last_rows: list[str]) -> list[str]:
+def _joined(screen: Screen, rows: list[str], has_history: bool) -> list[str]:
     """The text of those rows, as `capture-pane -J` gives it."""
-    above = max(0, len(squashed(screen["joined"])) - len(squashed(last_rows)))
-    return re.sub(rf"\A(?:\s*\S){{{above}}}", "", "\n".join(screen["joined"])).split("\n")
+    # Rows and joined lines differ only in their spacing, so the other characters are counted.
+    above = 0 if has_history else len(squashed(screen["history"]))
+    pattern = rf"(?:\s*\S){{{above}}}((?:\s*\S){{{len(squashed(rows))}}})"
+    found = re.match(pattern, "\n".join(screen["joined"]))
+    return found[1].split("\n") if found else rows

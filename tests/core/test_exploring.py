@@ -10,12 +10,19 @@ import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.adapters.ports import find_port
 from harness.contract.operations import operations
+from harness.explore.episode import Episode
 from harness.explore.moves import Move
 from harness.explore.patterns import deck
 from harness.explore.shrinking import shrink
+from harness.model.ports import DEFAULT_TMUX, Target
+from harness.runner.cells import sandbox_for
+from harness.runner.plan import Request, install
 from harness.runs.load import load_run
+from harness.sandbox.choose import choose_isolation
 from harness.support.paths import CONTRACTS
+from harness.support.progress import silent
 
 pytestmark = pytest.mark.long
 
@@ -42,6 +49,21 @@ def test_an_episode_with_no_call_is_no_cell_so_that_the_run_opens(conform):
     done = conform("explore", "reference", "--steps", 1, "--seed", 3)
     assert done.run["exploration"]["steps"] == 1
     assert (done.status, load_run(done.folder)["cells"]) == (3, [])
+
+
+def test_a_world_that_is_entered_on_the_way_counts_and_can_be_entered_again():
+    request = Request([Target(find_port("reference"))], [])
+    isolation = choose_isolation("auto", silent)[0]
+    (prepared,) = install(request, [(0, DEFAULT_TMUX)], isolation, silent).values()
+    with sandbox_for(prepared) as sandbox:
+        episode = Episode(prepared, sandbox, "explore/test", None)
+        episode.play(Move("begin", "plain"))
+        episode.play(Move("enter", "options"))
+        for kind in ("enter", "leave", "enter"):
+            episode.play(Move(kind, "dead"))
+            episode.play(Move("call", "pane_info"))
+        assert not episode.finish().causes
+    assert (episode.worlds_met["options"], episode.worlds_met["dead"]) == (3, 2)
 
 
 @pytest.fixture
