@@ -78,7 +78,7 @@ class ProcessPool:
 
     async def _guarded(self, command: list[str], scratch: str, ticker: Ticker) -> Done:
         process = await anyio.open_process(
-            [sys.executable, "-I", guard.__file__, *command],
+            [sys.executable, "-I", guard.__file__, "--scratch", scratch, *command],
             stdin=subprocess.PIPE,
             cwd=self._folder,
             # A job summary would be a file outside the folder.

@@ -7,6 +7,7 @@ This file runs as a script and imports nothing of the harness.
 import contextlib
 import ctypes
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,7 +18,9 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main(command: list[str]) -> int:
-    lifeline = 0
+    lifeline, scratch = 0, None
+    if command[0] == "--scratch":  # a folder to remove at the end, which a killed harness cannot
+        scratch, command = command[1], command[2:]
     if command[0] == "--lifeline":  # watch this descriptor instead, and pass our input on
         lifeline, command = int(command[1]), command[2:]
     if sys.platform == "linux":
@@ -46,6 +49,8 @@ def main(command: list[str]) -> int:
         for pid in orphans:
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
+    if scratch:
+        shutil.rmtree(scratch, ignore_errors=True)
     return status if status >= 0 else 128 - status
 
 

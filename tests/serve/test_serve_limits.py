@@ -136,7 +136,9 @@ def test_without_a_sandbox_nothing_is_run(folder, command):
 
 
 @pytest.mark.parametrize("how", ["cancelled", "disconnected", "killed"])
-def test_abandoned_work_ends(folder, raw, descendants, eventually, how):
+def test_abandoned_work_ends(folder, raw, descendants, eventually, monkeypatch, how):
+    (folder / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder / "tmp"))
     client = raw(folder)
     pid = client.process.pid
     client.begin(1, "run_conformance", ports=["reference"], scenarios=["endless.toml"])
@@ -149,6 +151,7 @@ def test_abandoned_work_ends(folder, raw, descendants, eventually, how):
     else:
         client.process.kill()
     eventually(lambda: running.keys().isdisjoint(descendants(0)), 30)
+    eventually(lambda: not list(folder.glob("tmp/conform-*")))
     if how == "cancelled":
         eventually(lambda: not list(folder.glob("reports/*")))
         assert not call(client, "list_ports")[0]
