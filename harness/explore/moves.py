@@ -200,6 +200,7 @@ def spare_steps(move: Move) -> list[int]:
     """Those that come with a move, and without which a call still has a right answer."""
     if move.kind == "enter":
         world = worlds()[move.name]
+        # Its early settings or its late steps may do alone. These are the first of each.
         both = {0, len(world.first)} if world.first and world.steps else set()
         return sorted(both - move.left_out)
     if move.kind != "call":

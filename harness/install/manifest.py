@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.support.files import Json, write_atomic
 
-# Threads that hand the interpreter to each other at every file take twice as long.
+# Threads that hand the interpreter to each other at every file are slower than taking turns.
 _ONE_AT_A_TIME = threading.Lock()
 
 
