@@ -147,7 +147,9 @@ def test_a_missing_or_misplaced_adapter_folder_gets_its_next_step(adapter, tmp_p
 
 
 def test_a_checkouts_results_never_go_into_the_releases_file(conform, tmp_path):
-    run = json.loads((Path(__file__).parents[1] / "fixtures/released/run/run.json").read_text())
+    run = json.loads(
+        (Path(__file__).parents[1] / "fixtures/released/56170a8/run/run.json").read_text()
+    )
     for each in (*run["subjects"], *run["cells"], *run["results"]):
         each["port"] = "py"
     for cell in run["cells"]:

@@ -7,7 +7,7 @@ from rich.console import Console
 from harness.report.terminal import show_run
 from harness.runs.load import load_run
 
-RUN = Path(__file__).parents[1] / "fixtures/released/run"
+RUN = Path(__file__).parents[1] / "fixtures/released/56170a8/run"
 
 
 def shown(**options):

@@ -7,7 +7,7 @@ import pytest
 
 pytestmark = pytest.mark.long
 
-RELEASED = Path(__file__).parents[1] / "fixtures/released"
+RELEASED = Path(__file__).parents[1] / "fixtures/released/56170a8"
 ONE_CELL = ("run", "reference", "--scenario", "effect/keys")
 WRITERS = {
     "run": ONE_CELL,

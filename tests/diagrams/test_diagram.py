@@ -18,7 +18,7 @@ from harness.report.quoting import one_line
 from harness.support.errors import ConformError
 from harness.support.progress import silent
 
-RELEASED = Path(__file__).parents[1] / "fixtures/released/run"
+RELEASED = Path(__file__).parents[1] / "fixtures/released/56170a8/run"
 SVG = "{http://www.w3.org/2000/svg}"
 
 

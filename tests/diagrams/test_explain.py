@@ -11,7 +11,7 @@ from harness.contract.clauses import clauses
 from harness.report.account import telling_commands, without_long_formats
 from harness.report.summary import findings_of
 
-RELEASED = Path(__file__).parents[1] / "fixtures/released/run"
+RELEASED = Path(__file__).parents[1] / "fixtures/released/56170a8/run"
 
 
 def rows(text):

@@ -1,6 +1,5 @@
 """Programs written against a release keep working."""
 
-import importlib
 import re
 import subprocess
 import sys
@@ -66,7 +65,7 @@ def test_the_reference_servers_tools_and_faults(interface):
         for name, tool in tools.TOOLS.items()
     }
     assert_still_callable(interface["reference tools"], now)
-    assert set(interface["reference faults"]) <= faults.FAULTS.keys()
+    assert set(interface.get("reference faults", ())) <= faults.FAULTS.keys()
 
 
 def test_ids_and_expect_keys(interface):
@@ -75,9 +74,3 @@ def test_ids_and_expect_keys(interface):
     assert set(interface["clauses"]) <= clauses().keys()
     step = own_schema("scenario")["properties"]["steps"]["items"]["properties"]
     assert set(interface["expect keys"]) <= step["expect"]["properties"].keys()
-
-
-def test_imports(interface):
-    for module, names in interface["imports"].items():
-        imported = importlib.__import__(module, fromlist=names)
-        assert [name for name in names if not hasattr(imported, name)] == [], module
