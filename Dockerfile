@@ -30,16 +30,21 @@ RUN set -e; \
     chmod 1777 /home/user; \
     chmod 755 /root
 
-# `conform` writes the user's CA certificates and mirrors to network/. A checkout has no such
-# folder, and COPY wants at least one match, so a file that is always there goes with it.
+# `conform` writes the user's CA certificates to network/. A checkout has no such folder, and COPY
+# wants at least one match, so a file that is always there goes with it.
+# The user's mirrors come as a script in ftp_proxy, since Docker keeps that out of the image.
 COPY harness/py.typed networ[k] /opt/conform/network/
 RUN set -ea; \
-    if [ -f /opt/conform/network/settings ]; then . /opt/conform/network/settings; fi; \
+    printf '%s\n' '[ ! -f /opt/conform/network/settings ] || . /opt/conform/network/settings' \
+        'case "${ftp_proxy:-}" in conform:*) eval "${ftp_proxy#conform:}"; unset ftp_proxy ;; esac' \
+        >/opt/conform/settings; \
+    . /opt/conform/settings; \
     echo 'conform: installing the installer'; \
     python3 -m venv /opt/conform/installer; \
     /opt/conform/installer/bin/pip install --quiet --no-cache-dir --disable-pip-version-check \
-        'filelock>=3.16' 'packaging>=24' 'pooch>=1.8' 'py-rattler==0.30.0' 'tomlkit>=0.13' 'uv>=0.9'; \
-    printf '%s\n' '#!/bin/sh -a' 'cd /opt/conform' '[ ! -f network/settings ] || . network/settings' \
+        'filelock>=3.16' 'packaging>=24' 'pathspec>=0.12' 'pooch>=1.8' 'py-rattler==0.30.0' \
+        'requests>=2.30' 'tomlkit>=0.13' 'uv>=0.9'; \
+    printf '%s\n' '#!/bin/sh -a' 'cd /opt/conform' '. ./settings' \
         '[ ! -f archives/settings ] || . archives/settings' 'CONFORM_CACHE=/opt/conform' \
         'exec installer/bin/python -m harness.sandbox.docker_inside "$@"' >/opt/conform/install; \
     chmod 755 /opt/conform/install
@@ -47,7 +52,7 @@ COPY harness /opt/conform/harness
 RUN /opt/conform/install tools
 
 FROM tools AS toolchain
-# The user's pins and mirror for archives, if any.
+# The user's folder of archives, if any.
 COPY harness/py.typed archive[s] /opt/conform/archives/
 ARG ECOSYSTEM=
 ARG TOOLCHAIN=

@@ -21,6 +21,7 @@ FROM_PIP = {
 }
 # Each is a marker of tests, and a session that runs them.
 NAMED_TESTS = {
+    "sandbox": "need bubblewrap to work",
     "long": "play many cells, or wait out a deadline",
     "browser": "need Chromium",
     "docker": "need a Docker engine",
@@ -67,6 +68,9 @@ def uv_settings(session: nox.Session, pip: list[str]) -> dict[str, str]:
         key, _, value = line.partition("=")
         if variable := FROM_PIP.get(key.rpartition(".")[2]):
             settings[variable] = os.environ.get(variable) or " ".join(literal_eval(value).split())
+    # pip takes the best release from all of its indexes. uv keeps to the first that has any.
+    if "UV_INDEX" in settings and "UV_INDEX" not in os.environ:
+        settings["UV_INDEX_STRATEGY"] = os.environ.get("UV_INDEX_STRATEGY", "unsafe-best-match")
     return settings
 
 

@@ -1,5 +1,6 @@
 """Fixtures for driving the real command, as a user would."""
 
+import functools
 import json
 import os
 import shutil
@@ -17,7 +18,9 @@ from julia_mirror import serve_packages
 from loopback import serving
 
 from harness.model.recording import load_recording
+from harness.sandbox.bwrap import BACKEND as BUBBLEWRAP
 from harness.support.paths import PACKAGE
+from harness.support.progress import silent
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -26,10 +29,17 @@ settings.load_profile("seeded")
 os.environ["CONFORM_ARCHIVE_MIRROR"] = str(Path(__file__).parent / "fixtures")
 
 COMMAND = [sys.executable, "-m", "harness"]
+ISOLATED_COMMANDS = ("run", "explore", "record", "shell", "install", "mutants")
+
+
+@functools.cache
+def bwrap_refusal():
+    return BUBBLEWRAP.unavailable(silent)
 
 
 # A test that uses one of these fixtures belongs to the session of that name.
 SESSION_OF_FIXTURE = {
+    "bwrap": "sandbox",
     "browser": "browser",
     "docker": "docker",
     "site_folder": "outside",
@@ -82,6 +92,10 @@ class Conform:
         merged = {**os.environ, "CONFORM_DEBUG": "1", "GITHUB_STEP_SUMMARY": "", **(env or {})}
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         command = [*COMMAND, *map(str, words)]
+        # These servers are the tests' own, so they may run on a machine that has no sandbox.
+        names_isolation = any(word.startswith("--isolation") for word in command)
+        if words and words[0] in ISOLATED_COMMANDS and not names_isolation and bwrap_refusal():
+            command.insert(len(COMMAND) + 1, "--isolation=none")
         # A shell's background job ignores SIGINT, and so would all that it starts.
         popen["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen(command, cwd=self.folder, env=merged, text=True, **pipes | popen)
@@ -150,10 +164,7 @@ def julia_packages():
 
 @pytest.fixture(scope="session")
 def bwrap():
-    from harness.sandbox.bwrap import BACKEND
-    from harness.support.progress import silent
-
-    if refusal := BACKEND.unavailable(silent):
+    if refusal := bwrap_refusal():
         pytest.fail(refusal.message)
 
 

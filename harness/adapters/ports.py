@@ -76,7 +76,7 @@ def load_port(folder: Path) -> Port:
         name=data["name"],
         folder=folder,
         language=data.get("language", ""),
-        repository=data.get("repository", ""),
+        repository=_repository(path, data.get("repository", "")),
         version=data.get("version", "local"),
         install=install,
         surfaces=tuple(sorted(surfaces, key=lambda each: release_order(each["since"]) or 0)),
@@ -84,11 +84,21 @@ def load_port(folder: Path) -> Port:
         base=base.folder if base else None,
         source=_path_beside(path, data.get("source")),
         scenarios=_path_beside(path, data.get("scenarios")),
+        libraries=tuple(_beside(path, library) for library in data.get("with", ())),
     )
 
 
+def _repository(manifest: Path, stated: str) -> str:
+    is_relative_path = stated.startswith((".", "~"))
+    return str(_beside(manifest, stated)) if is_relative_path else stated
+
+
 def _path_beside(manifest: Path, relative: str | None) -> Path | None:
-    return (manifest.parent / Path(relative).expanduser()).resolve() if relative else None
+    return _beside(manifest, relative) if relative else None
+
+
+def _beside(manifest: Path, relative: str) -> Path:
+    return (manifest.parent / Path(relative).expanduser()).resolve()
 
 
 def _base_of(manifest: Path, name: str) -> Port:

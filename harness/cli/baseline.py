@@ -81,7 +81,7 @@ def _with_its_file(port: Port, run: Run, args: argparse.Namespace) -> Port:
     )
     if path.resolve().is_relative_to(PACKAGE):
         raise UsageError(f"{path} is part of the installed harness.", elsewhere)
-    is_release = all(each.get("origin") not in _UNRELEASED for each in subjects)
+    is_release = not any(s.get("origin") in _UNRELEASED or s.get("libraries") for s in subjects)
     if is_bundled(port) and not port.baseline and not is_release:
         raise UsageError(f"{path} describes releases, and this run was not of one.", elsewhere)
     return port

@@ -4,8 +4,8 @@ import argparse
 
 from harness.adapters.ports import find_port, port_names
 from harness.install import provide_tools
-from harness.model.ports import DEFAULT_TMUX, Port
-from harness.sandbox.choose import ISOLATIONS, backend_named
+from harness.model.ports import DEFAULT_TMUX, Port, Target
+from harness.sandbox.choose import ISOLATIONS, backend_named, is_vouched_for
 from harness.support.errors import ConformError
 from harness.support.paths import cache_dir
 from harness.support.progress import to_stderr
@@ -51,6 +51,8 @@ def _prospects(port: Port, isolation: str) -> str:
     from harness.install.readiness import still_to_fetch
     from harness.sandbox.docker import require_platform
 
+    if isolation == "none" and not is_vouched_for(Target(port)):
+        return "cannot run without a sandbox, unless you give --isolation none"
     try:
         if isolation == "docker" and port.install["ecosystem"] != "server":
             require_platform(port)
@@ -78,7 +80,10 @@ def execute(args: argparse.Namespace) -> int:
         _say(name, f"not available. {refusal}" if refusal else f"available: {_GIVES[name]}")
         if name == "docker" and not refusal:
             _say("", _docker_facts())
-    _say("auto", f"takes {auto}" if auto else "finds nothing that works")
+    if auto == "none":
+        _say("auto", "finds no sandbox, and takes none only for code that we vouch for")
+    else:
+        _say("auto", f"takes {auto}" if auto else "finds nothing that works")
     print()
     for name in port_names():
         _say(name, "cannot run: see above" if status else _prospects(find_port(name), auto))

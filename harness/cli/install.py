@@ -5,19 +5,19 @@ import dataclasses
 import functools
 import json
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future
-from typing import TypeVar
 
 from harness.cli.options import (
+    add_isolation_option,
     add_target_options,
     default_to_own_adapter,
     targets_from,
     tmuxes_from,
 )
-from harness.install import install_port, provide_bwrap, provide_tools
 from harness.install.cache import recheck
-from harness.model.ports import Installed, Tools
+from harness.install.releases import resolve
+from harness.model.ports import Installed, Target, Tools
+from harness.sandbox.backend import Environment
+from harness.sandbox.choose import backend_named, choose_isolation
 from harness.support.background import in_background
 from harness.support.errors import ConformError
 from harness.support.progress import to_stderr
@@ -26,11 +26,10 @@ from harness.support.text import printable
 EXAMPLE = "conform install py py@0.1.0a18 --tmux 3.3"
 _AT_ONCE = 4
 
-Result = TypeVar("Result")
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_target_options(parser)
+    add_isolation_option(parser)
     parser.add_argument("--json", action="store_true", help="print what was installed as JSON")
 
 
@@ -38,37 +37,36 @@ def execute(args: argparse.Namespace) -> int:
     default_to_own_adapter(args)
     targets, tmuxes = targets_from(args), tmuxes_from(args)
     recheck(to_stderr)
+    isolation, why = choose_isolation(args.isolation, targets, to_stderr)
+    to_stderr(f"Isolation: {isolation} ({why}).")
     slots = threading.Semaphore(_AT_ONCE)
-    toolsets = [_start(functools.partial(provide_tools, t, to_stderr), slots) for t in tmuxes]
-    servers = [_start(functools.partial(install_port, t, to_stderr), slots) for t in targets]
-    try:
-        provide_bwrap(to_stderr)
-    except ConformError as error:  # the other kinds of isolation do without it
-        to_stderr(f"note: {error}")
+    under_way = []
+    for target in targets:
+        work = functools.partial(_prepare, isolation, target, tmuxes, slots)
+        under_way.append((target.port.name, in_background(work)))
     failures: list[ConformError] = []
-    tools = [found for future in toolsets if (found := _result(future, failures))]
-    named = [(t.port.name, _result(f, failures)) for t, f in zip(targets, servers, strict=True)]
-    installed = [(name, server) for name, server in named if server]
+    installed: list[tuple[str, Installed]] = []
+    tools: list[Tools] = []
+    for name, future in under_way:
+        try:
+            environments = future.result()
+        except ConformError as error:
+            failures.append(error)
+            continue
+        installed.append((name, environments[0].installed))
+        tools += [each.tools for each in environments if each.tools not in tools]
     _show(installed, tools, as_json=args.json)
     for failure in failures:
         to_stderr(f"error: {failure}")
     return max((failure.exit_status for failure in failures), default=0)
 
 
-def _start(work: Callable[[], Result], slots: threading.Semaphore) -> Future[Result]:
-    def in_turn() -> Result:
-        with slots:
-            return work()
-
-    return in_background(in_turn)
-
-
-def _result(future: Future[Result], failures: list[ConformError]) -> Result | None:
-    try:
-        return future.result()
-    except ConformError as error:
-        failures.append(error)
-        return None
+def _prepare(
+    isolation: str, target: Target, tmuxes: list[str], slots: threading.Semaphore
+) -> list[Environment]:
+    with slots:
+        target = resolve(target, to_stderr)  # once, so that every tmux gets the same release
+        return [backend_named(isolation).prepare(target, tmux, to_stderr) for tmux in tmuxes]
 
 
 def _show(installed: list[tuple[str, Installed]], tools: list[Tools], *, as_json: bool) -> None:

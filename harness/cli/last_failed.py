@@ -68,14 +68,16 @@ def _failed_cells(run: Run) -> list[Cell]:
 def _take_ports(args: argparse.Namespace, reruns: list[argparse.Namespace]) -> None:
     args.ports = _all_of(reruns, "ports")
     args.mount = args.mount or _all_of(reruns, "mount")
-    sources = {}
+    sources, libraries = {}, []
     for rerun in reruns:
+        libraries += [f"{rerun.ports[0]}={library}" for library in rerun.libraries]
         if rerun.source:
             sources[rerun.ports[0]] = f"{rerun.ports[0]}={rerun.source[0]}"
         args.server = args.server or rerun.server
         args.baseline = args.baseline or rerun.baseline
         args.no_baseline = args.no_baseline or rerun.no_baseline
     args.source = list(sources.values())
+    args.libraries = args.libraries or list(dict.fromkeys(libraries))
 
 
 def _all_of(reruns: list[argparse.Namespace], option: str) -> list[str]:

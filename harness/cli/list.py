@@ -15,6 +15,7 @@ from harness.support.background import in_background
 from harness.support.errors import InstallError, UsageError
 from harness.support.files import Json
 from harness.support.progress import to_stderr
+from harness.support.secrets import without_login
 from harness.support.text import printable
 from harness.support.versions import release_order
 
@@ -111,7 +112,7 @@ def inventory() -> Json:
                 "name": port.name,
                 "language": port.language,
                 "version": port.version,
-                "repository": port.repository,
+                "repository": without_login(port.repository),
                 "surfaces": [surface["since"] for surface in port.surfaces],
             }
             for port in ports

@@ -1,4 +1,4 @@
-"""Write the locks that pin a Python release's dependencies, tmux or a toolchain by hash."""
+"""Write the locks that pin a release's dependencies, tmux or a toolchain."""
 
 import argparse
 import re

@@ -45,7 +45,7 @@ def execute(args: argparse.Namespace) -> int:
     if not args.check and not args.clause:
         next_step = "Move it, or name another file with --seal."
         require_replaceable(args.seal.parent, args.seal.name, _SEAL_SIGNATURE, next_step)
-    isolation, _ = choose_isolation(args.isolation, to_stderr)
+    isolation, _ = choose_isolation(args.isolation, [], to_stderr)  # only our own server runs
     trial = hold_trial(args.clause or ["*"], isolation, to_stderr)
     problems = {
         "SURVIVOR": trial.survivors,

@@ -60,6 +60,14 @@ def add_target_options(parser: argparse.ArgumentParser, ports: str | int = "*") 
         metavar="COMMAND",
         help="run this instead of installing, with the adapter's arguments and environment",
     )
+    parser.add_argument(
+        "--with",
+        dest="libraries",
+        action="append",
+        default=[],
+        metavar="[PORT=]PATH",
+        help="build the server with this checkout of a library that it depends on; repeatable",
+    )
     add_mount_option(parser)
     parser.add_argument(
         "--tmux",
@@ -87,7 +95,7 @@ def add_isolation_option(parser: argparse.ArgumentParser) -> None:
         "--isolation",
         choices=("auto", *ISOLATIONS),
         default="auto",
-        help=f"auto takes the first of {', '.join(ISOLATIONS)} that works here",
+        help="auto takes bwrap, or else docker; it takes none only for code that we vouch for",
     )
 
 
@@ -123,15 +131,48 @@ def targets_from(args: argparse.Namespace) -> list[Target]:
     server = None if args.server is None else command_words(args.server)
     mounts = tuple(existing(mount, "--mount") for mount in args.mount)
     chosen = {name: port_and_version(name) for name in names}
-    sources = _sources_by_port(args.source, {name: port for name, (port, _) in chosen.items()})
+    ports = {name: port for name, (port, _) in chosen.items()}
+    sources = _sources_by_port(args.source, ports)
+    libraries = _libraries_by_port(args.libraries, ports)
     chosen = chosen or {name: port_and_version(name) for name in port_names()}
     targets = []
     for name, (port, version) in chosen.items():
         source = sources.get(name)
         if port.source and not (source or server or version):
             source = existing(port.source, f"{port.folder / 'port.toml'}: source")
-        targets.append(Target(port, version, source, server, mounts))
+        wanted = libraries.get(name, [])
+        is_release = version is not None and source is None
+        if not (wanted or server or is_release):
+            place = f"{port.folder / 'port.toml'}: with"
+            wanted = [existing(library, place) for library in port.libraries]
+        targets.append(Target(port, version, source, server, mounts, tuple(dict.fromkeys(wanted))))
     return targets
+
+
+def _libraries_by_port(given: list[str], ports: dict[str, Port]) -> dict[str, list[Path]]:
+    """`ports` are by the words that name them on the command line, and so is the answer."""
+    libraries: dict[str, list[Path]] = {name: [] for name in ports}
+    for word in given:
+        owners, path = _owners_and_path(word, ports)
+        if not owners and len({port.name for port in ports.values()}) != 1:
+            raise UsageError(
+                f"--with {word}: it is not clear whose library this is.",
+                "Name exactly one port, or say whose it is, as in --with py=PATH.",
+            )
+        if not path.strip():
+            raise UsageError("--with: the path is empty.", "Write . for the current folder.")
+        for name in owners or ports:
+            libraries[name].append(existing(Path(path), "--with"))
+    return libraries
+
+
+def _owners_and_path(word: str, ports: dict[str, Port]) -> tuple[list[str], str]:
+    """[PORT=]PATH. An = may also be part of a path."""
+    owner, has_owner, path = word.partition("=")
+    owners = [name for name, port in ports.items() if owner in (name, port.name)]
+    if not has_owner or not owners or Path(word).exists():
+        return [], word
+    return owners, path
 
 
 def _sources_by_port(given: list[str], ports: dict[str, Port]) -> dict[str, Path]:
@@ -139,19 +180,19 @@ def _sources_by_port(given: list[str], ports: dict[str, Port]) -> dict[str, Path
     sources: dict[str, str] = {}
     in_order = []
     for word in given:
-        owner, has_owner, path = word.partition("=")
-        owners = [name for name, port in ports.items() if owner in (name, port.name)]
-        if not has_owner or not owners or Path(word).exists():
+        owners, path = _owners_and_path(word, ports)
+        if not owners:
             in_order.append(word)
         elif sources.keys() & set(owners):
-            raise UsageError(f"--from is given twice for {owner}.", "Keep one.")
+            raise UsageError(f"--from is given twice for {word.partition('=')[0]}.", "Keep one.")
         else:
             sources |= dict.fromkeys(owners, path)
     rest = [name for name in ports if name not in sources]
     if in_order and len(in_order) != len(rest):
         raise UsageError(
             f"--from is given {count(len(given), 'time')}, for {count(len(ports), 'named port')}.",
-            "Give one for each port, in their order; or say whose it is, as in --from go=PATH.",
+            "Give one for each port, in their order; or say whose it is, as in --from go=PATH. "
+            "A library's checkout goes with --with.",
         )
     sources |= dict(zip(rest, in_order, strict=False))
     if any(not path.strip() for path in sources.values()):

@@ -7,6 +7,7 @@ from harness.contract.operations import operations
 from harness.model.ports import Port
 from harness.runner.choosing import scenarios_in
 from harness.support.files import Json
+from harness.support.secrets import without_login
 from harness.support.text import printable
 
 
@@ -21,7 +22,7 @@ def facts_of(port: Port, version: str | None) -> Json:
         "name": port.name,
         "language": port.language,
         "version": version,
-        "repository": port.repository,
+        "repository": without_login(port.repository),
         "install": port.install,
         "adapter": str(port.folder),
         "extends": str(port.base) if port.base else None,

@@ -23,7 +23,7 @@ def execute(args: argparse.Namespace) -> int:
     if others:
         raise UsageError("A shell has one tmux.", "Give --tmux once.")
     surface_for(target.port, target.version)  # refuse a release with no surface before installing
-    isolation, why = choose_isolation(args.isolation, to_stderr)
+    isolation, why = choose_isolation(args.isolation, [target], to_stderr)
     to_stderr(f"Isolation: {isolation} ({why}).")
     environment = backend_named(isolation).prepare(target, tmux, to_stderr)
     version = environment.installed.version

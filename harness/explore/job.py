@@ -48,7 +48,7 @@ def explore(
     ports = [target.port.name for target in request.targets]
     with claimed(request.out, progress):
         require_room(request.out, ports)
-        isolation, why = choose_isolation(request.isolation, progress)
+        isolation, why = choose_isolation(request.isolation, request.targets, progress)
         progress(f"Isolation: {isolation} ({why}). Seed: {budget.seed}.")
         ready = install(request, [(0, tmux) for tmux in request.tmuxes], isolation, progress)
         make_room(request.out, ports, [])

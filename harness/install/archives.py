@@ -12,6 +12,7 @@ from harness.install.cache import Entry
 from harness.install.checkout import unpack
 from harness.install.download import download, file_name
 from harness.install.job import Job
+from harness.support import secrets
 from harness.support.errors import InstallError, InvalidFile
 from harness.support.files import Json, read_toml
 from harness.support.progress import Progress
@@ -101,5 +102,7 @@ def _read_pins(path: Path) -> dict[str, list[Archive]]:
                     place = f"{path}: {name}.{platform}"
                     raise InvalidFile(f"{place}: `{key}` is missing or malformed.", advice)
             pin = {key: given[key] for key in _FORMS}
+            if path != PINS:
+                secrets.remember_address(PINS_VARIABLE, pin["address"].rpartition("/")[0])
             by_name[name].append(Archive(name, platform, **pin, is_users=path != PINS))
     return by_name

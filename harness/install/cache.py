@@ -1,7 +1,7 @@
 """Cache entries: lock, install, health-check, and only then write the marker.
 
-An entry is the folder NAME, with NAME.ready, .files, .log, .lock and .scratch beside it. It is
-built where it will stay, because environments hold their own path.
+An entry is the folder NAME, with files such as NAME.ready and NAME.log beside it, where a package's
+code cannot reach them. It is built where it will stay, because environments hold their own path.
 """
 
 import contextlib
@@ -11,25 +11,36 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from harness.install import manifest
+from harness.install import in_use, manifest
 from harness.install.job import CacheError, Job
+from harness.support.errors import InstallError
 from harness.support.files import Json, write_atomic
 from harness.support.paths import cache_dir
 from harness.support.progress import Progress, silent
 
-# Raise this when the same inputs should give a different entry.
-RECIPE = 1
-_NAME = re.compile(r"([\w+-]+-[0-9a-f]{16})(\.(ready|files|log|lock|scratch|unavailable|used))?")
+# Raise this when the same inputs should give a different entry, or the files beside one change.
+# Each recipe has a folder of its own, so that no release repairs or removes the entries of another.
+RECIPE = 2
+_BESIDE = ("ready", "files", "scratch", "log", "unavailable", "builds", "finished", "seed")
+_LOCKS = ("used", "lock")
+_NAME = re.compile(rf"([\w+-]+-[0-9a-f]{{16}})(\.({'|'.join(_BESIDE + _LOCKS)}))?")
+_LOOKING_SECONDS = 5  # another run needs less than this to check an entry
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 # Our own threads take turns here, so that only another process is announced as a wait.
 _thread_locks: dict[Path, threading.Lock] = {}
 
 
 def store() -> Path:
-    return cache_dir() / "installs"
+    return cache_dir() / f"v{RECIPE}" / "installs"
+
+
+def stores_of_other_releases() -> list[Path]:
+    """We cannot tell whether a run is using these, so we never change them."""
+    found = [*cache_dir().glob("installs"), *cache_dir().glob("v[0-9]*/installs")]
+    return sorted(folder for folder in found if folder != store())
 
 
 def digest(*parts: object) -> str:
@@ -51,7 +62,25 @@ class Entry:
         return self.folder.with_name(f"{self.folder.name}.{kind}")
 
     def ready(self) -> Json | None:
-        """What the install reported, if the entry and all that it mounts are whole."""
+        """What the install reported, if the entry and all that it mounts are whole.
+
+        From then on this process counts as using them.
+        """
+        if not self.beside("ready").exists():
+            return None
+        self.hold()
+        facts = self._facts_if_whole()
+        if facts is None:
+            self.release()
+        return facts
+
+    def hold(self) -> None:
+        in_use.hold(self.beside("used"))
+
+    def release(self) -> None:
+        in_use.release(self.beside("used"))
+
+    def _facts_if_whole(self) -> Json | None:
         try:
             marker = json.loads(self.beside("ready").read_bytes())
             facts: Json = marker["facts"]
@@ -75,7 +104,13 @@ class Entry:
                 return facts
             if self.beside("ready").exists():
                 progress(f"{title}: the cached copy is damaged; installing it again")
-            self.discard()
+            self.release()
+            if not self.discard_unless_used(_LOOKING_SECONDS):
+                raise InstallError(
+                    f"{title}: the cached copy is damaged, and another run is using it.",
+                    "Run again once that has ended, or give this run a CONFORM_CACHE of its own.",
+                )
+            self.hold()
             try:
                 self.folder.mkdir()
                 with self.job(title, progress) as job:
@@ -83,18 +118,16 @@ class Entry:
                 manifest.take(self.folder, self.beside("files"))
                 write_atomic(self.beside("ready"), json.dumps({"facts": facts}))
             except BaseException:
-                self.discard()
+                self._discard()
+                self.release()
                 raise
             return facts
 
     @contextlib.contextmanager
     def job(self, title: str, progress: Progress) -> Iterator[Job]:
         remove(self.beside("log"))
-        remove(self.beside("scratch"))
-        try:
-            yield Job(title, self.folder, self.beside("scratch"), self.beside("log"), progress)
-        finally:
-            remove(self.beside("scratch"))
+        with temporary_job(title, self, self.beside("scratch"), progress) as job:
+            yield job
 
     @contextlib.contextmanager
     def locked(self, title: str, progress: Progress) -> Iterator[None]:
@@ -126,15 +159,40 @@ class Entry:
                 "CONFORM_CACHE moves it.",
             ) from None
 
-    def discard(self) -> None:
+    def discard_unless_used(self, seconds: float = 0) -> bool:
+        """Remove the entry's content. False if another run is using it."""
+        with in_use.alone(self.beside("used"), seconds) as is_alone:
+            if is_alone:
+                self._discard()
+            return is_alone
+
+    def remove_unless_used(self) -> bool:
+        """Remove the entry and all that is beside it. False if another run is using it."""
+        with in_use.alone(self.beside("used")) as is_alone:
+            if is_alone:
+                self._discard()
+                for kind in (*_BESIDE, *_LOCKS):
+                    remove(self.beside(kind))
+            return is_alone
+
+    def _discard(self) -> None:
         """The marker goes first, so that an interrupted removal leaves nothing that looks whole."""
         for path in (self.beside("ready"), self.beside("files"), self.folder):
             remove(path)
 
-    def remove(self) -> None:
-        self.discard()
-        for kind in ("scratch", "log", "unavailable", "used", "lock"):
-            remove(self.beside(kind))
+
+@contextlib.contextmanager
+def temporary_job(
+    title: str, entry: Entry, temporary: Path, progress: Progress, seed: bytes = b""
+) -> Iterator[Job]:
+    """A job that fills `entry`, and leaves nothing in `temporary`."""
+    remove(temporary)
+    try:
+        job = Job(title, entry.folder, temporary, entry.beside("log"), progress, seed)
+        with contextlib.closing(job.network.relay):
+            yield job
+    finally:
+        remove(temporary)
 
 
 def remove(path: Path) -> None:
@@ -156,7 +214,7 @@ def _entries() -> list[Entry]:
     names = (_NAME.fullmatch(path.name) for path in store().glob("*"))
     found = [Entry(store() / name) for name in sorted({name[1] for name in names if name})]
     # Each of ours has one of these beside it, which a stranger's folder of a like name lacks.
-    traces = ("lock", "ready", "log", "unavailable")
+    traces = ("lock", "ready", "log", "unavailable", "used")
     return [entry for entry in found if any(entry.beside(kind).exists() for kind in traces)]
 
 
@@ -167,9 +225,8 @@ def recheck(progress: Progress) -> None:
             entry.beside("unavailable").unlink(missing_ok=True)
         if entry.beside("ready").exists() and not _whole(entry):
             with entry.locked(entry.folder.name, progress):
-                if not _whole(entry):
-                    progress(f"{entry.folder}: damaged; removing it")
-                    entry.discard()
+                if not _whole(entry) and entry.discard_unless_used():
+                    progress(f"{entry.folder}: damaged, and removed")
 
 
 def _whole(entry: Entry) -> bool:
@@ -179,14 +236,35 @@ def _whole(entry: Entry) -> bool:
         return False
 
 
-def clean_cache() -> list[Path]:
-    """Remove our entries, each once any install of it has ended, and give their folders."""
-    removed = []
+def damaged_among(mounts: Iterable[str]) -> Path | None:
+    """The first of these paths that is an entry of ours, and is no longer whole."""
+    for folder in map(Path, mounts):
+        if folder.parent == store() and not _whole(Entry(folder)):
+            return folder
+    return None
+
+
+def hold_all(mounts: Iterable[str]) -> None:
+    """For a process that plays what another one installed."""
+    for folder in map(Path, mounts):
+        if folder.parent == store():
+            Entry(folder).hold()
+
+
+def clean_cache() -> tuple[list[Path], list[Path]]:
+    """Remove our entries, each once any install of it has ended.
+
+    Gives the folders that were removed, and those that stay because a run is using them.
+    """
+    removed, kept = [], []
     for entry in _entries():
         with entry.locked(entry.folder.name, silent):
-            if entry.folder.exists():
+            has_content = entry.folder.exists()
+            if not entry.remove_unless_used():
+                kept.append(entry.folder)
+            elif has_content:
                 removed.append(entry.folder)
-            entry.remove()
     with contextlib.suppress(OSError):
         store().rmdir()
-    return removed
+        store().parent.rmdir()
+    return removed, kept

@@ -1,28 +1,29 @@
-"""The path given with --from. It is only ever read: installers build in a copy."""
+"""A path given with --from or --with. It is only ever read: installers build in a copy."""
 
 import hashlib
 import os
 import shutil
+import stat
 import tarfile
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from harness.install import programs, relevance
+from harness.install import relevance
 from harness.install.cache import remove
-from harness.support.errors import UsageError
-from harness.support.paths import cache_dir
+from harness.install.checkout_files import IgnoreRules, git, listed_by_git, walk
+from harness.model.ports import Checkout
+from harness.support.errors import InstallError, UsageError
 
-_NEVER_SOURCE = {".git", ".venv", ".nox", "__pycache__", "node_modules"}
 _PACKAGE_FILES = (".tgz", ".jar", ".gem")
-MAX_FILES = 100_000
 
 
 @dataclass(frozen=True)
 class Source:
     path: Path
     files: list[str]  # relative to `path`; empty for a package file
-    fingerprint: str
+    fingerprint: str  # of all that is copied
     commit: str | None = None
     dirty: bool = False
 
@@ -31,134 +32,157 @@ class Source:
         """A package file, or a folder that holds nothing else."""
         return all(name.endswith(_PACKAGE_FILES) for name in self.files)
 
+    def described(self) -> Checkout:
+        return Checkout(source=str(self.path), commit=self.commit, dirty=self.dirty)
+
     def copy_to(self, destination: Path, build_output: Collection[str] = ()) -> Path:
         """Over an earlier copy, only what differs is written, so a compiler sees what changed.
 
         Other files there are removed, but for the folders named in `build_output`.
         """
+        if destination.is_symlink():
+            destination.unlink()
         destination.mkdir(parents=True, exist_ok=True)
         if not self.files:
-            return Path(shutil.copy(self.path, destination))
-        self._remove_others(destination, build_output)
+            copy = Path(shutil.copy(self.path, destination))
+            self._require_same(_fingerprint(destination, [copy.name]))
+            return copy
+        folders = {parent for name in self.files for parent in Path(name).parents}
+        for folder in sorted(folders):  # each comes before those in it
+            (destination / folder).mkdir(exist_ok=True)
+            (destination / folder).chmod(_mode(self.path / folder) | stat.S_IRWXU)
+            self._remove_others(destination, folder, folders, build_output)
         for name in self.files:
-            original, copy = self.path / name, destination / name
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            # A link that led back to the checkout would let a build write to it.
-            if original.is_symlink() and original.resolve().is_relative_to(self.path):
-                target = destination / original.resolve().relative_to(self.path)
-                remove(copy)
-                copy.symlink_to(os.path.relpath(target, copy.parent))
-            elif original.is_file():
-                content = original.read_bytes()
-                if copy.is_symlink() or not copy.is_file() or copy.read_bytes() != content:
-                    remove(copy)
-                    copy.write_bytes(content)
-                copy.chmod(0o755 if original.stat().st_mode & 0o100 else 0o644)
+            self._copy_file(name, destination / name)
+        self._require_same(_fingerprint(destination, self.files))
         return destination
 
-    def _remove_others(self, copy: Path, build_output: Collection[str]) -> None:
-        files = set(map(Path, self.files))
-        folders = {parent for file in files for parent in file.parents}
-        for folder in sorted(folders):  # each comes before those in it
-            if not (copy / folder).is_dir():
-                continue
-            for path in (copy / folder).iterdir():
-                is_folder = path.is_dir() and not path.is_symlink()
-                if is_folder and (folder / path.name in folders or path.name in build_output):
-                    continue
-                if folder / path.name not in files:
-                    remove(path)
+    def _copy_file(self, name: str, copy: Path) -> None:
+        original = self.path / name
+        if original.is_symlink():
+            remove(copy)
+            copy.symlink_to(_link_within(self.path, name))
+            return
+        content = original.read_bytes()
+        if copy.is_symlink() or not copy.is_file() or copy.read_bytes() != content:
+            remove(copy)
+            copy.touch(mode=0o600)
+            copy.write_bytes(content)
+        copy.chmod(_mode(original))
+
+    def _remove_others(
+        self, copy: Path, folder: Path, folders: set[Path], build_output: Collection[str]
+    ) -> None:
+        for path in (copy / folder).iterdir():
+            name = folder / path.name
+            if path.is_dir() and not path.is_symlink():
+                is_wanted = name in folders or path.name in build_output
+            else:
+                is_wanted = str(name) in self._names
+            if not is_wanted:
+                remove(path)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return set(self.files)
+
+    def _require_same(self, copied: str) -> None:
+        """Or the build would be cached as that of the code before the edit."""
+        if copied != self.fingerprint:
+            raise InstallError(f"{self.path} changed while it was being copied.", "Run again.")
 
 
-def read_source(given: Path) -> Source:
+def read_source(given: Path, option: str = "--from", is_copy: bool = False) -> Source:
+    """`is_copy` is for a folder that `Source.copy_to` has filled, of which every file counts."""
     path = Path(os.path.realpath(given.expanduser()))
-    advice = "Give --from the port's checkout or a package file."
+    advice = f"Give {option} a checkout, from its top."
+    if option == "--from":
+        advice = "Give --from the port's checkout or a package file."
     try:
         if path.is_file():
             return Source(path, [], _fingerprint(path.parent, [path.name]))
         if not path.is_dir():
-            raise UsageError(f"--from {given}: no such file or folder.", advice)
-        tracked = _git_files(path)
-        files = tracked or walk(path)
+            raise UsageError(f"{option} {given}: no such file or folder.", advice)
+        tracked = [] if is_copy else listed_by_git(path)
+        files = tracked or walk(path, honour_gitignore=not is_copy)
         ours = relevance.our_paths(path, files)
-        files = relevance.without(files, ours)
+        files = _without_links_out(path, relevance.without(files, ours))
         if not files:
-            raise UsageError(f"--from {given}: the folder is empty.", advice)
-        commit = _git(path, "rev-parse", "--verify", "HEAD") if tracked else ""
+            raise UsageError(f"{option} {given}: the folder is empty.", advice)
+        commit = git(path, "rev-parse", "--verify", "HEAD") if tracked else ""
         theirs = [".", *(f":(exclude,literal){name}" for name in ours)]
-        dirty = bool(commit and _git(path, "status", "--porcelain", "-uall", "--", *theirs))
-        fingerprint = _fingerprint(path, relevance.files_that_matter(path, files))
-        return Source(path, files, fingerprint, commit or None, dirty)
+        dirty = bool(commit and git(path, "status", "--porcelain", "-uall", "--", *theirs))
+        return Source(path, files, _fingerprint(path, files), commit or None, dirty)
     except OSError as error:
-        raise UsageError(f"--from {given}: {error.filename}: {error.strerror}.", advice) from None
+        raise UsageError(f"{option} {given}: {error.filename}: {error.strerror}.", advice) from None
 
 
 def read_folder(path: Path) -> Source:
-    """Like `read_source`, for a folder of our own, without asking git."""
+    """Like `read_source`, for a Python package that needs no build, without asking git."""
     files = walk(path)
-    files = relevance.without(files, relevance.our_paths(path, files))
+    files = _without_links_out(path, relevance.without(files, relevance.our_paths(path, files)))
     return Source(path, files, _fingerprint(path, files))
 
 
 def tags_of(source: Source) -> str:
     """Those in its history. A version may come from them, and a shallow clone has fewer."""
-    return _git(source.path, "tag", "--merged", "HEAD") if source.commit else ""
+    return git(source.path, "tag", "--merged", "HEAD") if source.commit else ""
 
 
-def _git(folder: Path, *arguments: str) -> str:
-    # Without this option, `status` would refresh the checkout's index.
-    return programs.ask("git", "--no-optional-locks", "-C", folder, *arguments, stderr=False)
-
-
-def _git_files(folder: Path) -> list[str]:
-    """All that git does not ignore, so that build output neither counts nor is copied."""
-    listing = _git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    files = []
-    for name in sorted(set(listing.split("\0")) - {""}):
+def _without_links_out(folder: Path, files: list[str]) -> list[str]:
+    """Leaving out a link that the build needs could have the port blamed, so that is refused."""
+    ignored = IgnoreRules(folder)
+    kept = []
+    for name in files:
         path = folder / name
-        if path.is_symlink() or path.is_file():
-            files.append(name)
-        elif (path / ".git").exists():  # a submodule
-            files += [f"{name.rstrip('/')}/{inner}" for inner in _git_files(path)]
-    return files
-
-
-def walk(folder: Path) -> list[str]:
-    files: list[str] = []
-    cache = cache_dir()
-    for parent, folders, names in os.walk(folder):
-        here = Path(parent)
-        links = [name for name in folders if (here / name).is_symlink()]
-        folders[:] = [
-            name
-            for name in folders
-            if name not in _NEVER_SOURCE
-            and here / name != cache
-            and not (here / name / "CACHEDIR.TAG").exists()
-        ]
-        files += [str((here / name).relative_to(folder)) for name in (*names, *links)]
-        if len(files) > MAX_FILES:
+        if not path.is_symlink() or Path(os.path.realpath(path)).is_relative_to(folder):
+            kept.append(name)
+        elif os.access(path, os.F_OK) and not ignored.matches(path):
             raise UsageError(
-                f"{folder} holds more than {MAX_FILES} files.", "Name the port's own folder."
+                f"{path} is a link out of the checkout, and no such link is followed.",
+                "If the build does without it, list it in .gitignore. Otherwise put a copy in its "
+                "place, or give the library that it leads to with --with.",
             )
-    return sorted(files)
+    return kept
+
+
+def _link_within(folder: Path, name: str) -> str:
+    """Where the link leads, from where it lies. So in a copy it never leads to the original."""
+    return os.path.relpath(
+        os.path.realpath(folder / name), os.path.realpath((folder / name).parent)
+    )
+
+
+def _mode(path: Path) -> int:
+    return path.stat().st_mode & 0o777
 
 
 def _fingerprint(folder: Path, files: list[str]) -> str:
     total = hashlib.sha256()
     for name in files:
         path = folder / name
-        total.update(os.fsencode(name) + b"\0")
-        if path.is_file():
+        if path.is_symlink():
+            content = f"link {_link_within(folder, name)}"
+        else:
             with path.open("rb") as stream:
-                total.update(hashlib.file_digest(stream, "sha256").digest())
-            total.update(b"x" if path.stat().st_mode & 0o100 else b"-")
-        elif path.is_symlink():
-            total.update(os.fsencode(path.readlink()))
+                content = f"{_mode(path):o} {hashlib.file_digest(stream, 'sha256').hexdigest()}"
+        total.update(os.fsencode(f"{name}\0{content}\0"))
     return total.hexdigest()
 
 
 def unpack(archive: tarfile.TarFile, folder: Path) -> None:
-    """Python before 3.11.4 has no filters; what we unpack is about to be built or run anyway."""
-    archive.extraction_filter = getattr(tarfile, "data_filter", None)
-    archive.extractall(folder)
+    """No member may land outside `folder`, nor lead out of it."""
+    # Python has a filter for this only from 3.11.4, and Debian 12 has 3.11.2.
+    archive.extraction_filter = getattr(tarfile, "fully_trusted_filter", None)
+    top = os.path.realpath(folder)
+    for member in archive:
+        places = [folder / member.name]
+        if member.issym():
+            places.append((folder / member.name).parent / member.linkname)
+        elif member.islnk():
+            places.append(folder / member.linkname)
+        if member.isdev() or not all(Path(os.path.realpath(p)).is_relative_to(top) for p in places):
+            raise tarfile.ExtractError(f"{member.name} leads out of the archive")
+        member.mode = member.mode & 0o755 | (stat.S_IRWXU if member.isdir() else stat.S_IRUSR)
+        member.uid, member.gid, member.uname, member.gname = os.getuid(), os.getgid(), "", ""
+        archive.extract(member, folder)

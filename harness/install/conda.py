@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.install.cache import Entry
+from harness.install.cache import Entry, digest
 from harness.install.job import STEP_SECONDS, CacheError, Job, Word
 from harness.support.errors import InstallError
-from harness.support.files import Json, read_toml
+from harness.support.files import Json, read_toml, write_atomic
 from harness.support.progress import Progress
 
 LOCKS = Path(__file__).with_name("locks")
@@ -24,6 +24,10 @@ _NEXT_STEP = "Check the network, or name a mirror of conda-forge in CONFORM_COND
 
 class Unavailable(InstallError):
     """conda-forge cannot supply this here. A program on PATH may do instead."""
+
+
+class NoBuild(Unavailable):
+    """conda-forge has none for this kind of machine, so another try would not help."""
 
 
 def channel() -> str:
@@ -76,24 +80,30 @@ def provide(
     """
     cached = entry(name)
     failure = cached.beside("unavailable")
+    if remember and _failed_lately(failure) and cached.ready() is None:
+        cause = f"{name}: conda-forge failed within the hour.\nLog: {cached.beside('log')}"
+        raise Unavailable(cause, _NEXT_STEP)
 
     def build(job: Job) -> Json:
         if subdir() not in SUBDIRS:
-            raise Unavailable(f"{name}: no conda-forge build is locked for {subdir()}.")
-        if remember and _failed_lately(failure):
-            raise Unavailable(f"{name}: conda-forge failed within the hour.", _NEXT_STEP)
+            raise NoBuild(f"{name}: no conda-forge build is locked for {subdir()}.")
         try:
             lock = lock_path(name) if is_locked_here(name) else _solve_now(name, job)
             rattler(job, "fetching from conda-forge", "install", lock, job.folder, seconds=seconds)
-            facts = finish(job)
-            if not is_locked_here(name):
-                facts["notes"] = [f"{name} has no lock for {subdir()}, and was solved on install."]
-            return facts
-        except CacheError:
+        except (CacheError, NoBuild):
             raise
         except InstallError as error:
-            failure.write_text(channel())
+            write_atomic(failure, digest(channel()))
             raise Unavailable(error.message, _NEXT_STEP) from None
+        try:
+            facts = finish(job)
+        except CacheError:
+            raise
+        except InstallError as error:  # it was fetched, and does not work on this machine
+            raise Unavailable(error.message, error.next_step) from None
+        if not is_locked_here(name):
+            facts["notes"] = [f"{name} has no lock for {subdir()}, and was solved on install."]
+        return facts
 
     return cached.folder, cached.provide(name, build, progress)
 
@@ -108,24 +118,26 @@ def solve(job: Job, platform: str, specs: list[str]) -> list[str]:
 def _solve_now(name: str, job: Job) -> Path:
     lines = solve(job, subdir(), read_toml(lock_path(name))["specs"])
     if not lines:
-        raise InstallError(f"{name}: conda-forge has no build for {subdir()}.")
+        raise NoBuild(f"{name}: conda-forge has no build for {subdir()}.")
     return job.write_home("solved.toml", "\n".join(lines).encode())
 
 
 def _failed_lately(failure: Path) -> bool:
     with contextlib.suppress(OSError, ValueError):
         recent = time.time() - failure.stat().st_mtime < _RETRY_SECONDS
-        return recent and failure.read_text() == channel()
+        return recent and failure.read_text() == digest(channel())
     return False
 
 
 def rattler(job: Job, step: str, verb: str, *arguments: Word, seconds: float = STEP_SECONDS) -> str:
     """Run rattler in a process of its own, so that it too sees only the job's environment."""
     script = Path(__file__).with_name("conda_script.py")
-    return job.run(
+    libraries = os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path if folder)
+    return job.fetch(
         step,
-        [sys.executable, "-P", script, verb, channel(), subdir(), *arguments],
-        env={"PYTHONPATH": os.pathsep.join(str(Path(p).absolute()) for p in sys.path if p)},
+        [sys.executable, "-P", script, verb, subdir(), *arguments],
+        # Not as an argument, which any user of the machine can read.
+        env={"PYTHONPATH": libraries, "CHANNEL": channel()},
         seconds=seconds,
         next_step=_NEXT_STEP,
     )

@@ -1,4 +1,4 @@
-"""The only user of py-rattler. It runs as a script: VERB CHANNEL SUBDIR ARGUMENTS."""
+"""The only user of py-rattler. It runs as a script: VERB SUBDIR ARGUMENTS, with $CHANNEL."""
 
 import asyncio
 import json
@@ -27,6 +27,9 @@ async def install(channel: str, subdir: str, lock: str, prefix: str) -> None:
         records.append(rattler.RepoDataRecord(record, file, f"{base}/{place}", base))
     # Files are hard links into the package cache, so a shared one would share any damage.
     await rattler.install(records, prefix, cache_dir=Path.cwd() / "packages", show_progress=False)
+    # These hold the mirror's address, and builds, servers and images all get to see the prefix.
+    for record_file in Path(prefix, "conda-meta").glob("*.json"):
+        record_file.unlink()
 
 
 async def solve(channel: str, _: str, subdir: str, *specs: str) -> None:
@@ -53,7 +56,7 @@ async def solve(channel: str, _: str, subdir: str, *specs: str) -> None:
 if __name__ == "__main__":
     status = 0
     try:
-        arguments = sys.argv[2:]
+        arguments = [os.environ["CHANNEL"], *sys.argv[2:]]
         asyncio.run(install(*arguments) if sys.argv[1] == "install" else solve(*arguments))
     except Exception as error:  # rattler's errors share no base class
         print(error, file=sys.stderr)

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from harness.install.job import ASK_SECONDS, Job
 from harness.support.errors import InstallError, root_cause
+from harness.support.secrets import hide, without_login
 
 MIRROR_VARIABLE = "CONFORM_ARCHIVE_MIRROR"
 _CHUNK_BYTES = 2**18
 _PROGRESS_SECONDS = 5
-_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+_RETRIES = 2
 
 
 def mirror() -> str:
@@ -53,7 +54,7 @@ def _retrieve(job: Job, address: str, known_hash: str | None) -> Path:
 
     name = file_name(address)
     source = f"{mirror().rstrip('/')}/{name}" if mirror() else address
-    shown = _LOGIN.sub("", source)
+    shown = hide(without_login(source))
     folder = mirror_folder()
     if folder and not (folder / name).is_file():
         raise InstallError(f"{job.title}: {folder} holds no {name}.", _offline_step(address))
@@ -69,10 +70,13 @@ def _retrieve(job: Job, address: str, known_hash: str | None) -> Path:
     pooch.get_logger().setLevel(logging.ERROR)
     job.progress(f"{job.title}: fetching {shown}")
     downloader = copy if folder else over_http
+    fetcher = pooch.Pooch(
+        job.scratch, "", {name: known_hash}, {name: source}, 0 if folder else _RETRIES
+    )
     try:
-        return Path(pooch.retrieve(source, known_hash, name, job.scratch, downloader=downloader))
+        return Path(fetcher.fetch(name, downloader=downloader))
     except requests.RequestException as error:
-        cause = _LOGIN.sub("", root_cause(error))
+        cause = hide(root_cause(error))
         message = f"{name} could not be downloaded from {shown}: {cause}."
     except ValueError:
         message = f"{name} from {shown} does not have the hash {known_hash}. Nothing was installed."
@@ -81,8 +85,8 @@ def _retrieve(job: Job, address: str, known_hash: str | None) -> Path:
 
 def _offline_step(address: str) -> str:
     return (
-        f"Download {address} on any machine, put it in a folder, and name that folder, "
-        f"or the address of a mirror, in {MIRROR_VARIABLE}."
+        f"Download {hide(without_login(address))} on any machine, put it in a folder, "
+        f"and name that folder, or the address of a mirror, in {MIRROR_VARIABLE}."
     )
 
 

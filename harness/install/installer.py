@@ -2,14 +2,28 @@
 
 import fnmatch
 import os
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.install.job import Job, Word
+from harness.install import programs
+from harness.install.job import ASK_SECONDS, Job, Word
 from harness.support.errors import InstallError, InvalidFile, UsageError
 from harness.support.files import Json, read_json, read_toml
+from harness.support.secrets import without_login
 from harness.support.versions import release_matches
+
+
+@dataclass(frozen=True)
+class Library:
+    """A checkout that was given with --with."""
+
+    copy: Path  # free to change
+    given: Path
+
+    def files(self, pattern: str) -> list[Path]:
+        return files_in(self.copy, pattern)
 
 
 @dataclass(frozen=True)
@@ -22,6 +36,7 @@ class InstallRequest:
     source: Path | None = None  # a copy of the checkout or package file, free to change
     given: Path | None = None  # the original, for messages and for git
     is_incremental: bool = False  # `work` is kept for the next install
+    libraries: tuple[Library, ...] = ()
 
     @property
     def package(self) -> str:
@@ -37,14 +52,8 @@ class InstallRequest:
         return None if self.source else oldest_toolchain(self.settings, self.version)
 
     def files(self, pattern: str) -> list[Path]:
-        """Those of the checkout that fit, topmost first, without the packages that npm fetched."""
         assert self.source is not None
-        found = []
-        for parent, folders, names in os.walk(self.source):
-            if "node_modules" in folders:
-                folders.remove("node_modules")
-            found += [Path(parent, name) for name in fnmatch.filter(names, pattern)]
-        return sorted(found, key=lambda path: (len(path.parts), path))
+        return files_in(self.source, pattern)
 
     def manifest(self, pattern: str, names_package: Callable[[Path], bool]) -> Path:
         """The topmost file of the checkout that fits `pattern` and declares the package."""
@@ -71,8 +80,67 @@ class InstallRequest:
 
     def wrong_source(self, cause: str) -> UsageError:
         return UsageError(
-            f"--from {self.given}: {cause}.", f"Give a checkout of {self.repository}, from its top."
+            f"--from {self.given}: {cause}.",
+            f"Give a checkout of {without_login(self.repository)}, from its top.",
         )
+
+    def require_checkout_for_libraries(self) -> None:
+        """For a toolchain that can take another library only into a build from source."""
+        if self.libraries and not self.is_checkout:
+            raise UsageError(
+                "--with: this toolchain cannot put a library into a release or a package file.",
+                "Give the server's checkout too, with --from.",
+            )
+
+    @property
+    def is_checkout(self) -> bool:
+        if self.source is None or not self.source.is_dir():
+            return False
+        return not all(file.suffix in (".tgz", ".jar", ".gem") for file in self.source.iterdir())
+
+    def require_libraries_used(self, used: Iterable[Path]) -> None:
+        """`used` is what went into the build. A library with no part in it would be a lie."""
+        paths = list(used)
+        for library in self.libraries:
+            if not any(path.is_relative_to(library.copy) for path in paths):
+                raise UsageError(
+                    f"--with {library.given}: {self.package} depends on no package in it.",
+                    "Give the checkout of a library that the server uses, from its top.",
+                )
+
+    def require_inside(self, manifest: Path, dependency: str, path: str) -> None:
+        """Refuse a dependency that `manifest`, a file of a copy, takes from outside that copy."""
+        if not self.leads_out(manifest, path):
+            return
+        copy, given = self._checkout_of(manifest)
+        original = given / manifest.relative_to(copy)
+        place = os.path.normpath(original.parent / path)
+        raise UsageError(
+            f"{original}: {dependency} comes from {place}, which a build does not see.",
+            f"Give that checkout too: --with {shlex.quote(place)}",
+        )
+
+    def leads_out(self, manifest: Path, path: str) -> bool:
+        copy, _ = self._checkout_of(manifest)
+        return not Path(os.path.normpath(manifest.parent / path)).is_relative_to(copy)
+
+    def _checkout_of(self, manifest: Path) -> tuple[Path, Path]:
+        """The copy that holds the file, and its original."""
+        for library in self.libraries:
+            if manifest.is_relative_to(library.copy):
+                return library.copy, library.given
+        assert self.source and self.given
+        return self.source, self.given
+
+
+def files_in(checkout: Path, pattern: str) -> list[Path]:
+    """Those that fit, topmost first, without the packages that npm fetched."""
+    found = []
+    for parent, folders, names in os.walk(checkout):
+        if "node_modules" in folders:
+            folders.remove("node_modules")
+        found += [Path(parent, name) for name in fnmatch.filter(names, pattern)]
+    return sorted(found, key=lambda path: (len(path.parts), path))
 
 
 @dataclass(frozen=True)
@@ -112,6 +180,22 @@ def require_program(job: Job, path: Path) -> Path:
             "Check the [install] table of port.toml against what the package provides.",
         )
     return path
+
+
+def shared_libraries(job: Job, program: Path) -> str:
+    """What `ldd` says of a program that a package built. It may run some of that program."""
+    # It fails for a script or a static program, which needs none.
+    command: list[Word] = ["sh", "-c", 'ldd "$0" 2>&1 || true', program]
+    return job.run("listing its libraries", command, seconds=ASK_SECONDS)
+
+
+def mounts_for(job: Job, program: Path) -> list[str]:
+    """Its libraries outside /usr. The program names them, so only those of its toolchain count."""
+    libraries = []
+    for library in programs.libraries_in(shared_libraries(job, program)):
+        if any(library.is_relative_to(shown) for shown in job.readable):
+            libraries.append(library)
+    return programs.mountable(libraries)
 
 
 def refused(registry: str) -> str:

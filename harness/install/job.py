@@ -6,9 +6,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
+from harness.install.confinement import Access, Confinement, Unconfined, remove_ways_out
+from harness.install.network import Network, users_network
+from harness.support import secrets
 from harness.support.errors import InstallError
 from harness.support.paths import PACKAGE
 from harness.support.progress import Progress
@@ -21,9 +25,7 @@ _LOG_TAIL_LINES = 15
 _GUARD = PACKAGE / "support/guard.py"
 _FULL_DISK = ("no space left on device", "disk quota exceeded", "enospc")
 _FREE_SPACE = "Free some space (`conform clean` empties the cache), or move it with CONFORM_CACHE."
-PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-_NETWORK = (*PROXIES, *(name.upper() for name in PROXIES), *_CERTIFICATES)
+_MEND = "Mend the cause that the log shows, then run again."
 
 Word = str | Path
 
@@ -35,30 +37,38 @@ class CacheError(InstallError):
         super().__init__(message, next_step)
 
 
-def inherited(*names: str) -> dict[str, str]:
-    """The user's values of these variables. A name that ends in `*` is a prefix."""
-    prefixes = tuple(name[:-1] for name in names if name.endswith("*"))
-    return {k: v for k, v in os.environ.items() if k in names or k.startswith(prefixes)}
-
-
-def user_config() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-
-
-@dataclass
 class Job:
-    title: str
-    folder: Path  # what is kept
-    scratch: Path  # removed afterwards
-    log: Path
-    progress: Progress
-    env: dict[str, str] = field(init=False)
+    """Runs the steps of one install, each in one of three ways.
 
-    def __post_init__(self) -> None:
-        for folder in (self.home, self.scratch / "tmp"):
-            folder.mkdir(mode=0o700, parents=True)
+    `run` is for a step that may run a package's code: it is confined, and has no login.
+    `ask` puts a question to a registry, with a client that may be the user's own.
+    `fetch` downloads with the user's logins. Neither of those two may run a package's code.
+    """
+
+    def __init__(
+        self,
+        title: str,
+        folder: Path,
+        temporary: Path,
+        log: Path,
+        progress: Progress,
+        seed: bytes = b"",
+    ) -> None:
+        """`seed` is the relay's."""
+        self.title = title
+        self.folder = folder  # what is kept
+        self.scratch = temporary / "scratch"  # removed afterwards
+        self.home = self.scratch / "home"
+        self.log = log
+        self.progress = progress
+        self.confinement: Confinement = Unconfined()
+        self.readable: list[Path] = []  # toolchains, and what else `run` is to see
+        self.writable = [folder, self.scratch]
+        self._private = temporary / "private"
+        for made in (self.home, self.scratch / "tmp", self._private):
+            made.mkdir(mode=0o700, parents=True)
+        self.network = Network(temporary / "certificates.pem", self.readable, seed)
         self.env = {
-            **inherited(*_NETWORK),
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": str(self.home),
             "TMPDIR": str(self.scratch / "tmp"),
@@ -67,24 +77,24 @@ class Job:
         }
 
     @property
-    def home(self) -> Path:
-        return self.scratch / "home"
+    def access(self) -> Access:
+        writable = [folder for folder in self.writable if folder.exists()]
+        return Access(self.readable, writable, self._private)
+
+    def show(self, *paths: Word) -> None:
+        """Let later steps read these."""
+        self.readable.extend(map(Path, paths))
 
     def prefer(self, folder: Path) -> None:
         """Put `folder` first on the PATH of later commands."""
         self.env["PATH"] = f"{folder}{os.pathsep}{self.env['PATH']}"
 
-    def lend(self, settings: Path, place: str) -> None:
-        """Copy one of the user's settings files, if it exists, into the private home."""
-        if os.access(settings, os.R_OK) and settings.is_file():
-            self.write_home(place, settings.read_bytes())
-
     def write_home(self, place: str, content: bytes) -> Path:
-        copy = self.home / place
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.touch(mode=0o600)
-        copy.write_bytes(content)
-        return copy
+        file = self.home / place
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.unlink(missing_ok=True)  # an earlier step may have left a link here
+        file.write_bytes(content)
+        return file
 
     def run(
         self,
@@ -94,33 +104,87 @@ class Job:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         seconds: float = STEP_SECONDS,
-        next_step: str = "Mend the cause that the log shows, then run again.",
+        next_step: str = _MEND,
     ) -> str:
-        """Run `command` and give its standard output. `step` reads like "compiling"."""
+        """Run `command` confined, and give its standard output. `step` reads like "compiling"."""
+        variables = {**self.network.variables(), **self.env, **(env or {})}
+        words, cwd = [str(word) for word in command], cwd or self.scratch
+        if isinstance(self.confinement, Unconfined):
+            return self._execute(step, words, words, cwd, variables, seconds, next_step)
+        confined = self.confinement.command(words, cwd, self.access)
+        try:
+            return self._execute(step, words, confined, cwd, variables, seconds, next_step)
+        finally:
+            remove_ways_out(self.access)
+
+    def ask(
+        self,
+        step: str,
+        command: Sequence[Word],
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        seconds: float = ASK_SECONDS,
+        next_step: str = _MEND,
+    ) -> str:
+        variables = {**self.network.variables(), **self.env, **(env or {})}
         words = [str(word) for word in command]
+        return self._execute(step, words, words, cwd or self.scratch, variables, seconds, next_step)
+
+    def fetch(
+        self,
+        step: str,
+        command: Sequence[Word],
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        seconds: float = STEP_SECONDS,
+        next_step: str = _MEND,
+    ) -> str:
+        variables = {**users_network(), **self.env, **(env or {})}
+        words = [str(word) for word in command]
+        return self._execute(step, words, words, cwd or self.scratch, variables, seconds, next_step)
+
+    def write_log(self, text: str) -> str:
+        """Add `text` to the log with no address or login in it, and give what was added."""
+        text = secrets.hide(self.network.relay.with_names(text))
+        self.log.touch(mode=0o600)
+        with self.log.open("a", encoding="utf-8", errors="replace") as log:
+            log.write(text)
+        return text
+
+    def _execute(
+        self,
+        step: str,
+        shown: list[str],
+        command: list[str],
+        cwd: Path,
+        env: dict[str, str],
+        seconds: float,
+        next_step: str,
+    ) -> str:
         if seconds > ASK_SECONDS:
             self.progress(f"{self.title}: {step}")
-        output = self.scratch / "stdout"
-        with self.log.open("ab", buffering=0) as log, output.open("wb") as stdout:
-            log.write(os.fsencode(f"$ {fold(shlex.join(words), 400)}\n"))
-            start = log.tell()
+        self.write_log(f"$ {shlex.join(shown)}\n")
+        with TemporaryFile(dir=self._private) as stdout, TemporaryFile(dir=self._private) as stderr:
             # Leaving this block closes the guard's input, whatever the reason for leaving.
             with subprocess.Popen(
-                [sys.executable, "-I", "-S", str(_GUARD), *words],
+                [sys.executable, "-I", "-S", str(_GUARD), *command],
                 stdin=subprocess.PIPE,
                 stdout=stdout,
-                stderr=log,
-                cwd=cwd or self.scratch,
-                env={**self.env, **(env or {})},
+                stderr=stderr,
+                cwd=cwd,
+                env=env,
                 start_new_session=True,
             ) as guard:
                 status = self._wait(guard, step, seconds)
-            printed = output.read_bytes()
-            log.write(printed)
+            printed = _text_of(stdout)
+            said = self.write_log(_text_of(stderr) + printed + self.network.take_troubles())
+        if status is None:
+            raise self._failure(f"{step} took over {seconds:.0f} s", said, next_step)
         if status != 0:
-            how = f"took over {seconds:.0f} s" if status is None else f"failed (status {status})"
-            raise self._failure(f"{step} {how}", start, next_step)
-        return printed.decode(errors="replace")
+            raise self._failure(f"{step} failed (status {status})", said, next_step)
+        return printed
 
     def _wait(self, guard: "subprocess.Popen[bytes]", step: str, seconds: float) -> int | None:
         started = time.monotonic()
@@ -131,13 +195,15 @@ class Job:
                 self.progress(f"{self.title}: still {step} ({time.monotonic() - started:.0f} s)")
         return None
 
-    def _failure(self, cause: str, start: int, next_step: str) -> InstallError:
-        with self.log.open("rb") as log:
-            log.seek(max(start, self.log.stat().st_size - 2**16))
-            text = log.read().decode(errors="replace")
-        lines = [line for line in text.splitlines() if line.strip()][-_LOG_TAIL_LINES:]
+    def _failure(self, cause: str, said: str, next_step: str) -> InstallError:
+        lines = [line for line in said.splitlines() if line.strip()][-_LOG_TAIL_LINES:]
         tail = "".join(f"\n    {fold(printable(line), 300)}" for line in lines)
         message = f"{self.title}: {cause}.{tail}\nLog: {self.log}"
-        if any(sign in text.lower() for sign in _FULL_DISK):
+        if any(sign in said.lower() for sign in _FULL_DISK):
             return CacheError(message)
         return InstallError(message, next_step)
+
+
+def _text_of(output: IO[bytes]) -> str:
+    output.seek(0)
+    return output.read().decode(errors="replace")

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.install import conda, uv
+from harness.install.bubblewrap import in_bubblewrap_if_it_works
 from harness.install.cache import Entry
 from harness.install.conda import SUBDIRS
 from harness.install.ecosystems.python import as_of_upload
 from harness.install.job import Word
-from harness.install.ports import release_lock
+from harness.install.packages import release_lock
+from harness.install.ports import install_port
 from harness.install.tools import provide_python
-from harness.model.ports import Port
+from harness.model.ports import Port, Target
 from harness.support.errors import InstallError, UsageError
 from harness.support.files import read_toml, require_replaceable, write_atomic
 from harness.support.progress import Progress
@@ -47,26 +49,39 @@ def lock_tool(name: str, progress: Progress) -> Path:
 
 
 def lock_release(port: Port, version: str, progress: Progress) -> Path:
-    """Resolve a Python release as of its upload, with the `pins` that port.toml gives for it."""
-    if port.install["ecosystem"] != "python":
+    resolvers = {"python": _python_lock, "julia": _julia_lock}
+    if port.install["ecosystem"] not in resolvers:
         raise UsageError(
-            f"{port.name}: only Python releases have locks here.",
+            f"{port.name}: only Python and Julia releases have locks here.",
             "Install it without one; `conform install --json` lists what was resolved.",
         )
     path = release_lock(port, version)
     _require_replaceable(path)
-    python = provide_python(progress)["program"]
+    text = resolvers[port.install["ecosystem"]](port, version, progress)
+    write_atomic(path, f"{_HEADER}\n{text}")
+    return path
+
+
+def _python_lock(port: Port, version: str, progress: Progress) -> str:
+    """Resolve the release as of its upload, with the `pins` that port.toml gives for it."""
+    python = provide_python(progress)
     requirement = f"{port.install['package']}=={version}"
     pins: Sequence[str] = port.install.get("pins", {}).get(version, ())
     entry, title = Entry.of("lock", requirement), f"{port.name} {version}"
     with entry.locked(title, progress), entry.job(title, progress) as job:
-        program = uv.configure(job)
+        job.confinement = in_bubblewrap_if_it_works(progress)
+        job.show(*python["mounts"])
+        program, base = uv.configure(job), python["program"]
         # A pin may be newer than the release.
-        cutoff = max(as_of_upload(job, program, python, each) for each in (requirement, *pins))
+        cutoff = max(as_of_upload(job, program, base, each) for each in (requirement, *pins))
         wanted = job.write_home("lock.in", "\n".join((requirement, *pins)).encode())
-        command: list[Word] = [program, "pip", "compile", "--python", python, wanted, *cutoff]
-        options = ["--generate-hashes", "--no-header", "--no-annotate", "--quiet"]
-        everywhere = ["--universal", "--python-version=3.11"]
-        text = job.run("resolving", [*command, *options, *everywhere], next_step=uv.NEXT_STEP)
-    write_atomic(path, f"{_HEADER}\n{text}")
-    return path
+        command: list[Word] = [program, "pip", "compile", "--python", base, wanted, *cutoff]
+        command += ["--generate-hashes", "--no-header", "--no-annotate", "--quiet"]
+        command += ["--universal", "--python-version=3.11", *uv.without_builds_unless_confined(job)]
+        return job.run("resolving", command, next_step=uv.NEXT_STEP)
+
+
+def _julia_lock(port: Port, version: str, progress: Progress) -> str:
+    """The versions that an install has now. Julia's registry has no dates to go back by."""
+    dependencies = install_port(Target(port, version), progress).dependencies
+    return "".join(f"{name}=={dependencies[name]}\n" for name in sorted(dependencies))

@@ -14,14 +14,14 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def take(folder: Path, listing: Path) -> None:
-    """Write the size, time and checksum of every file to `listing`."""
+    """Write the size, mode, time and checksum of every file to `listing`."""
     files = {}
     for parent, _, names in os.walk(folder):
         place = os.path.relpath(parent, folder)
         for name in names:
             facts = os.lstat(f"{parent}/{name}")
             checksum = _checksum(f"{parent}/{name}", facts)
-            files[f"{place}/{name}"] = [facts.st_size, facts.st_mtime_ns, checksum]
+            files[f"{place}/{name}"] = [facts.st_size, _mode(facts), facts.st_mtime_ns, checksum]
     write_atomic(listing, json.dumps(files))
 
 
@@ -32,17 +32,19 @@ def inspect(folder: Path, listing: Path) -> bool:
 
 
 def _is_as_listed(folder: Path, files: Json) -> bool:
-    for name, installed in files.items():
+    for name, (size, mode, time, checksum) in files.items():
         path = f"{folder}/{name}"
         facts = os.lstat(path)
-        if isinstance(installed, int):  # a listing of format 1 holds sizes alone
-            installed = [installed, facts.st_mtime_ns, 0]
-        size, time, checksum = installed
-        if facts.st_size != size:
+        if facts.st_size != size or _mode(facts) != mode:
             return False
         if facts.st_mtime_ns != time and _checksum(path, facts) != checksum:
             return False
     return True
+
+
+def _mode(facts: os.stat_result) -> int:
+    """Whether the owner can read and run it. A restored or read-only cache changes the rest."""
+    return facts.st_mode & (stat.S_IRUSR | stat.S_IXUSR)
 
 
 def _checksum(path: str, facts: os.stat_result) -> int:

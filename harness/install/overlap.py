@@ -3,6 +3,7 @@
 import sys
 
 from harness.install import conda
+from harness.install.confinement import Confine
 from harness.install.ports import install_port
 from harness.install.tools import provide_python, provide_tools
 from harness.model.ports import Installed, Target, Tools
@@ -10,9 +11,11 @@ from harness.support.background import in_background
 from harness.support.progress import Progress
 
 
-def install_with_tools(target: Target, tmux: str, progress: Progress) -> tuple[Installed, Tools]:
+def install_with_tools(
+    target: Target, tmux: str, confine: Confine, progress: Progress
+) -> tuple[Installed, Tools]:
     tools = in_background(lambda: provide_tools(tmux, progress))
-    return install_port(target, progress), tools.result()
+    return install_port(target, progress, confine), tools.result()
 
 
 def fetch_python_early(progress: Progress) -> None:

@@ -7,8 +7,7 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from harness.install.job import ASK_SECONDS
-
+_ASK_SECONDS = 30
 # A sandbox has its own of each of these, or already shows the host's.
 _PROVIDED = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/proc", "/dev", "/sys", "/etc")
 _TOO_WIDE = ("/tmp", "/var", "/var/tmp", "/run", "/home", "/opt")
@@ -43,7 +42,7 @@ def ask(*command: str | Path, stderr: bool = True) -> str:
     """What one of the user's programs prints, or nothing if it fails."""
     try:
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=ASK_SECONDS, check=True
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_ASK_SECONDS, check=True
         )
     except (OSError, subprocess.SubprocessError):
         return ""
@@ -128,7 +127,11 @@ def _head(path: Path) -> str:
 
 def libraries(program: Path) -> list[Path]:
     """The shared libraries that a program loads."""
-    listing = ask("ldd", program)
+    return libraries_in(ask("ldd", program))
+
+
+def libraries_in(listing: str) -> list[Path]:
+    """Those that `ldd` has listed."""
     return [absolute(found) for found in re.findall(r"=> (/.+) \(0x", listing)]
 
 

@@ -3,12 +3,14 @@
 from harness.install import programs
 from harness.install.ecosystems import ECOSYSTEMS, binary
 from harness.install.installer import InstallRequest
-from harness.install.ports import install_port, release_entry, release_lock, require_programs
+from harness.install.packages import release_entry, release_lock, require_programs
+from harness.install.ports import install_port
 from harness.install.releases import WITHOUT_PACKAGE
 from harness.model.ports import Port, Target
 from harness.support.errors import InstallError
 from harness.support.paths import cache_dir
 from harness.support.progress import silent
+from harness.support.secrets import without_login
 
 
 def still_to_fetch(port: Port) -> list[str]:
@@ -30,5 +32,5 @@ def still_to_fetch(port: Port) -> list[str]:
         binary.this_platform(request, title)
     toolchain = ECOSYSTEMS[name].toolchain
     wanted = toolchain.to_fetch(title, request.oldest_toolchain) if toolchain else ""
-    source = port.repository if name in ("binary", "julia") else "its registry"
+    source = without_login(port.repository) if name in ("binary", "julia") else "its registry"
     return [each for each in (wanted, f"the release from {source}") if each]

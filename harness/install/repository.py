@@ -1,27 +1,36 @@
 """A port's git repository: its tags and branches, and a copy of one commit."""
 
+import os
 import re
 import shutil
 from pathlib import Path
 
 from harness.install import programs
+from harness.install.confinement import remove_ways_out
 from harness.install.installer import refused
-from harness.install.job import ASK_SECONDS, Job, Word, inherited
+from harness.install.job import ASK_SECONDS, STEP_SECONDS, Job, Word
+from harness.install.network import inherited
+from harness.support import secrets
 from harness.support.errors import InstallError, did_you_mean
 from harness.support.versions import is_release, release_order
 
-_GIT_SETTINGS = r"^(https?\..*|url\..*\.insteadof)$"
+# git runs none of a repository's code, so it works as it does for the user: with their settings,
+# their keys and agent, and what their credential helpers need.
+_USERS_OWN = (
+    *("HOME", "XDG_*", "SSH_*", "DBUS_SESSION_BUS_ADDRESS", "GH_*", "GITHUB_TOKEN"),
+    *("GIT_SSH*", "GIT_SSL_*", "GIT_CONFIG*", "GIT_ASKPASS", "GIT_PROXY_COMMAND"),
+)
 
 
 def address_of(repository: str) -> str:
     """`owner/name` is on GitHub. Anything else is an address or a path already."""
-    if re.fullmatch(r"[\w.-]+/[\w.-]+", repository):
+    if re.fullmatch(r"\w[\w.-]*/[\w.-]+", repository):
         return f"https://github.com/{repository}"
     return repository
 
 
 class Repository:
-    """Runs git in a job, with the user's proxy and mirror settings."""
+    """Runs git in a job."""
 
     def __init__(self, name: str, job: Job) -> None:
         git = programs.find("git")
@@ -33,11 +42,13 @@ class Repository:
             raise InstallError(
                 f"{job.title}: the port names no repository.", "Set `repository` in port.toml."
             )
-        self._name = name
+        secrets.remember_login("repository", name)
+        _remember_mirrors(git)
+        self._name = secrets.without_login(name)
         self._job = job
         self._git = git
         self._address = name if address_of(name) == name else f"{address_of(name)}.git"
-        self._env = {**inherited("GIT_SSL_*"), "GIT_TERMINAL_PROMPT": "0", **_users_settings(git)}
+        self._env = {**inherited(*_USERS_OWN), "GIT_TERMINAL_PROMPT": "0"}
 
     def references(self) -> dict[str, str]:
         """The commit of HEAD and of each tag and branch, by its full name."""
@@ -92,26 +103,32 @@ class Repository:
         # A mirror also has the commits of pull requests.
         self._run("cloning", "clone", "-q", "--mirror", "--", self._address, folder / ".git")
         inside: list[Word] = ["-C", folder, "--git-dir=.git", "--work-tree=."]
-        self._run("checking out", *inside, "checkout", "-q", commit, "--")
+        # The files must be the commit's own, whatever the user's hooks and line ends are.
+        plain = ["-c", "core.autocrlf=false", "-c", f"core.hooksPath={os.devnull}"]
+        self._run("checking out", *plain, *inside, "checkout", "-q", commit, "--")
         full_name = self._run("naming it", *inside, "rev-parse", "HEAD", quick=True)
         shutil.rmtree(folder / ".git")
+        remove_ways_out(self._job.access)
         return full_name.strip()
 
     def _run(self, step: str, *words: Word, quick: bool = False) -> str:
-        command, advice = [self._git, *words], refused(self._name)
-        if quick:
-            return self._job.run(
-                step, command, env=self._env, next_step=advice, seconds=ASK_SECONDS
-            )
-        return self._job.run(step, command, env=self._env, next_step=advice)
+        return self._job.fetch(
+            step,
+            [self._git, *words],
+            env=self._env,
+            seconds=ASK_SECONDS if quick else STEP_SECONDS,
+            next_step=refused(self._name),
+        )
 
 
-def _users_settings(git: Path) -> dict[str, str]:
-    """As variables, since a proxy's address may hold a password and commands are logged."""
-    listing = programs.ask(git, "config", "--global", "--get-regexp", _GIT_SETTINGS, stderr=False)
-    lines = listing.splitlines()
-    variables = {"GIT_CONFIG_COUNT": str(len(lines))}
-    for number, line in enumerate(lines):
+def _remember_mirrors(git: Path) -> None:
+    """git's errors name the proxy or mirror that its settings chose."""
+    pattern = r"^(http\..*proxy|url\..*\.insteadof)$"
+    for line in programs.ask(git, "config", "--get-regexp", pattern, stderr=False).splitlines():
         key, _, value = line.partition(" ")
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return variables
+        if key.startswith("url."):
+            secrets.remember_setting(
+                "insteadOf", key.removeprefix("url.").removesuffix(".insteadof")
+            )
+        else:
+            secrets.remember_setting("git_proxy", value)

@@ -17,6 +17,7 @@ class Provided:
     label: str  # such as "julia 1.12.5"
     mounts: list[str]
     notes: list[str] = field(default_factory=list)
+    is_users: bool = False  # it is from PATH
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,9 @@ class Toolchain:
         )
 
     def provide(self, job: Job, oldest: str | None = None) -> Provided:
-        """Get the toolchain, and put it first on the job's PATH."""
+        """Get the toolchain, show it to the job's steps, and put it first on their PATH."""
         provided = self.choose(job.title, oldest) or self._fetched(job, self._needed(oldest))
+        job.show(*provided.mounts)
         job.prefer(provided.program.parent)
         return provided
 
@@ -138,10 +140,12 @@ class Toolchain:
             return None
         home = program.parent.parent if program.parent.name == "bin" else program.parent
         # The folder above bin/ holds the runtime, unless it is a place for everything.
-        shared = home.name == ".local"
+        # ~/.cargo also holds the user's logins.
+        shared = home.name in (".local", ".cargo")
         mounts = programs.mountable([*programs.needs(program), program if shared else home])
         label = f"{self.name} {version}"
-        return Provided(program, label, mounts, [f"{cause} Using {label} at {program} instead."])
+        note = f"{cause} Using {label} at {program} instead."
+        return Provided(program, label, mounts, [note], is_users=True)
 
     def _version(self, program: Path) -> str:
         found = re.search(r"\d+(\.\d+)*", programs.ask(program, self.version_option))

@@ -11,7 +11,7 @@ from harness.install.cache import Entry
 from harness.install.job import ASK_SECONDS, STEP_SECONDS, Job
 from harness.model.ports import DEFAULT_TMUX, Tools
 from harness.support.errors import InstallError, UsageError, did_you_mean
-from harness.support.files import Json
+from harness.support.files import Json, write_atomic
 from harness.support.progress import Progress
 from harness.support.versions import tmux_order
 
@@ -104,26 +104,30 @@ def _locked_tmux(version: str, progress: Progress) -> Json:
 
     if facts := conda.entry(f"tmux-{version}").ready():
         return facts
+    # tmux is the oracle, so only the same version can stand in for it.
     own = programs.find("tmux")
-    # The default only stands for "a tmux". Any other version was asked for by name.
-    if own and version != DEFAULT_TMUX and programs.ask(own, "-V") != f"tmux {version}":
-        own = None
-    # An image on Arm has no tmux on PATH, and its conda-forge may have none either.
-    newest = None
-    if version == DEFAULT_TMUX and not conda.is_locked_here(f"tmux-{version}"):
-        newest = find_archive(f"tmux-{tmux_versions()[-1]}")
+    own_version = programs.ask(own, "-V").removeprefix("tmux ") if own else ""
     try:
-        return conda.provide(f"tmux-{version}", check, progress, remember=bool(own or newest))[1]
+        return conda.provide(f"tmux-{version}", check, progress, remember=own_version == version)[1]
     except conda.Unavailable as error:
+        if own and own_version == version:
+            note = conda.fallback_note(error, f"tmux {version} at {own}")
+            return {**_own_tmux(own, progress), "notes": [note]}
+        if isinstance(error, conda.NoBuild) and version == DEFAULT_TMUX:
+            return _default_tmux_from_archive(error, progress)
+        missing = conda.without_fallback(error, f"tmux {version}")
         if own:
-            facts = _own_tmux(own, progress)
-            used = f"tmux {facts['version']} at {own}"
-        elif newest:
-            facts = _unpacked_tmux(newest, progress)
-            used = f"tmux {facts['version']} from {newest.file}"
-        else:
-            raise conda.without_fallback(error, f"tmux {version}") from None
-        return {**facts, "notes": [conda.fallback_note(error, used)]}
+            missing.next_step += f" Or judge by your own tmux {own_version}, with --tmux system."
+        raise missing from None
+
+
+def _default_tmux_from_archive(error: conda.NoBuild, progress: Progress) -> Json:
+    """Where conda-forge has no build of the default, as on Arm, the default is the pinned one."""
+    archive = find_archive(f"tmux-{tmux_versions()[-1]}")
+    if archive is None:
+        raise conda.without_fallback(error, f"tmux {DEFAULT_TMUX}") from None
+    note = f"{error.message} The default here is tmux {archive.version}, from {archive.file}."
+    return {**_unpacked_tmux(archive, progress), "notes": [note]}
 
 
 def _pinned_tmux(version: str, progress: Progress) -> Json:
@@ -158,11 +162,22 @@ def _own_tmux(program: Path, progress: Progress) -> Json:
     def build(job: Job) -> Json:
         (job.folder / "bin").mkdir()
         (job.folder / "bin/tmux").symlink_to(real)
-        return _check_tmux(job, [*programs.needs(real), *programs.libraries(real)])
+        libraries = programs.libraries(real)
+        return _check_tmux(job, [*programs.needs(real), *libraries, *_terminfo_of(libraries)])
 
     facts = real.stat()
     entry = Entry.of("tmux-own", str(real), facts.st_size, facts.st_mtime_ns)
     return entry.provide(str(program), build, progress)
+
+
+def _terminfo_of(libraries: list[Path]) -> list[Path]:
+    """An ncurses outside /usr, as from Homebrew or Nix, looks for terminals in its own prefix."""
+    folders = []
+    for library in libraries:
+        if library.name.startswith(("libtinfo", "libncurses")):
+            for place in (library, library.resolve()):
+                folders.append(place.parent.parent / "share/terminfo")
+    return folders
 
 
 def _check_tmux(job: Job, needed: list[Path]) -> Json:
@@ -182,6 +197,7 @@ def provide_python(progress: Progress) -> Json:
         python = job.folder / "bin/python"
         # A sandbox cannot write bytecode, so it would compile the library at every start.
         library = next(job.folder.glob("lib/python3.*/os.py")).parent.resolve()
+        _quote_prefix(library, job.folder)
         job.run("compiling bytecode", [python, "-I", "-c", _COMPILE, library])
         return _check_python(job, [])
 
@@ -194,10 +210,19 @@ def provide_python(progress: Progress) -> Json:
         return {**facts, "notes": [conda.fallback_note(error, base)]}
 
 
+def _quote_prefix(library: Path, prefix: Path) -> None:
+    """conda writes the prefix into Python's own strings as it is, and an apostrophe ends those."""
+    if "'" not in str(prefix):
+        return
+    written = os.fsencode(prefix)
+    for file in library.glob("_sysconfigdata*.py"):
+        write_atomic(file, file.read_bytes().replace(written, written.replace(b"'", b"\\'")))
+
+
 def _own_python(job: Job, base: Path) -> Json:
     from harness.install.uv import Environment
 
-    Environment(job, base).install("pytest")
+    Environment(job, base).install("--only-binary=:all:", "pytest")  # so no build runs
     return _check_python(job, list(programs.needs(base)))
 
 

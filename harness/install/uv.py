@@ -1,34 +1,11 @@
-"""Python environments through uv, with the user's pip and uv index settings."""
+"""Python environments through uv."""
 
-import configparser
 import json
-import os
-from pathlib import Path
 
-from harness.install.job import ASK_SECONDS, Job, Word, inherited, user_config
+from harness.install.confinement import Unconfined
+from harness.install.job import ASK_SECONDS, Job, Word
+from harness.install.mirrors import python_indexes
 
-_FROM_PIP = {
-    "index-url": "UV_DEFAULT_INDEX",
-    "extra-index-url": "UV_INDEX",
-    "find-links": "UV_FIND_LINKS",
-    "trusted-host": "UV_INSECURE_HOST",
-    "cert": "SSL_CERT_FILE",
-    "client-cert": "SSL_CLIENT_CERT",
-    "proxy": "ALL_PROXY",
-}
-_OWN = (
-    "UV_INDEX*",
-    "UV_DEFAULT_INDEX",
-    "UV_EXTRA_INDEX_URL",
-    "UV_FIND_LINKS",
-    "UV_INSECURE_HOST",
-    "UV_NATIVE_TLS",
-    "UV_SYSTEM_CERTS",
-    "UV_OFFLINE",
-    "UV_HTTP_*",
-    "UV_CONFIG_FILE",
-    "SSL_CLIENT_CERT",
-)
 NEXT_STEP = "Check that the release exists and that PyPI, or your pip or uv index, can be reached."
 
 
@@ -36,40 +13,17 @@ def configure(job: Job) -> str:
     """Give the job the user's index settings, and give the path of uv."""
     from uv import find_uv_bin
 
-    own = inherited(*_OWN)
-    translated = pip_settings()
-    if "UV_INDEX_URL" in own:
-        translated.pop("UV_DEFAULT_INDEX", None)
-    job.env = {**translated, **job.env, **own, "UV_PYTHON_DOWNLOADS": "never"}
-    job.lend(user_config() / "uv/uv.toml", ".config/uv/uv.toml")
-    job.lend(Path.home() / ".netrc", ".netrc")
-    return str(find_uv_bin())
+    python_indexes.configure(job)
+    # A hard link cannot lead from one of a sandbox's folders to another.
+    job.env |= {"UV_PYTHON_DOWNLOADS": "never", "UV_LINK_MODE": "copy"}
+    program = str(find_uv_bin())
+    job.show(program)
+    return program
 
 
-def pip_settings() -> dict[str, str]:
-    """uv reads none of pip's settings, yet pip's are the ones that most users have."""
-    on_macos = Path("Library/Application Support/pip/pip.conf")
-    files = ["/etc/pip.conf", "/" / on_macos, Path.home() / ".pip/pip.conf"]
-    files += [user_config() / "pip/pip.conf", Path.home() / on_macos]
-    chosen = os.environ.get("PIP_CONFIG_FILE", "")
-    parser = configparser.RawConfigParser(strict=False)
-    for file in [] if chosen == os.devnull else [*files, chosen]:
-        try:
-            parser.read(str(file), encoding="utf-8-sig")
-        except (configparser.Error, UnicodeError):
-            continue  # pip itself refuses such a file, and says why
-    settings = {}
-    for key, variable in _FROM_PIP.items():
-        value = os.environ.get(f"PIP_{key.upper().replace('-', '_')}", "")
-        for section in ("install", "global"):
-            for spelling in (key, key.replace("-", "_")):
-                value = value or parser.get(section, spelling, fallback="")
-        words = value.split()
-        if key == "find-links":  # pip passes over a missing folder; uv stops
-            words = [word for word in words if "://" in word or os.access(word, os.R_OK)]
-        if words:
-            settings[variable] = ("," if key == "find-links" else " ").join(words)
-    return settings
+def without_builds_unless_confined(job: Job) -> list[str]:
+    """uv's options for a question. To answer it for an sdist, uv would run the package's code."""
+    return ["--no-build"] if isinstance(job.confinement, Unconfined) else []
 
 
 class Environment:

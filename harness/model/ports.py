@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypedDict
 
 from harness.model.adapter import Surface
 from harness.support.files import Json
@@ -12,6 +12,14 @@ DEFAULT_TMUX = "3.6a"
 Origin = Literal[
     "registry", "repository", "commit", "checkout", "package", "server", "bundled", "recording"
 ]
+
+
+class Checkout(TypedDict):
+    """A folder that was built, as a report names it."""
+
+    source: str  # its path
+    commit: str | None
+    dirty: bool
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,7 @@ class Port:
     source: Path | None = None  # the checkout to install, unless the command line names another
     scenarios: Path | None = None  # a folder of its own scenarios
     baseline: Path | None = None  # --baseline, in place of its own known.toml
+    libraries: tuple[Path, ...] = ()  # `with`, unless the command line names others
 
     def file(self, name: str) -> Path:
         """Its own file of that name; or, if it has none, that of the port which it extends."""
@@ -46,6 +55,13 @@ class Target:
     source: Path | None = None  # --from
     server: tuple[str, ...] | None = None  # --server, split into words
     mounts: tuple[Path, ...] = ()  # --mount
+    libraries: tuple[Path, ...] = ()  # --with
+    is_copy: bool = False  # the checkouts are copies that we made, for an image or a worker
+
+    @property
+    def is_local(self) -> bool:
+        """Whether any of its code comes from this machine, and not from a release."""
+        return bool(self.source or self.server or self.libraries)
 
 
 @dataclass(frozen=True)
@@ -63,6 +79,7 @@ class Installed:
     dependencies: dict[str, str] = field(default_factory=dict)
     commit: str | None = None
     dirty: bool = False
+    libraries: list[Checkout] = field(default_factory=list)  # those of --with
     notes: list[str] = field(default_factory=list)  # said to the user, such as a PATH fallback
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from harness.model.adapter import Surface
+from harness.model.ports import Checkout
 from harness.model.recording import CellKey, Trace
 from harness.model.wire import dig
 from harness.support.files import Json
@@ -99,6 +100,7 @@ class Subject(TypedDict):
     source: NotRequired[str]
     commit: NotRequired[str | None]
     dirty: NotRequired[bool]
+    libraries: NotRequired[list[Checkout]]  # those of --with
     toolchain: NotRequired[str]
     dependencies: NotRequired[dict[str, str]]
     notes: NotRequired[list[str]]

@@ -139,6 +139,7 @@ def _named_paths(run: Run) -> Iterator[str]:
     for subject in run["subjects"]:
         words |= {subject.get("adapter", ""), subject.get("baseline", "")}
         words.add(subject.get("source", ""))
+        words.update(library["source"] for library in subject.get("libraries", ()))
     servers = {subject.get("source", "") for subject in run["subjects"] if _is_built(subject)}
     for cell in run["cells"]:
         if "--server" in cell["rerun"][:-1]:

@@ -97,6 +97,12 @@ def server_of(subject: Subject) -> str:
         words += f" at {commit[:10]}"
     if subject.get("dirty"):
         words += ", with uncommitted changes"
+    for library in subject.get("libraries", ()):
+        words += f"; with the library {library['source']}"
+        if library["commit"]:
+            words += f" at {library['commit'][:10]}"
+        if library["dirty"]:
+            words += ", with uncommitted changes"
     return words
 
 
@@ -259,7 +265,8 @@ def _what_ran(subject: Subject) -> str:
         return "not a port"
     if subject.get("origin") == "commit":
         return "unreleased"
-    return "" if subject.get("origin") in ("registry", "repository") else "local build"
+    is_release = subject.get("origin") in ("registry", "repository")
+    return "" if is_release and not subject.get("libraries") else "local build"
 
 
 def cautions_of(subject: Subject) -> str:

@@ -10,10 +10,11 @@ from harness.adapters.support import too_old
 from harness.baseline.matching import excuse
 from harness.conductor.connection import Connection
 from harness.conductor.play import play, reset
+from harness.install.cache import damaged_among, hold_all
 from harness.judge import judge, whole_cell
 from harness.model.adapter import Surface
 from harness.model.recording import CellKey, EarlierScenario, Recording, pack
-from harness.model.results import Outcome, Result
+from harness.model.results import Outcome, Result, counts_apart
 from harness.model.scenario import ScenarioData
 from harness.runner.plan import Plan, PlannedCell, PreparedSubject
 from harness.sandbox.session import Sandbox
@@ -67,11 +68,20 @@ def sandbox_for(prepared: PreparedSubject) -> Sandbox:
     return Sandbox(prepared.environment, prepared.subject["surface"]["launch"].get("socket_name"))
 
 
+def _mounts_of(prepared: PreparedSubject) -> list[str]:
+    environment = prepared.environment
+    if environment is None:
+        return []
+    return list(dict.fromkeys([*environment.tools.mounts, *environment.installed.mounts]))
+
+
 class CellRunner:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._kept: _KeptServer | None = None
         self._hung_starts: Counter[object] = Counter()
+        for prepared in plan.prepared_subjects.values():
+            hold_all(_mounts_of(prepared))
 
     def run(self, cell: PlannedCell) -> Played:
         started = time.monotonic()
@@ -82,7 +92,13 @@ class CellRunner:
         try:
             recording, results = self._play_and_judge(cell)
         except ConformError as error:
-            return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", str(error))])
+            reason = self._damage(cell) or str(error)
+            return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", reason)])
+        # Checking every file takes a while, so it is done only where the port would be blamed.
+        is_suspect = _clauses_with(results, "fail", "warn", "error") or counts_apart(results)
+        if is_suspect and (damage := self._damage(cell)):
+            self.close()
+            return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", damage)])
         if _hung_at_startup(recording):
             self._hung_starts[launch] += 1
         else:
@@ -94,6 +110,16 @@ class CellRunner:
         kept, self._kept = self._kept, None
         if kept:
             kept.sandbox.close()
+
+    def _damage(self, cell: PlannedCell) -> str:
+        """The error to give if what we installed for the cell has since been damaged."""
+        folder = damaged_among(_mounts_of(self._plan.prepared_subjects[cell.subject]))
+        if folder is None:
+            return ""
+        return (
+            f"{folder} was damaged during the run, which is no fault of the port.\n"
+            "Next: Run again, which installs it anew."
+        )
 
     def _play_and_judge(self, cell: PlannedCell) -> tuple[Recording, list[Result]]:
         prepared = self._plan.prepared_subjects[cell.subject]

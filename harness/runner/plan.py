@@ -20,6 +20,7 @@ from harness.model.results import KnownFailure, Subject, cell_id, subject_id
 from harness.model.scenario import ScenarioData
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
+from harness.support import secrets
 from harness.support.background import in_background
 from harness.support.errors import ConformError, UsageError
 from harness.support.files import Json
@@ -262,7 +263,7 @@ def not_installed(target: Target, tmux: str, isolation: str, why: str) -> Prepar
     local = target.source or target.server
     version = target.version or ("local" if local else target.port.version)
     subject = describe(target, version, tmux, isolation)
-    subject["error"] = why
+    subject["error"] = secrets.hide(why)
     return PreparedSubject(subject, None, [], row_arguments(target, tmux, isolation))
 
 
@@ -288,6 +289,8 @@ def _prepare(
         "notes": [*installed.notes, *tools.notes],
         "surface": {**surface, "launch": cast(Launch, dict(surface["launch"]) | request.deadlines)},
     }
+    if installed.libraries:
+        subject["libraries"] = installed.libraries
     prepared = PreparedSubject(subject, environment, [], row_arguments(target, tmux, isolation))
     return with_baseline(request, target, prepared)
 
@@ -304,7 +307,7 @@ def with_baseline(request: Request, target: Target, prepared: PreparedSubject) -
         subject["untriaged"] = True
     baseline = NO_BASELINE
     if request.use_baseline:
-        is_local = bool(target.source or target.server) or subject["origin"] == "commit"
+        is_local = target.is_local or subject["origin"] == "commit"
         baseline = Baseline.of(port, release, is_local)
     notes = [*subject["notes"], *baseline.notes]
     if subject["origin"] == "checkout" and not release_order(release) and port.version != release:
@@ -322,7 +325,7 @@ def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject
         id=subject_id(port.name, version, tmux),
         port=port.name,
         language=port.language,
-        repository=port.repository,
+        repository=secrets.without_login(port.repository),
         is_port=port.is_port,
         version=version,
         tmux=tmux,
@@ -341,6 +344,8 @@ def arguments_for(target: Target) -> list[str]:
     words = [f"{name}@{target.version}" if target.version else name]
     if target.source and (target.version or target.source != port.source):
         words += ["--from", str(target.source)]
+    for library in target.libraries:
+        words += ["--with", str(library)]
     if port.baseline:
         words += ["--baseline", str(port.baseline)]
     if target.server:

@@ -61,7 +61,7 @@ class Shard:
             (
                 target.port.name,
                 target.version or target.port.version,
-                [bool(target.source), bool(target.server)],
+                [bool(target.source), bool(target.server), len(target.libraries)],
                 read_baseline(baseline_path(target.port)) if request.use_baseline else None,
             )
             for target in request.targets

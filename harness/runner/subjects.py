@@ -6,9 +6,18 @@ from harness.support.text import fold
 _MAY_DIFFER = {"notes", "adapter"}
 
 
+def _libraries(subject: Subject) -> list[str]:
+    names = []
+    for library in subject.get("libraries", ()):
+        commit = library["commit"]
+        names.append(commit if commit and not library["dirty"] else library["source"])
+    return names
+
+
 def difference(one: Subject, other: Subject) -> str:
     """The first way in which two installed subjects differ; empty if there is none."""
     first, second = dict(one), dict(other)
+    first["libraries"], second["libraries"] = _libraries(one), _libraries(other)
     # A clean checkout is known by its commit, wherever each machine keeps it.
     ignored = _MAY_DIFFER | ({"source"} if one.get("commit") and not one.get("dirty") else set())
     for key in ("version", "tmux", *sorted({*first, *second} - ignored)):

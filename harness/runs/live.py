@@ -129,7 +129,9 @@ class _LiveRun:
             return
         if self._request.isolation in ("auto", "bwrap"):
             fetch_python_early(self._progress)
-        self._isolation, why = choose_isolation(self._request.isolation, self._progress)
+        self._isolation, why = choose_isolation(
+            self._request.isolation, self._request.targets, self._progress
+        )
         self._progress(f"Isolation: {self._isolation} ({why}).")
         yield from as_they_become_ready(self._request, rows, self._isolation, self._progress)
 

@@ -50,12 +50,6 @@ class Backend(Protocol):
         """Start `command` as the first process of a new sandbox."""
 
 
-def install_on_host(isolation: str, target: Target, tmux: str, progress: Progress) -> Environment:
-    from harness.install import install_with_tools
-
-    return Environment(isolation, *install_with_tools(target, tmux, progress))
-
-
 class ProcessPipes:
     def __init__(self, command: list[str], pass_fds: tuple[int, ...] = ()) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process

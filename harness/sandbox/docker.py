@@ -51,11 +51,13 @@ class Docker:
     def prepare(self, target: Target, tmux: str, progress: Progress) -> Environment:
         from harness.install import install_port
         from harness.install.checkout import read_source
+        from harness.install.packages import read_libraries, require_override
         from harness.install.releases import resolve
-        from harness.sandbox.docker_context import contexts, tools_context
+        from harness.sandbox.docker_context import contexts, private_arguments, tools_context
         from harness.sandbox.docker_image import base_image, provide_image
 
         own_tmux = _own_tmux(tmux)
+        require_override(target)
         target = resolve(target, progress)
         mounted = target.server is not None or target.port.install["ecosystem"] in _ON_THE_HOST
         on_host = install_port(target, progress) if mounted else None
@@ -64,18 +66,20 @@ class Docker:
             require_platform(target.port)
         for mount in mounts:
             _require_readable(Path(mount))
-        source = read_source(target.source) if target.source else None
-        tools = tools_context(base_image(), owner(), progress)
-        stages = contexts(tools, target, source, own_tmux or tmux, mounted=mounted)
-        image = provide_image(stages, progress)
+        source = read_source(target.source, is_copy=target.is_copy) if target.source else None
+        libraries = read_libraries(target)
+        tools = tools_context(base_image(), owner())
+        stages = contexts(tools, target, source, libraries, own_tmux or tmux, mounted=mounted)
+        image = provide_image(stages, private_arguments(target.port), progress)
         ready = _contents(image)
         if on_host:
             installed = _runnable_in(image, on_host)
         else:
             installed = replace(Installed(**ready["installed"]), mounts=mounts)
-        if source and installed.origin != "bundled":  # the image has a copy, and no git history
-            given = str(source.path)
-            installed = replace(installed, source=given, commit=source.commit, dirty=source.dirty)
+        # The image has copies, and no git history.
+        if source and installed.origin != "bundled":
+            installed = replace(installed, **source.described())
+        installed = replace(installed, libraries=[library.described() for library in libraries])
         in_image = replace(Tools(**ready["tools"]), mounts=[])
         return Environment("docker", installed, in_image, {"image": image})
 

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from harness.install.cache import store
 from harness.support.errors import SandboxError, root_cause
-from harness.support.paths import cache_dir
+from harness.support.secrets import hide
 
 REPOSITORY = "libtmux-conform"
 # Two labels, because a container that the user starts from our image inherits the image's.
@@ -20,7 +21,7 @@ _ANSWER_SECONDS = 120
 
 def owner() -> str:
     """The labels' value. Users who share an engine have different caches, and keep their own."""
-    return str(cache_dir())
+    return str(store().parent)
 
 
 @contextlib.contextmanager
@@ -38,7 +39,7 @@ def explained(doing: str, next_step: str = "Run `conform doctor`.") -> Iterator[
 def _cause(error: BaseException) -> str:
     if explanation := getattr(error, "explanation", None):
         return str(explanation).rstrip(".")
-    return root_cause(error)
+    return hide(root_cause(error))
 
 
 @functools.cache

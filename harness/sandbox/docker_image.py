@@ -5,11 +5,10 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import TextIO
 
 from harness.install.cache import Entry
 from harness.install.job import Job
-from harness.sandbox.docker_context import Context, proxies
+from harness.sandbox.docker_context import Context
 from harness.sandbox.docker_engine import (
     REPOSITORY,
     engine,
@@ -31,6 +30,11 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 def base_image() -> str:
     return os.environ.get("CONFORM_BASE_IMAGE") or DEFAULT_BASE
+
+
+def images_mark() -> Entry:
+    """A run holds this while it may start containers, so that `conform clean` leaves them."""
+    return Entry.of("images")
 
 
 def provide_base(progress: Progress) -> str:
@@ -55,8 +59,12 @@ def provide_base(progress: Progress) -> str:
     raise InstallError(f"Cannot pull the base image {name}: {' '.join(errors)}", _NAME_A_BASE)
 
 
-def provide_image(stages: list[Context], progress: Progress) -> str:
-    """The tag of the last stage. Ports that install side by side wait for the stages they share."""
+def provide_image(stages: list[Context], private: dict[str, str], progress: Progress) -> str:
+    """The tag of the last stage. Ports that install side by side wait for the stages they share.
+
+    `private` are the build arguments that are no part of an image.
+    """
+    images_mark().hold()
     base = provide_base(progress)
     tags = [f"{REPOSITORY}:{stage.label}-{stage.digest(base)}" for stage in stages]
     if image_id(tags[-1]):
@@ -66,28 +74,28 @@ def provide_image(stages: list[Context], progress: Progress) -> str:
         with entry.locked(title, progress):
             if not image_id(tag):
                 with entry.job(title, progress) as job:
-                    _build(stage, tag, job)
+                    _build(stage, tag, private, job)
     return tags[-1]
 
 
-def _build(context: Context, tag: str, job: Job) -> None:
+def _build(context: Context, tag: str, private: dict[str, str], job: Job) -> None:
     folder = job.scratch / "context"
     context.write(folder)
     job.progress(f"{job.title}: building {tag}")
     tail: collections.deque[str] = collections.deque(maxlen=_TAIL_LINES)
-    with explained(f"build {tag}"), job.log.open("w", errors="replace", buffering=1) as log:
+    with explained(f"build {tag}"):
         events = engine_without_logins().build(  # the base image is already here
             path=str(folder),
             tag=tag,
             target=context.stage,
-            buildargs={**proxies(), **context.arguments},
+            buildargs={**private, **context.arguments},
             network_mode="host",  # a proxy may be on loopback, and an engine may have no bridge
             rm=True,
             forcerm=True,
             decode=True,
         )
         step = ""
-        for line in _lines(events, log):
+        for line in _lines(events, job):
             if line.startswith("Step "):
                 step = line
                 tail.clear()
@@ -106,15 +114,14 @@ def _error_in(event: Json) -> str:
     return str(event.get("errorDetail", {}).get("message") or event.get("error", ""))
 
 
-def _lines(events: Iterable[Json], log: TextIO) -> Iterator[str]:
+def _lines(events: Iterable[Json], job: Job) -> Iterator[str]:
     """The engine cuts its output anywhere."""
     unfinished = ""
     for event in events:
         text = f"\n{error}\n" if (error := _error_in(event)) else event.get("stream", "")
         *lines, unfinished = (unfinished + _COLOUR.sub("", text)).split("\n")
         for line in lines:
-            log.write(line + "\n")
-            yield line
+            yield job.write_log(f"{line}\n").removesuffix("\n")
 
 
 def _failure(job: Job, tail: list[str]) -> ConformError:

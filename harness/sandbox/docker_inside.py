@@ -3,19 +3,20 @@
 It may import only what .dockerignore lets into the image.
 """
 
-import contextlib
 import dataclasses
-import hashlib
 import json
+import os
 import shutil
-import ssl
-import struct
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from harness.install import conda, install_port, programs, provide_tools
+from harness.install.archives import PINS_VARIABLE
 from harness.install.cache import Entry, remove, store
+from harness.install.certificates import java_trust_store
+from harness.install.confinement import AsAnotherUser
 from harness.install.ecosystems import ECOSYSTEMS
 from harness.install.tools import provide_python
 from harness.model.ports import DEFAULT_TMUX, Port, Target
@@ -27,6 +28,9 @@ SAYS = "conform: "  # starts a line of progress in the build's output
 FAILS = "conform failed: "  # starts a line that holds an error as JSON
 CHECKOUT = "checkout"  # in the port's folder: --from, if it is a folder
 PACKAGE_FILE = "package"  # in the port's folder: holds --from, if it is a file
+LIBRARIES = "libraries"  # in the port's folder: holds each of --with, under its number
+REPOSITORY_VARIABLE = "CONFORM_REPOSITORY"  # the port's, with any login
+PINS_TEXT_VARIABLE = "CONFORM_ARCHIVE_PINS_TEXT"  # what the user's file of pins holds
 CERTIFICATES = Path("/opt/conform/network/ca.pem")
 ARCHIVES = Path("/opt/conform/archives")
 _OWN_TMUX = Path("/opt/conform/tmux/tmux")  # --tmux, if it is a path
@@ -45,24 +49,6 @@ def _tools() -> None:
     # Elsewhere the default may need an archive, whose settings come with a later stage.
     if conda.is_locked_here(f"tmux-{DEFAULT_TMUX}"):
         provide_tools(DEFAULT_TMUX, _say)
-
-
-def java_trust_store(bundle: str) -> bytes:
-    """The certificates as a JKS file. Java reads no PEM, and keytool takes one at a time."""
-
-    def text(value: str) -> bytes:
-        return struct.pack(">H", len(value)) + value.encode()
-
-    certificates = []
-    for block in bundle.split(ssl.PEM_FOOTER)[:-1]:
-        with contextlib.suppress(ValueError):  # a damaged one must not stop every port's image
-            certificates.append(ssl.PEM_cert_to_DER_cert(f"{block.strip()}\n{ssl.PEM_FOOTER}"))
-    body = struct.pack(">III", 0xFEEDFEED, 2, len(certificates))
-    for alias, der in enumerate(certificates):
-        body += struct.pack(">I", 2) + text(str(alias)) + bytes(8) + text("X.509")
-        body += struct.pack(">I", len(der)) + der
-    salt = "changeit".encode("utf-16-be") + b"Mighty Aphrodite"  # the format's own
-    return body + hashlib.sha1(salt + body).digest()
 
 
 def _compiler(ecosystem: str) -> None:
@@ -92,9 +78,12 @@ def _port(version: str) -> None:
         write_json(READY, {})  # it is mounted from the host
         return
     _compiler(data["install"]["ecosystem"])  # a build by hand may name no ecosystem
-    port = Port(data["name"], _PORT, "", data["repository"], data["version"], data["install"], ())
+    repository = os.environ.get(REPOSITORY_VARIABLE) or str(data["repository"])
+    port = Port(data["name"], _PORT, "", repository, data["version"], data["install"], ())
     source = next(_PORT.glob(CHECKOUT), None) or next(_PORT.glob(f"{PACKAGE_FILE}/*"), None)
-    installed = install_port(Target(port, version or None, source), _say)
+    libraries = tuple(sorted(_PORT.glob(f"{LIBRARIES}/*"), key=lambda path: int(path.name)))
+    target = Target(port, version or None, source, libraries=libraries, is_copy=True)
+    installed = install_port(target, _say, lambda _: AsAnotherUser())
     write_json(READY, {"installed": dataclasses.asdict(installed)})
     for build_output in store().glob(f"{port.name}-work-*"):
         remove(build_output)
@@ -123,12 +112,16 @@ _STEPS: dict[str, Callable[..., None]] = {
 
 def main(step: str, *arguments: str) -> int:
     try:
-        _STEPS[step](*arguments)
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as pins:  # only root can read it
+            if text := os.environ.get(PINS_TEXT_VARIABLE):
+                print(text, file=pins, flush=True)
+                os.environ[PINS_VARIABLE] = pins.name
+            _STEPS[step](*arguments)
     except ConformError as error:
         print(FAILS + json.dumps([error.exit_status, error.message, error.next_step]))
         return error.exit_status
     finally:
-        for log in store().glob("*.log"):  # a log may name a proxy, with its password
+        for log in store().glob("*.log"):  # nobody reads them in an image
             log.unlink()
     return 0
 

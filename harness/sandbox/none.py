@@ -2,8 +2,10 @@
 
 import sys
 
+from harness.install import install_with_tools
+from harness.install.bubblewrap import in_bubblewrap_if_it_works
 from harness.model.ports import Target
-from harness.sandbox.backend import Environment, Pipes, ProcessPipes, install_on_host
+from harness.sandbox.backend import Environment, Pipes, ProcessPipes
 from harness.support.errors import SandboxError
 from harness.support.progress import Progress
 
@@ -17,7 +19,8 @@ class NoSandbox:
         return None
 
     def prepare(self, target: Target, tmux: str, progress: Progress) -> Environment:
-        return install_on_host("none", target, tmux, progress)
+        installed, tools = install_with_tools(target, tmux, in_bubblewrap_if_it_works, progress)
+        return Environment("none", installed, tools)
 
     def start(self, environment: Environment, command: list[str]) -> Pipes:
         return ProcessPipes(command)

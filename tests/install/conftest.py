@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.install import conda, install_port
+from harness.install import conda, in_use, install_port
+from harness.install.bubblewrap import in_bubblewrap_if_it_works
 from harness.install.tools import provide_python
 from harness.model.ports import Port, Target
 from harness.support.errors import InstallError
@@ -38,6 +39,12 @@ def locked_python():
         pytest.fail(error.message)
 
 
+def end_of_run():
+    """Let go of the entries in use, as a process does when it exits."""
+    for mark in list(in_use._held):
+        in_use.release(mark)
+
+
 class Bench:
     """A private home and cache in which to install a tiny package. Toolchains are shared."""
 
@@ -61,7 +68,8 @@ class Bench:
         return Port("tiny", self.folder / "port", "Any", repository, "1.2.3", table, ())
 
     def install(self, port, **target):
-        return install_port(Target(port, **target), self.said.append)
+        end_of_run()
+        return install_port(Target(port, **target), self.said.append, in_bubblewrap_if_it_works)
 
     def output(self, installed, *arguments):
         """What the server prints given what a sandbox would give it."""

@@ -54,6 +54,7 @@ DAMAGE = {
     "a program emptied": lambda entry: (entry.folder / "bin/tool").write_text(""),
     "any file cut short": lambda entry: (entry.folder / "lib/501").write_text(""),
     "a byte changed": lambda entry: flip_a_byte(entry.folder / "lib/501"),
+    "a mode changed": lambda entry: (entry.folder / "bin/tool").chmod(0o755),
     "the folder moved": lambda entry: entry.folder.rename(entry.folder.with_name("elsewhere")),
     "half a marker": lambda entry: entry.beside("ready").write_text('{"facts": {'),
     "a marker of another shape": lambda entry: entry.beside("ready").write_text("[1]"),
@@ -81,6 +82,7 @@ def test_recheck_removes_a_damaged_entry():
     entry = Entry.of("tool")
     entry.provide("tool", Builder(), silent)
     (entry.folder / "lib/501").write_text("")
+    entry.release()
     recheck(silent)
     assert not entry.folder.exists()
 
@@ -124,7 +126,7 @@ def test_a_cache_that_is_a_file_is_named(empty_cache):
     empty_cache.write_text("mine")
     with pytest.raises(InstallError, match="CONFORM_CACHE"):
         running(["true"])
-    assert clean_cache() == []
+    assert clean_cache() == ([], [])
     assert empty_cache.read_text() == "mine"
 
 
@@ -183,14 +185,51 @@ def test_nothing_outlives_a_killed_install(tmp_path, ending):
     assert not (entry.folder / "half-made").exists()
 
 
+HOLDER = """
+import sys
+from harness.install.cache import Entry
+print(Entry.of("tool").ready(), flush=True)
+sys.stdin.read()
+"""
+
+
+def test_nothing_replaces_an_entry_under_another_run():
+    entry, build = Entry.of("tool"), Builder()
+    entry.provide("tool", build, silent)
+    entry.release()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", HOLDER], **pipes) as other_run:
+        assert other_run.stdout.readline() == "{'build': 1}\n"
+        assert clean_cache() == ([], [entry.folder])
+        (entry.folder / "lib/500").unlink()
+        recheck(silent)
+        with pytest.raises(InstallError, match="damaged, and another run is using it"):
+            entry.provide("tool", build, silent)
+        assert (entry.folder / "bin/tool").read_text() == "program\n"
+    assert entry.provide("tool", build, silent) == {"build": 2}
+
+
+def test_releases_keep_out_of_each_others_entries(empty_cache, conform):
+    """Every earlier release repairs and cleans all that is in installs/, and nothing else."""
+    theirs = empty_cache / "installs/tool-0123456789abcdef"
+    theirs.mkdir(parents=True)
+    theirs.with_suffix(".ready").write_text("{}")
+    assert not Entry.of("tool").folder.is_relative_to(theirs.parent)
+    recheck(silent)
+    done = conform("clean", env={"DOCKER_HOST": f"unix://{empty_cache}/no-engine"})
+    assert f"Kept {theirs.parent}, which is another release's" in done.stdout
+    assert theirs.exists()
+
+
 def test_clean_removes_only_what_is_ours(empty_cache):
     entry = Entry.of("tool")
     entry.provide("tool", Builder(), silent)
     theirs = [empty_cache / "notes", store() / "notes", store() / "app-0123456789abcdef/notes"]
     for path in theirs:
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("mine")
     (entry.folder / "link").symlink_to(empty_cache)
     (entry.folder / "lib").chmod(0o500)
-    assert clean_cache() == [entry.folder]
+    entry.release()
+    assert clean_cache() == ([entry.folder], [])
     assert {path for path in empty_cache.rglob("*") if path.is_file()} == set(theirs)

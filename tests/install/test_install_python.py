@@ -135,7 +135,7 @@ def test_a_checkout_is_only_read_and_is_installed_again_when_it_changes(bench, i
     assert (again.command, again.commit, again.dirty) == (changed.command, commit, False)
 
 
-def test_only_an_edit_that_matters_is_installed_and_it_replaces_the_last(bench, index):
+def test_a_run_or_an_adapter_is_no_edit_and_an_edit_replaces_the_last_build(bench, index):
     port, checkout = bench.port("python"), bench.checkout("packages/python")
     backend = checkout / "backend.py"
     backend.write_text(backend.read_text().replace('"1.2.3", code)', '"1.2.3", code, ["words"])'))
@@ -146,8 +146,6 @@ def test_only_an_edit_that_matters_is_installed_and_it_replaces_the_last(bench, 
     bench.write("my checkout/conformance/port.toml", 'extends = "py"')
     bench.write("my checkout/conformance/known.toml", "")
     assert bench.install(port, source=checkout) == first
-    bench.write("my checkout/README.md", "Prose.")
-    assert bench.install(port, source=checkout).command == first.command
 
     index.asked.clear()
     (checkout / "greeter.py").write_text(SERVER)

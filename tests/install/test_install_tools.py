@@ -58,17 +58,30 @@ def test_a_mirror_is_used_and_a_wrong_hash_is_refused(mirror):
         provide_tools("3.4", silent)
 
 
-@pytest.mark.parametrize("version", [DEFAULT_TMUX, "3.0"])
-def test_path_stands_in_and_says_so_until_the_next_install(mirror, version):
+def test_the_same_version_on_path_stands_in_and_says_so_until_the_next_install(mirror):
     files, mirror.files = mirror.files, {}
-    found = provide_tools(version, silent)
+    found = provide_tools("3.0", silent)
     assert found.tmux_version == "3.0"
     assert "Using tmux 3.0" in found.notes[0]
     mirror.files, mirror.asked = files, []
-    assert provide_tools(version, silent).notes
+    assert provide_tools("3.0", silent).notes
     assert mirror.asked == []
+    assert "404" in conda.entry("tmux-3.0").beside("log").read_text()
     recheck(silent)
-    assert provide_tools(version, silent).tmux_version == "from-mirror"
+    assert provide_tools("3.0", silent).tmux_version == "from-mirror"
+
+
+def test_another_version_on_path_never_becomes_the_oracle(mirror):
+    mirror.files = {}
+    with pytest.raises(InstallError, match=r"(?s)404.*your own tmux 3\.0, with --tmux system"):
+        provide_tools(DEFAULT_TMUX, silent)
+
+
+def test_a_prefix_does_not_hold_the_mirrors_address(mirror):
+    prefix = Path(provide_tools(DEFAULT_TMUX, silent).tmux).parent.parent
+    files = [path for path in prefix.rglob("*") if path.is_file()]
+    assert files
+    assert [path for path in files if mirror.address.encode() in path.read_bytes()] == []
 
 
 def test_a_tmux_of_the_users_comes_alone(mirror, tmp_path):
@@ -121,9 +134,11 @@ def test_the_running_python_stands_in(empty_cache, registry, monkeypatch):
     assert "Using" in python["notes"][0]
 
 
-@pytest.mark.slow
-def test_a_cache_whose_path_has_a_space_and_an_accent(empty_cache):
-    assert provide_tools(DEFAULT_TMUX, silent).notes == []
+@pytest.mark.long
+def test_a_cache_whose_path_has_a_space_an_accent_and_an_apostrophe(tmp_path, conform):
+    env = {"CONFORM_CACHE": str(tmp_path / "the caché's folder")}
+    done = conform("run", "reference", "--scenario", "example/checks", env=env)
+    assert (done.status, done.run["subjects"][0]["notes"]) == (0, [])
 
 
 def test_locks_hold_hashes_and_no_address():

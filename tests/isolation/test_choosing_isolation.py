@@ -6,10 +6,12 @@ import sys
 
 import pytest
 
-from harness.adapters.ports import port_names
+from harness.adapters.ports import find_port, port_names
 from harness.install import provide_bwrap
-from harness.sandbox.choose import backend_named, choose_isolation
+from harness.model.ports import Target
+from harness.sandbox.choose import RUN_LIVE_IN_CI, backend_named, choose_isolation, is_vouched_for
 from harness.support.errors import SandboxError
+from harness.support.paths import DATA
 from harness.support.progress import silent
 
 ONE_CELL = ("run", "reference", "--scenario", "effect/keys")
@@ -37,7 +39,7 @@ def test_auto_takes_bwrap_and_says_so(bwrap, conform, no_engine):
 def test_auto_takes_docker_next(docker, monkeypatch):
     refusal = SandboxError("bubblewrap is refused here.")
     monkeypatch.setattr(backend_named("bwrap"), "unavailable", lambda _: refusal)
-    assert choose_isolation("auto", silent) == ("docker", "bubblewrap is refused here")
+    assert choose_isolation("auto", [], silent) == ("docker", "bubblewrap is refused here")
 
 
 def test_auto_ends_at_none_with_both_reasons(restricted):
@@ -46,6 +48,40 @@ def test_auto_ends_at_none_with_both_reasons(restricted):
     said = next(line for line in done.stderr.splitlines() if line.startswith("Isolation: none"))
     assert "bubblewrap is refused here" in said
     assert "Docker could not be reached" in said
+
+
+@pytest.mark.parametrize("command", ["run", "explore", "record", "shell", "install"])
+def test_auto_runs_no_unknown_server_unconfined(restricted, tmp_path, command):
+    done = restricted(command, "reference", "--server", f"touch {tmp_path}/ran")
+    assert done.returncode == 3
+    assert not (tmp_path / "ran").exists()
+    remedies = done.stderr.partition("Next: ")[2]
+    assert (
+        remedies.index("bwrap: ") < remedies.index("docker: ") < remedies.index("--isolation none")
+    )
+
+
+def test_the_user_can_still_choose_none(restricted, fixture_port):
+    words = ("run", str(fixture_port()), "--scenario", "effect/keys")
+    assert restricted(*words).returncode == 3
+    assert restricted(*words, "--isolation", "none").returncode == 0
+
+
+def test_only_our_servers_and_the_releases_that_ci_runs_are_vouched_for(tmp_path):
+    py, reference = find_port("py"), find_port("reference")
+    (tmp_path / "port.toml").write_text('extends = "py"')
+    vouched = [Target(py), Target(py, py.version), Target(find_port("rs")), Target(reference)]
+    unknown = [
+        *(Target(py, version) for version in ("0.1.0a18", "latest", "main")),
+        *(Target(port, source=tmp_path) for port in (py, reference)),
+        Target(py, libraries=(tmp_path,)),
+        Target(reference, server=("true",)),
+        Target(find_port("julia")),
+        Target(find_port(str(tmp_path))),
+    ]
+    assert [target for target in (*vouched, *unknown) if is_vouched_for(target)] == vouched
+    assert f"nox -s conform -- {' '.join(RUN_LIVE_IN_CI)} " in (DATA / ".ci/run").read_text()
+    assert (py.folder / f"locks/{py.version}.txt").is_file()
 
 
 @pytest.mark.parametrize(
@@ -75,7 +111,9 @@ def test_doctor_explains_each(restricted):
     assert "not available. bubblewrap is refused here" in lines["bwrap"]
     assert "not available. Docker could not be reached" in lines["docker"]
     assert "a server can reach your files and the network" in lines["none"]
-    assert lines["auto"].endswith("takes none")
+    assert "takes none only for code that we vouch for" in lines["auto"]
+    assert "can run" in lines["py"]
+    assert "cannot run without a sandbox" in lines["julia"]
 
 
 def test_doctor_names_the_setting_that_restricts_user_namespaces(restricted, tmp_path):

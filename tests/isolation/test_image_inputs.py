@@ -8,22 +8,21 @@ import sys
 import pytest
 
 from harness.adapters.ports import find_port, port_names
+from harness.install.certificates import java_trust_store
 from harness.install.checkout import read_source
 from harness.model.ports import DEFAULT_TMUX, Target
-from harness.sandbox.docker_context import contexts, tools_context
-from harness.sandbox.docker_inside import java_trust_store
-from harness.support.progress import silent
+from harness.sandbox.docker_context import contexts, private_arguments, tools_context
 
 CERTIFICATE = "-----BEGIN CERTIFICATE-----\nb3du\n-----END CERTIFICATE-----"
 
 
 def tools():
-    return tools_context("base", "owner", silent)
+    return tools_context("base", "owner")
 
 
 def digests(port, version=None, source=None, tmux=DEFAULT_TMUX, base="base"):
     checkout = read_source(source) if source else None
-    stages = contexts(tools(), Target(port, version, source), checkout, tmux, mounted=False)
+    stages = contexts(tools(), Target(port, version, source), checkout, [], tmux, mounted=False)
     return {stage.stage: stage.digest(base) for stage in stages}
 
 
@@ -47,7 +46,7 @@ def test_each_input_rebuilds_only_the_stages_that_hold_it(tmp_path):
 
 @pytest.mark.parametrize("name", port_names())
 def test_no_scenario_adapter_or_check_goes_in(name):
-    last = contexts(tools(), Target(find_port(name)), None, DEFAULT_TMUX, mounted=False)[-1]
+    last = contexts(tools(), Target(find_port(name)), None, [], DEFAULT_TMUX, mounted=False)[-1]
     assert f"ports/{name}/port.toml" in last.files
     light = ("contracts/", "/surfaces/", "known.toml", "harness/checks/", "harness/driver/")
     assert [file for file in last.files if any(part in file for part in light)] == []
@@ -81,19 +80,15 @@ def test_certificates_go_in_without_the_key_beside_them(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("address", "kept"),
-    [
-        ("https://mirror.invalid/conda forge", True),
-        ("https://someone:secret@mirror.invalid/conda", False),
-        ("https://mirror.invalid/conda?token=secret", False),
-        ("https://mirror.invalid/t/secret/conda", False),
-    ],
+    "variable", ["CONFORM_CONDA_CHANNEL", "CONFORM_ARCHIVE_MIRROR", "PIP_INDEX_URL", "GOPROXY"]
 )
-def test_a_mirror_goes_in_only_without_a_credential(monkeypatch, address, kept):
-    monkeypatch.setenv("CONFORM_CONDA_CHANNEL", address)
-    settings = tools().files["network/settings"].decode()
-    assert (f"CONFORM_CONDA_CHANNEL='{address}'" in settings) == kept
-    assert ("mirror.invalid" in settings) == kept
+def test_a_mirror_reaches_the_build_and_is_no_input_of_the_image(monkeypatch, variable):
+    port = find_port("py")
+    monkeypatch.delenv("CONFORM_ARCHIVE_MIRROR")
+    without = digests(port)
+    monkeypatch.setenv(variable, "https://mirror.invalid/any-segment-may-be-a-token/simple")
+    assert digests(port) == without
+    assert f"{variable}=https://mirror.invalid/any-" in private_arguments(port)["ftp_proxy"]
 
 
 @pytest.mark.programs

@@ -32,7 +32,8 @@ ECOSYSTEMS = {
     "dotnet": Ecosystem(dotnet.install, dotnet.DOTNET, dotnet.latest, ("obj", "bin")),
     "go": Ecosystem(go.install, go.GO, go.latest),
     "julia": Ecosystem(julia.install, julia.JULIA, julia.latest),
-    "maven": Ecosystem(maven.install, maven.JAVA, maven.latest, ("target", "build", ".gradle")),
+    # Not Maven's `target`, which keeps a resource that has been deleted.
+    "maven": Ecosystem(maven.install, maven.JAVA, maven.latest, ("build", ".gradle")),
     "npm": Ecosystem(npm.install, npm.NODE, npm.latest, ("node_modules",)),
     "python": Ecosystem(python.install, None, python.latest),
     "rubygems": Ecosystem(rubygems.install, rubygems.RUBY, rubygems.latest),

@@ -2,14 +2,13 @@
 
 import platform
 import shutil
-import subprocess
 from pathlib import Path
 
-from harness.install import programs
 from harness.install.download import download, published_hash
-from harness.install.installer import Built, InstallRequest
-from harness.install.job import ASK_SECONDS, Job
+from harness.install.installer import Built, InstallRequest, shared_libraries
+from harness.install.job import Job
 from harness.install.repository import Repository, address_of
+from harness.support import secrets
 from harness.support.errors import InstallError
 from harness.support.text import fold, printable
 
@@ -23,6 +22,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     if request.source:
         file, version = request.source, ""
     else:
+        secrets.remember_login("repository", request.repository)
         name = f"{request.executable}-{version}-{this_platform(request, job.title)}"
         address = f"{address_of(request.repository)}/releases/download/v{version}/{name}"
         try:
@@ -35,8 +35,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     shutil.move(file, program)
     program.chmod(0o755)
     _require_libraries(job, program)
-    mounts = programs.mountable(programs.libraries(program))
-    return Built(command=[program], version=version, toolchain="", dependencies={}, mounts=mounts)
+    return Built(command=[program], version=version, toolchain="", dependencies={})
 
 
 def latest(request: InstallRequest, job: Job) -> str:
@@ -54,8 +53,7 @@ def this_platform(request: InstallRequest, title: str) -> str:
 
 def _require_libraries(job: Job, program: Path) -> None:
     """A program that was built on a newer system cannot start, which is no fault of the port."""
-    listing = subprocess.run(["ldd", program], capture_output=True, timeout=ASK_SECONDS)
-    for line in (listing.stdout + listing.stderr).decode(errors="replace").splitlines():
+    for line in shared_libraries(job, program).splitlines():
         if "not found" in line:
             lacking = fold(printable(line.replace(f"{program}: ", "").strip()), 300)
             raise InstallError(

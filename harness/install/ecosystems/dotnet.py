@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from harness.install.installer import Built, InstallRequest, read_manifest, refused, require_program
-from harness.install.job import Job, Word
+from harness.install.job import STEP_SECONDS, Job, Word
+from harness.install.mirrors import nuget_config
 from harness.install.toolchain import Toolchain
 
 DOTNET = Toolchain("dotnet", "dotnet-sdk", "lib/dotnet/dotnet", oldest="8")
@@ -58,13 +59,13 @@ def latest(request: InstallRequest, job: Job) -> str:
     _configure(job, dotnet)
     tools = job.scratch / "tools"
     ask: list[Word] = [dotnet, "tool", "install", request.package, "--tool-path", tools]
-    job.run("asking the registry", ask, next_step=_REGISTRY)
+    job.ask("asking the registry", ask, seconds=STEP_SECONDS, next_step=_REGISTRY)
     return next((folder.name for folder in tools.glob(f".store/{request.package.lower()}/*")), "")
 
 
 def _configure(job: Job, dotnet: Path) -> dict[str, str]:
     """Set the job up for building, and give the variables that running needs too."""
-    job.lend(Path.home() / ".nuget/NuGet/NuGet.Config", ".nuget/NuGet/NuGet.Config")
+    nuget_config.configure(job)
     env = {**_RUNTIME, "DOTNET_ROOT": str(dotnet.parent)}
     job.env |= {**env, **_BUILD}
     return env

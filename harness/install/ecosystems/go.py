@@ -1,12 +1,17 @@
 """Go commands, from the module proxy or a checkout."""
 
+import json
+import os
 import re
 from pathlib import Path
 
 from harness.install import programs
 from harness.install.installer import Built, InstallRequest, refused, require_program
-from harness.install.job import ASK_SECONDS, Job, Word, inherited, user_config
+from harness.install.job import ASK_SECONDS, Job, Word
+from harness.install.network import inherited, user_config
 from harness.install.toolchain import Toolchain
+from harness.support import secrets
+from harness.support.files import read_text
 
 GO = Toolchain("go", "go", "bin/go", oldest="1.21", version_option="version")
 _NETWORK = ("GOPROXY", "GONOPROXY", "GOPRIVATE", "GOSUMDB", "GONOSUMDB", "GOINSECURE")
@@ -14,6 +19,7 @@ _PROXY = refused("the Go module proxy")
 
 
 def install(request: InstallRequest, job: Job) -> Built:
+    request.require_checkout_for_libraries()
     _configure(request, job)
     command = request.settings.get("subdirectory", ".")
     program = job.folder / "bin" / request.executable
@@ -21,18 +27,20 @@ def install(request: InstallRequest, job: Job) -> Built:
         request.package_file()
         module = request.manifest("go.mod", lambda path: _module(path) == request.package)
         go = GO.provide(job, _directive("go", module))
-        _use_siblings(request.source, module, job)
+        _use_local_modules(request, module, job)
         build = ["build", "-mod=mod", "-o", str(program), f"./{command}"]
-        job.run("compiling", [go.program, *build], cwd=module.parent, next_step=_PROXY)
+        _compile(request, job, go.program, build, module.parent)
         version = _tagged_version(request, module.parent.relative_to(request.source))
     else:
         version = request.version.removeprefix("v")
         _ask(request, job, f"v{version}")
         go = GO.provide(job, request.oldest_toolchain)
         release = f"{Path(request.package, command)}@v{version}"
-        job.run("compiling", [go.program, "install", release], next_step=_PROXY)
+        _compile(request, job, go.program, ["install", release], job.scratch)
     check: list[Word] = [go.program, "version", "-m", require_program(job, program)]
     listing = job.run("checking it", check, seconds=ASK_SECONDS)
+    replaced = re.findall(r"^\t=>\t(.+)\t\(devel\)", listing, re.MULTILINE)
+    request.require_libraries_used(map(Path, replaced))
     return Built(
         command=[program],
         version=version,
@@ -51,19 +59,23 @@ def _ask(request: InstallRequest, job: Job, query: str) -> str:
     """The version that the proxy gives for `query`."""
     ask: list[Word] = [GO.client(job, GO.oldest), "list", "-m", "-f", "{{.Version}}"]
     ask.append(f"{request.package}@{query}")
-    return job.run("asking the proxy", ask, seconds=ASK_SECONDS, next_step=_PROXY)
+    env = _users_settings()
+    return job.fetch("asking the proxy", ask, env=env, seconds=ASK_SECONDS, next_step=_PROXY)
+
+
+def _compile(request: InstallRequest, job: Job, go: Path, words: list[str], folder: Path) -> None:
+    """Download with the user's logins, and then compile from what was downloaded, without them."""
+    verb, *arguments = words
+    # With -n, go fetches and verifies every module, and only prints what it would run.
+    only_fetch: list[Word] = [go, verb, "-n", *arguments]
+    job.fetch("fetching modules", only_fetch, cwd=folder, env=_users_settings(), next_step=_PROXY)
+    downloads = request.work / "go/pkg/mod/cache/download"
+    env = {"GOPROXY": downloads.as_uri(), "GOSUMDB": "off"}
+    job.run("compiling", [go, *words], cwd=folder, env=env)
 
 
 def _configure(request: InstallRequest, job: Job) -> None:
-    saved = Path(inherited("GOENV").get("GOENV") or user_config() / "go/env")
-    job.lend(saved, "go.env")
-    job.lend(Path.home() / ".netrc", ".netrc")
-    if (job.home / "go.env").exists():
-        lines = (job.home / "go.env").read_text(errors="replace").splitlines()
-        pairs = (line.partition("=") for line in lines)
-        job.env |= {name: value for name, _, value in pairs if name in _NETWORK}
     job.env |= {
-        **inherited(*_NETWORK),
         "CGO_ENABLED": "0",
         "GOBIN": str(job.folder / "bin"),
         "GOCACHE": str(request.work / "build"),
@@ -72,6 +84,21 @@ def _configure(request: InstallRequest, job: Job) -> None:
         "GOTOOLCHAIN": "local",
         "GOWORK": "off",
     }
+
+
+def _users_settings() -> dict[str, str]:
+    """Where modules come from, and the logins for that."""
+    saved = Path(os.environ.get("GOENV") or user_config() / "go/env")
+    settings = {}
+    for line in read_text(saved).splitlines() if saved.is_file() else ():
+        name, _, value = line.partition("=")
+        if name in _NETWORK:
+            settings[name] = value
+    settings |= inherited(*_NETWORK)
+    for name, value in settings.items():
+        secrets.remember_setting(name, value)
+    # git, which fetches private modules, finds its logins by the home.
+    return {**settings, **inherited("HOME", "NETRC", "SSH_AUTH_SOCK"), "GOENV": "off"}
 
 
 def _directive(name: str, go_mod: Path) -> str | None:
@@ -83,12 +110,22 @@ def _module(go_mod: Path) -> str | None:
     return _directive("module", go_mod)
 
 
-def _use_siblings(root: Path, module: Path, job: Job) -> None:
+def _use_local_modules(request: InstallRequest, module: Path, job: Job) -> None:
     """With a go.work, go still asks the proxy about siblings. With replacements it does not."""
-    others = [path for path in root.rglob("go.mod") if path != module and _module(path)]
-    if edits := [f"-replace={_module(path)}={path.parent}" for path in others]:
+    paths = [path for library in request.libraries for path in library.files("go.mod")]
+    local: dict[str, Path] = {}
+    for path in (*paths, *request.files("go.mod")):
+        if (name := _module(path)) and name != request.package:
+            local.setdefault(name, path.parent)
+    show = ["go", "mod", "edit", "-json"]
+    stated = json.loads(job.run("reading go.mod", show, cwd=module.parent, seconds=ASK_SECONDS))
+    for replacement in stated.get("Replace") or ():
+        name, place = replacement["Old"]["Path"], replacement["New"]
+        if name not in local and "Version" not in place:
+            request.require_inside(module, name, place["Path"])
+    if edits := [f"-replace={name}={folder}" for name, folder in local.items()]:
         edit = ["go", "mod", "edit", *edits]
-        job.run("linking sibling modules", edit, cwd=module.parent, seconds=ASK_SECONDS)
+        job.run("linking local modules", edit, cwd=module.parent, seconds=ASK_SECONDS)
 
 
 def _tagged_version(request: InstallRequest, folder: Path) -> str:

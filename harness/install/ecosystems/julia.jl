@@ -16,8 +16,16 @@ if all(at_hand(name) for project in projects for name in keys(get(project, "deps
     Pkg.offline(true)
 end
 
+# The release's lock, if it has one: a line NAME==VERSION for each dependency.
+pins = [split(line, "==") for line in split(ENV["CONFORM_PINS"], "\n") if occursin("==", line)]
+filter!(pin -> !at_hand(pin[1]), pins)
+
 try
+    # Adding precompiles by itself, and the strict pass below is the one that counts.
+    ENV["JULIA_PKG_PRECOMPILE_AUTO"] = "0"
     Pkg.develop([Pkg.PackageSpec(path=folder) for folder in folders])
+    locked = [Pkg.PackageSpec(name=String(name), version=VersionNumber(v)) for (name, v) in pins]
+    isempty(locked) || Pkg.add(locked)
     Pkg.precompile(strict=true)
 catch failure
     # The user is shown the end of the log, which a stack trace would fill.

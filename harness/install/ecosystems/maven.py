@@ -1,18 +1,19 @@
 """JVM servers: a Maven release, jars, or a checkout that Maven or Gradle builds."""
 
+import filecmp
 import html
-import os
 import re
 import shutil
 import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness.install import maven_proxy, programs
+from harness.install import programs
 from harness.install.installer import Built, InstallRequest, refused
-from harness.install.job import ASK_SECONDS, Job, Word, inherited
+from harness.install.job import Job, Word
+from harness.install.mirrors import maven_settings
 from harness.install.toolchain import Toolchain
-from harness.support.errors import InstallError
+from harness.support.errors import InstallError, UsageError
 
 JAVA = Toolchain("maven", "openjdk", "lib/jvm/bin/java", oldest="21", version_option="-version")
 GRADLE = Toolchain("gradle", "gradle", "bin/gradle", oldest="8")
@@ -25,6 +26,13 @@ _POM = """<project><modelVersion>4.0.0</modelVersion><packaging>pom</packaging>
 
 
 def install(request: InstallRequest, job: Job) -> Built:
+    request.require_checkout_for_libraries()
+    uses_gradle = request.source is not None and any(request.source.glob("settings.gradle*"))
+    if request.libraries and not uses_gradle:
+        raise UsageError(
+            "--with: Maven has no way to take a dependency from a folder. Gradle has.",
+            "Build the two together yourself, and give a folder of the jars with --from.",
+        )
     _configure(job)
     if request.source is None:
         _ask(request, job, request.version)
@@ -37,7 +45,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     elif jars := request.package_files(".jar"):
         for jar in jars:
             shutil.copy(jar, library)
-    elif any(request.source.glob("settings.gradle*")):
+    elif uses_gradle:
         _gradle(request, job, library)
     else:
         _copy_release(request, job, _build(request, job), library)
@@ -69,19 +77,15 @@ def _artifact(request: InstallRequest) -> str:
 
 
 def _configure(job: Job) -> None:
-    for name in ("settings.xml", "settings-security.xml"):
-        job.lend(Path.home() / ".m2" / name, f".m2/{name}")
     # Java takes neither the home nor the proxy from the usual variables.
-    options = [f'"-Duser.home={job.home}"', f'"-Djava.io.tmpdir={job.env["TMPDIR"]}"']
-    options += maven_proxy.configure(job)
-    # The system's store has the user's own certificate authorities; conda-forge's JDK does not.
-    for store in ("/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts"):
-        if os.access(store, os.R_OK):
-            options.append(f"-Djavax.net.ssl.trustStore={store}")
-    job.env |= inherited("MAVEN_OPTS", "GRADLE_OPTS")
-    job.env["JAVA_TOOL_OPTIONS"] = " ".join(
-        [*options, *_QUICK_START, *inherited("JAVA_TOOL_OPTIONS").values()]
-    )
+    options = [f"-Duser.home={job.home}", f"-Djava.io.tmpdir={job.env['TMPDIR']}"]
+    options += [*maven_settings.configure(job), *_QUICK_START]
+    options += maven_settings.plain_options(job, "JAVA_TOOL_OPTIONS")
+    job.env["JAVA_TOOL_OPTIONS"] = " ".join(f'"{option}"' for option in options)
+    for variable in ("MAVEN_OPTS", "GRADLE_OPTS"):
+        job.env[variable] = " ".join(maven_settings.plain_options(job, variable))
+    if own := programs.find("mvn"):  # for a JDK from PATH, which brings no Maven
+        job.show(*programs.mountable([*programs.needs(own), own.resolve().parent.parent]))
 
 
 def _maven(request: InstallRequest) -> list[Word]:
@@ -101,11 +105,10 @@ def _ask(request: InstallRequest, job: Job, version: str) -> None:
     java = JAVA.client(job, "11") if programs.find("mvn") else JAVA.provide(job).program
     imported = _dependency(request, version, "<type>pom</type><scope>import</scope>")
     pom = _POM.format(f"<dependencyManagement>{imported}</dependencyManagement>")
-    job.run(
+    job.ask(
         "asking the repository",
         [*_maven(request), "-f", job.write_home("ask/pom.xml", pom.encode()), "validate"],
         env={"JAVA_HOME": str(java.parent.parent)},
-        seconds=ASK_SECONDS,
         next_step=_CENTRAL,
     )
 
@@ -138,6 +141,8 @@ def _gradle(request: InstallRequest, job: Job, library: Path) -> None:
     assert request.source is not None
     wrapped = (request.source / "gradlew").is_file()
     gradle: list[Word] = ["sh", "gradlew"] if wrapped else [GRADLE.provide(job).program]
+    for included in request.libraries:
+        gradle += ["--include-build", included.copy]
     job.run(
         "compiling with Gradle",
         [*gradle, "--no-daemon", "--console=plain", f":{_artifact(request)}:installDist"],
@@ -147,6 +152,12 @@ def _gradle(request: InstallRequest, job: Job, library: Path) -> None:
     )
     for jar in request.source.glob("**/build/install/*/lib/*.jar"):
         shutil.copy(jar, library)
+    used = []
+    for included in request.libraries:
+        for jar in included.copy.glob("**/build/libs/*.jar"):
+            if (library / jar.name).is_file() and filecmp.cmp(jar, library / jar.name, False):
+                used.append(jar)
+    request.require_libraries_used(used)
 
 
 def _require_class(job: Job, library: Path, name: str) -> None:

@@ -5,18 +5,19 @@ import re
 from pathlib import Path
 
 from harness.install.installer import Built, InstallRequest, read_manifest, refused, require_program
-from harness.install.job import ASK_SECONDS, Job, Word, inherited
+from harness.install.job import ASK_SECONDS, Job, Word
+from harness.install.mirrors import npmrc
 from harness.install.toolchain import Toolchain
 from harness.support.errors import InstallError
 from harness.support.files import write_json
 
 NODE = Toolchain("npm", "nodejs", "bin/node", oldest="22")
 BUN = Toolchain("bun", "bun", "bin/bun", oldest="1.2")
-_SETTINGS = ("registry", "proxy", "https_proxy", "noproxy", "cafile", "strict_ssl", "offline")
 _QUIET = ("audit", "fund", "update_notifier")
 
 
 def install(request: InstallRequest, job: Job) -> Built:
+    request.require_checkout_for_libraries()
     _configure(request, job)
     wanted: list[Word] = [] if request.source else _release(request, job)
     node = NODE.provide(job, request.oldest_toolchain)
@@ -44,12 +45,9 @@ def install(request: InstallRequest, job: Job) -> Built:
 
 
 def _configure(request: InstallRequest, job: Job) -> None:
-    names = [f"npm_config_{name}" for name in _SETTINGS]
-    job.env |= inherited(*names, *map(str.upper, names), "NODE_EXTRA_CA_CERTS", "NPM_TOKEN")
+    npmrc.configure(job)
     job.env |= {f"npm_config_{name}": "false" for name in _QUIET}
     job.env["npm_config_cache"] = str(request.work / "npm")
-    chosen = inherited("npm_config_userconfig", "NPM_CONFIG_USERCONFIG").values()
-    job.lend(Path(next(iter(chosen), Path.home() / ".npmrc")), ".npmrc")
 
 
 def latest(request: InstallRequest, job: Job) -> str:
@@ -59,12 +57,9 @@ def latest(request: InstallRequest, job: Job) -> str:
 
 def _view(job: Job, *words: str) -> str:
     node = NODE.client(job, "18")
-    return job.run(
-        "asking the registry",
-        [node.with_name("npm"), "view", *words, "--fetch-retries=0"],
-        seconds=ASK_SECONDS,
-        next_step=refused("npm"),
-    )
+    command: list[Word] = [node.with_name("npm"), "view", *words, "--fetch-retries=0"]
+    # From /, since npm also reads the .npmrc of any project above its folder, such as the home.
+    return job.ask("asking the registry", command, cwd=Path("/"), next_step=refused("npm"))
 
 
 def _release(request: InstallRequest, job: Job) -> list[Word]:
@@ -77,19 +72,21 @@ def _release(request: InstallRequest, job: Job) -> list[Word]:
 
 
 def _pack(request: InstallRequest, job: Job) -> list[Path]:
-    """Build and pack the server, and the packages of the same checkout that it needs."""
+    """Build and pack the server, and the packages of its checkout and libraries that it needs."""
     assert request.source is not None
-    request.manifest(
+    server = request.manifest(
         "package.json", lambda path: read_manifest(path).get("name") == request.package
     )
-    paths = reversed(request.files("package.json"))
-    local = {read_manifest(path).get("name"): path for path in paths}
+    paths = [path for library in request.libraries for path in library.files("package.json")]
+    local: dict[str | None, Path] = {request.package: server}
+    for path in (*paths, *request.files("package.json")):
+        local.setdefault(read_manifest(path).get("name"), path)
     order = _needed_first(request.package, local, set())
-    builds = [path for path in order if "build" in read_manifest(path).get("scripts", {})]
-    if builds:
-        _install_build_tools(request.source, order[-1].parent, job)
-    for path in builds:
-        job.run(f"building {path.parent.name}", ["npm", "run", "build"], cwd=path.parent)
+    request.require_libraries_used(order)
+    for path in order:
+        _link_dependencies(request, path, local)
+    for root in (*(library.copy for library in request.libraries), request.source):
+        _build(request, root, [path for path in order if path.is_relative_to(root)], job)
     packed = job.scratch / "packed"
     packed.mkdir()
     for path in order:
@@ -101,6 +98,29 @@ def _pack(request: InstallRequest, job: Job) -> list[Path]:
         pack: list[Word] = ["npm", "pack", "--ignore-scripts", "--pack-destination", packed]
         job.run("packing", pack, cwd=path.parent)
     return sorted(packed.iterdir())
+
+
+def _link_dependencies(request: InstallRequest, path: Path, local: dict[str | None, Path]) -> None:
+    """Have the build take each library of --with from its copy, and nothing else from outside."""
+    manifest = read_manifest(path)
+    for name, wanted in manifest.get("dependencies", {}).items():
+        if name in local and _root_of(request, local[name]) != _root_of(request, path):
+            manifest["dependencies"][name] = f"file:{local[name].parent}"
+            write_json(path, manifest)
+        elif str(wanted).startswith(("file:", "link:", "../", "/")):
+            request.require_inside(path, name, re.sub(r"^(file:(//)?|link:)", "", wanted))
+
+
+def _root_of(request: InstallRequest, path: Path) -> Path:
+    return request.work / path.relative_to(request.work).parts[0]
+
+
+def _build(request: InstallRequest, root: Path, packages: list[Path], job: Job) -> None:
+    builds = [path for path in packages if "build" in read_manifest(path).get("scripts", {})]
+    if builds:
+        _install_build_tools(request, root, packages[-1].parent, job)
+    for path in builds:
+        job.run(f"building {path.parent.name}", ["npm", "run", "build"], cwd=path.parent)
 
 
 def _needed_first(name: str, local: dict[str | None, Path], seen: set[str]) -> list[Path]:
@@ -126,9 +146,11 @@ def _bun_for(folder: Path, job: Job) -> Path:
     return BUN.provide(job, oldest).program
 
 
-def _install_build_tools(root: Path, package: Path, job: Job) -> None:
+def _install_build_tools(request: InstallRequest, root: Path, package: Path, job: Job) -> None:
     folder = root if (root / "package.json").is_file() else package
     command: list[Word] = ["npm", "install"]
     if any(folder.glob("bun.lock*")):
-        command = [_bun_for(folder, job), "install", "--frozen-lockfile"]
+        command = [_bun_for(folder, job), "install"]
+        if not request.libraries:  # a library's path is not in the lock
+            command.append("--frozen-lockfile")
     job.run("installing build tools", command, cwd=folder, next_step=refused("npm"))

@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import importlib.metadata
-import re
 import sys
 import tomllib
 from pathlib import Path
@@ -13,8 +12,9 @@ from packaging.utils import canonicalize_name
 
 from harness.install import conda, uv
 from harness.install.cache import Entry, remove
-from harness.install.installer import Built, InstallRequest, read_manifest, require_program
-from harness.install.job import ASK_SECONDS, Job, Word
+from harness.install.ecosystems import python_projects
+from harness.install.installer import Built, InstallRequest, require_program
+from harness.install.job import ASK_SECONDS, STEP_SECONDS, Job, Word
 from harness.install.tools import provide_python
 from harness.install.workspace import DEPENDENCIES
 from harness.support.background import in_background
@@ -32,28 +32,36 @@ for point in entry_points(group="console_scripts", name=sys.argv[1]):
 
 
 def install(request: InstallRequest, job: Job) -> Built:
-    # A hard link is quicker, but would share any damage with a cache that is kept.
-    link_mode = "copy" if request.is_incremental else "hardlink"
-    job.env |= {"UV_CACHE_DIR": str(request.work / "uv"), "UV_LINK_MODE": link_mode}
+    job.env["UV_CACHE_DIR"] = str(request.work / "uv")
+    server: Word = f"{request.package}=={request.version}"
+    if request.source:
+        server = python_projects.server_in(request)
+    libraries = python_projects.of_libraries(request)
+    has_own_sources = python_projects.check_sources(request, server, libraries)
     python = _python_and_wheels(request, job)
+    job.show(*python["mounts"])
+    if request.is_incremental and not has_own_sources:
+        return _install_over_dependencies(request, job, python, server, libraries)
     notes = list(python.get("notes", ()))
-    if request.is_incremental and (built := _install_over_dependencies(request, job, python)):
-        return built
     environment = uv.Environment(job, python["program"])
     if request.source:
-        environment.install("--reinstall", _local(request))
+        overrides = "".join(f"{name} @ {path.as_uri()}\n" for name, path in libraries.items())
+        options: list[Word] = ["--overrides", job.write_home("overrides.txt", overrides.encode())]
+        # An editable package would be looked for in the copy, which no run sees.
+        environment.install("--reinstall", "--no-editable", *options, server)
     elif request.lock.is_file():
+        job.show(request.lock)
         environment.install("--require-hashes", "--requirement", request.lock)
     else:
-        requirement = f"{request.package}=={request.version}"
-        cutoff = as_of_upload(job, environment.uv, python["program"], requirement)
-        environment.install(*cutoff, requirement)
+        cutoff = as_of_upload(job, environment.uv, python["program"], str(server))
+        environment.install(*cutoff, server)
         when = f"as of {cutoff[-1]}" if cutoff else "as of today: the index gives no upload date"
         notes.append(f"{job.title} has no lock, so its dependencies are {when}.")
     versions = environment.versions()
     version = versions.pop(canonicalize_name(request.package), None)
     if version is None:
         raise request.wrong_source(f"it is not {request.package}")
+    request.require_libraries_used(libraries[name] for name in libraries if name in versions)
     launcher = require_program(job, job.folder / "bin" / request.executable)
     job.run("checking it", [environment.python, "-I", "-c", _HEALTH_CHECK, request.executable])
     return Built(
@@ -68,49 +76,42 @@ def install(request: InstallRequest, job: Job) -> Built:
 
 def _python_and_wheels(request: InstallRequest, job: Job) -> Json:
     """Our Python. If it has to be fetched, the release's wheels come into uv's cache meanwhile."""
-    if conda.entry("python").beside("ready").exists() or not request.lock.is_file():
+    has_python = conda.entry("python").beside("ready").exists()
+    if has_python or request.is_incremental or not request.lock.is_file():
         return provide_python(job.progress)
     python = in_background(lambda: provide_python(job.progress))
-    fetch: list[Word] = [uv.configure(job), "pip", "install", "--python", sys.executable]
-    fetch += [_PYTHON_VERSION, "--no-deps"]
-    fetch += ["--only-binary=:all:", "--link-mode=symlink", "--target", job.scratch / "wheels"]
+    # Only wheels, and they are only unpacked, so no package's code runs.
+    command: list[Word] = [uv.configure(job), "pip", "install", "--python", sys.executable]
+    command += [_PYTHON_VERSION, "--no-deps", "--require-hashes", "--requirement", request.lock]
+    command += ["--only-binary=:all:", "--link-mode=symlink", "--target", job.scratch / "wheels"]
     with contextlib.suppress(InstallError):  # the install itself will say what is wrong
-        job.run("fetching packages", [*fetch, "--require-hashes", "--requirement", request.lock])
+        job.ask("fetching packages", command, seconds=STEP_SECONDS)
+    remove(job.scratch / "wheels")
     return python.result()
 
 
-def _install_over_dependencies(request: InstallRequest, job: Job, python: Json) -> Built | None:
-    """Install a checkout's own package, and share the rest with its other builds.
-
-    None if it takes a dependency from a path or an address, since that may change with it.
-    """
-    project = _local(request)
-    if read_manifest(project / "pyproject.toml").get("tool", {}).get("uv", {}).get("sources"):
-        return None
+def _install_over_dependencies(
+    request: InstallRequest, job: Job, python: Json, server: Word, libraries: dict[str, Path]
+) -> Built:
+    """Install the server and its libraries, and share the rest with the checkout's other builds."""
     environment = uv.Environment(job, python["program"])
-    environment.install("--no-deps", "--reinstall-package", request.package, project)
     packages = next(job.folder.glob("lib/python*/site-packages"))
-    (own,) = importlib.metadata.distributions(path=[str(packages)])
-    requirements = own.requires or []
-    if any(Requirement(each).url for each in requirements):
-        remove(job.folder)
-        return None
-    lock = request.lock.read_text() if request.lock.is_file() else ""
-
-    def install_dependencies(inner: Job) -> Json:
-        inner.env |= {name: job.env[name] for name in ("UV_CACHE_DIR", "UV_LINK_MODE")}
-        shared = uv.Environment(inner, python["program"])
-        wanted = inner.write_home("wanted.in", "\n".join(requirements).encode())
-        # uv keeps the versions in its output file where they still fit. So a checkout gets the
-        # dependencies of the release, whose known failures it is compared with.
-        pins = inner.write_home("pins.txt", lock.encode())
-        resolve: list[Word] = [shared.uv, "pip", "compile", "--python", shared.python, wanted]
-        inner.run("resolving dependencies", [*resolve, "-q", "-o", pins], next_step=uv.NEXT_STEP)
-        shared.install("--requirement", pins)
-        return {"versions": shared.versions(), "mounts": python["mounts"]}
-
-    entry = Entry.of(DEPENDENCIES, str(request.work), python["program"], requirements, lock)
-    versions = entry.provide(job.title, install_dependencies, job.progress)["versions"]
+    name = canonicalize_name(request.package)
+    own = _install_alone(environment, packages, name, server)
+    if own is None:
+        raise request.wrong_source(f"it is not {request.package}")
+    requirements = [Requirement(text) for text in own.requires or ()]
+    chosen = python_projects.to_install(request, libraries, requirements)
+    library_versions = {}
+    for library, project in chosen.items():
+        if installed := _install_alone(environment, packages, library, project):
+            library_versions[library] = installed.version
+            requirements += python_projects.needs_of(installed, requirements, python["version"])
+    wanted = [str(each) for each in requirements if canonicalize_name(each.name) not in chosen]
+    entry, versions = _dependencies(request, job, python, wanted)
+    needed = {canonicalize_name(each.name) for each in requirements} | versions.keys()
+    request.require_libraries_used(chosen[name] for name in library_versions if name in needed)
+    # After our own folder, so a library of ours is found before a release that another one needs.
     theirs = str(entry.folder / packages.relative_to(job.folder))
     write_atomic(packages / "dependencies.pth", f"import site; site.addsitedir({theirs!a})\n")
     # Importing it as a check would take longer than all the rest. The run shows such an error.
@@ -118,21 +119,45 @@ def _install_over_dependencies(request: InstallRequest, job: Job, python: Json) 
         command=[require_program(job, job.folder / "bin" / request.executable)],
         version=own.version,
         toolchain=f"python {python['version']}",
-        dependencies=versions,
+        dependencies=dict(sorted({**versions, **library_versions}.items())),
         mounts=[str(entry.folder), *python["mounts"]],
         notes=list(python.get("notes", ())),
     )
 
 
-def _local(request: InstallRequest) -> Path:
-    def declares(path: Path) -> bool:
-        text = path.read_text(errors="replace")
-        names = re.findall(r"""^name\s*=\s*["']([^"']+)""", text, re.MULTILINE)
-        return canonicalize_name(request.package) in map(canonicalize_name, names[:1])
+def _install_alone(
+    environment: uv.Environment, packages: Path, name: str, project: Word
+) -> importlib.metadata.Distribution | None:
+    environment.install("--no-deps", "--reinstall-package", name, project)
+    for distribution in importlib.metadata.distributions(path=[str(packages)]):
+        if canonicalize_name(distribution.name) == name:
+            return distribution
+    return None
 
-    if file := request.package_file(".whl", ".tar.gz", ".zip"):
-        return file
-    return request.manifest("pyproject.toml", declares).parent
+
+def _dependencies(
+    request: InstallRequest, job: Job, python: Json, wanted: list[str]
+) -> tuple[Entry, dict[str, str]]:
+    """An environment with these requirements, and the version of each package in it."""
+    lock = request.lock.read_text() if request.lock.is_file() else ""
+
+    def build(inner: Job) -> Json:
+        inner.confinement = job.confinement
+        inner.show(*python["mounts"])
+        inner.writable.append(request.work)
+        inner.env["UV_CACHE_DIR"] = job.env["UV_CACHE_DIR"]
+        shared = uv.Environment(inner, python["program"])
+        listed = inner.write_home("wanted.in", "\n".join(wanted).encode())
+        # uv keeps the versions in its output file where they still fit. So a checkout gets the
+        # dependencies of the release, whose known failures it is compared with.
+        pins = inner.write_home("pins.txt", lock.encode())
+        resolve: list[Word] = [shared.uv, "pip", "compile", "--python", shared.python, listed]
+        inner.run("resolving dependencies", [*resolve, "-q", "-o", pins], next_step=uv.NEXT_STEP)
+        shared.install("--requirement", pins)
+        return {"versions": shared.versions(), "mounts": python["mounts"]}
+
+    entry = Entry.of(DEPENDENCIES, str(request.work), python["program"], wanted, lock)
+    return entry, entry.provide(job.title, build, job.progress)["versions"]
 
 
 def latest(request: InstallRequest, job: Job) -> str:
@@ -144,12 +169,13 @@ def _ask_index(job: Job, program: str, python: Word, requirement: str, *options:
     """The release that uv picks, as a pylock.toml describes it."""
     wanted = job.write_home("release.in", requirement.encode())
     command: list[Word] = [program, "pip", "compile", "--python", python, "--no-deps", wanted]
-    answer = job.run(
-        "asking the index",
-        [*command, *options, "--format=pylock.toml", "--quiet"],
-        seconds=ASK_SECONDS,
-        next_step=uv.NEXT_STEP,
-    )
+    command += [
+        *options,
+        *uv.without_builds_unless_confined(job),
+        "--format=pylock.toml",
+        "--quiet",
+    ]
+    answer = job.run("asking the index", command, seconds=ASK_SECONDS, next_step=uv.NEXT_STEP)
     package: Json = tomllib.loads(answer)["packages"][0]
     return package
 

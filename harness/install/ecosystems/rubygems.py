@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 
 from harness.install import programs
-from harness.install.installer import Built, InstallRequest, refused, require_program
-from harness.install.job import ASK_SECONDS, CacheError, Job, Word, user_config
+from harness.install.installer import Built, InstallRequest, files_in, refused, require_program
+from harness.install.job import ASK_SECONDS, CacheError, Job, Word
+from harness.install.mirrors import gemrc
 from harness.install.toolchain import Toolchain
 from harness.support.errors import InstallError
 
@@ -22,11 +23,13 @@ _NEEDS = "puts Gem::Specification.load(ARGV[0]).runtime_dependencies.map(&:name)
 
 
 def install(request: InstallRequest, job: Job) -> Built:
+    request.require_checkout_for_libraries()
     ruby = RUBY.provide(job, request.oldest_toolchain)
     gems = job.folder / "gems"
     # The final colon keeps the gems that come with Ruby in sight.
     env = {"GEM_HOME": str(gems), "GEM_PATH": f"{gems}:"}
-    job.env |= {**env, "GEMRC": _settings(job, gems)}
+    job.env |= env
+    gemrc.configure(job, gems)
     _offer_compiler(job)
     command: list[Word] = ["gem", "install", "--no-document", "--no-user-install"]
     command += ["--bindir", job.folder / "bin"]
@@ -40,6 +43,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     script = require_program(job, job.folder / "bin" / request.executable)
     listing = job.run("checking it", ["ruby", "-e", _LIST, request.package], seconds=ASK_SECONDS)
     versions = json.loads(listing)
+    _require_own_gems(request, job, gems, versions)
     return Built(
         command=[ruby.program, script],
         version=versions.pop(request.package),
@@ -53,21 +57,11 @@ def install(request: InstallRequest, job: Job) -> Built:
 
 def latest(request: InstallRequest, job: Job) -> str:
     RUBY.client(job, RUBY.oldest)
-    job.env["GEMRC"] = _settings(job, job.scratch / "gems")
-    ask = ["gem", "fetch", request.package]
-    job.run("asking the registry", ask, seconds=ASK_SECONDS, next_step=_REGISTRY)
+    gemrc.configure(job, job.scratch / "gems")
+    job.ask("asking the registry", ["gem", "fetch", request.package], next_step=_REGISTRY)
     # The file is NAME-VERSION.gem, perhaps with a platform after the version.
     names = (file.stem.removeprefix(f"{request.package}-") for file in job.scratch.glob("*.gem"))
     return next(names, "").partition("-")[0]
-
-
-def _settings(job: Job, gems: Path) -> str:
-    """The user's settings files, then ours. With GEMRC set, gem reads no others of theirs."""
-    job.lend(user_config() / "gem/gemrc", "gemrc/1")
-    job.lend(Path.home() / ".gemrc", "gemrc/2")
-    # conda-forge's own settings name the shared prefix, and settings outrank GEM_HOME.
-    job.write_home("gemrc/3", f"gemhome: {json.dumps(str(gems), ensure_ascii=False)}\n".encode())
-    return ":".join(map(str, sorted((job.home / "gemrc").iterdir())))
 
 
 def _offer_compiler(job: Job) -> None:
@@ -94,19 +88,40 @@ def _install_files(request: InstallRequest, job: Job, command: list[Word]) -> No
         job.run(step, [*command, *own], cwd=files[0].parent, next_step=_REGISTRY)
 
 
+def _require_own_gems(
+    request: InstallRequest, job: Job, gems: Path, versions: dict[str, str]
+) -> None:
+    """gem takes a release in the place of a gem that we built, if that is newer or fits better."""
+    for built in job.scratch.glob("built/*.gem"):
+        name, _, version = built.stem.rpartition("-")
+        installed = gems / "cache" / built.name
+        if name not in versions:
+            continue
+        if versions[name] != version or installed.read_bytes() != built.read_bytes():
+            raise InstallError(
+                f"{job.title}: gem took the release {name} {versions[name]}, and not the "
+                f"checkout's {version}.",
+                f"Have {request.package}'s gemspec ask for exactly that version.",
+            )
+
+
 def _build(request: InstallRequest, job: Job) -> list[Path]:
-    """Build the server's gem, and the gems of the same checkout that it needs."""
+    """Build the server's gem, and the gems of its checkout and libraries that it needs."""
     assert request.source is not None
     specs = [request.manifest("*.gemspec", lambda path: path.stem == request.package)]
-    local = {path.stem: path for path in request.source.rglob("*.gemspec")}
-    if programs.find("git"):  # most gemspecs ask git for their files
-        for step in (["init", "-q"], ["add", "-f", "."]):
-            job.run("listing files", ["git", *step], cwd=request.source, seconds=ASK_SECONDS)
+    local: dict[str, Path] = {}
+    for root in (*(library.copy for library in request.libraries), request.source):
+        for path in files_in(root, "*.gemspec"):
+            local.setdefault(path.stem, path)
+        if programs.find("git"):  # most gemspecs ask git for their files
+            for step in (["init", "-q"], ["add", "-f", "."]):
+                job.run("listing files", ["git", *step], cwd=root, seconds=ASK_SECONDS)
     for spec in specs:
         job.run(f"building {spec.stem}", ["gem", "build", spec.name], cwd=spec.parent)
         ask = ["ruby", "-e", _NEEDS, spec.name]
         needs = job.run("reading it", ask, cwd=spec.parent, seconds=ASK_SECONDS).split()
         specs += [local[name] for name in needs if name in local and local[name] not in specs]
+    request.require_libraries_used(specs)
     built = job.scratch / "built"
     built.mkdir()
     newest = (max(spec.parent.glob(f"{spec.stem}-[0-9]*.gem"), key=_changed) for spec in specs)

@@ -139,6 +139,8 @@ class RemoteMachines:
         if subject.get("origin") in ("checkout", "package"):
             subject["source"], subject["commit"] = origin["source"], origin["commit"]
             subject["dirty"] = origin["dirty"]
+        if "libraries" in subject:
+            subject["libraries"] = origin["libraries"]
         target = self._request.targets[row[0]]
         subject.pop("adapter", None)
         if not is_bundled(target.port):

@@ -13,9 +13,10 @@ from harness.contract.files import contracts_digest
 from harness.install.cache import Entry
 from harness.install.checkout import Source, read_source, unpack
 from harness.install.job import Job
+from harness.install.packages import read_libraries
 from harness.model.ports import Port, Target
 from harness.runner.plan import Request, Row, install
-from harness.sandbox.choose import choose_isolation
+from harness.sandbox.choose import choose_isolation, is_vouched_for
 from harness.support.errors import ConformError
 from harness.support.files import Json
 from harness.support.progress import Progress
@@ -26,20 +27,20 @@ def order_for(request: Request, rows: list[Row]) -> tuple[Json, list[Json]]:
     targets, origins = [], []
     for target in request.targets:
         source = read_source(target.source) if target.source else None
+        libraries = read_libraries(target)
         targets.append(
             {
                 "port": _pack_port(target.port),
                 "version": target.version,
                 "source": _pack(source) if source else None,
+                "libraries": [_pack(library) for library in libraries],
                 "server": target.server,
                 "mounts": [str(mount) for mount in target.mounts],
+                "is_vouched_for": is_vouched_for(target),
             }
         )
-        origins.append(
-            {"source": str(source.path), "commit": source.commit, "dirty": source.dirty}
-            if source
-            else {}
-        )
+        origin: Json = {"libraries": [library.described() for library in libraries]}
+        origins.append({**origin, **source.described()} if source else origin)
     # The controller adds the known failures, from the user's own files.
     settings = {"use_baseline": False, "deadlines": request.deadlines}
     order = {"targets": targets, "rows": rows, "isolation": request.isolation, "settings": settings}
@@ -47,7 +48,7 @@ def order_for(request: Request, rows: list[Row]) -> tuple[Json, list[Json]]:
 
 
 def _pack_port(port: Port) -> Json:
-    packed = asdict(replace(port, source=None, scenarios=None, baseline=None))
+    packed = asdict(replace(port, source=None, scenarios=None, baseline=None, libraries=()))
     packed["folder"] = _pack(read_source(port.folder))
     packed["base"] = _pack(read_source(port.base)) if port.base else None
     return packed
@@ -79,7 +80,9 @@ def _target(sent: Json, progress: Progress) -> Target:
     }
     port = Port(**{**sent["port"], **folders})
     source = _unpack(sent["source"], progress) if sent["source"] else None
-    return Target(port, sent["version"], source, sent["server"], tuple(map(Path, sent["mounts"])))
+    libraries = tuple(_unpack(library, progress) for library in sent["libraries"])
+    mounts = tuple(map(Path, sent["mounts"]))
+    return Target(port, sent["version"], source, sent["server"], mounts, libraries, is_copy=True)
 
 
 def install_as_ordered(channel: Any) -> None:
@@ -93,9 +96,13 @@ def install_as_ordered(channel: Any) -> None:
         channel.send(("different", harness_mark()))
         return
     try:
-        isolation, why = choose_isolation(order["isolation"], progress)
+        targets, unknown = [], []
+        for sent in order["targets"]:
+            targets.append(_target(sent, progress))
+            if not sent["is_vouched_for"]:  # here every port is a copy, and none looks bundled
+                unknown.append(targets[-1])
+        isolation, why = choose_isolation(order["isolation"], unknown, progress)
         progress(f"Isolation: {isolation} ({why}).")
-        targets = [_target(sent, progress) for sent in order["targets"]]
         request = Request(targets, [], **order["settings"])
         ready = install(request, order["rows"], isolation, progress)
     except ConformError as error:

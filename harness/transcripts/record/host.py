@@ -28,7 +28,7 @@ def host_seen_in(environment: Environment) -> str:
 
 
 def path_secrets(target: Target, environment: Environment) -> list[Secret]:
-    given = [target.port.folder, target.source, *target.mounts]
+    given = [target.port.folder, target.source, *target.libraries, *target.mounts]
     installed = [*environment.installed.mounts, *environment.tools.mounts]
     own = [Path.home(), Path.cwd(), cache_dir(), DATA, sys.prefix]
     paths = sorted({str(path) for path in (*own, *given, *installed) if path})

@@ -45,8 +45,8 @@ class RecordJob:
         if self.format == "docs":
             return Path("reports/docs")
         own, scratch = port.folder / "transcripts", Path("reports/transcripts", port.name)
-        local = target.source or target.server
-        if local or target.version not in (None, port.version) or self.tmux != DEFAULT_TMUX:
+        is_pinned = not target.is_local and target.version in (None, port.version)
+        if not is_pinned or self.tmux != DEFAULT_TMUX:
             return scratch
         if port.folder.is_relative_to(PACKAGE):  # an installed package is not ours to write to
             return own if checking and own.is_dir() and not scratch.is_dir() else scratch
@@ -91,13 +91,13 @@ class RecordJob:
 
     def _prepare(self, request: Request) -> Recorder:
         rules = load_rules(self.target.port.folder, self.target.port.base)
-        source = self.target.source
-        if source and not self.allow_dirty and read_source(source).dirty:
-            raise UsageError(
-                f"{source} has uncommitted changes, so no commit says what was run.",
-                "Commit them, or give --allow-dirty.",
-            )
-        isolation, why = choose_isolation(self.isolation, self.progress)
+        for checkout in (self.target.source, *self.target.libraries):
+            if checkout and not self.allow_dirty and read_source(checkout).dirty:
+                raise UsageError(
+                    f"{checkout} has uncommitted changes, so no commit says what was run.",
+                    "Commit them, or give --allow-dirty.",
+                )
+        isolation, why = choose_isolation(self.isolation, [self.target], self.progress)
         self.progress(f"Isolation: {isolation} ({why}).")
         plan, _ = make_plan(request, slots_of(request), isolation, self.progress)
         (prepared,) = plan.prepared_subjects.values()

@@ -1,0 +1,156 @@
+"""The network as a build gets it: the user's mirrors, proxies and certificates, and no login."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
+
+from harness.install import programs
+from harness.support import secrets
+from harness.support.errors import InstallError
+from harness.support.files import write_atomic
+
+if TYPE_CHECKING:
+    pass
+
+PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+
+
+def inherited(*names: str) -> dict[str, str]:
+    """The user's values of these variables. A name that ends in `*` is a prefix."""
+    prefixes = tuple(name[:-1] for name in names if name.endswith("*"))
+    return {k: v for k, v in os.environ.items() if k in names or k.startswith(prefixes)}
+
+
+def user_config() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
+def users_proxies() -> dict[str, str]:
+    return inherited(*PROXIES, *map(str.upper, PROXIES))
+
+
+def users_network() -> dict[str, str]:
+    """The proxy and certificate variables as they are, for a step that may have logins."""
+    return {**users_proxies(), **inherited(*_CERTIFICATES)}
+
+
+def basic_login(user: str, password: str) -> dict[str, str]:
+    return {"Authorization": f"Basic {secrets.basic_token(user, password)}"}
+
+
+class Network:
+    """An ecosystem tells it what the user's settings say, and gets addresses for its tool."""
+
+    def __init__(self, bundle: Path, readable: list[Path], seed: bytes) -> None:
+        """`bundle` is where certificates go. `readable` gains what the tool must see."""
+        from harness.install.relay import Relay  # a warm start has no use for it
+
+        self.relay: Relay = Relay(seed)
+        self._bundle = bundle
+        self._readable = readable
+        self._more_certificates: list[str] = []
+        self._proxies = users_proxies()
+        self._bundle_is_current = False
+
+    def mirror(
+        self,
+        name: str,
+        address: str,
+        login: dict[str, str] | None = None,
+        link_keys: tuple[str, ...] = (),
+        verifies: bool = True,
+    ) -> str:
+        """What to give the tool in the place of `address`, which the setting `name` holds."""
+        from harness.install.relay import Mirror
+
+        if not address.startswith(("http://", "https://")):
+            folder = programs.absolute(unquote(address.removeprefix("file://")))
+            shown = programs.mountable([folder])
+            self._readable.extend(map(Path, shown))
+            secrets.remember_address(name, address)
+            return str(folder) if shown and "://" not in address else secrets.without_login(address)
+        _require_address(name, address)
+        secrets.remember_address(name, address)
+        headers = tuple((login or {}).items())
+        for _, value in headers:
+            secrets.remember_secret(name, value.split()[-1] if value.strip() else "")
+        return self.relay.address_for(Mirror(name, address, headers, link_keys, verifies))
+
+    def add_proxy(self, name: str, address: str, exempt: str = "") -> None:
+        """One from a tool's own settings. The usual variables come first, as for the tool."""
+        if not address:
+            return
+        secrets.remember_address(name, _with_scheme(address))
+        self.relay.tools_proxy = address
+        for variable in ("http_proxy", "https_proxy"):
+            if not self._proxy(variable):
+                self._proxies[variable] = address
+        if exempt and not self._proxy("no_proxy"):
+            self._proxies["no_proxy"] = exempt
+
+    def add_certificates(self, file: str) -> None:
+        if file:
+            self._more_certificates.append(file)
+            self._bundle_is_current = False
+
+    def variables(self) -> dict[str, str]:
+        return {**self._certificate_variables(), **self.proxy_variables()}
+
+    def proxy_variables(self) -> dict[str, str]:
+        """Each in lower and in upper case, since tools differ in which they read."""
+        variables = {}
+        for name in PROXIES:
+            if value := self._proxy(name):
+                variables[name] = value if name == "no_proxy" else self._without_login(name, value)
+        if variables and self.relay.is_open:
+            variables["no_proxy"] = ",".join(filter(None, [variables.get("no_proxy"), "127.0.0.1"]))
+        return {**variables, **{name.upper(): value for name, value in variables.items()}}
+
+    def take_troubles(self) -> str:
+        """Lines that say why the relay could not reach a mirror. A tool sees only a 502."""
+        troubles, self.relay.troubles = self.relay.troubles, []
+        return "".join(f"\n{trouble}" for trouble in dict.fromkeys(troubles))
+
+    def _proxy(self, name: str) -> str:
+        return self._proxies.get(name) or self._proxies.get(name.upper(), "")
+
+    def _without_login(self, name: str, proxy: str) -> str:
+        address = _with_scheme(proxy)
+        _require_address(name, address)
+        if "@" not in address:
+            return address
+        if not address.startswith("http://"):  # the relay speaks only to plain HTTP proxies
+            return secrets.without_login(address)
+        return self.relay.proxy_for(address)
+
+    def _certificate_variables(self) -> dict[str, str]:
+        from harness.install import certificates
+
+        if not self._bundle_is_current:
+            self._bundle_is_current = True
+            if text := certificates.trusted(self._more_certificates):
+                write_atomic(self._bundle, text)
+                self._readable.append(self._bundle)
+                self.relay.certificates = str(self._bundle)
+        if not self.relay.certificates:
+            return {}
+        return dict.fromkeys(certificates.VARIABLES, self.relay.certificates)
+
+
+def _with_scheme(proxy: str) -> str:
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _require_address(name: str, address: str) -> None:
+    try:
+        parts = urlsplit(address)
+        is_address = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_address = False
+    if not is_address:
+        raise InstallError(
+            f"{name} is not an address.",
+            "Write it as http://HOST:PORT, with each special character of a login as %XX.",
+        )
