@@ -41,25 +41,30 @@ def packed_tree(files):
         return tree, git("archive", "--format=tar.gz", tree)
 
 
-def serve_packages(server):
+def serve_packages(server, later_versions=()):
     """Make `server` a package server, and give the variables that lead Julia to it."""
     paths = [path for path in DEPENDENCY.rglob("*") if path.is_file()]
     files = {str(path.relative_to(DEPENDENCY)): path.read_text() for path in paths}
     project = tomllib.loads(files["Project.toml"])
     name, uuid, version = project["name"], project["uuid"], project["version"]
-    package_tree, package = packed_tree(files)
+    versions = ""
+    for each in (version, *later_versions):
+        tree, package = packed_tree(
+            {**files, "Project.toml": files["Project.toml"].replace(version, each)}
+        )
+        server.files[f"/package/{uuid}/{tree}"] = package
+        versions += f'["{each}"]\ngit-tree-sha1 = "{tree}"\n'
     listing = f'[packages]\n{uuid} = {{ name = "{name}", path = "{name}" }}\n'
     registry_tree, registry = packed_tree(
         {
             "Registry.toml": f'name = "General"\nuuid = "{GENERAL}"\n{listing}',
             f"{name}/Package.toml": f'name = "{name}"\nuuid = "{uuid}"\nrepo = "/nowhere"\n',
-            f"{name}/Versions.toml": f'["{version}"]\ngit-tree-sha1 = "{package_tree}"\n',
+            f"{name}/Versions.toml": versions,
         }
     )
     server.files |= {
         "/registries": f"/registry/{GENERAL}/{registry_tree}\n".encode(),
         f"/registry/{GENERAL}/{registry_tree}": registry,
-        f"/package/{uuid}/{package_tree}": package,
     }
     exempt = ",".join(["127.0.0.1", os.environ.get("no_proxy", "")])
     return {"JULIA_PKG_SERVER": server.address, "no_proxy": exempt}

@@ -26,10 +26,6 @@ class Unavailable(InstallError):
     """conda-forge cannot supply this here. A program on PATH may do instead."""
 
 
-class NoBuild(Unavailable):
-    """conda-forge has none for this kind of machine, so another try would not help."""
-
-
 def channel() -> str:
     return os.environ.get("CONFORM_CONDA_CHANNEL") or "conda-forge"
 
@@ -86,11 +82,11 @@ def provide(
 
     def build(job: Job) -> Json:
         if subdir() not in SUBDIRS:
-            raise NoBuild(f"{name}: no conda-forge build is locked for {subdir()}.")
+            raise Unavailable(f"{name}: no conda-forge build is locked for {subdir()}.")
         try:
             lock = lock_path(name) if is_locked_here(name) else _solve_now(name, job)
             rattler(job, "fetching from conda-forge", "install", lock, job.folder, seconds=seconds)
-        except (CacheError, NoBuild):
+        except CacheError:
             raise
         except InstallError as error:
             write_atomic(failure, digest(channel()))
@@ -118,7 +114,7 @@ def solve(job: Job, platform: str, specs: list[str]) -> list[str]:
 def _solve_now(name: str, job: Job) -> Path:
     lines = solve(job, subdir(), read_toml(lock_path(name))["specs"])
     if not lines:
-        raise NoBuild(f"{name}: conda-forge has no build for {subdir()}.")
+        raise InstallError(f"{name}: conda-forge has no build for {subdir()}.")
     return job.write_home("solved.toml", "\n".join(lines).encode())
 
 

@@ -170,7 +170,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         path, _, query = rest.partition("?")
         mirror = self.server.relay.mirror_at(alias)
         # The login opens the mirror, and nothing above it on the same host.
-        if mirror is None or ".." in re.split(r"[/\\;]", unquote(path)):
+        if mirror is None or ".." in re.split(r"[/\\;]", unquote(unquote(path))):
             self.send_error(404)
             return
         parts = urlsplit(mirror.address)

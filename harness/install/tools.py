@@ -104,6 +104,11 @@ def _locked_tmux(version: str, progress: Progress) -> Json:
 
     if facts := conda.entry(f"tmux-{version}").ready():
         return facts
+    if version == DEFAULT_TMUX and not conda.is_locked_here(f"tmux-{version}"):
+        # conda-forge has none for Arm, so the default there is always the newest that is pinned.
+        newest = tmux_versions()[-1]
+        note = f"tmux {version} is not built for {conda.subdir()}, where the default is {newest}."
+        return {**_pinned_tmux(newest, progress), "notes": [note]}
     # tmux is the oracle, so only the same version can stand in for it.
     own = programs.find("tmux")
     own_version = programs.ask(own, "-V").removeprefix("tmux ") if own else ""
@@ -113,21 +118,10 @@ def _locked_tmux(version: str, progress: Progress) -> Json:
         if own and own_version == version:
             note = conda.fallback_note(error, f"tmux {version} at {own}")
             return {**_own_tmux(own, progress), "notes": [note]}
-        if isinstance(error, conda.NoBuild) and version == DEFAULT_TMUX:
-            return _default_tmux_from_archive(error, progress)
         missing = conda.without_fallback(error, f"tmux {version}")
         if own:
             missing.next_step += f" Or judge by your own tmux {own_version}, with --tmux system."
         raise missing from None
-
-
-def _default_tmux_from_archive(error: conda.NoBuild, progress: Progress) -> Json:
-    """Where conda-forge has no build of the default, as on Arm, the default is the pinned one."""
-    archive = find_archive(f"tmux-{tmux_versions()[-1]}")
-    if archive is None:
-        raise conda.without_fallback(error, f"tmux {DEFAULT_TMUX}") from None
-    note = f"{error.message} The default here is tmux {archive.version}, from {archive.file}."
-    return {**_unpacked_tmux(archive, progress), "notes": [note]}
 
 
 def _pinned_tmux(version: str, progress: Progress) -> Json:

@@ -53,7 +53,7 @@ def test_an_episode_with_no_call_is_no_cell_so_that_the_run_opens(conform):
 
 def test_a_world_that_is_entered_on_the_way_counts_and_can_be_entered_again():
     request = Request([Target(find_port("reference"))], [])
-    isolation = choose_isolation("auto", silent)[0]
+    isolation = choose_isolation("auto", [], silent)[0]
     (prepared,) = install(request, [(0, DEFAULT_TMUX)], isolation, silent).values()
     with sandbox_for(prepared) as sandbox:
         episode = Episode(prepared, sandbox, "explore/test", None)

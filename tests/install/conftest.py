@@ -6,6 +6,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from python_index import PythonIndex
 
 from harness.install import conda, in_use, install_port
 from harness.install.bubblewrap import in_bubblewrap_if_it_works
@@ -31,6 +32,11 @@ def shared_toolchains():
 
 
 @pytest.fixture(scope="session")
+def confinement():
+    return in_bubblewrap_if_it_works(silent)
+
+
+@pytest.fixture(scope="session")
 def locked_python():
     try:
         if provide_python(silent).get("notes"):
@@ -48,7 +54,8 @@ def end_of_run():
 class Bench:
     """A private home and cache in which to install a tiny package. Toolchains are shared."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, confinement):
+        self.confinement = confinement
         self.folder = folder
         self.home = folder / "home"
         self.said = []
@@ -69,7 +76,7 @@ class Bench:
 
     def install(self, port, **target):
         end_of_run()
-        return install_port(Target(port, **target), self.said.append, in_bubblewrap_if_it_works)
+        return install_port(Target(port, **target), self.said.append, lambda _: self.confinement)
 
     def output(self, installed, *arguments):
         """What the server prints given what a sandbox would give it."""
@@ -113,15 +120,39 @@ class Bench:
 
 
 @pytest.fixture
-def bench(shared_toolchains, empty_cache, tmp_path, monkeypatch):
+def bench(shared_toolchains, confinement, empty_cache, tmp_path, monkeypatch):
     monkeypatch.setattr(conda, "entry", shared_toolchains.__getitem__)
     for name in list(os.environ):
         if name.startswith(SETTINGS):
             monkeypatch.delenv(name)
-    made = Bench(tmp_path)
+    made = Bench(tmp_path, confinement)
     made.home.mkdir()
     monkeypatch.setenv("HOME", str(made.home))
     return made
+
+
+TABLES = {
+    "go": {"package": "fixture.invalid/words/mcp", "subdirectory": "cmd/conform-fixture"},
+    "maven": {"package": "invalid.fixture:conform-fixture", "main_class": "fixture.Main"},
+    "julia": {"package": "LibTmuxMCP", "executable": "libtmux-mcp"},
+}
+
+
+@pytest.fixture
+def tiny(bench):
+    """The port of an ecosystem's tiny package."""
+    bench.write("home/.npmrc", "offline=true\n")
+    bench.write("home/.config/go/env", "GOPROXY=off\n")
+    return lambda ecosystem: bench.port(ecosystem, **TABLES.get(ecosystem, {}))
+
+
+@pytest.fixture
+def index(bench, registry):
+    """conform-fixture 1.2.3, uploaded between two releases of what it needs. Set in pip.conf."""
+    index = PythonIndex(bench, registry)
+    bench.write("home/.config/pip/pip.conf", f"[global]\nindex-url = {registry.address}/simple\n")
+    registry.publish = index.publish
+    return registry
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ def test_one_failure_does_not_stop_the_other_installs(monkeypatch):
         ([], "Nothing was named"),
         (["--tool", "pyton"], "Did you mean 'python'"),
         (["--tool", "tmux-../x"], "no such lock"),
-        (["reference"], "only Python releases"),
+        (["reference"], "only Python and Julia releases"),
         (["py@../x"], "not a version"),
     ],
 )

@@ -1,41 +1,14 @@
 import hashlib
-import json
-import runpy
 from pathlib import Path
 
 import pytest
+from python_index import SERVER, write_wheel
 
 from harness.install.locking import lock_release
 from harness.support.errors import InstallError, UsageError
 from harness.support.progress import silent
 
 pytestmark = pytest.mark.usefixtures("locked_python")
-
-BACKEND = Path(__file__).parent.parent / "fixtures/packages/python/backend.py"
-write_wheel = runpy.run_path(str(BACKEND))["write_wheel"]
-SERVER = "import words\ndef main(): print(words.VERSION)"
-
-
-@pytest.fixture
-def index(bench, registry):
-    """conform-fixture 1.2.3, uploaded between two releases of what it needs. Set in pip.conf."""
-
-    def publish(name, dates, code, requires=()):
-        files = []
-        for version, date in dates.items():
-            wheel = write_wheel(bench.folder, name, version, code.format(version), requires)
-            content = registry.files[f"/{wheel.name}"] = wheel.read_bytes()
-            hashes = {"sha256": hashlib.sha256(content).hexdigest()}
-            file = {"filename": wheel.name, "url": f"/{wheel.name}", "hashes": hashes}
-            files.append({**file, "upload-time": f"{date}T00:00:00Z"})
-        page = json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": files})
-        registry.files[f"/simple/{name}/"] = (page.encode(), "application/vnd.pypi.simple.v1+json")
-
-    publish("words", {"1.0": "2024-01-01", "2.0": "2024-03-01"}, "VERSION = '{}'")
-    publish("conform-fixture", {"1.2.3": "2024-02-01"}, SERVER, ["words"])
-    bench.write("home/.config/pip/pip.conf", f"[global]\nindex-url = {registry.address}/simple\n")
-    registry.publish = publish
-    return registry
 
 
 def test_an_unlocked_release_resolves_as_of_its_upload_and_is_then_warm(bench, index):

@@ -10,23 +10,19 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from julia_mirror import serve_packages
+from loopback import basic
 
 from harness.install import conda
 from harness.install.cache import Entry
+from harness.install.locking import lock_release
 from harness.install.releases import latest_release
 from harness.support.errors import InstallError, UsageError
 
 pytestmark = pytest.mark.slow
 
 GREETING = "hello from a fixture"
-TABLES = {
-    "go": {"package": "fixture.invalid/words/mcp", "subdirectory": "cmd/conform-fixture"},
-    "maven": {"package": "invalid.fixture:conform-fixture", "main_class": "fixture.Main"},
-}
-
-
-def tiny(bench, ecosystem):
-    return bench.port(ecosystem, **TABLES.get(ecosystem, {}))
+LOGIN = basic("someone", "mirror-secret")
 
 
 def check_release(bench, port):
@@ -45,8 +41,8 @@ def check_file(bench, port, file):
     assert bench.output(installed) == GREETING
 
 
-def test_an_edit_recompiles_only_its_own_crate(bench):
-    port, checkout = tiny(bench, "cargo"), bench.checkout("packages/cargo")
+def test_an_edit_recompiles_only_its_own_crate(bench, tiny):
+    port, checkout = tiny("cargo"), bench.checkout("packages/cargo")
     bench.install(port, source=checkout)
     (checkout / "server/src/main.rs").write_text('fn main() { println!("edited"); }')
     installed = bench.install(port, source=checkout)
@@ -66,16 +62,14 @@ def test_an_edit_recompiles_only_its_own_crate(bench):
         ("dotnet", {"Server": "1.2.3"}),
     ],
 )
-def test_a_checkout_is_built_with_its_siblings_and_left_alone(bench, ecosystem, dependencies):
+def test_a_checkout_is_built_with_its_siblings_and_left_alone(bench, tiny, ecosystem, dependencies):
     if ecosystem == "rubygems" and not (shutil.which("cc") and shutil.which("make")):
         pytest.fail("the fixture's extension needs cc and make")
-    bench.write("home/.npmrc", "offline=true\n")
-    bench.write("home/.config/go/env", "GOPROXY=off\n")
     checkout = bench.checkout(f"packages/{ecosystem}")
     commit = bench.commit(checkout)
     bench.git(checkout, "tag", "mcp/v1.2.3")
     before = bench.snapshot(checkout)
-    installed = bench.install(tiny(bench, ecosystem), source=checkout)
+    installed = bench.install(tiny(ecosystem), source=checkout)
     assert bench.output(installed) == GREETING
     assert (installed.version, installed.commit, installed.dirty) == ("1.2.3", commit, False)
     assert installed.dependencies == dependencies
@@ -83,12 +77,12 @@ def test_a_checkout_is_built_with_its_siblings_and_left_alone(bench, ecosystem, 
 
 
 @pytest.mark.parametrize("ecosystem", ["npm", "cargo", "go", "maven", "rubygems", "dotnet"])
-def test_a_checkout_of_something_else_is_refused(bench, ecosystem):
+def test_a_checkout_of_something_else_is_refused(bench, tiny, ecosystem):
     with pytest.raises(UsageError, match=r"(?s)my checkout: no .* declares .*owner/name"):
-        bench.install(tiny(bench, ecosystem), source=bench.checkout("packages/python"))
+        bench.install(tiny(ecosystem), source=bench.checkout("packages/python"))
 
 
-def test_npm_resolves_as_of_the_upload(bench, registry, tarball):
+def test_npm_resolves_as_of_the_upload(bench, tiny, registry, tarball, monkeypatch):
     def publish(name, dates, files, **manifest):
         versions = {}
         for version in dates:
@@ -111,14 +105,17 @@ def test_npm_resolves_as_of_the_upload(bench, registry, tarball):
         bin={"conform-fixture": "main.js"},
         dependencies={"words": "^0.5.0"},
     )
-    bench.write("home/.npmrc", f"registry={registry.address}\n")
-    assert check_release(bench, tiny(bench, "npm")).dependencies == {"words": "0.5.0"}
+    registry.login = "Bearer mirror-secret"
+    monkeypatch.setenv("NPM_TOKEN", "mirror-secret")
+    login = f"{registry.address.removeprefix('http:')}/:_authToken=${{NPM_TOKEN}}"
+    bench.write("home/.npmrc", f"registry={registry.address}\n{login}\n")
+    assert check_release(bench, tiny("npm")).dependencies == {"words": "0.5.0"}
     file = bench.folder / "server.tgz"
     file.write_bytes(registry.files["/conform-fixture-1.2.3.tgz"])
-    check_file(bench, tiny(bench, "npm"), file)
+    check_file(bench, tiny("npm"), file)
 
 
-def test_cargo_release_and_crate_file(bench, registry, tarball):
+def test_cargo_release_and_crate_file(bench, tiny, registry, tarball):
     package = 'name = "conform-fixture"\nversion = "1.2.3"\n'
     files = {
         "Cargo.toml": f'[package]\n{package}edition = "2021"\n',
@@ -129,23 +126,33 @@ def test_cargo_release_and_crate_file(bench, registry, tarball):
     row = {"name": "conform-fixture", "vers": "1.2.3", "deps": [], "features": {}}
     row["cksum"] = hashlib.sha256(crate).hexdigest()
     registry.files = {
-        "/config.json": json.dumps({"dl": registry.address}).encode(),
+        "/config.json": json.dumps({"dl": registry.address, "auth-required": True}).encode(),
         "/co/nf/conform-fixture": json.dumps(row).encode(),
         "/conform-fixture/1.2.3/download": crate,
     }
     bench.write(
         "home/.cargo/config.toml",
         'source.crates-io.replace-with = "mirror"\nbuild.rustc = "not-a-network-setting"\n'
-        f'source.mirror.registry = "sparse+{registry.address}/"\n',
+        f'registries.mirror.index = "sparse+{registry.address}/"\n',
     )
-    check_release(bench, tiny(bench, "cargo"))
+    registry.login = "mirror-secret"
+    bench.write("home/.cargo/credentials.toml", 'registries.mirror.token = "mirror-secret"')
+    check_release(bench, tiny("cargo"))
     file = bench.folder / "server.crate"
     file.write_bytes(crate)
-    check_file(bench, tiny(bench, "cargo"), file)
+    check_file(bench, tiny("cargo"), file)
+    registry.login = None
+    bench.write(
+        "home/.cargo/config.toml",
+        'source.crates-io.replace-with = "mirror"\n'
+        f'source.mirror.registry = "sparse+{registry.address}/"\n',
+    )
+    registry.files["/config.json"] = json.dumps({"dl": registry.address}).encode()
+    assert latest_release(tiny("cargo"), bench.said.append) == "1.2.3"
 
 
-def test_go_release(bench, registry):
-    module = TABLES["go"]["package"]
+def test_go_release(bench, tiny, registry):
+    module = tiny("go").install["package"]
     go_mod = f"module {module}\n\ngo 1.21\n"
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -159,11 +166,11 @@ def test_go_release(bench, registry):
         f"/{module}/@v/v1.2.3.zip": buffer.getvalue(),
     }
     bench.write("home/.config/go/env", f"GOPROXY={registry.address}\nGOSUMDB=off\n")
-    check_release(bench, tiny(bench, "go"))
+    check_release(bench, tiny("go"))
 
 
-def test_maven_checkout_release_and_jar(bench, registry):
-    port, checkout = tiny(bench, "maven"), bench.checkout("packages/maven")
+def test_maven_checkout_release_and_jar(bench, tiny, registry):
+    port, checkout = tiny("maven"), bench.checkout("packages/maven")
     (checkout / "settings.gradle").unlink()
     built = bench.install(port, source=checkout)
     assert bench.output(built) == GREETING
@@ -175,10 +182,12 @@ def test_maven_checkout_release_and_jar(bench, registry):
     registry.files["/invalid/fixture/conform-fixture/maven-metadata.xml"] = (
         b"<metadata><versioning><release>1.2.3</release></versioning></metadata>"
     )
+    registry.login = LOGIN
     # Replacing `central` for libraries only leaves Maven's own plugins where they are.
     bench.write(
         "home/.m2/settings.xml",
-        f"""<settings><profiles><profile><id>test</id>
+        f"""<settings><servers><server><id>central</id><username>someone</username>
+        <password>mirror-secret</password></server></servers><profiles><profile><id>test</id>
         <activation><activeByDefault>true</activeByDefault></activation>
         <repositories><repository><id>central</id><url>{registry.address}</url></repository>
         </repositories></profile></profiles></settings>""",
@@ -187,7 +196,9 @@ def test_maven_checkout_release_and_jar(bench, registry):
 
 
 @pytest.mark.parametrize("exempt", ["", "fixture.invalid"])
-def test_maven_goes_through_the_proxy_unless_told_not_to(bench, registry, monkeypatch, exempt):
+def test_maven_goes_through_the_proxy_unless_told_not_to(
+    bench, tiny, registry, monkeypatch, exempt
+):
     monkeypatch.setenv("https_proxy", f"someone:secret@{registry.address.removeprefix('http://')}")
     monkeypatch.setenv("no_proxy", exempt)
     bench.write(
@@ -196,13 +207,14 @@ def test_maven_goes_through_the_proxy_unless_told_not_to(bench, registry, monkey
         <mirrorOf>*</mirrorOf><url>https://maven.fixture.invalid</url></mirror></mirrors></settings>""",
     )
     with pytest.raises(InstallError, match="asking the repository failed") as raised:
-        bench.install(tiny(bench, "maven"))
+        bench.install(tiny("maven"))
     assert ("maven.fixture.invalid:443" in registry.asked) == (not exempt)
+    assert (basic("someone", "secret") in registry.proxy_logins) == (not exempt)
     assert "secret" not in str(raised.value)
 
 
-def test_rubygems_release_and_gem_file(bench, registry, monkeypatch):
-    port = tiny(bench, "rubygems")
+def test_rubygems_release_and_gem_file(bench, tiny, registry, monkeypatch):
+    port = tiny("rubygems")
     spec = (bench.checkout("packages/rubygems") / "server/conform-fixture.gemspec").read_text()
     lines = [line for line in spec.splitlines() if "add_dependency" not in line]
     source = bench.write("alone/conform-fixture.gemspec", "\n".join(lines)).parent
@@ -223,12 +235,14 @@ def test_rubygems_release_and_gem_file(bench, registry, monkeypatch):
         f"/gems/{gem.name}": gem.read_bytes(),
     }
     monkeypatch.setenv("https_proxy", registry.address)  # in case the settings are passed over
-    bench.write("home/.gemrc", f":sources:\n- {registry.address}/\n")
+    registry.login = LOGIN
+    source = registry.address.replace("//", "//someone:mirror-secret@")
+    bench.write("home/.gemrc", f":sources:\n- {source}/\n")
     check_release(bench, port)
 
 
-def test_dotnet_release_and_package_file(bench):
-    port = tiny(bench, "dotnet")
+def test_dotnet_release_and_package_file(bench, tiny, registry):
+    port = tiny("dotnet")
     built = bench.install(port, source=bench.checkout("packages/dotnet"))
     assert "global.json was not followed" in built.notes[0]
     feed = bench.folder / "feed"
@@ -242,6 +256,31 @@ def test_dotnet_release_and_package_file(bench):
     )
     check_release(bench, port)
 
+    def served(path, value):
+        registry.files[f"/feed/{path}"] = json.dumps(value).encode(), "application/json"
+
+    base = f"{registry.address}/feed"
+    content = "flat/conform-fixture/1.2.3/conform-fixture.1.2.3.nupkg"
+    kinds = {"PackageBaseAddress/3.0.0": "flat", "RegistrationsBaseUrl/3.6.0": "listed"}
+    resources = [{"@type": kind, "@id": f"{base}/{folder}/"} for kind, folder in kinds.items()]
+    served("index.json", {"version": "3.0.0", "resources": resources})
+    served("flat/conform-fixture/index.json", {"versions": ["1.2.3"]})
+    release = {"catalogEntry": {"id": "conform-fixture", "version": "1.2.3"}}
+    release["packageContent"] = f"{base}/{content}"
+    page = {"lower": "1.2.3", "upper": "1.2.3", "items": [release]}
+    served("listed/conform-fixture/index.json", {"items": [page]})
+    registry.files[f"/feed/{content}"] = (feed / "conform-fixture.1.2.3.nupkg").read_bytes()
+    registry.login = LOGIN
+    bench.write(
+        "home/.nuget/NuGet/NuGet.Config",
+        f'<configuration><packageSources><clear/><add key="test" value="{base}/index.json"/>'
+        '</packageSources><packageSourceCredentials><test><add key="Username" value="someone"/>'
+        '<add key="ClearTextPassword" value="mirror-secret"/></test></packageSourceCredentials>'
+        "</configuration>",
+    )
+    check_release(bench, bench.port("dotnet", needs=["sh"]))  # another table, so another entry
+    assert f"/feed/{content}" in registry.asked
+
 
 def test_julia_from_its_repository_at_a_tag(bench, julia_packages):
     repository = bench.checkout("julia")
@@ -254,15 +293,26 @@ def test_julia_from_its_repository_at_a_tag(bench, julia_packages):
     assert (installed.origin, installed.commit) == ("repository", tagged)
     assert installed.dependencies == {"LibTmux": "0.0.0-fixture", "FixtureJSON": "1.0.0"}
     assert "A fixture" in bench.output(installed, "--help")
+    assert "has no lock" in installed.notes[0]
+
+    lock = lock_release(port, "1.2.3", bench.said.append)
+    assert "FixtureJSON==1.0.0\n" in lock.read_text()
+    serve_packages(julia_packages, later_versions=["1.1.0"])
+    try:
+        locked = bench.install(port)
+        floating = bench.install(port, version=tagged)
+    finally:
+        serve_packages(julia_packages)
+    assert (locked.dependencies["FixtureJSON"], locked.notes) == ("1.0.0", [])
+    assert floating.dependencies["FixtureJSON"] == "1.1.0"
 
 
-def test_a_toolchain_on_path_stands_in_and_says_so(bench, registry, monkeypatch):
+def test_a_toolchain_on_path_stands_in_and_says_so(bench, tiny, registry, monkeypatch):
     if not shutil.which("go"):
         pytest.fail("go is not on PATH")
     monkeypatch.setattr(conda, "entry", Entry.of)
     monkeypatch.setenv("CONFORM_CONDA_CHANNEL", registry.address)
-    bench.write("home/.config/go/env", "GOPROXY=off\n")
-    installed = bench.install(tiny(bench, "go"), source=bench.checkout("packages/go"))
+    installed = bench.install(tiny("go"), source=bench.checkout("packages/go"))
     assert bench.output(installed) == GREETING
     assert "Using go" in installed.notes[0]
     assert installed.version == "local"
