@@ -48,11 +48,11 @@ def _numbered(folder: str) -> list[int]:
         return []
 
 
-def table(hidden: Container[int] = HIDDEN) -> list[Process]:
-    """Every process that descends from the driver, parents first, but not through `hidden`."""
+def table(hidden: Container[int] = HIDDEN, root: int | None = None) -> list[Process]:
+    """Every process under `root`, or else under us, parents first, but not through `hidden`."""
     pids = [pid for pid in _numbered("/proc") if pid not in hidden]
     everything = [found for pid in pids if (found := _stat(pid, f"/proc/{pid}/stat"))]
-    return descendants(everything, {os.getpid()})
+    return descendants(everything, {root or os.getpid()})
 
 
 def descendants(processes: list[Process], roots: set[int]) -> list[Process]:

@@ -1,6 +1,7 @@
 """Read tmux's state, once it has stopped moving."""
 
 import functools
+import os
 import re
 import time
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from harness.driver import processes
+from harness.driver.folders import read_plain_file
 from harness.driver.loop import DriverError
 from harness.driver.tmux import Tmux
 from harness.model.tmux import PaneRow, Screen, State
@@ -242,7 +244,7 @@ class Witness:
             is_deaf = (
                 row["dead"] or row["input_off"] or (row["in_mode"] and self._modes_block_input)
             )
-            if str(file) in recording and not is_deaf:
+            if str(file) in recording and not is_deaf and os.access(file, os.R_OK):
                 files[row["pane"]] = file
         if files:
             self._follow_keys(files)
@@ -256,7 +258,8 @@ class Witness:
         """Paste a marker into each pane and wait for it, so we know that the keys arrived."""
 
         def markers(pane: str) -> int:
-            return files[pane].read_bytes().count(_BARRIER.encode())
+            keys = read_plain_file(str(files[pane]), limits.FOLDER_BYTES)
+            return keys.count(_BARRIER.encode())
 
         seen = {pane: markers(pane) for pane in files}
         # A paste reaches the program even while the pane is in copy mode.

@@ -3,11 +3,14 @@
 import contextlib
 import os
 import select
+import signal
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from harness.driver import processes
 from harness.model.ports import Installed, Target, Tools
 from harness.support import limits
 from harness.support.errors import SandboxError
@@ -95,10 +98,27 @@ class ProcessPipes:
             return ""
         self._stdin.close()
         self._stdout.close()
+        # With no sandbox a server can stop the driver, which then could not clear up.
+        self._process.send_signal(signal.SIGCONT)
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(limits.EXIT_SECONDS)
-        self._process.kill()
-        self._process.wait()
+        if self._process.returncode is None:
+            self._kill_with_descendants()
         with self._stderr as stderr:
             stderr.seek(0)
             return stderr.read()[-2000:].decode(errors="replace")
+
+    def _kill_with_descendants(self) -> None:
+        """Killing only the process that we started would leave bubblewrap's sandbox running."""
+        # It goes last: while it lives, whatever the others fork is still found under it.
+        deadline = time.monotonic() + limits.EXIT_SECONDS
+        while time.monotonic() < deadline:
+            under_it = processes.table(root=self._process.pid)
+            living = [process for process in under_it if process.state != "Z"]
+            if not living:
+                break
+            for process in living:
+                processes.kill(process.pid)
+            time.sleep(0.01)
+        self._process.kill()
+        self._process.wait()

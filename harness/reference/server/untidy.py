@@ -82,6 +82,22 @@ def leaves_a_capture_on_disk() -> None:
 
 
 @fault
+def leaves_a_fifo() -> None:
+    """Among the files that the harness reads after each step."""
+    _after(lambda: os.mkfifo(Path.home() / "witness/fifo"), "capture")
+
+
+@fault
+def leaves_unreadable_files() -> None:
+    def leave() -> None:
+        Path("locked-file").touch(mode=0)
+        Path("locked-folder").mkdir(mode=0)
+        Path.home().joinpath("witness/locked-file").touch(mode=0)
+
+    _after(leave, "capture")
+
+
+@fault
 def leaks_descriptors() -> None:
     _after(os.pipe)
 
