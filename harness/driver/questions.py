@@ -2,7 +2,8 @@
 
 A client process costs ten times as much, and the witness asks several times for each step. This
 speaks version 8 of tmux's protocol, which every tmux since 2.0 has. It is only for commands that
-print. Whatever a scenario or the twin does goes through the real program.
+print. Whatever a scenario or the twin does goes through the real program. The protocol is
+private to tmux, so `Tmux.ask` first checks that this gets the answer that the real program gets.
 """
 
 import os
@@ -16,8 +17,10 @@ from harness.support import limits
 _VERSION = 8
 _HEADER = struct.Struct("=IIII")  # type, length, version, pid
 _NUMBER = struct.Struct("=i")
+_LONG_NUMBER = struct.Struct("=Q")
 _WRONG_VERSION = 12
 _FLAGS, _TERM, _TTY, _IDENTIFIED, _PID, _DIRECTORY = 100, 101, 102, 106, 107, 108
+_LONG_FLAGS = 111
 _COMMAND, _EXIT = 200, 203
 _WRITE_OPEN, _WRITE, _WRITE_READY = 303, 304, 305
 _UTF8 = 0x10000  # as `tmux -u`
@@ -42,6 +45,8 @@ def ask(path: str, words: list[str]) -> Output:
         except TimeoutError:
             seconds = limits.TMUX_SECONDS
             raise DriverError(f"tmux {words[0]} did not end within {seconds:.0f} s") from None
+        except (struct.error, ValueError):
+            raise DriverError(f"tmux's answer to {words[0]} cannot be read") from None
 
 
 def _message(kind: int, body: bytes = b"") -> bytes:
@@ -51,7 +56,9 @@ def _message(kind: int, body: bytes = b"") -> bytes:
 def _request(words: list[str]) -> bytes:
     return b"".join(
         [
+            # tmux 3.1 knows only the first of these. A newer tmux's client sends only the second.
             _message(_FLAGS, _NUMBER.pack(_UTF8)),
+            _message(_LONG_FLAGS, _LONG_NUMBER.pack(_UTF8)),
             _message(_TERM, b"\0"),
             _message(_TTY, b"\0"),
             _message(_DIRECTORY, b"/\0"),

@@ -4,14 +4,16 @@ import fcntl
 import os
 import re
 import signal
+import stat
 import struct
 import tempfile
 import termios
 from collections.abc import Iterable
 from pathlib import Path
+from typing import ClassVar
 
 from harness.driver import processes, questions
-from harness.driver.folders import PrivateFolders
+from harness.driver.folders import PrivateFolders, remove
 from harness.driver.loop import DriverError, Loop, decode, encode
 from harness.driver.questions import Output
 from harness.support import limits
@@ -20,9 +22,15 @@ _DIVIDER = "<~p7c1~>"  # printable, because tmux versions differ in how they pri
 _COMMAND_BYTES = 15_000
 _COMMANDS_PER_CLIENT = 70  # with their dividers, within 16 kB and tmux 3.7's 1,000 words
 _TERMINAL_SIZE = (25, 80)  # with its status line, a window of tmux's usual size
+# Its answer has all that depends on how a client introduces itself: a tab, and more than ASCII.
+_TRIAL_QUESTION = ["display-message", "-p", "#{pid}\t\u00e9"]
 
 
 class Tmux:
+    # Whether tmux understands the `questions` module; None until that has been tried.
+    # It is shared, because every tmux of a sandbox is the same program.
+    _understands_us: ClassVar[bool | None] = None
+
     def __init__(self, loop: Loop, folders: PrivateFolders, program: str, socket: str) -> None:
         self.loop = loop
         self.folders = folders
@@ -32,7 +40,11 @@ class Tmux:
         self._prefix = [program, "-u", "-f", str(folders.home / ".tmux.conf"), "-S", self.socket]
 
     def has_socket(self) -> bool:
-        return Path(self.socket).exists()
+        """A link is no socket of ours: it could lead to any tmux."""
+        try:
+            return stat.S_ISSOCK(os.lstat(self.socket).st_mode)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
 
     def start(self, words: Iterable[str], stdio: tuple[int, int, int]) -> int:
         pid = self.loop.spawn([*self._prefix, *words], self.folders.env, stdio)
@@ -65,7 +77,24 @@ class Tmux:
 
     def ask(self, commands: list[list[str]]) -> Output:
         """Short commands of the harness's own. tmux stops at the first that fails."""
-        return questions.ask(self.socket, join_commands(commands))
+        if not self.has_socket():
+            return Output(1, "", "no server running")
+        if Tmux._understands_us is None:
+            Tmux._understands_us = self._answers_us_as_its_own_client()
+        words = join_commands(commands)
+        if Tmux._understands_us:
+            return questions.ask(self.socket, words)
+        return self.run(*words)
+
+    def _answers_us_as_its_own_client(self) -> bool | None:
+        """None if its own client gets no answer either, as when it has just exited."""
+        expected = self.run(*_TRIAL_QUESTION)
+        if expected.status:
+            return None
+        try:
+            return questions.ask(self.socket, _TRIAL_QUESTION) == expected
+        except DriverError:
+            return False
 
     def outputs(self, commands: list[list[str]]) -> tuple[list[str], str]:
         """What each command printed, up to the first that fails, and what tmux said of that one."""
@@ -97,8 +126,6 @@ class Tmux:
 
     def stop(self) -> None:
         """End the server and wait until it is gone: a new one started sooner often fails."""
-        if not self.has_socket():
-            return
         shown = self.ask([["display-message", "-p", "#{pid}"]]).stdout.strip()
         if shown.isdigit():
             processes.kill(int(shown), signal.SIGTERM)  # all that kill-server does
@@ -107,7 +134,7 @@ class Tmux:
             if not self.loop.until(lambda: not proc.exists(), 1):
                 processes.kill(int(shown))
                 self.loop.until(lambda: not proc.exists(), limits.TMUX_SECONDS)
-        Path(self.socket).unlink(missing_ok=True)
+        remove(Path(self.socket))
 
 
 def split_commands(words: Iterable[str]) -> list[list[str]]:

@@ -1,6 +1,8 @@
 """The driver's view of tmux: its questions, and the commands that it saw others give."""
 
+import shlex
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ from harness.adapters.ports import find_port
 from harness.driver import questions
 from harness.model.ports import Target
 from harness.sandbox.choose import backend_named
-from harness.sandbox.session import Sandbox
+from harness.sandbox.session import Sandbox, driver_sources
 from harness.support.progress import silent
 
 TMUXES = ["3.6a", pytest.param("3.2a", marks=pytest.mark.releases)]
@@ -37,6 +39,55 @@ def test_a_question_gets_the_answer_that_tmuxs_own_client_gets(sandbox):
     for words in (["list-sessions"], ["list-keys"], ["save-buffer", "-b", "b", "-"], ["no-such"]):
         by_client = sandbox.driver.tmux(words=words)
         assert questions.ask(sandbox.places["socket"], words)._asdict() == by_client
+
+
+@pytest.mark.parametrize("tmux", TMUXES)
+def test_a_tmux_that_ignores_the_old_message_for_flags_still_answers_in_utf8(sandbox, monkeypatch):
+    monkeypatch.setattr(questions, "_FLAGS", 103)  # a message that tmux no longer reads
+    answer = questions.ask(sandbox.places["socket"], ["list-sessions", "-F", "#{session_name}"])
+    assert answer.stdout == "é日\n"
+
+
+def sessions_seen_and_clients_started(folder):
+    """Read a tmux twice, through a program that writes down each use of the real client."""
+    environment = backend_named("none").prepare(Target(find_port("reference")), "3.6a", silent)
+    program, log = folder / "tmux", folder / "clients"
+    program.write_text(
+        f'#!/bin/sh\nprintf "%s\\n" "$6" >>{shlex.quote(str(log))}\n'
+        f'exec {shlex.quote(environment.tools.tmux)} "$@"\n'
+    )
+    program.chmod(0o755)
+    tools = replace(environment.tools, tmux=str(program))
+    with Sandbox(replace(environment, tools=tools)) as sandbox:
+        sandbox.driver.tmux(words=["new-session", "-d", "-s", "é日", "sleep", "86400"])
+        sandbox.driver.state()
+        rows = sandbox.driver.state()["rows"]
+    return [row["session_name"] for row in rows], log.read_text().splitlines()
+
+
+def test_the_real_client_is_asked_once_where_it_agrees_with_ours(tmp_path):
+    sessions, clients = sessions_seen_and_clients_started(tmp_path)
+    assert sessions == ["é日"]
+    assert clients.count("display-message") == 1
+    assert "list-panes" not in clients
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [
+        pytest.param("_VERSION = 9", id="another-protocol-number"),
+        pytest.param("_UTF8 = 0", id="another-answer"),
+        pytest.param("_HEADER = struct.Struct('>IIII')", id="tmux-hangs-up"),
+    ],
+)
+def test_the_real_client_takes_over_where_tmux_does_not_understand_ours(
+    tmp_path, monkeypatch, difference
+):
+    name = "harness.driver.questions"
+    monkeypatch.setitem(driver_sources(), name, f"{driver_sources()[name]}\n{difference}\n")
+    sessions, clients = sessions_seen_and_clients_started(tmp_path)
+    assert sessions == ["é日"]
+    assert "list-panes" in clients
 
 
 @pytest.mark.parametrize("tmux", TMUXES)
