@@ -25,19 +25,27 @@ def every_request_is_answered(view: View) -> Iterator[Finding]:
             continue
         status = log["exit_status"]
         crashed = status is not None and not log.get("killed")
+        if log.get("closed_stdout"):
+            cause = "the server closed its stdout"
+        elif crashed:
+            cause = f"the server exited with status {status}"
+        else:
+            cause = "the deadline passed"
         for exchange in server.exchanges:
             if exchange.line.get("optional") or exchange.cancelled_at is not None:
                 continue
             if exchange.response is None and "trouble" in view.recording:
                 continue  # the harness may not have waited for it
             what = exchange.tool or exchange.method
-            cause = f"the server exited with status {status}" if crashed else "the deadline passed"
             summary = f"no reply to {what}: {cause}"
             yield verdict("server.answers", exchange, exchange.response, summary, "a reply", cause)
         told_to_stop = log.get("terminated") or any(
             line.get("event") == "eof" for line in log["wire"]
         )
-        if crashed and not told_to_stop and all(each.response for each in server.exchanges):
+        answered_all = all(each.response for each in server.exchanges)
+        if log.get("closed_stdout") and answered_all:
+            yield broken("server.answers", None, cause)
+        elif crashed and not told_to_stop and answered_all:
             yield broken(
                 "server.answers", None, f"the server exited by itself with status {status}"
             )

@@ -62,6 +62,8 @@ def requests_before_eof_are_answered(view: View) -> Iterator[Finding]:
 def the_server_exits_at_eof(view: View) -> Iterator[Finding]:
     for server in view.servers:
         log = server.log
+        if log.get("closed_stdout"):
+            continue  # it was killed for that, before it was asked to exit
         if any(line.get("event") == "eof" for line in log["wire"]) and "overflow" not in log:
             summary = "the server was still running long after its stdin closed"
             yield verdict("lifecycle.exit", None, not log.get("killed"), summary, "an exit", "none")

@@ -167,6 +167,9 @@ class Connection:
         self.log["exit_status"] = news["exit_status"]
         if news["overflow"]:
             self.log["overflow"] = news["overflow"]
+        if news["closed_stdout"]:
+            self.log["closed_stdout"] = True
+            self.log["killed"] = True
         known = len(self.conversation.heard)
         self.conversation.catch_up()
         for _, _, message in self.conversation.heard[known:]:

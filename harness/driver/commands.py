@@ -1,7 +1,6 @@
 """What the conductor can ask of the driver. Each public method is one request."""
 
 import os
-import signal
 import time
 from typing import Any, TypedDict
 
@@ -203,7 +202,7 @@ class Commands:
         self._servers[server].send_in_two(text, cut, notes)
 
     def terminate(self, server: int) -> None:
-        processes.kill(self._servers[server].pid, signal.SIGTERM)
+        self._servers[server].terminate()
 
     def end(self, server: int) -> None:
         self._servers[server].end()

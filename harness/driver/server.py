@@ -43,7 +43,9 @@ class Server:
         self._framer = Framer()
         self._stderr = bytearray()
         self._closing = False
+        self._terminated = False
         self._stdout_open = True
+        self._closed_stdout = False  # and went on running, so that we ended it
         self.renew_budget()
 
         stdin, stdout, stderr = os.pipe(), os.pipe(), os.pipe()
@@ -97,7 +99,13 @@ class Server:
     def collect(self, seconds: float) -> dict[str, Any]:
         """The lines since last time, once there is one, the server ends or the time is up."""
         self.loop.turn(0)
-        self.loop.until(lambda: self.lines or self.silenced, seconds)
+        self.loop.until(lambda: self.lines or self.silenced or self._runs_without_stdout(), seconds)
+        if self._runs_without_stdout():
+            # A server that exits closes its stdout too, a moment before we learn its status.
+            exited = self.loop.until(lambda: self.silenced, limits.CLOSED_STDOUT_SECONDS)
+            if not exited:
+                self._closed_stdout = True
+                self.end()
         if self.exit_status is not None:
             # A child that inherited stdout can keep it open, so the end may never come.
             self.loop.until(lambda: not self._stdout_open, 0.2)
@@ -109,7 +117,17 @@ class Server:
             "stderr": decode(stderr),
             "exit_status": self.exit_status,
             "overflow": self.overflow,
+            "closed_stdout": self._closed_stdout,
         }
+
+    def _runs_without_stdout(self) -> bool:
+        """One that was told to stop may close its stdout first, and has its full time to exit."""
+        was_told_to_stop = self._closing or self._terminated
+        return not (self._stdout_open or self.silenced or was_told_to_stop)
+
+    def terminate(self) -> None:
+        self._terminated = True
+        processes.kill(self.pid, signal.SIGTERM)
 
     def end(self) -> None:
         if self.exit_status is None:

@@ -49,6 +49,7 @@ class ServerLog(TypedDict):
     stderr: str  # its end
     exit_status: int | None  # None while it lives; negative for a signal
     killed: NotRequired[bool]  # the harness ended it
+    closed_stdout: NotRequired[bool]  # it did so unasked, and ran on until it was killed
     terminated: NotRequired[bool]  # it was sent SIGTERM
     may_refuse: NotRequired[bool]  # it was started or greeted in a way that it need not answer
     overflow: NotRequired[str]  # the limit that its output went past

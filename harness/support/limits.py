@@ -4,6 +4,7 @@ STARTUP_SECONDS = 60.0  # from spawn to the first reply; an adapter may raise it
 CALL_SECONDS = 20.0  # for a reply, on top of any timeout that the call itself carries
 OVERTAKEN_SECONDS = 3.0  # for the reply to an odd request, once a later ping has had its own
 EXIT_SECONDS = 10.0  # from closing stdin to exit
+CLOSED_STDOUT_SECONDS = 1.0  # from closing stdout unasked to exit
 RELEASE_SECONDS = 4.0  # for an abandoned call to let go of its processes
 LATE_SECONDS = 4.0  # for the reply to a call whose timeout is up
 NOTICE_SECONDS = 6.0  # for a wait to notice its text, or the end of its pane

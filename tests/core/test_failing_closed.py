@@ -5,13 +5,14 @@ import json
 import pytest
 
 from harness.mutants import all_mutants
-from harness.reference.server import faults, lazy  # noqa: F401 - importing registers them
+from harness.reference.server import faults, lazy, untidy  # noqa: F401 - these register faults
 
 pytestmark = pytest.mark.long
 
 
 def test_every_fault_of_the_reference_server_is_run_live():
     elsewhere = {"never-reads", "pathological-pattern", "floods-stderr"}  # in test_wrong_servers
+    elsewhere |= {"closes-stdout", "leaves-a-fifo", "leaves-unreadable-files"}  # in test_driver
     here = {"fills-its-home", "fills-its-temporary-folder"}
     assert faults.FAULTS.keys() - {each.fault for each in all_mutants()} == elsewhere | here
 

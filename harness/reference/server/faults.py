@@ -178,6 +178,15 @@ def never_answers() -> None:
 
 
 @fault
+def closes_stdout() -> None:
+    def close_and_stay() -> None:
+        os.close(1)
+        _for_ever()
+
+    _instead_of_listing(close_and_stay)
+
+
+@fault
 def ignores_eof() -> None:
     import atexit
 
