@@ -4,7 +4,9 @@ import contextlib
 import hashlib
 import math
 import multiprocessing
+import os
 import signal
+import threading
 from collections import Counter
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
@@ -229,6 +231,7 @@ def _work(prepared: PreparedSubject, budget: Budget, part: float, pipe: Connecti
     """Send news, and then None, or the text of an error."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent has it too, and ends us
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
         try:
             Explorer(prepared, budget.seed, part, budget.steps, budget.seconds, pipe.send).explore()
@@ -240,3 +243,11 @@ def _work(prepared: PreparedSubject, budget: Budget, part: float, pipe: Connecti
             pipe.send(None)
         finally:  # nothing is left to clean up, and an interrupt now would print a traceback
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _exit_with_parent() -> None:
+    """A parent that is killed cannot end us. Our sandboxes end when we do."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)

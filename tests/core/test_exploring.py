@@ -107,6 +107,27 @@ def test_ctrl_c_keeps_what_was_found(conform, forgetful, eventually):
     assert run["cells"]
 
 
+def test_sigkill_leaves_no_explorer(conform, fixture_port, descendants, eventually):
+    # Each explorer waits for its server far longer than this test does, with nothing to send.
+    port = fixture_port("never-reads", startup_seconds=600)
+    process = conform.start("explore", port, "--jobs", 2, "--isolation", "none")
+
+    def servers():
+        commands = descendants(process.pid).values()
+        return [command for command in commands if command.endswith("/server ")]
+
+    try:
+        eventually(lambda: len(servers()) == 2)
+        running = descendants(process.pid)
+    finally:
+        process.kill()
+        process.wait()
+    process.stdout.close()
+    process.stderr.close()
+    # The living processes, of which an orphan is under the first of all.
+    eventually(lambda: not running.keys() & descendants(0).keys(), 60)
+
+
 def test_the_deck_has_a_pattern_for_each_operation_and_each_argument_that_can_vary():
     patterns = deck(list(operations()), Random(1))
     assert {each.operation for each in patterns} == operations().keys()
