@@ -2,6 +2,7 @@
 
 import fnmatch
 import functools
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from harness.support.paths import CONTRACTS
 from harness.support.schemas import invalid_key, own_schema, validate_file, validate_part
 
 SCENARIOS = CONTRACTS / "scenarios"
+_FILE_AND_CASE = re.compile(r"(.*\.toml)(?::(.*))?", re.IGNORECASE | re.DOTALL)
 _RUN_TIME_VARIABLES = {"n", "project", "home"}
 
 
@@ -114,16 +116,33 @@ def has_scenario(pattern: str) -> bool:
     return bool(fnmatch.filter(among, pattern))
 
 
+def split_file_and_case(pattern: str) -> tuple[str | None, str | None]:
+    """The two parts of `FILE.toml` or `FILE.toml:CASE`. A glob or an area has neither."""
+    parts = _FILE_AND_CASE.fullmatch(pattern)
+    if parts is None:
+        return None, None
+    return parts[1], parts[2]
+
+
+def scenario_files(folder: Path) -> list[Path]:
+    """The TOML files in and under a user's folder, but for hidden ones."""
+    files = []
+    for path in sorted(folder.rglob("*")):
+        if path.suffix.lower() == ".toml" and not path.name.startswith("."):
+            files.append(path)
+    return files
+
+
 def select_scenarios(patterns: Iterable[str], thorough: bool = False) -> list[Scenario]:
     """Those that any pattern picks, validated. A pattern is a glob, an area or a file's path."""
     chosen: dict[str, Scenario] = {}
     for pattern in patterns or ["*"]:
-        file, has_case, case = pattern.rpartition(".toml:")
-        if pattern.endswith(".toml"):
-            found = load_file(Path(pattern).resolve())
-        elif has_case:
-            path = Path(f"{file}.toml").resolve()
-            found = [each for each in load_file(path) if each.file_and_case == f"{path}:{case}"]
+        file, case = split_file_and_case(pattern)
+        if file:
+            path = Path(file).resolve()
+            found = load_file(path)
+            if case is not None:
+                found = [each for each in found if each.file_and_case == f"{path}:{case}"]
         else:
             area = pattern.partition("/")[0]
             # Reading one area, not all, lets a run of a single cell start sooner.

@@ -4,7 +4,7 @@ import fnmatch
 from pathlib import Path
 
 from harness.baseline.matching import areas
-from harness.contract.scenarios import Scenario, load_file, select_scenarios
+from harness.contract.scenarios import Scenario, load_file, scenario_files, select_scenarios
 from harness.model.ports import Port
 from harness.support.errors import UsageError
 
@@ -48,8 +48,10 @@ def _picked_by(word: str, own_folders: list[Path], thorough: bool) -> list[Scena
 
 
 def scenarios_in(folder: Path) -> list[Scenario]:
-    files = [path for path in sorted(folder.rglob("*.toml")) if not path.name.startswith(".")]
-    return [scenario for path in files for scenario in load_file(path.resolve())]
+    scenarios = []
+    for path in scenario_files(folder):
+        scenarios += load_file(path.resolve())
+    return scenarios
 
 
 def _validated(scenarios: list[Scenario]) -> list[Scenario]:

@@ -10,6 +10,7 @@ from jsonschema import validate
 from harness.adapters.ports import port_names
 from harness.install import provide_tools
 from harness.model.ports import DEFAULT_TMUX
+from harness.runner.choosing import choose_scenarios
 from harness.support.progress import silent
 from harness.support.schemas import own_schema
 
@@ -123,6 +124,22 @@ def test_a_run_that_examined_nothing_is_incomplete(conform, fixture_port):
     assert done.status == 3
     assert {cell["outcome"] for cell in done.run["cells"]} == {"unsupported"}
     assert "needs tmux 9.9" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("word", "chosen"),
+    [
+        ("mine/KEYS.TOML", ["mine/KEYS-one", "mine/KEYS-two"]),
+        ("mine/KEYS.TOML:two", ["mine/KEYS-two"]),
+        ("mine", ["mine/KEYS-one", "mine/KEYS-two"]),
+    ],
+)
+def test_a_scenario_file_may_have_its_ending_in_capitals(tmp_path, word, chosen):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/KEYS.TOML").write_text(
+        'title = "Mine"\n[cases.one]\n[cases.two]\n[[steps]]\nop = "list_panes"\n'
+    )
+    assert [each.id for each in choose_scenarios([str(tmp_path / word)], [])] == chosen
 
 
 def test_a_new_run_replaces_only_what_a_run_writes(conform):
