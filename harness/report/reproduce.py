@@ -19,7 +19,7 @@ from harness.report.relocate import Speller
 from harness.support.text import fold
 
 _IS_REPLY = re.compile(r'"(result|error)" *:')  # as `hear` in reproduce.sh decides it
-_ALWAYS = ("start", "send", "hear", "state", "settle", "show", "put", "tmux")
+_ALWAYS = ("start", "send", "hear", "state", "settle", "printable", "show", "put", "tmux")
 _FUNCTION = re.compile(r"^(\w+)\(\) \{(?:.*\}\n|(?s:.*?)^\}.*\n)", re.M)
 _MOST_SERVERS = 90  # each takes two file descriptors, from ranges a hundred apart
 
@@ -139,8 +139,10 @@ class _Writer:
             if words[1:2] == ["attach-session"]:  # it needs a terminal, and does not return
                 client = self.word(command_line(words))
                 yield f"sleep 600 | script -qc {client} /dev/null >/dev/null &"
-            else:
-                yield "stop_tmux" if words == ["tmux", "kill-server"] else self._words(words)
+            elif words == ["tmux", "kill-server"]:
+                yield "stop_tmux"
+            else:  # what tmux prints may hold a name or a text that the server chose
+                yield f"{self._words(words)} 2>&1 | printable"
 
     def _feed(self, step: Step, feed: Feed, pause: str) -> Iterator[str]:
         if fed := step.observed.get("fed"):

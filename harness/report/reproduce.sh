@@ -18,7 +18,16 @@ tmux() { # always on a socket of ours, even with -L
   if [ "$1" = -L ]; then set -- -S "${socket%/*}/$2" "${@:3}"; else set -- -S "$socket" "$@"; fi
   "$tmux" -u -f "$HOME/.tmux.conf" "$@"
 }
-show() { printf '%s\n' "$*" | LC_ALL=C tr '\0-\10\13-\37\177' '?'; }
+printable() { # a ? for each control character, change of direction or byte that is not UTF-8
+  local more=$'[\x80-\xbf]' high=$'[\x80-\xff]' mark=$'\1'
+  local controls=$'\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]'
+  local starts=$'[\xc2-\xdf]|\xe0[\xa0-\xbf]|\xf0[\x90-\xbf]'$more
+  starts+=$'|[\xe1-\xef]'$more$'|[\xf1-\xf4]'$more$more
+  # A mark goes after each whole character, and in place of each other byte. The first kind is dropped.
+  LC_ALL=C tr '\0-\10\13-\37\177' '?' | LC_ALL=C sed -E -e "s/$controls/?/g" \
+    -e "s/(($starts)$more)|$high/\\1$mark/g" -e "s/($high)$mark/\\1/g" -e "s/$mark/?/g"
+}
+show() { printf '%s\n' "$*" | printable; }
 put() { mkdir -p "$(dirname -- "$1")"; printf %s "$2" >"$1"; chmod 755 "$1"; }
 start() { # start N [SETTING...] COMMAND...: server N, which then gets what is sent
   n=$1; shift; mkfifo "$room/in$n" "$room/out$n"
