@@ -60,3 +60,13 @@ def test_repeats_that_disagree_are_named_flaky(conform, fixture_port):
     )
     assert done.run["flaky"] == [done.run["cells"][0]["id"]]
     assert "FLAKY" in done.stdout
+
+
+@pytest.mark.releases
+def test_the_signal_that_rs_keeps_from_an_earlier_scenario_is_known(conform):
+    names = ("lifecycle/timeout-kept-channel", "wait/channel", "wait/channel-signalled")
+    chosen = [f"--scenario={name}" for name in names]
+    done = conform("run", "rs", *chosen, "--repeat", 2, "--jobs", 1)
+    assert done.status == 0, done.stdout
+    known = [result for result in done.having("known") if result["clause"] == "wait.verdict"]
+    assert {result["scenario"] for result in known} == set(names)

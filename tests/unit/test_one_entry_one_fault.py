@@ -8,7 +8,7 @@ from editing import editing, state_after
 
 from harness.adapters.ports import find_port
 from harness.baseline.editing import revise
-from harness.baseline.matching import excuse, stale_entries
+from harness.baseline.matching import excuse, for_release, load_baseline, stale_entries
 from harness.judge import cell_outcome, judge
 from harness.mutants.replies import say
 
@@ -110,3 +110,28 @@ def test_pinning_gives_an_entry_its_fingerprint(port):
     assert outcome(leak(6), entries_for(port, leak(1))) == "known"
     pinned = entries_for(port, leak(1), pin=True)
     assert (outcome(leak(1), pinned), outcome(leak(6), pinned)) == ("known", "fail")
+
+
+def after_other_scenarios(edit):
+    edit.recording["earlier"] = [{"scenario": "effect/paste", "requests": []}]
+    return edit
+
+
+def test_pinning_holds_an_entry_for_a_reused_server_to_the_failure_that_showed(port):
+    (port.folder / "known.toml").write_text(
+        '[[known]]\nscenario = "effect/keys"\nclause = "reuse.independent"\nreason = "Why."\n'
+        'failure = "keys.arrive broke only on a server that had served other scenarios"\n'
+    )
+    pinned = entries_for(port, after_other_scenarios(typed("")), pin=True)
+    assert [entry["clause"] for entry in pinned] == ["reuse.independent"]
+    assert outcome(after_other_scenarios(typed("")), pinned) == "known"
+    assert outcome(after_other_scenarios(typed("garbage")), pinned) == "fail"
+    assert outcome(typed(""), pinned) == "fail"  # on a new server it is another fault
+
+
+@pytest.mark.parametrize("name", ["py", "rs"])
+def test_each_entry_for_a_stable_ports_release_has_a_fingerprint(name):
+    port = find_port(name)
+    entries = for_release(load_baseline(port), port, port.version)
+    assert entries
+    assert [entry["scenario"] for entry in entries if "fingerprint" not in entry] == []
