@@ -1,5 +1,6 @@
 """The whole Julia path, on real Julia and a fixture: Pkg, the launcher, the sandbox, targets."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,36 @@ def test_what_it_does_right_passes(finished):
         RIGHT, "pass"
     )
     assert {"target.stale", "run.output", "mcp.output-schema"} <= finished.clauses("pass")
+
+
+MORE_ROWS_THAN_A_CAPTURE_KEEPS = """
+title = "A capture of a pane with a long history"
+
+[[steps]]
+tmux = ["new-session", "-d", "-s", "work", "sleep", "86400"]
+as = "work"
+
+[[steps]]
+feed = { pane = "work", text = "row {{n}}\\n", times = 150 }
+
+[[steps]]
+op = "capture"
+args = { pane = "work" }
+"""
+
+
+def test_a_capture_keeps_the_last_rows_and_says_so_and_passes(conform, julia_packages, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/long.toml").write_text(MORE_ROWS_THAN_A_CAPTURE_KEEPS)
+    done = conform(*RUN, "--scenario", "mine/long.toml")
+    assert done.status == 0, done.stdout
+    assert "capture.text" in done.clauses("pass")
+    wire = done.recording("mine/long")["servers"][0]["wire"]
+    (reply,) = (line["text"] for line in wire if "row 150" in line["text"])
+    capture = json.loads(reply)["result"]["structuredContent"]
+    # It keeps 100 rows by default, and the last is the blank one that holds the cursor.
+    assert capture["text"].splitlines() == [*(f"row {n}" for n in range(52, 151)), ""]
+    assert capture["truncated"] is True
 
 
 def test_what_it_lacks_is_unsupported(finished):
