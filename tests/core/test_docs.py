@@ -18,6 +18,7 @@ ROW_OF_LIMIT = {
     "CALL_SECONDS": "A reply, beyond",
     "OVERTAKEN_SECONDS": "A reply to a batch",
     "EXIT_SECONDS": "Exit after",
+    "CLOSED_STDOUT_SECONDS": "Running on after",
     "RELEASE_SECONDS": "Freeing",
     "LATE_SECONDS": "Reporting a timeout",
     "NOTICE_SECONDS": "Noticing",
