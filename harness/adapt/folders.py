@@ -1,18 +1,17 @@
 """Move an adapter's files between folders, losing none."""
 
-import itertools
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 
 import tomlkit
 
 from harness.adapters.ports import OWN_SERVERS, port_names
-from harness.runs.folder import claimed, make_room, require_room
-from harness.runs.load import load_run
+from harness.runs.folder import claimed, make_room, require_room, write_file
+from harness.runs.load import load_run, recording_path
 from harness.runs.writer import publish
+from harness.support.backups import keep_backup
 from harness.support.errors import UsageError
 from harness.support.files import foreign_file, read_text, read_toml, write_atomic
 from harness.support.progress import Progress
@@ -93,18 +92,17 @@ def deliver(draft: Path, run: Path, out: Path, progress: Progress) -> Path:
     ports = [subject["port"] for subject in preview["subjects"]]
     with claimed(out, progress), claimed(out / PREVIEW, progress):
         _require_only_an_adapter_in_the_way(draft, out)
-        make_room(out / PREVIEW, ports, [cell["id"] for cell in preview["cells"]])
+        make_room(out / PREVIEW, ports, [cell["id"] for cell in preview["cells"]], progress)
         for path in _files_of(draft):
             target, content = out / path.relative_to(draft), _as_moved(path, draft, out)
             if target.exists():
                 if read_text(target) == read_text(path) or target.read_bytes() == content:
                     continue
-                names = (f"{target}.bak{number or ''}" for number in itertools.count())
-                backup = next(Path(name) for name in names if not os.path.lexists(name))
-                write_atomic(backup, target.read_bytes())
-                progress(f"Kept the old {target.name} as {backup}.")
+                keep_backup(target, progress)
             write_atomic(target.resolve(), content)  # a link stays a link
-        shutil.copytree(run, out / PREVIEW, dirs_exist_ok=True)
+        for cell in preview["cells"]:
+            if "recording" in cell:
+                write_file(out / PREVIEW, cell["recording"], recording_path(run, cell).read_bytes())
         publish(preview, out / PREVIEW)
     return out / PREVIEW
 

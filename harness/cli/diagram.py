@@ -14,8 +14,9 @@ from harness.report.summary import find_finding, findings_of, only
 from harness.report.titles import title_of
 from harness.runs.choosing import evidence_in, recording_if_kept, worst_cell
 from harness.runs.load import load_run
+from harness.support.backups import write_generated
 from harness.support.errors import UsageError, did_you_mean
-from harness.support.files import foreign_file, write_atomic
+from harness.support.files import foreign_file
 from harness.support.paths import DEFAULT_OUT
 from harness.support.progress import to_stderr
 
@@ -72,7 +73,7 @@ def execute(args: argparse.Namespace) -> int:
         fossil = provide_fossil(to_stderr)
         drawing = render(fossil, source, title)
         content = drawing.svg if kind == "svg" else as_png(fossil, drawing, args.scale)
-    write_atomic(args.out, content)
+    write_generated(args.out, content, to_stderr)
     to_stderr(f"Wrote {args.out}: {title}")
     return 0
 

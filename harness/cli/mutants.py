@@ -7,8 +7,9 @@ from harness.cli import options
 from harness.contract.clauses import clauses
 from harness.mutants.trial import hold_trial
 from harness.sandbox.choose import choose_isolation
+from harness.support.backups import write_generated
 from harness.support.errors import UsageError, did_you_mean
-from harness.support.files import read_json, require_replaceable, write_json
+from harness.support.files import json_text, read_json, require_replaceable
 from harness.support.paths import CONTRACTS
 from harness.support.progress import to_stderr
 from harness.support.text import count
@@ -65,6 +66,6 @@ def execute(args: argparse.Namespace) -> int:
         return 1
     if not args.clause:
         if not args.check:
-            write_json(args.seal, trial.seal())
+            write_generated(args.seal, json_text(trial.seal()), to_stderr)
         print(f"{args.seal}: contracts {trial.seal()['contracts']}")
     return int(any(problems.values()))

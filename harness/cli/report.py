@@ -7,11 +7,13 @@ from harness.cli import options
 from harness.diagrams import drawer
 from harness.report.page import Extras
 from harness.report.summary import only
-from harness.report.write import write_reports
-from harness.runs.earlier import history_of, kept_history, save_history
-from harness.runs.folder import claimed, require_room
+from harness.report.write import append_to_job_summary, report_files
+from harness.runs.earlier import history_of, kept_history
+from harness.runs.folder import claimed, make_room_for, write_file
 from harness.runs.load import load_run
+from harness.runs.names import HISTORY
 from harness.support.errors import UsageError
+from harness.support.files import json_text
 from harness.support.progress import to_stderr
 
 EXAMPLE = "conform report reports/latest --port py --out reports/py"
@@ -53,9 +55,12 @@ def execute(args: argparse.Namespace) -> int:
     history = kept_history(run, folder) if args.history is None else history_of(run, args.history)
     run = only(run, args.port) if args.port else run
     with claimed(out, to_stderr):
-        require_room(out, [subject["port"] for subject in run["subjects"]])
+        files = report_files(run, folder, to_stderr, Extras(history, drawer()))
         if history and args.history is not None:
-            save_history(history, out)
-        write_reports(run, folder, out, to_stderr, Extras(history, drawer()))
+            files[HISTORY] = json_text(history)
+        make_room_for(out, list(files), to_stderr)
+        for name, text in files.items():
+            write_file(out, name, text)
+    append_to_job_summary(run, to_stderr)
     to_stderr(f"Report: {out / 'index.html'}")
     return 0

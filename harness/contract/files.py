@@ -3,15 +3,18 @@
 import functools
 import hashlib
 
+from harness.support.backups import is_backup
 from harness.support.paths import CONTRACTS
 
 
 @functools.cache
 def contracts_digest() -> str:
-    """The SHA-256 of everything in contracts/ but the seal, which holds it."""
+    """The SHA-256 of everything in contracts/ but backups and the seal, which holds it."""
     digest = hashlib.sha256()
     for path in sorted(CONTRACTS.rglob("*")):
-        if path.is_file() and path.name != "seal.json" and "__pycache__" not in path.parts:
+        if path.name == "seal.json" or is_backup(path):
+            continue
+        if path.is_file() and "__pycache__" not in path.parts:
             content = path.read_bytes().replace(b"\r\n", b"\n")
             name = path.relative_to(CONTRACTS).as_posix()
             digest.update(f"{name}\0{len(content)}\0".encode() + content)

@@ -24,8 +24,10 @@ from harness.model.results import Exploration, Run, cell_id
 from harness.runner.cells import own_fault
 from harness.runner.plan import PreparedSubject, Request, install, install_cell
 from harness.runs.folder import claimed, make_room, require_room
+from harness.runs.names import CHECKSUMS
 from harness.runs.writer import RunWriter, new_cell
 from harness.sandbox.choose import choose_isolation
+from harness.support.checksums import add_checksum
 from harness.support.errors import ConformError
 from harness.support.files import write_atomic
 from harness.support.progress import Progress
@@ -51,7 +53,7 @@ def explore(
         isolation, why = choose_isolation(request.isolation, progress)
         progress(f"Isolation: {isolation} ({why}). Seed: {budget.seed}.")
         ready = install(request, [(0, tmux) for tmux in request.tmuxes], isolation, progress)
-        make_room(request.out, ports, [])
+        make_room(request.out, ports, [], progress)
         log = _Log(request, budget, on_steps)
         interrupted = False
         try:
@@ -133,6 +135,7 @@ class _Log:
         name = "-".join(filter(None, [cause.operation, cause.clause.replace(".", "-"), digest]))
         path = Path(self._request.out, "explore", f"{name}.toml")
         if not path.exists() and not path.is_symlink():
+            add_checksum(self._request.out / CHECKSUMS, f"explore/{path.name}", text.encode())
             write_atomic(path, text)
         outcome.recording["cell"]["scenario"] = f"explore/{name}"
         for result in outcome.results:
@@ -151,7 +154,6 @@ class _Log:
         cell = new_cell(outcome.recording["cell"], 1, SETTINGS, rerun)
         if intermittent:
             cell["intermittent"] = True
-        require_room(self._request.out, [], [cell["id"]])
         stderr = "".join(log["stderr"] for log in outcome.recording["servers"])[-4000:]
         self.writer.add(cell, outcome.results, pack(outcome.recording), stderr)
 

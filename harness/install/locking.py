@@ -13,8 +13,9 @@ from harness.install.job import Word
 from harness.install.ports import release_lock
 from harness.install.tools import provide_python
 from harness.model.ports import Port
+from harness.support.backups import write_generated
 from harness.support.errors import InstallError, UsageError
-from harness.support.files import read_toml, require_replaceable, write_atomic
+from harness.support.files import read_toml, require_replaceable
 from harness.support.progress import Progress
 
 _HEADER = "# Written by `conform lock`."
@@ -42,7 +43,7 @@ def lock_tool(name: str, progress: Progress) -> Path:
             f"conda-forge has no build of {', '.join(specs)}.\nLog: {job.log}",
             "Choose a version that it has.",
         )
-    write_atomic(path, "\n".join([*lines, *solved]) + "\n")
+    write_generated(path, "\n".join([*lines, *solved]) + "\n", progress)
     return path
 
 
@@ -68,5 +69,5 @@ def lock_release(port: Port, version: str, progress: Progress) -> Path:
         options = ["--generate-hashes", "--no-header", "--no-annotate", "--quiet"]
         everywhere = ["--universal", "--python-version=3.11"]
         text = job.run("resolving", [*command, *options, *everywhere], next_step=uv.NEXT_STEP)
-    write_atomic(path, f"{_HEADER}\n{text}")
+    write_generated(path, f"{_HEADER}\n{text}", progress)
     return path

@@ -7,7 +7,7 @@ from harness.support.files import has_signature
 
 RUN_FILES = (
     *(".gitignore", "run.json", "index.html", "junit.xml", "summary.md"),
-    *("badges", "drafts", "recordings"),
+    *("badges", "drafts", "recordings", "conform-checksums.txt", "set-aside"),
 )
 _ADAPTER_FILES = (
     *("port.toml", "port.toml.bak", "known.toml", "stand-ins.toml", "workflow.yml"),

@@ -197,6 +197,7 @@ class Run(TypedDict):
     coverage: NotRequired[dict[str, Coverage]]  # by subject
     exploration: NotRequired[Exploration]
     shard: NotRequired[ShardPlan]
+    drafts: NotRequired[list[str]]  # the drafts of baselines that it wrote, relative to its folder
     machine_paths: NotRequired[dict[str, str]]  # private folders, and what reports call each
 
 
@@ -206,7 +207,10 @@ def subject_id(port: str, version: str, tmux: str) -> str:
 
 def cell_id(key: CellKey, repeat: int = 1) -> str:
     subject = subject_id(key["port"], key["version"], key["tmux"])
-    return f"{subject}/{key['protocol']}/{key['scenario']}" + (f"#{repeat}" if repeat > 1 else "")
+    name = f"{subject}/{key['protocol']}/{key['scenario']}"
+    # Without its own #1, a case that is named `a#2` would be taken for the second repeat of `a`.
+    looks_repeated = "#" in name and name.rpartition("#")[2].isdigit()
+    return f"{name}#{repeat}" if repeat > 1 or looks_repeated else name
 
 
 def badge_file(port: str) -> str:

@@ -126,8 +126,9 @@ def show_findings(run: Run, out: Console | None = None, folder: Path | None = No
         screen.say("\n" + "\n".join(lines))
     screen.say(f"\n{headline(run)}")
     screen.say(_CELL, "dim")
-    if untriaged_in_words(run):
-        screen.say("The report's folder has drafts of baselines.", STYLES["warn"])
+    if folder:
+        for name in run.get("drafts", []):
+            screen.say(f"A draft of a baseline: {folder / name}", STYLES["warn"], wraps=False)
     screen.out.file.flush()
 
 

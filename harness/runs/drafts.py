@@ -7,18 +7,33 @@ from pathlib import Path
 from harness.baseline.editing import revise
 from harness.model.ports import Port
 from harness.model.results import Result, Run, untriaged_cells
-from harness.runs.folder import DRAFT_HEADER, draft_name
-from harness.support.files import write_atomic
+from harness.runs.folder import write_file
+from harness.runs.names import draft_name
+
+_HEADER = "# A draft by conform. Confirm each entry, then add it to the port's known.toml."
 
 
-def write_drafts(run: Run, folder: Path) -> None:
+def write_drafts(run: Run, folder: Path) -> list[str]:
+    """Gives their names in the folder."""
     untriaged = untriaged_cells(run)
     by_port: dict[str, list[Result]] = defaultdict(list)
     for result in run["results"]:
         if result["cell"] in untriaged:
             by_port[result["port"]].append(result)
-    for name, results in by_port.items():
+    written = []
+    for port, results in by_port.items():
         # A merge may not have the port's folder, and a draft holds only new entries anyway.
-        edit = revise(Port(name, Path(os.devnull), "", "", "", {}, ()), results)
+        edit = revise(Port(port, Path(os.devnull), "", "", "", {}, ()), results)
         if edit.added:
-            write_atomic(folder / draft_name(name), f"{DRAFT_HEADER}\n{edit.text}")
+            name = _free_name(folder, port)
+            write_file(folder, name, f"{_HEADER}\n{edit.text}")
+            written.append(name)
+    return written
+
+
+def _free_name(folder: Path, port: str) -> str:
+    """Unchanged drafts went with the last run, so any that is still there is the user's work."""
+    number = 1
+    while os.path.lexists(folder / draft_name(port, number)):
+        number += 1
+    return draft_name(port, number)

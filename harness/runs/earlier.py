@@ -1,4 +1,4 @@
-"""Read earlier runs into a history, and keep it beside a run's reports."""
+"""Read earlier runs into a history, or find the one beside a run's reports."""
 
 from pathlib import Path
 from typing import cast
@@ -7,12 +7,11 @@ from harness.model.results import Run
 from harness.report.history import History, empty_history, last_started, with_run
 from harness.report.private import PrivatePaths
 from harness.runs.load import load_run
+from harness.runs.names import HISTORY
+from harness.runs.signatures import Signatures
 from harness.support.errors import UsageError
-from harness.support.files import has_signature, read_json, require_replaceable, write_json
+from harness.support.files import read_json
 from harness.support.schemas import validate_file
-
-_NAME = "history.json"
-_SIGNATURE = r'\A(?=.*"format": *\d)(?=.*"runs": *\[)(?=.*"faults": *\{)'
 
 
 def history_of(run: Run, earlier: list[Path]) -> History:
@@ -43,15 +42,10 @@ def history_of(run: Run, earlier: list[Path]) -> History:
 
 def kept_history(run: Run, folder: Path) -> History | None:
     """The history that was made for this run, if there is one in its folder."""
-    if not has_signature(folder / _NAME, _SIGNATURE):
+    if not Signatures(folder).is_ours(HISTORY):
         return None
-    history = _load(folder / _NAME)
+    history = _load(folder / HISTORY)
     return history if last_started(history) == run["started"] else None
-
-
-def save_history(history: History, folder: Path) -> None:
-    require_replaceable(folder, _NAME, _SIGNATURE)
-    write_json(folder / _NAME, history)
 
 
 def _with(history: History, run: Run) -> History:

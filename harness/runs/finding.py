@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.model.recording import Recording, as_recording
 from harness.model.results import Cell, Result, Run, Subject
 from harness.runs.load import load_run, recording_path
+from harness.runs.names import SET_ASIDE
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_json
 from harness.support.paths import PORTS
@@ -47,6 +48,8 @@ def find_recordings(named: Path, progress: Progress) -> Iterator[FoundRecording 
         return
     found = [*named.rglob("*.json"), *named.rglob("*.json.gz")] if named.is_dir() else [named]
     for path in sorted(found):
+        if SET_ASIDE in path.relative_to(named).parts[:-1]:
+            continue  # it is of the run before
         if path.name == "run.json":
             progress(f"Left out: {path}. Name its folder to have the cells that left no recording.")
         elif recording := _read(path):

@@ -1,7 +1,7 @@
-"""The files of a run's folder: what they are called, and which of them we may replace.
+"""Write and remove the files of a run's folder, and lose nothing that the user put there.
 
-A file is ours by what it holds, not by its name. So the folder needs no list of its own, and one
-that an older release wrote is ours too.
+The folder has a list of the checksums of what we wrote. Only a file that matches it is removed or
+replaced. One that has our signature and is not listed is set aside. All others stay where they are.
 """
 
 import contextlib
@@ -11,22 +11,32 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from harness.model.results import badge_file, cell_id
-from harness.model.wire import dig, objects
-from harness.support.errors import InvalidFile, UsageError
-from harness.support.files import has_signature, is_partial, read_json, require_replaceable
+from harness.runs.names import (
+    CHECKSUMS,
+    REPORTS,
+    RUN,
+    SET_ASIDE,
+    badge_name,
+    draft_name,
+    recording_name,
+)
+from harness.runs.signatures import Signatures
+from harness.support.checksums import HEADER, Checksums, add_checksum, drop_checksums
+from harness.support.errors import UsageError
+from harness.support.files import (
+    as_bytes,
+    foreign_file,
+    is_partial,
+    require_replaceable,
+    unfit_parent,
+    write_atomic,
+)
 from harness.support.progress import Progress
+from harness.support.text import count
 
-_SIGNATURES = {
-    "run.json": r'\A(?=.*"harness": *")(?=.*"contracts": *")(?=.*"subjects": *\[)',
-    "index.html": r"\A<!doctype html>.{0,600}<title>libtmux conformance</title>",
-    "junit.xml": r'\A<\?xml [^>]*>\s*<testsuites name="libtmux-conform"',
-    "summary.md": r"\A## libtmux-conform\n\n\*\*",
-}
-_BADGE = r"\A<svg [^>]*><title>(\S+) .*\.name\{fill:#3a424d\}"
-DRAFT_HEADER = "# A draft by conform. Confirm each entry, then add it to the port's known.toml."
-_DRAFT = rf"\A{re.escape(DRAFT_HEADER)}\n"
-_RECORDING = r'\A(?=.*"cell": *\{)(?=.*"servers": *\[)(?=.*"states": *\[)'
+# run.json is first, so that a kill part of the way through leaves nothing that passes for a run.
+RUN_PATTERNS = (RUN, *REPORTS, "badges/*.svg", "drafts/*.toml", "recordings/*/*.json.gz")
+_MOVE_IT = "Move it, or choose another --out."
 
 
 @contextlib.contextmanager
@@ -52,97 +62,129 @@ def claimed(folder: Path, progress: Progress) -> Iterator[None]:
         os.close(descriptor)
 
 
-def badge_name(port: str) -> str:
-    return f"badges/{badge_file(port)}"
-
-
-def draft_name(port: str) -> str:
-    return f"drafts/{Path(badge_file(port)).stem}.toml"
-
-
-def recording_name(cell: str) -> str:
-    """Where the recording of the cell with this id goes."""
-    release, tmux, rest = re.split(r"(/tmux-[^/]*)/", cell, maxsplit=1)
-    subject, name = (re.sub(r"[^\w.@+-]", "_", part) for part in (release + tmux, rest))
-    return f"recordings/{subject}/{name}.json.gz"
-
-
 def require_room(folder: Path, ports: Iterable[str], cells: Iterable[str] = ()) -> None:
     """Raise UsageError if a run of these ports and cells would replace a file of the user's."""
-    for name, signature in _SIGNATURES.items():
-        require_replaceable(folder, name, signature)
+    names = [RUN, *REPORTS]
     for port in ports:
-        require_replaceable(folder, badge_name(port), _BADGE)
-        require_replaceable(folder, draft_name(port), _DRAFT)
-    listed = _listed_recordings(folder)
+        names.append(badge_name(port))
+        # A draft takes the next free name, so only its folder can be in the way.
+        _require_plain_parents(folder, draft_name(port))
     for cell in cells:
-        name = recording_name(cell)
-        if name not in listed or not _is_plain_file(folder, folder / name):
-            require_replaceable(folder, name, _RECORDING)
+        names.append(recording_name(cell))
+    _require_replaceable(folder, names)
 
 
-def make_room(folder: Path, ports: Iterable[str], cells: Iterable[str]) -> None:
-    """Remove the last run, and only that, so that it is never taken for the next one."""
+def make_room(folder: Path, ports: Iterable[str], cells: Iterable[str], progress: Progress) -> None:
+    """Clear the last run away, so that it is never taken for the next one."""
     require_room(folder, ports, cells)
-    old_files = _files_of_last_run(folder)
-    for path in old_files:
-        path.unlink()
-    for parent in {path.parent for path in old_files} - {folder}:
-        with contextlib.suppress(OSError):  # it holds a file of the user's
-            parent.rmdir()
+    names = files_matching(folder, RUN_PATTERNS)
+    _set_aside(folder, names, progress)
+    remove_unchanged(folder, names)
+    remove_partial_files(folder)
 
 
-def _files_of_last_run(folder: Path) -> list[Path]:
-    found = [folder / name for name in _SIGNATURES]
-    for path in folder.glob("badges/*.svg"):
-        if _is_our_badge(folder, path):
-            found.append(path)
-    for path in folder.glob("drafts/*.toml"):
-        if has_signature(path, _DRAFT) and f"drafts/{path.name}" in _listed_drafts(folder):
-            found.append(path)
-    listed = _listed_recordings(folder)
-    for path in folder.glob("recordings/*/*.json.gz"):
-        name = path.relative_to(folder).as_posix()
-        # A run that was killed leaves recordings, and no run.json to list them.
-        without_repeat = re.sub(r"_\d+(?=\.json\.gz$)", "", name)
-        if name in listed or _own_name(path) in (name, without_repeat):
-            found.append(path)
-    for pattern in (".*", "badges/.*", "drafts/.*", "recordings/*/.*"):
-        found += filter(is_partial, folder.glob(pattern))
-    return [path for path in found if _is_plain_file(folder, path)]
+def make_room_for(folder: Path, names: list[str], progress: Progress) -> None:
+    """Get ready to replace only these files, and to leave the run itself as it is."""
+    _require_replaceable(folder, names)
+    _set_aside(folder, names, progress)
 
 
-def _is_plain_file(folder: Path, path: Path) -> bool:
-    """Whether it is a file, and no link leads to it from `folder`."""
-    return path.is_file() and path.resolve() == folder.resolve() / path.relative_to(folder)
+def write_file(folder: Path, name: str, content: str | bytes) -> None:
+    """It looks again at what is there, since room may have been made an hour ago."""
+    path = folder / name
+    obstacle = unfit_parent(folder, name)
+    if os.path.lexists(path) and not Checksums(folder / CHECKSUMS).is_unchanged(name, path):
+        obstacle = obstacle or path
+    if obstacle:
+        raise UsageError(
+            f"{obstacle} is in the way: it was made or changed while conform ran, and is kept.",
+            "Move it, and run again.",
+        )
+    data = as_bytes(content)
+    add_checksum(folder / CHECKSUMS, name, data)
+    write_atomic(path, data)
 
 
-def _is_our_badge(folder: Path, path: Path) -> bool:
-    """A badge under another name than its port's is a copy that the user keeps."""
-    found = has_signature(path, _BADGE) and re.search(_BADGE, path.read_text(errors="replace"))
-    return bool(found and folder / badge_name(found[1]) == path)
+def files_matching(folder: Path, patterns: Iterable[str]) -> list[str]:
+    """The names of plain files, to which no link leads.
+
+    Names never come from the list itself, since a folder may have come from anywhere.
+    """
+    names = []
+    for pattern in patterns:
+        for path in sorted(folder.glob(pattern)):
+            name = path.relative_to(folder).as_posix()
+            if path.is_file() and not path.is_symlink() and not unfit_parent(folder, name):
+                names.append(name)
+    return names
 
 
-def _listed_recordings(folder: Path) -> set[str]:
-    try:
-        run = read_json(folder / "run.json")
-    except InvalidFile:
-        return set()
-    return {str(cell.get("recording")) for cell in objects(dig(run, "cells"))}
+def remove_unchanged(folder: Path, names: list[str]) -> None:
+    """Remove those of these files that are still as we wrote them."""
+    checksums = Checksums(folder / CHECKSUMS)
+    for name in names:
+        if checksums.is_unchanged(name, folder / name):
+            (folder / name).unlink()
+    gone = [name for name in names if not os.path.lexists(folder / name)]
+    _remove_empty_parents(folder, gone)
+    drop_checksums(folder / CHECKSUMS, gone)
 
 
-def _listed_drafts(folder: Path) -> set[str]:
-    """A draft under another name is a copy that the user keeps."""
-    try:
-        subjects = objects(dig(read_json(folder / "run.json"), "subjects"))
-    except InvalidFile:
-        return set()
-    return {draft_name(str(each.get("port"))) for each in subjects if each.get("untriaged")}
+def remove_partial_files(folder: Path) -> None:
+    """Remove what a run left half written when it was killed."""
+    for name in files_matching(folder, (".*", "badges/.*", "drafts/.*", "recordings/*/.*")):
+        if is_partial(folder / name):
+            (folder / name).unlink()
+            _remove_empty_parents(folder, [name])
 
 
-def _own_name(recording: Path) -> str | None:
-    """The name that we give a recording of that cell, or None if the file is no recording."""
-    try:
-        return recording_name(cell_id(read_json(recording)["cell"]))
-    except (InvalidFile, LookupError, TypeError, ValueError):
-        return None
+def _require_replaceable(folder: Path, names: list[str]) -> None:
+    require_replaceable(folder, CHECKSUMS, re.escape(HEADER))
+    checksums, signatures = Checksums(folder / CHECKSUMS), Signatures(folder)
+    for name in names:
+        _require_plain_parents(folder, name)
+        path = folder / name
+        if not os.path.lexists(path) or checksums.is_unchanged(name, path):
+            continue
+        if checksums.lists(name):
+            raise UsageError(
+                f"{path} is in the way, and was changed after conform wrote it. "
+                "Nothing was changed.",
+                _MOVE_IT,
+            )
+        if not signatures.is_ours(name):
+            raise foreign_file(path, _MOVE_IT)
+
+
+def _require_plain_parents(folder: Path, name: str) -> None:
+    if parent := unfit_parent(folder, name):
+        raise foreign_file(parent, _MOVE_IT)
+
+
+def _set_aside(folder: Path, names: list[str], progress: Progress) -> None:
+    """Move those of these files that we wrote, but cannot show to be unchanged."""
+    checksums, signatures = Checksums(folder / CHECKSUMS), Signatures(folder)
+    unlisted = [name for name in names if not checksums.lists(name) and signatures.is_ours(name)]
+    if not unlisted:
+        return
+    _require_plain_parents(folder, f"{SET_ASIDE}/1")
+    number = 1
+    while os.path.lexists(folder / SET_ASIDE / str(number)):
+        number += 1
+    aside = folder / SET_ASIDE / str(number)
+    for name in unlisted:
+        (aside / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).rename(aside / name)
+    progress(
+        f"Moved {count(len(unlisted), 'file')} of an earlier run to {aside}, "
+        "as nothing shows whether they were edited."
+    )
+
+
+def _remove_empty_parents(folder: Path, names: list[str]) -> None:
+    parents: set[Path] = set()
+    for name in names:
+        parents.update(Path(name).parents[:-1])
+    for parent in sorted(parents, reverse=True):  # the innermost first
+        with contextlib.suppress(OSError):  # it still holds something
+            (folder / parent).rmdir()

@@ -138,11 +138,9 @@ class _LiveRun:
         ready = {row: known[row] for row in rows_of(self._slots) if row in known}
         slots = [slot for slot in self._slots if slot.row in ready]
         plan, targets = assemble(self._request, slots, ready)
-        new_cells = [cell.id for cell in plan.cells if cell.id not in self.writer.cells]
-        if self._has_room:
-            require_room(self._request.out, [], new_cells)
-        else:
-            make_room(self._request.out, self.ports, new_cells)
+        if not self._has_room:
+            cells = [cell.id for cell in plan.cells]
+            make_room(self._request.out, self.ports, cells, self._progress)
         self._has_room, self._ready, self._plan, self._targets = True, ready, plan, targets
         self._planned = {cell.id: cell for cell in plan.cells}
         self._total = len(plan.cells) + len(self._slots) - len(slots)

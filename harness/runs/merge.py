@@ -69,7 +69,7 @@ def merge(
     absent = Absent() if jobs is None else absent_ports(jobs, present)
     subjects += absent.subjects
     with claimed(out, progress):
-        make_room(out, [subject["port"] for subject in subjects], cells)
+        make_room(out, [subject["port"] for subject in subjects], cells, progress)
         writer = RunWriter(out)
         for cell, part in cells.values():
             path = part.recording(cell)

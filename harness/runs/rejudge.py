@@ -54,7 +54,7 @@ def rejudge(paths: list[Path], out: Path, use_baseline: bool, progress: Progress
         )
     with claimed(out, progress):
         ports = [subject["port"] for subject in collected.subjects.values()]
-        make_room(out, ports, [cell["id"] for cell, *_ in collected.cells])
+        make_room(out, ports, [cell["id"] for cell, *_ in collected.cells], progress)
         writer = RunWriter(out)
         for cell, results, packed, stderr in collected.cells:
             writer.add(cell, results, packed, stderr)

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import shlex
 import sys
 import time
 import zlib
@@ -38,9 +39,10 @@ from harness.model.wire import Conversation, dig
 from harness.runner.plan import revisions_for
 from harness.runs.coverage import coverage_of
 from harness.runs.drafts import write_drafts
-from harness.runs.folder import recording_name
+from harness.runs.folder import remove_unchanged, write_file
+from harness.runs.names import RUN, RecordingNames
 from harness.support.errors import ConformError
-from harness.support.files import Json, write_atomic
+from harness.support.files import Json
 from harness.support.paths import PACKAGE, cache_dir
 from harness.support.progress import to_stderr
 from harness.support.schemas import FORMAT
@@ -51,6 +53,7 @@ class Unsaved(ConformError):
 
     def __init__(self, cause: ConformError, run: Run) -> None:
         super().__init__(cause.message, cause.next_step)
+        self.exit_status = cause.exit_status
         self.run = run
 
 
@@ -70,6 +73,7 @@ class RunWriter:
         self.results: dict[str, list[Result]] = {}
         self.whole: set[str] = set()  # subjects that an earlier run gave its whole contract
         self._listings: dict[str, tuple[dict[str, Json], Surface]] = {}  # by subject
+        self._recording_names = RecordingNames(folder)
         self._started = datetime.now(UTC)
         self._clock = time.monotonic()
 
@@ -79,9 +83,9 @@ class RunWriter:
         """Fill in the cell's outcome and gaps, and keep it. `recording` is packed."""
         if recording:
             self._note_listing(cell["subject"], recording)
-            path = recording_name(cell["id"])
+            path = self._recording_names.take(cell["id"])
             try:
-                write_atomic(self.folder / path, recording)
+                write_file(self.folder, path, recording)
                 cell["recording"] = path
             except ConformError as error:  # a full disk costs the recording, not the verdicts
                 unsaved = results[0].copy()
@@ -192,11 +196,22 @@ def _machine_paths() -> dict[str, str]:
 def publish(run: Run, folder: Path) -> None:
     from harness.diagrams import drawer
     from harness.report.page import Extras
-    from harness.report.write import write_reports
+    from harness.report.write import append_to_job_summary, report_files
 
+    if drafts := write_drafts(run, folder):
+        run["drafts"] = drafts
     save_run(run, folder)
-    write_drafts(run, folder)
-    write_reports(run, folder, folder, to_stderr, Extras(draw=drawer()))
+    reports = report_files(run, folder, to_stderr, Extras(draw=drawer()))
+    try:
+        for name, text in reports.items():
+            write_file(folder, name, text)
+        append_to_job_summary(run, to_stderr)
+    except BaseException:
+        # The command now ends with another status than the one that the reports state.
+        with contextlib.suppress(ConformError, OSError):
+            remove_unchanged(folder, list(reports))
+        to_stderr(f"No report was kept. `conform report {shlex.quote(str(folder))}` writes them.")
+        raise
 
 
 def flaky_cells(results: list[Result]) -> list[str]:
@@ -220,4 +235,4 @@ def save_run(run: Run, folder: Path) -> None:
         return json.dumps(value)
 
     members = ",\n".join(f" {json.dumps(key)}: {spell(value)}" for key, value in run.items())
-    write_atomic(folder / "run.json", f"{{\n{members}\n}}\n")
+    write_file(folder, RUN, f"{{\n{members}\n}}\n")

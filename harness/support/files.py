@@ -69,24 +69,35 @@ def read_json(path: Path) -> Any:
 
 def write_atomic(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step, so that a reader or a crash never sees half a file."""
-    data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(data)
+            partial.write_bytes(as_bytes(content))
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise ConformError(
-            f"{path}: cannot be written: {error.strerror}.",
-            "Free some space or choose a folder that you can write to, then run again.",
-        ) from None
+        raise cannot_write(path, error) from None
+
+
+def as_bytes(content: str | bytes) -> bytes:
+    return content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
+
+
+def cannot_write(path: Path, error: OSError) -> ConformError:
+    return ConformError(
+        f"{path}: cannot be written: {error.strerror}.",
+        "Free some space or choose a folder that you can write to, then run again.",
+    )
 
 
 def write_json(path: Path, value: object) -> None:
-    write_atomic(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+    write_atomic(path, json_text(value))
+
+
+def json_text(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
 
 
 def is_partial(path: Path) -> bool:
@@ -109,12 +120,19 @@ def require_replaceable(
 ) -> None:
     """Raise UsageError if writing `name` in `folder` would replace something that is not ours."""
     path = folder / name
+    if parent := unfit_parent(folder, name):
+        raise foreign_file(parent, next_step)
+    if os.path.lexists(path) and not has_signature(path, signature):
+        raise foreign_file(path, next_step)
+
+
+def unfit_parent(folder: Path, name: str) -> Path | None:
+    """The link or the file, if any, that stands where `name` needs a folder."""
     for inner in reversed(Path(name).parents[:-1]):
         parent = folder / inner
         if parent.is_symlink() or (parent.exists() and not parent.is_dir()):
-            raise foreign_file(parent, next_step)
-    if os.path.lexists(path) and not has_signature(path, signature):
-        raise foreign_file(path, next_step)
+            return parent
+    return None
 
 
 def foreign_file(path: Path, next_step: str) -> UsageError:

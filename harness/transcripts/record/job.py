@@ -13,8 +13,8 @@ from harness.install.checkout import read_source
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.runner.plan import Request, make_plan, slots_of
 from harness.sandbox.choose import choose_isolation
+from harness.support.backups import write_generated
 from harness.support.errors import InstallError, UsageError
-from harness.support.files import write_atomic
 from harness.support.paths import PACKAGE
 from harness.support.progress import Progress
 from harness.transcripts.record import compare, host, native, site, stored, trim
@@ -57,7 +57,7 @@ class RecordJob:
         files = self._record(folder, checking=False).files
         stored.require_room(folder, list(files))
         for name, text in files.items():
-            write_atomic(folder / name, text)
+            write_generated(folder / name, text, self.progress)
         return [folder / name for name in files]
 
     def check(self, folder: Path) -> dict[str, list[str]]:
