@@ -79,6 +79,7 @@ class Player:
         return step
 
     def finish(self) -> None:
+        self.recording["step_count"] = len(self.recording["steps"])
         for connection in self.stage.connections:
             connection.step = None
             # It shows that the server still answers, and flushes out a late duplicate reply.

@@ -98,6 +98,7 @@ class Recording(TypedDict):
     servers: list[ServerLog]
     states: list[State]
     steps: list[StepLog]
+    step_count: NotRequired[int]  # how many steps it had at its end, so that a lost one shows
     twin: NotRequired[list[State]]  # under the ids that its things have in the server's tmux
     trouble: NotRequired[str]  # why the harness could not finish
     earlier: NotRequired[list[EarlierScenario]]  # for a fault that shows only on a server in use

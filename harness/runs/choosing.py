@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness.model.recording import Recording, load_recording
 from harness.model.results import WORST_FIRST, Cell, Evidence, Run
+from harness.runs.contradictions import require_recording_of
 from harness.runs.load import recording_path
 
 
@@ -34,4 +35,7 @@ def recording_if_kept(place: Path, cell: Cell) -> Recording | None:
     folder = place.parent if place.is_file() else place
     if "recording" not in cell or not os.path.lexists(folder / cell["recording"]):
         return None
-    return load_recording(recording_path(folder, cell))
+    path = recording_path(folder, cell)
+    recording = load_recording(path)
+    require_recording_of(cell, recording, path)
+    return recording

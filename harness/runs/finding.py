@@ -6,6 +6,11 @@ from pathlib import Path
 
 from harness.model.recording import Recording, as_recording
 from harness.model.results import Cell, Result, Run, Subject
+from harness.runs.contradictions import (
+    require_all_steps,
+    require_recording_of,
+    require_separate_recordings,
+)
 from harness.runs.load import load_run, recording_path
 from harness.runs.names import SET_ASIDE
 from harness.support.errors import InvalidFile
@@ -60,12 +65,14 @@ def find_recordings(named: Path, progress: Progress) -> Iterator[FoundRecording 
 
 def _of_run(folder: Path) -> Iterator[FoundRecording | Unrecorded]:
     run = load_run(folder)
+    require_separate_recordings(run, folder / "run.json")
     subjects = {subject["id"]: subject for subject in run["subjects"]}
     for cell in run["cells"]:
         subject = subjects[cell["subject"]]
         if "recording" in cell:
             path = recording_path(folder, cell)
             recording = as_recording(read_json(path), path)
+            require_recording_of(cell, recording, path)
             yield FoundRecording(recording, path, folder, subject, cell, run)
         else:
             results = [result for result in run["results"] if result["cell"] == cell["id"]]
@@ -84,6 +91,7 @@ def _read(path: Path) -> Recording | None:
             "Name a run's folder, a file from its recordings/, or a transcript.",
         )
     recording = as_recording(data, path)
+    require_all_steps(recording, path)
     require_current(recording, path)
     return _with_leaks(recording, data) if "recorded" in data else recording
 

@@ -64,7 +64,7 @@ def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None)
             why_unplayed = _STOPPED
         except ConformError as error:
             if live.writer.cells:  # other ports have run by now, and their verdicts are kept
-                live.finish(f"The run was stopped: {error}")
+                live.finish(f"The run was stopped: {error}", by_error=True)
             raise
         finally:
             if live.warming:
@@ -179,7 +179,7 @@ class _LiveRun:
                 self._switched_off[name] = []
         return self._switched_off[name]
 
-    def finish(self, why_unplayed: str) -> Run:
+    def finish(self, why_unplayed: str, by_error: bool = False) -> Run:
         """Account for every row and cell that was not reached, and write the run."""
         request, missing = self._request, {}
         for index, tmux in rows_of(self._slots):
@@ -201,7 +201,7 @@ class _LiveRun:
             subjects = [subject for subject in subjects if subject["id"] in played]
             if spared := self._total - len(order):
                 subjects[0]["notes"].append(f"{_STOPPED} It left out {count(spared, 'cell')}.")
-        interrupted = why_unplayed == _INTERRUPTED
+        interrupted = by_error or why_unplayed == _INTERRUPTED
         if self._shard:  # whether an entry is stale can rest on other shards, so merge decides
             shard = self._shard.describe(self._ready)
             return self.writer.finish(subjects, order, [], interrupted, {"shard": shard})

@@ -1,16 +1,13 @@
 """Read a run's folder, which may have come from anywhere."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
 from harness.model.results import Cell, Run
-from harness.report.summary import release_of
+from harness.runs.contradictions import FETCH_AGAIN, require_sound_run
 from harness.support.errors import InvalidFile
 from harness.support.files import read_json
 from harness.support.schemas import own_schema, validate_file, validate_part
-
-FETCH_AGAIN = "Fetch that folder again, whole, or run it again."
 
 
 def load_run(folder: Path) -> Run:
@@ -21,8 +18,7 @@ def load_run(folder: Path) -> Run:
     data = read_json(path)
     validate_file(_one_of_each_shape(data), "run", path)
     run = cast(Run, data)
-    if cause := next(_loose_ends(run), None):
-        raise InvalidFile(f"{path}: {cause}.", FETCH_AGAIN)
+    require_sound_run(run, path)
     for number, row in run.get("shard", {}).get("rows", {}).items():
         for key in ("entries", "applying"):
             entries = own_schema("known")["properties"]["known"]
@@ -53,27 +49,6 @@ def _one_of_each_shape(data: Any) -> Any:
         return str(result.get("outcome")), *result, *map(type, result.values())
 
     return {**data, "results": list({shape(result): result for result in results}.values())}
-
-
-def _loose_ends(run: Run) -> Iterator[str]:
-    subjects = {subject["id"]: release_of(subject) for subject in run["subjects"]}
-    cells = {cell["id"]: release_of(cell) for cell in run["cells"]}
-    planned = run["shard"]["cells"] if "shard" in run else cells
-    for name in sorted(cells.keys() ^ planned.keys()):
-        yield f"the shard's plan and its cells disagree on {name}"
-    for index, cell in enumerate(run["cells"]):
-        if subjects.get(cell["subject"]) != release_of(cell):
-            yield f"cells[{index}]: it is of no subject in `subjects`"
-    for index, result in enumerate(run["results"]):
-        if cells.get(result["cell"]) != release_of(result):
-            yield f"results[{index}]: it is of no cell in `cells`"
-        if result["clause"] not in run["clauses"]:
-            yield f"results[{index}]: `clauses` lacks {result['clause']!r}"
-    for name in sorted(cells.keys() - {result["cell"] for result in run["results"]}):
-        yield f"its cells and its results disagree: the cell {name} has none"
-    for row in run["shard"]["rows"].values() if "shard" in run else ():
-        if row["subject"] not in subjects:
-            yield f"it does not describe the subject {row['subject']}"
 
 
 def recording_path(folder: Path, cell: Cell) -> Path:

@@ -8,16 +8,22 @@ from harness.baseline.layers import fixed_entries
 from harness.baseline.matching import stale_entries
 from harness.contract.clauses import clauses
 from harness.model.ports import Port
+from harness.model.recording import as_recording
 from harness.model.results import Cell, Result, Run, Stale, Subject
 from harness.runner.matrix import ExpectedRun
 from harness.runner.subjects import difference
 from harness.runs.absent import Absent, absent_ports
+from harness.runs.contradictions import (
+    FETCH_AGAIN,
+    require_recording_of,
+    require_separate_recordings,
+)
 from harness.runs.folder import claimed, make_room
 from harness.runs.live import distinct
-from harness.runs.load import FETCH_AGAIN, load_run, recording_path
+from harness.runs.load import load_run, recording_path
 from harness.runs.writer import RunWriter
 from harness.support.errors import ConformError, InvalidFile, UsageError
-from harness.support.files import Json
+from harness.support.files import Json, read_json
 from harness.support.progress import Progress
 
 _SAME_OPTIONS = "Run every shard with the same ports, options and baselines."
@@ -121,13 +127,25 @@ def _load(given: Path, out: Path) -> _Part:
     for result in run["results"]:
         results[result["cell"]].append(result)
     part = _Part(folder, run, results)
+    require_separate_recordings(run, folder / "run.json")
     for cell in run["cells"]:
-        part.recording(cell)
+        if path := part.recording(cell):
+            _check_recording(cell, path)
     for name in sorted(run["clauses"].keys() - clauses().keys()):
         raise InvalidFile(
             f"{folder / 'run.json'}: there is no clause {name}.", "Upgrade, and merge."
         )
     return part
+
+
+def _check_recording(cell: Cell, path: Path) -> None:
+    """The schema is slow for thousands of files, so it only explains what could not be read."""
+    recording = read_json(path)
+    try:
+        require_recording_of(cell, recording, path)
+    except (LookupError, TypeError, AttributeError):
+        as_recording(recording, path)
+        raise
 
 
 def _require_one_harness(parts: list[_Part]) -> None:

@@ -105,7 +105,7 @@ class RunWriter:
         """Keep the tools that the subject lists, from the first recording that has them."""
         if subject in self._listings:
             return
-        # A merged shard may bring any file. One that is no recording only costs the coverage.
+        # A merge does not check every part of a recording. A bad one only costs the coverage.
         with contextlib.suppress(OSError, EOFError, ValueError, LookupError, zlib.error):
             recording = json.loads(gzip.decompress(packed))
             if tools := Conversation(recording["servers"][0]).tools():

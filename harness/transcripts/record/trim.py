@@ -96,6 +96,7 @@ def steady(real: Recording) -> Recording:
             if line["speaker"] == "client":
                 line["text"] = line["text"].replace(json.dumps(CLIENT_INFO), _ANY_HARNESS)
     recording.pop("twin", None)
+    recording.pop("step_count", None)
     for step in recording["steps"]:
         _drop(step, _STEP_KEYS_LEFT_OUT)
     for state in recording["states"]:
