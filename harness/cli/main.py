@@ -12,6 +12,12 @@ import sys
 from collections.abc import Callable
 
 from harness import __version__
+from harness.cli.ending import (
+    COMMANDS_WITH_LAST_LINE,
+    ignore_interrupts,
+    output_may_be_lost,
+    say_last_line,
+)
 from harness.support.errors import ConformError, UsageError, did_you_mean
 from harness.support.progress import tell_parent
 from harness.support.text import printable
@@ -87,17 +93,21 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 
 def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+
     def command() -> int:
-        args = _parse(sys.argv[1:] if argv is None else argv)
+        args = _parse(words)
         return int(args.execute(args))
 
     # Looking for cycles among imported modules, at start and at exit, is a tenth of a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    return within_boundary(command)
+    has_last_line = bool(words) and words[0] in COMMANDS_WITH_LAST_LINE
+    return within_boundary(command, has_last_line)
 
 
-def within_boundary(command: Callable[[], int]) -> int:
+def within_boundary(command: Callable[[], int], has_last_line: bool = False) -> int:
+    """With `has_last_line`, an error too ends in a line that gives the exit status."""
     # CI cancels with SIGTERM, and deserves the same partial report as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a narrow encoding must not cost the verdict
@@ -106,30 +116,44 @@ def within_boundary(command: Callable[[], int]) -> int:
         status = command()
         sys.stdout.flush()
         return status
+    except SystemExit as stop:  # argparse has printed the help, or what is wrong
+        if stop.code and has_last_line:
+            say_last_line(UsageError.exit_status, "Stopped: the command line is wrong.")
+        raise
     except ConformError as error:
-        if unsaved := getattr(error, "run", None):
-            from harness.report.terminal import show_run
-
-            show_run(unsaved)
-        return _complain(error)
+        return _complain(error, has_last_line)
     except KeyboardInterrupt:
-        return _complain(ConformError("Interrupted."))
+        return _complain(ConformError("Interrupted."), has_last_line)
     except BrokenPipeError:  # `conform list | head`
+        if has_last_line:  # it may be only stderr that has gone
+            say_last_line(3, "Stopped: a pipe was closed.")
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 3
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        return _complain(
-            ConformError(f"{place}{error.strerror or error}.", "Mend that, and run again.")
-        )
+        cause = f"{place}{error.strerror or error}."
+        return _complain(ConformError(cause, "Mend that, and run again."), has_last_line)
     except Exception as error:
         if os.environ.get("CONFORM_DEBUG"):
             raise
+        cause = f"The harness failed: {error!r:.300}"
         next_step = "Run again with CONFORM_DEBUG=1, and report what it prints."
-        return _complain(ConformError(f"The harness failed: {error!r:.300}", next_step))
+        return _complain(ConformError(cause, next_step), has_last_line)
 
 
-def _complain(error: ConformError) -> int:
-    tell_parent(error=error.message, next_step=error.next_step)
-    print(printable(f"conform: {error}"), file=sys.stderr)
+def _complain(error: ConformError, has_last_line: bool) -> int:
+    if has_last_line:
+        ignore_interrupts()
+    summary = "Stopped: " + printable(error.message).partition("\n")[0]
+    if unsaved := getattr(error, "run", None):
+        from harness.report.terminal import show_findings
+
+        summary = "INCOMPLETE: the run could not be saved whole."
+        with output_may_be_lost():
+            show_findings(unsaved)
+    with output_may_be_lost():
+        tell_parent(error=error.message, next_step=error.next_step)
+        print(printable(f"conform: {error}"), file=sys.stderr, flush=True)
+    if has_last_line:
+        say_last_line(error.exit_status, summary)
     return error.exit_status

@@ -1,12 +1,14 @@
 """`conform run`."""
 
 import argparse
-import os
+import contextlib
 import re
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 from harness.cli import last_failed, options
+from harness.cli.ending import ignore_interrupts, output_may_be_lost, say_last_line
 from harness.contract.scenarios import all_scenarios
 from harness.install.relevance import RUN_FILES
 from harness.model.ports import Target
@@ -15,7 +17,7 @@ from harness.model.results import Cell, Run, exit_status
 from harness.runner.choosing import choose_scenarios
 from harness.runner.plan import Request, needs_built_server
 from harness.runs.live import run
-from harness.support.errors import UsageError
+from harness.support.errors import ConformError, UsageError
 from harness.support.files import write_atomic
 from harness.support.paths import DEFAULT_OUT
 from harness.support.progress import StatusLine, to_stderr
@@ -23,6 +25,9 @@ from harness.support.text import printable
 
 EXAMPLE = "conform run py@0.1.0a22 --scenario 'literal/*' --tmux 3.3 --tmux 3.6a"
 _IGNORED_BY_GIT = "".join(f"/{name}\n" for name in RUN_FILES)
+_IGNORED_BY_EARLIER_RELEASES = (
+    b"/.gitignore\n/run.json\n/index.html\n/junit.xml\n/summary.md\n/badges\n/drafts\n/recordings\n"
+)
 
 
 def add_matrix_options(parser: argparse.ArgumentParser) -> None:
@@ -149,7 +154,7 @@ def execute(args: argparse.Namespace) -> int:
 
     failed = last_failed.narrow(args) if args.last_failed else None
     if args.last_failed and not failed:
-        print(printable(f"Nothing failed in the run in {args.out}, so nothing was run."))
+        say_last_line(0, printable(f"Nothing failed in the run in {args.out}, so nothing was run."))
         return 0
     options.default_to_own_adapter(args)
     request = request_from(args)
@@ -159,12 +164,35 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def conclude(finished: Run, folder: Path) -> int:
-    """Show a run that has been written to `folder`, and give its exit status."""
-    from harness.report.terminal import show_findings, show_verdict
+    """Show a run that has been written to `folder`, and give its exit status.
 
-    if folder == DEFAULT_OUT and not os.path.lexists(folder / ".gitignore"):
-        write_atomic(folder / ".gitignore", _IGNORED_BY_GIT)
-    show_findings(finished, folder=folder)
-    to_stderr(f"Report: {folder / 'index.html'}")
-    show_verdict(finished)
+    The reports state that status by now, so nothing here may change it.
+    """
+    # Ctrl-C cuts only the listing short.
+    with contextlib.suppress(KeyboardInterrupt), output_may_be_lost():
+        from harness.report.terminal import show_findings
+
+        if folder == DEFAULT_OUT:
+            _hide_from_git(folder)
+        show_findings(finished, folder=folder)
+    ignore_interrupts()
+    from harness.report.terminal import show_verdict
+
+    with output_may_be_lost():
+        sys.stdout.flush()
+        to_stderr(f"Report: {folder / 'index.html'}")
+    with output_may_be_lost():
+        show_verdict(finished)
     return exit_status(finished)
+
+
+def _hide_from_git(folder: Path) -> None:
+    """A .gitignore that the user wrote or edited stays as it is."""
+    path = folder / ".gitignore"
+    is_outdated = path.is_file() and path.read_bytes() == _IGNORED_BY_EARLIER_RELEASES
+    if path.is_symlink() or (path.exists() and not is_outdated):
+        return
+    try:
+        write_atomic(path, _IGNORED_BY_GIT)
+    except ConformError as error:
+        to_stderr(error.message)

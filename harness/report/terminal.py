@@ -53,9 +53,15 @@ _LONG_FORMAT = re.compile(r'-F "[^"]{80,}("|$)')
 _CELL = "A cell is one scenario, played on one server, tmux and protocol revision."
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit with 1 here, which is our status for a failure."""
+        raise BrokenPipeError
+
+
 def console() -> Console:
     """rich honours NO_COLOR and pipes. Nothing is read as markup, and no command is wrapped."""
-    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    return _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 class _Screen:
@@ -84,11 +90,6 @@ def _wrapped(text: str, width: int) -> list[str]:
         else:
             lines[-1] += word
     return lines
-
-
-def show_run(run: Run, out: Console | None = None) -> None:
-    show_findings(run, out)
-    show_verdict(run, out)
 
 
 def show_findings(run: Run, out: Console | None = None, folder: Path | None = None) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from rich.console import Console
 
-from harness.report.terminal import show_run
+from harness.report.terminal import show_findings, show_verdict
 from harness.runs.load import load_run
 
 RUN = Path(__file__).parents[1] / "fixtures/released/56170a8/run"
@@ -12,7 +12,8 @@ RUN = Path(__file__).parents[1] / "fixtures/released/56170a8/run"
 
 def shown(**options):
     out = Console(file=io.StringIO(), markup=False, soft_wrap=True, color_system=None, **options)
-    show_run(load_run(RUN), out)
+    show_findings(load_run(RUN), out)
+    show_verdict(load_run(RUN), out)
     return out.file.getvalue()
 
 

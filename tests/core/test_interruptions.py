@@ -109,7 +109,8 @@ def test_a_full_disk_still_shows_the_verdicts(bwrap, tmp_path):
     assert "No space left on device" in done.stderr
     assert "Traceback" not in done.stderr
     assert "3 cells" in done.stdout
-    assert "could not be saved" in done.stdout
+    assert "The recording could not be saved" in done.stdout
+    assert done.stdout.splitlines()[-1].startswith("Exit status 3. ")
 
 
 def test_two_runs_at_once_do_not_mix_their_files(conform):
