@@ -1,16 +1,25 @@
 """`conform serve`."""
 
 import argparse
+import os
 import signal
 from pathlib import Path
 
 from harness.cli import options
 from harness.sandbox.choose import SANDBOXES
+from harness.support.errors import UsageError
 
-EXAMPLE = "conform serve --max-runs 1 --mount /opt/my-server"
+EXAMPLE = "conform serve --folder ~/my-port --max-runs 1 --mount /opt/my-server"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--folder",
+        type=options.output_path,
+        default=Path(),
+        metavar="DIR",
+        help="the one folder that callers may read and write, never a home; default: the current",
+    )
     parser.add_argument(
         "--isolation",
         choices=("auto", *SANDBOXES),
@@ -30,12 +39,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from harness.serve.folder import Folder
+    from harness.serve.folder import Folder, require_project_folder
     from harness.serve.server import build_server
     from harness.serve.tools import Tools
     from harness.serve.work import ProcessPool
 
-    folder = Folder(Path.cwd(), [options.existing(mount, "--mount") for mount in args.mount])
+    root = options.existing(args.folder, "--folder")
+    if not root.is_dir():
+        raise UsageError(f"--folder {args.folder}: not a folder.", "Name a project's folder.")
+    require_project_folder(root)
+    folder = Folder(root, [options.existing(mount, "--mount") for mount in args.mount])
+    os.chdir(root)  # so a caller's relative path means the same where it is checked and used
     work = ProcessPool(folder.root, args.max_runs, args.max_seconds)
     # Dying at once is safe, since our work ends with us, and the SDK's reader would hold us up.
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -1,9 +1,8 @@
-"""The folder that the server was started in. Whatever a caller names must lie within it."""
+"""The folder that the server may use. Whatever a caller names must lie within it."""
 
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,10 +15,23 @@ from harness.model.ports import Port
 from harness.model.wire import dig
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.files import read_toml
+from harness.support.homes import homes
 from harness.support.paths import DEFAULT_OUT
 from harness.support.versions import is_release
 
 _TMUX_VERSION = re.compile(r"system|[0-9]+\.[0-9]+[a-z]?")
+_FILE_AND_CASE = re.compile(r"(.*\.toml):(.*)", re.IGNORECASE | re.DOTALL)
+
+
+def require_project_folder(root: Path) -> None:
+    """Callers can read all that is in it, and a client may start us in any folder."""
+    next_step = "Name a project's folder: conform serve --folder PATH."
+    if root == Path(root.anchor):
+        raise UsageError(f"{root} is the root folder, so callers could read any file.", next_step)
+    for home in homes():
+        if home.is_relative_to(root):
+            what = "is a home folder" if home == root else f"holds the home folder {home}"
+            raise UsageError(f"{root} {what}, so callers could read the keys in it.", next_step)
 
 
 class Folder:
@@ -35,7 +47,7 @@ class Folder:
         path = Path(os.path.realpath(self.root / name))
         if not path.is_relative_to(self.root):
             raise UsageError(
-                f"{name} is outside {self.root}, where this server was started.",
+                f"{name} is outside {self.root}, the folder that this server may use.",
                 "Name a path within that folder.",
             )
         return path
@@ -55,11 +67,12 @@ class Folder:
         return self.adapter(name) if (folder / "port.toml").is_file() else folder
 
     def new_run(self, kind: str) -> Path:
-        """Each call has its own, so that one which is abandoned costs no earlier run."""
-        reports = self.inside(DEFAULT_OUT.parent)
-        reports.mkdir(exist_ok=True)
+        """Each call has its own, so that one which is abandoned costs no earlier run.
+
+        The run makes the folder, so a call that never gets its turn leaves none.
+        """
         stamp = datetime.now(UTC).strftime("%Y%m%d-%H%M%S")
-        return Path(tempfile.mkdtemp(prefix=f"{kind}-{stamp}-", dir=reports))
+        return self.inside(DEFAULT_OUT.parent) / f"{kind}-{stamp}-{os.urandom(4).hex()}"
 
     def run(self, name: str | None) -> Path | None:
         """The folder of the named run; by default the one in reports/ that was written last."""
@@ -135,7 +148,7 @@ class Folder:
             self.writable(str(port.source or port.folder / install["module"]))
         elif install["ecosystem"] != "server":
             raise UsageError(
-                f"{port.name} would have to be installed, and installs run outside a sandbox.",
+                f"{port.name} would have to be installed, and an install has the network.",
                 "Build it, and give its command as `server`.",
             )
         elif "command" in install:
@@ -175,14 +188,15 @@ class Folder:
         """A glob or an area as it is; a file or a folder as its real path."""
         if pattern and pattern.rstrip("/") not in areas() and (self.root / pattern).is_dir():
             return str(self._scenario_folder(pattern))
-        if pattern.endswith(".toml"):
+        if pattern.lower().endswith(".toml"):
             return str(self.inside(pattern))
-        file, has_case, case = pattern.rpartition(".toml:")
-        return f"{self.inside(file + '.toml')}:{case}" if has_case else pattern
+        if found := _FILE_AND_CASE.fullmatch(pattern):
+            return f"{self.inside(found[1])}:{found[2]}"
+        return pattern
 
     def _scenario_folder(self, name: str | Path) -> Path:
         folder = self.inside(name)
-        for file in folder.rglob("*.toml"):
+        for file in folder.rglob("*.[tT][oO][mM][lL]"):
             self.inside(file)
         return folder
 

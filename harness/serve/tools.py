@@ -1,10 +1,8 @@
 """The tools. Their docstrings and annotations are what a model reads."""
 
-import contextlib
 import json
-import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -183,8 +181,8 @@ class Tools:
         """Load an adapter, check it against a server's tools, and run the examples with it."""
         words = [f"--check={self._folder.adapter(adapter)}"]
         words += self._sandbox_options(server, mounts)
-        with self._new_run("preview") as out:
-            return await self._adapt(ctx, [*words, f"--out={out}"])
+        out = self._folder.new_run("preview")
+        return await self._adapt(ctx, [*words, f"--out={out}"], out)
 
     async def generate_adapter(
         self,
@@ -256,9 +254,9 @@ class Tools:
         return await self._answer(ctx, lambda: pictures.generated(json.loads(done.stdout), scale))
 
     async def _run(self, ctx: Call, command: Literal["run", "explore"], words: list[str]) -> Path:
-        with self._new_run(command) as out:
-            module = f"harness.cli.sandboxed_{command}"
-            done = await self._work.do(module, [*words, f"--out={out}"], ctx.report_progress)
+        out = self._folder.new_run(command)
+        module = f"harness.cli.sandboxed_{command}"
+        done = await self._work.do(module, [*words, f"--out={out}"], ctx.report_progress, out)
         if done.status:
             raise done.error
         return out
@@ -269,17 +267,11 @@ class Tools:
             self._folder.check_server(command_words(server, "server"))
         return words + _options("--mount", self._folder.mounts(mounts))
 
-    @contextlib.contextmanager
-    def _new_run(self, kind: str) -> Iterator[Path]:
-        out = self._folder.new_run(kind)
-        try:
-            yield out
-        finally:
-            if not (out / "run.json").exists():
-                shutil.rmtree(out, ignore_errors=True)
-
-    async def _adapt(self, ctx: Call, words: list[str]) -> CallToolResult:
-        done = await self._work.do("harness", ["adapt", "--json", *words], ctx.report_progress)
+    async def _adapt(
+        self, ctx: Call, words: list[str], new_run: Path | None = None
+    ) -> CallToolResult:
+        command = ["adapt", "--json", *words]
+        done = await self._work.do("harness", command, ctx.report_progress, new_run)
         if not done.stdout.strip():
             raise done.error
         outcome = json.loads(done.stdout)

@@ -60,8 +60,17 @@ class ProcessPool:
         self._most = most
         self._seconds = seconds
 
-    async def do(self, module: str, words: Sequence[str], report: Report) -> Done:
-        """Run one of our modules. Cancellation, disconnection and the cap all cancel this task."""
+    async def do(
+        self, module: str, words: Sequence[str], report: Report, new_run: Path | None = None
+    ) -> Done:
+        """Run one of our modules. Cancellation, disconnection and the cap all cancel this task.
+
+        `new_run` is a folder that the module makes, which is removed unless its run finishes.
+        """
+        guard_options = []
+        if new_run:
+            removal = [sys.executable, "-P", "-m", "harness.serve.abandoned", str(new_run)]
+            guard_options = ["--afterwards", json.dumps(removal)]
         ticker = Ticker(report)
         with anyio.move_on_after(self._seconds):
             if not self._turns.value:
@@ -69,7 +78,7 @@ class ProcessPool:
             async with self._turns:
                 # Work that is ended abruptly cannot remove its own temporary files.
                 with TemporaryDirectory(prefix="conform-", ignore_cleanup_errors=True) as scratch:
-                    command = [sys.executable, "-P", "-m", module, *words]
+                    command = [*guard_options, sys.executable, "-P", "-m", module, *words]
                     return await self._guarded(command, scratch, ticker)
         raise ConformError(
             f"Stopped after {count(self._seconds, 'second')}, this server's limit for one call.",

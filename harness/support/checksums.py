@@ -63,11 +63,6 @@ def drop_checksums(path: Path, names: Collection[str]) -> None:
         write_atomic(path, b"\n".join(kept) + b"\n")
 
 
-def is_empty(path: Path) -> bool:
-    """Whether the list holds nothing but its first line."""
-    return _lines_of(path) == [HEADER.encode()]
-
-
 def _lines_of(path: Path) -> list[bytes]:
     return path.read_bytes().splitlines() if path.is_file() else []
 

@@ -6,6 +6,7 @@ This file runs as a script and imports nothing of the harness.
 
 import contextlib
 import ctypes
+import json
 import os
 import shutil
 import signal
@@ -21,6 +22,9 @@ def main(command: list[str]) -> int:
     lifeline, scratch = 0, None
     if command[0] == "--scratch":  # a folder to remove at the end, which a killed harness cannot
         scratch, command = command[1], command[2:]
+    afterwards: list[str] = []
+    if command[0] == "--afterwards":  # a command, in JSON, to run once all the rest has ended
+        afterwards, command = json.loads(command[1]), command[2:]
     if command[0] == "--lifeline":  # watch this descriptor instead, and pass our input on
         lifeline, command = int(command[1]), command[2:]
     if sys.platform == "linux":
@@ -51,6 +55,9 @@ def main(command: list[str]) -> int:
             os.waitpid(pid, 0)
     if scratch:
         shutil.rmtree(scratch, ignore_errors=True)
+    if afterwards:
+        quiet = subprocess.DEVNULL  # whoever read our output may be dead
+        subprocess.run(afterwards, stdin=quiet, stdout=quiet, stderr=quiet, check=False)
     return status if status >= 0 else 128 - status
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -88,14 +89,14 @@ def test_nothing_outside_the_folder_is_read_written_or_run(folder, raw, conform,
         (run, {"ports": ["--isolation=none"]}, "Unknown port"),
         (run, {"ports": ["sound"], "scenarios": ["--isolation=none"]}, "No scenario matches"),
         (run, {"ports": ["julia@some-branch"]}, "not a release"),
-        (run, {"ports": ["installed"]}, "outside a sandbox"),
+        (run, {"ports": ["installed"]}, "an install has the network"),
         (run, {"ports": ["mounting"]}, "outside"),
         (run, {"ports": ["based"]}, "is outside"),
         (run, {"ports": ["based-by-link"], "server": SERVER}, "is outside"),
         (run, {"ports": ["based-on-extending"]}, "is outside"),
         ("preview_adapter", {"adapter": "based", "server": SERVER}, "is outside"),
         (run, {"ports": ["sourced"]}, "is outside"),
-        (run, {"ports": ["checkout"]}, "outside a sandbox"),
+        (run, {"ports": ["checkout"]}, "an install has the network"),
         (run, {"ports": ["scripted"], "server": SERVER}, "is outside"),
         (run, {"ports": ["scripted-by-link"]}, "is outside"),
         (run, {"ports": ["sound"], "scenarios": [up]}, "is outside"),
@@ -106,7 +107,7 @@ def test_nothing_outside_the_folder_is_read_written_or_run(folder, raw, conform,
         ("compare_runs", {"before": str(outside), "after": "."}, "is outside"),
         ("compare_runs", {"before": ".", "after": str(outside)}, "is outside"),
         ("show_coverage", {"run": str(outside)}, "is outside"),
-        ("explore_port", {"port": "installed"}, "outside a sandbox"),
+        ("explore_port", {"port": "installed"}, "an install has the network"),
         ("explore_port", {"port": "sound", "mounts": [up]}, "is outside"),
         ("explore_port", {"port": "sound", "tmux": str(secret)}, "no tmux version"),
         ("generate_pikchr", {"description": "Two boxes."}, "no agent"),
@@ -155,6 +156,24 @@ def test_abandoned_work_ends(folder, raw, descendants, eventually, monkeypatch, 
     if how == "cancelled":
         eventually(lambda: not list(folder.glob("reports/*")))
         assert not call(client, "list_ports")[0]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_only_the_finished_run(folder, raw, descendants, eventually, number):
+    client = raw(folder, "--max-runs", 1)
+    assert not call(client, "run_conformance", ports=["reference"], scenarios=["effect/keys"])[0]
+    (finished,) = folder.glob("reports/*")
+    client.begin(
+        1, "run_conformance", ports=["reference"], scenarios=["effect/keys", "endless.toml"]
+    )
+    eventually(lambda: len(list(folder.glob("reports/*/recordings/*/*.gz"))) == 2)
+    client.begin(2, "run_conformance", ports=["reference"], scenarios=["effect/keys"])
+    client.read_until(lambda message: message.get("params", {}).get("progressToken") == 2)
+    running = descendants(client.process.pid)
+    client.process.send_signal(number)
+    eventually(lambda: running.keys().isdisjoint(descendants(0)))
+    assert list(folder.glob("reports/*")) == [finished]
+    assert (finished / "index.html").is_file()
 
 
 def test_five_abandoned_calls_leave_no_agent(folder, raw, descendants, eventually, monkeypatch):
