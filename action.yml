@@ -19,9 +19,9 @@ inputs:
     default: ""
   artifact:
     description: >-
-      The name to upload the report under, in place of an earlier attempt's. Each job of a matrix
-      needs its own. Empty uploads nothing.
-    default: conform-report
+      The name to upload the report under, in place of an earlier attempt's. By default it differs
+      by job and by entry of a matrix. Empty uploads nothing.
+    default: conform-report-${{ github.job }}-${{ strategy.job-index }}
   allow-user-namespaces:
     description: >-
       On a runner that GitHub hosts, lift Ubuntu's restriction on user namespaces, which bubblewrap

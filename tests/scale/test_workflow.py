@@ -61,10 +61,18 @@ def test_actionlint_accepts_the_workflow_and_its_use_of_the_action(tmp_path):
     # It does not look into an action's steps, so it is also given them as a job's.
     inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
     job = {"runs-on": "ubuntu-24.04", "steps": ACTION["runs"]["steps"]}
+    # Nor does it check the defaults of inputs. A step's `env` has the contexts that they have.
+    default = {"NAME": ACTION["inputs"]["artifact"]["default"]}
+    job["steps"] = [*job["steps"], {"run": 'echo "$NAME"', "env": default}]
     as_workflow = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}}
     (tmp_path / ".github/workflows/action.yml").write_text(yaml.safe_dump(as_workflow))
     done = subprocess.run(["actionlint"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_default_artifact_differs_by_job_and_by_entry_of_a_matrix():
+    expressions = re.findall(r"\$\{\{ (\S+) \}\}", ACTION["inputs"]["artifact"]["default"])
+    assert expressions == ["github.job", "strategy.job-index"]
 
 
 def test_a_change_is_judged_on_the_triaged_ports(runner):
