@@ -64,4 +64,5 @@ def test_a_file_of_the_users_is_not_replaced_by_a_draft(conform, faulty, tmp_pat
     own.parent.mkdir(parents=True)
     own.write_text("mine")
     done = conform("run", faulty, *KEYS, "--advisory", "--out", "out")
-    assert (done.status, own.read_text()) == (2, "mine")
+    assert (done.status, own.read_text()) == (0, "mine")
+    assert "out/drafts/fixture-2.toml" in done.stdout

@@ -45,6 +45,7 @@ def test_a_file_of_the_users_is_named_and_nothing_is_touched(conform, tmp_path, 
     "name",
     [
         *("run.json", "junit.xml", "summary.md", "badges", "badges/example.svg", "recordings"),
+        "conform-checksums.txt",
         "recordings/example@1_tmux-3.6a/2025-11-25_effect_keys.json.gz",
     ],
 )
