@@ -171,8 +171,8 @@ def test_a_signal_leaves_only_the_finished_run(folder, raw, descendants, eventua
     client.read_until(lambda message: message.get("params", {}).get("progressToken") == 2)
     running = descendants(client.process.pid)
     client.process.send_signal(number)
+    eventually(lambda: list(folder.glob("reports/*")) == [finished])
     eventually(lambda: running.keys().isdisjoint(descendants(0)))
-    assert list(folder.glob("reports/*")) == [finished]
     assert (finished / "index.html").is_file()
 
 
