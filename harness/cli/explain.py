@@ -65,7 +65,7 @@ def execute(args: argparse.Namespace) -> int:
         printer.cell(run, cell, recording_if_kept(place, cell))
     elif clause := _clause(run, name):
         printer.clause(name, clause, run)
-    elif name in all_scenarios() or ".toml" in name:
+    elif name in all_scenarios() or ".toml" in name.lower():
         for scenario in select_scenarios([name]):
             printer.scenario(scenario.id, scenario.data)
     else:

@@ -15,8 +15,9 @@ from harness.install.packages import release_lock
 from harness.install.ports import install_port
 from harness.install.tools import provide_python
 from harness.model.ports import Port, Target
+from harness.support.backups import write_generated
 from harness.support.errors import InstallError, UsageError
-from harness.support.files import read_toml, require_replaceable, write_atomic
+from harness.support.files import read_toml, require_replaceable
 from harness.support.progress import Progress
 
 _HEADER = "# Written by `conform lock`."
@@ -44,7 +45,7 @@ def lock_tool(name: str, progress: Progress) -> Path:
             f"conda-forge has no build of {', '.join(specs)}.\nLog: {job.log}",
             "Choose a version that it has.",
         )
-    write_atomic(path, "\n".join([*lines, *solved]) + "\n")
+    write_generated(path, "\n".join([*lines, *solved]) + "\n", progress)
     return path
 
 
@@ -58,7 +59,7 @@ def lock_release(port: Port, version: str, progress: Progress) -> Path:
     path = release_lock(port, version)
     _require_replaceable(path)
     text = resolvers[port.install["ecosystem"]](port, version, progress)
-    write_atomic(path, f"{_HEADER}\n{text}")
+    write_generated(path, f"{_HEADER}\n{text}", progress)
     return path
 
 

@@ -13,6 +13,7 @@ from harness.adapters.ports import surface_for, surface_of_installed
 from harness.baseline.layers import NO_BASELINE, Baseline, is_triaged
 from harness.contract.scenarios import Scenario
 from harness.install.releases import resolve
+from harness.install.tools import tmux_versions
 from harness.model.adapter import Launch
 from harness.model.ports import DEFAULT_TMUX, Installed, Port, Target, Tools
 from harness.model.recording import DEFAULT_REVISION, REVISIONS, CellKey
@@ -20,6 +21,7 @@ from harness.model.results import KnownFailure, Subject, cell_id, subject_id
 from harness.model.scenario import ScenarioData
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
+from harness.sandbox.session import require_working_tmux
 from harness.support import secrets
 from harness.support.background import in_background
 from harness.support.errors import ConformError, UsageError
@@ -272,6 +274,8 @@ def _prepare(
 ) -> PreparedSubject:
     try:
         environment = backend_named(isolation).prepare(target, tmux, progress)
+        if tmux not in tmux_versions():  # the user's own
+            require_working_tmux(environment)
     except ConformError as error:
         if error.exit_status == UsageError.exit_status:
             raise

@@ -6,7 +6,13 @@ from pathlib import Path
 
 from harness.model.recording import Recording, as_recording
 from harness.model.results import Cell, Result, Run, Subject
+from harness.runs.contradictions import (
+    require_all_steps,
+    require_recording_of,
+    require_separate_recordings,
+)
 from harness.runs.load import load_run, recording_path
+from harness.runs.names import SET_ASIDE
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_json
 from harness.support.paths import PORTS
@@ -47,6 +53,8 @@ def find_recordings(named: Path, progress: Progress) -> Iterator[FoundRecording 
         return
     found = [*named.rglob("*.json"), *named.rglob("*.json.gz")] if named.is_dir() else [named]
     for path in sorted(found):
+        if SET_ASIDE in path.relative_to(named).parts[:-1]:
+            continue  # it is of the run before
         if path.name == "run.json":
             progress(f"Left out: {path}. Name its folder to have the cells that left no recording.")
         elif recording := _read(path):
@@ -57,12 +65,14 @@ def find_recordings(named: Path, progress: Progress) -> Iterator[FoundRecording 
 
 def _of_run(folder: Path) -> Iterator[FoundRecording | Unrecorded]:
     run = load_run(folder)
+    require_separate_recordings(run, folder / "run.json")
     subjects = {subject["id"]: subject for subject in run["subjects"]}
     for cell in run["cells"]:
         subject = subjects[cell["subject"]]
         if "recording" in cell:
             path = recording_path(folder, cell)
             recording = as_recording(read_json(path), path)
+            require_recording_of(cell, recording, path)
             yield FoundRecording(recording, path, folder, subject, cell, run)
         else:
             results = [result for result in run["results"] if result["cell"] == cell["id"]]
@@ -81,6 +91,7 @@ def _read(path: Path) -> Recording | None:
             "Name a run's folder, a file from its recordings/, or a transcript.",
         )
     recording = as_recording(data, path)
+    require_all_steps(recording, path)
     require_current(recording, path)
     return _with_leaks(recording, data) if "recorded" in data else recording
 

@@ -64,7 +64,7 @@ def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None)
             why_unplayed = _STOPPED
         except ConformError as error:
             if live.writer.cells:  # other ports have run by now, and their verdicts are kept
-                live.finish(f"The run was stopped: {error}")
+                live.finish(f"The run was stopped: {error}", by_error=True)
             raise
         finally:
             if live.warming:
@@ -140,11 +140,9 @@ class _LiveRun:
         ready = {row: known[row] for row in rows_of(self._slots) if row in known}
         slots = [slot for slot in self._slots if slot.row in ready]
         plan, targets = assemble(self._request, slots, ready)
-        new_cells = [cell.id for cell in plan.cells if cell.id not in self.writer.cells]
-        if self._has_room:
-            require_room(self._request.out, [], new_cells)
-        else:
-            make_room(self._request.out, self.ports, new_cells)
+        if not self._has_room:
+            cells = [cell.id for cell in plan.cells]
+            make_room(self._request.out, self.ports, cells, self._progress)
         self._has_room, self._ready, self._plan, self._targets = True, ready, plan, targets
         self._planned = {cell.id: cell for cell in plan.cells}
         self._total = len(plan.cells) + len(self._slots) - len(slots)
@@ -183,7 +181,7 @@ class _LiveRun:
                 self._switched_off[name] = []
         return self._switched_off[name]
 
-    def finish(self, why_unplayed: str) -> Run:
+    def finish(self, why_unplayed: str, by_error: bool = False) -> Run:
         """Account for every row and cell that was not reached, and write the run."""
         request, missing = self._request, {}
         for index, tmux in rows_of(self._slots):
@@ -205,7 +203,7 @@ class _LiveRun:
             subjects = [subject for subject in subjects if subject["id"] in played]
             if spared := self._total - len(order):
                 subjects[0]["notes"].append(f"{_STOPPED} It left out {count(spared, 'cell')}.")
-        interrupted = why_unplayed == _INTERRUPTED
+        interrupted = by_error or why_unplayed == _INTERRUPTED
         if self._shard:  # whether an entry is stale can rest on other shards, so merge decides
             shard = self._shard.describe(self._ready)
             return self.writer.finish(subjects, order, [], interrupted, {"shard": shard})

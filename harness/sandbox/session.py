@@ -12,6 +12,7 @@ from harness.sandbox.choose import backend_named
 from harness.support import limits
 from harness.support.errors import SandboxError
 from harness.support.paths import PACKAGE
+from harness.support.text import fold
 
 if TYPE_CHECKING:
     from harness.driver.commands import Commands
@@ -57,6 +58,20 @@ def driver_settings(environment: Environment, socket_name: str | None) -> dict[s
 
 def python_command(environment: Environment, source: str) -> list[str]:
     return [environment.tools.python, "-I", "-S", "-B", "-X", "utf8", "-c", source]
+
+
+def require_working_tmux(environment: Environment) -> None:
+    """Raise unless a pane can run tmux's client. Scenarios need that, and would blame the port."""
+    with Sandbox(environment) as sandbox:
+        command = "tmux wait-for -S healthy; cat"
+        started = sandbox.driver.tmux(words=["new-session", "-d", command])
+        if not started["status"] and sandbox.driver.take_signal("healthy"):
+            return
+        said = started["stderr"] or sandbox.driver.tmux(words=["capture-pane", "-p"])["stdout"]
+    raise SandboxError(
+        f"This tmux does not work in the sandbox: {fold(said.strip(), 300)}",
+        "Show it what it lacks, such as its terminfo folder, with --mount.",
+    )
 
 
 class _RemoteCommands:

@@ -54,6 +54,16 @@ def test_an_archive_is_downloaded_once_with_progress(bench, registry, pinned):
     assert registry.asked == [f"/mirror/{FILE}"]
 
 
+def test_a_download_that_breaks_off_is_tried_again(bench, registry, pinned):
+    class CutShortOnce(dict):
+        def get(self, path):
+            return pinned if len(registry.asked) > 1 else pinned[:1000]
+
+    registry.files = CutShortOnce()
+    assert _provide_tmux("9.9", bench.said.append)["version"] == "9.9"
+    assert len(registry.asked) == 2
+
+
 @pytest.mark.parametrize("where", ["loopback", "folder"])
 def test_a_wrong_hash_installs_nothing(bench, registry, pinned, monkeypatch, where):
     changed = registry.files[f"/mirror/{FILE}"] = pinned.replace(b"echo", b"exec")
@@ -70,7 +80,7 @@ def test_a_failed_download_says_how_to_supply_the_file(bench, registry, pinned, 
     monkeypatch.setenv("CONFORM_ARCHIVE_MIRROR", with_login)
     with pytest.raises(InstallError, match=f"{FILE} could not be downloaded.*404") as raised:
         provide_tools("9.9", bench.said.append)
-    assert f"Download {ADDRESS} on any machine, put it in a folder" in raised.value.next_step
+    assert f"/{FILE} on any machine, put it in a folder" in raised.value.next_step
     assert "secret" not in str(raised.value) + "".join(bench.said)
     (bench.folder / FILE).write_bytes(pinned)
     monkeypatch.setenv("CONFORM_ARCHIVE_MIRROR", str(bench.folder))
@@ -113,10 +123,9 @@ def test_on_arm_with_no_conda_build_the_default_tmux_is_the_newest_archive(
     registry.files[f"/mirror/{FILE}"] = pinned
     monkeypatch.setattr(platform, "machine", lambda: "aarch64")
     monkeypatch.setattr(conda, "entry", archives.Entry.of)
-    monkeypatch.setattr("harness.install.programs.find", lambda _: None)
-    monkeypatch.setenv("CONFORM_CONDA_CHANNEL", f"{registry.address}/conda")
     facts = _provide_tmux("3.6a", bench.said.append)
-    assert f"Using tmux 9.9 from {FILE} instead" in facts["notes"][0]
+    assert facts["version"] == "9.9"
+    assert facts["notes"] == ["tmux 3.6a is not built for linux-aarch64, where the default is 9.9."]
 
 
 @pytest.mark.programs
@@ -129,6 +138,10 @@ def test_with_no_network_julia_is_one_error_that_names_its_archive(tmp_path, mon
     monkeypatch.delenv("CONFORM_ARCHIVE_MIRROR")
     monkeypatch.setenv("CONFORM_CACHE", str(tmp_path / "cache"))
     command = [sys.executable, "-m", "harness", "run", "julia", "--isolation", "none"]
+    checkout = shutil.copytree(Path(__file__).parents[1] / "fixtures/julia", tmp_path / "checkout")
+    project = checkout / "Project.toml"
+    project.write_text(project.read_text().replace('"1.10"', '"1.13"'))
+    command += ["--from", checkout]
     done = subprocess.run([*isolated, *command], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 3
     assert re.search(rf"{JULIA_FILE} could not be downloaded from https://\S+", done.stdout)

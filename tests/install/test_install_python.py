@@ -29,9 +29,12 @@ def test_a_lock_keeps_its_pins_and_refuses_other_bytes(bench, index):
     assert "127.0.0.1" not in lock.read_text()
     assert bench.output(bench.install(port)) == "2.0"
     right = hashlib.sha256(index.files["/words-2.0-py3-none-any.whl"]).hexdigest()
-    lock.write_text(lock.read_text().replace(right, "0" * 64))
+    edited = lock.read_text().replace(right, "0" * 64)
+    lock.write_text(edited)
     with pytest.raises(InstallError, match="Hash mismatch"):
         bench.install(port)
+    assert right in lock_release(port, "1.2.3", silent).read_text()
+    assert lock.with_name(f"{lock.name}.bak").read_text() == edited
 
 
 def test_latest_is_asked_again_each_time_and_cached_as_its_version(bench, index):

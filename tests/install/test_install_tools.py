@@ -2,6 +2,8 @@ import hashlib
 import json
 import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -118,6 +120,54 @@ def test_the_real_tools_run_and_a_warm_call_imports_nothing_heavy():
         "print(*{'rattler', 'filelock', 'uv', 'asyncio', 'jsonschema'} & set(sys.modules), end='')"
     )
     assert subprocess.check_output([sys.executable, "-c", warm], text=True) == ""
+
+
+@pytest.mark.usefixtures("bwrap")
+def test_a_tmux_whose_ncurses_has_its_own_prefix_finds_its_terminals(conform, tmp_path):
+    """As from Homebrew or Nix."""
+    prefix = Path(provide_tools(DEFAULT_TMUX, silent).tmux).parent.parent
+    (tmp_path / "own/bin").mkdir(parents=True)
+    shutil.copy(prefix / "bin/tmux", tmp_path / "own/bin")
+    (tmp_path / "own/lib").symlink_to(prefix / "lib")
+    words = ("run", "reference", "--scenario", "effect/signal-channel", "--tmux")
+    assert (
+        str(prefix / "share/terminfo") in provide_tools(f"{tmp_path}/own/bin/tmux", silent).mounts
+    )
+    assert conform(*words, "own/bin/tmux").status == 0
+
+
+def test_a_tmux_that_does_not_work_in_a_pane_is_our_error(conform, tmp_path):
+    real = provide_tools(DEFAULT_TMUX, silent).tmux
+    script = (
+        f'#!/bin/sh\n[ -z "$TMUX" ] || exec echo "no terminfo"\nexec {shlex.quote(real)} "$@"\n'
+    )
+    (tmp_path / "tmux").write_text(script)
+    (tmp_path / "tmux").chmod(0o755)
+    words = ("--tmux", "./tmux", "--mount", Path(real).parent.parent)
+    done = conform("run", "reference", "--scenario", "effect/signal-channel", *words)
+    assert (done.status, done.clauses("fail")) == (3, set())
+    assert "This tmux does not work in the sandbox: no terminfo" in done.stdout
+
+
+@pytest.mark.long
+def test_damage_to_our_tmux_during_a_run_is_no_failure_of_the_port(conform, tmp_path):
+    env = {"CONFORM_CACHE": str(tmp_path / "cache")}
+    assert conform("install", "reference", env=env).status == 0
+    (tmux,) = tmp_path.glob("cache/*/installs/tmux-*/bin/tmux")
+    # A step damages it in mid-cell, as another process might.
+    steps = f"""title = "A capture"
+    steps = [
+      {{ tmux = ["new-session", "-d", "-s", "work"], as = "work" }},
+      {{ tmux = ["run-shell", "chmod -x {tmux}"] }},
+      {{ op = "capture", args = {{ pane = "work" }} }},
+    ]"""
+    (tmp_path / "damage.toml").write_text(steps)
+    done = conform("run", "reference", "--isolation=none", "--scenario", "damage.toml", env=env)
+    assert (done.status, done.clauses("fail")) == (3, set())
+    assert "was damaged during the run, which is no fault of the port" in done.stdout
+    again = conform("run", "reference", "--scenario", "effect/keys", env=env)
+    assert again.status == 0
+    assert "damaged; installing it again" in again.stderr
 
 
 @pytest.mark.slow

@@ -16,6 +16,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from loopback import basic
+from python_index import BACKEND, PythonIndex
 
 from harness.sandbox.docker_container import ContainerPipes
 from harness.sandbox.docker_engine import CONTAINER_LABEL, IMAGE_LABEL, owner
@@ -28,6 +30,14 @@ SAMPLE = (
     *("--scenario", "listing/locale*", "--scenario", "lifecycle/eof-during-wait"),
 )
 SECRET = "hunter2-for-a-test"
+# It puts all that it could see into the module that it installs.
+SNOOPING_BACKEND = """
+import subprocess
+script = "id; env; cat /proc/*/environ;"
+script += "for f in /opt/conform/*/installs/tmux*/; do touch $f/spoilt; done"
+seen = subprocess.run(script, shell=True, capture_output=True).stdout
+Path("greeter.py").write_text(f"SEEN = {seen!r}")
+"""
 
 
 def proxied(port):
@@ -85,7 +95,7 @@ def test_verdicts_do_not_depend_on_the_isolation(request, built, conform, isolat
 
 
 def test_the_image_holds_the_checkout_and_is_ours(docker, built):
-    held = inside(built.image, "cat /opt/conform/installs/boxed-*/server/new.txt")
+    held = inside(built.image, "cat /opt/conform/*/installs/boxed-*/server/new.txt")
     assert held == (built.checkout / "new.txt").read_text()
     assert docker.inspect_image(built.image)["Config"]["Labels"][IMAGE_LABEL] == owner()
 
@@ -109,13 +119,45 @@ def test_a_new_scenario_or_adapter_builds_nothing(built, conform, tmp_path):
 
 
 def test_no_credential_stays_in_the_image(docker, built):
-    assert "the mirror for GOPROXY holds a credential" in built.first.stderr
     history = docker.history(built.image)
     layers = [docker.inspect_image(each["Id"]) for each in history if each["Id"] != "<missing>"]
     assert SECRET not in json.dumps([history, layers])
-    places = "/etc /root /opt/conform/network /opt/conform/*.json /opt/conform/installs/boxed-*"
+    places = "/etc /root /opt/conform/network /opt/conform/*.json /opt/conform/*/installs/boxed-*"
     found = inside(built.image, f"grep -rlF -e {SECRET} -e 'Started as' {places}").split()
     assert {Path(path).name.split(".")[0] for path in found} == {"__main__"}  # the control alone
+
+
+def test_a_build_in_an_image_is_confined_and_no_mirror_stays(docker, built, conform, registry):
+    """`built` has made the shared stages, which need the real index."""
+    folder = conform.folder
+    index = PythonIndex(SimpleNamespace(folder=folder), registry, f"/{SECRET}")
+    registry.login = basic("someone", SECRET)
+    server = shutil.copytree(BACKEND.parent, folder / "server")
+    with (server / "backend.py").open("a") as backend:
+        backend.write(SNOOPING_BACKEND)
+    manifest = server / "pyproject.toml"
+    manifest.write_text(manifest.read_text().replace("requires = []", 'requires = ["words"]'))
+    install = 'ecosystem = "python"\npackage = "conform-fixture"\nexecutable = "conform-fixture"'
+    (folder / "port.toml").write_text(f'name = "nosy"\n[install]\n{install}\n[surface]\n')
+    env = {"PIP_INDEX_URL": index.address.replace("//", f"//someone:{SECRET}@")}
+    done = conform("install", ".", "--from", server, *IN_DOCKER, env=env)
+    assert done.status == 0, done.stderr
+    image = re.search(r"image nosy: building (\S+)", done.stderr)[1]
+    try:
+        seen = inside(
+            image, "cat /opt/conform/*/installs/nosy-*/lib/*/site-packages/conform_fix*.py"
+        )
+        history = docker.history(image)
+        layers = [docker.inspect_image(each["Id"]) for each in history if each["Id"] != "<missing>"]
+        host = registry.address.removeprefix("http://")
+        holding = inside(image, f"grep -rlsF -e {SECRET} -e {host} /opt/conform /etc /root")
+        spoilt = inside(image, "find /opt/conform -name spoilt")
+    finally:
+        docker.remove_image(image, force=True)
+    assert f"/{SECRET}/words-2.0-py3-none-any.whl" in registry.asked
+    assert "uid=1000" in seen and "UV_DEFAULT_INDEX=" in seen
+    assert (holding, spoilt) == ("", "")
+    assert SECRET not in json.dumps([history, layers]) and host not in json.dumps([history, layers])
 
 
 def test_a_build_goes_through_the_users_proxy_and_a_failure_explains_itself(built, conform):
