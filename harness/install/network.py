@@ -83,7 +83,6 @@ class Network:
         if not address:
             return
         secrets.remember_address(name, _with_scheme(address))
-        self.relay.tools_proxy = address
         for variable in ("http_proxy", "https_proxy"):
             if not self._proxy(variable):
                 self._proxies[variable] = address
@@ -103,7 +102,10 @@ class Network:
         variables = {}
         for name in PROXIES:
             if value := self._proxy(name):
-                variables[name] = value if name == "no_proxy" else self._without_login(name, value)
+                is_address = name != "no_proxy"
+                variables[name] = self._without_login(name, value) if is_address else value
+                scheme = name.removesuffix("_proxy")
+                self.relay.users_proxies[scheme] = _with_scheme(value) if is_address else value
         if variables and self.relay.is_open:
             variables["no_proxy"] = ",".join(filter(None, [variables.get("no_proxy"), "127.0.0.1"]))
         return {**variables, **{name.upper(): value for name, value in variables.items()}}

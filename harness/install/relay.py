@@ -46,7 +46,7 @@ class Relay:
         """The same secret `seed` gives the same addresses, if the port is free."""
         self.certificates = ""  # the file of authorities to trust
         self.client_certificate: str | tuple[str, str] | None = None
-        self.tools_proxy = ""  # from a tool's own settings; the usual variables come first
+        self.users_proxies: dict[str, str] = {}  # by scheme; `no` lists the exempt hosts
         self.troubles: list[str] = []  # why mirrors could not be reached, for the log
         self._seed = seed or os.urandom(16)
         self._mirrors: dict[str, Mirror] = {}  # by alias
@@ -178,7 +178,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             path=f"{parts.path.rstrip('/')}/{path}" if rest else parts.path,
             query="&".join(filter(None, [parts.query, query])),
         )
-        self._pass_on(replace(mirror, address=parts.geturl()), mirror, self._proxy_of_tool(mirror))
+        self._pass_on(replace(mirror, address=parts.geturl()), mirror, self._proxies_for(mirror))
 
     def do_HEAD(self) -> None:
         self.do_GET()
@@ -223,13 +223,12 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             anywhere = Mirror("the proxy", self.path, headers=(("Authorization", ""),))
             self._pass_on(anywhere, None, {"http": proxy, "https": proxy})
 
-    def _proxy_of_tool(self, mirror: Mirror) -> dict[str, str]:
+    def _proxies_for(self, mirror: Mirror) -> dict[str, str]:
         import requests.utils
 
-        proxy = self.server.relay.tools_proxy
-        if not proxy or requests.utils.should_bypass_proxies(mirror.address, None):
-            return {}
-        return {"all": proxy}
+        proxies = dict(self.server.relay.users_proxies)
+        is_exempt = requests.utils.should_bypass_proxies(mirror.address, proxies.pop("no", None))
+        return {} if is_exempt else proxies
 
     def _pass_on(self, wanted: Mirror, pages_of: Mirror | None, proxies: dict[str, str]) -> None:
         import requests

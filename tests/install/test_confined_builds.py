@@ -37,7 +37,7 @@ VARIABLES = {
     "CARGO_REGISTRY_TOKEN": "variable-secret",
     "UV_INDEX_OURS_PASSWORD": "variable-secret",
     "GRADLE_OPTS": "-Xmx512m -Dhttps.proxyPassword=variable-secret",
-    "all_proxy": "http://someone:proxy-secret@127.0.0.1:9",
+    "http_proxy": "http://someone:proxy-secret@127.0.0.1:9",
 }
 # For each ecosystem: a file of its checkout, and what to add there to have its build run snoop.sh.
 HOOKS = {

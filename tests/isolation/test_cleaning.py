@@ -7,6 +7,7 @@ import tarfile
 
 import pytest
 
+from harness.install.cache import store
 from harness.sandbox.docker_engine import CONTAINER_LABEL, IMAGE_LABEL, REPOSITORY
 
 
@@ -41,7 +42,7 @@ def make(docker):
 
 
 def test_clean_removes_only_what_is_labelled_for_its_cache(docker, make, conform, tmp_path):
-    cache, other_cache = tmp_path / "cache", tmp_path / "cache-2"
+    cache, other_cache = tmp_path / "cache" / store().parent.name, tmp_path / "cache-2"
     our_image, in_use = make.image(REPOSITORY, cache), make.image(REPOSITORY, cache)
     our_container = make.container(our_image, cache)
     kept_images = {
@@ -56,7 +57,7 @@ def test_clean_removes_only_what_is_labelled_for_its_cache(docker, make, conform
         make.container(unlabelled),
     }
 
-    done = conform("clean", env={"CONFORM_CACHE": str(cache)})
+    done = conform("clean", env={"CONFORM_CACHE": str(cache.parent)})
 
     assert done.status == 0
     assert "Removed 1 container and 1 image." in done.stdout

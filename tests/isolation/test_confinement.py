@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.adapters.ports import find_port
-from harness.install.job import user_config
+from harness.install.network import user_config
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.sandbox.choose import backend_named
 from harness.sandbox.docker_container import MEMORY_BYTES, PROCESSES

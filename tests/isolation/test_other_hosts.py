@@ -49,7 +49,7 @@ def compiled(tmp_path):
     def make(*options):
         (tmp_path / "tmux.c").write_text(
             "#include <glob.h>\n#include <unistd.h>\nint main(int count, char **words) {\n"
-            'glob_t found; glob("/opt/conform/installs/tmux-3_6a-*/bin/tmux", 0, 0, &found);\n'
+            'glob_t found; glob("/opt/conform/*/installs/tmux-3_6a-*/bin/tmux", 0, 0, &found);\n'
             "return execv(found.gl_pathv[0], words); }\n"
         )
         subprocess.run(["cc", "-w", "tmux.c", "-o", "tmux", *options], cwd=tmp_path, check=True)

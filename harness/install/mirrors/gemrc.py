@@ -26,7 +26,8 @@ def configure(job: Job, gems: Path) -> None:
     # conda-forge's own settings name the shared prefix, and settings outrank GEM_HOME.
     text = f"gemhome: {json.dumps(str(gems), ensure_ascii=False)}\n"
     if sources:
-        text += f":sources: {json.dumps([source.rstrip('/') + '/' for source in sources])}\n"
+        # gem reads its settings with a YAML parser of its own, which knows no inline list.
+        text += ":sources:\n" + "".join(f"- {source.rstrip('/')}/\n" for source in sources)
     job.env["GEMRC"] = str(job.write_home("gemrc", text.encode()))
 
 
