@@ -53,6 +53,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in SESSION_OF_FIXTURE.keys() & item.fixturenames:
             item.add_marker(SESSION_OF_FIXTURE[fixture])
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if parameters.get("isolation") == "bwrap":
+            item.add_marker("sandbox")
 
 
 @dataclass

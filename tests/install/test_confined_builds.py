@@ -58,6 +58,12 @@ HOOKS = {
 
 
 @pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    """With no space in its path, since MSBuild's Exec cannot start a script from such a folder."""
+    monkeypatch.setenv("CONFORM_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
 def machine(bench, tiny, monkeypatch):
     """A user with a login for every tool, a file of notes, and another port in the cache."""
     for name, text in LOGINS.items():
@@ -109,8 +115,7 @@ def test_a_build_reads_no_file_or_login_and_writes_nowhere_else(
     (report,) = store().rglob("snooped.txt")
     seen = report.read_text(errors="replace")
     assert seen.startswith("snooped\n") and "HOME=" in seen
-    script = SNOOP.read_text().splitlines()
-    lines = [line for line in seen.replace("\0", "\n").splitlines() if line not in script]
+    lines = seen.replace("\0", "\n").splitlines()
     assert [line for line in lines if "-secret" in line or line.startswith("wrote in")] == []
     assert (bench.snapshot(bench.home), bench.snapshot(machine["OTHER_ENTRY"])) == before
 

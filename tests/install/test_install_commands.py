@@ -14,7 +14,7 @@ def conform(*words):
 @pytest.mark.usefixtures("locked_python")
 def test_one_failure_does_not_stop_the_other_installs(monkeypatch):
     monkeypatch.setenv("UV_OFFLINE", "1")
-    done = conform("install", "py@9.9.9", "reference", "--json")
+    done = conform("install", "py@9.9.9", "reference", "--json", "--isolation=none")
     assert done.returncode == 3, done.stderr
     assert "py 9.9.9: asking the index failed" in done.stderr
     listing = json.loads(done.stdout)

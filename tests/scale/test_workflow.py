@@ -87,6 +87,7 @@ def test_a_night_gives_the_jobs_all_that_they_read(conform):
     assert (job["oldest_tmux"], job["newest_tmux"]) == ("3.1", "3.7c")
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_the_action_tests_a_checkout(action, fixture_port, tmp_path):
     checkout = shutil.copytree(fixture_port() / "server", tmp_path / "a $(checkout)")
     status, report = action(port="reference", arguments=f"{KEYS}\n\n", **{"from": checkout})
@@ -105,6 +106,7 @@ def test_the_action_tests_a_built_server(action, fixture_port):
     assert json.loads((report / "run.json").read_text())["subjects"][0]["origin"] == "server"
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_a_lost_job_is_the_only_thing_that_turns_a_night_red(
     runner, action, fixture_port, tmp_path
 ):
