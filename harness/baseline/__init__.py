@@ -1,1 +1,1 @@
-"""A port's known failures: which results they excuse, and how a run updates them."""
+"""A port's known faults: which findings they excuse, how much is mended, and their file."""

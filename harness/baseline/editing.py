@@ -1,259 +1,213 @@
-"""Bring a known.toml in line with a run, touching only the entries that have to change."""
+"""Bring the entries of a known.toml in line with a run: add, tighten, narrow and record fixes."""
 
-import re
 from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import cast
+from dataclasses import dataclass, field, replace
 
-import tomlkit
-
-from harness.baseline import matching as baseline
-from harness.baseline.layers import Baseline, fixed_entries, release_file
+from harness.baseline.drafting import Drafter
+from harness.baseline.entries import Entry, Fix, KnownFile, Row
+from harness.baseline.layers import Baseline, for_release, is_for_release, release_file
+from harness.baseline.mending import ReleaseResults, Standing, State
+from harness.baseline.places import joined, places_of, scenarios_for, unknown_reference
+from harness.baseline.progress import is_recorded, standings_of
+from harness.baseline.reading import baseline_path, read_known
 from harness.contract.clauses import clauses
+from harness.findings.grouping import Group, group_into_faults
+from harness.findings.names import free_name
+from harness.findings.sightings import Sighting
 from harness.model.ports import DEFAULT_TMUX, Port
-from harness.model.recording import REVISIONS
-from harness.model.results import (
-    DRAFT_REASON,
-    EXAMINED,
-    KnownFailure,
-    Result,
-    cell_id,
-    is_generated,
-)
-from harness.support.errors import InvalidFile
-from harness.support.files import Json, read_text
+from harness.model.results import DRAFT_REASON, Result
 from harness.support.versions import release_order, tmux_order
 
-_HEADER = re.compile(r"^(?=[ \t]*\[\[\s*(?:known|fixed)\s*\]\])", re.M)
-_FIX = re.compile(r"\s*\[\[\s*fixed")
-_TRAILING_COMMENTS = re.compile(r"(?:^[ \t]*(?:#.*)?\n)*\Z", re.M)
-_MOST_SCENARIOS_NAMED = 10
-_KEYS_OF_A_FIX = ("scenario", "clause", "failure", "fingerprint")
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user said of the new findings."""
+
+    reason: str = ""
+    fault: str = ""  # the entry that they all belong with
+    only: tuple[str, ...] = ()  # the new faults to write, by their names in the run
 
 
 @dataclass
 class Edit:
-    text: str = ""
-    added: list[KnownFailure] = field(default_factory=list)
-    narrowed: list[KnownFailure] = field(default_factory=list)
-    removed: list[KnownFailure] = field(default_factory=list)
-    fixed: list[Json] = field(default_factory=list)
+    """The file as it should be, and the names of the entries that changed in each way."""
+
+    known: KnownFile
+    added: list[str] = field(default_factory=list)
+    extended: list[str] = field(default_factory=list)
+    tightened: list[str] = field(default_factory=list)
+    narrowed: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    fixed: list[str] = field(default_factory=list)
 
 
-def revise(port: Port, results: list[Result], reason: str = "", pin: bool = False) -> Edit:
+def revise(port: Port, results: list[Result], wishes: Wishes) -> Edit:
     """`results` are the port's own, from a run with or without its baseline."""
-    path, entries = baseline.baseline_path(port), baseline.load_baseline(port)
-    text = read_text(path) if path.exists() else "format = 1\n"
-    head, *blocks = _HEADER.split(text if text.endswith("\n") else text + "\n")
-    if sum(not _FIX.match(block) for block in blocks) != len(entries):
-        raise InvalidFile(
-            f"{path}: its entries cannot be told apart.", "Start each with [[known]]."
-        )
-    edit = Edit(head)
-    kept: list[KnownFailure] = []
-    waiting = iter(entries)
-    for block in blocks:
-        if _FIX.match(block):
-            edit.text += block
-            continue
-        entry = next(waiting)
-        limits = _limits_that_hold(port, entry, results)
-        if limits is None:
-            edit.removed.append(entry)
-            # These comments stand above the next entry, or end the file.
-            trailing = _TRAILING_COMMENTS.search(block)
-            edit.text += trailing[0].lstrip("\n") if trailing else ""
-            continue
-        if pin:
-            limits |= _pins(entry, results) | _sightings(entry, results)
-        kept.append(cast(KnownFailure, {**entry, **limits}))
-        if limits:
-            edit.narrowed.append(kept[-1])
-        edit.text += _with_keys(block, limits) if limits else block
-    for version in dict.fromkeys(result["version"] for result in results):
-        of_release = [result for result in results if result["version"] == version]
-        inherited = _inherited(port, version)
-        excusing = [*baseline.for_release(kept, port, version), *inherited.get("entries", [])]
-        edit.added += _drafts(port, of_release, excusing, reason)
-        for found in fixed_entries(port.name, inherited, of_release):
-            fix = {key: value for key, value in found.items() if key in _KEYS_OF_A_FIX}
-            if fix not in edit.fixed:
-                edit.fixed.append(fix)
-    tables = [{"fixed": [_styled(cast(KnownFailure, fix))]} for fix in edit.fixed]
-    tables += [{"known": [_styled(entry)]} for entry in edit.added]
-    for table in tables:
-        edit.text = edit.text.rstrip("\n") + "\n\n" + tomlkit.dumps(table)
+    edit = Edit(read_known(baseline_path(port)))
+    by_version: dict[str, list[Result]] = defaultdict(list)
+    for result in results:
+        by_version[result["version"]].append(result)
+    for version, of_version in by_version.items():
+        editor = _Editor(port, version, of_version, edit)
+        editor.update_entries()
+        editor.record_fixes()
+        editor.add_new_findings(wishes)
     return edit
 
 
-def _is_authors_file(port: Port) -> bool:
-    """Whether it lies over a release's file. Then it describes a checkout, at any version."""
-    return release_file(port) not in (None, baseline.baseline_path(port))
+class _Editor:
+    """Edits for the results of one version."""
 
+    def __init__(self, port: Port, version: str, results: list[Result], edit: Edit) -> None:
+        self._port = port
+        self._version = version
+        self._results = results
+        self._edit = edit
+        self._release = ReleaseResults(results)
+        self._drafter = Drafter(results)
+        # A file that lies over a release's describes a checkout, at any version.
+        self._is_authors_file = release_file(port) not in (None, baseline_path(port))
+        self._inherited: tuple[Entry, ...] = ()
+        if self._is_authors_file:
+            self._inherited = Baseline.of(port, version).inherited
 
-def _inherited(port: Port, version: str) -> Json:
-    return (Baseline.of(port, version).inherited or {}) if _is_authors_file(port) else {}
+    def _baseline(self) -> Baseline:
+        """As it stands after the edits so far."""
+        known = self._edit.known
+        own = for_release(known.entries, self._port, self._version)
+        return Baseline(own=own, inherited=self._inherited, fixes=known.fixes)
 
+    def update_entries(self) -> None:
+        baseline = self._baseline()
+        entries = []
+        for entry in self._edit.known.entries:
+            rows: list[Row] = []
+            for row in entry.rows:
+                rows += [each for each in self._updated(row, entry, baseline) if each not in rows]
+            if not rows:
+                self._edit.removed.append(entry.name)
+            elif tuple(rows) == entry.rows:
+                entries.append(entry)
+            elif any(row.is_loose and row not in rows for row in entry.rows):
+                self._edit.tightened.append(entry.name)
+                entries.append(replace(entry, rows=tuple(joined(rows))))
+            else:
+                self._edit.narrowed.append(entry.name)
+                entries.append(replace(entry, rows=tuple(rows)))
+        self._edit.known = replace(self._edit.known, entries=tuple(entries))
 
-def _limits_that_hold(port: Port, entry: KnownFailure, results: list[Result]) -> Json | None:
-    """The keys to set so that the entry is not stale; None if nothing is left of it."""
-    if baseline.unknown_reference(entry, (result["scenario"] for result in results)):
-        return None
-    versions = dict.fromkeys(result["version"] for result in results)
-    limits: Json = {}
-    for version in versions:
-        if not baseline.for_release([entry], port, version):
-            continue
-        mine = [r for r in results if r["version"] == version and baseline.covers(entry, r)]
-        # A cell that now fails in another way counts too, since that gets a draft of its own.
-        clear = []
-        for tmux in dict.fromkeys(result["tmux"] for result in mine):
-            on_this_tmux = [result for result in mine if result["tmux"] == tmux]
-            clear += baseline.cleared_cells(entry, on_this_tmux, EXAMINED)
-        if not clear:
-            continue
-        showing = [result for result in mine if baseline.shows(entry, result)]
-        tmuxes = set(entry.get("tmux", [DEFAULT_TMUX])) | {result["tmux"] for result in showing}
-        tmuxes -= {cell["tmux"] for cell in clear}
-        revisions = {result["protocol"] for result in showing} - {
-            cell["protocol"] for cell in clear
-        }
-        only_this = entry.get("versions") == f"=={version}" or not release_order(version)
-        only_this = only_this or _is_authors_file(port)
-        if revisions:
-            limits["revisions"] = sorted(revisions)
-        elif tmuxes:
-            limits["tmux"] = sorted(tmuxes, key=tmux_order)
-        elif only_this or release_order(version) == release_order(port.version):
-            return None
-        else:
-            earlier = limits.get("versions", entry.get("versions"))
-            limits["versions"] = ",".join(filter(None, [earlier, f"!={release_order(version)}"]))
-    return limits
+    def _updated(self, row: Row, entry: Entry, baseline: Baseline) -> list[Row]:
+        """The rows that take its place: itself, unless the run has news of it."""
+        if unknown_reference(row, self._release.scenarios):
+            return []
+        if not is_for_release(row, self._port, self._version):
+            return [row]
+        if row.is_loose and (tight := self._tightened(row, entry, baseline)):
+            return tight
+        if row.intermittent or row.reused:
+            return [row]
+        earlier = [each for other in baseline.entries for each in other.rows]
+        places = places_of(row)
+        kept = []
+        for place in places:
+            kept += self._narrowed(self._release.standing(place, earlier))
+        return [row] if kept == places else joined(kept)
 
+    def _tightened(self, row: Row, entry: Entry, baseline: Baseline) -> list[Row]:
+        """Rows for exactly what a loose one excused. Nothing if the run cannot tell."""
+        if not set(self._release.scenarios).issuperset(scenarios_for(row)):
+            return []
+        excused = []
+        for sighting in self._release.sightings:
+            if not sighting.key.kind or not row.lists(sighting):
+                continue
+            # What it excused in other scenarios may be another bug, and gets a draft.
+            listing = baseline.entry_for(sighting)
+            if row.looks_in(sighting.scenario) and listing and listing.name == entry.name:
+                excused.append(sighting)
+        rows = []
+        for tight in self._drafter.rows_for(excused):
+            tight = replace(tight, versions=row.versions, tmux=row.tmux or tight.tmux)
+            rows.append(replace(tight, intermittent=row.intermittent or tight.intermittent))
+        return rows
 
-def _with_keys(block: str, keys: Json) -> str:
-    trailing = _TRAILING_COMMENTS.search(block)
-    end = trailing.start() if trailing else len(block)
-    document = tomlkit.parse(block[:end])
-    document["known"][0].update(keys)
-    return tomlkit.dumps(document) + block[end:]
+    def _narrowed(self, standing: Standing) -> list[Row]:
+        """The place, with the limits that keep it true. Nothing if it is gone for good."""
+        place = standing.place
+        # What now fails in another way gets a draft of its own.
+        gone_on = standing.tmuxes_with(State.MENDED, State.FAILS_OTHERWISE)
+        if not gone_on:
+            return [place]
+        tmuxes = set(place.tmux or [DEFAULT_TMUX]) | standing.tmuxes_with(State.STILL_THERE)
+        if tmuxes - gone_on:
+            return [replace(place, tmux=tuple(sorted(tmuxes - gone_on, key=tmux_order)))]
+        order = release_order(self._version)
+        is_current = order is None or order == release_order(self._port.version)
+        if is_current or self._is_authors_file or place.versions == f"=={order}":
+            return []
+        return [replace(place, versions=f"{place.versions},!={order}".lstrip(","))]
 
+    def record_fixes(self) -> None:
+        baseline = self._baseline()
+        fixes = {fix.name: fix for fix in self._edit.known.fixes}
+        for entry in self._inherited:
+            mended, unmended = [], []
+            for standing in standings_of(entry, self._release, self._inherited):
+                is_on_file = is_recorded(standing.place, entry, baseline.fixes_of(entry))
+                if standing.state is State.MENDED and not is_on_file:
+                    mended.append(replace(standing.place, versions="", tmux=()))
+                elif standing.state is State.STILL_THERE or not is_on_file:
+                    unmended.append(standing.place)
+            if not mended:
+                continue
+            earlier = fixes.get(entry.name, Fix(entry.name))
+            if unmended:
+                fixes[entry.name] = Fix(entry.name, (*earlier.rows, *joined(mended)))
+            else:
+                fixes[entry.name] = Fix(entry.name, is_whole=True)
+            self._edit.fixed.append(entry.name)
+        self._edit.known = replace(self._edit.known, fixes=tuple(fixes.values()))
 
-def _drafts(
-    port: Port, results: list[Result], entries: list[KnownFailure], reason: str
-) -> list[KnownFailure]:
-    """Entries for one release's failures that `entries` do not excuse."""
-    drafts = _drafts_by_operation(port, results, entries, reason)
-    entries = [*entries, *drafts]
-    unexcused: dict[tuple[str, tuple[tuple[str, str], ...]], list[Result]] = defaultdict(list)
-    for result in results:
-        if result["outcome"] in ("fail", "warn", "known"):
-            covering = [entry for entry in entries if baseline.covers(entry, result)]
-            if new := baseline.unlisted_findings(result, covering):
-                faults = tuple((each["summary"], each.get("fingerprint", "")) for each in new)
-                unexcused[result["clause"], faults].append(result)
-    for (clause, faults), failing in unexcused.items():
-        failures = list(dict.fromkeys(summary for summary, _ in faults))
-        # A run of an older release has no fingerprints.
-        fingerprints = [fingerprint for _, fingerprint in faults if fingerprint]
-        scenarios = list(dict.fromkeys(result["scenario"] for result in failing))
-        if len(scenarios) > _MOST_SCENARIOS_NAMED and clauses()[clause].passive:
-            scenarios = ["*"]
-        for scenario in scenarios:
-            entry = cast(KnownFailure, {"scenario": scenario, "clause": clause})
-            entry["failure"] = _bare_if_one(failures)
-            if fingerprints:
-                entry["fingerprint"] = _bare_if_one(fingerprints)
-            entry["reason"] = reason or f"{DRAFT_REASON}. {clauses()[clause].text}"
-            drafts.append(cast(KnownFailure, {**entry, **_scope(port, entry, results)}))
-    return drafts
+    def add_new_findings(self, wishes: Wishes) -> None:
+        baseline = self._baseline()
+        for group in group_into_faults(self._results):
+            if wishes.only and group.name not in wishes.only:
+                continue
+            new = [each for each in group.sightings if not baseline.entry_for(each)]
+            if new:
+                name = wishes.fault or self._name_for(group, new, baseline)
+                self._add(name, self._rows_for(new), group, wishes)
 
+    def _name_for(self, group: Group, new: list[Sighting], baseline: Baseline) -> str:
+        """The run's name for it, unless that would put it in an entry unasked."""
+        if all(each.finding.get("returned") for each in new):
+            return group.name
+        return free_name(group.name, [e.name for e in (*self._edit.known.entries, *baseline.entries)])
 
-def _drafts_by_operation(
-    port: Port, results: list[Result], entries: list[KnownFailure], reason: str
-) -> list[KnownFailure]:
-    """A fault shows in many generated cells, so there an entry is for one clause and operation."""
-    generated = list(filter(is_generated, results))
-    faults: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for result in generated:
-        if result["outcome"] in ("fail", "warn", "known"):
-            covering = [entry for entry in entries if baseline.covers(entry, result)]
-            for finding in baseline.unlisted_findings(result, covering):
-                cause = result["clause"], finding.get("operation", "")
-                faults[cause][finding["fingerprint"]] = finding["summary"]
-    drafts = []
-    for (clause, _), summaries in faults.items():
-        entry = cast(KnownFailure, {"scenario": "*", "clause": clause})
-        entry["failure"] = _bare_if_one(list(dict.fromkeys(summaries.values())))
-        entry["fingerprint"] = _bare_if_one(list(summaries))
-        entry["reason"] = reason or f"{DRAFT_REASON}. {clauses()[clause].text}"
-        drafts.append(cast(KnownFailure, {**entry, **_scope(port, entry, generated)}))
-    return drafts
-
-
-def _bare_if_one(values: list[str]) -> str | list[str]:
-    return values[0] if len(values) == 1 else values
-
-
-def _pins(entry: KnownFailure, results: list[Result]) -> Json:
-    """The fingerprints of what an entry with none excuses in this run."""
-    if "fingerprint" in entry:
-        return {}
-    seen: dict[str, str] = {}
-    for result in results:
-        for finding in result.get("findings", []) if baseline.covers(entry, result) else []:
-            if "fingerprint" in finding and baseline.matches(entry, result, finding):
-                seen[finding["fingerprint"]] = finding["summary"]
-    # Pinning only some of its failures would drop the rest.
-    if len(set(seen.values())) < len(baseline.failures_of(entry)):
-        return {}
-    return {"fingerprint": _bare_if_one(list(seen))}
-
-
-def _scope(port: Port, entry: KnownFailure, results: list[Result]) -> Json:
-    """Limit a new entry to where it showed, as far as the run can tell."""
-    played = [result for result in results if result["outcome"] != "unsupported"]
-    covered = [result for result in played if baseline.covers(entry, result)]
-    showing = [result for result in covered if baseline.shows(entry, result)]
-    scope: Json = {}
-    order = release_order(covered[0]["version"])
-    if order and not _is_authors_file(port):
+    def _rows_for(self, sightings: list[Sighting]) -> list[Row]:
+        rows = self._drafter.rows_for(sightings)
+        order = release_order(self._version)
+        if order is None or self._is_authors_file:
+            return rows
         # A fault of the current release is expected of later ones, until a run shows it gone.
-        scope["versions"] = f"{'>=' if order == release_order(port.version) else '=='}{order}"
-    tmuxes = {result["tmux"] for result in showing}
-    revisions = {result["protocol"] for result in showing}
-    if tmuxes != {result["tmux"] for result in covered} or DEFAULT_TMUX not in tmuxes:
-        scope["tmux"] = sorted(tmuxes, key=tmux_order)
-    if revisions != {result["protocol"] for result in covered}:
-        scope["revisions"] = [revision for revision in REVISIONS if revision in revisions]
-    failed_in = {result["cell"] for result in showing}
-    failed_once = {cell_id(result) for result in showing}  # whichever repeat it was
-    for result in covered:
-        if cell_id(result) in failed_once and result["cell"] not in failed_in:
-            scope["intermittent"] = True
-    return scope | _sightings(entry, results)
+        sign = ">=" if order == release_order(self._port.version) else "=="
+        return [replace(row, versions=f"{sign}{order}") for row in rows]
 
+    def _add(self, name: str, rows: list[Row], group: Group, wishes: Wishes) -> None:
+        entries = {entry.name: entry for entry in self._edit.known.entries}
+        if name in entries:
+            entries[name] = replace(entries[name], rows=(*entries[name].rows, *rows))
+            if name not in self._edit.added + self._edit.extended:
+                self._edit.extended.append(name)
+        else:
+            entries[name] = replace(self._new_entry(name, group, wishes), rows=tuple(rows))
+            self._edit.added.append(name)
+        self._edit.known = replace(self._edit.known, entries=tuple(entries.values()))
 
-def _sightings(entry: KnownFailure, results: list[Result]) -> Json:
-    """For a pattern, the scenarios that show it, so that a run of one can tell that it is fixed."""
-    if not baseline.is_pattern(entry["scenario"]):
-        return {}
-    ran = {result["scenario"] for result in results if baseline.covers(entry, result)}
-    names = set(baseline.seen_in(entry)) - ran
-    for result in results:
-        if baseline.covers(entry, result) and baseline.shows(entry, result):
-            names.add(result["scenario"])
-    return {"shows_in": sorted(names)} if names != set(baseline.seen_in(entry)) else {}
-
-
-def _styled(entry: KnownFailure) -> Json:
-    """Summaries are full of quotes, which a literal string shows without backslashes."""
-
-    def spelt(text: str) -> object:
-        return tomlkit.string(text, literal='"' in text and "'" not in text)
-
-    failures = [spelt(failure) for failure in baseline.failures_of(entry)]
-    several = tomlkit.array()
-    several.extend(failures)
-    return {**entry, "failure": failures[0] if len(failures) == 1 else several.multiline(True)}
+    def _new_entry(self, name: str, group: Group, wishes: Wishes) -> Entry:
+        for entry in self._inherited:
+            if entry.name == name:
+                return replace(entry, reason=wishes.reason or entry.reason)
+        example = group.sightings[0]
+        hint = example.finding["summary"] or clauses()[example.key.clause].text
+        return Entry(name, wishes.reason or f"{DRAFT_REASON}. {hint}", rows=())

@@ -1,71 +1,142 @@
-"""The two layers of known failures: a release's, which we ship, and the port author's own.
+"""The two layers of known faults: a release's, which we ship, and the port author's own.
 
 The author's entries are strict: one that no longer fails is stale. A release's entries describe
 that release only, so other code that passes one has fixed it.
 """
 
-import fnmatch
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
 
 from harness.adapters.ports import is_bundled
-from harness.baseline import matching
+from harness.baseline.entries import Entry, Fix, KnownFile, Row
+from harness.baseline.reading import baseline_path, read_known
+from harness.findings.sightings import Sighting
 from harness.model.ports import Port
-from harness.model.results import KnownFailure, Result, Stale
 from harness.support.files import Json
 from harness.support.text import count
-from harness.support.versions import release_order
+from harness.support.versions import release_matches, release_order
 
 _SHIPPED = "known.toml"
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """The known failures of one port at one version."""
+    """The known faults of one port at one version. Each entry has only the rows for it."""
 
-    own: list[KnownFailure]  # the strict entries, for any version
-    applying: list[KnownFailure]  # those of them that are for this version
-    inherited: Json | None  # the release's `file`, and its `entries` that apply
-    notes: list[str]
+    own: tuple[Entry, ...] = ()
+    own_file: str = ""
+    inherited: tuple[Entry, ...] = ()
+    inherited_file: str = ""
+    fixes: tuple[Fix, ...] = ()  # of the inherited entries
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, port: Port, version: str, is_local: bool = False) -> "Baseline":
         """`is_local` is for a checkout, a commit or a built server: anything but a release."""
-        own_file, shipped = matching.baseline_path(port), release_file(port)
-        own, fixes = matching.read_baseline(own_file)
-        if own_file == shipped and not port.baseline:
-            if not is_local and not _is_later(version, port):
-                return cls(own, matching.for_release(own, port, version), None, [])
-            own = []
-        elif own_file == shipped:  # --baseline names it, so it is the user's own
-            shipped = None
-        applying = matching.for_release(own, port, version)
-        notes = []
-        if len(applying) < len(own):
-            notes.append(
-                f"{count(len(own) - len(applying), 'entry', 'entries')} of {own_file} "
-                f"left out: `versions` does not cover {version}."
-            )
+        own_path, shipped = baseline_path(port), release_file(port)
+        own = read_known(own_path)
+        if own_path == shipped and port.baseline:
+            shipped = None  # --baseline names it, so it is the user's own
+        elif own_path == shipped and not is_local and not _is_later(version, port):
+            return cls(own=for_release(own.entries, port, version), own_file=str(own_path))
+        elif own_path == shipped:
+            own = KnownFile()
+        applying = for_release(own.entries, port, version)
+        notes = _notes_on_own_file(own, applying, own_path, version)
+        baseline = cls(own=applying, own_file=str(own_path), notes=tuple(notes))
         if shipped is None:
-            return cls(own, applying, None, notes)
-        entries = matching.read_baseline(shipped)[0]
-        inherited = _for_version(entries, port, version)
-        if is_local and not inherited and matching.for_release(entries, port, port.version):
+            return baseline
+        of_releases = read_known(shipped).entries
+        inherited = _carried_on(of_releases, port, version)
+        if is_local and not inherited and for_release(of_releases, port, port.version):
             notes.append(
                 f"The known failures of {port.name} {port.version} are left out, as this calls "
                 f"itself {version}. If that is wrong, add @{port.version} to the port's name, "
                 "and give --from or --server."
             )
-        inherited = _without_fixed(inherited, fixes)
-        return cls(own, applying, {"file": str(shipped), "entries": inherited}, notes)
+        return replace(
+            baseline,
+            inherited=inherited,
+            inherited_file=str(shipped),
+            fixes=own.fixes,
+            notes=tuple(notes),
+        )
+
+    @classmethod
+    def from_stored(cls, stored: Json) -> "Baseline":
+        own = KnownFile.from_stored(stored["own"])
+        return cls(
+            own=own.entries,
+            own_file=stored["own_file"],
+            inherited=KnownFile.from_stored(stored["inherited"]).entries,
+            inherited_file=stored["inherited_file"],
+            fixes=own.fixes,
+        )
+
+    def stored(self) -> Json:
+        """For a worker, and for `conform merge`, which may not have the port's folder."""
+        return {
+            "own": KnownFile(self.own, self.fixes).stored(),
+            "own_file": self.own_file,
+            "inherited": KnownFile(self.inherited).stored(),
+            "inherited_file": self.inherited_file,
+        }
 
     @property
-    def excusing(self) -> list[KnownFailure]:
-        return [*self.applying, *(self.inherited["entries"] if self.inherited else [])]
+    def entries(self) -> tuple[Entry, ...]:
+        return (*self.own, *self.inherited)
+
+    def entry_for(self, sighting: Sighting) -> Entry | None:
+        """The entry that excuses a finding."""
+        unfixed = [entry for entry in self.inherited if not self._has_fix(entry, sighting)]
+        return _best_entry([*self.own, *unfixed], sighting)
+
+    def returned_entry_for(self, sighting: Sighting) -> Entry | None:
+        """For a finding that nothing excuses, the release's entry in which it was mended."""
+        return _best_entry(self.inherited, sighting)
+
+    def fixes_of(self, entry: Entry) -> list[Fix]:
+        """A fix that is named after no fault of the release holds for all of them."""
+        names = {each.name for each in self.inherited}
+        return [fix for fix in self.fixes if fix.name == entry.name or fix.name not in names]
+
+    def _has_fix(self, entry: Entry, sighting: Sighting) -> bool:
+        for fix in self.fixes_of(entry):
+            if fix.is_whole and fix.name == entry.name:
+                return True
+            if any(row.lists(sighting) for row in fix.rows):
+                return True
+        return False
 
 
-NO_BASELINE = Baseline([], [], None, [])
+def _best_entry(entries: Iterable[Entry], sighting: Sighting) -> Entry | None:
+    """Several may list it. A row that names its case or its scenario has the best claim."""
+    fallback = None
+    for entry in entries:
+        for row in entry.rows:
+            if not row.lists(sighting):
+                continue
+            if row.names_a_generated_case or row.scenarios or sighting.scenario in row.seen_in:
+                return entry
+            fallback = fallback or entry
+    return fallback
+
+
+def _notes_on_own_file(
+    own: KnownFile, applying: tuple[Entry, ...], path: Path, version: str
+) -> list[str]:
+    notes = []
+    if left_out := len(own.entries) - len(applying):
+        entries = count(left_out, "entry", "entries")
+        notes.append(f"{entries} of {path} left out: `versions` does not cover {version}.")
+    loose = [entry for entry in applying if any(row.is_loose for row in entry.rows)]
+    if loose:
+        notes.append(
+            f"{count(len(loose), 'entry', 'entries')} of {path} would excuse any failure of "
+            "their clause and operation. After a whole run, `conform baseline` tightens them."
+        )
+    return notes
 
 
 def release_file(port: Port) -> Path | None:
@@ -75,90 +146,52 @@ def release_file(port: Port) -> Path | None:
     return port.folder / _SHIPPED if is_bundled(port) else None
 
 
+def is_for_release(row: Row, port: Port, version: str) -> bool:
+    """A server whose version is unknown is taken for the current release, as its surface is."""
+    release = version if release_order(version) else port.version
+    return not row.versions or release_matches(release, row.versions)
+
+
+def for_release(entries: Iterable[Entry], port: Port, version: str) -> tuple[Entry, ...]:
+    applying = []
+    for entry in entries:
+        rows = [row for row in entry.rows if is_for_release(row, port, version)]
+        if rows:
+            applying.append(replace(entry, rows=tuple(rows)))
+    return tuple(applying)
+
+
+def _carried_on(entries: Iterable[Entry], port: Port, version: str) -> tuple[Entry, ...]:
+    """Raising the version number mends nothing, so a row for the current release carries on."""
+    applying = []
+    for entry in entries:
+        rows = []
+        for row in entry.rows:
+            is_for_current = row.versions.startswith("==") and is_for_release(
+                row, port, port.version
+            )
+            if is_for_release(row, port, version) or (is_for_current and _is_later(version, port)):
+                rows.append(row)
+        if rows:
+            applying.append(replace(entry, rows=tuple(rows)))
+    return tuple(applying)
+
+
 def is_triaged(port: Port, version: str) -> bool:
     """Whether a baseline was ever made for this version. An empty one says that none fails."""
     shipped = release_file(port)
     if shipped and shipped.exists():
-        entries = matching.read_baseline(shipped)[0]
-        if not entries or _for_version(entries, port, version):
+        entries = read_known(shipped).entries
+        if not entries or _carried_on(entries, port, version):
             return True
-    if port.base and not matching.load_baseline(port):
-        return False  # `conform init` writes an empty one, which says nothing yet
-    return matching.is_triaged(port, version)
+    own_path = baseline_path(port)
+    own = read_known(own_path).entries
+    if own:
+        return bool(for_release(own, port, version))
+    # `conform init` writes an empty one, which says nothing yet.
+    return own_path.exists() and not port.base
 
 
 def _is_later(version: str, port: Port) -> bool:
     order, current = release_order(version), release_order(port.version)
     return bool(order and current and order > current)
-
-
-def _for_version(entries: list[KnownFailure], port: Port, version: str) -> list[KnownFailure]:
-    """Raising the version number mends nothing, so an entry for the current release carries on."""
-    chosen = matching.for_release(entries, port, version)
-    if _is_later(version, port):
-        for entry in matching.for_release(entries, port, port.version):
-            if entry.get("versions", "").startswith("==") and entry not in chosen:
-                chosen.append(entry)
-    return chosen
-
-
-def _without_fixed(entries: list[KnownFailure], fixes: list[Json]) -> list[KnownFailure]:
-    """An entry that is fixed in only some of its scenarios stays, and lists them in `fixed`."""
-    left = []
-    for entry in entries:
-        its_fixes = [fix for fix in fixes if _is_fix_of(fix, entry)]
-        if not its_fixes:
-            left.append(entry)
-        elif not any(fnmatch.fnmatchcase(entry["scenario"], f["scenario"]) for f in its_fixes):
-            left.append(cast(KnownFailure, {**entry, "fixed": [f["scenario"] for f in its_fixes]}))
-    return left
-
-
-def _is_fix_of(fix: Json, entry: KnownFailure) -> bool:
-    """Either name will do: a later harness may give a fault other words or another fingerprint."""
-    if fix["clause"] != entry["clause"]:
-        return False
-    if not fix.keys() & {"failure", "fingerprint"}:
-        return True
-    fingerprints = set(matching.one_or_more(fix.get("fingerprint", [])))
-    if fingerprints & set(matching.one_or_more(entry.get("fingerprint", []))):
-        return True
-    return fix.get("failure") in matching.failures_of(entry)
-
-
-def fixed_entries(port: str, inherited: Json | None, results: list[Result]) -> list[Stale]:
-    """The release's entries that one subject's results show to be mended."""
-    if not inherited:
-        return []
-    index = matching.ResultIndex(results)
-    fixed = []
-    for entry in inherited["entries"]:
-        for scenario in _mended_in(entry, index):
-            found: Json = {
-                "port": port,
-                "file": inherited["file"],
-                "scenario": scenario,
-                "clause": entry["clause"],
-                "failure": matching.failures_of(entry)[0],
-                "why": entry["reason"],
-            }
-            if "fingerprint" in entry:
-                found["fingerprint"] = entry["fingerprint"]
-            fixed.append(cast(Stale, found))
-    return fixed
-
-
-def _mended_in(entry: KnownFailure, index: matching.ResultIndex) -> list[str]:
-    """Its own scenario or pattern, if it is gone from all; or else the scenarios it has left."""
-    seen_in, still_shows = matching.seen_in(entry), index.still_shows(entry)
-    if not seen_in:
-        if still_shows:
-            return []
-        is_gone = matching.cleared_cells(entry, index.all_covered(entry))
-        return [entry["scenario"]] if is_gone else []
-    mended = []
-    for name in seen_in:
-        if matching.is_gone(entry, index.covered(entry, name)):
-            mended.append(name)
-    left = set(seen_in) - {*mended, *cast(Json, entry).get("fixed", [])}
-    return [entry["scenario"]] if mended and not left and not still_shows else mended

@@ -1,0 +1,162 @@
+"""Convert a known.toml of format 1, whose entries held a finding's words and their hash.
+
+Neither can be matched any longer. So an entry becomes a row that is loose in its kind and its
+case: it lists its own scenarios, its clause, and the operations that its words name.
+`conform baseline` then tightens the row from a run.
+"""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from harness.baseline.entries import ANY_CLAUSE, LIMITS, Entry, Fix, KnownFile, Row
+from harness.contract.clauses import clauses
+from harness.contract.operations import operations
+from harness.findings.names import free_name, slug
+from harness.model.results import DRAFT_REASON
+from harness.support.errors import did_you_mean
+from harness.support.files import Json
+from harness.support.schemas import invalid_key
+
+_REUSE_CLAUSE = "reuse.independent"  # it stood for any clause, on a server in use
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"?')
+_HEADER = re.compile(r"^[ \t]*\[\[\s*(known|fixed)\s*\]\]")
+_STRING_OR_COMMENT = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|(#.*)""")
+
+# Before entries had fingerprints, the findings of these clauses were filed under another.
+_SPLIT_OFF = {
+    "lifecycle.release": ["lifecycle.orphans"],
+    "keys.arrive": ["convention.keys-in-mode"],
+    "wait.verdict": ["convention.wait-reads"],
+}
+
+# A [[fixed]] entry picked one of the release's entries by its hash. Where two of those had the
+# same clause and operation, this gives the scenarios of the one that it meant.
+_SCENARIOS_BY_HASH: dict[str, tuple[str, ...]] = {}
+
+
+def is_format_1(data: Json) -> bool:
+    if "format" in data:
+        return bool(data["format"] == 1)
+    return "known" in data or isinstance(data.get("fixed"), list)
+
+
+def require_clause(name: str, path: Path, place: list[str | int]) -> None:
+    if name not in clauses() and name != _REUSE_CLAUSE:
+        raise invalid_key(path, place, "there is no such clause", did_you_mean(name, clauses()))
+
+
+def convert(data: Json) -> KnownFile:
+    entries: dict[str, Entry] = {}
+    olds = data.get("known", [])
+    for old, name in zip(olds, _names_of(olds), strict=True):
+        entry = entries.get(name, Entry(name, old["reason"], rows=()))
+        rows = list(entry.rows)
+        rows += [row for row in _rows_of(old) if row not in rows]
+        entries[name] = replace(entry, rows=tuple(rows), link=entry.link or old.get("link", ""))
+    fixed_rows = []
+    for old in data.get("fixed", []):
+        fixed_rows += _fixed_rows_of(old)
+    fixes = [Fix(EARLIER_FIXES, tuple(fixed_rows))] if fixed_rows else []
+    return KnownFile(tuple(entries.values()), tuple(fixes))
+
+
+EARLIER_FIXES = "earlier-fixes"  # no fault has this name, so its rows hold for all of them
+
+
+def comments_in(text: str, data: Json) -> dict[str, list[str]]:
+    """The file's comments, by the name of the entry that each is about. Its head has no name."""
+    names = iter(_names_of(data.get("known", [])))
+    comments: dict[str, list[str]] = {"": []}
+    current = ""
+    waiting: list[str] = []  # whole lines, which are about the next entry if one follows
+    for line in text.splitlines():
+        if header := _HEADER.match(line):
+            current = next(names, current) if header[1] == "known" else EARLIER_FIXES
+        comment = _comment_on(line)
+        if comment and line.lstrip().startswith("#"):
+            waiting.append(comment)
+        elif line.strip():
+            comments.setdefault(current, []).extend(waiting)
+            waiting = []
+            if comment:
+                comments[current].append(comment)
+    comments[current].extend(waiting)
+    return comments
+
+
+def _comment_on(line: str) -> str:
+    for found in _STRING_OR_COMMENT.finditer(line):
+        if found[1]:
+            return found[1].rstrip()
+    return ""
+
+
+def _names_of(olds: list[Json]) -> list[str]:
+    """Entries with one reason are one bug. The stand-in reason of a draft shows no such thing."""
+    by_bug: dict[tuple[str, ...], str] = {}
+    names = []
+    for old in olds:
+        named = _operations_in(old)
+        bug: tuple[str, ...] = (old["reason"],)
+        if old["reason"].startswith(DRAFT_REASON):
+            bug = (old["reason"], *named)
+        if bug not in by_bug:
+            by_bug[bug] = free_name(slug(*named[:1], old["clause"]), by_bug.values())
+        names.append(by_bug[bug])
+    return names
+
+
+def _rows_of(old: Json) -> list[Row]:
+    stored = {limit: old[limit] for limit in LIMITS if limit in old}
+    stored["operations"] = _operations_in(old)
+    stored["seen_in"] = old.get("shows_in", [])
+    if old["scenario"] != "*":
+        stored["scenarios"] = [old["scenario"]]
+    if old["clause"] == _REUSE_CLAUSE:
+        clause = _clause_named_in(old) or ANY_CLAUSE
+        return [Row.from_stored({**stored, "clause": clause, "reused": True})]
+    rows = [Row.from_stored({**stored, "clause": old["clause"]})]
+    if "fingerprint" not in old:
+        for clause in _SPLIT_OFF.get(old["clause"], []):
+            # It shows under only one of its clauses, so a pass of the other is no news.
+            rows.append(replace(rows[0], clause=clause, intermittent=True))
+    return rows
+
+
+def _fixed_rows_of(old: Json) -> list[Row]:
+    rows = []
+    for row in _rows_of(old):
+        for fingerprint in _one_or_more(old.get("fingerprint", [])):
+            if not row.scenarios and fingerprint in _SCENARIOS_BY_HASH:
+                row = replace(row, scenarios=_SCENARIOS_BY_HASH[fingerprint])
+        rows.append(replace(row, intermittent=False))
+    return rows
+
+
+def _operations_in(old: Json) -> list[str]:
+    """The operation that each of its failures names first. Empty if one of them names none."""
+    clause = clauses().get(old["clause"])
+    if clause and clause.authority == "mcp":
+        return []  # its words named a tool or a method
+    named = []
+    for failure in _one_or_more(old.get("failure", [])):
+        words = re.findall(r"[\w/.-]*\w", _QUOTED.sub("", failure))
+        first = next((word for word in words if word in operations()), None)
+        if first is None:
+            return []
+        if first not in named:
+            named.append(first)
+    return named
+
+
+def _clause_named_in(old: Json) -> str:
+    for failure in _one_or_more(old.get("failure", [])):
+        first_word = failure.partition(" ")[0]
+        if first_word in clauses():
+            return first_word
+    return ""
+
+
+def _one_or_more(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value

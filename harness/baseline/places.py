@@ -1,0 +1,144 @@
+"""The places where a known fault shows, and the scenarios that try each of them.
+
+A place is a row that names at most one operation, world, argument, value and scenario. A fault is
+mended place by place.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
+
+from harness.baseline.entries import Row, is_glob, matches, without_call
+from harness.contract.clauses import applies, clauses
+from harness.contract.operations import operations
+from harness.contract.scenarios import Scenario, all_scenarios, areas, bundled_scenario
+from harness.model.keys import Case
+from harness.model.recording import REVISIONS
+from harness.support.errors import did_you_mean
+
+_ONE_FOR_EACH_PLACE = ("operations", "worlds", "arguments", "values", "scenarios")
+# In the order in which rows are joined: the lists that are longest in practice come last.
+_JOINABLE = ("revisions", "aspects", "values", "scenarios", "worlds", "arguments", "operations")
+
+
+def places_of(row: Row) -> list[Row]:
+    """A loose row does not say which of its operations fails where, so it is not split by them."""
+    places = [row]
+    if not row.is_loose:
+        choices = [_each_alone(getattr(row, name)) for name in _ONE_FOR_EACH_PLACE]
+        places = []
+        for names in itertools.product(*choices):
+            operation, world, argument, value, scenario = names
+            place = replace(row, operations=operation, worlds=world, scenarios=scenario)
+            places.append(replace(place, arguments=argument, values=value))
+    split = []
+    for place in places:
+        for revisions in _revisions_tried(place):
+            split.append(replace(place, revisions=revisions))
+    return split
+
+
+def _each_alone(names: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [(name,) for name in names] or [()]
+
+
+def _revisions_tried(place: Row) -> list[tuple[str, ...]]:
+    """A scenario of the protocol is played on several revisions, and each is a place."""
+    played: set[str] = set()
+    for name in place.seen_in or map(without_call, place.scenarios):
+        if scenario := bundled_scenario(name):
+            played.update(scenario.revisions)
+    clause = clauses().get(place.clause)
+    if not played or clause is None:
+        return [place.revisions]
+    tried: list[tuple[str, ...]] = []
+    for revision in place.revisions or REVISIONS:
+        if revision in played and applies(clause, revision):
+            tried.append((revision,))
+    return tried or [place.revisions]
+
+
+def joined(rows: Iterable[Row]) -> list[Row]:
+    """Fewer rows that list exactly the same keys."""
+    rows = list(rows)
+    for name in _JOINABLE:
+        rows = _joined_by(name, rows)
+    return rows
+
+
+def _joined_by(name: str, rows: list[Row]) -> list[Row]:
+    kept: list[Row] = []
+    index_by_rest: dict[str, int] = {}
+    for row in rows:
+        stored = row.stored()
+        names = stored.pop(name, [])
+        # An empty list stands for anything, so it is no part of a longer one.
+        rest = repr((bool(names), stored))
+        if rest not in index_by_rest:
+            index_by_rest[rest] = len(kept)
+            kept.append(row)
+        elif names:
+            earlier = kept[index_by_rest[rest]].stored()
+            earlier[name] = sorted({*earlier[name], *names})
+            kept[index_by_rest[rest]] = Row.from_stored(earlier)
+    return kept
+
+
+def scenarios_for(place: Row, others: Iterable[str] = ()) -> list[str]:
+    """The scenarios of a default run that try a place. `others` are the ids of the user's own."""
+    if place.seen_in:
+        return list(place.seen_in)
+    if place.scenarios and not any(is_glob(pattern) for pattern in place.scenarios):
+        return [without_call(pattern) for pattern in place.scenarios]
+    names = []
+    for scenario in all_scenarios().values():
+        if place.looks_in(scenario.id) and _has_call_for(place, scenario):
+            names.append(scenario.id)
+    if place.scenarios:
+        names += [name for name in others if place.looks_in(name) and name not in names]
+    return names
+
+
+def names_operations(place: Row) -> bool:
+    """A finding about a message names a tool or a method instead."""
+    return bool(place.operations) and operations().keys() >= set(place.operations)
+
+
+def _has_call_for(place: Row, scenario: Scenario) -> bool:
+    if not names_operations(place) and not place.names_a_generated_case:
+        return True
+    anywhere = replace(place, scenarios=())
+    for operation, case in _calls_of(scenario.id):
+        if names_operations(place) and operation not in place.operations:
+            continue
+        if anywhere.fits(scenario.id, case):
+            return True
+    return False
+
+
+@functools.cache
+def _calls_of(scenario_id: str) -> list[tuple[str, Case]]:
+    calls = []
+    for step in all_scenarios()[scenario_id].data["steps"]:
+        if "op" in step and not step.get("aside"):
+            calls.append((step["op"], Case.from_stored(step.get("case", {}))))
+    return calls
+
+
+def unknown_reference(row: Row, other_scenarios: Iterable[str]) -> str:
+    """What the row names that does not exist, in words; or nothing."""
+    if row.clause not in clauses() and not row.reused:
+        return f"there is no clause {row.clause}. {did_you_mean(row.clause, clauses())}"
+    others = list(other_scenarios)
+    for pattern in row.scenarios:
+        name = without_call(pattern)
+        if name == "*" or any(matches(other, name) or other == pattern for other in others):
+            continue
+        # In an area that is not ours it may be the user's own, which this run did not load.
+        if "/" in name and name.partition("/")[0] not in areas():
+            continue
+        if bundled_scenario(name) or any(matches(each, name) for each in all_scenarios()):
+            continue
+        return f"there is no scenario {name}. {did_you_mean(name, all_scenarios())}"
+    return ""

@@ -1,0 +1,92 @@
+"""The findings and the calls that a run holds, each with its key and its cell."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from harness.model.keys import Case, Key
+from harness.model.results import Evidence, Result
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """One finding in one cell."""
+
+    result: Result
+    finding: Evidence
+    key: Key
+
+    @property
+    def scenario(self) -> str:
+        return self.result["scenario"]
+
+    @property
+    def step(self) -> tuple[str, int | None]:
+        """The cell and the step. Findings with the same are about one call."""
+        return self.result["cell"], self.finding.get("step")
+
+    @property
+    def tool(self) -> str:
+        """The port's own name for what was called, if the run recorded that."""
+        return self.finding.get("tool") or self.key.operation
+
+    @property
+    def is_excused(self) -> bool:
+        return self.finding.get("known", False)
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether a baseline names its fault, even one that is switched off."""
+        return "reason" in self.finding
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One call that a cell made, whatever came of it."""
+
+    cell: str
+    scenario: str
+    step: int
+    operation: str
+    tool: str
+    case: Case
+    was_refused: bool  # cleanly, for a value or a limit that allows it
+    is_blocked: bool  # another fault kept it from being judged
+    unsupported: tuple[str, ...]  # the clauses that the port gave no way to judge
+
+    @property
+    def was_carried_out(self) -> bool:
+        return not self.was_refused and not self.is_blocked
+
+
+def sightings_in(results: Iterable[Result]) -> list[Sighting]:
+    sightings = []
+    for result in results:
+        for finding in result.get("findings", []):
+            key = Key(
+                clause=result["clause"],
+                kind=finding["kind"],
+                operation=finding.get("operation", ""),
+                aspect=finding.get("aspect", ""),
+                case=Case.from_stored(finding["case"]),
+            )
+            sightings.append(Sighting(result, finding, key))
+    return sightings
+
+
+def attempts_in(results: Iterable[Result]) -> list[Attempt]:
+    attempts = []
+    for result in results:
+        for call in result.get("calls", []):
+            attempt = Attempt(
+                cell=result["cell"],
+                scenario=result["scenario"],
+                step=call["step"],
+                operation=call["operation"],
+                tool=call["tool"],
+                case=Case.from_stored(call["case"]),
+                was_refused=call.get("refused", False),
+                is_blocked=call.get("blocked", False),
+                unsupported=tuple(call.get("unsupported", [])),
+            )
+            attempts.append(attempt)
+    return attempts
