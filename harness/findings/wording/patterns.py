@@ -1,0 +1,85 @@
+"""What the failing calls of a fault have in common, and which near call passed."""
+
+from collections.abc import Iterable
+
+from harness.contract.worlds import PLAIN, values, worlds
+from harness.findings.causes import By
+from harness.findings.grouping import Group
+from harness.findings.sightings import Attempt, Sighting
+from harness.model.keys import Case
+from harness.model.recording import REVISIONS
+from harness.support.text import count
+
+_MOST_NAMED = 4
+
+
+def pattern_of(group: Group) -> str:
+    common = _what_they_share(group)
+    for sighting in group.sightings:
+        if near := _near_call(sighting, group):
+            return f"{common} {near.tool or near.operation} passed {_conditions(near)}."
+    return common
+
+
+def _what_they_share(group: Group) -> str:
+    cases = [sighting.key.case for sighting in group.sightings]
+    if group.cause.by is By.RULE:
+        revisions = {sighting.result["protocol"] for sighting in group.sightings}
+        return f"It fails on {_listed(each for each in REVISIONS if each in revisions)}."
+    if Case(worlds=(PLAIN,)) in cases:
+        return "It fails even in the simplest call."
+    if group.cause.by is By.ARGUMENT:
+        return f"It fails when the call has `{group.cause.names[1]}`."
+    conditions = []
+    unusual = [name for case in cases for name in case.worlds if name != PLAIN and name in worlds()]
+    if len(set(unusual)) == 1:
+        conditions.append(worlds()[unusual[0]].title)
+    elif unusual:
+        conditions.append(f"in the worlds {_listed(unusual)}")
+    in_plain = [case for case in cases if case.worlds == (PLAIN,)]
+    awkward = [value for case in in_plain for _, value in case.values if value in values()]
+    if awkward:
+        noun = "value" if len(set(awkward)) == 1 else "values"
+        conditions.append(f"with the {noun} {_listed(awkward)}")
+    if not conditions:
+        conditions.append(f"in {_listed(sighting.scenario for sighting in group.sightings)}")
+    return f"It fails {', and '.join(conditions)}."
+
+
+def _near_call(sighting: Sighting, group: Group) -> Attempt | None:
+    """A call of the same operation that passed, as like the failing one as there is."""
+    if group.cause.by is By.RULE:
+        return None
+    arguments = {argument for argument, _ in sighting.key.case.values}
+    near = []
+    for attempt in group.passed:
+        if attempt.operation == sighting.key.operation and attempt.case.worlds == (PLAIN,):
+            near.append(attempt)
+
+    def distance(attempt: Attempt) -> tuple[bool, bool, int]:
+        given = dict(attempt.case.values)
+        is_awkward = any(value in values() for value in given.values())
+        return is_awkward, not arguments & given.keys(), len(given)
+
+    return min(near, key=distance, default=None)
+
+
+def _conditions(attempt: Attempt) -> str:
+    if not attempt.case.values:
+        return "in its simplest call"
+    argument, value = attempt.case.values[0]
+    if value in values():
+        return f"with the value {value}"
+    if value == "ordinary":
+        return f"with an ordinary `{argument}`"
+    return f"with `{argument}` = {value}"
+
+
+def _listed(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) > _MOST_NAMED:
+        rest = len(distinct) - _MOST_NAMED + 1
+        distinct = [*distinct[: _MOST_NAMED - 1], count(rest, "other")]
+    if len(distinct) == 1:
+        return distinct[0]
+    return f"{', '.join(distinct[:-1])} and {distinct[-1]}"
