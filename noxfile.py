@@ -63,11 +63,16 @@ def tools(session: nox.Session, extra: str = "") -> Path:
 
 def uv_settings(session: nox.Session, pip: list[str]) -> dict[str, str]:
     """uv installs in a quarter of pip's time, but reads none of pip's settings."""
-    settings = {"UV_SYSTEM_CERTS": "1"}
+    listed = {}
     for line in str(session.run(*pip, "config", "list", silent=True)).splitlines():
         key, _, value = line.partition("=")
-        if variable := FROM_PIP.get(key.rpartition(".")[2]):
-            settings[variable] = os.environ.get(variable) or " ".join(literal_eval(value).split())
+        listed[key] = value
+    settings = {"UV_SYSTEM_CERTS": "1"}
+    for section in ("global", "install", ":env:"):  # as for pip, the last of them counts
+        for key, variable in FROM_PIP.items():
+            if value := listed.get(f"{section}.{key}", ""):
+                words = literal_eval(value).split()
+                settings[variable] = os.environ.get(variable) or " ".join(words)
     # pip takes the best release from all of its indexes. uv keeps to the first that has any.
     if "UV_INDEX" in settings and "UV_INDEX" not in os.environ:
         settings["UV_INDEX_STRATEGY"] = os.environ.get("UV_INDEX_STRATEGY", "unsafe-best-match")

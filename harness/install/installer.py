@@ -112,7 +112,7 @@ class InstallRequest:
         """Refuse a dependency that `manifest`, a file of a copy, takes from outside that copy."""
         if not self.leads_out(manifest, path):
             return
-        copy, given = self._checkout_of(manifest)
+        copy, given = self.checkout_of(manifest)
         original = given / manifest.relative_to(copy)
         place = os.path.normpath(original.parent / path)
         raise UsageError(
@@ -121,10 +121,10 @@ class InstallRequest:
         )
 
     def leads_out(self, manifest: Path, path: str) -> bool:
-        copy, _ = self._checkout_of(manifest)
+        copy, _ = self.checkout_of(manifest)
         return not Path(os.path.normpath(manifest.parent / path)).is_relative_to(copy)
 
-    def _checkout_of(self, manifest: Path) -> tuple[Path, Path]:
+    def checkout_of(self, manifest: Path) -> tuple[Path, Path]:
         """The copy that holds the file, and its original."""
         for library in self.libraries:
             if manifest.is_relative_to(library.copy):

@@ -25,7 +25,7 @@ _LOG_TAIL_LINES = 15
 _GUARD = PACKAGE / "support/guard.py"
 _FULL_DISK = ("no space left on device", "disk quota exceeded", "enospc")
 _FREE_SPACE = "Free some space (`conform clean` empties the cache), or move it with CONFORM_CACHE."
-_MEND = "Mend the cause that the log shows, then run again."
+MEND = "Mend the cause that the log shows, then run again."
 
 Word = str | Path
 
@@ -104,18 +104,23 @@ class Job:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         seconds: float = STEP_SECONDS,
-        next_step: str = _MEND,
+        next_step: str = MEND,
+        logs_stdout: bool = True,
     ) -> str:
-        """Run `command` confined, and give its standard output. `step` reads like "compiling"."""
+        """Run `command` confined, and give its standard output. `step` reads like "compiling".
+
+        A failure quotes the end of the log. So turn `logs_stdout` off where that output is data.
+        """
         variables = {**self.network.variables(), **self.env, **(env or {})}
         words, cwd = [str(word) for word in command], cwd or self.scratch
-        if isinstance(self.confinement, Unconfined):
-            return self._execute(step, words, words, cwd, variables, seconds, next_step)
         confined = self.confinement.command(words, cwd, self.access)
         try:
-            return self._execute(step, words, confined, cwd, variables, seconds, next_step)
+            return self._execute(
+                step, words, confined, cwd, variables, seconds, next_step, logs_stdout
+            )
         finally:
-            remove_ways_out(self.access)
+            if not isinstance(self.confinement, Unconfined):
+                remove_ways_out(self.access)
 
     def ask(
         self,
@@ -125,7 +130,7 @@ class Job:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         seconds: float = ASK_SECONDS,
-        next_step: str = _MEND,
+        next_step: str = MEND,
     ) -> str:
         variables = {**self.network.variables(), **self.env, **(env or {})}
         words = [str(word) for word in command]
@@ -139,7 +144,7 @@ class Job:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         seconds: float = STEP_SECONDS,
-        next_step: str = _MEND,
+        next_step: str = MEND,
     ) -> str:
         variables = {**users_network(), **self.env, **(env or {})}
         words = [str(word) for word in command]
@@ -162,6 +167,7 @@ class Job:
         env: dict[str, str],
         seconds: float,
         next_step: str,
+        logs_stdout: bool = True,
     ) -> str:
         if seconds > ASK_SECONDS:
             self.progress(f"{self.title}: {step}")
@@ -179,7 +185,10 @@ class Job:
             ) as guard:
                 status = self._wait(guard, step, seconds)
             printed = _text_of(stdout)
-            said = self.write_log(_text_of(stderr) + printed + self.network.take_troubles())
+            said = _text_of(stderr)
+        if logs_stdout:
+            said += printed
+        said = self.write_log(said + self.network.take_troubles())
         if status is None:
             raise self._failure(f"{step} took over {seconds:.0f} s", said, next_step)
         if status != 0:

@@ -2,16 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from harness.install import programs
 from harness.support import secrets
 from harness.support.errors import InstallError
 from harness.support.files import write_atomic
-
-if TYPE_CHECKING:
-    pass
 
 PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -47,7 +43,7 @@ class Network:
         """`bundle` is where certificates go. `readable` gains what the tool must see."""
         from harness.install.relay import Relay  # a warm start has no use for it
 
-        self.relay: Relay = Relay(seed)
+        self.relay = Relay(seed)
         self._bundle = bundle
         self._readable = readable
         self._more_certificates: list[str] = []

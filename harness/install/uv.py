@@ -36,10 +36,10 @@ class Environment:
         create: list[Word] = [self.uv, "venv", "--no-project", "--python", base, job.folder]
         job.run("making an environment", create, seconds=ASK_SECONDS)
 
-    def install(self, *arguments: Word) -> None:
+    def install(self, *arguments: Word, next_step: str = NEXT_STEP) -> None:
         command: list[Word] = [self.uv, "pip", "install", "--python", self.python]
         self.job.run(
-            "installing packages", [*command, "--compile-bytecode", *arguments], next_step=NEXT_STEP
+            "installing packages", [*command, "--compile-bytecode", *arguments], next_step=next_step
         )
 
     def versions(self) -> dict[str, str]:

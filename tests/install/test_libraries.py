@@ -1,5 +1,7 @@
 """--with: a checkout of a library that the server depends on is built with it."""
 
+import hashlib
+import json
 import re
 import shutil
 from pathlib import Path
@@ -7,7 +9,7 @@ from pathlib import Path
 import pytest
 from python_index import BACKEND, SERVER
 
-from harness.support.errors import UsageError
+from harness.support.errors import InstallError, UsageError
 
 pytestmark = pytest.mark.usefixtures("locked_python")
 
@@ -168,3 +170,66 @@ def test_julia_develops_a_library_in_the_place_of_the_registrys(bench, tiny, jul
     project.write_text(re.sub(r'version = ".*"', 'version = "1.0.7"', project.read_text()))
     installed = bench.install(tiny("julia"), source=checkout, libraries=(library,))
     assert installed.dependencies["FixtureJSON"] == "1.0.7"
+
+
+def crate(bench, name, dependencies="", code='pub const TEXT: &str = "mine";', file="lib.rs"):
+    package = f'[package]\nname = "{name}"\nversion = "1.2.3"\nedition = "2021"\n'
+    bench.write(f"{name}/Cargo.toml", f"{package}[dependencies]\n{dependencies}\n")
+    bench.write(f"{name}/src/{file}", code)
+    return bench.folder / name
+
+
+def server_crate(bench, dependencies):
+    main = 'fn main() { println!("{}", middle::TEXT); }'
+    return crate(bench, "conform-fixture", dependencies, main, "main.rs")
+
+
+@pytest.mark.slow
+def test_a_crate_out_of_a_librarys_checkout_needs_with_too(bench, tiny):
+    server = server_crate(bench, 'middle = "1"')
+    middle = crate(bench, "middle", 'words = { path = "../words" }', "pub use words::TEXT;")
+    words = crate(bench, "words")
+    with pytest.raises(UsageError, match=rf"(?s)middle/Cargo\.toml: words .*--with {words}$"):
+        bench.install(tiny("cargo"), source=server, libraries=(middle,))
+    installed = bench.install(tiny("cargo"), source=server, libraries=(middle, words))
+    assert bench.output(installed) == "mine"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("also", ["", 'words = "1"'])
+def test_a_crate_of_the_registry_gets_the_library_too(bench, tiny, registry, tarball, also):
+    registry.files["/config.json"] = json.dumps({"dl": registry.address}).encode()
+    needs_words = {"name": "words", "req": "1", "features": [], "optional": False}
+    needs_words |= {"default_features": True, "kind": "normal"}
+    for name, dependency, code, needs in (
+        ("words", "", 'pub const TEXT: &str = "released";', []),
+        ("middle", 'words = "1"', "pub use words::TEXT;", [needs_words]),
+    ):
+        folder = crate(bench, name, dependency, code)
+        files = ("Cargo.toml", "src/lib.rs")
+        packed = tarball({f"{name}-1.2.3/{file}": (folder / file).read_text() for file in files})
+        row = {"name": name, "vers": "1.2.3", "deps": needs, "features": {}}
+        row["cksum"] = hashlib.sha256(packed).hexdigest()
+        registry.files[f"/{name[:2]}/{name[2:4]}/{name}"] = json.dumps(row).encode()
+        registry.files[f"/{name}/1.2.3/download"] = packed
+    bench.write(
+        "home/.cargo/config.toml",
+        'source.crates-io.replace-with = "mirror"\n'
+        f'registries.mirror.index = "sparse+{registry.address}/"\n',
+    )
+    server = server_crate(bench, f'middle = "1"\n{also}')
+    installed = bench.install(tiny("cargo"), source=server, libraries=(crate(bench, "words"),))
+    assert bench.output(installed) == "mine"
+
+
+@pytest.mark.slow
+def test_a_library_that_does_not_compile_shows_the_compilers_error(bench, tiny):
+    # cargo reports each crate that it has compiled, in more lines than a failure quotes.
+    names = [f"sound{number}" for number in range(16)]
+    paths = [f'{name} = {{ path = "../{name}" }}' for name in names]
+    sound = [crate(bench, name) for name in names]
+    middle = crate(bench, "middle", "\n".join(paths), "pub const TEXT: &str = 7;")
+    server = server_crate(bench, 'middle = "1"')
+    with pytest.raises(InstallError, match="mismatched types") as raised:
+        bench.install(tiny("cargo"), source=server, libraries=(middle, *sound))
+    assert "registry" not in raised.value.next_step

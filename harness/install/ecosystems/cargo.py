@@ -19,7 +19,7 @@ from harness.install.installer import (
     refused,
     require_program,
 )
-from harness.install.job import Job, Word
+from harness.install.job import MEND, Job, Word
 from harness.install.mirrors import cargo_config
 from harness.install.toolchain import Toolchain
 from harness.support.errors import InstallError
@@ -59,7 +59,8 @@ def install(request: InstallRequest, job: Job) -> Built:
     messages = job.run(
         "compiling",
         [cargo.program, "install", *wanted, *options, "--message-format=json-render-diagnostics"],
-        next_step=_REGISTRY,
+        next_step=MEND if request.source else _REGISTRY,
+        logs_stdout=False,
     )
     program = require_program(job, job.folder / "bin" / request.executable)
     compiled = [json.loads(line) for line in messages.splitlines() if line.startswith("{")]
@@ -136,18 +137,22 @@ def _server_in(request: InstallRequest) -> Path:
         return bool(read_manifest(path).get("package", {}).get("name") == request.package)
 
     folder = request.manifest("Cargo.toml", declares).parent
-    cargo_manifests.link_libraries(request, folder, cargo_manifests.crates_of_libraries(request))
+    cargo_manifests.link_libraries(request, folder)
     return folder
 
 
 def _from_source(request: InstallRequest, job: Job, server: Path) -> list[Word]:
     """The arguments of `cargo install`. Without --locked, it would pass over the lock."""
-    if not request.files("Cargo.lock"):
-        return ["--path", server]
-    if request.libraries:
-        update: list[Word] = ["cargo", "update", "--workspace"]
-        job.run("adding the libraries to the lock", update, cwd=server, next_step=_REGISTRY)
-    return ["--locked", "--path", server]
+    if not request.libraries:
+        return ["--locked", "--path", server] if request.files("Cargo.lock") else ["--path", server]
+    update: list[Word] = ["cargo", "update", "--workspace"]
+    job.run("adding the libraries to the lock", update, cwd=server)
+    # cargo has now written a lock, if there was none, at the top of the server's workspace.
+    locks = [folder / "Cargo.lock" for folder in (server, *server.parents)]
+    patches = cargo_manifests.patch_options(request, next(filter(Path.is_file, locks)))
+    if patches:
+        job.run("giving the libraries to other crates", [*update, *patches], cwd=server)
+    return ["--locked", "--path", server, *patches]
 
 
 def _versions(compiled: list[Json]) -> dict[str, str]:

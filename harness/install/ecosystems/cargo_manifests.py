@@ -1,16 +1,41 @@
 """Point a checkout's Cargo.toml files at the libraries of --with, and at nothing else outside."""
 
-from collections.abc import Iterator
+import json
+import os
 from pathlib import Path
 
 from harness.install.installer import InstallRequest, read_manifest
 from harness.support.files import Json, write_atomic
 
-_KINDS = ("dependencies", "build-dependencies", "dev-dependencies")
 _WHERE_FROM = ("version", "registry", "git", "branch", "tag", "rev", "path")
 
 
-def crates_of_libraries(request: InstallRequest) -> dict[str, Path]:
+def link_libraries(request: InstallRequest, server: Path) -> None:
+    """Edit the manifests that the server's leads to. A [patch] would need the same version."""
+    crates = _crates_of_libraries(request)
+    waiting = _manifests_of(request, server)
+    done = set()
+    while waiting:
+        manifest = waiting.pop(0)
+        if manifest not in done:
+            done.add(manifest)
+            for folder in _link(request, manifest, crates):
+                waiting += _manifests_of(request, folder)
+
+
+def patch_options(request: InstallRequest, lock: Path) -> list[str]:
+    """cargo's options that give the libraries to the registry's crates, which we cannot edit."""
+    packages = read_manifest(lock).get("package", ())
+    from_registry = {package["name"] for package in packages if "source" in package}
+    options = []
+    for name, folder in _crates_of_libraries(request).items():
+        if name in from_registry:
+            path = json.dumps(str(folder), ensure_ascii=False)  # which is also a TOML string
+            options.append(f"--config=patch.crates-io.{name}.path={path}")
+    return options
+
+
+def _crates_of_libraries(request: InstallRequest) -> dict[str, Path]:
     """The folder of each, by its name."""
     crates: dict[str, Path] = {}
     for library in request.libraries:
@@ -21,36 +46,48 @@ def crates_of_libraries(request: InstallRequest) -> dict[str, Path]:
     return crates
 
 
-def link_libraries(request: InstallRequest, server: Path, crates: dict[str, Path]) -> None:
-    """Edit the manifests that the server's leads to. A [patch] would need the same version."""
+def _manifests_of(request: InstallRequest, crate: Path) -> list[Path]:
+    """Its own, and those above it: a member inherits the dependencies of its workspace."""
+    copy, _ = request.checkout_of(crate)
+    manifests = []
+    for folder in (crate, *crate.parents):
+        if folder.is_relative_to(copy) and (folder / "Cargo.toml").is_file():
+            manifests.append(folder / "Cargo.toml")
+    return manifests
+
+
+def _link(request: InstallRequest, manifest: Path, crates: dict[str, Path]) -> list[Path]:
+    """Edit one manifest, and give the folders of the crates that it takes by their path."""
     import tomlkit
 
-    assert request.source is not None
-    manifests = [server / "Cargo.toml"]
-    for folder in server.parents:  # the workspace's, whose dependencies its members inherit
-        if folder.is_relative_to(request.source) and (folder / "Cargo.toml").is_file():
-            manifests.append(folder / "Cargo.toml")
-    for manifest in manifests:  # it grows as paths are met
-        content, is_changed = read_manifest(manifest), False
-        for table in _dependency_tables(content):
-            for key, stated in table.items():
-                details = stated if isinstance(stated, dict) else {}
-                name = details.get("package", key)
-                if name in crates and not details.get("workspace"):
-                    kept = {k: v for k, v in details.items() if k not in _WHERE_FROM}
-                    table[key], is_changed = {**kept, "path": str(crates[name])}, True
-                elif "path" in details:
-                    request.require_inside(manifest, name, details["path"])
-                    other = (manifest.parent / details["path"] / "Cargo.toml").resolve()
-                    if other not in manifests:
-                        manifests.append(other)
-        if is_changed:
-            write_atomic(manifest, tomlkit.dumps(content))
+    is_library = any(manifest.is_relative_to(library.copy) for library in request.libraries)
+    content = read_manifest(manifest)
+    is_changed = False
+    folders = []
+    for table in _dependency_tables(content, is_library):
+        for key, stated in table.items():
+            details = stated if isinstance(stated, dict) else {}
+            name, path = details.get("package", key), details.get("path")
+            is_sibling = is_library and path and not request.leads_out(manifest, path)
+            if name in crates and not details.get("workspace") and not is_sibling:
+                kept = {k: v for k, v in details.items() if k not in _WHERE_FROM}
+                table[key] = {**kept, "path": str(crates[name])}
+                is_changed = True
+                folders.append(crates[name])
+            elif path:
+                request.require_inside(manifest, name, path)
+                folders.append(Path(os.path.normpath(manifest.parent / path)))
+    if is_changed:
+        write_atomic(manifest, tomlkit.dumps(content))
+    return folders
 
 
-def _dependency_tables(manifest: Json) -> Iterator[Json]:
-    owners = [manifest, manifest.get("workspace", {}), *manifest.get("target", {}).values()]
-    for owner in owners:
-        for kind in _KINDS:
-            yield owner.get(kind, {})
-    yield from manifest.get("patch", {}).values()
+def _dependency_tables(manifest: Json, is_library: bool) -> list[Json]:
+    kinds = ["dependencies", "build-dependencies"]
+    tables = []
+    if not is_library:  # cargo reads these only in the workspace that it builds
+        kinds.append("dev-dependencies")
+        tables += manifest.get("patch", {}).values()
+    for owner in (manifest, manifest.get("workspace", {}), *manifest.get("target", {}).values()):
+        tables += [owner.get(kind, {}) for kind in kinds]
+    return tables

@@ -14,7 +14,7 @@ from harness.install import conda, uv
 from harness.install.cache import Entry, remove
 from harness.install.ecosystems import python_projects
 from harness.install.installer import Built, InstallRequest, require_program
-from harness.install.job import ASK_SECONDS, STEP_SECONDS, Job, Word
+from harness.install.job import ASK_SECONDS, MEND, STEP_SECONDS, Job, Word
 from harness.install.tools import provide_python
 from harness.install.workspace import DEPENDENCIES
 from harness.support.background import in_background
@@ -48,7 +48,7 @@ def install(request: InstallRequest, job: Job) -> Built:
         overrides = "".join(f"{name} @ {path.as_uri()}\n" for name, path in libraries.items())
         options: list[Word] = ["--overrides", job.write_home("overrides.txt", overrides.encode())]
         # An editable package would be looked for in the copy, which no run sees.
-        environment.install("--reinstall", "--no-editable", *options, server)
+        environment.install("--reinstall", "--no-editable", *options, server, next_step=MEND)
     elif request.lock.is_file():
         job.show(request.lock)
         environment.install("--require-hashes", "--requirement", request.lock)
@@ -128,7 +128,8 @@ def _install_over_dependencies(
 def _install_alone(
     environment: uv.Environment, packages: Path, name: str, project: Word
 ) -> importlib.metadata.Distribution | None:
-    environment.install("--no-deps", "--reinstall-package", name, project)
+    next_step = MEND if isinstance(project, Path) else uv.NEXT_STEP
+    environment.install("--no-deps", "--reinstall-package", name, project, next_step=next_step)
     for distribution in importlib.metadata.distributions(path=[str(packages)]):
         if canonicalize_name(distribution.name) == name:
             return distribution
