@@ -58,6 +58,14 @@ def test_a_library_brings_its_own_dependencies_and_may_be_anothers(bench, index)
     assert bench.output(installed) == "extra 7"
 
 
+def test_a_librarys_sibling_comes_from_its_checkout_too(bench, library):
+    middle = python_project(bench, "middle", "from words import VERSION", ["words"])
+    shutil.move(library, middle)
+    server = python_project(bench, "conform-fixture", SERVER.replace("words", "middle"), ["middle"])
+    installed = bench.install(bench.port("python"), source=server, libraries=(middle,))
+    assert bench.output(installed) == "mine"
+
+
 @pytest.mark.parametrize(
     ("requirement", "source"),
     [

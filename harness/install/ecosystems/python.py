@@ -101,10 +101,11 @@ def _install_over_dependencies(
     if own is None:
         raise request.wrong_source(f"it is not {request.package}")
     requirements = [Requirement(text) for text in own.requires or ()]
-    chosen = python_projects.to_install(request, libraries, requirements)
+    chosen: dict[str, Path] = {}
     library_versions = {}
-    for library, project in chosen.items():
-        if installed := _install_alone(environment, packages, library, project):
+    while library := python_projects.next_to_install(request, libraries, requirements, chosen):
+        chosen[library] = libraries[library]
+        if installed := _install_alone(environment, packages, library, libraries[library]):
             library_versions[library] = installed.version
             requirements += python_projects.needs_of(installed, requirements, python["version"])
     wanted = [str(each) for each in requirements if canonicalize_name(each.name) not in chosen]

@@ -42,17 +42,25 @@ def _name_in(manifest: Path) -> str:
     return canonicalize_name(found[1]) if found else ""
 
 
-def to_install(
-    request: InstallRequest, projects: dict[str, Path], requirements: list[Requirement]
-) -> dict[str, Path]:
-    """Of each checkout, the projects that the server names; or else its topmost one."""
-    named = {canonicalize_name(each.name) for each in requirements}
-    chosen = {}
+def next_to_install(
+    request: InstallRequest,
+    projects: dict[str, Path],
+    requirements: list[Requirement],
+    done: dict[str, Path],
+) -> str | None:
+    """The name of a project that the server, or one that is done, requires."""
+    for requirement in requirements:
+        name = canonicalize_name(requirement.name)
+        if name in projects and name not in done:
+            return name
+    # A package from the index may need a checkout that we have taken nothing from so far.
     for library in request.libraries:
-        names = [name for name, folder in projects.items() if folder.is_relative_to(library.copy)]
-        for name in [name for name in names if name in named] or names[:1]:
-            chosen[name] = projects[name]
-    return chosen
+        if any(folder.is_relative_to(library.copy) for folder in done.values()):
+            continue
+        for topmost, folder in projects.items():
+            if folder.is_relative_to(library.copy):
+                return topmost
+    return None
 
 
 def needs_of(
