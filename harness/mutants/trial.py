@@ -1,43 +1,33 @@
-"""Put every check on trial against the reference server and its mutants."""
+"""Put every check on trial against the reference server, its mutants and its fair habits."""
 
 import fnmatch
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from harness.adapters.ports import find_port
 from harness.checks import all_checks
-from harness.conductor.play import play
 from harness.contract.clauses import clauses
 from harness.contract.files import contracts_digest
-from harness.contract.scenarios import Scenario, all_scenarios, expect_keys, select_scenarios
+from harness.contract.scenarios import expect_keys
 from harness.evidence.findings import Check, Finding
 from harness.evidence.view import View
 from harness.judge import judge, run_checks
-from harness.model.adapter import Launch, Surface
-from harness.model.ports import DEFAULT_TMUX, Target
-from harness.model.recording import CellKey, Recording
-from harness.mutants import all_mutants
+from harness.model.recording import Recording
+from harness.mutants import all_mutants, fairness
 from harness.mutants.base import Editor, Mutant
-from harness.runner.schedule import default_jobs
-from harness.sandbox.backend import Environment
-from harness.sandbox.choose import backend_named
-from harness.sandbox.session import Sandbox
-from harness.support.errors import SandboxError
+from harness.mutants.habits import Habit
+from harness.mutants.takes import Take, record
 from harness.support.files import Json
 from harness.support.progress import Progress
 from harness.support.schemas import FORMAT
 from harness.support.text import count
 
-Take = tuple[str, str, str]  # scenario, revision and fault
 Duty = tuple[str, str]  # a check's name, and one of its clauses
-_HANGING_FAULTS = ("never-answers", "ignores-eof", "keeps-polling")
-_HANG_SECONDS = 4  # they are meant to hang, so there is no need to be patient
 
 
 @dataclass
 class Trial:
     checks: int
     mutants: int
+    habits: int
     survivors: list[str] = field(default_factory=list)  # wrong, and not caught
     vacuous: list[str] = field(default_factory=list)  # never seen to examine, or never to fail
     false_alarms: list[str] = field(default_factory=list)  # broken on a good recording
@@ -49,29 +39,39 @@ class Trial:
             "clauses": len(clauses()),
             "checks": self.checks,
             "mutants": self.mutants,
+            "habits": self.habits,
             "survivors": len(self.survivors),
             "vacuous": len(self.vacuous),
             "false_alarms": len(self.false_alarms),
         }
 
 
-def hold_trial(patterns: list[str], isolation: str, progress: Progress) -> Trial:
+def hold_trial(
+    patterns: list[str], habits: list[Habit], isolation: str, progress: Progress
+) -> Trial:
     """`patterns` are globs that choose the clauses."""
     chosen = {name for pattern in patterns for name in fnmatch.filter(clauses(), pattern)}
     duties = {(c.name, clause) for c in all_checks() for clause in c.clauses if clause in chosen}
     mutants = [each for each in all_mutants() if each.clause in chosen]
-    trial = Trial(len(duties), len(mutants))
-    good = {(each.scenario, each.revision, "") for each in mutants}
-    faulty = {(each.scenario, each.revision, each.fault) for each in mutants if each.fault}
-    progress(f"Recording {count(len(good), 'good cell')} and {len(faulty)} with a live fault.")
-    recordings = _record([*sorted(faulty), *sorted(good)], isolation, progress)
+    trial = Trial(len(duties), len(mutants), len(habits))
+    good = {Take(each.scenario, each.revision) for each in mutants}
+    faulty = {Take(each.scenario, each.revision, each.fault) for each in mutants if each.fault}
+    plan = fairness.plan_habits(habits)
+    plain = good | {control.take for control in plan.controls}
+    progress(
+        f"Recording {count(len(plain), 'good cell')}, {len(faulty)} with a live fault "
+        f"and {len(plan.takes)} with fair habits."
+    )
+    recordings = record([*sorted(faulty), *plan.takes, *sorted(plain)], isolation, progress)
+    trial.false_alarms += fairness.false_alarms(plan, recordings)
+    trial.vacuous += fairness.unproven(plan, recordings)
 
     held: dict[Take, set[Duty]] = {}
     for take in sorted(good):
         held[take] = _duties(recordings[take], "held")
         held[take] |= _duties(_without_twin(recordings[take]), "held")
         trial.false_alarms += [
-            f"{clause}: broken on the reference server in {take[0]}, {take[1]}"
+            f"{clause}: broken on the reference server in {take.scenario}, {take.revision}"
             for _, clause in sorted(_duties(recordings[take], "broken"))
         ]
     failed: set[Duty] = set()
@@ -108,7 +108,7 @@ def _duties(recording: Recording, status: str) -> set[Duty]:
 
 
 def _mutated(mutant: Mutant, recordings: dict[Take, Recording]) -> Recording:
-    recording = recordings[mutant.scenario, mutant.revision, mutant.fault]
+    recording = recordings[Take(mutant.scenario, mutant.revision, mutant.fault)]
     if not mutant.change:
         return recording
     editor = Editor(recording)
@@ -134,36 +134,3 @@ def _catchers(mutant: Mutant, recording: Recording) -> list[tuple[Check, Finding
         for check, finding in run_checks(View(recording))
         if finding.status == "broken" and finding.clause == mutant.clause
     ]
-
-
-def _record(takes: list[Take], isolation: str, progress: Progress) -> dict[Take, Recording]:
-    target = Target(find_port("reference"))
-    environment = backend_named(isolation).prepare(target, DEFAULT_TMUX, progress)
-    surface = target.port.surfaces[-1]
-    with ThreadPoolExecutor(default_jobs()) as pool:
-        recordings = pool.map(lambda take: _record_one(environment, surface, take), takes)
-        return dict(zip(takes, recordings, strict=True))
-
-
-def _scenario_named(name: str) -> Scenario:
-    """By its id, or by the path of its file."""
-    return all_scenarios().get(name) or select_scenarios([name])[0]
-
-
-def _record_one(environment: Environment, surface: Surface, take: Take) -> Recording:
-    scenario, revision, fault = take
-    if fault:
-        env = {**surface["launch"]["env"], "REFERENCE_FAULT": fault}
-        launch: Launch = {**surface["launch"], "env": env}
-        if fault in _HANGING_FAULTS:
-            launch["call_seconds"] = _HANG_SECONDS
-        surface = {**surface, "launch": launch}
-    tmux, version = environment.tools.tmux_version, environment.installed.version
-    cell = CellKey(
-        port="reference", version=version, tmux=tmux, protocol=revision, scenario=scenario
-    )
-    with Sandbox(environment) as sandbox:
-        recording, _ = play(sandbox, cell, _scenario_named(scenario).data, surface)
-    if "trouble" in recording:
-        raise SandboxError(f"{scenario} could not be recorded: {recording['trouble']}")
-    return recording

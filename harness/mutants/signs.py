@@ -1,0 +1,70 @@
+"""A recording as one JSON value, in which a habit's `sign` looks for its branch."""
+
+from harness.adapters.selectors import find
+from harness.evidence.refusals import let_off
+from harness.evidence.view import Call, View
+from harness.judge import run_checks
+from harness.model.recording import Recording
+from harness.model.wire import dig
+from harness.operations.input import witnessed
+from harness.support.files import Json
+
+
+def is_seen(sign: str, facts: Json) -> bool:
+    return bool(find(sign, facts, {}))
+
+
+def facts_in(recording: Recording) -> Json:
+    view = View(recording)
+    findings = [finding for _, finding in run_checks(view)]
+    calls = []
+    for call in view.calls():
+        calls.append(_call(call))
+        if (refusal := let_off(view, call)) is not None:
+            findings.append(refusal)
+
+    steps = []
+    for step in view.steps:
+        steps.append({**step.log, "before": step.before, "after": step.after})
+
+    exchanges = []
+    for exchange in view.exchanges:
+        exchanges.append(
+            {
+                "method": exchange.method,
+                "tool": exchange.tool,
+                "arguments": dig(exchange.request, "params", "arguments"),
+                "result": exchange.result,
+                "error": dig(exchange.response, "error"),
+            }
+        )
+    return {
+        "findings": [
+            {"clause": f.clause, "status": f.status, "summary": f.summary} for f in findings
+        ],
+        "calls": calls,
+        "steps": steps,
+        "exchanges": exchanges,
+        "servers": recording["servers"],
+    }
+
+
+def _call(call: Call) -> Json:
+    keys = {}
+    for name in dig(call.after, "witness") or {}:
+        if name.startswith("keys-") and (arrived := witnessed(call, name)):
+            keys[name] = arrived
+    old_files = dig(call.before, "other_files") or {}
+    files = dig(call.after, "other_files") or {}
+    return {
+        "op": call.name,
+        "args": call.args,
+        "status": call.answer.status,
+        "fields": call.answer.fields,
+        "error": call.answer.error_text,
+        "plain": call.log.get("plain"),
+        "before": call.before,
+        "after": call.after,
+        "keys": keys,
+        "new_files": sorted(files.keys() - old_files.keys()),
+    }

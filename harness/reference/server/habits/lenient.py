@@ -1,0 +1,131 @@
+"""Habits of a server that makes the best of a request, or does the work in another way."""
+
+import atexit
+import contextlib
+import itertools
+from threading import Event
+from typing import Any
+
+from .. import methods
+from ..faults import _alter, _replace
+from ..lazy import _around, _with_arguments
+from ..tmux import Json, Refusal, find, tmux
+from ..tools import TOOLS, Function, Tool
+from .base import Work, add_to_description, habit, inputs_of
+
+
+@habit
+def ignores_an_unknown_argument() -> None:
+    def check(called: Tool, arguments: Json) -> None:
+        for name in arguments.keys() - called.definition["inputSchema"]["properties"].keys():
+            del arguments[name]
+        original(called, arguments)
+
+    for name in TOOLS:
+        del inputs_of(name)["additionalProperties"]
+    original = vars(methods)["check_arguments"]
+    vars(methods)["check_arguments"] = check
+
+
+@habit
+def chooses_a_name_for_an_empty_one() -> None:
+    numbers = itertools.count(1)
+    add_to_description("create_session", "If the name is empty, one is chosen.")
+    _with_arguments(
+        "create_session", lambda given: {"name": given["name"] or f"unnamed-{next(numbers)}"}
+    )
+
+
+@habit
+def names_buffers_itself() -> None:
+    _with_arguments("load_buffer", lambda given: {"name": f"reference_{given['name']}"})
+
+
+@habit
+def takes_a_session_for_a_filter() -> None:
+    def filtered(work: Work, _: Json) -> Json:
+        try:
+            return work()
+        except Refusal as refusal:
+            if refusal.code != "not_found":
+                raise
+        return {"panes": [], "next": None}
+
+    add_to_description("list_panes", "The id is a filter: one that nothing has matches no pane.")
+    _around("list_panes", filtered)
+
+
+@habit
+def sizes_a_session_itself() -> None:
+    def with_a_size(given: Json) -> Json:
+        return {"width": given.get("width", 132), "height": given.get("height", 43)}
+
+    _with_arguments("create_session", with_a_size)
+
+
+@habit
+def starts_a_pane_where_its_neighbour_is() -> None:
+    def beside_it(given: Json) -> Json:
+        return {"directory": given.get("directory", find("pane", given["pane"])["path"] or None)}
+
+    _with_arguments("split", beside_it)
+
+
+@habit
+def goes_to_a_new_window_and_back() -> None:
+    def there_and_back(cancelled: Event, **given: Any) -> Json:
+        if "focus" in given:
+            return original(cancelled, **given)
+        made = original(cancelled, **given, focus=True)
+        tmux("last-window", "-t", find("session", given["session"])["session"])
+        return made
+
+    original: Function = _replace("new_window", there_and_back)
+
+
+@habit
+def pastes_line_feeds_as_returns() -> None:
+    def pasted(given: Json) -> Json:
+        is_a_paste = "spread" not in given
+        return {"text": given["text"].replace("\n", "\r")} if is_a_paste else {}
+
+    _with_arguments("send_text", pasted)
+
+
+@habit
+def begins_to_follow_with_the_screen() -> None:
+    def followed(work: Work, given: Json) -> Json:
+        result = work()
+        if given.keys() & {"cursor", "last_lines"}:
+            return result
+        return result | {"text": tmux("capture-pane", "-p", "-t", given["pane"])}
+
+    _around("follow", followed)
+
+
+@habit
+def keeps_values_to_itself() -> None:
+    def without_values(result: Json) -> Json:
+        for variable in result["variables"]:
+            del variable["value"]
+        return {}
+
+    _alter("show_environment", without_values)
+
+
+@habit
+def removes_its_own_sessions_at_exit() -> None:
+    made: list[Json] = []
+
+    def remember(result: Json) -> Json:
+        made.append(result)
+        return {}
+
+    def remove() -> None:
+        for row in made:
+            with contextlib.suppress(Refusal):  # it is gone, or tmux has been restarted
+                find("session", row["session"], row["generation"])
+                tmux("kill-session", "-t", row["session"])
+
+    _alter("create_session", remember)
+    atexit.register(remove)

@@ -1,0 +1,202 @@
+"""Other right ways to word a reply, and to speak MCP."""
+
+import json
+import sys
+from collections.abc import Callable
+from threading import Event
+
+from .. import methods, protocol
+from ..faults import _alter
+from ..features import INVALID_PARAMS, ProtocolError
+from ..lazy import _alter_results, _alter_rows, _around
+from ..methods import dig
+from ..tmux import Json, Refusal
+from ..tools import TOOLS
+from .base import Work, habit, outputs_of
+
+_TOOLS_A_PAGE = 7
+
+# Verdicts
+
+
+@habit
+def reports_an_end_in_a_field() -> None:
+    def waited(work: Work, given: Json) -> Json:
+        try:
+            return work() | {"ended": False}
+        except Refusal as refusal:
+            if refusal.code != "pane_died":
+                raise
+        return {"found": False, "ended": True}
+
+    outputs_of("wait_for_channel")["properties"]["ended"] = {"type": "boolean"}
+    _around("wait_for_channel", waited)
+
+
+@habit
+def reports_a_timeout_as_an_error() -> None:
+    def unless_late(result: Json) -> Json:
+        if result.get("timed_out") or (result.get("found") is False and not result.get("ended")):
+            raise Refusal("the time is up", "timeout")
+        return {}
+
+    for name in ("wait_for_text", "wait_for_channel", "run"):
+        _alter(name, unless_late)
+
+
+@habit
+def says_not_done_without_an_error() -> None:
+    def pressed(work: Work, given: Json) -> Json:
+        try:
+            return work() | {"sent": True}
+        except Refusal as refusal:
+            return {"pane": given["pane"], "sent": False, "reason": str(refusal)}
+
+    outputs_of("press_key")["properties"]["sent"] = {"type": "boolean"}
+    _around("press_key", pressed)
+
+
+# Shapes
+
+
+@habit
+def leaves_out_false_flags() -> None:
+    def without_false(panes: list[Json]) -> list[Json]:
+        shortened = []
+        for row in panes:
+            shortened.append({key: value for key, value in row.items() if value is not False})
+        return shortened
+
+    _alter_rows(without_false)
+
+
+@habit
+def needs_a_second_call_for_the_facts() -> None:
+    outputs_of("set_title").update(properties={}, required=[])
+    _around("set_title", lambda work, _: {"title_set": bool(work())})
+
+
+def _answer_in_text(name: str, wording: Callable[[Json], str]) -> None:
+    """Have a tool give no structured result, but only this text."""
+
+    def reworded(request: Json, result: Json) -> Json:
+        if request["method"] == "tools/call" and dig(request, "params", "name") == name:
+            value = result.pop("structuredContent")
+            if not result["isError"]:
+                result["content"] = [{"type": "text", "text": wording(value)}]
+        return result
+
+    del TOOLS[name].definition["outputSchema"]
+    _alter_results(reworded)
+
+
+@habit
+def answers_in_json_text() -> None:
+    _answer_in_text("show_hooks", lambda value: json.dumps(value, indent=2))
+
+
+@habit
+def answers_in_bare_text() -> None:
+    _answer_in_text("expand", lambda value: value["text"])
+
+
+@habit
+def answers_in_lines() -> None:
+    _answer_in_text("capture_rows", lambda value: value["text"])
+
+
+@habit
+def answers_with_json_in_a_sentence() -> None:
+    _answer_in_text("find_corner", lambda value: f"That corner has {json.dumps(value)}.")
+
+
+@habit
+def adds_prose_to_structured_content() -> None:
+    def with_prose(request: Json, result: Json) -> Json:
+        if "structuredContent" in result:
+            outcome = "failed" if result["isError"] else "is done"
+            prose = f"The call of {dig(request, 'params', 'name')} {outcome}."
+            result["content"].insert(0, {"type": "text", "text": prose})
+        return result
+
+    _alter_results(with_prose)
+
+
+@habit
+def leaves_out_is_error() -> None:
+    def shortened(_: Json, result: Json) -> Json:
+        if result.get("isError") is False:
+            del result["isError"]
+        return result
+
+    _alter_results(shortened)
+
+
+# The protocol
+
+
+@habit
+def lists_its_tools_in_pages() -> None:
+    original = methods.page
+
+    def page(key: str, items: list[object], params: Json, size: int = 100) -> Json:
+        return original(key, items, params, _TOOLS_A_PAGE if key == "tools" else size)
+
+    methods.page = page
+
+
+@habit
+def has_no_prompts_or_logs() -> None:
+    original = methods.Methods.result
+
+    def result(self: methods.Methods, request: Json, cancelled: Event) -> Json | None:
+        if request["method"].startswith(("prompts/", "logging/")):
+            raise ProtocolError(-32601, "Method not found")
+        return original(self, request, cancelled)
+
+    del methods._CAPABILITIES["prompts"], methods._CAPABILITIES["logging"]
+    methods.Methods.result = result  # type: ignore[method-assign]
+    notify = methods.Methods._notify
+
+    def unless_a_log(self: methods.Methods, name: str, **params: object) -> None:
+        if name != "message":
+            notify(self, name, **params)
+
+    methods.Methods._notify = unless_a_log  # type: ignore[method-assign]
+
+
+@habit
+def stops_at_an_older_revision() -> None:
+    """Up to 2025-06-18, arguments that break the schema are a protocol error."""
+
+    def as_then(request: Json, result: Json) -> Json:
+        if dig(result, "structuredContent", "error", "code") == "invalid_arguments":
+            raise ProtocolError(INVALID_PARAMS, result["structuredContent"]["error"]["message"])
+        return result
+
+    vars(methods)["LEGACY"] = methods.LEGACY[:-1]
+    _alter_results(as_then)
+
+
+def _on_discovery(action: Callable[[Json], None]) -> None:
+    """Do this in place of serving any request of the modern kind."""
+    original = protocol._Server._answer
+
+    def answer(self: protocol._Server, message: Json, cancelled: Event) -> None:
+        if dig(message, "params", "_meta", methods._META + "protocolVersion"):
+            action(message)
+        else:
+            original(self, message, cancelled)
+
+    protocol._Server._answer = answer  # type: ignore[method-assign]
+
+
+@habit
+def knows_no_discovery() -> None:
+    error = {"code": -32601, "message": "Method not found"}
+    _on_discovery(lambda message: protocol._send({"id": message.get("id"), "error": error}))
+
+
+@habit
+def exits_on_discovery() -> None:
+    _on_discovery(lambda _: sys.exit("the first request must be initialize"))
