@@ -153,14 +153,16 @@ def _unless_bound(view: View, finding: Finding) -> Finding:
 
 
 def _unless_misread(findings: list[Finding]) -> Iterator[Finding]:
-    """What rests on a reply that the adapter could not read is no verdict on the port."""
+    """A call that the adapter got wrong, or could not read, is no verdict on the port."""
     misread = set()
     for finding in findings:
-        if finding.clause == "adapter.replies" and finding.status == "broken":
+        is_refused = isinstance(finding.where, Call) and finding.where.declined
+        is_bad_request = finding.clause == "adapter.requests" and is_refused
+        if finding.status == "broken" and (finding.clause == "adapter.replies" or is_bad_request):
             misread.add(step_index(finding.where))
     for finding in findings:
         if step_index(finding.where) in misread and not clauses()[finding.clause].passive:
-            yield replace(finding, status="blocked", summary="the adapter could not read the reply")
+            yield replace(finding, status="blocked", summary="the adapter does not fit this call")
         else:
             yield finding
 
@@ -310,6 +312,9 @@ def stable(view: View, summary: str) -> str:
 
 def _evidence(view: View, finding: Finding, fingerprint: str) -> Evidence:
     evidence = Evidence(summary=stable(view, finding.summary), fingerprint=fingerprint)
+    if finding.declaration:
+        evidence["summary"] += f". If that is meant, declare {finding.declaration} in the adapter"
+        finding = finding.formerly(finding.clause)
     if finding.former:
         evidence["former"] = [
             {"clause": clause, "summary": stable(view, summary)}

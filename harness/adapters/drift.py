@@ -25,7 +25,7 @@ class ReplyDrift(NamedTuple):
     """A selector or table that does not agree with a tool's outputSchema."""
 
     words: str
-    is_certain: bool  # False where the schema only fails to mention the path
+    is_certain: bool  # False where every reply may still be read
 
 
 def drift(mapping: OperationMapping, tools: dict[str, Json]) -> list[str]:
@@ -118,7 +118,8 @@ def reply_drift(mapping: OperationMapping, tools: dict[str, Json]) -> Iterator[R
                 yield ReplyDrift(f"{words} {advice}".strip(), place.status == "forbidden")
             elif decoder in tables and (unknown := sorted({*place.words} - {*tables[decoder]})):
                 words = f"{name} can give {brief(unknown)} at {path}, which table {decoder} lacks."
-                yield ReplyDrift(words, is_certain=True)
+                # A server may never give that word. A reply that does is adapter.replies' affair.
+                yield ReplyDrift(words, is_certain=False)
 
 
 def place_of(call: MappedCall, selector: str, tools: dict[str, Json]) -> Place:

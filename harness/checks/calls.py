@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from harness.evidence.findings import Finding, broken, check, declared, held, unsupported, verdict
 from harness.evidence.refusals import let_off, takes_empty_id_for_current
@@ -96,11 +97,19 @@ def _was_accepted(view: View, call: Call) -> Finding:
     found = verdict(
         "call.accepted", call, not call.declined, summary, "success", call.answer.error_text
     )
+    if _follows_a_restart(view, call):
+        found = found.settled_by("own_process = true")
     return found.in_detail(error.strip().partition("\n")[0])
 
 
+def _follows_a_restart(view: View, call: Call) -> bool:
+    if view.recording["scenario"].get("independent"):
+        return False  # such a scenario restarts tmux only to make its world anew
+    return any("restart_tmux" in step.spec for step in view.steps[: call.index])
+
+
 def _was_refused(view: View, call: Call) -> Finding:
-    if call.declined:
+    if call.declined or _reports_an_end(call) or _lists_nothing(call):
         return held("call.refused", call)
     if takes_empty_id_for_current(view, call):
         return declared("call.refused", call, "empty_id", "current")
@@ -110,7 +119,39 @@ def _was_refused(view: View, call: Call) -> Finding:
     if args and view.recording["scenario"].get("independent"):  # its targets' names say nothing
         args = {key: value for key, value in args.items() if key not in call.operation.targets}
     summary = f"{call.name} reported success for {view.brief(args)}"
-    return broken("call.refused", call, summary, "an error", "success").in_detail(args)
+    found = broken("call.refused", call, summary, "an error", "success").in_detail(args)
+    if call.answer.fields.get("timed_out") or call.answer.fields.get("found") is False:
+        late = f"{call.name} could not be carried out, and reported only a timeout"
+        return replace(found, summary=late, actual="a timeout").formerly("call.refused", summary)
+    if call.target and call.target[1] == "":
+        return found.settled_by('empty_id = "current"')
+    if _started_elsewhere(call):
+        return found.settled_by('missing_directory = "falls-back"')
+    if args == {} and call.target and call.before and not rows_with(call.before, *call.target):
+        gone = f"{call.name} reported success for a {call.target[0]} that does not exist"
+        return replace(found, summary=gone).formerly("call.refused", summary)
+    return found
+
+
+def _reports_an_end(call: Call) -> bool:
+    """Whether a wait or a run says, in a reply that is no error, that it had nothing to work on."""
+    fields = call.answer.fields
+    if call.maps("exit_status") and call.maps("timed_out"):
+        return fields.get("timed_out") is False and fields.get("exit_status") is None
+    return fields.get("ended") is True
+
+
+def _lists_nothing(call: Call) -> bool:
+    """A tool that lists may take its target for a filter. One that is gone then matches nothing."""
+    if call.answer.rows or call.answer.fields:
+        return False
+    if call.operation.is_listing or call.operation.clause == "search.exact":
+        return True
+    # The adapter makes this read out of a listing.
+    picks_a_row = any("[?" in each.get("within", "") for each in call.mapping["calls"])
+    has_rows = any("rows" in each for each in call.mapping["calls"])
+    is_about_panes = call.operation.clause in ("layout.exact", "reply.facts")
+    return is_about_panes and (picks_a_row or has_rows)
 
 
 def _started_elsewhere(call: Call) -> bool:

@@ -1,12 +1,13 @@
 """Does a port keep to the capability model that it declares, and to its tools' annotations?"""
 
+import re
 from collections.abc import Iterator
 
 from harness.adapters.replies import payload_of, read_answer
 from harness.evidence.findings import Finding, check, verdict
 from harness.evidence.view import Step, View
 from harness.model.tmux import ENTITIES, ids_of
-from harness.model.wire import dig, parse
+from harness.model.wire import Exchange, dig, parse, text_of
 
 _META_KEY = "com.git-pull.libtmux-mcp/capability"
 
@@ -83,15 +84,18 @@ def the_resource_agrees_with_the_tools(view: View) -> Iterator[Finding]:
         yield verdict("capability.resource", exchange, not wrong, summary, [], sorted(wrong))
 
 
-@check("capability.caller")
+@check("capability.caller", "capability.other-caller")
 def the_callers_own_pane_is_guarded(view: View) -> Iterator[Finding]:
     for call in view.calls():
         if "guarded" in call.expect and call.answer.status in ("success", "refusal"):
-            summary = f"{call.name} ended the pane that the server itself runs in"
-            if not call.expect["guarded"]:
+            if call.expect["guarded"]:
+                summary = f"{call.name} ended the pane that the server itself runs in"
+                found = verdict("capability.caller", call, call.declined, summary)
+            else:
                 summary = f"{call.name} was refused for a pane that the server does not run in"
-            is_right = call.declined == call.expect["guarded"]
-            yield verdict("capability.caller", call, is_right, summary).judging("guarded")
+                found = verdict("capability.other-caller", call, not call.declined, summary)
+                found = found.formerly("capability.caller")
+            yield found.judging("guarded")
 
 
 @check("tool.unmapped")
@@ -103,7 +107,20 @@ def an_unmapped_tool_keeps_its_word(view: View) -> Iterator[Finding]:
             yield verdict("tool.unmapped", step, not _removed(step), summary, [], _removed(step))
         if not view.is_read_only(step):
             continue
-        for exchange in step.exchanges:
-            if exchange.tool not in step.observed["guessed"] and exchange.response:
-                summary = f"{exchange.tool} only reads, and fails on a tmux that is in order"
-                yield verdict("tool.unmapped", exchange, not exchange.refused, summary)
+        last_attempts = {each.tool: each for each in step.exchanges}
+        for tool, exchange in last_attempts.items():
+            if tool in step.observed["guessed"] or not exchange.response:
+                continue
+            if exchange.refused and _asks_for_an_argument(view, exchange):
+                continue
+            summary = f"{tool} only reads, and fails on a tmux that is in order"
+            yield verdict("tool.unmapped", exchange, not exchange.refused, summary)
+
+
+def _asks_for_an_argument(view: View, refused: Exchange) -> bool:
+    """Whether the refusal names an optional argument that we had no value for."""
+    given = dig(refused.request, "params", "arguments") or {}
+    error = text_of(refused.result) or str(dig(refused.response, "error", "message"))
+    words = set(re.findall(r"\w+", error))
+    accepted = dig(view.tools, refused.tool, "inputSchema", "properties")
+    return isinstance(accepted, dict) and bool(words & (accepted.keys() - given.keys()))

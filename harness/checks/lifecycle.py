@@ -8,7 +8,7 @@ from harness.evidence.view import Step, View
 from harness.model.tmux import State
 
 
-@check("lifecycle.release", "lifecycle.orphans")
+@check("lifecycle.release", "lifecycle.orphans", "lifecycle.terminated")
 def abandoned_calls_let_go(view: View) -> Iterator[Finding]:
     for step in view.steps:
         if "release" in step.observed and step.before:
@@ -24,15 +24,29 @@ def _let_go(view: View, step: Step, before: State) -> Finding:
     summary = f"{step.spec.get('op')} {how}, and its processes or tmux clients carried on"
     if step.spec.get("server") == "stop" or step.does_during("close_stdin", "terminate"):
         at_exit = "the server exited, and processes or tmux clients that it started live on"
-        found = verdict("lifecycle.orphans", step, release["released"], at_exit, None, actual)
+        clause = "lifecycle.terminated" if step.does_during("terminate") else "lifecycle.orphans"
+        found = verdict(clause, step, release["released"], at_exit, None, actual)
+        if clause == "lifecycle.terminated":
+            found = found.formerly("lifecycle.orphans")
         return found.formerly("lifecycle.release", summary).in_detail(len(release.get("extra", [])))
     observing = view.observers_among(step)
     new_clients = release["clients"] - before["clients"]
     new_helpers = len(release["helpers"]) - len(earlier)
-    if not release["released"] and observing and new_clients == 1 and new_helpers <= 1:
+    extra = release.get("extra", [])
+    is_attached = new_clients == 1 and new_helpers <= 1
+    waits_on_a_channel = new_clients == 0 and len(extra) == 1 and is_a_tmux_client(extra[0])
+    keeps_one_client = not release["released"] and (is_attached or waits_on_a_channel)
+    if keeps_one_client and observing:
         return declared("lifecycle.release", step, "keeps_observer", observing[0])
     found = verdict("lifecycle.release", step, release["released"], summary, expected, actual)
-    return found.in_detail(len(release.get("extra", [])))
+    if keeps_one_client:
+        found = found.settled_by("the tool under keeps_observer")
+    return found.in_detail(len(extra))
+
+
+def is_a_tmux_client(command: str) -> bool:
+    program = command.partition(" ")[0].rpartition("/")[2]
+    return program in ("tmux", "tmux:")
 
 
 @check("lifecycle.responsive")

@@ -10,6 +10,7 @@ from harness.evidence.view import Call, Step, View
 JUDGED_CLAUSE = "scenario.judged"
 # A finding on one of these keys says how the call ended, in place of the operation's own clause.
 _DECIDING_KEYS = {"convention", "timed_out", "failure", "ended", "found", "keys", "guarded"}
+_IN_PLACE_OF_ITS_OWN = ("convention.wait-reads", "history.limit", "run.scrollback")
 _ONLY_FOR_CALLS = ("args", "during", "copies", "tamper", "address")
 
 
@@ -53,7 +54,7 @@ def _decides(call: Call, finding: Finding) -> bool:
     """Whether the finding says that the call did its work, or why it was right not to."""
     if finding.clause == "call.refused" or _DECIDING_KEYS.intersection(finding.keys):
         return True
-    return finding.clause in (call.operation.clause, "convention.wait-reads")
+    return finding.clause in (call.operation.clause, *_IN_PLACE_OF_ITS_OWN)
 
 
 def _is_a_fault(finding: Finding) -> bool:
@@ -61,7 +62,7 @@ def _is_a_fault(finding: Finding) -> bool:
     return (
         finding.status == "broken"
         and clause.level == "must"
-        and (clause.blocks or not clause.passive)
+        and (clause.blocks or not clause.passive or clause.authority == "harness")
     )
 
 

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from harness.checks.lifecycle import is_a_tmux_client
 from harness.checks.twin import clause_for_leftovers
 from harness.checks.without_twin import crashed_tmux, under_former_names
 from harness.evidence.facts import facts_of, has_twin
@@ -129,6 +130,8 @@ def files_stay_as_they_were(view: View) -> Iterator[Finding]:
             found = [each for each in found if "<tmp>/" not in each]
         summary = f"{opening} " + "; ".join(found[:3])
         finding = verdict(clause, step, not found, summary, "no change", found).in_detail(found)
+        if all(each.endswith("was left behind") for each in found):
+            finding = finding.settled_by("the files under keeps_files")
         yield under_former_names(view, step, finding, of_settings=True).judging("writes_nothing")
 
 
@@ -175,33 +178,46 @@ def _without_random_part(path: str) -> str:
     return f"a file {folder}/*{ending[0] if ending else ''}" if folder == "<tmp>" else path
 
 
-@check("readonly.unchanged", "read.residue", "process.residue")
+@check("process.residue")
 def nothing_is_left_running(view: View) -> Iterator[Finding]:
+    has_reported_a_client = False
     for step, before, after in _judged_steps(view):
         if "server" in step.spec or "release" in step.observed or step.does_during("tmux"):
             continue
         if isinstance(step, Call) and not _is_over(step):
             continue
-        clause = (
-            clause_for_leftovers(view, step) if isinstance(step, Call) else "readonly.unchanged"
-        )
+        left = [each["command"] for each in helpers_in(after)[len(helpers_in(before)) :]]
+        if isinstance(step, Call) and step.operation.does_in_tmux("pipe-pane"):
+            left = []  # a pipe is a process that is meant to stay
         clients = after["clients"] - before["clients"]
+        if clients <= 0 and left and all(map(is_a_tmux_client, left)):
+            clients = len(left)  # one that waits on a channel is attached to no session
         observing = view.observers_among(step)
-        opening = _clause_and_opening(step)[1]
-        if 0 < clients <= len(observing):
-            if "settings" in after:  # said once, where a scenario is about it
-                yield declared("read.residue", step, "keeps_observer", observing[0])
-        elif clients > 0:
-            summary = f"{opening} tmux has another client"
-            clause = "process.residue" if clause == "state.unchanged" else clause
-            finding = broken(clause, step, summary, before["clients"], after["clients"])
-            yield under_former_names(view, step, finding, of_settings=True)
-        elif not (isinstance(step, Call) and step.operation.does_in_tmux("pipe-pane")):
-            if clause != "state.unchanged":
-                yield held(clause, step)
-            left = [each["command"] for each in helpers_in(after)[len(helpers_in(before)) :]]
+        if clients <= 0:
+            opening = _clause_and_opening(step)[1]
             summary = f"{opening} a process that the server started is still running"
             yield verdict("process.residue", step, not left, summary, [], left)
+        elif clients <= len(observing):
+            if "settings" in after:  # said once, where a scenario is about it
+                yield declared("process.residue", step, "keeps_observer", observing[0])
+        elif not has_reported_a_client:  # process.leak tells if they pile up
+            has_reported_a_client = True
+            yield _kept_client(view, step, left)
+
+
+def _kept_client(view: View, step: Step, left: list[str]) -> Finding:
+    """In the same words after any tool, since it is one habit of the server's."""
+    name = step.name if isinstance(step, Call) else "a read-only tool"
+    summary = f"{name} leaves a tmux client running"
+    finding = broken("process.residue", step, summary, [], left)
+    if not view.observers_among(step):
+        finding = finding.settled_by("the tool under keeps_observer")
+    earlier = f"{_clause_and_opening(step)[1]} tmux has another client"
+    clause = clause_for_leftovers(view, step) if isinstance(step, Call) else "readonly.unchanged"
+    finding = finding.formerly(
+        "process.residue" if clause == "state.unchanged" else clause, earlier
+    )
+    return under_former_names(view, step, finding, of_settings=True)
 
 
 @check("process.leak")

@@ -23,6 +23,7 @@ _OWN_CLAUSES = (
     *(TWIN_CLAUSE, "create.effect", "split.effect", "kill.effect"),
     *("resize.effect", "name.exact", "buffer.content"),
 )
+_FOCUS = ("active pane", "last pane", "current window", "last window")
 _MOST_IN_A_TITLE = 3
 
 
@@ -96,7 +97,17 @@ def _effect(view: View, call: Call, wrong: list[Difference]) -> Iterator[Finding
         yield broken(clause, call, summary, [], left).judging("short_lived")
     else:
         found = _report(view, clause, call, name, wrong)
+        if all(each.aspect in _FOCUS for each in wrong):
+            found = found.settled_by(_undeclared_focus(view, call))
         yield found.judging("short_lived") if call.operation.kind == "create" else found
+
+
+def _undeclared_focus(view: View, call: Call) -> str:
+    """The convention that says where the call leaves the focus, if the adapter is silent on it."""
+    for name in ("swap_focus", "move_focus"):
+        if name in call.operation.variants and name not in view.conventions:
+            return name
+    return ""
 
 
 def _report(view: View, clause: str, step: Step, opening: str, found: list[Difference]) -> Finding:

@@ -7,7 +7,7 @@ from harness.conductor.stage import Stage
 from harness.contract.operations import Operation
 from harness.contract.plain import plain_form
 from harness.driver.twin import MayEnd
-from harness.model.tmux import Entity, PaneRow, State, new_ids, rows_with
+from harness.model.tmux import Entity, PaneRow, State, new_ids, new_row, rows_with
 from harness.model.wire import dig
 from harness.operations.placement import variants_shown
 from harness.support.files import Json
@@ -19,10 +19,11 @@ def mirror_call(stage: Stage, operation: Operation, answer: Answer, before: Stat
     """tmux has been read already, since some choices of the port show only there."""
     step, twin_before = stage.step, stage.twin
     args = step["args"]
-    step["plain"] = plain_form(
-        operation, args | _left_to_the_port(stage, operation, answer, before)
-    )
-    is_mirrored = operation.changes_tmux and answer.is_done and "tamper" not in step["spec"]
+    values = args | _left_to_the_port(stage, operation, answer, before)
+    if operation.kind == "create" and answer.is_done:
+        values = _with_chosen_names(values, operation, answer, new_row(before, stage.state))
+    step["plain"] = plain_form(operation, values)
+    is_mirrored = operation.changes_tmux and answer.is_done
     # The twin is asked whether plain tmux would have refused it too.
     if step["spec"].get("expect", {}).get("outcome") == "as-tmux" and answer.status != "silence":
         is_mirrored = operation.changes_tmux
@@ -54,6 +55,23 @@ def _left_to_the_port(stage: Stage, operation: Operation, answer: Answer, before
             if side not in stage.step["args"]:
                 chosen[side] = cells
     return chosen
+
+
+def _with_chosen_names(
+    values: Json, operation: Operation, answer: Answer, made: PaneRow | None
+) -> Json:
+    """A port may take an empty name for none, and let tmux choose."""
+    if made is None:
+        return values
+    values = dict(values)
+    names_the_window = "window_name" if operation.about == "session" else "name"
+    if values.get(names_the_window) == "" and made["window_name"]:
+        del values[names_the_window]
+    # The caller has to learn which session it got. reply.facts holds the reply to that name.
+    is_reported = "session_name" in answer.fields or "session" in answer.fields
+    if operation.about == "session" and values["name"] == "" and is_reported:
+        values["name"] = made["session_name"]
+    return values
 
 
 def _may_end(stage: Stage, operation: Operation, before: State) -> MayEnd:

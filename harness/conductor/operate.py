@@ -35,7 +35,7 @@ def play_operation(stage: Stage, spec: ScenarioStep, lookup: bool = False) -> An
         repeated = earlier_calls(stage, args["last"]) if operation.is_batch else {}
     except NotDone as why:
         stage.begin(spec).update({"status": why.status, "reason": why.reason})
-        if why.status != "unsupported":
+        if why.status not in ("unsupported", "drifted"):
             raise NotDone("blocked", why.reason) from None
         _work_around(stage, spec)
         return None

@@ -13,6 +13,7 @@ from harness.model.recording import CellKey, Recording, StepLog, StepStatus
 from harness.model.scenario import ScenarioSettings, ScenarioStep, involves_the_server
 from harness.model.wire import strings_in
 from harness.sandbox.session import Sandbox
+from harness.support.files import Json
 from harness.support.schemas import FORMAT
 
 # For a server that borrows a running tmux, when the scenario has not started one.
@@ -22,6 +23,15 @@ KEEPER = "between-scenarios"  # the session that keeps a borrowed tmux alive
 
 def borrows_tmux(surface: Surface) -> bool:
     return surface["launch"].get("borrows_tmux", False)
+
+
+def _lacks_an_earlier_result(spec: ScenarioStep, variables: Json) -> bool:
+    """Whether a {{step.field}} has no value, so that its own text would be sent."""
+    for text in strings_in(spec):
+        for name in VARIABLE.findall(text):
+            if "." in name and name not in variables:
+                return True
+    return False
 
 
 class Player:
@@ -60,12 +70,14 @@ class Player:
             return self.leave_out(spec, self.stopped.status, self.stopped.reason)
         if self.recording["scenario"].get("explored"):
             stage.knowledge.follow(stage.state)
-        filled = fill(spec, {**stage.sandbox.places, **stage.knowledge.variables()})
-        is_unfilled = any(map(VARIABLE.fullmatch, strings_in(filled.get("args"))))
-        if is_unfilled and self.recording["scenario"].get("independent"):
-            return self.leave_out(spec, "blocked", "an earlier call gave nothing to work on")
+        variables = {**stage.sandbox.places, **stage.knowledge.variables()}
+        if _lacks_an_earlier_result(spec, variables):
+            reason = "an earlier call gave nothing to work on"
+            if not self.recording["scenario"].get("independent"):
+                self.stopped = NotDone("blocked", reason)  # later steps build on this one
+            return self.leave_out(spec, "blocked", reason)
         try:
-            self._play(filled)
+            self._play(fill(spec, variables))
         except NotDone as why:
             self.stopped = why
             server_did_not_start = stage.step["spec"].get("server") == "start"

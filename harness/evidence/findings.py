@@ -28,6 +28,7 @@ class Finding:
     keys: tuple[str, ...] = ()  # the step's `expect` keys that it judges
     detail: Any = None  # what went wrong, where the summary leaves something out
     former: tuple[tuple[str, str], ...] = ()  # each clause and summary that a release gave it
+    declaration: str = ""  # what an adapter would declare if the port does this on purpose
 
     def judging(self, *keys: str) -> "Finding":
         """A key that no finding judges makes its cell an error."""
@@ -36,6 +37,10 @@ class Finding:
     def in_detail(self, *detail: object) -> "Finding":
         """A baseline entry tells this fault from a worse one by these. Give nothing volatile."""
         return replace(self, detail=detail)
+
+    def settled_by(self, declaration: str) -> "Finding":
+        """The report names the declaration after the summary. It is no part of the fingerprint."""
+        return replace(self, declaration=declaration)
 
     def formerly(self, clause: str, summary: str = "") -> "Finding":
         """Baseline entries that were written under the old name still match."""

@@ -118,12 +118,12 @@ def splits_to_the_right(edit: Editor) -> None:
     new_pane(edit, "split").update({"left": 81, "top": 0})
 
 
-@mutant("adapter.tools", CHECKS)
+@mutant("adapter.tools", "startup/adapter")
 def maps_a_renamed_tool(edit: Editor) -> None:
     edit.recording["surface"]["operations"]["capture"]["calls"][0]["tool"] = "capture_pane"
 
 
-@mutant("adapter.gaps", CHECKS)
+@mutant("adapter.gaps", "startup/adapter")
 def hides_an_operation(edit: Editor) -> None:
     surface = edit.recording["surface"]
     del surface["operations"]["resize_pane"]

@@ -214,3 +214,53 @@ def sits_out_a_run(edit: Editor) -> None:
     pane = edit.call("run").args["pane"]
     result = {"pane": pane, "output": "", "truncated": False, "exit_status": None}
     answer(edit, "run", {**result, "timed_out": True}, error=False)
+
+
+@mutant("capability.other-caller", "capability/other-socket")
+def guards_a_pane_on_another_socket(edit: Editor) -> None:
+    refuse(edit, "kill_pane")
+
+
+@mutant("run.scrollback", "run/long-output-screen")
+def returns_the_screen_in_silence(edit: Editor) -> None:
+    edit.recording["surface"]["conventions"]["run_output"] = "screen"
+    say(edit, "run", output="\n".join(str(number) for number in range(70, 101)))
+
+
+@mutant("run.output", "run/long-output-screen")
+def returns_less_than_the_screen(edit: Editor) -> None:
+    edit.recording["surface"]["conventions"]["run_output"] = "screen"
+    say(edit, "run", output="99\n100")
+
+
+@mutant("history.limit", "wait/history-trimmed")
+def gives_up_when_history_is_trimmed(edit: Editor) -> None:
+    refuse(edit, "wait_for_text")
+
+
+@mutant("wait.verdict", "wait/history-trimmed")
+def misses_the_mark_when_history_is_trimmed(edit: Editor) -> None:
+    say(edit, "wait_for_text", found=False)
+
+
+@mutant("history.limit", "world/full-history.follow")
+def reports_a_loss_near_the_limit(edit: Editor) -> None:
+    say(edit, "follow", nth=1, missed=True)
+
+
+@mutant("follow.exact", "world/plain.follow")
+def reports_a_loss_for_no_reason(edit: Editor) -> None:
+    say(edit, "follow", nth=1, missed=True)
+
+
+@mutant("call.refused", "world/input-off.run")
+def sits_out_a_run_that_cannot_start(edit: Editor) -> None:
+    pane = edit.call("run").args["pane"]
+    result = {"pane": pane, "output": "", "truncated": False, "exit_status": None}
+    answer(edit, "run", {**result, "timed_out": True}, error=False)
+
+
+@mutant("call.refused", "world/gone.reads")
+def lists_other_windows_for_a_session_that_is_gone(edit: Editor) -> None:
+    earlier = edit.call("list_windows").exchanges[-1].result["structuredContent"]
+    answer(edit, "list_windows", earlier, error=False, nth=1)

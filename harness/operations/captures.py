@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from harness.evidence.facts import TMUX
 from harness.evidence.findings import Finding, check, verdict
 from harness.evidence.lines import (
     expected_lines,
@@ -16,6 +17,7 @@ from harness.evidence.lines import (
 )
 from harness.evidence.view import Call, View
 from harness.model.tmux import Screen
+from harness.model.wire import dig
 
 
 def screen_of(call: Call) -> Screen | None:
@@ -69,3 +71,10 @@ def _blank_top(got: list[str], owed: list[str]) -> bool:
     """Blank rows above the text are part of the screen, and have no characters to count."""
     blank = next((index for index, row in enumerate(owed) if row), 0)
     return squashed(got) != squashed(owed) or not any(got[:blank])
+
+
+def history_is_nearly_full(call: Call) -> bool:
+    """Whether its pane's history is within the tenth that tmux drops when it is full."""
+    limit = dig(call.before, "configuration", TMUX, "option history-limit")
+    history = dig(call.before, "screens", call.args.get("pane", ""), "history")
+    return bool(limit and history) and len(history) >= int(limit) * 9 // 10

@@ -6,10 +6,10 @@ from harness.evidence.findings import Finding, broken, check, held, verdict
 from harness.evidence.lines import lines_of, squashed
 from harness.evidence.view import Call, View
 from harness.model.wire import dig
-from harness.operations.captures import drawn_rows, screen_of
+from harness.operations.captures import drawn_rows, history_is_nearly_full, screen_of
 
 
-@check("follow.exact")
+@check("follow.exact", "history.limit")
 def each_new_line_comes_once(view: View) -> Iterator[Finding]:
     given: dict[str, Call] = {}  # by the cursor that it gave
     for call in view.successes_on("follow.exact"):
@@ -19,7 +19,10 @@ def each_new_line_comes_once(view: View) -> Iterator[Finding]:
             summary = f"{call.name} began with text that is not the screen"
             yield verdict("follow.exact", call, not got or is_the_screen, summary, None, got)
         elif screen and call.args["cursor"] in given:
-            yield _since(view, given[call.args["cursor"]], call, got)
+            found = _since(view, given[call.args["cursor"]], call, got)
+            if found.status == "held" and history_is_nearly_full(call):
+                yield held("history.limit", call)
+            yield found
         # One that is handed back still stands where it did, or a retry would lose lines unseen.
         if (cursor := call.answer.fields.get("cursor", "")) != call.args.get("cursor"):
             given[cursor] = call
@@ -39,6 +42,8 @@ def _since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
         is_lost = not all(line in kept for line in [*then["visible"][-1:], *new])
         is_lost |= len(now["history"]) < len(then["history"]) and not now["history"]
         summary = f"{call.name} says that lines were missed, and tmux has them all"
+        if not is_lost and history_is_nearly_full(call) and squashed(new) in squashed(got):
+            return broken("history.limit", call, summary, new, got).formerly("follow.exact")
         return verdict("follow.exact", call, is_lost, summary, new, got)
     if len(new) > call.args.get("last_lines", len(new)):
         end = new[-call.args["last_lines"] :]

@@ -46,6 +46,8 @@ def _recorded_keys(view: View, call: Call, got: str) -> Finding:
     if not same and not got and view.declares("keys_in_mode", "taken"):
         return declared("convention.keys-in-mode", call, "keys_in_mode", "taken")
     found = verdict("convention.keys-in-mode", call, same, summary, wanted, got)
+    if not got:
+        found = found.settled_by('keys_in_mode = "taken"')
     return found.formerly("keys.arrive").in_detail(got)
 
 

@@ -1,6 +1,7 @@
 """Did the command run as given, and is its result reported as it was?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from harness.evidence.findings import Finding, broken, check, held, unsupported, verdict
 from harness.evidence.lines import (
@@ -29,6 +30,8 @@ def status_is_the_commands(view: View) -> Iterator[Finding]:
     for call in view.calls_on("run.output"):
         if call.answer.status not in ("success", "refusal") or let_off(view, call):
             continue
+        if call.expect.get("outcome") == "refusal":
+            continue  # call.refused judges it
         status = call.answer.fields.get("exit_status")
         refused = call.answer.status == "refusal"
         if call.expect.get("timed_out"):
@@ -61,7 +64,7 @@ def _exit_status(call: Call) -> Finding:
     return verdict("run.status", call, got == wanted, summary, wanted, got)
 
 
-@check("run.output")
+@check("run.output", "run.scrollback")
 def output_is_the_commands(view: View) -> Iterator[Finding]:
     for call in view.successes_on("run.output"):
         if not call.maps("output"):
@@ -74,7 +77,10 @@ def output_is_the_commands(view: View) -> Iterator[Finding]:
         subject = f"the output of {brief(call.args['command'], 40)}"
         if expected := expected_lines(call):
             key, wanted = expected
-            yield _exact_output(view, call, subject, wanted, got, cut).judging(key, "may_cut")
+            found = _exact_output(view, call, subject, wanted, got, cut)
+            yield found.judging(key, "may_cut")
+            if found.status == "held" and len(wanted) > len(_visible_rows(call)):
+                yield held("run.scrollback", call)
         yield from has_and_lacks(call, "run.output", subject, got)
         if len(got) > call.args.get("last_lines", len(got)):
             summary = f"{subject} has more than the {call.args['last_lines']} lines asked for"
@@ -93,12 +99,32 @@ def _exact_output(
     if kept and not cut and not holds(got, wanted):
         summary = f"{subject} is cut short and does not say so"
         # How much fits on a screen varies by a row or two.
-        return broken("run.output", call, summary, wanted, got).in_detail(kept.bit_length())
+        found = broken("run.output", call, summary, wanted, got).in_detail(kept.bit_length())
+        if view.declares("run_output", "screen") and _is_all_that_shows(call, wanted, kept):
+            return replace(found, clause="run.scrollback").formerly("run.output")
+        return found
     missing, foreign = how_it_differs(wanted, got)
     if view.declares("run_output", "screen"):  # prompts and the port's own markers are no fault
         foreign = []
     found = broken("run.output", call, f"{subject} is not what it printed", wanted, got)
+    if foreign and holds(got, wanted) and _shows_the_command(call, got):
+        found = found.settled_by('run_output = "screen"')
     return found.in_detail(missing, foreign)
+
+
+def _visible_rows(call: Call) -> list[str]:
+    screen = screen_of(call)
+    return screen["visible"] if screen else []
+
+
+def _is_all_that_shows(call: Call, wanted: list[str], kept: int) -> bool:
+    """Whether every line that was left out had scrolled off the screen."""
+    visible = set(_visible_rows(call))
+    return bool(visible) and not visible.intersection(wanted[:-kept])
+
+
+def _shows_the_command(call: Call, got: list[str]) -> bool:
+    return squashed([call.args["command"]]) in squashed(got)
 
 
 def _is_the_output(view: View, call: Call, wanted: list[str], got: list[str], cut: bool) -> bool:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from harness.adapters.support import placeholders_of
 from harness.evidence.findings import Finding, broken, check, declared, held, verdict
 from harness.evidence.refusals import let_off
 from harness.evidence.view import Call, View
 from harness.model.wire import dig
-from harness.operations.captures import screen_of
+from harness.operations.captures import history_is_nearly_full, screen_of
 from harness.support import limits
 from harness.support.text import first_line
 
@@ -28,7 +29,7 @@ def wait_result(view: View, call: Call) -> str | None:
     return "found" if answer.fields.get("found", not call.maps("found")) is True else "not found"
 
 
-@check("wait.verdict", "wait.ended", "convention.wait-reads")
+@check("wait.verdict", "wait.ended", "convention.wait-reads", "history.limit")
 def waits_tell_the_truth(view: View) -> Iterator[Finding]:
     for call in view.calls_on("wait.verdict"):
         got = wait_result(view, call)
@@ -41,7 +42,12 @@ def waits_tell_the_truth(view: View) -> Iterator[Finding]:
         if call.expect.get("ended"):
             yield _noticed_the_end(view, call, got, said).judging("ended")
         if "found" in call.expect:
-            yield _found(view, call, call.expect["found"], got, said).judging("found")
+            found = _found(view, call, call.expect["found"], got, said).judging("found")
+            if history_is_nearly_full(call) and got == "an error":
+                found = replace(found, clause="history.limit").formerly("wait.verdict")
+            elif history_is_nearly_full(call):
+                yield held("history.limit", call)
+            yield found
         elif not call.expect.keys() & {"ended", "convention"} and (screen := screen_of(call)):
             came = call.args["text"] in "\n".join(screen["joined"])
             if _was_shown(call) and view.declares("existing_text", "ignored"):
@@ -57,7 +63,10 @@ def _noticed_the_end(view: View, call: Call, got: str, said: str) -> Finding:
     if got == "not found" and remains and view.declares("dead_pane_wait", "times-out"):
         return declared("wait.ended", call, "dead_pane_wait", "times-out")
     summary = f"there was nothing left to wait on, and {call.name} reported {said}"
-    return broken("wait.ended", call, summary, "an error that says so", said)
+    found = broken("wait.ended", call, summary, "an error that says so", said)
+    if got == "not found" and remains:
+        return found.settled_by('dead_pane_wait = "times-out"')
+    return found
 
 
 def _found(view: View, call: Call, came: bool, got: str, said: str) -> Finding:
@@ -72,6 +81,8 @@ def _found(view: View, call: Call, came: bool, got: str, said: str) -> Finding:
     if got == in_the_bytes != wanted and view.declares("wait_reads", "bytes"):
         return declared("convention.wait-reads", call, "wait_reads", "bytes")
     found = verdict("convention.wait-reads", call, got == wanted, summary, wanted, said)
+    if got == in_the_bytes:
+        found = found.settled_by('wait_reads = "bytes"')
     return found.formerly("wait.verdict")
 
 

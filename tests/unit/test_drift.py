@@ -84,7 +84,7 @@ REPLY = {
         ({"rows": "$.row[*]", "result": {"pane": "$.id"}}, ("has no 'row'", True)),
         ({"next_page": "$.next"}, ("has no 'next'", True)),
         ({"result": {"pane": "$.rows[0].id.deeper"}}, ("has no 'deeper'", True)),
-        ({"result": {"found": "$.rows[0].outcome | part"}}, ('can give ["gone"]', True)),
+        ({"result": {"found": "$.rows[0].outcome | part"}}, ('can give ["gone"]', False)),
         ({"result": {"pane": "$.loose.unknown"}}, ("has no 'unknown'", False)),
     ],
 )

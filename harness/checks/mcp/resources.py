@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import INVALID_PARAMS, answered, blocks_of, code_of, gets_code
-from harness.evidence.findings import Finding, check, verdict
+from harness.evidence.findings import Finding, check, held, verdict
 from harness.evidence.view import View
 from harness.model.wire import Exchange, dig, objects
 from harness.support.files import Json
@@ -49,7 +49,10 @@ def a_missing_resource_is_not_found(view: View) -> Iterator[Finding]:
     clause = "mcp.missing-resource" if view.modern else "mcp.missing-resource-legacy"
     code = INVALID_PARAMS if view.modern else -32002
     for read in answered(view, "missing-resource"):
-        yield gets_code(clause, read, "an unknown resource", code)
+        if code_of(read) == INVALID_PARAMS:  # one server speaks the old revisions and the new
+            yield held(clause, read)
+        else:
+            yield gets_code(clause, read, "an unknown resource", code)
     for read in answered(view, "missing-instance"):
         # A template may give something for any value, or refuse ours as malformed.
         if not dig(read.result, "contents") and code_of(read) != INVALID_PARAMS:

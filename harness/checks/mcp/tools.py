@@ -48,10 +48,19 @@ def a_failure_is_a_result(view: View) -> Iterator[Finding]:
 def structured_results_are_also_text(view: View) -> Iterator[Finding]:
     for call in answered(view, "harmless-call"):
         if call.succeeded and (value := dig(call.result, "structuredContent")) is not None:
-            texts = (block.get("text") for block in reading.blocks_of(call))
-            mirrored = any(isinstance(text, str) and parse(text).value == value for text in texts)
+            texts = [block.get("text") for block in reading.blocks_of(call)]
+            said = [parse(text).value for text in texts if isinstance(text, str)]
+            mirrored = value in said or _is_mirrored_bare(value, said)
             summary = f"no text block of {call.tool} holds its structuredContent as JSON"
             yield verdict("mcp.text-mirror", call, mirrored, summary)
+
+
+def _is_mirrored_bare(structured: object, said: list[object]) -> bool:
+    """SDKs wrap a list as {"result": [...]}, and give it bare in text, or an item to a block."""
+    if not isinstance(structured, dict) or len(structured) != 1:
+        return False
+    (inner,) = structured.values()
+    return isinstance(inner, list) and (inner in said or (bool(said) and inner == said))
 
 
 @check("mcp.embedded-resources")

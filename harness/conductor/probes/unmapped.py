@@ -33,14 +33,36 @@ def call_each(stage: Stage, settings: Json) -> None:
             guessed.append(name)
         called.append(name)
         stage.observe(guessed=guessed)
-        ask(stage.server, "tools/call", {"name": name, "arguments": arguments}, "unmapped")
+        for targets in _optional_targets(tool, pane):
+            params = {"name": name, "arguments": arguments | targets}
+            if not ask(stage.server, "tools/call", params, "unmapped").refused:
+                break
     if not called:
         raise NotDone("unsupported", "the adapter maps every such tool", final=False)
 
 
+def _optional_targets(tool: Json, pane: PaneRow) -> list[Json]:
+    """What to add until the tool accepts: nothing, each target alone, and then all of them.
+
+    A tool may ask which target is meant, and may refuse to be told in two ways at once.
+    """
+    targets = {}
+    for key in properties_of(tool):
+        if key not in required_by(tool) and (value := _target(key, pane)):
+            targets[key] = value
+    attempts: list[Json] = [{}]
+    for key, value in targets.items():
+        attempts.append({key: value})
+    if len(targets) > 1:
+        attempts.append(targets)
+    return attempts
+
+
 def _target(argument: str, pane: PaneRow) -> str | None:
-    """The id for an argument that is called pane, paneId, window_id or the like."""
-    name = argument.lower().removesuffix("id").removesuffix("_")
+    """The value for an argument that is called pane, paneId, session_name or the like."""
+    name = argument.lower().replace("_", "").removesuffix("id")
+    if name == "sessionname":
+        return pane["session_name"]
     return next((pane[entity] for entity in ENTITIES if name == entity), None)
 
 
