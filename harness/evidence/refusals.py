@@ -1,8 +1,9 @@
 """May the port refuse this call? Only for a limit that it declares, or an awkward value."""
 
+from harness.contract.worlds import values, worlds
 from harness.evidence.findings import Finding
 from harness.evidence.view import Call, View
-from harness.model.wire import Exchange, dig
+from harness.model.wire import Exchange, dig, strings_in
 from harness.support.untrusted_schema import UnusableSchema, first_error
 
 _TEXT_LIMITS = ("pattern", "maxLength", "minLength", "enum", "not")
@@ -28,8 +29,26 @@ def let_off(view: View, call: Call) -> Finding | None:
 
 def _is_within_a_limit(view: View, call: Call) -> bool:
     """A port that says which values it takes must take them, however awkward."""
-    is_generated = view.recording["scenario"].get("independent", False)
-    return is_generated and bool(call.mapping.get("limits", {}).keys() & call.args.keys())
+    scenario = view.recording["scenario"]
+    if not scenario.get("independent") or _world_allows_a_refusal(view, call):
+        return False
+    # A limit on one argument promises nothing about an awkward value in another.
+    limited = call.mapping.get("limits", {}).keys() & call.args.keys()
+    return any(_is_awkward(call.args[name]) for name in limited)
+
+
+def _world_allows_a_refusal(view: View, call: Call) -> bool:
+    if view.recording["scenario"].get("explored"):
+        return True  # it may be in any world, and does not record which
+    name = view.recording["cell"]["scenario"].partition("/")[2].partition(".")[0]
+    return name in worlds() and worlds()[name].outcome_of(call.operation) == "either"
+
+
+def _is_awkward(argument: object) -> bool:
+    for text in strings_in(argument):
+        if not text or any(value.text and value.text in text for value in values().values()):
+            return True
+    return False
 
 
 def _declared_limit(view: View, call: Call) -> str | None:
