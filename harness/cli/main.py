@@ -36,7 +36,7 @@ COMMANDS = {
     "diagram": "draw a finding or a scenario, from client to pane",
     "diff": "compare two runs",
     "baseline": "draft and prune a port's known failures",
-    "mutants": "prove that every check can fail",
+    "mutants": "prove that every check can fail, and that a right server passes",
     "adapt": "draft an adapter for a server",
     "install": "install ports without running them",
     "lock": "pin a release's dependencies, or the tools",

@@ -1,4 +1,4 @@
-"""Other right ways to start, and what a server may keep while it lives."""
+"""Other right ways to start and to stop, and what a server may keep while it lives."""
 
 import atexit
 import itertools
@@ -8,12 +8,14 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
+from threading import Event
 
-from ..faults import _alter
+from ..faults import _alter, _replace
 from ..lazy import _around
 from ..tmux import Json, Refusal, command, find, rows
-from ..tools import TOOLS, offered
+from ..tools import TOOLS, Function, offered
 from .base import Work, habit
 
 # Starting
@@ -74,6 +76,26 @@ def compiles_on_first_use() -> None:
     """Each listing says whether an earlier one has warmed the server up."""
     listings = itertools.count(1)
     _alter("list_panes", lambda _: {"warm": next(listings) > 1})
+
+
+# Taking its time, within the limits
+
+
+@habit
+def waits_a_second_longer() -> None:
+    def longer(cancelled: Event, channel: str, timeout: float) -> Json:
+        return original(cancelled, channel=channel, timeout=timeout + 1) | {"waited": timeout + 1}
+
+    original: Function = _replace("wait_for_channel", longer)
+
+
+@habit
+def lingers_before_it_exits() -> None:
+    def linger() -> None:
+        time.sleep(0.5)
+        print("lingered", file=sys.stderr, flush=True)
+
+    atexit.register(linger)
 
 
 # Keeping
@@ -152,5 +174,5 @@ def keeps_a_lock_file() -> None:
 
 
 @habit
-def keeps_a_cache_in_its_home() -> None:
-    _touch_after("capture", Path.home() / ".cache/reference/captured")
+def keeps_a_hidden_file_in_its_home() -> None:
+    _touch_after("search", Path.home() / ".reference/searched")

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from threading import Event
 
-from .. import methods, protocol
+from .. import features, methods, protocol
 from ..faults import _alter
 from ..features import INVALID_PARAMS, ProtocolError
 from ..lazy import _alter_results, _alter_rows, _around
@@ -31,6 +31,20 @@ def reports_an_end_in_a_field() -> None:
 
     outputs_of("wait_for_channel")["properties"]["ended"] = {"type": "boolean"}
     _around("wait_for_channel", waited)
+
+
+@habit
+def reports_a_run_without_a_status() -> None:
+    def ran(work: Work, given: Json) -> Json:
+        try:
+            return work()
+        except Refusal as refusal:
+            if refusal.code not in ("pane_died", "not_found"):
+                raise
+        nothing = {"output": "", "truncated": False, "exit_status": None, "timed_out": False}
+        return {"pane": given["pane"], **nothing}
+
+    _around("run", ran)
 
 
 @habit
@@ -111,6 +125,17 @@ def answers_with_json_in_a_sentence() -> None:
 
 
 @habit
+def gives_a_wrapped_list_bare_in_text() -> None:
+    def unwrapped(_: Json, result: Json) -> Json:
+        values = list(result.get("structuredContent", {}).values())
+        if len(values) == 1 and isinstance(values[0], list):
+            result["content"] = [{"type": "text", "text": json.dumps(values[0])}]
+        return result
+
+    _alter_results(unwrapped)
+
+
+@habit
 def adds_prose_to_structured_content() -> None:
     def with_prose(request: Json, result: Json) -> Json:
         if "structuredContent" in result:
@@ -143,6 +168,12 @@ def lists_its_tools_in_pages() -> None:
         return original(key, items, params, _TOOLS_A_PAGE if key == "tools" else size)
 
     methods.page = page
+
+
+@habit
+def has_one_code_for_a_missing_resource() -> None:
+    original = features.read_resource
+    features.read_resource = lambda uri, missing_code: original(uri, INVALID_PARAMS)
 
 
 @habit
