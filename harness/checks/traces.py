@@ -214,10 +214,9 @@ def _kept_client(view: View, step: Step, left: list[str]) -> Finding:
         finding = finding.settled_by("the tool under keeps_observer")
     earlier = f"{_clause_and_opening(step)[1]} tmux has another client"
     clause = clause_for_leftovers(view, step) if isinstance(step, Call) else "readonly.unchanged"
-    finding = finding.formerly(
-        "process.residue" if clause == "state.unchanged" else clause, earlier
-    )
-    return under_former_names(view, step, finding, of_settings=True)
+    if clause == "state.unchanged":
+        clause = "process.residue"
+    return finding.formerly(clause, earlier)
 
 
 @check("process.leak")

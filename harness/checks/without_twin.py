@@ -22,7 +22,7 @@ from harness.support.versions import tmux_order
 _CLAUSES = (
     *("create.effect", "split.effect", "name.exact", "kill.effect", "resize.effect"),
     *("buffer.content", "state.unchanged", "readonly.unchanged", "read.residue"),
-    "lifecycle.borrowed",
+    *("lifecycle.borrowed", "process.residue"),
 )
 _NO_TWIN = "judged without a twin"
 _ASPECTS: dict[Entity, tuple[str, ...]] = {
@@ -173,14 +173,19 @@ def _reads_leave_no_trace(view: View, step: Step) -> Iterator[Finding]:
     if "settings" not in step.before or "settings" not in step.after:
         return
     found = _residue(step.before, step.after)
+    clients = [change for change in found if change.aspect == "clients"]
+    found = [change for change in found if change.aspect != "clients"]
+    name = step.name if isinstance(step, Call) else "the read-only tools"
     observing = view.observers_among(step)
     if 0 < step.after["clients"] - step.before["clients"] <= len(observing):
-        found = [change for change in found if change.aspect != "clients"]
-        yield declared("read.residue", step, "keeps_observer", observing[0])
+        yield declared("process.residue", step, "keeps_observer", observing[0])
+    elif view.is_read_only(step) or (isinstance(step, Call) and step.operation.kind == "read"):
+        kept = _describe("process.residue", step, name, clients)
+        kept = kept.formerly("readonly.unchanged").formerly("read.residue")
+        yield kept.settled_by("the tool under keeps_observer")
     if view.is_read_only(step):
         if not isinstance(step, Call):
             found += changes(step.before, step.after)
-        name = step.name if isinstance(step, Call) else "the read-only tools"
         yield _describe("readonly.unchanged", step, name, found)
         found = []  # one fault, one finding
     if isinstance(step, Call) and step.operation.kind == "read":

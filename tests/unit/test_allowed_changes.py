@@ -71,7 +71,6 @@ def test_what_follows_from_the_call_passes(scenario, operation, change):
         lambda state: state["buffers"].update(new="text"),
         lambda state: state["files"].update(new=0),
         set_an_option,
-        lambda state: state.update(clients=1),
     ],
 )
 @pytest.mark.parametrize("has_twin", [True, False])
