@@ -12,9 +12,10 @@ from harness.checks.tool_steps import CLAUSE as TOOL_CLAUSE
 from harness.contract.clauses import Clause, applies, clauses
 from harness.contract.operations import operations
 from harness.evidence.findings import Check, Finding, Status, broken, declared, step_index
-from harness.evidence.refusals import let_off
+from harness.evidence.lost_time import pause_in_words, without_void_verdicts
+from harness.evidence.refusals import let_off, without_unreached_refusals
 from harness.evidence.view import Call, Step, View
-from harness.model.recording import CellKey, Recording
+from harness.model.recording import CellKey, Recording, lost_time
 from harness.model.results import Evidence, Outcome, Result, cell_id, counts_apart, worst
 from harness.model.scenario import asks_the_server, involves_the_server
 from harness.model.wire import Exchange, dig
@@ -47,13 +48,18 @@ def judge(recording: Recording, repeat: int = 1) -> list[Result]:
     findings += filter(None, (let_off(view, call) for call in view.calls()))
     findings += list(unjudged(view, findings))
     findings += [*_steps_not_done(view, findings), *_leaks(view)]
+    findings, unreached = without_unreached_refusals(view, findings)
+    findings = without_void_verdicts(recording, findings)
     if _wholly_unsupported(view):
         findings = [finding for finding in findings if finding.status != "held"]
     findings = list(_block_after_failure(view, findings))
     by_clause: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_clause[finding.clause].append(finding)
-    trouble = recording.get("trouble") or _blocked_by_nothing(findings) or _missing_step(view)
+    trouble = recording.get("trouble") or unreached
+    if trouble and lost_time(recording):
+        trouble = f"{UNFINISHED}: {pause_in_words(recording)}.\n{trouble}"
+    trouble = trouble or _blocked_by_nothing(findings) or _missing_step(view)
     if trouble:
         by_clause.pop(CELL_CLAUSE, None)
     results = [

@@ -7,6 +7,7 @@ from harness.contract.plain import plain_form
 from harness.contract.variables import fill
 from harness.model.scenario import Feed, ScenarioStep
 from harness.model.tmux import PaneRow, new_ids
+from harness.support import limits
 from harness.support.errors import SandboxError
 from harness.support.files import Json
 
@@ -105,6 +106,24 @@ def attach(stage: Stage, name: str) -> None:
 
 def stand_in_for(stage: Stage, operation: Operation, args: Json) -> None:
     """Have the effect that the operation would have had, so that later steps can be judged."""
-    stage.tmux(*plain_form(operation, args))
+    words = plain_form(operation, args)
+    is_left_running = stage.step["spec"].get("expect", {}).get("timed_out") or "until" in args
+    row = stage.row_of(args.get("pane", ""))
+    if operation.clause == "run.output" and row and not is_left_running:
+        _run_to_its_end(stage, words, row, args.get("timeout", limits.TMUX_SECONDS))
+    else:
+        stage.tmux(*words)
     if "until" in args:
         _await_text(stage, args["pane"], args["until"])
+
+
+def _run_to_its_end(stage: Stage, words: list[str], row: PaneRow, seconds: float) -> None:
+    """A command that sleeps looks at rest, and what it printed later would be blamed on a call."""
+    driver = stage.sandbox.driver
+    shell = driver.foreground(pid=row["pid"])
+    stage.tmux(*words)
+    if not driver.await_foreground(pid=row["pid"], group=shell, seconds=seconds):
+        raise SandboxError(
+            f"The command that was typed in pane {row['pane']} did not end within {seconds:g} s.",
+            "Give the step a longer `timeout`, or `expect.timed_out`.",
+        )

@@ -52,6 +52,8 @@ def play_operation(stage: Stage, spec: ScenarioStep, lookup: bool = False) -> An
         left = stage.await_orphans() if _ends_the_server(spec) else stage.await_release(before)
         stage.observe(release=left)
     after = stage.read_tmux()
+    if answer.status == "refusal" and after["rows"]:
+        _observe_reach(stage)
     mirror_call(stage, operation, answer, before)
     if operation.clause in _COMPARED_WITH_PLAIN and answer.status == "success":
         stage.observe(printed=stage.sandbox.driver.tmux(words=step["plain"]))
@@ -65,6 +67,12 @@ def play_operation(stage: Stage, spec: ScenarioStep, lookup: bool = False) -> An
     if answer.status == "refusal" and lookup:
         raise NotDone("blocked", f"the server refused {name}")
     return answer
+
+
+def _observe_reach(stage: Stage) -> None:
+    """The witness needs only tmux's socket. A server also needs the program, so try that."""
+    if why := stage.sandbox.driver.why_unreachable():
+        stage.observe(unreachable=why)
 
 
 def _observe_variables(stage: Stage, before: State, after: State) -> None:

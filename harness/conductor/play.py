@@ -31,7 +31,7 @@ def play(
         player.finish()
     except ConformError as error:
         player.recording["trouble"] = str(error)
-        return player.recording, None
+    player.stage.note_lost_time()
     server = player.stage.main or reused
     return player.recording, server if is_fit_for_more(player, server) else None
 

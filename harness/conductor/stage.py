@@ -41,6 +41,7 @@ class Stage:
         self._before_start: State = {"rows": [], "processes": [], "clients": 0}
         self._twin_state: int | None = None
         self._for_twin: list[list[str]] = []  # what tmux has had, and the twin has not yet
+        sandbox.take_lost_seconds()  # a pause between two cells spoils neither
 
     def spawn(self, launch: Json | None = None, client: str | None = None) -> Connection:
         """Another server process, with nothing sent to it yet."""
@@ -110,6 +111,7 @@ class Stage:
         return self.main
 
     def begin(self, spec: ScenarioStep) -> StepLog:
+        self.note_lost_time()
         step = StepLog(spec=spec, status="done")
         self.recording["steps"].append(step)
         for connection in self.connections:
@@ -119,6 +121,11 @@ class Stage:
         if self._twin_state is not None:
             step["twin_before"] = self._twin_state
         return step
+
+    def note_lost_time(self) -> None:
+        """Call it as a step ends. If the harness stood still meanwhile, the step says so."""
+        if self.recording["steps"] and (seconds := self.sandbox.take_lost_seconds()):
+            self.observe(lost_seconds=round(seconds, 1))
 
     @property
     def step(self) -> StepLog:

@@ -46,6 +46,7 @@ class Commands:
         return self._folders.places()
 
     def tmux(self, words: list[str], socket: str = "main") -> TmuxOutput:
+        (self._decoy if socket == "decoy" else self._witness).note_action()
         status, stdout, stderr = self._tmux[socket].run(*words)
         return {"status": status, "stdout": stdout, "stderr": stderr}
 
@@ -63,6 +64,7 @@ class Commands:
         False if tmux does not read the pane, as when its only clients have turned the pane off.
         """
         self._feeds += 1
+        self._witness.note_action()
         self._witness.printed_over.add(pane)
         mark = f"fed-{self._feeds}"
         # The mark sets #{pane_path}, which shows nothing on screen.
@@ -96,6 +98,28 @@ class Commands:
 
         return self._loop.until(shown, limits.TMUX_SECONDS, every=0.02)
 
+    def foreground(self, pid: int) -> int | None:
+        return processes.foreground_of(pid)
+
+    def await_foreground(self, pid: int, group: int | None, seconds: float) -> bool:
+        """Wait until a command that we typed has given the pane back to `group`, or ended it."""
+
+        def is_over() -> bool:
+            self._witness.settled()
+            return processes.foreground_of(pid) in (group, None)
+
+        return self._loop.until(is_over, seconds, every=0.02)
+
+    def why_unreachable(self) -> str:
+        """What tmux's own client says, if it cannot do what the witness does without it."""
+        try:
+            output = self._tmux["main"].run("display-message", "-p", "#{pid}")
+        except DriverError as error:
+            return str(error)
+        if output.status:
+            return output.stderr.strip() or f"tmux exited with status {output.status}"
+        return ""
+
     def await_process(self, server: int, command: str) -> None:
         """Wait until a process has this command line, unless the server has given up on it."""
         subject = self._servers[server]
@@ -125,6 +149,7 @@ class Commands:
 
     def attach(self, session: str) -> None:
         """A user's client, on the twin too, since it decides the size of windows."""
+        self._witness.note_action()
         self._user_clients.add(self._tmux["main"].attach(session))
         if self._twin.tmux.has_socket():
             processes.HIDDEN.add(self._twin.tmux.attach(self._twin.twin_id(session)))

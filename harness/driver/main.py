@@ -16,6 +16,7 @@ from harness.driver import processes
 from harness.driver.commands import Commands
 from harness.driver.folders import PrivateFolders, remove
 from harness.driver.loop import DriverError, HarnessGone, Loop
+from harness.driver.pauses import lost_seconds
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -103,5 +104,6 @@ def _serve(loop: Loop, commands: Commands) -> None:
 
 
 def _answer(answer: dict[str, Any]) -> None:
+    answer["lost_seconds"] = lost_seconds()
     sys.stdout.buffer.write(json.dumps(answer).encode() + b"\n")
     sys.stdout.buffer.flush()

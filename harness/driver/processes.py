@@ -102,6 +102,22 @@ def is_working(pid: int) -> bool:
     return any(thread and thread.state in "RD" for thread in threads)
 
 
+def catches(pid: int, number: int) -> bool:
+    """Whether the process has a handler for that signal."""
+    for line in _read(f"/proc/{pid}/status").splitlines():
+        if line.startswith(b"SigCgt:"):
+            return bool(int(line.split()[1], 16) >> (number - 1) & 1)
+    return False
+
+
+def foreground_of(pid: int) -> int | None:
+    """The process group that has the keys of this process's terminal. None if it has ended."""
+    fields = _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()
+    if not fields or fields[0] == b"Z":
+        return None
+    return int(fields[5])
+
+
 def kill(pid: int, how: int = signal.SIGKILL) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.kill(pid, how)

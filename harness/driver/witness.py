@@ -3,12 +3,13 @@
 import functools
 import os
 import re
+import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
-from harness.driver import processes
+from harness.driver import processes, terminals
 from harness.driver.folders import read_plain_file
 from harness.driver.loop import DriverError
 from harness.driver.tmux import Tmux
@@ -22,6 +23,7 @@ _NO_SERVER = ("no server running", "error connecting", "no current", "server exi
 _ESCAPED_DOLLAR = re.compile(r"\\\$(?=[A-Za-z_{])")
 _SHELLS = {"sh", "dash", "bash"}
 _PROMPT_SECONDS = 1.0
+_RESIZE_SECONDS = 1.0  # a program may give its terminal another size for good
 
 
 def _flag(text: str) -> bool:
@@ -143,6 +145,8 @@ class Witness:
         self._panes: list[str] = []
         self._pid = 0
         self._last: object = None
+        self._rows: list[PaneRow] = []
+        self._has_acted = False
         self.table: list[processes.Process] = []  # as it was when tmux last settled
         self.printed_over: set[str] = set()  # panes whose prompt is no longer where the cursor is
         self._short_buffers: dict[str, str] = {}  # by size and sample
@@ -212,18 +216,35 @@ class Witness:
             self._escapes_dollars = self.tmux.run("display-message", "-p", "$a").stdout == "\\$a\n"
         return _ESCAPED_DOLLAR.sub("$", printed) if self._escapes_dollars else printed
 
+    def note_action(self) -> None:
+        """We did something to tmux, so no reading from before can show that it is at rest."""
+        self._last = None
+        self._has_acted = True
+
     def settled(self) -> State:
-        """The state once two readings agree, no pane is working and every shell has its prompt."""
+        """The state once all keys have arrived, no pane is working and every shell has its prompt.
+
+        tmux has written out its keys by the time that it answers a later question. So the first
+        reading after an action only makes sure of that, and a second must agree with it.
+        """
         started = changed = time.monotonic()
+        has_acted, self._has_acted = self._has_acted, False
         while True:
-            # In this order, or a program could print and fall asleep between the two.
+            # In this order, or a program could wake, print and fall asleep unseen.
+            is_resizing = has_acted and _is_resizing(self._rows, self.table)
+            terminals.deliver_keys(self._rows)
             self.table = processes.table()
             state = self.read()
+            self._rows = state["rows"]
             in_panes = processes.under_tmux(self.table)
             reading = (state, [process[:3] for process in in_panes])
             now = time.monotonic()
             if reading != self._last or any(map(_is_on_its_way, in_panes)):
                 changed = now
+            elif is_resizing and now - changed < _RESIZE_SECONDS:
+                pass
+            elif not state["rows"] and any(map(_is_a_busy_tmux, self.table)):
+                pass  # it is exiting, and would drop a client that came now
             elif not (waiting := _without_prompt(state, in_panes) - self.printed_over):
                 return state.copy()
             elif now - changed > _PROMPT_SECONDS:
@@ -277,6 +298,20 @@ class Witness:
 def _is_on_its_way(process: processes.Process) -> bool:
     # record-keys may sleep while it sets its terminal up. It listens once it has become cat.
     return process.state in "RD" or process.name == "record-keys"
+
+
+def _is_a_busy_tmux(process: processes.Process) -> bool:
+    return process.name == processes.TMUX_SERVER and process.state in "RD"
+
+
+def _is_resizing(rows: list[PaneRow], table: list[processes.Process]) -> bool:
+    """Whether a program that answers to a new size has yet to be told of one."""
+    for row in rows:
+        if terminals.awaits_resize(row):
+            for process in processes.in_panes(table, {row["pid"]}):
+                if processes.catches(process.pid, signal.SIGWINCH):
+                    return True
+    return False
 
 
 def _without_prompt(state: State, in_panes: list[processes.Process]) -> set[str]:

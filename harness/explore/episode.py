@@ -149,6 +149,7 @@ class Episode:
             self.player.finish()
         except ConformError as error:
             recording.setdefault("trouble", str(error))
+        self.player.stage.note_lost_time()
         results = judge(recording)
         # A fault is the same fault in whichever scenario it was first seen.
         anywhere: list[KnownFailure] = [{**entry, "scenario": "*"} for entry in self._known]

@@ -10,12 +10,15 @@ from random import Random
 
 from harness.conductor.connection import Connection
 from harness.conductor.play import is_fit_for_more, reset
+from harness.contract.clauses import clauses
 from harness.contract.worlds import PLAIN
 from harness.explore.episode import Cause, Episode, Outcome
 from harness.explore.machine import Enough, run_machine
 from harness.explore.moves import Move
 from harness.explore.patterns import Pattern, deck
 from harness.explore.shrinking import histories, shrink
+from harness.judge import CELL_CLAUSE
+from harness.model.recording import lost_time
 from harness.runner.cells import sandbox_for
 from harness.runner.plan import PreparedSubject
 from harness.sandbox.session import Sandbox
@@ -68,6 +71,8 @@ class Explorer:
         self._idle_episodes = 0
         self._episodes_before: list[list[Move]] = []  # those of the same server
         self._found: set[Cause] = set()
+        self._shortest: Outcome | None = None  # of the failure that is being shrunk
+        self._seen_in_tries: dict[Cause, Outcome] = {}
 
     def explore(self) -> None:
         try:
@@ -150,8 +155,13 @@ class Explorer:
             if cause in self._found:
                 continue
             is_new = True
-            # One call may break several clauses, and is one failure.
-            self._found.update(each for each, at in outcome.causes.items() if at == move)
+            if cause.clause == CELL_CLAUSE and lost_time(outcome.recording):
+                again = self._play_anew(outcome.moves)
+                if cause not in again.causes:
+                    if not again.causes:
+                        self._tell(News(again))
+                    continue
+            self._shortest = outcome
             self._tell(News(outcome, cause))
             until = time.monotonic() + limits.SHRINK_SECONDS
             attempt = functools.partial(self._attempt, cause)
@@ -159,22 +169,45 @@ class Explorer:
                 if failing := attempt(moves):
                     shrink(failing, attempt, lambda: time.monotonic() < until)  # noqa: B023
                     break
+            self._count_as_found(self._shortest, cause)
+        # A try can break what the episode did not, and that is a failure too.
+        for cause, seen_in in self._seen_in_tries.items():
+            if cause not in self._found:
+                self._tell(News(seen_in, cause, came_back=True))
+                self._count_as_found(seen_in, cause)
+        self._seen_in_tries.clear()
         return is_new
 
+    def _count_as_found(self, reported: Outcome, cause: Cause) -> None:
+        """One call may break several clauses. They are one failure if its report has them all."""
+        for each, move in reported.causes.items():
+            if move == reported.causes[cause]:
+                self._found.add(each)
+
     def _attempt(self, cause: Cause, moves: list[Move]) -> list[Move] | None:
-        with sandbox_for(self._prepared) as sandbox:
-            episode = Episode(self._prepared, sandbox, "explore/attempt", None)
-            for move in moves:
-                if move.kind == "begin" or not episode.is_over:
-                    episode.play(move)
-            outcome = episode.finish()
+        outcome = self._play_anew(moves)
         if cause not in outcome.causes:
             return None
         needed = outcome.moves[: outcome.causes[cause] + 1]
         if needed != outcome.moves and cause.operation:
             return self._attempt(cause, needed)
+        self._shortest = outcome
         self._tell(News(outcome, cause, came_back=True))
         return outcome.moves
+
+    def _play_anew(self, moves: list[Move]) -> Outcome:
+        with sandbox_for(self._prepared) as sandbox:
+            name = f"explore/seed-{self._seed}-{self._episodes}"
+            episode = Episode(self._prepared, sandbox, name, None)
+            for move in moves:
+                if move.kind == "begin" or not episode.is_over:
+                    episode.play(move)
+            outcome = episode.finish()
+        for cause in outcome.causes:
+            # Leaving moves out can make a step impossible, which is an error of our own making.
+            if clauses()[cause.clause].authority != "harness":
+                self._seen_in_tries.setdefault(cause, outcome)
+        return outcome
 
     def _is_enough(self) -> bool:
         return self._steps_left <= 0 or time.monotonic() >= self._deadline

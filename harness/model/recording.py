@@ -102,8 +102,25 @@ class Recording(TypedDict):
     step_count: NotRequired[int]  # how many steps it had at its end, so that a lost one shows
     twin: NotRequired[list[State]]  # under the ids that its things have in the server's tmux
     trouble: NotRequired[str]  # why the harness could not finish
-    earlier: NotRequired[list[EarlierScenario]]  # for a fault that shows only on a server in use
+    earlier: NotRequired[
+        list[EarlierScenario]
+    ]  # what its server had served, if it failed
+    other_plays: NotRequired[list["Recording"]]  # of the same cell: replays, and any that lost time
+    rerun_after: NotRequired[list[str]]  # the history of the one that the rerun command plays
     leaks: NotRequired[list[str]]  # of a transcript: what it holds and must not publish
+
+
+def history_of(recording: Recording) -> list[str]:
+    return [each["scenario"] for each in recording.get("earlier", [])]
+
+
+def lost_time(recording: Recording) -> dict[int, float]:
+    """The steps during which the harness itself stood still, each with the seconds that it lost."""
+    lost = {}
+    for index, step in enumerate(recording["steps"]):
+        if seconds := step.get("observed", {}).get("lost_seconds"):
+            lost[index] = seconds
+    return lost
 
 
 def pack(recording: Recording) -> bytes:

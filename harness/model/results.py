@@ -36,6 +36,8 @@ class Evidence(TypedDict):
     known: NotRequired[bool]  # the baseline lists it, though not all the findings beside it
     reason: NotRequired[str]  # that of the baseline's entry, even if the baseline was switched off
     link: NotRequired[str]  # likewise
+    intermittent: NotRequired[bool]  # it was seen, and the cell's rerun command did not show it
+    shows_alone: NotRequired[bool]  # unlike others of its result, it needs no `served_before`
     plain: NotRequired[list[str]]  # the call as a tmux command
     trace: NotRequired[Trace]
     step: NotRequired[int]  # an index into the recording's steps
@@ -65,6 +67,8 @@ class Result(CellKey, Apart):
     # The tools and arguments whose work it judged. For server.answers, all that were called.
     tools: NotRequired[dict[str, list[str]]]
     served_before: NotRequired[list[str]]  # it fails only on a server that has served these
+    intermittent: NotRequired[bool]  # as in Evidence, for an error that has no findings
+    rerun_untried: NotRequired[bool]  # it was seen on a used server, and not played again
 
 
 class Cell(CellKey, Apart):
@@ -74,7 +78,7 @@ class Cell(CellKey, Apart):
     outcome: Outcome
     gaps: int  # clauses that are unsupported
     rerun: list[str]  # the command that runs this cell alone, as words
-    intermittent: NotRequired[bool]  # an exploration saw it fail, and could not repeat that
+    intermittent: NotRequired[bool]  # something new went wrong in it, and did not come back
     own_scenario: NotRequired[bool]  # from a file of the user's, and no part of the contract
     in_part: NotRequired[bool]  # from a transcript, which holds too little for many checks
     seconds: NotRequired[float]
@@ -203,6 +207,43 @@ class Run(TypedDict):
     machine_paths: NotRequired[dict[str, str]]  # private folders, and what reports call each
 
 
+Identity = tuple[str, ...]
+
+
+def identity_of(result: Result, finding: Evidence | None) -> Identity:
+    """The same in two plays of a cell only if the same thing went wrong in both."""
+    if finding is None:
+        return result["clause"], result.get("reason", "")
+    return result["clause"], finding.get("fingerprint", finding["summary"])
+
+
+def identities_in(result: Result) -> dict[Identity, Evidence | None]:
+    """Each thing that is wrong in the result, known or not. An error may have no finding."""
+    if "findings" in result:
+        return {identity_of(result, finding): finding for finding in result["findings"]}
+    if result["outcome"] == "error":
+        return {identity_of(result, None): None}
+    return {}
+
+
+def unexcused(results: Iterable[Result]) -> set[Identity]:
+    """The errors, and the findings that no baseline lists."""
+    found = set()
+    for result in results:
+        for identity, finding in identities_in(result).items():
+            if result["outcome"] != "known" and not (finding and finding.get("known")):
+                found.add(identity)
+    return found
+
+
+def is_intermittent(result: Result) -> bool:
+    """Whether something new in it did not come back. Of a known result, whether anything."""
+    for finding in result.get("findings", []):
+        if finding.get("intermittent") and (result["outcome"] == "known" or "known" not in finding):
+            return True
+    return result.get("intermittent", False)
+
+
 def subject_id(port: str, version: str, tmux: str) -> str:
     return f"{port}@{version}/tmux-{tmux}"
 
@@ -254,8 +295,47 @@ def unexamined_subjects(run: Run) -> list[str]:
         has_verdict = result["outcome"] in EXAMINED or counts_apart([result])
         if result["outcome"] == "pass" or (has_verdict and result["cell"] in spoke):
             examined.add(subject_of.get(result["cell"]))
+    examined -= subjects_with_no_tool_judged(run)
     meant = [subject["id"] for subject in run["subjects"] if not subject.get("left_out")]
     return [name for name in meant if name not in examined]
+
+
+def subjects_with_no_tool_judged(run: Run) -> set[str]:
+    """Those that lacked or refused all that was asked of their tools.
+
+    A run of nothing but the protocol's scenarios asks nothing of them, and can be complete.
+    """
+    cells = {cell["id"]: cell for cell in run["cells"]}
+    asked, judged = set(), set()
+    for result in run["results"]:
+        cell = cells[result["cell"]]
+        if result["clause"].startswith(("mcp.", "apps.", "harness.")):
+            continue
+        if result["outcome"] == "unsupported" and not _is_about_the_protocol(cell):
+            asked.add(cell["subject"])
+        if _judges_a_tool(cell, result):
+            judged.add(cell["subject"])
+    coverage = run.get("coverage", {})  # the earliest runs do not say what they judged
+    for name in coverage.keys() & run.get("whole", []):
+        if not any(tool["status"] == "judged" for tool in coverage[name]["tools"].values()):
+            asked.add(name)
+            judged.discard(name)
+    return (asked - judged) & coverage.keys()
+
+
+def _is_about_the_protocol(cell: Cell) -> bool:
+    return cell.get("scenario", "").startswith(("protocol/", "apps/"))
+
+
+def _judges_a_tool(cell: Cell, result: Result) -> bool:
+    if "choices" in result:  # it was held to its own declaration
+        return True
+    if "tools" not in result:
+        return False
+    if result["clause"] != "server.answers":
+        return True
+    # Tools were called. A refusal that had to come is a verdict on one, and so is a failure.
+    return cell["outcome"] in EXAMINED and not _is_about_the_protocol(cell)
 
 
 def untriaged_cells(run: Run) -> set[str]:

@@ -12,7 +12,14 @@ from harness.report.private import PrivatePaths
 from harness.report.quoting import code, command_line, fenced, plain, prose
 from harness.report.replay import disclosure
 from harness.report.reproduce import reproduction
-from harness.report.summary import clause_of, rerun_of, served_before, server_of, web_link
+from harness.report.summary import (
+    clause_of,
+    rerun_note,
+    rerun_of,
+    served_before,
+    server_of,
+    web_link,
+)
 from harness.report.titles import title_of
 from harness.report.values import shortened
 from harness.support.text import brief
@@ -70,7 +77,10 @@ def report_text(
             listed.append(f"- and {rest} more, which the `index.html` of a whole run lists")
         parts += ["#### Other ways in which it shows", "\n".join(listed)]
     parts += ["#### To see it again", "With libtmux-conform:"]
-    parts += [fenced(command_line(rerun_of(cell, result)), "sh"), *_script(result, recording)]
+    parts.append(fenced(command_line(rerun_of(cell, result)), "sh"))
+    if note := rerun_note(cell, result):
+        parts.append(plain(note))
+    parts += _script(result, recording)
     return "\n\n".join(parts) + "\n"
 
 

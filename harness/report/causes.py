@@ -5,7 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from harness.model.results import DRAFT_REASON, Evidence, Outcome, Result, is_generated
+from harness.model.results import (
+    DRAFT_REASON,
+    Evidence,
+    Outcome,
+    Result,
+    is_generated,
+    is_intermittent,
+)
 
 # An earlier step costs a reader about as much as this many characters of a request.
 _STEP_SIZE = 150
@@ -28,18 +35,26 @@ def explanation_of(result: Result) -> str:
 
 
 def split_by_cause(result: Result) -> list[Result]:
-    """A copy of the result for each reason that the baseline gives, with only those findings."""
-    parts: dict[tuple[Outcome, str], Result] = {}
+    """A copy of the result for each reason that the baseline gives, with only those findings.
+
+    Findings that came back in different ways are kept apart too, as reports say how they did.
+    """
+    parts: dict[tuple[Outcome, str, bool, bool], Result] = {}
     for finding in result.get("findings", []):
         outcome = "known" if finding.get("known") else result["outcome"]
         reason = finding.get("reason", result.get("reason", ""))
-        if (outcome, reason) not in parts:
-            part = parts[outcome, reason] = {**result, "outcome": outcome, "findings": []}
+        seen_once = finding.get("intermittent", False)
+        shows_alone = finding.get("shows_alone", False)
+        key = (outcome, reason, seen_once, shows_alone)
+        if key not in parts:
+            part = parts[key] = {**result, "outcome": outcome, "findings": []}
+            if seen_once or shows_alone:
+                part.pop("served_before", None)
             if reason:
                 part["reason"] = reason
             if "link" in finding:
                 part["link"] = finding["link"]
-        parts[outcome, reason]["findings"].append(finding)
+        parts[key]["findings"].append(finding)
     return list(parts.values()) or [result]
 
 
@@ -75,13 +90,13 @@ def _smallest_first(results: list[Result]) -> list[Result]:
     return [smallest, *(each for each in results if each is not smallest)]
 
 
-def _size(result: Result) -> tuple[bool, int]:
-    """One that shows on a new server comes before any that needs a used one."""
+def _size(result: Result) -> tuple[bool, bool, int]:
+    """One that came back comes first, and of those, one that shows on a new server."""
     finding = first_finding(result) or Evidence(summary="")
     request = finding.get("request", "")
     size = finding.get("step", 0) * _STEP_SIZE + len(request) + request.count("\\") * _ESCAPE_SIZE
     # In tens, so that the digits of a request's id do not choose another example in each run.
-    return "served_before" in result, size // 10
+    return is_intermittent(result), "served_before" in result, size // 10
 
 
 def finding_id(result: Result) -> str:

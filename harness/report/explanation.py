@@ -14,7 +14,7 @@ from harness.report.account import (
     without_long_formats,
 )
 from harness.report.quoting import command_line, one_line
-from harness.report.summary import Fault, clause_of, rerun_of, served_before
+from harness.report.summary import Fault, clause_of, rerun_note, rerun_of, served_before
 from harness.report.values import shorten
 from harness.support.text import brief, fold
 
@@ -56,6 +56,7 @@ class Explanation:
     served_before: list[str]
     stderr: list[str]
     rerun: str
+    rerun_note: str
 
 
 def explain(run: Run, fault: Fault, recording: Recording | None, room: Room) -> Explanation:
@@ -87,6 +88,7 @@ def explain(run: Run, fault: Fault, recording: Recording | None, room: Room) -> 
         served_before=_lines(served_before(fault.result), room, "more"),
         stderr=[fold(one_line(line), room.line) for line in stderr[-(room.lines // 2) :]],
         rerun=command_line(rerun_of(cell, fault.result)),
+        rerun_note=rerun_note(cell, fault.result),
     )
 
 

@@ -14,7 +14,7 @@ from harness.model.scenario import ScenarioData
 from harness.report.account import accounts_of
 from harness.report.explanation import Explanation, Happenings, Room, happenings_of
 from harness.report.quoting import command_line, one_line
-from harness.report.summary import Fault, findings_of, release_of, word_for
+from harness.report.summary import Fault, findings_of, release_of, rerun_note, word_for
 from harness.report.terminal import STYLES
 from harness.report.titles import title_of
 from harness.support.files import Json
@@ -71,6 +71,7 @@ class Printer:
         self._rule(told.rule, told.level, told.authority, told.why, told.link)
         self.prose("cause", told.reason)
         self.verbatim("rerun", told.rerun)
+        self.prose("note", told.rerun_note)
 
     def _listed(self, names: list[str]) -> str:
         more = len(names[self._room.lines :])
@@ -155,6 +156,7 @@ class Printer:
         elsewhere = [f"{each['id']} ({word_for(each)})" for each in others if each is not cell]
         self.prose("also run", self._listed(elsewhere))
         self.verbatim("rerun", command_line(cell["rerun"]))
+        self.prose("note", rerun_note(cell))
 
 
 def _shown_in(findings: Iterable[tuple[str, Fault]], cell: Cell) -> dict[str, Fault]:

@@ -9,6 +9,7 @@ from harness.report.summary import (
     WRONG,
     is_partial,
     origin_of,
+    rerun_note,
     rerun_of,
     standing_of,
     summary_of,
@@ -100,6 +101,8 @@ def _case(
     lines = [line for result in results if result["outcome"] in WRONG for line in _told(result)]
     if lines and deciding:
         lines.append(f"rerun: {command_line(rerun_of(cell, deciding[0]))}")
+        if note := rerun_note(cell) or rerun_note(cell, deciding[0]):
+            lines.append(note)
     why = next((f"{each['clause']}: {summary_of(each)}" for each in deciding), "nothing examined")
     message = {} if outcome == "warn" else {"message": fold(f"{word_for(cell)}: {why}", 400)}
     # As in the exit status, what a release with no baseline fails is told and not counted.
@@ -114,6 +117,8 @@ def _told(result: Result) -> list[str]:
     lines = [] if "findings" in result else [f"{head}: {fold(result.get('reason', ''), 600)}"]
     for evidence in result.get("findings", []):
         lines.append(f"{head}: {evidence['summary']}")
+        if evidence.get("intermittent"):
+            lines.append("  seen once")
         if "expected" in evidence:
             lines.append(f"  expected: {_value(evidence['expected'])}")
             lines.append(f"  actual:   {_value(evidence.get('actual'))}")

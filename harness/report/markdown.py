@@ -17,6 +17,7 @@ from harness.report.summary import (
     by_area,
     cautions_of,
     headline,
+    rerun_note,
     rerun_of,
     score,
     verdict_of,
@@ -154,4 +155,6 @@ def _fault(name: str, fault: Fault) -> str:
             lines.append(plain(caveat))
     if fault.outcome != "known":
         lines.append(f"Run it again: {code(command_line(rerun_of(cell, fault.result)))}")
+        if note := rerun_note(cell, fault.result):
+            lines.append(plain(note))
     return "\\\n  ".join(lines)

@@ -17,6 +17,8 @@ from harness.model.results import (
     Subject,
     counts_apart,
     exit_status,
+    is_intermittent,
+    subjects_with_no_tool_judged,
     unexamined_subjects,
     unjudged_behind_known,
     untriaged_cells,
@@ -208,6 +210,20 @@ def rerun_of(cell: Cell, result: Result) -> list[str]:
     return words + ["--no-baseline"] * (result["outcome"] == "known")
 
 
+def rerun_note(cell: Cell, result: Result | None = None) -> str:
+    """What must be said beside a rerun command that has not shown the result, or the cell."""
+    # An exploration marks only the cell, which it makes for one failure.
+    goes_by_cell = result is None or cell["scenario"].startswith("explore/")
+    if (goes_by_cell and cell.get("intermittent")) or (result and is_intermittent(result)):
+        return (
+            "Intermittent: a finding was seen once, and this command did not show it again. "
+            "It still counts, and the cell's recording has it."
+        )
+    if result and result.get("rerun_untried") and cell["rerun"][1:2] == ["run"]:
+        return "It was seen on a server that had served other scenarios. This command is untried."
+    return ""
+
+
 def web_link(link: str) -> str:
     """`link` if it leads to a web page. A run from elsewhere could hold any scheme."""
     return link if link.startswith(("https://", "http://")) else ""
@@ -309,7 +325,16 @@ def why_incomplete(run: Run) -> str:
     its_own: Run = {**run, "results": [each for each in run["results"] if each["cell"] in cells]}
     faults = faults_of(its_own, "known", "blocked", "unsupported")
     whose = f" on {', '.join(unexamined)}" if len(unexamined) < len(run["subjects"]) else ""
-    return f"nothing was examined{whose}: {faults[0].summary if faults else 'no clause applied'}."
+    why = faults[0].summary if faults else "no clause applied"
+    if unexamined[0] not in subjects_with_no_tool_judged(run):
+        return f"nothing was examined{whose}: {why}."
+    if unsupported := faults_of(its_own, "unsupported"):
+        why = unsupported[0].summary
+    words = f"no tool was judged{whose}: {why}."
+    if not any(result["outcome"] in BROKEN for result in run["results"]):
+        # This is how the rerun of a fault ends, if it is gone and the port lacks the rest.
+        words += " No fault showed, but that is not a pass."
+    return words
 
 
 def verdict_of(run: Run, as_faults: bool = False) -> str:

@@ -18,6 +18,7 @@ from harness.report.summary import (
     headline,
     origin_of,
     release_of,
+    rerun_note,
     rerun_of,
     served_before,
     tally,
@@ -239,8 +240,8 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
     cell, evidence = fault.cells[0], fault.evidence
     others = f", and {count(len(fault.cells) - 1, 'other cell')}" if len(fault.cells) > 1 else ""
     details = [("in", f"{cell['scenario']} (tmux {cell['tmux']}, {cell['protocol']}){others}")]
-    if cell.get("intermittent"):
-        details.append(("note", f"intermittent: it did not come back; see {cell.get('recording')}"))
+    if served := served_before(fault.result):
+        details.append(("after", f"only on a server that had served {brief(served, 200)}"))
     if not evidence:
         details.append(("cause", fault.summary))
     else:
@@ -248,8 +249,6 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
         details.append(("clause", f"{clause['text']} ({clause['level']}; {clause['authority']})"))
         if clause.get("reason"):
             details.append(("why", clause["reason"]))
-        if served := served_before(fault.result):
-            details.append(("after", f"only on a server that had served {brief(served, 200)}"))
         found = [fault.summary, *fault.also]
         details += [("found", summary) for summary in found[:_MOST_FOUND]]
         if len(found) > _MOST_FOUND:
@@ -263,7 +262,10 @@ def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
         )
     # A known failure is run again with its baseline, which is what tells that it is fixed.
     rerun = cell["rerun"] if fault.outcome == "known" else rerun_of(cell, fault.result)
-    return [*details, ("rerun", command_line(rerun))]
+    details.append(("rerun", command_line(rerun)))
+    if note := rerun_note(cell, fault.result):
+        details.append(("note", note))
+    return details
 
 
 def _evidence(evidence: Evidence) -> list[tuple[str, str]]:

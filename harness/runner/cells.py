@@ -1,26 +1,25 @@
 """Run cells one after another, keeping a server alive across the scenarios that allow it."""
 
-import contextlib
 import time
 import traceback
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 from harness.adapters.support import too_old
-from harness.baseline.matching import excuse
 from harness.conductor.connection import Connection
 from harness.conductor.play import play, reset
 from harness.install.cache import damaged_among, hold_all
-from harness.judge import judge, whole_cell
+from harness.judge import whole_cell
 from harness.model.adapter import Surface
 from harness.model.recording import CellKey, EarlierScenario, Recording, pack
-from harness.model.results import Outcome, Result, counts_apart
+from harness.model.results import Result, counts_apart, unexcused
 from harness.model.scenario import ScenarioData
 from harness.runner.plan import Plan, PlannedCell, PreparedSubject
+from harness.runner.plays import Plays
 from harness.sandbox.session import Sandbox
 from harness.support.errors import ConformError
 
-_SHORTER_HISTORIES = (0, 1, 4, 16)  # how many of a kept server's last scenarios to try
 _STDERR_KEPT = 4000
 _HUNG_STARTS_BEFORE_GIVING_UP = 2
 
@@ -34,6 +33,7 @@ class Played:
     recording: bytes = b""  # packed
     seconds: float = 0.0
     stderr: str = ""
+    after: list[str] | None = None  # what its rerun command plays first, if a replay settled that
 
 
 @dataclass
@@ -95,7 +95,7 @@ class CellRunner:
             reason = self._damage(cell) or str(error)
             return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", reason)])
         # Checking every file takes a while, so it is done only where the port would be blamed.
-        is_suspect = _clauses_with(results, "fail", "warn", "error") or counts_apart(results)
+        is_suspect = unexcused(results) or counts_apart(results)
         if is_suspect and (damage := self._damage(cell)):
             self.close()
             return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", damage)])
@@ -104,7 +104,9 @@ class CellRunner:
         else:
             self._hung_starts[launch] = 0
         stderr = "".join(log["stderr"] for log in recording["servers"])[-_STDERR_KEPT:]
-        return Played(cell.id, results, pack(recording), time.monotonic() - started, stderr)
+        seconds = time.monotonic() - started
+        after = recording.get("rerun_after")
+        return Played(cell.id, results, pack(recording), seconds, stderr, after)
 
     def close(self) -> None:
         kept, self._kept = self._kept, None
@@ -125,42 +127,20 @@ class CellRunner:
         prepared = self._plan.prepared_subjects[cell.subject]
         scenario = self._plan.scenarios[cell.key["scenario"]]
         fresh = self._plan.fresh or prepared.subject["surface"]["launch"].get("own_process")
-        if self._plan.after:
-            return self._on_new_server(prepared, cell, self._plan.after)
-        if fresh or needs_own_process(cell.key["scenario"], scenario):
-            return self._on_new_server(prepared, cell, [])
-        recording, earlier = self._on_kept_server(prepared, cell, scenario)
-        results = self._judge(prepared, cell, recording)
-        if not earlier or not _clauses_with(results, "fail", "warn", "error"):
-            return recording, results
-        # The fewer scenarios it takes to show a fault, the easier it is to mend.
-        broken = _clauses_with(results, "fail", "warn")
-        served = [each["scenario"] for each in earlier]
-        for length in _SHORTER_HISTORIES:
-            if length >= len(served):
-                continue
-            with contextlib.suppress(ConformError):
-                again = self._on_new_server(prepared, cell, served[len(served) - length :])
-                if broken <= _clauses_with(again[1], "fail", "warn", "known"):
-                    recording, results = again
-                    break
+        on_new_server = partial(self._on_new_server, prepared, cell)
+        if self._plan.after or fresh or needs_own_process(cell.key["scenario"], scenario):
+            first_play = partial(on_new_server, self._plan.after)
         else:
-            recording["earlier"] = earlier
-            results = self._judge(prepared, cell, recording)
-        if "earlier" in recording:
-            self.close()  # it would fail the cells after this one too
+            first_play = partial(self._on_kept_server, prepared, cell, scenario)
+        plays = Plays(on_new_server, prepared.known, cell.repeat)
+        recording, results = plays.settle(first_play, self._plan.after)
+        if plays.suspects_the_server:
+            self.close()  # it could fail the cells after this one too
         return recording, results
-
-    def _judge(
-        self, prepared: PreparedSubject, cell: PlannedCell, recording: Recording
-    ) -> list[Result]:
-        results = judge(recording, cell.repeat)
-        excuse(results, prepared.known)
-        return results
 
     def _on_new_server(
         self, prepared: PreparedSubject, cell: PlannedCell, after: list[str]
-    ) -> tuple[Recording, list[Result]]:
+    ) -> Recording:
         """Play the cell on a server of its own, once that has served the scenarios `after`."""
         surface, scenarios = prepared.subject["surface"], self._plan.scenarios
         earlier: list[EarlierScenario] = []
@@ -180,12 +160,11 @@ class CellRunner:
             recording, _ = play(sandbox, cell.key, scenarios[cell.key["scenario"]], surface, server)
         if earlier:
             recording["earlier"] = earlier
-        return recording, self._judge(prepared, cell, recording)
+        return recording
 
     def _on_kept_server(
         self, prepared: PreparedSubject, cell: PlannedCell, scenario: ScenarioData
-    ) -> tuple[Recording, list[EarlierScenario]]:
-        """The recording, and what its server had served before."""
+    ) -> Recording:
         surface, key = prepared.subject["surface"], (cell.subject, cell.key["protocol"])
         kept = self._take_kept(key, surface)
         sandbox = kept.sandbox if kept else sandbox_for(prepared)
@@ -200,7 +179,9 @@ class CellRunner:
             self._kept = _KeptServer(key, sandbox, server, [*earlier, _requests_in(recording)])
         else:
             sandbox.close()
-        return recording, earlier
+        if earlier:
+            recording["earlier"] = earlier
+        return recording
 
     def _take_kept(self, key: object, surface: Surface) -> _KeptServer | None:
         if self._kept and self._kept.key == key:
@@ -221,10 +202,6 @@ def _hung_at_startup(recording: Recording) -> bool:
     starts = [step for step in recording["steps"] if step["spec"].get("server") == "start"]
     blocked = bool(starts) and starts[0]["status"] == "blocked"
     return blocked and recording["servers"][0]["exit_status"] is None
-
-
-def _clauses_with(results: list[Result], *outcomes: Outcome) -> set[str]:
-    return {result["clause"] for result in results if result["outcome"] in outcomes}
 
 
 def _requests_in(recording: Recording) -> EarlierScenario:

@@ -157,8 +157,8 @@ class _LiveRun:
         plan, cell = self._plan, self._planned[played.cell]
         prepared = plan.prepared_subjects[cell.subject]
         advise_on_drift(played, self._targets[cell.subject].port, prepared)
-        after = next((r["served_before"] for r in played.results if "served_before" in r), [])
-        rerun = rerun_command(self._request, prepared, cell.key, after or plan.after)
+        after = plan.after if played.after is None else played.after
+        rerun = rerun_command(self._request, prepared, cell.key, after)
         entry = new_cell(cell.key, cell.repeat, plan.scenarios[cell.key["scenario"]], rerun)
         if cell.key["scenario"] in self._own_scenarios:
             entry["own_scenario"] = True

@@ -8,11 +8,12 @@ from harness.adapters.ports import OWN_SERVERS, find_port, port_names
 from harness.baseline.matching import excuse, for_release, load_baseline
 from harness.contract.files import contracts_digest
 from harness.evidence.view import Call, View
-from harness.judge import judge, whole_cell
+from harness.judge import whole_cell
 from harness.model.ports import Port
 from harness.model.recording import CellKey, Recording, pack
 from harness.model.results import Cell, KnownFailure, Result, Run, Subject, cell_id, subject_id
 from harness.model.scenario import ScenarioSettings
+from harness.runner.replays import judge_all_plays
 from harness.runs.finding import FoundRecording, Unrecorded, find_recordings
 from harness.runs.folder import claimed, make_room
 from harness.runs.live import distinct
@@ -92,7 +93,7 @@ class _CollectedResults:
         repeat = self._repeat_of(key)
         _add_declarations(recording)
         try:
-            results = judge(recording, repeat)
+            results = judge_all_plays(recording, repeat)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise InvalidFile(
                 f"{found.path}: its steps, states and surface do not fit together: {error!r:.120}.",
@@ -204,6 +205,8 @@ def _from_a_file(key: CellKey, source: Path) -> Subject:
 
 def _add_declarations(recording: Recording) -> None:
     """An older recording lacks the choices that its port's adapter has come to declare."""
+    for other in recording.get("other_plays", []):
+        _add_declarations(other)
     surface = recording["surface"]
     port = _port_named(recording["cell"]["port"])
     for current in port.surfaces if port else ():

@@ -25,13 +25,16 @@ from harness.model.results import (
     Apart,
     Cell,
     Coverage,
+    Identity,
     Result,
     Run,
     Stale,
     Subject,
     cell_id,
     counts_apart,
+    is_intermittent,
     subject_id,
+    unexcused,
     unjudged_behind_known,
 )
 from harness.model.scenario import ScenarioSettings
@@ -96,6 +99,8 @@ class RunWriter:
         cell["outcome"] = cell_outcome(results)
         cell["gaps"] = sum(result["outcome"] == "unsupported" for result in results)
         cast(Json, cell).update(counts_apart(results))
+        if any(is_intermittent(each) and each["outcome"] != "known" for each in results):
+            cell["intermittent"] = True
         if stderr and any(result["outcome"] not in ("pass", "unsupported") for result in results):
             cell["stderr"] = stderr
         self.cells[cell["id"]], self.results[cell["id"]] = cell, results
@@ -216,11 +221,13 @@ def publish(run: Run, folder: Path) -> None:
 
 def flaky_cells(results: list[Result]) -> list[str]:
     """Cells whose repeats did not all go wrong in the same way, or all go right."""
-    verdicts: dict[str, dict[str, set[tuple[str, str]]]] = defaultdict(lambda: defaultdict(set))
+    verdicts: dict[str, dict[str, set[Identity]]] = defaultdict(lambda: defaultdict(set))
     for result in results:
         wrong = verdicts[cell_id(result)][result["cell"]]
         if result["outcome"] not in ("pass", "unsupported"):
             wrong.add((result["clause"], result["outcome"]))
+        if "findings" in result:
+            wrong.update(unexcused([result]))
     return [
         cell for cell, repeats in verdicts.items() if len(set(map(frozenset, repeats.values()))) > 1
     ]

@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from harness.contract.files import home_fixtures
+from harness.driver.pauses import lost_seconds
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
 from harness.support import limits
@@ -30,8 +31,8 @@ if line.endswith(b"\\n"):
 """
 _SHARED_MODULES = ("support.limits", "model.tmux")
 _MODULES = (
-    *("loop", "processes", "server", "folders", "questions", "tmux", "trace", "witness"),
-    *("configuration", "twin", "commands", "main"),
+    *("loop", "pauses", "processes", "server", "folders", "questions", "tmux", "trace"),
+    *("terminals", "witness", "configuration", "twin", "commands", "main"),
 )
 # The driver keeps deadlines of its own; this is only for a driver that has stopped altogether.
 _GRACE_SECONDS = 4 * limits.TMUX_SECONDS
@@ -88,6 +89,8 @@ class Sandbox:
     def __init__(self, environment: Environment, socket_name: str | None = None) -> None:
         """`socket_name` is for a server that cannot be told which socket to use."""
         self.environment = environment
+        self._lost_inside = 0.0
+        self._reported = lost_seconds(), 0.0
         backend = backend_named(environment.isolation)
         settings = driver_settings(environment, socket_name)
         self._pipes = backend.start(environment, python_command(environment, _BOOTSTRAP))
@@ -101,6 +104,13 @@ class Sandbox:
     @property
     def driver(self) -> "Commands":
         return cast("Commands", _RemoteCommands(self))
+
+    def take_lost_seconds(self) -> float:
+        """The time that was lost since the last call, outside the sandbox or in it."""
+        totals = lost_seconds(), self._lost_inside
+        outside, inside = totals[0] - self._reported[0], totals[1] - self._reported[1]
+        self._reported = totals
+        return max(outside, inside)
 
     def ask(self, name: str, /, *values: Any, **arguments: Any) -> Any:
         """Call the driver's method of that name. One that waits takes `seconds` by name."""
@@ -120,6 +130,7 @@ class Sandbox:
         except OSError:
             raise self._lost("ended") from None
         answer = json.loads(received)
+        self._lost_inside = answer["lost_seconds"]
         if "error" in answer:
             raise SandboxError(
                 f"In the sandbox: {answer['error']}.",

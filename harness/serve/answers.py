@@ -114,6 +114,7 @@ class Explanation(BaseModel):
     link: str
     reason: str = Field(description="The baseline's, for a known failure.")
     rerun: str
+    rerun_note: str = _optional("Given if that command has not shown the finding.")
     bug_report: str = _optional("In Markdown, if it was asked for.")
 
 
@@ -266,6 +267,7 @@ def explanation(
         link=short(told.link),
         reason=short(told.reason, 600),
         rerun=told.rerun,
+        rerun_note=told.rerun_note,
     )
     if with_report:
         facts.bug_report = bug_report(run, fault.result, recording)

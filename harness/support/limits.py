@@ -10,6 +10,7 @@ LATE_SECONDS = 4.0  # for the reply to a call whose timeout is up
 NOTICE_SECONDS = 6.0  # for a wait to notice its text, or the end of its pane
 SETTLE_SECONDS = 10.0  # for the panes to come to rest after a step
 TMUX_SECONDS = 20.0  # for one tmux command, or for an arrangement to show on screen
+PAUSE_SECONDS = 1.0  # the longest that the harness may stand still, and still trust its timing
 SCHEMA_CPU_SECONDS = 5.0  # to validate one value against a server's schema
 
 LINE_BYTES = 8 * 2**20

@@ -165,6 +165,7 @@ class _Views:
             disclosure=disclosure(recording) if recording else lack,
             rewrites=rewrites_of(recording) if recording else [],
             rerun=command_line(summary.rerun_of(cell, result)),
+            rerun_note=summary.rerun_note(cell, result),
             report=report,
             others=others,
         )
@@ -187,6 +188,7 @@ class _Views:
             disclosure=disclosure(recording) if recording else lack,
             rewrites=rewrites_of(recording) if recording else [],
             rerun=command_line(replay.cell["rerun"]),
+            rerun_note=summary.rerun_note(replay.cell),
         )
 
 
