@@ -102,9 +102,7 @@ class Recording(TypedDict):
     step_count: NotRequired[int]  # how many steps it had at its end, so that a lost one shows
     twin: NotRequired[list[State]]  # under the ids that its things have in the server's tmux
     trouble: NotRequired[str]  # why the harness could not finish
-    earlier: NotRequired[
-        list[EarlierScenario]
-    ]  # what its server had served, if it failed
+    earlier: NotRequired[list[EarlierScenario]]  # what its server had served, if it failed
     other_plays: NotRequired[list["Recording"]]  # of the same cell: replays, and any that lost time
     rerun_after: NotRequired[list[str]]  # the history of the one that the rerun command plays
     leaks: NotRequired[list[str]]  # of a transcript: what it holds and must not publish
