@@ -5,7 +5,7 @@ import importlib
 import pkgutil
 
 from harness import operations
-from harness.evidence.findings import REGISTERED, Check
+from harness.findings.finding import REGISTERED, Check
 
 
 @functools.cache

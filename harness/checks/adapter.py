@@ -2,48 +2,48 @@
 
 from collections.abc import Iterator
 
-from harness.adapters.drift import drift, reply_drift
+from harness.adapters.drift import drift, place_of, reply_drift
+from harness.adapters.selectors import split
 from harness.adapters.support import too_old, tools_behind_gap
-from harness.evidence.findings import Finding, broken, check, held, verdict
-from harness.evidence.misreading import misreadings
+from harness.evidence.fields import has_type, may_be_absent
 from harness.evidence.refusals import schema_limit
-from harness.evidence.view import View
+from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.recording import DEFAULT_REVISION
 from harness.model.wire import dig, strings_in
-from harness.support.text import brief
-from harness.support.untrusted_schema import UnusableSchema, violation
+from harness.support.untrusted_schema import UnusableSchema, first_error, violation
 
 
 @check("adapter.tools", "adapter.gaps")
 def adapter_matches_the_tools(view: View) -> Iterator[Finding]:
     if view.tools is None or not view.live:
         return
+    checks_everything = view.recording["scenario"].get("checks_adapter")
     used = {step.spec.get("op") for step in view.steps}
-    everything = view.recording["scenario"].get("checks_adapter")
     for name, mapping in view.surface["operations"].items():
         if mapping.get("unverified"):
             continue  # if it does not fit, its calls are not made, and say so
-        if (everything or name in used) and not too_old(mapping, view.recording["cell"]["tmux"]):
-            problems = drift(mapping, view.tools)
-            if everything:  # elsewhere, only a reply that cannot be read is trouble
-                found = reply_drift(mapping, view.tools)
-                problems += [each.words for each in found if each.is_certain]
-            yield from (broken("adapter.tools", None, f"{name}: {each}") for each in problems)
-            yield held("adapter.tools")
-    if everything:
+        if not checks_everything and name not in used:
+            continue
+        if too_old(mapping, view.recording["cell"]["tmux"]):
+            continue
+        problems = drift(mapping, view.tools)
+        if checks_everything:  # elsewhere, only a reply that cannot be read is trouble
+            problems += [each.words for each in reply_drift(mapping, view.tools) if each.is_certain]
+        for problem in problems:
+            yield broken("adapter.tools", None, "unfit", subject=name, problem=problem)
+        yield held("adapter.tools")
+    if checks_everything:
         yield held("adapter.gaps")
     for name in view.surface["gaps"]:
-        if everything or name in used:
+        if checks_everything or name in used:
             listed = tools_behind_gap(view.surface, name, view.tools)
-            summary = (
-                f"{name} is declared a gap, but the server lists {', '.join(listed)}. "
-                "Map it, or name the tool in the gap's reason."
-            )
-            yield verdict("adapter.gaps", None, not listed, summary)
+            yield verdict("adapter.gaps", None, not listed, "unfit", subject=name, listed=listed)
 
 
 @check("adapter.requests")
 def requests_fit_the_input_schema(view: View) -> Iterator[Finding]:
+    clause = "adapter.requests"
     for call in view.calls():
         # A hard case may fall outside the schema; then the schema is how the port refuses it.
         if "tamper" in call.spec or call.expect.keys() & {"outcome", "convention"}:
@@ -55,18 +55,82 @@ def requests_fit_the_input_schema(view: View) -> Iterator[Finding]:
             try:
                 problem = violation(schema, dig(exchange.request, "params", "arguments"))
             except UnusableSchema as why:
-                yield broken("adapter.requests", call, f"{exchange.tool}'s inputSchema: {why}")
+                yield broken(clause, call, "unfit", "schema", tool=exchange.tool, problem=why)
                 continue
-            summary = f"the adapter's request breaks {exchange.tool}'s inputSchema: {problem}"
-            yield verdict("adapter.requests", call, not problem, summary)
+            yield verdict(
+                clause, call, not problem, "unfit", "request", tool=exchange.tool, problem=problem
+            )
 
 
 @check("adapter.replies")
 def replies_can_be_read(view: View) -> Iterator[Finding]:
+    """A reply that cannot be read is the adapter's fault, if the tool's schema allows that reply."""
+    if not view.tools:
+        return
     for call in view.successes():
-        if view.tools:
-            yield held("adapter.replies", call)
-            yield from misreadings(view, call)
+        yield held("adapter.replies", call)
+        misreadings = list(_misreadings(view, call))
+        if misreadings and _keeps_to_its_schemas(view, call):
+            yield from misreadings
+
+
+def _misreadings(view: View, call: Call) -> Iterator[Finding]:
+    clause = "adapter.replies"
+    schemas = call.operation.result["properties"]
+    for mapped in call.mapping["calls"]:
+        if "rows" not in mapped or call.answer.rows:
+            continue
+        if place_of(mapped, "$", view.tools or {}).status != "allowed":
+            yield broken(clause, call, "unfit", "unlisted rows", path=mapped["rows"])
+    for name, selector, found in call.answer.unread:
+        path = split(selector)[0]
+        if found:
+            yield broken(
+                clause,
+                call,
+                "unfit",
+                "unreadable",
+                expected=selector,
+                actual=found,
+                path=path,
+                field=name,
+            )
+        elif _is_unlisted(view, call, selector):
+            yield broken(clause, call, "unfit", "unlisted", expected=name, path=path)
+        elif not may_be_absent(name, schemas[name]):
+            yield broken(clause, call, "unfit", "optional", expected=name, path=path)
+    for fields in (call.answer.fields, *call.answer.rows):
+        for name, value in fields.items():
+            if not has_type(schemas[name], value):
+                yield broken(
+                    clause, call, "unfit", "type", expected=schemas[name], actual=value, field=name
+                )
+
+
+def _is_unlisted(view: View, call: Call, selector: str) -> bool:
+    for mapped in call.mapping["calls"]:
+        if selector in mapped.get("result", {}).values():
+            return place_of(mapped, selector, view.tools or {}).status != "allowed"
+    return False
+
+
+def _keeps_to_its_schemas(view: View, call: Call) -> bool:
+    """A reply that is read from its text, or whose tool has no schema, was promised nothing."""
+    for exchange in call.exchanges:
+        mapped = call.mapping["calls"][exchange.line.get("part", 0)]
+        if "result" not in mapped:
+            continue
+        schema = dig(view.tools, exchange.tool, "outputSchema")
+        content = dig(exchange.result, "structuredContent")
+        is_structured = mapped.get("payload", "structured") == "structured"
+        if not isinstance(schema, dict) or content is None or not is_structured:
+            return False
+        try:
+            if first_error(schema, content):
+                return False
+        except UnusableSchema:
+            return False
+    return True
 
 
 @check("adapter.protocol")
@@ -80,25 +144,18 @@ def the_server_speaks_the_usual_revision(view: View) -> Iterator[Finding]:
         return
     for step in view.steps:
         if step.spec.get("server") == "start" and view.servers:
-            summary = (
-                f"{step.log.get('reason')}. Set `protocol` under [launch] in the adapter "
-                "to a revision that it has"
-            )
-            yield verdict("adapter.protocol", step, step.log["status"] != "unsupported", summary)
+            is_spoken = step.log["status"] != "unsupported"
+            yield verdict("adapter.protocol", step, is_spoken, "unfit", why=step.log.get("reason"))
 
 
 @check("adapter.limits")
 def limits_cite_the_port(view: View) -> Iterator[Finding]:
     """An adapter cannot make up a limit to get a port off a failure."""
+    if view.tools is None:
+        return
     for call in view.calls():
-        if view.tools is None:
-            continue
         definitions = [view.tools.get(each["tool"]) for each in call.mapping["calls"]]
         described = " ".join(" ".join(strings_in(definitions)).split())
         for name, limit in call.mapping.get("limits", {}).items():
-            summary = (
-                f"the limit on {call.name}'s {name} cites {brief(limit['cites'])}, "
-                "which the tool's description does not say"
-            )
-            cited = " ".join(limit["cites"].split())
-            yield verdict("adapter.limits", call, cited in described, summary)
+            is_cited = " ".join(limit["cites"].split()) in described
+            yield verdict("adapter.limits", call, is_cited, "unfit", name, cites=limit["cites"])

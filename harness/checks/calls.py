@@ -3,14 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
-from harness.evidence.findings import Finding, broken, check, declared, held, unsupported, verdict
-from harness.evidence.refusals import let_off, takes_empty_id_for_current
+from harness.findings.finding import Finding, broken, check, declared, held, unsupported, verdict
+from harness.evidence.refusals import allowed_refusal, takes_empty_id_for_current
 from harness.evidence.view import Call, View
 from harness.model.tmux import rows_with
-from harness.model.wire import dig
-from harness.support.text import brief, first_line
+from harness.model.wire import Conversation, dig
 
 _INTERNAL = re.compile(r"internal[ _]error|unexpected error|traceback", re.I)
 
@@ -18,38 +16,38 @@ _INTERNAL = re.compile(r"internal[ _]error|unexpected error|traceback", re.I)
 @check("server.answers", "server.bounded")
 def every_request_is_answered(view: View) -> Iterator[Finding]:
     for server in view.servers:
-        log = server.log
+        limit = server.log.get("overflow")
         if view.live:
-            limit = log.get("overflow")
-            yield verdict("server.bounded", None, not limit, f"the server sent {limit}")
-        if "overflow" in log or log.get("may_refuse"):
+            yield verdict("server.bounded", None, not limit, "malformed", limit=limit)
+        if "overflow" not in server.log and not server.log.get("may_refuse"):
+            yield from _answers_of(view, server)
+
+
+def _answers_of(view: View, server: Conversation) -> Iterator[Finding]:
+    log = server.log
+    status = log["exit_status"]
+    has_exited = status is not None and not log.get("killed")
+    if log.get("closed_stdout"):
+        cause = "stdout"
+    elif has_exited:
+        cause = "exit"
+    else:
+        cause = "deadline"
+    for exchange in server.exchanges:
+        if exchange.line.get("optional") or exchange.cancelled_at is not None:
             continue
-        status = log["exit_status"]
-        crashed = status is not None and not log.get("killed")
-        if log.get("closed_stdout"):
-            cause = "the server closed its stdout"
-        elif crashed:
-            cause = f"the server exited with status {status}"
-        else:
-            cause = "the deadline passed"
-        for exchange in server.exchanges:
-            if exchange.line.get("optional") or exchange.cancelled_at is not None:
-                continue
-            if exchange.response is None and "trouble" in view.recording:
-                continue  # the harness may not have waited for it
-            what = exchange.tool or exchange.method
-            summary = f"no reply to {what}: {cause}"
-            yield verdict("server.answers", exchange, exchange.response, summary, "a reply", cause)
-        told_to_stop = log.get("terminated") or any(
-            line.get("event") == "eof" for line in log["wire"]
+        if exchange.response is None and "trouble" in view.recording:
+            continue  # the harness may not have waited for it
+        yield verdict(
+            "server.answers", exchange, exchange.response, "no-reply", cause, status=status
         )
-        answered_all = all(each.response for each in server.exchanges)
-        if log.get("closed_stdout") and answered_all:
-            yield broken("server.answers", None, cause)
-        elif crashed and not told_to_stop and answered_all:
-            yield broken(
-                "server.answers", None, f"the server exited by itself with status {status}"
-            )
+    if not all(exchange.response for exchange in server.exchanges):
+        return
+    got_eof = any(line.get("event") == "eof" for line in log["wire"])
+    if log.get("closed_stdout"):
+        yield broken("server.answers", None, "early", "stdout")
+    elif has_exited and not got_eof and not log.get("terminated"):
+        yield broken("server.answers", None, "early", "exit", status=status)
 
 
 @check("server.lists-tools")
@@ -57,9 +55,8 @@ def the_tools_are_listed(view: View) -> Iterator[Finding]:
     for server in view.servers:
         for page in server.labelled("opening"):
             if page.method == "tools/list" and page.response and not server.log.get("may_refuse"):
-                cause = first_line(view.steady(str(dig(page.response, "error", "message"))))
-                summary = f"tools/list was answered with an error: {cause}"
-                yield verdict("server.lists-tools", page, page.succeeded, summary)
+                error = dig(page.response, "error", "message")
+                yield verdict("server.lists-tools", page, page.succeeded, "refused", error=error)
 
 
 def _refusal_is_judged_elsewhere(call: Call) -> bool:
@@ -79,7 +76,7 @@ def outcome_is_the_right_one(view: View) -> Iterator[Finding]:
         wanted = call.expect.get("outcome")
         if wanted == "refusal":
             yield _was_refused(view, call).judging("outcome")
-        elif let_off(view, call):
+        elif allowed_refusal(view, call):
             pass  # the judge counts it apart
         elif wanted == "as-tmux" and "twin_refused" in call.log and call.declined:
             yield held("call.refused", call).judging(*call.expect)
@@ -92,14 +89,12 @@ def outcome_is_the_right_one(view: View) -> Iterator[Finding]:
 
 
 def _was_accepted(view: View, call: Call) -> Finding:
-    error = view.steady(call.answer.error_text)
-    summary = f"{call.name} was refused: {first_line(error) or 'not done'}"
-    found = verdict(
-        "call.accepted", call, not call.declined, summary, "success", call.answer.error_text
-    )
+    if not call.declined:
+        return held("call.accepted", call)
+    found = broken("call.accepted", call, "refused", error=call.error_message)
     if _follows_a_restart(view, call):
-        found = found.settled_by("own_process = true")
-    return found.in_detail(error.strip().partition("\n")[0])
+        return found.settled_by("own_process = true")
+    return found
 
 
 def _follows_a_restart(view: View, call: Call) -> bool:
@@ -115,22 +110,30 @@ def _was_refused(view: View, call: Call) -> Finding:
         return declared("call.refused", call, "empty_id", "current")
     if view.declares("missing_directory", "falls-back") and _started_elsewhere(call):
         return declared("call.refused", call, "missing_directory", "falls-back")
-    args = call.spec.get("args")
-    if args and view.recording["scenario"].get("independent"):  # its targets' names say nothing
-        args = {key: value for key, value in args.items() if key not in call.operation.targets}
-    summary = f"{call.name} reported success for {view.brief(args)}"
-    found = broken("call.refused", call, summary, "an error", "success").in_detail(args)
     if call.answer.fields.get("timed_out") or call.answer.fields.get("found") is False:
-        late = f"{call.name} could not be carried out, and reported only a timeout"
-        return replace(found, summary=late, actual="a timeout").formerly("call.refused", summary)
-    if call.target and call.target[1] == "":
+        return broken("call.refused", call, "not-refused", "timeout")
+    obstacle = _obstacle_to(call)
+    found = broken("call.refused", call, "not-refused", obstacle, arguments=call.args)
+    if obstacle == "empty target":
         return found.settled_by('empty_id = "current"')
-    if _started_elsewhere(call):
+    if obstacle == "directory":
         return found.settled_by('missing_directory = "falls-back"')
-    if args == {} and call.target and call.before and not rows_with(call.before, *call.target):
-        gone = f"{call.name} reported success for a {call.target[0]} that does not exist"
-        return replace(found, summary=gone).formerly("call.refused", summary)
     return found
+
+
+def _obstacle_to(call: Call) -> str:
+    """The part of tmux, or of the request, that keeps the call from being carried out."""
+    if call.target and call.target[1] == "":
+        return "empty target"
+    if call.target and call.before and not rows_with(call.before, *call.target):
+        return "target"
+    if _started_elsewhere(call):
+        return "directory"
+    if call.operation.kind == "input" and call.pane_in(call.before).get("dead"):
+        return "dead pane"
+    if call.operation.kind == "input" and call.pane_in(call.before).get("input_off"):
+        return "input off"
+    return "request"
 
 
 def _reports_an_end(call: Call) -> bool:
@@ -163,26 +166,28 @@ def _error_code(view: View, call: Call) -> Finding:
     if "code" not in view.surface["errors"]:
         return unsupported("target.stale", call, "the port's errors carry no code")
     wanted, got = call.expect["code"], call.answer.error_code
-    summary = f"{call.name} was refused as {brief(got)}"
-    return verdict("target.stale", call, got == wanted, summary, wanted, got)
+    is_right = got == wanted
+    return verdict("target.stale", call, is_right, "wrong-answer", expected=wanted, actual=got)
 
 
 @check("error.explains")
 def a_missing_target_is_explained(view: View) -> Iterator[Finding]:
     for call in view.calls():
-        is_gone = call.target and call.before and not rows_with(call.before, *call.target)
-        if not is_gone or call.answer.status != "refusal" or not call.target or not call.target[1]:
+        if not call.target or not call.target[1] or call.answer.status != "refusal":
             continue
-        if "configuration" not in (call.before or {}) or not dig(call.before, "rows"):
+        if not call.before or rows_with(call.before, *call.target):
+            continue
+        if "configuration" not in call.before or not call.before["rows"]:
             continue  # with no tmux at all, that is the thing to say
-        error = call.answer.error_text + json.dumps(call.exchanges[-1].response)
-        values = call.log.get("values", {})
-        names = [call.target[1], *(values[key] for key in values if key.endswith((".id", ".name")))]
-        if dig(call.exchanges[-1].response, "error", "code") == -32603 or _INTERNAL.search(error):
-            yield broken(
-                "error.explains", call, f"{call.name} calls a missing target an internal error"
-            )
-        else:
-            is_named = any(name in error or json.dumps(name)[1:-1] in error for name in names)
-            summary = f"{call.name} was refused without naming the target that is missing"
-            yield verdict("error.explains", call, is_named, summary, names, call.answer.error_text)
+        response = call.exchanges[-1].response
+        error = call.answer.error_text + json.dumps(response)
+        said = call.error_message
+        if dig(response, "error", "code") == -32603 or _INTERNAL.search(error):
+            yield broken("error.explains", call, "wrong-answer", "internal", error=said)
+            continue
+        names = [call.target[1]]
+        for placeholder, value in call.log.get("values", {}).items():
+            if placeholder.endswith((".id", ".name")):
+                names.append(value)
+        is_named = any(name in error or json.dumps(name)[1:-1] in error for name in names)
+        yield verdict("error.explains", call, is_named, "wrong-answer", "target", error=said)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from harness.adapters.replies import payload_of, read_answer
-from harness.evidence.findings import Finding, check, verdict
+from harness.findings.finding import Finding, check, verdict
 from harness.evidence.view import Step, View
 from harness.model.tmux import ENTITIES, ids_of
 from harness.model.wire import Exchange, dig, parse, text_of
@@ -18,22 +18,25 @@ def _listed(view: View, step: Step, name: str) -> set[str]:
 
 @check("capability.toolsets")
 def a_policy_chooses_the_tools(view: View) -> Iterator[Finding]:
-    clause = "capability.toolsets"
     for step in view.probes("policy.toolsets"):
-        unset, empty, teardown = (_listed(view, step, n) for n in ("unset", "empty", "teardown"))
-        summary = "the teardown toolset lacks the tool that removes a pane"
-        yield verdict(clause, step, step.observed["removal"] in teardown, summary)
-        wanted = set(view.tools or {}) - teardown
-        summary = "with no toolsets chosen, the tools are not all but those of teardown"
-        yield verdict(clause, step, unset == wanted, summary, sorted(wanted), sorted(unset))
-        summary = "with an empty choice of toolsets, tools are listed"
-        yield verdict(clause, step, not empty, summary, [], sorted(empty))
+        teardown = _listed(view, step, "teardown")
+        yield _is_listed_rightly(step, "teardown", step.observed["removal"] in teardown)
+        wanted = sorted(set(view.tools or {}) - teardown)
+        unset = sorted(_listed(view, step, "unset"))
+        yield _is_listed_rightly(step, "default", unset == wanted, wanted, unset)
+        empty = sorted(_listed(view, step, "empty"))
+        yield _is_listed_rightly(step, "empty", not empty, [], empty)
     for step in view.probes("policy.single_tools"):
         listed = _listed(view, step, "narrowed")
-        summary = "a tool that was added by name is not listed"
-        yield verdict(clause, step, step.observed["added"] in listed, summary)
-        summary = "a tool that was excluded by name is listed"
-        yield verdict(clause, step, step.observed["excluded"] not in listed, summary)
+        yield _is_listed_rightly(step, "added", step.observed["added"] in listed)
+        yield _is_listed_rightly(step, "excluded", step.observed["excluded"] not in listed)
+
+
+def _is_listed_rightly(
+    step: Step, policy: str, holds: bool, expected: object = None, actual: object = None
+) -> Finding:
+    clause = "capability.toolsets"
+    return verdict(clause, step, holds, "wrong-answer", policy, expected=expected, actual=actual)
 
 
 @check("capability.toolsets")
@@ -41,15 +44,12 @@ def a_tool_that_was_not_chosen_cannot_be_called(view: View) -> Iterator[Finding]
     for exchange in view.labelled("not-chosen"):
         step = view.steps[exchange.line["step"]]
         did_nothing = exchange.refused and not _removed(step)
-        summary = f"{exchange.tool} was not chosen, and could be called"
-        yield verdict("capability.toolsets", exchange, did_nothing, summary)
+        yield verdict("capability.toolsets", exchange, did_nothing, "not-refused", "call")
     for exchange in view.labelled("not-chosen-in-a-batch"):
         batch = view.steps[exchange.line["step"]].observed["batch"]
         rows = read_answer(view.surface, batch, [exchange], {}).rows
-        summary = f"{exchange.tool} called a tool that was excluded"
-        yield verdict(
-            "capability.toolsets", exchange, not any(r.get("done") for r in rows), summary
-        )
+        did_nothing = not any(row.get("done") for row in rows)
+        yield verdict("capability.toolsets", exchange, did_nothing, "not-refused", "batch")
 
 
 def _removed(step: Step) -> list[str]:
@@ -63,8 +63,10 @@ def _removed(step: Step) -> list[str]:
 def a_path_beats_a_name(view: View) -> Iterator[Finding]:
     for step in view.probes("policy.socket"):
         by_path, by_both = (payload_of(each.result) for each in view.labelled("which-socket"))
-        summary = "given a socket's path and a socket's name, the server does not use the path"
-        yield verdict("capability.socket", step, by_path == by_both, summary, by_path, by_both)
+        is_same = by_path == by_both
+        yield verdict(
+            "capability.socket", step, is_same, "wrong-target", expected=by_path, actual=by_both
+        )
 
 
 @check("capability.resource")
@@ -80,8 +82,9 @@ def the_resource_agrees_with_the_tools(view: View) -> Iterator[Finding]:
             meta = dig(tools[name], "_meta", _META_KEY)
             if not isinstance(meta, dict) or any(rows[name].get(k) != meta[k] for k in meta):
                 wrong.add(name)
-        summary = f"the capabilities resource and tools/list disagree on {min(wrong, default='')}"
-        yield verdict("capability.resource", exchange, not wrong, summary, [], sorted(wrong))
+        yield verdict(
+            "capability.resource", exchange, not wrong, "wrong-answer", tools=sorted(wrong)
+        )
 
 
 @check("capability.caller", "capability.other-caller")
@@ -89,12 +92,9 @@ def the_callers_own_pane_is_guarded(view: View) -> Iterator[Finding]:
     for call in view.calls():
         if "guarded" in call.expect and call.answer.status in ("success", "refusal"):
             if call.expect["guarded"]:
-                summary = f"{call.name} ended the pane that the server itself runs in"
-                found = verdict("capability.caller", call, call.declined, summary)
+                found = verdict("capability.caller", call, call.declined, "not-refused")
             else:
-                summary = f"{call.name} was refused for a pane that the server does not run in"
-                found = verdict("capability.other-caller", call, not call.declined, summary)
-                found = found.formerly("capability.caller")
+                found = verdict("capability.other-caller", call, not call.declined, "refused")
             yield found.judging("guarded")
 
 
@@ -103,8 +103,8 @@ def an_unmapped_tool_keeps_its_word(view: View) -> Iterator[Finding]:
     for step in view.probes("unmapped.call_each"):
         hints = [dig(view.tools, each.tool, "annotations") or {} for each in step.exchanges]
         if all(hint.get("readOnlyHint") or hint.get("destructiveHint") is False for hint in hints):
-            summary = "tools that say that they destroy nothing removed a pane"
-            yield verdict("tool.unmapped", step, not _removed(step), summary, [], _removed(step))
+            removed = _removed(step)
+            yield verdict("tool.unmapped", step, not removed, "side-effect", removed=removed)
         if not view.is_read_only(step):
             continue
         last_attempts = {each.tool: each for each in step.exchanges}
@@ -113,8 +113,7 @@ def an_unmapped_tool_keeps_its_word(view: View) -> Iterator[Finding]:
                 continue
             if exchange.refused and _asks_for_an_argument(view, exchange):
                 continue
-            summary = f"{tool} only reads, and fails on a tmux that is in order"
-            yield verdict("tool.unmapped", exchange, not exchange.refused, summary)
+            yield verdict("tool.unmapped", exchange, not exchange.refused, "refused")
 
 
 def _asks_for_an_argument(view: View, refused: Exchange) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.evidence.findings import Finding, check, verdict
+from harness.findings.finding import Finding, check, verdict
 from harness.evidence.view import View
 from harness.model.wire import dig, objects, parse, strings_in
 
@@ -23,8 +23,14 @@ def text_agrees_with_structured_content(view: View) -> Iterator[Finding]:
             if not isinstance(value, dict | list) or text in strings_in(structured):
                 continue
             agrees = _without_nulls(value) in _spellings(_without_nulls(structured))
-            summary = f"the text of {exchange.tool} is JSON that differs from its structuredContent"
-            yield verdict("reply.text-agrees", exchange, agrees, summary, structured, value)
+            yield verdict(
+                "reply.text-agrees",
+                exchange,
+                agrees,
+                "wrong-answer",
+                expected=structured,
+                actual=value,
+            )
 
 
 def _spellings(structured: Any) -> list[Any]:

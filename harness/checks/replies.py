@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from harness.adapters.replies import payload_of
 from harness.adapters.selectors import split
-from harness.evidence.findings import Finding, broken, check, held, unsupported, verdict
-from harness.evidence.misreading import has_type, may_be_absent
+from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
+from harness.evidence.fields import has_type, may_be_absent
 from harness.evidence.view import Call, View
+from harness.model.keys import Kind
 from harness.model.tmux import ENTITIES, TMUX_ID, PaneRow, State, rows_with
 from harness.model.wire import strings_in, text_of
 from harness.support.files import Json
-from harness.support.text import brief
 
 _ABSENT_MEANS = {
     **dict.fromkeys(("active", "window_active", "dead", "attached", "linked", "in_mode"), False),
@@ -36,17 +35,14 @@ def mapped_fields_are_there(view: View) -> Iterator[Finding]:
             continue
         yield held("reply.fields", call)
         for name, selector, found in answer.unread:
-            path = split(selector)[0]
             if found:
-                summary = f"{call.name}: {path} holds {brief(found, 40)}, which is no {name}"
-                yield broken("reply.fields", call, summary, selector, found)
+                yield broken("reply.fields", call, "malformed", name, value=found)
             elif not may_be_absent(name, schemas[name]):
-                yield broken("reply.fields", call, f"{call.name}: nothing at {path}", name)
+                yield broken("reply.fields", call, "wrong-answer", name, path=split(selector)[0])
         for fields in (answer.fields, *answer.rows):
             for name, value in fields.items():
                 if not _fits(schemas[name], value):
-                    summary = f"{call.name}: {brief(value, 40)} is no {name}"
-                    yield broken("reply.fields", call, summary, schemas[name], value)
+                    yield broken("reply.fields", call, "malformed", name, value=value)
 
 
 def _fits(schema: Json, value: object) -> bool:
@@ -87,10 +83,7 @@ def reply_describes_its_subject(view: View) -> Iterator[Finding]:
         named = [entity for entity in ENTITIES if entity in fields]
         for entity in named:
             right = list(dict.fromkeys(row[entity] for row in subject))
-            summary = f"{call.name} names {entity} {brief(fields[entity])}, not {', '.join(right)}"
-            yield verdict(
-                "reply.subject", call, fields[entity] in right, summary, right, fields[entity]
-            )
+            yield _names_one_of(call, entity, right)
         facts = {key: value for key, value in fields.items() if key not in named}
         for entity in named:  # the facts are of the pane or the link that the reply names
             subject = [row for row in subject if row[entity] == fields[entity]] or subject
@@ -106,10 +99,15 @@ def _echoes_the_request(call: Call) -> Iterator[Finding]:
             asked["session_name"] = call.log["values"]["session.name"]
     if call.operation.gives_a_name and call.operation.about == "session":
         asked["session_name"] = call.observed.get("stored_name", call.args["name"])
-    for key in asked.keys() & call.answer.fields.keys():
-        said = call.answer.fields[key]
-        summary = f"{call.name} names {key} {brief(said)}, not {brief(asked[key])}"
-        yield verdict("reply.subject", call, said == asked[key], summary, asked[key], said)
+    for field in sorted(asked.keys() & call.answer.fields.keys()):
+        yield _names_one_of(call, field, [asked[field]])
+
+
+def _names_one_of(call: Call, field: str, right: list[str]) -> Finding:
+    said = call.answer.fields[field]
+    if said in right:
+        return held("reply.subject", call)
+    return broken("reply.subject", call, "wrong-answer", field, expected=right, actual=said)
 
 
 def _reaches_what_a_reply_gave(view: View, call: Call) -> Iterator[Finding]:
@@ -121,8 +119,9 @@ def _reaches_what_a_reply_gave(view: View, call: Call) -> Iterator[Finding]:
     given = set(filter(TMUX_ID.fullmatch, strings_in(list(said))))
     entity, id = call.target
     if id in strings_in(call.exchanges[0].request) and TMUX_ID.fullmatch(id) and id not in given:
-        summary = f"{call.name} reached {entity} {id}, but the replies before it name other ids"
-        yield broken("reply.subject", call, summary, id, sorted(given))
+        yield broken(
+            "reply.subject", call, "wrong-target", entity, expected=sorted(given), actual=id
+        )
 
 
 @check("reply.facts")
@@ -133,8 +132,9 @@ def a_reply_repeats_its_arguments_truly(view: View) -> Iterator[Finding]:
             given = {"option": call.log["plain"][-2], "value": call.log["plain"][-1], **given}
         for key in sorted(call.answer.fields.keys() & given.keys() & _ECHOED):
             said, asked = call.answer.fields[key], given[key]
-            summary = f"{call.name} says {key} is {view.brief(said)}; it was {view.brief(asked)}"
-            yield verdict("reply.facts", call, said == asked, summary, asked, said)
+            yield verdict(
+                "reply.facts", call, said == asked, "wrong-answer", key, expected=asked, actual=said
+            )
 
 
 @check("reply.facts")
@@ -162,23 +162,18 @@ def _with_absent(call: Call, fields: Json, of_rows: bool) -> Json:
 
 def _compare(view: View, call: Call, fields: Json, rows: list[PaneRow]) -> Iterator[Finding]:
     """Hold `fields` to whichever row they are closest to: a linked pane has several."""
-    known = [_comparable(call, row) for row in rows]
-    differences = (
-        [key for key in fields if _differs(view, call, key, fields, row)] for row in known
-    )
-    wrong, row = min(zip(differences, known, strict=True), key=lambda pair: len(pair[0]))
+    comparisons = []
+    for each in rows:
+        row = _comparable(call, each)
+        wrong = [key for key in fields if _differs(view, call, key, fields, row)]
+        comparisons.append((wrong, row))
+    wrong, row = min(comparisons, key=lambda pair: len(pair[0]))
     for key in wrong:
-        said, real = view.brief(fields[key]), view.brief(row[key])
-        summary = f"{call.name} says {key} is {said}; tmux has {real}"
-        found = broken("reply.facts", call, summary, {key: row[key]}, {key: fields[key]})
-        was = [each.get(key) for each in rows_with(call.before, "pane", row["pane"])]
-        if key == "layout" and fields[key] in was:
-            stale = f"{call.name} gives the layout from before the call"
-            yield replace(found, summary=stale).formerly("reply.facts", summary)
-        elif key in ("pid", "tty", "created"):
-            yield found
-        else:
-            yield found.in_detail(fields[key], row[key])
+        earlier = [each.get(key) for each in rows_with(call.before, "pane", row["pane"])]
+        # Only a layout cannot have its old value by chance.
+        is_stale = key == "layout" and fields[key] in earlier
+        kind: Kind = "early" if is_stale else "wrong-answer"
+        yield broken("reply.facts", call, kind, key, expected=row[key], actual=fields[key])
     if fields.keys() & row.keys():
         yield held("reply.facts", call)
 
@@ -238,10 +233,13 @@ def every_id_exists(view: View) -> Iterator[Finding]:
                 said = set(filter(TMUX_ID.fullmatch, strings_in(payload_of(exchange.result))))
                 said -= set(strings_in(exchange.request))
                 invented = sorted(said - real)
-                summary = (
-                    f"{exchange.tool} names {', '.join(invented[:3])}, which tmux does not have"
-                )
-                if said:
-                    yield verdict(
-                        "reply.ids", exchange, not invented, summary, sorted(real), invented
+                if invented:
+                    yield broken(
+                        "reply.ids",
+                        exchange,
+                        "wrong-answer",
+                        expected=sorted(real),
+                        actual=invented,
                     )
+                elif said:
+                    yield held("reply.ids", exchange)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from harness.adapters.replies import payload_of
 from harness.adapters.selectors import find
+from harness.checks.differences import findings_on
 from harness.evidence.facts import differences_from_twin, has_twin
-from harness.evidence.findings import Finding, broken, check, verdict
 from harness.evidence.view import Step, View
+from harness.findings.finding import Finding, blocked, broken, check, unsupported, verdict
 from harness.model.wire import Exchange, dig, text_of
 from harness.support.errors import did_you_mean
-from harness.support.text import first_line
 
 CLAUSE = "tool.expected"
 
@@ -19,69 +19,69 @@ def a_tool_does_what_its_scenario_says(view: View) -> Iterator[Finding]:
     for step in view.steps:
         if "tool" not in step.spec or not step.exchanges or not step.after:
             continue
-        name, exchange, wanted = step.spec["tool"], step.exchanges[0], step.expect.get("outcome")
+        name, exchange = step.spec["tool"], step.exchanges[0]
+        wanted = step.expect.get("outcome")
         if name not in (view.tools or {}):
-            summary = f"the server lists no tool {name!r}. {did_you_mean(name, view.tools or {})}"
-            yield broken(CLAUSE, step, summary).judging(*step.expect)
+            advice = did_you_mean(name, view.tools or {})
+            yield broken(CLAUSE, step, "refused", "tool", advice=advice).judging(*step.expect)
         elif exchange.response is None:
-            yield Finding(CLAUSE, "blocked", step, f"no reply to {name}").judging(*step.expect)
+            yield blocked(CLAUSE, step, f"no reply to {name}").judging(*step.expect)
         elif exchange.refused and wanted not in ("refusal", "either"):
-            summary = f"{name} was refused: {first_line(view.steady(_text_of(exchange)))}"
-            yield broken(CLAUSE, step, summary).judging(*step.expect)
+            error = _text_of(exchange)
+            yield broken(CLAUSE, step, "refused", "call", error=error).judging(*step.expect)
         elif exchange.succeeded and wanted == "refusal":
-            yield broken(CLAUSE, step, f"{name} was not refused").judging(*step.expect)
+            yield broken(CLAUSE, step, "not-refused", "call").judging(*step.expect)
         elif exchange.refused and wanted == "either":
-            yield _effect(view, step)
-            summary = f"{name} was refused, which is allowed here"
-            yield Finding(CLAUSE, "refused", step, summary).judging(*step.expect)
+            yield from _effect(step)
+            note = f"{name} was refused, which is allowed here"
+            yield Finding(CLAUSE, "refused", step, note).judging(*step.expect)
         else:
-            yield from _answer(view, step, exchange)
+            yield from _answer(step, exchange)
             yield from _what_tmux_prints(view, step)
-            yield _effect(view, step).judging("outcome", "same_as")
+            for finding in _effect(step):
+                yield finding.judging("outcome", "same_as")
 
 
 def _text_of(exchange: Exchange) -> str:
     return text_of(exchange.result) or str(dig(exchange.response, "error", "message") or "")
 
 
-def _answer(view: View, step: Step, exchange: Exchange) -> Iterator[Finding]:
-    name, expect, text = exchange.tool, step.expect, _text_of(exchange)
-    for path, wanted in expect.get("answer", {}).items():
-        found = find(path, payload_of(exchange.result), {})
-        said = found[0] if len(found) == 1 else found
+def _answer(step: Step, exchange: Exchange) -> Iterator[Finding]:
+    for path, wanted in step.expect.get("answer", {}).items():
+        matches = find(path, payload_of(exchange.result), {})
+        said = matches[0] if len(matches) == 1 else matches
         # In Python, True == 1.
         is_right = said == wanted and isinstance(said, bool) == isinstance(wanted, bool)
-        shown = view.brief(said) if found else "nothing"
-        summary = f"{name} answered {shown} at {path}, not {view.brief(wanted)}"
-        yield verdict(CLAUSE, step, is_right, summary, wanted, said).judging("answer")
-    if "contains" in expect:
-        summary = f"the answer of {name} lacks {view.brief(expect['contains'])}"
-        is_there = expect["contains"] in text
-        yield verdict(CLAUSE, step, is_there, summary, expect["contains"], text).judging("contains")
-    if "lacks" in expect:
-        summary = f"the answer of {name} holds {view.brief(expect['lacks'])}"
-        is_absent = expect["lacks"] not in text
-        yield verdict(CLAUSE, step, is_absent, summary, None, text).judging("lacks")
+        found = verdict(CLAUSE, step, is_right, "wrong-answer", path, expected=wanted, actual=said)
+        yield found.judging("answer")
+    text = _text_of(exchange)
+    if "contains" in step.expect:
+        wanted = step.expect["contains"]
+        found = verdict(
+            CLAUSE, step, wanted in text, "wrong-answer", "contains", expected=wanted, actual=text
+        )
+        yield found.judging("contains")
+    if "lacks" in step.expect:
+        unwanted = step.expect["lacks"]
+        found = verdict(CLAUSE, step, unwanted not in text, "wrong-answer", "lacks", text=unwanted)
+        yield found.judging("lacks")
 
 
 def _what_tmux_prints(view: View, step: Step) -> Iterator[Finding]:
     if "printed" not in step.observed:
         return
-    output, wanted = step.observed["printed"], step.expect["prints"].rstrip("\n")
+    output = step.observed["printed"]
+    wanted = step.expect["prints"].rstrip("\n")
     got = str(view.as_stored(output["stdout"] + output["stderr"])).rstrip("\n")
-    summary = f"after {step.spec['tool']}, tmux prints {view.brief(got)}, not {view.brief(wanted)}"
-    yield verdict(CLAUSE, step, got == wanted, summary, wanted, got).judging("tmux", "prints")
+    found = verdict(CLAUSE, step, got == wanted, "altered", "prints", expected=wanted, actual=got)
+    yield found.judging("tmux", "prints")
 
 
-def _effect(view: View, step: Step) -> Finding:
-    name = step.spec["tool"]
+def _effect(step: Step) -> Iterator[Finding]:
     if not has_twin(step):
-        return Finding(CLAUSE, "unsupported", step, "a pane runs tmux, so effects are not compared")
-    if "twin_refused" in step.log:
-        cause = first_line(view.steady(step.log["twin_refused"]))
-        return broken(CLAUSE, step, f"{name} succeeded, and tmux refuses `same_as`: {cause}")
-    found = [view.steady(str(each)) for each in differences_from_twin(step)]
-    summary = f"after {name}, " + "; ".join(found[:3])
-    if "same_as" not in step.expect:
-        summary += ". If that is its job, give the step `expect.same_as`"
-    return verdict(CLAUSE, step, not found, summary, [], found).in_detail(found)
+        yield unsupported(CLAUSE, step, "a pane runs tmux, so effects are not compared")
+    elif "twin_refused" in step.log:
+        yield broken(CLAUSE, step, "not-refused", "same_as", error=step.log["twin_refused"])
+    else:
+        differences = differences_from_twin(step)
+        yield from findings_on(CLAUSE, step, differences, differences)

@@ -1,28 +1,26 @@
 """Hand-written rules for a step that has no twin: an old recording, or a docs transcript.
 
-They cover the operations of format 1, and no operation is to be added. Their titles stay as they
-are, because baselines name faults by them.
+They cover the first operations only, since every live recording now has a twin.
 """
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from harness.contract.operations import FIRST_OPERATIONS
-from harness.evidence.facts import has_twin
-from harness.evidence.findings import Finding, check, declared, unsupported, verdict
+from harness.checks.differences import findings_on
+from harness.evidence.facts import EXISTS, TMUX, Difference, has_twin
+from harness.findings.finding import Finding, check, unsupported, verdict
 from harness.evidence.refusals import takes_empty_id_for_current
-from harness.evidence.view import Call, Step, View, steady_length
+from harness.evidence.view import Call, Step, View
+from harness.model.keys import Kind
 from harness.model.tmux import ENTITIES, Entity, State, rows_with
 from harness.operations.placement import side_of
-from harness.support.text import brief, count
 from harness.support.versions import tmux_order
 
 _CLAUSES = (
     *("create.effect", "split.effect", "name.exact", "kill.effect", "resize.effect"),
-    *("buffer.content", "state.unchanged", "readonly.unchanged", "read.residue"),
-    *("lifecycle.borrowed", "process.residue"),
+    *("buffer.content", "state.unchanged", "lifecycle.borrowed"),
 )
 _NO_TWIN = "judged without a twin"
 _ASPECTS: dict[Entity, tuple[str, ...]] = {
@@ -30,7 +28,6 @@ _ASPECTS: dict[Entity, tuple[str, ...]] = {
     "window": ("window_name", "window_width", "window_height", "layout"),
     "pane": ("window", "left", "top", "width", "height", "active", "pid", "dead", "in_mode"),
 }
-_WORDS = {"current_window", *(aspect for each in _ASPECTS.values() for aspect in each)}
 _SHAPE = {"layout", "left", "top", "width", "height", "active", "text"}
 
 Facts = dict[tuple[str, str], Any]  # by id and aspect
@@ -42,11 +39,11 @@ class Change(NamedTuple):
     old: Any
     new: Any
 
-    def __str__(self) -> str:
+    def as_difference(self) -> Difference:
         if self.aspect == "exists":
-            return f"{self.id} {'appeared' if self.new else 'disappeared'}"
-        aspect = self.aspect.replace("_", " ") if self.aspect in _WORDS else self.aspect
-        return f"{aspect} of {self.id} changed"
+            return Difference(self.id, EXISTS, self.old, self.new, False, True)
+        aspect = self.aspect.removeprefix("session_").removeprefix("window_").replace("_", " ")
+        return Difference(self.id, aspect, self.old, self.new, False, True)
 
 
 def _facts(state: Mapping[str, Any]) -> Facts:
@@ -63,8 +60,8 @@ def _facts(state: Mapping[str, Any]) -> Facts:
     for pane, screen in state.get("screens", {}).items():
         facts[pane, "text"] = screen["joined"]
         facts[pane, "keys"] = state.get("witness", {}).get(f"keys-{pane}")
-    facts["record-args", "arguments"] = state.get("witness", {}).get("args")
-    facts["the other tmux", "state"] = "decoy" in state and list(_facts(state["decoy"]).items())
+    facts[TMUX, "arguments"] = state.get("witness", {}).get("args")
+    facts[TMUX, "neighbour on the default socket"] = "decoy" in state and list(_facts(state["decoy"]).items())
     return facts
 
 
@@ -118,12 +115,9 @@ def _is_allowed(call: Call, change: Change) -> bool:
     return about == "pane" and in_window and aspect in _SHAPE
 
 
-def _describe(clause: str, step: Step, name: str, found: list[Change]) -> Finding:
-    expected = {f"{each.id} {each.aspect}": each.old for each in found[:10]}
-    actual = {f"{each.id} {each.aspect}": each.new for each in found[:10]}
-    summary = f"{name}: " + "; ".join(map(str, found[:3]))
-    every_change = sorted(str(change) for change in found)
-    return verdict(clause, step, not found, summary, expected, actual).in_detail(every_change)
+def _as_findings(clause: str, step: Step, found: list[Change]) -> Iterator[Finding]:
+    differences = [change.as_difference() for change in found]
+    return findings_on(clause, step, differences, differences)
 
 
 def crashed_tmux(view: View, call: Call) -> bool:
@@ -145,78 +139,32 @@ def _nothing_else_changed(view: View, call: Call) -> Iterator[Finding]:
         for change in changes(call.before, call.after)
         if not _is_allowed(call, change) and not (change.aspect == "text" and change.id in busy)
     ]
-    refused = call.answer.status == "refusal"
-    yield _describe("state.unchanged", call, call.name + (" was refused" * refused), found)
-
-
-def _residue(before: State, after: State) -> list[Change]:
-    """Changes that no pane shows: options, environments, hooks, clients, buffers and files."""
-    found = []
-    for shown_by, lines in before["settings"].items():
-        now = after["settings"].get(shown_by, lines)
-        names = {line.lstrip("-").replace("=", " ").split(" ")[0] for line in set(lines) ^ set(now)}
-        if names:
-            old, new = sorted(set(lines) - set(now)), sorted(set(now) - set(lines))
-            found.append(Change(f"`{shown_by}`", ", ".join(sorted(names)), old, new))
-    if before["clients"] < after["clients"]:
-        found.append(Change("tmux", "clients", before["clients"], after["clients"]))
-    if before["buffers"] != after["buffers"]:
-        found.append(Change("tmux", "buffers", before["buffers"], after["buffers"]))
-    if before["files"] != after["files"]:
-        found.append(Change("the project", "files", before["files"], after["files"]))
-    return found
-
-
-def _reads_leave_no_trace(view: View, step: Step) -> Iterator[Finding]:
-    if not step.before or not step.after or not step.exchanges:
-        return
-    if "settings" not in step.before or "settings" not in step.after:
-        return
-    found = _residue(step.before, step.after)
-    clients = [change for change in found if change.aspect == "clients"]
-    found = [change for change in found if change.aspect != "clients"]
-    name = step.name if isinstance(step, Call) else "the read-only tools"
-    observing = view.observers_among(step)
-    if 0 < step.after["clients"] - step.before["clients"] <= len(observing):
-        yield declared("process.residue", step, "keeps_observer", observing[0])
-    elif view.is_read_only(step) or (isinstance(step, Call) and step.operation.kind == "read"):
-        kept = _describe("process.residue", step, name, clients)
-        kept = kept.formerly("readonly.unchanged").formerly("read.residue")
-        yield kept.settled_by("the tool under keeps_observer")
-    if view.is_read_only(step):
-        if not isinstance(step, Call):
-            found += changes(step.before, step.after)
-        yield _describe("readonly.unchanged", step, name, found)
-        found = []  # one fault, one finding
-    if isinstance(step, Call) and step.operation.kind == "read":
-        yield _describe("read.residue", step, step.name, found)
+    yield from _as_findings("state.unchanged", call, found)
 
 
 def _one_thing_is_made(call: Call) -> Iterator[Finding]:
     about, clause = call.operation.about, call.operation.clause
     if call.expect.get("short_lived"):
-        left = call.made("pane")
-        summary = f"{call.name} ran a command that ends at once, and its pane is still there"
-        yield verdict(clause, call, not left, summary, [], left).judging("short_lived")
+        has_ended = not call.made("pane")
+        yield verdict(clause, call, has_ended, "altered", "command").judging("short_lived")
         return
     wanted = {"session": int(about == "session"), "window": int(about != "pane"), "pane": 1}
     made = {entity: len(call.made(entity)) for entity in reversed(ENTITIES)}
-    gained = ", ".join(count(number, entity) for entity, number in made.items())
-    summary = f"{call.name} reported success; tmux gained {gained}"
-    yield verdict(clause, call, made == wanted, summary, wanted, made)
-    if not (row := call.new_row):
+    kind: Kind = "altered" if call.made("pane") else "not-done"
+    yield verdict(clause, call, made == wanted, kind, "count", expected=wanted, actual=made)
+    row = call.new_row
+    if row is None:
         return
     if call.target:
         parent: Entity = "window" if about == "pane" else "session"
-        right = {each[parent] for each in rows_with(call.before, *call.target)}
-        got = {each[parent] for each in rows_with(call.after, "pane", row["pane"])}
-        summary = f"{call.name} put the new {about} in another {parent}"
-        yield verdict(clause, call, right & got, summary, sorted(right), sorted(got))
+        right = sorted({each[parent] for each in rows_with(call.before, *call.target)})
+        got = sorted({each[parent] for each in rows_with(call.after, "pane", row["pane"])})
+        is_there = set(right) & set(got)
+        yield verdict(clause, call, is_there, "wrong-target", "place", expected=right, actual=got)
     if "direction" in call.args:
         old, asked = call.pane_in(call.after), call.args["direction"]
         side = side_of(row, old) if old else None
-        summary = f"asked for {asked}, and the new pane is {side}"
-        yield verdict(clause, call, side == asked, summary, asked, side)
+        yield verdict(clause, call, side == asked, "altered", "side", expected=asked, actual=side)
 
 
 def _name_is_as_given(call: Call) -> Iterator[Finding]:
@@ -224,12 +172,18 @@ def _name_is_as_given(call: Call) -> Iterator[Finding]:
         row = call.new_row
     else:
         row = next(iter(rows_with(call.after, *call.target or ("", ""))), None)
-    if row and "name" in call.args:
-        wanted = call.observed.get("stored_name", call.args["name"])
-        got = row["session_name"] if call.operation.about == "session" else row["window_name"]
-        shape = re.sub(r"\d+", "N", got)  # an expanded format may hold a pid
-        summary = f"{call.name} asked for {brief(call.args['name'])}; tmux has {brief(shape)}"
-        yield verdict("name.exact", call, got == wanted, summary, wanted, got).in_detail(shape)
+    if not row or "name" not in call.args:
+        return
+    about = call.operation.about
+    wanted = call.observed.get("stored_name", call.args["name"])
+    got = row["session_name"] if about == "session" else row["window_name"]
+    yield from _is_as_asked("name.exact", call, Difference(row[about], "name", wanted, got, True, True))
+
+
+def _is_as_asked(clause: str, call: Call, asked: Difference) -> Iterator[Finding]:
+    """`asked` has what the call was to bring about, and what tmux has."""
+    wrong = [] if asked.expected == asked.actual else [asked]
+    return findings_on(clause, call, wrong, wrong)
 
 
 def _it_had_its_effect(call: Call, after: State) -> Iterator[Finding]:
@@ -238,33 +192,29 @@ def _it_had_its_effect(call: Call, after: State) -> Iterator[Finding]:
     if call.operation.gives_a_name:
         yield from _name_is_as_given(call)
     if call.operation.kind == "remove" and call.target:
-        entity, id = call.target
-        summary = f"{call.name} reported success, but tmux still has {entity} {id}"
-        is_gone = not rows_with(after, entity, id)
-        yield verdict("kill.effect", call, is_gone, summary, f"no {id}", f"{id} is still there")
+        exists = True if rows_with(after, *call.target) else None
+        removal = Difference(call.target[1], EXISTS, None, exists, True, False)
+        yield from _is_as_asked("kill.effect", call, removal)
     if call.name == "resize_pane" and "width" in call.args and (row := call.pane_in(after)):
-        asked, got = call.args["width"], row["width"]
-        summary = f"asked for {asked} columns; the pane has {got}"
-        yield verdict("resize.effect", call, got == asked, summary, asked, got)
+        width = Difference(row["pane"], "width", call.args["width"], row["width"], True, True)
+        yield from _is_as_asked("resize.effect", call, width)
     if call.name == "load_buffer" and "buffers" in after:
         name = call.answer.fields.get("buffer", call.args["name"])
-        wanted, text = call.args["text"], after["buffers"].get(str(name))
-        summary = f"the buffer holds {brief(text, 40)}, not {brief(wanted, 40)}"
-        found = verdict("buffer.content", call, text == wanted, summary, wanted, text)
-        yield found.in_detail(text, steady_length(text or ""))
+        text = after["buffers"].get(str(name))
+        buffer = Difference(TMUX, f"buffer {name}", call.args["text"], text, True, text is not None)
+        yield from _is_as_asked("buffer.content", call, buffer)
 
 
-def _an_exit_takes_nothing(view: View, step: Step, before: State, after: State) -> Finding:
+def _an_exit_takes_nothing(view: View, step: Step, before: State, after: State) -> Iterator[Finding]:
     # A server may clear away what it made itself. A second instance made nothing.
-    own = set()
-    for call in view.calls("create_session") if step.spec["server"] == "stop" else ():
-        own |= {id for entity in ENTITIES for id in call.made(entity)}
-    found = [str(change) for change in changes(before, after) if change.id not in own]
+    own: set[str] = set()
+    if step.spec["server"] == "stop":
+        for call in view.calls("create_session"):
+            own.update(id for entity in ENTITIES for id in call.made(entity))
+    found = [change for change in changes(before, after) if change.id not in own]
     if before["buffers"] != after["buffers"] and step.spec["server"] == "visit":
-        found.append("another instance's buffers changed")
-    summary = "when the server exited: " + "; ".join(found[:3])
-    outcome = verdict("lifecycle.borrowed", step, not found, summary, "no change", found)
-    return outcome.in_detail(sorted(found))
+        found.append(Change(TMUX, "list of buffers", before["buffers"], after["buffers"]))
+    return _as_findings("lifecycle.borrowed", step, found)
 
 
 def _findings_on(view: View, step: Step) -> Iterator[Finding]:
@@ -275,8 +225,7 @@ def _findings_on(view: View, step: Step) -> Iterator[Finding]:
             yield from _it_had_its_effect(step, step.after)
         yield from _nothing_else_changed(view, step)
     elif step.spec.get("server") in ("stop", "visit") and step.before and step.after:
-        yield _an_exit_takes_nothing(view, step, step.before, step.after)
-    yield from _reads_leave_no_trace(view, step)
+        yield from _an_exit_takes_nothing(view, step, step.before, step.after)
 
 
 @check(*_CLAUSES)
@@ -285,24 +234,7 @@ def steps_with_no_twin_keep_the_rules(view: View) -> Iterator[Finding]:
         if isinstance(step, Call) and crashed_tmux(view, step):
             reason = "tmux before 3.4 crashes on a paste into a dead pane"
             yield unsupported("state.unchanged", step, reason)
-        for finding in () if has_twin(step) else _findings_on(view, step):
-            is_silent = finding.status == "held" and not finding.summary
-            yield replace(finding, summary=_NO_TWIN) if is_silent else finding
-
-
-def under_former_names(
-    view: View, step: Step, finding: Finding, of_settings: bool = False
-) -> Finding:
-    """So that a baseline entry that was written for these rules excuses the same fault."""
-    if finding.status != "broken":
-        return finding
-    old = [each for each in _findings_on(view, step) if each.status == "broken"]
-    if of_settings:  # these rules saw settings only after a read or an exit
-        old = [each for each in old if each.clause == finding.clause != "state.unchanged"]
-    elif finding.clause == "name.exact":
-        old = [each for each in old if each.clause == "name.exact"]
-    elif isinstance(step, Call):
-        old = [each for each in old if each.clause in (step.operation.clause, "state.unchanged")]
-    for each in old:
-        finding = finding.formerly(each.clause, each.summary)
-    return finding
+        if has_twin(step):
+            continue
+        for finding in _findings_on(view, step):
+            yield replace(finding, note=_NO_TWIN) if finding.status == "held" else finding

@@ -1,1 +1,1 @@
-"""What checks read and what they yield: a view of a recording, and findings."""
+"""What checks read: a view of a recording, and the facts that follow from it."""

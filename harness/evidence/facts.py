@@ -4,8 +4,7 @@ import re
 from typing import NamedTuple
 
 from harness.evidence.view import Call, Step
-from harness.model.tmux import ENTITIES, TMUX_ID, PaneRow, State, entity_of, rows_with
-from harness.support.text import brief
+from harness.model.tmux import ENTITIES, PaneRow, State, entity_of, rows_with
 
 TMUX = "tmux"  # the owner of what belongs to no session, window or pane
 EXISTS = "existence"
@@ -19,11 +18,14 @@ Facts = dict[tuple[str, str], object]  # by owner and aspect
 
 
 class Difference(NamedTuple):
-    owner: str
-    aspect: str
+    """One fact in which tmux is not as its twin is."""
+
+    owner: str  # a session's, window's or pane's id; or TMUX
+    aspect: str  # such as "size", or "option status"
     expected: object  # None for a thing that is absent, or a setting that is as tmux began
     actual: object
     was_asked: bool  # the twin changed in this respect, so the call was to change it too
+    was_changed: bool  # tmux changed in this respect
 
     @property
     def is_setting(self) -> bool:
@@ -31,32 +33,27 @@ class Difference(NamedTuple):
         return self.aspect.startswith(_SETTINGS)
 
     @property
-    def subject(self) -> str:
-        if self.owner == TMUX:
-            return (
-                f"the {self.aspect}"
-                if self.aspect.startswith("buffer")
-                else f"tmux's {self.aspect}"
-            )
-        owner = f"{entity_of(self.owner)} {self.owner}"
-        return owner if self.aspect == EXISTS else f"the {self.aspect} of {owner}"
+    def is_addition(self) -> bool:
+        """Whether something is there that was not before. tmux's own options are always there."""
+        if self.expected is not None or self.actual == REMOVED:
+            return False
+        if self.aspect.startswith(("option ", "window option ")):
+            return " @" in self.aspect
+        return self.is_setting or self.aspect == EXISTS
 
-    def __str__(self) -> str:
-        if self.aspect == EXISTS and not TMUX_ID.fullmatch(self.owner):
-            return f"no {entity_of(self.owner)} was made"
-        if self.aspect == EXISTS and self.was_asked:
-            return f"{self.subject} is still there"
+    @property
+    def part(self) -> str:
+        """The part of tmux that differs, by a name that is the same in every run."""
         if self.aspect == EXISTS:
-            return f"{self.subject} {'appeared' if self.actual else 'disappeared'}"
-        if self.was_asked:
-            return f"{self.subject} is {_shown(self.actual)}, not {_shown(self.expected)}"
-        if self.actual in (None, REMOVED):
-            return f"{self.subject} was removed"
-        return f"{self.subject} {'was set' if self.expected is None else 'changed'}"
-
-
-def _shown(value: object) -> str:
-    return "not set" if value in (None, REMOVED) else brief(value, 4096)
+            return entity_of(self.owner)
+        if not self.is_setting:
+            return self.aspect if self.owner == TMUX else f"{entity_of(self.owner)} {self.aspect}"
+        kind = next(kind for kind in _SETTINGS if self.aspect.startswith(kind))
+        # A name that a call gave, or that the server made up, may differ from run to run.
+        has_a_lasting_name = not self.was_asked and not self.is_addition and kind != "buffer "
+        if has_a_lasting_name and not re.search(r"\d", self.aspect):
+            return self.aspect
+        return kind.strip()
 
 
 def facts_of(state: State) -> Facts:
@@ -134,11 +131,20 @@ def differences_from_twin(step: Step) -> list[Difference]:
     for key in twin | after:
         owner, aspect = key
         was_asked = twin_before.get(key) != twin.get(key)
-        if after.get(key) == twin.get(key) or not (was_asked or before.get(key) != after.get(key)):
+        was_changed = before.get(key) != after.get(key)
+        if after.get(key) == twin.get(key) or not (was_asked or was_changed):
             continue
         if aspect == EXISTS or after.get((owner, EXISTS)) == twin.get((owner, EXISTS)):
-            found.append(Difference(owner, aspect, twin.get(key), after.get(key), was_asked))
-    return sorted(found, key=lambda difference: difference.aspect != EXISTS)
+            expected, actual = twin.get(key), after.get(key)
+            found.append(Difference(owner, aspect, expected, actual, was_asked, was_changed))
+    return sorted(found, key=_largest_first)
+
+
+def _largest_first(difference: Difference) -> int:
+    """A session that came or went says more than its panes do, and those more than a size."""
+    if difference.aspect != EXISTS:
+        return 0
+    return -1 - ENTITIES.index(entity_of(difference.owner))
 
 
 def has_twin(step: Step) -> bool:

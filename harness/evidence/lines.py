@@ -1,10 +1,7 @@
 """Compare text from a reply with text from a terminal, where rows are not always lines."""
 
 import fnmatch
-from collections import Counter
-from collections.abc import Iterator
 
-from harness.evidence.findings import Finding, verdict
 from harness.evidence.view import Call, View
 from harness.model.wire import text_of
 
@@ -68,23 +65,9 @@ def expected_lines(call: Call) -> tuple[str, list[str]] | None:
     return ("output", call.expect["output"]) if "output" in call.expect else None
 
 
-def has_and_lacks(call: Call, clause: str, subject: str, got: list[str]) -> Iterator[Finding]:
-    """Judge `contains` and `lacks`. The text may be broken across rows."""
-    for key, text in call.expect.items():
-        if key in ("contains", "lacks") and isinstance(text, str):
-            should_hold = key == "contains"
-            is_there = text in "".join(got) or text in "\n".join(got)
-            summary = f"{subject} {'lacks' if should_hold else 'holds'} {text!r}"
-            yield verdict(clause, call, is_there == should_hold, summary, text, got).judging(key)
-
-
-def first_difference(wanted: list[str], got: list[str]) -> str:
-    pairs = enumerate(zip(wanted, got, strict=False), 1)
-    line = next((number for number, (a, b) in pairs if a != b), min(len(wanted), len(got)) + 1)
-    return f"{len(got)} lines for {len(wanted)}, differing from line {line}"
-
-
-def how_it_differs(wanted: list[str], got: list[str]) -> list[list[str]]:
-    """The lines that are missing, and those that do not belong."""
-    missing, foreign = Counter(wanted) - Counter(got), Counter(got) - Counter(wanted)
-    return [list(missing.elements()), list(foreign.elements())]
+def first_different_line(wanted: list[str], got: list[str]) -> int:
+    """Counted from 1."""
+    for number, (one, other) in enumerate(zip(wanted, got, strict=False), 1):
+        if one != other:
+            return number
+    return min(len(wanted), len(got)) + 1

@@ -1,83 +1,37 @@
 """May the port refuse this call? Only for a limit that it declares, or an awkward value."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import Literal
 
 from harness.contract.worlds import values, worlds
-from harness.evidence.findings import Finding, step_index
 from harness.evidence.view import Call, View
 from harness.model.wire import Exchange, dig, strings_in
-from harness.support.text import fold
 from harness.support.untrusted_schema import UnusableSchema, first_error
 
 _TEXT_LIMITS = ("pattern", "maxLength", "minLength", "enum", "not")
 _NUMBER_LIMITS = ("maximum", "minimum", "exclusiveMaximum", "exclusiveMinimum")
-# What tmux's client, or the loader that starts it, prints when no command got through.
-_NO_CONTACT = (
-    *("server exited unexpectedly", "no server running", "error connecting to", "lost server"),
-    *("protocol version mismatch", "error while loading shared libraries"),
-)
 
 
-def let_off(view: View, call: Call) -> Finding | None:
+@dataclass(frozen=True)
+class AllowedRefusal:
     """A refusal that is no fault, and no pass either."""
+
+    status: Literal["refused", "limited"]  # for an awkward value, or for a declared limit
+    reason: str
+
+
+def allowed_refusal(view: View, call: Call) -> AllowedRefusal | None:
     wanted = call.expect.get("outcome")
     if not call.declined or wanted == "refusal":
         return None
     code = call.answer.error_code
     if code is not None and code == view.surface["errors"].get("unsupported"):
-        reason = f"the server says that this system cannot do {call.name}"
-        return Finding(call.operation.clause, "limited", call, reason)
+        return AllowedRefusal("limited", f"the server says that this system cannot do {call.name}")
     if limit := _declared_limit(view, call):
-        return Finding(call.operation.clause, "limited", call, limit)
+        return AllowedRefusal("limited", limit)
     if wanted == "either" and not _is_within_a_limit(view, call):
-        reason = f"{call.name} was refused, which is allowed here"
-        return Finding(call.operation.clause, "refused", call, reason)
+        return AllowedRefusal("refused", f"{call.name} was refused, which is allowed here")
     return None
-
-
-def without_unreached_refusals(view: View, findings: list[Finding]) -> tuple[list[Finding], str]:
-    """A call that never reached tmux was not refused for its values. Also gives the error."""
-    kept, trouble = [], ""
-    for finding in findings:
-        if why := _why_no_refusal(view, finding):
-            kept.append(replace(finding, status="blocked", summary="tmux was out of reach"))
-            trouble = (
-                f"tmux was out of reach, so an error is no verdict: {fold(why, 200)}\n"
-                "Next: Run it again. If this comes back, run `conform doctor`, "
-                "and see how the server finds tmux."
-            )
-        else:
-            kept.append(finding)
-    return kept, trouble
-
-
-def _why_no_refusal(view: View, finding: Finding) -> str:
-    index = step_index(finding.where)
-    if index is None or not isinstance(call := view.steps[index], Call) or not call.declined:
-        return ""
-    is_credited = finding.status in ("refused", "limited") or (
-        finding.clause == "call.refused" and finding.status == "held"
-    )
-    if "unreachable" in call.observed and (is_credited or finding.clause == "call.accepted"):
-        return f"tmux's own client failed too: {call.observed['unreachable']}"
-    # The trouble may be over by the time that we look. The server's word for it can take a pass
-    # away, but cannot excuse a failure: it may have asked on the wrong socket.
-    if is_credited and _had_a_tmux_to_reach(view, call):
-        for words in _NO_CONTACT:
-            is_our_own_text = any(words in text for text in strings_in(call.args))
-            if words in call.answer.error_text and not is_our_own_text:
-                return f"{call.name} said `{words}`, though tmux was running"
-    return ""
-
-
-def _had_a_tmux_to_reach(view: View, call: Call) -> bool:
-    if not dig(call.before, "rows") or not dig(call.after, "rows"):
-        return False
-    for step in view.steps[: call.index]:
-        # A server may be right to look for a tmux that has gone, or that it was never told of.
-        if step.spec.keys() & {"restart_tmux", "no_socket"}:
-            return False
-    return True
 
 
 def _is_within_a_limit(view: View, call: Call) -> bool:
@@ -91,10 +45,12 @@ def _is_within_a_limit(view: View, call: Call) -> bool:
 
 
 def _world_allows_a_refusal(view: View, call: Call) -> bool:
-    if view.recording["scenario"].get("explored"):
-        return True  # it may be in any world, and does not record which
-    name = view.recording["cell"]["scenario"].partition("/")[2].partition(".")[0]
-    return name in worlds() and worlds()[name].outcome_of(call.operation) == "either"
+    if "case" not in call.spec:
+        return view.recording["scenario"].get("explored", False)  # it may be in any world
+    for name in call.spec["case"].get("worlds", []):
+        if name in worlds() and worlds()[name].outcome_of(call.operation) == "either":
+            return True
+    return False
 
 
 def _is_awkward(argument: object) -> bool:

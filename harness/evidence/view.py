@@ -13,26 +13,8 @@ from harness.model.adapter import OperationMapping
 from harness.model.recording import MODERN_REVISION, Recording, StepLog
 from harness.model.scenario import Expect, ScenarioStep
 from harness.model.tmux import Entity, PaneRow, State, new_ids, new_row, rows_with
-from harness.model.wire import Conversation, Exchange, dig
+from harness.model.wire import Conversation, Exchange, dig, parse
 from harness.support.files import Json
-from harness.support.text import brief, fold
-
-_LONGEST_PATH = 4096
-_ORDINARY = re.compile(r"(?i)\b(zq)\d+(k)")  # the ordinary value of a generated call
-# What differs between two runs that show the same fault. Ids differ on a tmux that was kept alive.
-_VOLATILE = (
-    # As Python, Rust and mktemp name a temporary file.
-    (re.compile(r"<tmp>/(tmp\w{8}|\.tmp\w{6}|tmp\.\w{10})(?!\w)"), "<tmp>/<name>"),
-    (re.compile(r"(?<![\w%@$])([%@$])\d+\b"), r"\1N"),
-    (re.compile(r"(?<![0-9a-f])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}"), "<hex>"),
-    (_ORDINARY, r"\1N\2"),
-    (re.compile(r"\d+\.\d{2,}|(?<!error -)\d{5,}"), "<n>"),  # but not a JSON-RPC code
-)
-
-
-def steady_length(text: str) -> int:
-    """The same for every ordinary value, however many calls came before."""
-    return len(_ORDINARY.sub("zqNk", text))
 
 
 @dataclass
@@ -112,6 +94,12 @@ class Call(Step):
         """Whether the server says that it did not do it."""
         return self.answer.status == "refusal" or self.answer.fields.get("done") is False
 
+    @property
+    def error_message(self) -> str:
+        """The server's own words, without the JSON that some wrap them in."""
+        text = self.answer.error_text
+        return str(dig(parse(text).value, "message") or text or "not done")
+
     def pane_in(self, state: State | None) -> PaneRow:
         """The row of the pane that it names; empty if there is none."""
         rows = rows_with(state, "pane", self.args.get("pane"))
@@ -165,15 +153,14 @@ class View:
     def labelled(self, label: str) -> list[Exchange]:
         return [exchange for exchange in self.exchanges if exchange.label == label]
 
-    def steady(self, text: str) -> str:
-        """`text` as it is on every run, back end and machine. Shorten it only after this."""
+    def with_short_paths(self, text: str) -> str:
+        """The sandbox's folders differ from run to run, so they get names such as <home>."""
         places = self.recording["places"]
+        # The home holds the project, and the temporary folder may hold them all.
         for name in ("tmux", "socket", "project", "home", "tmp"):
             if name in places:
                 # In /tmp/tmpab12cd34, only the first is our folder.
                 text = re.sub(f"{re.escape(places[name])}(/tmp)?", f"<{name}>\\1", text)
-        for pattern, stand_in in _VOLATILE:
-            text = pattern.sub(stand_in, text)
         return text
 
     def is_read_only(self, step: Step) -> bool:
@@ -213,10 +200,6 @@ class View:
 
     def declares(self, convention: str, choice: str) -> bool:
         return self.conventions.get(convention) == choice
-
-    def brief(self, value: object) -> str:
-        """A value that may hold one of the sandbox's paths, for a summary."""
-        return fold(self.steady(brief(value, _LONGEST_PATH)), 80)
 
     def as_stored(self, printed: object) -> object:
         """tmux 3.4 prints a backslash before `$name`, so a server that passes that on is right."""

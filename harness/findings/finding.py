@@ -34,6 +34,14 @@ class Finding:
     actual: object = None
     details: Mapping[str, object] = field(default_factory=dict)  # other values for its sentence
     expect_keys: tuple[str, ...] = ()  # the keys of the step's `expect` that it judges
+    declaration: str = ""  # what an adapter would declare if the port does this on purpose
+
+    def settled_by(self, declaration: str) -> "Finding":
+        return replace(self, declaration=declaration)
+
+    def as_blocked(self, reason: str) -> "Finding":
+        """The same thing examined, with no verdict on it."""
+        return Finding(self.clause, "blocked", self.where, reason, expect_keys=self.expect_keys)
 
     def judging(self, *expect_keys: str) -> "Finding":
         """A key of `expect` that no finding judges makes its cell an error."""

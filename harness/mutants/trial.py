@@ -7,7 +7,7 @@ from harness.checks import all_checks
 from harness.contract.clauses import clauses
 from harness.contract.files import contracts_digest
 from harness.contract.scenarios import expect_keys
-from harness.evidence.findings import Check, Finding
+from harness.findings.finding import Check, Finding
 from harness.evidence.view import View
 from harness.judge import judge, run_checks
 from harness.model.recording import Recording

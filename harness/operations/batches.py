@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from harness.adapters.replies import payload_of, read_answer
-from harness.evidence.findings import Finding, check, verdict
+from harness.findings.finding import Finding, check, verdict
 from harness.evidence.view import Call, Step, View
+from harness.model.keys import Kind
 from harness.operations.input import witnessed
 
 
@@ -23,17 +25,15 @@ def each_row_is_the_call_alone(view: View) -> Iterator[Finding]:
             elif batch.args["on_error"] == "stop":
                 break
         said = [row.get("done", False) for row in batch.answer.rows]
-        summary = f"{batch.name} says that its calls went {said}; alone they went {wanted}"
-        yield verdict("batch.rows", batch, said == wanted, summary, wanted, said)
+        yield _is_as_alone("batch.rows", batch, "outcomes", wanted, said)
         if said != wanted:
             continue
         rows = [row for row in batch.answer.rows if row.get("done")]
         for call, row in zip(done, rows, strict=True):
             if call.operation.kind == "read":
                 alone, reply = payload_of(call.exchanges[0].result), row.get("reply")
-                summary = f"in {batch.name}, {call.name} has another answer than it had alone"
-                yield verdict("batch.rows", batch, reply == alone, summary, alone, reply)
-        yield from _keys_arrive(view, "batch.rows", batch, batch.name, done)
+                yield _is_as_alone("batch.rows", batch, "reply", alone, reply)
+        yield from _keys_arrive(view, "batch.rows", batch, done)
 
 
 @check("calls.together")
@@ -45,15 +45,17 @@ def calls_in_flight_stay_apart(view: View) -> Iterator[Finding]:
             answer = read_answer(view.surface, call.name, [exchange], call.log["values"])
             alone = [call.answer.status, call.answer.fields, call.answer.rows]
             now = [answer.status, answer.fields, answer.rows]
-            summary = f"among other calls, {call.name} has another answer than it had alone"
-            yield verdict("calls.together", step, now == alone, summary, alone, now)
+            found = _is_as_alone("calls.together", step, "reply", alone, now)
+            yield replace(found, subject=call.name)
         done = [call for call in calls if call.answer.is_done]
-        yield from _keys_arrive(view, "calls.together", step, "calls sent together", done)
+        yield from _keys_arrive(view, "calls.together", step, done)
 
 
-def _keys_arrive(
-    view: View, clause: str, step: Step, subject: str, done: list[Call]
-) -> Iterator[Finding]:
+def _is_as_alone(clause: str, step: Step, aspect: str, alone: object, now: object) -> Finding:
+    return verdict(clause, step, now == alone, "wrong-answer", aspect, expected=alone, actual=now)
+
+
+def _keys_arrive(view: View, clause: str, step: Step, done: list[Call]) -> Iterator[Finding]:
     wanted: dict[str, str] = defaultdict(str)
     for call in view.repeated_by(step):
         if call.operation.kind == "input":
@@ -61,5 +63,5 @@ def _keys_arrive(
             wanted[call.args["pane"]] += keys if call in done else ""
     for pane, keys in wanted.items():
         got = witnessed(step, f"keys-{pane}")
-        summary = f"{subject}: {view.brief(keys)} was reported as sent; {view.brief(got)} arrived"
-        yield verdict(clause, step, got == keys, summary, keys, got)
+        kind: Kind = "altered" if got else "not-done"
+        yield verdict(clause, step, got == keys, kind, expected=keys, actual=got)

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from harness.evidence.facts import TMUX
-from harness.evidence.findings import Finding, check, verdict
+from harness.findings.finding import Finding, broken, check, held
 from harness.evidence.lines import (
     expected_lines,
-    first_difference,
-    has_and_lacks,
-    how_it_differs,
+    first_different_line,
+    holds,
     is_one_end,
     lines_of,
     may_cut,
@@ -18,6 +17,7 @@ from harness.evidence.lines import (
 from harness.evidence.view import Call, View
 from harness.model.tmux import Screen
 from harness.model.wire import dig
+from harness.operations.phrases import has_and_lacks
 
 
 def screen_of(call: Call) -> Screen | None:
@@ -47,16 +47,29 @@ def captured_text_is_the_panes(view: View) -> Iterator[Finding]:
                 right = _is_the_end(call, got, owed) and cut == (len(got) < len(owed))
             elif cut and may_cut(call, owed):
                 right |= any(is_one_end(form, got) for form in (*forms, owed))
-            summary = f"{call.name} is not the pane's text: {first_difference(owed, got)}"
-            found = verdict("capture.text", call, right, summary, owed, got)
-            yield found.judging("may_cut").in_detail(how_it_differs(owed, got))
+            yield _is_the_text(call, right, owed, got).judging("may_cut")
         if expected := expected_lines(call):
             key, wanted = expected
             right = got == wanted or (cut and may_cut(call, wanted) and is_one_end(wanted, got))
-            summary = f"{call.name} is not the scenario's text: {first_difference(wanted, got)}"
-            found = verdict("capture.text", call, right, summary, wanted, got)
-            yield found.judging(key).in_detail(how_it_differs(wanted, got))
-        yield from has_and_lacks(call, "capture.text", call.name, got)
+            yield _is_the_text(call, right, wanted, got).judging(key)
+        yield from has_and_lacks(call, "capture.text", got)
+
+
+def _is_the_text(call: Call, is_right: bool, wanted: list[str], got: list[str]) -> Finding:
+    if is_right:
+        return held("capture.text", call)
+    is_cut = len(got) < len(wanted) and holds(wanted, got)
+    return broken(
+        "capture.text",
+        call,
+        "wrong-answer",
+        "missing lines" if is_cut else "text",
+        expected=wanted,
+        actual=got,
+        line=first_different_line(wanted, got),
+        lines=len(got),
+        owed=len(wanted),
+    )
 
 
 def _is_the_end(call: Call, got: list[str], owed: list[str]) -> bool:

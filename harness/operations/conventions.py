@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.evidence.findings import Finding, broken, check, held, unsupported
+from harness.findings.finding import Finding, broken, check, held, unsupported
 from harness.evidence.lines import returned_lines
 from harness.evidence.view import Call, View
 from harness.model.tmux import rows_with
@@ -73,6 +73,5 @@ def the_port_keeps_to_its_choices(view: View) -> Iterator[Finding]:
             reason = f'the adapter declares no {name}; the server showed "{shown}"'
             found = unsupported(clause_for(name), call, reason)
         else:
-            summary = f"the adapter declares {name} = {declared}; the server showed {shown}"
-            found = broken(clause_for(name), call, summary, declared, shown)
+            found = broken(clause_for(name), call, "altered", name, expected=declared, actual=shown)
         yield found.judging("convention") if call.expect.get("convention") == name else found

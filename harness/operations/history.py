@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.evidence.findings import Finding, broken, check, held, verdict
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.lines import lines_of, squashed
 from harness.evidence.view import Call, View
 from harness.model.wire import dig
@@ -16,8 +16,7 @@ def each_new_line_comes_once(view: View) -> Iterator[Finding]:
         got = [line for line in lines_of(call.answer.fields.get("text", "")) if line]
         if (screen := screen_of(call)) and "cursor" not in call.args:
             is_the_screen = squashed(got) == squashed(screen["visible"])
-            summary = f"{call.name} began with text that is not the screen"
-            yield verdict("follow.exact", call, not got or is_the_screen, summary, None, got)
+            yield _follows(call, not got or is_the_screen, "start", screen["visible"], got)
         elif screen and call.args["cursor"] in given:
             found = _since(view, given[call.args["cursor"]], call, got)
             if found.status == "held" and history_is_nearly_full(call):
@@ -41,34 +40,34 @@ def _since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
         kept = "\n".join(drawn_rows(now))
         is_lost = not all(line in kept for line in [*then["visible"][-1:], *new])
         is_lost |= len(now["history"]) < len(then["history"]) and not now["history"]
-        summary = f"{call.name} says that lines were missed, and tmux has them all"
         if not is_lost and history_is_nearly_full(call) and squashed(new) in squashed(got):
-            return broken("history.limit", call, summary, new, got).formerly("follow.exact")
-        return verdict("follow.exact", call, is_lost, summary, new, got)
+            return broken("history.limit", call, "wrong-answer")
+        return _follows(call, is_lost, "missed", new, got)
     if len(new) > call.args.get("last_lines", len(new)):
         end = new[-call.args["last_lines"] :]
         is_right = got == end and call.answer.fields.get("truncated")
-        summary = f"{call.name} is not the last {len(end)} new lines, marked as cut"
-        return verdict("follow.exact", call, is_right, summary, end, got)
+        return _follows(call, is_right, "last lines", end, got)
     # The row that the cursor stood in may come again, with what was added to it.
     unfinished = then["visible"][-1:] if start.pane_in(start.after)["cursor_x"] else []
     if squashed(got) in (squashed(new), squashed([*unfinished, *new])):
         return held("follow.exact", call)
-    fault = "repeats old lines" if squashed(new) in squashed(got) else "leaves out new lines"
-    return broken("follow.exact", call, f"{call.name} {fault}", new, got)
+    aspect = "old lines" if squashed(new) in squashed(got) else "new lines"
+    return _follows(call, False, aspect, new, got)
+
+
+def _follows(call: Call, holds: object, aspect: str, wanted: list[str], got: list[str]) -> Finding:
+    return verdict("follow.exact", call, holds, "wrong-answer", aspect, expected=wanted, actual=got)
 
 
 @check("clear.effect")
 def clearing_drops_the_history(view: View) -> Iterator[Finding]:
     for call in view.successes_on("clear.effect"):
         if screen := screen_of(call):
-            summary = f"{call.name} reported success, and the pane still has history"
-            yield verdict("clear.effect", call, not screen["history"], summary)
+            yield verdict("clear.effect", call, not screen["history"], "not-done")
             was = dig(call.before, "screens", call.args["pane"], "visible")
             wanted = [] if call.operation.does_in_tmux("-R") else was
-            summary = f"after {call.name}, the screen is not as plain tmux would leave it"
             got = screen["visible"]
-            yield verdict("clear.effect", call, got == wanted, summary, wanted, got)
+            yield verdict("clear.effect", call, got == wanted, "altered", expected=wanted, actual=got)
 
 
 @check("pipe.content")
@@ -81,12 +80,12 @@ def piped_text_reaches_its_file(view: View) -> Iterator[Finding]:
         name = call.args["file"].rpartition("/")[2]
         old = dig(call.before, "witness", name) or ""
         text = dig(later[0].after, "witness", name) or ""
-        summary = f"{call.name} to {view.brief(name)}: what the pane printed is not in that file"
-        yield verdict("pipe.content", call, later[0].observed["fed"][0][1].strip() in text, summary)
+        printed = later[0].observed["fed"][0][1].strip()
+        yield verdict("pipe.content", call, printed in text, "not-done", file=name)
         if old and "append" in call.args:
-            summary = f"{call.name} with append = {call.args['append']} did the opposite"
-            is_right = text.startswith(old) == call.args["append"]
-            yield verdict("pipe.content", call, is_right, summary, None, text)
+            append = call.args["append"]
+            is_right = text.startswith(old) == append
+            yield verdict("pipe.content", call, is_right, "altered", append=append)
 
 
 @check("effect.exact")
@@ -100,5 +99,6 @@ def copy_mode_scrolls_as_asked(view: View) -> Iterator[Finding]:
             # A mode keeps the history that it began with, which the witness cannot read.
             if call.pane_in(call.before)["in_mode"] and began <= got <= began + call.args["scroll"]:
                 continue
-            summary = f"{call.name} scrolled by {got - began} lines, not {wanted - began}"
-            yield verdict("effect.exact", call, got == wanted, summary, wanted, got)
+            yield verdict(
+                "effect.exact", call, got == wanted, "altered", "scroll", expected=wanted, actual=got
+            )

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from harness.evidence.findings import Finding, check, declared, held, verdict
-from harness.evidence.view import Call, Step, View, steady_length
+from harness.findings.finding import Finding, broken, check, declared, held, verdict
+from harness.evidence.view import Call, Step, View
+from harness.model.keys import Kind
 from harness.model.tmux import rows_with
 from harness.model.wire import dig
-from harness.support.text import brief
 
 
 def witnessed(call: Step, name: str) -> str | None:
@@ -35,20 +35,35 @@ def _recorded_keys(view: View, call: Call, got: str) -> Finding:
     if wanted is None and "buffer" in call.args and call.before:
         wanted = call.before["buffers"].get(call.args["buffer"])
     if wanted is None:  # a key's name does not say which bytes it stands for
-        return verdict("keys.arrive", call, got, f"{call.name} reported success; nothing arrived")
+        kind = _how_they_were_lost(call)
+        return verdict("keys.arrive", call, got, kind, given=call.args.get("key"))
     forms = _forms_of(view, call, wanted)
-    same, wanted = got in forms, forms[0]
-    arrived = f"{brief(got, 40)} arrived" if got else "nothing arrived"
-    summary = f"{call.name} reported {brief(wanted, 40)} sent; {arrived}"
-    if not call.pane_in(call.before).get("in_mode"):
-        found = verdict("keys.arrive", call, same, summary, wanted, got)
-        return found.in_detail(got, steady_length(got))
-    if not same and not got and view.declares("keys_in_mode", "taken"):
-        return declared("convention.keys-in-mode", call, "keys_in_mode", "taken")
-    found = verdict("convention.keys-in-mode", call, same, summary, wanted, got)
-    if not got:
-        found = found.settled_by('keys_in_mode = "taken"')
-    return found.formerly("keys.arrive").in_detail(got)
+    is_in_mode = call.pane_in(call.before).get("in_mode")
+    clause = "convention.keys-in-mode" if is_in_mode else "keys.arrive"
+    if got in forms:
+        return held(clause, call)
+    given = call.args.get("key", wanted)
+    if got:
+        lacks_only_brackets = _without_brackets(got) in map(_without_brackets, forms)
+        aspect = "brackets" if lacks_only_brackets else "text"
+        return broken(clause, call, "altered", aspect, expected=forms[0], actual=got, given=given)
+    if is_in_mode and view.declares("keys_in_mode", "taken"):
+        return declared(clause, call, "keys_in_mode", "taken")
+    kind = _how_they_were_lost(call)
+    found = broken(clause, call, kind, expected=forms[0], actual=got, given=given)
+    return found.settled_by('keys_in_mode = "taken"') if is_in_mode else found
+
+
+def _how_they_were_lost(call: Call) -> Kind:
+    """For keys of which none reached their pane."""
+    for name in dig(call.after, "witness") or {}:
+        if name.startswith("keys-") and witnessed(call, name):
+            return "wrong-target"
+    return "not-done"
+
+
+def _without_brackets(text: str) -> str:
+    return text.replace("\x1b[200~", "").replace("\x1b[201~", "")
 
 
 def _forms_of(view: View, call: Call, text: str) -> list[str]:
@@ -101,8 +116,9 @@ def keys_spread_if_the_port_says_so(view: View) -> Iterator[Finding]:
             sent = witnessed(call, f"keys-{call.args['pane']}")
             shown = [pane for pane in others if not _is_behind_a_zoom(call, pane)]
             missed = [pane for pane in shown if witnessed(call, f"keys-{pane}") != sent]
-            summary = f"{call.name} did not reach every synchronized pane"
-            yield verdict("convention.synchronized-keys", call, not missed, summary, [], missed)
+            yield verdict(
+                "convention.synchronized-keys", call, not missed, "not-done", missed=missed
+            )
 
 
 def _is_behind_a_zoom(call: Call, pane: str) -> bool:
@@ -121,10 +137,11 @@ def the_fixture_got_its_arguments(view: View) -> Iterator[Finding]:
     for call in view.successes():
         if "arguments" in call.expect and (got := witnessed(call, "args")) is not None:
             wanted = "".join(f"[{argument}]\n" for argument in call.expect["arguments"])
-            ran = f"ran with {brief(got, 60)}" if got else "did not run"
-            summary = f"{call.name}: record-args {ran}"
-            found = verdict("witness.arguments", call, got == wanted, summary, wanted, got)
-            yield found.judging("arguments").in_detail(got)
+            kind: Kind = "altered" if got else "not-done"
+            found = verdict(
+                "witness.arguments", call, got == wanted, kind, "program", expected=wanted, actual=got
+            )
+            yield found.judging("arguments")
 
 
 @check("witness.arguments")
@@ -132,14 +149,14 @@ def a_signal_is_seen_by_a_later_wait(view: View) -> Iterator[Finding]:
     """tmux keeps a signal that nothing waits for, and shows it to the next wait alone."""
     for signal in view.successes_on("witness.arguments"):
         if "is_signalled" in signal.observed:
-            channel = view.brief(signal.args["channel"])
-            summary = f"{signal.name} reported success, and {channel} was not signalled"
-            found = verdict("witness.arguments", signal, signal.observed["is_signalled"], summary)
-            yield found.judging("signalled")
+            yield _signalled(signal, signal.observed["is_signalled"]).judging("signalled")
         for wait in view.calls_on("wait.verdict"):
             is_same = wait.args.get("channel") == signal.args["channel"]
             is_later = wait.index > signal.index and is_same
             if is_later and wait.expect.get("found") and wait.answer.status == "success":
-                summary = f"{signal.name} reported success, and the next wait saw no signal"
-                was_seen = wait.answer.fields.get("found") is not False
-                yield verdict("witness.arguments", signal, was_seen, summary)
+                yield _signalled(signal, wait.answer.fields.get("found") is not False)
+
+
+def _signalled(signal: Call, holds: bool) -> Finding:
+    channel = signal.args["channel"]
+    return verdict("witness.arguments", signal, holds, "not-done", "signal", channel=channel)

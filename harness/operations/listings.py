@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from harness.adapters.support import placeholders_of
-from harness.evidence.findings import Finding, broken, check, verdict
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.view import Call, View
 from harness.model.tmux import Entity, PaneRow, ids_of, rows_with
 
@@ -21,17 +21,26 @@ def listings_hold_everything(view: View) -> Iterator[Finding]:
             rows = [row for row in rows if call.args["containing"] in _label_of(row, entity)]
         real = {row[entity] for row in rows}
         listed = {str(row.get(entity)) for row in call.answer.rows}
-        summary = f"{call.name} leaves out {len(real - listed)} and adds {len(listed - real)}"
-        yield verdict(
-            "listing.complete", call, listed == real, summary, sorted(real), sorted(listed)
-        )
+        yield held("listing.complete", call)
+        if real - listed:
+            yield _wrong_listing(call, "missing rows", sorted(real), sorted(listed))
+        if listed - real:
+            yield _wrong_listing(call, "foreign rows", sorted(real), sorted(listed))
         if listed == real and not _is_in_order(call):
-            yield broken("listing.complete", call, f"{call.name} is not in tmux's order")
+            yield broken("listing.complete", call, "wrong-answer", "order")
         # A tool may give a row for each pane and each link, as tmux does, but no more.
         most = Counter(row[entity] for row in call.after["rows"])
         for id, times in Counter(str(row.get(entity)) for row in call.answer.rows).items():
             if times > most[id] > 0:
-                yield broken("listing.complete", call, f"{call.name} lists {id} {times} times")
+                yield broken("listing.complete", call, "wrong-answer", "repeats", id=id, times=times)
+
+
+def _wrong_listing(call: Call, aspect: str, real: list[str], listed: list[str]) -> Finding:
+    wrong = set(real) - set(listed) if aspect == "missing rows" else set(listed) - set(real)
+    ids = sorted(wrong)
+    return broken(
+        "listing.complete", call, "wrong-answer", aspect, expected=real, actual=listed, ids=ids
+    )
 
 
 def _label_of(row: PaneRow, entity: Entity) -> str:
@@ -64,8 +73,15 @@ def the_pane_is_in_that_corner(view: View) -> Iterator[Finding]:
         rows = rows_with(call.after, "window", call.args["window"])
         sides = [f"at_{side}" for side in corner.split("-")]
         there = [row["pane"] for row in rows if all(map(row.get, sides))]
-        summary = f"{call.name} names a pane that is not at the {corner}"
-        yield verdict("position.exact", call, said in there, summary, there, said)
+        yield verdict(
+            "position.exact",
+            call,
+            said in there,
+            "wrong-answer",
+            expected=there,
+            actual=said,
+            corner=corner,
+        )
 
 
 @check("layout.exact")
@@ -76,9 +92,7 @@ def layout_is_tmuxs(view: View) -> Iterator[Finding]:
             continue
         if call.maps("layout"):
             real, said = window[0]["layout"], call.answer.fields.get("layout")
-            yield verdict(
-                "layout.exact", call, said == real, "the layout is not tmux's", real, said
-            )
+            yield _is_the_layout(call, "layout", real, said)
             continue
         sizes = {row["pane"]: [row["width"], row["height"]] for row in window}
         listed = {
@@ -86,5 +100,9 @@ def layout_is_tmuxs(view: View) -> Iterator[Finding]:
             for row in call.answer.rows
             if str(row.get("pane")) in sizes
         }
-        summary = "the panes' sizes are not tmux's"
-        yield verdict("layout.exact", call, listed == sizes, summary, sizes, listed)
+        yield _is_the_layout(call, "sizes", sizes, listed)
+
+
+def _is_the_layout(call: Call, aspect: str, real: object, said: object) -> Finding:
+    is_right = said == real
+    return verdict("layout.exact", call, is_right, "wrong-answer", aspect, expected=real, actual=said)

@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from harness.evidence.findings import Finding, broken, check, verdict
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.lines import lines_of
 from harness.evidence.view import Call, View
 from harness.model.tmux import State, ids_of, variables_in
-from harness.support.text import first_line
 
 _HOOK = re.compile(r"^([a-z-]+)\[([0-9]+)\] (.*)$", re.M)
 
@@ -23,15 +22,14 @@ def a_read_says_what_tmux_prints(view: View) -> Iterator[Finding]:
         output = call.observed["printed"]
         printed = str(view.as_stored(output["stdout"]))
         if output["status"]:
-            cause = first_line(view.steady(output["stderr"]))
-            yield broken("read.exact", call, f"{call.name} answered what tmux refuses: {cause}")
+            yield broken("read.exact", call, "not-refused", error=output["stderr"])
         elif call.operation.does_in_tmux("show-environment"):
-            yield _same_rows(view, call, *_variables(view, call, printed))
+            yield from _same_rows(call, *_variables(view, call, printed))
         elif call.operation.does_in_tmux("show-hooks"):
             real = [(hook, int(index), command) for hook, index, command in _HOOK.findall(printed)]
             keys = ("hook", "index", "command")
             said = [tuple(map(row.get, keys)) for row in call.answer.rows]
-            yield _same_rows(view, call, list(real), said)
+            yield from _same_rows(call, list(real), said)
         else:
             yield _same_text(view, call, printed)
 
@@ -46,16 +44,11 @@ def _same_text(view: View, call: Call, real: str) -> Finding:
         if "last_lines" in call.args:
             whole, real = real, "\n".join(real.split("\n")[-call.args["last_lines"] :])
             if real != whole and not call.answer.fields.get("truncated"):
-                return broken("read.exact", call, f"{call.name} does not say that it cut the text")
+                return broken("read.exact", call, "wrong-answer", "truncated")
     else:
         real = real.removesuffix("\n")
-    summary = f"{call.name} returned {_shown(view, said, real)}; tmux has {view.brief(real)}"
-    return verdict("read.exact", call, said == real, summary, real, said)
-
-
-def _shown(view: View, said: str, real: str) -> str:
-    """Much text of another kind differs from run to run, so it stays out of a finding's title."""
-    return "many other lines" if said.count("\n") > real.count("\n") + 5 else view.brief(said)
+    is_same = said == real
+    return verdict("read.exact", call, is_same, "wrong-answer", "text", expected=real, actual=said)
 
 
 def _variables(view: View, call: Call, printed: str) -> tuple[list[Row], list[Row]]:
@@ -72,14 +65,21 @@ def _variables(view: View, call: Call, printed: str) -> tuple[list[Row], list[Ro
     return real, said
 
 
-def _same_rows(view: View, call: Call, real: list[Row], said: list[Row]) -> Finding:
+def _same_rows(call: Call, real: list[Row], said: list[Row]) -> Iterator[Finding]:
+    """A row's first item is its name."""
+    clause = "read.exact"
+    yield held(clause, call)
     missing = list((Counter(real) - Counter(said)).elements())
     foreign = list((Counter(said) - Counter(real)).elements())
-    parts = [f"leaves out {view.brief(missing[0])}"] if missing else []
-    parts += [f"adds {view.brief(foreign[0])}"] if foreign else []
-    summary = f"{call.name} " + " and ".join(parts)
-    found = verdict("read.exact", call, not parts, summary, missing, foreign)
-    return found.in_detail(missing, foreign)
+    for row in missing:
+        misread = next((other for other in foreign if other[0] == row[0]), None)
+        if misread is None:
+            yield broken(clause, call, "wrong-answer", "missing rows", row=row)
+        else:
+            foreign.remove(misread)
+            yield broken(clause, call, "wrong-answer", "rows", expected=row, actual=misread)
+    for row in foreign:
+        yield broken(clause, call, "wrong-answer", "foreign rows", row=row)
 
 
 @check("server.facts")
@@ -100,8 +100,9 @@ def servers_are_described_truly(view: View) -> Iterator[Finding]:
         wanted = sorted([str(each[key]) for key in mapped] for each in real)
         rows = call.answer.rows or [call.answer.fields]
         said = sorted([str(each.get(key)) for key in mapped] for each in rows)
-        summary = f"{call.name} does not describe the tmux servers that are running"
-        yield verdict("server.facts", call, said == wanted, summary, wanted, said)
+        yield verdict(
+            "server.facts", call, said == wanted, "wrong-answer", expected=wanted, actual=said
+        )
 
 
 def _described(socket: str, version: str, state: State) -> dict[str, object]:

@@ -1,24 +1,21 @@
 """Did the command run as given, and is its result reported as it was?"""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from harness.evidence.findings import Finding, broken, check, held, unsupported, verdict
+from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.evidence.lines import (
     expected_lines,
-    has_and_lacks,
     holds,
-    how_it_differs,
     is_one_end,
     may_cut,
     returned_lines,
     squashed,
     wrapped,
 )
-from harness.evidence.refusals import let_off
+from harness.evidence.refusals import allowed_refusal
 from harness.evidence.view import Call, View
 from harness.operations.captures import screen_of
-from harness.support.text import brief
+from harness.operations.phrases import has_and_lacks
 
 
 def _timed_out(call: Call) -> bool:
@@ -28,7 +25,7 @@ def _timed_out(call: Call) -> bool:
 @check("run.status", "run.timeout", "wait.ended")
 def status_is_the_commands(view: View) -> Iterator[Finding]:
     for call in view.calls_on("run.output"):
-        if call.answer.status not in ("success", "refusal") or let_off(view, call):
+        if call.answer.status not in ("success", "refusal") or allowed_refusal(view, call):
             continue
         if call.expect.get("outcome") == "refusal":
             continue  # call.refused judges it
@@ -36,32 +33,36 @@ def status_is_the_commands(view: View) -> Iterator[Finding]:
         refused = call.answer.status == "refusal"
         if call.expect.get("timed_out"):
             said = refused or _timed_out(call) or (not call.maps("timed_out") and status is None)
-            summary = f"the command outlived its timeout, and run reported status {brief(status)}"
-            found = verdict("run.timeout", call, said, summary, "a timeout", call.answer.fields)
+            found = verdict("run.timeout", call, said, "wrong-answer", status=status)
             yield found.judging("timed_out")
         if call.expect.get("failure"):
             failed = refused or _timed_out(call) or status != 0
-            summary = "a command that cannot run had status 0"
-            yield verdict("run.status", call, failed, summary).judging("failure")
+            yield verdict("run.status", call, failed, "not-refused").judging("failure")
         if call.expect.get("ended"):
             said_so = refused or (not _timed_out(call) and status is None)
-            reported = "a timeout" if _timed_out(call) else f"status {status}"
-            summary = f"its pane was gone, and run reported {reported}"
-            yield verdict("wait.ended", call, said_so, summary).judging("ended")
+            aspect = "timeout" if _timed_out(call) else "status"
+            found = verdict("wait.ended", call, said_so, "wrong-answer", aspect, status=status)
+            yield found.judging("ended")
         if "exit_status" in call.expect and not refused:
             yield _exit_status(call).judging("exit_status")
         elif _timed_out(call) and not call.expect.keys() & {"timed_out", "failure", "ended"}:
-            summary = f"run reported a timeout for {brief(call.args['command'], 40)}"
-            yield broken("run.status", call, summary, "the command's end", "a timeout")
+            yield _needless_timeout(call)
+
+
+def _needless_timeout(call: Call) -> Finding:
+    return broken("run.status", call, "not-done", command=call.args["command"])
 
 
 def _exit_status(call: Call) -> Finding:
     if not call.maps("exit_status"):
         return unsupported("run.status", call, "run: the port reports no exit status")
-    wanted = call.expect["exit_status"]
-    got = "a timeout" if _timed_out(call) else call.answer.fields.get("exit_status")
-    summary = f"{brief(call.args['command'], 40)} exits {wanted}; run reported {got}"
-    return verdict("run.status", call, got == wanted, summary, wanted, got)
+    if _timed_out(call):
+        return _needless_timeout(call)
+    wanted, got = call.expect["exit_status"], call.answer.fields.get("exit_status")
+    if got == wanted:
+        return held("run.status", call)
+    command = call.args["command"]
+    return broken("run.status", call, "wrong-answer", expected=wanted, actual=got, command=command)
 
 
 @check("run.output", "run.scrollback")
@@ -74,42 +75,42 @@ def output_is_the_commands(view: View) -> Iterator[Finding]:
         if _timed_out(call) and not call.expect.get("timed_out"):
             continue  # run.status has spoken
         got, cut = returned_lines(view, call, "output")
-        subject = f"the output of {brief(call.args['command'], 40)}"
         if expected := expected_lines(call):
             key, wanted = expected
-            found = _exact_output(view, call, subject, wanted, got, cut)
+            found = _exact_output(view, call, wanted, got, cut)
             yield found.judging(key, "may_cut")
             if found.status == "held" and len(wanted) > len(_visible_rows(call)):
                 yield held("run.scrollback", call)
-        yield from has_and_lacks(call, "run.output", subject, got)
+        yield from has_and_lacks(call, "run.output", got)
         if len(got) > call.args.get("last_lines", len(got)):
-            summary = f"{subject} has more than the {call.args['last_lines']} lines asked for"
-            yield broken("run.output", call, summary, call.args["last_lines"], len(got))
+            yield _wrong_output(call, "last lines", call.args["last_lines"], len(got))
         screen = screen_of(call)
         if screen and not _timed_out(call):
             yield from _agrees_with_the_pane(view, call, got, squashed(screen["joined"]))
 
 
-def _exact_output(
-    view: View, call: Call, subject: str, wanted: list[str], got: list[str], cut: bool
+def _wrong_output(
+    call: Call, aspect: str, expected: object, actual: object, clause: str = "run.output"
 ) -> Finding:
+    command = call.args["command"]
+    return broken(
+        clause, call, "wrong-answer", aspect, expected=expected, actual=actual, command=command
+    )
+
+
+def _exact_output(view: View, call: Call, wanted: list[str], got: list[str], cut: bool) -> Finding:
     if _is_the_output(view, call, wanted, got, cut and may_cut(call, wanted)):
         return held("run.output", call)
+    returns_the_screen = view.declares("run_output", "screen")
     kept = _longest_end(wanted, got)
     if kept and not cut and not holds(got, wanted):
-        summary = f"{subject} is cut short and does not say so"
-        # How much fits on a screen varies by a row or two.
-        found = broken("run.output", call, summary, wanted, got).in_detail(kept.bit_length())
-        if view.declares("run_output", "screen") and _is_all_that_shows(call, wanted, kept):
-            return replace(found, clause="run.scrollback").formerly("run.output")
-        return found
-    missing, foreign = how_it_differs(wanted, got)
-    if view.declares("run_output", "screen"):  # prompts and the port's own markers are no fault
-        foreign = []
-    found = broken("run.output", call, f"{subject} is not what it printed", wanted, got)
-    if foreign and holds(got, wanted) and _shows_the_command(call, got):
-        found = found.settled_by('run_output = "screen"')
-    return found.in_detail(missing, foreign)
+        if returns_the_screen and _is_all_that_shows(call, wanted, kept):
+            return _wrong_output(call, "start", wanted, got, "run.scrollback")
+        return _wrong_output(call, "start", wanted, got)
+    found = _wrong_output(call, "text", wanted, got)
+    if not returns_the_screen and holds(got, wanted) and _shows_the_command(call, got):
+        return found.settled_by('run_output = "screen"')
+    return found
 
 
 def _visible_rows(call: Call) -> list[str]:
@@ -149,11 +150,9 @@ def _agrees_with_the_pane(view: View, call: Call, got: list[str], shown: str) ->
     _, wanted = expected_lines(call) or ("", None)
     last = call.expect.get("contains") or (wanted or [""])[-1]
     if last:
-        summary = f"run reported output, but the pane never showed {brief(last, 40)}"
-        yield verdict("run.output", call, squashed([last]) in shown, summary, last, shown)
+        was_shown = squashed([last]) in shown
+        yield verdict("run.output", call, was_shown, "not-done", text=last)
     # An exact output has been compared already, and may have scrolled out of the history.
     if wanted is None or view.declares("run_output", "screen"):
         foreign = [line for line in got if squashed([line]) not in shown]
-        summary = "run returned text that the pane does not show"
-        found = verdict("run.output", call, not foreign, summary, "the pane's text", foreign)
-        yield found.in_detail(foreign)
+        yield verdict("run.output", call, not foreign, "wrong-answer", "unshown", lines=foreign)

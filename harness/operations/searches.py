@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harness.evidence.findings import Finding, check, verdict
+from harness.findings.finding import Finding, check, verdict
 from harness.evidence.lines import lines_of, squashed
 from harness.evidence.view import Call, View
 from harness.model.tmux import Screen, rows_with
@@ -28,14 +28,22 @@ def a_search_finds_what_the_panes_show(view: View) -> Iterator[Finding]:
         choices = itertools.product(cases, (False, True), (False, True))
         right = [_matches(call, *choice) for choice in choices]
         if call.args.keys() & {"most_lines", "most_panes", "skip_panes"}:
-            summary = f"{call.name} does not keep to its limit on lines or panes"
             is_right = any(_is_the_part(call, said, each) for each in right)
-            yield verdict("search.exact", call, is_right, summary, right[0], dict(said))
-            continue
-        too_few = any(len(said.get(pane, [])) < len(lines) for pane, lines in right[0].items())
-        fault = "misses a line that matches" if too_few else "returns other lines than match"
-        summary = f"{call.name} for {view.brief(call.args['text'])} {fault}"
-        yield verdict("search.exact", call, said in right, summary, right[0], dict(said))
+            aspect = "limit"
+        else:
+            is_right = said in right
+            too_few = any(len(said.get(pane, [])) < len(lines) for pane, lines in right[0].items())
+            aspect = "missing lines" if too_few else "other lines"
+        yield verdict(
+            "search.exact",
+            call,
+            is_right,
+            "wrong-answer",
+            aspect,
+            expected=right[0],
+            actual=dict(said),
+            text=call.args["text"],
+        )
 
 
 def _is_the_part(call: Call, said: Lines, whole: Lines) -> bool:

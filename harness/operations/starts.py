@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.evidence.facts import TMUX
-from harness.evidence.findings import Finding, check, verdict
+from harness.findings.finding import Finding, check, verdict
 from harness.evidence.view import Call, View
 from harness.model.tmux import rows_with
 from harness.model.wire import dig
@@ -15,15 +15,17 @@ def a_pane_starts_in_its_directory(view: View) -> Iterator[Finding]:
         row = call.new_row if call.operation.kind == "create" else call.pane_in(call.after)
         if row and "directory" in call.args and not call.expect.get("short_lived"):
             asked, path = call.args["directory"], row.get("path")
-            summary = f"{call.name} asked for {view.brief(asked)}; the pane is elsewhere"
-            found = verdict("create.directory", call, path == asked, summary, asked, path)
-            yield found.in_detail(asked, path)
+            yield _is_in_directory(call, "given", [asked], path)
         elif row and row.get("path") and call.operation.kind == "create" and call.twin_after:
             usual = _usual_directories(view, call, row["pane"])
-            summary = f"{call.name} was given no directory, and the pane is in an unusual one"
-            yield verdict(
-                "create.directory", call, row["path"] in usual, summary, usual, row["path"]
-            )
+            yield _is_in_directory(call, "default", usual, row["path"])
+
+
+def _is_in_directory(call: Call, aspect: str, right: list[str], path: str | None) -> Finding:
+    expected = right[0] if len(right) == 1 else right
+    return verdict(
+        "create.directory", call, path in right, "altered", aspect, expected=expected, actual=path
+    )
 
 
 def _usual_directories(view: View, call: Call, pane: str) -> list[str]:
@@ -42,12 +44,12 @@ def a_respawned_pane_has_a_new_process(view: View) -> Iterator[Finding]:
     for call in view.successes():
         if call.operation.does_in_tmux("respawn-pane") and call.after:
             old, new = call.pane_in(call.before), call.pane_in(call.after)
-            summary = f"{call.name} reported success, and the pane has the process that it had"
-            yield verdict("respawn.process", call, old.get("pid") != new.get("pid"), summary)
+            yield verdict("respawn.process", call, old.get("pid") != new.get("pid"), "not-done")
             if "start_command" in old and new and "command" not in call.args:
                 wanted, got = old["start_command"], new["start_command"]
-                summary = f"{call.name} was given no command, and started another than the last"
-                yield verdict("respawn.process", call, got == wanted, summary, wanted, got)
+                yield verdict(
+                    "respawn.process", call, got == wanted, "altered", expected=wanted, actual=got
+                )
 
 
 @check("create.environment")
@@ -58,10 +60,9 @@ def a_new_program_has_its_variables(view: View) -> Iterator[Finding]:
             for name in got.keys() - asked.keys():
                 if got[name] in _inherited(view, call, name):
                     del got[name]
-            summary = (
-                f"{call.name} was given {view.brief(asked)}; its program has {view.brief(got)}"
+            yield verdict(
+                "create.environment", call, got == asked, "altered", expected=asked, actual=got
             )
-            yield verdict("create.environment", call, got == asked, summary, asked, got)
 
 
 def _inherited(view: View, call: Call, name: str) -> list[object]:

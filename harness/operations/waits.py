@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 from harness.adapters.support import placeholders_of
-from harness.evidence.findings import Finding, broken, check, declared, held, verdict
-from harness.evidence.refusals import let_off
+from harness.findings.finding import Finding, broken, check, declared, held
+from harness.evidence.refusals import allowed_refusal
 from harness.evidence.view import Call, View
+from harness.model.keys import Kind
 from harness.model.wire import dig
 from harness.operations.captures import history_is_nearly_full, screen_of
 from harness.support import limits
-from harness.support.text import first_line
 
 
 def wait_result(view: View, call: Call) -> str | None:
@@ -33,57 +32,58 @@ def wait_result(view: View, call: Call) -> str | None:
 def waits_tell_the_truth(view: View) -> Iterator[Finding]:
     for call in view.calls_on("wait.verdict"):
         got = wait_result(view, call)
-        if got is None or call.abandoned or let_off(view, call):
+        if got is None or call.abandoned or allowed_refusal(view, call):
             continue
         if call.expect.get("outcome") == "refusal":
             continue  # call.refused judges it
-        cause = first_line(view.steady(call.answer.error_text))
-        said = f"{got}: {cause}" if got == "an error" else got
         if call.expect.get("ended"):
-            yield _noticed_the_end(view, call, got, said).judging("ended")
+            yield _noticed_the_end(view, call, got).judging("ended")
         if "found" in call.expect:
-            found = _found(view, call, call.expect["found"], got, said).judging("found")
             if history_is_nearly_full(call) and got == "an error":
-                found = replace(found, clause="history.limit").formerly("wait.verdict")
-            elif history_is_nearly_full(call):
+                found = broken("history.limit", call, "refused", error=call.error_message)
+                yield found.judging("found")
+                continue
+            if history_is_nearly_full(call):
                 yield held("history.limit", call)
-            yield found
+            yield _found(view, call, call.expect["found"], got).judging("found")
         elif not call.expect.keys() & {"ended", "convention"} and (screen := screen_of(call)):
             came = call.args["text"] in "\n".join(screen["joined"])
             if _was_shown(call) and view.declares("existing_text", "ignored"):
                 came = got == "found"  # whether it came again, the screen cannot tell
-            yield _found(view, call, came, got, said)
+            yield _found(view, call, came, got)
 
 
-def _noticed_the_end(view: View, call: Call, got: str, said: str) -> Finding:
+def _noticed_the_end(view: View, call: Call, got: str) -> Finding:
     uncoded = call.answer.status == "refusal" and "timeout" not in view.surface["errors"]
     if got in ("ended", "an error") or uncoded:
         return held("wait.ended", call)
-    remains = call.pane_in(call.after).get("dead")
-    if got == "not found" and remains and view.declares("dead_pane_wait", "times-out"):
+    if got == "found":
+        return broken("wait.ended", call, "wrong-answer", "found")
+    found = broken("wait.ended", call, "wrong-answer", "timeout")
+    if not call.pane_in(call.after).get("dead"):
+        return found
+    if view.declares("dead_pane_wait", "times-out"):
         return declared("wait.ended", call, "dead_pane_wait", "times-out")
-    summary = f"there was nothing left to wait on, and {call.name} reported {said}"
-    found = broken("wait.ended", call, summary, "an error that says so", said)
-    if got == "not found" and remains:
-        return found.settled_by('dead_pane_wait = "times-out"')
-    return found
+    return found.settled_by('dead_pane_wait = "times-out"')
 
 
-def _found(view: View, call: Call, came: bool, got: str, said: str) -> Finding:
+def _found(view: View, call: Call, came: bool, got: str) -> Finding:
     wanted = "found" if came else "not found"
-    fact = "came" if came else "never came"
-    summary = f"what it waited for {fact}, and {call.name} reported {said}"
     printed = "".join(text for _, text in call.observed.get("fed", []))
-    if "\x1b" not in printed:
-        return verdict("wait.verdict", call, got == wanted, summary, wanted, said)
     # With escape sequences, the bytes that a program wrote and the text on the screen differ.
+    clause = "convention.wait-reads" if "\x1b" in printed else "wait.verdict"
+    if got == wanted:
+        return held(clause, call)
+    if got == "an error":
+        return broken(clause, call, "refused", error=call.error_message)
+    awaited = call.args.get("text", call.args.get("channel"))
+    found = broken(clause, call, "wrong-answer", got, awaited=awaited)
     in_the_bytes = "found" if call.args.get("text", "") in printed else "not found"
-    if got == in_the_bytes != wanted and view.declares("wait_reads", "bytes"):
-        return declared("convention.wait-reads", call, "wait_reads", "bytes")
-    found = verdict("convention.wait-reads", call, got == wanted, summary, wanted, said)
-    if got == in_the_bytes:
-        found = found.settled_by('wait_reads = "bytes"')
-    return found.formerly("wait.verdict")
+    if clause == "wait.verdict" or got != in_the_bytes:
+        return found
+    if view.declares("wait_reads", "bytes"):
+        return declared(clause, call, "wait_reads", "bytes")
+    return found.settled_by('wait_reads = "bytes"')
 
 
 @check("call.timely")
@@ -94,19 +94,19 @@ def replies_come_in_time(view: View) -> Iterator[Finding]:
     for call in view.calls_on("wait.verdict", "run.output"):
         sent = call.exchanges[0].line.get("at") if call.exchanges else None
         answered = dig(call.exchanges[-1].reply_line, "at") if call.exchanges else None
-        if sent is None or answered is None or call.abandoned or let_off(view, call):
+        if sent is None or answered is None or call.abandoned or allowed_refusal(view, call):
             continue
         result = "not found" if _is_a_run(call) else wait_result(view, call)
         events = call.observed.get("events_at", [])
         should_time_out = call.expect.get("timed_out") or call.expect.get("found") is False
         if "stop" in call.args and events:
-            yield _followed(call, "the text that stops it came", answered, events, patience)
+            yield _followed(call, "stop", answered, events, patience)
         elif should_time_out and result == "not found" and _has_timeout(call):
             yield _kept_its_timeout(call, answered - sent, limits.LATE_SECONDS * patience)
         elif events and call.expect.get("ended") and _reports_an_end(view, call):
-            yield _followed(call, "its pane or tmux ended", answered, events, patience)
+            yield _followed(call, "end", answered, events, patience)
         elif events and call.expect.get("found") and result == "found" and not _was_shown(call):
-            yield _followed(call, "what it waited for came", answered, events, patience)
+            yield _followed(call, "match", answered, events, patience)
 
 
 def _is_a_run(call: Call) -> bool:
@@ -131,20 +131,19 @@ def _was_shown(call: Call) -> bool:
 
 def _kept_its_timeout(call: Call, took: float, grace: float) -> Finding:
     timeout = call.args["timeout"]
-    if took < timeout * 0.9:
-        summary = f"{call.name} gave up before its timeout of {timeout:g} s"
-    elif took > math.ceil(timeout) + grace:
-        summary = f"{call.name} went on long after its timeout of {timeout:g} s"
-    else:
+    if timeout * 0.9 <= took <= math.ceil(timeout) + grace:
         return held("call.timely", call)
-    return broken("call.timely", call, summary, f"{timeout:g} s", f"{took:.1f} s")
+    kind: Kind = "early" if took < timeout else "late"
+    return broken("call.timely", call, kind, "timeout", expected=timeout, actual=round(took, 1))
 
 
 def _followed(
     call: Call, event: str, answered: float, events: list[float], patience: float
 ) -> Finding:
     if answered <= events[0]:
-        return broken("call.timely", call, f"{call.name} answered before {event}")
-    delay, most = answered - events[-1], limits.NOTICE_SECONDS * patience
-    summary = f"{call.name} answered long after {event}"
-    return verdict("call.timely", call, delay <= most, summary, f"{most:g} s", f"{delay:.1f} s")
+        return broken("call.timely", call, "early", event)
+    delay = answered - events[-1]
+    most = limits.NOTICE_SECONDS * patience
+    if delay <= most:
+        return held("call.timely", call)
+    return broken("call.timely", call, "late", event, expected=most, actual=round(delay, 1))

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.checks.mcp.reading import listed
-from harness.evidence.findings import Finding, check, unsupported, verdict
+from harness.findings.finding import Finding, check, unsupported, verdict
 from harness.evidence.view import View
 from harness.model.wire import dig
 from harness.support import limits
 from harness.support.files import Json
-from harness.support.text import brief
 from harness.support.untrusted_schema import UnusableSchema, cpu_limit
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
@@ -27,11 +26,11 @@ def _tools(view: View) -> list[Json]:
 
 
 def _schemas(view: View) -> Iterator[tuple[str, str, Any]]:
-    """Each schema, with its key and with what to call it."""
+    """Each schema, with its key and its tool's name."""
     for tool in _tools(view):
         for key in ("inputSchema", "outputSchema"):
             if key == "inputSchema" or (key in tool and view.revision >= "2025-06-18"):
-                yield key, f"{tool.get('name')!s:.128}'s {key}", tool.get(key)
+                yield key, f"{tool.get('name')!s:.128}", tool.get(key)
 
 
 def _subschemas(node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Json]]:
@@ -51,21 +50,19 @@ def _subschemas(node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[s
 @check("mcp.tool-names")
 def names_are_plain_and_unique(view: View) -> Iterator[Finding]:
     for name, times in Counter(str(tool.get("name")) for tool in _tools(view)).items():
-        summary = f"the name {brief(name)} is too long, or has characters that clients may refuse"
-        yield verdict("mcp.tool-names", None, _NAME.fullmatch(name), summary)
-        yield verdict("mcp.tool-names", None, times == 1, f"{brief(name)} is listed more than once")
+        is_plain = _NAME.fullmatch(name)
+        yield verdict("mcp.tool-names", None, is_plain, "malformed", "spelling", subject=name)
+        yield verdict("mcp.tool-names", None, times == 1, "malformed", "repeats", subject=name)
     for call in view.labelled("case-variant"):
-        summary = f"{call.tool} was taken for a tool whose name is in another case"
-        yield verdict("mcp.tool-names", call, not call.succeeded, summary)
+        yield verdict("mcp.tool-names", call, not call.succeeded, "not-refused")
 
 
 @check("mcp.schema-object")
 def schemas_describe_objects(view: View) -> Iterator[Finding]:
-    for key, what, schema in _schemas(view):
+    for key, tool, schema in _schemas(view):
         if key == "inputSchema" or not view.modern:
-            kind = dig(schema, "type")
-            summary = f'{what} does not have the type "object"'
-            yield verdict("mcp.schema-object", None, kind == "object", summary, "object", kind)
+            is_object = dig(schema, "type") == "object"
+            yield verdict("mcp.schema-object", None, is_object, "malformed", key, subject=tool)
 
 
 @functools.lru_cache(maxsize=512)
@@ -90,14 +87,16 @@ def _invalid_at(text: str) -> str | None:
 
 @check("mcp.schema-valid")
 def schemas_are_valid_in_their_dialect(view: View) -> Iterator[Finding]:
-    for _, what, schema in _schemas(view):
+    for key, tool, schema in _schemas(view):
         if not isinstance(schema, dict):
             continue
         if (place := _invalid_at(json.dumps(schema))) is None:
-            yield unsupported("mcp.schema-valid", None, f"{what} is in an unknown dialect, or vast")
+            reason = f"{tool}'s {key} is in an unknown dialect, or vast"
+            yield unsupported("mcp.schema-valid", None, reason)
         else:
-            summary = f"{what} is not valid JSON Schema at {place}"
-            yield verdict("mcp.schema-valid", None, not place, summary, None, schema)
+            yield verdict(
+                "mcp.schema-valid", None, not place, "malformed", key, subject=tool, place=place
+            )
 
 
 def _pointed_at(schema: Json, ref: str) -> Any:
@@ -111,31 +110,34 @@ def _pointed_at(schema: Json, ref: str) -> Any:
         return None
 
 
-def _bad_ref(schema: Json) -> str:
+def _bad_ref(schema: Json) -> tuple[str, str]:
+    """The way in which a reference is bad, and that reference. Both are empty if none is."""
     nodes = [node for _, node in _subschemas(schema)]
     if any("$id" in node for node in nodes[1:]):
-        return ""  # a bundle, in which a reference may look remote and be local
+        return "", ""  # a bundle, in which a reference may look remote and be local
     for ref in (node["$ref"] for node in nodes if isinstance(node.get("$ref"), str)):
         if ref.partition("#")[0] not in ("", schema.get("$id")):
-            return f"refers to {brief(ref)}, which a client will not fetch"
+            return "remote", ref
         followed: set[str] = set()
         step: Any = ref
         while isinstance(step, str) and step.startswith("#/"):
             if step in followed:
-                return f"refers to {brief(ref)}, which leads back to itself"
+                return "circular", ref
             followed.add(step)
             if (target := _pointed_at(schema, step)) is None:
-                return f"refers to {brief(ref)}, which leads nowhere"
+                return "dangling", ref
             step = dig(target, "$ref")
-    return ""
+    return "", ""
 
 
 @check("mcp.schema-refs")
 def references_resolve_locally(view: View) -> Iterator[Finding]:
-    for _, what, schema in _schemas(view):
+    for key, tool, schema in _schemas(view):
         if isinstance(schema, dict):
-            problem = _bad_ref(schema)
-            yield verdict("mcp.schema-refs", None, not problem, f"{what} {problem}")
+            flaw, ref = _bad_ref(schema)
+            yield verdict(
+                "mcp.schema-refs", None, not flaw, "malformed", flaw, subject=tool, key=key, ref=ref
+            )
 
 
 def _bad_header(schema: Any) -> str:
@@ -145,19 +147,18 @@ def _bad_header(schema: Any) -> str:
             continue
         name = node["x-mcp-header"]
         if not isinstance(name, str) or not _HTTP_TOKEN.fullmatch(name):
-            return "is no HTTP token"
+            return "name"
         if name.lower() in seen:
-            return "is used twice"
+            return "repeats"
         seen.add(name.lower())
         if set(path) != {"properties"} or node.get("type") not in ("string", "integer", "boolean"):
-            return "is not on a plain property that is a string, an integer or a boolean"
+            return "place"
     return ""
 
 
 @check("mcp.header-params")
 def header_parameters_are_usable(view: View) -> Iterator[Finding]:
-    for key, what, schema in _schemas(view):
+    for key, tool, schema in _schemas(view):
         if key == "inputSchema":
-            problem = _bad_header(schema)
-            summary = f"an x-mcp-header in {what} {problem}"
-            yield verdict("mcp.header-params", None, not problem, summary)
+            flaw = _bad_header(schema)
+            yield verdict("mcp.header-params", None, not flaw, "malformed", flaw, subject=tool)

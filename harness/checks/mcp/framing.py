@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 
-from harness.evidence.findings import Finding, broken, check, held
+from harness.findings.finding import Finding, broken, check, held
+from harness.checks.mcp.reading import live_servers
 from harness.evidence.view import View
 from harness.model.recording import Line
 from harness.model.wire import Conversation, is_response, parse
-from harness.support.text import fold
+from harness.support.files import Json
 
 BATCH_REVISION = "2025-03-26"
 _RAW_BYTE = re.compile(r"[\udc80-\udcff]")
@@ -48,61 +49,65 @@ def _unread(lines: list[Line]) -> Iterator[Finding]:
         end = _leading_message(text, start) if start >= covered and own.startswith("{") else 0
         if end > start + len(own):
             covered = end
-            yield broken("mcp.one-per-line", line, "a message is spread over several lines")
+            yield broken("mcp.one-per-line", line, "malformed", "spread")
         elif end and text[end : start + len(own)].lstrip().startswith("{"):
-            yield broken("mcp.one-per-line", line, "several messages share a line")
+            yield broken("mcp.one-per-line", line, "malformed", "shared")
         elif end == start + len(own) > 0:
-            yield broken("mcp.envelope", line, f"a message cannot be read: {problem}")
+            yield broken("mcp.envelope", line, "malformed", "JSON", problem=problem)
         elif start >= covered:
-            summary = f"stdout holds a line that is no message: {problem or 'other JSON'}"
-            yield broken("mcp.stdout-only", line, summary, "a message", fold(own, 200))
+            yield broken("mcp.stdout-only", line, "malformed", text=own)
         start += len(own) + 1
 
 
 @check("mcp.stdout-only", "mcp.one-per-line", "mcp.envelope")
 def stdout_holds_one_message_a_line(view: View) -> Iterator[Finding]:
-    for server in view.servers if view.live else ():
+    for server in live_servers(view):
         read = {heard.at for heard in server.heard if is_message(heard.message)}
         said = _said(server)
         yield from _unread([line for at, line in said if at not in read])
         for at, line in said:
             if at in read and line.get("event") == "unterminated":
-                yield broken("mcp.one-per-line", line, "the last message has no newline")
+                yield broken("mcp.one-per-line", line, "malformed", "newline")
             if at in read and line["text"].lstrip().startswith("["):
                 if view.revision > BATCH_REVISION:
-                    yield broken("mcp.envelope", line, "a batch, which this revision does not have")
+                    yield broken("mcp.envelope", line, "malformed", "batch")
                 elif not all(map(is_message, parse(line["text"]).value)):
-                    yield broken("mcp.envelope", line, "a batch holds what is no message")
+                    yield broken("mcp.envelope", line, "malformed", "batch item")
         if read:
             yield from (held("mcp.stdout-only"), held("mcp.one-per-line"), held("mcp.envelope"))
 
 
 @check("mcp.utf8")
 def stdout_is_utf8(view: View) -> Iterator[Finding]:
-    for server in view.servers if view.live else ():
+    for server in live_servers(view):
         for _, line in _said(server):
             if not line["text"].isascii() and _RAW_BYTE.search(line["text"]):
-                yield broken("mcp.utf8", line, "stdout holds bytes that are not UTF-8")
+                yield broken("mcp.utf8", line, "malformed")
             else:
                 yield held("mcp.utf8")
 
 
 @check("mcp.envelope")
 def messages_are_json_rpc(view: View) -> Iterator[Finding]:
-    for server in view.servers if view.live else ():
+    for server in live_servers(view):
         for _, line, message in server.heard:
-            if not is_message(message):
-                continue
-            if message.get("jsonrpc") != "2.0":
-                problem = 'a message lacks "jsonrpc": "2.0"'
-            elif is_response(message):
-                problem = ""
-            elif not isinstance(message.get("method"), str):
-                problem = "a message is no response, and names no method"
-            elif message.keys() & {"result", "error"}:
-                problem = "a message has both a method and an outcome"
-            elif not isinstance(message.get("params", {}), dict):
-                problem = "a message's params are not an object"
-            else:
-                problem = ""
-            yield broken("mcp.envelope", line, problem) if problem else held("mcp.envelope")
+            if is_message(message):
+                member = _wrong_member(message)
+                if member:
+                    yield broken("mcp.envelope", line, "malformed", member)
+                else:
+                    yield held("mcp.envelope")
+
+
+def _wrong_member(message: Json) -> str:
+    if message.get("jsonrpc") != "2.0":
+        return "jsonrpc"
+    if is_response(message):
+        return ""
+    if not isinstance(message.get("method"), str):
+        return "method"
+    if message.keys() & {"result", "error"}:
+        return "outcome"
+    if not isinstance(message.get("params", {}), dict):
+        return "params"
+    return ""

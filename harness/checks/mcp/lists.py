@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import INVALID_PARAMS, answered, gets_code, listed
-from harness.evidence.findings import Finding, check, verdict
+from harness.findings.finding import Finding, check, verdict
 from harness.evidence.view import View
 from harness.model.wire import LISTS, Exchange, dig
 from harness.support.files import Json
@@ -30,11 +30,12 @@ def lists_match_the_capabilities(view: View) -> Iterator[Finding]:
         if reading.declares(view.servers[0], capability):
             # A server with resources need not have templates.
             owed = view.modern and method != "resources/templates/list"
-            summary = f"{capability} is declared, but {method} got {reading.outcome_of(first)}"
-            yield verdict("mcp.capabilities", first, first.succeeded or not owed, summary)
+            is_served = first.succeeded or not owed
+            got = reading.outcome_of(first)
+            yield verdict("mcp.capabilities", first, is_served, "refused", capability, got=got)
         else:
-            summary = f"{method} lists something, but {capability} is not declared"
-            yield verdict("mcp.capabilities", first, not listed(pages, method), summary)
+            is_empty = not listed(pages, method)
+            yield verdict("mcp.capabilities", first, is_empty, "malformed", capability)
 
 
 @check("mcp.cursor-stable", "mcp.bad-cursor", "mcp.cache-scope")
@@ -43,25 +44,22 @@ def pages_hold_together(view: View) -> Iterator[Finding]:
     for again in answered(view, "same-cursor"):
         for page in walks.get(again.method, [])[1:2]:
             first, second = (_names(listed([each], again.method)) for each in (page, again))
-            summary = f"the same cursor gave another page of {again.method}"
             same = again.succeeded == page.succeeded and first == second
-            yield verdict("mcp.cursor-stable", again, same, summary, first, second)
+            yield verdict("mcp.cursor-stable", again, same, "wrong-answer", expected=first, actual=second)
     for exchange in answered(view, "bad-cursor"):
-        yield gets_code("mcp.bad-cursor", exchange, "an invented cursor", INVALID_PARAMS)
-    for method, pages in walks.items():
+        yield gets_code("mcp.bad-cursor", exchange, "cursor", INVALID_PARAMS)
+    for pages in walks.values():
         scopes = [str(dig(page.result, "cacheScope")) for page in pages if page.succeeded]
         if len(scopes) > 1:
-            summary = f"the pages of {method} differ in cacheScope"
-            yield verdict(
-                "mcp.cache-scope", pages[-1], len(set(scopes)) == 1, summary, None, scopes
-            )
+            is_one = len(set(scopes)) == 1
+            yield verdict("mcp.cache-scope", pages[-1], is_one, "malformed", scopes=scopes)
 
 
 @check("mcp.lists-independent", "mcp.tool-order")
 def lists_stay_the_same(view: View) -> Iterator[Finding]:
     for before, after, when in (
-        ("list", "list-again", "after other requests"),
-        ("opening", "undiscovered", "in another process"),
+        ("list", "list-again", "later"),
+        ("opening", "undiscovered", "other process"),
     ):
         earlier = _walks(view, before)
         for method, pages in _walks(view, after).items():
@@ -73,9 +71,13 @@ def lists_stay_the_same(view: View) -> Iterator[Finding]:
                 for items in (first, second)
             )
             differing = sorted({(old | new)[key] for key in old.keys() ^ new.keys()})
-            summary = f"{method} is different {when}"
-            yield verdict("mcp.lists-independent", pages[0], not differing, summary, [], differing)
+            is_same = not differing
+            yield verdict(
+                "mcp.lists-independent", pages[0], is_same, "wrong-answer", when, names=differing
+            )
             if method == "tools/list" and not differing:
-                orders = _names(first), _names(second)
-                summary = f"the tools come in another order {when}"
-                yield verdict("mcp.tool-order", pages[0], orders[0] == orders[1], summary, *orders)
+                yield _is_in_the_same_order(pages[0], when, _names(first), _names(second))
+
+
+def _is_in_the_same_order(page: Exchange, when: str, old: list[str], new: list[str]) -> Finding:
+    return verdict("mcp.tool-order", page, old == new, "wrong-answer", when, expected=old, actual=new)

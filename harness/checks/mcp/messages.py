@@ -6,11 +6,10 @@ from typing import Any
 
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import results, speakers
-from harness.checks.mcp.shapes import misfit, params_shape, result_shape
-from harness.evidence.findings import Finding, broken, check, held, verdict
+from harness.checks.mcp.shapes import fits_shape, misfit, params_shape, result_shape
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.view import View
 from harness.model.wire import LISTS, META_PREFIX, Exchange, dig, id_key, objects
-from harness.support.text import brief
 
 _HELLOS = {"initialize": "mcp.initialize", "server/discover": "mcp.discover"}
 CACHEABLE = ("server/discover", "resources/read", *LISTS)
@@ -40,16 +39,13 @@ def messages_fit_the_revision(view: View) -> Iterator[Finding]:
         if isinstance(kind, str) and kind != "complete":
             shape = "InputRequired" if kind == "input_required" else "Result"
         if not _is_opening_list(exchange):
-            problem = misfit(shape, view.revision, exchange.result)
-            summary = f"the result of {exchange.tool or exchange.method}: {problem}"
             clause = _HELLOS.get(exchange.method, "mcp.message-shape")
-            yield verdict(clause, exchange, not problem, summary)
+            yield fits_shape(clause, exchange, misfit(shape, view.revision, exchange.result))
     for server in speakers(view):
         for _, line, message in reading.notifications_of(server):
             shape = params_shape(message["method"])
-            problem = misfit(shape, view.revision, message.get("params", {}))
-            summary = f"the params of {message['method']:.60}: {problem}"
-            yield verdict("mcp.message-shape", line, not problem, summary)
+            found = misfit(shape, view.revision, message.get("params", {}))
+            yield fits_shape("mcp.message-shape", line, found, message["method"][:60])
 
 
 def _meta_keys(body: Any) -> set[str]:
@@ -68,18 +64,19 @@ def meta_keys_are_well_formed(view: View) -> Iterator[Finding]:
         bodies += [(each.line, each.message.get("params")) for each in server.heard]
     for line, body in bodies:
         for key in sorted(_meta_keys(body)):
-            summary = f"the _meta key {brief(key)} is malformed"
-            yield verdict("mcp.meta-keys", line, _META_KEY.fullmatch(key), summary)
+            yield verdict("mcp.meta-keys", line, _META_KEY.fullmatch(key), "malformed", key[:100])
 
 
 @check("mcp.extension-ids")
 def extension_ids_have_a_prefix(view: View) -> Iterator[Finding]:
-    for server in speakers(view) if view.labelled("undiscovered") else ():
+    if not view.labelled("undiscovered"):
+        return
+    for server in speakers(view):
         extensions = reading.capabilities(server).get("extensions")
         for name in extensions if isinstance(extensions, dict) else ():
             found = _META_KEY.fullmatch(name)
-            summary = f"the extension {brief(name)} has no well-formed prefix"
-            yield verdict("mcp.extension-ids", None, found and found["prefix"], summary)
+            has_prefix = found and found["prefix"]
+            yield verdict("mcp.extension-ids", None, has_prefix, "malformed", name[:100])
 
 
 @check("mcp.request-ids", "mcp.no-requests")
@@ -88,12 +85,11 @@ def the_servers_own_requests(view: View) -> Iterator[Finding]:
         yield held("mcp.no-requests")
         used: set[str] = set()
         for _, line, message in reading.requests_of(server):
-            method = brief(message["method"])
-            yield broken("mcp.no-requests", line, f"the server sent the request {method}")
+            method = str(message["method"])[:60]
+            yield broken("mcp.no-requests", line, "malformed", subject=method)
             fresh = type(message["id"]) in (int, str) and id_key(message) not in used
             used.add(id_key(message))
-            summary = f"the request {method} has an id that is used, or no string or integer"
-            yield verdict("mcp.request-ids", line, fresh, summary)
+            yield verdict("mcp.request-ids", line, fresh, "malformed", subject=method)
 
 
 @check("mcp.agreed-only", "mcp.agreed-only-advised")
@@ -105,31 +101,30 @@ def only_agreed_capabilities_are_used(view: View) -> Iterator[Finding]:
         for _, line, message in reading.requests_of(server):
             need = _NEEDS.get(str(message["method"]))
             if need and dig(hello, "params", "capabilities", need) is None:
-                yield broken(clause, line, f"it used {need}, which the client did not declare")
+                yield broken(clause, line, "malformed", need)
         for kind in ("tools", "resources", "prompts"):
             if not dig(reading.capabilities(server), kind, "listChanged"):
                 for each in reading.notifications_of(server, f"{kind}/list_changed"):
-                    summary = f"it announced changed {kind} without declaring listChanged"
-                    yield broken(clause, each.line, summary)
+                    yield broken(clause, each.line, "malformed", "listChanged", subject=kind)
 
 
 @check("mcp.result-type", "mcp.server-info", "mcp.cache-fields")
 def modern_results_say_what_they_are(view: View) -> Iterator[Finding]:
     extended = any(reading.capabilities(server).get("extensions") for server in speakers(view))
     for exchange in results(view):
-        what, kind = f"the result of {exchange.method}", dig(exchange.result, "resultType")
+        method, kind = exchange.method, dig(exchange.result, "resultType")
         # An extension is in use only if the client named one too.
         ours = dig(
             reading.meta_of(exchange.request, f"{META_PREFIX}clientCapabilities"), "extensions"
         )
         known = kind in ("complete", "input_required") or (extended and ours)
         typed = known and not misfit("Typed", view.revision, exchange.result)
-        yield verdict("mcp.result-type", exchange, typed, f"{what} has resultType {brief(kind)}")
+        yield verdict("mcp.result-type", exchange, typed, "malformed", subject=method, value=kind)
         info = dig(exchange.result, "_meta", f"{META_PREFIX}serverInfo")
-        yield verdict("mcp.server-info", exchange, info, f"{what} has no serverInfo in its _meta")
+        yield verdict("mcp.server-info", exchange, info, "malformed", subject=method)
         if exchange.method in CACHEABLE and kind in ("complete", None):
-            problem = misfit("Cacheable", view.revision, exchange.result)
-            yield verdict("mcp.cache-fields", exchange, not problem, f"{what}: {problem}")
+            found = misfit("Cacheable", view.revision, exchange.result)
+            yield fits_shape("mcp.cache-fields", exchange, found)
 
 
 @check("mcp.input-required")
@@ -141,23 +136,22 @@ def input_is_asked_for_properly(view: View) -> Iterator[Finding]:
             methods = [dig(e, "method") for e in asked.values()] if isinstance(asked, dict) else []
             ours = reading.meta_of(exchange.request, f"{META_PREFIX}clientCapabilities")
             if exchange.method not in _MAY_ASK:
-                problem = "which only a call, a prompt or a read may be"
+                problem = "method"
             elif not exchange.result.keys() & {"inputRequests", "requestState"}:
-                problem = "with neither inputRequests nor requestState"
+                problem = "members"
             elif any(dig(ours, _NEEDS.get(str(method), "")) is None for method in methods):
-                problem = "asking for what the client did not declare"
-        summary = f"{exchange.method} was answered with input_required, {problem}"
-        yield verdict("mcp.input-required", exchange, not problem, summary)
+                problem = "capability"
+        yield verdict("mcp.input-required", exchange, not problem, "malformed", problem)
 
 
 def _misuse(code: int, error: Any) -> str:
     if code in (-32002, -32042):
-        return "which this revision has withdrawn"
+        return "withdrawn code"
     if code == -32021 and not isinstance(dig(error, "data", "requiredCapabilities"), dict):
-        return "without data.requiredCapabilities"
+        return "requiredCapabilities"
     if code == -32022 and not isinstance(dig(error, "data", "supported"), list):
-        return "without data.supported"
-    return "which is reserved and has no meaning" if -32099 <= code <= -32023 else ""
+        return "supported"
+    return "reserved code" if -32099 <= code <= -32023 else ""
 
 
 @check("mcp.error-codes", "mcp.error-ranges")
@@ -169,10 +163,8 @@ def error_codes_are_the_revisions(view: View) -> Iterator[Finding]:
             # Whether a racing cancellation gets an error at all differs from run to run.
             if type(code) is not int or exchange.label == "cancel-race":
                 continue
-            what = f"{exchange.method} got error {code}"
             problem = _misuse(code, dig(exchange.response, "error"))
-            yield verdict("mcp.error-codes", exchange, not problem, f"{what}, {problem}")
+            yield verdict("mcp.error-codes", exchange, not problem, "malformed", problem, code=code)
             unwise = -32019 <= code <= -32000 or (-32768 <= code < -32099 and code not in standard)
             if not problem:
-                summary = f"{what}, from a range that new servers avoid"
-                yield verdict("mcp.error-ranges", exchange, not unwise, summary)
+                yield verdict("mcp.error-ranges", exchange, not unwise, "malformed", code=code)

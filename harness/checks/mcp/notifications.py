@@ -6,10 +6,9 @@ from typing import Any
 
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import meta_of, notifications_of, speakers
-from harness.evidence.findings import Finding, broken, check, held, unsupported, verdict
+from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.evidence.view import View
 from harness.model.wire import META_PREFIX, Conversation, Exchange, Heard, dig, id_key
-from harness.support.text import brief
 
 # What a subscription may ask for, by the notification that it brings.
 _KINDS = {
@@ -37,18 +36,21 @@ def progress_belongs_to_a_call(view: View) -> Iterator[Finding]:
         latest: dict[int, float] = {}
         for each in notifications_of(server, "progress"):
             if (call := _owner(server, each)) is None:
-                yield broken("mcp.progress-token", each.line, "progress names no request's token")
+                yield broken("mcp.progress-token", each.line, "malformed")
                 continue
             what = call.tool or call.method
             active = call.answered_at is None or each.at <= call.answered_at
-            summary = f"progress on {what} came after its response"
-            yield verdict("mcp.progress-token", each.line, active, summary)
+            yield verdict("mcp.progress-token", each.line, active, "late", subject=what)
             if isinstance(value := dig(each.message, "params", "progress"), int | float):
                 if (last := latest.get(call.sent_at)) is not None:
-                    summary = f"progress on {what} did not rise"
-                    rose = value > last
                     yield verdict(
-                        "mcp.progress-rises", each.line, rose, summary, f"> {last}", value
+                        "mcp.progress-rises",
+                        each.line,
+                        value > last,
+                        "malformed",
+                        subject=what,
+                        last=last,
+                        value=value,
                     )
                 latest[call.sent_at] = value
 
@@ -65,9 +67,9 @@ def a_cancelled_call_falls_silent(view: View) -> Iterator[Finding]:
             waited = server.log["wire"][call.cancelled_at].get("at", 0) - call.line.get("at", 0)
             if waited > step.observed["timeout"] * 0.75:
                 continue  # its own timeout may have won the race
-            summary = f"{call.tool} was cancelled, and still got {reading.outcome_of(call)}"
-            yield verdict("mcp.cancel-stops", call, call.response is None, summary)
-            yield verdict("mcp.cancel-silence", call, call.response is None, summary)
+            got = reading.outcome_of(call)
+            for clause in ("mcp.cancel-stops", "mcp.cancel-silence"):
+                yield verdict(clause, call, call.response is None, "late", "response", got=got)
             # One notification may have been on its way as the cancellation was read.
             late = [
                 each.line
@@ -75,8 +77,7 @@ def a_cancelled_call_falls_silent(view: View) -> Iterator[Finding]:
                 if _owner(server, each) is call and each.at > (barrier.answered_at or each.at)
             ]
             if len(late) > 1:
-                summary = f"{call.tool} was cancelled, and its progress went on"
-                yield broken("mcp.cancel-silence", late[-1], summary)
+                yield broken("mcp.cancel-silence", late[-1], "late", "progress", subject=call.tool)
 
 
 def _subscriptions(server: Conversation) -> dict[str, Exchange]:
@@ -90,8 +91,7 @@ def only_subscriptions_are_cancelled(view: View) -> Iterator[Finding]:
         yield held("mcp.server-cancel")
         for each in notifications_of(server, "cancelled"):
             if json.dumps(dig(each.message, "params", "requestId")) not in _subscriptions(server):
-                summary = "the server cancelled something other than a subscription"
-                yield broken("mcp.server-cancel", each.line, summary)
+                yield broken("mcp.server-cancel", each.line, "malformed")
 
 
 def _asked_for(listen: Exchange, kind: str) -> Any:
@@ -100,7 +100,9 @@ def _asked_for(listen: Exchange, kind: str) -> Any:
 
 @check("mcp.subscription")
 def subscriptions_get_what_they_ask(view: View) -> Iterator[Finding]:
-    for server in speakers(view) if view.labelled("listen") else ():
+    if not view.labelled("listen"):
+        return
+    for server in speakers(view):
         listens, begun = _subscriptions(server), set()
         for _, line, message in notifications_of(server):
             method, tag = message["method"], meta_of(message, f"{META_PREFIX}subscriptionId")
@@ -109,22 +111,22 @@ def subscriptions_get_what_they_ask(view: View) -> Iterator[Finding]:
             listen, problem = listens.get(key := json.dumps(tag)), ""
             agreed = dig(message, "params", "notifications")
             if listen is None:
-                problem = "does not bear the id of a subscription"
+                problem = "id"
             elif method == _ACKNOWLEDGED:
                 begun.add(key)
                 kinds = [k for k, on in agreed.items() if on] if isinstance(agreed, dict) else []
                 if not all(_asked_for(listen, kind) for kind in kinds):
-                    problem = "promises a kind that was not asked for"
+                    problem = "promise"
             elif key not in begun:
-                problem = "came before the acknowledgement"
+                problem = "order"
             elif not _asked_for(listen, _KINDS[method]):
-                problem = "was not asked for"
-            yield verdict("mcp.subscription", line, not problem, f"{method} {problem}")
+                problem = "kind"
+            yield verdict("mcp.subscription", line, not problem, "malformed", problem, subject=method)
         for key, listen in listens.items():
             if listen.refused:
                 yield unsupported("mcp.subscription", listen, "the server takes no subscriptions")
             elif key not in begun:
-                yield broken("mcp.subscription", listen, "a subscription was not acknowledged")
+                yield broken("mcp.subscription", listen, "no-reply")
 
 
 @check("mcp.log-declared", "mcp.log-requested")
@@ -132,11 +134,9 @@ def logs_are_declared_and_wanted(view: View) -> Iterator[Finding]:
     for server in speakers(view):
         asking = [e for e in server.exchanges if meta_of(e.request, f"{META_PREFIX}logLevel")]
         for at, line, _ in notifications_of(server, "message"):
-            summary = "it sent a log message without declaring logging"
-            yield verdict("mcp.log-declared", line, reading.declares(server, "logging"), summary)
+            yield verdict("mcp.log-declared", line, reading.declares(server, "logging"), "malformed")
             asked = any(each.sent_at < at and not each.answered_before(at) for each in asking)
-            summary = "it sent a log message, though no request had set a logLevel"
-            yield verdict("mcp.log-requested", line, asked, summary)
+            yield verdict("mcp.log-requested", line, asked, "malformed")
 
 
 @check("mcp.log-secrets", "mcp.log-level")
@@ -144,11 +144,11 @@ def logs_are_discreet(view: View) -> Iterator[Finding]:
     for step in view.probes("calls.logging"):
         server, secret = view.servers[0], step.spec["with"]["secret"]
         for each in notifications_of(server, "message"):
-            summary = f"a log message holds {brief(secret)}, a token in tmux's environment"
-            yield verdict("mcp.log-secrets", each.line, secret not in each.line["text"], summary)
+            is_kept = secret not in each.line["text"]
+            yield verdict("mcp.log-secrets", each.line, is_kept, "side-effect", secret=secret)
         if not reading.declares(server, "logging"):
             yield unsupported("mcp.log-level", None, "the server does not declare logging")
             continue
         for exchange in reading.answered(view, "bad-level"):
             code = reading.INVALID_PARAMS
-            yield reading.gets_code("mcp.log-level", exchange, "an unknown log level", code)
+            yield reading.gets_code("mcp.log-level", exchange, "level", code)

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import INVALID_PARAMS, gets_code, outcome_of
-from harness.evidence.findings import Finding, broken, check, held, verdict
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.view import Step, View
 from harness.model.recording import MODERN_REVISION
 from harness.model.wire import META_PREFIX, dig, strings_in
-from harness.support.text import brief
 
 
 def _finished(view: View, probe: str) -> list[Step]:
@@ -22,59 +21,63 @@ def an_unknown_version_gets_a_counter_offer(view: View) -> Iterator[Finding]:
         hello, *later = (each for each in view.exchanges if each.method == "initialize")
         counter = dig(hello.result, "protocolVersion")
         if hello.refused:  # the specification's own example does this
-            summary = f"an unknown version got {outcome_of(hello)}, not a counter-offer"
-            yield broken("mcp.version-newest", hello, summary)
+            yield broken("mcp.version-newest", hello, "refused", got=outcome_of(hello))
         elif not isinstance(counter, str):
-            summary = f"an unknown version got {outcome_of(hello)}, and no counter-offer"
-            yield broken("mcp.version-offer", hello, summary)
+            yield broken("mcp.version-offer", hello, "malformed", got=outcome_of(hello))
         elif counter == dig(hello.request, "params", "protocolVersion"):
-            yield broken("mcp.version-offer", hello, "it agreed to a version that does not exist")
+            yield broken("mcp.version-offer", hello, "not-refused")
         else:
             tried = [e for e in later if dig(e.request, "params", "protocolVersion") == counter]
             agreed = all(dig(each.result, "protocolVersion") == counter for each in tried)
-            summary = f"it offered {brief(counter)}, and then would not agree to it"
-            yield verdict("mcp.version-offer", hello, agreed, summary)
-            summary = f"it offered {brief(counter)}, though it speaks {view.revision}"
-            yield verdict("mcp.version-newest", hello, counter >= view.revision, summary)
+            yield verdict("mcp.version-offer", hello, agreed, "wrong-answer", offered=counter)
+            yield verdict(
+                "mcp.version-newest",
+                hello,
+                counter >= view.revision,
+                "wrong-answer",
+                expected=view.revision,
+                actual=counter,
+            )
 
 
 @check("mcp.quiet-start")
 def nothing_is_asked_before_initialized(view: View) -> Iterator[Finding]:
-    for server in view.servers if _finished(view, "opening.unknown_version") else ():
+    if not _finished(view, "opening.unknown_version"):
+        return
+    for server in view.servers:
         for at, line in enumerate(server.log["wire"]):
             if line.get("label") == "late-initialized":
                 yield held("mcp.quiet-start")
                 for early in reading.requests_of(server):
                     if early.at < at and early.message["method"] != "ping":
-                        summary = f"it sent {brief(early.message['method'])} during the handshake"
-                        yield broken("mcp.quiet-start", early.line, summary)
+                        method = str(early.message["method"])[:60]
+                        yield broken("mcp.quiet-start", early.line, "early", subject=method)
 
 
 @check("mcp.version-refused")
 def an_unknown_version_is_refused(view: View) -> Iterator[Finding]:
     for exchange in view.labelled("unknown-version"):
-        yield gets_code("mcp.version-refused", exchange, "an unknown version", -32022)
+        yield gets_code("mcp.version-refused", exchange, "version", -32022)
         if reading.code_of(exchange) == -32022:
             data = dig(exchange.response, "error", "data")
             asked = reading.meta_of(exchange.request, f"{META_PREFIX}protocolVersion")
             told = dig(data, "requested") == asked and isinstance(data.get("supported"), list)
-            summary = "the refusal lacks data.supported, or the version asked for in data.requested"
-            yield verdict("mcp.version-refused", exchange, told, summary, None, data)
+            yield verdict("mcp.version-refused", exchange, told, "malformed", "data")
 
 
 @check("mcp.meta-required")
 def a_request_must_carry_its_meta(view: View) -> Iterator[Finding]:
     for exchange in view.labelled("missing-meta"):
         has_version = reading.meta_of(exchange.request, f"{META_PREFIX}protocolVersion")
-        what = f"a request without {'clientCapabilities' if has_version else 'protocolVersion'}"
-        yield gets_code("mcp.meta-required", exchange, what, INVALID_PARAMS)
+        missing = "clientCapabilities" if has_version else "protocolVersion"
+        yield gets_code("mcp.meta-required", exchange, missing, INVALID_PARAMS)
 
 
 @check("mcp.stateless")
 def no_request_needs_an_earlier_one(view: View) -> Iterator[Finding]:
     for exchange in view.labelled("undiscovered"):
-        summary = f"without server/discover before it, tools/list got {outcome_of(exchange)}"
-        yield verdict("mcp.stateless", exchange, exchange.succeeded, summary)
+        got = outcome_of(exchange)
+        yield verdict("mcp.stateless", exchange, exchange.succeeded, "refused", got=got)
 
 
 @check("mcp.legacy-refusal")
@@ -84,8 +87,7 @@ def a_legacy_client_is_told_the_versions(view: View) -> Iterator[Finding]:
             yield held("mcp.legacy-refusal", hello, "it serves the older revisions too")
         else:
             named = any(MODERN_REVISION in text for text in strings_in(hello.response))
-            summary = f"initialize got {outcome_of(hello)}, and no word of {MODERN_REVISION}"
-            yield verdict("mcp.legacy-refusal", hello, named, summary)
+            yield verdict("mcp.legacy-refusal", hello, named, "malformed", got=outcome_of(hello))
 
 
 @check("mcp.official-client")
@@ -93,7 +95,14 @@ def the_official_client_gets_by(view: View) -> Iterator[Finding]:
     for step in _finished(view, "official.client"):
         seen = step.observed
         if "error" in seen:
-            summary = f"the client could not {seen.get('doing')}: {seen['error']}"
-            yield broken("mcp.official-client", step, summary, None, seen.get("detail"))
+            yield broken(
+                "mcp.official-client",
+                step,
+                "refused",
+                str(seen.get("doing")),
+                expected="no error",
+                actual=seen.get("detail"),
+                error=seen["error"],
+            )
         else:
             yield held("mcp.official-client", step, f"it chose {seen.get('revision')}")

@@ -27,16 +27,17 @@ class Page(HTMLParser):
             self.feed(html)
             self.close()
         except AssertionError:  # how html.parser rejects a malformed declaration
-            self.flaw = "it cannot be parsed"
+            self.flaw = "syntax"
         else:
             self.flaw = self._flaw()
 
     def _flaw(self) -> str:
+        """The part that keeps it from being an HTML5 document, if there is one."""
         if not _DOCTYPE.fullmatch(self._doctype):
-            return "it does not begin with <!DOCTYPE html>"
+            return "doctype"
         if self._open:
-            return f"a <{self._open}> is never closed"
-        return "" if self._elements else "it has no element"
+            return "end tag"
+        return "" if self._elements else "elements"
 
     def handle_decl(self, decl: str) -> None:
         if not self._elements:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.evidence.findings import Finding, verdict
+from harness.findings.finding import Finding, broken, held
 from harness.evidence.view import View
+from harness.model.keys import Kind
 from harness.model.recording import MODERN_REVISION
 from harness.model.wire import LISTS, Conversation, Exchange, Heard, dig, objects
 from harness.support.files import Json
@@ -24,6 +25,11 @@ def revision_of(server: Conversation) -> Any:
             if not isinstance(versions, list) or MODERN_REVISION in versions:
                 return MODERN_REVISION
     return None
+
+
+def live_servers(view: View) -> list[Conversation]:
+    """A docs transcript has no raw lines, only decoded calls."""
+    return view.servers if view.live else []
 
 
 def speakers(view: View) -> list[Conversation]:
@@ -72,7 +78,7 @@ def code_of(exchange: Exchange) -> Any:
 
 
 def outcome_of(exchange: Exchange) -> str:
-    """How it was answered, in words that are the same on every run."""
+    """How it was answered: the value that a finding compares."""
     if exchange.response is None:
         return "no reply"
     if "error" in exchange.response:
@@ -80,10 +86,15 @@ def outcome_of(exchange: Exchange) -> str:
     return "a result with isError" if exchange.refused else "a result"
 
 
-def gets_code(clause: str, exchange: Exchange, what: str, code: int) -> Finding:
-    got = outcome_of(exchange)
-    summary = f"{what} got {got}, not error {code}"
-    return verdict(clause, exchange, code_of(exchange) == code, summary, f"error {code}", got)
+def gets_code(clause: str, exchange: Exchange, aspect: str, code: int) -> Finding:
+    """`aspect` names what was wrong with our request."""
+    if code_of(exchange) == code:
+        return held(clause, exchange)
+    kind: Kind = "not-refused" if exchange.succeeded else "malformed"
+    if exchange.response is None:
+        kind = "no-reply"
+    expected, actual = f"error {code}", outcome_of(exchange)
+    return broken(clause, exchange, kind, aspect, expected=expected, actual=actual)
 
 
 def answered(view: View, label: str) -> list[Exchange]:

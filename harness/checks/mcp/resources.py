@@ -6,11 +6,10 @@ from collections.abc import Iterator
 
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import INVALID_PARAMS, answered, blocks_of, code_of, gets_code
-from harness.evidence.findings import Finding, check, held, verdict
+from harness.findings.finding import Finding, check, held, verdict
 from harness.evidence.view import View
 from harness.model.wire import Exchange, dig, objects
 from harness.support.files import Json
-from harness.support.text import brief
 
 # RFC 3986's scheme and characters; the finer grammar of an authority is not examined.
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:(?:[\w.~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})*", re.A)
@@ -32,16 +31,14 @@ def _contents(exchange: Exchange) -> list[Json]:
 @check("mcp.resource-uri", "mcp.base64")
 def uris_and_data_are_well_formed(view: View) -> Iterator[Finding]:
     for exchange in reading.results(view):
-        what, blocks = exchange.tool or exchange.method, blocks_of(exchange)
+        blocks = blocks_of(exchange)
         items = objects(dig(exchange.result, "resources")) + _contents(exchange)
         for item in items + blocks:
             if isinstance(uri := item.get("uri"), str):
-                summary = f"{what} gave {brief(uri)}, which is no URI"
-                yield verdict("mcp.resource-uri", exchange, _URI.fullmatch(uri), summary)
+                yield verdict("mcp.resource-uri", exchange, _URI.fullmatch(uri), "malformed", uri=uri)
         media = [block.get("data") for block in blocks if block.get("type") in ("image", "audio")]
         for data in media + [item["blob"] for item in items if "blob" in item]:
-            summary = f"{what} gave binary data that is not base64"
-            yield verdict("mcp.base64", exchange, decoded(data) is not None, summary)
+            yield verdict("mcp.base64", exchange, decoded(data) is not None, "malformed")
 
 
 @check("mcp.missing-resource", "mcp.missing-resource-legacy")
@@ -52,24 +49,20 @@ def a_missing_resource_is_not_found(view: View) -> Iterator[Finding]:
         if code_of(read) == INVALID_PARAMS:  # one server speaks the old revisions and the new
             yield held(clause, read)
         else:
-            yield gets_code(clause, read, "an unknown resource", code)
+            yield gets_code(clause, read, "unknown URI", code)
     for read in answered(view, "missing-instance"):
         # A template may give something for any value, or refuse ours as malformed.
         if not dig(read.result, "contents") and code_of(read) != INVALID_PARAMS:
-            yield gets_code(clause, read, "a URI that fits a template but names nothing", code)
+            yield gets_code(clause, read, "templated URI", code)
 
 
 @check("mcp.prompt-errors", "mcp.prompt-media")
 def prompts_are_sound(view: View) -> Iterator[Finding]:
-    for label, what in (
-        ("unknown-prompt", "an unknown prompt"),
-        ("bare-prompt", "a prompt without its required argument"),
-    ):
+    for label, aspect in (("unknown-prompt", "name"), ("bare-prompt", "arguments")):
         for exchange in answered(view, label):
-            yield gets_code("mcp.prompt-errors", exchange, what, INVALID_PARAMS)
+            yield gets_code("mcp.prompt-errors", exchange, aspect, INVALID_PARAMS)
     for exchange in answered(view, "prompt"):
         media = [each for each in blocks_of(exchange) if each.get("type") in ("image", "audio")]
         for item in media + _contents(exchange):
-            name = brief(dig(exchange.request, "params", "name"))
-            summary = f"the prompt {name} embeds something without a MIME type"
-            yield verdict("mcp.prompt-media", exchange, item.get("mimeType"), summary)
+            name = str(dig(exchange.request, "params", "name"))[:100]
+            yield verdict("mcp.prompt-media", exchange, item.get("mimeType"), "malformed", name)

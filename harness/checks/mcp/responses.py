@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from harness.checks.mcp.framing import is_message
-from harness.evidence.findings import Finding, broken, check, held, verdict
+from harness.checks.mcp.reading import live_servers
+from harness.checks.mcp.shapes import Misfit, fits_shape, without_indexes
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.view import View
 from harness.model.wire import Conversation, Heard, dig, id_key, is_response
-from harness.support.untrusted_schema import UnusableSchema, violation
+from harness.support.untrusted_schema import UnusableSchema, first_error
 
 # Lines of ours to which a server may answer with no id, or that have a clause of their own.
 _UNREADABLE = ("not-json", "not-request", "malformed-call", "batch", "notification", "stray-cancel")
@@ -25,34 +27,34 @@ def _is_excused(server: Conversation, stray: Heard) -> bool:
 
 @check("mcp.response-id")
 def responses_answer_open_requests(view: View) -> Iterator[Finding]:
-    for server in view.servers if view.live else ():
+    for server in live_servers(view):
         asked = {id_key(each.request): each for each in server.exchanges}
         for stray in server.strays:
             if not is_message(stray.message) or _is_excused(server, stray):
                 continue
             if first := asked.get(id_key(stray.message)):
-                summary = f"{first.tool or first.method} was answered twice"
+                what = first.tool or first.method
+                yield broken("mcp.response-id", stray.line, "malformed", "repeats", subject=what)
             else:
-                summary = "a response bears an id that no request had"
-            yield broken("mcp.response-id", stray.line, summary, "none", stray.message.get("id"))
+                id = stray.message.get("id")
+                yield broken("mcp.response-id", stray.line, "malformed", "id", id=id)
         if any(each.response for each in server.exchanges):
             yield held("mcp.response-id")
 
 
 @check("mcp.result-or-error", "mcp.error-shape")
 def responses_are_well_formed(view: View) -> Iterator[Finding]:
-    for server in view.servers if view.live else ():
+    for server in live_servers(view):
         for _, line, message in server.heard:
             if not is_message(message) or not is_response(message):
                 continue
             has = sorted(message.keys() & {"result", "error"})
-            summary = f"a response has {'both a result and an error' if has else 'no outcome'}"
-            yield verdict("mcp.result-or-error", line, len(has) == 1, summary)
+            aspect = "both" if has else "neither"
+            yield verdict("mcp.result-or-error", line, len(has) == 1, "malformed", aspect)
             if has == ["error"]:
                 error = message["error"]
                 fits = type(dig(error, "code")) is int and isinstance(error.get("message"), str)
-                summary = "an error lacks an integer code or a text message"
-                yield verdict("mcp.error-shape", line, fits, summary, None, error)
+                yield verdict("mcp.error-shape", line, fits, "malformed", error=error)
 
 
 @check("mcp.output-schema")
@@ -67,20 +69,13 @@ def results_fit_the_output_schema(view: View) -> Iterator[Finding]:
             if dig(call.result, "resultType") == "input_required":
                 continue
             if not isinstance(call.result, dict) or "structuredContent" not in call.result:
-                summary = f"{call.tool} has an outputSchema, but gave no structuredContent"
-                yield broken("mcp.output-schema", call, summary)
+                yield broken("mcp.output-schema", call, "malformed", "structuredContent")
                 continue
             try:
-                problem = violation(schema, call.result["structuredContent"])
+                error = first_error(schema, call.result["structuredContent"])
             except UnusableSchema as why:
                 unusable.add(call.tool)
-                summary = f"{call.tool}'s outputSchema cannot be applied: {why}"
-                yield broken("mcp.output-schema", call, summary, None, schema)
+                yield broken("mcp.output-schema", call, "malformed", "outputSchema", problem=why)
                 continue
-            # The place alone is the same on every run; the value there may not be.
-            summary = f"{call.tool}'s reply breaks its outputSchema at {place_of(problem)}"
-            yield verdict("mcp.output-schema", call, not problem, summary, "a fit", problem)
-
-
-def place_of(problem: str | None) -> str:
-    return (problem or "").partition(": ")[0]
+            found = Misfit(without_indexes(error.json_path), error.message) if error else None
+            yield fits_shape("mcp.output-schema", call, found)

@@ -1,13 +1,13 @@
 """The replies to the probes of JSON-RPC itself."""
 
+import json
 from collections.abc import Iterator
 
 from harness.checks.mcp.reading import answered, code_of, declares, gets_code, outcome_of
-from harness.evidence.findings import Finding, check, verdict
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.view import View
 from harness.model.recording import Line
 from harness.model.wire import Conversation, Heard, dig, is_response
-from harness.support.text import brief
 
 
 def _aftermaths(view: View, label: str) -> Iterator[tuple[Line, bool, list[Heard]]]:
@@ -38,43 +38,43 @@ def _unasked(server: Conversation) -> list[Heard]:
 def a_ping_gets_an_empty_result(view: View) -> Iterator[Finding]:
     for ping in answered(view, "ping"):
         empty = isinstance(ping.result, dict) and ping.result.keys() <= {"_meta"}
-        summary = f"ping got {outcome_of(ping)}, where an empty result is due"
-        yield verdict("mcp.ping", ping, empty, summary)
+        yield verdict("mcp.ping", ping, empty, "malformed", got=outcome_of(ping))
 
 
 @check("mcp.any-id")
 def any_id_is_echoed(view: View) -> Iterator[Finding]:
     for exchange in view.labelled("odd-id"):
-        summary = f"no response bore the id {brief(exchange.request['id'])}"
-        yield verdict("mcp.any-id", exchange, exchange.response, summary)
+        id = json.dumps(exchange.request["id"])
+        yield verdict("mcp.any-id", exchange, exchange.response, "no-reply", id)
 
 
 @check("mcp.unknown-method")
 def an_unknown_method_is_not_found(view: View) -> Iterator[Finding]:
     for exchange in view.labelled("unknown-method"):
-        yield gets_code("mcp.unknown-method", exchange, "an unknown method", -32601)
-    for page in answered(view, "list") if view.modern else ():
+        yield gets_code("mcp.unknown-method", exchange, "method", -32601)
+    if not view.modern:
+        return
+    for page in answered(view, "list"):
         if not declares(view.servers[0], page.method.partition("/")[0]):
-            yield gets_code("mcp.unknown-method", page, f"the undeclared {page.method}", -32601)
+            yield gets_code("mcp.unknown-method", page, "capability", -32601)
 
 
 @check("mcp.notification-silent", "mcp.stray-cancel")
 def notifications_are_not_answered(view: View) -> Iterator[Finding]:
-    for clause, label, what in (
-        ("mcp.notification-silent", "notification", "an unknown notification"),
-        ("mcp.stray-cancel", "stray-cancel", "an unknown, late or malformed cancellation"),
+    for clause, label in (
+        ("mcp.notification-silent", "notification"),
+        ("mcp.stray-cancel", "stray-cancel"),
     ):
         for line, survived, replies in _aftermaths(view, label):
-            yield verdict(clause, line, survived, f"the server stopped answering after {what}")
+            yield verdict(clause, line, survived, "no-reply")
             where = replies[0].line if replies else line
-            yield verdict(clause, where, not replies, f"{what} was answered")
+            yield verdict(clause, where, not replies, "malformed")
 
 
 @check("mcp.cancel-race")
 def a_cancellation_race_is_survived(view: View) -> Iterator[Finding]:
     for line, survived, _ in _aftermaths(view, "cancel-race"):
-        summary = "the server stopped answering after a request that was cancelled at once"
-        yield verdict("mcp.cancel-race", line, survived, summary)
+        yield verdict("mcp.cancel-race", line, survived, "no-reply")
 
 
 @check("mcp.batch")
@@ -82,30 +82,30 @@ def a_batch_is_answered(view: View) -> Iterator[Finding]:
     for _, _, refusals in _aftermaths(view, "batch"):
         sent = view.labelled("batch")
         count = sum(each.response is not None and code_of(each) != -32600 for each in sent)
-        summary = f"{count} of the {len(sent)} requests in a batch were served"
-        # An error with no id may be the whole answer, so the evidence shows it.
-        got = {"served": count, "instead": refusals[0].message} if refusals else count
-        yield verdict("mcp.batch", sent[0], count == len(sent), summary, len(sent), got)
+        if count == len(sent):
+            yield held("mcp.batch", sent[0])
+        elif refusals:  # an error with no id may be the whole answer
+            yield broken("mcp.batch", sent[0], "refused", error=refusals[0].message.get("error"))
+        else:
+            yield broken("mcp.batch", sent[0], "no-reply", expected=len(sent), actual=count)
 
 
 @check("mcp.garbage-survived", "mcp.garbage-code")
 def garbage_is_survived(view: View) -> Iterator[Finding]:
-    for label, what, code in (
-        ("not-json", "a line that is not JSON", -32700),
-        ("not-request", "a request with no method", -32600),
-    ):
+    for label, code in (("not-json", -32700), ("not-request", -32600)):
         for line, survived, replies in _aftermaths(view, label):
-            summary = f"the server stopped answering after {what}"
-            yield verdict("mcp.garbage-survived", line, survived, summary)
+            yield verdict("mcp.garbage-survived", line, survived, "no-reply", label)
             codes = [dig(each.message, "error", "code") for each in replies]
-            got = f"error {brief(codes[0])}" if codes else "no reply"
-            summary = f"{what} got {got}, not error {code}"
-            yield verdict("mcp.garbage-code", line, code in codes, summary)
+            got = f"error {codes[0]}" if codes else "no reply"
+            yield verdict(
+                "mcp.garbage-code", line, code in codes, "malformed", label, code=code, got=got
+            )
 
 
 @check("mcp.shutdown")
 def the_end_of_stdin_ends_the_server(view: View) -> Iterator[Finding]:
-    for server in view.servers[:1] if any(view.probes("messages.garbage")) else ():
+    if not any(view.probes("messages.garbage")):
+        return
+    for server in view.servers[:1]:
         if any(line.get("event") == "eof" for line in server.log["wire"]):
-            summary = "the server was still running long after its stdin closed"
-            yield verdict("mcp.shutdown", None, not server.log.get("killed"), summary)
+            yield verdict("mcp.shutdown", None, not server.log.get("killed"), "late")

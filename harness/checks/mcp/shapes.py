@@ -1,8 +1,10 @@
 """Our own schemas for what a server sends, from contracts/messages/."""
 
 import functools
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
+from harness.findings.finding import Finding, Where, broken, held
 from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
 from harness.support.text import fold
@@ -48,15 +50,30 @@ def _validator(shape: str, revision: str) -> Any:
     return Draft202012Validator(_expand(shape, revision))
 
 
-def misfit(shape: str, revision: str, value: Any) -> str:
-    """Where and why `value` does not have the shape, in words that omit the value; else empty."""
+class Misfit(NamedTuple):
+    place: str  # a JSONPath with no indexes, so that it is the same in every run
+    problem: str
+
+
+def misfit(shape: str, revision: str, value: Any) -> Misfit | None:
+    """Where and why `value` does not have the shape."""
     error = next(_validator(shape, revision).iter_errors(value), None)
     if error is None:
-        return ""
+        return None
     if error.validator == "required":
         why = error.message
     elif error.validator == "anyOf":
         why = "it has none of the forms allowed"
     else:
         why = f"expected {error.validator} {error.validator_value}"
-    return f"{fold(error.json_path, 100)}: {why}" if error.absolute_path else str(why)
+    return Misfit(without_indexes(error.json_path), why)
+
+
+def without_indexes(json_path: str) -> str:
+    return fold(re.sub(r"\[\d+\]", "[*]", json_path), 100)
+
+
+def fits_shape(clause: str, where: Where, found: Misfit | None, subject: str = "") -> Finding:
+    if found is None:
+        return held(clause, where)
+    return broken(clause, where, "malformed", found.place, subject=subject, problem=found.problem)

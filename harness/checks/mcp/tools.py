@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import answered, outcome_of
-from harness.evidence.findings import Finding, check, verdict
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.view import View
+from harness.model.keys import Kind
 from harness.model.wire import Exchange, dig, parse
 
 
@@ -16,32 +17,41 @@ def _is_protocol_error(exchange: Exchange) -> bool:
 @check("mcp.unknown-tool", "mcp.malformed-call")
 def a_call_of_nothing_is_a_protocol_error(view: View) -> Iterator[Finding]:
     for call in answered(view, "unknown-tool"):
-        summary = f"an unknown tool got {outcome_of(call)}, not a JSON-RPC error"
-        yield verdict("mcp.unknown-tool", call, _is_protocol_error(call), summary)
+        yield _gets_a_protocol_error("mcp.unknown-tool", call, "name")
     for call in view.labelled("malformed-call"):
-        flaw = "an array for arguments" if dig(call.request, "params", "name") else "no name"
-        summary = f"a call with {flaw} got {outcome_of(call)}, not a JSON-RPC error"
-        yield verdict("mcp.malformed-call", call, _is_protocol_error(call), summary)
+        aspect = "arguments" if dig(call.request, "params", "name") else "name"
+        yield _gets_a_protocol_error("mcp.malformed-call", call, aspect)
+
+
+def _gets_a_protocol_error(clause: str, call: Exchange, aspect: str) -> Finding:
+    if _is_protocol_error(call):
+        return held(clause, call)
+    kind: Kind = "not-refused" if call.succeeded else "malformed"
+    return broken(clause, call, kind, aspect, subject=call.method, got=outcome_of(call))
 
 
 @check("mcp.input-validated", "mcp.input-error-channel")
 def bad_arguments_are_refused(view: View) -> Iterator[Finding]:
     for call in answered(view, "bad-arguments"):
         given = dig(call.request, "params", "arguments")
-        flaw = "an argument of the wrong type" if given else "a required argument missing"
-        summary = f"{call.tool} succeeded with {flaw}"
-        yield verdict("mcp.input-validated", call, call.refused, summary)
+        aspect = "type" if given else "required"
+        yield verdict("mcp.input-validated", call, call.refused, "not-refused", aspect)
         if call.refused:
-            summary = f"bad arguments got {outcome_of(call)}, not a result with isError"
-            yield verdict("mcp.input-error-channel", call, not _is_protocol_error(call), summary)
+            yield _fails_in_a_result("mcp.input-error-channel", call)
+
+
+def _fails_in_a_result(clause: str, call: Exchange) -> Finding:
+    return verdict(clause, call, not _is_protocol_error(call), "malformed", got=outcome_of(call))
 
 
 @check("mcp.tool-failure")
 def a_failure_is_a_result(view: View) -> Iterator[Finding]:
-    for call in view.calls() if any(view.probes("calls.quick_call")) else ():
-        for failed in (each for each in call.exchanges if each.refused):
-            summary = f"{failed.tool} failed with {outcome_of(failed)}, not a result with isError"
-            yield verdict("mcp.tool-failure", failed, not _is_protocol_error(failed), summary)
+    if not any(view.probes("calls.quick_call")):
+        return
+    for call in view.calls():
+        for exchange in call.exchanges:
+            if exchange.refused:
+                yield _fails_in_a_result("mcp.tool-failure", exchange)
 
 
 @check("mcp.text-mirror")
@@ -51,8 +61,7 @@ def structured_results_are_also_text(view: View) -> Iterator[Finding]:
             texts = [block.get("text") for block in reading.blocks_of(call)]
             said = [parse(text).value for text in texts if isinstance(text, str)]
             mirrored = value in said or _is_mirrored_bare(value, said)
-            summary = f"no text block of {call.tool} holds its structuredContent as JSON"
-            yield verdict("mcp.text-mirror", call, mirrored, summary)
+            yield verdict("mcp.text-mirror", call, mirrored, "malformed")
 
 
 def _is_mirrored_bare(structured: object, said: list[object]) -> bool:
@@ -69,5 +78,4 @@ def embedding_goes_with_resources(view: View) -> Iterator[Finding]:
         for call in server.exchanges:
             if call.tool and any(b.get("type") == "resource" for b in reading.blocks_of(call)):
                 declared = reading.declares(server, "resources")
-                summary = f"{call.tool} embeds a resource, but resources is not declared"
-                yield verdict("mcp.embedded-resources", call, declared, summary)
+                yield verdict("mcp.embedded-resources", call, declared, "malformed")

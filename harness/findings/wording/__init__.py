@@ -1,25 +1,29 @@
 """Every sentence that a finding is told in. They are in the TOML files of this folder.
 
-Each clause has a table. In it, a sentence is looked up under `KIND ASPECT`, and then under `KIND`:
+A table is for one clause, or for several with spaces between them. In it, a sentence is looked up
+under `KIND ASPECT`, then under `any ASPECT`, and then under `KIND`:
 
     ["keys.arrive"]
     compares = "the bytes that reached the pane"
-    altered = "{tool} was given {expected}, and {actual} arrived"
+    altered = "{tool} was given {given}, and {actual} arrived"
 
 `compares` says what Expected and Actual are. A sentence that compares something else is a table
 with `says` and its own `compares`. Nothing reads a sentence back, so any of them may be reworded.
 
-A sentence may name `tool`, `subject`, `aspect`, `expected`, `actual` and the finding's details.
-`{error}` is quoted as JSON and `{error:plain}` is not. Both are shortened.
+A sentence may name `tool`, `subject`, `aspect`, `expected`, `actual`, `after` and the finding's
+details. `{error}` is quoted as JSON and `{error:plain}` is not. Both are shortened, and
+`{problem:whole}` is not.
 """
 
 import functools
 import string
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.evidence.facts import Difference
+from harness.evidence.view import Call, Step, View
 from harness.findings.finding import Finding
+from harness.findings.wording.tmux import change_in_words, thing_in_words
 from harness.support.files import read_toml
 from harness.support.text import brief, printable
 
@@ -27,6 +31,7 @@ FOLDER = Path(__file__).parent
 _LONGEST_QUOTE = 60
 _LONGEST_PLAIN_TEXT = 160
 _LONGEST_LIST = 100
+_WHOLE = 10_000
 
 
 @dataclass(frozen=True)
@@ -40,42 +45,58 @@ def sentences() -> dict[tuple[str, str], Sentence]:
     """By clause, and by `KIND` or `KIND ASPECT`."""
     found = {}
     for path in sorted(FOLDER.glob("*.toml")):
-        for clause, table in read_toml(path).items():
+        for clauses, table in read_toml(path).items():
             compares = table.pop("compares", "")
             for name, entry in table.items():
                 if isinstance(entry, str):
-                    found[clause, name] = Sentence(entry, compares)
-                else:
-                    found[clause, name] = Sentence(entry["says"], entry["compares"])
+                    entry = {"says": entry, "compares": compares}
+                for clause in clauses.split():
+                    found[clause, name] = Sentence(**entry)
     return found
 
 
 def sentence_for(finding: Finding) -> Sentence:
-    exact = (finding.clause, f"{finding.kind} {finding.aspect}")
-    if exact in sentences():
-        return sentences()[exact]
+    for name in (f"{finding.kind} {finding.aspect}", f"any {finding.aspect}"):
+        if (finding.clause, name) in sentences():
+            return sentences()[finding.clause, name]
     return sentences()[finding.clause, str(finding.kind)]
 
 
-def describe(finding: Finding, subject: str, tool: str, places: Mapping[str, str]) -> str:
-    """One line, from the real values. `places` are the sandbox's folders, which get short names."""
+def describe(view: View, finding: Finding, subject: str, tool: str) -> Sentence:
+    """The finding's sentence, filled in from its real values."""
     values = {
-        "tool": _Name(tool or subject),
+        "tool": _Name(tool or subject or "the server"),
         "subject": _Name(subject),
         "aspect": _Name(finding.aspect),
+        "after": _Name(_moment_of(finding, tool or subject)),
         "expected": finding.expected,
         "actual": finding.actual,
         **finding.details,
     }
-    return _Filler(places).format(sentence_for(finding).says, **values)
+    if "tool" in finding.details:
+        values["tool"] = _Name(finding.details["tool"])
+    if isinstance(difference := finding.details.get("difference"), Difference):
+        values["thing"] = _Name(thing_in_words(difference))
+        values["change"] = _Name(change_in_words(difference))
+    sentence, filler = sentence_for(finding), _Filler(view)
+    says = filler.format(sentence.says, **values)
+    if finding.declaration:
+        says += f". If that is meant, declare {finding.declaration} in the adapter"
+    return Sentence(says, filler.format(sentence.compares, **values))
 
 
-def with_short_paths(text: str, places: Mapping[str, str]) -> str:
-    # The home holds the project, and the temporary folder may hold them all.
-    for name in ("tmux", "socket", "project", "home", "tmp"):
-        if places.get(name, "/tmp") != "/tmp":
-            text = text.replace(places[name], f"<{name}>")
-    return text
+def _moment_of(finding: Finding, tool: str) -> str:
+    """How a sentence about a side effect opens."""
+    step = finding.where
+    if isinstance(step, Call) and step.declined:
+        return f"{tool} was refused, and yet"
+    if not isinstance(step, Step) or tool:
+        return f"after {tool},"
+    if step.spec.get("server") == "start":
+        return "when the server started,"
+    if "server" in step.spec:
+        return "when the server exited,"
+    return "after the read-only tools,"
 
 
 class _Name(str):
@@ -83,26 +104,27 @@ class _Name(str):
 
 
 class _Filler(string.Formatter):
-    def __init__(self, places: Mapping[str, str]) -> None:
-        self._places = places
+    def __init__(self, view: View) -> None:
+        self._view = view
 
     def format_field(self, value: object, format_spec: str) -> str:
+        if format_spec == "whole":
+            return printable(str(value))
         if isinstance(value, _Name) or format_spec == "plain":
             return self._plain(value)
         if not isinstance(value, str):
-            text = with_short_paths(brief(value, 10_000), self._places)
-            return _cut(text, _LONGEST_LIST)
-        text = with_short_paths(value, self._places)
+            return _cut(self._view.with_short_paths(brief(value, _WHOLE)), _LONGEST_LIST)
+        text = self._view.with_short_paths(value)
         if len(text) <= _LONGEST_QUOTE:
-            return brief(text, 10_000)
-        start = brief(text[: _LONGEST_QUOTE // 2] + "…", 10_000)
+            return brief(text, _WHOLE)
+        start = brief(text[: _LONGEST_QUOTE // 2] + "…", _WHOLE)
         return f"{start} ({len(value):,} characters)"
 
     def _plain(self, value: object) -> str:
         if isinstance(value, list | tuple):
             value = ", ".join(str(each) for each in value)
         first_line = str(value).strip().partition("\n")[0]
-        return _cut(printable(with_short_paths(first_line, self._places)), _LONGEST_PLAIN_TEXT)
+        return _cut(printable(self._view.with_short_paths(first_line)), _LONGEST_PLAIN_TEXT)
 
 
 def _cut(text: str, limit: int) -> str:

@@ -1,8 +1,6 @@
 """Which verdicts are void because the harness itself stood still while a cell was played."""
 
-from dataclasses import replace
-
-from harness.evidence.findings import Finding, step_index
+from harness.findings.finding import Finding
 from harness.model.recording import Recording, lost_time
 from harness.model.wire import Conversation
 
@@ -28,14 +26,14 @@ def without_void_verdicts(recording: Recording, findings: list[Finding]) -> list
     kept = []
     for finding in findings:
         if _is_void(recording, finding, paused_steps):
-            kept.append(replace(finding, status="blocked", summary=pause_in_words(recording)))
+            kept.append(finding.as_blocked(pause_in_words(recording)))
         else:
             kept.append(finding)
     return kept
 
 
 def _is_void(recording: Recording, finding: Finding, paused_steps: list[int]) -> bool:
-    step = step_index(finding.where)
+    step = finding.step_index
     if step is not None and step < paused_steps[0]:
         return False
     if finding.clause == "call.timely":  # a pause can also make an early reply look right

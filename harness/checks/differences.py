@@ -1,0 +1,48 @@
+"""Turn the differences between tmux and its twin into findings, one for each part of tmux."""
+
+from collections.abc import Iterator
+
+from harness.evidence.facts import EXISTS, REMOVED, Difference
+from harness.evidence.view import Step
+from harness.findings.finding import Finding, broken, held
+from harness.model.keys import Kind
+
+NOT_SET = "(not set)"
+
+
+def findings_on(
+    clause: str, step: Step, differences: list[Difference], beside: list[Difference]
+) -> Iterator[Finding]:
+    """`beside` are all the step's differences, which show where a misplaced change went."""
+    if not differences:
+        yield held(clause, step)
+    for difference in differences:
+        kind = _kind_of(difference, beside)
+        if difference.aspect == EXISTS:
+            yield broken(clause, step, kind, difference.part, difference=difference)
+            continue
+        yield broken(
+            clause,
+            step,
+            kind,
+            difference.part,
+            expected=_or_not_set(difference.expected),
+            actual=_or_not_set(difference.actual),
+            difference=difference,
+        )
+
+
+def _kind_of(difference: Difference, beside: list[Difference]) -> Kind:
+    if not difference.was_asked:
+        return "left-behind" if difference.is_addition else "side-effect"
+    if difference.was_changed:
+        return "altered"
+    for other in beside:
+        is_elsewhere = not other.was_asked and other.owner != difference.owner
+        if is_elsewhere and (other.aspect, other.actual) == (difference.aspect, difference.expected):
+            return "wrong-target"
+    return "not-done"
+
+
+def _or_not_set(value: object) -> object:
+    return NOT_SET if value in (None, REMOVED) else value

@@ -1,0 +1,26 @@
+"""Judge a step's `expect.contains` and `expect.lacks`."""
+
+from collections.abc import Iterator
+
+from harness.evidence.view import Call
+from harness.findings.finding import Finding, verdict
+
+
+def has_and_lacks(call: Call, clause: str, got: list[str]) -> Iterator[Finding]:
+    if "contains" in call.expect:
+        text = call.expect["contains"]
+        is_there = _is_in(text, got)
+        found = verdict(
+            clause, call, is_there, "wrong-answer", "missing text", expected=text, actual=got
+        )
+        yield found.judging("contains")
+    if "lacks" in call.expect:
+        text = call.expect["lacks"]
+        is_absent = not _is_in(text, got)
+        found = verdict(clause, call, is_absent, "wrong-answer", "foreign text", text=text)
+        yield found.judging("lacks")
+
+
+def _is_in(text: str, lines: list[str]) -> bool:
+    """The text may be broken across rows."""
+    return text in "".join(lines) or text in "\n".join(lines)
