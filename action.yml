@@ -71,6 +71,7 @@ runs:
         SERVER: ${{ inputs.server }}
         ISOLATION: ${{ inputs.isolation }}
         ARGUMENTS: ${{ inputs.arguments }}
+        CONFORM_ACTION_REPOSITORY: ${{ github.action_repository }}
       run: |
         # Outside the checkout, which is what gets installed.
         report=$(mktemp -d "$RUNNER_TEMP/conform-report.XXXXXX")

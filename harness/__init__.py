@@ -1,3 +1,3 @@
 """A conformance harness for the libtmux MCP servers."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

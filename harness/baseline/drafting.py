@@ -108,7 +108,9 @@ class Drafter:
         for cell in played:
             if cell_id(cell) in failed_once and cell["cell"] not in failed_repeats:
                 row = replace(row, intermittent=True)
-        if all("served_before" in cell for cell in failed):
+        if any(sighting.finding.get("intermittent") for sighting in showing):
+            row = replace(row, intermittent=True)
+        if all(sighting.needs_a_used_server for sighting in showing):
             row = replace(row, reused=True, intermittent=False)
         return row
 

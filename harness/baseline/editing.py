@@ -182,7 +182,9 @@ class _Editor:
         """The run's name for it, unless that would put it in an entry unasked."""
         if all(each.finding.get("returned") for each in new):
             return group.name
-        return free_name(group.name, [e.name for e in (*self._edit.known.entries, *baseline.entries)])
+        return free_name(
+            group.name, [e.name for e in (*self._edit.known.entries, *baseline.entries)]
+        )
 
     def _rows_for(self, sightings: list[Sighting]) -> list[Row]:
         rows = self._drafter.rows_for(sightings)

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from harness.findings.sightings import Sighting
 from harness.model.keys import ORDINARY, Case
 from harness.model.recording import CellKey
+from harness.model.results import Owner
 from harness.support.files import Json
 
 ANY_CLAUSE = "*"
-UNKNOWN_OWNER = "unknown"
+UNKNOWN_OWNER: Owner = "unknown"
 # An entry may state these once for all of its rows.
 LIMITS = ("versions", "tmux", "revisions", "intermittent")
 
@@ -21,6 +22,7 @@ class Row:
 
     clause: str
     kind: str = ""
+    or_clauses: tuple[str, ...] = ()  # for a loose row: where its findings may since have moved
     aspects: tuple[str, ...] = ()
     operations: tuple[str, ...] = ()
     worlds: tuple[str, ...] = ()
@@ -64,7 +66,7 @@ class Row:
 
     def lists(self, sighting: Sighting) -> bool:
         key = sighting.key
-        if self.clause not in (key.clause, ANY_CLAUSE):
+        if self.clause not in (key.clause, ANY_CLAUSE) and key.clause not in self.or_clauses:
             return False
         if self.kind and self.kind != key.kind:
             return False
@@ -72,7 +74,7 @@ class Row:
             return False
         if self.actual is not None and self.actual != sighting.finding.get("actual"):
             return False
-        if self.reused and "served_before" not in sighting.result:
+        if self.reused and not sighting.needs_a_used_server:
             return False
         return self.holds_on(sighting.result) and self.fits(sighting.scenario, key.case)
 
@@ -122,7 +124,7 @@ class Entry:
     name: str
     reason: str
     rows: tuple[Row, ...]
-    owner: str = UNKNOWN_OWNER
+    owner: Owner = UNKNOWN_OWNER
     link: str = ""
 
     @classmethod

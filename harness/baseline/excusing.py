@@ -2,8 +2,9 @@
 
 from harness.baseline.entries import UNKNOWN_OWNER, Entry
 from harness.baseline.layers import Baseline
-from harness.findings.sightings import Sighting, sightings_in
-from harness.model.results import Evidence, Result
+from harness.findings.sightings import sightings_in
+from harness.model.keys import Key
+from harness.model.results import Evidence, Result, keys_in
 
 
 def apply_baseline(results: list[Result], baseline: Baseline, excuses: bool = True) -> None:
@@ -22,12 +23,15 @@ def apply_baseline(results: list[Result], baseline: Baseline, excuses: bool = Tr
         settle_outcome(result)
 
 
-def new_sightings(results: list[Result], baseline: Baseline) -> list[Sighting]:
-    """The findings that the baseline would not excuse. It marks nothing."""
-    new = []
+def new_keys(results: list[Result], baseline: Baseline) -> set[Key]:
+    """Of the errors, and of the findings that the baseline would not excuse. It marks nothing."""
+    new: set[Key] = set()
+    for result in results:
+        if result["outcome"] == "error":
+            new.update(keys_in(result))
     for sighting in sightings_in(results):
-        if sighting.result["outcome"] == "error" or not baseline.entry_for(sighting):
-            new.append(sighting)
+        if not baseline.entry_for(sighting):
+            new.add(sighting.key)
     return new
 
 

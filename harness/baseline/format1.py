@@ -23,16 +23,34 @@ _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"?')
 _HEADER = re.compile(r"^[ \t]*\[\[\s*(known|fixed)\s*\]\]")
 _STRING_OR_COMMENT = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|(#.*)""")
 
-# Before entries had fingerprints, the findings of these clauses were filed under another.
+# Some findings of these clauses have since been given a clause of their own.
 _SPLIT_OFF = {
-    "lifecycle.release": ["lifecycle.orphans"],
+    "capability.caller": ["capability.other-caller"],
+    "follow.exact": ["history.limit"],
+    "lifecycle.orphans": ["lifecycle.terminated"],
+    "run.output": ["run.scrollback"],
+    "wait.verdict": ["history.limit"],
+}
+# These had moved already when entries got fingerprints, so only one without may mean them.
+_SPLIT_OFF_EARLIER = {
     "keys.arrive": ["convention.keys-in-mode"],
+    "lifecycle.release": ["lifecycle.orphans", "lifecycle.terminated"],
     "wait.verdict": ["convention.wait-reads"],
 }
+_OF_A_KEPT_CLIENT = ("readonly.unchanged", "read.residue")
 
-# A [[fixed]] entry picked one of the release's entries by its hash. Where two of those had the
-# same clause and operation, this gives the scenarios of the one that it meant.
-_SCENARIOS_BY_HASH: dict[str, tuple[str, ...]] = {}
+# A [[fixed]] entry picked one of the release's entries by its hash. One for any scenario was made
+# from generated scenarios. Some of py's operations had two such entries: one for the C locale,
+# with a hash from this set, and one for a window that two sessions share.
+_GENERATED = ("world/*", "value/*", "thorough/*", "explore/*")
+_OF_THE_LOCALE = {
+    *("914f1dbb803f", "1243ce7dc83a", "454330621c8a", "eb7859a87238"),
+    *("87f1abb3fef6", "63ae4ee83a2a", "25fd1a974ae6"),
+}
+_OF_A_SHARED_WINDOW = {
+    *("6b98c4d1b1ad", "eda3a483f3b2", "805dc774ebde", "5f59c633d7ab"),
+    *("efc3c3c05a35", "fe42c7d0969e", "61864fa8d0f0"),
+}
 
 
 def is_format_1(data: Json) -> bool:
@@ -62,6 +80,11 @@ def convert(data: Json) -> KnownFile:
 
 
 EARLIER_FIXES = "earlier-fixes"  # no fault has this name, so its rows hold for all of them
+
+
+def clauses_split_off(clause: str) -> tuple[str, ...]:
+    """Where the findings of a clause of release 0.1.0 may now be."""
+    return (*_SPLIT_OFF.get(clause, []), *_SPLIT_OFF_EARLIER.get(clause, []))
 
 
 def comments_in(text: str, data: Json) -> dict[str, list[str]]:
@@ -116,20 +139,25 @@ def _rows_of(old: Json) -> list[Row]:
     if old["clause"] == _REUSE_CLAUSE:
         clause = _clause_named_in(old) or ANY_CLAUSE
         return [Row.from_stored({**stored, "clause": clause, "reused": True})]
-    rows = [Row.from_stored({**stored, "clause": old["clause"]})]
+    moved_to = list(_SPLIT_OFF.get(old["clause"], []))
     if "fingerprint" not in old:
-        for clause in _SPLIT_OFF.get(old["clause"], []):
-            # It shows under only one of its clauses, so a pass of the other is no news.
-            rows.append(replace(rows[0], clause=clause, intermittent=True))
-    return rows
+        moved_to += _SPLIT_OFF_EARLIER.get(old["clause"], [])
+    mentions_a_client = any("client" in each for each in _one_or_more(old.get("failure", [])))
+    if old["clause"] in _OF_A_KEPT_CLIENT and mentions_a_client:
+        moved_to.append("process.residue")
+    return [Row.from_stored({**stored, "clause": old["clause"], "or_clauses": moved_to})]
 
 
 def _fixed_rows_of(old: Json) -> list[Row]:
+    hashes = set(_one_or_more(old.get("fingerprint", [])))
     rows = []
     for row in _rows_of(old):
-        for fingerprint in _one_or_more(old.get("fingerprint", [])):
-            if not row.scenarios and fingerprint in _SCENARIOS_BY_HASH:
-                row = replace(row, scenarios=_SCENARIOS_BY_HASH[fingerprint])
+        if not row.scenarios and row.operations:
+            row = replace(row, scenarios=_GENERATED)
+            if hashes & _OF_THE_LOCALE:
+                row = replace(row, worlds=("plain-locale",))
+            elif hashes & _OF_A_SHARED_WINDOW:
+                row = replace(row, worlds=("linked", "grouped"))
         rows.append(replace(row, intermittent=False))
     return rows
 

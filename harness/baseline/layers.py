@@ -14,6 +14,7 @@ from harness.baseline.reading import baseline_path, read_known
 from harness.findings.sightings import Sighting
 from harness.model.ports import Port
 from harness.support.files import Json
+from harness.support.paths import PACKAGE
 from harness.support.text import count
 from harness.support.versions import release_matches, release_order
 
@@ -144,6 +145,13 @@ def release_file(port: Port) -> Path | None:
     if port.base:
         return port.base / _SHIPPED
     return port.folder / _SHIPPED if is_bundled(port) else None
+
+
+def can_be_written(port: Port, is_release: bool) -> bool:
+    """Whether `conform baseline` may write the port's own file for a run of this server."""
+    if baseline_path(port).resolve().is_relative_to(PACKAGE):
+        return False
+    return is_release or port.baseline is not None or not is_bundled(port)
 
 
 def is_for_release(row: Row, port: Port, version: str) -> bool:

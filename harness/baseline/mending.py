@@ -88,7 +88,9 @@ class ReleaseResults:
         self, place: Row, tmux: str, cells: list[_Cell], earlier: list[Row]
     ) -> tuple[State, list[str]]:
         """The state, and the scenarios that fail."""
-        showing = [s.scenario for s in self.sightings if s.result["tmux"] == tmux and place.lists(s)]
+        showing = [
+            s.scenario for s in self.sightings if s.result["tmux"] == tmux and place.lists(s)
+        ]
         if showing:
             return State.STILL_THERE, showing
         in_scope = [cell for cell in cells if _is_in_scope(place, cell)]

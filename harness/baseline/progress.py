@@ -8,7 +8,7 @@ from harness.baseline.entries import Entry, Fix, Row, matches, without_call
 from harness.baseline.layers import Baseline
 from harness.baseline.mending import ReleaseResults, Standing, State
 from harness.baseline.places import places_of, scenarios_for, unknown_reference
-from harness.model.results import FaultProgress, Result, Stale
+from harness.model.results import FaultProgress, Result, Run, Stale
 from harness.support.versions import tmux_order
 
 
@@ -19,6 +19,15 @@ class Review:
     stale: list[Stale] = field(default_factory=list)
     fixed: list[Stale] = field(default_factory=list)
     progress: list[FaultProgress] = field(default_factory=list)
+
+    @classmethod
+    def of_run(cls, run: Run) -> "Review":
+        return cls(run["stale"], run.get("fixed", []), run.get("progress", []))
+
+    def add(self, other: "Review") -> None:
+        self.stale += [each for each in other.stale if each not in self.stale]
+        self.fixed += [each for each in other.fixed if each not in self.fixed]
+        self.progress += [each for each in other.progress if each not in self.progress]
 
 
 def review(

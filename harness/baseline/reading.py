@@ -71,7 +71,9 @@ def _check_row(row: Json, path: Path, place: Place) -> None:
 def _require_known(names: list[str], known: set[str], noun: str, path: Path, place: Place) -> None:
     for name in names:
         if name not in known:
-            raise invalid_key(path, place, f"there is no {noun} {name!r}", did_you_mean(name, known))
+            raise invalid_key(
+                path, place, f"there is no {noun} {name!r}", did_you_mean(name, known)
+            )
 
 
 def _check_versions(table: Json, path: Path, place: Place) -> None:

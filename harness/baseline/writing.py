@@ -22,10 +22,14 @@ _WRAP_AT = 100
 _INDENT = "    "
 
 
+def text_of_new_file(known: KnownFile) -> str:
+    return _whole_text(known, {})
+
+
 def revised_text(path: Path, wanted: KnownFile) -> str:
     """The text of the file at `path`, changed as little as it takes to hold `wanted`."""
     if not path.exists():
-        return _whole_text(wanted, {})
+        return text_of_new_file(wanted)
     text, data = read_text(path), read_toml(path)
     if format1.is_format_1(data):
         return _whole_text(wanted, format1.comments_in(text, data))

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from harness.findings.finding import Finding, broken, check, declared, held, unsupported, verdict
 from harness.evidence.refusals import allowed_refusal, takes_empty_id_for_current
 from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, broken, check, declared, held, unsupported, verdict
 from harness.model.tmux import rows_with
 from harness.model.wire import Conversation, dig
 

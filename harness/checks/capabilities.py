@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from harness.adapters.replies import payload_of, read_answer
-from harness.findings.finding import Finding, check, verdict
 from harness.evidence.view import Step, View
+from harness.findings.finding import Finding, check, verdict
 from harness.model.tmux import ENTITIES, ids_of
 from harness.model.wire import Exchange, dig, parse, text_of
 

@@ -39,7 +39,10 @@ def _kind_of(difference: Difference, beside: list[Difference]) -> Kind:
         return "altered"
     for other in beside:
         is_elsewhere = not other.was_asked and other.owner != difference.owner
-        if is_elsewhere and (other.aspect, other.actual) == (difference.aspect, difference.expected):
+        if is_elsewhere and (other.aspect, other.actual) == (
+            difference.aspect,
+            difference.expected,
+        ):
             return "wrong-target"
     return "not-done"
 

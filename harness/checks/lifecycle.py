@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from harness.contract.operations import operations
-from harness.findings.finding import Finding, broken, check, declared, held, verdict
 from harness.evidence.view import Step, View
+from harness.findings.finding import Finding, broken, check, declared, held, verdict
 from harness.model.tmux import State, helpers_in
 
 

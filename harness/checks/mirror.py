@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.findings.finding import Finding, check, verdict
 from harness.evidence.view import View
+from harness.findings.finding import Finding, check, verdict
 from harness.model.wire import dig, objects, parse, strings_in
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from harness.adapters.replies import payload_of
 from harness.adapters.selectors import split
-from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.evidence.fields import has_type, may_be_absent
 from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.model.keys import Kind
 from harness.model.tmux import ENTITIES, TMUX_ID, PaneRow, State, rows_with
 from harness.model.wire import strings_in, text_of

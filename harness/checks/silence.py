@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from harness.contract.clauses import clauses
-from harness.findings.finding import Finding, blocked, broken, unsupported
 from harness.evidence.view import Call, Step, View
+from harness.findings.finding import Finding, blocked, broken, unsupported
 
 JUDGED_CLAUSE = "scenario.judged"
 # A finding on one of these keys says how the call ended, in place of the operation's own clause.

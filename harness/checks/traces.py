@@ -8,10 +8,10 @@ from harness.checks.lifecycle import is_a_tmux_client
 from harness.checks.twin import clause_for_leftovers
 from harness.checks.without_twin import crashed_tmux
 from harness.evidence.facts import facts_of, has_twin
-from harness.findings.finding import Finding, broken, check, declared, held, verdict
 from harness.evidence.lines import holds
 from harness.evidence.refusals import takes_empty_id_for_current
 from harness.evidence.view import Call, Step, View
+from harness.findings.finding import Finding, broken, check, declared, held, verdict
 from harness.model.tmux import PaneRow, State, helpers_in, rows_with
 from harness.operations.input import synchronized_with
 

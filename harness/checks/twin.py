@@ -13,9 +13,9 @@ from harness.evidence.facts import (
     facts_of,
     has_twin,
 )
-from harness.findings.finding import Finding, blocked, broken, check, held
 from harness.evidence.refusals import takes_empty_id_for_current
 from harness.evidence.view import Call, Step, View
+from harness.findings.finding import Finding, blocked, broken, check, held
 from harness.model.tmux import ENTITIES
 
 _OWN_CLAUSES = (

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from harness.contract.operations import FIRST_OPERATIONS
 from harness.checks.differences import findings_on
+from harness.contract.operations import FIRST_OPERATIONS
 from harness.evidence.facts import EXISTS, TMUX, Difference, has_twin
-from harness.findings.finding import Finding, check, unsupported, verdict
 from harness.evidence.refusals import takes_empty_id_for_current
 from harness.evidence.view import Call, Step, View
+from harness.findings.finding import Finding, check, unsupported, verdict
 from harness.model.keys import Kind
 from harness.model.tmux import ENTITIES, Entity, State, rows_with
 from harness.operations.placement import side_of
@@ -61,7 +61,9 @@ def _facts(state: Mapping[str, Any]) -> Facts:
         facts[pane, "text"] = screen["joined"]
         facts[pane, "keys"] = state.get("witness", {}).get(f"keys-{pane}")
     facts[TMUX, "arguments"] = state.get("witness", {}).get("args")
-    facts[TMUX, "neighbour on the default socket"] = "decoy" in state and list(_facts(state["decoy"]).items())
+    facts[TMUX, "neighbour on the default socket"] = "decoy" in state and list(
+        _facts(state["decoy"]).items()
+    )
     return facts
 
 
@@ -177,7 +179,9 @@ def _name_is_as_given(call: Call) -> Iterator[Finding]:
     about = call.operation.about
     wanted = call.observed.get("stored_name", call.args["name"])
     got = row["session_name"] if about == "session" else row["window_name"]
-    yield from _is_as_asked("name.exact", call, Difference(row[about], "name", wanted, got, True, True))
+    yield from _is_as_asked(
+        "name.exact", call, Difference(row[about], "name", wanted, got, True, True)
+    )
 
 
 def _is_as_asked(clause: str, call: Call, asked: Difference) -> Iterator[Finding]:
@@ -205,7 +209,9 @@ def _it_had_its_effect(call: Call, after: State) -> Iterator[Finding]:
         yield from _is_as_asked("buffer.content", call, buffer)
 
 
-def _an_exit_takes_nothing(view: View, step: Step, before: State, after: State) -> Iterator[Finding]:
+def _an_exit_takes_nothing(
+    view: View, step: Step, before: State, after: State
+) -> Iterator[Finding]:
     # A server may clear away what it made itself. A second instance made nothing.
     own: set[str] = set()
     if step.spec["server"] == "stop":

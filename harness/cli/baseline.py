@@ -1,24 +1,25 @@
 """`conform baseline`."""
 
 import argparse
-from collections.abc import Mapping, Sequence
+import re
 from dataclasses import replace
 from pathlib import Path
 
-from harness.adapters.ports import is_bundled
-from harness.baseline.editing import revise
-from harness.baseline.matching import baseline_path
+from harness.baseline.editing import Edit, Wishes, revise
+from harness.baseline.layers import can_be_written
+from harness.baseline.reading import baseline_path
+from harness.baseline.writing import revised_text
 from harness.cli import options
 from harness.model.ports import Port
 from harness.model.results import DRAFT_REASON, Run
+from harness.runner.plan import is_release
 from harness.runs.load import load_run
-from harness.support.errors import UsageError
-from harness.support.files import write_atomic
+from harness.support.errors import UsageError, did_you_mean
+from harness.support.files import read_text, write_atomic
 from harness.support.paths import DEFAULT_OUT, PACKAGE
 from harness.support.text import printable
 
 EXAMPLE = "conform run py --out checked; conform baseline py --run checked"
-_UNRELEASED = ("checkout", "package", "commit")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,11 +30,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_baseline_option(parser, "write to this file; by default, the one that the run used")
     parser.add_argument("--reason", default="", metavar="TEXT", help="the reason for new entries")
     parser.add_argument(
-        "--pin",
-        action="store_true",
-        help="give fingerprints to the entries that have none, and to patterns their scenarios",
+        "--fault",
+        type=_name,
+        default="",
+        metavar="NAME",
+        help="put the new findings in the entry of this name, and make it if there is none",
+    )
+    parser.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="write only the new fault that the run calls this; repeatable",
     )
     parser.add_argument("--dry-run", action="store_true", help="say what would change")
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"([A-Za-z0-9][A-Za-z0-9_-]*)?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} may hold only letters, digits, - and _")
+    return text
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -42,29 +58,49 @@ def execute(args: argparse.Namespace) -> int:
     ports = [_named(name, ran) for name in args.ports] or [_port(each) for each in ran.values()]
     if args.baseline and len(ports) > 1:
         raise UsageError("--baseline is for one port.", "Name exactly one port.")
+    names = {fault["name"] for fault in run["faults"]}
+    for name in args.only:
+        if name not in names:
+            raise UsageError(f"{args.run} has no fault {name!r}.", did_you_mean(name, names))
+    wishes = Wishes(args.reason.strip(), args.fault, tuple(args.only))
     # Every refusal comes before the first write.
-    for port in [_with_its_file(port, run, args) for port in ports]:
-        results = [result for result in run["results"] if result["port"] == port.name]
-        edit, path = revise(port, results, args.reason.strip(), args.pin), baseline_path(port)
-        changes: dict[str, Sequence[Mapping[str, object]]] = {
-            "added": edit.added,
-            "narrowed": edit.narrowed,
-            "removed": edit.removed,
-        }
-        if edit.fixed:
-            changes["fixed"] = edit.fixed
-        for verb, entries in changes.items():
-            for entry in entries:
-                print(printable(f"{verb:<9}{entry['scenario']}  {entry['clause']}"))
-        if any(changes.values()) and not args.dry_run:
-            write_atomic(path.resolve(), edit.text)  # a link stays a link
-        counts = ", ".join(f"{len(entries)} {verb}" for verb, entries in changes.items())
-        print(printable(f"{path}: {counts}{' (not written)' * args.dry_run}."))
-        if edit.added and not args.reason:
-            print(f'Confirm each new failure against tmux, and replace its "{DRAFT_REASON}".')
-        if edit.fixed and not args.dry_run:
-            print("From now on, a run fails if a fixed failure comes back.")
+    edits = []
+    for port in ports:
+        port = _with_its_file(port, run, args)
+        edit = revise(port, [each for each in run["results"] if each["port"] == port.name], wishes)
+        path = baseline_path(port)
+        edits.append((path, edit, revised_text(path, edit.known)))
+    for path, edit, text in edits:
+        is_new_text = not path.exists() or text.splitlines() != read_text(path).splitlines()
+        if is_new_text and not args.dry_run:
+            write_atomic(path.resolve(), text)  # a link stays a link
+        _tell(path, edit, args)
     return 0
+
+
+def _tell(path: Path, edit: Edit, args: argparse.Namespace) -> None:
+    changes = {
+        "added": edit.added,
+        "extended": edit.extended,
+        "tightened": edit.tightened,
+        "narrowed": edit.narrowed,
+        "removed": edit.removed,
+        "mended": edit.fixed,
+    }
+    counts = []
+    for verb, names in changes.items():
+        for name in names:
+            print(printable(f"{verb:<10}{name}"))
+        if names or verb in ("added", "narrowed", "removed"):
+            counts.append(f"{len(names)} {verb}")
+    ending = " (not written)." if args.dry_run else "."
+    print(printable(f"{path}: {', '.join(counts)}{ending}"))
+    if edit.added and not args.reason:
+        print(f'Confirm each new fault against tmux, and replace its "{DRAFT_REASON}".')
+    if edit.added and args.baseline:
+        print(printable(f"Give later runs --baseline {args.baseline}."))
+    if edit.fixed and not args.dry_run:
+        print("From now on, a run fails if a mended part comes back.")
 
 
 def _with_its_file(port: Port, run: Run, args: argparse.Namespace) -> Port:
@@ -74,17 +110,17 @@ def _with_its_file(port: Port, run: Run, args: argparse.Namespace) -> Port:
         raise UsageError(f"{args.run} has no results of {port.name}.", "Run it first.")
     if named := args.baseline or subjects[0].get("baseline"):
         port = replace(port, baseline=Path(named).expanduser().resolve())
+    if can_be_written(port, all(is_release(subject) for subject in subjects)):
+        return port
     path = baseline_path(port)
-    elsewhere = (
-        f"In your checkout, run `conform init {port.name}` and `conform run`, and then this "
-        "again; or name a file of your own with --baseline."
-    )
+    cause = "describes releases, and this run was not of one"
     if path.resolve().is_relative_to(PACKAGE):
-        raise UsageError(f"{path} is part of the installed harness.", elsewhere)
-    is_release = not any(s.get("origin") in _UNRELEASED or s.get("libraries") for s in subjects)
-    if is_bundled(port) and not port.baseline and not is_release:
-        raise UsageError(f"{path} describes releases, and this run was not of one.", elsewhere)
-    return port
+        cause = "is part of the installed harness"
+    raise UsageError(
+        f"{path} {cause}.",
+        f"In your checkout, run `conform init {port.name}` and `conform run`, and then this "
+        "again; or name a file of your own with --baseline.",
+    )
 
 
 def _port(name: str) -> Port:

@@ -9,9 +9,9 @@ from harness.diagrams import require_extra
 from harness.diagrams.pikchr import LEAST_SCALE, MOST_SCALE, SIGNATURE, as_png, render
 from harness.diagrams.sequence import source_of_cell, source_of_finding
 from harness.install.tools import provide_fossil
+from harness.report.faults import faults_by_word, look_up_fault, title_of
 from harness.report.private import PrivatePaths
-from harness.report.summary import find_finding, findings_of, only
-from harness.report.titles import title_of
+from harness.report.summary import only
 from harness.runs.choosing import evidence_in, recording_if_kept, worst_cell
 from harness.runs.load import load_run
 from harness.support.backups import write_generated
@@ -92,13 +92,12 @@ def _source(args: argparse.Namespace) -> tuple[str, str]:
     """What is drawn, in words, and its Pikchr."""
     run = load_run(args.run)
     run = only(run, [args.port]) if args.port else run
-    findings = findings_of(run)
+    findings = faults_by_word(run)
     name = args.name or next(iter(findings), None)
     if name is None:
         raise UsageError(f"{args.run} has no finding.", "Name a scenario, such as example/checks.")
     cell, fault = worst_cell(run, name), None
-    if cell is None and name.startswith("f-"):
-        fault = find_finding(run, name)
+    if cell is None and (fault := look_up_fault(run, name)):
         cell = fault.cells[0]
     if cell is None:
         known = {*findings, *(each["scenario"] for each in run["cells"])}

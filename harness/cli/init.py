@@ -7,10 +7,12 @@ import tomllib
 from pathlib import Path
 
 from harness.adapters.ports import find_port, is_bundled, port_names
+from harness.baseline.layers import is_triaged
 from harness.cli import options
 from harness.model.ports import Port
 from harness.support.errors import UsageError
 from harness.support.files import foreign_file, read_toml, write_atomic
+from harness.support.origin import harness_origin
 from harness.support.text import printable
 
 EXAMPLE = "conform init py; conform run"
@@ -26,9 +28,9 @@ extends = {base}
 """
 _SOURCE = 'source = ".."  # the checkout to install\n'
 _KNOWN = """\
-# Your own known failures, and the fixes that must stay fixed. `conform baseline` writes them.
+# Your own known faults, and the fixes that must stay fixed. `conform baseline` writes them.
 # Those of the release come with the harness, and need no entry here.
-format = 1
+format = 2
 """
 _SCENARIOS = """\
 Each `.toml` file here is a scenario, which `conform run` plays after the shared ones.
@@ -36,7 +38,7 @@ Each `.toml` file here is a scenario, which `conform run` plays after the shared
 The format is in libtmux-conform's `docs/scenarios.md`.
 """
 _WORKFLOW = """\
-# Copy this to .github/workflows/conformance.yml, and fill in OWNER and REF.
+# Copy this to .github/workflows/conformance.yml{to_fill_in}.
 name: conformance
 on: [push, pull_request]
 permissions:
@@ -48,9 +50,14 @@ jobs:
       - uses: actions/checkout@v7
         with:
           fetch-depth: 0  # some ports take their version from a tag
-      - uses: OWNER/libtmux-conform@REF
+      - uses: {action}
         with:
           port: conformance
+"""
+_ADVISORY = """\
+          # Until known.toml has an entry, faults are reported and do not fail the job.
+          # `conform run` and `conform baseline` write the entries. This line then has no effect.
+          arguments: --advisory
 """
 _BUILT_SERVER = "          server: build/SERVER  # build it in an earlier step\n"
 
@@ -80,6 +87,14 @@ def execute(args: argparse.Namespace) -> int:
         print("Next: `conform run` installs this checkout, and tests it.")
     else:
         print(printable(f"Next: build {port.name}'s server, then `conform run --server PATH`."))
+    if not is_triaged(port, port.version):
+        print(
+            printable(
+                f"{port.name} has no baseline yet, so that run will list every fault as new. "
+            )
+            + "`conform baseline` then accepts them as known.\n"
+            + "The workflow is green either way, and fails on a new fault once you have done so."
+        )
     return 0
 
 
@@ -94,11 +109,25 @@ def _files_for(port: Port, folder: Path) -> dict[str, str]:
     return {
         "known.toml": _KNOWN,
         "scenarios/README.md": _SCENARIOS,
-        "workflow.yml": _WORKFLOW if builds else _WORKFLOW + _BUILT_SERVER,
+        "workflow.yml": _workflow_for(port),
         "port.toml": _MANIFEST.format(
             base=json.dumps(base, ensure_ascii=False), source=_SOURCE if builds else ""
         ),
     }
+
+
+def _workflow_for(port: Port) -> str:
+    origin = harness_origin()
+    if origin and origin.commit:
+        workflow = _WORKFLOW.format(action=f"{origin.repository}@{origin.commit}", to_fill_in="")
+    else:
+        to_fill_in = ", and put where you got libtmux-conform for OWNER and REF"
+        workflow = _WORKFLOW.format(action="OWNER/libtmux-conform@REF", to_fill_in=to_fill_in)
+    if not _builds_from_source(port):
+        workflow += _BUILT_SERVER
+    if not is_triaged(port, port.version):
+        workflow += _ADVISORY
+    return workflow
 
 
 def _require_room(folder: Path, files: dict[str, str]) -> None:

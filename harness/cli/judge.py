@@ -20,8 +20,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a recording, a transcript (ours or the docs site's), or a folder that holds some",
     )
     parser.add_argument("--no-baseline", action="store_true", help="excuse no known failure")
+    options.add_fail_on_option(parser)
     options.add_out_option(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
-    return conclude(rejudge(args.files, args.out, not args.no_baseline, to_stderr), args.out)
+    run = rejudge(args.files, args.out, not args.no_baseline, to_stderr, args.fail_on)
+    return conclude(run, args.out)

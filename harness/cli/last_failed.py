@@ -1,10 +1,12 @@
 """`conform run --last-failed`: narrow a run to what went wrong in the last one."""
 
 import argparse
-import fnmatch
+from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
-from harness.model.results import Cell, Run
+from harness.baseline.entries import matches
+from harness.model.results import Cell, Choosing, Run, Subject
 from harness.runner.plan import INSTALL_SCENARIO, Request, slots_of
 from harness.runs.load import load_run
 from harness.support.errors import UsageError
@@ -19,21 +21,24 @@ def narrow(args: argparse.Namespace) -> list[Cell]:
             f"--last-failed: {args.out} holds no run.",
             "Run once without it, or give the earlier run's folder as --out.",
         )
-    failed = _failed_cells(load_run(args.out))
-    if any(cell["rerun"][:2] != ["conform", "run"] for cell in failed):
+    run = load_run(args.out)
+    failed = _failed_cells(run)
+    if any("rerun_by" in cell for cell in failed):
         raise UsageError(
             f"--last-failed: {args.out} holds judged recordings, and no run of a server.",
             "Run once without it.",
         )
-    reruns = [args.parser.parse_args(cell["rerun"][2:]) for cell in failed]
+    with_failures = {cell["subject"] for cell in failed}
+    subjects = [subject for subject in run["subjects"] if subject["id"] in with_failures]
     if not args.ports and not args.source and args.server is None:
-        _take_ports(args, reruns)
-    args.tmux = args.tmux or _all_of(reruns, "tmux")
-    args.after = args.after or _all_of(reruns, "after")
+        _take_ports(args, subjects)
+    args.tmux = args.tmux or _distinct(_choosing_of(subject)["tmux"] for subject in subjects)
+    args.after = args.after or _distinct(name for cell in failed for name in cell.get("after", []))
     # A port that was never installed has all its scenarios still to run.
     if all(cell["scenario"] != INSTALL_SCENARIO for cell in failed):
-        args.scenario = args.scenario or _all_of(reruns, "scenario")
-        args.protocol = args.protocol or _all_of(reruns, "protocol")
+        scenarios = _distinct(cell.get("scenario_file", cell["scenario"]) for cell in failed)
+        args.scenario = args.scenario or scenarios
+        args.protocol = args.protocol or _distinct(cell["protocol"] for cell in failed)
     args.thorough = args.thorough or any(c["scenario"].startswith("thorough/") for c in failed)
     return failed
 
@@ -51,34 +56,46 @@ def limited_to(request: Request, failed: list[Cell]) -> Request:
             f"--last-failed: what failed in {request.out} is not among these ports and scenarios.",
             "Name none, to run all that failed.",
         )
-    return replace(request, only=frozenset(only))
+    return replace(request, only=frozenset(only), is_retry=True)
 
 
 def _failed_cells(run: Run) -> list[Cell]:
     """A stale entry failed the run too, so its scenarios count."""
     failed = []
     for cell in run["cells"]:
-        stale = [each["scenario"] for each in run["stale"] if each["port"] == cell["port"]]
-        is_stale = any(fnmatch.fnmatchcase(cell["scenario"], pattern) for pattern in stale)
+        patterns = []
+        for entry in run["stale"]:
+            if entry["port"] == cell["port"]:
+                patterns += entry["scenarios"]
+        is_stale = any(matches(cell["scenario"], pattern) for pattern in patterns)
         if cell["rerun"] and (is_stale or cell["outcome"] in ("fail", "error")):
             failed.append(cell)
     return failed
 
 
-def _take_ports(args: argparse.Namespace, reruns: list[argparse.Namespace]) -> None:
-    args.ports = _all_of(reruns, "ports")
-    args.mount = args.mount or _all_of(reruns, "mount")
-    sources, libraries = {}, []
-    for rerun in reruns:
-        libraries += [f"{rerun.ports[0]}={library}" for library in rerun.libraries]
-        if rerun.source:
-            sources[rerun.ports[0]] = f"{rerun.ports[0]}={rerun.source[0]}"
-        args.server = args.server or rerun.server
-        args.baseline = args.baseline or rerun.baseline
-        args.no_baseline = args.no_baseline or rerun.no_baseline
-    args.source = list(sources.values())
-    args.libraries = args.libraries or list(dict.fromkeys(libraries))
+def _choosing_of(subject: Subject) -> Choosing:
+    """A job that left no run has a row in a merged one, and was chosen by no command line."""
+    usual = Choosing(target=f"{subject['port']}@{subject['version']}", tmux=subject["tmux"])
+    return subject.get("chosen_by", usual)
 
 
-def _all_of(reruns: list[argparse.Namespace], option: str) -> list[str]:
-    return list(dict.fromkeys(word for rerun in reruns for word in getattr(rerun, option) or []))
+def _take_ports(args: argparse.Namespace, subjects: list[Subject]) -> None:
+    sources, libraries, mounts = [], [], []
+    for subject in subjects:
+        chosen = _choosing_of(subject)
+        if "source" in chosen:
+            sources.append(f"{chosen['target']}={chosen['source']}")
+        libraries += [f"{chosen['target']}={each}" for each in chosen.get("libraries", [])]
+        mounts += chosen.get("mounts", [])
+        args.server = args.server or chosen.get("server")
+        if "baseline" in subject:
+            args.baseline = args.baseline or Path(subject["baseline"])
+        args.no_baseline = args.no_baseline or subject.get("no_baseline", False)
+    args.ports = _distinct(_choosing_of(subject)["target"] for subject in subjects)
+    args.source = _distinct(sources)
+    args.libraries = args.libraries or _distinct(libraries)
+    args.mount = args.mount or [Path(mount) for mount in _distinct(mounts)]
+
+
+def _distinct(words: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(words))

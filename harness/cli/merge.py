@@ -29,9 +29,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="what `conform list --matrix` printed: a job that left no run is then an error "
         "in the report, and a port with no job is shown as not run",
     )
+    options.add_fail_on_option(parser)
     options.add_out_option(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
     jobs = None if args.matrix is None else read_matrix(args.matrix)
-    return conclude(merge(args.folders, args.out, to_stderr, args.expect, jobs), args.out)
+    run = merge(args.folders, args.out, to_stderr, args.expect, jobs, args.fail_on)
+    return conclude(run, args.out)

@@ -7,6 +7,7 @@ from typing import Any
 
 from harness.adapters.ports import find_port, port_names
 from harness.model.ports import DEFAULT_TMUX, Port, Target
+from harness.model.results import WORST_HARM_FIRST
 from harness.sandbox.choose import ISOLATIONS
 from harness.support.errors import UsageError
 from harness.support.paths import DEFAULT_OUT
@@ -111,6 +112,15 @@ def add_out_option(parser: argparse.ArgumentParser) -> None:
 
 def add_baseline_option(parser: argparse.ArgumentParser, about: str) -> None:
     parser.add_argument("--baseline", type=output_path, metavar="FILE", help=about)
+
+
+def add_fail_on_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fail-on",
+        choices=WORST_HARM_FIRST,
+        metavar="HARM",
+        help=f"fail on any fault of this harm or worse, even a known one: {', '.join(WORST_HARM_FIRST)}",
+    )
 
 
 def existing(path: Path, option: str) -> Path:

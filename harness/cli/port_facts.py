@@ -1,9 +1,12 @@
 """What `conform list PORT` says of a port."""
 
 from harness.adapters.ports import surface_file, surface_for
+from harness.baseline.entries import Entry
 from harness.baseline.layers import Baseline
-from harness.baseline.matching import failures_of, is_pattern
+from harness.baseline.places import places_of, scenarios_for
 from harness.contract.operations import operations
+from harness.findings.harm import harm_of, rank_of
+from harness.model.keys import Case, Key
 from harness.model.ports import Port
 from harness.runner.choosing import scenarios_in
 from harness.support.files import Json
@@ -15,9 +18,8 @@ def facts_of(port: Port, version: str | None) -> Json:
     version = version or port.version
     surface = surface_for(port, version)
     mapped, gaps = surface["operations"], surface["gaps"]
-    known = []
-    for entry in Baseline.of(port, version).excusing:
-        known.append({**entry, "failure": failures_of(entry)})
+    known = [_facts_of_entry(entry) for entry in Baseline.of(port, version).entries]
+    known.sort(key=lambda facts: rank_of(facts["harm"]))
     return {
         "name": port.name,
         "language": port.language,
@@ -37,6 +39,22 @@ def facts_of(port: Port, version: str | None) -> Json:
     }
 
 
+def _facts_of_entry(entry: Entry) -> Json:
+    harms = []
+    scenarios = []
+    for row in entry.rows:
+        for operation in row.operations or [""]:
+            harms.append(harm_of(Key(row.clause, row.kind, operation, "", Case())))
+        for place in places_of(row):
+            scenarios += scenarios_for(place)
+    return {
+        "name": entry.name,
+        "harm": min(harms, key=rank_of),
+        **entry.stored(),
+        "scenarios": sorted(set(scenarios)),
+    }
+
+
 def in_words(facts: Json) -> str:
     install = facts["install"]
     about = {
@@ -48,20 +66,16 @@ def in_words(facts: Json) -> str:
         "mappings": facts["surface"],
         "releases": f"from {facts['surfaces'][0]}",
     }
-    causes: dict[str, dict[str, None]] = {}
+    known = []
     for entry in facts["known"]:
-        scenarios = entry.get("shows_in") or [entry["scenario"]]
-        causes.setdefault(entry["reason"], {}).update(dict.fromkeys(scenarios))
+        known.append((entry["name"], f"{entry['harm']:<9} {entry['owner']:<8} {entry['reason']}"))
     sections = {
         "Operations, and the tools that do them": [
             (name, ", ".join(tools)) for name, tools in facts["operations"].items()
         ],
         "Operations that it lacks": list(facts["gaps"].items()),
         "Operations that its adapter leaves untested": [(name, "") for name in facts["untested"]],
-        "Causes of known failures, and a scenario that shows each": [
-            (min(scenarios, key=lambda name: (is_pattern(name), len(name))), reason)
-            for reason, scenarios in causes.items()
-        ],
+        "Known faults, worst first. `conform run --fault NAME` plays one": known,
         "Its own scenarios": [(name, "") for name in facts["scenarios"]],
     }
     lines = [f"{facts['name']} {facts['version']} {facts['language']}".strip()]

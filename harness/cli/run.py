@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from harness.cli import last_failed, options
+from harness.cli import last_failed, narrowing, options
 from harness.cli.ending import ignore_interrupts, output_may_be_lost, say_last_line
 from harness.contract.scenarios import all_scenarios
 from harness.install.own_files import RUN_FILES
@@ -77,13 +77,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="run only what failed, or got no verdict, in the run that --out holds",
     )
+    parser.add_argument(
+        "--fault",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="run only the cells that show this fault, and say how much is mended; repeatable",
+    )
+    parser.add_argument(
+        "--tool",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="run only the cells that call this tool; repeatable",
+    )
+    options.add_fail_on_option(parser)
     parser.add_argument("--fail-fast", action="store_true", help="stop at the first new failure")
     options.add_baseline_option(parser, "your own known failures, in place of the adapter's")
     parser.add_argument("--no-baseline", action="store_true", help="excuse no known failure")
     parser.add_argument(
         "--advisory",
         action="store_true",
-        help="for a release that has no baseline, report failures and draft one, but do not fail",
+        help="for a release that has no baseline, report its faults but do not fail",
     )
     parser.add_argument(
         "--shard", type=_shard, metavar="I/N", help="run part I of N; `conform merge` joins them"
@@ -143,6 +158,7 @@ def request_from(args: argparse.Namespace) -> Request:
         advisory=args.advisory,
         after=[each for pattern in args.after for each in choose_scenarios([pattern], ports)],
         fail_fast=args.fail_fast,
+        fail_on=args.fail_on,
     )
 
 
@@ -160,6 +176,10 @@ def execute(args: argparse.Namespace) -> int:
     request = request_from(args)
     if failed:
         request = last_failed.limited_to(request, failed)
+    if args.fault:
+        request = narrowing.limited_to_faults(request, args.fault, may_choose_tmux=not args.tmux)
+    if args.tool:
+        request = narrowing.limited_to_tools(request, args.tool)
     return conclude(run(request, to_stderr, on_cell), args.out)
 
 

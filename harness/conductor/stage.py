@@ -182,19 +182,15 @@ class Stage:
 
     def read_tmux(self) -> State:
         """Read tmux afresh, as the state after the current step."""
-        deep = self.recording["scenario"].get("deep", False)
         traced = involves_the_server(self.step["spec"])
-        state = self.sandbox.driver.state(deep=deep, traced=traced)
+        state = self.sandbox.driver.state(traced=traced)
         if self.main and self.main.usable and traced:
             # A server may still be tidying up just after its reply.
             for _ in range(_TIDYING_READS):
                 if not _has_more(state, self.state):
                     break
                 self.sandbox.driver.await_underway(server=self.main.process)
-                state = self.sandbox.driver.state(deep=deep, traced=traced)
-        if deep and state["clients"] > self.state.get("clients", 0):
-            self.await_release(self.state)
-            state = self.sandbox.driver.state(deep=deep, traced=traced)
+                state = self.sandbox.driver.state(traced=traced)
         if traced:
             commands, gap = self.sandbox.driver.trace()
             self.step["trace"] = Trace(commands=commands)

@@ -1,14 +1,16 @@
 """The steps of one generated call: an operation, in a world, with arguments and a value."""
 
+import functools
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from harness.contract.operations import Operation
+from harness.contract.operations import Operation, operations
 from harness.contract.plain import literal
 from harness.contract.variables import VARIABLE, fill
 from harness.contract.worlds import MILDEST_FIRST, Outcome, Value, World, values
+from harness.model.keys import ORDINARY, Case
 from harness.model.scenario import ScenarioStep
 from harness.support.files import Json
 
@@ -103,9 +105,39 @@ def steps_of(operation: Operation, world: World, choice: Choice, count: int) -> 
             step.setdefault("expect", {"outcome": "either"})
     steps = [*before, call, *after]
     for step in steps:
+        if "op" in step:
+            step["case"] = _case_of(operation, world, choice).stored()
         if world.address and (step is call or ("op" in step and "socket" in world.address)):
             step["address"] = world.address
     return [cast(ScenarioStep, {**step, "if_offered": str(count)}) for step in steps]
+
+
+def _case_of(operation: Operation, world: World, choice: Choice) -> Case:
+    named = []
+    if choice.value:
+        named.append((choice.varied, choice.value.name))
+    for argument, example in choice.examples.items():
+        named.append((argument, _name_of_example(operation, argument, example)))
+    return Case(worlds=(world.name,), values=tuple(named))
+
+
+def _name_of_example(operation: Operation, argument: str, example: object) -> str:
+    """Only a choice from a fixed set has a name of its own."""
+    if isinstance(example, bool):
+        return "true" if example else "false"
+    if "enum" in operation.arguments["properties"].get(argument, {}):
+        return str(example)
+    return ORDINARY
+
+
+@functools.cache
+def value_names() -> set[str]:
+    """All that a case may call a value."""
+    names = {ORDINARY, "true", "false", *values()}
+    for operation in operations().values():
+        for schema in operation.arguments["properties"].values():
+            names.update(str(each) for each in schema.get("enum", []))
+    return names
 
 
 def _targets(operation: Operation) -> Json:

@@ -1,9 +1,10 @@
 """The rules, from contracts/clauses/."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from harness.model.results import Harm, Owner
 from harness.support.files import read_toml
 from harness.support.paths import CONTRACTS
 
@@ -22,6 +23,13 @@ class Clause:
     unchecked: str = ""  # why there is no check
     reason: str = ""  # why we ask for it, where neither MCP nor tmux does
     first_link: str = ""  # where 2024-11-05 has the passage
+    same_rule_as: str = ""  # the clause that says the same for other revisions
+    usual_owner: Owner | None = None  # whose code it nearly always is, if not the server's
+    harm: dict[str, Harm] = field(default_factory=dict)  # by kind, where the usual one is wrong
+
+    @property
+    def is_of_the_protocol(self) -> bool:
+        return self.id.startswith(("mcp.", "apps."))
 
 
 def applies(clause: Clause, revision: str) -> bool:

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from harness.contract.generated import DEFAULT_AREAS, THOROUGH, generate
 from harness.contract.operations import operations
+from harness.contract.traps import traps
 from harness.contract.variables import VARIABLE
 from harness.contract.variables import fill as fill
 from harness.contract.worlds import WORLDS, worlds
+from harness.model.recording import REVISIONS
 from harness.model.scenario import STEP_KINDS, Feed, ScenarioData, ScenarioStep
 from harness.model.wire import strings_in
 from harness.support.errors import UsageError, did_you_mean
@@ -45,6 +47,13 @@ class Scenario:
         return self.path == WORLDS
 
     @property
+    def revisions(self) -> list[str]:
+        """Those that a default run plays it on. Empty if that is only the server's usual one."""
+        if self.id.startswith("protocol/"):
+            return self.data.get("revisions", list(REVISIONS))
+        return self.data.get("revisions", [])
+
+    @property
     def file_and_case(self) -> str:
         """What picks it, and no other case of its file, on the command line."""
         case = self.id.removeprefix(f"{self.path.parent.name}/{self.path.stem}")
@@ -52,6 +61,11 @@ class Scenario:
 
     def validate(self) -> None:
         validate_file(self.data, "scenario", self.path)
+        if "trap" in self.data and self.data["trap"] not in traps():
+            trap = self.data["trap"]
+            raise invalid_key(
+                self.path, ["trap"], f"unknown trap {trap!r}", did_you_mean(trap, traps())
+            )
         names: set[str] = set()
         for index, step in enumerate(self.data["steps"]):
             _validate_step(step, names, self.path, ["steps", index])
@@ -75,10 +89,13 @@ def load_file(path: Path) -> list[Scenario]:
         return [Scenario(name, path, fill(data, fill(defaults, {})))]
     cases = data.pop("cases")
     validate_part(cases, shapes["cases"], path, ["cases"])
-    return [
-        Scenario(f"{name}-{case}", path, fill(data, fill(defaults | variables, {})))
-        for case, variables in cases.items()
-    ]
+    scenarios = []
+    for case, variables in cases.items():
+        filled = fill(data, fill(defaults | variables, {}))
+        if str(variables.get("trap")) in traps():
+            filled["trap"] = variables["trap"]
+        scenarios.append(Scenario(f"{name}-{case}", path, filled))
+    return scenarios
 
 
 def _put_in_its_world(data: Json, path: Path) -> None:
@@ -109,11 +126,17 @@ def _in_area(area: str) -> dict[str, Scenario]:
     return scenarios
 
 
-def has_scenario(pattern: str) -> bool:
-    """Whether a glob matches any scenario of a default run."""
-    area = pattern.partition("/")[0]
-    among = _in_area(area) if area.isalpha() and area != THOROUGH else all_scenarios()
-    return bool(fnmatch.filter(among, pattern))
+@functools.cache
+def areas() -> set[str]:
+    """The first parts of the contract's ids."""
+    written = {folder.name for folder in SCENARIOS.iterdir() if folder.is_dir()}
+    return {*written, *DEFAULT_AREAS, THOROUGH}
+
+
+def bundled_scenario(id: str) -> Scenario | None:
+    """It reads only that scenario's area."""
+    area = id.partition("/")[0]
+    return _in_area(area).get(id) if area in areas() else None
 
 
 def split_file_and_case(pattern: str) -> tuple[str | None, str | None]:

@@ -23,6 +23,7 @@ class Value:
     text: str
     suits: list[str]
     outcome: Outcome = "either"
+    traps: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class World:
     name: str
     title: str
     matters_to: list[str]  # each a set of tags, all of which an operation must have
+    trap: str = ""
     first: list[ScenarioStep] = field(default_factory=list)  # before the target is made
     steps: list[ScenarioStep] = field(default_factory=list)
     leave: list[str] = field(default_factory=list)  # the tmux command that undoes `steps`

@@ -18,8 +18,8 @@ from harness.report.account import (
     telling_commands,
     without_long_formats,
 )
+from harness.report.faults import title_of
 from harness.report.replay import disclosure
-from harness.report.titles import title_of
 from harness.support.text import brief, count
 
 MOST_STEPS = 24

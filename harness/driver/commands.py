@@ -5,7 +5,7 @@ import time
 from typing import Any, TypedDict
 
 from harness.driver import processes
-from harness.driver.configuration import ConfigurationReader, as_in_format_1, read_printed
+from harness.driver.configuration import ConfigurationReader, read_printed
 from harness.driver.folders import PrivateFolders
 from harness.driver.loop import DriverError, Loop, encode
 from harness.driver.server import Server
@@ -154,7 +154,7 @@ class Commands:
         if self._twin.tmux.has_socket():
             processes.HIDDEN.add(self._twin.tmux.attach(self._twin.twin_id(session)))
 
-    def state(self, deep: bool = False, traced: bool = False) -> State:
+    def state(self, traced: bool = False) -> State:
         """With `traced`, the commands that others gave to tmux are kept for `trace`."""
         if traced:
             self._log.read()  # before our own questions can push them out
@@ -170,8 +170,6 @@ class Commands:
         if not traced:
             self._log.take()
         state["configuration"] = self._configuration.parse(printed)
-        if deep:
-            state["settings"] = as_in_format_1(printed)
         state["files"] = self._folders.project_files()
         state["other_files"] = self._folders.other_files()
         state["processes"] = self._describe(table, self._rows)

@@ -100,17 +100,3 @@ def _settings(command: str, of_windows: bool, text: str) -> Settings:
                 kind = "hook" if _HOOK.fullmatch(name) else "option"
                 settings[f"window {kind} {name}" if of_windows else f"{kind} {name}"] = value
     return settings
-
-
-def as_in_format_1(printed: dict[tuple[str, ...], str]) -> dict[str, list[str]]:
-    """A state's `settings`, which goes by the commands that format 1 read them with."""
-    settings = {}
-    for (command, flags, *target), text in [each for each in printed.items() if each[0][1:]]:
-        lines = text.splitlines()
-        if flags in ("-gH", "-gwH"):
-            hooks = [line for line in lines if _HOOK.fullmatch(line.partition(" ")[0])]
-            settings[f"show-hooks {flags[:-1]}"] = hooks
-            lines = [line for line in lines if line not in hooks]
-        flags = flags if flags == "-H" else flags.removesuffix("H")
-        settings[" ".join([command, flags, *target])] = lines
-    return settings

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.adapters.support import too_old
-from harness.baseline.matching import excuse
+from harness.baseline.excusing import apply_baseline
 from harness.conductor.connection import Connection
 from harness.conductor.offered import offered_steps
 from harness.conductor.player import Player
@@ -15,9 +15,9 @@ from harness.evidence.facts import facts_of
 from harness.explore.moves import Move, Places, steps_for, worlds_around
 from harness.judge import judge
 from harness.model.recording import DEFAULT_REVISION, Recording
-from harness.model.results import KnownFailure, Result
+from harness.model.results import Result
 from harness.model.scenario import ScenarioSettings, ScenarioStep
-from harness.model.tmux import ENTITIES
+from harness.model.tmux import ENTITIES, rows_with
 from harness.runner.plan import PreparedSubject, cell_key
 from harness.sandbox.session import Sandbox
 from harness.support.errors import ConformError
@@ -48,7 +48,7 @@ class Episode:
     ) -> None:
         subject = prepared.subject
         self._surface, self._tmux = subject["surface"], subject["tmux"]
-        self._known = prepared.known
+        self._prepared = prepared
         revision = self._surface["launch"].get("protocol", DEFAULT_REVISION)
         key = cell_key(subject, revision, name)
         self.player = Player(sandbox, key, SETTINGS, self._surface, server)
@@ -114,7 +114,10 @@ class Episode:
         if not steps:
             return False
         if move.kind == "call":
-            self._count_worlds(move)
+            self.worlds_met.update(self._worlds_around(move))
+            for step in steps:
+                if "case" in step:
+                    step["case"] = {**step["case"], "worlds": self._worlds_of_case(move)}
         elif move.kind == "enter" and not worlds()[move.name].shown_by:
             self._entered.add(move.name)
         try:
@@ -129,13 +132,28 @@ class Episode:
         self._ends.append(len(self.player.recording["steps"]))
         return True
 
-    def _count_worlds(self, call: Move) -> None:
+    def _worlds_around(self, call: Move) -> set[str]:
         entity = next(iter(operations()[call.name].targets.values()), "pane")
         around = worlds_around(self.places()[call.target], entity, self.player.stage.state) or []
         names = {*self._entered, f"by-{call.address}", *(world.name for world in around)}
         if not self._world.shown_by:
             names.add(self._world.name)
-        self.worlds_met.update(names & worlds().keys())
+        return names & worlds().keys()
+
+    def _worlds_of_case(self, call: Move) -> list[str]:
+        """A call may read or count more than its target, so each pane's world can be its cause."""
+        names = self._worlds_around(call)
+        operation = operations()[call.name]
+        state = self.player.stage.state
+        places = [self.places().get(call.near), self.places().get(call.far)]
+        if operation.about != "pane" or "pane" not in operation.targets.values():
+            places += state["rows"]
+        elif len(operation.targets) == 1 and not operation.is_batch:
+            places = []
+        for place in places:
+            if place and rows_with(state, "pane", place["pane"]):
+                names.update(each.name for each in worlds_around(dict(place), "pane", state) or [])
+        return sorted(names - {PLAIN}) or [PLAIN]
 
     def _begin(self, move: Move) -> list[ScenarioStep]:
         is_possible = not too_old(worlds()[move.name].settings, self._tmux)
@@ -151,9 +169,8 @@ class Episode:
             recording.setdefault("trouble", str(error))
         self.player.stage.note_lost_time()
         results = judge(recording)
-        # A fault is the same fault in whichever scenario it was first seen.
-        anywhere: list[KnownFailure] = [{**entry, "scenario": "*"} for entry in self._known]
-        excuse(results, anywhere)
+        excuses = not self._prepared.subject.get("no_baseline")
+        apply_baseline(results, self._prepared.baseline, excuses)
         return Outcome(self.moves, self._steps, recording, results, self._causes(results))
 
     def _causes(self, results: list[Result]) -> dict[Cause, int]:

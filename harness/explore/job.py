@@ -17,12 +17,13 @@ from typing import cast
 import tomlkit
 
 from harness.adapters.support import too_old
+from harness.baseline.progress import Review
 from harness.contract.worlds import worlds
 from harness.explore.episode import SETTINGS, Cause, Outcome
 from harness.explore.explorer import Explorer, News
 from harness.judge import whole_cell
 from harness.model.recording import CellKey, pack
-from harness.model.results import Exploration, Run, cell_id
+from harness.model.results import Cell, Exploration, Run, cell_id
 from harness.runner.cells import own_fault
 from harness.runner.plan import PreparedSubject, Request, install, install_cell
 from harness.runs.folder import claimed, make_room, require_room
@@ -65,7 +66,9 @@ def explore(
             interrupted = True
         subjects = [prepared.subject for prepared in ready.values()]
         order = sorted(log.writer.cells, key=lambda id: (len(id), id))
-        return log.writer.finish(subjects, order, [], interrupted, {"exploration": log.summary()})
+        return log.writer.finish(
+            subjects, order, Review(), interrupted, {"exploration": log.summary()}
+        )
 
 
 class _Log:
@@ -117,16 +120,19 @@ class _Log:
         if news.cause:
             shortest[news.cause] = min(news, shortest.get(news.cause, news), key=_length)
         elif news.outcome and news.outcome.results:  # it has none if it ended before any call
-            self._add(prepared, news.outcome, self._same_again(prepared))
+            self._add(self._cell_of_episode(prepared, news.outcome.recording["cell"]), news.outcome)
         self._on_steps(self._steps, len(shortest))
 
-    def _same_again(self, prepared: PreparedSubject) -> list[str]:
+    def _cell_of_episode(self, prepared: PreparedSubject, key: CellKey) -> Cell:
+        """It can be played again only as part of the same exploration."""
         words = ["conform", "explore", *prepared.arguments, "--seed", str(self._budget.seed)]
         if self._budget.steps != math.inf:
             words += ["--steps", str(self._budget.steps)]
         if self._budget.seconds != math.inf:
             words += ["--minutes", f"{self._budget.seconds / 60:g}"]
-        return [*words, "--jobs", str(self._request.jobs or 1)]
+        cell = new_cell(key, 1, SETTINGS, [*words, "--jobs", str(self._request.jobs or 1)])
+        cell["rerun_by"] = "explore"
+        return cell
 
     def _add_failure(self, prepared: PreparedSubject, cause: Cause, news: News) -> None:
         outcome = news.outcome
@@ -144,24 +150,21 @@ class _Log:
             result["scenario"] = f"explore/{name}"
             result["cell"] = cell_id(result)
         rerun = ["conform", "run", *prepared.arguments, "--scenario", str(path)]
-        self._add(prepared, outcome, rerun, intermittent=not news.came_back)
-
-    def _add(
-        self,
-        prepared: PreparedSubject,
-        outcome: Outcome,
-        rerun: list[str],
-        intermittent: bool = False,
-    ) -> None:
+        if not self._request.use_baseline:
+            rerun.append("--no-baseline")
         cell = new_cell(outcome.recording["cell"], 1, SETTINGS, rerun)
-        if intermittent:
+        cell["scenario_file"] = str(path)
+        if not news.came_back:
             cell["intermittent"] = True
+        self._add(cell, outcome)
+
+    def _add(self, cell: Cell, outcome: Outcome) -> None:
         stderr = "".join(log["stderr"] for log in outcome.recording["servers"])[-4000:]
         self.writer.add(cell, outcome.results, pack(outcome.recording), stderr)
 
     def _add_error(self, prepared: PreparedSubject, reason: str) -> None:
         key: CellKey = install_cell(prepared.subject).key
-        cell = new_cell(key, 1, SETTINGS, self._same_again(prepared))
+        cell = self._cell_of_episode(prepared, key)
         self.writer.add(cell, [whole_cell(key, 1, "error", reason)])
 
 

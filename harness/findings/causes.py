@@ -13,12 +13,13 @@ from typing import NamedTuple
 from harness.contract.calls import IN_TMUX
 from harness.contract.clauses import clauses
 from harness.contract.operations import operations
-from harness.contract.traps import telling_value
+from harness.contract.traps import traps as all_traps
 from harness.contract.worlds import PLAIN, values, worlds
 from harness.findings.sightings import Attempt, Sighting
 from harness.model.keys import Case
 
 _SIDE_EFFECTS = ("side-effect", "left-behind")
+_RULES_ON_ERROR_CODES = ("mcp.error-codes", "mcp.error-ranges")
 # Two tools may have the same symptom by chance. More than that share the code that has the bug.
 _TOOLS_THAT_SHARE_CODE = 3
 # A tool that fails for this many unrelated values or worlds has one bug, and not one for each.
@@ -70,6 +71,7 @@ def find_causes(sightings: list[Sighting], passed: list[Attempt]) -> dict[Sighti
     for sighting in sightings:
         if cause := contrast.cause_of(sighting):
             causes[sighting] = cause
+    _join_rules_that_one_reply_breaks(causes)
     _join_values_with_one_symptom(causes)
     _blame_tools_that_fail_in_many_ways(causes)
     # Written scenarios come last, since they lean on what the generated ones have shown.
@@ -100,6 +102,8 @@ class _Contrast:
         if clause and clause.is_of_the_protocol:
             return Cause(By.RULE, (clause.same_rule_as or clause.id,))
         sighting = self._main_finding_beside(sighting)
+        if trap := _trap_that_alone_explains(sighting):
+            return Cause(By.TRAP, (trap,))
         case = sighting.key.case
         if self._needs_nothing_awkward(sighting) and self._is_in_shared_code(sighting):
             return Cause(By.SHARED_CODE, _shared_symptom(sighting))
@@ -110,7 +114,7 @@ class _Contrast:
         if argument := self._ordinary_argument_that_fails(sighting):
             return Cause(By.ARGUMENT, (sighting.tool, argument))
         if world := self._world_to_blame(sighting):
-            return _cause_in_world(world)
+            return _cause_in_world(world, sighting)
         for argument, value in case.values:
             if value in values():
                 return self._cause_in_value(sighting, argument, value)
@@ -178,12 +182,14 @@ class _Contrast:
                 return Cause(By.STORED_VALUE, (sighting.tool,))
         traps = values()[value].traps
         for trap in traps:
-            if self._fails_with(sighting, argument, telling_value(trap)):
+            if self._fails_with(sighting, argument, all_traps()[trap].value):
                 return Cause(By.TRAP, (trap,))
         for trap in reversed(traps):
             # The trap's plainest value may have been refused here, and may have failed elsewhere.
-            plainest = telling_value(trap)
-            passed = Case((PLAIN,), ((argument, plainest),)) in self._passing[sighting.key.operation]
+            plainest = all_traps()[trap].value
+            passed = (
+                Case((PLAIN,), ((argument, plainest),)) in self._passing[sighting.key.operation]
+            )
             if not passed or (len(traps) == 1 and plainest in self._failing_values):
                 return Cause(By.TRAP, (trap,))
         return Cause(By.VALUE, (value,))
@@ -206,10 +212,39 @@ def _shared_symptom(sighting: Sighting) -> tuple[str, ...]:
     return key.kind, key.aspect, key.clause
 
 
-def _cause_in_world(name: str) -> Cause:
-    if trap := worlds()[name].trap:
+def _trap_that_alone_explains(sighting: Sighting) -> str:
+    for trap in all_traps().values():
+        if sighting.key.clause in trap.clauses or sighting.key.aspect in trap.aspects:
+            return trap.name
+    return ""
+
+
+def _can_fall_into(sighting: Sighting, trap: str) -> bool:
+    if trap not in all_traps():
+        return False
+    kind = all_traps()[trap].for_kind
+    operation = operations().get(sighting.key.operation)
+    return not kind or (operation is not None and operation.kind == kind)
+
+
+def _cause_in_world(name: str, sighting: Sighting) -> Cause:
+    trap = worlds()[name].trap
+    if _can_fall_into(sighting, trap):
         return Cause(By.TRAP, (trap,))
     return Cause(By.WORLD, (name,))
+
+
+def _join_rules_that_one_reply_breaks(causes: dict[Sighting, Cause]) -> None:
+    """One wrong error code may break two rules. The second is then no bug of its own."""
+    replies: dict[Cause, set[tuple[str, str]]] = defaultdict(set)
+    for sighting, cause in causes.items():
+        if cause.by is By.RULE:
+            replies[cause].add((sighting.result["cell"], sighting.finding.get("reply", "")))
+    for cause, own in replies.items():
+        for other, theirs in replies.items():
+            is_about_errors = cause.names[0] in _RULES_ON_ERROR_CODES
+            if is_about_errors and other.names[0] not in _RULES_ON_ERROR_CODES and own <= theirs:
+                _join(causes, {cause}, into=other)
 
 
 def _join_values_with_one_symptom(causes: dict[Sighting, Cause]) -> None:
@@ -254,7 +289,9 @@ def _causes_in_written_scenarios(
     causes: dict[Sighting, Cause] = {}
     for sighting in written:
         alike = by_symptom[symptom_of(sighting)]
-        trap = sighting.finding.get("trap")
+        trap = sighting.finding.get("trap", "")
+        if not _can_fall_into(sighting, trap):
+            trap = ""
         with_no_trap = [cause for cause in alike if not cause.trap]
         if trap and (Cause(By.TRAP, (trap,)) in alike or len(with_no_trap) != 1):
             causes[sighting] = Cause(By.TRAP, (trap,))

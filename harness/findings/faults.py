@@ -58,6 +58,7 @@ def _record_of(group: Group, subjects: list[Subject]) -> FaultRecord:
     if trap := traps().get(group.cause.trap):
         record["trap"] = trap.name
         record["title"] = trap.title
+        record["remedy"] = trap.remedy
     if example.is_listed:
         record["reason"] = example.finding["reason"]
     if "link" in example.finding:

@@ -109,7 +109,8 @@ def _as_an_example(sighting: Sighting) -> tuple[object, ...]:
         size += finding.get("step", 0) * _STEP_SIZE
     return (
         sighting.is_excused,
-        "served_before" in sighting.result,
+        finding.get("intermittent", False),
+        sighting.needs_a_used_server,
         sighting.result["outcome"] == "warn",
         rank_of(harm_of(sighting.key)),
         size // 10,  # so that the digits of a request's id do not choose another one in each run

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from harness.model.keys import Case, Key
-from harness.model.results import Evidence, Result
+from harness.model.results import Evidence, Result, key_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,10 @@ class Sighting:
     @property
     def is_excused(self) -> bool:
         return self.finding.get("known", False)
+
+    @property
+    def needs_a_used_server(self) -> bool:
+        return self.finding.get("after_use", False)
 
     @property
     def is_listed(self) -> bool:
@@ -62,14 +66,7 @@ def sightings_in(results: Iterable[Result]) -> list[Sighting]:
     sightings = []
     for result in results:
         for finding in result.get("findings", []):
-            key = Key(
-                clause=result["clause"],
-                kind=finding["kind"],
-                operation=finding.get("operation", ""),
-                aspect=finding.get("aspect", ""),
-                case=Case.from_stored(finding["case"]),
-            )
-            sightings.append(Sighting(result, finding, key))
+            sightings.append(Sighting(result, finding, key_of(result, finding)))
     return sightings
 
 

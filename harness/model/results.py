@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from harness.model.adapter import Surface
+from harness.model.keys import Case, Key, StoredCase
 from harness.model.ports import Checkout
 from harness.model.recording import CellKey, Trace
 from harness.model.wire import dig
@@ -19,32 +20,98 @@ EXAMINED: frozenset[Outcome] = frozenset({"pass", "fail", "warn", "known"})
 DRAFT_REASON = "Not yet explained"  # how the reason of a drafted baseline entry starts
 
 
-class FormerName(TypedDict):
-    """What a release called the same fault, as its baseline entries still do."""
-
-    clause: str
-    summary: str
+Harm = Literal["damages", "misleads", "refuses", "protocol"]
+WORST_HARM_FIRST: tuple[Harm, ...] = ("damages", "misleads", "refuses", "protocol")
+Owner = Literal["server", "library", "sdk", "tmux", "adapter", "unknown"]
 
 
 class Evidence(TypedDict):
     """One way in which a clause was broken. Long values are folded; the recording has all."""
 
-    summary: str  # one line with nothing volatile in it
-    fingerprint: NotRequired[str]  # of all that went wrong: baselines match it
-    former: NotRequired[list[FormerName]]
+    # With its result's clause, these four are its key.
+    kind: str
+    case: StoredCase
     operation: NotRequired[str]
-    known: NotRequired[bool]  # the baseline lists it, though not all the findings beside it
+    aspect: NotRequired[str]
+
+    summary: str  # for a reader. No code may depend on its words
+    fault: NotRequired[str]  # the name of the fault that it belongs to
+    tool: NotRequired[str]
+    trap: NotRequired[str]  # the one that its written scenario is about
+    id: NotRequired[str]  # only in a run of release 0.1.0, which knew findings by this
+
+    known: NotRequired[bool]  # the baseline excuses it
+    returned: NotRequired[bool]  # the baseline had it as mended
     reason: NotRequired[str]  # that of the baseline's entry, even if the baseline was switched off
+    owner: NotRequired[Owner]  # likewise
     link: NotRequired[str]  # likewise
+
     intermittent: NotRequired[bool]  # it was seen, and the cell's rerun command did not show it
-    shows_alone: NotRequired[bool]  # unlike others of its result, it needs no `served_before`
+    after_use: NotRequired[bool]  # it was seen only on a server that had served other scenarios
+
+    step: NotRequired[int]  # an index into the recording's steps
     plain: NotRequired[list[str]]  # the call as a tmux command
     trace: NotRequired[Trace]
-    step: NotRequired[int]  # an index into the recording's steps
+    compares: NotRequired[str]  # what the next two are
     expected: NotRequired[Any]
     actual: NotRequired[Any]
     request: NotRequired[str]  # raw lines
     reply: NotRequired[str]
+
+
+class StoredCall(TypedDict):
+    """One call that a cell made, whatever came of it."""
+
+    step: int
+    operation: str
+    tool: str
+    case: StoredCase
+    refused: NotRequired[bool]  # cleanly, for a value or a limit that allows it
+    blocked: NotRequired[bool]  # another fault kept it from being judged
+    unsupported: NotRequired[list[str]]  # the clauses that the port gave no way to judge
+
+
+class ExampleRef(TypedDict):
+    cell: str
+    clause: str
+    finding: int  # an index into the findings of that result
+
+
+class FaultRecord(TypedDict):
+    """One bug of one release. Each of its findings bears its name."""
+
+    name: str
+    port: str
+    version: str
+    outcome: Outcome  # `known` only if the baseline excuses all of it
+    harm: Harm
+    owner: Owner
+    owner_is_guess: bool
+    title: str
+    pattern: str  # what its failing calls have in common, and which near call passed
+    tools: list[str]
+    cells: list[str]
+    example: ExampleRef  # the simplest
+    trap: NotRequired[str]
+    remedy: NotRequired[str]
+    reason: NotRequired[str]  # the baseline's
+    link: NotRequired[str]
+    returned: NotRequired[bool]
+
+
+class FaultProgress(TypedDict):
+    """How much of one known fault is mended. A place is one call's worth of it."""
+
+    port: str
+    version: str
+    fault: str
+    places: int
+    mended: int
+    not_run: int
+    still_in: list[str]  # scenarios
+    changed_in: list[str]  # scenarios in which it now fails in another way
+    needs_tmux: list[str]  # versions on which alone some of its places show
+    unrecorded: bool  # something is mended that the baseline does not yet say
 
 
 class Apart(TypedDict, total=False):
@@ -66,8 +133,10 @@ class Result(CellKey, Apart):
     link: NotRequired[str]  # the baseline's, for known
     # The tools and arguments whose work it judged. For server.answers, all that were called.
     tools: NotRequired[dict[str, list[str]]]
-    served_before: NotRequired[list[str]]  # it fails only on a server that has served these
+    calls: NotRequired[list[StoredCall]]  # only for server.answers
+    served_before: NotRequired[list[str]]  # its findings with `after_use` show after these
     intermittent: NotRequired[bool]  # as in Evidence, for an error that has no findings
+    id: NotRequired[str]  # likewise
     rerun_untried: NotRequired[bool]  # it was seen on a used server, and not played again
 
 
@@ -78,12 +147,26 @@ class Cell(CellKey, Apart):
     outcome: Outcome
     gaps: int  # clauses that are unsupported
     rerun: list[str]  # the command that runs this cell alone, as words
+    rerun_by: NotRequired[str]  # which command that is, if it is not `run`
+    after: NotRequired[list[str]]  # what that command gives as --after
+    scenario_file: NotRequired[str]  # what it gives as --scenario, if that is not the id
     intermittent: NotRequired[bool]  # something new went wrong in it, and did not come back
     own_scenario: NotRequired[bool]  # from a file of the user's, and no part of the contract
     in_part: NotRequired[bool]  # from a transcript, which holds too little for many checks
     seconds: NotRequired[float]
     recording: NotRequired[str]  # relative to the run's folder
     stderr: NotRequired[str]  # its end, where something went wrong
+
+
+class Choosing(TypedDict):
+    """How a command line chose a subject."""
+
+    target: str  # PORT[@VERSION]
+    tmux: str
+    source: NotRequired[str]  # --from
+    libraries: NotRequired[list[str]]  # --with
+    server: NotRequired[str]
+    mounts: NotRequired[list[str]]
 
 
 class Subject(TypedDict):
@@ -111,6 +194,10 @@ class Subject(TypedDict):
     surface: NotRequired[Surface]
     error: NotRequired[str]  # why it did not run
     left_out: NotRequired[bool]  # it was never meant to run, so that is no fault of the run
+    chosen_by: NotRequired[Choosing]
+    stopped_early: NotRequired[bool]  # it did not start, or its adapter does not fit it
+    no_baseline: NotRequired[bool]  # --no-baseline
+    accept_with: NotRequired[list[str]]  # it has no baseline, and this command writes one
     untriaged: NotRequired[bool]  # --advisory: it has no baseline, and its failures do not count
 
 
@@ -141,37 +228,21 @@ class Exploration(TypedDict):
 
 
 class Stale(TypedDict):
+    """An entry of a baseline, of which some or all no longer fails."""
+
     port: str
     file: str
-    scenario: str
+    fault: str
+    scenarios: list[str]
+    scenario: str  # the first of them
     clause: str
-    failure: str
+    failure: str  # the entry's reason
     why: str
-    fingerprint: NotRequired[str | list[str]]
-
-
-class KnownFailure(TypedDict):
-    """An entry of a known.toml. docs/baselines.md says what each key means."""
-
-    scenario: str
-    clause: str
-    failure: str | list[str]
-    reason: str
-    fingerprint: NotRequired[str | list[str]]
-    link: NotRequired[str]
-    versions: NotRequired[str]
-    tmux: NotRequired[list[str]]
-    revisions: NotRequired[list[str]]
-    intermittent: NotRequired[bool]
-    shows_in: NotRequired[list[str]]  # for a pattern: the scenarios in which it was seen
 
 
 class ShardSubject(TypedDict):
     subject: str
-    baseline: str  # its path
-    entries: list[KnownFailure]
-    applying: list[KnownFailure]  # those of them that are for this release
-    inherited: NotRequired[Json]  # the release's own `file`, and its `entries` that apply
+    known: Json  # a harness.baseline.layers.Baseline
 
 
 class ShardPlan(TypedDict):
@@ -187,6 +258,7 @@ class ShardPlan(TypedDict):
 class Run(TypedDict):
     format: int
     harness: str
+    harness_from: NotRequired[str]  # its repository on GitHub, as OWNER/NAME
     contracts: str  # their SHA-256
     started: str
     seconds: float
@@ -197,6 +269,9 @@ class Run(TypedDict):
     results: list[Result]
     stale: list[Stale]
     fixed: NotRequired[list[Stale]]  # a release's known failures that this subject does not have
+    faults: list[FaultRecord]  # new before known, and then the worst first
+    progress: NotRequired[list[FaultProgress]]
+    fail_on: NotRequired[Harm]  # any fault this bad or worse fails the run, known or not
     flaky: list[str]  # cells whose verdicts differed between repeats
     whole: NotRequired[list[str]]  # subjects that were given every cell of the contract
     counts: NotRequired[dict[str, int]]  # the keys of Apart, and `unjudged`
@@ -207,33 +282,23 @@ class Run(TypedDict):
     machine_paths: NotRequired[dict[str, str]]  # private folders, and what reports call each
 
 
-Identity = tuple[str, ...]
+def key_of(result: Result, finding: Evidence) -> Key:
+    return Key(
+        clause=result["clause"],
+        kind=finding["kind"],
+        operation=finding.get("operation", ""),
+        aspect=finding.get("aspect", ""),
+        case=Case.from_stored(finding["case"]),
+    )
 
 
-def identity_of(result: Result, finding: Evidence | None) -> Identity:
-    """The same in two plays of a cell only if the same thing went wrong in both."""
-    if finding is None:
-        return result["clause"], result.get("reason", "")
-    return result["clause"], finding.get("fingerprint", finding["summary"])
-
-
-def identities_in(result: Result) -> dict[Identity, Evidence | None]:
+def keys_in(result: Result) -> dict[Key, Evidence | None]:
     """Each thing that is wrong in the result, known or not. An error may have no finding."""
     if "findings" in result:
-        return {identity_of(result, finding): finding for finding in result["findings"]}
+        return {key_of(result, finding): finding for finding in result["findings"]}
     if result["outcome"] == "error":
-        return {identity_of(result, None): None}
+        return {Key(result["clause"], "unfit", "", "", Case()): None}
     return {}
-
-
-def unexcused(results: Iterable[Result]) -> set[Identity]:
-    """The errors, and the findings that no baseline lists."""
-    found = set()
-    for result in results:
-        for identity, finding in identities_in(result).items():
-            if result["outcome"] != "known" and not (finding and finding.get("known")):
-                found.add(identity)
-    return found
 
 
 def is_intermittent(result: Result) -> bool:
@@ -343,15 +408,23 @@ def untriaged_cells(run: Run) -> set[str]:
     return {cell["id"] for cell in run["cells"] if cell["subject"] in subjects}
 
 
+def gated_faults(run: Run) -> list[FaultRecord]:
+    """Those that --fail-on does not let through."""
+    if "fail_on" not in run:
+        return []
+    too_bad = WORST_HARM_FIRST[: WORST_HARM_FIRST.index(run["fail_on"]) + 1]
+    return [fault for fault in run["faults"] if fault["harm"] in too_bad]
+
+
 def exit_status(run: Run) -> int:
     """1 for a definite fault, even in an incomplete run; 3 if a clean result is not whole."""
     outcomes = {result["outcome"] for result in run["results"]}
     failing = {result["cell"] for result in run["results"] if result["outcome"] == "fail"}
     if run["interrupted"]:
         return 3
-    if failing - untriaged_cells(run) or run["stale"]:
+    if failing - untriaged_cells(run) or run["stale"] or gated_faults(run):
         return 1
-    if "error" in outcomes:
+    if "error" in outcomes or any(subject.get("stopped_early") for subject in run["subjects"]):
         return 3
     if "shard" in run:  # it may hold only unsupported cells, so the merged run decides
         return 0

@@ -2,6 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict, cast
 
+from harness.model.keys import StoredCase
 from harness.support.files import Json
 
 
@@ -73,6 +74,7 @@ ScenarioStep = TypedDict(
         "arguments": Json,
         "no_socket": bool,
         "if_offered": str,
+        "case": StoredCase,
         "names": dict[str, str],
         "tidy": bool,
         "may_fail": bool,
@@ -113,7 +115,7 @@ class ScenarioSettings(TypedDict):
     prompt: NotRequired[str]
     own_process: NotRequired[bool]
     needs_no_tmux: NotRequired[bool]
-    deep: NotRequired[bool]
+    trap: NotRequired[str]
     checks_adapter: NotRequired[bool]
     independent: NotRequired[bool]
     explored: NotRequired[bool]

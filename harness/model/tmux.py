@@ -91,7 +91,6 @@ class State(TypedDict):
     decoy: NotRequired["State"]  # the tmux on the default socket, if one runs
     files: NotRequired[dict[str, int]]  # in the project, with checksums
     other_files: NotRequired[dict[str, int]]  # in HOME and TMPDIR; 0 unless the harness wrote it
-    settings: NotRequired[dict[str, list[str]]]  # with `deep`: the configuration as tmux printed it
     restless: NotRequired[bool]  # it was still changing when it was read
 
 

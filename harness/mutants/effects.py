@@ -103,7 +103,6 @@ def sets_an_option_in_an_unmarked_tool(edit: Editor) -> None:
             text = page.reply_line["text"]
             page.reply_line["text"] = re.sub(r'("readOnlyHint": ?)true', r"\1false", text)
     state = after(edit, "capture")
-    state["settings"]["show-options -g"].append("@seen 1")
     state["configuration"]["tmux"]["option @seen"] = "1"
 
 

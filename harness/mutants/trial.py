@@ -7,8 +7,8 @@ from harness.checks import all_checks
 from harness.contract.clauses import clauses
 from harness.contract.files import contracts_digest
 from harness.contract.scenarios import expect_keys
-from harness.findings.finding import Check, Finding
 from harness.evidence.view import View
+from harness.findings.finding import Check, Finding
 from harness.judge import judge, run_checks
 from harness.model.recording import Recording
 from harness.mutants import all_mutants, fairness
@@ -82,7 +82,7 @@ def hold_trial(
         # The rules for recordings that have no twin stand trial on the same mutants.
         for check, finding in [*caught, *_catchers(each, _without_twin(recording))]:
             failed.add((check.name, finding.clause))
-            failed_keys.update(finding.keys)
+            failed_keys.update(finding.expect_keys)
         if not caught:
             trial.survivors.append(f"{each.clause}: {each.name} in {each.scenario}")
     examined = set().union(*held.values())

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from harness.adapters.replies import payload_of, read_answer
-from harness.findings.finding import Finding, check, verdict
 from harness.evidence.view import Call, Step, View
+from harness.findings.finding import Finding, check, verdict
 from harness.model.keys import Kind
 from harness.operations.input import witnessed
 

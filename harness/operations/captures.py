@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from harness.evidence.facts import TMUX
-from harness.findings.finding import Finding, broken, check, held
 from harness.evidence.lines import (
     expected_lines,
     first_different_line,
@@ -15,6 +14,7 @@ from harness.evidence.lines import (
     squashed,
 )
 from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, broken, check, held
 from harness.model.tmux import Screen
 from harness.model.wire import dig
 from harness.operations.phrases import has_and_lacks

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from harness.findings.finding import Finding, broken, check, held, unsupported
 from harness.evidence.lines import returned_lines
 from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, broken, check, held, unsupported
 from harness.model.tmux import rows_with
 from harness.operations.captures import drawn_rows, screen_of
 from harness.operations.placement import variants_shown

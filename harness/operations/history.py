@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.lines import lines_of, squashed
 from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.wire import dig
 from harness.operations.captures import drawn_rows, history_is_nearly_full, screen_of
 
@@ -67,7 +67,9 @@ def clearing_drops_the_history(view: View) -> Iterator[Finding]:
             was = dig(call.before, "screens", call.args["pane"], "visible")
             wanted = [] if call.operation.does_in_tmux("-R") else was
             got = screen["visible"]
-            yield verdict("clear.effect", call, got == wanted, "altered", expected=wanted, actual=got)
+            yield verdict(
+                "clear.effect", call, got == wanted, "altered", expected=wanted, actual=got
+            )
 
 
 @check("pipe.content")
@@ -100,5 +102,11 @@ def copy_mode_scrolls_as_asked(view: View) -> Iterator[Finding]:
             if call.pane_in(call.before)["in_mode"] and began <= got <= began + call.args["scroll"]:
                 continue
             yield verdict(
-                "effect.exact", call, got == wanted, "altered", "scroll", expected=wanted, actual=got
+                "effect.exact",
+                call,
+                got == wanted,
+                "altered",
+                "scroll",
+                expected=wanted,
+                actual=got,
             )

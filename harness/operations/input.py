@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from harness.findings.finding import Finding, broken, check, declared, held, verdict
 from harness.evidence.view import Call, Step, View
+from harness.findings.finding import Finding, broken, check, declared, held, verdict
 from harness.model.keys import Kind
 from harness.model.tmux import rows_with
 from harness.model.wire import dig
@@ -139,7 +139,13 @@ def the_fixture_got_its_arguments(view: View) -> Iterator[Finding]:
             wanted = "".join(f"[{argument}]\n" for argument in call.expect["arguments"])
             kind: Kind = "altered" if got else "not-done"
             found = verdict(
-                "witness.arguments", call, got == wanted, kind, "program", expected=wanted, actual=got
+                "witness.arguments",
+                call,
+                got == wanted,
+                kind,
+                "program",
+                expected=wanted,
+                actual=got,
             )
             yield found.judging("arguments")
 

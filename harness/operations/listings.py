@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from harness.adapters.support import placeholders_of
-from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.tmux import Entity, PaneRow, ids_of, rows_with
 
 
@@ -32,7 +32,9 @@ def listings_hold_everything(view: View) -> Iterator[Finding]:
         most = Counter(row[entity] for row in call.after["rows"])
         for id, times in Counter(str(row.get(entity)) for row in call.answer.rows).items():
             if times > most[id] > 0:
-                yield broken("listing.complete", call, "wrong-answer", "repeats", id=id, times=times)
+                yield broken(
+                    "listing.complete", call, "wrong-answer", "repeats", id=id, times=times
+                )
 
 
 def _wrong_listing(call: Call, aspect: str, real: list[str], listed: list[str]) -> Finding:
@@ -105,4 +107,6 @@ def layout_is_tmuxs(view: View) -> Iterator[Finding]:
 
 def _is_the_layout(call: Call, aspect: str, real: object, said: object) -> Finding:
     is_right = said == real
-    return verdict("layout.exact", call, is_right, "wrong-answer", aspect, expected=real, actual=said)
+    return verdict(
+        "layout.exact", call, is_right, "wrong-answer", aspect, expected=real, actual=said
+    )

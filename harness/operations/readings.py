@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.lines import lines_of
 from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.tmux import State, ids_of, variables_in
 
 _HOOK = re.compile(r"^([a-z-]+)\[([0-9]+)\] (.*)$", re.M)

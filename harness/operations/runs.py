@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.evidence.lines import (
     expected_lines,
     holds,
@@ -14,6 +13,7 @@ from harness.evidence.lines import (
 )
 from harness.evidence.refusals import allowed_refusal
 from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.operations.captures import screen_of
 from harness.operations.phrases import has_and_lacks
 

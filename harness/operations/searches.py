@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harness.findings.finding import Finding, check, verdict
 from harness.evidence.lines import lines_of, squashed
 from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, check, verdict
 from harness.model.tmux import Screen, rows_with
 from harness.operations.captures import drawn_rows
 

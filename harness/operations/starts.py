@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from harness.evidence.facts import TMUX
-from harness.findings.finding import Finding, check, verdict
 from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, check, verdict
 from harness.model.tmux import rows_with
 from harness.model.wire import dig
 

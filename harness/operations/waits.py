@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from harness.adapters.support import placeholders_of
-from harness.findings.finding import Finding, broken, check, declared, held
 from harness.evidence.refusals import allowed_refusal
 from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, broken, check, declared, held
 from harness.model.keys import Kind
 from harness.model.wire import dig
 from harness.operations.captures import history_is_nearly_full, screen_of

@@ -3,7 +3,8 @@
 from collections import Counter
 
 from harness.model.results import Run, badge_file, unexamined_subjects
-from harness.report.summary import BROKEN, faults_of, only, release_of, standing_of, tally
+from harness.report.faults import faults_of, release_of
+from harness.report.summary import only, standing_of, tally
 from harness.report.svg import CHAR, columns, document, fit, rect, text
 from harness.support.text import count
 from harness.support.versions import release_order
@@ -36,15 +37,15 @@ def badges(run: Run) -> dict[str, str]:
 
 def _message(run: Run) -> tuple[str, str]:
     """The words and the colour for a run of one release."""
-    faults = Counter(fault.outcome for fault in faults_of(run, *BROKEN))
+    faults = Counter(fault.outcome for fault in faults_of(run))
     caveat = _caveat(run)
     if faults["fail"] or run["stale"]:
-        words = count(faults["fail"], "failure") if faults["fail"] else "stale baseline"
+        words = count(faults["fail"], "new fault") if faults["fail"] else "stale baseline"
         return ", ".join(filter(None, [caveat, words])), "red"
     if caveat:
         return caveat, "grey"
     if faults["known"]:
-        return count(faults["known"], "known failure"), "amber"
+        return count(faults["known"], "known fault"), "amber"
     parts = ["passing"]
     if faults["warn"]:
         parts.append(count(faults["warn"], "warning"))

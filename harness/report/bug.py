@@ -1,87 +1,99 @@
 """A bug report: Markdown for a port's tracker, which is whole without the page."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from urllib.parse import quote
 
+from harness.contract.traps import traps
 from harness.model.recording import Recording
-from harness.model.results import Cell, Evidence, Result, Run, Subject
-from harness.report.causes import explanation_of, first_finding
+from harness.model.results import Evidence, Result, Run, Subject
 from harness.report.exhibit import Exhibit, as_text, exhibit, stderr_of, trace_of
+from harness.report.faults import Fault, finding_of, title_of
 from harness.report.private import PrivatePaths
 from harness.report.quoting import code, command_line, fenced, plain, prose
 from harness.report.replay import disclosure
 from harness.report.reproduce import reproduction
-from harness.report.summary import (
-    clause_of,
-    rerun_note,
-    rerun_of,
-    served_before,
-    server_of,
-    web_link,
-)
-from harness.report.titles import title_of
+from harness.report.summary import clause_of, rerun_note, rerun_of, server_of, web_link
 from harness.report.values import shortened
+from harness.report.worklist import HARMS, cause_of
 from harness.support.text import brief
 
 _LONGEST_SCRIPT = 40_000  # a GitHub issue holds 65,536 characters
 _MOST_OTHERS = 10
-_TROUBLE = re.compile(r"error|exception|traceback|panic|fatal|fail|warn", re.IGNORECASE)
 
 
-def bug_report(run: Run, result: Result, recording: Recording | None) -> str:
-    """An issue, ready to paste. `recording` is that of the result's cell."""
+def bug_report(run: Run, fault: Fault, recording: Recording | None) -> str:
+    """An issue on the fault's first example, ready to paste. `recording` is of that one's cell."""
     paths = PrivatePaths(run)
-    cell = next(cell for cell in run["cells"] if cell["id"] == result["cell"])
-    subject = next(each for each in run["subjects"] if each["id"] == cell["subject"])
-    cell, result = paths.hide_cell(cell, subject), paths.hide(result)
+    subjects = {subject["id"]: subject for subject in run["subjects"]}
+    hidden = Fault(
+        fault.name,
+        paths.hide(fault.examples),
+        [paths.hide_cell(cell, subjects[cell["subject"]]) for cell in fault.cells],
+        paths.hide(fault.record),
+    )
+    subject = paths.hide(subjects[fault.cells[0]["subject"]])
     recording = paths.hide_recording(recording) if recording else None
-    evidence = first_finding(result)
-    shown = exhibit(evidence, recording) if evidence else None
-    return report_text(run, paths.hide(subject), cell, result, recording, shown)
+    shown = exhibit(hidden.evidence, recording) if hidden.evidence else None
+    return report_text(run, subject, hidden, recording, shown)
 
 
 def report_text(
-    run: Run,
-    subject: Subject,
-    cell: Cell,
-    result: Result,
-    recording: Recording | None,
-    shown: Exhibit | None,
-    others: Sequence[str] = (),
+    run: Run, subject: Subject, fault: Fault, recording: Recording | None, shown: Exhibit | None
 ) -> str:
-    """As `bug_report`, from parts with no private paths. `others` are the fault's other titles."""
+    """As `bug_report`, from parts with no private paths."""
+    cell, result = fault.cells[0], fault.result
     setting = [subject.get("toolchain"), f"tmux {cell['tmux']}", f"MCP {cell['protocol']}"]
     parts = [
         f"### {code(title_of(result))}",
         f"- Server: {plain(cell['port'])} {plain(cell['version'])}, {plain(server_of(subject))}\n"
         f"- With: {plain(', '.join(filter(None, setting)))}\n"
-        f"- Found by libtmux-conform in {code(cell['scenario'])}: {plain(cell['title'])}",
+        f"- Found by {_harness(run)}, as the fault {code(fault.name)}\n"
+        f"- Scenario: {code(cell['scenario'])}: {plain(cell['title'])}",
         f"**What should happen.** {_rule(run, result)}",
+        *_cause_and_remedy(fault),
     ]
-    if cause := explanation_of(result):
-        parts.append(f"**The cause, as far as we know.** {prose(cause)}")
-    if link := web_link(result.get("link", "")):
-        parts.append(f"It is tracked at <{_address(link)}>.")
     if recording and (caveat := disclosure(recording)):
         parts.append(plain(caveat))
-    if (evidence := first_finding(result)) and shown:
-        parts += ["#### What happened", *_what_happened(evidence, shown)]
-    stderr, was_answered = stderr_of(cell, recording), bool(shown and shown.reply)
-    if stderr and (_TROUBLE.search(stderr) or not was_answered):
-        parts += ["The end of the server's stderr, which may be about other calls:", fenced(stderr)]
-    if others:
-        listed = [f"- {code(title)}" for title in others[:_MOST_OTHERS]]
-        if len(others) > _MOST_OTHERS:
-            rest = len(others) - _MOST_OTHERS
-            listed.append(f"- and {rest} more, which the `index.html` of a whole run lists")
-        parts += ["#### Other ways in which it shows", "\n".join(listed)]
+    if fault.evidence and shown:
+        parts += ["#### What happened", *_what_happened(fault.evidence, shown)]
+    # A log is about every call that the server has had, so it helps only where no reply came.
+    if (stderr := stderr_of(cell, recording)) and not (shown and shown.reply):
+        parts += ["The end of the server's stderr:", fenced(stderr)]
+    if others := _other_examples(fault):
+        parts += ["#### Other ways in which it shows", others]
     parts += ["#### To see it again", "With libtmux-conform:"]
     parts.append(fenced(command_line(rerun_of(cell, result)), "sh"))
     if note := rerun_note(cell, result):
         parts.append(plain(note))
     parts += _script(result, recording)
     return "\n\n".join(parts) + "\n"
+
+
+def _harness(run: Run) -> str:
+    name = f"libtmux-conform {plain(run['harness'])}"
+    if "harness_from" in run:
+        return f"[{name}](https://github.com/{_address(run['harness_from'])})"
+    return f"{name}, the conformance harness of the libtmux MCP servers"
+
+
+def _cause_and_remedy(fault: Fault) -> Iterator[str]:
+    if fault.record is None:
+        return
+    yield f"**The harm.** {HARMS[fault.record['harm']]} {prose(fault.record['pattern'])}"
+    if cause := cause_of(fault):
+        yield f"**The cause, as far as we know.** {prose(cause)}"
+    if trap := traps().get(fault.record.get("trap", "")):
+        yield f"**[{plain(trap.title)}]({trap.source}).** {prose(trap.why)} {prose(trap.remedy)}"
+    if link := web_link(fault.record.get("link", "")):
+        yield f"It is tracked at <{_address(link)}>."
+
+
+def _other_examples(fault: Fault) -> str:
+    titles = list(dict.fromkeys(title_of(example) for example in fault.examples))[1:]
+    lines = [f"- {code(title)}" for title in titles[:_MOST_OTHERS]]
+    if rest := len(titles[_MOST_OTHERS:]):
+        lines.append(f"- and {rest} more, which the `index.html` of a whole run lists")
+    return "\n".join(lines)
 
 
 def _address(link: str) -> str:
@@ -102,6 +114,8 @@ def _rule(run: Run, result: Result) -> str:
 def _what_happened(evidence: Evidence, shown: Exhibit) -> Iterator[str]:
     if "expected" in evidence:
         expected, actual = (shortened(evidence.get(key), 300) for key in ("expected", "actual"))
+        if evidence.get("compares"):
+            yield f"These are {plain(evidence['compares'])}:"
         yield fenced(f"expected: {brief(expected, 3000)}\nactual:   {brief(actual, 3000)}")
     if shown.request:
         yield from ("Request:", fenced(shown.request_line, "json"))
@@ -128,9 +142,9 @@ def _tmux_commands(evidence: Evidence) -> Iterator[str]:
 
 
 def _script(result: Result, recording: Recording | None) -> list[str]:
-    if served_before(result):
+    if result.get("served_before"):
         return ["There is no script: this shows only on a server that has served other scenarios."]
-    script = reproduction(recording, first_finding(result)) if recording else None
+    script = reproduction(recording, finding_of(result)) if recording else None
     if not script:
         return ["There is no script: this cell has no recording of a live server."]
     if len(script) > _LONGEST_SCRIPT:

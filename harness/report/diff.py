@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from harness.model.results import EXAMINED, Outcome, Result, Run, Subject, worst
+from harness.model.keys import Key
+from harness.model.results import EXAMINED, Outcome, Result, Run, Subject, key_of, worst
 from harness.report.summary import BROKEN
 
 Kind = Literal["regression", "fix", "no verdict", "changed", "new", "removed"]
@@ -24,7 +25,8 @@ class Verdict(NamedTuple):
     """On one clause in one cell, over its repeats."""
 
     outcome: Outcome
-    summaries: tuple[str, ...]  # of what is broken, or else the reason
+    findings: dict[Key, str]  # what is broken: each one's fault and summary, by its key
+    reason: str
 
 
 Verdicts = dict[str, Verdict]  # by clause
@@ -126,8 +128,11 @@ def _verdicts(run: Run) -> dict[str, dict[Place, Verdicts]]:
 
 
 def _verdict(result: Result) -> Verdict:
-    summaries = tuple(each["summary"] for each in result.get("findings", []))
-    return Verdict(result["outcome"], summaries or (result.get("reason", ""),))
+    findings: dict[Key, str] = {}
+    for finding in result.get("findings", []):
+        words = ": ".join(filter(None, [finding.get("fault"), finding["summary"]]))
+        findings.setdefault(key_of(result, finding), words)
+    return Verdict(result["outcome"], findings, result.get("reason", ""))
 
 
 def _kind(
@@ -153,7 +158,9 @@ def _kind(
 
 def _moved(was: Verdict, now: Verdict) -> Kind | None:
     if was.outcome in BROKEN and now.outcome in BROKEN:
-        old, new = set(was.summaries), set(now.summaries)
+        old, new = set(was.findings), set(now.findings)
+        if not all(key.kind for key in old | new):  # a run of release 0.1.0 has no keys to compare
+            old = new
         if new > old or (new - old and was.outcome == "known" != now.outcome):
             return "regression"
         return None if (was.outcome, old) == (now.outcome, new) else "changed"
@@ -175,8 +182,9 @@ def _change(kind: Kind, name: str, clause: str, was: Verdict | None, now: Verdic
     told = [each for each in (now, was) if each and each.outcome != "pass"]
     if not told:
         return Change(kind, name, "", "", "")
-    known = was.summaries if was and told[0] is now else ()
-    summary = next((each for each in told[0].summaries if each not in known), told[0].summaries[0])
+    earlier = was.findings if was and told[0] is now else {}
+    summaries = [words for key, words in told[0].findings.items() if key not in earlier]
+    summary = [*summaries, *told[0].findings.values(), told[0].reason][0]
     absent = "not examined" if kind in ("regression", "fix") else ""
     outcomes = " → ".join(filter(None, (each.outcome if each else absent for each in (was, now))))
     return Change(kind, name, clause, outcomes, summary)

@@ -1,4 +1,4 @@
-"""All that explains one finding. `conform explain` prints it, and `explain_finding` returns it."""
+"""All that explains one example of a fault. `conform explain` prints it, and `explain_finding` returns it."""
 
 import sys
 from dataclasses import dataclass, field
@@ -13,8 +13,9 @@ from harness.report.account import (
     telling_commands,
     without_long_formats,
 )
+from harness.report.faults import Fault
 from harness.report.quoting import command_line, one_line
-from harness.report.summary import Fault, clause_of, rerun_note, rerun_of, served_before
+from harness.report.summary import clause_of, rerun_note, rerun_of
 from harness.report.values import shorten
 from harness.support.text import brief, fold
 
@@ -45,6 +46,7 @@ class Happenings:
 @dataclass(frozen=True)
 class Explanation:
     happenings: Happenings
+    compares: str
     expected: str
     actual: str
     rule: str
@@ -70,13 +72,12 @@ def explain(run: Run, fault: Fault, recording: Recording | None, room: Room) -> 
     expected = actual = ""
     if evidence and "expected" in evidence:
         expected, actual = (_value(evidence.get(key), room) for key in ("expected", "actual"))
-        if account and _is_the_refusal(evidence.get("actual"), account):
-            actual = "that refusal"
     # A log is in the way unless the server gave no proper answer.
     was_answered = account and account.messages and account.messages[-1].kind == "reply"
     stderr = [] if was_answered else cell.get("stderr", "").strip().splitlines()
     return Explanation(
         happenings=happenings,
+        compares=one_line(evidence.get("compares", "")) if evidence else "",
         expected=expected,
         actual=actual,
         rule=one_line(clause["text"]),
@@ -85,16 +86,11 @@ def explain(run: Run, fault: Fault, recording: Recording | None, room: Room) -> 
         link=one_line(clause["link"]),
         why=one_line(clause.get("reason", "")),
         reason=one_line(fault.result.get("reason", "")) if evidence else "",
-        served_before=_lines(served_before(fault.result), room, "more"),
+        served_before=_lines(fault.result.get("served_before", []), room, "more"),
         stderr=[fold(one_line(line), room.line) for line in stderr[-(room.lines // 2) :]],
         rerun=command_line(rerun_of(cell, fault.result)),
         rerun_note=rerun_note(cell, fault.result),
     )
-
-
-def _is_the_refusal(value: object, account: Account) -> bool:
-    refusals = [each.text for each in account.messages if each.kind == "refusal"]
-    return isinstance(value, str) and f"refused: {one_line(value)}" in refusals
 
 
 def _value(value: object, room: Room) -> str:

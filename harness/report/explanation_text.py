@@ -1,4 +1,4 @@
-"""A finding, a clause or a scenario, for a person at a terminal."""
+"""A fault, a clause or a scenario, for a person at a terminal."""
 
 import textwrap
 from collections import Counter
@@ -7,16 +7,19 @@ from collections.abc import Iterable, Mapping
 from rich.console import Console
 from rich.text import Text
 
+from harness.baseline.entries import Entry
+from harness.contract.traps import Trap, traps
 from harness.evidence.view import View
 from harness.model.recording import Recording
-from harness.model.results import WORST_FIRST, Cell, Run
+from harness.model.results import WORST_FIRST, Cell, FaultRecord, Result, Run
 from harness.model.scenario import ScenarioData
 from harness.report.account import accounts_of
 from harness.report.explanation import Explanation, Happenings, Room, happenings_of
+from harness.report.faults import Fault, faults_by_word, release_of, title_of
 from harness.report.quoting import command_line, one_line
-from harness.report.summary import Fault, findings_of, release_of, rerun_note, word_for
+from harness.report.summary import rerun_note, word_for
 from harness.report.terminal import STYLES
-from harness.report.titles import title_of
+from harness.report.worklist import HARMS, cause_of, owner_of
 from harness.support.files import Json
 from harness.support.text import brief, count, fold
 
@@ -49,29 +52,76 @@ class Printer:
         width = max(min(self._out.width, _WIDEST) - indent, 20)
         return textwrap.wrap(one_line(text), width, break_long_words=False, break_on_hyphens=False)
 
-    def finding(self, name: str, fault: Fault, told: Explanation) -> None:
+    def fault(self, word: str, fault: Fault, told: Explanation) -> None:
+        """`told` explains its first example."""
         cell = fault.cells[0]
-        title = f"{fault.outcome.upper()} {release_of(cell)} {fault.clause} ({name})"
-        self.heading(title, STYLES[fault.outcome])
-        self.heading(title_of(fault.result))
+        self.heading(f"{fault.outcome.upper()} {release_of(cell)} {word}", STYLES[fault.outcome])
+        self.heading(fault.title)
         self.blank()
+        if fault.record:
+            self._cause_and_remedy(fault, fault.record)
+            self.blank()
+        if fault.evidence is None:
+            self.verbatim("cause", *fault.summary.splitlines())
+        elif title_of(fault.result) != fault.title:
+            self.prose("example", title_of(fault.result))
         step = fault.evidence.get("step") if fault.evidence else None
         where = cell["scenario"] if step is None else f"{cell['scenario']}, step {step + 1}"
         self.prose("in", f"{where} (tmux {cell['tmux']}, MCP {cell['protocol']}): {cell['title']}")
-        others = dict.fromkeys(each["scenario"] for each in fault.cells)
-        del others[cell["scenario"]]
-        self.prose("also in", self._listed(list(others)))
         if told.served_before:
             self.prose("only after", ", ".join(told.served_before))
         self._happenings(told.happenings)
+        self.prose("comparing", told.compares)
         self.verbatim("expected", told.expected)
         self.verbatim("actual", told.actual)
         self.verbatim("stderr", *told.stderr)
         self.blank()
-        self._rule(told.rule, told.level, told.authority, told.why, told.link)
-        self.prose("cause", told.reason)
+        rule = f"{fault.clause}: {told.rule}"
+        self._rule(rule, told.level, told.authority, told.why, told.link)
+        if fault.record is None and fault.evidence:
+            self.verbatim("next", *fault.result.get("reason", "").splitlines())
         self.verbatim("rerun", told.rerun)
         self.prose("note", told.rerun_note)
+
+    def _cause_and_remedy(self, fault: Fault, record: FaultRecord) -> None:
+        self.prose("harm", f"{record['harm'].capitalize()}. {HARMS[record['harm']]}")
+        self.prose("owner", owner_of(fault).removeprefix("of "))
+        self.prose("tools", self._listed(record["tools"]))
+        self.prose("pattern", record["pattern"])
+        self.prose("cause", cause_of(fault))
+        if trap := traps().get(record.get("trap", "")):
+            self.prose("trap", trap.why)
+            self.prose("remedy", trap.remedy)
+            self.verbatim("", trap.source)
+
+    def examples(self, word: str, examples: list[Result]) -> None:
+        if len(examples) < 2:
+            return
+        self.blank()
+        self.heading(
+            f"Its {len(examples)} examples. `conform explain {word} --example N` shows one."
+        )
+        for number, example in enumerate(examples[: self._room.lines], 1):
+            line = f"{example['scenario']}: {title_of(example)}"
+            self.verbatim(str(number), fold(line, self._room.line))
+        if more := len(examples[self._room.lines :]):
+            self.prose("", f"and {more} more, which --full lists")
+
+    def trap(self, trap: Trap) -> None:
+        self.heading(f"{trap.name}: {trap.title}")
+        self.prose("why", trap.why)
+        self.prose("remedy", trap.remedy)
+        self.verbatim("naive", trap.proof.naive)
+        self.verbatim("right", trap.proof.right)
+        self.verbatim("source", trap.source)
+
+    def entry(self, port: str, entry: Entry) -> None:
+        """A known fault, as the baseline has it."""
+        self.heading(f"KNOWN {port} {entry.name}", STYLES["known"])
+        self.prose("owner", entry.owner)
+        self.prose("cause", entry.reason)
+        self.verbatim("link", entry.link)
+        self.verbatim("run", command_line(["conform", "run", port, "--fault", entry.name]))
 
     def _listed(self, names: list[str]) -> str:
         more = len(names[self._room.lines :])
@@ -91,11 +141,9 @@ class Printer:
         self.prose("why", why)
         self.verbatim("source", link)
 
-    def findings(self, findings: Mapping[str, Fault]) -> None:
+    def faults(self, findings: Mapping[str, Fault]) -> None:
         for name, fault in list(findings.items())[: self._room.lines]:
-            self.prose(
-                fault.outcome, f"{name} {release_of(fault.result)}: {title_of(fault.result)}"
-            )
+            self.prose(fault.outcome, f"{name} of {release_of(fault.result)}: {fault.title}")
         if more := len(list(findings)[self._room.lines :]):
             self.prose("", f"and {more} more, which --full lists")
 
@@ -118,7 +166,11 @@ class Printer:
             self.prose("judged", f"{release}: {tally}")
         if not outcomes:
             self.prose("judged", "not in this run")
-        self.findings({id: f for id, f in findings_of(run).items() if f.clause == name})
+        breaking = {}
+        for word, fault in faults_by_word(run).items():
+            if any(example["clause"] == name for example in fault.examples):
+                breaking[word] = fault
+        self.faults(breaking)
 
     def scenario(self, name: str, data: ScenarioData) -> None:
         """As the contract has it."""
@@ -151,7 +203,7 @@ class Printer:
             if result["outcome"] in ("unsupported", "blocked"):
                 why = f"{result['clause']}, {result['outcome']}: {result.get('reason', '')}"
                 self.prose("not judged", why)
-        self.findings(_shown_in(findings_of(run).items(), cell))
+        self.faults(_shown_in(faults_by_word(run).items(), cell))
         others = [each for each in run["cells"] if each["scenario"] == cell["scenario"]]
         elsewhere = [f"{each['id']} ({word_for(each)})" for each in others if each is not cell]
         self.prose("also run", self._listed(elsewhere))

@@ -3,7 +3,17 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from harness.model.results import Cell, Outcome, Result, Run, Subject, counts_apart, exit_status
+from harness.model.results import (
+    Cell,
+    Outcome,
+    Result,
+    Run,
+    Subject,
+    counts_apart,
+    exit_status,
+    gated_faults,
+)
+from harness.report.faults import summary_of
 from harness.report.quoting import command_line
 from harness.report.summary import (
     WRONG,
@@ -12,7 +22,6 @@ from harness.report.summary import (
     rerun_note,
     rerun_of,
     standing_of,
-    summary_of,
     why_incomplete,
     word_for,
 )
@@ -117,6 +126,8 @@ def _told(result: Result) -> list[str]:
     lines = [] if "findings" in result else [f"{head}: {fold(result.get('reason', ''), 600)}"]
     for evidence in result.get("findings", []):
         lines.append(f"{head}: {evidence['summary']}")
+        if "fault" in evidence:
+            lines.append(f"  fault:    {evidence['fault']}")
         if evidence.get("intermittent"):
             lines.append("  seen once")
         if "expected" in evidence:
@@ -132,9 +143,12 @@ def _value(value: object) -> str:
 def _whole_run(root: Element, run: Run) -> None:
     """What spoils a run and is in no cell, so that this file and the exit status agree."""
     cases = [
-        (f"baseline of {each['port']}: {each['scenario']} {each['clause']}", "failure", each["why"])
+        (f"baseline of {each['port']}: {each['fault']}", "failure", each["why"])
         for each in run["stale"]
     ]
+    for fault in gated_faults(run):
+        name = f"--fail-on {run['fail_on']}: {fault['port']} {fault['name']}"
+        cases.append((name, "failure", fault["title"]))
     if exit_status(run) == 3:
         cases.append(("the run is complete", "error", why_incomplete(run)))
     if cases:

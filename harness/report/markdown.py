@@ -3,8 +3,7 @@
 from harness.model.recording import Recording
 from harness.model.results import Run
 from harness.report.bug import bug_report as bug_report
-from harness.report.causes import explanation_of
-from harness.report.exhibit import trace_of
+from harness.report.faults import Fault
 from harness.report.quoting import code, command_line, plain, table
 from harness.report.ranking import ranking_of
 from harness.report.releases import Release, releases_of
@@ -13,20 +12,18 @@ from harness.report.scene import Scene
 from harness.report.summary import (
     LEGEND,
     SIGNS,
-    Fault,
     by_area,
     cautions_of,
     headline,
     rerun_note,
-    rerun_of,
     score,
     verdict_of,
+    without_baseline,
 )
-from harness.report.titles import title_of
+from harness.report.worklist import item_of, progress_in_words, sections_of
 from harness.support.text import brief, count, fold
 
 _MOST_SUMMARY_BYTES = 200_000
-_MOST_COMMANDS = 6
 
 
 def matrix_table(run: Run) -> str:
@@ -80,23 +77,22 @@ def summary(run: Run, room: int = _MOST_SUMMARY_BYTES) -> str:
     parts = [f"## libtmux-conform\n\n{verdict}"]
     parts += [f"**{ask}:** {plain(answer)}" for ask, answer in ranking_of(run, releases).answers]
     parts += [_ports_table(releases), matrix_table(run)]
-    stale = {(each["port"], each["scenario"], each["failure"]): each for each in run["stale"]}
-    for entry in stale.values():
+    for entry in run["stale"]:
         parts.append(
-            f"**Stale baseline entry** of {plain(entry['port'])}: {code(entry['scenario'])} "
-            f"{code(entry['clause'])}. {plain(entry['why'])}"
+            f"**Stale baseline entry** of {plain(entry['port'])}: {code(entry['fault'])}. "
+            f"In {code(entry['scenario'])}, {plain(entry['why'])}"
         )
     parts += [f"**Flaky**: {code(cell)}" for cell in run["flaky"]]
+    for subject in without_baseline(run):
+        command = code(command_line(subject["accept_with"]))
+        parts.append(f"**No baseline** for {plain(subject['port'])}. {command} accepts this run.")
+    # What is new in any port comes before what is known, in case the room runs out.
     for release in releases:
-        parts += [_fault(*each) for each in (release.new | release.errors).items()]
+        parts += [_error(error) for error in release.errors]
+        parts += _worklist(release, is_known=False)
+        parts += _progress(release)
     for release in releases:
-        for entry in release.fixed:
-            parts.append(
-                f"- **fixed** {plain(release.name)}, {plain(entry['clause'])}: "
-                f"{code(entry['failure'])}"
-            )
-    for release in releases:
-        parts += [_fault(*each) for each in release.known.items()]
+        parts += _worklist(release, is_known=True)
     cut = "The rest does not fit here: index.html has it.\n"
     room = min(room, _MOST_SUMMARY_BYTES) - len(cut)
     kept: list[str] = []
@@ -132,29 +128,45 @@ def _ports_table(releases: list[Release]) -> str:
     return table(head, rows)
 
 
-def _fault(name: str, fault: Fault) -> str:
-    cell = fault.cells[0]
-    others = f" and {count(len(fault.cells) - 1, 'other cell')}" if len(fault.cells) > 1 else ""
+def _worklist(release: Release, is_known: bool) -> list[str]:
+    parts = []
+    for section in sections_of(release.faults):
+        if section.is_known != is_known:
+            continue
+        parts.append(f"### {plain(release.name)}: {section.heading}")
+        if section.note:
+            parts.append(section.note)
+        for fault in section.faults:
+            item = item_of(fault)
+            lines = [f"- **{item.harm.capitalize()}** {code(fault.name)} {plain(item.title)}"]
+            if not is_known:
+                lines[0] += f" ({plain(item.scope)})"
+                lines += [plain(fold(line, 400)) for line in item.lines]
+            parts.append("\\\n  ".join(lines))
+    return parts
+
+
+def _progress(release: Release) -> list[str]:
+    fixed = {entry["fault"] for entry in release.fixed}
+    parts = [f"- **Fixed** in {plain(release.name)}: {code(name)}" for name in sorted(fixed)]
+    for progress in release.progress:
+        if progress["fault"] not in fixed:
+            words = plain(progress_in_words(progress))
+            parts.append(f"- {code(progress['fault'])} of {plain(release.name)}: {words}")
+    return parts
+
+
+def _error(error: Fault) -> str:
+    cell = error.cells[0]
+    where = code(cell["scenario"])
+    if len(error.cells) > 1:
+        where += f" and {count(len(error.cells) - 1, 'other cell')}"
     lines = [
-        f"- {SIGNS[fault.outcome]} **{fault.outcome}** {plain(cell['port'])} "
-        f"{plain(cell['version'])}, {plain(fault.clause)}: {code(title_of(fault.result))} "
-        f"in {code(cell['scenario'])}{others} ({code('index.html#' + name)})"
+        f"- {SIGNS['error']} **error** {plain(cell['port'])} {plain(cell['version'])}, "
+        f"{plain(error.clause)}, in {where}:",
+        code(fold(" ".join(error.summary.split("\n")), 700)),
+        f"Run it again: {code(command_line(cell['rerun']))}",
     ]
-    if cause := explanation_of(fault.result):
-        lines.append(f"Cause: {plain(fold(cause, 400))}")
-    if not fault.evidence and (next_step := fault.summary.partition("\nNext:")[2]):
-        lines.append(f"Next: {_paragraph(fold(next_step.strip(), 400))}")
-    if fault.evidence:
-        plain_form, commands, caveat = trace_of(fault.evidence)
-        if plain_form:
-            lines.append(f"In plain tmux: {code(plain_form)}")
-        if commands:
-            more = ", and more" if len(commands) > _MOST_COMMANDS else ""
-            lines.append(f"The server ran: {', '.join(map(code, commands[:_MOST_COMMANDS]))}{more}")
-        if caveat:
-            lines.append(plain(caveat))
-    if fault.outcome != "known":
-        lines.append(f"Run it again: {code(command_line(rerun_of(cell, fault.result)))}")
-        if note := rerun_note(cell, fault.result):
-            lines.append(plain(note))
+    if note := rerun_note(cell, error.result):
+        lines.append(plain(note))
     return "\\\n  ".join(lines)

@@ -13,6 +13,7 @@ from typing import TypeVar, cast
 
 from harness.model.recording import Recording
 from harness.model.results import Cell, Run, Subject
+from harness.model.wire import dig
 
 T = TypeVar("T")
 
@@ -115,6 +116,7 @@ class PrivatePaths:
             self.hide(result) if "reason" in result or "findings" in result else result
             for result in run["results"]
         ]
+        hidden["faults"] = self.hide(run["faults"])
         hidden["stale"] = self.hide(run["stale"])
         hidden["fixed"] = self.hide(run.get("fixed", []))
         return hidden
@@ -141,9 +143,9 @@ def _named_paths(run: Run) -> Iterator[str]:
         words.add(subject.get("source", ""))
         words.update(library["source"] for library in subject.get("libraries", ()))
     servers = {subject.get("source", "") for subject in run["subjects"] if _is_built(subject)}
-    for cell in run["cells"]:
-        if "--server" in cell["rerun"][:-1]:
-            servers.add(cell["rerun"][cell["rerun"].index("--server") + 1])
+    for subject in run["subjects"]:
+        if server := dig(subject, "chosen_by", "server"):
+            servers.add(server)
     yield from sorted(words - servers)
     for command in sorted(servers):
         try:
@@ -159,10 +161,10 @@ def _is_built(subject: Subject) -> bool:
 
 def _live_command(cell: Cell, subject: Subject) -> list[str]:
     """A reader lacks the file that was judged, so they get the command that plays its scenario."""
-    if cell["rerun"][1:2] != ["judge"]:
+    if cell.get("rerun_by") != "judge":
         return cell["rerun"]
     version = subject.get("commit") or cell["version"].removeprefix("commit-")
     target = f"{cell['port']}@{version}" if subject["is_port"] else cell["port"]
     words = ["conform", "run", target, "--scenario", cell["scenario"]]
     words += ["--protocol", cell["protocol"]]
-    return [*words, "--no-baseline"] if "--no-baseline" in cell["rerun"] else words
+    return [*words, "--no-baseline"] if subject.get("no_baseline") else words

@@ -52,10 +52,10 @@ def ranking_of(run: Run, releases: list[Release]) -> Ranking:
 
 def _score(run: Run, release: Release, common: set[str]) -> Score:
     faults = musts = 0
-    for fault in release.faults.values():
+    for fault in release.faults:
         if any(cell["scenario"] in common for cell in fault.cells):
             faults += 1
-            musts += any(run["clauses"][r["clause"]]["level"] == "must" for r in fault.results)
+            musts += any(run["clauses"][r["clause"]]["level"] == "must" for r in fault.examples)
     passed = sum(release.scenarios[name]["outcome"] == "pass" for name in common)
     return Score(release, faults, musts, passed)
 

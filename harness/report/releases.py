@@ -10,6 +10,7 @@ from harness.model.results import (
     WORST_FIRST,
     Cell,
     Coverage,
+    FaultProgress,
     Reach,
     Run,
     Stale,
@@ -17,14 +18,8 @@ from harness.model.results import (
     ToolCoverage,
 )
 from harness.model.wire import dig
-from harness.report.summary import (
-    BROKEN,
-    Fault,
-    cautions_of,
-    findings_of,
-    is_partial,
-    release_of,
-)
+from harness.report.faults import Fault, faults_of, release_of
+from harness.report.summary import BROKEN, cautions_of, is_partial
 from harness.support.text import count
 from harness.support.versions import release_order
 
@@ -37,10 +32,11 @@ class Release:
 
     subjects: list[Subject] = field(default_factory=list)
     cells: list[Cell] = field(default_factory=list)
-    faults: dict[str, Fault] = field(default_factory=dict)  # by id
-    errors: dict[str, Fault] = field(default_factory=dict)  # trouble of the run's, not the port's
+    faults: list[Fault] = field(default_factory=list)  # new before known, and the worst first
+    errors: list[Fault] = field(default_factory=list)  # trouble of the run's, not the port's
     coverages: list[Coverage] = field(default_factory=list)  # one for each tmux
     fixed: list[Stale] = field(default_factory=list)
+    progress: list[FaultProgress] = field(default_factory=list)
     is_whole: bool = False  # it was given the whole contract, and the run was not cut short
     missed: int = 0  # scenarios that the contract has gained since, as another whole run shows
 
@@ -127,12 +123,12 @@ class Release:
         return shares
 
     @property
-    def new(self) -> dict[str, Fault]:
-        return {name: each for name, each in self.faults.items() if not each.is_listed}
+    def new(self) -> list[Fault]:
+        return [fault for fault in self.faults if not fault.is_listed]
 
     @property
-    def known(self) -> dict[str, Fault]:
-        return {name: each for name, each in self.faults.items() if each.is_listed}
+    def known(self) -> list[Fault]:
+        return [fault for fault in self.faults if fault.is_listed]
 
     @cached_property
     def tools(self) -> dict[str, ToolCoverage]:
@@ -219,16 +215,18 @@ def releases_of(run: Run) -> list[Release]:
             release.coverages.append(coverage)
     for cell in run["cells"]:
         releases[release_of(cell)].cells.append(cell)
-    for name, fault in findings_of(run).items():
+    for fault in faults_of(run):
         release = releases[release_of(fault.result)]
-        (release.errors if fault.outcome == "error" else release.faults)[name] = fault
+        if fault.outcome == "error":
+            release.errors.append(fault)
+        else:
+            release.faults.append(fault)
     for release in releases.values():
-        # One fault is listed for each tmux and scenario in which it no longer shows.
-        fixed = {}
-        for entry in run.get("fixed", []):
-            if entry["port"] == release.port and release.ran_live:
-                fixed[entry["clause"], entry["failure"]] = entry
-        release.fixed = list(fixed.values())
+        if release.ran_live:
+            release.fixed = [each for each in run.get("fixed", []) if each["port"] == release.port]
+        for progress in run.get("progress", []):
+            if (progress["port"], progress["version"]) == (release.port, release.version):
+                release.progress.append(progress)
     _count_missed([each for each in releases.values() if each.is_whole and each.ran])
     return list(releases.values())
 

@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.contract.files import home_fixtures
+from harness.evidence.facts import TMUX
 from harness.evidence.view import Step, View
 from harness.model.recording import Line, Recording, ServerLog
 from harness.model.results import Evidence
 from harness.model.scenario import Feed, ScenarioStep, kind_of
+from harness.model.wire import dig
 from harness.report.private import is_hidden
 from harness.report.quoting import command_line, one_line
 from harness.report.relocate import Speller
@@ -29,9 +31,11 @@ def reproduction(recording: Recording, evidence: Evidence | None) -> str | None:
     if recording["source"] != "live" or not 0 < len(recording["servers"]) < _MOST_SERVERS:
         return None
     view = View(recording)
-    evidence = evidence or Evidence(summary="")
-    steps = view.steps[: evidence.get("step", len(view.steps)) + 1]
-    writer = _Writer(view, evidence.get("reply", ""))
+    last_step, reply = len(view.steps), ""
+    if evidence:
+        last_step, reply = evidence.get("step", last_step), evidence.get("reply", "")
+    steps = view.steps[: last_step + 1]
+    writer = _Writer(view, reply)
     body = [line for step in steps for line in writer.step(step, step is steps[-1])]
     text = "\n".join(body)
     cell, places = recording["cell"], recording["places"]
@@ -230,5 +234,26 @@ def _kind(spec: ScenarioStep) -> list[str]:
 
 def _changed_settings(step: Step) -> list[list[str]]:
     """The tmux commands that show the options or environments which the step changed."""
-    before, after = (each.get("settings", {}) if each else {} for each in (step.before, step.after))
-    return [name.split() for name in before if name in after and before[name] != after[name]]
+    before = dig(step.before, "configuration") or {}
+    after = dig(step.after, "configuration") or {}
+    commands = []
+    for owner in sorted(before.keys() & after.keys()):
+        for name in sorted(before[owner].keys() | after[owner].keys()):
+            if before[owner].get(name) != after[owner].get(name):
+                commands += _commands_that_show(owner, name)
+    return commands
+
+
+def _commands_that_show(owner: str, setting: str) -> list[list[str]]:
+    """`setting` is as a state names it, such as `variable DISPLAY` or `window option mouse`."""
+    kind, _, name = setting.removeprefix("window ").partition(" ")
+    scope = ["-g"] if owner == TMUX else ["-t", owner]
+    if kind == "variable":
+        return [["show-environment", *scope, "--", name]]
+    if kind == "key":
+        return []
+    if setting.startswith("window ") or owner.startswith("@"):
+        scope.append("-w")
+    elif owner.startswith("%"):
+        scope.append("-p")
+    return [["show-options", "-Hq", *scope, "--", name]]

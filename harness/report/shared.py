@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from harness.model.results import Evidence, Result, Run
+from harness.report.faults import Fault, release_of
 from harness.report.releases import Release
-from harness.report.summary import release_of
 
 
 @dataclass
@@ -15,23 +15,23 @@ class SharedFault:
 
     clause: str
     scenario: str
-    faults: list[tuple[Release, str, Result]]  # each fault's id, and its result in that scenario
+    faults: list[tuple[Release, Fault, Result]]  # each with its example in that scenario
     free: list[Release]  # those that passed this clause in this scenario
 
 
 def shared_faults(run: Run, releases: list[Release]) -> list[SharedFault]:
     """Those of the most ports first. `releases` are of different ports."""
-    places: dict[tuple[str, str, str], dict[Release, tuple[str, Result]]] = defaultdict(dict)
+    places: dict[tuple[str, str, str], dict[Release, tuple[Fault, Result]]] = defaultdict(dict)
     for release in releases:
-        for name, fault in release.faults.items():
-            for result in fault.results:
+        for fault in release.faults:
+            for result in fault.examples:
                 for finding in result.get("findings", []):
                     place = (result["clause"], result["scenario"], _call_of(finding))
-                    places[place].setdefault(release, (name, {**result, "findings": [finding]}))
+                    places[place].setdefault(release, (fault, {**result, "findings": [finding]}))
     shared: list[SharedFault] = []
-    told: list[set[str]] = []
+    told: list[set[Fault]] = []
     for (clause, scenario, _), found in sorted(places.items(), key=lambda each: -len(each[1])):
-        names = {name for name, _ in found.values()}
+        names = {fault for fault, _ in found.values()}
         if len(found) > 1 and not any(names <= earlier for earlier in told):
             told.append(names)
             faults = [(release, *each) for release, each in found.items()]

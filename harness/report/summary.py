@@ -3,20 +3,19 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import cast
 
-from harness.model.recording import MODERN_REVISION, REVISIONS, CellKey
+from harness.model.recording import MODERN_REVISION, REVISIONS
 from harness.model.results import (
     WORST_FIRST,
     Cell,
-    Evidence,
     Outcome,
     Result,
     Run,
     Subject,
     counts_apart,
     exit_status,
+    gated_faults,
     is_intermittent,
     subjects_with_no_tool_judged,
     unexamined_subjects,
@@ -24,10 +23,7 @@ from harness.model.results import (
     untriaged_cells,
     worst,
 )
-from harness.model.wire import dig
-from harness.report.causes import finding_id as finding_id
-from harness.report.causes import first_finding, group_by_cause, split_by_cause
-from harness.report.causes import summary_of as summary_of
+from harness.report.faults import faults_of, release_of, summary_of
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.files import Json
 from harness.support.text import count
@@ -108,75 +104,6 @@ def server_of(subject: Subject) -> str:
     return words
 
 
-@dataclass
-class Fault:
-    """One thing that is wrong with one port's release, and every cell that shows it."""
-
-    outcome: Outcome
-    clause: str
-    summary: str
-    result: Result  # the smallest example, with only this fault's findings
-    evidence: Evidence | None
-    cells: list[Cell] = field(default_factory=list)
-    results: list[Result] = field(default_factory=list)  # a cell has one for each clause broken
-    also: dict[str, None] = field(default_factory=dict)  # its other summaries
-
-    @property
-    def is_listed(self) -> bool:
-        """Whether the port's baseline has it, in use or not."""
-        return self.outcome == "known" or bool(self.evidence and "reason" in self.evidence)
-
-    @property
-    def ids(self) -> list[str]:
-        """Another run may have another example first, so the id of each one leads here."""
-        return list(dict.fromkeys(map(finding_id, self.results)))
-
-
-def faults_of(run: Run, *outcomes: Outcome) -> list[Fault]:
-    # A failure may have known findings beside its new ones.
-    wanted = {*outcomes, "fail", "warn"} if "known" in outcomes else set(outcomes)
-    parts = []
-    for result in run["results"]:
-        if result["outcome"] in wanted:
-            parts += [part for part in split_by_cause(result) if part["outcome"] in outcomes]
-    cells = {cell["id"]: cell for cell in run["cells"]}
-    faults = []
-    for results in group_by_cause(parts):
-        first = results[0]
-        summary = summary_of(first)
-        fault = Fault(first["outcome"], first["clause"], summary, first, first_finding(first))
-        fault.results = results
-        fault.cells = [cells[name] for name in dict.fromkeys(each["cell"] for each in results)]
-        for result in results:
-            for finding in result.get("findings", []):
-                if finding["summary"] != summary:
-                    fault.also[finding["summary"]] = None
-        faults.append(fault)
-    return sorted(faults, key=lambda fault: WORST_FIRST.index(fault.outcome))
-
-
-def findings_of(run: Run) -> dict[str, Fault]:
-    """Everything that is wrong, worst first, by the id that is also its link in the report."""
-    findings: dict[str, Fault] = {}
-    taken: Counter[str] = Counter()
-    for fault in faults_of(run, *WRONG):
-        name = finding_id(fault.result)
-        # The same words may have two causes, or be excused in some cells and not in others.
-        taken[name] += 1
-        findings[f"{name}-{taken[name]}" if taken[name] > 1 else name] = fault
-    return findings
-
-
-def find_finding(run: Run, name: str) -> Fault:
-    findings = findings_of(run)
-    if name in findings:
-        return findings[name]
-    for fault in findings.values():
-        if name in fault.ids:
-            return fault
-    raise UsageError(f"This run has no finding {name!r}.", did_you_mean(name, findings))
-
-
 def clause_of(run: Run, result: Result) -> Json:
     """The result's clause, with its authority in words and its link for the cell's revision."""
     clause = run["clauses"][result["clause"]]
@@ -188,26 +115,11 @@ def clause_of(run: Run, result: Result) -> Json:
     return {**clause, "link": web_link(link), "authority": authority}
 
 
-def served_before(result: Result) -> list[str]:
-    """For a fault that shows only on a server in use, the scenarios that it had served."""
-    if "served_before" in result:
-        return result["served_before"]
-    # Format 1 runs may instead have it in the evidence of reuse.independent.
-    served = dig(next(iter(result.get("findings", [])), None), "actual", "served_before")
-    if result["clause"] != "reuse.independent" or not isinstance(served, list):
-        return []
-    return [str(name) for name in served if not str(name).startswith("...")]
-
-
 def rerun_of(cell: Cell, result: Result) -> list[str]:
-    """The command that shows this result again, in full."""
-    words = list(cell["rerun"])
-    if words[1:2] != ["run"]:
-        return words
-    if "--after" not in words:
-        for name in served_before(result):
-            words += ["--after", name]
-    return words + ["--no-baseline"] * (result["outcome"] == "known")
+    """The command that shows this result again, as a failure."""
+    if result["outcome"] == "known" and "rerun_by" not in cell:
+        return [*cell["rerun"], "--no-baseline"]
+    return list(cell["rerun"])
 
 
 def rerun_note(cell: Cell, result: Result | None = None) -> str:
@@ -219,7 +131,7 @@ def rerun_note(cell: Cell, result: Result | None = None) -> str:
             "Intermittent: a finding was seen once, and this command did not show it again. "
             "It still counts, and the cell's recording has it."
         )
-    if result and result.get("rerun_untried") and cell["rerun"][1:2] == ["run"]:
+    if result and result.get("rerun_untried") and "rerun_by" not in cell:
         return "It was seen on a server that had served other scenarios. This command is untried."
     return ""
 
@@ -233,10 +145,6 @@ def repository_link(subject: Subject) -> str:
     """A port.toml names its repository as GitHub's `owner/name`."""
     name = subject["repository"]
     return f"https://github.com/{name}" if re.fullmatch(r"[\w-]+/[\w.-]+", name) else web_link(name)
-
-
-def release_of(item: Subject | CellKey) -> str:
-    return f"{item['port']}@{item['version']}"
 
 
 def area_of(scenario: str) -> str:
@@ -305,6 +213,8 @@ def only(run: Run, names: Iterable[str]) -> Run:
         **run,
         "coverage": {name: each for name, each in run.get("coverage", {}).items() if name in ids},
         "fixed": [entry for entry in run.get("fixed", []) if entry["port"] in ports],
+        "faults": [fault for fault in run["faults"] if release_of(fault) in releases],
+        "progress": [each for each in run.get("progress", []) if each["port"] in ports],
         "subjects": subjects,
         "cells": [cell for cell in run["cells"] if release_of(cell) in releases],
         "results": [result for result in run["results"] if release_of(result) in releases],
@@ -316,20 +226,23 @@ def only(run: Run, names: Iterable[str]) -> Run:
 def why_incomplete(run: Run) -> str:
     if run["interrupted"]:
         return "the run was interrupted."
+    for subject in run["subjects"]:
+        if subject.get("stopped_early"):
+            return f"{release_of(subject)} was stopped after the worked examples."
     if any(result["outcome"] == "error" for result in run["results"]):
         return "some cells have no verdict."
     unexamined = unexamined_subjects(run)
     if not run["cells"] or not unexamined:
         return "nothing was examined: there were no cells."
     cells = {cell["id"] for cell in run["cells"] if cell["subject"] == unexamined[0]}
-    its_own: Run = {**run, "results": [each for each in run["results"] if each["cell"] in cells]}
-    faults = faults_of(its_own, "known", "blocked", "unsupported")
-    whose = f" on {', '.join(unexamined)}" if len(unexamined) < len(run["subjects"]) else ""
-    why = faults[0].summary if faults else "no clause applied"
+    results = [result for result in run["results"] if result["cell"] in cells]
+    whose = ""
+    if len(unexamined) < len(run["subjects"]):
+        whose = f" on {', '.join(unexamined)}"
     if unexamined[0] not in subjects_with_no_tool_judged(run):
+        why = _first_reason(results, "known", "blocked", "unsupported")
         return f"nothing was examined{whose}: {why}."
-    if unsupported := faults_of(its_own, "unsupported"):
-        why = unsupported[0].summary
+    why = _first_reason(results, "unsupported", "known", "blocked")
     words = f"no tool was judged{whose}: {why}."
     if not any(result["outcome"] in BROKEN for result in run["results"]):
         # This is how the rerun of a fault ends, if it is gone and the port lacks the rest.
@@ -337,67 +250,89 @@ def why_incomplete(run: Run) -> str:
     return words
 
 
-def verdict_of(run: Run, as_faults: bool = False) -> str:
-    """The exit status, in words. The page calls failures and warnings alike faults."""
-    parts = [untriaged_in_words(run, as_faults)]
-    if exit_status(run) == 3:
-        parts.insert(0, f"Incomplete: {why_incomplete(run)}")
-    elif exit_status(run) == 1:
-        parts.insert(0, _verdict_on_triaged(run, as_faults))
-    elif not parts[0]:
-        parts.append(_verdict_on_triaged(run, as_faults))
+def _first_reason(results: list[Result], *outcomes: Outcome) -> str:
+    for outcome in outcomes:
+        for result in results:
+            if result["outcome"] == outcome:
+                return summary_of(result)
+    return "no clause applied"
+
+
+def verdict_of(run: Run) -> str:
+    """The exit status, in words."""
+    status, untriaged = exit_status(run), untriaged_in_words(run)
+    if status == 3:
+        sentences = [f"Incomplete: {why_incomplete(run)}", untriaged]
+    elif status == 1 or not untriaged:
+        sentences = [_verdict_on_triaged(run), untriaged]
     elif len(untriaged_cells(run)) < len(run["cells"]):
-        rest = _verdict_on_triaged(run, as_faults)
-        parts.append(f"Of the others, {rest[0].lower()}{rest[1:]}")
-    return " ".join(filter(None, [*parts, baseline_in_words(run)]))
+        rest = _verdict_on_triaged(run)
+        sentences = [untriaged, f"Of the others, {rest[0].lower()}{rest[1:]}"]
+    else:
+        sentences = [untriaged]
+    sentences.append(baseline_in_words(run))
+    return " ".join(sentence for sentence in sentences if sentence)
 
 
 def baseline_in_words(run: Run) -> str:
-    """A sentence for a run with --no-baseline, whose failures need not be new."""
-    if not any("--no-baseline" in cell["rerun"] for cell in run["cells"]):
-        return ""
-    listed = sum(fault.is_listed for fault in faults_of(run, "fail", "warn"))
-    if not listed:
-        return "The baseline was switched off."
-    return f"The baseline was switched off, so {count(listed, 'known fault')} counted too."
+    """A sentence for a run whose failures need not be new, since no baseline was held to it."""
+    if any(subject.get("no_baseline") for subject in run["subjects"]):
+        listed = [each for each in faults_of(run) if each.is_listed and each.outcome != "known"]
+        if not listed:
+            return "The baseline was switched off."
+        return f"The baseline was switched off, so {count(len(listed), 'known fault')} counted too."
+    lacking = [release_of(each) for each in without_baseline(run) if not each.get("untriaged")]
+    if lacking:
+        return f"There is no baseline for {', '.join(lacking)}, so every fault is new."
+    return ""
 
 
-def untriaged_in_words(run: Run, as_faults: bool = False) -> str:
+def without_baseline(run: Run) -> list[Subject]:
+    """A subject for each release that has faults, and no baseline to list them."""
+    faulty = {release_of(fault) for fault in run["faults"]}
+    found: dict[str, Subject] = {}
+    for subject in run["subjects"]:
+        if "accept_with" in subject and release_of(subject) in faulty:
+            found.setdefault(release_of(subject), subject)
+    return list(found.values())
+
+
+def untriaged_in_words(run: Run) -> str:
     releases = [release_of(subject) for subject in run["subjects"] if subject.get("untriaged")]
     told = []
     for release in dict.fromkeys(releases):
-        its_own = only(run, [release])
-        faults = faults_of(its_own, "fail", "warn") if as_faults else faults_of(its_own, "fail")
-        told.append(f"{release} ({count(len(faults), 'fault' if as_faults else 'failure')})")
-    return f"{UNTRIAGED.capitalize()}: {', '.join(told)}." if told else ""
+        faults = [fault for fault in run["faults"] if release_of(fault) == release]
+        told.append(f"{release} ({count(len(faults), 'fault')})")
+    if not told:
+        return ""
+    return f"{UNTRIAGED.capitalize()}: {', '.join(told)}."
 
 
-def _verdict_on_triaged(run: Run, as_faults: bool) -> str:
-    status, untriaged = exit_status(run), untriaged_cells(run)
+def _verdict_on_triaged(run: Run) -> str:
+    untriaged = untriaged_cells(run)
     faults: Counter[Outcome] = Counter()
-    for fault in faults_of(run, *BROKEN):
+    for fault in faults_of(run):
         if fault.result["cell"] not in untriaged:
             faults["known" if fault.is_listed else fault.outcome] += 1
-    fixed = {(entry["port"], entry["clause"], entry["failure"]) for entry in run.get("fixed", [])}
-    word = "fault" if as_faults else "failure"
-    warning = ("warning", "warnings")
-    if as_faults:
-        warning = ("new fault that is only a warning", "new faults that are only warnings")
-    counts = [
-        count(number, *noun)
-        for number, *noun in (
-            (faults["fail"], f"new {word}"),
-            (len(run["stale"]), "stale baseline entry", "stale baseline entries"),
-            (faults["warn"], *warning),
-            (faults["known"], f"known {word}"),
-            (len(fixed), "fixed", "fixed"),
-        )
-        if number
-    ]
-    if status == 1:
-        gaps = any(result["outcome"] == "error" for result in run["results"])
-        return f"Failed: {', '.join(counts)}." + " Some cells have no verdict." * gaps
-    return f"Nothing new failed: {', '.join(counts)}." if counts else "Nothing failed."
+    counts = []
+    if faults["fail"]:
+        counts.append(count(faults["fail"], "new fault"))
+    if gated := gated_faults(run):
+        counts.append(f"{count(len(gated), 'fault')} stopped by --fail-on {run['fail_on']}")
+    if run["stale"]:
+        counts.append(count(len(run["stale"]), "stale baseline entry", "stale baseline entries"))
+    if faults["warn"]:
+        counts.append(count(faults["warn"], "warning"))
+    if faults["known"]:
+        counts.append(count(faults["known"], "known fault"))
+    if run.get("fixed"):
+        counts.append(f"{len(run['fixed'])} fixed")
+    if exit_status(run) != 1:
+        return f"Nothing new failed: {', '.join(counts)}." if counts else "Nothing failed."
+    words = f"Failed: {', '.join(counts)}."
+    if faults["error"]:
+        words += " Some cells have no verdict."
+    return words
 
 
 def word_for(cell: Cell) -> str:

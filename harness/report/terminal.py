@@ -8,28 +8,25 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from harness.model.results import Cell, Evidence, Outcome, Run, Stale, Subject, exit_status, worst
+from harness.model.results import Cell, Outcome, Run, Subject, exit_status, worst
+from harness.report.faults import Fault, faults_by_word, release_of, summary_of
 from harness.report.quoting import command_line, one_line
 from harness.report.summary import (
-    Fault,
     coverage_lines,
     exploration_lines,
-    findings_of,
     headline,
     origin_of,
-    release_of,
-    rerun_note,
-    rerun_of,
-    served_before,
     tally,
     untriaged_in_words,
     verdict_of,
     why_incomplete,
+    without_baseline,
     word_for,
 )
-from harness.report.values import shorten, shortened
+from harness.report.values import shorten
+from harness.report.worklist import doubt_of, item_of, progress_in_words, sections_of
 from harness.support.paths import DEFAULT_OUT
-from harness.support.text import brief, count, printable
+from harness.support.text import count, printable
 
 STYLES: dict[Outcome, str] = {
     "pass": "green",
@@ -42,15 +39,14 @@ STYLES: dict[Outcome, str] = {
 }
 _MOST_SCENARIO_ROWS = 30
 _MOST_COLUMNS = 4
-_MOST_FAULTS = 40
-_MOST_KNOWN_IN_FULL = 3
+_MOST_FAULTS = 60  # in one section
+_MOST_ERRORS = 10
+_LONGEST_KNOWN_LINE = 150
 _MOST_FOUND = 11
-_MOST_COMMANDS = 12
 # These are for copying, or are a program's own words. No line break may get into them.
-_VERBATIM = {"rerun", "in tmux", "it ran", "request", "reply", "expected", "actual", "stderr"}
+_VERBATIM = {"rerun", "reply", "stderr"}
 # A word, with the space before it. What stands in backticks or double quotes is one word.
 _WORD = re.compile(r' *(?:`[^`]*`|"[^"]*"|[^ ])+')
-_LONG_FORMAT = re.compile(r'-F "[^"]{80,}("|$)')
 _CELL = "A cell is one scenario, played on one server, tmux and protocol revision."
 
 
@@ -103,35 +99,39 @@ def show_findings(run: Run, out: Console | None = None, folder: Path | None = No
         for note in subject.get("notes", []):
             screen.say(note, margin="  ")
     _show_tables(screen, run)
-    # What needs attention comes last, where it stays in view.
-    findings = findings_of(run)
-    known = {name: fault for name, fault in findings.items() if fault.outcome == "known"}
-    _show_known(screen, run, known)
-    _show_fixed(screen, run.get("fixed", []))
-    faults = [name for name in findings if name not in known]
-    for name in faults[:_MOST_FAULTS]:
-        _show_fault(screen, run, name, findings[name])
-    if len(faults) > _MOST_FAULTS:
-        screen.say(f"\n... and {len(faults) - _MOST_FAULTS} more, which the report has.")
-    for stale in run["stale"]:
-        screen.say(f"\nSTALE {stale['port']} {stale['scenario']} {stale['clause']}", STYLES["fail"])
-        screen.say(f"{stale['file']}: {stale['why']}", margin="  ")
-        screen.say("Remove or narrow the entry: `conform baseline` does.", margin="  ")
+    faults = faults_by_word(run)
+    _show_faults(screen, faults)
+    _show_progress(screen, run)
     for cell_id in run["flaky"]:
         screen.say(f"\nFLAKY {cell_id}: its repeats disagree", STYLES["warn"])
-    if findings and folder:
-        words = ["conform", "explain", [*faults, *known][0]]
-        if folder != DEFAULT_OUT:
-            words += ["--run", str(folder)]
-        screen.say(f"\n`{command_line(words)}` says more, for any finding's id.")
+    if faults and folder:
+        words = _in_folder(["conform", "explain", next(iter(faults))], folder)
+        screen.say(f"\n`{command_line(words)}` has the evidence, for any fault's name.")
     if lines := [*exploration_lines(run), *coverage_lines(run)]:
         screen.say("\n" + "\n".join(lines))
     screen.say(f"\n{headline(run)}")
     screen.say(_CELL, "dim")
     if folder:
-        for name in run.get("drafts", []):
-            screen.say(f"A draft of a baseline: {folder / name}", STYLES["warn"], wraps=False)
+        _show_how_to_accept(screen, run, folder)
     screen.out.file.flush()
+
+
+def _in_folder(command: list[str], folder: Path) -> list[str]:
+    return command if folder == DEFAULT_OUT else [*command, "--run", str(folder)]
+
+
+def _show_how_to_accept(screen: _Screen, run: Run, folder: Path) -> None:
+    if run.get("drafts"):
+        screen.say()
+    for name in run.get("drafts", []):
+        screen.say(f"A draft of a baseline: {folder / name}", STYLES["warn"], wraps=False)
+    for subject in without_baseline(run):
+        screen.say(
+            f"{release_of(subject)} has no baseline. To accept these faults as known, "
+            "so that only a new one fails a run:",
+            STYLES["warn"],
+        )
+        screen.say(f"    {command_line(_in_folder(subject['accept_with'], folder))}")
 
 
 def show_verdict(run: Run, out: Console | None = None) -> None:
@@ -197,97 +197,99 @@ def _entry(cells: list[Cell]) -> Text:
     return Text(word_for(cells[0]) + (f", {gaps} unsupported" if gaps else ""), STYLES[outcome])
 
 
-def _show_known(screen: _Screen, run: Run, faults: dict[str, Fault]) -> None:
-    """A few are shown in full, for whoever is mending one. Many get two lines for each cause."""
-    if len(faults) <= _MOST_KNOWN_IN_FULL:
-        for name, fault in faults.items():
-            _show_fault(screen, run, name, fault)
-        return
-    screen.say()
-    for name, fault in faults.items():
-        scenarios = list(dict.fromkeys(cell["scenario"] for cell in fault.cells))
-        title = f"KNOWN {release_of(fault.result)} in {_and_others(scenarios)} ({name})"
-        screen.say(title, STYLES["known"])
-        screen.say(fault.result.get("reason", fault.summary), margin="  ")
+def _show_faults(screen: _Screen, faults: dict[str, Fault]) -> None:
+    words = {fault: word for word, fault in faults.items()}
+    by_release: dict[str, list[Fault]] = defaultdict(list)
+    for fault in faults.values():
+        by_release[release_of(fault.result)].append(fault)
+    for release, of_release in by_release.items():
+        errors = [fault for fault in of_release if fault.outcome == "error"]
+        for error in errors[:_MOST_ERRORS]:
+            _show_error(screen, words[error], error)
+        if others := len(errors[_MOST_ERRORS:]):
+            screen.say(f"\n... and {count(others, 'more error')}, which the report has.")
+        number = 0
+        for section in sections_of(of_release):
+            screen.say(f"\n{release}: {section.heading}", "bold")
+            if section.note:
+                screen.say(section.note)
+            width = max(len(words[fault]) for fault in section.faults)
+            for fault in section.faults[:_MOST_FAULTS]:
+                if section.is_known:
+                    _show_known(screen, words[fault].ljust(width), fault)
+                else:
+                    number += 1
+                    _show_new(screen, number, words[fault], fault)
+            if others := len(section.faults[_MOST_FAULTS:]):
+                screen.say(f"... and {others} more, which the report has.")
 
 
-def _show_fixed(screen: _Screen, fixed: list[Stale]) -> None:
-    causes: dict[tuple[str, str, str], list[Stale]] = defaultdict(list)
-    for entry in fixed:
-        causes[entry["port"], entry["clause"], entry["failure"]].append(entry)
-    for (port, clause, failure), entries in causes.items():
-        screen.say(f"\nFIXED {port} {clause}", STYLES["pass"])
-        scenarios = [entry["scenario"] for entry in entries]
-        screen.detail("in", "every scenario" if "*" in scenarios else _and_others(scenarios))
-        screen.detail("was", failure)
-    if fixed:
-        screen.say("\n`conform baseline` records what is fixed, so that its return fails the run.")
+def _show_new(screen: _Screen, number: int, word: str, fault: Fault) -> None:
+    item = item_of(fault)
+    margin = f"{number:>3}  {item.harm.capitalize():<10}"
+    screen.say(f"{item.title} ({item.scope})  [{word}]", STYLES[fault.outcome], margin)
+    for line in item.lines:
+        screen.say(one_line(line), margin=" " * len(margin))
+    if fault.clause == "server.answers":  # then its last words are all that there is to go on
+        for line in fault.cells[0].get("stderr", "").strip().splitlines()[-5:]:
+            screen.say(shorten(line, 200), "dim", " " * len(margin), wraps=False)
+
+
+def _show_known(screen: _Screen, word: str, fault: Fault) -> None:
+    line = f"     {item_of(fault).harm.capitalize():<10}{word}  {fault.title}"
+    text = Text(one_line(line), STYLES["known"])
+    text.truncate(screen.width or _LONGEST_KNOWN_LINE, overflow="ellipsis")
+    screen.out.print(text)
+
+
+def _show_progress(screen: _Screen, run: Run) -> None:
+    fixed = {(entry["port"], entry["fault"]): entry for entry in run.get("fixed", [])}
+    stale = {(entry["port"], entry["fault"]) for entry in run["stale"]}
+    for entry in fixed.values():
+        screen.say(f"\nFIXED {entry['port']} {entry['fault']}", STYLES["pass"])
+        screen.detail("was", entry["failure"])
+    is_unrecorded = bool(fixed)
+    for progress in run.get("progress", []):
+        name = progress["port"], progress["fault"]
+        if name not in fixed:
+            screen.say(f"\n{' '.join(name)}: {progress_in_words(progress)}.", STYLES["known"])
+            is_unrecorded |= progress["unrecorded"] and name not in stale
+    if is_unrecorded:
+        screen.say("\n`conform baseline` records what is mended, so that its return fails a run.")
+    for entry in run["stale"]:
+        screen.say(f"\nSTALE {entry['port']} {entry['fault']}", STYLES["fail"])
+        screen.detail("in", _and_others(entry["scenarios"]))
+        screen.say(f"{entry['file']}: {entry['why']}", margin="  ")
+        screen.say("Remove or narrow the entry: `conform baseline` does.", margin="  ")
 
 
 def _and_others(scenarios: list[str]) -> str:
-    others = len(scenarios) - 1
-    return f"{scenarios[0]}, and {count(others, 'other scenario')}" if others else scenarios[0]
+    first, *others = scenarios or ["*"]
+    return f"{first}, and {count(len(others), 'other scenario')}" if others else first
 
 
-def _show_fault(screen: _Screen, run: Run, name: str, fault: Fault) -> None:
-    title = f"\n{fault.outcome.upper()} {release_of(fault.result)} {fault.clause} ({name})"
-    screen.say(title, STYLES[fault.outcome])
-    for label, text in _details(run, fault):
-        screen.detail(label, text)
-
-
-def _details(run: Run, fault: Fault) -> list[tuple[str, str]]:
-    cell, evidence = fault.cells[0], fault.evidence
-    others = f", and {count(len(fault.cells) - 1, 'other cell')}" if len(fault.cells) > 1 else ""
-    details = [("in", f"{cell['scenario']} (tmux {cell['tmux']}, {cell['protocol']}){others}")]
-    if served := served_before(fault.result):
-        details.append(("after", f"only on a server that had served {brief(served, 200)}"))
-    if not evidence:
-        details.append(("cause", fault.summary))
+def _show_error(screen: _Screen, word: str, error: Fault) -> None:
+    """It says nothing of the port, and has to be cleared first, so all of it is shown."""
+    cell, result = error.cells[0], error.result
+    screen.say(f"\nERROR {release_of(result)} {error.clause}  [{word}]", STYLES["error"])
+    where = f"{cell['scenario']} (tmux {cell['tmux']}, {cell['protocol']})"
+    if len(error.cells) > 1:
+        where += f", and {count(len(error.cells) - 1, 'other cell')}"
+    screen.detail("in", where)
+    if doubt := doubt_of(error):
+        screen.detail("note", doubt)
+    if error.evidence is None:
+        screen.detail("cause", error.summary)
     else:
-        clause = run["clauses"][fault.clause]
-        details.append(("clause", f"{clause['text']} ({clause['level']}; {clause['authority']})"))
-        if clause.get("reason"):
-            details.append(("why", clause["reason"]))
-        found = [fault.summary, *fault.also]
-        details += [("found", summary) for summary in found[:_MOST_FOUND]]
-        if len(found) > _MOST_FOUND:
-            details.append(("found", f"{len(found) - _MOST_FOUND} more, which the report has"))
-        details += _evidence(evidence)
-        if reason := fault.result.get("reason"):
-            details.append(("next" if fault.clause == "adapter.tools" else "cause", reason))
-    if fault.outcome != "known" and (stderr := cell.get("stderr", "").strip()):
-        details.append(
-            ("stderr", "\n".join(shorten(line, 200) for line in stderr.splitlines()[-5:]))
-        )
-    # A known failure is run again with its baseline, which is what tells that it is fixed.
-    rerun = cell["rerun"] if fault.outcome == "known" else rerun_of(cell, fault.result)
-    details.append(("rerun", command_line(rerun)))
-    if note := rerun_note(cell, fault.result):
-        details.append(("note", note))
-    return details
-
-
-def _evidence(evidence: Evidence) -> list[tuple[str, str]]:
-    details = []
-    if "expected" in evidence:
-        details.append(("expected", brief(shortened(evidence["expected"], 200), 1000)))
-        details.append(("actual", brief(shortened(evidence["actual"], 200), 1000)))
-    if "plain" in evidence:
-        details.append(("in tmux", shorten(command_line(["tmux", *evidence["plain"]]), 400)))
-    if trace := evidence.get("trace"):
-        commands = []
-        for command in trace["commands"]:  # a listing's format is long, and seldom the fault
-            commands.append(shorten(_LONG_FORMAT.sub('-F "..."', one_line(command)), 200))
-        if len(commands) > _MOST_COMMANDS:
-            half = _MOST_COMMANDS // 2
-            commands[half:-half] = [f"... {len(commands) - 2 * half} more, which the report has"]
-        none = f"not known: {trace['incomplete']}" if "incomplete" in trace else "no tmux command"
-        details.append(("it ran", "\n".join(commands) or none))
-        if commands and "incomplete" in trace:
-            details.append(("", f"Perhaps more: {trace['incomplete']}"))
-    if "request" in evidence:
-        details.append(("request", shorten(evidence["request"], 400)))
-    if "reply" in evidence:
-        details.append(("reply", shorten(evidence["reply"], 600)))
-    return details
+        found = list(dict.fromkeys(summary_of(example) for example in error.examples))
+        for summary in found[:_MOST_FOUND]:
+            screen.detail("found", summary)
+        if others := len(found[_MOST_FOUND:]):
+            screen.detail("found", f"{others} more, which the report has")
+        if "reply" in error.evidence:
+            screen.detail("reply", shorten(error.evidence["reply"], 600))
+        if "reason" in result:
+            screen.detail("next", result["reason"])
+    if stderr := cell.get("stderr", "").strip():
+        screen.detail("stderr", "\n".join(shorten(line, 200) for line in stderr.splitlines()[-5:]))
+    screen.detail("rerun", command_line(cell["rerun"]))

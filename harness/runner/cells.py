@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from harness.adapters.support import too_old
+from harness.baseline.excusing import new_keys
 from harness.conductor.connection import Connection
 from harness.conductor.play import play, reset
 from harness.install.cache import damaged_among, hold_all
 from harness.judge import whole_cell
 from harness.model.adapter import Surface
 from harness.model.recording import CellKey, EarlierScenario, Recording, pack
-from harness.model.results import Result, counts_apart, unexcused
+from harness.model.results import Result, counts_apart
 from harness.model.scenario import ScenarioData
 from harness.runner.plan import Plan, PlannedCell, PreparedSubject
 from harness.runner.plays import Plays
@@ -95,7 +96,8 @@ class CellRunner:
             reason = self._damage(cell) or str(error)
             return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", reason)])
         # Checking every file takes a while, so it is done only where the port would be blamed.
-        is_suspect = unexcused(results) or counts_apart(results)
+        baseline = self._plan.prepared_subjects[cell.subject].excusing
+        is_suspect = new_keys(results, baseline) or counts_apart(results)
         if is_suspect and (damage := self._damage(cell)):
             self.close()
             return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", damage)])
@@ -132,7 +134,7 @@ class CellRunner:
             first_play = partial(on_new_server, self._plan.after)
         else:
             first_play = partial(self._on_kept_server, prepared, cell, scenario)
-        plays = Plays(on_new_server, prepared.known, cell.repeat)
+        plays = Plays(on_new_server, prepared.excusing, cell.repeat)
         recording, results = plays.settle(first_play, self._plan.after)
         if plays.suspects_the_server:
             self.close()  # it could fail the cells after this one too

@@ -3,8 +3,7 @@
 import fnmatch
 from pathlib import Path
 
-from harness.baseline.matching import areas
-from harness.contract.scenarios import Scenario, load_file, scenario_files, select_scenarios
+from harness.contract.scenarios import Scenario, areas, load_file, scenario_files, select_scenarios
 from harness.model.ports import Port
 from harness.support.errors import UsageError
 

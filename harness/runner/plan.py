@@ -10,21 +10,21 @@ from typing import NamedTuple, cast
 
 from harness.adapters.ports import is_bundled as is_bundled
 from harness.adapters.ports import surface_for, surface_of_installed
-from harness.baseline.layers import NO_BASELINE, Baseline, is_triaged
+from harness.baseline.layers import Baseline, can_be_written, is_triaged
 from harness.contract.scenarios import Scenario
 from harness.install.releases import resolve
 from harness.install.tools import tmux_versions
 from harness.model.adapter import Launch
 from harness.model.ports import DEFAULT_TMUX, Installed, Port, Target, Tools
 from harness.model.recording import DEFAULT_REVISION, REVISIONS, CellKey
-from harness.model.results import KnownFailure, Subject, cell_id, subject_id
+from harness.model.results import Choosing, Harm, Subject, cell_id, subject_id
 from harness.model.scenario import ScenarioData
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
 from harness.sandbox.session import require_working_tmux
 from harness.support import secrets
 from harness.support.background import in_background
-from harness.support.errors import ConformError, UsageError
+from harness.support.errors import ConformError, InvalidFile, UsageError
 from harness.support.files import Json
 from harness.support.paths import DEFAULT_OUT
 from harness.support.progress import Progress
@@ -55,7 +55,10 @@ class Request:
     after: list[Scenario] = field(default_factory=list)  # each cell's server first serves these
     advisory: bool = False  # failures of a release that has no baseline do not fail the run
     fail_fast: bool = False
-    # --last-failed: each a port's name, a revision and a scenario. None for every cell.
+    fail_on: Harm | None = None
+    faults: tuple[str, ...] = ()  # --fault: the run says how much of each is mended
+    is_retry: bool = False  # --last-failed
+    # The cells that were chosen, each a port's name, a revision and a scenario. None for all.
     only: frozenset[tuple[str, str, str]] | None = None
 
 
@@ -82,16 +85,43 @@ class PreparedSubject:
 
     subject: Subject
     environment: Environment | None  # None if it could not be installed
-    known: list[KnownFailure]  # the baseline's entries for this release
-    arguments: list[str]  # the words of `conform run` that choose it
-    baseline: Baseline = NO_BASELINE  # where `known` came from
+    baseline: Baseline = field(default_factory=Baseline)  # it names faults even if switched off
+
+    @property
+    def excusing(self) -> Baseline:
+        return Baseline() if self.subject.get("no_baseline") else self.baseline
+
+    @property
+    def arguments(self) -> list[str]:
+        """The words of `conform run` that choose it."""
+        chosen = self.subject["chosen_by"]
+        words = [chosen["target"]]
+        if "source" in chosen:
+            words += ["--from", chosen["source"]]
+        for library in chosen.get("libraries", []):
+            words += ["--with", library]
+        if "baseline" in self.subject:
+            words += ["--baseline", self.subject["baseline"]]
+        if "server" in chosen:
+            words += ["--server", chosen["server"]]
+        for mount in chosen.get("mounts", []):
+            words += ["--mount", mount]
+        return [*words, "--tmux", chosen["tmux"], "--isolation", self.subject["isolation"]]
+
+    def to_json(self) -> Json:
+        environment = asdict(self.environment) if self.environment else None
+        return {
+            "subject": self.subject,
+            "environment": environment,
+            "baseline": self.baseline.stored(),
+        }
 
     @classmethod
     def from_json(cls, data: Json) -> "PreparedSubject":
         if made := data["environment"]:
             parts = {"installed": Installed(**made["installed"]), "tools": Tools(**made["tools"])}
             made = Environment(**{**made, **parts})
-        return cls(**{**data, "environment": made, "baseline": Baseline(**data["baseline"])})
+        return cls(data["subject"], made, Baseline.from_stored(data["baseline"]))
 
 
 @dataclass(frozen=True)
@@ -114,7 +144,8 @@ class Plan:
     after: list[str] = field(default_factory=list)  # ids in `scenarios`
 
     def to_json(self) -> Json:
-        return asdict(self)
+        subjects = {name: each.to_json() for name, each in self.prepared_subjects.items()}
+        return asdict(replace(self, prepared_subjects={})) | {"prepared_subjects": subjects}
 
     @classmethod
     def from_json(cls, data: Json) -> "Plan":
@@ -132,9 +163,7 @@ def revisions_for(
     possible = scenario.data.get("revisions", list(REVISIONS))
     if asked:
         return [revision for revision in asked if revision in possible]
-    if scenario.id.startswith("protocol/") or "revisions" in scenario.data:
-        return list(possible)
-    return [default]
+    return scenario.revisions or [default]
 
 
 def _usual_revision(target: Target) -> str:
@@ -265,8 +294,9 @@ def not_installed(target: Target, tmux: str, isolation: str, why: str) -> Prepar
     local = target.source or target.server
     version = target.version or ("local" if local else target.port.version)
     subject = describe(target, version, tmux, isolation)
+    subject["chosen_by"] = choosing_of(target, tmux)
     subject["error"] = secrets.hide(why)
-    return PreparedSubject(subject, None, [], row_arguments(target, tmux, isolation))
+    return PreparedSubject(subject, None)
 
 
 def _prepare(
@@ -284,6 +314,7 @@ def _prepare(
     surface = surface_of_installed(target.port, _release_of(target, installed.version))
     subject = describe(target, installed.version, tools.tmux_version, isolation)
     subject |= {
+        "chosen_by": choosing_of(target, tmux),
         "origin": installed.origin,
         "source": installed.source,
         "commit": installed.commit,
@@ -295,8 +326,7 @@ def _prepare(
     }
     if installed.libraries:
         subject["libraries"] = installed.libraries
-    prepared = PreparedSubject(subject, environment, [], row_arguments(target, tmux, isolation))
-    return with_baseline(request, target, prepared)
+    return with_baseline(request, target, PreparedSubject(subject, environment))
 
 
 def _release_of(target: Target, installed: str) -> str:
@@ -307,20 +337,47 @@ def _release_of(target: Target, installed: str) -> str:
 def with_baseline(request: Request, target: Target, prepared: PreparedSubject) -> PreparedSubject:
     subject = prepared.subject.copy()
     port, release = target.port, _release_of(target, subject["version"])
+    is_local = target.is_local or subject["origin"] == "commit"
+    notes = list(subject["notes"])
+    if request.use_baseline:
+        baseline = Baseline.of(port, release, is_local)
+        notes += baseline.notes
+        if not is_triaged(port, release):
+            subject["accept_with"] = _command_to_accept(request, port, subject)
+    else:
+        baseline = _for_names_only(port, release, is_local)
+        subject["no_baseline"] = True
     if request.advisory and not is_triaged(port, release):
         subject["untriaged"] = True
-    baseline = NO_BASELINE
-    if request.use_baseline:
-        is_local = target.is_local or subject["origin"] == "commit"
-        baseline = Baseline.of(port, release, is_local)
-    notes = [*subject["notes"], *baseline.notes]
     if subject["origin"] == "checkout" and not release_order(release) and port.version != release:
         notes.append(
             f"The checkout states no version, so it is taken for {port.version}. A shallow clone "
             "lacks the tag that would say: `git fetch --unshallow --tags` gets it."
         )
     subject["notes"] = list(dict.fromkeys(notes))
-    return replace(prepared, subject=subject, known=baseline.excusing, baseline=baseline)
+    return replace(prepared, subject=subject, baseline=baseline)
+
+
+def _for_names_only(port: Port, release: str, is_local: bool) -> Baseline:
+    try:
+        return Baseline.of(port, release, is_local)
+    except InvalidFile:  # --no-baseline is a way past a broken file
+        return Baseline()
+
+
+def is_release(subject: Subject) -> bool:
+    """Whether the server may be one that was published. A built one is taken at its word."""
+    is_unreleased = subject.get("origin") in ("checkout", "package", "commit")
+    return not is_unreleased and not subject.get("libraries")
+
+
+def _command_to_accept(request: Request, port: Port, subject: Subject) -> list[str]:
+    words = ["conform", "baseline"]
+    if len(request.targets) > 1:
+        words.append(port.name)
+    if not can_be_written(port, is_release(subject)):
+        words += ["--baseline", f"{port.name}-known.toml"]
+    return words
 
 
 def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject:
@@ -342,23 +399,19 @@ def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject
     return subject
 
 
-def arguments_for(target: Target) -> list[str]:
+def choosing_of(target: Target, tmux: str) -> Choosing:
     port = target.port
     name = port.name if is_bundled(port) else str(port.folder)
-    words = [f"{name}@{target.version}" if target.version else name]
+    chosen = Choosing(target=f"{name}@{target.version}" if target.version else name, tmux=tmux)
     if target.source and (target.version or target.source != port.source):
-        words += ["--from", str(target.source)]
-    for library in target.libraries:
-        words += ["--with", str(library)]
-    if port.baseline:
-        words += ["--baseline", str(port.baseline)]
+        chosen["source"] = str(target.source)
+    if target.libraries:
+        chosen["libraries"] = [str(library) for library in target.libraries]
     if target.server:
-        words += ["--server", shlex.join(target.server)]
-    return words + [word for mount in target.mounts for word in ("--mount", str(mount))]
-
-
-def row_arguments(target: Target, tmux: str, isolation: str) -> list[str]:
-    return [*arguments_for(target), "--tmux", tmux, "--isolation", isolation]
+        chosen["server"] = shlex.join(target.server)
+    if target.mounts:
+        chosen["mounts"] = [str(mount) for mount in target.mounts]
+    return chosen
 
 
 def needs_built_server(port: Port) -> bool:
@@ -366,21 +419,27 @@ def needs_built_server(port: Port) -> bool:
     return port.install["ecosystem"] == "server" and "command" not in port.install
 
 
+def word_for_scenario(request: Request, name: str) -> str:
+    """What picks that scenario on a command line."""
+    for scenario in (*request.scenarios, *request.after):
+        if scenario.id == name and not scenario.is_bundled:
+            return scenario.file_and_case
+    return name
+
+
 def rerun_command(
     request: Request, prepared: PreparedSubject, key: CellKey, after: Iterable[str] = ()
 ) -> list[str]:
     """`after` are the scenarios that the server has to serve first."""
-
-    def spelt(name: str) -> str:
-        scenario = next(each for each in (*request.scenarios, *request.after) if each.id == name)
-        return scenario.id if scenario.is_bundled else scenario.file_and_case
-
     words = ["conform", "run", *prepared.arguments]
     if key["scenario"] == INSTALL_SCENARIO:
         return words
     for name in after:
-        words += ["--after", spelt(name)]
-    words += ["--scenario", spelt(key["scenario"]), "--protocol", key["protocol"]]
+        words += ["--after", word_for_scenario(request, name)]
+    words += ["--scenario", word_for_scenario(request, key["scenario"])]
+    words += ["--protocol", key["protocol"]]
     for setting, seconds in request.deadlines.items():
         words += [f"--{setting.replace('_seconds', '-timeout')}", f"{seconds:g}"]
-    return words if request.use_baseline else [*words, "--no-baseline"]
+    if not request.use_baseline:
+        words.append("--no-baseline")
+    return words

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
-from harness.baseline.matching import excuse
+from harness.baseline.excusing import new_keys
+from harness.baseline.layers import Baseline
 from harness.driver.pauses import lost_seconds
 from harness.judge import judge
+from harness.model.keys import Key
 from harness.model.recording import Recording, history_of, lost_time
-from harness.model.results import Identity, KnownFailure, Result, identities_in, unexcused
+from harness.model.results import Result, keys_in
 from harness.runner.replays import judge_all_plays, standing_results
 from harness.support.errors import ConformError
 
@@ -21,15 +23,15 @@ class Plays:
     def __init__(
         self,
         on_new_server: Callable[[list[str]], Recording],
-        known: list[KnownFailure],
+        baseline: Baseline,
         repeat: int,
     ) -> None:
         self._on_new_server = on_new_server
-        self._known = known
+        self._baseline = baseline
         self._repeat = repeat
         self._others: list[Recording] = []
-        self._seen: set[Identity] = set()  # in any play, known or not
-        self._new: set[Identity] = set()  # those of them that must be shown again
+        self._seen: set[Key] = set()  # in any play, known or not
+        self._new: set[Key] = set()  # those of them that must be shown again
         self.suspects_the_server = False  # the first one did what a new server does not
 
     def settle(
@@ -39,7 +41,7 @@ class Plays:
         first = self._play_with_no_time_lost(first_play)
         if after:
             first["rerun_after"] = after
-        # Without `earlier` no entry for reuse.independent applies: that takes a replay.
+        # Without `earlier` no row for a reused server applies: that takes a replay.
         earlier = first.pop("earlier", [])
         results = self._judge_all(first)
         self._note(results)
@@ -63,7 +65,7 @@ class Plays:
         first["rerun_after"] = rerun_after
         return first, self._judge_all(first)
 
-    def _find_best_replay(self, served: list[str]) -> tuple[Recording | None, set[Identity]]:
+    def _find_best_replay(self, served: list[str]) -> tuple[Recording | None, set[Key]]:
         """The shortest replay that shows the most of what is new, and all that it shows.
 
         A server is closed once its whole history has been replayed, so each cell is in at most
@@ -71,7 +73,7 @@ class Plays:
         """
         wanted = set(self._new)
         best: Recording | None = None
-        best_shown: set[Identity] = set()
+        best_shown: set[Key] = set()
         lengths = [length for length in _SHORTER_HISTORIES if length < len(served)]
         for length in [*lengths, len(served)]:
             history = served[len(served) - length :]
@@ -80,7 +82,7 @@ class Plays:
             except ConformError:
                 continue  # it never got to the cell, so it shows nothing
             self._others.append(replay)
-            shown = _identities(judge(replay, self._repeat))
+            shown = _keys_of(judge(replay, self._repeat))
             self._seen |= shown
             if best is None or len(shown & wanted) > len(best_shown & wanted):
                 best, best_shown = replay, shown
@@ -107,17 +109,15 @@ class Plays:
         return play()
 
     def _judge_all(self, recording: Recording) -> list[Result]:
-        results = judge_all_plays(recording, self._repeat)
-        excuse(results, self._known)
-        return results
+        return judge_all_plays(recording, self._repeat)
 
     def _note(self, results: list[Result]) -> None:
-        self._seen |= _identities(results)
-        self._new |= unexcused(results)
+        self._seen |= _keys_of(results)
+        self._new |= new_keys(results, self._baseline)
 
 
-def _identities(results: list[Result]) -> set[Identity]:
-    found: set[Identity] = set()
+def _keys_of(results: list[Result]) -> set[Key]:
+    found: set[Key] = set()
     for result in results:
-        found.update(identities_in(result))
+        found.update(keys_in(result))
     return found

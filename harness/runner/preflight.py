@@ -27,19 +27,23 @@ _FEWEST_CELLS = 5
 _MOST_LINES = 20
 
 
-def report_drift(plan: Plan, targets: dict[str, Target], progress: Progress) -> None:
-    """This only tells. The cells that drift bears on are errors when they are played."""
+def report_drift(
+    plan: Plan, targets: dict[str, Target], progress: Progress
+) -> dict[str, list[str]]:
+    """Gives each subject's operations that do not fit. Their cells are errors when played."""
     cells = Counter(cell.subject for cell in plan.cells)
     asked = {}
     for name, prepared in plan.prepared_subjects.items():
         subject = prepared.subject
         if cells[name] >= _FEWEST_CELLS and not too_old(subject["surface"], subject["tmux"]):
             asked[name] = in_background(functools.partial(_listed_tools, prepared))
+    by_subject = {}
     for name, answer in asked.items():
         prepared, tools = plan.prepared_subjects[name], answer.result()
         if tools is None:
             continue  # the cells will say what is wrong
         drifted = _drift_by_operation(prepared, tools)
+        by_subject[name] = list(drifted)
         problems = [f"{operation}: {each}" for operation in drifted for each in drifted[operation]]
         if problems:
             lines = [fold(printable(each), 300) for each in problems[:_MOST_LINES]]
@@ -47,6 +51,7 @@ def report_drift(plan: Plan, targets: dict[str, Target], progress: Progress) -> 
                 lines.append(f"and {len(problems) - _MOST_LINES} more")
             lines += _advice(targets[name].port, prepared, list(drifted)).split("\n")
             progress("\n  ".join([f"{name}: the adapter differs from the server's tools:", *lines]))
+    return by_subject
 
 
 def advise_on_drift(played: Played, port: Port, prepared: PreparedSubject) -> None:

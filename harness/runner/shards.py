@@ -4,7 +4,7 @@ import hashlib
 import heapq
 import json
 
-from harness.baseline.matching import baseline_path, read_baseline
+from harness.baseline.reading import baseline_path, read_known
 from harness.runner.plan import PreparedSubject, Request, Row, Slot, cell_for
 from harness.runner.schedule import expected_cost
 from harness.support.files import Json
@@ -38,14 +38,8 @@ class Shard:
                 cells.setdefault(cell_for(slot, ready[slot.row].subject).id, place)
         rows = {}
         for (index, tmux), prepared in ready.items():
-            port = self._request.targets[index].port
-            rows[f"{index}/{tmux}"] = {
-                "subject": prepared.subject["id"],
-                "baseline": str(baseline_path(port)),
-                "entries": prepared.baseline.own,
-                "applying": prepared.baseline.applying,
-                "inherited": prepared.baseline.inherited or {},
-            }
+            known = prepared.excusing.stored()
+            rows[f"{index}/{tmux}"] = {"subject": prepared.subject["id"], "known": known}
         return {
             "index": self._index,
             "count": self._count,
@@ -62,7 +56,7 @@ class Shard:
                 target.port.name,
                 target.version or target.port.version,
                 [bool(target.source), bool(target.server), len(target.libraries)],
-                read_baseline(baseline_path(target.port)) if request.use_baseline else None,
+                read_known(baseline_path(target.port)).stored() if request.use_baseline else None,
             )
             for target in request.targets
         ]

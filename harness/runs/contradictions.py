@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.model.recording import CellKey, Recording, ServerLog
 from harness.model.results import Cell, Result, Run, cell_id, worst
-from harness.report.summary import release_of
+from harness.report.faults import release_of
 from harness.support.errors import InvalidFile
 
 FETCH_AGAIN = "Fetch that folder again, whole, or run it again."
@@ -19,6 +19,27 @@ def require_sound_run(run: Run, path: Path) -> None:
     # The verdicts are compared last, since that needs every result to have its cell.
     for causes in (_loose_ends(run), _wrong_verdicts(run)):
         for cause in causes:
+            raise InvalidFile(f"{path}: {cause}.", FETCH_AGAIN)
+
+
+def require_sound_faults(run: Run, path: Path) -> None:
+    """Every finding is of a fault in `faults`, and every fault has its example."""
+    examples = set()
+    names = {(release_of(fault), fault["name"]) for fault in run["faults"]}
+    for index, result in enumerate(run["results"]):
+        for number, finding in enumerate(result.get("findings", [])):
+            if not finding.keys() >= {"kind", "case"}:
+                cause = f"results[{index}].findings[{number}]: it has no `kind` or no `case`"
+                raise InvalidFile(f"{path}: {cause}.", FETCH_AGAIN)
+            name = finding.get("fault")
+            if result["outcome"] != "error" and (release_of(result), name) not in names:
+                cause = f"results[{index}].findings[{number}]: it is of no fault in `faults`"
+                raise InvalidFile(f"{path}: {cause}.", FETCH_AGAIN)
+            examples.add((name, result["cell"], result["clause"], number))
+    for index, fault in enumerate(run["faults"]):
+        example = fault["example"]
+        if (fault["name"], example["cell"], example["clause"], example["finding"]) not in examples:
+            cause = f"faults[{index}].example: `results` has no such finding"
             raise InvalidFile(f"{path}: {cause}.", FETCH_AGAIN)
 
 

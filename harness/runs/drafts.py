@@ -1,32 +1,37 @@
-"""For each port that is not yet triaged, the baseline that would excuse what it did in this run."""
+"""For each port that has no baseline, the baseline that would excuse what it did in this run."""
 
 import os
 from collections import defaultdict
 from pathlib import Path
 
-from harness.baseline.editing import revise
+from harness.baseline.editing import Wishes, revise
+from harness.baseline.writing import text_of_new_file
 from harness.model.ports import Port
-from harness.model.results import Result, Run, untriaged_cells
+from harness.model.results import Result, Run
 from harness.runs.folder import write_file
 from harness.runs.names import draft_name
 
-_HEADER = "# A draft by conform. Confirm each entry, then add it to the port's known.toml."
+_HEADER = "# A draft by conform. Confirm each entry, and give it its reason."
 
 
 def write_drafts(run: Run, folder: Path) -> list[str]:
     """Gives their names in the folder."""
-    untriaged = untriaged_cells(run)
+    subjects = set()
+    for subject in run["subjects"]:
+        if subject.get("untriaged") or "accept_with" in subject:
+            subjects.add(subject["id"])
+    cells = {cell["id"] for cell in run["cells"] if cell["subject"] in subjects}
     by_port: dict[str, list[Result]] = defaultdict(list)
     for result in run["results"]:
-        if result["cell"] in untriaged:
+        if result["cell"] in cells:
             by_port[result["port"]].append(result)
     written = []
     for port, results in by_port.items():
         # A merge may not have the port's folder, and a draft holds only new entries anyway.
-        edit = revise(Port(port, Path(os.devnull), "", "", "", {}, ()), results)
+        edit = revise(Port(port, Path(os.devnull), "", "", "", {}, ()), results, Wishes())
         if edit.added:
             name = _free_name(folder, port)
-            write_file(folder, name, f"{_HEADER}\n{edit.text}")
+            write_file(folder, name, f"{_HEADER}\n{text_of_new_file(edit.known)}")
             written.append(name)
     return written
 

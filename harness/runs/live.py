@@ -1,20 +1,15 @@
 """A whole run: plan, install, record, judge, report."""
 
-import contextlib
 import functools
-import importlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from threading import Thread
 
-from harness.baseline.layers import Baseline, fixed_entries
-from harness.baseline.matching import stale_entries, unknown_reference
-from harness.checks import all_checks
-from harness.contract.clauses import clauses
+from harness.baseline.excusing import apply_baseline
+from harness.baseline.progress import Review, review
 from harness.install.overlap import fetch_python_early
 from harness.judge import whole_cell
 from harness.model.ports import Target
-from harness.model.results import Cell, KnownFailure, Run, Stale
+from harness.model.results import Cell, Run
 from harness.runner.cells import Played, without_playing
 from harness.runner.installs import as_they_become_ready
 from harness.runner.plan import (
@@ -28,16 +23,18 @@ from harness.runner.plan import (
     rerun_command,
     rows_of,
     slots_of,
+    word_for_scenario,
 )
 from harness.runner.preflight import advise_on_drift, report_drift
 from harness.runner.schedule import run_cells
 from harness.runner.shards import Shard
 from harness.runner.workers.remote import RemoteMachines
 from harness.runs.folder import claimed, make_room, require_room
-from harness.runs.reasons import give_reasons
+from harness.runs.opening import EXAMPLES, examples_in_words, why_hopeless
 from harness.runs.writer import RunWriter, new_cell
 from harness.sandbox.choose import choose_isolation
-from harness.support.errors import ConformError, InvalidFile
+from harness.support.errors import ConformError
+from harness.support.files import Json
 from harness.support.progress import Progress
 from harness.support.text import count
 
@@ -66,22 +63,7 @@ def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None)
             if live.writer.cells:  # other ports have run by now, and their verdicts are kept
                 live.finish(f"The run was stopped: {error}", by_error=True)
             raise
-        finally:
-            if live.warming:
-                live.warming.join()
         return live.finish(why_unplayed)
-
-
-def _warm_up(entries: list[KnownFailure]) -> None:
-    """Load what judging and reporting will need, while we only wait for a server to start."""
-    with contextlib.suppress(Exception):  # whatever it is comes again where it matters
-        for load in (all_checks, clauses):
-            load()
-        for entry in entries:
-            unknown_reference(entry)  # it loads the scenarios that the entry names
-        for module in ("write", "terminal"):
-            importlib.import_module(f"harness.report.{module}")
-        importlib.import_module("harness.report.page").compile_templates()
 
 
 class _LiveRun:
@@ -100,27 +82,50 @@ class _LiveRun:
         self._plan = Plan({}, {}, [], request.fresh)
         self._targets: dict[str, Target] = {}  # by subject
         self._planned: dict[str, PlannedCell] = {}
-        self._switched_off: dict[str, list[KnownFailure]] = {}  # by subject
+        self._given_up: set[str] = set()  # subjects whose worked examples showed that none can run
         self._total = len(self._slots)
         self._has_room = False
         self.ports = [target.port.name for target in request.targets]
         self.writer = RunWriter(request.out)
-        self.warming: Thread | None = None
 
     def install_and_play(self) -> None:
         for ready in self._installs():
             self._extend_plan(ready)
             cells = [cell for cell in self._plan.cells if cell.id not in self.writer.cells]
-            if not self.warming:  # any sooner, it would slow down what starts the first server
-                entries = [entry for each in ready.values() for entry in each.baseline.own]
-                self.warming = Thread(target=_warm_up, args=(entries,), daemon=True)
-                self.warming.start()
-            plan, elsewhere = replace(self._plan, cells=cells), None
-            if self._machines:
-                elsewhere = functools.partial(self._machines.play, self._take)
-            else:
-                report_drift(plan, self._targets, self._progress)
-            run_cells(plan, self._request.jobs, self._take, elsewhere, self._request.fail_fast)
+            self._play(cells)
+
+    def _play(self, cells: list[PlannedCell]) -> None:
+        """The worked examples go first: they say within seconds whether the rest can be judged."""
+        drifted: dict[str, list[str]] = {}
+        if not self._machines:
+            drifted = report_drift(replace(self._plan, cells=cells), self._targets, self._progress)
+        examples = [cell for cell in cells if cell.key["scenario"].startswith(EXAMPLES)]
+        # A shard has to account for every cell of its part, so it never stops early.
+        if 0 < len(examples) < len(cells) and not self._shard:
+            self._run_cells(examples)
+            for subject in dict.fromkeys(cell.subject for cell in examples):
+                self._review_examples(subject, drifted.get(subject, []))
+        rest = [cell for cell in cells if cell.id not in self.writer.cells]
+        self._run_cells([cell for cell in rest if cell.subject not in self._given_up])
+
+    def _run_cells(self, cells: list[PlannedCell]) -> None:
+        elsewhere = None
+        if self._machines:
+            elsewhere = functools.partial(self._machines.play, self._take)
+        plan = replace(self._plan, cells=cells)
+        run_cells(plan, self._request.jobs, self._take, elsewhere, self._request.fail_fast)
+
+    def _review_examples(self, name: str, drifted: list[str]) -> None:
+        subject = self._plan.prepared_subjects[name].subject
+        cells = [cell for cell in self.writer.cells.values() if cell["subject"] == name]
+        results = [result for cell in cells for result in self.writer.results[cell["id"]]]
+        self._progress(examples_in_words(subject, cells, results))
+        if why := why_hopeless(subject, results, drifted):
+            self._given_up.add(name)
+            spared = sum(cell.subject == name for cell in self._plan.cells) - len(cells)
+            subject["notes"].append(f"{why}, so {count(spared, 'other cell')} were not played.")
+            subject["stopped_early"] = True
+            self._total -= spared
 
     def _installs(self) -> Iterator[dict[Row, PreparedSubject]]:
         rows = rows_of(self._slots)
@@ -160,26 +165,16 @@ class _LiveRun:
         after = plan.after if played.after is None else played.after
         rerun = rerun_command(self._request, prepared, cell.key, after)
         entry = new_cell(cell.key, cell.repeat, plan.scenarios[cell.key["scenario"]], rerun)
+        if after:
+            entry["after"] = [word_for_scenario(self._request, name) for name in after]
         if cell.key["scenario"] in self._own_scenarios:
             entry["own_scenario"] = True
+            entry["scenario_file"] = word_for_scenario(self._request, cell.key["scenario"])
         entry["seconds"] = round(played.seconds, 2)
-        if any("findings" in result for result in played.results):
-            give_reasons(played.results, self._listed_faults(prepared))
+        apply_baseline(played.results, prepared.baseline, self._request.use_baseline)
         self.writer.add(entry, played.results, played.recording, played.stderr)
         self._on_cell(entry, len(self.writer.cells), self._total)
         return entry
-
-    def _listed_faults(self, prepared: PreparedSubject) -> list[KnownFailure]:
-        """With --no-baseline they excuse nothing, and still say why something fails."""
-        if self._request.use_baseline:
-            return prepared.known
-        name, version = prepared.subject["id"], prepared.subject["version"]
-        if name not in self._switched_off:
-            try:
-                self._switched_off[name] = Baseline.of(self._targets[name].port, version).excusing
-            except InvalidFile:
-                self._switched_off[name] = []
-        return self._switched_off[name]
 
     def finish(self, why_unplayed: str, by_error: bool = False) -> Run:
         """Account for every row and cell that was not reached, and write the run."""
@@ -191,9 +186,10 @@ class _LiveRun:
         if missing or not self._has_room:
             self._extend_plan(missing)
         # --fail-fast leaves out what it spared, unless a merge or the next --last-failed needs it.
-        leaves_out = why_unplayed == _STOPPED and not self._shard and request.only is None
+        leaves_out = why_unplayed == _STOPPED and not self._shard and not request.is_retry
         for cell in self._plan.cells:
-            if cell.id not in self.writer.cells and not leaves_out:
+            is_spared = leaves_out or cell.subject in self._given_up
+            if cell.id not in self.writer.cells and not is_spared:
                 lost = Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", why_unplayed)])
                 self._record(without_playing(self._plan, cell) or lost)
         order = [cell.id for cell in self._plan.cells if cell.id in self.writer.cells]
@@ -204,25 +200,18 @@ class _LiveRun:
             if spared := self._total - len(order):
                 subjects[0]["notes"].append(f"{_STOPPED} It left out {count(spared, 'cell')}.")
         interrupted = by_error or why_unplayed == _INTERRUPTED
+        extra: Json = {}
+        if request.fail_on:
+            extra["fail_on"] = request.fail_on
         if self._shard:  # whether an entry is stale can rest on other shards, so merge decides
-            shard = self._shard.describe(self._ready)
-            return self.writer.finish(subjects, order, [], interrupted, {"shard": shard})
-        stale, fixed = self._stale_and_fixed()
-        return self.writer.finish(subjects, order, stale, interrupted, {"fixed": fixed})
+            extra["shard"] = self._shard.describe(self._ready)
+            return self.writer.finish(subjects, order, Review(), interrupted, extra)
+        return self.writer.finish(subjects, order, self._review(order), interrupted, extra)
 
-    def _stale_and_fixed(self) -> tuple[list[Stale], list[Stale]]:
-        stale: list[Stale] = []
-        fixed: list[Stale] = []
-        for name, prepared in self._plan.prepared_subjects.items():
-            port, baseline = self._targets[name].port, prepared.baseline
-            results = []
-            for cell in self.writer.cells.values():
-                if cell["subject"] == name:
-                    results += self.writer.results[cell["id"]]
-            stale += stale_entries(port, baseline.own, baseline.applying, results)
-            fixed += fixed_entries(port.name, baseline.inherited, results)
-        return distinct(stale), distinct(fixed)
-
-
-def distinct(stale: list[Stale]) -> list[Stale]:
-    return [entry for index, entry in enumerate(stale) if entry not in stale[:index]]
+    def _review(self, order: list[str]) -> Review:
+        baselines = {}
+        for prepared in self._plan.prepared_subjects.values():
+            if "error" not in prepared.subject:
+                baselines[prepared.subject["port"], prepared.subject["version"]] = prepared.excusing
+        results = [result for cell in order for result in self.writer.results[cell]]
+        return review(results, baselines, self._request.faults)

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from harness.model.results import Cell, Run
-from harness.runs.contradictions import FETCH_AGAIN, require_sound_run
+from harness.runs.contradictions import FETCH_AGAIN, require_sound_faults, require_sound_run
+from harness.runs.migration import migrate_run
 from harness.support.errors import InvalidFile
 from harness.support.files import read_json
 from harness.support.schemas import own_schema, validate_file, validate_part
@@ -19,22 +20,14 @@ def load_run(folder: Path) -> Run:
     validate_file(_one_of_each_shape(data), "run", path)
     run = cast(Run, data)
     require_sound_run(run, path)
+    if "faults" not in data:
+        migrate_run(run, path)
+    require_sound_faults(run, path)
     for number, row in run.get("shard", {}).get("rows", {}).items():
-        for key in ("entries", "applying"):
-            entries = own_schema("known")["properties"]["known"]
-            validate_part(row[key], entries, path, ["shard", "rows", number, key])
-    _add_adapters(run)
+        for layer in ("own", "inherited"):
+            place: list[str | int] = ["shard", "rows", number, "known", layer]
+            validate_part(row["known"][layer], own_schema("known"), path, place)
     return run
-
-
-def _add_adapters(run: Run) -> None:
-    """A run from before subjects had `adapter` has that folder only in its rerun commands."""
-    if "counts" in run:
-        return
-    subjects = {subject["id"]: subject for subject in run["subjects"]}
-    for cell in run["cells"]:
-        if cell["rerun"][1:2] == ["run"] and cell["rerun"][2].startswith("/"):
-            subjects[cell["subject"]]["adapter"] = cell["rerun"][2]
 
 
 def _one_of_each_shape(data: Any) -> Any:
@@ -46,6 +39,8 @@ def _one_of_each_shape(data: Any) -> Any:
     def shape(result: Any) -> object:
         if not isinstance(result, dict) or "findings" in result:
             return id(result)
+        if "calls" in result:  # the same for each port and tmux
+            return str(result["calls"])
         return str(result.get("outcome")), *result, *map(type, result.values())
 
     return {**data, "results": list({shape(result): result for result in results}.values())}

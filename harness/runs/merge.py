@@ -4,12 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.baseline.layers import fixed_entries
-from harness.baseline.matching import stale_entries
+from harness import __version__
+from harness.baseline.layers import Baseline
+from harness.baseline.progress import Review, review
 from harness.contract.clauses import clauses
-from harness.model.ports import Port
+from harness.findings.harm import rank_of
 from harness.model.recording import as_recording
-from harness.model.results import Cell, Result, Run, Stale, Subject
+from harness.model.results import Cell, Harm, Result, Run, Subject
 from harness.runner.matrix import ExpectedRun
 from harness.runner.subjects import difference
 from harness.runs.absent import Absent, absent_ports
@@ -19,12 +20,12 @@ from harness.runs.contradictions import (
     require_separate_recordings,
 )
 from harness.runs.folder import claimed, make_room
-from harness.runs.live import distinct
 from harness.runs.load import load_run, recording_path
 from harness.runs.writer import RunWriter
 from harness.support.errors import ConformError, InvalidFile, UsageError
 from harness.support.files import Json, read_json
 from harness.support.progress import Progress
+from harness.support.versions import release_order
 
 _SAME_OPTIONS = "Run every shard with the same ports, options and baselines."
 
@@ -50,6 +51,7 @@ def merge(
     progress: Progress,
     expected: int | None = None,
     jobs: list[ExpectedRun] | None = None,
+    fail_on: Harm | None = None,
 ) -> Run:
     """Nothing is written until every part has been checked.
 
@@ -65,12 +67,9 @@ def merge(
     wholes = _wholes(parts)
     described, cells = _subjects(parts), _cells(wholes)
     subjects = [described[name] for name in dict.fromkeys(c["subject"] for c, _ in cells.values())]
-    stale: list[Stale] = []
-    fixed: list[Stale] = []
+    reviewed = Review()
     for whole in wholes:
-        its_stale, its_fixed = _stale_and_fixed(whole)
-        stale += its_stale
-        fixed += its_fixed
+        reviewed.add(_review_of(whole))
     present = {subject["port"] for subject in subjects}
     absent = Absent() if jobs is None else absent_ports(jobs, present)
     subjects += absent.subjects
@@ -94,13 +93,15 @@ def merge(
             "clauses": dict(sorted(described_clauses.items())),
             "started": min(part.run["started"] for part in parts),
             "seconds": max(part.run["seconds"] for part in parts),  # they run side by side
-            "fixed": distinct(fixed),
             "machine_paths": machine_paths,
         }
         if len(parts) == 1 and "exploration" in parts[0].run:
             carried["exploration"] = parts[0].run["exploration"]
+        gates = [part.run["fail_on"] for part in parts if "fail_on" in part.run]
+        if fail_on or gates:
+            carried["fail_on"] = fail_on or max(gates, key=rank_of)
         interrupted = any(part.run["interrupted"] for part in parts)
-        return writer.finish(subjects, list(writer.cells), distinct(stale), interrupted, carried)
+        return writer.finish(subjects, list(writer.cells), reviewed, interrupted, carried)
 
 
 def _load_all(folders: list[Path], out: Path, progress: Progress, may_lose: bool) -> list[_Part]:
@@ -131,11 +132,16 @@ def _load(given: Path, out: Path) -> _Part:
     for cell in run["cells"]:
         if path := part.recording(cell):
             _check_recording(cell, path)
-    for name in sorted(run["clauses"].keys() - clauses().keys()):
-        raise InvalidFile(
-            f"{folder / 'run.json'}: there is no clause {name}.", "Upgrade, and merge."
-        )
+    unknown = run["clauses"].keys() - clauses().keys()
+    if unknown and not _is_of_an_earlier_release(run):
+        cause = f"there is no clause {min(unknown)}"
+        raise InvalidFile(f"{folder / 'run.json'}: {cause}.", "Upgrade, and merge.")
     return part
+
+
+def _is_of_an_earlier_release(run: Run) -> bool:
+    theirs, ours = release_order(run["harness"]), release_order(__version__)
+    return bool(theirs and ours and theirs < ours)
 
 
 def _check_recording(cell: Cell, path: Path) -> None:
@@ -238,23 +244,20 @@ def _cells(wholes: list[list[_Part]]) -> dict[str, tuple[Cell, _Part]]:
     return cells
 
 
-def _stale_and_fixed(whole: list[_Part]) -> tuple[list[Stale], list[Stale]]:
-    """A run with no shards has found its own; shards leave it to us."""
-    results: dict[str, list[Result]] = defaultdict(list)
+def _review_of(whole: list[_Part]) -> Review:
+    """A run with no shards has reviewed its baselines; shards leave it to us."""
+    found = Review()
+    baselines: dict[tuple[str, str], Baseline] = {}
+    for part in whole:
+        found.add(Review.of_run(part.run))
+        subjects = {subject["id"]: subject for subject in part.run["subjects"]}
+        for row in part.shard.get("rows", {}).values():
+            subject = subjects[row["subject"]]
+            # A shard that could not install the subject does not know which entries apply to it.
+            if "error" not in subject:
+                baselines[subject["port"], subject["version"]] = Baseline.from_stored(row["known"])
+    results = []
     for cell, part in _in_order(whole):
-        results[cell["subject"]] += part.results[cell["id"]]
-    stale = [entry for part in whole for entry in part.run["stale"]]
-    fixed = [entry for part in whole for entry in part.run.get("fixed", [])]
-    rows = [row for part in whole for row in part.shard.get("rows", {}).values()]
-    for name, own in results.items():
-        # A shard that could not install the subject does not know which entries apply to it.
-        mine = [row for row in rows if row["subject"] == name]
-        if row := max(mine, key=_what_applies, default=None):
-            port = Port(own[0]["port"], Path(row["baseline"]).parent, "", "", "", {}, ())
-            stale += stale_entries(port, row["entries"], row["applying"], own)
-            fixed += fixed_entries(port.name, row.get("inherited"), own)
-    return stale, fixed
-
-
-def _what_applies(row: Json) -> tuple[int, bool]:
-    return len(row["applying"]), bool(row.get("inherited"))
+        results += part.results[cell["id"]]
+    found.add(review(results, baselines, asked=()))
+    return found

@@ -5,19 +5,22 @@ from pathlib import Path
 from typing import cast
 
 from harness.adapters.ports import OWN_SERVERS, find_port, port_names
-from harness.baseline.matching import excuse, for_release, load_baseline
+from harness.baseline.excusing import apply_baseline
+from harness.baseline.layers import Baseline, for_release
+from harness.baseline.progress import Review
+from harness.baseline.reading import baseline_path, read_known
+from harness.baseline.recovered import baseline_behind
 from harness.contract.files import contracts_digest
 from harness.evidence.view import Call, View
 from harness.judge import whole_cell
 from harness.model.ports import Port
-from harness.model.recording import CellKey, Recording, pack
-from harness.model.results import Cell, KnownFailure, Result, Run, Subject, cell_id, subject_id
+from harness.model.recording import CellKey, pack
+from harness.model.results import Cell, Harm, Result, Run, Subject, cell_id, subject_id
 from harness.model.scenario import ScenarioSettings
 from harness.runner.replays import judge_all_plays
 from harness.runs.finding import FoundRecording, Unrecorded, find_recordings
 from harness.runs.folder import claimed, make_room
-from harness.runs.live import distinct
-from harness.runs.reasons import entries_behind, give_reasons
+from harness.runs.migration import add_cases
 from harness.runs.writer import RunWriter, flaky_cells, new_cell
 from harness.support.errors import InvalidFile, UsageError
 from harness.support.files import Json
@@ -27,13 +30,15 @@ from harness.support.text import fold
 from harness.support.versions import release_order
 
 _STDERR_KEPT = 4000
-_DECLARED_CHOICES = {
-    *("keys_in_mode", "wait_reads", "dead_pane_wait"),
-    *("missing_directory", "empty_id", "keeps_observer"),
-}
 
 
-def rejudge(paths: list[Path], out: Path, use_baseline: bool, progress: Progress) -> Run:
+def rejudge(
+    paths: list[Path],
+    out: Path,
+    use_baseline: bool,
+    progress: Progress,
+    fail_on: Harm | None = None,
+) -> Run:
     """Every file is judged before `out` is touched, so that a bad one costs nothing."""
     collected = _CollectedResults(use_baseline)
     for named in {path.resolve(): path for path in paths}.values():
@@ -67,11 +72,15 @@ def rejudge(paths: list[Path], out: Path, use_baseline: bool, progress: Progress
         if runs:
             carried["started"] = min(run["started"] for run in runs)
             carried["seconds"] = max(run["seconds"] for run in runs)
-            carried["fixed"] = distinct([entry for run in runs for entry in run.get("fixed", [])])
+        if fail_on:
+            carried["fail_on"] = fail_on
         interrupted = any(run["interrupted"] for run in runs)
         # A recording tells how a server behaved once, so it never makes a baseline entry stale.
+        reviewed = Review()
+        for run in runs:
+            reviewed.add(Review(fixed=run.get("fixed", [])))
         subjects = list(collected.subjects.values())
-        return writer.finish(subjects, list(writer.cells), [], interrupted, carried)
+        return writer.finish(subjects, list(writer.cells), reviewed, interrupted, carried)
 
 
 def _replaced_by(out: Path, path: Path) -> bool:
@@ -86,30 +95,29 @@ class _CollectedResults:
         self.repeatable: list[Result] = []  # from runs: two transcripts are not two repeats
         self._use_baseline = use_baseline
         self._seen: Counter[str] = Counter()
-        self._baselines: dict[str, list[KnownFailure]] = {}
+        self._baselines: dict[str, Baseline] = {}
 
     def judge(self, found: FoundRecording) -> None:
         recording, key = found.recording, found.recording["cell"]
         repeat = self._repeat_of(key)
-        _add_declarations(recording)
         try:
+            add_cases(recording)
             results = judge_all_plays(recording, repeat)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise InvalidFile(
                 f"{found.path}: its steps, states and surface do not fit together: {error!r:.120}.",
                 "Record it again, or upgrade libtmux-conform if a newer one wrote it.",
             ) from None
-        known = self._known(found)
-        give_reasons(results, known)
-        if self._use_baseline:
-            excuse(results, known)
+        apply_baseline(results, self._baseline_for(found), self._use_baseline)
         subject = self._subject(key, found)
         subject.setdefault("surface", recording["surface"])
         subject["notes"] = list(dict.fromkeys([*subject.get("notes", []), *_notes(found)]))
         cell = new_cell(key, repeat, recording["scenario"], self._rerun(found))
         if found.cell:
-            kept = ("seconds", "own_scenario", "intermittent")
+            kept = ("seconds", "own_scenario", "intermittent", "after", "scenario_file")
             cast(Json, cell).update({k: v for k, v in found.cell.items() if k in kept})
+        if not _was_run(found):
+            cell["rerun_by"] = "judge"
         if recording["source"] != "live":
             cell["in_part"] = True
         stderr = "".join(log["stderr"] for log in recording["servers"])[-_STDERR_KEPT:]
@@ -118,7 +126,7 @@ class _CollectedResults:
 
     def _rerun(self, found: FoundRecording) -> list[str]:
         switch = [] if self._use_baseline else ["--no-baseline"]
-        if found.cell and found.cell["rerun"][1:2] == ["run"]:
+        if found.cell and _was_run(found):
             return [word for word in found.cell["rerun"] if word != "--no-baseline"] + switch
         rerun = ["conform", "judge", str(found.path), *switch]
         if _replaced_by(DEFAULT_OUT, found.path):
@@ -136,30 +144,30 @@ class _CollectedResults:
             result = whole_cell(key, repeat, "error", f"The cell left no recording. {reason}")
         self._subject(key, unrecorded)
         cell = new_cell(key, repeat, cast(ScenarioSettings, old), old["rerun"])
+        if "rerun_by" in old:
+            cell["rerun_by"] = old["rerun_by"]
         self.cells.append((cell, [result], b"", old.get("stderr", "")))
 
     def _repeat_of(self, key: CellKey) -> int:
         self._seen[cell_id(key)] += 1
         return self._seen[cell_id(key)]
 
-    def _known(self, found: FoundRecording) -> list[KnownFailure]:
+    def _baseline_for(self, found: FoundRecording) -> Baseline:
         recording, subject = found.recording, found.subject
         if found.run and subject and subject.keys() & {"adapter", "baseline"}:
             # Its baseline was a file on the machine that ran it, so the run has to speak for that.
             if subject["id"] not in self._baselines:
                 cells = {c["id"] for c in found.run["cells"] if c["subject"] == subject["id"]}
                 own = [result for result in found.run["results"] if result["cell"] in cells]
-                self._baselines[subject["id"]] = entries_behind(own)
+                self._baselines[subject["id"]] = baseline_behind(own)
             return self._baselines[subject["id"]]
         port, version = _port_named(recording["cell"]["port"]), recording["cell"]["version"]
         if not port:
-            return []
-        if port.name not in self._baselines:
-            self._baselines[port.name] = load_baseline(port)
+            return Baseline()
         since = recording["surface"].get("since")
         if not release_order(version) and since not in (None, port.surfaces[-1]["since"]):
             version = str(since)
-        return for_release(self._baselines[port.name], port, version)
+        return Baseline(own=for_release(read_known(baseline_path(port)).entries, port, version))
 
     def _subject(self, key: CellKey, found: FoundRecording | Unrecorded) -> Subject:
         name = subject_id(key["port"], key["version"], key["tmux"])
@@ -170,7 +178,15 @@ class _CollectedResults:
                 self.subjects[name] = _judged_again(found.subject, found.run)
             else:
                 self.subjects[name] = _from_a_file(key, found.named)
+            self.subjects[name].pop("no_baseline", None)
+            if not self._use_baseline:
+                self.subjects[name]["no_baseline"] = True
         return self.subjects[name]
+
+
+def _was_run(found: FoundRecording) -> bool:
+    """Whether `conform run` can play its cell again."""
+    return found.cell is not None and "rerun_by" not in found.cell
 
 
 def _judged_again(earlier: Subject, run: Run) -> Subject:
@@ -201,18 +217,6 @@ def _from_a_file(key: CellKey, source: Path) -> Subject:
     if key["version"].startswith("commit-"):
         subject["commit"] = key["version"].removeprefix("commit-")
     return subject
-
-
-def _add_declarations(recording: Recording) -> None:
-    """An older recording lacks the choices that its port's adapter has come to declare."""
-    for other in recording.get("other_plays", []):
-        _add_declarations(other)
-    surface = recording["surface"]
-    port = _port_named(recording["cell"]["port"])
-    for current in port.surfaces if port else ():
-        if current["since"] == surface.get("since"):
-            for name in _DECLARED_CHOICES & current["conventions"].keys():
-                surface["conventions"].setdefault(name, current["conventions"][name])
 
 
 def _port_named(name: str) -> Port | None:

@@ -14,10 +14,12 @@ from pathlib import Path
 from typing import cast
 
 from harness import __version__
+from harness.baseline.progress import Review
 from harness.contract.clauses import clauses
 from harness.contract.files import contracts_digest
 from harness.contract.generated import DEFAULT_AREAS
 from harness.contract.scenarios import all_scenarios
+from harness.findings.faults import name_faults
 from harness.judge import CELL_CLAUSE, cell_outcome
 from harness.model.adapter import Surface
 from harness.model.recording import DEFAULT_REVISION, CellKey
@@ -25,16 +27,14 @@ from harness.model.results import (
     Apart,
     Cell,
     Coverage,
-    Identity,
     Result,
     Run,
-    Stale,
     Subject,
     cell_id,
     counts_apart,
     is_intermittent,
+    keys_in,
     subject_id,
-    unexcused,
     unjudged_behind_known,
 )
 from harness.model.scenario import ScenarioSettings
@@ -46,6 +46,7 @@ from harness.runs.folder import remove_unchanged, write_file
 from harness.runs.names import RUN, RecordingNames
 from harness.support.errors import ConformError
 from harness.support.files import Json
+from harness.support.origin import harness_origin
 from harness.support.paths import PACKAGE, cache_dir
 from harness.support.progress import to_stderr
 from harness.support.schemas import FORMAT
@@ -129,7 +130,7 @@ class RunWriter:
         self,
         subjects: list[Subject],
         order: list[str],
-        stale: list[Stale],
+        review: Review,
         interrupted: bool = False,
         overrides: Json | None = None,
     ) -> Run:
@@ -143,18 +144,21 @@ class RunWriter:
             seconds=round(time.monotonic() - self._clock, 2),
             interrupted=interrupted,
             subjects=subjects,
-            clauses={
-                name: asdict(clauses()[name]) for name in sorted({r["clause"] for r in results})
-            },
+            clauses=_clauses_of(results),
             cells=[self.cells[cell] for cell in order],
             results=results,
-            stale=stale,
+            stale=review.stale,
+            fixed=review.fixed,
+            progress=review.progress,
+            faults=name_faults(results, subjects),
             flaky=flaky_cells(results),
             whole=[each["id"] for each in subjects if self._is_whole(each)],
             coverage=self._coverage(subjects),
         )
         counts = dict.fromkeys(Apart.__annotations__, 0) | cast(Json, counts_apart(run["cells"]))
         run["counts"] = {**counts, "unjudged": unjudged_behind_known(run)}
+        if origin := harness_origin():
+            run["harness_from"] = origin.repository
         own_clauses = run["clauses"]
         run = cast(Run, {**run, **(overrides or {})})
         run["clauses"] = own_clauses | run["clauses"]  # a lost recording adds a result of ours
@@ -184,6 +188,12 @@ class RunWriter:
             for scenario in all_scenarios().values()
             for revision in revisions_for(scenario, [], usual)
         )
+
+
+def _clauses_of(results: list[Result]) -> dict[str, Json]:
+    """A run of an earlier release may name a clause that has gone, and describes that itself."""
+    names = {result["clause"] for result in results} & clauses().keys()
+    return {name: asdict(clauses()[name]) for name in sorted(names)}
 
 
 def _machine_paths() -> dict[str, str]:
@@ -221,13 +231,14 @@ def publish(run: Run, folder: Path) -> None:
 
 def flaky_cells(results: list[Result]) -> list[str]:
     """Cells whose repeats did not all go wrong in the same way, or all go right."""
-    verdicts: dict[str, dict[str, set[Identity]]] = defaultdict(lambda: defaultdict(set))
+    verdicts: dict[str, dict[str, set[object]]] = defaultdict(lambda: defaultdict(set))
     for result in results:
         wrong = verdicts[cell_id(result)][result["cell"]]
         if result["outcome"] not in ("pass", "unsupported"):
             wrong.add((result["clause"], result["outcome"]))
-        if "findings" in result:
-            wrong.update(unexcused([result]))
+        for key, finding in keys_in(result).items():
+            if finding and not finding.get("known"):
+                wrong.add(key)
     return [
         cell for cell, repeats in verdicts.items() if len(set(map(frozenset, repeats.values()))) > 1
     ]

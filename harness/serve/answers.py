@@ -15,6 +15,7 @@ from harness.model.results import WORST_FIRST, Cell, Run, exit_status
 from harness.report import summary
 from harness.report.drawing import matrix_svg, replay_svg
 from harness.report.explanation import Room, explain
+from harness.report.faults import Fault, faults_by_word, find_fault, release_of
 from harness.report.markdown import bug_report, matrix_table, replay_table
 from harness.report.quoting import code, one_line, plain, table
 from harness.report.replay import disclosure, frames_of
@@ -53,8 +54,10 @@ class Row(BaseModel):
 
 
 class Finding(BaseModel):
-    id: str = Field(description="For explain_finding.")
+    id: str = Field(description="The fault's name, for explain_finding.")
     outcome: str
+    harm: str = Field(description="damages, misleads, refuses or protocol. Empty for an error.")
+    owner: str
     port: str
     clause: str
     summary: str
@@ -113,6 +116,7 @@ class Explanation(BaseModel):
     authority: str
     link: str
     reason: str = Field(description="The baseline's, for a known failure.")
+    remedy: str = _optional("What to do in plain tmux, if the fault is a known trap.")
     rerun: str
     rerun_note: str = _optional("Given if that command has not shown the finding.")
     bug_report: str = _optional("In Markdown, if it was asked for.")
@@ -152,11 +156,13 @@ def ports() -> Answer:
     return Answer(Ports(ports=rows, areas=areas), sentence, listed)
 
 
-def _finding(name: str, fault: summary.Fault) -> Finding:
+def _finding(name: str, fault: Fault) -> Finding:
     return Finding(
         id=name,
         outcome=fault.outcome,
-        port=short(summary.release_of(fault.result)),
+        harm=fault.record["harm"] if fault.record else "",
+        owner=fault.record["owner"] if fault.record else "",
+        port=short(release_of(fault.result)),
         clause=short(fault.clause),
         summary=short(fault.summary),
         scenario=short(fault.cells[0]["scenario"]),
@@ -169,8 +175,8 @@ def matrix(folder: Folder, place: Path | None, port: str | None = None) -> Answe
         return Answer(Matrix(), NO_RUN, table(["port", "tmux"], []), MATRIX)
     run = load_run(place)
     run = summary.only(run, [port]) if port else run
-    findings = [_finding(*each) for each in summary.findings_of(run).items()]
-    fixed = [short(f"{each['port']}: {each['failure']}") for each in run.get("fixed", [])]
+    findings = [_finding(*each) for each in faults_by_word(run).items()]
+    fixed = [short(f"{each['port']}: {each['fault']}") for each in run.get("fixed", [])]
     status = exit_status(run)
     facts = Matrix(
         run=folder.relative(place),
@@ -243,10 +249,10 @@ def explanation(
     if place is None:
         raise UsageError(NO_RUN)
     run = load_run(place)
-    name = name or next(iter(summary.findings_of(run)), None)
+    name = name or next(iter(faults_by_word(run)), None)
     if name is None:
         raise UsageError(f"{folder.relative(place)} has no finding.", "Name another run.")
-    fault = summary.find_finding(run, name)
+    fault = find_fault(run, name)
     recording = _recording(folder, place, fault.cells[0])
     told = explain(run, fault, recording, _FOR_A_MODEL)
     facts = Explanation(
@@ -266,15 +272,14 @@ def explanation(
         authority=short(told.authority),
         link=short(told.link),
         reason=short(told.reason, 600),
+        remedy=short(fault.record.get("remedy", "")) if fault.record else "",
         rerun=told.rerun,
         rerun_note=told.rerun_note,
     )
     if with_report:
-        facts.bug_report = bug_report(run, fault.result, recording)
+        facts.bug_report = bug_report(run, fault, recording)
         if len(facts.bug_report) > 2 * _LONGEST_TEXT:
-            facts.bug_report = (
-                f"It is too long to send: see {folder.relative(place)}/index.html#{name}"
-            )
+            facts.bug_report = f"It is too long to send: see {folder.relative(place)}/index.html"
     return Answer(facts)
 
 

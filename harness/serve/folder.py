@@ -8,8 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.adapters.ports import OWN_SERVERS, find_port, load_port, port_names
-from harness.baseline.matching import areas
-from harness.contract.scenarios import scenario_files, split_file_and_case
+from harness.contract.scenarios import areas, scenario_files, split_file_and_case
 from harness.install import programs
 from harness.install.server import describe
 from harness.model.ports import Port

@@ -33,11 +33,11 @@ def validate_file(data: Any, schema_name: str, path: Path) -> None:
     validate_part(data, own_schema(schema_name), path)
 
 
-def refuse_newer(data: Any, path: Path) -> None:
+def refuse_newer(data: Any, path: Path, newest: int = FORMAT) -> None:
     version = data.get("format") if isinstance(data, dict) else None
-    if isinstance(version, int) and version > FORMAT:
+    if isinstance(version, int) and version > newest:
         raise InvalidFile(
-            f"{path}: format {version} is newer than this harness, which reads format {FORMAT}.",
+            f"{path}: format {version} is newer than this harness, which reads format {newest}.",
             "Upgrade libtmux-conform.",
         )
 

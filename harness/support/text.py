@@ -1,5 +1,6 @@
 """Keep text from servers and users harmless and short wherever it is shown."""
 
+import hashlib
 import json
 import re
 
@@ -32,6 +33,11 @@ def fold(text: str, limit: int) -> str:
 def brief(value: object, limit: int = 80) -> str:
     """Any JSON value on one short line."""
     return fold(printable(json.dumps(value, ensure_ascii=False, default=str)), limit)
+
+
+def digest(*parts: str) -> str:
+    """A short name for these texts, which is safe in a link."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:10]
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -5,8 +5,8 @@ import json
 import shutil
 
 import pytest
-
 from harness.baseline.matching import for_release
+
 from harness.model.results import exit_status
 from harness.runs import rejudge as module
 from harness.runs.rejudge import rejudge

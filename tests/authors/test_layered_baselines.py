@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
+from harness.baseline.matching import stale_entries, unknown_reference
 
 from harness.adapters.ports import find_port
 from harness.baseline.editing import revise
 from harness.baseline.layers import Baseline, fixed_entries
-from harness.baseline.matching import stale_entries, unknown_reference
 from harness.cli.main import build_parser
 from harness.cli.options import port_and_version, targets_from
 from harness.runner.choosing import choose_scenarios

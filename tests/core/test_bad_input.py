@@ -1,9 +1,9 @@
 """Wrong usage and invalid files: exit status 2, the place, and the next step."""
 
 import pytest
+from harness.baseline.matching import load_baseline
 
 from harness.adapters.ports import find_port
-from harness.baseline.matching import load_baseline
 from harness.cli.main import COMMANDS, build_parser
 from harness.contract.scenarios import all_scenarios, select_scenarios
 from harness.support.errors import InvalidFile

@@ -2,10 +2,10 @@
 
 import pytest
 from editing import editing, result_of, wrong
+from harness.baseline.matching import excuse
 
 from harness.adapters.ports import find_port
 from harness.baseline.editing import revise
-from harness.baseline.matching import excuse
 from harness.conductor.offered import offered_steps
 from harness.contract.definitions import check_definition
 from harness.contract.operations import operations

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 from editing import editing, state_after
+from harness.baseline.matching import excuse, for_release, load_baseline, stale_entries
 
 from harness.adapters.ports import find_port
 from harness.baseline.editing import revise
-from harness.baseline.matching import excuse, for_release, load_baseline, stale_entries
 from harness.judge import cell_outcome, judge
 from harness.mutants.replies import say
 

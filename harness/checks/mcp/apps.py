@@ -8,8 +8,8 @@ from harness.checks.mcp.page import Page, is_allowed
 from harness.checks.mcp.reading import answered, blocks_of, listed, outcome_of
 from harness.checks.mcp.resources import decoded
 from harness.checks.mcp.shapes import fits_shape, misfit
-from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.evidence.view import View
+from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.model.wire import Exchange, dig, objects, text_of, view_of
 from harness.support.files import Json
 

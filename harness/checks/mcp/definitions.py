@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.checks.mcp.reading import listed
-from harness.findings.finding import Finding, check, unsupported, verdict
 from harness.evidence.view import View
+from harness.findings.finding import Finding, check, unsupported, verdict
 from harness.model.wire import dig
 from harness.support import limits
 from harness.support.files import Json

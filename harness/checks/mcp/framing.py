@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from harness.findings.finding import Finding, broken, check, held
 from harness.checks.mcp.reading import live_servers
 from harness.evidence.view import View
+from harness.findings.finding import Finding, broken, check, held
 from harness.model.recording import Line
 from harness.model.wire import Conversation, is_response, parse
 from harness.support.files import Json

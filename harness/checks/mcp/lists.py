@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import INVALID_PARAMS, answered, gets_code, listed
-from harness.findings.finding import Finding, check, verdict
 from harness.evidence.view import View
+from harness.findings.finding import Finding, check, verdict
 from harness.model.wire import LISTS, Exchange, dig
 from harness.support.files import Json
 
@@ -45,7 +45,9 @@ def pages_hold_together(view: View) -> Iterator[Finding]:
         for page in walks.get(again.method, [])[1:2]:
             first, second = (_names(listed([each], again.method)) for each in (page, again))
             same = again.succeeded == page.succeeded and first == second
-            yield verdict("mcp.cursor-stable", again, same, "wrong-answer", expected=first, actual=second)
+            yield verdict(
+                "mcp.cursor-stable", again, same, "wrong-answer", expected=first, actual=second
+            )
     for exchange in answered(view, "bad-cursor"):
         yield gets_code("mcp.bad-cursor", exchange, "cursor", INVALID_PARAMS)
     for pages in walks.values():
@@ -80,4 +82,6 @@ def lists_stay_the_same(view: View) -> Iterator[Finding]:
 
 
 def _is_in_the_same_order(page: Exchange, when: str, old: list[str], new: list[str]) -> Finding:
-    return verdict("mcp.tool-order", page, old == new, "wrong-answer", when, expected=old, actual=new)
+    return verdict(
+        "mcp.tool-order", page, old == new, "wrong-answer", when, expected=old, actual=new
+    )

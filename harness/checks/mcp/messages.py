@@ -7,8 +7,8 @@ from typing import Any
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import results, speakers
 from harness.checks.mcp.shapes import fits_shape, misfit, params_shape, result_shape
-from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.view import View
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.wire import LISTS, META_PREFIX, Exchange, dig, id_key, objects
 
 _HELLOS = {"initialize": "mcp.initialize", "server/discover": "mcp.discover"}

@@ -6,8 +6,8 @@ from typing import Any
 
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import meta_of, notifications_of, speakers
-from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.evidence.view import View
+from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.model.wire import META_PREFIX, Conversation, Exchange, Heard, dig, id_key
 
 # What a subscription may ask for, by the notification that it brings.
@@ -121,7 +121,9 @@ def subscriptions_get_what_they_ask(view: View) -> Iterator[Finding]:
                 problem = "order"
             elif not _asked_for(listen, _KINDS[method]):
                 problem = "kind"
-            yield verdict("mcp.subscription", line, not problem, "malformed", problem, subject=method)
+            yield verdict(
+                "mcp.subscription", line, not problem, "malformed", problem, subject=method
+            )
         for key, listen in listens.items():
             if listen.refused:
                 yield unsupported("mcp.subscription", listen, "the server takes no subscriptions")
@@ -134,7 +136,9 @@ def logs_are_declared_and_wanted(view: View) -> Iterator[Finding]:
     for server in speakers(view):
         asking = [e for e in server.exchanges if meta_of(e.request, f"{META_PREFIX}logLevel")]
         for at, line, _ in notifications_of(server, "message"):
-            yield verdict("mcp.log-declared", line, reading.declares(server, "logging"), "malformed")
+            yield verdict(
+                "mcp.log-declared", line, reading.declares(server, "logging"), "malformed"
+            )
             asked = any(each.sent_at < at and not each.answered_before(at) for each in asking)
             yield verdict("mcp.log-requested", line, asked, "malformed")
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import INVALID_PARAMS, gets_code, outcome_of
-from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.view import Step, View
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.recording import MODERN_REVISION
 from harness.model.wire import META_PREFIX, dig, strings_in
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.findings.finding import Finding, broken, held
 from harness.evidence.view import View
+from harness.findings.finding import Finding, broken, held
 from harness.model.keys import Kind
 from harness.model.recording import MODERN_REVISION
 from harness.model.wire import LISTS, Conversation, Exchange, Heard, dig, objects

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import INVALID_PARAMS, answered, blocks_of, code_of, gets_code
-from harness.findings.finding import Finding, check, held, verdict
 from harness.evidence.view import View
+from harness.findings.finding import Finding, check, held, verdict
 from harness.model.wire import Exchange, dig, objects
 from harness.support.files import Json
 
@@ -35,7 +35,9 @@ def uris_and_data_are_well_formed(view: View) -> Iterator[Finding]:
         items = objects(dig(exchange.result, "resources")) + _contents(exchange)
         for item in items + blocks:
             if isinstance(uri := item.get("uri"), str):
-                yield verdict("mcp.resource-uri", exchange, _URI.fullmatch(uri), "malformed", uri=uri)
+                yield verdict(
+                    "mcp.resource-uri", exchange, _URI.fullmatch(uri), "malformed", uri=uri
+                )
         media = [block.get("data") for block in blocks if block.get("type") in ("image", "audio")]
         for data in media + [item["blob"] for item in items if "blob" in item]:
             yield verdict("mcp.base64", exchange, decoded(data) is not None, "malformed")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from harness.checks.mcp.framing import is_message
 from harness.checks.mcp.reading import live_servers
 from harness.checks.mcp.shapes import Misfit, fits_shape, without_indexes
-from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.view import View
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.wire import Conversation, Heard, dig, id_key, is_response
 from harness.support.untrusted_schema import UnusableSchema, first_error
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 
 from harness.checks.mcp.reading import answered, code_of, declares, gets_code, outcome_of
-from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.view import View
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.recording import Line
 from harness.model.wire import Conversation, Heard, dig, is_response
 

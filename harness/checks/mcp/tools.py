@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from harness.checks.mcp import reading
 from harness.checks.mcp.reading import answered, outcome_of
-from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.evidence.view import View
+from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.keys import Kind
 from harness.model.wire import Exchange, dig, parse
 

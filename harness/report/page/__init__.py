@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
+from harness.contract.traps import traps
 from harness.model.recording import Recording
-from harness.model.results import Cell, Evidence, Run, Subject, exit_status
-from harness.report import screen, summary
+from harness.model.results import Cell, Evidence, Result, Run, Subject, exit_status
+from harness.report import screen, summary, worklist
 from harness.report.bug import report_text
-from harness.report.causes import explanation_of
 from harness.report.exhibit import exhibit, stderr_of, trace_of
+from harness.report.faults import Fault, distinct_examples, led_by, title_of
 from harness.report.history import History
 from harness.report.page import words
 from harness.report.page.outline import Outline, Replay
@@ -31,9 +32,7 @@ from harness.report.replay import disclosure, frames_of, rewrites_of
 from harness.report.scene import Scene
 from harness.report.shared import comparable, shared_faults
 from harness.report.source import from_recording
-from harness.report.summary import Fault
 from harness.report.svg import FONT
-from harness.report.titles import title_of
 from harness.support.errors import ConformError
 from harness.support.progress import Progress
 from harness.support.text import count, fold, printable
@@ -112,9 +111,8 @@ class _Views:
         outline = self._outline
         yield "matrix", functools.partial(self.render, "matrix.html")
         yield "parity", self._parity
-        for name, fault in outline.findings.items():
-            view = functools.partial(self._finding, name, fault)
-            yield name, functools.partial(self._with_recording, fault.cells[0], view)
+        for fault in outline.faults.values():
+            yield self._example_view(fault, fault.result)
         for kind in ("coverage", "scenarios"):
             for release in outline.releases:
                 render = functools.partial(self.render, f"{kind}.html", release=release)
@@ -122,6 +120,14 @@ class _Views:
         for replay in sorted(outline.recorded_replays(), key=lambda each: each.urgency):
             view = functools.partial(self._replay, replay)
             yield replay.id, functools.partial(self._with_recording, replay.cell, view)
+        for fault in outline.faults.values():
+            for example in outline.examples_with_views(fault)[1:]:
+                yield self._example_view(fault, example)
+
+    def _example_view(self, fault: Fault, example: Result) -> tuple[str, Callable[[], str]]:
+        view = functools.partial(self._example, fault, example)
+        render = functools.partial(self._with_recording, fault.cell_of(example), view)
+        return self._outline.example_id(fault, example), render
 
     def _parity(self) -> str:
         releases = self._outline.releases
@@ -141,33 +147,38 @@ class _Views:
             self._complained = True
             return view(None, f"The recording {name} is missing or damaged.")
 
-    def _finding(self, name: str, fault: Fault, recording: Recording | None, lack: str) -> str:
-        cell, result, evidence = fault.cells[0], fault.result, fault.evidence
+    def _example(
+        self, fault: Fault, example: Result, recording: Recording | None, lack: str
+    ) -> str:
+        leading = led_by(fault, example)
+        cell, evidence = leading.cells[0], leading.evidence
         release = self._outline.release_of(cell)
         shown = exhibit(evidence, recording) if evidence else None
-        others = self._outline.other_titles(name)
         report = ""
         if fault.outcome != "error":  # that is trouble of the run's own, and not the port's
-            subject = _subject_of(release, cell)
-            report = report_text(self._run, subject, cell, result, recording, shown, others)
+            report = report_text(self._run, _subject_of(release, cell), leading, recording, shown)
+        is_first = example is fault.result
         return self.render(
             "finding.html",
-            name=name,
             fault=fault,
+            example=example,
+            evidence=evidence,
+            is_first=is_first,
+            examples=distinct_examples(fault),
+            doubt=worklist.doubt_of(leading),
             cell=cell,
             release=release,
-            clause=summary.clause_of(self._run, result),
+            clause=summary.clause_of(self._run, example),
             exhibit=shown,
             trace=trace_of(evidence) if evidence else ("", [], ""),
-            diagram=self._diagram(recording, evidence),
+            diagram=self._diagram(recording, evidence) if is_first else "",
             stderr=stderr_of(cell, recording),
             heard_stderr=bool(recording and recording["source"] == "live"),
             disclosure=disclosure(recording) if recording else lack,
             rewrites=rewrites_of(recording) if recording else [],
-            rerun=command_line(summary.rerun_of(cell, result)),
-            rerun_note=summary.rerun_note(cell, result),
+            rerun=command_line(summary.rerun_of(cell, example)),
+            rerun_note=summary.rerun_note(cell, example),
             report=report,
-            others=others,
         )
 
     def _diagram(self, recording: Recording | None, evidence: Evidence | None) -> str:
@@ -224,7 +235,7 @@ def _environment() -> "Environment":
         auto_reload=False,
     )
     environment.globals.update(summary=summary, SIGNS=summary.SIGNS, count=count, drawing=_drawing)
-    environment.globals.update(title_of=title_of, explanation_of=explanation_of, words=words)
+    environment.globals.update(title_of=title_of, words=words, worklist=worklist, traps=traps())
     environment.filters.update(fold=fold, code=words.with_code, command=words.with_whole_options)
     return environment
 

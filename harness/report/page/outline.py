@@ -5,16 +5,17 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from harness.findings.names import free_name, slug
 from harness.model.results import WORST_FIRST, Cell, Outcome, Result, Run, Subject, is_generated
-from harness.report.causes import digest
+from harness.report.faults import Fault, call_of, distinct_examples, finding_of, release_of
 from harness.report.ranking import ranking_of
 from harness.report.releases import Release, leading_releases, releases_of
-from harness.report.summary import BROKEN, Fault, area_of, is_partial, release_of
-from harness.report.titles import title_of
-from harness.support.text import brief
+from harness.report.summary import BROKEN, area_of, is_partial
+from harness.support.text import brief, digest
 
 _SOUND: frozenset[Outcome] = frozenset({"pass", "unsupported"})
 _FEW_CELLS = 200
+_MOST_EXAMPLES = 100  # of one fault that get a view. One in every reply has thousands
 
 
 def _slug(text: str) -> str:
@@ -34,7 +35,7 @@ class Replay:
     """Cells that differ only in tmux or as repeats, with the same verdicts. The first is drawn."""
 
     cells: list[Cell]
-    findings: dict[str, Result]  # of the first cell, by the finding's id
+    examples: list[tuple[str, Result]]  # of the first cell, each with the id of its view
     has_view: bool
 
     @property
@@ -58,24 +59,23 @@ class Replay:
     def tmuxes(self) -> list[str]:
         return list(dict.fromkeys(cell["tmux"] for cell in self.cells))
 
-    def link(self, finding: str = "") -> str:
-        """An id to link to: the step of that finding, if it has one. Empty if there is no view."""
+    def link(self, example: Result | None = None) -> str:
+        """An id to link to: the step of that example, if it has one. Empty if there is no view."""
         if not self.has_view:
-            return "" if finding else next(iter(self.findings), "")
-        evidence = self.findings[finding].get("findings", []) if finding else []
-        step = evidence[0].get("step") if evidence else None
-        return self.id + (f"--{step + 1}" if step is not None else "")
+            return self.examples[0][0] if self.examples and not example else ""
+        finding = finding_of(example) if example else None
+        if finding and "step" in finding:
+            return f"{self.id}--{finding['step'] + 1}"
+        return self.id
 
-    def findings_at(self, step: int | None, steps: int) -> list[tuple[str, Result]]:
-        """Each fault's id, and a result of one finding. None gives those at none of the `steps`."""
-        found: list[tuple[str, Result]] = []
-        for name, result in self.findings.items():
-            if step is None and not result.get("findings"):
-                found.append((name, result))
-            for evidence in result.get("findings", []):
-                at = evidence.get("step", steps)
-                if step == (at if at < steps else None):
-                    found.append((name, {**result, "findings": [evidence]}))
+    def examples_at(self, step: int | None, steps: int) -> list[tuple[str, Result]]:
+        """None gives those that are at none of the `steps`."""
+        found = []
+        for view, example in self.examples:
+            finding = finding_of(example)
+            at = finding.get("step", steps) if finding else steps
+            if step == (at if at < steps else None):
+                found.append((view, example))
         return found
 
 
@@ -107,12 +107,12 @@ class Outline:
         self.others = [each for each in releases if each not in self.leaders]
         self.releases = self.leaders + self.others
         self._releases = {release_of(each.subject): each for each in releases}
-        findings: dict[str, Fault] = {}
+        self.faults: dict[str, Fault] = {}  # by the id of its view
+        self._fault_ids: dict[Fault, str] = {}
+        self._example_ids: dict[tuple[str, object], str] = {}  # by its fault's id and its call
         for release in self.releases:
-            findings |= release.faults | release.errors
-        self.findings = dict(sorted(findings.items(), key=self._worst_first))
-        self.titles = {name: title_of(fault.result) for name, fault in self.findings.items()}
-        self.aliases = self._aliases()
+            for fault in (*release.errors, *release.faults):
+                self._give_ids(release, fault)
         self._replays: dict[str, Replay] = {}  # by the id of each of its cells
         self._scenarios: dict[Release, dict[str, list[Replay]]] = {
             release: defaultdict(list) for release in releases
@@ -147,38 +147,38 @@ class Outline:
             for each in self.releases
         )
 
-    def in_order(self, faults: dict[str, Fault]) -> list[str]:
-        """Their ids, with the rules that must hold first, and then the most widespread."""
-        return [name for name, _ in sorted(faults.items(), key=self._worst_first)]
+    def _give_ids(self, release: Release, fault: Fault) -> None:
+        """They hold no version, unless two releases need one, so a link lasts from run to run."""
+        id = free_name("f-" + slug(self.short_name(release), fault.name), self.faults)
+        self.faults[id] = fault
+        self._fault_ids[fault] = id
+        first, *others = distinct_examples(fault)[:_MOST_EXAMPLES]
+        self._example_ids[id, call_of(first)] = id
+        for example in others:
+            call = call_of(example)
+            self._example_ids[id, call] = f"{id}-{digest(repr(call))}"
 
-    def urgent(self) -> list[str]:
+    def fault_id(self, fault: Fault) -> str:
+        return self._fault_ids[fault]
+
+    def example_id(self, fault: Fault, example: Result) -> str:
+        """Of the view of that example; or of its fault's, if it has none."""
+        id = self._fault_ids[fault]
+        return self._example_ids.get((id, call_of(example)), id)
+
+    def examples_with_views(self, fault: Fault) -> list[Result]:
+        return distinct_examples(fault)[:_MOST_EXAMPLES]
+
+    def urgent(self) -> list[Fault]:
         """What is new, taken from each release in turn."""
-        each = (self.in_order(release.new | release.errors) for release in self.releases)
-        return [name for turn in zip_longest(*each) for name in turn if name]
-
-    def level_of(self, fault: Fault) -> str:
-        """`must`, if any rule that it breaks is one."""
-        levels = [self.run["clauses"][result["clause"]]["level"] for result in fault.results]
-        return "must" if "must" in levels else str(levels[0])
-
-    def other_titles(self, name: str) -> list[str]:
-        """The fault's other symptoms."""
-        titles = {}
-        for result in self.findings[name].results:
-            for finding in result.get("findings", []):
-                if finding["summary"] not in titles:
-                    titles[finding["summary"]] = title_of({**result, "findings": [finding]})
-        return [each for each in dict.fromkeys(titles.values()) if each != self.titles[name]]
+        each = ([*release.errors, *release.new] for release in self.releases)
+        return [fault for turn in zip_longest(*each) for fault in turn if fault]
 
     def reasons(self, release: Release, outcome: Outcome) -> dict[str, dict[str, None]]:
         return self._reasons[release_of(release.subject), outcome]
 
     def replay_of(self, cell: Cell) -> Replay:
         return self._replays[cell["id"]]
-
-    def replays_of(self, fault: Fault) -> list[Replay]:
-        replays = (self._replays[cell["id"]] for cell in fault.cells)
-        return list({id(replay): replay for replay in replays}.values())
 
     def recorded_replays(self) -> list[Replay]:
         replays = {id(each): each for each in self._replays.values() if each.has_view}
@@ -198,28 +198,15 @@ class Outline:
         cells = (release.scenarios.get(row.name) for row in area.scenarios)
         return [cell for cell in cells if cell]
 
-    def _worst_first(self, item: tuple[str, Fault]) -> tuple[object, ...]:
-        fault = item[1]
-        is_must = self.level_of(fault) == "must"
-        return fault.is_listed, not is_must, WORST_FIRST.index(fault.outcome), -len(fault.cells)
-
-    def _aliases(self) -> dict[str, list[str]]:
-        """A link from another run may name any of a fault's examples."""
-        taken = set(self.findings)
-        aliases = {}
-        for name, fault in self.findings.items():
-            aliases[name] = [each for each in fault.ids if each not in taken]
-            taken.update(aliases[name])
-        return aliases
-
     def _share_replays(self) -> None:
-        found: dict[str, dict[str, Result]] = defaultdict(dict)
-        for name, fault in self.findings.items():
-            for result in fault.results:
-                found[result["cell"]].setdefault(name, result)
+        found: dict[str, list[tuple[str, Result]]] = defaultdict(list)
+        for fault in self.faults.values():
+            for example in fault.examples:
+                found[example["cell"]].append((self.example_id(fault, example), example))
         shared: dict[object, Replay] = {}
         for cell in self.run["cells"]:
-            verdicts = (cell["outcome"], is_partial(cell), "recording" in cell, *found[cell["id"]])
+            views = frozenset(view for view, _ in found[cell["id"]])
+            verdicts = (cell["outcome"], is_partial(cell), "recording" in cell, views)
             key = (release_of(cell), cell["scenario"], cell["protocol"], verdicts)
             if key not in shared:
                 shared[key] = Replay([], found[cell["id"]], self._is_worth_a_replay(cell))

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from harness.report.causes import marks_of
+from harness.report.faults import Fault
 from harness.report.history import Counts, History, PastFault, empty_history, past_of
 from harness.report.releases import Release
-from harness.report.summary import Fault
 
 _WIDTH, _HEIGHT, _MARGIN = 260, 64, 5
 
@@ -42,7 +41,7 @@ class Trends:
     def first_seen(self, release: Release, fault: Fault) -> str:
         """In words, or nothing if no earlier run had the port."""
         runs = self._runs_of(release)
-        past = past_of(self._history["faults"].get(release.port, []), marks_of(fault.results))
+        past = past_of(self._history["faults"].get(release.port, []), fault)
         if not past or len(runs) < 2:
             return ""
         if past["since"] == self.runs[-1]["started"]:

@@ -14,8 +14,8 @@ from harness.runner.plan import (
     Request,
     Row,
     check_files,
+    choosing_of,
     is_bundled,
-    row_arguments,
     with_baseline,
 )
 from harness.runner.subjects import difference
@@ -147,8 +147,9 @@ class RemoteMachines:
             subject["adapter"] = str(target.port.folder)
         if target.port.baseline:
             cast(Json, subject)["baseline"] = str(target.port.baseline)
-        words = row_arguments(target, row[1], subject["isolation"])
-        ours = replace(prepared, subject=subject, arguments=words)
+        subject.pop("no_baseline", None)  # the worker is told to load none
+        subject["chosen_by"] = choosing_of(target, row[1])
+        ours = replace(prepared, subject=subject)
         return ours if "error" in subject else with_baseline(self._request, target, ours)
 
     def _agreed(self, row: Row) -> PreparedSubject:

@@ -108,7 +108,7 @@ def install_as_ordered(channel: Any) -> None:
     except ConformError as error:
         channel.send(("failed", (error.exit_status, error.message, error.next_step)))
     else:
-        channel.send(("installed", json.dumps([asdict(ready[row]) for row in order["rows"]])))
+        channel.send(("installed", json.dumps([ready[row].to_json() for row in order["rows"]])))
 
 
 def harness_mark() -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from harness.model.recording import Recording, as_recording
 from harness.model.wire import Conversation
 from harness.support.errors import InvalidFile
-from harness.support.files import Json, has_signature, read_json, require_replaceable
+from harness.support.files import Json, read_json, require_replaceable
 from harness.support.schemas import refuse_newer, validate_file
 
 SNAPSHOT = "protocol.json"
@@ -28,10 +28,7 @@ def require_room(folder: Path, names: list[str]) -> None:
     """Raise UsageError if writing these would replace a file that `conform record` did not."""
     for name in names:
         if name.startswith("mcp-protocol/"):
-            # Our first release signed only the transcript.
-            transcript = folder / "mcp-transcripts" / Path(name).name
-            ours = has_signature(transcript, _SITE_SIGNATURE)
-            require_replaceable(folder, name, f'"generated": "{"" if ours else SITE_WRITER}')
+            require_replaceable(folder, name, f'"generated": "{SITE_WRITER}')
         elif name.startswith("mcp-transcripts/"):
             require_replaceable(folder, name, _SITE_SIGNATURE)
         else:

@@ -121,13 +121,13 @@ class Recorder:
             for value, stand_in in found.items()
             if rule.kind == "generation"
         }
-        faults = vetting.faults_in(real, self.prepared.known)
+        faults = vetting.faults_in(real, self.prepared.excusing)
         if faults := faults + vetting.unlisted(tool_calls(real), set(generations)):
             next_step = f"See the evidence with `conform run` and --scenario {scenario.id}."
             raise Refused.because(f"{scenario.id} is not fit to keep", faults, next_step)
         hashed = trim.with_hashed_prose(stored, self.rules.prose)
         changed = vetting.changed_verdicts(trimmed, stored)
-        if changed := changed or vetting.faults_in(hashed, self.prepared.known):
+        if changed := changed or vetting.faults_in(hashed, self.prepared.excusing):
             heading = f"Rewriting would change the verdicts of {scenario.id}"
             raise Refused.because(heading, changed, "Narrow the rule in stand-ins.toml.")
         secrets += host.run_secrets(real, rewriter)

@@ -101,8 +101,7 @@ def steady(real: Recording) -> Recording:
         _drop(step, _STEP_KEYS_LEFT_OUT)
     for state in recording["states"]:
         _drop(state, _STATE_KEYS_LEFT_OUT)
-        if "settings" not in state:  # a test run leaves files that differ each time
-            _drop(state, ("files",))
+        _drop(state, ("files",))  # a test run leaves files that differ each time
         for row in state["rows"]:
             _drop(row, _ROW_KEYS_LEFT_OUT)
     if "server" in recording["steps"][0]["spec"]:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from harness.baseline.matching import excuse
+from harness.baseline.excusing import apply_baseline
+from harness.baseline.layers import Baseline
 from harness.evidence.lines import returned_lines, squashed
 from harness.evidence.view import View
 from harness.judge import judge
 from harness.model.recording import Recording
-from harness.model.results import KnownFailure
 from harness.model.tmux import TMUX_ID
 from harness.model.wire import Exchange, strings_in
 from harness.support.errors import ConformError
@@ -29,11 +29,11 @@ class Refused(ConformError):
         return cls(f"{heading}:{listed}", next_step)
 
 
-def faults_in(recording: Recording, known: list[KnownFailure]) -> list[str]:
+def faults_in(recording: Recording, baseline: Baseline) -> list[str]:
     """A baseline excuses a clause, but never a failed step or a missing output."""
     view = View(recording)
     results = judge(recording)
-    excuse(results, known)
+    apply_baseline(results, baseline)
     broken = [
         f"{result['clause']} is broken: {finding['summary']}"
         for result in results

@@ -64,6 +64,21 @@ async function copy(button) {
   setTimeout(() => (button.textContent = button.dataset.label), 2000);
 }
 
+// A fault is shown if it has every chosen value. Its tools are a list, with spaces between them.
+function filterFaults(form) {
+  const chosen = [...new FormData(form)].filter(([, value]) => value);
+  const rows = [...form.closest(".view").querySelectorAll(".worklist li[data-harm]")];
+  for (const row of rows)
+    row.hidden = !chosen.every(([name, value]) => row.dataset[name].split(" ").includes(value));
+  for (const list of form.closest(".view").querySelectorAll(".worklist"))
+    list.hidden = !list.querySelector("li:not([hidden])");
+  const shown = rows.filter((row) => !row.hidden).length;
+  form.querySelector("output").value = chosen.length ? `${shown} of ${rows.length} faults` : "";
+}
+
+addEventListener("change", ({ target }) => {
+  if (target.closest(".fault-filters")) filterFaults(target.form);
+});
 addEventListener("DOMContentLoaded", show);
 addEventListener("hashchange", show);
 addEventListener("resize", markWidePictures);

@@ -1,0 +1,230 @@
+"""The faults of a run, each with its examples, as every report takes them."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from harness.findings.names import free_name, slug
+from harness.model.recording import CellKey
+from harness.model.results import Cell, Evidence, FaultRecord, Outcome, Result, Run, Subject, key_of
+from harness.report.quoting import one_line
+from harness.support.errors import UsageError, did_you_mean
+
+_LONGEST_TITLE = 240
+
+
+def release_of(item: Subject | CellKey | FaultRecord) -> str:
+    return f"{item['port']}@{item['version']}"
+
+
+@dataclass(eq=False)
+class Fault:
+    """One bug of one release; or, with no `record`, trouble that left some cells with no verdict."""
+
+    name: str
+    examples: list[Result]  # each with one finding, or with none for some errors. The best is first
+    cells: list[Cell]  # in the order of the examples
+    record: FaultRecord | None = None
+
+    @property
+    def result(self) -> Result:
+        return self.examples[0]
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return finding_of(self.result)
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.record["outcome"] if self.record else "error"
+
+    @property
+    def clause(self) -> str:
+        return self.result["clause"]
+
+    @property
+    def summary(self) -> str:
+        """Of its best example."""
+        return summary_of(self.result)
+
+    @property
+    def title(self) -> str:
+        """Its trap's, or else that of its best example."""
+        if self.record and "trap" in self.record:
+            return one_line(self.record["title"])
+        return title_of(self.result)
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether the port's baseline has it as still there, in use or not."""
+        return bool(self.record and "reason" in self.record and "returned" not in self.record)
+
+    @cached_property
+    def scenarios(self) -> list[str]:
+        return list(dict.fromkeys(cell["scenario"] for cell in self.cells))
+
+    @property
+    def earlier_ids(self) -> list[str]:
+        """What a run of release 0.1.0 called its findings."""
+        ids = [_earlier_id_of(example) for example in self.examples]
+        return [id for id in dict.fromkeys(ids) if id]
+
+    def cell_of(self, example: Result) -> Cell:
+        return next(cell for cell in self.cells if cell["id"] == example["cell"])
+
+
+def finding_of(example: Result) -> Evidence | None:
+    return next(iter(example.get("findings", [])), None)
+
+
+def _earlier_id_of(example: Result) -> str:
+    return (finding_of(example) or example).get("id", "")
+
+
+def summary_of(result: Result) -> str:
+    finding = finding_of(result)
+    return finding["summary"] if finding else result.get("reason", "")
+
+
+def title_of(result: Result) -> str:
+    """Its summary as one line, which starts with a capital unless it starts with a name."""
+    title = one_line(summary_of(result).strip().partition("\n")[0])
+    if len(title) > _LONGEST_TITLE:
+        title = title[:_LONGEST_TITLE] + "…"
+    finding = finding_of(result)
+    names = ["tmux", "stdout"]
+    if finding:
+        names += [finding.get("tool", ""), finding.get("operation", "")]
+    first_word = title.partition(" ")[0].rstrip(",:")
+    if first_word in names or not first_word.isalpha() or not first_word.islower():
+        return title
+    return title[0].upper() + title[1:]
+
+
+def faults_of(run: Run) -> list[Fault]:
+    """Errors first, then new faults, then known ones; and of those, the worst first."""
+    cells = {cell["id"]: cell for cell in run["cells"]}
+    by_name: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    best: dict[tuple[str, str, int], Result] = {}
+    for result in run["results"]:
+        if result["outcome"] == "error":
+            continue
+        for index, finding in enumerate(result.get("findings", [])):
+            example = best[result["cell"], result["clause"], index] = _example(result, finding)
+            by_name[release_of(result), finding["fault"]].append(example)
+    faults = _errors_of(run, cells)
+    for record in run["faults"]:
+        chosen = record["example"]
+        first = best[chosen["cell"], chosen["clause"], chosen["finding"]]
+        others = [each for each in by_name[release_of(record), record["name"]] if each is not first]
+        others.sort(key=lambda each: each["outcome"] == "known")
+        examples = [first, *others]
+        faults.append(Fault(record["name"], examples, _cells_of(examples, cells), record))
+    return faults
+
+
+def _example(result: Result, finding: Evidence) -> Result:
+    """The result, as if this were its only finding."""
+    example: Result = {**result, "findings": [finding]}
+    if result["outcome"] == "error":
+        return example  # its `reason` is the next step
+    if finding.get("known"):
+        example["outcome"] = "known"
+    example.pop("reason", None)
+    example.pop("link", None)
+    if "reason" in finding:
+        example["reason"] = finding["reason"]
+    if "link" in finding:
+        example["link"] = finding["link"]
+    if finding.get("intermittent") or not finding.get("after_use"):
+        example.pop("served_before", None)
+    return example
+
+
+def _errors_of(run: Run, cells: dict[str, Cell]) -> list[Fault]:
+    """What is wrong with an adapter is one error for each clause. Other errors go by their words."""
+    groups: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
+    for result in run["results"]:
+        if result["outcome"] != "error":
+            continue
+        if "findings" not in result:
+            groups[release_of(result), result["clause"], result.get("reason", "")].append(result)
+        for finding in result.get("findings", []):
+            groups[release_of(result), result["clause"], ""].append(_example(result, finding))
+    taken: dict[str, list[str]] = defaultdict(list)
+    for record in run["faults"]:
+        taken[release_of(record)].append(record["name"])
+    errors = []
+    for (release, clause, _), examples in groups.items():
+        name = free_name(slug("error", clause.removeprefix("harness.")), taken[release])
+        taken[release].append(name)
+        errors.append(Fault(name, examples, _cells_of(examples, cells)))
+    return errors
+
+
+def _cells_of(examples: list[Result], cells: dict[str, Cell]) -> list[Cell]:
+    return [cells[id] for id in dict.fromkeys(example["cell"] for example in examples)]
+
+
+def faults_by_word(run: Run) -> dict[str, Fault]:
+    """By the word that picks each: its name, or PORT:NAME if another port has that name too."""
+    faults = faults_of(run)
+    with_name = Counter(fault.name for fault in faults)
+    with_port = Counter((fault.result["port"], fault.name) for fault in faults)
+    found = {}
+    for fault in faults:
+        port = fault.result["port"]
+        if with_name[fault.name] == 1:
+            found[fault.name] = fault
+        elif with_port[port, fault.name] == 1:
+            found[f"{port}:{fault.name}"] = fault
+        else:
+            found[f"{release_of(fault.result)}:{fault.name}"] = fault
+    return found
+
+
+def look_up_fault(run: Run, word: str) -> Fault | None:
+    """If several ports have a fault of that name, it gives the first."""
+    for fault in faults_of(run):
+        port, release = fault.result["port"], release_of(fault.result)
+        if word in (fault.name, f"{port}:{fault.name}", f"{release}:{fault.name}"):
+            return fault
+    # Release 0.1.0 put a number after an id that it gave to two findings.
+    earlier_id = "-".join(word.split("-")[:2])
+    for fault in faults_of(run):
+        for example in fault.examples:
+            if earlier_id and _earlier_id_of(example) == earlier_id:
+                return led_by(fault, example)
+    return None
+
+
+def find_fault(run: Run, word: str) -> Fault:
+    if fault := look_up_fault(run, word):
+        return fault
+    raise UsageError(f"This run has no fault {word!r}.", did_you_mean(word, faults_by_word(run)))
+
+
+def led_by(fault: Fault, example: Result) -> Fault:
+    """The same fault, with this example first."""
+    cell = fault.cell_of(example)
+    examples = [example, *(each for each in fault.examples if each is not example)]
+    cells = [cell, *(each for each in fault.cells if each is not cell)]
+    return Fault(fault.name, examples, cells, fault.record)
+
+
+def distinct_examples(fault: Fault) -> list[Result]:
+    """One for each call, on whichever tmux, revision or repeat showed it first."""
+    distinct: dict[object, Result] = {}
+    for example in fault.examples:
+        distinct.setdefault(call_of(example), example)
+    return list(distinct.values())
+
+
+def call_of(example: Result) -> tuple[object, ...]:
+    """The same for an example in every run, and on every tmux and revision."""
+    finding = finding_of(example)
+    if finding is None:
+        return example["scenario"], example["clause"]
+    # A finding with no key has only its words to tell it from another.
+    has_key = finding["kind"] not in ("", "unfit")
+    return example["scenario"], key_of(example, finding), "" if has_key else finding["summary"]

@@ -1,0 +1,153 @@
+"""A release's faults as a list to work through. The terminal, summary.md and the page share it."""
+
+from dataclasses import dataclass
+
+from harness.model.results import DRAFT_REASON, FaultProgress, Harm, Owner
+from harness.report.faults import Fault, title_of
+from harness.support.text import count
+
+HARMS: dict[Harm, str] = {
+    "damages": "It runs, types or destroys something other than what was asked.",
+    "misleads": "It gives a wrong answer or has a wrong effect, and reports success.",
+    "refuses": "Valid work fails, and the server says so.",
+    "protocol": "It is only about the form of the protocol, or about tidiness.",
+}
+OWNERS: dict[Owner, str] = {
+    "server": "the server's",
+    "library": "the library's",
+    "sdk": "the MCP SDK's",
+    "tmux": "tmux's",
+    "adapter": "the adapter's",
+    "unknown": "of no known owner",
+}
+_MOST_SCENARIOS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Section:
+    id: str
+    heading: str
+    faults: list[Fault]
+    is_known: bool = False  # then each fault takes one line
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Item:
+    """What the list says of one fault."""
+
+    harm: Harm
+    title: str
+    scope: str
+    lines: list[str]  # its example, and then what to do or where to look
+
+
+def sections_of(faults: list[Fault]) -> list[Section]:
+    """`faults` are of one release, in the order of run.json. An empty section is left out."""
+    new = Section("new", "New faults, worst first", [])
+    of_adapter = Section(
+        "adapter",
+        "New faults that may be the adapter's",
+        [],
+        note="Their mappings were written from the port's source, and have never been seen to work.",
+    )
+    of_sdk = Section("sdk", "New faults that are probably the MCP SDK's", [])
+    known = Section("listed", "Known faults", [], is_known=True)
+    known_of_sdk = Section("listed-sdk", "Known faults of the MCP SDK", [], is_known=True)
+    for fault in faults:
+        if fault.record is None:
+            continue
+        owner = fault.record["owner"]
+        if fault.outcome == "known":
+            section = known_of_sdk if owner == "sdk" else known
+        elif owner == "sdk":
+            section = of_sdk
+        elif owner == "adapter":
+            section = of_adapter
+        else:
+            section = new
+        section.faults.append(fault)
+    return [each for each in (new, of_adapter, of_sdk, known, known_of_sdk) if each.faults]
+
+
+def item_of(fault: Fault) -> Item:
+    record = fault.record
+    assert record, "an error is in no worklist"
+    lines = []
+    if "trap" in record:
+        lines.append(_as_sentence(title_of(fault.result)))
+        lines.append(record.get("remedy", ""))
+    else:
+        lines.append(record["pattern"])
+    if cause := cause_of(fault):
+        lines.append(cause)
+    if record.get("returned"):
+        lines.append("The baseline has this as mended, and it has come back.")
+    if doubt := doubt_of(fault):
+        lines.append(doubt)
+    return Item(record["harm"], fault.title, scope_of(fault), lines)
+
+
+def scope_of(fault: Fault) -> str:
+    """How far it reaches, and whose it is."""
+    record = fault.record
+    assert record
+    parts = []
+    if len(record["tools"]) > 1:
+        parts.append(count(len(record["tools"]), "tool"))
+    parts.append(count(len(fault.scenarios), "scenario"))
+    if fault.outcome == "warn":
+        parts.append("a warning")
+    if record["owner"] != "unknown":
+        parts.append(owner_of(fault))
+    return ", ".join(parts)
+
+
+def owner_of(fault: Fault) -> str:
+    assert fault.record
+    owner = OWNERS[fault.record["owner"]]
+    if fault.record["owner_is_guess"] and fault.record["owner"] != "unknown":
+        return f"probably {owner}"
+    return owner
+
+
+def cause_of(fault: Fault) -> str:
+    """As the port's baseline gives it. A draft's stand-in explains nothing."""
+    reason = fault.record.get("reason", "") if fault.record else ""
+    return "" if reason.startswith(DRAFT_REASON) else reason
+
+
+def doubt_of(fault: Fault) -> str:
+    """What a reader must know before trying to see its best example again."""
+    finding = fault.evidence
+    if (finding and finding.get("intermittent")) or fault.result.get("intermittent"):
+        return "It was seen once, and did not come back when the cell was played again."
+    if fault.cells[0].get("intermittent") and fault.cells[0]["scenario"].startswith("explore/"):
+        return "It was seen once, and did not come back when its steps were played again."
+    if served := fault.result.get("served_before"):
+        return f"It shows only on a server that has served {_some_of(served)}."
+    return ""
+
+
+def progress_in_words(progress: FaultProgress) -> str:
+    parts = [f"mended in {progress['mended']} of {count(progress['places'], 'place')}"]
+    if progress["still_in"]:
+        parts.append(f"still in {_some_of(progress['still_in'])}")
+    if progress["changed_in"]:
+        parts.append(f"fails in another way in {_some_of(progress['changed_in'])}")
+    if progress["not_run"]:
+        parts.append(f"{progress['not_run']} not run")
+    if progress["needs_tmux"]:
+        parts.append(f"some show only on tmux {', '.join(progress['needs_tmux'])}")
+    return "; ".join(parts)
+
+
+def _some_of(scenarios: list[str]) -> str:
+    named = ", ".join(scenarios[:_MOST_SCENARIOS_NAMED])
+    if others := len(scenarios[_MOST_SCENARIOS_NAMED:]):
+        return f"{named} and {count(others, 'other scenario')}"
+    return named
+
+
+def _as_sentence(text: str) -> str:
+    return text if text.endswith((".", "…")) else f"{text}."
