@@ -214,7 +214,7 @@ def _outcome_of_breaking(clause: Clause) -> Outcome:
 
 
 def _joined(view: View, notes: list[str]) -> str:
-    lines = []
+    lines: list[str] = []
     for note in dict.fromkeys(notes):
         if note and len(lines) < _MOST_NOTES:
             line = printable(view.with_short_paths(note)).replace("\n", "\\n")

@@ -134,9 +134,10 @@ def _fails_otherwise(place: Row, cell: _Cell, earlier: list[Row]) -> bool:
         if _is_about_calls(place):
             if sighting.finding.get("step") in steps and _is_about_the_work(sighting, place):
                 return True
-        elif sighting.key.clause == place.clause:
-            if not place.operations or sighting.key.operation in place.operations:
-                return True
+            continue
+        is_of_its_tools = not place.operations or sighting.key.operation in place.operations
+        if sighting.key.clause == place.clause and is_of_its_tools:
+            return True
     return False
 
 

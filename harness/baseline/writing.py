@@ -92,7 +92,7 @@ def _edited(block: str, table: Table, before: Entry | Fix, after: Entry | Fix) -
     body, trailing = _split_trailing_comments(block)
     document = tomlkit.parse(body)
     keys = document.unwrap()[table[0]][table[1]]
-    editable: Json = document[table[0]][table[1]]  # type: ignore[assignment,index]
+    editable: Json = document[table[0]][table[1]]
     if isinstance(after, Fix) and after.is_whole:
         editable.pop("shows", None)
         editable["all"] = True

@@ -64,7 +64,7 @@ def requests_fit_the_input_schema(view: View) -> Iterator[Finding]:
 
 @check("adapter.replies")
 def replies_can_be_read(view: View) -> Iterator[Finding]:
-    """A reply that cannot be read is the adapter's fault, if the tool's schema allows that reply."""
+    """A reply that cannot be read is the adapter's fault, if the tool's schema allows it."""
     if not view.tools:
         return
     for call in view.successes():

@@ -119,7 +119,8 @@ def add_fail_on_option(parser: argparse.ArgumentParser) -> None:
         "--fail-on",
         choices=WORST_HARM_FIRST,
         metavar="HARM",
-        help=f"fail on any fault of this harm or worse, even a known one: {', '.join(WORST_HARM_FIRST)}",
+        help="fail on any fault of this harm or worse, even a known one: "
+        + ", ".join(WORST_HARM_FIRST),
     )
 
 

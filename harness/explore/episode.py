@@ -147,7 +147,7 @@ class Episode:
         state = self.player.stage.state
         places = [self.places().get(call.near), self.places().get(call.far)]
         if operation.about != "pane" or "pane" not in operation.targets.values():
-            places += state["rows"]
+            places += [dict(row) for row in state["rows"]]
         elif len(operation.targets) == 1 and not operation.is_batch:
             places = []
         for place in places:

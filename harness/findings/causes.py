@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from harness.contract.calls import IN_TMUX
 from harness.contract.clauses import clauses
-from harness.contract.operations import operations
+from harness.contract.operations import Operation, operations
 from harness.contract.traps import traps as all_traps
 from harness.contract.worlds import PLAIN, values, worlds
 from harness.findings.sightings import Attempt, Sighting
@@ -177,9 +177,8 @@ class _Contrast:
 
     def _cause_in_value(self, sighting: Sighting, argument: str, value: str) -> Cause:
         operation = operations().get(sighting.key.operation)
-        if argument == IN_TMUX and operation and operation.kind == "read":
-            if not operation.does_in_tmux("capture-pane") and operation.clause == "read.exact":
-                return Cause(By.STORED_VALUE, (sighting.tool,))
+        if argument == IN_TMUX and operation and _reads_names(operation):
+            return Cause(By.STORED_VALUE, (sighting.tool,))
         traps = values()[value].traps
         for trap in traps:
             if self._fails_with(sighting, argument, all_traps()[trap].value):
@@ -203,6 +202,13 @@ class _Contrast:
             if symptom.operation == sighting.key.operation and case in cases:
                 return True
         return False
+
+
+def _reads_names(operation: Operation) -> bool:
+    """Whether it reports what tmux holds, other than a screen."""
+    if operation.does_in_tmux("capture-pane"):
+        return False
+    return operation.kind == "read" and operation.clause == "read.exact"
 
 
 def _shared_symptom(sighting: Sighting) -> tuple[str, ...]:

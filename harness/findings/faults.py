@@ -13,7 +13,7 @@ from harness.model.wire import dig
 
 
 def name_faults(results: list[Result], subjects: list[Subject]) -> list[FaultRecord]:
-    """Give each finding the name of its fault. The list has new faults first, and then the worst."""
+    """Give each finding the name of its fault. New faults come first, and then the worst."""
     records = []
     for group in group_into_faults(results):
         for sighting in group.sightings:
@@ -92,7 +92,7 @@ def _guess_owner(group: Group, subjects: list[Subject]) -> Owner:
 
 
 def _is_on_untried_mappings(group: Group, subjects: list[Subject]) -> bool:
-    """Whether each failing call used a mapping that was written from source and has never worked."""
+    """Whether each failing call used a mapping that has never been seen to work."""
     release = group.example.result
     surface = None
     for subject in subjects:

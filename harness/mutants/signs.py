@@ -1,7 +1,7 @@
 """A recording as one JSON value, in which a habit's `sign` looks for its branch."""
 
 from harness.adapters.selectors import find
-from harness.evidence.refusals import let_off
+from harness.evidence.refusals import allowed_refusal
 from harness.evidence.view import Call, View
 from harness.judge import run_checks
 from harness.model.recording import Recording
@@ -16,12 +16,15 @@ def is_seen(sign: str, facts: Json) -> bool:
 
 def facts_in(recording: Recording) -> Json:
     view = View(recording)
-    findings = [finding for _, finding in run_checks(view)]
+    findings = []
+    for _, finding in run_checks(view):
+        findings.append({"clause": finding.clause, "status": finding.status, "note": finding.note})
     calls = []
     for call in view.calls():
         calls.append(_call(call))
-        if (refusal := let_off(view, call)) is not None:
-            findings.append(refusal)
+        if refusal := allowed_refusal(view, call):
+            clause = call.operation.clause
+            findings.append({"clause": clause, "status": refusal.status, "note": refusal.reason})
 
     steps = []
     for step in view.steps:
@@ -39,9 +42,7 @@ def facts_in(recording: Recording) -> Json:
             }
         )
     return {
-        "findings": [
-            {"clause": f.clause, "status": f.status, "summary": f.summary} for f in findings
-        ],
+        "findings": findings,
         "calls": calls,
         "steps": steps,
         "exchanges": exchanges,

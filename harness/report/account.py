@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from harness.evidence.facts import EXISTS, Difference, differences_from_twin, facts_of, has_twin
 from harness.evidence.view import Call, Step, View
+from harness.findings.wording.tmux import thing_in_words
 from harness.model.recording import Line
 from harness.model.results import Evidence
 from harness.model.tmux import PaneRow, State, new_ids, rows_with
@@ -188,7 +189,7 @@ def _changes(view: View, step: Step) -> list[str] | None:
         old, new = before.get(key), after.get(key)
         if old == new or aspect in _IMPLIED:
             continue
-        subject = Difference(owner, aspect, old, new, was_asked=False).subject
+        subject = thing_in_words(Difference(owner, aspect, old, new, False, was_changed=True))
         if aspect == EXISTS:
             name = after.get((owner, "name"))
             named = f" {brief(name)}" if name else ""
@@ -209,11 +210,12 @@ def _disagreements(step: Step) -> list[str]:
         return [f"the twin refused: {refusal.strip()}"] if was_done else []
     said = []
     for each in differences_from_twin(step):
+        thing = thing_in_words(each)
         if each.aspect == EXISTS:
-            said.append(f"{each.subject} is only in {'tmux' if each.actual else 'the twin'}")
+            said.append(f"{thing} is only in {'tmux' if each.actual else 'the twin'}")
         else:
             here, there = _value(each.actual), _value(each.expected)
-            said.append(f"{each.subject} is {here} in tmux, and {there} in the twin")
+            said.append(f"{thing} is {here} in tmux, and {there} in the twin")
     return said
 
 

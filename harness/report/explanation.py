@@ -1,4 +1,4 @@
-"""All that explains one example of a fault. `conform explain` prints it, and `explain_finding` returns it."""
+"""All that explains one example of a fault, for `conform explain` and `explain_finding`."""
 
 import sys
 from dataclasses import dataclass, field

@@ -19,7 +19,7 @@ def release_of(item: Subject | CellKey | FaultRecord) -> str:
 
 @dataclass(eq=False)
 class Fault:
-    """One bug of one release; or, with no `record`, trouble that left some cells with no verdict."""
+    """One bug of one release. With no `record`, it is trouble that left cells with no verdict."""
 
     name: str
     examples: list[Result]  # each with one finding, or with none for some errors. The best is first
@@ -142,7 +142,7 @@ def _example(result: Result, finding: Evidence) -> Result:
 
 
 def _errors_of(run: Run, cells: dict[str, Cell]) -> list[Fault]:
-    """What is wrong with an adapter is one error for each clause. Other errors go by their words."""
+    """An adapter's errors go by their clause, and other errors by their words."""
     groups: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
     for result in run["results"]:
         if result["outcome"] != "error":

@@ -49,7 +49,7 @@ def sections_of(faults: list[Fault]) -> list[Section]:
         "adapter",
         "New faults that may be the adapter's",
         [],
-        note="Their mappings were written from the port's source, and have never been seen to work.",
+        note="Their mappings were written from source, and have never been seen to work.",
     )
     of_sdk = Section("sdk", "New faults that are probably the MCP SDK's", [])
     known = Section("listed", "Known faults", [], is_known=True)

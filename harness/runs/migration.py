@@ -116,7 +116,7 @@ def _case_of_scenario(scenario: str) -> StoredCase:
 
 
 def _add_listing(result: Result, finding: Evidence, names: dict[tuple[str, ...], str]) -> None:
-    """Findings with one reason were one fault. The stand-in reason of a draft shows no such thing."""
+    """Findings with one reason were one fault. A draft's stand-in reason shows no such thing."""
     if result["outcome"] == "known":
         finding["known"] = True
     if finding.get("known"):
@@ -150,7 +150,7 @@ def _convert_shard_row(row: Json, path: Path, number: str) -> None:
 
 
 def add_cases(recording: Recording) -> None:
-    """A generated call was labelled with its number, which leads to its case in today's scenario."""
+    """A generated call had only a number, which leads to its case in today's scenario."""
     calls = [step["spec"] for step in recording["steps"] if "op" in step["spec"]]
     if not recording["scenario"].get("independent") or any("case" in spec for spec in calls):
         return
