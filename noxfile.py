@@ -160,7 +160,7 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def docs(session: nox.Session) -> None:
-    """Write docs/contract.md from the contracts."""
+    """Write docs/contract.md and docs/traps.md from the contracts."""
     session.run(str(tools(session) / "python"), "-m", "harness.contract.manual")
 
 

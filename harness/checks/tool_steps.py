@@ -84,4 +84,8 @@ def _effect(step: Step) -> Iterator[Finding]:
         yield broken(CLAUSE, step, "not-refused", "same_as", error=step.log["twin_refused"])
     else:
         differences = differences_from_twin(step)
-        yield from findings_on(CLAUSE, step, differences, differences)
+        if differences and "same_as" not in step.expect:
+            first = differences[0]
+            yield broken(CLAUSE, step, "side-effect", "no same_as", difference=first)
+        else:
+            yield from findings_on(CLAUSE, step, differences, differences)

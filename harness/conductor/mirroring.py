@@ -47,6 +47,8 @@ def _left_to_the_port(stage: Stage, operation: Operation, answer: Answer, before
         for choice in (stage.surface["conventions"].get(name), shown.get(name)):
             if choice in choices:
                 chosen[name] = choice
+    if stage.surface["conventions"].get("paste_brackets") == "sent":
+        chosen["bracket"] = stage.step["args"].get("bracket", True)
     if isinstance(answer.fields.get("buffer"), str) and "buffer" not in stage.step["args"]:
         chosen["buffer"] = answer.fields["buffer"]
     for session in new_ids(before, stage.state, "session")[:1]:

@@ -12,7 +12,7 @@ from harness.support.schemas import invalid_key
 _KEYS = (
     *("summary", "clause", "kind", "about", "listing", "targets", "required", "optional", "hints"),
     *("arguments", "fields", "result", "known_as", "tmux", "words", "variants", "conventions"),
-    *("expect", "changes_text", "trial"),
+    *("expect", "changes_text", "tmux_is_partial", "trial"),
 )
 _TRIAL_KEYS = (
     *("before", "during", "after", "expect", "takes", "must_take", "always", "program"),

@@ -1,11 +1,13 @@
-"""The contract reference, written from the data. `nox -s docs` saves it as docs/contract.md."""
+"""The contract reference and the page of traps, which `nox -s docs` writes from the data."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from harness.contract.clauses import Clause, clauses
 from harness.contract.operations import operations
 from harness.contract.scenarios import Scenario, all_scenarios
+from harness.contract.traps import traps
 from harness.contract.worlds import values, worlds
 from harness.model.recording import DEFAULT_REVISION, LEGACY_REVISIONS, MODERN_REVISION, REVISIONS
 from harness.support.text import brief
@@ -20,6 +22,15 @@ A broken **must** clause is a `fail`, a broken **should** a `warn`, and a **note
 A clause's authority is the MCP specification, tmux, the port's own declaration, or convention.
 Clauses whose authority is the harness are about the adapter or the run: breaking one is an `error`.
 """
+_TRAPS_INTRODUCTION = """\
+# Traps
+
+These are the ways in which tmux or a shell catches out a program that drives it. They apply to any
+tmux server, in any language. A run names a fault after the trap that it fell into.
+
+Each example starts with a session `work`, 80 columns by 24 rows, whose pane runs `cat`. A test runs
+both of its commands on real tmux. The page is generated from `contracts/traps.toml` by
+`nox -s docs`."""
 
 
 def _table(heading: str, columns: list[str], rows: Iterable[list[str]]) -> str:
@@ -106,8 +117,31 @@ def contract_reference() -> str:
     )
 
 
+def page_of_traps() -> str:
+    parts = [_TRAPS_INTRODUCTION]
+    for trap in traps().values():
+        proof = trap.proof
+        lines = []
+        if proof.before:
+            lines += ["# First:", proof.before.strip()]
+        lines += ["# Wrong:", proof.naive.strip(), "# Right:", proof.right.strip()]
+        lines.append(f"# This prints {brief(proof.naive_gives)} after the wrong one,")
+        lines.append(f"# and {brief(proof.right_gives)} after the right one:")
+        lines.append(proof.look)
+        parts.append(f"## {trap.name}")
+        parts.append(f"**{_as_text(trap.title)}.** {_as_text(trap.why)} ([Source]({trap.source}))")
+        parts.append(f"Remedy: {_as_text(trap.remedy)}")
+        parts.append("\n".join(["```sh", *lines, "```"]))
+    return "\n\n".join(parts) + "\n"
+
+
+def _as_text(words: str) -> str:
+    return re.sub(r"[\\*_\[<$]", r"\\\g<0>", words)
+
+
 if __name__ == "__main__":
     from harness.support.files import write_atomic
     from harness.support.paths import DATA
 
     write_atomic(DATA / "docs/contract.md", contract_reference())
+    write_atomic(DATA / "docs/traps.md", page_of_traps())

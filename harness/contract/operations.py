@@ -70,6 +70,7 @@ class Operation:
     arguments: Json  # JSON Schemas
     result: Json  # for a listing, of one row
     tmux: Template  # the plain commands that do the same
+    tmux_is_partial: bool  # they do only a part of it, so no report shows them as the same call
     words: dict[str, Choices]  # by argument
     variants: dict[str, Choices]  # by the convention with which an adapter chooses
     conventions: tuple[str, ...]  # all that bear on it, its variants among them
@@ -156,6 +157,7 @@ def _operation(name: str, entry: Json, shared: Json) -> Operation:
         arguments=_object_schema(arguments, [*targets, *entry.get("required", [])]),
         result=_object_schema(fields, []),
         tmux=entry["tmux"],
+        tmux_is_partial=entry.get("tmux_is_partial", False),
         words=entry.get("words", {}),
         variants=variants,
         conventions=(*variants, *entry.get("conventions", ())),

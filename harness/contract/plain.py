@@ -64,6 +64,12 @@ def _quoted(text: str) -> str:
     return shlex.quote(unexpanded(text).replace("%", "%%"))
 
 
+def _pattern(text: str) -> str:
+    """Literal text for #{C:...}, which expands formats and then matches a shell pattern."""
+    escaped = re.sub(r"[\\*?[]", r"\\\g<0>", text)
+    return re.sub(r"[#,}]", r"#\g<0>", escaped)
+
+
 def _assignment(variables: dict[str, str]) -> str:
     return "=".join(next(iter(variables.items())))
 
@@ -71,5 +77,6 @@ def _assignment(variables: dict[str, str]) -> str:
 _FILTERS: dict[str, Callable[[Any], str]] = {
     "unexpanded": unexpanded,
     "quoted": _quoted,
+    "pattern": _pattern,
     "assignment": _assignment,
 }

@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness.contract.clauses import clauses
-from harness.evidence.view import Step, View
+from harness.evidence.view import Call, Step, View
 from harness.findings.finding import Finding
 from harness.findings.identity import Keys
 from harness.findings.wording import describe
@@ -17,6 +17,7 @@ _MOST_WITH_ONE_KEY = 10
 _LONGEST_VALUE = 2000
 _MOST_ITEMS = 60
 _DEEPEST = 6
+_LONGEST_TMUX_COMMAND = 16_000  # tmux refuses a longer one
 
 
 def evidence_of(view: View, keys: Keys, findings: list[Finding]) -> list[Evidence]:
@@ -60,7 +61,7 @@ def _one(view: View, key: Key, finding: Finding, tool: str) -> Evidence:
     if index is not None and index < len(view.steps):
         log = view.steps[index].log
         evidence["step"] = index
-        if log.get("plain"):
+        if _shows_the_right_call(view.steps[index]):
             evidence["plain"] = _folded(log["plain"])
         if "trace" in log:
             evidence["trace"] = _folded(log["trace"])
@@ -70,6 +71,14 @@ def _one(view: View, key: Key, finding: Finding, tool: str) -> Evidence:
         else:
             evidence["reply"] = _folded(line["text"])
     return evidence
+
+
+def _shows_the_right_call(step: Step) -> bool:
+    """Whether a reader who runs the step's plain command gets what was expected of the server."""
+    words = step.log.get("plain", [])
+    if isinstance(step, Call) and step.operation.tmux_is_partial:
+        return False
+    return 0 < len(" ".join(words).encode(errors="replace")) <= _LONGEST_TMUX_COMMAND
 
 
 def _lines_of(finding: Finding) -> list[Line]:

@@ -113,6 +113,7 @@ def _as_an_example(sighting: Sighting) -> tuple[object, ...]:
         sighting.needs_a_used_server,
         sighting.result["outcome"] == "warn",
         rank_of(harm_of(sighting.key)),
+        "expected" not in finding,  # Expected beside Actual is the easiest to read
         size // 10,  # so that the digits of a request's id do not choose another one in each run
         sighting.result["cell"],
     )

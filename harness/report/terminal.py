@@ -236,10 +236,11 @@ def _show_new(screen: _Screen, number: int, word: str, fault: Fault) -> None:
 
 
 def _show_known(screen: _Screen, word: str, fault: Fault) -> None:
-    line = f"     {item_of(fault).harm.capitalize():<10}{word}  {fault.title}"
-    text = Text(one_line(line), STYLES["known"])
-    text.truncate(screen.width or _LONGEST_KNOWN_LINE, overflow="ellipsis")
-    screen.out.print(text)
+    start = f"     {item_of(fault).harm.capitalize():<10}{word}  "
+    room = (screen.width or _LONGEST_KNOWN_LINE) - cell_len(start) - len(" …")
+    first, *rest = _wrapped(one_line(fault.title), room)
+    ending = " …" if rest else ""
+    screen.out.print(Text(one_line(start) + first + ending, STYLES["known"]))
 
 
 def _show_progress(screen: _Screen, run: Run) -> None:

@@ -5,8 +5,8 @@ import json
 import shutil
 
 import pytest
-from harness.baseline.matching import for_release
 
+from harness.baseline.entries import KnownFile
 from harness.model.results import exit_status
 from harness.runs import rejudge as module
 from harness.runs.rejudge import rejudge
@@ -86,13 +86,12 @@ def test_a_failure_gives_status_1_and_a_rerun_that_shows_it(conform, transcript,
 def test_the_baseline_excuses_and_is_never_stale(judged, transcript, tmp_path, monkeypatch):
     give_a_wrong_status(transcript)
     path = saved(tmp_path / "rs.json", transcript)
-    (failed,) = [each for each in judged(path)["results"] if each["outcome"] == "fail"]
-    entry = {"scenario": "example/checks", "reason": "Known.", "versions": ">=0.1"}
-    entries = [
-        {**entry, "clause": "run.status", "failure": failed["findings"][0]["summary"]},
-        {**entry, "clause": "kill.effect", "failure": "another"},
-    ]
-    monkeypatch.setattr(module, "load_baseline", lambda port: for_release(entries, port, "0.1"))
+    assert exit_status(judged(path)) == 1
+    faults = {}
+    for clause, kind in (("run.status", "wrong-answer"), ("kill.effect", "not-done")):
+        row = {"clause": clause, "kind": kind, "scenarios": ["example/checks"]}
+        faults[kind] = {"reason": "Known.", "shows": [row]}
+    monkeypatch.setattr(module, "read_known", lambda _: KnownFile.from_stored({"faults": faults}))
     assert exit_status(judged(path)) == 0
     assert exit_status(judged(path, baseline=False)) == 1
 

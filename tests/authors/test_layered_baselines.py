@@ -4,23 +4,29 @@ import json
 from pathlib import Path
 
 import pytest
-from harness.baseline.matching import stale_entries, unknown_reference
+from made_up import finding, played
 
 from harness.adapters.ports import find_port
-from harness.baseline.editing import revise
-from harness.baseline.layers import Baseline, fixed_entries
+from harness.baseline.editing import Wishes, revise
+from harness.baseline.entries import Row
+from harness.baseline.excusing import apply_baseline
+from harness.baseline.layers import Baseline
+from harness.baseline.places import unknown_reference
+from harness.baseline.progress import review
+from harness.baseline.writing import revised_text
 from harness.cli.main import build_parser
 from harness.cli.options import port_and_version, targets_from
+from harness.model.keys import Case
 from harness.runner.choosing import choose_scenarios
 from harness.support.errors import InvalidFile, UsageError
 
+BOTH = ["effect/keys", "literal/keys-help"]
 ENTRY = """
-[[known]]
-scenario = "{scenario}"
-clause = "keys.arrive"
-failure = "lost"
+format = 2
+[faults.lost]
 reason = "It is lost."
 {more}
+shows = [{{ clause = "keys.arrive", kind = "altered", scenarios = {scenarios} }}]
 """
 
 
@@ -28,81 +34,81 @@ reason = "It is lost."
 def adapter(tmp_path):
     """An adapter that extends a port at 1.0, whose one known failure has these keys."""
 
-    def make(more="", scenario="effect/keys", own=""):
+    def make(more="", own=""):
         for name, manifest, known in (
             ("release", 'name = "tiny"\nversion = "1.0"\n[surface]\n', None),
             ("conformance", 'extends = "../release"\n', own),
         ):
             (tmp_path / name).mkdir(exist_ok=True)
             (tmp_path / name / "port.toml").write_text(manifest)
-            text = ENTRY.format(scenario=scenario, more=more) if known is None else known
+            text = ENTRY.format(scenarios=BOTH, more=more) if known is None else known
             (tmp_path / name / "known.toml").write_text(text)
         return find_port(str(tmp_path / "conformance"))
 
     return make
 
 
-def result(scenario, outcome):
-    findings = [{"summary": "lost"}] if outcome == "known" else []
-    cell = {"port": "tiny", "version": "1.0", "tmux": "3.6a", "protocol": "2025-11-25"}
-    judged = {"clause": "keys.arrive", "outcome": outcome, "findings": findings}
-    return {**cell, "scenario": scenario, **judged}
+def results_of(outcomes):
+    results = []
+    for scenario, outcome in outcomes.items():
+        findings = [finding(case=Case(scenario=scenario, call=1))] if outcome == "fail" else []
+        results += played(*findings, scenario=scenario, outcome=outcome, port="tiny", version="1.0")
+    return results
+
+
+def outcomes_under(port, outcomes):
+    results = results_of(outcomes)
+    apply_baseline(results, Baseline.of(port, "1.0"))
+    return [each["outcome"] for each in results if each["clause"] == "keys.arrive"]
+
+
+def reviewed(port, outcomes):
+    return review(results_of(outcomes), {("tiny", "1.0"): Baseline.of(port, "1.0")}, asked=[])
 
 
 @pytest.mark.parametrize("version", ["1.0", "1.1", "2.0.dev1", "local"])
 def test_a_bump_or_an_unknown_version_keeps_the_releases_entries(adapter, version):
     baseline = Baseline.of(adapter('versions = "==1.0"'), version, is_local=True)
-    assert [entry["failure"] for entry in baseline.excusing] == ["lost"]
-    assert baseline.own == []
+    assert [entry.name for entry in baseline.inherited] == ["lost"]
+    assert baseline.own == ()
 
 
 def test_entries_that_a_version_leaves_out_are_told(adapter):
-    own = ENTRY.format(scenario="effect/keys", more='versions = "==1.0"')
+    own = ENTRY.format(scenarios=BOTH, more='versions = "==1.0"')
     older = Baseline.of(adapter('versions = ">=1.0"', own=own), "0.1", is_local=True)
-    assert older.excusing == []
+    assert older.entries == ()
     assert "1 entry of" in older.notes[0]
     assert "known failures of tiny 1.0 are left out" in older.notes[1]
 
 
 @pytest.mark.parametrize(
-    ("outcomes", "fixed"),
+    ("outcomes", "mended", "is_fixed"),
     [
-        ({"effect/keys": "pass"}, ["effect/keys"]),
-        ({"effect/keys": "pass", "literal/keys-help": "known"}, ["effect/keys"]),
-        ({"effect/keys": "pass", "literal/keys-help": "pass"}, ["*"]),
-        ({"effect/keys": "blocked"}, []),
-        ({"effect/keys": "unsupported"}, []),
-        ({"literal/keys-flag": "pass"}, []),
+        (["pass"], [1], False),
+        (["pass", "fail"], [1], False),
+        (["pass", "pass"], [2], True),
+        (["blocked", "unsupported"], [], False),
     ],
 )
-def test_a_pattern_is_fixed_only_where_it_was_seen_and_is_gone(adapter, outcomes, fixed):
-    port = adapter('shows_in = ["effect/keys", "literal/keys-help"]', "*")
-    results = [result(*each) for each in outcomes.items()]
-    found = fixed_entries("tiny", Baseline.of(port, "1.0").inherited, results)
-    assert [entry["scenario"] for entry in found] == fixed
+def test_a_fault_is_fixed_only_when_every_place_is(adapter, outcomes, mended, is_fixed):
+    found = reviewed(adapter(), dict(zip(BOTH, outcomes, strict=False)))
+    assert [progress["mended"] for progress in found.progress] == mended
+    assert (len(found.fixed), found.stale) == (is_fixed, [])
 
 
-@pytest.mark.parametrize(
-    ("outcomes", "is_stale"),
-    [
-        ({"effect/keys": "pass", "literal/keys-help": "pass"}, True),
-        ({"effect/keys": "pass"}, False),
-        ({"effect/keys": "pass", "literal/keys-help": "blocked"}, False),
-        ({"effect/keys": "pass", "literal/keys-help": "pass", "effect/paste": "known"}, False),
-    ],
-)
-def test_an_own_pattern_is_stale_once_gone_from_all_that_showed_it(adapter, outcomes, is_stale):
-    port = adapter(
-        own=ENTRY.format(scenario="*", more='shows_in = ["effect/keys", "literal/keys-help"]')
-    )
-    own, results = Baseline.of(port, "1.0").own, [result(*each) for each in outcomes.items()]
-    assert bool(list(stale_entries(port, own, own, results))) == is_stale
-    assert bool(revise(port, results).removed) == is_stale
+def test_a_part_that_was_recorded_as_mended_fails_if_it_returns(adapter):
+    port = adapter()
+    half = results_of({BOTH[0]: "pass", BOTH[1]: "fail"})
+    path = port.folder / "known.toml"
+    path.write_text(revised_text(path, revise(port, half, Wishes()).known))
+    assert outcomes_under(port, dict.fromkeys(BOTH, "fail")) == ["fail", "known"]
+    # The rest is mended later, in a run that leaves the first part out.
+    assert len(reviewed(port, {BOTH[1]: "pass"}).fixed) == 1
 
 
 def test_an_entry_for_a_scenario_that_was_not_loaded_is_not_stale():
-    assert unknown_reference({"scenario": "scenarios/mine", "clause": "keys.arrive"}) is None
-    assert "no such" in unknown_reference({"scenario": "effect/kes", "clause": "keys.arrive"})
+    assert not unknown_reference(Row("keys.arrive", scenarios=("scenarios/mine",)), [])
+    assert "no scenario" in unknown_reference(Row("keys.arrive", scenarios=("effect/kes",)), [])
 
 
 def test_a_fix_of_no_clause_is_refused(adapter):
@@ -116,7 +122,7 @@ def test_an_adapter_saved_on_windows_is_the_same(adapter, encoding):
     for path in port.folder.iterdir():
         path.write_text(path.read_text(), encoding=encoding, newline="\r\n")
     assert find_port(str(port.folder)) == port
-    assert Baseline.of(port, "1.0").excusing == []
+    assert outcomes_under(port, {"effect/keys": "fail"}) == ["fail"]
 
 
 def test_an_adapter_inherits_the_install_and_every_surface(tmp_path):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import signal
 from pathlib import Path
@@ -54,13 +53,12 @@ def test_a_known_bug_is_mended_recorded_and_caught_when_it_returns(conform, chec
     known = conform("run", *SHOWS_IT)
     assert known.stdout.splitlines()[-1].startswith("Exit status 0. ")
     assert (known.status, known.clauses("known")) == (0, {"keys.arrive"})
-    assert "A final ; is dropped." in known.stdout
+    assert re.search(r"Known faults\n +Damages +final-semicolon", known.stdout)
 
     edit(checkout / "tools.py", BUGGY, SOUND)
-    (rerun,) = re.findall(r"^  rerun +conform (.*)", known.stdout, re.M)
-    mended = conform(*shlex.split(rerun))
+    mended = conform("run", "--fault", "final-semicolon")
     assert (mended.status, mended.run["stale"]) == (0, [])
-    assert "FIXED fixture keys.arrive" in mended.stdout
+    assert mended.stdout.count("FIXED fixture final-semicolon") == 1
 
     assert "1 fixed" in conform("baseline").stdout
     assert (release / "known.toml").read_text() == shipped
@@ -68,10 +66,11 @@ def test_a_known_bug_is_mended_recorded_and_caught_when_it_returns(conform, chec
     edit(checkout / "tools.py", SOUND, BUGGY)
     back = conform("run", *SHOWS_IT)
     assert (back.status, back.clauses("fail")) == (1, {"keys.arrive"})
-    assert back.stdout.splitlines()[-1] == "Exit status 1. Failed: 1 new failure."
-    assert re.search(r"in tmux +tmux send-keys.*\n  it ran +(.*\n +)*paste-buffer", back.stdout)
-    (explain,) = re.findall(r"`conform (explain f-\w+)`", back.stdout)
-    assert '"select 1" arrived' in conform(*explain.split()).stdout
+    assert back.stdout.splitlines()[-1] == "Exit status 1. Failed: 1 new fault."
+    assert "it has come back" in back.stdout
+    explained = conform("explain", "final-semicolon").stdout
+    assert '"select 1" arrived' in explained
+    assert re.search(r"(?s)it ran .*paste-buffer.*in tmux +tmux send-keys", explained)
 
 
 def test_fail_fast_stops_and_last_failed_resumes(conform, checkout):
@@ -122,7 +121,7 @@ def test_init_overwrites_nothing_and_list_describes_the_result(conform, checkout
     assert (other.status, "Nothing was changed" in other.stderr) == (2, True)
     described = conform("list", "conformance").stdout
     assert re.search(r"send_keys +send_text", described)
-    assert re.search(r"literal/keys-semicolon +A final ; is dropped", described)
+    assert re.search(r"final-semicolon +damages +unknown +A final ; is dropped", described)
 
 
 def test_a_ready_port_runs_while_another_waits_and_ctrl_c_keeps_its_verdict(

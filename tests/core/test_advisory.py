@@ -6,10 +6,9 @@ from xml.etree import ElementTree
 import pytest
 
 KEYS = ("--scenario", "effect/keys")
-OTHER_RELEASE = """[[known]]
-scenario = "effect/keys"
-clause = "keys.arrive"
-failure = "something else"
+OTHER_RELEASE = """format = 2
+[faults.another]
+shows = [{ clause = "name.exact", kind = "altered" }]
 reason = "It was so once."
 versions = "==0.9"
 """
@@ -23,7 +22,7 @@ def faulty(fixture_port):
 def test_failures_are_reported_and_the_draft_excuses_them(conform, faulty):
     done = conform("run", faulty, *KEYS, "--advisory")
     assert (done.status, done.clauses("fail")) == (0, {"keys.arrive"})
-    assert "FAIL fixture@1 keys.arrive" in done.stdout
+    assert "fixture@1: New faults" in done.stdout
     assert not (faulty / "known.toml").exists()
     assert ElementTree.parse(done.folder / "junit.xml").find(".//skipped") is not None
     shutil.copy(done.folder / "drafts/fixture.toml", faulty / "known.toml")
@@ -36,7 +35,7 @@ def test_failures_are_reported_and_the_draft_excuses_them(conform, faulty):
 def test_it_is_never_green_even_with_no_failure(conform, fixture_port):
     done = conform("run", fixture_port(), *KEYS, "--advisory")
     assert done.status == 0
-    assert "Not yet triaged: fixture@1 (0 failures)." in done.stdout
+    assert "Not yet triaged: fixture@1 (0 faults)." in done.stdout
     for name in ("summary.md", "index.html", "junit.xml", "badges/fixture.svg"):
         assert "not yet triaged" in (done.folder / name).read_text()
     assert 'class="green"' not in (done.folder / "badges/fixture.svg").read_text()
@@ -55,7 +54,9 @@ def test_a_release_with_a_baseline_still_fails(conform, faulty, baseline, status
 def test_errors_still_count(conform, faulty):
     surface = faulty / "surfaces/1.toml"
     surface.write_text(surface.read_text().replace('"create_session"', '"renamed"'))
-    done = conform("run", faulty, *KEYS, "--scenario", "example/checks", "--advisory", "--jobs=1")
+    done = conform(
+        "run", faulty, *KEYS, "--scenario", "literal/name-semicolon", "--advisory", "--jobs=1"
+    )
     assert (done.status, done.clauses("fail")) == (3, {"keys.arrive"})
 
 

@@ -1,9 +1,9 @@
 """Wrong usage and invalid files: exit status 2, the place, and the next step."""
 
 import pytest
-from harness.baseline.matching import load_baseline
 
 from harness.adapters.ports import find_port
+from harness.baseline.reading import read_known
 from harness.cli.main import COMMANDS, build_parser
 from harness.contract.scenarios import all_scenarios, select_scenarios
 from harness.support.errors import InvalidFile
@@ -71,9 +71,9 @@ def test_an_invalid_adapter_stops_the_command(conform, fixture_port):
 
 def test_a_newer_format_says_so(fixture_port):
     folder = fixture_port()
-    (folder / "known.toml").write_text("format = 2\nsomething = true\n")
-    with pytest.raises(InvalidFile, match="format 2 is newer"):
-        load_baseline(find_port(str(folder)))
+    (folder / "known.toml").write_text("format = 3\nsomething = true\n")
+    with pytest.raises(InvalidFile, match="format 3 is newer"):
+        read_known(folder / "known.toml")
 
 
 @pytest.mark.parametrize(
@@ -89,13 +89,18 @@ def test_a_newer_format_says_so(fixture_port):
 )
 def test_files_as_people_save_them(fixture_port, save):
     folder = fixture_port(name="fixture").rename(fixture_port().parent / "mon café")
-    entry = '[[known]]\nscenario = "a/b"\nclause = "c"\nfailure = "é"\nreason = """one\ntwo"""\n'
+    entry = 'format = 2\n[faults.a]\nreason = """oné\ntwo"""\n'
+    entry += 'shows = [{ clause = "keys.arrive", kind = "altered" }]\n'
     (folder / "known.toml").write_text(entry)
     (folder / "mine.toml").write_text(SCENARIO + 'op = "list_panes"\n')
 
     def read():
         port = find_port(str(folder))
-        return port, load_baseline(port), select_scenarios([str(folder / "mine.toml")])
+        return (
+            port,
+            read_known(folder / "known.toml"),
+            select_scenarios([str(folder / "mine.toml")]),
+        )
 
     clean = read()
     for path in folder.rglob("*.toml"):

@@ -1,132 +1,174 @@
 """A baseline excuses exactly what it lists, for as long as it is true."""
 
-import tomllib
-
 import pytest
-import tomlkit
+from made_up import finding, played
 
 from harness.adapters.ports import find_port, port_names
-from harness.baseline import matching as baseline
-from harness.baseline.editing import DRAFT_REASON, revise
-from harness.judge import new_result
+from harness.baseline.editing import Wishes, revise
+from harness.baseline.entries import KnownFile
+from harness.baseline.layers import Baseline, for_release
+from harness.baseline.places import unknown_reference
+from harness.baseline.progress import review
+from harness.baseline.reading import baseline_path, read_known
+from harness.baseline.writing import revised_text
+from harness.model.keys import Case
+from harness.model.results import DRAFT_REASON
 
-KEY = {"port": "fixture", "version": "1", "tmux": "3.6a", "protocol": "2025-11-25"}
-ENTRY = {"scenario": "effect/keys", "clause": "keys.arrive", "failure": "lost", "reason": "Why."}
+ROW = {"clause": "keys.arrive", "kind": "altered", "operations": ["send_keys"]}
+ROW["scenarios"] = ["effect/keys"]
+KEYS = ("--scenario", "effect/keys")
 
 
-def result(outcome, *summaries, clause="keys.arrive", repeat=1, **key):
-    made = new_result({**KEY, "scenario": "effect/keys", **key}, repeat, clause, outcome)
-    if summaries:
-        made["findings"] = [{"summary": summary} for summary in summaries]
-    return made
+def entries(**row):
+    entry = {"reason": "Why.", "shows": [ROW | row]}
+    return KnownFile.from_stored({"faults": {"bug": entry}}).entries
 
 
-@pytest.mark.parametrize(
-    ("found", "limits", "outcome"),
-    [
-        (result("fail", "lost"), {}, "known"),
-        (result("warn", "lost"), {}, "known"),
-        (result("fail", "garbled"), {}, "fail"),
-        (result("fail", "lost", "garbled"), {}, "fail"),
-        (result("error", "lost"), {}, "error"),
-        (result("fail", "lost", scenario="effect/paste"), {}, "fail"),
-        (result("fail", "lost"), {"tmux": ["3.3"]}, "fail"),
-        (result("fail", "lost"), {"revisions": ["2026-07-28"]}, "fail"),
-        (result("fail", "lost"), {"scenario": "effect/*"}, "known"),
-    ],
-)
-def test_what_an_entry_excuses(found, limits, outcome):
-    found = dict(found)
-    baseline.excuse([found], [ENTRY | limits])
-    assert found["outcome"] == outcome
+def reviewed(results, **row):
+    return review(results, {("fixture", "1"): Baseline(own=entries(**row))}, asked=["bug"])
 
 
 @pytest.mark.parametrize(
-    ("results", "limits", "stale"),
+    ("results", "row", "is_stale"),
     [
-        ([result("pass")], {}, True),
-        ([result("pass", clause="call.accepted")], {}, True),
-        ([], {"scenario": "effect/kesy"}, True),
-        ([], {"clause": "keys.arive"}, True),
+        (played(), {}, True),
+        ([], {"scenarios": ["effect/kesy"]}, True),
         ([], {}, False),
-        ([result("known", "lost")], {}, False),
-        ([result("blocked")], {}, False),
-        ([result("unsupported")], {}, False),
-        ([result("error", clause="harness.cell")], {}, False),
-        ([result("pass"), result("known", "lost", repeat=2)], {}, False),
-        ([result("pass")], {"tmux": ["3.3"]}, False),
-        ([result("pass")], {"intermittent": True}, False),
-        ([result("pass")], {"scenario": "effect/*"}, False),
-        ([result("pass")], {"scenario": "effect/key?"}, True),
+        (played(finding()), {}, False),
+        (played(finding("not-done")), {}, False),
+        (played(outcome="blocked"), {}, False),
+        (played(outcome="unsupported"), {}, False),
+        (played(outcome="error", clause="harness.cell"), {}, False),
+        (played() + played(finding(), repeat=2), {}, False),
+        (played(), {"tmux": ["3.3"]}, False),
+        (played(), {"intermittent": True}, False),
+        (played(), {"scenarios": ["effect/*"]}, False),
+        (played(), {"scenarios": ["effect/key?"]}, True),
     ],
 )
-def test_when_an_entry_is_stale(results, limits, stale):
-    entries = [ENTRY | limits]
-    assert (
-        bool(list(baseline.stale_entries(find_port("reference"), entries, entries, results)))
-        is stale
-    )
+def test_when_an_entry_is_stale(results, row, is_stale):
+    assert bool(reviewed(results, **row).stale) is is_stale
+
+
+def test_progress_counts_each_place_and_a_new_way_to_fail_is_not_mended():
+    names = ["effect/keys", "literal/keys-help", "literal/keys-flag", "literal/keys-reset"]
+    results = played()
+    for name, kind in ((names[1], "altered"), (names[2], "not-done")):
+        results += played(finding(kind, case=Case(scenario=name, call=1)), scenario=name)
+    (progress,) = reviewed(results, scenarios=names).progress
+    assert (progress["places"], progress["mended"], progress["not_run"]) == (4, 1, 1)
+    assert (progress["still_in"], progress["changed_in"]) == ([names[1]], [names[2]])
 
 
 def test_entries_apply_to_their_own_releases():
-    port, entries = find_port("py"), [ENTRY | {"versions": ">=0.1.0a22"}]
-    assert baseline.for_release(entries, port, "0.1.0a23.dev1") == entries
-    assert baseline.for_release(entries, port, "local") == entries
-    assert baseline.for_release(entries, port, "0.1.0a18") == []
+    port, listed = find_port("py"), entries(versions=">=0.1.0a22")
+    assert for_release(listed, port, "0.1.0a23.dev1") == listed
+    assert for_release(listed, port, "local") == listed
+    assert for_release(listed, port, "0.1.0a18") == ()
 
 
 def test_draft_then_known_then_stale_then_pruned(conform, fixture_port):
     port = fixture_port("pretends-to-type")
-    known, run = port / "known.toml", ("run", port, "--scenario", "effect/keys")
+    known, run = port / "known.toml", ("run", port, *KEYS)
     known.write_text("# Our own notes.\nformat = 1\n")
     assert conform(*run).status == 1
     assert f"{known}: 1 added" in conform("baseline", "fixture", "--dry-run").stdout
-    assert "1 added" in conform("baseline").stdout
+    assert "1 added" in conform("baseline", "--fault", "types-nothing").stdout
     excused = conform(*run)
     assert (excused.status, excused.clauses("known")) == (0, {"keys.arrive"})
-    assert "1 known failure" in excused.stdout
+    assert [fault["name"] for fault in excused.run["faults"]] == ["types-nothing"]
     assert conform(*run, "--no-baseline").status == 1
+    assert conform(*run, "--fail-on", "misleads").status == 1
+    assert conform(*run, "--fail-on", "damages").status == 0
 
     surface = port / "surfaces/1.toml"
     surface.write_text(surface.read_text().replace("pretends-to-type", ""))
-    mended = conform(*run)
-    assert mended.status == 1
-    assert "STALE" in mended.stdout
+    mended = conform("run", port, "--fault", "types-nothing")
+    assert (mended.status, len(mended.run["cells"])) == (1, 1)
+    assert "STALE fixture types-nothing" in mended.stdout
     assert "1 removed" in conform("baseline", port).stdout
-    assert known.read_text().strip() == "# Our own notes.\nformat = 1"
+    assert known.read_text().strip() == "# Our own notes.\nformat = 2"
 
 
-def test_pruning_narrows_and_keeps_other_entries_comments(fixture_port):
-    folder = fixture_port()
-    entry = '[[known]]\nscenario = "{}"\nclause = "keys.arrive"\n'
-    entry += 'failure = "lost"\nreason = "Why." # {}\n'
-    (folder / "known.toml").write_text(
-        entry.format("effect/keys", "gone")
-        + "\n# About pasting.\n"
-        + entry.format("effect/paste", "inline")
-    )
-    results = [
-        result("pass"),
-        result("pass", scenario="effect/paste"),
-        result("known", "lost", scenario="effect/paste", tmux="3.3"),
+def test_a_run_with_no_baseline_says_so_and_its_command_accepts_the_draft(conform, fixture_port):
+    run = ("run", fixture_port("pretends-to-type"), *KEYS)
+    first = conform(*run)
+    assert first.status == 1
+    assert (first.folder / "drafts/fixture.toml").is_file()
+    command = first.stdout.split("has no baseline.")[1].splitlines()[1].split()
+    assert conform(*command[1:]).status == 0
+    assert conform(*run).status == 0
+
+
+def test_a_tool_chooses_the_cells_that_call_it(conform):
+    done = conform("run", "reference", "--tool", "signal_channel", "--scenario", "wait/*")
+    assert 0 < len(done.run["cells"]) < 6
+    for cell in done.run["cells"]:
+        assert "signal_channel" in str(done.recording(cell["scenario"])["steps"])
+    refused = conform("run", "reference", "--tool", "signal_chanel")
+    assert (refused.status, "Did you mean 'signal_channel'" in refused.stderr) == (2, True)
+
+
+TWO_ENTRIES = """format = 2
+
+[faults.gone]
+reason = "Why."
+shows = [{ clause = "keys.arrive", kind = "altered", scenarios = ["effect/keys"] }]
+
+# About help.
+[faults.stays]
+reason = "Why."  # inline
+shows = [
+    # Above a row.
+    { clause = "keys.arrive", kind = "altered", scenarios = ["literal/keys-help"] },
+]
+"""
+
+
+def revised(folder, text, results, **wishes):
+    path = folder / "known.toml"
+    path.write_text(text)
+    known = revise(find_port(str(folder)), results, Wishes(**wishes)).known
+    path.write_text(revised_text(path, known))
+    assert read_known(path) == known
+    return {entry.name: entry for entry in known.entries}, path.read_text()
+
+
+def failing(scenario, kind="altered", **key):
+    return played(finding(kind, case=Case(scenario=scenario, call=1)), scenario=scenario, **key)
+
+
+def test_an_edit_prunes_and_adds_to_a_named_entry_and_keeps_comments(fixture_port):
+    results = played() + failing("literal/keys-help") + failing("literal/keys-flag")
+    known, text = revised(fixture_port(), TWO_ENTRIES, results, fault="stays")
+    assert list(known) == ["stays"]
+    assert [row.scenarios for row in known["stays"].rows] == [
+        ("literal/keys-help",),
+        ("literal/keys-flag",),
     ]
-    edit = revise(find_port(str(folder)), results)
-    assert tomllib.loads(edit.text)["known"] == [
-        ENTRY | {"scenario": "effect/paste", "tmux": ["3.3"]}
-    ]
-    assert "# About pasting.\n[[known]]" in edit.text
-    assert "# inline" in edit.text
+    for comment in ("# About help.\n[faults.stays]", "# inline", "# Above a row."):
+        assert comment in text
 
 
-def test_an_entry_whose_failure_became_another_is_replaced(fixture_port):
-    folder = fixture_port()
-    (folder / "known.toml").write_text(tomlkit.dumps({"known": [ENTRY]}))
-    edit = revise(find_port(str(folder)), [result("fail", "garbled")])
-    assert [entry["failure"] for entry in tomllib.loads(edit.text)["known"]] == ["garbled"]
+def test_a_fault_that_is_gone_on_one_tmux_stays_for_the_other(fixture_port):
+    results = played() + failing("effect/keys", tmux="3.3")
+    known, _ = revised(fixture_port(), TWO_ENTRIES, results)
+    assert [row.tmux for row in known["gone"].rows] == [("3.3",)]
+
+
+def test_a_file_of_format_1_is_rewritten_and_tightened(fixture_port):
+    old = '# Mine.\n[[known]]\nscenario = "effect/keys"\nclause = "keys.arrive"\n'
+    old += 'failure = "send_keys lost it"\nfingerprint = "0123456789ab"\nreason = "Why." # too\n'
+    known, text = revised(fixture_port(), old, played(finding()))
+    (entry,) = known.values()
+    assert (entry.reason, [row.kind for row in entry.rows]) == ("Why.", ["altered"])
+    assert "# Mine." in text and "# too" in text and "0123456789ab" not in text
 
 
 @pytest.mark.parametrize("name", port_names())
-def test_our_own_baselines_name_real_things_and_give_reasons(name):
-    entries = baseline.load_baseline(find_port(name))
-    assert [baseline.unknown_reference(entry) for entry in entries] == [None] * len(entries)
-    assert not [entry for entry in entries if DRAFT_REASON in entry["reason"]]
+def test_our_own_baselines_name_real_things_and_give_reasons_and_owners(name):
+    for entry in read_known(baseline_path(find_port(name))).entries:
+        assert DRAFT_REASON not in entry.reason
+        assert entry.owner != "unknown"
+        for row in entry.rows:
+            assert (unknown_reference(row, []), row.is_loose) == ("", False)

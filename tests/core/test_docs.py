@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import __version__
-from harness.contract.manual import contract_reference
+from harness.contract.manual import contract_reference, page_of_traps
 from harness.contract.scenarios import select_scenarios
 from harness.support import limits
 
@@ -25,6 +25,7 @@ ROW_OF_LIMIT = {
     "SETTLE_SECONDS": "The panes",
     "SHRINK_SECONDS": "Shrinking",
     "TMUX_SECONDS": "One tmux command",
+    "PAUSE_SECONDS": "The harness standing still",
     "SCHEMA_CPU_SECONDS": "Validating",
     "LINE_BYTES": "One line",
     "STDOUT_BYTES": "stdout",
@@ -39,6 +40,10 @@ ROW_OF_LIMIT = {
 
 def test_the_contract_reference_is_current():
     assert (ROOT / "docs/contract.md").read_text() == contract_reference(), "run `nox -s docs`"
+
+
+def test_the_page_of_traps_is_current():
+    assert (ROOT / "docs/traps.md").read_text() == page_of_traps(), "run `nox -s docs`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -82,16 +82,13 @@ def test_a_wrong_choice_of_habits_is_explained(conform, words, said):
 
 
 @pytest.mark.parametrize(
-    ("limited", "scenario", "outcome"),
-    [
-        ("variable", "value/set_environment.variable", "fail"),
-        ("value", "value/set_environment.variable", "pass"),
-        ("variable", "thorough/odd-names.set_environment", "pass"),
-    ],
+    ("limited", "world", "outcome"),
+    [("variable", "plain", "fail"), ("value", "plain", "pass"), ("variable", "odd-names", "pass")],
 )
-def test_a_limit_promises_only_that_its_own_values_are_taken(limiting, limited, scenario, outcome):
+def test_a_limit_promises_only_that_its_own_values_are_taken(limiting, limited, world, outcome):
     edit = Editor(limiting)
-    edit.recording["cell"]["scenario"] = scenario
+    for call in edit.view.calls("set_environment"):
+        call.spec["case"]["worlds"] = [world]
     limit = {"maxLength": 64, "cites": "3 to 64 visible ASCII characters"}
     edit.recording["surface"]["operations"]["set_environment"]["limits"] = {limited: limit}
     outcomes = {result["clause"]: result["outcome"] for result in judge(edit.recording)}

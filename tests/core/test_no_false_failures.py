@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from harness.evidence.view import View
 from harness.judge import judge
 from harness.mutants.base import Editor
 
@@ -55,7 +54,7 @@ def test_a_summary_does_not_depend_on_where_the_sandbox_is(played):
     ("first_line", "failures"),
     [
         ("[98 lines omitted]", []),
-        ("Done.", ['the output of "seq 1 100" is cut short and does not say so']),
+        ("Done.", ['run cut the output of "seq 1 100" short, and does not say so']),
     ],
 )
 def test_a_cut_may_be_declared_in_the_text_beside_a_structured_result(played, first_line, failures):
@@ -131,13 +130,6 @@ def test_what_tmux_itself_does_is_not_put_down_to_the_server(conform, tmp_path, 
     assert clause in done.clauses("pass")
 
 
-@pytest.mark.parametrize("name", ["tmpq_zr81xk", ".tmpQzR8xk", "tmp.QzRx81kWpL"])
-def test_a_summary_does_not_depend_on_the_name_of_a_temporary_file(played, name):
-    recording = played.recording("run/long-output-screen")
-    folder = recording["places"]["tmp"]
-    assert View(recording).steady(f"left {folder}/{name}.sh") == "left <tmp>/<name>.sh"
-
-
 WRAPPED_MATCH = """
 title = "A search meets a line that wraps"
 world = "plain"
@@ -161,13 +153,3 @@ def test_a_search_may_give_a_wrapped_line_whole(conform, tmp_path):
             (match,) = reply["result"]["structuredContent"]["matches"]
             match["line"] = text
         assert len(summaries(edit.recording, "search.exact")) == failures
-
-
-def test_a_fault_has_one_fingerprint_for_every_ordinary_value(conform, fixture_port, tmp_path):
-    step = '[[steps]]\nop = "send_keys"\nargs = {{ pane = "target", text = "{}" }}\n'
-    for text in ("zq1k", "zq12345k"):
-        scenario = 'title = "Keys"\nworld = "plain"\n' + step.format(text)
-        (tmp_path / f"{text}.toml").write_text(scenario)
-    done = conform("run", fixture_port("adds-enter"), "--scenario", ".", "--jobs", 1)
-    first, second = (result["findings"][0]["fingerprint"] for result in done.having("fail"))
-    assert first == second

@@ -1,6 +1,7 @@
 """A plain run, from the command line to run.json."""
 
 import json
+import re
 import shlex
 import subprocess
 
@@ -93,9 +94,12 @@ def test_a_server_on_the_default_socket_is_caught(conform, fixture_port, bwrap):
 def test_a_failure_explains_itself_and_its_rerun_shows_it_again(conform, fixture_port):
     done = conform("run", fixture_port("crashes"), *EXAMPLES, "--jobs", 1)
     assert done.status == 1
-    for part in ("server.answers", "exited with status 70", '"list_panes"', "about to crash"):
+    for part in ("exited with status 70", "about to crash"):
         assert part in done.stdout
-    line = next(line for line in done.stdout.splitlines() if line.startswith("  rerun"))
+    explained = conform(*re.search(r"`conform (explain .*?)`", done.stdout)[1].split()).stdout
+    for part in ("server.answers", "list_panes", "about to crash"):
+        assert part in explained
+    line = next(line for line in explained.splitlines() if line.startswith("  rerun"))
     again = conform(*shlex.split(line)[2:])
     assert len(again.run["cells"]) == 1
     assert again.clauses("fail") == {"server.answers"}

@@ -18,12 +18,12 @@ CASES = {
     "no-effect-given": ("", "give the step `expect.same_as`"),
     "other-effect": (SAME.replace("green", "red"), 'is "green", not "red"'),
     "other-answer": (f'{SAME}, answer = {{ "$.value" = 1 }}', 'answered "green" at $.value, not 1'),
-    "no-such-field": (f'{SAME}, answer = {{ "$.no" = 1 }}', "answered nothing at $.no"),
+    "no-such-field": (f'{SAME}, answer = {{ "$.no" = 1 }}', "answered [] at $.no"),
     "other-print": (f'{SAME}, {SHOW}, prints = "red"', 'tmux prints "green", not "red"'),
     "lacking": (f'{SAME}, contains = "red"', 'lacks "red"'),
     "holding": (f'{SAME}, lacks = "green"', 'holds "green"'),
     "not-refused": ('outcome = "refusal"', "was not refused"),
-    "misspelt": (SAME, "lists no tool 'set_optoin'. Did you mean 'set_option'"),
+    "misspelt": (SAME, "lists no tool set_optoin. Did you mean 'set_option'"),
 }
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from harness.contract.clauses import clauses
 from harness.report.account import telling_commands, without_long_formats
-from harness.report.summary import findings_of
+from harness.report.faults import faults_by_word
 
 RELEASED = Path(__file__).parents[1] / "fixtures/released/56170a8/run"
 
@@ -21,7 +21,7 @@ def rows(text):
 
 
 def test_a_finding_is_told_from_the_request_to_the_rerun(command, faulty_run):
-    (name,) = findings_of(faulty_run.run)
+    (name,) = faults_by_word(faulty_run.run)
     status, out, _ = command("explain", name, "--run", faulty_run.folder)
     told = rows(out)
     assert (status, out.split()[0]) == (0, "FAIL")
@@ -50,7 +50,7 @@ def test_a_clause_is_told_with_how_it_fared(command, faulty_run):
     assert before["why"] == " ".join(clauses()["call.refused"].reason.split())
     after = rows(command("explain", "name.exact", "--run", faulty_run.folder)[1])
     assert "1 fail" in after["judged"]
-    assert next(iter(findings_of(faulty_run.run))) in after["fail"]
+    assert next(iter(faults_by_word(faulty_run.run))) in after["fail"]
 
 
 def test_a_scenario_is_told_as_written_or_as_played(command, faulty_run):

@@ -10,11 +10,11 @@ from harness.checks.mcp.page import Page, is_allowed
     [
         ("<!doctype html><title>t</title><svg><style/></svg>", ""),
         ("<!-- first --><!DOCTYPE html SYSTEM 'about:legacy-compat'><p>", ""),
-        ("<html><p>", "does not begin with"),
-        ("<p><!DOCTYPE html>", "does not begin with"),
-        ('<!DOCTYPE html PUBLIC "-//W3C//DTD HTML 4.01//EN"><p>', "does not begin with"),
-        ("<!DOCTYPE html><style>p {}<p>", "<style> is never closed"),
-        ("<!DOCTYPE html>words", "no element"),
+        ("<html><p>", "doctype"),
+        ("<p><!DOCTYPE html>", "doctype"),
+        ('<!DOCTYPE html PUBLIC "-//W3C//DTD HTML 4.01//EN"><p>', "doctype"),
+        ("<!DOCTYPE html><style>p {}<p>", "end tag"),
+        ("<!DOCTYPE html>words", "elements"),
     ],
 )
 def test_a_flaw_is_named(html, flaw):

@@ -1,6 +1,7 @@
 """What users stored with release e923783 opens whole."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -26,13 +27,18 @@ def test_a_run_is_reported_explained_and_compared(conform, tmp_path, folder, wor
     assert conform("diff", folder, folder).status == 0
 
 
+def test_the_id_of_a_finding_is_still_explained(conform, tmp_path):
+    name = re.search(r"\bf-[0-9a-f]{10}", (tmp_path / "run/index.html").read_text())[0]
+    assert "name.exact" in conform("explain", name, "--run", "run").stdout
+
+
 def test_recordings_with_a_twin_are_judged_as_before(conform):
     done = conform("judge", "run", "--no-baseline")
     assert outcomes(done.run) == {"value/create_session.name": "fail", "effect/kill-pane": "pass"}
     assert done.clauses("fail", "error") == {"name.exact"}
 
 
-def test_globs_and_fingerprints_excuse_their_fault_and_no_other(conform):
+def test_a_baseline_of_format_1_excuses_their_fault_and_no_other(conform):
     listed = ("--scenario", "value/create_session.name", "--scenario", "value/rename_session.name")
     done = conform("run", "adapter", *listed, "--scenario", "value/rename_window.name")
     assert outcomes(done.run) == {

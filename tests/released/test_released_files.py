@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from harness.model.recording import load_recording
 from harness.runs.load import load_run
 
 BOTH = ("--scenario", "effect/keys", "--scenario", "screen/text-tab")
+RELEASED_RUN = Path(__file__).parents[1] / "fixtures/released/56170a8/run"
 
 
 def outcomes(run):
@@ -36,9 +38,10 @@ def test_a_run_is_reported_and_compared(conform, stored):
 
 
 def test_its_recordings_are_judged_as_before(conform, stored):
-    done = conform("judge", "run")
+    done = conform("judge", "run", "--no-baseline")
     assert outcomes(done.run) == {"effect/keys": "fail", "screen/text-tab": "pass"}
     assert done.clauses("fail", "error") == {"keys.arrive"}
+    assert conform("judge", "run").clauses("known") == {"keys.arrive"}
 
 
 def test_shards_are_merged(conform, stored):
@@ -70,7 +73,8 @@ def test_an_adapter_runs_on_its_baseline_and_the_run_only_gains_keys(conform, st
     done = conform("run", "adapter", *BOTH, "--jobs", 1, "--fresh", "--out", "run")
     assert done.status == 0, done.stdout
     assert outcomes(done.run) == outcomes(before)
-    assert key_paths(before) <= key_paths(done.run)
+    stored_keys = key_paths(json.loads((RELEASED_RUN / "run.json").read_text()))
+    assert stored_keys <= key_paths(done.run)
     for cell, recording in zip(before["cells"], recordings, strict=True):
         now = json.loads(gzip.decompress((done.folder / cell["recording"]).read_bytes()))
         assert key_paths(recording) <= key_paths(now)

@@ -17,6 +17,12 @@ from harness.reference.server import faults, tools
 from harness.support.schemas import own_schema
 
 ROOT = Path(__file__).parents[2]
+REMOVED = {"--pin", "reuse.independent"}
+
+
+def test_the_changelog_names_what_was_removed():
+    changelog = (ROOT / "CHANGELOG.md").read_text()
+    assert [name for name in REMOVED if f"{name}`" not in changelog] == []
 
 
 def assert_still_callable(released, now):
@@ -34,7 +40,9 @@ def test_commands_and_flags(interface, capsys):
             build_parser([command]).parse_args([command, "--help"])
         except SystemExit as stop:
             assert stop.code == 0
-        assert set(flags) <= set(re.findall(r"--?[a-z-]+", capsys.readouterr().out)), command
+        assert set(flags) - REMOVED <= set(re.findall(r"--?[a-z-]+", capsys.readouterr().out)), (
+            command
+        )
 
 
 def test_nox_sessions(interface):
@@ -71,6 +79,6 @@ def test_the_reference_servers_tools_and_faults(interface):
 def test_ids_and_expect_keys(interface):
     assert set(interface["operations"]) <= operations().keys()
     assert set(interface["scenarios"]) <= all_scenarios().keys()
-    assert set(interface["clauses"]) <= clauses().keys()
+    assert set(interface["clauses"]) - REMOVED <= clauses().keys()
     step = own_schema("scenario")["properties"]["steps"]["items"]["properties"]
     assert set(interface["expect keys"]) <= step["expect"]["properties"].keys()

@@ -13,9 +13,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from harness.model.recording import load_recording
-from harness.report.markdown import bug_report, replay_table
+from harness.report.bug import bug_report
+from harness.report.faults import faults_by_word, led_by
+from harness.report.markdown import replay_table
 from harness.report.quoting import code, command_line, fenced, one_line, plain, table
-from harness.report.summary import findings_of, rerun_of
+from harness.report.summary import rerun_of
 
 pytestmark = pytest.mark.long
 
@@ -30,14 +32,18 @@ def tokens_of(text):
     return [*blocks, *(child for block in blocks for child in block.children or [])]
 
 
-def report_on(finished, port, clause):
-    fault = next(
-        each
-        for each in findings_of(finished.run).values()
-        if (each.result["port"], each.clause) == (port, clause)
-    )
+def report_on(finished, port, clause, scenario=""):
+    for fault in faults_by_word(finished.run).values():
+        for example in fault.examples:
+            is_wanted = (example["port"], example["clause"]) == (port, clause)
+            if is_wanted and scenario in example["scenario"]:
+                return report_of(finished, led_by(fault, example))
+    raise AssertionError(f"{port} does not break {clause}")
+
+
+def report_of(finished, fault):
     recording = load_recording(finished.folder / fault.cells[0]["recording"])
-    return bug_report(finished.run, fault.result, recording)
+    return bug_report(finished.run, fault, recording)
 
 
 def shell(folder, *words):
@@ -56,12 +62,12 @@ def reproduce(report, folder, *server):
 
 
 def test_a_printed_rerun_command_shows_the_fault(mixed, tmp_path):
-    commands = re.findall(r"(?m)^  rerun +(.*)$", mixed.stdout)
-    command = next(each for each in commands if "hostile" in each and "crowd" in each)
+    report = report_on(mixed, "hostile", "capture.text", "crowd")
+    command = re.search(r"With libtmux-conform:\n\n`+sh\n(.*)", report)[1]
     assert "`here`" in command  # the scenario's folder has a name that needs quoting
     status, output = shell(tmp_path, "-c", command)
     assert status == 1
-    assert "FAIL hostile@1 capture.text" in output
+    assert "hostile@1: New faults" in output
 
 
 def test_a_reproduction_shows_the_fault_and_that_a_mended_server_lacks_it(mixed, tmp_path):
@@ -91,13 +97,8 @@ def test_a_reproduction_of_a_leak_shows_the_process_and_leaves_none(
 
 def test_a_hostile_servers_bug_report_is_text_and_its_script_runs_none_of_it(mixed, tmp_path):
     cell = next(c for c in mixed.run["cells"] if re.match("hostile.*crowd", c["id"]))
-    result = next(
-        each
-        for each in mixed.having("fail")
-        if each["cell"] == cell["id"] and "step" in each["findings"][0]
-    )
     recording = load_recording(mixed.folder / cell["recording"])
-    report = bug_report(mixed.run, result, recording)
+    report = report_on(mixed, "hostile", "capture.text", "crowd")
     assert len(report) < 65_536
     assert not STEERING.search(report)
     tokens = tokens_of(report)
@@ -117,7 +118,7 @@ def test_the_rerun_of_a_known_failure_or_of_one_on_a_used_server_shows_it(confor
         "listing/odd-directory-newline",
     ]
     finished = conform("run", port, *scenarios, "--jobs", "1")
-    fault = next(iter(findings_of(finished.run).values()))
+    fault = next(iter(faults_by_word(finished.run).values()))
     words = rerun_of(fault.cells[0], fault.result)
     assert conform(*words[1:]).clauses("fail") == {"listing.complete"}
     assert rerun_of(fault.cells[0], {**fault.result, "outcome": "known"})[-1] == "--no-baseline"

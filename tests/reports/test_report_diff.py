@@ -6,16 +6,19 @@ from harness.report.diff import compare
 
 
 def run_of(*results, contracts="same"):
-    """Each result is "PORT@VERSION[/TMUX] SCENARIO CLAUSE OUTCOME [SUMMARY...]"."""
+    """Each result is "PORT@VERSION[/TMUX] SCENARIO CLAUSE OUTCOME [ASPECT...]"."""
     run = {"contracts": contracts, "subjects": [], "cells": [], "results": [], "clauses": {}}
-    for name, scenario, clause, outcome, *summaries in map(str.split, results):
+    for name, scenario, clause, outcome, *aspects in map(str.split, results):
         port, version, tmux, *_ = *name.replace("/", "@").split("@"), "3.6a"
         subject = {"id": name, "port": port, "version": version, "tmux": tmux}
         run["subjects"] += [subject] * (subject not in run["subjects"])
         run["cells"].append({"id": name + scenario, "subject": name})
         run["clauses"][clause] = {}
         result = {"cell": name + scenario, "scenario": scenario, "protocol": "1", "clause": clause}
-        findings = [{"summary": each} for each in summaries]
+        findings = []
+        for aspect in aspects:
+            finding = {"summary": aspect, "fault": aspect, "aspect": aspect}
+            findings.append({**finding, "kind": "altered", "case": {"scenario": scenario}})
         run["results"].append({**result, "outcome": outcome, "findings": findings})
     return run
 

@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 import pytest
 
 from harness.report.badge import badges
+from harness.report.faults import faults_by_word
 from harness.report.markdown import matrix_table
-from harness.report.summary import findings_of, only
+from harness.report.summary import only
 
 pytestmark = pytest.mark.long
 
@@ -193,7 +194,7 @@ def test_a_lost_or_damaged_recording_costs_only_its_drawings(mixed, edited, conf
     assert (finished.status, "The page marks each recording" in finished.stderr) == (0, True)
     page = (folder / "index.html").read_text()
     assert len(set(re.findall(r"recording (\S+) is missing or damaged", page))) == 4
-    assert all(f'id="{name}"' in page for name in findings_of(mixed.run))
+    assert all(f'id="{name}"' in page for name in faults_by_word(mixed.run))
     assert "missing or damaged" not in (mixed.folder / "index.html").read_text()
 
 

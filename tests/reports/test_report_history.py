@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness.findings.faults import name_faults
 from harness.report import history
 from harness.report.history import empty_history, with_run
 from harness.report.summary import only
@@ -18,6 +19,7 @@ def night(run, day, mended=False, scenario=None):
             if mended:
                 each["outcome"] = "pass"
                 each.pop("findings", None)
+    run["faults"] = name_faults(run["results"], run["subjects"])
     return run
 
 

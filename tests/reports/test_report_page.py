@@ -8,7 +8,7 @@ import pytest
 from page_reading import PHONE, every_view, row_of, shown
 
 from harness.report.drawing import matrix_svg, replay_svg
-from harness.report.summary import findings_of
+from harness.report.faults import faults_by_word
 
 pytestmark = pytest.mark.browser
 
@@ -96,7 +96,7 @@ def test_the_same_walk_by_keyboard(mixed, visit):
 
 def test_without_javascript_all_can_be_read_and_filtered(mixed, visit):
     page = visit(mixed.folder / "index.html", java_script_enabled=False)
-    assert page.locator(".finding:visible").count() == len(findings_of(mixed.run))
+    assert page.locator(".finding:visible").count() == len(faults_by_word(mixed.run))
     assert page.locator("#parity").is_visible()
     page.get_by_label("Failing only").check()
     assert page.locator(".scenarios th[scope=row]:visible").count() == 3
@@ -144,7 +144,7 @@ def test_links_are_stable_and_all_lead_somewhere(mixed, edited, conform, visit):
     folder = edited("liar", change=excuse)
     conform("report", folder)
     (name,) = (
-        name for name, each in findings_of(mixed.run).items() if "liar" in each.result["cell"]
+        name for name, each in faults_by_word(mixed.run).items() if "liar" in each.result["cell"]
     )
     page = visit(folder / "index.html", f"#{name}")
     assert "It is <b>tracked</b>." in shown(page, ".finding").inner_text()

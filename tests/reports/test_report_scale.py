@@ -3,8 +3,9 @@
 import pytest
 
 from bench.page import ten_ports
+from harness.report.faults import faults_by_word
 from harness.report.page import packing, page
-from harness.report.summary import findings_of, only
+from harness.report.summary import only
 from harness.support.progress import silent
 
 pytestmark = pytest.mark.browser
@@ -46,7 +47,7 @@ def test_what_does_not_fit_is_packed_and_then_left_out(mixed, visit, tmp_path, m
     said = []
     (tmp_path / "index.html").write_text(page(mixed.run, mixed.folder, said.append))
     assert "has no room for" in said[0]
-    first = f"#{next(iter(findings_of(mixed.run)))}"
+    first = f"#{next(iter(faults_by_word(mixed.run)))}"
     scriptless = visit(tmp_path / "index.html", first, java_script_enabled=False)
     assert scriptless.get_by_text("This view needs JavaScript").is_visible()
     opened = visit(tmp_path / "index.html", first)

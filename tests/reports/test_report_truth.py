@@ -11,12 +11,13 @@ from page_reading import PHONE, go, row_of, shown
 
 from harness.contract.generated import DEFAULT_AREAS
 from harness.report.bug import bug_report, report_text
+from harness.report.faults import faults_by_word
 from harness.report.page import page, words
 from harness.report.quoting import prose
 from harness.report.ranking import ranking_of
 from harness.report.releases import releases_of
 from harness.report.replay import frames_of
-from harness.report.summary import findings_of, only, score, verdict_of
+from harness.report.summary import only, score, verdict_of
 from harness.support.paths import CONTRACTS, PACKAGE
 from harness.support.progress import silent
 
@@ -57,7 +58,7 @@ def test_a_live_run_that_is_judged_again_is_neither_in_full_nor_a_recording(whol
     for subject in whole["subjects"]:
         subject |= {"origin": "recording", "recorded_origin": subject["origin"]}
     assert set(hows(whole).values()) == {"Live, judged again"}
-    (fault,) = findings_of(whole).values()
+    (fault,) = faults_by_word(whole).values()
     assert "judged again" not in bug_report(whole, fault.result, None)
     assert "from a recording" not in page(whole, mixed.folder, silent)
 
@@ -129,7 +130,7 @@ def test_a_reason_is_only_ever_text_and_code(text):
     [("INFO ping", True, False), ("ValueError: x", True, True), ("INFO ping", False, True)],
 )
 def test_a_bug_report_has_stderr_only_where_it_may_matter(whole, stderr, answered, kept):
-    (fault,) = findings_of(whole).values()
+    (fault,) = faults_by_word(whole).values()
     fault.cells[0]["stderr"] = stderr
     if not answered:
         del fault.evidence["reply"]
@@ -137,7 +138,7 @@ def test_a_bug_report_has_stderr_only_where_it_may_matter(whole, stderr, answere
 
 
 def test_the_page_lists_all_that_a_bug_report_says_it_does(whole, mixed):
-    (fault,) = findings_of(whole).values()
+    (fault,) = faults_by_word(whole).values()
     others = [f"Symptom {number}." for number in range(25)]
     (result,) = (e for e in whole["results"] if e["outcome"] == "fail")
     result["findings"] = [fault.evidence, *({"summary": each} for each in others)]
@@ -173,7 +174,7 @@ def test_a_phone_loses_no_count_label_or_warning(mixed, visit):
     cell = parity.get_by_role("table", name="split", exact=True).locator("td").nth(1)
     assert cell.evaluate("each => getComputedStyle(each, '::before').content") == '"Arguments"'
     assert "--history" in go(tab, "history").inner_text()
-    name = next(n for n, each in findings_of(mixed.run).items() if each.result["port"] == "liar")
+    name = next(n for n, each in faults_by_word(mixed.run).items() if each.result["port"] == "liar")
     finding = go(tab, name)
     assert finding.locator(".scenes .wide").count() > 0
     lines = finding.locator(".rerun kbd").evaluate_all(

@@ -1,10 +1,10 @@
 """What reports say of traces, long values, private paths and baselines, with no browser."""
 
 import pytest
-import tomlkit
 
+from harness.report.bug import bug_report
 from harness.report.exhibit import trace_of
-from harness.report.markdown import summary
+from harness.report.faults import faults_of
 from harness.report.page import Extras, outline, page
 from harness.report.private import PrivatePaths
 from harness.report.summary import only
@@ -30,7 +30,7 @@ def test_a_trace_says_when_it_may_lack_commands(mixed, trace, commands, caveat):
     for result in run["results"]:
         for finding in result.get("findings", []):
             finding["trace"] = trace
-    for text in (page(run, mixed.folder, silent), summary(run)):
+    for text in (page(run, mixed.folder, silent), bug_report(run, faults_of(run)[0], None)):
         assert caveat in text
         assert ("ran no tmux command" in text) == (trace == {"commands": []})
 
@@ -72,10 +72,8 @@ def test_a_diagram_is_only_an_addition(mixed):
 def test_a_run_is_judged_again_by_its_own_baseline_even_when_that_is_gone(conform, fixture_port):
     port = fixture_port("alters-text")
     words = ("run", port, "--scenario", "example/borrowed", "--out", "live")
-    (fault,) = conform(*words).having("fail")
-    entry = {"scenario": "*", "clause": "capture.text", "reason": "It lies."}
-    entry["failure"] = [finding["summary"] for finding in fault["findings"]]
-    (port / "known.toml").write_text(tomlkit.dumps({"known": [entry]}))
+    assert conform(*words).clauses("fail") == {"capture.text"}
+    conform("baseline", "--run", "live", "--reason", "It lies.")
     live = conform(*words)
     (port / "known.toml").unlink()
     assert conform("judge", "live").verdicts() == live.verdicts()

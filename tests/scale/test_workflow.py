@@ -47,6 +47,7 @@ def action(runner):
         values = {name: each.get("default") for name, each in ACTION["inputs"].items()} | inputs
         read = ("port", "from", "server", "isolation", "arguments")
         env = {name.upper(): str(values[name]) for name in read}
+        env["CONFORM_ACTION_REPOSITORY"] = "owner/harness"
         status, outputs, _ = runner(ACTION["runs"]["steps"], "run", **env)
         return status, Path(outputs["report"])
 

@@ -22,7 +22,6 @@ def move_the_focus(state):
 
 
 def set_an_option(state):
-    state["settings"]["show-options -g"].append("@seen 1")
     state["configuration"]["tmux"]["option @seen"] = "1"
 
 
@@ -73,9 +72,8 @@ def test_what_follows_from_the_call_passes(scenario, operation, change):
         set_an_option,
     ],
 )
-@pytest.mark.parametrize("has_twin", [True, False])
-def test_a_read_leaves_no_trace(change, has_twin):
-    edit = editing("readonly/reads") if has_twin else without_twin(editing("readonly/reads"))
+def test_a_read_leaves_no_trace(change):
+    edit = editing("readonly/reads")
     change(state_after(edit, "capture_history"))
     assert wrong(edit) == {"readonly.unchanged": "fail"}
 
@@ -88,16 +86,16 @@ def take(owner, name):
     ("change", "words"),
     [
         (take("tmux", "option @mine"), "tmux's option @mine was removed"),
-        (take("tmux", "hook alert-bell[3]"), "hook alert-bell[N] was removed"),
+        (take("tmux", "hook alert-bell[3]"), "hook alert-bell[3] was removed"),
         (take("tmux", "key F7 in the table root"), "in the table root was removed"),
-        (take("$1", "variable DISPLAY"), "the variable DISPLAY of session $N was removed"),
-        (take("@2", "option @mine"), "the option @mine of window @N was removed"),
-        (take("%3", "option @mine"), "the option @mine of pane %N was removed"),
+        (take("$1", "variable DISPLAY"), "the variable DISPLAY of session $1 was removed"),
+        (take("@2", "option @mine"), "the option @mine of window @2 was removed"),
+        (take("%3", "option @mine"), "the option @mine of pane %3 was removed"),
         (lambda state: state["buffers"].pop("mine"), "the buffer mine was removed"),
         (set_on_rows(marked=False), "marked pane was removed"),
-        (set_on_rows(title="other"), "the title of pane %N changed"),
-        (set_on_rows(input_off=True), "the input of pane %N changed"),
-        (lambda state: state["other_files"].update({"/tmp/x.sh": 0}), "*.sh was left behind"),
+        (set_on_rows(title="other"), "the title of pane %0 changed"),
+        (set_on_rows(input_off=True), "the input of pane %0 changed"),
+        (lambda state: state["other_files"].update({"/tmp/x.sh": 0}), "x.sh was left behind"),
         (lambda state: state["files"].pop("checks.log"), "checks.log was removed"),
     ],
 )
@@ -112,3 +110,5 @@ def test_a_recording_with_no_twin_says_so():
     edit = without_twin(editing("effect/kill-pane"))
     assert wrong(edit) == {}
     assert result_of(edit, "kill.effect")["reason"] == "judged without a twin"
+    reads = without_twin(editing("readonly/reads"))
+    assert result_of(reads, "readonly.unchanged")["outcome"] == "unsupported"

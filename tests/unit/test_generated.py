@@ -2,10 +2,8 @@
 
 import pytest
 from editing import editing, result_of, wrong
-from harness.baseline.matching import excuse
 
 from harness.adapters.ports import find_port
-from harness.baseline.editing import revise
 from harness.conductor.offered import offered_steps
 from harness.contract.definitions import check_definition
 from harness.contract.operations import operations
@@ -15,7 +13,6 @@ from harness.contract.worlds import values, worlds
 from harness.evidence.view import View
 from harness.judge import judge
 from harness.model.wire import strings_in
-from harness.report.summary import faults_of
 from harness.runs.coverage import coverage_of
 from harness.support.errors import InvalidFile
 from harness.support.files import read_toml
@@ -145,32 +142,6 @@ def test_text_since_a_cursor_is_exactly_what_is_new(field, value):
     with edit.payload("follow", 1) as payload:
         payload[field] = value
     assert wrong(edit) == {"follow.exact": "fail"}
-
-
-def run_of(results):
-    cells = {result["cell"]: {"id": result["cell"]} for result in results}
-    return {"cells": list(cells.values()), "results": results}
-
-
-def test_one_cause_is_one_row_and_one_entry_that_excuses_no_other_operation():
-    results = []
-    for number in range(40):
-        edit = misreading("show_option", "value", f"world/w{number}.reads", f"wrong {number % 2}")
-        results += judge(edit.recording)
-    (fault,) = faults_of(run_of(results), "fail")
-    assert len(fault.cells) == 40
-
-    (entry,) = revise(find_port("reference"), results).added
-    excuse(results, [entry])
-    assert faults_of(run_of(results), "fail") == []
-
-    both = misreading("show_option", "value", value="wrong 0")
-    with both.payload("show_window_option") as payload:
-        payload["value"] = "wrong 0"
-    results = judge(both.recording)
-    excuse(results, [entry])
-    (fault,) = faults_of(run_of(results), "fail")
-    assert (fault.summary.split()[0], fault.also) == ("show_window_option", {})
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,10 @@ def changes(old: Any, new: Json) -> list[str]:
         return ["the file holds no JSON object"]
     if isinstance(old.get("surface"), dict) and "surface" in new:
         new = {**new, "surface": _without_gains(new["surface"], old["surface"])}
+    if isinstance(old.get("scenario"), dict) and "scenario" in new:
+        # How we play a scenario is ours to change. The docs site shows only its words.
+        words = {key: new["scenario"][key] for key in ("title", "prompt") if key in new["scenario"]}
+        new = {**new, "scenario": old["scenario"] | words}
     if not (plain := [str(each) for each in differences(old, new)]):
         return []
     return list(_explained(dict(old), dict(new))) or plain

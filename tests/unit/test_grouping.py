@@ -1,0 +1,71 @@
+"""A cause is found by contrast with the calls that passed."""
+
+import pytest
+from made_up import finding, generated, played
+
+from harness.findings.faults import name_faults
+
+
+def call(operation, world="plain", kind=None, clause="name.exact", aspect="", **values):
+    """One cell with one call, which fails if it has a `kind`."""
+    made = finding(kind or "", operation, generated(world, **values), aspect=aspect)
+    scenario = f"mine/{operation}-{world}-{'-'.join(values.values())}"
+    return played(*[made] * bool(kind), scenario=scenario, clause=clause, call=made)
+
+
+def faults_in(*cells, subjects=()):
+    results = [result for cell in cells for result in cell]
+    return {fault["name"]: fault for fault in name_faults(results, list(subjects))}
+
+
+def test_a_value_that_fails_in_several_tools_is_one_fault_named_after_its_trap():
+    cells = []
+    for operation in ("rename_window", "rename_session", "new_window"):
+        cells += [call(operation), call(operation, kind="altered", name="semicolon")]
+        cells += [call(operation, kind="altered", name="escaped-semicolon")]
+    (fault,) = faults_in(*cells).values()
+    assert (fault["name"], len(fault["cells"])) == ("final-semicolon", 6)
+    assert (fault["owner"], fault["owner_is_guess"]) == ("library", True)
+    assert "with the values" in fault["pattern"] and "passed in its simplest" in fault["pattern"]
+
+
+def test_a_world_is_the_cause_if_the_plain_one_passes():
+    cells = []
+    for operation in ("capture", "kill_pane"):
+        cells += [call(operation), call(operation, "linked", "refused", "call.accepted")]
+    assert list(faults_in(*cells)) == ["shared-window"]
+
+
+def test_a_tool_that_fails_in_its_simplest_call_is_the_cause_everywhere():
+    failing = [{}, {"name": "semicolon"}, {"world": "linked"}]
+    faults = faults_in(*(call("rename_window", kind="not-done", **each) for each in failing))
+    assert list(faults) == ["rename-window-not-done"]
+
+
+def test_unrelated_bugs_stay_apart_and_come_worst_first():
+    faults = faults_in(
+        call("capture"),
+        call("capture", "linked", "refused", "call.accepted"),
+        call("rename_window", kind="not-done"),
+        call("send_keys"),
+        call("send_keys", kind="altered", clause="keys.arrive", text="semicolon"),
+    )
+    assert [fault["harm"] for fault in faults.values()] == ["damages", "misleads", "refuses"]
+
+
+def test_a_rule_of_the_protocol_is_one_fault_across_revisions():
+    cells = []
+    for revision in ("2025-06-18", "2025-11-25"):
+        found = finding("not-refused", "tools/list")
+        cells.append(played(found, clause="mcp.bad-cursor", outcome="warn", protocol=revision))
+    (fault,) = faults_in(*cells).values()
+    assert (fault["harm"], fault["owner"], len(fault["cells"])) == ("protocol", "sdk", 2)
+
+
+@pytest.mark.parametrize(("is_unverified", "owner"), [(True, "adapter"), (False, "server")])
+def test_a_failure_on_a_mapping_that_never_ran_may_be_the_adapters(is_unverified, owner):
+    surface = {"operations": {"set_title": {"unverified": is_unverified}}}
+    subject = {"port": "fixture", "version": "1", "surface": surface}
+    cell = call("set_title", kind="refused", clause="call.accepted")
+    (fault,) = faults_in(cell, subjects=[subject]).values()
+    assert fault["owner"] == owner
