@@ -5,8 +5,9 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.adapt.borrowing import borrowed_mapping
 from harness.adapt.lab import Lab, OutOfTime
-from harness.adapt.launch import DoesNotStart, borrows_tmux, find_launch
+from harness.adapt.launch import DoesNotStart, borrows_tmux, find_launch, holds_its_tmux
 from harness.adapt.revise import derived, flat, revise
 from harness.adapt.search import TRIALS, Broken, NotFound, Search
 from harness.adapt.settings import known_settings
@@ -15,7 +16,7 @@ from harness.adapt.trial import Tried
 from harness.adapters.support import tools_behind_gap
 from harness.adapters.surfaces import load_surface
 from harness.conductor.play import play, reset
-from harness.contract.operations import FIRST_OPERATIONS, operations
+from harness.contract.operations import operations
 from harness.contract.scenarios import select_scenarios
 from harness.evidence.view import View
 from harness.model.adapter import OperationMapping, Surface
@@ -47,7 +48,7 @@ class Draft:
         """What there is to say of the draft, but for what the `final` surface has since settled."""
         mapped, gaps = (final["operations"], final["gaps"]) if final else (self.mapped, {})
         said = [self.trouble] if self.trouble and mapped.keys() <= self.mapped.keys() else []
-        for name in FIRST_OPERATIONS:
+        for name in TRIALS:
             if name in mapped and name in self.mapped:
                 said += [f"{name} {note}." for note in self.notes.get(name, ())]
             elif name in self.left_out and name not in {**mapped, **gaps}:
@@ -83,11 +84,14 @@ def draft(
             lab.arrange()
             made.tools = lab.server.tools or {}
             _map_operations(made, Search(lab, read_tools(made.tools), known), previous, progress)
+            if made.launch != old and holds_its_tmux(lab):
+                made.launch = {**made.launch, "own_process": True}
             if made.launch != old and borrows_tmux(lab):
                 made.launch = {**made.launch, "borrows_tmux": True}
         if previous is None:
             progress("Noting its conventions.")
             made.conventions |= _conventions(environment, made, deadline)
+            _borrow_the_rest(made, known)
     except DoesNotStart as why:
         made.trouble = f"The server did not start and list any tools: {why}"
     except OutOfTime:
@@ -118,6 +122,16 @@ def _map_operations(
         notes += [f"no longer finds {', '.join(sorted(lost))}"] if lost else []
         made.notes[name] = notes
         progress(f"{name}: {tried.mapping.get('tool', 'several calls')}")
+
+
+def _borrow_the_rest(made: Draft, known: list[Json]) -> None:
+    for name in operations():
+        if name in TRIALS:
+            continue
+        if mapping := borrowed_mapping(name, known, made.tools):
+            made.mapped[name] = mapping
+        else:
+            made.left_out[name] = "no mapping of a known port fits this server's tools"
 
 
 def _establish(search: Search, name: str, old: OperationMapping | None) -> Tried:

@@ -199,6 +199,21 @@ def _output_of(sandbox: Sandbox, command: list[str], deadline: float) -> str:
     return said[: limits.STDERR_BYTES]
 
 
+def holds_its_tmux(lab: Lab) -> bool:
+    """Whether a server that has worked with one tmux fails with the next on the same socket."""
+    listing = lab.mapped.get("list_panes") or lab.mapped.get("list_sessions")
+    if listing is None:
+        return False
+    lab.arrange()
+    if ask(lab, listing).refusal:
+        return False
+    lab.sandbox.driver.stop_tmux()
+    lab.start_tmux()
+    lab.arrange()
+    # One refusal may only be how it learns of the change, which the contract judges.
+    return bool(ask(lab, listing).refusal and ask(lab, listing).refusal)
+
+
 def borrows_tmux(lab: Lab) -> bool:
     """Whether a server that has worked beside a running tmux fails when it starts with none."""
     lab.stop_server()

@@ -7,6 +7,8 @@ from harness.adapt.validate import Verdict
 from harness.support.files import Json
 from harness.support.text import count
 
+_MOST_NAMED = 8
+
 
 @dataclass
 class Outcome:
@@ -28,7 +30,9 @@ class Outcome:
         parts = [f"The adapter maps {len(verdict.mapped)} of {total} operations"]
         if declared := gaps - len(verdict.undecided):
             parts.append(f"declares {count(declared, 'gap')}")
-        if verdict.undecided:
+        if len(verdict.undecided) > _MOST_NAMED:
+            parts.append(f"leaves out {len(verdict.undecided)}")
+        elif verdict.undecided:
             parts.append(f"leaves out {', '.join(verdict.undecided)}")
         examples = "the examples fail" if verdict.failures else "no example fails"
         return f"{', and '.join(parts)}; {examples}."

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from harness.adapters.ports import load_port
-from harness.contract.operations import FIRST_OPERATIONS, operations
+from harness.contract.operations import operations
 from harness.contract.scenarios import select_scenarios
 from harness.judge import UNFINISHED
 from harness.model.adapter import Surface
@@ -14,6 +14,7 @@ from harness.model.recording import load_recording
 from harness.model.results import Result, Run
 from harness.runner.plan import Request
 from harness.runs.live import run
+from harness.runs.opening import EXAMPLES
 from harness.sandbox.choose import choose_sandbox
 from harness.support.errors import ConformError, InvalidFile, UsageError
 from harness.support.progress import Progress, silent
@@ -51,7 +52,7 @@ class Verdict:
 
     @property
     def unmapped(self) -> list[str]:
-        return [name for name in FIRST_OPERATIONS if name not in self.mapped]
+        return [name for name in operations() if name not in self.mapped]
 
     @property
     def undecided(self) -> list[str]:
@@ -88,7 +89,7 @@ def validate(
         verdict.errors.append("The adapter maps no operation.")
         return verdict
     target = server.target(port)
-    examples = select_scenarios(["example/*"])
+    examples = select_scenarios(["example/*", "startup/adapter"])
     finished = run(
         Request([target], examples, isolation=server.isolation, jobs=1, out=out), progress
     )
@@ -97,7 +98,8 @@ def validate(
     verdict.run, verdict.surface = out, finished["subjects"][0].get("surface", verdict.surface)
     for result in finished["results"]:
         _weigh(verdict, finished, result)
-    if not any(result["clause"] == "adapter.tools" for result in finished["results"]):
+    of_examples = [each for each in finished["results"] if each["scenario"].startswith(EXAMPLES)]
+    if not any(result["clause"] == "adapter.tools" for result in of_examples):
         verdict.errors.append(_why_no_tools(finished))
     verdict.errors = list(dict.fromkeys(verdict.errors))
     return verdict
@@ -132,7 +134,8 @@ def _has_a_cause(finished: Run, blocked: Result) -> bool:
 
 
 def _why_no_tools(finished: Run) -> str:
-    if all(cell["outcome"] == "unsupported" for cell in finished["cells"]):
+    examples = [cell for cell in finished["cells"] if cell["scenario"].startswith(EXAMPLES)]
+    if all(cell["outcome"] == "unsupported" for cell in examples):
         return "Neither example can be played with the operations that the adapter maps."
     stderr = next((cell["stderr"] for cell in finished["cells"] if cell.get("stderr")), "")
     reasons = (each.get("reason") for each in finished["results"] if each["outcome"] != "pass")

@@ -14,7 +14,7 @@ from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
 
 TWIN_CLAUSE = "effect.exact"  # for an operation that the twin alone judges
-# Those of format 1. They alone can be judged without a twin, or drafted by `conform adapt`.
+# Those of format 1. They alone can be judged without a twin, or tried by `conform adapt`.
 FIRST_OPERATIONS = (
     *("create_session", "new_window", "split", "kill_session", "kill_window", "kill_pane"),
     *("rename_session", "rename_window", "resize_pane", "list_sessions", "list_windows"),

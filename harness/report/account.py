@@ -145,7 +145,7 @@ def _account(view: View, step: Step, exchanges: list[Exchange]) -> Account:
     if step.log["status"] != "done":
         by_harness.insert(0, f"{step.log['status']}: {step.log.get('reason', '')}")
     return Account(
-        title=one_line(f"{step.index + 1}. {step_title(step)}"),
+        title=one_line(f"{step.index + 1}. {step_title(view, step)}"),
         messages=_messages(view, exchanges),
         commands=[_shown(view, each) for each in trace["commands"]] if trace else None,
         incomplete=_shown(view, trace.get("incomplete", "")) if trace else "",

@@ -57,7 +57,7 @@ def frames_of(recording: Recording, longest: int = 240, most_turns: int = 4) -> 
         turns = _turns(view, step, longest, most_turns)
         # No tmux at the very start is not worth a drawing.
         changed = scene is not None and scene != (last or Scene(()))
-        frames.append(Frame(step.index, one_line(step_title(step)), turns, scene, changed))
+        frames.append(Frame(step.index, one_line(step_title(view, step)), turns, scene, changed))
         last = scene or last
     return frames
 
@@ -94,10 +94,12 @@ def touched(log: StepLog, before: State | None, after: State | None) -> set[str]
     return {name for name in (*(new - old), *named) if isinstance(name, str)}
 
 
-def step_title(step: Step) -> str:
+def step_title(view: View, step: Step) -> str:
     spec = step.spec
     if step.log.get("lookup"):
         return f"{spec.get('op')}, to learn an id"
+    if spec.get("server") == "start" and not view.starts_a_server(step):
+        return "The server is still running from earlier scenarios."
     if "server" in spec:
         return _SERVER_STEPS.get(spec["server"], "A second server starts and stops.")
     title = spec.get("caption") or spec.get("op") or spec.get("probe")

@@ -49,7 +49,7 @@ def report_drift(
             lines = [fold(printable(each), 300) for each in problems[:_MOST_LINES]]
             if len(problems) > _MOST_LINES:
                 lines.append(f"and {len(problems) - _MOST_LINES} more")
-            lines += _advice(targets[name].port, prepared, list(drifted)).split("\n")
+            lines += _advice(targets[name].port, prepared, list(drifted), tools).split("\n")
             progress("\n  ".join([f"{name}: the adapter differs from the server's tools:", *lines]))
     return by_subject
 
@@ -61,16 +61,16 @@ def advise_on_drift(played: Played, port: Port, prepared: PreparedSubject) -> No
             recording = json.loads(gzip.decompress(played.recording))
             tools = Conversation(recording["servers"][0]).tools() or {}
             drifted = list(_drift_by_operation(prepared, tools))
-            used = {step["spec"].get("op") for step in recording["steps"]}
-            if not recording["scenario"].get("checks_adapter"):
-                drifted = [operation for operation in drifted if operation in used]
-            result["reason"] = _advice(port, prepared, drifted)
+            # All of them, and not only this cell's, so that one edit is enough.
+            result["reason"] = _advice(port, prepared, drifted, tools)
 
 
-def _advice(port: Port, prepared: PreparedSubject, operations: list[str]) -> str:
+def _advice(
+    port: Port, prepared: PreparedSubject, operations: list[str], tools: dict[str, Json]
+) -> str:
     assert prepared.environment, "a subject that was not installed has no drift"
     surface, server = prepared.subject["surface"], prepared.environment.installed
-    return drift_advice(port, surface, operations[:_MOST_LINES], server)
+    return drift_advice(port, surface, operations[:_MOST_LINES], tools, server)
 
 
 def _drift_by_operation(prepared: PreparedSubject, tools: dict[str, Json]) -> dict[str, list[str]]:

@@ -104,10 +104,10 @@ def test_drift_gives_the_lines_that_mend_it(conform, checkout, release):
     file, line = re.search(r"send_keys is inherited from (.*):(\d+)\.", drifted.stdout).groups()
     assert Path(file).read_text().splitlines()[int(line) - 1].startswith("arguments = ")
     assert "`conform adapt --server " in drifted.stdout
-    lines = re.search(r"correct it:\n((?: {15}.*\n)+)", drifted.stdout)[1]
+    lines = re.search(r"port.toml:\n((?: {15}.*\n)+)", drifted.stdout)[1]
     with (checkout / "conformance/port.toml").open("a") as manifest:
-        manifest.write(lines.replace("send_text", "type_text"))
-    assert conform("run", "--scenario", "literal/keys-help").status == 0
+        manifest.write(lines)
+    assert conform("run", "--scenario", "startup/adapter").status == 0
 
 
 def test_init_overwrites_nothing_and_list_describes_the_result(conform, checkout, release):
