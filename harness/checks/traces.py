@@ -11,7 +11,7 @@ from harness.evidence.facts import facts_of, has_twin
 from harness.evidence.lines import holds
 from harness.evidence.refusals import takes_empty_id_for_current
 from harness.evidence.view import Call, Step, View
-from harness.findings.finding import Finding, broken, check, declared, held, verdict
+from harness.findings.finding import Finding, broken, check, declared, held, unsupported, verdict
 from harness.model.tmux import PaneRow, State, helpers_in, rows_with
 from harness.operations.input import synchronized_with
 
@@ -47,6 +47,9 @@ def _clause_for(step: Step) -> str:
 
 @check("state.unchanged", "readonly.unchanged", "startup.unchanged", "lifecycle.borrowed")
 def no_other_pane_is_touched(view: View) -> Iterator[Finding]:
+    for call in view.calls():
+        if view.live and "twin" not in view.recording and view.is_read_only(call):
+            yield unsupported("readonly.unchanged", call, "it needs a recording with a twin")
     for step, before, after in _judged_steps(view):
         if step.does_during("tmux", "stop_tmux"):
             continue

@@ -20,7 +20,7 @@ from harness.support.versions import tmux_order
 
 _CLAUSES = (
     *("create.effect", "split.effect", "name.exact", "kill.effect", "resize.effect"),
-    *("buffer.content", "state.unchanged", "readonly.unchanged", "lifecycle.borrowed"),
+    *("buffer.content", "state.unchanged", "lifecycle.borrowed"),
 )
 _NO_TWIN = "judged without a twin"
 _ASPECTS: dict[Entity, tuple[str, ...]] = {
@@ -242,7 +242,5 @@ def steps_with_no_twin_keep_the_rules(view: View) -> Iterator[Finding]:
             yield unsupported("state.unchanged", step, reason)
         if has_twin(step):
             continue
-        if isinstance(step, Call) and view.live and view.is_read_only(step):
-            yield unsupported("readonly.unchanged", step, "it needs a recording with a twin")
         for finding in _findings_on(view, step):
             yield replace(finding, note=_NO_TWIN) if finding.status == "held" else finding

@@ -261,6 +261,6 @@ def sits_out_a_run_that_cannot_start(edit: Editor) -> None:
 
 
 @mutant("call.refused", "world/gone.reads")
-def lists_other_windows_for_a_session_that_is_gone(edit: Editor) -> None:
-    earlier = edit.call("list_windows").exchanges[-1].result["structuredContent"]
-    answer(edit, "list_windows", earlier, error=False, nth=1)
+def lists_other_panes_for_a_session_that_is_gone(edit: Editor) -> None:
+    earlier = edit.call("list_panes").exchanges[-1].result["structuredContent"]
+    answer(edit, "list_session_panes", earlier, error=False)

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import time
 import tomllib
 from pathlib import Path
 
@@ -11,11 +12,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.adapt.arguments import proposals
+from harness.adapt.borrowing import borrowed_mapping
 from harness.adapt.document import inline
+from harness.adapt.lab import Lab
+from harness.adapt.launch import holds_its_tmux
 from harness.adapt.paths import find_facts
+from harness.adapt.revise import flat
 from harness.adapt.tools import read_tools
 from harness.adapters.ports import find_port, load_port
-from harness.contract.operations import FIRST_OPERATIONS
+from harness.contract.operations import FIRST_OPERATIONS, operations
+from harness.model.ports import DEFAULT_TMUX, Target
+from harness.reference.server.tools import TOOLS
+from harness.sandbox.choose import backend_named
+from harness.sandbox.session import Sandbox
+from harness.support.progress import silent
 
 pytestmark = pytest.mark.long
 
@@ -39,15 +49,50 @@ def drafted(conform_once, unknown_server):
 
 
 def test_it_maps_what_tmux_confirms_and_names_the_rest(drafted):
-    assert (drafted["status"], drafted["unmapped"]) == ("partial", ["paste"])
+    assert drafted["status"] == "partial"
+    assert set(drafted["unmapped"]) == operations().keys() - set(FIRST_OPERATIONS) | {"paste"}
     assert [problem.split(":")[0] for problem in drafted["problems"]] == ["paste is left out"]
-    assert "paste" in drafted["note"]
+    assert f"maps 23 of {len(operations())} operations" in drafted["note"]
     folder = Path(drafted["adapter"])
     assert sorted(path.name for path in folder.parent.iterdir()) == ["my adapter"]
     run = json.loads((Path(drafted["run"]) / "run.json").read_text())
-    assert [cell["outcome"] for cell in run["cells"]] == ["pass", "pass"]
+    assert [cell["outcome"] for cell in run["cells"]] == ["pass"] * 3
     assert all((Path(drafted["run"]) / cell["recording"]).is_file() for cell in run["cells"])
     assert run["cells"][0]["rerun"][2] == str(folder)
+
+
+def test_a_known_mapping_that_fits_is_borrowed_and_marked_unverified():
+    known = [find_port("reference").surfaces[0]]
+    listed = {name: tool.definition for name, tool in TOOLS.items()}
+    borrowed = borrowed_mapping("set_title", known, listed)
+    assert (borrowed["tool"], borrowed["unverified"]) == ("set_title", True)
+    listed["set_title"] = listed["kill"]
+    assert borrowed_mapping("set_title", known, listed) is None
+
+
+def test_it_finds_that_a_server_holds_on_to_its_first_tmux(bwrap, unknown_server):
+    guard = """
+FIRST = []
+
+
+def tmux(*words, **options):
+    try:
+        pid = plain_tmux("display-message", "-p", "#{pid}")
+    except Exception:
+        return plain_tmux(*words, **options)
+    FIRST.append(pid)
+    return plain_tmux(*words, **options) if pid == FIRST[0] else plain_tmux("another-tmux")
+
+
+def plain_tmux("""
+    for edits, holds in (([], False), ([("tmux.py", "\ndef tmux(", guard)], True)):
+        surface = find_port("reference").surfaces[0]
+        target = Target(find_port("reference"), server=tuple(shlex.split(unknown_server(*edits))))
+        environment = backend_named("bwrap").prepare(target, DEFAULT_TMUX, silent)
+        with Sandbox(environment, None) as sandbox:
+            lab = Lab(sandbox, surface["launch"], time.monotonic() + 120)
+            lab.mapped["list_panes"] = flat(surface["operations"]["list_panes"])
+            assert holds_its_tmux(lab) is holds
 
 
 def test_it_finds_what_the_servers_author_declares(drafted):
