@@ -27,7 +27,7 @@ def borrowed_mapping(name: str, known: list[Json], tools: dict[str, Json]) -> Js
 
 def _fits(mapping: Json, tools: dict[str, Json]) -> bool:
     loaded = cast(OperationMapping, mapping)
-    if drift(loaded, tools) or reply_drift(loaded, tools):
+    if drift(loaded, tools) or any(reply_drift(loaded, tools)):
         return False
     for call in loaded["calls"]:
         # With no outputSchema, nothing shows that the other port's paths are this one's.

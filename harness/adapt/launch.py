@@ -205,13 +205,19 @@ def holds_its_tmux(lab: Lab) -> bool:
     if listing is None:
         return False
     lab.arrange()
-    if ask(lab, listing).refusal:
+    if not _lists_the_target(lab, listing):
         return False
     lab.sandbox.driver.stop_tmux()
     lab.start_tmux()
     lab.arrange()
-    # One refusal may only be how it learns of the change, which the contract judges.
-    return bool(ask(lab, listing).refusal and ask(lab, listing).refusal)
+    # One failure may only be how it learns of the change, which the contract judges.
+    return not _lists_the_target(lab, listing) and not _lists_the_target(lab, listing)
+
+
+def _lists_the_target(lab: Lab, listing: Json) -> bool:
+    reply = ask(lab, listing)
+    names = (lab.target["pane"], lab.target["session_name"])
+    return not reply.refusal and any(name in str(reply.result) for name in names)
 
 
 def borrows_tmux(lab: Lab) -> bool:

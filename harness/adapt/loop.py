@@ -68,7 +68,9 @@ def adapt(job: AdaptJob, progress: Progress) -> Outcome:
     agent = job.agent and require_agent(job.agent)
     hinting = _ports_for_hints(job.without)
     source = folders.starting_point(job.previous, job.out)
-    port = load_port(source) if source else Port("draft", job.out, "", "", "local", {}, ())
+    port = Port("draft", job.out, "", "", "local", {"ecosystem": "server"}, ())
+    if source:
+        port = load_port(source)
     backend = backend_named(job.server.isolation)
     environment = backend.prepare(job.server.target(port), DEFAULT_TMUX, progress)
     known = [surface for name in hinting for surface in reversed(find_port(name).surfaces)]

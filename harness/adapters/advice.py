@@ -106,7 +106,7 @@ def _drifts_after(
     renamed: dict[str, str], surface: Surface, name: str, tools: dict[str, Json]
 ) -> bool:
     mapping = _with_tools(renamed, surface["operations"][name])
-    return bool(drift(mapping, tools) or reply_drift(mapping, tools))
+    return bool(drift(mapping, tools)) or any(reply_drift(mapping, tools))
 
 
 def _override(surface: Surface, name: str, renamed: dict[str, str]) -> list[str]:

@@ -35,10 +35,8 @@ def evidence_of(view: View, keys: Keys, findings: list[Finding]) -> list[Evidenc
 
 
 def _is_same(one: Finding, other: Finding) -> bool:
-    """An entry of a baseline may state `actual`. An adapter's author needs every detail."""
-    if one.kind == "unfit" and one.details != other.details:
-        return False
-    return one.actual == other.actual
+    """An entry of a baseline may state `actual`, and a reader wants each file that was left."""
+    return (one.actual, one.details) == (other.actual, other.details)
 
 
 def _one(view: View, key: Key, finding: Finding, tool: str) -> Evidence:

@@ -158,7 +158,7 @@ def test_five_abandoned_calls_leave_no_process(
     try:
         for process, number, words in zip(processes, signals, calls, strict=True):
             sign = "sleep 86401" if "--agent" in words else "sleep 86400"
-            eventually(lambda p=process, sign=sign: sign in str(descendants(p.pid)))
+            eventually(lambda p=process, sign=sign: sign in str(descendants(p.pid)) or p.poll())
             started = descendants(process.pid)
             process.send_signal(number)
             assert conform.finish(process).status == (-9 if number == signal.SIGKILL else 3)

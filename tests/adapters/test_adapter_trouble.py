@@ -116,7 +116,7 @@ def test_a_gap_that_the_server_does_not_have(conform, fixture_port):
     (folder / "surfaces/2.toml").write_text(
         'extends = "1"\nsince = "0.5"\n[gaps]\nresize_pane = "it resizes nothing"\n'
     )
-    finished = conform("run", folder, *EXAMPLE)
+    finished = conform("run", folder, "--scenario", "startup/adapter")
     assert (finished.status, finished.clauses("fail", "error")) == (3, {"adapter.gaps"})
 
 

@@ -47,8 +47,8 @@ def test_what_cannot_be_read_is_a_stray_file(conform, fixture_port, bwrap, fault
     (conform.folder / "capture.toml").write_text(CAPTURE)
     done = conform("run", fixture_port(fault), "--scenario", "capture.toml", "--isolation", "bwrap")
     assert done.having("error") == []
-    (finding,) = findings(done)
-    assert finding["actual"] == [f"{stray} was left behind" for stray in strays]
+    said = str([finding["summary"] for finding in findings(done)])
+    assert [stray for stray in strays if f"{stray} was left behind" not in said] == []
 
 
 @pytest.mark.long

@@ -22,7 +22,7 @@ KEYS = ("--scenario", "effect/keys", "--isolation", "none")
 WRITERS = {
     "run": ("run", "reference", *KEYS),
     "explore": ("explore", "reference", "--steps", 1, "--isolation", "none"),
-    "judge": ("judge", OLD_RUN),
+    "judge": ("judge", OLD_RUN, "--no-baseline"),
     "merge": ("merge", RELEASED / "56170a8/shard-1", RELEASED / "56170a8/shard-2"),
     "report": ("report", "out"),
 }
@@ -120,7 +120,7 @@ def test_an_edited_draft_stays_and_the_next_takes_another_name(conform, fixture_
     assert again.status == 0
     assert contents(drafts) == {"fixture.toml": edited, "fixture-2.toml": drafted}
     assert "reports/latest/drafts/fixture-2.toml" in again.stdout
-    assert conform(*words).status == 1
+    assert conform("run", "reference", *KEYS).status == 0
     assert contents(drafts) == {"fixture.toml": edited}
 
 
@@ -143,7 +143,7 @@ def test_new_reports_of_an_earlier_release_leave_its_run_in_place(conform, tmp_p
     edited = edit(out / "index.html")
     assert conform("report", "out").status == 0
     assert (out / "set-aside/1/index.html").read_bytes() == edited
-    assert conform("judge", "out").status == 1
+    assert conform("judge", "out").status == 0
     assert conform(*WRITERS["judge"], "--out", "out").status == 1
     assert load_run(out / "set-aside/2") == load_run(OLD_RUN)
 

@@ -35,7 +35,7 @@ def ending(conform, *words, stderr):
     ("words", "status"),
     [
         (MERGE, 0),
-        (("judge", RELEASED / "run"), 1),
+        (("judge", RELEASED / "run", "--no-baseline"), 1),
         (("run", "no-such-port"), 2),
         (("explore", "reference", "--steps", "0"), 2),
         (("judge", "nowhere"), 2),

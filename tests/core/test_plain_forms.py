@@ -225,9 +225,9 @@ NOT_KEPT = {
 def as_tmux_stores(place, text):
     """tmux itself respells a name: a backslash is doubled, and a session's has no . or :"""
     if place in ("create_session.name", "rename_session.name"):
-        return text.replace("\\", "\\\\").replace("$H", "\\$H").replace(".", "_").replace(":", "_")
-    if place in ("new_window.name", "rename_window.name"):
-        return text.replace("\\", "\\\\").replace("$H", "\\$H")
+        return text.replace("\\", "\\\\").replace(".", "_").replace(":", "_")
+    if place == "rename_window.name":
+        return text.replace("\\", "\\\\")
     return text
 
 

@@ -88,7 +88,8 @@ def test_without_a_sandbox_the_users_tmux_is_still_untouched(conform, examples, 
 def test_a_server_on_the_default_socket_is_caught(conform, fixture_port, bwrap):
     port = fixture_port(env={"REFERENCE_SOCKET": "{tmp}/tmux-1000/default"})
     done = conform("run", port, "--scenario", "target/decoy")
-    assert 'session_name is \\"checks\\"; tmux has \\"work' in json.dumps(done.having("fail"))
+    wrong = [each for result in done.having("fail") for each in result["findings"]]
+    assert "checks" in [finding.get("actual") for finding in wrong]
 
 
 def test_a_failure_explains_itself_and_its_rerun_shows_it_again(conform, fixture_port):

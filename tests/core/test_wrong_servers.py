@@ -14,8 +14,8 @@ LIES = {
     "pretends-to-kill": ("example/checks", "kill.effect", "is still there"),
     "alters-text": ("example/borrowed", "capture.text", "is not the pane's text"),
     "wrong-pane": ("example/checks", "reply.subject", "split names pane"),
-    "wrong-status": ("example/checks", "run.status", "exits 0; run reported 1"),
-    "banner": ("example/checks", "mcp.stdout-only", "no message: not JSON"),
+    "wrong-status": ("example/checks", "run.status", "exits 0, and run reported 1"),
+    "banner": ("example/checks", "mcp.stdout-only", "no message (not JSON"),
     "answers-twice": ("example/borrowed", "mcp.response-id", "twice"),
 }
 MISBEHAVIOUR = {
@@ -65,7 +65,7 @@ def test_a_wrong_id_blocks_later_steps_instead_of_failing_them(liars):
 
 def test_a_banner_stays_text_in_the_terminal(liars):
     assert "\x1b" not in liars.stdout
-    assert "\\x1b[1mserver" in liars.stdout
+    assert "\\u001b[1mserver" in liars.stdout
 
 
 @pytest.fixture(scope="module")

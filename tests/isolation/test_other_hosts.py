@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness.install import programs
+from harness.install.bubblewrap import working_bwrap
 from harness.sandbox import bwrap as bubblewrap
 from harness.support.progress import silent
 
@@ -29,13 +30,13 @@ def test_a_run_needs_no_call_that_only_linux_has(docker, conform, tmp_path):
 
 
 def test_the_systems_bwrap_is_taken_where_ours_is_refused(bwrap, tmp_path, monkeypatch):
-    system = programs.find("bwrap") or Path(bubblewrap._working_bwrap(silent))
+    system = programs.find("bwrap") or Path(working_bwrap(silent))
     ours = tmp_path / "bwrap"
     ours.write_text("#!/bin/sh\necho 'bwrap: loopback: Failed RTM_NEWADDR' >&2\nexit 1\n")
     ours.chmod(0o755)
-    monkeypatch.setattr("harness.install.provide_bwrap", lambda _: str(ours))
+    monkeypatch.setattr("harness.install.bubblewrap.provide_bwrap", lambda _: str(ours))
     monkeypatch.setenv("PATH", str(system.parent))
-    assert bubblewrap._working_bwrap(silent) == str(system)
+    assert working_bwrap(silent) == str(system)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "RTM_NEWADDR" in bubblewrap.BACKEND.unavailable(silent).message
 

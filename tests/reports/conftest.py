@@ -105,12 +105,14 @@ def poisoned(edited, conform):
             subject |= dict.fromkeys(["toolchain", "source", "commit", "repository"], HOSTILE)
             subject |= {"notes": [HOSTILE], "dependencies": {HOSTILE: HOSTILE}, "origin": "server"}
             subject["surface"] |= {"gaps": {"run": HOSTILE}, "conventions": {HOSTILE: HOSTILE}}
-        for each in (*run["subjects"], *run["cells"], *run["results"]):
+        for each in (*run["subjects"], *run["cells"], *run["results"], *run["faults"]):
             each |= {"port": f"../{HOSTILE}"[:60], "version": HOSTILE, "tmux": HOSTILE}
         for each in (*run["cells"], *run["results"]):
             each |= {"scenario": HOSTILE + each["scenario"], "reason": HOSTILE, "title": HOSTILE}
             for evidence in each.get("findings", []):
                 evidence["summary"] += HOSTILE
+        for fault in run["faults"]:
+            fault |= dict.fromkeys(["title", "pattern", "reason"], HOSTILE) | {"tools": [HOSTILE]}
         for cell in run["cells"]:
             cell["rerun"].append(HOSTILE)
 

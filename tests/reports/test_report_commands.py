@@ -61,9 +61,10 @@ def reproduce(report, folder, *server):
     return output
 
 
-def test_a_printed_rerun_command_shows_the_fault(mixed, tmp_path):
-    report = report_on(mixed, "hostile", "capture.text", "crowd")
-    command = re.search(r"With libtmux-conform:\n\n`+sh\n(.*)", report)[1]
+def test_a_printed_rerun_command_shows_the_fault(mixed, conform, tmp_path):
+    cell = next(c["id"] for c in mixed.run["cells"] if re.match("hostile.*crowd", c["id"]))
+    explained = conform("explain", cell, "--run", mixed.folder).stdout
+    command = re.search(r"(?m)^  rerun +(.*)$", explained)[1]
     assert "`here`" in command  # the scenario's folder has a name that needs quoting
     status, output = shell(tmp_path, "-c", command)
     assert status == 1

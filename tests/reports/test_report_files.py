@@ -7,9 +7,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from harness.findings.faults import name_faults
 from harness.report.badge import badges
-from harness.report.faults import faults_by_word
 from harness.report.markdown import matrix_table
+from harness.report.page.outline import Outline
 from harness.report.summary import only
 
 pytestmark = pytest.mark.long
@@ -49,23 +50,19 @@ def test_junit_keeps_to_what_ci_servers_read(mixed):
     assert root[0].find("testcase").get("classname") == "sound (not a port)"
 
 
+STALE_KEYS = ("port", "file", "fault", "scenario", "clause", "failure", "why")
+
+
 @pytest.mark.parametrize(
     ("change", "tag"),
     [
         ({"interrupted": True}, "error"),
-        (
-            {
-                "stale": [
-                    dict.fromkeys(["port", "file", "scenario", "clause", "failure", "why"], "x")
-                ]
-            },
-            "failure",
-        ),
+        ({"stale": [dict.fromkeys(STALE_KEYS, "x") | {"scenarios": ["x"]}]}, "failure"),
     ],
 )
 def test_junit_is_not_green_when_the_run_is_not(edited, conform, change, tag):
     folder = edited("sound", change=lambda run: run.update(change))
-    conform("report", folder)
+    assert conform("report", folder).status == 0
     assert len(ElementTree.parse(folder / "junit.xml").findall(f".//{tag}")) == 1
 
 
@@ -118,8 +115,8 @@ def test_only_a_whole_run_of_a_release_is_passing(mixed, of_subject, of_run, wor
 @pytest.mark.parametrize(
     ("outcome", "badge"),
     [
-        ("fail", ("1 failure", "red")),
-        ("known", ("1 known failure", "amber")),
+        ("fail", ("1 new fault", "red")),
+        ("known", ("1 known fault", "amber")),
         ("warn", ("passing, 1 warning", "green")),
         ("unsupported", ("passing, 1 unsupported", "green")),
         ("error", ("incomplete", "grey")),
@@ -130,6 +127,9 @@ def test_a_badge_says_what_is_wrong(mixed, outcome, badge):
     run = as_release(mixed.run, "liar")
     for each in (*run["results"], *run["cells"]):
         each["outcome"] = each["outcome"].replace("fail", outcome)
+        if outcome in ("unsupported", "blocked"):
+            each.pop("findings", None)
+    run["faults"] = name_faults(run["results"], run["subjects"])
     assert badge_of(run) == badge
 
 
@@ -194,7 +194,7 @@ def test_a_lost_or_damaged_recording_costs_only_its_drawings(mixed, edited, conf
     assert (finished.status, "The page marks each recording" in finished.stderr) == (0, True)
     page = (folder / "index.html").read_text()
     assert len(set(re.findall(r"recording (\S+) is missing or damaged", page))) == 4
-    assert all(f'id="{name}"' in page for name in faults_by_word(mixed.run))
+    assert all(f'id="{name}"' in page for name in Outline(mixed.run).faults)
     assert "missing or damaged" not in (mixed.folder / "index.html").read_text()
 
 

@@ -33,18 +33,13 @@ def essence(done):
 
 
 @pytest.fixture(scope="module")
-def port(fixture_port, conform_once):
+def port(fixture_port):
     """It has a failure that its baseline lists, others that it does not, and a stale entry."""
     folder = fixture_port("wrong-status")
-    failure = conform_once("run", folder, "--scenario=run/output-stderr").having("fail")[0]
-    listed = {
-        "scenario": failure["scenario"],
-        "clause": failure["clause"],
-        "failure": sorted({finding["summary"] for finding in failure["findings"]}),
-        "reason": "It is meant to.",
-    }
-    stale = {**listed, "scenario": "effect/keys", "clause": "keys.arrive"}
-    (folder / "known.toml").write_text(tomlkit.dumps({"format": 1, "known": [listed, stale]}))
+    listed = {"clause": "run.status", "kind": "wrong-answer", "scenarios": ["run/output-stderr"]}
+    stale = {"clause": "keys.arrive", "kind": "altered", "scenarios": ["effect/keys"]}
+    faults = {row["kind"]: {"reason": "It is meant to.", "shows": [row]} for row in (listed, stale)}
+    (folder / "known.toml").write_text(tomlkit.dumps({"format": 2, "faults": faults}))
     return folder
 
 
@@ -99,7 +94,7 @@ def test_two_workers_that_cannot_see_our_folders_equal_one_run(bwrap, local, por
     own_cache = conform.folder / "cache"
     remote = conform("run", port, *CHOSEN, one, f"{other}//env:CONFORM_CACHE={own_cache}")
     assert essence(remote) == essence(local)
-    assert list(own_cache.glob("installs/fixture-*.ready"))
+    assert list(own_cache.glob("*/installs/fixture-*.ready"))
     assert all((remote.folder / cell["recording"]).is_file() for cell in remote.run["cells"])
 
 

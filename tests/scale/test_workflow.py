@@ -138,7 +138,7 @@ def test_a_lost_job_is_the_only_thing_that_turns_a_night_red(
     job("reference")
     assert merge("3", *came, "reference") == (0, {**came, "reference": "pass"})
     summary = (tmp_path / "report/summary.md").read_text()
-    assert "Not yet triaged: newcomer@1 (1 failure)." in summary.replace("\\", "")
+    assert "Not yet triaged: newcomer@1 (1 fault)." in summary.replace("\\", "")
     assert re.search(r"swift.*did not run", summary)
     assert (tmp_path / "report/drafts/newcomer.toml").is_file()
 

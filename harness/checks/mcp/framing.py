@@ -55,7 +55,9 @@ def _unread(lines: list[Line]) -> Iterator[Finding]:
         elif end == start + len(own) > 0:
             yield broken("mcp.envelope", line, "malformed", "JSON", problem=problem)
         elif start >= covered:
-            yield broken("mcp.stdout-only", line, "malformed", text=own)
+            yield broken(
+                "mcp.stdout-only", line, "malformed", text=own, problem=problem or "not an object"
+            )
         start += len(own) + 1
 
 

@@ -1,0 +1,112 @@
+"""What a bug report says of each fault of py and rs is true: its script, and its plain command."""
+
+import difflib
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness.adapters.ports import find_port
+from harness.baseline.places import places_of, scenarios_for
+from harness.baseline.reading import baseline_path, read_known
+from harness.model.ports import DEFAULT_TMUX
+from harness.model.recording import load_recording
+from harness.report.faults import faults_of
+from harness.report.quoting import command_line
+from harness.report.reproduce import reproduction
+
+pytestmark = pytest.mark.releases
+
+
+def known_faults():
+    """Each with a scenario that shows it on the usual tmux."""
+    found = {}
+    for port in ("py", "rs"):
+        for entry in read_known(baseline_path(find_port(port))).entries:
+            row = entry.rows[0]
+            if not row.tmux or DEFAULT_TMUX in row.tmux:
+                found[port, entry.name] = scenarios_for(places_of(row)[0])[0]
+    return found
+
+
+FAULTS = known_faults()
+
+
+@pytest.fixture(scope="module")
+def runs(conform_once):
+    by_port = {}
+    for port in ("py", "rs"):
+        chosen = {f"--scenario={name}" for (of, _), name in FAULTS.items() if of == port}
+        by_port[port] = conform_once("run", port, *chosen, "--fresh")
+    return by_port
+
+
+@pytest.fixture
+def shown(runs, request, tmp_path):
+    """A fault's example, its script, and a function that runs a script and gives its output."""
+    port, name = request.param
+    fault = next(each for each in faults_of(runs[port].run) if each.name == name)
+    recording = load_recording(runs[port].folder / fault.cells[0]["recording"])
+    command = recording["servers"][0]["command"]
+    server = command[: len(command) - len(recording["surface"]["launch"].get("args", []))]
+
+    def run(script):
+        (tmp_path / "repro.sh").write_text(script)
+        env = {**os.environ, "TMUX_BIN": recording["places"]["tmux"]}
+        words = ["bash", tmp_path / "repro.sh", *server]
+        output = subprocess.run(words, env=env, capture_output=True, timeout=90).stdout
+        return output.decode(errors="replace").partition("== stderr")[0]
+
+    return fault.evidence, reproduction(recording, fault.evidence), run
+
+
+def is_like(line, reply):
+    """Folders, processes and times differ from run to run. Whether it is an error does not."""
+    if not line.startswith("<- ") or ('isError":true' in line) != ('isError":true' in reply):
+        return False
+    return difflib.SequenceMatcher(None, line[:280], reply[:280], autojunk=False).ratio() > 0.8
+
+
+def as_state_shows(value):
+    """As `cat -v` prints the keys that a pane got."""
+    return str(value).replace("\x1b", "^[")[-200:]
+
+
+@pytest.mark.parametrize("shown", FAULTS, indirect=True, ids="-".join)
+def test_the_script_shows_the_fault(shown):
+    finding, script, run = shown
+    output = run(script)
+    if "reply" in finding:
+        assert any(is_like(line, finding["reply"]) for line in output.splitlines())
+    elif finding["kind"] == "no-reply":
+        assert "(no further reply)" in output
+    elif finding["kind"] == "refused":
+        assert '"error"' in output.rpartition("== step ")[2]
+    else:
+        assert "wait-for" in output.partition("-- still running")[2]
+    expected = finding.get("expected")
+    if finding["kind"] in ("altered", "not-done") and isinstance(expected, str):
+        assert as_state_shows(expected) not in output.partition("-- tmux after")[2]
+
+
+@pytest.mark.parametrize("shown", FAULTS, indirect=True, ids="-".join)
+def test_the_plain_command_gives_what_was_expected(shown):
+    finding, script, run = shown
+    if "plain" not in finding or finding["kind"] in ("not-refused", "left-behind"):
+        pytest.skip("none is shown, or the server was expected not to run it")
+    if finding["plain"][0] == "wait-for":
+        pytest.skip("it waits for ever, as the call should have")
+    before_the_call = script.rpartition("\nshow '== step ")[0]
+    plain = command_line(["tmux", *finding["plain"]])
+    last_step = f"show '== step plain'; {plain}; echo status $?; settle; state"
+    output = run(f"{before_the_call}\n{last_step}\n").rpartition("== step ")[2]
+    assert "status 0" in output
+    expected = finding.get("expected")
+    if isinstance(expected, str) and finding["kind"] != "early":
+        assert as_state_shows(expected) in output
+    elif isinstance(expected, list):
+        assert all(str(part) in output for part in expected), json.dumps(expected)
+    elif isinstance(expected, dict):  # the panes that a search finds
+        assert all(re.search(rf"{pane}:[1-9]", output) for pane in expected)
