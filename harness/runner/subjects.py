@@ -3,7 +3,7 @@
 from harness.model.results import Subject
 from harness.support.text import fold
 
-_MAY_DIFFER = {"notes", "adapter"}
+_MAY_DIFFER = {"chosen_by", "accept_with", "notes", "adapter"}
 
 
 def _libraries(subject: Subject) -> list[str]:
