@@ -5,10 +5,12 @@ import re
 from pathlib import Path
 
 import pytest
-from page_reading import PHONE, every_view, row_of, shown
+from page_reading import PHONE, every_view, go, row_of, shown
 
+from harness.findings.faults import name_faults
 from harness.report.drawing import matrix_svg, replay_svg
 from harness.report.faults import faults_by_word
+from harness.report.page.outline import Outline
 
 pytestmark = pytest.mark.browser
 
@@ -96,7 +98,7 @@ def test_the_same_walk_by_keyboard(mixed, visit):
 
 def test_without_javascript_all_can_be_read_and_filtered(mixed, visit):
     page = visit(mixed.folder / "index.html", java_script_enabled=False)
-    assert page.locator(".finding:visible").count() == len(faults_by_word(mixed.run))
+    assert page.locator(".finding:visible").count() >= len(faults_by_word(mixed.run))
     assert page.locator("#parity").is_visible()
     page.get_by_label("Failing only").check()
     assert page.locator(".scenarios th[scope=row]:visible").count() == 3
@@ -122,6 +124,25 @@ def test_the_filters(edited, conform, visit):
     assert areas == ["example the worked examples"]
 
 
+def test_a_ports_faults_are_filtered_and_each_example_has_its_own_view(mixed, visit):
+    page = visit(mixed.folder / "index.html")
+    row_of(page, "hostile").locator("th a").click()
+    port = shown(page, "[id^=p-hostile]")
+    rows = port.locator(".worklist li[data-harm]:visible")
+    harms = [row.get_attribute("data-harm") for row in rows.all()]
+    assert harms[0] == "misleads" and harms[-1] == "protocol"
+    port.locator("select[name=harm]").select_option("protocol")
+    assert rows.count() == harms.count("protocol")
+
+    outline = Outline(mixed.run)
+    fault = max(outline.faults.values(), key=lambda each: len(outline.examples_with_views(each)))
+    examples = outline.examples_with_views(fault)
+    assert len(examples) > 1
+    for example in examples:
+        view = go(page, outline.example_id(fault, example))
+        assert f"Scenario: `{example['scenario']}`" in view.text_content()
+
+
 def test_a_port_that_did_not_run_is_marked_and_its_error_is_told_once(mixed, visit):
     page = visit(mixed.folder / "index.html")
     row = row_of(page, "absent")
@@ -139,13 +160,14 @@ def test_links_are_stable_and_all_lead_somewhere(mixed, edited, conform, visit):
     def excuse(run):
         for each in (*run["results"], *run["cells"]):
             each["outcome"] = each["outcome"].replace("fail", "known")
-            each |= {"reason": "It is <b>tracked</b>.", "link": "javascript:owned=1"}
+            for finding in each.get("findings", []):
+                finding |= {"known": True, "link": "javascript:owned=1"}
+                finding["reason"] = "It is <b>tracked</b>."
+        run["faults"] = name_faults(run["results"], run["subjects"])
 
     folder = edited("liar", change=excuse)
     conform("report", folder)
-    (name,) = (
-        name for name, each in faults_by_word(mixed.run).items() if "liar" in each.result["cell"]
-    )
+    (name,) = (name for name in Outline(mixed.run).faults if name.startswith("f-liar-"))
     page = visit(folder / "index.html", f"#{name}")
     assert "It is <b>tracked</b>." in shown(page, ".finding").inner_text()
     assert page.locator("[href^=javascript]").count() == 0

@@ -3,8 +3,8 @@
 import pytest
 
 from bench.page import ten_ports
-from harness.report.faults import faults_by_word
 from harness.report.page import packing, page
+from harness.report.page.outline import Outline
 from harness.report.summary import only
 from harness.support.progress import silent
 
@@ -47,13 +47,13 @@ def test_what_does_not_fit_is_packed_and_then_left_out(mixed, visit, tmp_path, m
     said = []
     (tmp_path / "index.html").write_text(page(mixed.run, mixed.folder, said.append))
     assert "has no room for" in said[0]
-    first = f"#{next(iter(faults_by_word(mixed.run)))}"
+    first = f"#{next(iter(Outline(mixed.run).faults))}"
     scriptless = visit(tmp_path / "index.html", first, java_script_enabled=False)
     assert scriptless.get_by_text("This view needs JavaScript").is_visible()
     opened = visit(tmp_path / "index.html", first)
     opened.locator(".finding.shown .replay-link").click()
     assert "%0 cat" in opened.locator(".replay.shown .here svg").text_content()
     last = opened.locator("#absent i").last.get_attribute("id")
-    assert last.startswith("r-")
+    assert last.startswith(("r-", "f-"))  # a replay, or a further example
     opened.evaluate("name => { location.hash = name }", last)
     opened.get_by_text("It had no room for").wait_for()

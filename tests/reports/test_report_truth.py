@@ -13,6 +13,7 @@ from harness.contract.generated import DEFAULT_AREAS
 from harness.report.bug import bug_report, report_text
 from harness.report.faults import faults_by_word
 from harness.report.page import page, words
+from harness.report.page.outline import Outline
 from harness.report.quoting import prose
 from harness.report.ranking import ranking_of
 from harness.report.releases import releases_of
@@ -174,7 +175,7 @@ def test_a_phone_loses_no_count_label_or_warning(mixed, visit):
     cell = parity.get_by_role("table", name="split", exact=True).locator("td").nth(1)
     assert cell.evaluate("each => getComputedStyle(each, '::before').content") == '"Arguments"'
     assert "--history" in go(tab, "history").inner_text()
-    name = next(n for n, each in faults_by_word(mixed.run).items() if each.result["port"] == "liar")
+    name = next(name for name in Outline(mixed.run).faults if name.startswith("f-liar-"))
     finding = go(tab, name)
     assert finding.locator(".scenes .wide").count() > 0
     lines = finding.locator(".rerun kbd").evaluate_all(
