@@ -16,8 +16,8 @@ from harness.report.account import (
     accounts_of,
     both_ends,
     telling_commands,
-    without_long_formats,
 )
+from harness.report.exhibit import without_long_formats
 from harness.report.faults import title_of
 from harness.report.replay import disclosure
 from harness.support.text import brief, count

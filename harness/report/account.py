@@ -4,7 +4,6 @@
 """
 
 import difflib
-import re
 import sys
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -23,7 +22,6 @@ from harness.support.text import brief
 _WHOLE = sys.maxsize  # whoever shows a text folds it, so that it is folded only once
 # These follow from other changes, or are told with the pane.
 _IMPLIED = ("last window", "last pane", "position")
-_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*("|$)')  # tmux's log cuts a long command short
 _ONLY_LOOKS = ("list-", "show-", "display-", "has-", "if-shell")
 
 
@@ -109,16 +107,6 @@ def telling_commands(commands: list[str], plain: str, most: int) -> list[str | i
             told.append(left_out)
         told += commands[index : index + 1]
     return told
-
-
-def without_long_formats(command: str) -> str:
-    """A format that asks for many variables would crowd out the target and the values."""
-
-    def shortened(found: re.Match[str]) -> str:
-        is_format = command.endswith(" -F ", 0, found.start()) and found[0].count("#{") > 2
-        return '"…' + found[1] if is_format else found[0]
-
-    return _QUOTED.sub(shortened, command)
 
 
 def _is_quoted(exchange: Exchange, evidence: Evidence) -> bool:

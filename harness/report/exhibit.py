@@ -23,6 +23,8 @@ _LONGEST_MESSAGE = 3000
 _LONGEST_STDERR = 2400
 _SCREEN_LINES = 8
 _MOST_COMMANDS = 20
+_UNLOGGED = "tmux does not log a command that it cannot parse, or one that is too long."
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*("|$)')  # tmux's log cuts a long command short
 _WORDS = re.compile(r"\w+|\W")
 _SCALAR_MEMBER = re.compile(r'^ *"(?!id"|isError")([^"]+)": ([\w.+-]+),?$')
 
@@ -88,6 +90,16 @@ def stderr_of(cell: Cell, recording: Recording | None) -> str:
     return end.partition("\n")[2] or end
 
 
+def without_long_formats(command: str) -> str:
+    """A format that asks for many variables would crowd out the target and the values."""
+
+    def shortened(found: re.Match[str]) -> str:
+        is_format = command.endswith(" -F ", 0, found.start()) and found[0].count("#{") > 2
+        return '"…' + found[1] if is_format else found[0]
+
+    return _QUOTED.sub(shortened, command)
+
+
 def trace_of(evidence: Evidence) -> tuple[str, list[str], str]:
     """The call as a plain tmux command, the commands that the server ran, and a caveat on those."""
     words = shortened(evidence.get("plain", []), _LONGEST_VALUE)
@@ -95,7 +107,13 @@ def trace_of(evidence: Evidence) -> tuple[str, list[str], str]:
     if "trace" not in evidence:
         return plain, [], ""
     trace = evidence["trace"]
-    commands = [one_line(shorten(command, _LONGEST_VALUE)) for command in trace["commands"]]
+    commands = []
+    for command in trace["commands"]:
+        # tmux's log has cut a long command already, so its whole length is not known.
+        command = without_long_formats(command)
+        if len(command) > _LONGEST_VALUE:
+            command = command[:_LONGEST_VALUE] + "…"
+        commands.append(one_line(command))
     if len(commands) > _MOST_COMMANDS:  # a wait polls, and what matters is at either end
         half = _MOST_COMMANDS // 2
         total = sum(_commands_in(command) for command in trace["commands"])
@@ -103,7 +121,13 @@ def trace_of(evidence: Evidence) -> tuple[str, list[str], str]:
     if "incomplete" in trace:
         seen = "This list may be incomplete" if commands else "Its commands could not be seen"
         return plain, commands, f"{seen}: {trace['incomplete'].rstrip('.')}."
-    return plain, commands, "" if commands else "The server ran no tmux command."
+    if not commands:
+        return plain, commands, f"The server ran no tmux command. {_UNLOGGED}"
+    name = words[0] if words else ""
+    is_missing = not any(command.startswith(name) for command in trace["commands"])
+    if is_missing and evidence.get("kind") in ("not-done", "refused"):
+        return plain, commands, f"There is no {name} among them. {_UNLOGGED}"
+    return plain, commands, ""
 
 
 def _commands_in(command: str) -> int:

@@ -11,8 +11,8 @@ from harness.report.account import (
     account_of_finding,
     both_ends,
     telling_commands,
-    without_long_formats,
 )
+from harness.report.exhibit import trace_of, without_long_formats
 from harness.report.faults import Fault
 from harness.report.quoting import command_line, one_line
 from harness.report.summary import clause_of, rerun_note, rerun_of
@@ -149,5 +149,5 @@ def _from_evidence(evidence: Evidence, room: Room) -> Happenings:
         found.plain = fold(command_line(["tmux", *evidence["plain"]]), room.value)
     if "trace" in evidence:
         found.commands = _commands(evidence["trace"]["commands"], found.plain, room)
-        found.commands_note = one_line(evidence["trace"].get("incomplete", ""))
+        found.commands_note = one_line(trace_of(evidence)[2].rstrip("."))
     return found

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness.contract.clauses import clauses
-from harness.report.account import telling_commands, without_long_formats
+from harness.report.account import telling_commands
+from harness.report.exhibit import without_long_formats
 from harness.report.faults import faults_by_word
 
 RELEASED = Path(__file__).parents[1] / "fixtures/released/56170a8/run"

@@ -35,6 +35,13 @@ def test_a_trace_says_when_it_may_lack_commands(mixed, trace, commands, caveat):
         assert ("ran no tmux command" in text) == (trace == {"commands": []})
 
 
+def test_a_trace_claims_no_length_and_says_why_the_failing_command_is_not_in_it():
+    trace = {"commands": ["set-option @a " + "x" * 986]}
+    _, (command,), caveat = trace_of({"kind": "not-done", "plain": ["send-keys"], "trace": trace})
+    assert command.endswith("xx…")
+    assert caveat.startswith("There is no send-keys among them.")
+
+
 def test_a_value_that_was_folded_before_keeps_its_true_length():
     assert "[17,000 characters in all]" in shorten(fold("x" * 17_000, 2000), 100)
 
