@@ -264,3 +264,9 @@ def sits_out_a_run_that_cannot_start(edit: Editor) -> None:
 def lists_other_panes_for_a_session_that_is_gone(edit: Editor) -> None:
     earlier = edit.call("list_panes").exchanges[-1].result["structuredContent"]
     answer(edit, "list_session_panes", earlier, error=False)
+
+
+@mutant("listing.complete", "listing/several")
+def lists_panes_in_another_order_than_it_promises(edit: Editor) -> None:
+    with edit.payload("list_panes") as payload:
+        payload["panes"].reverse()

@@ -26,7 +26,9 @@ def listings_hold_everything(view: View) -> Iterator[Finding]:
             yield _wrong_listing(call, "missing rows", sorted(real), sorted(listed))
         if listed - real:
             yield _wrong_listing(call, "foreign rows", sorted(real), sorted(listed))
-        if listed == real and not _is_in_order(call):
+        # Neither MCP nor tmux asks for an order, so only a promise does.
+        is_promised = view.declares("listing_order", "tmux")
+        if is_promised and listed == real and not _is_in_order(call):
             yield broken("listing.complete", call, "wrong-answer", "order")
         # A tool may give a row for each pane and each link, as tmux does, but no more.
         most = Counter(row[entity] for row in call.after["rows"])

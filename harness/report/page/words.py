@@ -49,6 +49,7 @@ CONVENTIONS = {
     "lists_capabilities": "Whether it has the resource tmux://capabilities.",
     "missing_directory": "Whether a missing start directory is refused, or another is used.",
     "move_focus": "Whether the focus stays, or moves to a window that is moved.",
+    "listing_order": "Whether listings come in the order that tmux gives.",
     "paste_brackets": "Whether a paste is bracketed for a program that asks for it.",
     "run_output": "Whether a command's output is exact, or the screen, with prompt and echo.",
     "session_names": "For each argument that takes a session's id, the one that takes its name.",

@@ -69,12 +69,13 @@ def changes(old: Any, new: Json) -> list[str]:
 
 
 def _without_gains(new: Any, old: Any, key: str = "") -> Any:
-    """An adapter that maps more arguments or fields than it did says nothing of the server."""
+    """An adapter that maps or declares more than it did says nothing of the server."""
     if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
         return [_without_gains(*pair) for pair in zip(new, old, strict=True)]
     if not isinstance(new, dict) or not isinstance(old, dict):
         return new
-    kept = [name for name in new if name in old or key not in ("arguments", "result")]
+    may_gain = key in ("arguments", "result", "conventions")
+    kept = [name for name in new if name in old or not may_gain]
     return {name: _without_gains(new[name], old.get(name), name) for name in kept}
 
 

@@ -16,6 +16,12 @@ from .base import Work, habit, outputs_of
 
 _TOOLS_A_PAGE = 7
 
+
+@habit
+def lists_the_newest_first() -> None:
+    _alter("list_panes", lambda result: {"panes": result["panes"][::-1]})
+
+
 # Verdicts
 
 
