@@ -305,6 +305,8 @@ def _causes_in_written_scenarios(
             causes[sighting] = with_no_trap[0]
         elif len(alike) == 1 and sighting.key.kind != "refused":  # a refusal says too little
             causes[sighting] = next(iter(alike))
+        elif not sighting.key.operation:  # it is about the process, whatever set it off
+            causes[sighting] = Cause(By.SYMPTOM, (sighting.key.clause, sighting.key.kind))
         else:
             causes[sighting] = Cause(By.SYMPTOM, symptom_of(sighting))
     _join_consequences(causes)

@@ -54,7 +54,9 @@ def _near_call(sighting: Sighting, group: Group) -> Attempt | None:
     near = []
     for attempt in group.passed:
         if attempt.operation == sighting.key.operation and attempt.case.worlds == (PLAIN,):
-            near.append(attempt)
+            # That some awkward value passed says little, unless another one failed.
+            if arguments or not any(value in values() for _, value in attempt.case.values):
+                near.append(attempt)
 
     def distance(attempt: Attempt) -> tuple[bool, bool, int]:
         given = dict(attempt.case.values)
