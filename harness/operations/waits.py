@@ -140,7 +140,7 @@ def _kept_its_timeout(call: Call, took: float, grace: float) -> Finding:
 def _followed(
     call: Call, event: str, answered: float, events: list[float], patience: float
 ) -> Finding:
-    if answered <= events[0]:
+    if answered < events[0]:  # times are in whole milliseconds, and a stream can answer within one
         return broken("call.timely", call, "early", event)
     delay = answered - events[-1]
     most = limits.NOTICE_SECONDS * patience

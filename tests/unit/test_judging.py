@@ -284,3 +284,11 @@ def test_a_server_that_is_bound_to_one_tmux_is_not_blamed_for_a_restart(bound, e
 def test_every_convention_gives_its_reason():
     conventions = [each for each in clauses().values() if each.authority == "convention"]
     assert [each.id for each in conventions if not each.reason] == []
+
+
+@pytest.mark.parametrize(("sooner", "outcome"), [(0, "pass"), (0.001, "fail")])
+def test_a_wait_may_answer_in_the_millisecond_of_its_event(sooner, outcome):
+    edit = editing("wait/coloured")
+    call = edit.call("wait_for_text")
+    call.exchanges[-1].reply_line["at"] = call.observed["events_at"][0] - sooner
+    assert result_of(edit, "call.timely")["outcome"] == outcome
