@@ -15,6 +15,8 @@ _MOST_NAMED = 4
 
 def pattern_of(group: Group) -> str:
     common = _what_they_share(group)
+    if any(sighting.key.case == Case(worlds=(PLAIN,)) for sighting in group.sightings):
+        return common  # no call is nearer than the simplest
     for sighting in group.sightings:
         if near := _near_call(sighting, group):
             return f"{common} {near.tool or near.operation} passed {_conditions(near)}."
