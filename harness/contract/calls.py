@@ -12,7 +12,8 @@ from harness.contract.variables import VARIABLE, fill
 from harness.contract.worlds import MILDEST_FIRST, Outcome, Value, World, values
 from harness.model.keys import ORDINARY, Case
 from harness.model.scenario import ScenarioStep
-from harness.support.files import Json
+from harness.support.files import Json, read_toml
+from harness.support.paths import CONTRACTS
 
 IN_TMUX = "in-tmux"  # in place of an argument's name: the value is put in tmux before the call
 
@@ -137,6 +138,8 @@ def value_names() -> set[str]:
     for operation in operations().values():
         for schema in operation.arguments["properties"].values():
             names.update(str(each) for each in schema.get("enum", []))
+    for cases in read_toml(CONTRACTS / "exploring.toml")["cases"].values():
+        names.update(cases)
     return names
 
 

@@ -13,6 +13,7 @@ from harness.contract.operations import operations
 from harness.contract.worlds import PLAIN, ground_names, worlds
 from harness.evidence.facts import facts_of
 from harness.explore.moves import Move, Places, steps_for, worlds_around
+from harness.explore.tables import USUAL, argument_of_case
 from harness.judge import judge
 from harness.model.recording import DEFAULT_REVISION, Recording
 from harness.model.results import Result
@@ -118,6 +119,9 @@ class Episode:
             for step in steps:
                 if "case" in step:
                     step["case"] = {**step["case"], "worlds": self._worlds_of_case(move)}
+                    if step.get("op") == move.name and move.case != USUAL:
+                        named = {argument_of_case(move.name, move.case): move.case}
+                        step["case"]["values"] = step["case"]["values"] | named
         elif move.kind == "enter" and not worlds()[move.name].shown_by:
             self._entered.add(move.name)
         try:

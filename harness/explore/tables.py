@@ -35,6 +35,11 @@ def unusual_cases(operation: str) -> list[str]:
     return [name for name in _tables()["cases"].get(operation, {}) if name != USUAL]
 
 
+def argument_of_case(operation: str, case: str) -> str:
+    """The one that makes the case unusual. In a finding's key, the case's name is its value."""
+    return next(iter(_tables()["cases"][operation][case].get("arguments", {})), "case")
+
+
 @functools.cache
 def in_case(operation: str, case: str = USUAL) -> Operation:
     cases = _tables()["cases"].get(operation, {})
