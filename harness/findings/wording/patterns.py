@@ -55,10 +55,11 @@ def _near_call(sighting: Sighting, group: Group) -> Attempt | None:
     arguments = {argument for argument, _ in sighting.key.case.values}
     near = []
     for attempt in group.passed:
-        if attempt.operation == sighting.key.operation and attempt.case.worlds == (PLAIN,):
-            # That some awkward value passed says little, unless another one failed.
-            if arguments or not any(value in values() for _, value in attempt.case.values):
-                near.append(attempt)
+        if attempt.operation != sighting.key.operation or attempt.case.worlds != (PLAIN,):
+            continue
+        # That some awkward value passed says little, unless another one failed.
+        if arguments or not any(value in values() for _, value in attempt.case.values):
+            near.append(attempt)
 
     def distance(attempt: Attempt) -> tuple[bool, bool, int]:
         given = dict(attempt.case.values)
