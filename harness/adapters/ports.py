@@ -14,7 +14,7 @@ from harness.support.versions import release_order
 
 # Servers of our own, which run like ports and are never counted among them.
 OWN_SERVERS = {"reference": PACKAGE / "reference", "conform": PACKAGE / "serve"}
-_INHERITED = ("name", "language", "repository", "version", "is_port")
+_INHERITED = ("name", "language", "repository", "version", "is_port", "polls_below_tmux")
 
 
 def port_names() -> list[str]:
@@ -85,6 +85,7 @@ def load_port(folder: Path) -> Port:
         source=_path_beside(path, data.get("source")),
         scenarios=_path_beside(path, data.get("scenarios")),
         libraries=tuple(_beside(path, library) for library in data.get("with", ())),
+        polls_below_tmux=data.get("polls_below_tmux", ""),
     )
 
 

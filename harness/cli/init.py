@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.adapters.ports import find_port, is_bundled, port_names
 from harness.baseline.layers import is_triaged
 from harness.cli import options
-from harness.model.ports import Port
+from harness.model.ports import DEFAULT_TMUX, NEWEST_TMUX, Port
 from harness.support.errors import UsageError
 from harness.support.files import foreign_file, read_toml, write_atomic
 from harness.support.origin import harness_origin
@@ -54,10 +54,10 @@ jobs:
         with:
           port: conformance
 """
+_ARGUMENTS = f"          arguments: --tmux {DEFAULT_TMUX} --tmux {NEWEST_TMUX}"
 _ADVISORY = """\
-          # Until known.toml has an entry, faults are reported and do not fail the job.
-          # `conform run` and `conform baseline` write the entries. This line then has no effect.
-          arguments: --advisory
+          # Until known.toml has an entry, --advisory reports faults and does not fail the job.
+          # `conform baseline` writes the entries, from a run on the same versions of tmux.
 """
 _BUILT_SERVER = "          server: build/SERVER  # build it in an earlier step\n"
 
@@ -125,9 +125,9 @@ def _workflow_for(port: Port) -> str:
         workflow = _WORKFLOW.format(action="OWNER/libtmux-conform@REF", to_fill_in=to_fill_in)
     if not _builds_from_source(port):
         workflow += _BUILT_SERVER
-    if not is_triaged(port, port.version):
-        workflow += _ADVISORY
-    return workflow
+    if is_triaged(port, port.version):
+        return f"{workflow}{_ARGUMENTS}\n"
+    return f"{workflow}{_ADVISORY}{_ARGUMENTS} --advisory\n"
 
 
 def _require_room(folder: Path, files: dict[str, str]) -> None:

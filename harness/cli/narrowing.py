@@ -9,7 +9,7 @@ from harness.baseline.layers import Baseline
 from harness.baseline.places import places_of, scenarios_for
 from harness.contract.scenarios import Scenario
 from harness.contract.traps import traps
-from harness.contract.worlds import values, worlds
+from harness.contract.worlds import traps_in
 from harness.model.keys import Case
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.results import Run
@@ -79,10 +79,7 @@ def _tries_trap(scenario: Scenario, trap: str) -> bool:
     if scenario.data.get("trap") == trap:
         return True
     for step in scenario.data["steps"]:
-        case = Case.from_stored(step.get("case", {}))
-        if any(worlds()[name].trap == trap for name in case.worlds if name in worlds()):
-            return True
-        if any(trap in values()[name].traps for _, name in case.values if name in values()):
+        if trap in traps_in(Case.from_stored(step.get("case", {}))):
             return True
     return False
 

@@ -6,6 +6,7 @@ from typing import Literal, cast
 
 from harness.contract.operations import Operation
 from harness.contract.variables import fill
+from harness.model.keys import Case
 from harness.model.scenario import ScenarioSettings, ScenarioStep
 from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
@@ -135,3 +136,12 @@ def values() -> dict[str, Value]:
 def ground_names() -> list[str]:
     """The names of the panes that every world has."""
     return list(_worlds_file()["ground"]["steps"][-1]["names"])
+
+
+def traps_in(case: Case) -> set[str]:
+    """Those that a generated call meets, by its worlds and its values."""
+    names = {worlds()[name].trap for name in case.worlds if name in worlds()}
+    for _, value in case.values:
+        if value in values():
+            names.update(values()[value].traps)
+    return names - {""}

@@ -8,6 +8,7 @@ from harness.model.adapter import Surface
 from harness.support.files import Json
 
 DEFAULT_TMUX = "3.6a"
+NEWEST_TMUX = "3.7c"  # of those that can be named
 
 Origin = Literal[
     "registry", "repository", "commit", "checkout", "package", "server", "bundled", "recording"
@@ -39,6 +40,7 @@ class Port:
     scenarios: Path | None = None  # a folder of its own scenarios
     baseline: Path | None = None  # --baseline, in place of its own known.toml
     libraries: tuple[Path, ...] = ()  # `with`, unless the command line names others
+    polls_below_tmux: str = ""  # on an older tmux than this, its waits take another path
 
     def file(self, name: str) -> Path:
         """Its own file of that name; or, if it has none, that of the port which it extends."""

@@ -204,8 +204,19 @@ class Subject(TypedDict):
 Reach = Literal["judged", "called", "never"]
 
 
+class Signature(TypedDict):
+    """What a tool's own listing says of it, without its prose."""
+
+    required: list[str]
+    types: dict[str, list[str]]  # by argument
+    defaults: dict[str, Any]
+    choices: dict[str, list[Any]]  # of the arguments that have an enum
+    fields: NotRequired[list[str]]  # of its result, if it has an outputSchema
+
+
 class ToolCoverage(TypedDict):
     status: Reach
+    signature: NotRequired[Signature]  # a run of release 0.1.0 has none, nor has a docs transcript
     arguments: dict[str, Reach]
     reason: NotRequired[str]  # why it was not judged
     reasons: NotRequired[dict[str, str]]  # likewise, for each such argument

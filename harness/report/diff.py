@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from harness.model.keys import Key
+from harness.contract.scenarios import bundled_scenario
+from harness.findings.sightings import attempts_in
+from harness.model.keys import Case, Key
 from harness.model.results import EXAMINED, Outcome, Result, Run, Subject, key_of, worst
+from harness.model.wire import dig
 from harness.report.summary import BROKEN
 
 Kind = Literal["regression", "fix", "no verdict", "changed", "new", "removed"]
 KINDS: tuple[Kind, ...] = ("regression", "fix", "no verdict", "changed", "new", "removed")
-_NO_VERDICT: frozenset[Outcome] = frozenset({"error", "blocked"})
 # Subjects are paired by the first of these that fits exactly one on each side.
 _LIKENESSES: tuple[Callable[[Subject], object], ...] = (
     lambda each: each["id"],
@@ -30,6 +32,7 @@ class Verdict(NamedTuple):
 
 
 Verdicts = dict[str, Verdict]  # by clause
+Calls = set[tuple[str, Case]]  # each an operation and its case
 Place = tuple[str, str]  # a scenario and a revision
 
 
@@ -52,6 +55,7 @@ class Difference:
     changes: list[Change]
     compared: int  # checks that have a verdict in both runs
     other_contracts: bool
+    ours: int = 0  # checks that changed with our adapter or baseline, and not with the port
 
     def of(self, kind: Kind) -> list[Change]:
         return [change for change in self.changes if change.kind == kind]
@@ -67,26 +71,33 @@ def compare(old: Run, new: Run, as_one_port: bool = False) -> Difference:
     """`as_one_port` pairs subjects whatever their ports are called."""
     pairs = list(_pairs(old["subjects"], new["subjects"], as_one_port))
     before, after = _verdicts(old), _verdicts(new)
+    old_calls, new_calls = _calls(old), _calls(new)
     other_contracts = old["contracts"] != new["contracts"]
     new_clauses = new["clauses"].keys() - old["clauses"].keys() if other_contracts else set()
     gone_clauses = old["clauses"].keys() - new["clauses"].keys() if other_contracts else set()
     changes: dict[object, Change] = {}
-    compared = 0
+    compared = ours = 0
     for one, other in pairs:
         name = pair_name(one, other)
         olds, news = before[one["id"]] if one else {}, after[other["id"]] if other else {}
         for place in dict.fromkeys([*olds, *news]):
             cells = olds.get(place, {}), news.get(place, {})
+            key_of_cell = (one["id"] if one else "", place), (other["id"] if other else "", place)
+            calls = old_calls.get(key_of_cell[0]), new_calls.get(key_of_cell[1])
+            is_remapped = bool(one and other and _is_remapped(place[0], (one, other), (old, new)))
             for clause in dict.fromkeys([*cells[0], *cells[1]]):
                 was, now = (cell.get(clause) for cell in cells)
                 compared += bool(was and now and {was.outcome, now.outcome} <= EXAMINED)
-                if kind := _kind(was, now, *cells, clause in new_clauses or clause in gone_clauses):
+                kind = _kind(was, now, *cells, clause in new_clauses or clause in gone_clauses)
+                if kind and _is_ours(was, now, calls, is_remapped):
+                    ours += 1
+                elif kind:
                     change = _change(kind, name, clause, was, now)
                     key = (kind, name, change.clause, change.outcomes, change.summary)
                     change = changes.setdefault(key, change)
                     change.scenarios[place[0]] = None
                     change.checks += 1
-    return Difference(pairs, list(changes.values()), compared, other_contracts)
+    return Difference(pairs, list(changes.values()), compared, other_contracts, ours)
 
 
 def pair_name(one: Subject | None, other: Subject | None) -> str:
@@ -127,6 +138,55 @@ def _verdicts(run: Run) -> dict[str, dict[Place, Verdicts]]:
     return verdicts
 
 
+def _calls(run: Run) -> dict[tuple[str, Place], Calls]:
+    """By subject and cell. A run of release 0.1.0 does not list its calls."""
+    subjects = {cell["id"]: cell["subject"] for cell in run["cells"]}
+    calls = {}
+    for result in run["results"]:
+        if "calls" in result:
+            made = {(each.operation, each.case) for each in attempts_in([result])}
+            calls[subjects[result["cell"]], (result["scenario"], result["protocol"])] = made
+    return calls
+
+
+def _is_remapped(scenario: str, subjects: tuple[Subject, Subject], runs: tuple[Run, Run]) -> bool:
+    """Whether only one adapter maps an operation of the scenario, though both have its tool."""
+    found = bundled_scenario(scenario)
+    for step in found.data["steps"] if found else ():
+        mappings = [dig(each, "surface", "operations", step.get("op", "")) for each in subjects]
+        if mappings.count(None) != 1:
+            continue
+        lacking = mappings.index(None)
+        listed = dig(runs[lacking], "coverage", subjects[lacking]["id"], "tools") or {}
+        if all(call["tool"] in listed for call in mappings[1 - lacking]["calls"]):
+            return True
+    return False
+
+
+def _is_ours(
+    was: Verdict | None,
+    now: Verdict | None,
+    calls: tuple[Calls | None, Calls | None],
+    is_remapped: bool,
+) -> bool:
+    old, new = set(was.findings if was else ()), set(now.findings if now else ())
+    outcomes = {each.outcome for each in (was, now) if each}
+    if "error" in outcomes:
+        return False
+    if old and old == new:
+        return "known" in outcomes  # the same findings, and only one baseline lists them
+    if old == new:
+        return is_remapped
+    # Findings in calls that only one of the adapters could make.
+    for keys, others in ((new - old, calls[0]), (old - new, calls[1])):
+        for key in keys:
+            if others is not None and (key.operation, key.case) in others:
+                return False
+            if not is_remapped and not (others and key.case.is_generated):
+                return False
+    return True
+
+
 def _verdict(result: Result) -> Verdict:
     findings: dict[Key, str] = {}
     for finding in result.get("findings", []):
@@ -142,7 +202,8 @@ def _kind(
     if was and now:
         return _moved(was, now)
     if now:
-        if now.outcome in _NO_VERDICT:
+        # A cell that only the newer run has cannot have lost its verdict.
+        if now.outcome == "error" or (now.outcome == "blocked" and old):
             return "no verdict"
         # Many clauses examine only what goes wrong, so silence in a finished cell means they held.
         held = _was_finished(old) and not clause_moved

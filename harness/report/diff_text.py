@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from harness.report.comparison.sections import Section
+from harness.report.comparison.text import markdown_parts, terminal_lines
 from harness.report.diff import KINDS, Change, Difference, Kind, pair_name
 from harness.report.quoting import code, one_line, plain, table
 from harness.report.summary import standing_of
@@ -19,7 +21,7 @@ _WORDS: dict[Kind, tuple[str, str, str, str]] = {
 }
 
 
-def for_terminal(difference: Difference) -> Iterator[tuple[str, str]]:
+def for_terminal(difference: Difference, sections: list[Section]) -> Iterator[tuple[str, str]]:
     """Lines, each with its style."""
     yield from ((one_line(line), "bold") for line in _what_was_compared(difference))
     for kind in KINDS:
@@ -33,10 +35,11 @@ def for_terminal(difference: Difference) -> Iterator[tuple[str, str]]:
                 yield "    " + one_line(fold(change.summary, 300)), ""
         if len(changes) > _MOST_ROWS:
             yield f"  and {len(changes) - _MOST_ROWS} more", ""
+    yield from terminal_lines(sections)
     yield f"\n{_totals(difference)}", "bold red" if difference.exit_status else "green"
 
 
-def as_markdown(difference: Difference) -> str:
+def as_markdown(difference: Difference, sections: list[Section]) -> str:
     compared = "\n".join(f"- {plain(line)}" for line in _what_was_compared(difference))
     parts = ["## libtmux-conform diff", f"**{_totals(difference)}**", compared]
     for kind in KINDS:
@@ -46,6 +49,7 @@ def as_markdown(difference: Difference) -> str:
             parts += [table(["port", "clause", "outcome", "scenario", "finding"], rows)]
         if len(changes) > _MOST_ROWS:
             parts.append(f"And {len(changes) - _MOST_ROWS} more.")
+    parts += markdown_parts(sections)
     return "\n\n".join(parts) + "\n"
 
 
@@ -76,6 +80,8 @@ def _what_was_compared(difference: Difference) -> Iterator[str]:
             if not subject or standing_of(subject)
         ]
         yield pair_name(one, other) + f" ({'; '.join(notes)})" * bool(notes)
+    if difference.ours:
+        yield f"{count(difference.ours, 'check')} differ only by our adapter or baseline."
     if difference.other_contracts:
         yield "The runs used different contracts, so a change may be the harness's."
 

@@ -75,7 +75,7 @@ def summary(run: Run, room: int = _MOST_SUMMARY_BYTES) -> str:
     releases = releases_of(run)
     verdict = f"**{_paragraph(verdict_of(run))}** {headline(run)}"
     parts = [f"## libtmux-conform\n\n{verdict}"]
-    parts += [f"**{ask}:** {plain(answer)}" for ask, answer in ranking_of(run, releases).answers]
+    parts += [f"**{ask}:** {plain(answer)}" for ask, answer in ranking_of(releases).answers]
     parts += [_ports_table(releases), matrix_table(run)]
     for entry in run["stale"]:
         parts.append(

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from harness.model.results import Run
+from harness.model.results import WORST_HARM_FIRST
+from harness.report.gaps import Gap
 from harness.report.releases import Release, leading_releases
 from harness.support.text import count
 
@@ -15,7 +16,7 @@ class Score:
 
     release: Release
     faults: int
-    musts: int  # those of them that break a rule which must hold
+    harms: tuple[int, ...]  # how many of them have each harm, the worst first
     passed: int
 
 
@@ -29,7 +30,7 @@ def in_a_list(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def ranking_of(run: Run, releases: list[Release]) -> Ranking:
+def ranking_of(releases: list[Release]) -> Ranking:
     """A port with more tools has more to get wrong, so only what all of them can do counts."""
     ports = [each for each in leading_releases(releases) if each.subject["is_port"]]
     if len(ports) < 2:
@@ -40,8 +41,8 @@ def ranking_of(run: Run, releases: list[Release]) -> Ranking:
         whole = f"only {ranked[0].port} ran" if len(ranked) == 1 else "no two ports ran"
         answer = f"This run cannot say: {whole} live and in full, with verdicts to compare."
         return Ranking([], [("Best shape", answer), ("Why not", _not_ranked(ports, ranked))])
-    scores = [_score(run, release, common) for release in ranked]
-    scores.sort(key=lambda each: (each.faults, -each.passed))
+    scores = [_score(release, common) for release in ranked]
+    scores.sort(key=lambda each: (each.harms, -each.passed))
     answers = [
         ("Best shape", _best(scores)),
         ("Why", _why(scores, len(common))),
@@ -50,26 +51,31 @@ def ranking_of(run: Run, releases: list[Release]) -> Ranking:
     return Ranking(scores, answers)
 
 
-def _score(run: Run, release: Release, common: set[str]) -> Score:
-    faults = musts = 0
+def _by_harm(score: Score) -> str:
+    harms = zip(WORST_HARM_FIRST, score.harms, strict=True)
+    counted = [f"{harm} {number}" for harm, number in harms if number]
+    return f" ({', '.join(counted)})" if counted else ""
+
+
+def _score(release: Release, common: set[str]) -> Score:
+    harms = []
     for fault in release.faults:
-        if any(cell["scenario"] in common for cell in fault.cells):
-            faults += 1
-            musts += any(run["clauses"][r["clause"]]["level"] == "must" for r in fault.examples)
+        if fault.record and common.intersection(fault.scenarios):
+            harms.append(fault.record["harm"])
     passed = sum(release.scenarios[name]["outcome"] == "pass" for name in common)
-    return Score(release, faults, musts, passed)
+    return Score(release, len(harms), tuple(map(harms.count, WORST_HARM_FIRST)), passed)
 
 
 def _best(scores: list[Score]) -> str:
     first = scores[0]
     among = f"of the {len(scores)} ports that ran enough to be ranked"
-    level = [each for each in scores if (each.faults, each.passed) == (first.faults, first.passed)]
+    level = [each for each in scores if (each.harms, each.passed) == (first.harms, first.passed)]
     if len(level) > 1:
         return f"{in_a_list([each.release.port for each in level])} are level, {among}."
     most = max(scores, key=lambda each: each.passed)
     if most is not first:
         return (
-            f"None is clearly ahead, {among}: {first.release.port} has the fewest faults, "
+            f"None is clearly ahead, {among}: {first.release.port} has the least harmful faults, "
             f"and {most.release.port} passes the most."
         )
     return f"{first.release.port}, {among}."
@@ -78,14 +84,16 @@ def _best(scores: list[Score]) -> str:
 def _why(scores: list[Score], compared: int) -> str:
     told = [
         f"{each.release.port} passes {each.passed} and has {count(each.faults, 'fault')}"
-        + (f" ({each.musts} against rules that must hold)" if each.musts else "")
+        + _by_harm(each)
         for each in scores[:_MOST_TOLD]
     ]
     who = "both" if len(scores) == 2 else "all of them"
     why = f"On the {count(compared, 'scenario')} that {who} can play, {'; '.join(told)}."
     first = scores[0].release
     widest = max((each.release for each in scores), key=lambda each: len(each.examined))
-    if len(widest.examined) > len(first.examined):
+    # What only an old tmux or our adapter kept from a port does not count against it.
+    out_of_reach = first.gaps[Gap.OLD_TMUX] + first.gaps[Gap.NOT_MAPPED]
+    if len(widest.examined) > len(first.examined) + out_of_reach:
         why += (
             f" But {widest.port} does more: it can play {len(widest.examined)} scenarios, "
             f"and {first.port} {len(first.examined)}."
@@ -101,7 +109,10 @@ def _evidence(scores: list[Score]) -> str:
     for each in ranked:
         if each.missed:
             sentences.append(f"{each.port} was not run on {count(each.missed, 'scenario')}.")
-    sentences.append("Faults are counted by cause, and not weighed.")
+    sentences.append("Ports are ranked by their most harmful faults first.")
+    for each in ranked:
+        if too_new := each.gaps[Gap.OLD_TMUX]:
+            sentences.append(f"{each.port} needs a newer tmux for {count(too_new, 'scenario')}.")
     if len({frozenset(each.tmuxes) for each in ranked}) > 1:
         sentences.append("They ran on different versions of tmux.")
     if unjudged := sum(each.shares["unjudged"] for each in ranked):

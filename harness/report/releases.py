@@ -19,6 +19,7 @@ from harness.model.results import (
 )
 from harness.model.wire import dig
 from harness.report.faults import Fault, faults_of, release_of
+from harness.report.gaps import Gap, gap_of
 from harness.report.summary import BROKEN, cautions_of, is_partial
 from harness.support.text import count
 from harness.support.versions import release_order
@@ -122,6 +123,17 @@ class Release:
                 shares["lacking" if cell["outcome"] == "unsupported" else "unjudged"] += 1
         return shares
 
+    def gap_in(self, scenario: str) -> Gap | None:
+        """Why it has no verdict on the scenario. None if it has one."""
+        cell = self.scenarios.get(scenario)
+        subjects = [each for each in self.subjects if cell and each["id"] == cell["subject"]]
+        return gap_of(subjects[0] if subjects else self.subject, cell)
+
+    @cached_property
+    def gaps(self) -> Counter[Gap]:
+        """How many of its scenarios have no verdict, for each reason."""
+        return Counter(gap for name in self.scenarios if (gap := self.gap_in(name)))
+
     @property
     def new(self) -> list[Fault]:
         return [fault for fault in self.faults if not fault.is_listed]
@@ -198,6 +210,12 @@ class Release:
         if self.untested and not self.lacking:
             return f"not known ({count(len(self.untested), 'operation')} untested)"
         return f"{words} (+{len(self.untested)} untested)" if self.untested else words
+
+
+def compared_scenarios(releases: list[Release]) -> set[str]:
+    """Those on which two or more of the releases have a verdict."""
+    verdicts = Counter(name for release in releases for name in release.examined)
+    return {name for name, number in verdicts.items() if number > 1}
 
 
 def _worst_first(cell: Cell) -> tuple[int, bool]:

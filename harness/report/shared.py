@@ -1,65 +1,71 @@
-"""The faults that several ports have, and how much there was to compare."""
+"""Which ports fall into each trap, which are free of it, and which were not tried."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 
-from harness.model.results import Evidence, Result, Run
+from harness.contract.scenarios import bundled_scenario
+from harness.contract.traps import traps
+from harness.contract.worlds import traps_in
+from harness.findings.sightings import attempts_in, sightings_in
+from harness.model.results import Result, Run
 from harness.report.faults import Fault, release_of
 from harness.report.releases import Release
 
 
 @dataclass
-class SharedFault:
-    """Ports that break one clause, at one call of one scenario."""
+class SharedRow:
+    """A trap; or a rule of the protocol that some port breaks."""
 
-    clause: str
-    scenario: str
-    faults: list[tuple[Release, Fault, Result]]  # each with its example in that scenario
-    free: list[Release]  # those that passed this clause in this scenario
+    name: str
+    title: str
+    remedy: str
+    faults: dict[Release, Fault]
+    free: list[Release]  # they met it, and did not fall in
 
 
-def shared_faults(run: Run, releases: list[Release]) -> list[SharedFault]:
+def shared_rows(run: Run, releases: list[Release]) -> list[SharedRow]:
     """Those of the most ports first. `releases` are of different ports."""
-    places: dict[tuple[str, str, str], dict[Release, tuple[Fault, Result]]] = defaultdict(dict)
+    rows = {
+        name: SharedRow(name, trap.title, trap.remedy, {}, []) for name, trap in traps().items()
+    }
     for release in releases:
         for fault in release.faults:
-            for result in fault.examples:
-                for finding in result.get("findings", []):
-                    place = (result["clause"], result["scenario"], _call_of(finding))
-                    places[place].setdefault(release, (fault, {**result, "findings": [finding]}))
-    shared: list[SharedFault] = []
-    told: list[set[Fault]] = []
-    for (clause, scenario, _), found in sorted(places.items(), key=lambda each: -len(each[1])):
-        names = {fault for fault, _ in found.values()}
-        if len(found) > 1 and not any(names <= earlier for earlier in told):
-            told.append(names)
-            faults = [(release, *each) for release, each in found.items()]
-            shared.append(SharedFault(clause, scenario, faults, []))
-    _add_free_ports(run, releases, shared)
-    return shared
+            if fault.record and "trap" in fault.record and fault.record["trap"] in rows:
+                rows[fault.record["trap"]].faults.setdefault(release, fault)
+            elif fault.clause.startswith("mcp."):
+                text = run["clauses"][fault.clause]["text"]
+                row = rows.setdefault(fault.clause, SharedRow(fault.clause, text, "", {}, []))
+                row.faults.setdefault(release, fault)
+    results: dict[str, list[Result]] = defaultdict(list)
+    for result in run["results"]:
+        results[release_of(result)].append(result)
+    for release in releases:
+        for name in _passed_by(release, results[release_of(release.subject)]) & rows.keys():
+            if release not in rows[name].faults:
+                rows[name].free.append(release)
+    return sorted(rows.values(), key=lambda row: (-len(row.faults), not row.free))
 
 
-def _call_of(finding: Evidence) -> str:
-    """In words that every port shares. A scenario may try many values, and ids differ."""
-    words = [finding.get("operation", ""), *finding.get("plain", [])]
-    return re.sub(r"[%@$]\d+", "", " ".join(words))
-
-
-def _add_free_ports(run: Run, releases: list[Release], shared: list[SharedFault]) -> None:
-    wanted = {(each.clause, each.scenario) for each in shared}
-    outcomes: dict[tuple[str, str, str], set[str]] = defaultdict(set)
-    for result in run["results"] if shared else ():
-        if (result["clause"], result["scenario"]) in wanted:
-            key = (release_of(result), result["clause"], result["scenario"])
-            outcomes[key].add(result["outcome"])
-    for each in shared:
-        for release in releases:
-            if outcomes[release_of(release.subject), each.clause, each.scenario] == {"pass"}:
-                each.free.append(release)
-
-
-def comparable(releases: list[Release]) -> dict[Release, int]:
-    """For each release, the number of scenarios on which it and another have a verdict."""
-    verdicts = Counter(name for release in releases for name in release.examined)
-    return {each: sum(verdicts[name] > 1 for name in each.examined) for each in releases}
+def _passed_by(release: Release, results: list[Result]) -> set[str]:
+    """The traps and clauses that it met, with no failure of any fault where it met them."""
+    passed: set[str] = set()
+    failed: set[str] = set()
+    for result in results:
+        if result["outcome"] == "pass":
+            passed.add(result["clause"])
+        elif "findings" in result:
+            failed.add(result["clause"])
+    for trap in traps().values():
+        if passed.intersection(trap.clauses) and not failed.intersection(trap.clauses):
+            passed.add(trap.name)
+    for name, cell in release.scenarios.items():
+        scenario = bundled_scenario(name)
+        if scenario and cell["outcome"] == "pass":
+            passed.add(scenario.data.get("trap", ""))
+    for attempt in attempts_in(results):
+        if attempt.was_carried_out:
+            passed.update(traps_in(attempt.case))
+    for sighting in sightings_in(results):
+        if sighting.key.kind in ("altered", "not-done", "wrong-answer"):
+            failed.update(traps_in(sighting.key.case))
+    return passed - failed

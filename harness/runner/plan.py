@@ -15,7 +15,7 @@ from harness.contract.scenarios import Scenario
 from harness.install.releases import resolve
 from harness.install.tools import tmux_versions
 from harness.model.adapter import Launch
-from harness.model.ports import DEFAULT_TMUX, Installed, Port, Target, Tools
+from harness.model.ports import DEFAULT_TMUX, NEWEST_TMUX, Installed, Port, Target, Tools
 from harness.model.recording import DEFAULT_REVISION, REVISIONS, CellKey
 from harness.model.results import Choosing, Harm, Subject, cell_id, subject_id
 from harness.model.scenario import ScenarioData
@@ -28,7 +28,7 @@ from harness.support.errors import ConformError, InvalidFile, UsageError
 from harness.support.files import Json
 from harness.support.paths import DEFAULT_OUT
 from harness.support.progress import Progress
-from harness.support.versions import release_order
+from harness.support.versions import release_order, tmux_order
 
 # A subject that could not be installed has one cell of this name, in place of all its others.
 INSTALL_SCENARIO = "install"
@@ -334,6 +334,16 @@ def _release_of(target: Target, installed: str) -> str:
     return target.version if target.version and release_order(target.version) else installed
 
 
+def _plays_only_polling(request: Request, port: Port, release: str, tmux: str) -> bool:
+    """Earlier releases of the port poll on every tmux."""
+    order, current = release_order(release), release_order(port.version)
+    if not port.polls_below_tmux or NEWEST_TMUX in request.tmuxes:
+        return False
+    if order and current and order < current:
+        return False
+    return tmux_order(tmux) < tmux_order(port.polls_below_tmux)
+
+
 def with_baseline(request: Request, target: Target, prepared: PreparedSubject) -> PreparedSubject:
     subject = prepared.subject.copy()
     port, release = target.port, _release_of(target, subject["version"])
@@ -353,6 +363,11 @@ def with_baseline(request: Request, target: Target, prepared: PreparedSubject) -
         notes.append(
             f"The checkout states no version, so it is taken for {port.version}. A shallow clone "
             "lacks the tag that would say: `git fetch --unshallow --tags` gets it."
+        )
+    if _plays_only_polling(request, port, release, subject["tmux"]):
+        notes.append(
+            f"Below tmux {port.polls_below_tmux} its waits poll, so this run misses their main "
+            f"path. Add --tmux {NEWEST_TMUX} to judge that."
         )
     subject["notes"] = list(dict.fromkeys(notes))
     return replace(prepared, subject=subject, baseline=baseline)

@@ -9,6 +9,7 @@ from harness.judge import CALLS_CLAUSE
 from harness.model.adapter import Surface
 from harness.model.results import Coverage, Reach, Result, ToolCoverage
 from harness.model.wire import dig, strings_in
+from harness.runs.listed_tools import signature_of
 from harness.support.files import Json
 
 
@@ -26,6 +27,8 @@ def coverage_of(
     for name, definition in tools.items():
         properties = dig(definition, "inputSchema", "properties")
         entry = ToolCoverage(status=_reach(name in judged, name in called), arguments={})
+        if isinstance(dig(definition, "inputSchema", "type"), str):
+            entry["signature"] = signature_of(definition)
         for key in properties if isinstance(properties, dict) else []:
             entry["arguments"][key] = _reach(
                 key in judged.get(name, ()), key in called.get(name, ())

@@ -1,5 +1,7 @@
 """`conform diff`."""
 
+import re
+
 import pytest
 
 from harness.report.diff import compare
@@ -48,7 +50,8 @@ def changes(old, new, **options):
         ("known x", "fail y", "regression", 1),
         ("fail x", "pass", "fix", 0),
         ("known x", "", "fix", 0),
-        ("fail x", "known x", "changed", 0),
+        ("fail x", "known x", None, 0),
+        ("known x", "fail x", None, 0),
         ("fail x", "fail y", "changed", 0),
         ("fail x", "unsupported", "changed", 0),
         ("unsupported", "pass", "changed", 0),
@@ -87,18 +90,41 @@ def test_subjects_are_paired_across_releases_and_tmux_but_never_by_a_guess():
     assert pairs("a@1", "b@1") == [("a@1", None), (None, "b@1")]
 
 
-def test_the_command_on_a_real_run(mixed, conform):
-    def diff(old, new, *more):
-        return conform("diff", mixed.folder, mixed.folder, "--old", old, "--new", new, *more)
+def test_a_cell_that_only_the_newer_run_has_lost_no_verdict():
+    difference = compare(run_of("a@1 s c pass"), run_of("a@2 s c pass", "a@2 t c blocked"))
+    assert difference.exit_status == 0
 
-    worse = diff("sound", "hostile")
+
+def diff(conform, run, old, new, *more):
+    return conform("diff", run, run, "--old", old, "--new", new, *more)
+
+
+def test_between_ports_nothing_is_a_regression(mixed, conform):
+    done = diff(conform, mixed.folder, "sound", "hostile")
+    assert (done.status, "egression" in done.stdout) == (0, False)
+    assert re.search(r"Faults of hostile alone\n  Misleads: ", done.stdout)
+    assert "\x1b" not in done.stdout
+    assert (
+        "### Faults of liar alone"
+        in diff(conform, mixed.folder, "liar", "sound", "--markdown").stdout
+    )
+    assert diff(conform, mixed.folder, "sound", "absent").status == 3
+    assert conform("diff", mixed.folder, "nowhere").status == 2
+
+
+def test_between_releases_a_new_fault_is_a_regression_and_a_break_is_named(edited, conform):
+    def as_releases(run):
+        for each in (*run["subjects"], *run["cells"], *run["results"], *run["faults"]):
+            each |= {"port": "one", "version": {"sound": "1", "liar": "2"}[each["port"]]}
+        tools = run["coverage"]["liar@1/tmux-3.6a"]["tools"]
+        del tools["kill"]
+        tools["capture"]["signature"]["required"].append("history")
+
+    folder = edited("sound", "liar", change=as_releases)
+    worse = diff(conform, folder, "one@1", "one@2")
     assert worse.status == 1
     assert "capture.text (pass → fail) in example/borrowed" in worse.stdout
-    assert "\x1b" not in worse.stdout
-    better = diff("liar", "sound", "--markdown")
-    assert better.status == 0
-    assert "0 regressions, 1 fix" in better.stdout
-    assert "| `capture.text` | fail → pass | example/borrowed |" in better.stdout
-    lost = diff("sound", "absent")
-    assert (lost.status, "new: did not run" in lost.stdout) == (3, True)
-    assert conform("diff", mixed.folder, "nowhere").status == 2
+    breaks = worse.stdout.partition("would break a client\n")[2].partition("\n\n")[0]
+    assert breaks.splitlines() == ["  kill is gone", "  capture: it now requires history"]
+    better = diff(conform, folder, "one@2", "one@1", "--markdown")
+    assert (better.status, "0 regressions, 1 fix" in better.stdout) == (0, True)

@@ -242,18 +242,18 @@ def test_all_ten_ports_are_in_view_and_the_heads_stay(next_night, visit, options
 
 def test_comparisons_say_how_much_was_compared(page):
     go(page, "matrix").get_by_label("Where ports disagree").check()
-    assert "9 of 10 scenarios could be compared" in page.locator(".if-disagree").inner_text()
+    in_matrix = re.match(r"(\d+) of 10", page.locator(".if-disagree").inner_text())[1]
     view = go(page, "shared")
-    assert re.search(r"py 6, rs 6, .* julia 0", view.locator(".notice").inner_text())
-    # Both get a name wrong, but not the same name.
-    (shared,) = view.locator("article").all()
-    assert "lifecycle.orphans" in shared.inner_text()
-    assert shared.locator("h2").inner_text().startswith("Broken by py, rs in lifecycle/")
-    assert shared.locator("li b").all_inner_texts() == ["py", "rs"]
+    assert f"{in_matrix} scenarios could be compared" in view.locator(".lead").inner_text()
+    ports = view.locator("thead a").all_inner_texts()
+    row = view.locator("#shared--doubled-style td").all_inner_texts()
+    states = dict(zip(ports, row, strict=True))
+    assert (states["rs"], states["go"]) == ("has it", "not tried")
 
 
 def test_parity_has_values_a_key_and_marks_on_what_never_ran(joined, page):
-    view = go(page, "parity")
+    go(page, "parity").locator(".index").get_by_text("split", exact=True).click()
+    view = shown(page, "#parity:has(.operation .here)")
     assert "never seen to work" in view.locator(".notation").inner_text()
     assert "|sides}" not in view.text_content()
     split = view.get_by_role("table", name="split", exact=True).inner_text()

@@ -143,6 +143,26 @@ def test_a_ports_faults_are_filtered_and_each_example_has_its_own_view(mixed, vi
         assert f"Scenario: `{example['scenario']}`" in view.text_content()
 
 
+def test_a_search_and_a_filter_have_an_address_and_lead_to_a_row(mixed, visit):
+    page = visit(mixed.folder / "index.html", "#search")
+    shown(page, "#search").get_by_role("searchbox").fill("own/crow")
+    page.reload()
+    (hit,) = shown(page, "#search").locator(".hits li:visible a").all()
+    hit.click()
+    assert shown(page, "#matrix").locator("tr.here th").inner_text() == "own/crowd"
+    assert page.locator("nav [aria-current]").inner_text() == "Matrix"
+    page.get_by_label("Failing only").check()
+    page.reload()
+    assert shown(page, "#matrix").get_by_label("Failing only").is_checked()
+
+
+def test_the_first_screen_says_which_ports_made_the_run_red_and_two_are_compared(mixed, visit):
+    page = visit(mixed.folder / "index.html")
+    assert sorted(page.locator(".red a").all_inner_texts()) == ["hostile 1", "liar 1"]
+    go(page, "compare").get_by_text("liar 1 and sound 1").click()
+    assert "Faults of liar alone" in shown(page, "#v-liar-and-sound").inner_text()
+
+
 def test_a_port_that_did_not_run_is_marked_and_its_error_is_told_once(mixed, visit):
     page = visit(mixed.folder / "index.html")
     row = row_of(page, "absent")

@@ -40,7 +40,7 @@ def hows(run):
 
 
 def answers(run):
-    return dict(ranking_of(run, releases_of(run)).answers)
+    return dict(ranking_of(releases_of(run)).answers)
 
 
 def test_a_port_that_lacks_scenarios_which_another_ran_is_not_in_full(whole):
@@ -169,7 +169,8 @@ def test_a_phone_loses_no_count_label_or_warning(mixed, visit):
     assert "only 2 scenarios judged" in row_of(tab, "sound").inner_text()
     tab.evaluate("document.getElementById('matrix').classList.add('crowded')")
     assert "0/1" in go(tab, "matrix").locator(".areas").inner_text()
-    parity = go(tab, "parity")
+    go(tab, "parity").locator(".index").get_by_text("split", exact=True).click()
+    parity = shown(tab, "#parity:has(.operation .here)")
     names = parity.locator(".index a").all_inner_texts()
     assert names == sorted(names)
     cell = parity.get_by_role("table", name="split", exact=True).locator("td").nth(1)

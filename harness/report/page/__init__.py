@@ -17,8 +17,11 @@ from harness.model.recording import Recording
 from harness.model.results import Cell, Evidence, Result, Run, Subject, exit_status
 from harness.report import screen, summary, worklist
 from harness.report.bug import report_text
+from harness.report.comparison.catalog import catalog_ports, departures
+from harness.report.comparison.sections import Comparison
 from harness.report.exhibit import exhibit, stderr_of, trace_of
 from harness.report.faults import Fault, distinct_examples, led_by, title_of
+from harness.report.gaps import ADVICE, Gap
 from harness.report.history import History
 from harness.report.page import words
 from harness.report.page.outline import Outline, Replay
@@ -30,12 +33,12 @@ from harness.report.quoting import command_line
 from harness.report.releases import Release
 from harness.report.replay import disclosure, frames_of, rewrites_of
 from harness.report.scene import Scene
-from harness.report.shared import comparable, shared_faults
+from harness.report.shared import shared_rows
 from harness.report.source import from_recording
 from harness.report.svg import FONT
 from harness.support.errors import ConformError
 from harness.support.progress import Progress
-from harness.support.text import count, fold, printable
+from harness.support.text import count, digest, fold, printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -61,8 +64,8 @@ def page(run: Run, folder: Path, progress: Progress, extras: Extras | None = Non
     main = views.render(
         "main.html",
         status=exit_status(run),
-        shared=shared_faults(run, outline.leaders),
-        compared=comparable(outline.leaders),
+        shared=shared_rows(run, outline.leaders),
+        catalog=departures(catalog_ports(outline.leaders)),
     )
     shelf = ViewStore(len(main.encode()))
     for name, render in views.most_needed_first():
@@ -110,9 +113,12 @@ class _Views:
     def most_needed_first(self) -> Iterator[tuple[str, Callable[[], str]]]:
         outline = self._outline
         yield "matrix", functools.partial(self.render, "matrix.html")
+        yield "search", functools.partial(self.render, "search.html")
         yield "parity", self._parity
         for fault in outline.faults.values():
             yield self._example_view(fault, fault.result)
+        for pair in outline.pairs():
+            yield outline.pair_id(*pair), functools.partial(self._comparison, *pair)
         for kind in ("coverage", "scenarios"):
             for release in outline.releases:
                 render = functools.partial(self.render, f"{kind}.html", release=release)
@@ -128,6 +134,10 @@ class _Views:
         view = functools.partial(self._example, fault, example)
         render = functools.partial(self._with_recording, fault.cell_of(example), view)
         return self._outline.example_id(fault, example), render
+
+    def _comparison(self, one: Release, other: Release) -> str:
+        comparison = Comparison((self._run, one), (self._run, other))
+        return self.render("comparison.html", comparison=comparison)
 
     def _parity(self) -> str:
         releases = self._outline.releases
@@ -236,6 +246,7 @@ def _environment() -> "Environment":
     )
     environment.globals.update(summary=summary, SIGNS=summary.SIGNS, count=count, drawing=_drawing)
     environment.globals.update(title_of=title_of, words=words, worklist=worklist, traps=traps())
+    environment.globals.update(Gap=Gap, digest=digest, ADVICE=ADVICE)
     environment.filters.update(fold=fold, code=words.with_code, command=words.with_whole_options)
     return environment
 

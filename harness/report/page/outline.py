@@ -3,15 +3,26 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import combinations, zip_longest
 
+from harness.findings.harm import rank_of
 from harness.findings.names import free_name, slug
-from harness.model.results import WORST_FIRST, Cell, Outcome, Result, Run, Subject, is_generated
+from harness.model.results import (
+    EXAMINED,
+    WORST_FIRST,
+    Cell,
+    Outcome,
+    Result,
+    Run,
+    Subject,
+    is_generated,
+)
 from harness.report.faults import Fault, call_of, distinct_examples, finding_of, release_of
 from harness.report.ranking import ranking_of
-from harness.report.releases import Release, leading_releases, releases_of
+from harness.report.releases import Release, compared_scenarios, leading_releases, releases_of
 from harness.report.summary import BROKEN, area_of, is_partial
 from harness.support.text import brief, digest
+from harness.support.versions import release_order
 
 _SOUND: frozenset[Outcome] = frozenset({"pass", "unsupported"})
 _FEW_CELLS = 200
@@ -27,7 +38,7 @@ def _slug(text: str) -> str:
 def pairs_of(table: object) -> list[tuple[str, str]]:
     """A table of a surface, as text. run.json's schema does not look inside surfaces."""
     items = table.items() if isinstance(table, dict) else ()
-    return [(key, value if isinstance(value, str) else brief(value, 160)) for key, value in items]
+    return [(key, value if isinstance(value, str) else brief(value, 2000)) for key, value in items]
 
 
 @dataclass
@@ -85,8 +96,7 @@ class Row:
 
     name: str
     failing: bool
-    disputed: bool  # some release meets it, breaks it or lacks it, and another does otherwise
-    compared: bool  # two releases have a verdict on it
+    disputed: bool  # one release meets it, and another breaks it
     scenarios: list["Row"] = field(default_factory=list)
 
     @property
@@ -99,7 +109,7 @@ class Outline:
     def __init__(self, run: Run) -> None:
         self.run = run
         releases = releases_of(run)
-        self.ranking = ranking_of(run, releases)
+        self.ranking = ranking_of(releases)
         # One release of each port, the best first; then the ports' other releases.
         ranked = [score.release for score in self.ranking.scores]
         rest = [each for each in leading_releases(releases) if each not in ranked]
@@ -125,6 +135,7 @@ class Outline:
                 reasons = self._reasons[release_of(result), result["outcome"]]
                 reasons.setdefault(result["reason"], {})[result["scenario"]] = None
         self.areas = self._areas()
+        self.compared = compared_scenarios(self.releases)
 
     def release_of(self, item: Cell | Subject) -> Release:
         return self._releases[release_of(item)]
@@ -132,6 +143,20 @@ class Outline:
     def id_of(self, release: Release, view: str = "port") -> str:
         """Of its `port`, `coverage` or `scenarios` view."""
         return f"{view[0]}-{_slug(release_of(release.subject))}"
+
+    def pairs(self) -> list[tuple[Release, Release]]:
+        """Those that ran live: each two ports, and each port's releases with its leading one."""
+        live = [release for release in self.leaders if release.ran_live]
+        pairs = list(combinations(sorted(live, key=lambda each: each.port), 2))
+        for other in self.others:
+            for leader in live:
+                if other.ran_live and other.port == leader.port:
+                    older, newer = sorted((other, leader), key=_by_age)
+                    pairs.append((older, newer))
+        return pairs
+
+    def pair_id(self, one: Release, other: Release) -> str:
+        return f"v-{slug(self.short_name(one))}-and-{slug(self.short_name(other))}"
 
     def area_link(self, release: Release, area: str) -> str:
         return f"{self.id_of(release, 'scenarios')}--{_slug(area)}"
@@ -170,9 +195,20 @@ class Outline:
         return distinct_examples(fault)[:_MOST_EXAMPLES]
 
     def urgent(self) -> list[Fault]:
-        """What is new, taken from each release in turn."""
+        """What is new, the worst first, and within one harm from each release in turn."""
         each = ([*release.errors, *release.new] for release in self.releases)
-        return [fault for turn in zip_longest(*each) for fault in turn if fault]
+        faults = [fault for turn in zip_longest(*each) for fault in turn if fault]
+        return sorted(faults, key=lambda each: rank_of(each.record["harm"]) if each.record else -1)
+
+    def red_releases(self) -> list[Release]:
+        """Those whose faults or stale entries fail the run."""
+        stale = {entry["port"] for entry in self.run["stale"]}
+        red = []
+        for release in self.releases:
+            fails = any(fault.outcome == "fail" for fault in release.faults)
+            if release.port in stale or (fails and not release.subject.get("untriaged")):
+                red.append(release)
+        return red
 
     def reasons(self, release: Release, outcome: Outcome) -> dict[str, dict[str, None]]:
         return self._reasons[release_of(release.subject), outcome]
@@ -223,7 +259,7 @@ class Outline:
         areas: dict[str, Row] = {}
         for name in sorted({cell["scenario"] for cell in self.run["cells"]}):
             row = self._scenario(name)
-            area = areas.setdefault(area_of(name), Row(area_of(name), False, False, False))
+            area = areas.setdefault(area_of(name), Row(area_of(name), False, False))
             area.scenarios.append(row)
             area.failing |= row.failing
             area.disputed |= row.disputed
@@ -233,9 +269,16 @@ class Outline:
         cells = (release.scenarios.get(name) for release in self.releases)
         outcomes = [cell["outcome"] for cell in cells if cell]
         # A port with no verdict has no opinion, and a baseline does not change what it does.
-        opinions = ["broken" if each in BROKEN else each for each in outcomes]
-        opinions = [each for each in opinions if each not in ("error", "blocked")]
-        return Row(name, not _SOUND.issuperset(outcomes), len(set(opinions)) > 1, len(opinions) > 1)
+        opinions = {outcome in BROKEN for outcome in outcomes if outcome in EXAMINED}
+        return Row(name, not _SOUND.issuperset(outcomes), len(opinions) > 1)
+
+    def row_id(self, scenario: str) -> str:
+        return f"matrix--{digest(scenario)}"
+
+
+def _by_age(release: Release) -> tuple[object, ...]:
+    order = release_order(release.version)
+    return order is None, order or ()
 
 
 def _best_judged_first(release: Release) -> tuple[bool, bool, bool]:

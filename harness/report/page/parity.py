@@ -17,7 +17,7 @@ Pairs = list[tuple[str, str]]
 class Spelling:
     release: Release
     lack: str = ""  # why there is nothing to show
-    unverified: bool = False
+    doubt: str = ""  # why it is not proof that the mapping works
     tools: list[str] = field(default_factory=list)
     arguments: Pairs = field(default_factory=list)
     result: Pairs = field(default_factory=list)
@@ -58,7 +58,7 @@ def _spelling(name: str, release: Release) -> Spelling:
     result = [pair for call in calls for pair in _result(call)]
     return Spelling(
         release,
-        unverified=bool(dig(mapping, "unverified")),
+        doubt=_doubt(name, release),
         tools=[str(call.get("tool")) for call in calls],
         arguments=_with_values(arguments, dig(mapping, "tables")),
         result=_with_values(result, dig(mapping, "tables")),
@@ -67,6 +67,18 @@ def _spelling(name: str, release: Release) -> Spelling:
             *(pair for pair in pairs_of(mapping) if pair[0] == "minimum_tmux"),
         ],
     )
+
+
+def _doubt(name: str, release: Release) -> str:
+    """Empty only if this run saw the mapping's tools work, live."""
+    mapping = dig(release.subject, "surface", "operations", name)
+    tools = [release.tools.get(str(call.get("tool"))) for call in objects(dig(mapping, "calls"))]
+    if all(tool and tool["status"] == "judged" for tool in tools):
+        if release.ran_live:
+            return ""
+        if not dig(mapping, "unverified"):
+            return "from a recording"
+    return "unverified" if dig(mapping, "unverified") else "not run"
 
 
 def _with_values(pairs: Pairs, tables: object) -> Pairs:

@@ -13,7 +13,8 @@ async function unpack(pack, id) {
 
 async function show(event) {
   const hash = location.hash;
-  const id = hash.slice(1) || "overview";
+  const [address, query] = hash.slice(1).split("?");
+  const id = address || "overview";
   const name = id.split("--")[0];
   const pack = document.getElementById(name)?.closest("[data-pack]");
   if (pack) await unpack(pack, name);
@@ -26,6 +27,12 @@ async function show(event) {
   document.querySelector(".here")?.classList.remove("here");
   view.classList.add("shown");
   target.classList.add("here");
+  for (const form of view.querySelectorAll("form")) {
+    fill(form, new URLSearchParams(query));
+    filter(form);
+  }
+  for (const link of document.querySelectorAll("nav a:not(.brand)"))
+    link.ariaCurrent = link.hash === `#${view.id}` ? "page" : null;
   markWidePictures();
   document.title = `${title.textContent} · libtmux conformance`;
   if (!hash && event.type !== "hashchange") return;
@@ -76,9 +83,34 @@ function filterFaults(form) {
   form.querySelector("output").value = chosen.length ? `${shown} of ${rows.length} faults` : "";
 }
 
-addEventListener("change", ({ target }) => {
-  if (target.closest(".fault-filters")) filterFaults(target.form);
+function search(form) {
+  const words = form.elements.q.value.toLowerCase().split(" ").filter(Boolean);
+  const rows = [...form.closest(".view").querySelectorAll(".hits li")];
+  for (const row of rows)
+    row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
+  form.querySelector("output").value = `${rows.filter((row) => !row.hidden).length} found`;
+}
+
+// The matrix's filters need no script.
+function filter(form) {
+  if (form.matches(".fault-filters")) filterFaults(form);
+  if (form.matches("[role=search]")) search(form);
+}
+
+function fill(form, values) {
+  for (const field of form.querySelectorAll("[name]")) {
+    if (field.type === "checkbox") field.checked = values.has(field.name);
+    else field.value = values.get(field.name) ?? "";
+  }
+}
+
+// What is chosen goes into the address, so that a link or a reload keeps it.
+addEventListener("input", ({ target }) => {
+  filter(target.form);
+  const query = String(new URLSearchParams([...new FormData(target.form)].filter(([, value]) => value)));
+  history.replaceState(history.state, "", `#${target.closest(".view").id}${query && "?"}${query}`);
 });
+addEventListener("submit", (event) => event.preventDefault());
 addEventListener("DOMContentLoaded", show);
 addEventListener("hashchange", show);
 addEventListener("resize", markWidePictures);

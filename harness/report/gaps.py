@@ -1,0 +1,70 @@
+"""Why a release has no verdict on a scenario. Every view tells the reasons apart in these words."""
+
+from enum import Enum
+
+from harness.adapters.support import too_old
+from harness.contract.scenarios import bundled_scenario
+from harness.model.ports import NEWEST_TMUX
+from harness.model.results import EXAMINED, Cell, Subject
+from harness.model.wire import dig
+from harness.report.summary import word_for
+
+
+class Gap(Enum):
+    LACKS = "the port lacks it"
+    OLD_TMUX = "this tmux is too old"
+    NOT_MAPPED = "not mapped"
+    REFUSED = "refused or declared"
+    NO_VERDICT = "no verdict"
+    NOT_RUN = "not run"
+
+
+ADVICE = {
+    Gap.LACKS: "That is no fault. Only the port can add the tool, argument or revision.",
+    Gap.OLD_TMUX: f"Run it with a newer tmux, such as `--tmux {NEWEST_TMUX}`.",
+    Gap.NOT_MAPPED: "Map the operation in the adapter, or declare it as a gap.",
+    Gap.REFUSED: "The port turned down an awkward value, as it may, or made a declared choice.",
+    Gap.NO_VERDICT: "Clear the error, or mend the fault that blocked it.",
+    Gap.NOT_RUN: "Run the port live, on the whole contract.",
+}
+
+
+def gap_of(subject: Subject, cell: Cell | None) -> Gap | None:
+    """None if the cell has a verdict."""
+    if cell is None:
+        return Gap.NOT_RUN
+    if cell["outcome"] in EXAMINED:
+        return None
+    if cell["outcome"] != "unsupported":
+        return Gap.NO_VERDICT
+    if word_for(cell) != "unsupported":
+        return Gap.REFUSED
+    scenario = bundled_scenario(cell["scenario"])
+    if too_old(subject.get("surface", {}), cell["tmux"]):
+        return Gap.OLD_TMUX
+    if scenario is None:
+        return Gap.LACKS
+    if too_old(scenario.data, cell["tmux"]):
+        return Gap.OLD_TMUX
+    gaps = set()
+    for step in scenario.data["steps"]:
+        if "op" in step and not step.get("aside"):
+            gaps.add(gap_of_operation(subject, step["op"]))
+    # Whichever the user can do something about comes first.
+    for gap in (Gap.OLD_TMUX, Gap.NOT_MAPPED):
+        if gap in gaps:
+            return gap
+    return Gap.LACKS
+
+
+def gap_of_operation(subject: Subject, operation: str) -> Gap | None:
+    """None if the adapter can make the call on this tmux."""
+    mapping = dig(subject, "surface", "operations", operation)
+    if isinstance(mapping, dict):
+        is_too_old = too_old(mapping, subject["tmux"]) or too_old(
+            subject["surface"], subject["tmux"]
+        )
+        return Gap.OLD_TMUX if is_too_old else None
+    if dig(subject, "surface", "gaps", operation):
+        return Gap.LACKS
+    return Gap.NOT_MAPPED

@@ -1,0 +1,57 @@
+"""What differs between two listings of a tool, and what of that would break a client."""
+
+import pytest
+
+from harness.report.comparison.tools import difference_of
+from harness.report.gaps import Gap, gap_of
+from harness.runs.listed_tools import signature_of
+
+TEXT = {"type": "string"}
+
+
+def listed(required=(), fields=("id",), **arguments):
+    tool = {"inputSchema": {"type": "object", "properties": arguments, "required": list(required)}}
+    tool["outputSchema"] = {"type": "object", "properties": dict.fromkeys(fields, TEXT)}
+    return {"arguments": dict.fromkeys(arguments, "judged"), "signature": signature_of(tool)}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "breaks"),
+    [
+        (listed(a=TEXT), listed(a=TEXT, b=TEXT), []),
+        (listed(["a"], a=TEXT), listed(a=TEXT), []),
+        (listed(a={"type": "integer"}), listed(a={"type": "number"}), []),
+        (listed(a={"enum": ["x"]}), listed(a={"enum": ["x", "y"]}), []),
+        (listed(), listed(fields=["id", "name"]), []),
+        (listed(a=TEXT), listed(), ["it no longer takes a"]),
+        (listed(), listed(["b"], b=TEXT), ["it now requires b"]),
+        (listed(a=TEXT), listed(a={"type": "integer"}), ["a has another type"]),
+        (listed(a={"default": True}), listed(a={"default": False}), ["a has another default"]),
+        (listed(a={"enum": ["x", "y"]}), listed(a={"enum": ["x"]}), ['a no longer takes "y"']),
+        (listed(), listed(fields=["name"]), ["it no longer returns id"]),
+    ],
+)
+def test_a_difference_is_seen_and_only_some_break(old, new, breaks):
+    difference = difference_of("tool", old, new)
+    assert (difference.is_empty, difference.breaks) == (False, breaks)
+
+
+def test_an_argument_that_may_be_null_is_the_same_as_an_optional_one():
+    nullable = {"anyOf": [TEXT, {"type": "null"}], "default": None}
+    assert difference_of("tool", listed(a=TEXT), listed(a=nullable)).is_empty
+
+
+@pytest.mark.parametrize(
+    ("surface", "cell", "gap"),
+    [
+        ({"gaps": {"run": "no shell"}}, {}, Gap.LACKS),
+        ({"operations": {"run": {"minimum_tmux": "3.7"}}}, {}, Gap.OLD_TMUX),
+        ({}, {}, Gap.NOT_MAPPED),
+        ({}, {"refusals": 1}, Gap.REFUSED),
+        ({}, {"outcome": "blocked"}, Gap.NO_VERDICT),
+        ({}, {"outcome": "known"}, None),
+    ],
+)
+def test_the_reasons_for_no_verdict_are_told_apart(surface, cell, gap):
+    cell = {"scenario": "run/status-3", "tmux": "3.6a", "outcome": "unsupported", **cell}
+    assert gap_of({"surface": surface, "tmux": "3.6a"}, cell) is gap
