@@ -60,7 +60,7 @@ def test_a_known_bug_is_mended_recorded_and_caught_when_it_returns(conform, chec
     assert (mended.status, mended.run["stale"]) == (0, [])
     assert mended.stdout.count("FIXED fixture final-semicolon") == 1
 
-    assert "1 fixed" in conform("baseline").stdout
+    assert "1 mended" in conform("baseline").stdout
     assert (release / "known.toml").read_text() == shipped
 
     edit(checkout / "tools.py", SOUND, BUGGY)

@@ -78,7 +78,7 @@ def test_a_released_run_is_explained_without_a_trace(command):
     [
         (["name.exakt"], "Did you mean 'name.exact'"),
         ([], "reports/latest"),
-        (["f-0000000000", "--run", RELEASED], "no finding 'f-0000000000'"),
+        (["f-0000000000", "--run", RELEASED], "or scenario is 'f-0000000000'"),
         (["--run", RELEASED, "--port", "nobody"], "nobody"),
     ],
 )

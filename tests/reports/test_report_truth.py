@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from page_reading import PHONE, go, row_of, shown
 
 from harness.contract.generated import DEFAULT_AREAS
-from harness.report.bug import bug_report, report_text
+from harness.report.bug import bug_report
 from harness.report.faults import faults_by_word
 from harness.report.page import page, words
 from harness.report.page.outline import Outline
@@ -60,7 +60,7 @@ def test_a_live_run_that_is_judged_again_is_neither_in_full_nor_a_recording(whol
         subject |= {"origin": "recording", "recorded_origin": subject["origin"]}
     assert set(hows(whole).values()) == {"Live, judged again"}
     (fault,) = faults_by_word(whole).values()
-    assert "judged again" not in bug_report(whole, fault.result, None)
+    assert "judged again" not in bug_report(whole, fault, None)
     assert "from a recording" not in page(whole, mixed.folder, silent)
 
 
@@ -76,11 +76,12 @@ def test_how_sure_gives_each_ports_own_coverage_and_names_what_was_not_judged(wh
 
 
 def test_the_page_has_one_word_for_a_fault_and_a_unit_for_each_count(whole):
-    assert verdict_of(whole) == "Failed: 1 new failure."
-    assert verdict_of(whole, as_faults=True) == "Failed: 1 new fault."
-    for each in (*whole["cells"], *whole["results"]):
+    for subject in whole["subjects"]:
+        del subject["accept_with"]
+    assert verdict_of(whole) == "Failed: 1 new fault."
+    for each in (*whole["cells"], *whole["results"], *whole["faults"]):
         each["outcome"] = each["outcome"].replace("fail", "known")
-    assert verdict_of(whole, as_faults=True) == "Nothing new failed: 1 known fault."
+    assert verdict_of(whole) == "Nothing new failed: 1 known fault."
     assert dict(words.totals_of(whole))["Cells"] == "Of 4 cells, 1 showed a known fault, 3 passed."
     liar = next(each for each in releases_of(whole) if each.port == "liar")
     assert liar.shares == {"known": 1, "sound": 1}
@@ -135,19 +136,18 @@ def test_a_bug_report_has_stderr_only_where_it_may_matter(whole, stderr, answere
     fault.cells[0]["stderr"] = stderr
     if not answered:
         del fault.evidence["reply"]
-    assert (stderr in bug_report(whole, fault.result, None)) == kept
+    assert (stderr in bug_report(whole, fault, None)) == kept
 
 
 def test_the_page_lists_all_that_a_bug_report_says_it_does(whole, mixed):
     (fault,) = faults_by_word(whole).values()
     others = [f"Symptom {number}." for number in range(25)]
     (result,) = (e for e in whole["results"] if e["outcome"] == "fail")
-    result["findings"] = [fault.evidence, *({"summary": each} for each in others)]
+    result["findings"] += [fault.evidence | {"summary": each, "aspect": each} for each in others]
     text = page(whole, mixed.folder, silent)
-    assert [each for each in others if f"<li>{each}</li>" not in text] == []
-    subject, cell = whole["subjects"][0], fault.cells[0]
-    report = report_text(whole, subject, cell, fault.result, None, None, others)
-    assert "and 15 more, which the `index.html`" in report
+    assert [each for each in others if f">{each}</a>" not in text] == []
+    (fault,) = faults_by_word(whole).values()
+    assert "and 15 more, which the `index.html`" in bug_report(whole, fault, None)
 
 
 def test_a_tool_that_is_called_by_its_own_name_has_a_title(conform, tmp_path):
@@ -158,7 +158,7 @@ def test_a_tool_that_is_called_by_its_own_name_has_a_title(conform, tmp_path):
     (result,) = done.having("fail")
     recording = done.recording(result["scenario"])
     assert "set_option, called by its own name" in [each.title for each in frames_of(recording)]
-    report = bug_report(done.run, result, recording)
+    report = bug_report(done.run, *faults_by_word(done.run).values(), recording)
     assert report.startswith('### `set_option answered "green" at $.value, not "red"`')
 
 
