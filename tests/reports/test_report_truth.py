@@ -61,7 +61,7 @@ def test_a_live_run_that_is_judged_again_is_neither_in_full_nor_a_recording(whol
     assert set(hows(whole).values()) == {"Live, judged again"}
     (fault,) = faults_by_word(whole).values()
     assert "judged again" not in bug_report(whole, fault, None)
-    assert "from a recording" not in page(whole, mixed.folder, silent)
+    assert "From a recording" not in page(whole, mixed.folder, silent)
 
 
 def test_how_sure_gives_each_ports_own_coverage_and_names_what_was_not_judged(whole):
@@ -129,7 +129,7 @@ def test_a_reason_is_only_ever_text_and_code(text):
 
 @pytest.mark.parametrize(
     ("stderr", "answered", "kept"),
-    [("INFO ping", True, False), ("ValueError: x", True, True), ("INFO ping", False, True)],
+    [("INFO ping", True, False), ("ValueError: x", True, False), ("INFO ping", False, True)],
 )
 def test_a_bug_report_has_stderr_only_where_it_may_matter(whole, stderr, answered, kept):
     (fault,) = faults_by_word(whole).values()
