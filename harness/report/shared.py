@@ -1,14 +1,13 @@
 """Which ports fall into each trap, which are free of it, and which were not tried."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from harness.contract.scenarios import bundled_scenario
 from harness.contract.traps import traps
 from harness.contract.worlds import traps_in
-from harness.findings.sightings import attempts_in, sightings_in
-from harness.model.results import Result, Run
-from harness.report.faults import Fault, release_of
+from harness.model.results import Run
+from harness.report.comparison.calls import Endings
+from harness.report.faults import Fault
 from harness.report.releases import Release
 
 
@@ -33,39 +32,42 @@ def shared_rows(run: Run, releases: list[Release]) -> list[SharedRow]:
             if fault.record and "trap" in fault.record and fault.record["trap"] in rows:
                 rows[fault.record["trap"]].faults.setdefault(release, fault)
             elif fault.clause.startswith("mcp."):
-                text = run["clauses"][fault.clause]["text"]
+                text = f"Breaks a rule: {run['clauses'][fault.clause]['text']}"
                 row = rows.setdefault(fault.clause, SharedRow(fault.clause, text, "", {}, []))
                 row.faults.setdefault(release, fault)
-    results: dict[str, list[Result]] = defaultdict(list)
-    for result in run["results"]:
-        results[release_of(result)].append(result)
+    endings = {release: Endings(run, release) for release in releases}
     for release in releases:
-        for name in _passed_by(release, results[release_of(release.subject)]) & rows.keys():
-            if release not in rows[name].faults:
-                rows[name].free.append(release)
+        met = _traps_met(release, endings[release])
+        for row in rows.values():
+            if release not in row.faults and _is_free(release, row, endings, met):
+                row.free.append(release)
     return sorted(rows.values(), key=lambda row: (-len(row.faults), not row.free))
 
 
-def _passed_by(release: Release, results: list[Result]) -> set[str]:
-    """The traps and clauses that it met, with no failure of any fault where it met them."""
+def _is_free(
+    release: Release, row: SharedRow, endings: dict[Release, Endings], met: set[str]
+) -> bool:
+    """If another port has the fault, this one must have got one of the very same calls right."""
+    if not row.faults:
+        return row.name in met
+    for other, fault in row.faults.items():
+        for place, names in endings[other].faults.items():
+            if fault.name in names and endings[release].is_right(place):
+                return True
+    return False
+
+
+def _traps_met(release: Release, endings: Endings) -> set[str]:
+    """Those that it met and came through, with no wrong call wherever it met them."""
     passed: set[str] = set()
     failed: set[str] = set()
-    for result in results:
-        if result["outcome"] == "pass":
-            passed.add(result["clause"])
-        elif "findings" in result:
-            failed.add(result["clause"])
-    for trap in traps().values():
-        if passed.intersection(trap.clauses) and not failed.intersection(trap.clauses):
-            passed.add(trap.name)
     for name, cell in release.scenarios.items():
         scenario = bundled_scenario(name)
         if scenario and cell["outcome"] == "pass":
             passed.add(scenario.data.get("trap", ""))
-    for attempt in attempts_in(results):
-        if attempt.was_carried_out:
+    for call, attempt in endings.calls.items():
+        if call in endings.faults:
+            failed.update(traps_in(attempt.case))
+        elif attempt.was_carried_out:
             passed.update(traps_in(attempt.case))
-    for sighting in sightings_in(results):
-        if sighting.key.kind in ("altered", "not-done", "wrong-answer"):
-            failed.update(traps_in(sighting.key.case))
     return passed - failed

@@ -2,34 +2,40 @@
 
 from collections import Counter
 
-from harness.model.wire import dig
+from harness.findings.sightings import attempts_in
+from harness.model.results import Run
+from harness.model.wire import dig, objects
 from harness.report.comparison.sections import Line, Section
 from harness.report.comparison.tools import only_in_each
+from harness.report.faults import release_of
 from harness.report.releases import Release
 from harness.support.files import read_toml
 from harness.support.paths import PORTS
 
 
 def catalog_ports(releases: list[Release]) -> list[Release]:
-    """Those whose adapters use the catalog's name for nearly every operation that both have."""
-    catalog = read_toml(PORTS / "catalog.toml")["operations"]
+    """Those whose adapters use the catalog's tools, and map nothing that the catalog lacks."""
+    catalog = read_toml(PORTS / "catalog.toml")
     sharing = []
     for release in releases:
-        agrees = []
-        for name, entry in catalog.items():
-            if calls := dig(release.subject, "surface", "operations", name, "calls"):
-                agrees.append(any(dig(call, "tool") == entry["tool"] for call in calls))
-        if release.tools and agrees and sum(agrees) >= 0.95 * len(agrees):
+        mapped = dig(release.subject, "surface", "operations") or {}
+        agrees = 0
+        for name, entry in catalog["operations"].items():
+            calls = objects(dig(mapped, name, "calls"))
+            agrees += any(call.get("tool") == entry["tool"] for call in calls)
+        has_more = any(name in mapped for name in catalog["gaps"])
+        if agrees > len(catalog["operations"]) * 0.75 and not has_more:
             sharing.append(release)
     return sharing
 
 
-def departures(ports: list[Release]) -> list[Section]:
-    """A section for each port. A recording shows only the tools and arguments that it used."""
+def departures(run: Run, ports: list[Release]) -> list[Section]:
+    """A section for each port."""
+    arguments = {port: _arguments_of(run, port) for port in ports}
     sections = []
     for port in ports:
-        lines = _missing_and_extra(port, ports) + _other_arguments(port, ports)
-        proof = "from its listing" if port.ran_live else "from the calls in a recording"
+        lines = _missing_and_extra(port, ports) + _other_arguments(port, arguments)
+        proof = "from its listing" if port.ran_live else "for the tools that its recording calls"
         sections.append(Section(f"{port.name}, {proof}", lines or [Line("No departure shows.")]))
     return sections
 
@@ -50,13 +56,27 @@ def _missing_and_extra(port: Release, ports: list[Release]) -> list[Line]:
     return lines
 
 
-def _other_arguments(port: Release, ports: list[Release]) -> list[Line]:
+def _arguments_of(run: Run, release: Release) -> dict[str, list[str]]:
+    """By tool. A transcript has no listing, so these are what the adapter sends in its calls."""
+    if release.tools:
+        return {name: list(tool["arguments"]) for name, tool in release.tools.items()}
+    results = [each for each in run["results"] if release_of(each) == release_of(release.subject)]
+    arguments: dict[str, list[str]] = {}
+    for attempt in attempts_in(results):
+        calls = dig(release.subject, "surface", "operations", attempt.operation, "calls")
+        for call in objects(calls):
+            arguments.setdefault(str(call.get("tool")), list(call.get("arguments", {})))
+    return arguments
+
+
+def _other_arguments(port: Release, by_port: dict[Release, dict[str, list[str]]]) -> list[Line]:
     lines = []
-    for tool, coverage in port.tools.items():
-        others = [each.tools[tool] for each in ports if each is not port and tool in each.tools]
-        votes = Counter(name for other in others for name in other["arguments"])
-        usual = [name for name, number in votes.items() if number > len(others) / 2]
-        absent, own = only_in_each(usual, list(coverage["arguments"]))
+    theirs = [tools for each, tools in by_port.items() if each is not port]
+    for tool, arguments in by_port[port].items():
+        others = [each[tool] for each in theirs if tool in each]
+        votes = Counter(name for other in others for name in other)
+        usual = [name for name, number in votes.items() if number > max(1, len(others) / 2)]
+        absent, own = only_in_each(usual, arguments)
         # That a recording leaves an argument out shows nothing, unless it gives another instead.
         if absent and (own or port.ran_live):
             has = f"it takes {', '.join(own)}, and " if own else ""

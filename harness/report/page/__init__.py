@@ -65,7 +65,7 @@ def page(run: Run, folder: Path, progress: Progress, extras: Extras | None = Non
         "main.html",
         status=exit_status(run),
         shared=shared_rows(run, outline.leaders),
-        catalog=departures(catalog_ports(outline.leaders)),
+        catalog=departures(run, catalog_ports(outline.leaders)),
     )
     shelf = ViewStore(len(main.encode()))
     for name, render in views.most_needed_first():
