@@ -28,8 +28,7 @@ STILL_THERE = [
     ("run/bash-tab", "witness.arguments"),
     ("run/open-quote", "run.status"),
     ("effect/dead-pane-keys", "call.refused"),
-    ("run/long-output-screen", "run.output"),
-    ("lifecycle/requests-before-eof", "lifecycle.drain"),
+    ("run/long-output-screen", "run.scrollback"),
 ]
 
 

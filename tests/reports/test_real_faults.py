@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -43,23 +44,46 @@ def runs(conform_once):
     return by_port
 
 
-@pytest.fixture
-def shown(runs, request, tmp_path):
-    """A fault's example, its script, and a function that runs a script and gives its output."""
-    port, name = request.param
+def example_of(runs, port, name):
     fault = next(each for each in faults_of(runs[port].run) if each.name == name)
-    recording = load_recording(runs[port].folder / fault.cells[0]["recording"])
+    return fault.evidence, load_recording(runs[port].folder / fault.cells[0]["recording"])
+
+
+def output_of(script, recording, path):
     command = recording["servers"][0]["command"]
     server = command[: len(command) - len(recording["surface"]["launch"].get("args", []))]
+    path.write_text(script)
+    env = {**os.environ, "TMUX_BIN": recording["places"]["tmux"]}
+    output = subprocess.run(["bash", path, *server], env=env, capture_output=True, timeout=200)
+    return output.stdout.decode(errors="replace").partition("== stderr")[0]
 
-    def run(script):
-        (tmp_path / "repro.sh").write_text(script)
-        env = {**os.environ, "TMUX_BIN": recording["places"]["tmux"]}
-        words = ["bash", tmp_path / "repro.sh", *server]
-        output = subprocess.run(words, env=env, capture_output=True, timeout=90).stdout
-        return output.decode(errors="replace").partition("== stderr")[0]
 
-    return fault.evidence, reproduction(recording, fault.evidence), run
+def with_the_plain_command(script, finding):
+    """None if there is none to run: the server was to refuse it, or it would wait for ever."""
+    if "plain" not in finding or finding["kind"] in ("not-refused", "left-behind"):
+        return None
+    if finding["plain"][0] == "wait-for":
+        return None
+    before_the_call = script.rpartition("\nshow '== step ")[0]
+    plain = command_line(["tmux", *finding["plain"]])
+    return f"{before_the_call}\nshow '== step plain'; {plain}; echo status $?; settle; state\n"
+
+
+@pytest.fixture(scope="module")
+def outputs(runs, tmp_path_factory):
+    """By fault: its example, and what its two scripts print. They mostly wait, so some overlap."""
+    folder = tmp_path_factory.mktemp("scripts")
+    found = {}
+    with ThreadPoolExecutor(3) as pool:
+        for port, name in FAULTS:
+            finding, recording = example_of(runs, port, name)
+            script = reproduction(recording, finding)
+            shown = pool.submit(output_of, script, recording, folder / f"{port}-{name}.sh")
+            plain = with_the_plain_command(script, finding)
+            if plain:
+                plain = pool.submit(output_of, plain, recording, folder / f"{port}-{name}-plain.sh")
+            found[port, name] = finding, shown, plain
+    return found
 
 
 def is_like(line, reply):
@@ -74,10 +98,10 @@ def as_state_shows(value):
     return str(value).replace("\x1b", "^[")[-200:]
 
 
-@pytest.mark.parametrize("shown", FAULTS, indirect=True, ids="-".join)
-def test_the_script_shows_the_fault(shown):
-    finding, script, run = shown
-    output = run(script)
+@pytest.mark.parametrize("fault", FAULTS, ids="-".join)
+def test_the_script_shows_the_fault(outputs, fault):
+    finding, shown, _ = outputs[fault]
+    output = shown.result()
     if "reply" in finding:
         assert any(is_like(line, finding["reply"]) for line in output.splitlines())
     elif finding["kind"] == "no-reply":
@@ -91,17 +115,12 @@ def test_the_script_shows_the_fault(shown):
         assert as_state_shows(expected) not in output.partition("-- tmux after")[2]
 
 
-@pytest.mark.parametrize("shown", FAULTS, indirect=True, ids="-".join)
-def test_the_plain_command_gives_what_was_expected(shown):
-    finding, script, run = shown
-    if "plain" not in finding or finding["kind"] in ("not-refused", "left-behind"):
-        pytest.skip("none is shown, or the server was expected not to run it")
-    if finding["plain"][0] == "wait-for":
-        pytest.skip("it waits for ever, as the call should have")
-    before_the_call = script.rpartition("\nshow '== step ")[0]
-    plain = command_line(["tmux", *finding["plain"]])
-    last_step = f"show '== step plain'; {plain}; echo status $?; settle; state"
-    output = run(f"{before_the_call}\n{last_step}\n").rpartition("== step ")[2]
+@pytest.mark.parametrize("fault", FAULTS, ids="-".join)
+def test_the_plain_command_gives_what_was_expected(outputs, fault):
+    finding, _, plain = outputs[fault]
+    if plain is None:
+        pytest.skip("it has no plain command that ends with a result")
+    output = plain.result().rpartition("== step ")[2]
     assert "status 0" in output
     expected = finding.get("expected")
     if isinstance(expected, str) and finding["kind"] != "early":

@@ -10,6 +10,7 @@ import pytest
 from page_reading import PHONE, go, row_of, shown
 
 from harness.diagrams import is_installed
+from harness.findings.faults import name_faults
 from harness.support.paths import PACKAGE, cache_dir
 
 pytestmark = [pytest.mark.browser, pytest.mark.outside, pytest.mark.releases]
@@ -59,6 +60,8 @@ def next_night(joined, conform_once, tmp_path_factory):
             each["outcome"] = "pass"
             each.pop("findings", None)
     fix = {"port": "py", "file": "known.toml", "scenario": "effect/dead-pane-keys"}
+    fix |= {"fault": "deaf-pane", "scenarios": [fix["scenario"]]}
+    run["faults"] = name_faults(run["results"], run["subjects"])
     run["fixed"] = [fix | {"clause": "call.refused", "failure": "x", "why": "Keys to a dead pane"}]
     (second / "run.json").write_text(json.dumps(run | {"started": "2026-03-02T04:17:00+00:00"}))
     assert conform_once("report", second, "--history", first).status == 0
@@ -76,8 +79,8 @@ def port_view(page, port):
     return shown(page, f"[id^=p-{port}]")
 
 
-def finding(page, port, words):
-    port_view(page, port).locator(".findings .title").filter(has_text=words).click()
+def finding(page, port, name):
+    port_view(page, port).locator(f".findings .title[href='#f-{port}-{name}']").click()
     return shown(page, ".finding")
 
 
@@ -115,17 +118,18 @@ def test_with_the_baseline_off_it_says_so_and_still_gives_each_reason(page):
     assert "The baseline was switched off" in headline
     assert "new failure" not in headline
     rows = port_view(page, "py").locator(".findings > li")
-    assert rows.locator(".cause").count() == rows.count() == 6
+    assert rows.filter(has=page.locator(".cause")).count() == rows.count() == 6
+    assert "libtmux does not escape it." in rows.filter(has_text="final-semicolon").inner_text()
 
 
 def test_findings_with_one_cause_are_one_row_with_the_simplest_first(page):
-    row = port_view(page, "py").locator(".findings > li").filter(has_text="a final ;")
-    assert row.locator(".title").inner_text().endswith('is "a", not "a;"')
-    other = row.get_by_role("link", name="literal/name-escaped-semicolon")
-    assert not other.is_visible()
-    row.get_by_text("1 other cell").click()
-    other.click()
-    assert "create_session" in shown(page, ".replay").locator(".here").inner_text()
+    view = finding(page, "py", "final-semicolon")
+    assert view.locator(".actual pre").inner_text() == '"a"'
+    assert "rename_session" in view.locator(".request").inner_text()
+    view.locator("a[href^='#f-py-final-semicolon-']").first.evaluate("link => link.click()")
+    other = shown(page, ".finding[id^='f-py-final-semicolon-']")
+    assert "create_session" in other.locator(".request").inner_text()
+    assert "name-escaped-semicolon" in copied_report(page, other)
 
 
 def test_titles_are_for_a_person(page):
@@ -135,7 +139,7 @@ def test_titles_are_for_a_person(page):
 
 
 def test_a_long_value_has_one_true_count(page):
-    view = finding(page, "py", "(17,000 characters)")
+    view = finding(page, "py", "command-too-long")
     for panel in (".expected", ".request"):
         assert re.findall(r"\[([\d,]+) (\w+)", view.locator(panel).inner_text()) == [
             ("17,000", "characters")
@@ -143,7 +147,7 @@ def test_a_long_value_has_one_true_count(page):
 
 
 def test_stderr_and_the_rules_reason_are_given(page):
-    view = finding(page, "py", "zip()")
+    view = finding(page, "py", "listing-separators")
     view.get_by_text("The end of the server's stderr", exact=True).click()
     assert "ValueError" in view.locator(".stderr").inner_text()
     assert "wrote nothing" not in view.inner_text()
@@ -154,7 +158,7 @@ def test_stderr_and_the_rules_reason_are_given(page):
 
 
 def test_a_fault_leads_to_a_bug_report_that_is_whole(page):
-    view = finding(page, "rs", '"a##[b]"')
+    view = finding(page, "rs", "doubled-style")
     assert view.locator(".plain pre").inner_text() == "tmux new-session -d -s 'a#[b]'"
     assert '-s "a##[b]"' in view.locator(".trace pre").inner_text()
     assert view.locator(".diagram").count() == is_installed()
@@ -166,7 +170,8 @@ def test_a_fault_leads_to_a_bug_report_that_is_whole(page):
         assert words in re.sub(r"\$\d+", "$1", report)
     for words in ("The tmux commands that the server ran", "conform run rs ", "#!/usr/bin/env"):
         assert words in report
-    assert "Reply: none came." in copied_report(page, finding(page, "rs", "live on"))
+    unanswered = finding(page, "rs", "client-outlives-sigterm")
+    assert "Reply: none came." in copied_report(page, unanswered)
 
 
 def test_no_report_holds_a_path_of_this_machine(live, joined, site_folder):
@@ -262,7 +267,9 @@ def test_parity_has_values_a_key_and_marks_on_what_never_ran(joined, page):
         m for each in joined.run["subjects"] for m in each["surface"]["operations"].values()
     ]
     unverified = sum(bool(each.get("unverified")) for each in mappings)
-    assert view.locator(".parity .standing").count() == unverified > 0
+    marks = view.locator(".parity .standing").all_text_contents()
+    assert marks.count("unverified") == unverified > 0
+    assert "not run" in marks
 
 
 def test_coverage_goes_tool_by_tool_and_argument_by_argument(joined, page):
@@ -277,6 +284,13 @@ def test_coverage_goes_tool_by_tool_and_argument_by_argument(joined, page):
     never = rows.filter(has=page.get_by_text("swap_pane", exact=True)).inner_text()
     assert "never called" in never
     assert tools["swap_pane"]["reason"] in never
+
+
+def test_each_port_of_the_catalog_is_set_against_the_others(page):
+    view = go(page, "compare")
+    ports = {heading.split()[0] for heading in view.locator("h2").all_inner_texts()}
+    assert ports == {"rs", "go", "ts", "java", "cxx", "swift", "csharp"}
+    assert "kill_session: it takes session_id, and most others take session" in view.inner_text()
 
 
 def test_history_and_fixes(next_night, visit):
