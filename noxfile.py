@@ -28,7 +28,7 @@ NAMED_TESTS = {
     "outside": "need the docs site's transcripts or the official MCP schemas",
     "releases": "install real ports, or old releases",
     "programs": "need a C compiler, Go, Node.js, Java or actionlint on PATH",
-    "slow": "download a large toolchain",
+    "slow": "download a large toolchain, or take minutes",
 }
 # Modules are compiled as they are first used. Without this, they would be at every start.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

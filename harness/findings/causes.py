@@ -317,9 +317,10 @@ def _join_consequences(causes: dict[Sighting, Cause]) -> None:
     """A written scenario is about one thing, so what goes wrong in one cell has one cause."""
     by_cell: dict[str, list[Sighting]] = defaultdict(list)
     for sighting in causes:
-        by_cell[sighting.result["cell"]].append(sighting)
+        if "step" in sighting.finding:  # what is about no step follows from none
+            by_cell[sighting.result["cell"]].append(sighting)
     for in_cell in by_cell.values():
-        in_cell.sort(key=lambda sighting: sighting.finding.get("step", len(causes)))
+        in_cell.sort(key=lambda sighting: sighting.finding["step"])
         unexplained = {causes[each] for each in in_cell if causes[each].by is By.SYMPTOM}
         first = causes[in_cell[0]]
         if unexplained and first.by is By.SYMPTOM:

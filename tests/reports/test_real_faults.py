@@ -18,7 +18,7 @@ from harness.report.faults import faults_of
 from harness.report.quoting import command_line
 from harness.report.reproduce import reproduction
 
-pytestmark = pytest.mark.releases
+pytestmark = [pytest.mark.releases, pytest.mark.slow]
 
 
 def known_faults():
