@@ -12,7 +12,7 @@ from scripting import Agent
 from harness.support.errors import ConformError
 from harness.support.paths import PACKAGE
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.slow]
 
 PASSWORD = "--as-only-an-agent-knows"
 

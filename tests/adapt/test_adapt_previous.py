@@ -15,7 +15,7 @@ from harness.adapters.ports import load_port
 from harness.cli.main import main
 from harness.support.paths import PACKAGE, PORTS
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.slow]
 
 NO_HINTS = ("--without", "all")  # loading every port's surfaces takes a while
 RENAMES = (

@@ -59,6 +59,7 @@ def test_a_known_fault_does_not_hide_a_worse_one_on_a_reused_server(conform, pla
     assert "It shows only on a server that has served" in done.stdout
 
 
+@pytest.mark.slow
 def test_an_error_on_a_reused_server_stands(conform, planted):
     stop = 'os.kill(int(tmux("display-message", "-p", "#{pid}")), signal.SIGSTOP)'
     done = conform("run", planted(f"if is_later: {stop}"), *TWICE)

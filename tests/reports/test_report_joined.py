@@ -148,7 +148,7 @@ def test_a_long_value_has_one_true_count(page):
 
 def test_stderr_and_the_rules_reason_are_given(page):
     view = finding(page, "py", "listing-separators")
-    view.get_by_text("The end of the server's stderr", exact=True).click()
+    view.locator("summary").filter(has_text="stderr").click()
     assert "ValueError" in view.locator(".stderr").inner_text()
     assert "wrote nothing" not in view.inner_text()
     rule = view.locator("blockquote")
