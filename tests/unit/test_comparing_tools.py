@@ -11,7 +11,8 @@ TEXT = {"type": "string"}
 
 def listed(required=(), fields=("id",), **arguments):
     tool = {"inputSchema": {"type": "object", "properties": arguments, "required": list(required)}}
-    tool["outputSchema"] = {"type": "object", "properties": dict.fromkeys(fields, TEXT)}
+    if fields:
+        tool["outputSchema"] = {"type": "object", "properties": dict.fromkeys(fields, TEXT)}
     return {"arguments": dict.fromkeys(arguments, "judged"), "signature": signature_of(tool)}
 
 
@@ -23,6 +24,7 @@ def listed(required=(), fields=("id",), **arguments):
         (listed(a={"type": "integer"}), listed(a={"type": "number"}), []),
         (listed(a={"enum": ["x"]}), listed(a={"enum": ["x", "y"]}), []),
         (listed(), listed(fields=["id", "name"]), []),
+        (listed(), listed(fields=[]), ["its result no longer has a schema"]),
         (listed(a=TEXT), listed(), ["it no longer takes a"]),
         (listed(), listed(["b"], b=TEXT), ["it now requires b"]),
         (listed(a=TEXT), listed(a={"type": "integer"}), ["a has another type"]),

@@ -32,9 +32,15 @@ def difference_of(tool: str, first: ToolCoverage, second: ToolCoverage) -> ToolD
     if "signature" not in first or "signature" not in second:
         return difference
     old, new = first["signature"], second["signature"]
-    if "fields" in old:
-        difference.fields = only_in_each(old["fields"], new.get("fields", []))
-        difference.breaks += [f"it no longer returns {name}" for name in difference.fields[0]]
+    if "fields" in old and "fields" in new:
+        difference.fields = only_in_each(old["fields"], new["fields"])
+        if gone := difference.fields[0]:
+            difference.breaks.append(f"it no longer returns {', '.join(gone)}")
+    elif "fields" in old:
+        difference.changes.append("its result has a schema / none")
+        difference.breaks.append("its result no longer has a schema")
+    elif "fields" in new:
+        difference.changes.append("its result has no schema / one")
     for name in new["required"]:
         if name not in old["required"]:
             difference.breaks.append(f"it now requires {name}")
