@@ -168,11 +168,12 @@ def _compare(view: View, call: Call, fields: Json, rows: list[PaneRow]) -> Itera
         wrong = [key for key in fields if _differs(view, call, key, fields, row)]
         comparisons.append((wrong, row))
     wrong, row = min(comparisons, key=lambda pair: len(pair[0]))
+    # The reply is stale if all that is wrong in it was true before the call.
+    kind: Kind = "wrong-answer"
+    for earlier in rows_with(call.before, "pane", row["pane"]):
+        if all(key in earlier and fields[key] == dict(earlier)[key] for key in wrong):
+            kind = "early"
     for key in wrong:
-        earlier = [each.get(key) for each in rows_with(call.before, "pane", row["pane"])]
-        # Only a layout cannot have its old value by chance.
-        is_stale = key == "layout" and fields[key] in earlier
-        kind: Kind = "early" if is_stale else "wrong-answer"
         yield broken("reply.facts", call, kind, key, expected=row[key], actual=fields[key])
     if fields.keys() & row.keys():
         yield held("reply.facts", call)

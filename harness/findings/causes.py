@@ -35,6 +35,7 @@ class By(Enum):
     WORLD = "world"  # likewise
     TOOL = "tool"
     ARGUMENT = "argument"  # of one tool
+    MANY_VALUES = "many values"  # of one argument, in any tool
     STORED_VALUE = "stored value"  # one tool misreads what tmux holds
     SHARED_CODE = "shared code"  # several tools have one symptom
     SYMPTOM = "symptom"  # there was nothing to contrast it with
@@ -72,6 +73,7 @@ def find_causes(sightings: list[Sighting], passed: list[Attempt]) -> dict[Sighti
         if cause := contrast.cause_of(sighting):
             causes[sighting] = cause
     _join_rules_that_one_reply_breaks(causes)
+    _blame_arguments_that_fail_with_many_values(causes)
     _join_values_with_one_symptom(causes)
     _blame_tools_that_fail_in_many_ways(causes)
     # Written scenarios come last, since they lean on what the generated ones have shown.
@@ -150,7 +152,9 @@ class _Contrast:
         tools = self._sharing[_shared_symptom(sighting)]
         # The very same field or leftover is far less likely to be chance than a refusal is.
         is_specific = sighting.key.aspect and sighting.key.kind in (*_SIDE_EFFECTS, "wrong-answer")
-        return len(tools) >= (2 if is_specific else _TOOLS_THAT_SHARE_CODE)
+        if is_specific or _is_stale(sighting):
+            return len(tools) >= 2
+        return len(tools) >= _TOOLS_THAT_SHARE_CODE
 
     def _ordinary_argument_that_fails(self, sighting: Sighting) -> str:
         """An argument of this call with which it also fails alone, in the plain world."""
@@ -211,8 +215,15 @@ def _reads_names(operation: Operation) -> bool:
     return operation.kind == "read" and operation.clause == "read.exact"
 
 
+def _is_stale(sighting: Sighting) -> bool:
+    """Whether the reply tells of tmux as it was before the call."""
+    return (sighting.key.clause, sighting.key.kind) == ("reply.facts", "early")
+
+
 def _shared_symptom(sighting: Sighting) -> tuple[str, ...]:
     key = sighting.key
+    if _is_stale(sighting):
+        return key.kind, key.clause  # which field shows it depends on what the tool changes
     if key.kind in _SIDE_EFFECTS:
         return key.kind, key.aspect  # its clause only says whether the tool reads or writes
     return key.kind, key.aspect, key.clause
@@ -251,6 +262,21 @@ def _join_rules_that_one_reply_breaks(causes: dict[Sighting, Cause]) -> None:
             is_about_errors = cause.names[0] in _RULES_ON_ERROR_CODES
             if is_about_errors and other.names[0] not in _RULES_ON_ERROR_CODES and own <= theirs:
                 _join(causes, {cause}, into=other)
+
+
+def _blame_arguments_that_fail_with_many_values(causes: dict[Sighting, Cause]) -> None:
+    """If harmless values go wrong just as the traps' values do, the traps are not the cause."""
+    by_argument: dict[tuple[str, ...], list[Sighting]] = defaultdict(list)
+    for sighting, cause in causes.items():
+        if cause.by in (By.TRAP, By.VALUE) and sighting.key.case.values:
+            argument = sighting.key.case.values[0][0]
+            by_argument[argument, sighting.key.clause, sighting.key.kind].append(sighting)
+    for (argument, clause, _), alike in by_argument.items():
+        found = {causes[sighting] for sighting in alike}
+        has_a_harmless_value = any(cause.by is By.VALUE for cause in found)
+        if has_a_harmless_value and len(found) >= _CAUSES_THAT_BLAME_THE_TOOL:
+            for sighting in alike:
+                causes[sighting] = Cause(By.MANY_VALUES, (clause, argument))
 
 
 def _join_values_with_one_symptom(causes: dict[Sighting, Cause]) -> None:
@@ -292,11 +318,18 @@ def _causes_in_written_scenarios(
     by_symptom: dict[Symptom, set[Cause]] = defaultdict(set)
     for sighting, cause in of_generated.items():
         by_symptom[symptom_of(sighting)].add(cause)
+    # A symptom that also shows where no trap lies does not come from one.
+    with_no_trap_near = {symptom_of(each) for each in written if "trap" not in each.finding}
     causes: dict[Sighting, Cause] = {}
     for sighting in written:
         alike = by_symptom[symptom_of(sighting)]
         trap = sighting.finding.get("trap", "")
         if not _can_fall_into(sighting, trap):
+            trap = ""
+        is_general = (
+            sighting.key.kind == "wrong-answer" and symptom_of(sighting) in with_no_trap_near
+        )
+        if is_general and Cause(By.TRAP, (trap,)) not in alike:
             trap = ""
         with_no_trap = [cause for cause in alike if not cause.trap]
         if trap and (Cause(By.TRAP, (trap,)) in alike or len(with_no_trap) != 1):

@@ -89,12 +89,12 @@ def _name_of(cause: Cause, members: list[Sighting]) -> str:
             return slug(cause.by.value, cause.names[0])
         case By.TOOL:
             return slug(cause.names[0], key.kind or key.clause)
-        case By.ARGUMENT:
+        case By.ARGUMENT | By.MANY_VALUES:
             return slug(*cause.names)
         case By.STORED_VALUE:
             return slug(cause.names[0], "misreads")
         case By.SHARED_CODE:
-            return slug(key.kind, key.aspect or key.clause)
+            return slug(*cause.names[:2]) if cause.names[1] else slug(key.kind, key.clause)
         case By.SYMPTOM:
             return slug(members[0].tool, key.clause)
 

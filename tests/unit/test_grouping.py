@@ -42,6 +42,21 @@ def test_a_tool_that_fails_in_its_simplest_call_is_the_cause_everywhere():
     assert list(faults) == ["rename-window-not-done"]
 
 
+def test_stale_replies_of_several_tools_are_one_fault_whatever_their_fields():
+    fields = {"zoom_pane": "width", "set_title": "title", "enter_copy_mode": "in_mode"}
+    cells = [call(op, "plain", "early", "reply.facts", field) for op, field in fields.items()]
+    assert list(faults_in(*cells)) == ["early-reply-facts"]
+
+
+def test_an_argument_that_fails_with_harmless_values_too_blames_no_trap():
+    cells = []
+    for operation in ("split", "new_window"):
+        cells.append(call(operation))
+        for value in ("spaces", "semicolon", "alias"):
+            cells.append(call(operation, "plain", "altered", "create.directory", directory=value))
+    assert list(faults_in(*cells)) == ["create-directory-directory"]
+
+
 def test_unrelated_bugs_stay_apart_and_come_worst_first():
     faults = faults_in(
         call("capture"),
