@@ -79,6 +79,7 @@ def find_causes(sightings: list[Sighting], passed: list[Attempt]) -> dict[Sighti
     # Written scenarios come last, since they lean on what the generated ones have shown.
     written = [sighting for sighting in sightings if sighting not in causes]
     causes |= _causes_in_written_scenarios(written, causes)
+    _join_errors_that_pose_as_results(causes)
     return causes
 
 
@@ -344,6 +345,25 @@ def _causes_in_written_scenarios(
             causes[sighting] = Cause(By.SYMPTOM, symptom_of(sighting))
     _join_consequences(causes)
     return causes
+
+
+def _join_errors_that_pose_as_results(causes: dict[Sighting, Cause]) -> None:
+    """If many tools succeed for a target that is not there, the server is hiding its errors.
+
+    Every other call that should have failed then shows that too, whatever it was about.
+    """
+    missing_target = ("call.refused", "not-refused", "target")
+    tools = {each.tool for each in causes if symptom_of(each)[:3] == missing_target}
+    if len(tools) < 2 * _TOOLS_THAT_SHARE_CODE:
+        return
+    failed_calls = set()
+    for sighting in causes:
+        if sighting.key.kind == "not-refused" or sighting.key.clause == "reply.fields":
+            failed_calls.add(sighting.step)
+    for sighting, cause in causes.items():
+        is_about_input = sighting.key.clause == "mcp.input-validated"
+        if sighting.step in failed_calls and (cause.by is not By.RULE or is_about_input):
+            causes[sighting] = Cause(By.SHARED_CODE, ("errors", "as results"))
 
 
 def _join_consequences(causes: dict[Sighting, Cause]) -> None:

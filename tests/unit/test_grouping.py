@@ -57,6 +57,14 @@ def test_an_argument_that_fails_with_harmless_values_too_blames_no_trap():
     assert list(faults_in(*cells)) == ["create-directory-directory"]
 
 
+def test_a_server_that_hides_its_errors_has_one_fault():
+    tools = ("capture", "kill_pane", "split", "send_keys", "set_title", "rename_window")
+    cells = [call(op, "gone", "not-refused", "call.refused", "target") for op in tools]
+    cells.append(call("paste", "input-off", "not-refused", "call.refused", "input off"))
+    assert list(faults_in(*cells)) == ["errors-as-results"]
+    assert len(faults_in(*cells[3:])) == 2
+
+
 def test_unrelated_bugs_stay_apart_and_come_worst_first():
     faults = faults_in(
         call("capture"),
