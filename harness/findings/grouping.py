@@ -94,7 +94,10 @@ def _name_of(cause: Cause, members: list[Sighting]) -> str:
         case By.STORED_VALUE:
             return slug(cause.names[0], "misreads")
         case By.SHARED_CODE:
-            return slug(*cause.names[:2]) if cause.names[1] else slug(key.kind, key.clause)
+            kind, aspect = cause.names[:2]
+            if aspect:
+                return slug(kind, aspect)
+            return slug(key.kind, key.clause)
         case By.SYMPTOM:
             return slug(members[0].tool, key.clause)
 

@@ -12,6 +12,9 @@ from harness.report.releases import Release
 from harness.support.files import read_toml
 from harness.support.paths import PORTS
 
+# A port may make a few operations with other tools, and still share the catalog.
+_SHARE_THAT_MUST_AGREE = 0.75
+
 
 def catalog_ports(releases: list[Release]) -> list[Release]:
     """Those whose adapters use the catalog's tools, and map nothing that the catalog lacks."""
@@ -22,9 +25,10 @@ def catalog_ports(releases: list[Release]) -> list[Release]:
         agrees = 0
         for name, entry in catalog["operations"].items():
             calls = objects(dig(mapped, name, "calls"))
-            agrees += any(call.get("tool") == entry["tool"] for call in calls)
+            if any(call.get("tool") == entry["tool"] for call in calls):
+                agrees += 1
         has_more = any(name in mapped for name in catalog["gaps"])
-        if agrees > len(catalog["operations"]) * 0.75 and not has_more:
+        if agrees > len(catalog["operations"]) * _SHARE_THAT_MUST_AGREE and not has_more:
             sharing.append(release)
     return sharing
 
@@ -46,8 +50,8 @@ def _missing_and_extra(port: Release, ports: list[Release]) -> list[Line]:
         return []
     votes = Counter(tool for each in listed for tool in each.tools)
     usual = [tool for tool, number in votes.items() if number > len(listed) / 2]
-    missing = only_in_each(usual, list(port.tools))[0]
-    extra = only_in_each(list(port.tools), list(votes))[0]
+    missing = sorted(set(usual) - port.tools.keys())
+    extra = sorted(port.tools.keys() - votes.keys())
     lines = []
     if missing:
         lines.append(Line(f"It lacks {', '.join(missing)}."))
