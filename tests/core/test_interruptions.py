@@ -71,7 +71,8 @@ def test_sigkill_leaves_nothing(stuck, descendants, eventually, isolation, jobs)
 def test_ctrl_c_writes_a_partial_report(stuck, conform, descendants, eventually, jobs):
     process = stuck("--jobs", jobs)
     if jobs > 1:
-        eventually(lambda: list(conform.folder.glob("reports/latest/recordings/*/*.gz")))
+        # A cell counts just after its recording is written, so only a second one proves the first.
+        eventually(lambda: len(list(conform.folder.glob("reports/latest/recordings/*/*.gz"))) > 1)
     running = descendants(process.pid)
     os.killpg(process.pid, signal.SIGINT)
     done = conform.finish(process)
