@@ -40,7 +40,7 @@ def _since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
         kept = "\n".join(drawn_rows(now))
         is_lost = not all(line in kept for line in [*then["visible"][-1:], *new])
         is_lost |= len(now["history"]) < len(then["history"]) and not now["history"]
-        if not is_lost and history_is_nearly_full(call) and squashed(new) in squashed(got):
+        if not is_lost and history_is_nearly_full(call) and has_newest_lines(got, new):
             return broken("history.limit", call, "wrong-answer")
         return _follows(call, is_lost, "missed", new, got)
     if len(new) > call.args.get("last_lines", len(new)):
@@ -53,6 +53,13 @@ def _since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
         return held("follow.exact", call)
     aspect = "old lines" if squashed(new) in squashed(got) else "new lines"
     return _follows(call, False, aspect, new, got)
+
+
+def has_newest_lines(got: list[str], new: list[str]) -> bool:
+    """A server that lost its place gives the screen or its last lines, which may not be all."""
+    if squashed(new) in squashed(got):
+        return True
+    return bool(got) and squashed(new).endswith(squashed(got))
 
 
 def _follows(call: Call, holds: object, aspect: str, wanted: list[str], got: list[str]) -> Finding:
