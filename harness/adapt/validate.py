@@ -12,10 +12,10 @@ from harness.model.adapter import Surface
 from harness.model.ports import Port, Target
 from harness.model.recording import load_recording
 from harness.model.results import Result, Run
-from harness.runner.plan import Request
 from harness.runs.live import run
-from harness.runs.opening import EXAMPLES
+from harness.runs.worked_examples import EXAMPLES
 from harness.sandbox.choose import choose_sandbox
+from harness.scheduling.plan import Request
 from harness.support.errors import ConformError, InvalidFile, UsageError
 from harness.support.progress import Progress, silent
 from harness.support.text import fold

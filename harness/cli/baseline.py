@@ -12,8 +12,8 @@ from harness.baseline.writing import revised_text
 from harness.cli import options
 from harness.model.ports import Port
 from harness.model.results import DRAFT_REASON, Run
-from harness.runner.plan import is_release
 from harness.runs.load import load_run
+from harness.scheduling.plan import is_release
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.files import read_text, write_atomic
 from harness.support.paths import DEFAULT_OUT, PACKAGE

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness.baseline.entries import matches
 from harness.model.results import Cell, Choosing, Run, Subject
-from harness.runner.plan import INSTALL_SCENARIO, Request, slots_of
 from harness.runs.load import load_run
+from harness.scheduling.plan import INSTALL_SCENARIO, Request, slots_of
 from harness.support.errors import UsageError
 
 

@@ -49,7 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _installable(names: Iterable[str]) -> list[Port]:
-    from harness.runner.plan import needs_built_server
+    from harness.scheduling.plan import needs_built_server
 
     ports = [find_port(name) for name in dict.fromkeys(names or port_names())]
     return [port for port in ports if not needs_built_server(port)]
@@ -76,7 +76,7 @@ def _latest_releases(ports: list[Port]) -> Iterator[tuple[Port, str | None]]:
 def job_matrix(names: Iterable[str] = (), *, triaged: bool = False, latest: bool = False) -> Json:
     """By default, the ports that `conform run` takes when none is named."""
     from harness.baseline.layers import is_triaged
-    from harness.runner.matrix import job_for, tmux_range
+    from harness.scheduling.matrix import job_for, tmux_range
 
     ports = _installable(names)
     if triaged:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from harness.cli import options
 from harness.cli.run import conclude
-from harness.runner.matrix import read_matrix
 from harness.runs.merge import merge
+from harness.scheduling.matrix import read_matrix
 from harness.support.progress import to_stderr
 
 EXAMPLE = "conform merge shard-1 shard-2 shard-3 --out reports/latest"

@@ -13,8 +13,8 @@ from harness.contract.worlds import traps_in
 from harness.model.keys import Case
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.results import Run
-from harness.runner.plan import Request, slots_of
 from harness.runs.load import load_run
+from harness.scheduling.plan import Request, slots_of
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.versions import tmux_order
 

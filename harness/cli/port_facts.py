@@ -8,7 +8,7 @@ from harness.contract.operations import operations
 from harness.findings.harm import harm_of, rank_of
 from harness.model.keys import Case, Key
 from harness.model.ports import Port
-from harness.runner.choosing import scenarios_in
+from harness.scheduling.choosing import scenarios_in
 from harness.support.files import Json
 from harness.support.secrets import without_login
 from harness.support.text import printable

@@ -14,9 +14,9 @@ from harness.install.own_files import RUN_FILES
 from harness.model.ports import Target
 from harness.model.recording import REVISIONS
 from harness.model.results import Cell, Run, exit_status
-from harness.runner.choosing import choose_scenarios
-from harness.runner.plan import Request, needs_built_server
 from harness.runs.live import run
+from harness.scheduling.choosing import choose_scenarios
+from harness.scheduling.plan import Request, needs_built_server
 from harness.support.errors import ConformError, UsageError
 from harness.support.files import write_atomic
 from harness.support.paths import DEFAULT_OUT

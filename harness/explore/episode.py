@@ -19,8 +19,8 @@ from harness.model.recording import DEFAULT_REVISION, Recording
 from harness.model.results import Result
 from harness.model.scenario import ScenarioSettings, ScenarioStep
 from harness.model.tmux import ENTITIES, rows_with
-from harness.runner.plan import PreparedSubject, cell_key
 from harness.sandbox.session import Sandbox
+from harness.scheduling.plan import PreparedSubject, cell_key
 from harness.support.errors import ConformError
 from harness.support.files import Json
 

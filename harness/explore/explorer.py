@@ -19,9 +19,9 @@ from harness.explore.patterns import Pattern, deck
 from harness.explore.shrinking import histories, shrink
 from harness.judge import CELL_CLAUSE
 from harness.model.recording import lost_time
-from harness.runner.cells import sandbox_for
-from harness.runner.plan import PreparedSubject
 from harness.sandbox.session import Sandbox
+from harness.scheduling.cells import sandbox_for
+from harness.scheduling.plan import PreparedSubject
 from harness.support import limits
 
 _MOST_IDLE_EPISODES = 20

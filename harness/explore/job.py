@@ -24,12 +24,12 @@ from harness.explore.explorer import Explorer, News
 from harness.judge import whole_cell
 from harness.model.recording import CellKey, pack
 from harness.model.results import Cell, Exploration, Run, cell_id
-from harness.runner.cells import own_fault
-from harness.runner.plan import PreparedSubject, Request, install, install_cell
 from harness.runs.folder import claimed, make_room, require_room
 from harness.runs.names import CHECKSUMS
 from harness.runs.writer import RunWriter, new_cell
 from harness.sandbox.choose import choose_isolation
+from harness.scheduling.cells import own_fault
+from harness.scheduling.plan import PreparedSubject, Request, install, install_cell
 from harness.support.checksums import add_checksum
 from harness.support.errors import ConformError
 from harness.support.files import write_atomic

@@ -10,10 +10,10 @@ from harness.model.adapter import Launch, Surface
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.recording import CellKey, Recording
 from harness.mutants.habits import habits_named, surface_with
-from harness.runner.schedule import default_jobs
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
 from harness.sandbox.session import Sandbox
+from harness.scheduling.schedule import default_jobs
 from harness.support.errors import SandboxError
 from harness.support.progress import Progress
 

@@ -6,9 +6,9 @@ from harness.adapters.ports import find_port, port_names
 from harness.judge import whole_cell
 from harness.model.ports import DEFAULT_TMUX, Port, Target
 from harness.model.results import Cell, Result, Subject
-from harness.runner.matrix import ExpectedRun
-from harness.runner.plan import INSTALL_TITLE, describe, install_cell, needs_built_server
 from harness.runs.writer import new_cell
+from harness.scheduling.matrix import ExpectedRun
+from harness.scheduling.plan import INSTALL_TITLE, describe, install_cell, needs_built_server
 
 _LOST = "Its job left no run.\nNext: Read that job's log, and run it again."
 

@@ -10,9 +10,13 @@ from harness.install.overlap import fetch_python_early
 from harness.judge import whole_cell
 from harness.model.ports import Target
 from harness.model.results import Cell, Run
-from harness.runner.cells import Played, without_playing
-from harness.runner.installs import as_they_become_ready
-from harness.runner.plan import (
+from harness.runs.folder import claimed, make_room, require_room
+from harness.runs.worked_examples import EXAMPLES, examples_in_words, why_hopeless
+from harness.runs.writer import RunWriter, new_cell
+from harness.sandbox.choose import choose_isolation
+from harness.scheduling.cells import Played, without_playing
+from harness.scheduling.installs import as_they_become_ready
+from harness.scheduling.plan import (
     Plan,
     PlannedCell,
     PreparedSubject,
@@ -25,14 +29,10 @@ from harness.runner.plan import (
     slots_of,
     word_for_scenario,
 )
-from harness.runner.preflight import advise_on_drift, report_drift
-from harness.runner.schedule import run_cells
-from harness.runner.shards import Shard
-from harness.runner.workers.remote import RemoteMachines
-from harness.runs.folder import claimed, make_room, require_room
-from harness.runs.opening import EXAMPLES, examples_in_words, why_hopeless
-from harness.runs.writer import RunWriter, new_cell
-from harness.sandbox.choose import choose_isolation
+from harness.scheduling.preflight import advise_on_drift, report_drift
+from harness.scheduling.schedule import run_cells
+from harness.scheduling.shards import Shard
+from harness.scheduling.workers.remote import RemoteMachines
 from harness.support.errors import ConformError
 from harness.support.files import Json
 from harness.support.progress import Progress

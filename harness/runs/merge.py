@@ -11,8 +11,6 @@ from harness.contract.clauses import clauses
 from harness.findings.harm import rank_of
 from harness.model.recording import as_recording
 from harness.model.results import Cell, Harm, Result, Run, Subject
-from harness.runner.matrix import ExpectedRun
-from harness.runner.subjects import difference
 from harness.runs.absent import Absent, absent_ports
 from harness.runs.contradictions import (
     FETCH_AGAIN,
@@ -22,6 +20,8 @@ from harness.runs.contradictions import (
 from harness.runs.folder import claimed, make_room
 from harness.runs.load import load_run, recording_path
 from harness.runs.writer import RunWriter
+from harness.scheduling.matrix import ExpectedRun
+from harness.scheduling.subjects import difference
 from harness.support.errors import ConformError, InvalidFile, UsageError
 from harness.support.files import Json, read_json
 from harness.support.progress import Progress

@@ -17,11 +17,11 @@ from harness.model.ports import Port
 from harness.model.recording import CellKey, pack
 from harness.model.results import Cell, Harm, Result, Run, Subject, cell_id, subject_id
 from harness.model.scenario import ScenarioSettings
-from harness.runner.replays import judge_all_plays
-from harness.runs.finding import FoundRecording, Unrecorded, find_recordings
 from harness.runs.folder import claimed, make_room
 from harness.runs.migration import add_cases
+from harness.runs.recording_search import FoundRecording, Unrecorded, find_recordings
 from harness.runs.writer import RunWriter, flaky_cells, new_cell
+from harness.scheduling.replays import judge_all_plays
 from harness.support.errors import InvalidFile, UsageError
 from harness.support.files import Json
 from harness.support.paths import DEFAULT_OUT

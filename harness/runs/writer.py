@@ -39,11 +39,11 @@ from harness.model.results import (
 )
 from harness.model.scenario import ScenarioSettings
 from harness.model.wire import Conversation, dig
-from harness.runner.plan import revisions_for
 from harness.runs.coverage import coverage_of
 from harness.runs.drafts import write_drafts
 from harness.runs.folder import remove_unchanged, write_file
 from harness.runs.names import RUN, RecordingNames
+from harness.scheduling.plan import revisions_for
 from harness.support.errors import ConformError
 from harness.support.files import Json
 from harness.support.origin import harness_origin

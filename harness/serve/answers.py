@@ -19,9 +19,9 @@ from harness.report.faults import Fault, faults_by_word, find_fault, release_of
 from harness.report.markdown import bug_report, matrix_table, replay_table
 from harness.report.quoting import code, one_line, plain, table
 from harness.report.replay import disclosure, frames_of
-from harness.runner.plan import needs_built_server
 from harness.runs.choosing import recording_if_kept
 from harness.runs.load import load_run
+from harness.scheduling.plan import needs_built_server
 from harness.serve.folder import Folder
 from harness.serve.views import MATRIX, REPLAY, Answer
 from harness.support.errors import UsageError, did_you_mean

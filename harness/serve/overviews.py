@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from harness.model.results import Coverage
 from harness.report import summary
 from harness.report.diff import KINDS, Change, compare, pair_name
-from harness.runner.choosing import choose_scenarios
 from harness.runs.load import load_run
+from harness.scheduling.choosing import choose_scenarios
 from harness.serve.answers import NO_RUN, short
 from harness.serve.folder import Folder
 from harness.serve.views import Answer

@@ -17,7 +17,7 @@ from harness.baseline.writing import revised_text
 from harness.cli.main import build_parser
 from harness.cli.options import port_and_version, targets_from
 from harness.model.keys import Case
-from harness.runner.choosing import choose_scenarios
+from harness.scheduling.choosing import choose_scenarios
 from harness.support.errors import InvalidFile, UsageError
 
 BOTH = ["effect/keys", "literal/keys-help"]

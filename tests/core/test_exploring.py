@@ -17,10 +17,10 @@ from harness.explore.moves import Move
 from harness.explore.patterns import deck
 from harness.explore.shrinking import shrink
 from harness.model.ports import DEFAULT_TMUX, Target
-from harness.runner.cells import sandbox_for
-from harness.runner.plan import Request, install
 from harness.runs.load import load_run
 from harness.sandbox.choose import choose_isolation
+from harness.scheduling.cells import sandbox_for
+from harness.scheduling.plan import Request, install
 from harness.support.paths import CONTRACTS
 from harness.support.progress import silent
 

@@ -11,7 +11,7 @@ from jsonschema import validate
 from harness.adapters.ports import port_names
 from harness.install import provide_tools
 from harness.model.ports import DEFAULT_TMUX
-from harness.runner.choosing import choose_scenarios
+from harness.scheduling.choosing import choose_scenarios
 from harness.support.progress import silent
 from harness.support.schemas import own_schema
 

@@ -8,9 +8,9 @@ from harness.adapters.ports import find_port, port_names
 from harness.contract.scenarios import select_scenarios
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.recording import DEFAULT_REVISION, REVISIONS
-from harness.runner.plan import Request, install, slots_of
-from harness.runner.subjects import difference
 from harness.sandbox.choose import backend_named
+from harness.scheduling.plan import Request, install, slots_of
+from harness.scheduling.subjects import difference
 from harness.support.progress import silent
 
 

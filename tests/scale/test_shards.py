@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from harness.install import provide_bwrap
 from harness.model.recording import load_recording
-from harness.runner.shards import deal
+from harness.scheduling.shards import deal
 from harness.support.progress import silent
 
 pytestmark = pytest.mark.long

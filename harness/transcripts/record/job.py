@@ -11,8 +11,8 @@ from harness.conductor.connection import CLIENT_INFO, CLIENTS
 from harness.contract.scenarios import select_scenarios
 from harness.install.checkout import read_source
 from harness.model.ports import DEFAULT_TMUX, Target
-from harness.runner.plan import Request, make_plan, slots_of
 from harness.sandbox.choose import choose_isolation
+from harness.scheduling.plan import Request, make_plan, slots_of
 from harness.support.backups import write_generated
 from harness.support.errors import InstallError, UsageError
 from harness.support.paths import PACKAGE

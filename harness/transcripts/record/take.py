@@ -17,9 +17,9 @@ from harness.model.results import Subject
 from harness.model.scenario import ScenarioData, ScenarioStep
 from harness.model.tmux import ENTITIES
 from harness.model.wire import Exchange, strings_in
-from harness.runner.cells import sandbox_for
-from harness.runner.plan import PreparedSubject
 from harness.sandbox.backend import Environment
+from harness.scheduling.cells import sandbox_for
+from harness.scheduling.plan import PreparedSubject
 from harness.support.errors import SandboxError
 from harness.support.files import Json
 from harness.support.progress import Progress

@@ -16,9 +16,9 @@ from harness.model.adapter import Surface
 from harness.model.recording import CellKey, EarlierScenario, Recording, pack
 from harness.model.results import Result, counts_apart
 from harness.model.scenario import ScenarioData
-from harness.runner.plan import Plan, PlannedCell, PreparedSubject
-from harness.runner.plays import Plays
 from harness.sandbox.session import Sandbox
+from harness.scheduling.plan import Plan, PlannedCell, PreparedSubject
+from harness.scheduling.plays import Plays
 from harness.support.errors import ConformError
 
 _STDERR_KEPT = 4000

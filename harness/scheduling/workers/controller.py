@@ -10,15 +10,15 @@ from typing import Any
 
 import pytest
 
-from harness.runner.cells import Played
-from harness.runner.plan import Plan
-from harness.runner.workers.plugin import CONTROLLER_KEY, PLAN_KEY
+from harness.scheduling.cells import Played
+from harness.scheduling.plan import Plan
+from harness.scheduling.workers.plugin import CONTROLLER_KEY, PLAN_KEY
 
 # pytest is only our scheduler, so the user's own pytest settings and plugins must not reach it.
 # Each is one word, because xdist takes a word that names an existing file for a test to send.
 _ARGUMENTS = (
     *(f"--config-file={os.devnull}", "--rootdir=/", "--noconftest", "--disable-plugin-autoload"),
-    *("-pxdist.plugin", "-pharness.runner.workers.plugin"),
+    *("-pxdist.plugin", "-pharness.scheduling.workers.plugin"),
     *("-pno:cacheprovider", "-pno:terminal", "-pno:warnings", "-pno:tmpdir"),
     *("--capture=no", "--assert=plain", "--dist=load", "--maxschedchunk=1"),
 )

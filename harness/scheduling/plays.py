@@ -10,7 +10,7 @@ from harness.judge import judge
 from harness.model.keys import Key
 from harness.model.recording import Recording, history_of, lost_time
 from harness.model.results import Result, keys_in
-from harness.runner.replays import judge_all_plays, standing_results
+from harness.scheduling.replays import judge_all_plays, standing_results
 from harness.support.errors import ConformError
 
 _SHORTER_HISTORIES = (0, 1, 4, 16)  # how many of a kept server's last scenarios to try

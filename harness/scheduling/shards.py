@@ -5,8 +5,8 @@ import heapq
 import json
 
 from harness.baseline.reading import baseline_path, read_known
-from harness.runner.plan import PreparedSubject, Request, Row, Slot, cell_for
-from harness.runner.schedule import expected_cost
+from harness.scheduling.plan import PreparedSubject, Request, Row, Slot, cell_for
+from harness.scheduling.schedule import expected_cost
 from harness.support.files import Json
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from harness.model.scenario import ScenarioData
-from harness.runner.cells import CellRunner, Played, guarded, needs_own_process, without_playing
-from harness.runner.plan import Plan, PlannedCell
+from harness.scheduling.cells import CellRunner, Played, guarded, needs_own_process, without_playing
+from harness.scheduling.plan import Plan, PlannedCell
 
 
 def cores() -> int:
@@ -81,7 +81,7 @@ def run_cells(
         return
     jobs = min(jobs or _jobs_for(plan, cells), len(cells))
     if jobs > 1:
-        from harness.runner.workers.controller import run_on_workers
+        from harness.scheduling.workers.controller import run_on_workers
 
         run_on_workers(replace(plan, cells=cells), [f"{jobs}*popen"], take)
         return

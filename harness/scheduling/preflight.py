@@ -14,8 +14,8 @@ from harness.conductor.player import BORROWED_SESSION, borrows_tmux
 from harness.model.ports import Port, Target
 from harness.model.recording import DEFAULT_REVISION
 from harness.model.wire import Conversation
-from harness.runner.cells import Played, sandbox_for
-from harness.runner.plan import Plan, PreparedSubject
+from harness.scheduling.cells import Played, sandbox_for
+from harness.scheduling.plan import Plan, PreparedSubject
 from harness.support.background import in_background
 from harness.support.errors import ConformError
 from harness.support.files import Json

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, cast
 
-from harness.runner.cells import Played
-from harness.runner.plan import (
+from harness.scheduling.cells import Played
+from harness.scheduling.plan import (
     Plan,
     PreparedSubject,
     Request,
@@ -18,8 +18,8 @@ from harness.runner.plan import (
     is_bundled,
     with_baseline,
 )
-from harness.runner.subjects import difference
-from harness.runner.workers.remote_install import harness_mark
+from harness.scheduling.subjects import difference
+from harness.scheduling.workers.remote_install import harness_mark
 from harness.support.errors import ConformError, UsageError
 from harness.support.files import Json
 from harness.support.progress import Progress
@@ -29,7 +29,7 @@ _SAME_HARNESS = "Install this version of the harness there, and name its Python 
 _EXIT_SECONDS = 5
 _ON_THE_WORKER = """
 try:
-    from harness.runner.workers.remote_install import install_as_ordered
+    from harness.scheduling.workers.remote_install import install_as_ordered
 except ImportError as error:
     channel.send(("absent", str(error)))
 else:
@@ -63,7 +63,7 @@ class RemoteMachines:
         """Have every machine install the rows, and give what they agree on."""
         import execnet
 
-        from harness.runner.workers.remote_install import order_for
+        from harness.scheduling.workers.remote_install import order_for
 
         for target in self._request.targets:
             check_files(self._request, target)
@@ -85,7 +85,7 @@ class RemoteMachines:
         return {row: self._agreed(row) for row in rows}
 
     def play(self, take: Callable[[Played], None], plan: Plan) -> None:
-        from harness.runner.workers.controller import run_on_each
+        from harness.scheduling.workers.controller import run_on_each
 
         workers = []
         for (count, spec), installed in zip(self._machines, self._installed, strict=True):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, wait
 
-from harness.runner.plan import PreparedSubject, Request, Row, start_installs
+from harness.scheduling.plan import PreparedSubject, Request, Row, start_installs
 from harness.support.progress import Progress
 
 # Ports that are ready together share the workers, which is quicker than taking turns.

@@ -11,8 +11,8 @@ from typing import Any
 
 import pytest
 
-from harness.runner.cells import CellRunner, guarded
-from harness.runner.plan import Plan, PlannedCell
+from harness.scheduling.cells import CellRunner, guarded
+from harness.scheduling.plan import Plan, PlannedCell
 
 PLAN_KEY = "conform_plan"
 CONTROLLER_KEY = "conform_controller"  # its pid, for a worker on the same machine

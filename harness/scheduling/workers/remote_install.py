@@ -15,8 +15,8 @@ from harness.install.checkout import Source, read_source, unpack
 from harness.install.job import Job
 from harness.install.packages import read_libraries
 from harness.model.ports import Port, Target
-from harness.runner.plan import Request, Row, install
 from harness.sandbox.choose import choose_isolation, is_vouched_for
+from harness.scheduling.plan import Request, Row, install
 from harness.support.errors import ConformError
 from harness.support.files import Json
 from harness.support.progress import Progress
