@@ -266,7 +266,7 @@ def lists_other_panes_for_a_session_that_is_gone(edit: Editor) -> None:
     answer(edit, "list_session_panes", earlier, error=False)
 
 
-@mutant("listing.complete", "listing/several")
+@mutant("listing.order", "listing/several")
 def lists_panes_in_another_order_than_it_promises(edit: Editor) -> None:
     with edit.payload("list_panes") as payload:
         payload["panes"].reverse()

@@ -9,7 +9,7 @@ from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.tmux import Entity, PaneRow, ids_of, rows_with
 
 
-@check("listing.complete")
+@check("listing.complete", "listing.order")
 def listings_hold_everything(view: View) -> Iterator[Finding]:
     for call in view.successes_on("listing.complete"):
         if not call.after:
@@ -28,8 +28,8 @@ def listings_hold_everything(view: View) -> Iterator[Finding]:
             yield _wrong_listing(call, "foreign rows", sorted(real), sorted(listed))
         # Neither MCP nor tmux asks for an order, so only a promise does.
         is_promised = view.declares("listing_order", "tmux")
-        if is_promised and listed == real and not _is_in_order(call):
-            yield broken("listing.complete", call, "wrong-answer", "order")
+        if is_promised and listed == real:
+            yield verdict("listing.order", call, _is_in_order(call), "wrong-answer")
         # A tool may give a row for each pane and each link, as tmux does, but no more.
         most = Counter(row[entity] for row in call.after["rows"])
         for id, times in Counter(str(row.get(entity)) for row in call.answer.rows).items():
