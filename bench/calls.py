@@ -18,12 +18,12 @@ def judged_calls(out: Path) -> int:
 
 def _distinct_requests(recording: Recording) -> set[str]:
     requests = set()
-    for log in recording["servers"]:
-        for line in log["wire"]:
-            if "part" not in line:
+    for log in recording.servers:
+        for line in log.wire:
+            if line.part is None or line.step is None:
                 continue
-            step = recording["steps"][line["step"]]
-            if not step.get("lookup") and not step["spec"].get("aside"):
-                params = json.loads(line["text"])["params"]
+            step = recording.steps[line.step]
+            if not step.lookup and not step.spec.aside:
+                params = json.loads(line.text)["params"]
                 requests.add(json.dumps([params["name"], params["arguments"]]))
     return requests

@@ -34,8 +34,8 @@ def private_home(recording: Recording, more_path: list[str]) -> Iterator[dict[st
         (home / name).write_text(text.replace("@PATH@", path))
         (home / name).chmod(0o755)
     env = {}
-    for name, value in recording["servers"][0]["env"].items():
-        env[name] = str(value).replace(recording["places"]["socket"], socket)
+    for name, value in recording.servers[0].env.items():
+        env[name] = str(value).replace(recording.places["socket"], socket)
     env |= {"HOME": str(home), "TMUX_TMPDIR": str(home), "TMPDIR": str(home), "PATH": path}
     env |= {"LANG": "C.UTF-8", "SHELL": "/bin/sh", "ENV": str(home / ".shrc")}
     try:
@@ -47,10 +47,10 @@ def private_home(recording: Recording, more_path: list[str]) -> Iterator[dict[st
 
 class Clients:
     def __init__(self, recording: Recording, folder: Path) -> None:
-        self._log = recording["servers"][0]
+        self._log = recording.servers[0]
         self._recording = recording
-        sent = (line for line in self._log["wire"] if line["speaker"] == "client")
-        self._lines = [line["text"] for line in sent if line.get("label") != "barrier"]
+        sent = (line for line in self._log.wire if line.speaker == "client")
+        self._lines = [line.text for line in sent if line.label != "barrier"]
         self._folder = folder
 
     def install_the_others(self) -> None:
@@ -67,13 +67,13 @@ class Clients:
 
     def _server(self, env: dict[str, str]) -> list[str]:
         settings = [word for name, value in env.items() for word in ("-e", f"{name}={value}")]
-        return [*self._log["command"], *settings]
+        return [*self._log.command, *settings]
 
     def bare(self) -> Cost:
         script = str(Path(__file__).with_name("bare_client.py"))
         with private_home(self._recording, []) as options:
             return timed(
-                [[sys.executable, script, json.dumps([self._log["command"], self._lines])]],
+                [[sys.executable, script, json.dumps([self._log.command, self._lines])]],
                 **options,
             )
 

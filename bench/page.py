@@ -7,10 +7,12 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from harness.diagrams import drawer
-from harness.model.results import Cell, Result, Run, Subject, cell_id, subject_id
+from harness.model.results import Run, cell_id, subject_id
 from harness.report.page import Extras, page
 from harness.runs.load import load_run
 from harness.support.progress import to_stderr
@@ -39,30 +41,35 @@ def page_of_ten_ports(folder: Path) -> PageCost:
     with tempfile.TemporaryDirectory() as room:
         path = Path(room, "index.html")
         path.write_bytes(html)
-        return PageCost(len(run["cells"]), len(html) / 1e6, writing, _seconds_to_open(path))
+        return PageCost(len(run.cells), len(html) / 1e6, writing, _seconds_to_open(path))
 
 
 def ten_ports(model: Run, tmuxes: tuple[str, ...] = ()) -> Run:
     """The run's first subject, ten times over under new names. None is called a port."""
-    subject = model["subjects"][0]
-    cells = [cell for cell in model["cells"] if cell["subject"] == subject["id"]]
-    run: Run = {**model, "subjects": [], "cells": [], "results": [], "whole": [], "coverage": {}}
-    for number, tmux in itertools.product(range(_PORTS), tmuxes or [subject["tmux"]]):
-        names = {"port": f"copy{number}", "tmux": tmux}
-        name = subject_id(names["port"], subject["version"], tmux)
-        run["subjects"].append(cast(Subject, {**subject, **names, "id": name, "is_port": False}))
-        run["coverage"][name] = model["coverage"][subject["id"]]
-        if subject["id"] in model["whole"]:
-            run["whole"].append(name)
+    subject = model.subjects[0]
+    cells = [cell for cell in model.cells if cell.subject == subject.id]
+    subjects, copied_cells, results = [], [], []
+    for number, tmux in itertools.product(range(_PORTS), tmuxes or [subject.tmux]):
+        port = f"copy{number}"
+        name = subject_id(port, subject.version, tmux)
+        subjects.append(replace(subject, port=port, tmux=tmux, id=name, is_port=False))
         new_ids = {}
         for cell in cells:
-            copy = cast(Cell, {**cell, **names, "subject": name})
-            copy["id"] = new_ids[cell["id"]] = cell_id(copy)
-            run["cells"].append(copy)
-        for result in model["results"]:
-            if new_id := new_ids.get(result["cell"]):
-                run["results"].append(cast(Result, {**result, **names, "cell": new_id}))
-    return run
+            copy = replace(cell, port=port, tmux=tmux, subject=name)
+            new_ids[cell.id] = cell_id(copy)
+            copied_cells.append(replace(copy, id=new_ids[cell.id]))
+        for result in model.results:
+            if new_id := new_ids.get(result.cell):
+                results.append(replace(result, port=port, tmux=tmux, cell=new_id))
+    names = [each.id for each in subjects]
+    return replace(
+        model,
+        subjects=subjects,
+        cells=copied_cells,
+        results=results,
+        whole=names if subject.id in model.whole else [],
+        coverage=dict.fromkeys(names, model.coverage[subject.id]),
+    )
 
 
 def _seconds_to_open(path: Path) -> float:

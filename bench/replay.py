@@ -14,6 +14,7 @@ from bench.measure import Cost
 from harness.install import provide_tools
 from harness.model.ports import DEFAULT_TMUX
 from harness.model.recording import Recording, StepLog
+from harness.model.scenario import FileStep, OperationStep
 from harness.support.progress import to_stderr
 
 _PAUSE_SECONDS = 0.02  # before each thing that a pending call waits for
@@ -23,11 +24,11 @@ class _Replay:
     def __init__(self, first: Recording, options: dict[str, Any]) -> None:
         self._options = options
         self._home = options["env"]["HOME"]
-        self._recorded_home = first["places"]["home"]
+        self._recorded_home = first.places["home"]
         tmux = provide_tools(DEFAULT_TMUX, to_stderr).tmux
         self._tmux = [tmux, "-u", "-S", f"{self._home}/socket"]
         self.server = subprocess.Popen(
-            first["servers"][0]["command"],
+            first.servers[0].command,
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -44,13 +45,14 @@ class _Replay:
         return str(subprocess.run(command, capture_output=True, text=True, **self._options).stdout)
 
     def change_tmux(self, step: StepLog) -> None:
-        if file := step["spec"].get("file"):
-            path = Path(self._options["cwd"], self._here(file["path"]))
-            (path.parent if "text" in file else path).mkdir(parents=True, exist_ok=True)
-        for _, *words in step.get("commands", []):
+        if isinstance(step.spec, FileStep):
+            file = step.spec.file
+            path = Path(self._options["cwd"], self._here(file.path))
+            (path.parent if file.text is not None else path).mkdir(parents=True, exist_ok=True)
+        for _, *words in step.commands:
             if words[0] != "attach-session":
                 self.tmux(*words)
-        for pane, text in step.get("observed", {}).get("fed", []):
+        for pane, text in step.observed.get("fed", []):
             if tty := self.tmux("display-message", "-p", "-t", pane, "#{pane_tty}").strip():
                 with os.fdopen(os.open(tty, os.O_WRONLY | os.O_NOCTTY), "w") as terminal:
                     terminal.write(text)
@@ -70,7 +72,7 @@ class _Replay:
                 if not data:
                     sys.exit(f"The server ended at {line}")
                 self._unread += data
-            elif "during" in step["spec"]:
+            elif isinstance(step.spec, OperationStep) and step.spec.during:
                 self.change_tmux(step)
 
 
@@ -79,16 +81,16 @@ def replay(episodes: list[Recording]) -> Cost:
     with private_home(episodes[0], []) as options:
         client = _Replay(episodes[0], options)
         for episode in episodes:
-            sent = [line for line in episode["servers"][0]["wire"] if line["speaker"] == "client"]
+            sent = [line for line in episode.servers[0].wire if line.speaker == "client"]
             for line in sent if episode is episodes[0] else []:
-                if "step" not in line and line.get("label") != "barrier":
-                    client.call(line["text"], episode["steps"][0])  # the opening
-            for index, step in enumerate(episode["steps"]):
-                if "op" not in step["spec"]:
+                if line.step is None and line.label != "barrier":
+                    client.call(line.text, episode.steps[0])  # the opening
+            for index, step in enumerate(episode.steps):
+                if not isinstance(step.spec, OperationStep):
                     client.change_tmux(step)
                 for line in sent:
-                    if line.get("step") == index and "part" in line:
-                        client.call(line["text"], step)
+                    if line.step == index and line.part is not None:
+                        client.call(line.text, step)
             client.tmux("kill-server")
             while client.tmux("display-message", "-p", "still there"):
                 pass

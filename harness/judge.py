@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from harness.checks import all_checks, doubts
 from harness.checks.lost_time import pause_in_words, without_void_verdicts
 from harness.checks.silence import unjudged
@@ -16,8 +18,8 @@ from harness.findings.evidence import evidence_of
 from harness.findings.finding import Check, Finding, Status, blocked, broken, unsupported
 from harness.findings.identity import Keys, last_tool_of, name_of_step
 from harness.model.recording import CellKey, Recording, lost_time
-from harness.model.results import Outcome, Result, StoredCall, cell_id, counts_apart, worst
-from harness.model.scenario import asks_the_server, involves_the_server
+from harness.model.results import Outcome, Result, StoredCall, cell_id, unjudged_calls, worst
+from harness.model.scenario import OperationStep, asks_the_server, involves_the_server, operation_of
 from harness.model.wire import dig
 from harness.support.text import fold, printable
 
@@ -48,12 +50,12 @@ def judge(recording: Recording, repeat: int = 1) -> list[Result]:
     for name in sorted(by_clause):
         result = _result(view, keys, repeat, clauses()[name], by_clause[name])
         if tools := _tools_of(view, name, by_clause[name]):
-            result["tools"] = tools
+            result = replace(result, tools=tools)
         if name == CALLS_CLAUSE and (calls := _calls_of(view, keys, findings)):
-            result["calls"] = calls
+            result = replace(result, calls=calls)
         results.append(result)
     if trouble:
-        results.append(whole_cell(recording["cell"], repeat, "error", trouble))
+        results.append(whole_cell(recording.cell, repeat, "error", trouble))
     return results
 
 
@@ -68,7 +70,7 @@ def _findings_of(view: View) -> list[Finding]:
     # These two say what the findings so far have left out, so they come after them.
     findings += list(unjudged(view, findings))
     findings += list(_steps_not_done(view, findings))
-    for leak in view.recording.get("leaks", []):
+    for leak in view.recording.leaks:
         findings.append(broken("transcript.private", None, "side-effect", actual=leak))
     return findings
 
@@ -86,11 +88,11 @@ def run_checks(view: View) -> Iterator[tuple[Check, Finding]]:
 
 def new_result(key: CellKey, repeat: int, clause: str, outcome: Outcome) -> Result:
     return Result(
-        port=key["port"],
-        version=key["version"],
-        tmux=key["tmux"],
-        protocol=key["protocol"],
-        scenario=key["scenario"],
+        port=key.port,
+        version=key.version,
+        tmux=key.tmux,
+        protocol=key.protocol,
+        scenario=key.scenario,
         cell=cell_id(key, repeat),
         clause=clause,
         outcome=outcome,
@@ -99,20 +101,18 @@ def new_result(key: CellKey, repeat: int, clause: str, outcome: Outcome) -> Resu
 
 def whole_cell(key: CellKey, repeat: int, outcome: Outcome, reason: str) -> Result:
     """The one result of a cell that was not played, or not to its end."""
-    result = new_result(key, repeat, CELL_CLAUSE, outcome)
-    result["reason"] = reason
-    return result
+    return replace(new_result(key, repeat, CELL_CLAUSE, outcome), reason=reason)
 
 
 def cell_outcome(results: list[Result]) -> Outcome:
     """A cell passes only if what the scenario is about was examined, and none of it was refused."""
     outcomes: list[Outcome] = []
     for result in results:
-        clause = clauses().get(result["clause"])
-        if result["outcome"] != "pass" or (clause and not clause.passive):
-            outcomes.append(result["outcome"])
+        clause = clauses().get(result.clause)
+        if result.outcome != "pass" or (clause and not clause.passive):
+            outcomes.append(result.outcome)
     outcome = worst(outcomes)
-    if outcome == "pass" and counts_apart(results):
+    if outcome == "pass" and unjudged_calls(results).total:
         return "unsupported"
     return outcome
 
@@ -121,9 +121,9 @@ def _wholly_unsupported(view: View) -> bool:
     """A port that lacks all that a scenario is about, or its revision, has passed nothing in it."""
     statuses = set()
     for step in view.steps:
-        is_incidental = step.spec.get("aside") or step.log.get("lookup")
+        is_incidental = step.spec.aside or step.log.lookup
         if asks_the_server(step.spec) and not is_incidental:
-            statuses.add(step.log["status"])
+            statuses.add(step.log.status)
     return statuses == {"unsupported"}
 
 
@@ -131,13 +131,13 @@ def _steps_not_done(view: View, findings: list[Finding]) -> Iterator[Finding]:
     # A step may lack what it needs because an earlier call was allowed to refuse.
     follows_a_refusal = any(finding.status in _COUNTED_APART for finding in findings)
     for step in view.steps:
-        if step.log["status"] == "done" or not involves_the_server(step.spec):
+        if step.log.status == "done" or not involves_the_server(step.spec):
             continue
         clause = CELL_CLAUSE
-        if "op" in step.spec:
-            clause = operations()[step.spec["op"]].clause
-        reason = step.log.get("reason", "")
-        if step.log["status"] == "unsupported" or follows_a_refusal:
+        if isinstance(step.spec, OperationStep):
+            clause = operations()[step.spec.op].clause
+        reason = step.log.reason
+        if step.log.status == "unsupported" or follows_a_refusal:
             yield unsupported(clause, step, reason)
         else:
             yield blocked(clause, step, reason)
@@ -145,7 +145,7 @@ def _steps_not_done(view: View, findings: list[Finding]) -> Iterator[Finding]:
 
 def _trouble_in(view: View, findings: list[Finding], unreached: str) -> str:
     """Why the cell is an error; empty if it is none."""
-    trouble = view.recording.get("trouble") or unreached
+    trouble = view.recording.trouble or unreached
     if trouble and lost_time(view.recording):
         return f"{UNFINISHED}: {pause_in_words(view.recording)}.\n{trouble}"
     return trouble or _blocked_by_nothing(findings) or _missing_step(view)
@@ -167,44 +167,40 @@ def _missing_step(view: View) -> str:
     if view.live or _wholly_unsupported(view):
         return ""
     for step in view.steps:
-        is_mapped = step.spec.get("op") in view.surface["operations"]
-        if is_mapped and step.log["status"] == "unsupported":
+        is_mapped = operation_of(step.spec) in view.surface.operations
+        if is_mapped and step.log.status == "unsupported":
             next_step = "Record it again, or mend the adapter."
-            return f"{UNFINISHED}: {step.log['reason']}.\nNext: {next_step}"
+            return f"{UNFINISHED}: {step.log.reason}.\nNext: {next_step}"
     return ""
 
 
 def _result(view: View, keys: Keys, repeat: int, clause: Clause, findings: list[Finding]) -> Result:
-    result = new_result(view.recording["cell"], repeat, clause.id, "pass")
+    result = new_result(view.recording.cell, repeat, clause.id, "pass")
     by_status: dict[Status, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_status[finding.status].append(finding)
-    if by_status["refused"]:
-        result["refusals"] = len(by_status["refused"])
-    if by_status["limited"]:
-        result["limits"] = len(by_status["limited"])
-    if by_status["declared"]:
-        result["choices"] = len(by_status["declared"])
+    result = replace(
+        result,
+        refusals=len(by_status["refused"]),
+        limits=len(by_status["limited"]),
+        choices=len(by_status["declared"]),
+    )
 
     evidence = evidence_of(view, keys, by_status["broken"])
     if evidence and clause.level != "note":
-        result["outcome"] = _outcome_of_breaking(clause)
-        result["findings"] = evidence
-        return result
+        return replace(result, outcome=_outcome_of_breaking(clause), findings=evidence)
     untried = by_status["refused"] + by_status["limited"] + by_status["declared"]
     untried += by_status["unsupported"]
     if by_status["blocked"]:
-        result["outcome"] = "blocked"
+        result = replace(result, outcome="blocked")
         notes = [by_status["blocked"][0].note]
     elif untried:  # it has not passed if part of it was not tried
-        result["outcome"] = "unsupported"
+        result = replace(result, outcome="unsupported")
         notes = [finding.note for finding in untried]
     else:
-        notes = [each["summary"] for each in evidence]
+        notes = [each.summary for each in evidence]
         notes += [finding.note for finding in by_status["held"]]
-    if reason := _joined(view, notes):
-        result["reason"] = reason
-    return result
+    return replace(result, reason=_joined(view, notes))
 
 
 def _outcome_of_breaking(clause: Clause) -> Outcome:
@@ -240,11 +236,11 @@ def _calls_of(view: View, keys: Keys, findings: list[Finding]) -> list[StoredCal
         )
         for finding in by_step[step.index]:
             if finding.status in ("refused", "limited"):
-                call["refused"] = True
+                call = replace(call, refused=True)
             elif finding.status == "blocked":
-                call["blocked"] = True
+                call = replace(call, blocked=True)
             elif finding.status == "unsupported":
-                call.setdefault("unsupported", []).append(finding.clause)
+                call = replace(call, unsupported=[*call.unsupported, finding.clause])
         calls.append(call)
     return calls
 

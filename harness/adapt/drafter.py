@@ -21,6 +21,7 @@ from harness.contract.scenarios import select_scenarios
 from harness.evidence.view import View
 from harness.model.adapter import OperationMapping, Surface
 from harness.model.recording import DEFAULT_REVISION, CellKey
+from harness.model.stored import to_json
 from harness.operations.conventions import choices_shown
 from harness.sandbox.backend import Environment
 from harness.sandbox.session import Sandbox
@@ -46,7 +47,7 @@ class Draft:
 
     def remarks(self, final: Surface | None = None) -> list[str]:
         """What there is to say of the draft, but for what the `final` surface has since settled."""
-        mapped, gaps = (final["operations"], final["gaps"]) if final else (self.mapped, {})
+        mapped, gaps = (final.operations, final.gaps) if final else (self.mapped, {})
         said = [self.trouble] if self.trouble and mapped.keys() <= self.mapped.keys() else []
         for name in TRIALS:
             if name in mapped and name in self.mapped:
@@ -73,11 +74,11 @@ def draft(
     """`known` and `previous` are loaded surfaces."""
     made = Draft()
     if previous:  # whatever is not reached in time stays as it was
-        made.launch, made.conventions = dict(previous["launch"]), dict(previous["conventions"])
-        made.mapped = {name: flat(each) for name, each in previous["operations"].items()}
+        made.launch, made.conventions = to_json(previous.launch), dict(previous.conventions)
+        made.mapped = {name: flat(each) for name, each in previous.operations.items()}
     try:
         progress("Finding how the server starts.")
-        old = previous["launch"] if previous else None
+        old = to_json(previous.launch) if previous else None
         made.launch = find_launch(environment, known_settings(known), previous, deadline)
         with Sandbox(environment, made.launch.get("socket_name")) as sandbox:
             lab = Lab(sandbox, made.launch, deadline)
@@ -103,10 +104,10 @@ def _map_operations(
     made: Draft, search: Search, previous: Surface | None, progress: Progress
 ) -> None:
     for name in TRIALS:
-        is_gap = previous and name in previous["gaps"]
+        is_gap = previous and name in previous.gaps
         if previous and is_gap and not tools_behind_gap(previous, name, search.listed):
             continue
-        old = previous["operations"].get(name) if previous else None
+        old = previous.operations.get(name) if previous else None
         try:
             tried = _establish(search, name, old)
         except NotFound as why:

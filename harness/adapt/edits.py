@@ -14,6 +14,7 @@ from harness.adapt.revise import flat
 from harness.adapters.ports import load_port
 from harness.contract.operations import FIRST_OPERATIONS
 from harness.model.adapter import Surface
+from harness.model.stored import to_json
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_text, write_atomic
 from harness.support.toml_text import inline
@@ -26,7 +27,7 @@ _COMMENT = re.compile(r"""^(?:"(?:\\.|[^"\\\n])*"|'[^'\n]*'|[^#"'\n])*(#.*)$""",
 
 def surface_file(folder: Path) -> Path:
     """The file of the newest surface, which is the one that --server runs."""
-    name = load_port(folder).surfaces[-1]["name"]
+    name = load_port(folder).surfaces[-1].name
     path = folder / "surfaces" / f"{name}.toml"
     return path if path.is_file() else folder / "port.toml"
 
@@ -54,7 +55,7 @@ def revise_surface(folder: Path, draft: Draft) -> None:
     for edit in (_edit_records, _edit_keys, _respell):
         port = load_port(folder)
         loaded = port.surfaces[-1]
-        mapped = {name: _tidy(flat(each)) for name, each in loaded["operations"].items()}
+        mapped = {name: _tidy(flat(each)) for name, each in loaded.operations.items()}
         before = read_text(path)
         document = tomlkit.parse(before)
         surface: Any = _section(document, "surface") if path.name == "port.toml" else document
@@ -105,23 +106,24 @@ def _section(surface: Holder, name: str) -> Any:
 
 def _edit_outline(surface: Holder, loaded: Surface, draft: Draft, has_base: bool) -> None:
     """Launch settings, and the operations that come or go."""
-    for key in {**loaded["launch"], **draft.launch}:
-        if (old := loaded["launch"].get(key)) != (new := draft.launch.get(key)):
+    launch = to_json(loaded.launch)
+    for key in {**launch, **draft.launch}:
+        if (old := launch.get(key)) != (new := draft.launch.get(key)):
             emptied = type(old)() if key in ("args", "env") and has_base else None
             _update(_section(surface, "launch"), key, old, emptied if new is None else new)
-    for name in loaded["operations"].keys() - draft.mapped.keys():
+    for name in loaded.operations.keys() - draft.mapped.keys():
         surface.get("operations", {}).pop(name, None)
         if has_base:  # only a gap takes away what a base maps
             _section(surface, "gaps")[name] = comment(draft.left_out[name])
     for name, mapping in draft.surface()["operations"].items():
-        if name not in loaded["operations"]:
+        if name not in loaded.operations:
             surface.get("gaps", {}).pop(name, None)
             _section(surface, "operations")[name] = table_of(mapping, draft.notes.get(name))
     for name, choice in draft.conventions.items():
         if (
-            name not in loaded["conventions"]
+            name not in loaded.conventions
             and name == "run_output"
-            and "run" not in loaded["operations"]
+            and "run" not in loaded.operations
         ):
             _section(surface, "conventions")[name] = choice
 

@@ -18,7 +18,8 @@ from harness.adapt.trial import (
 )
 from harness.adapters.requests import placeholders_in
 from harness.contract.operations import operations
-from harness.model.tmux import ENTITIES, Entity, ids_of, rows_with
+from harness.model.state import ids_of, rows_with
+from harness.model.tmux import ENTITIES, Entity
 from harness.support.files import Json
 from harness.support.text import brief
 
@@ -57,24 +58,24 @@ def create(lab: Lab, name: str, proposal: Json) -> Tried:
     expected |= {f"{about}_name": "zq-made"} if "name" in used else {}
     expected |= {"path": directory} if "directory" in used else {}
     doubts = [
-        f"the new pane's {key} is {brief(row.get(key))}, not {brief(value)}"
+        f"the new pane's {key} is {brief(row.fact(key))}, not {brief(value)}"
         for key, value in expected.items()
-        if row.get(key) != value
+        if row.fact(key) != value
     ]
-    if "direction" in used and row["left"] <= lab.target["left"]:
+    if "direction" in used and row.left <= lab.target["left"]:
         doubts.append("the new pane is not to the right")
     names = [each for each in dict.fromkeys([*FACTS[about], *ENTITIES]) if each not in _STARTING]
-    found = facts_in(reply, row, about, [each for each in names if each != "active_pane"])
+    found = facts_in(reply, row.facts(), about, [each for each in names if each != "active_pane"])
     kind, root = payload(reply.result)
     # A name may look like an id, so a sentence with a name in it is the last resort.
     if kind == "text" and (about == "pane" or "list_panes" not in lab.mapped):
         said = {entity: decoded(root, f"{entity}_id") for entity in ENTITIES}
-        found.result |= {e: f"$ | {e}_id" for e in ENTITIES if said[e] == row[e]}
+        found.result |= {e: f"$ | {e}_id" for e in ENTITIES if said[e] == row.fact(e)}
     if "direction" in used:
         lab.arrange()
         below = accepted(ask(lab, proposal, None, **{**given, "direction": "below"}))
         rows = [each for id in _made(below, "pane") for each in rows_with(below.after, "pane", id)]
-        doubts += ["the new pane is not below" for each in rows if not each["top"]]
+        doubts += ["the new pane is not below" for each in rows if not each.top]
     return _concluded(proposal, reply, found, "; ".join(doubts))
 
 
@@ -82,7 +83,7 @@ def kill(lab: Lab, name: str, proposal: Json) -> Tried:
     about = operations()[name].about
     lab.arrange()
     reply = accepted(ask(lab, proposal))
-    doomed = {row["pane"] for row in rows_with(reply.before, about, lab.target[about])}
+    doomed = {row.pane for row in rows_with(reply.before, about, lab.target[about])}
     gone = set(ids_of(reply.before, "pane")) - set(ids_of(reply.after, "pane"))
     if gone and gone != doomed and about not in snake(str(proposal["tool"])):
         raise Rejected(f"removes something other than one {about}")
@@ -98,12 +99,14 @@ def change(lab: Lab, name: str, proposal: Json) -> Tried:
     lab.arrange()
     reply = accepted(ask(lab, proposal, name=value, width=value))
     row = next(iter(rows_with(reply.after, "pane", lab.target["pane"])), None)
-    doubt = "" if row and row.get(key) == value else f"tmux does not have the new {key}"
-    return _concluded(proposal, reply, facts_in(reply, row, about, FACTS[about]), doubt)
+    doubt = "" if row and row.fact(key) == value else f"tmux does not have the new {key}"
+    return _concluded(
+        proposal, reply, facts_in(reply, row.facts() if row else None, about, FACTS[about]), doubt
+    )
 
 
 def _arrived(lab: Lab, reply: Reply) -> str:
-    return reply.after["witness"].get(f"keys-{lab.target['pane']}", "")
+    return reply.after.witness.get(f"keys-{lab.target['pane']}", "")
 
 
 def _has_switch(proposal: Json, pattern: str) -> bool:
@@ -126,9 +129,9 @@ def keys(lab: Lab, name: str, proposal: Json) -> Tried:
 
 def load_buffer(lab: Lab, name: str, proposal: Json) -> Tried:
     lab.arrange()
-    lab.tmux(*(["delete-buffer", "-b", each] for each in lab.state["buffers"]), ["has-session"])
+    lab.tmux(*(["delete-buffer", "-b", each] for each in lab.state.buffers), ["has-session"])
     reply = accepted(ask(lab, proposal, name="zq-buffer", text=_TEXT))
-    holders = [each for each, text in reply.after["buffers"].items() if text == _TEXT]
+    holders = [each for each, text in reply.after.buffers.items() if text == _TEXT]
     paths = [
         path for path, leaf in leaves(payload(reply.result)[1]).items() if leaf.value in holders
     ]

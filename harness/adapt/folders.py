@@ -8,6 +8,8 @@ from pathlib import Path
 import tomlkit
 
 from harness.adapters.ports import OWN_SERVERS, port_names
+from harness.model.results import Run
+from harness.model.stored import from_json, to_json
 from harness.runs.folder import claimed, make_room, require_room, write_file
 from harness.runs.load import load_run, recording_path
 from harness.runs.writer import publish
@@ -86,13 +88,12 @@ def deliver(draft: Path, run: Path, out: Path, progress: Progress) -> Path:
     """Put the draft in `out`, and return the folder of its preview."""
     # It was validated where it was drafted, and its rerun commands must lead to where it will be.
     was, now = (json.dumps(str(folder))[1:-1] for folder in (draft, out))
-    preview = json.loads(
-        re.sub(rf'{re.escape(was)}(?=["/])', lambda _: now, json.dumps(load_run(run)))
-    )
-    ports = [subject["port"] for subject in preview["subjects"]]
+    text = json.dumps(to_json(load_run(run)))
+    preview = from_json(json.loads(re.sub(rf'{re.escape(was)}(?=["/])', lambda _: now, text)), Run)
+    ports = [subject.port for subject in preview.subjects]
     with claimed(out, progress), claimed(out / PREVIEW, progress):
         _require_only_an_adapter_in_the_way(draft, out)
-        make_room(out / PREVIEW, ports, [cell["id"] for cell in preview["cells"]], progress)
+        make_room(out / PREVIEW, ports, [cell.id for cell in preview.cells], progress)
         for path in _files_of(draft):
             target, content = out / path.relative_to(draft), _as_moved(path, draft, out)
             if target.exists():
@@ -100,9 +101,9 @@ def deliver(draft: Path, run: Path, out: Path, progress: Progress) -> Path:
                     continue
                 keep_backup(target, progress)
             write_atomic(target.resolve(), content)  # a link stays a link
-        for cell in preview["cells"]:
-            if "recording" in cell:
-                write_file(out / PREVIEW, cell["recording"], recording_path(run, cell).read_bytes())
+        for cell in preview.cells:
+            if cell.recording:
+                write_file(out / PREVIEW, cell.recording, recording_path(run, cell).read_bytes())
         publish(preview, out / PREVIEW)
     return out / PREVIEW
 

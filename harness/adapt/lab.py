@@ -9,8 +9,11 @@ from typing import Any
 from harness.adapters.replies import payload_of
 from harness.adapters.requests import fill
 from harness.conductor.connection import Connection
+from harness.model.adapter import Launch
 from harness.model.recording import DEFAULT_REVISION
-from harness.model.tmux import ENTITIES, State, rows_with
+from harness.model.state import State, rows_with
+from harness.model.stored import from_json
+from harness.model.tmux import ENTITIES
 from harness.model.wire import Exchange, dig, text_of
 from harness.sandbox.session import Sandbox
 from harness.support import limits
@@ -52,7 +55,7 @@ class Lab:
         self.launch = launch
         self.deadline = deadline
         self.mapped: Json = {}  # what has been established, for trials that build on it
-        self.state: State = {"rows": []}
+        self.state: State = State(rows=[])
         self.target: Json = {}  # tmux's row of the pane that trials aim at
         self.replies: list[Reply] = []
         self._server: Connection | None = None
@@ -67,7 +70,7 @@ class Lab:
         self.stop_server()
         left = self._seconds_left()
         revision = self.launch.get("protocol", DEFAULT_REVISION)
-        self._server = server = Connection(self.sandbox, self.launch, revision)
+        self._server = server = Connection(self.sandbox, from_json(self.launch, Launch), revision)
         server.startup_seconds = min(server.startup_seconds, left)
         server.open()
         self._seconds_left()
@@ -91,7 +94,7 @@ class Lab:
         self.tmux(["new-session", "-d", "-s", _KEEPER, IDLE])
 
     def look(self) -> State:
-        state: State = self.sandbox.driver.state()
+        state = self.sandbox.read_state()
         self.state = state
         return state
 
@@ -116,7 +119,7 @@ class Lab:
                 "The server changed tmux while it was being arranged for a trial.",
                 "Start it with whatever option keeps it from managing tmux by itself.",
             )
-        self.target = dict(max(rows, key=lambda row: row["left"]))
+        self.target = max(rows, key=lambda row: row.left).facts()
 
     def feed(self, text: str, wait: bool = True) -> None:
         pane, tty = self.target["pane"], self.target["tty"]
@@ -125,8 +128,8 @@ class Lab:
 
     def shown(self) -> list[str]:
         """The target's history and screen, as last seen."""
-        screen = self.state["screens"].get(self.target["pane"])
-        return screen["joined"] if screen else []
+        screen = self.state.screens.get(self.target["pane"])
+        return screen.joined if screen else []
 
     def aim(self) -> Json:
         """The values of the placeholders that name the target."""

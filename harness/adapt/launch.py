@@ -16,6 +16,7 @@ from harness.adapt.trial import Rejected, accepted, ask
 from harness.conductor.connection import Connection
 from harness.model.adapter import Surface
 from harness.model.recording import MODERN_REVISION, REVISIONS
+from harness.model.stored import to_json
 from harness.model.wire import dig
 from harness.sandbox.backend import Environment
 from harness.sandbox.session import Sandbox
@@ -52,15 +53,15 @@ def find_launch(
     environment: Environment, known: list[Setting], previous: Surface | None, deadline: float
 ) -> Json:
     """The [launch] table. As much as still works of a `previous` surface's is kept."""
-    old: Json = dict(previous["launch"]) if previous else {}
+    old: Json = to_json(previous.launch) if previous else {}
     opened_before = False
     if previous:
         with Sandbox(environment, old.get("socket_name")) as sandbox:
             started = _start(sandbox, old, deadline)
             opened_before = started.opened
             if started.socket == "main":
-                mappings = previous["operations"].values()
-                needed = {call["tool"] for each in mappings for call in each["calls"]}
+                mappings = previous.operations.values()
+                needed = {call.tool for each in mappings for call in each.calls}
                 if not needed <= {tool.name for tool in started.tools}:
                     started = _widened(sandbox, started, _usage(sandbox, deadline), known, deadline)
                 return started.launch
@@ -147,8 +148,8 @@ def _start(sandbox: Sandbox, launch: Json, deadline: float, to_beat: int = 0) ->
     tools = read_tools(server.tools or {})
     socket = _socket_reached(lab, tools) if len(tools) > to_beat else ""
     lab.stop_server()
-    heard = (line["text"] for line in server.log["wire"] if line["speaker"] == "server")
-    said = "\n".join([*heard, server.log["stderr"]]).replace("\\n", "\n")
+    heard = (line.text for line in server.log.wire if line.speaker == "server")
+    said = "\n".join([*heard, server.log.stderr]).replace("\\n", "\n")
     return Started(lab.launch, server.tools is not None, tools, socket, said)
 
 
@@ -173,7 +174,10 @@ def _socket_reached(lab: Lab, tools: list[Tool]) -> str:
             reply = lab.call(call, _AIM)
             if reply.exchange.response is None:
                 silent.add(call["tool"])
-            states: Json = {"main": reply.after, "decoy": reply.after.get("decoy", {"rows": []})}
+            states: Json = {
+                "main": reply.after,
+                "decoy": {"rows": []} if reply.after.decoy is None else reply.after.decoy,
+            }
             for socket, state in states.items():
                 made = any(row["session_name"] == _AIM["name"] for row in state["rows"])
                 if made or (not reply.refusal and f"zq-{socket}" in json.dumps(reply.result)):

@@ -20,6 +20,7 @@ from harness.adapters.ports import find_port, load_port, port_names
 from harness.adapters.support import fields_of
 from harness.install.server import describe
 from harness.model.ports import DEFAULT_TMUX, Port
+from harness.model.stored import to_json
 from harness.model.tmux import ENTITIES
 from harness.sandbox.choose import backend_named
 from harness.support.errors import InvalidFile, UsageError, did_you_mean
@@ -73,7 +74,7 @@ def adapt(job: AdaptJob, progress: Progress) -> Outcome:
         port = load_port(source)
     backend = backend_named(job.server.isolation)
     environment = backend.prepare(job.server.target(port), DEFAULT_TMUX, progress)
-    known = [surface for name in hinting for surface in reversed(find_port(name).surfaces)]
+    known = [to_json(surface) for name in hinting for surface in reversed(find_port(name).surfaces)]
     deadline = time.monotonic() + (job.seconds or DRAFTER_SECONDS)
     made = draft(environment, known, port.surfaces[-1] if source else None, deadline, progress)
     install = install_table(environment.installed.command, job.server.mounts)
@@ -215,9 +216,9 @@ def _hidden_faults(first: Candidate, revised: Candidate, made: Draft) -> list[st
     if first.verdict.errors or not (first.verdict.failures or any(made.notes.values())):
         return []
     problems = []
-    for name, mapping in old["operations"].items():
-        if name not in new["operations"]:
+    for name, mapping in old.operations.items():
+        if name not in new.operations:
             problems.append(f"{name} is no longer mapped, which could hide a fault of the server.")
-        elif lost := sorted(fields_of(mapping) - fields_of(new["operations"][name])):
+        elif lost := sorted(fields_of(mapping) - fields_of(new.operations[name])):
             problems.append(f"{name} no longer reads {', '.join(lost)}, which could hide a fault.")
     return problems

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from harness.adapt.tools import snake
 from harness.adapters.replies import payload_of
 from harness.adapters.selectors import DECODERS, Undecodable
-from harness.model.tmux import State, rows_with
+from harness.model.state import State, rows_with
 from harness.model.wire import dig
 from harness.support.files import Json
 from harness.support.text import brief
@@ -143,7 +143,7 @@ def truth_of(state: State, row: Mapping[str, Any]) -> Json:
         **row,
         "right": row["left"] + row["width"] - 1,
         "bottom": row["top"] + row["height"] - 1,
-        "active_pane": next((each["pane"] for each in window if each["active"]), ""),
+        "active_pane": next((each.pane for each in window if each.active), ""),
     }
 
 

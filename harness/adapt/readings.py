@@ -15,7 +15,8 @@ from harness.adapters.requests import placeholders_in
 from harness.adapters.selectors import find, split
 from harness.contract.operations import operations
 from harness.evidence.lines import holds, lines_of
-from harness.model.tmux import ENTITIES, rows_with
+from harness.model.state import rows_with
+from harness.model.tmux import ENTITIES
 from harness.model.wire import dig, text_of
 from harness.operations.captures import drawn_rows
 from harness.support.files import Json
@@ -40,10 +41,10 @@ def listing(lab: Lab, name: str, proposal: Json) -> Tried:
     about = operations()[name].about
     lab.arrange()
     reply = accepted(ask(lab, proposal))
-    rows = reply.after["rows"]
+    rows = reply.after.rows
     if placeholders_in(proposal["arguments"]) - {"page"}:
         rows = rows_with(reply.after, "session", lab.target["session"])
-    real = {row[about]: paths.truth_of(reply.after, row) for row in rows}
+    real = {row.fact(about): paths.truth_of(reply.after, row.facts()) for row in rows}
     kind, root = payload(reply.result)
     if kind == "text":
         kind, root = "lines", payload_of(reply.result, "lines")
@@ -169,11 +170,11 @@ def capture(lab: Lab, name: str, proposal: Json) -> Tried:
     lab.arrange()
     lab.feed("".join(f"zq-row {number}\n" for number in range(40)))
     reply = accepted(ask(lab, proposal))
-    screen = reply.after["screens"].get(lab.target["pane"])
+    screen = reply.after.screens.get(lab.target["pane"])
     if not screen:
         raise Rejected("removes the pane")
     rows = drawn_rows(screen)
-    owed = rows if name == "capture_history" else screen["visible"]
+    owed = rows if name == "capture_history" else screen.visible
     texts = [each for each in texts_in(reply) if each[2] or "zq-row" in "".join(each[1])]
     if not texts:
         raise Rejected("gives no text")

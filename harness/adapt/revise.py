@@ -1,8 +1,6 @@
 """Keep all that still works of an existing mapping, and replace only the rest."""
 
 import contextlib
-from collections.abc import Mapping
-from typing import Any
 
 from harness.adapt import outcomes, readings
 from harness.adapt.lab import Lab, Reply
@@ -14,6 +12,7 @@ from harness.adapters.selectors import problem_with
 from harness.adapters.support import too_old
 from harness.contract.operations import operations
 from harness.model.adapter import OperationMapping
+from harness.model.stored import to_json
 from harness.support.files import Json
 
 _FRAME = ("payload", "rows", "within", "next_page")  # where in a reply the fields are
@@ -21,10 +20,11 @@ _ALWAYS_THERE = ("integer", "string")
 _OFTEN_ABSENT = ("command", "path", "tty", "pid")
 
 
-def flat(mapping: Mapping[str, Any]) -> Json:
+def flat(loaded: OperationMapping) -> Json:
     """A loaded mapping, spelt without `calls` if it makes just one."""
+    mapping: Json = to_json(loaded)
     if len(mapping["calls"]) > 1:
-        return dict(mapping)
+        return mapping
     return {**mapping["calls"][0], **{k: v for k, v in mapping.items() if k != "calls"}}
 
 
@@ -36,7 +36,7 @@ def derived(name: str, mapped: Json) -> Json | None:
 
 def revise(search: Search, name: str, loaded: OperationMapping) -> Tried:
     """Raises NotFound if the mapping has drifted and nothing takes its place."""
-    lab, old, request = search.lab, flat(loaded), request_of(dict(loaded))
+    lab, old, request = search.lab, flat(loaded), request_of(to_json(loaded))
     drifted = drift(loaded, search.listed)
     if too_old(loaded, lab.sandbox.environment.tools.tmux_version) or not (request or drifted):
         return Tried(old)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import cast
 
 from harness.adapt import effects, outcomes, readings
 from harness.adapt.arguments import proposals
@@ -13,7 +12,8 @@ from harness.adapt.trial import Refused, Rejected, Trial, Tried
 from harness.adapters.drift import drift
 from harness.adapters.requests import placeholders_in
 from harness.contract.operations import operations
-from harness.model.adapter import MappedCall
+from harness.model.adapter import MappedCall, OperationMapping
+from harness.model.stored import from_json
 from harness.support.files import Json
 
 # In the order in which they are tried: later trials take handles and buffers from earlier ones.
@@ -78,7 +78,8 @@ class Search:
         fitting = [
             each
             for each in theirs
-            if each and not drift({"calls": [cast(MappedCall, each)]}, self.listed)
+            if each
+            and not drift(OperationMapping(calls=[from_json(each, MappedCall)]), self.listed)
         ]
         tools = [tool for tool in self.tools if tool.name == first and not tool.fixed]
         tools += ranked(name, self.tools, {each["tool"] for each in fitting})

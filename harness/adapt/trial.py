@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 from harness.adapt.lab import Lab, Reply
 from harness.adapt.paths import Found, find_facts, payload, truth_of
 from harness.adapters.replies import Answer, read_answer
 from harness.adapters.requests import NotInTable, placeholders_in
 from harness.model.adapter import Surface
+from harness.model.stored import from_json
 from harness.model.tmux import ENTITIES
 from harness.support.files import Json
 
@@ -57,7 +58,7 @@ def accepted(reply: Reply) -> Reply:
 def read_with(name: str, mapping: Json, reply: Reply) -> Answer:
     """What an adapter with this mapping of one call would make of the reply."""
     operation = {"calls": [mapping], "tables": mapping.get("tables", {})}
-    surface = cast(Surface, {"operations": {name: operation}, "errors": {}})
+    surface = from_json({"operations": {name: operation}}, Surface)
     return read_answer(surface, name, [reply.exchange], reply.values)
 
 

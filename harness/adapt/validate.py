@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from msgspec import UNSET
+
 from harness.adapters.ports import load_port
 from harness.contract.operations import operations
 from harness.contract.scenarios import select_scenarios
@@ -12,6 +14,7 @@ from harness.model.adapter import Surface
 from harness.model.ports import Port, Target
 from harness.model.recording import load_recording
 from harness.model.results import Result, Run
+from harness.model.scenario import operation_of
 from harness.runs.live import run
 from harness.runs.worked_examples import EXAMPLES
 from harness.sandbox.choose import choose_sandbox
@@ -46,9 +49,7 @@ class Verdict:
 
     @property
     def mapped(self) -> list[str]:
-        return [
-            name for name in operations() if self.surface and name in self.surface["operations"]
-        ]
+        return [name for name in operations() if self.surface and name in self.surface.operations]
 
     @property
     def unmapped(self) -> list[str]:
@@ -57,7 +58,7 @@ class Verdict:
     @property
     def undecided(self) -> list[str]:
         """Neither mapped nor declared a gap."""
-        gaps = self.surface["gaps"] if self.surface else {}
+        gaps = self.surface.gaps if self.surface else {}
         return [name for name in self.unmapped if name not in gaps]
 
     @property
@@ -93,51 +94,54 @@ def validate(
     finished = run(
         Request([target], examples, isolation=server.isolation, jobs=1, out=out), progress
     )
-    if finished["interrupted"]:
+    if finished.interrupted:
         raise KeyboardInterrupt
-    verdict.run, verdict.surface = out, finished["subjects"][0].get("surface", verdict.surface)
-    for result in finished["results"]:
+    verdict.run, verdict.surface = (
+        out,
+        verdict.surface if finished.subjects[0].surface is None else finished.subjects[0].surface,
+    )
+    for result in finished.results:
         _weigh(verdict, finished, result)
-    of_examples = [each for each in finished["results"] if each["scenario"].startswith(EXAMPLES)]
-    if not any(result["clause"] == "adapter.tools" for result in of_examples):
+    of_examples = [each for each in finished.results if each.scenario.startswith(EXAMPLES)]
+    if not any(result.clause == "adapter.tools" for result in of_examples):
         verdict.errors.append(_why_no_tools(finished))
     verdict.errors = list(dict.fromkeys(verdict.errors))
     return verdict
 
 
 def _weigh(verdict: Verdict, finished: Run, result: Result) -> None:
-    clause, outcome = result["clause"], result["outcome"]
-    if outcome == "error" and "findings" not in result:
-        if result.get("reason", "").startswith(UNFINISHED):
+    clause, outcome = result.clause, result.outcome
+    if outcome == "error" and not result.findings:
+        if result.reason.startswith(UNFINISHED):
             return  # the blocked step says why
-        raise ConformError(result.get("reason", ""))
+        raise ConformError(result.reason)
     if outcome == "blocked" and not verdict.failures and not _has_a_cause(finished, result):
-        verdict.failures.append(f"{result['scenario']} could not go on: {result.get('reason')}.")
+        verdict.failures.append(f"{result.scenario} could not go on: {result.reason}.")
     if outcome not in ("fail", "error"):
         return
-    for finding in result["findings"]:
-        summary = finding["summary"].rstrip(".")
+    for finding in result.findings:
+        summary = finding.summary.rstrip(".")
         if not clause.startswith(_OF_THE_ADAPTER):
-            verdict.failures.append(f"{result['scenario']} fails {clause}: {summary}.")
+            verdict.failures.append(f"{result.scenario} fails {clause}: {summary}.")
             continue
         verdict.errors.append(f"{summary}{'' if summary.endswith('?') else '.'}")
-        if "step" in finding and verdict.run:
-            cell = next(each for each in finished["cells"] if each["id"] == result["cell"])
-            step = load_recording(verdict.run / cell["recording"])["steps"][finding["step"]]
-            absent = finding.get("expected") if finding.get("actual") is None else None
-            verdict.blamed.append((step["spec"].get("op", ""), str(absent or "")))
+        if finding.step is not None and verdict.run:
+            cell = next(each for each in finished.cells if each.id == result.cell)
+            step = load_recording(verdict.run / cell.recording).steps[finding.step]
+            absent = finding.expected if finding.actual in (None, UNSET) else None
+            verdict.blamed.append((operation_of(step.spec), str(absent or "")))
 
 
 def _has_a_cause(finished: Run, blocked: Result) -> bool:
-    same_cell = (each for each in finished["results"] if each["cell"] == blocked["cell"])
-    return any("findings" in each for each in same_cell)
+    same_cell = (each for each in finished.results if each.cell == blocked.cell)
+    return any(bool(each.findings) for each in same_cell)
 
 
 def _why_no_tools(finished: Run) -> str:
-    examples = [cell for cell in finished["cells"] if cell["scenario"].startswith(EXAMPLES)]
-    if all(cell["outcome"] == "unsupported" for cell in examples):
+    examples = [cell for cell in finished.cells if cell.scenario.startswith(EXAMPLES)]
+    if all(cell.outcome == "unsupported" for cell in examples):
         return "Neither example can be played with the operations that the adapter maps."
-    stderr = next((cell["stderr"] for cell in finished["cells"] if cell.get("stderr")), "")
-    reasons = (each.get("reason") for each in finished["results"] if each["outcome"] != "pass")
+    stderr = next((cell.stderr for cell in finished.cells if cell.stderr), "")
+    reasons = (each.reason for each in finished.results if each.outcome != "pass")
     said = stderr.strip().rpartition("\n")[2] or next(filter(None, reasons), "it said nothing")
     return f"With these launch settings the server does not list its tools: {fold(said, 200)}"

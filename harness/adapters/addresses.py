@@ -1,6 +1,6 @@
 """A tool may have other arguments than an id by which to name its target."""
 
-import copy
+from msgspec.structs import replace
 
 from harness.model.adapter import OperationMapping, Surface
 from harness.support.files import Json
@@ -11,9 +11,9 @@ SOCKET = "socket"  # the caller names tmux's socket too, in one more argument
 def why_unaddressable(surface: Surface, operation: str, ways: list[str]) -> str:
     """Why the operation cannot be given its target in these ways; empty if it can."""
     for way in ways:
-        if way not in surface["conventions"].get("addresses", {}):
+        if way not in surface.conventions.get("addresses", {}):
             return f"{operation}: the adapter declares no way to address a target by {way}"
-        if way in surface["operations"][operation].get("not_by", []):
+        if way in surface.operations[operation].not_by:
             return f"{operation}: its tool takes no target by {way}"
     return ""
 
@@ -22,11 +22,11 @@ def readdressed(
     mapping: OperationMapping, surface: Surface, ways: list[str], socket_name: str
 ) -> OperationMapping:
     """The mapping with its targets given in each of these ways in turn."""
-    changed = copy.deepcopy(mapping)
-    for way in ways:
-        declared = surface["conventions"]["addresses"][way]
-        for call in changed["calls"]:
-            arguments = call.setdefault("arguments", {})
+    calls = []
+    for call in mapping.calls:
+        arguments = dict(call.arguments)
+        for way in ways:
+            declared = surface.conventions["addresses"][way]
             if way == SOCKET:
                 arguments[declared] = socket_name
                 continue
@@ -34,7 +34,8 @@ def readdressed(
                 if way == "name" and arguments[key] in ("{pane.id}", "{window.id}"):
                     continue  # one argument takes an id of any kind, and only sessions go by name
                 arguments.update(_in_place_of(arguments.pop(key), way, declared[key]))
-    return changed
+        calls.append(replace(call, arguments=arguments))
+    return replace(mapping, calls=calls)
 
 
 def _in_place_of(template: str, way: str, keys: str | list[str]) -> Json:

@@ -6,12 +6,15 @@ import shlex
 from collections import defaultdict
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.adapters.drift import drift, reply_drift
 from harness.adapters.ports import is_bundled, surface_file
 from harness.adapters.support import mapped_tools
 from harness.adapters.surfaces import layers_of
 from harness.model.adapter import MappedCall, OperationMapping, Surface
 from harness.model.ports import Installed, Port
+from harness.model.stored import to_json
 from harness.support.files import Json, read_text
 from harness.support.toml_text import inline
 
@@ -80,10 +83,10 @@ def _renamed_tools(
     unmapped = tools.keys() - mapped_tools(surface)
     calls_by_tool: dict[str, list[OperationMapping]] = defaultdict(list)
     for name in operations:
-        mapping = surface["operations"][name]
-        for call in mapping["calls"]:
-            if call["tool"] not in tools:
-                calls_by_tool[call["tool"]].append({**mapping, "calls": [call]})
+        mapping = surface.operations[name]
+        for call in mapping.calls:
+            if call.tool not in tools:
+                calls_by_tool[call.tool].append(replace(mapping, calls=[call]))
     renamed = {}
     for old, mappings in calls_by_tool.items():
         fitting = []
@@ -97,21 +100,21 @@ def _renamed_tools(
 
 def _with_tools(renamed: dict[str, str], mapping: OperationMapping) -> OperationMapping:
     calls: list[MappedCall] = []
-    for call in mapping["calls"]:
-        calls.append({**call, "tool": renamed.get(call["tool"], call["tool"])})
-    return {**mapping, "calls": calls}
+    for call in mapping.calls:
+        calls.append(replace(call, tool=renamed.get(call.tool, call.tool)))
+    return replace(mapping, calls=calls)
 
 
 def _drifts_after(
     renamed: dict[str, str], surface: Surface, name: str, tools: dict[str, Json]
 ) -> bool:
-    mapping = _with_tools(renamed, surface["operations"][name])
+    mapping = _with_tools(renamed, surface.operations[name])
     return bool(drift(mapping, tools)) or any(reply_drift(mapping, tools))
 
 
 def _override(surface: Surface, name: str, renamed: dict[str, str]) -> list[str]:
     """The lines that restate an inherited mapping."""
-    calls = _with_tools(renamed, surface["operations"][name])["calls"]
+    calls = to_json(_with_tools(renamed, surface.operations[name]).calls)
     lines = [f"    [surface.operations.{name}]"]
     if len(calls) > 1:
         return [*lines, f"    calls = {inline(calls).as_string()}"]

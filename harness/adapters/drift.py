@@ -31,14 +31,14 @@ class ReplyDrift(NamedTuple):
 def drift(mapping: OperationMapping, tools: dict[str, Json]) -> list[str]:
     """Where a mapping names a tool, an argument or a value that tools/list does not."""
     problems = []
-    for call in mapping["calls"]:
-        name = call["tool"]
+    for call in mapping.calls:
+        name = call.tool
         if name not in tools:
             problems.append(f"the server has no tool {name!r}. {did_you_mean(name, tools)}")
             continue
         schema = PublishedSchema(dig(tools[name], "inputSchema"))
-        request = _Request(schema, mapping.get("tables", {}))
-        for misfit in request.misfits(call.get("arguments", {}), schema.root, ""):
+        request = _Request(schema, mapping.tables)
+        for misfit in request.misfits(call.arguments, schema.root, ""):
             problems.append(f"{name} {misfit.words}")
     return problems
 
@@ -103,13 +103,13 @@ class _Request:
 
 def reply_drift(mapping: OperationMapping, tools: dict[str, Json]) -> Iterator[ReplyDrift]:
     """Where a mapping reads a path that the outputSchema lacks, or cannot read one of its words."""
-    for call in mapping["calls"]:
-        name, tables = call["tool"], mapping.get("tables", {})
+    for call in mapping.calls:
+        name, tables = call.tool, mapping.tables
         places = {}
-        for selector in call.get("result", {}).values():
+        for selector in call.result.values():
             places[selector] = place_of(call, selector, tools)
-        if "next_page" in call:
-            places[call["next_page"]] = _place(call, [call["next_page"]], tools)
+        if call.next_page:
+            places[call.next_page] = _place(call, [call.next_page], tools)
         for selector, place in places.items():
             path, decoder = selectors.split(selector)
             if place.status != "allowed":
@@ -124,7 +124,7 @@ def reply_drift(mapping: OperationMapping, tools: dict[str, Json]) -> Iterator[R
 
 def place_of(call: MappedCall, selector: str, tools: dict[str, Json]) -> Place:
     """What the tool's outputSchema says of the place that one of the call's `result` reads."""
-    start = call.get("rows") or call.get("within", "$")
+    start = call.rows or (call.within or "$")
     return _place(call, [start, selectors.split(selector)[0]], tools)
 
 
@@ -133,7 +133,7 @@ def _place(call: MappedCall, paths: list[str], tools: dict[str, Json]) -> Place:
     for path in paths:
         is_decoded = selectors.split(path)[1]  # rows that a decoder makes are in no schema
         more = None if is_decoded else selectors.steps_of(path)
-        if more is None or call.get("payload", "structured") != "structured":
+        if more is None or call.payload != "structured":
             return Place("allowed", [published.ANYTHING])
         steps += more
-    return PublishedSchema(dig(tools, call["tool"], "outputSchema")).place(steps)
+    return PublishedSchema(dig(tools, call.tool, "outputSchema")).place(steps)

@@ -79,7 +79,7 @@ def load_port(folder: Path) -> Port:
         repository=_repository(path, data.get("repository", "")),
         version=data.get("version", "local"),
         install=install,
-        surfaces=tuple(sorted(surfaces, key=lambda each: release_order(each["since"]) or 0)),
+        surfaces=tuple(sorted(surfaces, key=lambda each: release_order(each.since) or 0)),
         is_port=data.get("is_port", True),
         base=base.folder if base else None,
         source=_path_beside(path, data.get("source")),
@@ -133,8 +133,8 @@ def _extended_install(base: Port, own: Json) -> Json:
 
 def surface_file(port: Port, surface: Surface) -> Path:
     """The file that states the surface: its own, or a port.toml."""
-    if surface["name"] != INLINE:
-        return port.file(f"surfaces/{surface['name']}.toml")
+    if surface.name != INLINE:
+        return port.file(f"surfaces/{surface.name}.toml")
     if port.base and not read_toml(port.folder / "port.toml").get("surface"):
         return port.base / "port.toml"
     return port.folder / "port.toml"
@@ -148,11 +148,11 @@ def surface_for(port: Port, version: str | None) -> Surface:
     order = release_order(version or "")
     if order is None:
         return port.surfaces[-1]
-    covering = [each for each in port.surfaces if (release_order(each["since"]) or order) <= order]
+    covering = [each for each in port.surfaces if (release_order(each.since) or order) <= order]
     if not covering:
         raise UsageError(
             f"No surface of {port.name} covers {version}: the oldest begins at "
-            f"{port.surfaces[0]['since']}.",
+            f"{port.surfaces[0].since}.",
             f"Choose a later release, or add a surface to {port.folder / 'surfaces'}.",
         )
     return covering[-1]

@@ -68,7 +68,7 @@ def read_answer(
     surface: Surface, operation: str, exchanges: list[Exchange], values: Mapping[str, Any]
 ) -> Answer:
     """`exchanges` are the operation's mapped calls, in order, every page included."""
-    mapping = surface["operations"][operation]
+    mapping = surface.operations[operation]
     answer = Answer("success" if exchanges else "silence")
     for exchange in exchanges:
         answered_first = (exchange.answered_at or 1 << 62) < (exchange.cancelled_at or 0)
@@ -78,15 +78,15 @@ def read_answer(
             return Answer("silence")
         if exchange.refused:
             return _refusal(surface, exchange)
-        call = mapping["calls"][exchange.line.get("part", 0)]
-        _read_call(answer, call, exchange.result, values, mapping.get("tables", {}))
+        call = mapping.calls[(exchange.line.part or 0)]
+        _read_call(answer, call, exchange.result, values, mapping.tables)
     return answer
 
 
 def _refusal(surface: Surface, exchange: Exchange) -> Answer:
     text = text_of(exchange.result) or str(dig(exchange.response, "error", "message") or "")
     codes = []
-    if selector := surface["errors"].get("code"):
+    if selector := surface.errors.get("code"):
         codes = find(selector, payload_of(exchange.result), {})
     return Answer("refusal", error_text=text, error_code=codes[0] if codes else None)
 
@@ -104,11 +104,11 @@ def _rows(selector: str, payload: Any, values: Mapping[str, Any]) -> list[Any]:
 def _read_call(
     answer: Answer, call: MappedCall, result: Any, values: Mapping[str, Any], tables: Json
 ) -> None:
-    payload = payload_of(result, call.get("payload", "structured"))
+    payload = payload_of(result, call.payload)
 
     def read(root: Any) -> Json:
         fields = {}
-        for name, selector in call.get("result", {}).items():
+        for name, selector in call.result.items():
             try:
                 value = pick(selector, root, values, tables)
             except Undecodable:
@@ -120,9 +120,9 @@ def _read_call(
                 fields[name] = value
         return fields
 
-    if "rows" in call:
-        answer.rows += map(read, _rows(call["rows"], payload, values))
+    if call.rows:
+        answer.rows += map(read, _rows(call.rows, payload, values))
     else:
-        answer.fields |= read(next(iter(find(call.get("within", "$"), payload, values)), None))
-    if "next_page" in call:
-        answer.next_page = next(iter(find(call["next_page"], payload, values)), None)
+        answer.fields |= read(next(iter(find(call.within or "$", payload, values)), None))
+    if call.next_page:
+        answer.next_page = next(iter(find(call.next_page, payload, values)), None)

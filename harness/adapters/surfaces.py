@@ -4,11 +4,13 @@ import copy
 import functools
 import re
 from pathlib import Path
-from typing import cast
+
+import msgspec
 
 from harness.adapters import requests, selectors
 from harness.contract.operations import operations
 from harness.model.adapter import Surface
+from harness.model.stored import from_json, wrong_shape
 from harness.support.errors import did_you_mean
 from harness.support.files import Json, read_text, read_toml
 from harness.support.paths import PORTS
@@ -51,7 +53,10 @@ def load_surface(
     _check_conventions(merged["conventions"], path, [*place, "conventions"])
     if release_order(merged.setdefault("since", "0.0")) is None:
         raise invalid_key(path, [*place, "since"], "not a version", "Write one such as 0.1.0.")
-    return cast(Surface, merged)
+    try:
+        return from_json(merged, Surface)
+    except msgspec.ValidationError as error:
+        raise wrong_shape(path, error, "Correct that value.") from None
 
 
 def _check_named_operations(launch: Json, path: Path, place: list[str | int]) -> None:

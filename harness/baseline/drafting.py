@@ -26,13 +26,13 @@ class Drafter:
     def __init__(self, results: list[Result]) -> None:
         self._attempts = attempts_in(results)
         self._failing_steps = {sighting.step for sighting in sightings_in(results)}
-        self._scenarios = {result["scenario"] for result in results}
+        self._scenarios = {result.scenario for result in results}
         self._judged_cells: dict[str, list[Result]] = defaultdict(list)  # by scenario
         seen = set()
         for result in results:
-            if result["outcome"] in EXAMINED and result["cell"] not in seen:
-                seen.add(result["cell"])
-                self._judged_cells[result["scenario"]].append(result)
+            if result.outcome in EXAMINED and result.cell not in seen:
+                seen.add(result.cell)
+                self._judged_cells[result.scenario].append(result)
 
     def rows_for(self, sightings: list[Sighting]) -> list[Row]:
         by_symptom: dict[Row, list[Sighting]] = defaultdict(list)
@@ -85,7 +85,7 @@ class Drafter:
         """The scenario's id, and which call it is if the scenario makes several."""
         key = sighting.key
         name = glob.escape(sighting.scenario)
-        calls = Counter(a.operation for a in self._attempts if a.cell == sighting.result["cell"])
+        calls = Counter(a.operation for a in self._attempts if a.cell == sighting.result.cell)
         if key.case.call and calls[key.operation] > 1:
             return f"{name}:{key.case.call}"
         return name
@@ -96,19 +96,19 @@ class Drafter:
         played = []
         for scenario in {sighting.scenario for sighting in showing}:
             played += self._judged_cells[scenario]
-        tmuxes = {cell["tmux"] for cell in failed}
-        if tmuxes != {cell["tmux"] for cell in played} or DEFAULT_TMUX not in tmuxes:
+        tmuxes = {cell.tmux for cell in failed}
+        if tmuxes != {cell.tmux for cell in played} or DEFAULT_TMUX not in tmuxes:
             row = replace(row, tmux=tuple(sorted(tmuxes, key=tmux_order)))
-        revisions = {cell["protocol"] for cell in failed}
+        revisions = {cell.protocol for cell in failed}
         possible = clauses()[row.clause].revisions or REVISIONS
-        if revisions != {cell["protocol"] for cell in played if cell["protocol"] in possible}:
+        if revisions != {cell.protocol for cell in played if cell.protocol in possible}:
             row = replace(row, revisions=tuple(sorted(revisions)))
-        failed_repeats = {cell["cell"] for cell in failed}
+        failed_repeats = {cell.cell for cell in failed}
         failed_once = {cell_id(cell) for cell in failed}  # whichever repeat it was
         for cell in played:
-            if cell_id(cell) in failed_once and cell["cell"] not in failed_repeats:
+            if cell_id(cell) in failed_once and cell.cell not in failed_repeats:
                 row = replace(row, intermittent=True)
-        if any(sighting.finding.get("intermittent") for sighting in showing):
+        if any(sighting.finding.intermittent for sighting in showing):
             row = replace(row, intermittent=True)
         if all(sighting.needs_a_used_server for sighting in showing):
             row = replace(row, reused=True, intermittent=False)

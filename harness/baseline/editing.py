@@ -46,7 +46,7 @@ def revise(port: Port, results: list[Result], wishes: Wishes) -> Edit:
     edit = Edit(read_known(baseline_path(port)))
     by_version: dict[str, list[Result]] = defaultdict(list)
     for result in results:
-        by_version[result["version"]].append(result)
+        by_version[result.version].append(result)
     for version, of_version in by_version.items():
         editor = _Editor(port, version, of_version, edit)
         editor.update_entries()
@@ -180,7 +180,7 @@ class _Editor:
 
     def _name_for(self, group: Group, new: list[Sighting], baseline: Baseline) -> str:
         """The run's name for it, unless that would put it in an entry unasked."""
-        if all(each.finding.get("returned") for each in new):
+        if all(each.finding.returned for each in new):
             return group.name
         return free_name(
             group.name, [e.name for e in (*self._edit.known.entries, *baseline.entries)]
@@ -211,5 +211,5 @@ class _Editor:
             if entry.name == name:
                 return replace(entry, reason=wishes.reason or entry.reason)
         example = group.sightings[0]
-        hint = example.finding["summary"] or clauses()[example.key.clause].text
+        hint = example.finding.summary or clauses()[example.key.clause].text
         return Entry(name, wishes.reason or f"{DRAFT_REASON}. {hint}", rows=())

@@ -72,14 +72,14 @@ class Row:
             return False
         if not _allows(self.aspects, key.aspect) or not _allows(self.operations, key.operation):
             return False
-        if self.actual is not None and self.actual != sighting.finding.get("actual"):
+        if self.actual is not None and self.actual != sighting.finding.actual:
             return False
         if self.reused and not sighting.needs_a_used_server:
             return False
         return self.holds_on(sighting.result) and self.fits(sighting.scenario, key.case)
 
     def holds_on(self, cell: CellKey) -> bool:
-        return _allows(self.tmux, cell["tmux"]) and _allows(self.revisions, cell["protocol"])
+        return _allows(self.tmux, cell.tmux) and _allows(self.revisions, cell.protocol)
 
     def fits(self, scenario: str, case: Case) -> bool:
         """Whether a call in this scenario and case is among those that the row names."""

@@ -43,8 +43,8 @@ class _Cell:
     def __init__(self, results: list[Result]) -> None:
         self.results = results
         self.key = results[0]
-        self.scenario = results[0]["scenario"]
-        self.outcomes = {result["outcome"] for result in results}
+        self.scenario = results[0].scenario
+        self.outcomes = {result.outcome for result in results}
         self.sightings = sightings_in(results)
         self.attempts = attempts_in(results)
 
@@ -59,12 +59,12 @@ class ReleaseResults:
     def __init__(self, results: list[Result]) -> None:
         by_cell: dict[str, list[Result]] = defaultdict(list)
         for result in results:
-            by_cell[result["cell"]].append(result)
+            by_cell[result.cell].append(result)
         self._by_tmux: dict[str, list[_Cell]] = defaultdict(list)
         for of_one_cell in by_cell.values():
-            self._by_tmux[of_one_cell[0]["tmux"]].append(_Cell(of_one_cell))
+            self._by_tmux[of_one_cell[0].tmux].append(_Cell(of_one_cell))
         self.sightings = sightings_in(results)
-        self.scenarios = list(dict.fromkeys(result["scenario"] for result in results))
+        self.scenarios = list(dict.fromkeys(result.scenario for result in results))
 
     def tried(self, row: Row) -> bool:
         """Whether any cell could have shown the row. It needs none of the contract's scenarios."""
@@ -88,9 +88,7 @@ class ReleaseResults:
         self, place: Row, tmux: str, cells: list[_Cell], earlier: list[Row]
     ) -> tuple[State, list[str]]:
         """The state, and the scenarios that fail."""
-        showing = [
-            s.scenario for s in self.sightings if s.result["tmux"] == tmux and place.lists(s)
-        ]
+        showing = [s.scenario for s in self.sightings if s.result.tmux == tmux and place.lists(s)]
         if showing:
             return State.STILL_THERE, showing
         in_scope = [cell for cell in cells if _is_in_scope(place, cell)]
@@ -129,10 +127,10 @@ def _attempts(place: Row, cell: _Cell) -> list[Attempt]:
 def _fails_otherwise(place: Row, cell: _Cell, earlier: list[Row]) -> bool:
     steps = {attempt.step for attempt in _attempts(place, cell)}
     for sighting in cell.sightings:
-        if sighting.result["outcome"] == "error" or any(row.lists(sighting) for row in earlier):
+        if sighting.result.outcome == "error" or any(row.lists(sighting) for row in earlier):
             continue
         if _is_about_calls(place):
-            if sighting.finding.get("step") in steps and _is_about_the_work(sighting, place):
+            if sighting.finding.step in steps and _is_about_the_work(sighting, place):
                 return True
             continue
         is_of_its_tools = not place.operations or sighting.key.operation in place.operations
@@ -150,7 +148,7 @@ def _is_about_the_work(sighting: Sighting, place: Row) -> bool:
 def _was_judged(place: Row, cell: _Cell) -> bool:
     """Whether the cell had its chance to fail in this way."""
     clause = clauses().get(place.clause)
-    if clause is None or clause.level == "note" or not applies(clause, cell.key["protocol"]):
+    if clause is None or clause.level == "note" or not applies(clause, cell.key.protocol):
         return False  # it can no longer fail here, which is no news about the port
     if not cell.has_verdict:
         return False
@@ -160,8 +158,8 @@ def _was_judged(place: Row, cell: _Cell) -> bool:
                 return True
         return False
     for result in cell.results:
-        if result["clause"] == place.clause:
-            return result["outcome"] in EXAMINED
+        if result.clause == place.clause:
+            return result.outcome in EXAMINED
     # Many clauses speak only of what goes wrong.
     return cell.outcomes <= EXAMINED
 

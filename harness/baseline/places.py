@@ -13,8 +13,9 @@ from harness.baseline.entries import Row, is_glob, matches, without_call
 from harness.contract.clauses import applies, clauses
 from harness.contract.operations import operations
 from harness.contract.scenarios import Scenario, all_scenarios, areas, bundled_scenario
-from harness.model.keys import Case
+from harness.model.keys import Case, StoredCase
 from harness.model.recording import REVISIONS
+from harness.model.scenario import OperationStep
 from harness.support.errors import did_you_mean
 
 _ONE_FOR_EACH_PLACE = ("operations", "worlds", "arguments", "values", "scenarios")
@@ -120,9 +121,9 @@ def _has_call_for(place: Row, scenario: Scenario) -> bool:
 @functools.cache
 def _calls_of(scenario_id: str) -> list[tuple[str, Case]]:
     calls = []
-    for step in all_scenarios()[scenario_id].data["steps"]:
-        if "op" in step and not step.get("aside"):
-            calls.append((step["op"], Case.from_stored(step.get("case", {}))))
+    for step in all_scenarios()[scenario_id].data.steps:
+        if isinstance(step, OperationStep) and not step.aside:
+            calls.append((step.op, Case.from_stored(step.case or StoredCase())))
     return calls
 
 

@@ -22,7 +22,7 @@ class Review:
 
     @classmethod
     def of_run(cls, run: Run) -> "Review":
-        return cls(run["stale"], run.get("fixed", []), run.get("progress", []))
+        return cls(run.stale, run.fixed, run.progress)
 
     def add(self, other: "Review") -> None:
         self.stale += [each for each in other.stale if each not in self.stale]
@@ -36,7 +36,7 @@ def review(
     """`baselines` are by port and version. The faults in `asked` are told of even with no news."""
     by_release: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for result in results:
-        by_release[result["port"], result["version"]].append(result)
+        by_release[result.port, result.version].append(result)
     found = Review()
     for (port, version), baseline in baselines.items():
         if baseline.entries:

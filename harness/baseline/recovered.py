@@ -19,12 +19,12 @@ def baseline_behind(results: list[Result]) -> Baseline:
     entries: dict[str, Entry] = {}
     for sighting in sightings_in(results):
         finding = sighting.finding
-        if not sighting.is_listed or finding.get("returned"):
+        if not sighting.is_listed or finding.returned:
             continue
-        name = finding["fault"]
+        name = finding.fault
         if name not in entries:
-            owner = finding.get("owner", UNKNOWN_OWNER)
-            entries[name] = Entry(name, finding["reason"], (), owner, finding.get("link", ""))
+            owner = UNKNOWN_OWNER if finding.owner is None else finding.owner
+            entries[name] = Entry(name, finding.reason, (), owner, finding.link)
         entries[name] = replace(entries[name], rows=(*entries[name].rows, _row_for(sighting)))
     return Baseline(own=tuple(entries.values()))
 
@@ -32,7 +32,7 @@ def baseline_behind(results: list[Result]) -> Baseline:
 def _row_for(sighting: Sighting) -> Row:
     key = sighting.key
     scenario = glob.escape(sighting.scenario)
-    row = Row(key.clause, scenarios=(scenario,), revisions=(sighting.result["protocol"],))
+    row = Row(key.clause, scenarios=(scenario,), revisions=(sighting.result.protocol,))
     if not key.kind:  # a run of release 0.1.0 has no more than the operation of the step
         row = replace(row, or_clauses=format1.clauses_split_off(key.clause))
         clause = clauses().get(key.clause)

@@ -10,6 +10,7 @@ from harness.evidence.refusals import schema_limit
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.recording import DEFAULT_REVISION
+from harness.model.scenario import operation_of
 from harness.model.wire import dig, strings_in
 from harness.support.untrusted_schema import UnusableSchema, first_error, violation
 
@@ -18,14 +19,14 @@ from harness.support.untrusted_schema import UnusableSchema, first_error, violat
 def adapter_matches_the_tools(view: View) -> Iterator[Finding]:
     if view.tools is None or not view.live:
         return
-    checks_everything = view.recording["scenario"].get("checks_adapter")
-    used = {step.spec.get("op") for step in view.steps}
-    for name, mapping in view.surface["operations"].items():
-        if mapping.get("unverified"):
+    checks_everything = view.recording.scenario.checks_adapter
+    used = {operation_of(step.spec) for step in view.steps}
+    for name, mapping in view.surface.operations.items():
+        if mapping.unverified:
             continue  # if it does not fit, its calls are not made, and say so
         if not checks_everything and name not in used:
             continue
-        if too_old(mapping, view.recording["cell"]["tmux"]):
+        if too_old(mapping, view.recording.cell.tmux):
             continue
         problems = drift(mapping, view.tools)
         if checks_everything:  # elsewhere, only a reply that cannot be read is trouble
@@ -35,7 +36,7 @@ def adapter_matches_the_tools(view: View) -> Iterator[Finding]:
         yield held("adapter.tools")
     if checks_everything:
         yield held("adapter.gaps")
-    for name in view.surface["gaps"]:
+    for name in view.surface.gaps:
         if checks_everything or name in used:
             listed = tools_behind_gap(view.surface, name, view.tools)
             yield verdict("adapter.gaps", None, not listed, "unfit", subject=name, listed=listed)
@@ -46,7 +47,7 @@ def requests_fit_the_input_schema(view: View) -> Iterator[Finding]:
     clause = "adapter.requests"
     for call in view.calls():
         # A hard case may fall outside the schema; then the schema is how the port refuses it.
-        if "tamper" in call.spec or call.expect.keys() & {"outcome", "convention"}:
+        if call.spec.tamper or call.expects("outcome", "convention"):
             continue
         for exchange in call.exchanges:
             schema = dig(view.tools, exchange.tool, "inputSchema")
@@ -77,11 +78,11 @@ def replies_can_be_read(view: View) -> Iterator[Finding]:
 def _misreadings(view: View, call: Call) -> Iterator[Finding]:
     clause = "adapter.replies"
     schemas = call.operation.result["properties"]
-    for mapped in call.mapping["calls"]:
-        if "rows" not in mapped or call.answer.rows:
+    for mapped in call.mapping.calls:
+        if not mapped.rows or call.answer.rows:
             continue
         if place_of(mapped, "$", view.tools or {}).status != "allowed":
-            yield broken(clause, call, "unfit", "unlisted rows", path=mapped["rows"])
+            yield broken(clause, call, "unfit", "unlisted rows", path=mapped.rows)
     for name, selector, found in call.answer.unread:
         path = split(selector)[0]
         if found:
@@ -108,8 +109,8 @@ def _misreadings(view: View, call: Call) -> Iterator[Finding]:
 
 
 def _is_unlisted(view: View, call: Call, selector: str) -> bool:
-    for mapped in call.mapping["calls"]:
-        if selector in mapped.get("result", {}).values():
+    for mapped in call.mapping.calls:
+        if selector in mapped.result.values():
             return place_of(mapped, selector, view.tools or {}).status != "allowed"
     return False
 
@@ -117,12 +118,12 @@ def _is_unlisted(view: View, call: Call, selector: str) -> bool:
 def _keeps_to_its_schemas(view: View, call: Call) -> bool:
     """A reply that is read from its text, or whose tool has no schema, was promised nothing."""
     for exchange in call.exchanges:
-        mapped = call.mapping["calls"][exchange.line.get("part", 0)]
-        if "result" not in mapped:
+        mapped = call.mapping.calls[(exchange.line.part or 0)]
+        if not mapped.result:
             continue
         schema = dig(view.tools, exchange.tool, "outputSchema")
         content = dig(exchange.result, "structuredContent")
-        is_structured = mapped.get("payload", "structured") == "structured"
+        is_structured = mapped.payload == "structured"
         if not isinstance(schema, dict) or content is None or not is_structured:
             return False
         try:
@@ -136,16 +137,16 @@ def _keeps_to_its_schemas(view: View, call: Call) -> bool:
 @check("adapter.protocol")
 def the_server_speaks_the_usual_revision(view: View) -> Iterator[Finding]:
     """Nearly every scenario runs on that revision alone, so without it little is judged."""
-    usual = view.surface["launch"].get("protocol", DEFAULT_REVISION)
-    chooses_its_own = "revisions" in view.recording["scenario"]
+    usual = view.surface.launch.protocol or DEFAULT_REVISION
+    chooses_its_own = bool(view.recording.scenario.revisions)
     if view.revision != usual or chooses_its_own or not view.live:
         return
-    if view.recording["cell"]["scenario"].startswith("protocol/"):
+    if view.recording.cell.scenario.startswith("protocol/"):
         return
     for step in view.steps:
-        if step.spec.get("server") == "start" and view.servers:
-            is_spoken = step.log["status"] != "unsupported"
-            yield verdict("adapter.protocol", step, is_spoken, "unfit", why=step.log.get("reason"))
+        if step.server_action == "start" and view.servers:
+            is_spoken = step.log.status != "unsupported"
+            yield verdict("adapter.protocol", step, is_spoken, "unfit", why=step.log.reason)
 
 
 @check("adapter.limits")
@@ -154,8 +155,8 @@ def limits_cite_the_port(view: View) -> Iterator[Finding]:
     if view.tools is None:
         return
     for call in view.calls():
-        definitions = [view.tools.get(each["tool"]) for each in call.mapping["calls"]]
+        definitions = [view.tools.get(each.tool) for each in call.mapping.calls]
         described = " ".join(" ".join(strings_in(definitions)).split())
-        for name, limit in call.mapping.get("limits", {}).items():
+        for name, limit in call.mapping.limits.items():
             is_cited = " ".join(limit["cites"].split()) in described
             yield verdict("adapter.limits", call, is_cited, "unfit", name, cites=limit["cites"])

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from harness.evidence.refusals import allowed_refusal, takes_empty_id_for_current
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, declared, held, unsupported, verdict
-from harness.model.tmux import rows_with
+from harness.model.scenario import RestartStep
+from harness.model.state import rows_with
 from harness.model.wire import Conversation, dig
 
 _INTERNAL = re.compile(r"internal[ _]error|unexpected error|traceback", re.I)
@@ -16,37 +17,37 @@ _INTERNAL = re.compile(r"internal[ _]error|unexpected error|traceback", re.I)
 @check("server.answers", "server.bounded")
 def every_request_is_answered(view: View) -> Iterator[Finding]:
     for server in view.servers:
-        limit = server.log.get("overflow")
+        limit = server.log.overflow
         if view.live:
             yield verdict("server.bounded", None, not limit, "malformed", limit=limit)
-        if "overflow" not in server.log and not server.log.get("may_refuse"):
+        if not server.log.overflow and not server.log.may_refuse:
             yield from _answers_of(view, server)
 
 
 def _answers_of(view: View, server: Conversation) -> Iterator[Finding]:
     log = server.log
-    status = log["exit_status"]
-    has_exited = status is not None and not log.get("killed")
-    if log.get("closed_stdout"):
+    status = log.exit_status
+    has_exited = status is not None and not log.killed
+    if log.closed_stdout:
         cause = "stdout"
     elif has_exited:
         cause = "exit"
     else:
         cause = "deadline"
     for exchange in server.exchanges:
-        if exchange.line.get("optional") or exchange.cancelled_at is not None:
+        if exchange.line.optional or exchange.cancelled_at is not None:
             continue
-        if exchange.response is None and "trouble" in view.recording:
+        if exchange.response is None and view.recording.trouble:
             continue  # the harness may not have waited for it
         yield verdict(
             "server.answers", exchange, exchange.response, "no-reply", cause, status=status
         )
     if not all(exchange.response for exchange in server.exchanges):
         return
-    got_eof = any(line.get("event") == "eof" for line in log["wire"])
-    if log.get("closed_stdout"):
+    got_eof = any(line.event == "eof" for line in log.wire)
+    if log.closed_stdout:
         yield broken("server.answers", None, "early", "stdout")
-    elif has_exited and not got_eof and not log.get("terminated"):
+    elif has_exited and not got_eof and not log.terminated:
         yield broken("server.answers", None, "early", "exit", status=status)
 
 
@@ -54,7 +55,7 @@ def _answers_of(view: View, server: Conversation) -> Iterator[Finding]:
 def the_tools_are_listed(view: View) -> Iterator[Finding]:
     for server in view.servers:
         for page in server.labelled("opening"):
-            if page.method == "tools/list" and page.response and not server.log.get("may_refuse"):
+            if page.method == "tools/list" and page.response and not server.log.may_refuse:
                 error = dig(page.response, "error", "message")
                 yield verdict("server.lists-tools", page, page.succeeded, "refused", error=error)
 
@@ -62,8 +63,8 @@ def the_tools_are_listed(view: View) -> Iterator[Finding]:
 def _refusal_is_judged_elsewhere(call: Call) -> bool:
     """Whether an error may be how the tool reports a timeout, an end or its convention."""
     return bool(
-        call.expect.keys() & {"convention", "timed_out", "ended", "failure", "guarded"}
-        or ("found" in call.operation.expect and "found" in call.expect)
+        call.expects("convention", "timed_out", "ended", "failure", "guarded")
+        or ("found" in call.operation.expect and call.expect.found is not None)
         or call.does_during("close_stdin", "terminate")
     )
 
@@ -73,18 +74,18 @@ def outcome_is_the_right_one(view: View) -> Iterator[Finding]:
     for call in view.calls():
         if call.answer.status not in ("success", "refusal"):
             continue
-        wanted = call.expect.get("outcome")
+        wanted = call.expect.outcome
         if wanted == "refusal":
             yield _was_refused(view, call).judging("outcome")
         elif allowed_refusal(view, call):
             pass  # the judge counts it apart
-        elif wanted == "as-tmux" and "twin_refused" in call.log and call.declined:
-            yield held("call.refused", call).judging(*call.expect)
+        elif wanted == "as-tmux" and call.log.twin_refused is not None and call.declined:
+            yield held("call.refused", call).judging(*call.expect.stated_keys)
         elif wanted in ("either", "as-tmux"):
             yield _was_accepted(view, call).judging("outcome", "code")
         elif wanted == "success" or not _refusal_is_judged_elsewhere(call):
             yield _was_accepted(view, call).judging("outcome")
-        if call.declined and "code" in call.expect:
+        if call.declined and call.expect.code is not None:
             yield _error_code(view, call).judging("code")
 
 
@@ -98,9 +99,9 @@ def _was_accepted(view: View, call: Call) -> Finding:
 
 
 def _follows_a_restart(view: View, call: Call) -> bool:
-    if view.recording["scenario"].get("independent"):
+    if view.recording.scenario.independent:
         return False  # such a scenario restarts tmux only to make its world anew
-    return any("restart_tmux" in step.spec for step in view.steps[: call.index])
+    return any(isinstance(step.spec, RestartStep) for step in view.steps[: call.index])
 
 
 def _was_refused(view: View, call: Call) -> Finding:
@@ -129,9 +130,10 @@ def _obstacle_to(call: Call) -> str:
         return "target"
     if _started_elsewhere(call):
         return "directory"
-    if call.operation.kind == "input" and call.pane_in(call.before).get("dead"):
+    pane = call.pane_in(call.before)
+    if call.operation.kind == "input" and pane and pane.dead:
         return "dead pane"
-    if call.operation.kind == "input" and call.pane_in(call.before).get("input_off"):
+    if call.operation.kind == "input" and pane and pane.input_off:
         return "input off"
     return "request"
 
@@ -151,21 +153,21 @@ def _lists_nothing(call: Call) -> bool:
     if call.operation.is_listing or call.operation.clause == "search.exact":
         return True
     # The adapter makes this read out of a listing.
-    picks_a_row = any("[?" in each.get("within", "") for each in call.mapping["calls"])
-    has_rows = any("rows" in each for each in call.mapping["calls"])
+    picks_a_row = any("[?" in each.within for each in call.mapping.calls)
+    has_rows = any(bool(each.rows) for each in call.mapping.calls)
     is_about_panes = call.operation.clause in ("layout.exact", "reply.facts")
     return is_about_panes and (picks_a_row or has_rows)
 
 
 def _started_elsewhere(call: Call) -> bool:
     row = call.new_row
-    return bool(row and "directory" in call.args and row.get("path") != call.args["directory"])
+    return bool(row and "directory" in call.args and row.path != call.args["directory"])
 
 
 def _error_code(view: View, call: Call) -> Finding:
-    if "code" not in view.surface["errors"]:
+    if "code" not in view.surface.errors:
         return unsupported("target.stale", call, "the port's errors carry no code")
-    wanted, got = call.expect["code"], call.answer.error_code
+    wanted, got = call.expect.code, call.answer.error_code
     is_right = got == wanted
     return verdict("target.stale", call, is_right, "wrong-answer", expected=wanted, actual=got)
 
@@ -177,7 +179,7 @@ def a_missing_target_is_explained(view: View) -> Iterator[Finding]:
             continue
         if not call.before or rows_with(call.before, *call.target):
             continue
-        if "configuration" not in call.before or not call.before["rows"]:
+        if call.before.configuration is None or not call.before.rows:
             continue  # with no tmux at all, that is the thing to say
         response = call.exchanges[-1].response
         error = call.answer.error_text + json.dumps(response)
@@ -186,7 +188,7 @@ def a_missing_target_is_explained(view: View) -> Iterator[Finding]:
             yield broken("error.explains", call, "wrong-answer", "internal", error=said)
             continue
         names = [call.target[1]]
-        for placeholder, value in call.log.get("values", {}).items():
+        for placeholder, value in call.log.values.items():
             if placeholder.endswith((".id", ".name")):
                 names.append(value)
         is_named = any(name in error or json.dumps(name)[1:-1] in error for name in names)

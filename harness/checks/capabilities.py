@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from harness.adapters.replies import payload_of, read_answer
 from harness.evidence.view import Step, View
 from harness.findings.finding import Finding, check, verdict
-from harness.model.tmux import ENTITIES, ids_of
+from harness.model.state import ids_of
+from harness.model.tmux import ENTITIES
 from harness.model.wire import Exchange, dig, parse, text_of
 
 _META_KEY = "com.git-pull.libtmux-mcp/capability"
@@ -42,11 +43,11 @@ def _is_listed_rightly(
 @check("capability.toolsets")
 def a_tool_that_was_not_chosen_cannot_be_called(view: View) -> Iterator[Finding]:
     for exchange in view.labelled("not-chosen"):
-        step = view.steps[exchange.line["step"]]
+        step = view.step_of(exchange)
         did_nothing = exchange.refused and not _removed(step)
         yield verdict("capability.toolsets", exchange, did_nothing, "not-refused", "call")
     for exchange in view.labelled("not-chosen-in-a-batch"):
-        batch = view.steps[exchange.line["step"]].observed["batch"]
+        batch = view.step_of(exchange).observed["batch"]
         rows = read_answer(view.surface, batch, [exchange], {}).rows
         did_nothing = not any(row.get("done") for row in rows)
         yield verdict("capability.toolsets", exchange, did_nothing, "not-refused", "batch")
@@ -90,8 +91,8 @@ def the_resource_agrees_with_the_tools(view: View) -> Iterator[Finding]:
 @check("capability.caller", "capability.other-caller")
 def the_callers_own_pane_is_guarded(view: View) -> Iterator[Finding]:
     for call in view.calls():
-        if "guarded" in call.expect and call.answer.status in ("success", "refusal"):
-            if call.expect["guarded"]:
+        if call.expect.guarded is not None and call.answer.status in ("success", "refusal"):
+            if call.expect.guarded:
                 found = verdict("capability.caller", call, call.declined, "not-refused")
             else:
                 found = verdict("capability.other-caller", call, not call.declined, "refused")

@@ -3,13 +3,13 @@
 from harness.contract.clauses import clauses
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, declared
-from harness.model.wire import dig
+from harness.model.scenario import RestartStep
 
 
 def without_doubts_after_restart(view: View, findings: list[Finding]) -> list[Finding]:
     """A server that declares itself bound to one tmux need not work after we restart it."""
-    restarts = [step.index for step in view.steps if "restart_tmux" in step.spec]
-    if not restarts or not view.surface["launch"].get("own_process"):
+    restarts = [step.index for step in view.steps if isinstance(step.spec, RestartStep)]
+    if not restarts or not view.surface.launch.own_process:
         return findings
     kept = []
     for finding in findings:
@@ -32,7 +32,7 @@ def without_restless_steps(view: View, findings: list[Finding]) -> list[Finding]
     """A state that never came to rest can show neither a fault nor the lack of one."""
     restless = set()
     for step in view.steps:
-        if dig(step.before, "restless") or dig(step.after, "restless"):
+        if any(state and state.restless for state in (step.before, step.after)):
             restless.add(step.index)
     return _blocked_at(findings, restless, "tmux's panes never came to rest")
 
@@ -68,11 +68,11 @@ def without_consequences(view: View, findings: list[Finding]) -> list[Finding]:
 def _blocks_later_steps(view: View, finding: Finding) -> bool:
     if finding.status != "broken":
         return False
-    scenario, clause = view.recording["scenario"], clauses()[finding.clause]
-    if scenario.get("explored"):  # after a write that went wrong, a pane may be in any state
+    scenario, clause = view.recording.scenario, clauses()[finding.clause]
+    if scenario.explored:  # after a write that went wrong, a pane may be in any state
         is_a_read = isinstance(finding.where, Call) and finding.where.operation.kind == "read"
         return clause.level == "must" and not is_a_read
-    return clause.blocks and not scenario.get("independent")
+    return clause.blocks and not scenario.independent
 
 
 def _blocked_at(findings: list[Finding], steps: set[int], reason: str) -> list[Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.contract.operations import operations
 from harness.evidence.view import Step, View
 from harness.findings.finding import Finding, broken, check, declared, held, verdict
-from harness.model.tmux import State, helpers_in
+from harness.model.state import State, helpers_in
 
 
 @check("lifecycle.release", "lifecycle.orphans", "lifecycle.terminated")
@@ -18,11 +18,12 @@ def abandoned_calls_let_go(view: View) -> Iterator[Finding]:
 def _let_go(view: View, step: Step, before: State) -> Finding:
     release = step.observed["release"]
     extra = release.get("extra", [])
-    new_clients = release["clients"] - before["clients"]
+    assert before.clients is not None
+    new_clients = release["clients"] - before.clients
     clause = "lifecycle.release"
     if step.does_during("terminate"):
         clause = "lifecycle.terminated"
-    elif step.spec.get("server") == "stop" or step.does_during("close_stdin"):
+    elif step.server_action == "stop" or step.does_during("close_stdin"):
         clause = "lifecycle.orphans"
     if release["released"]:
         return held(clause, step)
@@ -33,7 +34,7 @@ def _let_go(view: View, step: Step, before: State) -> Finding:
         step,
         "left-behind",
         "tmux client" if only_clients and (extra or new_clients > 0) else "process",
-        expected=[each["command"] for each in helpers_in(before)],
+        expected=[each.command for each in helpers_in(before)],
         actual=release["helpers"],
     )
     new_helpers = len(release["helpers"]) - len(helpers_in(before))
@@ -54,7 +55,7 @@ def is_a_tmux_client(command: str) -> bool:
 @check("lifecycle.responsive")
 def a_long_call_blocks_nothing(view: View) -> Iterator[Finding]:
     for ping in view.labelled("ping-during-call"):
-        for wait in view.steps[ping.line["step"]].exchanges[-1:]:
+        for wait in view.step_of(ping).exchanges[-1:]:
             if wait.answered_before(ping.sent_at):
                 continue  # the wait was over before the ping went
             first = ping.answered_at is not None and not wait.answered_before(ping.answered_at)
@@ -75,12 +76,12 @@ def requests_before_eof_are_answered(view: View) -> Iterator[Finding]:
 def the_server_exits_at_eof(view: View) -> Iterator[Finding]:
     for server in view.servers:
         log = server.log
-        if log.get("closed_stdout"):
+        if log.closed_stdout:
             continue  # it was killed for that, before it was asked to exit
-        if any(line.get("event") == "eof" for line in log["wire"]) and "overflow" not in log:
-            yield verdict("lifecycle.exit", None, not log.get("killed"), "late", "stdin")
-        elif log.get("terminated"):
-            yield verdict("lifecycle.exit", None, not log.get("killed"), "late", "SIGTERM")
+        if any(line.event == "eof" for line in log.wire) and not log.overflow:
+            yield verdict("lifecycle.exit", None, not log.killed, "late", "stdin")
+        elif log.terminated:
+            yield verdict("lifecycle.exit", None, not log.killed, "late", "SIGTERM")
 
 
 @check("startup.policy")
@@ -89,10 +90,10 @@ def a_mistyped_policy_fails_closed(view: View) -> Iterator[Finding]:
         return
     read_tools: set[str] = set()
     write_tools: set[str] = set()
-    for name, mapping in view.surface["operations"].items():
+    for name, mapping in view.surface.operations.items():
         tools = read_tools if operations()[name].kind == "read" else write_tools
-        tools.update(call["tool"] for call in mapping["calls"])
+        tools.update(call.tool for call in mapping.calls)
     for server in view.servers:
-        if server.log.get("may_refuse"):
+        if server.log.may_refuse:
             offered = sorted((write_tools - read_tools) & (server.tools() or {}).keys())
             yield verdict("startup.policy", None, not offered, "not-refused", offered=offered)

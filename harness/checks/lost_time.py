@@ -2,6 +2,7 @@
 
 from harness.findings.finding import Finding
 from harness.model.recording import Recording, lost_time
+from harness.model.scenario import ProbeStep
 from harness.model.wire import Conversation
 
 # These rest on a deadline, or on something that we had to do in time. A pause can also spoil
@@ -50,15 +51,15 @@ def _is_void(recording: Recording, finding: Finding, paused_steps: list[int]) ->
 
 
 def _a_server_died(recording: Recording) -> bool:
-    return any(log["exit_status"] and not log.get("killed") for log in recording["servers"])
+    return any(log.exit_status and not log.killed for log in recording.servers)
 
 
 def _lacks_a_probes_reply(recording: Recording, step: int) -> bool:
     """A probe gives up on a reply after a while, and then its own clause is broken."""
-    if "probe" not in recording["steps"][step]["spec"]:
+    if not isinstance(recording.steps[step].spec, ProbeStep):
         return False
-    for log in recording["servers"]:
+    for log in recording.servers:
         for exchange in Conversation(log).exchanges:
-            if exchange.line.get("step") == step and exchange.response is None:
+            if exchange.line.step == step and exchange.response is None:
                 return True
     return False

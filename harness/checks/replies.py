@@ -9,7 +9,8 @@ from harness.evidence.fields import has_type, may_be_absent
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.model.keys import Kind
-from harness.model.tmux import ENTITIES, TMUX_ID, PaneRow, State, rows_with
+from harness.model.state import PaneRow, State, rows_with
+from harness.model.tmux import ENTITIES, TMUX_ID
 from harness.model.wire import strings_in, text_of
 from harness.support.files import Json
 
@@ -67,7 +68,7 @@ def _subject_rows(call: Call) -> list[PaneRow]:
     rows = rows_with(state, *call.target)
     about = call.operation.about
     if rows and ENTITIES.index(about) > ENTITIES.index(call.target[0]):
-        return rows_with(state, about, rows[0][about])  # it is named by something inside it
+        return rows_with(state, about, rows[0].fact(about))  # it is named by something inside it
     return rows
 
 
@@ -82,11 +83,11 @@ def reply_describes_its_subject(view: View) -> Iterator[Finding]:
             continue
         named = [entity for entity in ENTITIES if entity in fields]
         for entity in named:
-            right = list(dict.fromkeys(row[entity] for row in subject))
+            right = list(dict.fromkeys(row.id_of(entity) for row in subject))
             yield _names_one_of(call, entity, right)
         facts = {key: value for key, value in fields.items() if key not in named}
         for entity in named:  # the facts are of the pane or the link that the reply names
-            subject = [row for row in subject if row[entity] == fields[entity]] or subject
+            subject = [row for row in subject if row.id_of(entity) == fields[entity]] or subject
         yield from _compare(view, call, _with_absent(call, facts, of_rows=False), subject)
 
 
@@ -95,8 +96,8 @@ def _echoes_the_request(call: Call) -> Iterator[Finding]:
     asked: Json = {}
     if call.target and call.operation.kind != "create":
         asked = dict([call.target])
-        if call.target[0] == "session" and "session.name" in call.log.get("values", {}):
-            asked["session_name"] = call.log["values"]["session.name"]
+        if call.target[0] == "session" and "session.name" in call.log.values:
+            asked["session_name"] = call.log.values["session.name"]
     if call.operation.gives_a_name and call.operation.about == "session":
         asked["session_name"] = call.observed.get("stored_name", call.args["name"])
     for field in sorted(asked.keys() & call.answer.fields.keys()):
@@ -112,7 +113,7 @@ def _names_one_of(call: Call, field: str, right: list[str]) -> Finding:
 
 def _reaches_what_a_reply_gave(view: View, call: Call) -> Iterator[Finding]:
     """With no state, a call that succeeds shows its target to be real; a reply had to give it."""
-    if view.recording["states"] or not call.target or not call.exchanges:
+    if view.recording.states or not call.target or not call.exchanges:
         return
     earlier = (each.result for each in view.exchanges if each.sent_at < call.exchanges[0].sent_at)
     said = (payload_of(each) or TMUX_ID.findall(text_of(each)) for each in earlier)
@@ -128,8 +129,8 @@ def _reaches_what_a_reply_gave(view: View, call: Call) -> Iterator[Finding]:
 def a_reply_repeats_its_arguments_truly(view: View) -> Iterator[Finding]:
     for call in view.successes():
         given = call.args
-        if call.operation.does_in_tmux("set-option") and "plain" in call.log:
-            given = {"option": call.log["plain"][-2], "value": call.log["plain"][-1], **given}
+        if call.operation.does_in_tmux("set-option") and call.log.plain:
+            given = {"option": call.log.plain[-2], "value": call.log.plain[-1], **given}
         for key in sorted(call.answer.fields.keys() & given.keys() & _ECHOED):
             said, asked = call.answer.fields[key], given[key]
             yield verdict(
@@ -144,7 +145,7 @@ def rows_are_true(view: View) -> Iterator[Finding]:
             entity = next((each for each in ENTITIES if each in fields), None)
             # A row that tmux does not have at all is the business of reply.ids.
             if entity and (rows := rows_with(call.after, entity, fields[entity])):
-                current = [row for row in rows if row.get("window_active")]
+                current = [row for row in rows if row.window_active]
                 said = _with_absent(call, fields, of_rows=True)
                 yield from _compare(view, call, said, current if entity == "session" else rows)
 
@@ -153,9 +154,9 @@ def _with_absent(call: Call, fields: Json, of_rows: bool) -> Json:
     """A mapped flag that a reply leaves out is false, and any other such fact is None."""
     undecodable = {each.name for each in call.answer.unread if each.found}
     said = dict(fields)
-    for mapped in call.mapping["calls"]:
-        if ("rows" in mapped) == of_rows and (call.answer.fields or call.answer.rows):
-            for name in mapped.get("result", {}).keys() & _ABSENT_MEANS.keys() - undecodable:
+    for mapped in call.mapping.calls:
+        if (bool(mapped.rows)) == of_rows and (call.answer.fields or call.answer.rows):
+            for name in mapped.result.keys() & _ABSENT_MEANS.keys() - undecodable:
                 said.setdefault(name, _ABSENT_MEANS[name])
     return said
 
@@ -171,7 +172,8 @@ def _compare(view: View, call: Call, fields: Json, rows: list[PaneRow]) -> Itera
     # The reply is stale if all that is wrong in it was true before the call.
     kind: Kind = "wrong-answer"
     for earlier in rows_with(call.before, "pane", row["pane"]):
-        if all(key in earlier and fields[key] == dict(earlier)[key] for key in wrong):
+        was = earlier.facts()
+        if all(key in was and fields[key] == was[key] for key in wrong):
             kind = "early"
     for key in wrong:
         yield broken("reply.facts", call, kind, key, expected=row[key], actual=fields[key])
@@ -191,32 +193,32 @@ def _differs(view: View, call: Call, key: str, fields: Json, row: Json) -> bool:
 def _comparable(call: Call, row: PaneRow) -> Json:
     """A row, with what follows from it, and without what may have moved since the reply."""
     state = _truth(call)
-    active = (each["pane"] for each in rows_with(state, "window", row["window"]) if each["active"])
+    active = (each.pane for each in rows_with(state, "window", row.window) if each.active)
     known: Json = {
-        **row,
-        "right": row["left"] + row["width"] - 1,
-        "bottom": row["top"] + row["height"] - 1,
+        **row.facts(),
+        "right": row.left + row.width - 1,
+        "bottom": row.top + row.height - 1,
         "active_pane": next(active, None),
     }
-    if state and row["pane"] in state.get("screens", {}):
-        known["history_size"] = len(state["screens"][row["pane"]]["history"])
-    if state and "attached" in state:
-        known["attached"] = row["session"] in state["attached"]
+    if state and row.pane in state.screens:
+        known["history_size"] = len(state.screens[row.pane].history)
+    if state and state.attached is not None:
+        known["attached"] = row.session in state.attached
     if call.operation.kind == "create":
         known.pop("linked", None)  # tmux 3.4 says that a window is linked while it is making it
     if call.operation.kind != "read":
         for key in _FOLLOW_THE_PROGRAM:
             known.pop(key, None)
-    earlier = next(iter(rows_with(call.before, "pane", row["pane"])), None)
+    earlier = next(iter(rows_with(call.before, "pane", row.pane)), None)
     for key in _MOVING:
         starting = earlier is None and key in ("command", "path", "dead")
         # The docs site's recorder waits for a new pane's program before it accepts a reply.
-        if (starting and "pid" in row) or (earlier and earlier.get(key) != row.get(key)):
+        if (starting and row.pid is not None) or (earlier and earlier.fact(key) != row.fact(key)):
             known.pop(key, None)
-    if earlier and earlier.get("pid") != row.get("pid"):  # it has just been started again
+    if earlier and earlier.pid != row.pid:  # it has just been started again
         for key in ("command", "path", "dead"):
             known.pop(key, None)
-    if row.get("renames_itself"):
+    if row.renames_itself:
         del known["window_name"]
     return known
 
@@ -225,10 +227,10 @@ def _comparable(call: Call, row: PaneRow) -> Json:
 def every_id_exists(view: View) -> Iterator[Finding]:
     """This reaches the fields, and the tools, that no adapter maps."""
     for step in view.steps:
-        if not step.before or not step.after or step.spec.get("expect", {}).get("short_lived"):
+        if not step.before or not step.after or step.spec.expect.short_lived:
             continue
-        rows = step.before["rows"] + step.after["rows"]
-        real = {row[entity] for row in rows for entity in ENTITIES}
+        rows = step.before.rows + step.after.rows
+        real = {row.id_of(entity) for row in rows for entity in ENTITIES}
         for exchange in step.exchanges:
             if exchange.tool and exchange.succeeded:
                 said = set(filter(TMUX_ID.fullmatch, strings_in(payload_of(exchange.result))))

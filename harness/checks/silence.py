@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from harness.contract.clauses import clauses
 from harness.evidence.view import Call, Step, View
 from harness.findings.finding import Finding, blocked, broken, unsupported
+from harness.model.scenario import OperationStep
 
 JUDGED_CLAUSE = "scenario.judged"
 # A finding on one of these keys says how the call ended, in place of the operation's own clause.
 _DECIDING_KEYS = {"convention", "timed_out", "failure", "ended", "found", "keys", "guarded"}
 _IN_PLACE_OF_ITS_OWN = ("convention.wait-reads", "history.limit", "run.scrollback")
-_ONLY_FOR_CALLS = ("args", "during", "copies", "tamper", "address")
 
 
 def unjudged(view: View, findings: list[Finding]) -> Iterator[Finding]:
@@ -21,7 +21,7 @@ def unjudged(view: View, findings: list[Finding]) -> Iterator[Finding]:
     for step in view.steps:
         if isinstance(step, Call):
             yield from _of_a_call(view, step, by_step[step.index])
-        elif "op" not in step.spec and step.log["status"] == "done":
+        elif not isinstance(step.spec, OperationStep) and step.log.status == "done":
             yield from _of_another_step(step, by_step[step.index])
 
 
@@ -72,11 +72,10 @@ def _is_a_fault(finding: Finding) -> bool:
 
 def _unread_keys(step: Step, findings: list[Finding]) -> list[str]:
     read = {key for finding in findings for key in finding.expect_keys}
-    return sorted(step.expect.keys() - read)
+    return sorted(set(step.expect.stated_keys) - read)
 
 
 def _of_another_step(step: Step, findings: list[Finding]) -> Iterator[Finding]:
     ignored = [f"expect.{key}" for key in _unread_keys(step, findings)]
-    ignored += [key for key in _ONLY_FOR_CALLS if key in step.spec]
     for name in ignored:
         yield broken(JUDGED_CLAUSE, step, "unfit", "step", key=name, number=step.index + 1)

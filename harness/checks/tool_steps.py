@@ -8,6 +8,7 @@ from harness.checks.differences import findings_on
 from harness.evidence.facts import differences_from_twin, has_twin
 from harness.evidence.view import Step, View
 from harness.findings.finding import Finding, blocked, broken, check, unsupported, verdict
+from harness.model.scenario import ToolStep
 from harness.model.wire import Exchange, dig, text_of
 from harness.support.errors import did_you_mean
 
@@ -17,24 +18,28 @@ CLAUSE = "tool.expected"
 @check(CLAUSE)
 def a_tool_does_what_its_scenario_says(view: View) -> Iterator[Finding]:
     for step in view.steps:
-        if "tool" not in step.spec or not step.exchanges or not step.after:
+        if not isinstance(step.spec, ToolStep) or not step.exchanges or not step.after:
             continue
-        name, exchange = step.spec["tool"], step.exchanges[0]
-        wanted = step.expect.get("outcome")
+        name, exchange = step.spec.tool, step.exchanges[0]
+        wanted = step.expect.outcome
         if name not in (view.tools or {}):
             advice = did_you_mean(name, view.tools or {})
-            yield broken(CLAUSE, step, "refused", "tool", advice=advice).judging(*step.expect)
+            yield broken(CLAUSE, step, "refused", "tool", advice=advice).judging(
+                *step.expect.stated_keys
+            )
         elif exchange.response is None:
-            yield blocked(CLAUSE, step, f"no reply to {name}").judging(*step.expect)
+            yield blocked(CLAUSE, step, f"no reply to {name}").judging(*step.expect.stated_keys)
         elif exchange.refused and wanted not in ("refusal", "either"):
             error = _text_of(exchange)
-            yield broken(CLAUSE, step, "refused", "call", error=error).judging(*step.expect)
+            yield broken(CLAUSE, step, "refused", "call", error=error).judging(
+                *step.expect.stated_keys
+            )
         elif exchange.succeeded and wanted == "refusal":
-            yield broken(CLAUSE, step, "not-refused", "call").judging(*step.expect)
+            yield broken(CLAUSE, step, "not-refused", "call").judging(*step.expect.stated_keys)
         elif exchange.refused and wanted == "either":
             yield from _effect(step)
             note = f"{name} was refused, which is allowed here"
-            yield Finding(CLAUSE, "refused", step, note).judging(*step.expect)
+            yield Finding(CLAUSE, "refused", step, note).judging(*step.expect.stated_keys)
         else:
             yield from _answer(step, exchange)
             yield from _what_tmux_prints(view, step)
@@ -47,7 +52,7 @@ def _text_of(exchange: Exchange) -> str:
 
 
 def _answer(step: Step, exchange: Exchange) -> Iterator[Finding]:
-    for path, wanted in step.expect.get("answer", {}).items():
+    for path, wanted in step.expect.answer.items():
         matches = find(path, payload_of(exchange.result), {})
         said = matches[0] if len(matches) == 1 else matches
         # In Python, True == 1.
@@ -55,14 +60,14 @@ def _answer(step: Step, exchange: Exchange) -> Iterator[Finding]:
         found = verdict(CLAUSE, step, is_right, "wrong-answer", path, expected=wanted, actual=said)
         yield found.judging("answer")
     text = _text_of(exchange)
-    if "contains" in step.expect:
-        wanted = step.expect["contains"]
+    if step.expect.contains is not None:
+        wanted = step.expect.contains
         found = verdict(
             CLAUSE, step, wanted in text, "wrong-answer", "contains", expected=wanted, actual=text
         )
         yield found.judging("contains")
-    if "lacks" in step.expect:
-        unwanted = step.expect["lacks"]
+    if step.expect.lacks is not None:
+        unwanted = step.expect.lacks
         found = verdict(CLAUSE, step, unwanted not in text, "wrong-answer", "lacks", text=unwanted)
         yield found.judging("lacks")
 
@@ -71,7 +76,8 @@ def _what_tmux_prints(view: View, step: Step) -> Iterator[Finding]:
     if "printed" not in step.observed:
         return
     output = step.observed["printed"]
-    wanted = step.expect["prints"].rstrip("\n")
+    assert step.expect.prints is not None
+    wanted = step.expect.prints.rstrip("\n")
     got = str(view.as_stored(output["stdout"] + output["stderr"])).rstrip("\n")
     found = verdict(CLAUSE, step, got == wanted, "altered", "prints", expected=wanted, actual=got)
     yield found.judging("tmux", "prints")
@@ -80,11 +86,11 @@ def _what_tmux_prints(view: View, step: Step) -> Iterator[Finding]:
 def _effect(step: Step) -> Iterator[Finding]:
     if not has_twin(step):
         yield unsupported(CLAUSE, step, "a pane runs tmux, so effects are not compared")
-    elif "twin_refused" in step.log:
-        yield broken(CLAUSE, step, "not-refused", "same_as", error=step.log["twin_refused"])
+    elif step.log.twin_refused is not None:
+        yield broken(CLAUSE, step, "not-refused", "same_as", error=step.log.twin_refused)
     else:
         differences = differences_from_twin(step)
-        if differences and "same_as" not in step.expect:
+        if differences and not step.expect.same_as:
             first = differences[0]
             yield broken(CLAUSE, step, "side-effect", "no same_as", difference=first)
         else:

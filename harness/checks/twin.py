@@ -16,6 +16,7 @@ from harness.evidence.facts import (
 from harness.evidence.refusals import takes_empty_id_for_current
 from harness.evidence.view import Call, Step, View
 from harness.findings.finding import Finding, blocked, broken, check, held
+from harness.model.scenario import ProbeStep
 from harness.model.tmux import ENTITIES
 
 _OWN_CLAUSES = (
@@ -36,8 +37,8 @@ def a_call_does_what_plain_tmux_does(view: View) -> Iterator[Finding]:
             continue  # it may be half done, and its silence is already a failure
         if takes_empty_id_for_current(view, call) and call.answer.status == "success":
             continue  # call.refused counts it apart
-        is_tried_on_the_twin = call.expect.get("outcome") == "as-tmux"
-        if call.declined and is_tried_on_the_twin and "twin_refused" not in call.log:
+        is_tried_on_the_twin = call.expect.outcome == "as-tmux"
+        if call.declined and is_tried_on_the_twin and call.log.twin_refused is None:
             continue  # call.accepted has spoken
         yield from _compare_with_twin(view, call)
 
@@ -45,11 +46,11 @@ def a_call_does_what_plain_tmux_does(view: View) -> Iterator[Finding]:
 def _compare_with_twin(view: View, call: Call) -> Iterator[Finding]:
     found = [each for each in differences_from_twin(call) if not _is_free(call, each)]
     unasked = [each for each in found if not each.was_asked]
-    if call.answer.is_done and call.expect.get("outcome") == "refusal":
+    if call.answer.is_done and call.expect.outcome == "refusal":
         found = unasked  # call.refused has spoken of the rest
     elif call.answer.is_done and call.operation.clause in _OWN_CLAUSES:
         yield from _effect(view, call, found)
-        if "twin_refused" in call.log:
+        if call.log.twin_refused is not None:
             return
         found = unasked
     shape = [each for each in found if not each.is_setting]
@@ -67,7 +68,7 @@ def clause_for_leftovers(view: View, call: Call) -> str:
 def _is_free(step: Step, difference: Difference) -> bool:
     """Whether plain tmux is no guide in this respect."""
     assert step.before
-    if difference.owner == TMUX and not step.before["rows"]:
+    if difference.owner == TMUX and not step.before.rows:
         # The server started this tmux, with an environment and a configuration of its choice.
         return difference.is_setting and not difference.aspect.startswith("buffer")
     if not isinstance(step, Call):
@@ -81,9 +82,9 @@ def _is_free(step: Step, difference: Difference) -> bool:
 
 def _effect(view: View, call: Call, differences: list[Difference]) -> Iterator[Finding]:
     clause = call.operation.clause
-    if refusal := call.log.get("twin_refused"):
+    if refusal := call.log.twin_refused:
         # A port may make a call harmless where tmux would refuse it, if the scenario allows that.
-        if call.expect.get("outcome") == "either" and not differences_from_twin(call):
+        if call.expect.outcome == "either" and not differences_from_twin(call):
             yield held(clause, call)
         else:
             yield broken(clause, call, "not-refused", error=refusal)
@@ -93,7 +94,7 @@ def _effect(view: View, call: Call, differences: list[Difference]) -> Iterator[F
         names = [each for each in wrong if each.aspect == "name"]
         yield from findings_on("name.exact", call, names, differences)
         wrong = [each for each in wrong if each.aspect != "name"]
-    if call.expect.get("short_lived") and call.made("pane"):
+    if call.expect.short_lived and call.made("pane"):
         yield broken(clause, call, "altered", "command").judging("short_lived")
         return
     for finding in findings_on(clause, call, wrong, differences):
@@ -120,14 +121,14 @@ def other_steps_change_nothing(view: View) -> Iterator[Finding]:
         found = [each for each in differences_from_twin(step) if not _is_free(step, each)]
         if view.starts_a_server(step):
             yield from findings_on("startup.unchanged", step, found, found)
-        elif "probe" in step.spec and view.is_read_only(step):
+        elif isinstance(step.spec, ProbeStep) and view.is_read_only(step):
             yield from findings_on("readonly.unchanged", step, found, found)
 
 
 @check("lifecycle.borrowed")
 def an_exit_takes_nothing_with_it(view: View) -> Iterator[Finding]:
     for step in view.steps:
-        leaving = step.spec.get("server")
+        leaving = step.server_action
         if leaving not in ("stop", "visit") or not has_twin(step):
             continue
         found = differences_from_twin(step)
@@ -147,6 +148,6 @@ def _without_its_own(view: View, step: Step, found: list[Difference]) -> list[Di
             made = facts_of(call.after).keys() - facts_of(call.before).keys()
             own_buffers |= {key for key in made if key[1].startswith("buffer ")}
     others = [each for each in found if each.owner not in own_ids]
-    if step.after and not step.after["rows"]:  # tmux ends with its last session
+    if step.after and not step.after.rows:  # tmux ends with its last session
         return [each for each in others if each.aspect == EXISTS]
     return [each for each in others if each.actual or (each.owner, each.aspect) not in own_buffers]

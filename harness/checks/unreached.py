@@ -2,7 +2,8 @@
 
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding
-from harness.model.wire import dig, strings_in
+from harness.model.scenario import RestartStep, ServerStep
+from harness.model.wire import strings_in
 from harness.support.text import fold
 
 # What tmux's client, or the loader that starts it, prints when no command got through.
@@ -53,10 +54,12 @@ def _why_no_refusal(view: View, finding: Finding) -> str:
 
 
 def _had_a_tmux_to_reach(view: View, call: Call) -> bool:
-    if not dig(call.before, "rows") or not dig(call.after, "rows"):
+    if not (call.before and call.before.rows and call.after and call.after.rows):
         return False
     for step in view.steps[: call.index]:
         # A server may be right to look for a tmux that has gone, or that it was never told of.
-        if step.spec.keys() & {"restart_tmux", "no_socket"}:
+        if isinstance(step.spec, RestartStep) or (
+            isinstance(step.spec, ServerStep) and step.spec.no_socket
+        ):
             return False
     return True

@@ -3,7 +3,7 @@
 They cover the first operations only, since every live recording now has a twin.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,10 +11,11 @@ from harness.checks.differences import findings_on
 from harness.contract.operations import FIRST_OPERATIONS
 from harness.evidence.facts import EXISTS, TMUX, Difference, has_twin
 from harness.evidence.refusals import takes_empty_id_for_current
-from harness.evidence.view import Call, Step, View
+from harness.evidence.view import Call, Step, View, has_only_rows
 from harness.findings.finding import Finding, check, unsupported, verdict
 from harness.model.keys import Kind
-from harness.model.tmux import ENTITIES, Entity, State, rows_with
+from harness.model.state import State, rows_with
+from harness.model.tmux import ENTITIES, Entity
 from harness.operations.placement import side_of
 from harness.support.versions import tmux_order
 
@@ -46,23 +47,25 @@ class Change(NamedTuple):
         return Difference(self.id, aspect, self.old, self.new, False, True)
 
 
-def _facts(state: Mapping[str, Any]) -> Facts:
+def _facts(state: State) -> Facts:
     facts: Facts = {}
-    for row in state["rows"]:
+    for row in state.rows:
         for entity, aspects in _ASPECTS.items():
-            facts[row[entity], "exists"] = True
-            facts |= {(row[entity], aspect): row[aspect] for aspect in aspects if aspect in row}
-        if row.get("renames_itself"):
-            facts[row["window"], "window_name"] = "(automatic)"
-        facts.setdefault((row["session"], "windows"), {})[row["window"]] = row.get("window_index")
-        if row.get("window_active"):
-            facts[row["session"], "current_window"] = row["window"]
-    for pane, screen in state.get("screens", {}).items():
-        facts[pane, "text"] = screen["joined"]
-        facts[pane, "keys"] = state.get("witness", {}).get(f"keys-{pane}")
-    facts[TMUX, "arguments"] = state.get("witness", {}).get("args")
-    facts[TMUX, "neighbour on the default socket"] = "decoy" in state and list(
-        _facts(state["decoy"]).items()
+            facts[row.id_of(entity), "exists"] = True
+            for aspect in aspects:
+                if row.fact(aspect) is not None:
+                    facts[row.id_of(entity), aspect] = row.fact(aspect)
+        if row.renames_itself:
+            facts[row.window, "window_name"] = "(automatic)"
+        facts.setdefault((row.session, "windows"), {})[row.window] = row.window_index
+        if row.window_active:
+            facts[row.session, "current_window"] = row.window
+    for pane, screen in state.screens.items():
+        facts[pane, "text"] = screen.joined
+        facts[pane, "keys"] = state.witness.get(f"keys-{pane}")
+    facts[TMUX, "arguments"] = state.witness.get("args")
+    facts[TMUX, "neighbour on the default socket"] = state.decoy is not None and list(
+        _facts(state.decoy).items()
     )
     return facts
 
@@ -80,10 +83,10 @@ def changes(before: State, after: State) -> list[Change]:
 
 def _doomed(call: Call) -> set[str]:
     """The ids that go when the target goes."""
-    rows = call.before["rows"] if call.before else []
+    rows = call.before.rows if call.before else []
     hit = rows_with(call.before, *call.target) if call.target else []
-    spared = {row[entity] for row in rows if row not in hit for entity in _ASPECTS}
-    return {row[entity] for row in hit for entity in _ASPECTS} - spared
+    spared = {row.id_of(entity) for row in rows if row not in hit for entity in _ASPECTS}
+    return {row.id_of(entity) for row in hit for entity in _ASPECTS} - spared
 
 
 def _is_allowed(call: Call, change: Change) -> bool:
@@ -94,10 +97,12 @@ def _is_allowed(call: Call, change: Change) -> bool:
         return True
     if call.name == "run" and (id, aspect) == (target, "text"):
         return True  # a run can only find out by typing that it has to fail
-    if call.declined and not call.expect.get("short_lived"):
+    if call.declined and not call.expect.short_lived:
         return False
     if aspect == "arguments":
-        return "arguments" in call.expect  # witness.arguments says whether they are the right ones
+        return (
+            call.expect.arguments is not None
+        )  # witness.arguments says whether they are the right ones
     kind, about = call.operation.kind, call.operation.about
     if aspect == "exists":
         return kind == "create" if change.new else kind == "remove" and id in _doomed(call)
@@ -109,11 +114,11 @@ def _is_allowed(call: Call, change: Change) -> bool:
         return False
     if aspect in ("windows", "current_window"):
         # Grouped sessions share their windows, so they follow.
-        linked = [each for row in rows for each in rows_with(call.before, "window", row["window"])]
-        moves_windows = about == "window" or rows[0]["window"] in _doomed(call)
-        return about != "session" and moves_windows and id in (row["session"] for row in linked)
-    neighbours = rows_with(call.before, "window", rows[0]["window"])
-    in_window = id == rows[0]["window"] or id in (row["pane"] for row in neighbours)
+        linked = [each for row in rows for each in rows_with(call.before, "window", row.window)]
+        moves_windows = about == "window" or rows[0].window in _doomed(call)
+        return about != "session" and moves_windows and id in (row.session for row in linked)
+    neighbours = rows_with(call.before, "window", rows[0].window)
+    in_window = id == rows[0].window or id in (row.pane for row in neighbours)
     return about == "pane" and in_window and aspect in _SHAPE
 
 
@@ -123,9 +128,10 @@ def _as_findings(clause: str, step: Step, found: list[Change]) -> Iterator[Findi
 
 
 def crashed_tmux(view: View, call: Call) -> bool:
-    into_a_dead_pane = "paste" in call.name and call.pane_in(call.before).get("dead")
-    is_old = tmux_order(view.recording["cell"]["tmux"]) < tmux_order("3.4")
-    return bool(is_old and into_a_dead_pane and call.after and not call.after["rows"])
+    pane = call.pane_in(call.before)
+    into_a_dead_pane = "paste" in call.name and pane and pane.dead
+    is_old = tmux_order(view.recording.cell.tmux) < tmux_order("3.4")
+    return bool(is_old and into_a_dead_pane and call.after and not call.after.rows)
 
 
 def _nothing_else_changed(view: View, call: Call) -> Iterator[Finding]:
@@ -146,7 +152,7 @@ def _nothing_else_changed(view: View, call: Call) -> Iterator[Finding]:
 
 def _one_thing_is_made(call: Call) -> Iterator[Finding]:
     about, clause = call.operation.about, call.operation.clause
-    if call.expect.get("short_lived"):
+    if call.expect.short_lived:
         has_ended = not call.made("pane")
         yield verdict(clause, call, has_ended, "altered", "command").judging("short_lived")
         return
@@ -159,8 +165,8 @@ def _one_thing_is_made(call: Call) -> Iterator[Finding]:
         return
     if call.target:
         parent: Entity = "window" if about == "pane" else "session"
-        right = sorted({each[parent] for each in rows_with(call.before, *call.target)})
-        got = sorted({each[parent] for each in rows_with(call.after, "pane", row["pane"])})
+        right = sorted({each.fact(parent) for each in rows_with(call.before, *call.target)})
+        got = sorted({each.fact(parent) for each in rows_with(call.after, "pane", row.pane)})
         is_there = set(right) & set(got)
         yield verdict(clause, call, is_there, "wrong-target", "place", expected=right, actual=got)
     if "direction" in call.args:
@@ -178,9 +184,9 @@ def _name_is_as_given(call: Call) -> Iterator[Finding]:
         return
     about = call.operation.about
     wanted = call.observed.get("stored_name", call.args["name"])
-    got = row["session_name"] if about == "session" else row["window_name"]
+    got = row.session_name if about == "session" else row.window_name
     yield from _is_as_asked(
-        "name.exact", call, Difference(row[about], "name", wanted, got, True, True)
+        "name.exact", call, Difference(row.fact(about), "name", wanted, got, True, True)
     )
 
 
@@ -200,11 +206,11 @@ def _it_had_its_effect(call: Call, after: State) -> Iterator[Finding]:
         removal = Difference(call.target[1], EXISTS, None, exists, True, False)
         yield from _is_as_asked("kill.effect", call, removal)
     if call.name == "resize_pane" and "width" in call.args and (row := call.pane_in(after)):
-        width = Difference(row["pane"], "width", call.args["width"], row["width"], True, True)
+        width = Difference(row.pane, "width", call.args["width"], row.width, True, True)
         yield from _is_as_asked("resize.effect", call, width)
-    if call.name == "load_buffer" and "buffers" in after:
+    if call.name == "load_buffer" and not has_only_rows(after):
         name = call.answer.fields.get("buffer", call.args["name"])
-        text = after["buffers"].get(str(name))
+        text = after.buffers.get(str(name))
         buffer = Difference(TMUX, f"buffer {name}", call.args["text"], text, True, text is not None)
         yield from _is_as_asked("buffer.content", call, buffer)
 
@@ -214,12 +220,12 @@ def _an_exit_takes_nothing(
 ) -> Iterator[Finding]:
     # A server may clear away what it made itself. A second instance made nothing.
     own: set[str] = set()
-    if step.spec["server"] == "stop":
+    if step.server_action == "stop":
         for call in view.calls("create_session"):
             own.update(id for entity in ENTITIES for id in call.made(entity))
     found = [change for change in changes(before, after) if change.id not in own]
-    if before["buffers"] != after["buffers"] and step.spec["server"] == "visit":
-        found.append(Change(TMUX, "list of buffers", before["buffers"], after["buffers"]))
+    if before.buffers != after.buffers and step.server_action == "visit":
+        found.append(Change(TMUX, "list of buffers", before.buffers, after.buffers))
     return _as_findings("lifecycle.borrowed", step, found)
 
 
@@ -227,10 +233,10 @@ def _findings_on(view: View, step: Step) -> Iterator[Finding]:
     if isinstance(step, Call):
         if step.name not in FIRST_OPERATIONS:
             return
-        if step.after and step.answer.is_done and step.expect.get("outcome") != "refusal":
+        if step.after and step.answer.is_done and step.expect.outcome != "refusal":
             yield from _it_had_its_effect(step, step.after)
         yield from _nothing_else_changed(view, step)
-    elif step.spec.get("server") in ("stop", "visit") and step.before and step.after:
+    elif step.server_action in ("stop", "visit") and step.before and step.after:
         yield from _an_exit_takes_nothing(view, step, step.before, step.after)
 
 

@@ -58,7 +58,7 @@ def execute(args: argparse.Namespace) -> int:
     ports = [_named(name, ran) for name in args.ports] or [_port(each) for each in ran.values()]
     if args.baseline and len(ports) > 1:
         raise UsageError("--baseline is for one port.", "Name exactly one port.")
-    names = {fault["name"] for fault in run["faults"]}
+    names = {fault.name for fault in run.faults}
     for name in args.only:
         if name not in names:
             raise UsageError(f"{args.run} has no fault {name!r}.", did_you_mean(name, names))
@@ -67,7 +67,7 @@ def execute(args: argparse.Namespace) -> int:
     edits = []
     for port in ports:
         port = _with_its_file(port, run, args)
-        edit = revise(port, [each for each in run["results"] if each["port"] == port.name], wishes)
+        edit = revise(port, [each for each in run.results if each.port == port.name], wishes)
         path = baseline_path(port)
         edits.append((path, edit, revised_text(path, edit.known)))
     for path, edit, text in edits:
@@ -105,10 +105,10 @@ def _tell(path: Path, edit: Edit, args: argparse.Namespace) -> None:
 
 def _with_its_file(port: Port, run: Run, args: argparse.Namespace) -> Port:
     """The port, with the file to write. Raises UsageError if that is not the user's to change."""
-    subjects = [subject for subject in run["subjects"] if subject["port"] == port.name]
+    subjects = [subject for subject in run.subjects if subject.port == port.name]
     if not subjects:
         raise UsageError(f"{args.run} has no results of {port.name}.", "Run it first.")
-    if named := args.baseline or subjects[0].get("baseline"):
+    if named := args.baseline or subjects[0].baseline:
         port = replace(port, baseline=Path(named).expanduser().resolve())
     if can_be_written(port, all(is_release(subject) for subject in subjects)):
         return port
@@ -137,4 +137,4 @@ def _named(name: str, ran: dict[str, str]) -> Port:
 
 def _ports_of(run: Run) -> dict[str, str]:
     """Each port's name, and its adapter's folder if it is not one of ours."""
-    return {each["port"]: each.get("adapter", each["port"]) for each in run["subjects"]}
+    return {each.port: (each.adapter or each.port) for each in run.subjects}

@@ -100,15 +100,15 @@ def _source(args: argparse.Namespace) -> tuple[str, str]:
     if cell is None and (fault := look_up_fault(run, name)):
         cell = fault.cells[0]
     if cell is None:
-        known = {*findings, *(each["scenario"] for each in run["cells"])}
+        known = {*findings, *(each.scenario for each in run.cells)}
         raise UsageError(
             f"{args.run} has no finding or scenario {name!r}.", did_you_mean(name, known)
         )
     recording = recording_if_kept(args.run, cell)
     if recording is None:
         raise UsageError(
-            f"{cell['id']} has no recording, so there is nothing to draw.",
-            f"`conform explain {cell['scenario']}` shows what is known of it.",
+            f"{cell.id} has no recording, so there is nothing to draw.",
+            f"`conform explain {cell.scenario}` shows what is known of it.",
         )
     # A diagram is for sharing, as a report is.
     private = PrivatePaths(run)
@@ -116,4 +116,4 @@ def _source(args: argparse.Namespace) -> tuple[str, str]:
     evidence = private.hide(fault.evidence) if fault else None
     if fault and evidence and (source := source_of_finding(recording, evidence)):
         return title_of(private.hide(fault.result)), source
-    return cell["id"], source_of_cell(recording, private.hide(evidence_in(run, cell)))
+    return cell.id, source_of_cell(recording, private.hide(evidence_in(run, cell)))

@@ -4,7 +4,6 @@ import argparse
 import contextlib
 from dataclasses import asdict
 from pathlib import Path
-from typing import cast
 
 from harness.adapters.ports import port_names
 from harness.baseline.entries import Entry
@@ -14,7 +13,7 @@ from harness.contract.clauses import clauses
 from harness.contract.scenarios import all_scenarios, select_scenarios
 from harness.contract.traps import traps
 from harness.model.recording import DEFAULT_REVISION
-from harness.model.results import Result, Run
+from harness.model.results import Run
 from harness.report.explanation import WHOLE, Room, explain
 from harness.report.explanation_text import Printer
 from harness.report.faults import (
@@ -24,7 +23,7 @@ from harness.report.faults import (
     led_by,
     look_up_fault,
 )
-from harness.report.summary import clause_of, only
+from harness.report.summary import clause_for_revision, only
 from harness.report.terminal import console
 from harness.runs.choosing import recording_if_kept, worst_cell
 from harness.runs.load import load_run
@@ -118,7 +117,7 @@ def _explain_contract(printer: Printer, args: argparse.Namespace, run: Run | Non
         known = {*traps(), *entries, *clauses(), *all_scenarios()}
         where = f"There is no run in {DEFAULT_OUT}. "
         if run:
-            known.update(faults_by_word(run), (cell["scenario"] for cell in run["cells"]))
+            known.update(faults_by_word(run), (cell.scenario for cell in run.cells))
             where = ""
         raise UsageError(
             f"No fault, trap, clause or scenario is {name!r}.", where + did_you_mean(name, known)
@@ -142,8 +141,7 @@ def _known_entries(only_port: str | None) -> dict[str, list[tuple[str, Entry]]]:
 def _clause(run: Run | None, name: str) -> dict[str, object] | None:
     """As the run has it, if it was judged there."""
     known = {name: asdict(clauses()[name])} if name in clauses() else {}
-    known |= run["clauses"] if run else {}
+    known |= run.clauses if run else {}
     if name not in known:
         return None
-    result = cast(Result, {"clause": name, "protocol": DEFAULT_REVISION})
-    return clause_of(cast(Run, {"clauses": known}), result)
+    return clause_for_revision(known[name], DEFAULT_REVISION)

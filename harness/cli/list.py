@@ -113,12 +113,12 @@ def inventory() -> Json:
                 "language": port.language,
                 "version": port.version,
                 "repository": without_login(port.repository),
-                "surfaces": [surface["since"] for surface in port.surfaces],
+                "surfaces": [surface.since for surface in port.surfaces],
             }
             for port in ports
         ],
         "scenarios": [
-            {"id": each.id, "title": each.data["title"]} for each in select_scenarios([])
+            {"id": each.id, "title": each.data.settings.title} for each in select_scenarios([])
         ],
         "clauses": [asdict(clause) for clause in clauses().values()],
         "operations": [

@@ -13,6 +13,7 @@ from harness.contract.worlds import traps_in
 from harness.model.keys import Case
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.results import Run
+from harness.model.scenario import OperationStep, ToolStep, operation_of
 from harness.runs.load import load_run
 from harness.scheduling.plan import Request, slots_of
 from harness.support.errors import UsageError, did_you_mean
@@ -69,17 +70,19 @@ def _seen_in(run: Run | None, name: str, target: Target) -> set[str]:
     if run is None:
         return set()
     cells = set()
-    for fault in run["faults"]:
-        if (fault["port"], fault["name"]) == (target.port.name, name):
-            cells.update(fault["cells"])
-    return {cell["scenario"] for cell in run["cells"] if cell["id"] in cells}
+    for fault in run.faults:
+        if (fault.port, fault.name) == (target.port.name, name):
+            cells.update(fault.cells)
+    return {cell.scenario for cell in run.cells if cell.id in cells}
 
 
 def _tries_trap(scenario: Scenario, trap: str) -> bool:
-    if scenario.data.get("trap") == trap:
+    if scenario.data.settings.trap == trap:
         return True
-    for step in scenario.data["steps"]:
-        if trap in traps_in(Case.from_stored(step.get("case", {}))):
+    for step in scenario.data.steps:
+        if not isinstance(step, OperationStep) or step.case is None:
+            continue
+        if trap in traps_in(Case.from_stored(step.case)):
             return True
     return False
 
@@ -100,7 +103,7 @@ def _no_such_fault(name: str, request: Request, last_run: Run | None) -> UsageEr
     for target in request.targets:
         known.update(entry.name for entry in _baseline_of(target).entries)
     if last_run:
-        known.update(fault["name"] for fault in last_run["faults"])
+        known.update(fault.name for fault in last_run.faults)
     if name in known:
         return UsageError(f"--fault {name}: no chosen scenario shows it.", "Leave out --scenario.")
     return UsageError(
@@ -118,8 +121,8 @@ def limited_to_tools(request: Request, tools: list[str]) -> Request:
             surface = surface_for(target.port, target.version)
             known.update(mapped_tools(surface))
             operations = set()
-            for name, mapping in surface["operations"].items():
-                if any(call["tool"] == tool for call in mapping["calls"]):
+            for name, mapping in surface.operations.items():
+                if any(call.tool == tool for call in mapping.calls):
                     operations.add(name)
             for scenario in request.scenarios:
                 if _calls(scenario, tool, operations):
@@ -137,8 +140,10 @@ def limited_to_tools(request: Request, tools: list[str]) -> Request:
 
 
 def _calls(scenario: Scenario, tool: str, operations: set[str]) -> bool:
-    for step in scenario.data["steps"]:
-        if step.get("tool") == tool or (step.get("op") in operations and not step.get("aside")):
+    for step in scenario.data.steps:
+        if isinstance(step, ToolStep) and step.tool == tool:
+            return True
+        if operation_of(step) in operations and not step.aside:
             return True
     return False
 

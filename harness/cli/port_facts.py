@@ -17,7 +17,7 @@ from harness.support.text import printable
 def facts_of(port: Port, version: str | None) -> Json:
     version = version or port.version
     surface = surface_for(port, version)
-    mapped, gaps = surface["operations"], surface["gaps"]
+    mapped, gaps = surface.operations, surface.gaps
     known = [_facts_of_entry(entry) for entry in Baseline.of(port, version).entries]
     known.sort(key=lambda facts: rank_of(facts["harm"]))
     return {
@@ -30,8 +30,8 @@ def facts_of(port: Port, version: str | None) -> Json:
         "extends": str(port.base) if port.base else None,
         "source": str(port.source) if port.source else None,
         "surface": str(surface_file(port, surface)),
-        "surfaces": list(dict.fromkeys(each["since"] for each in port.surfaces)),
-        "operations": {name: [call["tool"] for call in mapped[name]["calls"]] for name in mapped},
+        "surfaces": list(dict.fromkeys(each.since for each in port.surfaces)),
+        "operations": {name: [call.tool for call in mapped[name].calls] for name in mapped},
         "gaps": gaps,
         "untested": [name for name in operations() if name not in mapped and name not in gaps],
         "known": known,

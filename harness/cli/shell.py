@@ -30,4 +30,4 @@ def execute(args: argparse.Namespace) -> int:
     surface = surface_of_installed(target.port, target.version or version)
     to_stderr(f"{target.port.name} {version}, tmux {environment.tools.tmux_version}.")
     to_stderr('`server` starts it as a run would, and its tmux is to be at `tmux -S "$SOCKET"`.')
-    return open_shell(environment, surface["launch"])
+    return open_shell(environment, surface.launch)

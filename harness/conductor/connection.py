@@ -5,9 +5,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from harness import __version__
 from harness.adapters.requests import fill
-from harness.model.recording import MODERN_REVISION, ServerLog
+from harness.model.adapter import Launch
+from harness.model.recording import MODERN_REVISION, Line, ServerLog
+from harness.model.stored import from_json
 from harness.model.wire import META_PREFIX, Conversation, Exchange, dig, parse
 from harness.sandbox.session import Sandbox
 from harness.support import limits
@@ -30,19 +34,19 @@ class Connection:
     def __init__(
         self,
         sandbox: Sandbox,
-        launch: Json,
+        launch: Launch,
         revision: str,
         client: str = "plain",
         env: dict[str, str | None] | None = None,
     ) -> None:
         """Start the server with a surface's `launch` settings. Nothing is sent until `open`."""
         installed = sandbox.environment.installed
-        command = [*installed.command, *fill(launch.get("args", []), sandbox.places)]
-        chosen = {**fill({**installed.env, **launch.get("env", {})}, sandbox.places), **(env or {})}
+        command = [*installed.command, *fill(launch.args, sandbox.places)]
+        chosen = {**fill({**installed.env, **launch.env}, sandbox.places), **(env or {})}
         self.sandbox = sandbox
         self.revision = revision
-        self.call_seconds: float = launch.get("call_seconds", limits.CALL_SECONDS)
-        self.startup_seconds: float = launch.get("startup_seconds", limits.STARTUP_SECONDS)
+        self.call_seconds: float = launch.call_seconds or limits.CALL_SECONDS
+        self.startup_seconds: float = launch.startup_seconds or limits.STARTUP_SECONDS
         self.step: int | None = None  # noted on each line that we send
         self.tools: dict[str, Json] | None = None
         self.process: int = sandbox.driver.start(command=command, env=chosen)
@@ -61,7 +65,7 @@ class Connection:
 
     @property
     def ended(self) -> bool:
-        return self.log["exit_status"] is not None or "overflow" in self.log
+        return self.log.exit_status is not None or bool(self.log.overflow)
 
     @property
     def usable(self) -> bool:
@@ -73,7 +77,7 @@ class Connection:
         """What every 2026-07-28 request carries in place of a handshake."""
         return {
             f"{META_PREFIX}protocolVersion": self.revision,
-            f"{META_PREFIX}clientCapabilities": CLIENTS[self.log["client"]],
+            f"{META_PREFIX}clientCapabilities": CLIENTS[self.log.client],
             f"{META_PREFIX}clientInfo": CLIENT_INFO,
         }
 
@@ -117,7 +121,7 @@ class Connection:
         pages = [self.call(method, {}, **notes)]
         while isinstance(cursor := dig(pages[-1].result, "nextCursor"), str):
             if len(pages) == limits.PAGES:
-                self.log["overflow"] = f"more than {limits.PAGES} pages of {method}"
+                self.log.overflow = f"more than {limits.PAGES} pages of {method}"
                 break
             pages.append(self.call(method, {"cursor": cursor}, **notes))
         return pages
@@ -162,14 +166,14 @@ class Connection:
     def collect(self, seconds: float) -> bool:
         """Add what has happened to the log. True if that seems to hold a reply beyond reading."""
         news = self.sandbox.driver.collect(server=self.process, seconds=seconds)
-        self.log["wire"] += news["lines"]
-        self.log["stderr"] = (self.log["stderr"] + news["stderr"])[-limits.STDERR_BYTES :]
-        self.log["exit_status"] = news["exit_status"]
+        self.log.wire += from_json(news["lines"], list[Line])
+        self.log.stderr = (self.log.stderr + news["stderr"])[-limits.STDERR_BYTES :]
+        self.log.exit_status = news["exit_status"]
         if news["overflow"]:
-            self.log["overflow"] = news["overflow"]
+            self.log.overflow = news["overflow"]
         if news["closed_stdout"]:
-            self.log["closed_stdout"] = True
-            self.log["killed"] = True
+            self.log.closed_stdout = True
+            self.log.killed = True
         known = len(self.conversation.heard)
         self.conversation.catch_up()
         for _, _, message in self.conversation.heard[known:]:
@@ -186,7 +190,7 @@ class Connection:
         self.sandbox.driver.send(server=self.process, texts=[text], notes={}, then_eof=False)
 
     def initialize(self, version: str, **notes: Any) -> Exchange:
-        capabilities = CLIENTS[self.log["client"]]
+        capabilities = CLIENTS[self.log.client]
         params = {
             "protocolVersion": version,
             "capabilities": capabilities,
@@ -198,11 +202,11 @@ class Connection:
         """Shake hands or discover, then list the tools. Returns why the revision is not offered."""
         refusal = self._discover() if self.modern else self._shake_hands()
         if refusal:
-            self.log["may_refuse"] = True
+            self.log.may_refuse = True
         elif self.usable:
             self.pages("tools/list", label="opening")
             self.tools = None if self.ended else self.conversation.tools()
-        self._opening_lines = len(self.log["wire"])
+        self._opening_lines = len(self.log.wire)
         return refusal
 
     def _shake_hands(self) -> str:
@@ -242,24 +246,24 @@ class Connection:
 
     def kill(self) -> None:
         self.collect(0)
-        if self.log["exit_status"] is None:
-            self.log["killed"] = True
+        if self.log.exit_status is None:
+            self.log.killed = True
             self.sandbox.driver.end(server=self.process)
             self.collect(0)
 
     def forget_since_opening(self) -> None:
         """Take all that followed the opening off the record."""
-        if len(self.log["wire"]) > self._opening_lines:
-            del self.log["wire"][self._opening_lines :]
+        if len(self.log.wire) > self._opening_lines:
+            del self.log.wire[self._opening_lines :]
             self.conversation = Conversation(self.log)
 
     def begin_again(self, served: list[str]) -> None:
         """Start the log of another cell, which opens as the first one did."""
-        opening = self.log["wire"][: self._opening_lines]
-        self.log = {**self.log, "wire": opening, "stderr": "", "reused_after": list(served)}
+        opening = self.log.wire[: self._opening_lines]
+        self.log = replace(self.log, wire=opening, stderr="", reused_after=list(served))
         self.conversation = Conversation(self.log)
 
 
 def _is_owed(exchange: Exchange) -> bool:
-    excused = exchange.cancelled_at is not None or exchange.line.get("optional")
+    excused = exchange.cancelled_at is not None or exchange.line.optional
     return exchange.response is None and not excused

@@ -5,8 +5,8 @@ from harness.conductor.stage import NotDone, Stage
 from harness.contract.operations import Operation
 from harness.contract.plain import plain_form
 from harness.contract.variables import fill
-from harness.model.scenario import Feed, ScenarioStep
-from harness.model.tmux import PaneRow, new_ids
+from harness.model.scenario import Feed, ServerStep, TmuxStep
+from harness.model.state import PaneRow, new_ids
 from harness.support import limits
 from harness.support.errors import SandboxError
 from harness.support.files import Json
@@ -14,54 +14,54 @@ from harness.support.files import Json
 _COMMANDS_PER_CLIENT = 50
 
 
-def arrange(stage: Stage, spec: ScenarioStep) -> None:
+def arrange(stage: Stage, spec: TmuxStep) -> None:
     before = stage.state
-    socket = "decoy" if spec.get("decoy") else "main"
-    commands = [fill(spec["tmux"], {"n": str(n)}) for n in range(1, spec.get("times", 1) + 1)]
+    socket = "decoy" if spec.decoy else "main"
+    commands = [fill(spec.tmux, {"n": str(n)}) for n in range(1, spec.times + 1)]
     for start in range(0, len(commands), _COMMANDS_PER_CLIENT):
         batch = commands[start : start + _COMMANDS_PER_CLIENT]
         words = [word for command in batch for word in (";", *command)][1:]
-        stage.tmux(*words, socket=socket, may_fail=spec.get("may_fail", False))
-    if "then" in spec:  # the harness's own tidying, which is no part of the scenario
-        stage.sandbox.driver.tmux(words=spec["then"])
+        stage.tmux(*words, socket=socket, may_fail=spec.may_fail)
+    if spec.then:  # the harness's own tidying, which is no part of the scenario
+        stage.sandbox.driver.tmux(words=spec.then)
     made = first_new_row(before, stage.look())
-    if "until" in spec:
-        _await_text(stage, made.get("pane", ""), spec["until"])
+    if spec.until is not None:
+        _await_text(stage, made.get("pane", ""), spec.until)
         stage.look()
-    name_from_tmux(stage, spec, made)
-    for name, target in spec.get("names", {}).items():
-        name_from_tmux(stage, {"as": name}, links_of(_row_at(stage, target)))
+    name_from_tmux(stage, spec.name, made)
+    for name, target in spec.names.items():
+        name_from_tmux(stage, name, links_of(_row_at(stage, target)))
 
 
 def _row_at(stage: Stage, target: str) -> PaneRow:
     """The pane that tmux finds for a target."""
     words = ["display-message", "-p", "-t", target, "#{pane_id} #{session_id}"]
     found = stage.sandbox.driver.tmux(words=words)["stdout"].split()
-    for row in stage.state["rows"]:
-        if [row["pane"], row["session"]] == found:
+    for row in stage.state.rows:
+        if [row.pane, row.session] == found:
             return row
     raise SandboxError(f"tmux has no pane at {target!r}.", "Check the step's `names`.")
 
 
 def remove_new_panes(stage: Stage) -> None:
     """Remove what the step before this one made, so that the next call has room."""
-    made_by, states = stage.recording["steps"][-2:][0], stage.recording["states"]
-    if "before" in made_by:
-        for pane in new_ids(states[made_by["before"]], stage.state, "pane"):
+    made_by, states = stage.recording.steps[-2:][0], stage.recording.states
+    if made_by.before is not None:
+        for pane in new_ids(states[made_by.before], stage.state, "pane"):
             stage.tmux("kill-pane", "-t", pane)
 
 
-def variables_inside(stage: Stage, spec: ScenarioStep) -> dict[str, str]:
+def variables_inside(stage: Stage, spec: ServerStep) -> dict[str, str]:
     """What tmux gives to a program in that pane, or in the decoy's pane of the same id."""
-    row, which = pane_named(stage, spec["inside"]), "decoy" if spec.get("decoy") else "main"
+    row, which = pane_named(stage, spec.inside), "decoy" if spec.decoy else "main"
     words = ["display-message", "-p", "#{socket_path},#{pid}"]
     server = stage.sandbox.driver.tmux(words=words, socket=which)["stdout"].strip()
-    return {"TMUX": f"{server},{row['session'][1:]}", "TMUX_PANE": row["pane"]}
+    return {"TMUX": f"{server},{row.session[1:]}", "TMUX_PANE": row.pane}
 
 
-def name_from_tmux(stage: Stage, spec: ScenarioStep, made: Json) -> None:
-    if "as" in spec and made:
-        stage.knowledge.names[spec["as"]] = Named(dict(made))
+def name_from_tmux(stage: Stage, name: str, made: Json) -> None:
+    if name and made:
+        stage.knowledge.names[name] = Named(dict(made))
         stage.knowledge.learn(made)
 
 
@@ -79,26 +79,27 @@ def pane_named(stage: Stage, name: str) -> PaneRow:
 
 def feed(stage: Stage, spec: Feed, numbers: range, wait: bool = True) -> None:
     """Print the text in a pane, once for each number."""
-    row = pane_named(stage, spec["pane"])
-    if row["dead"] and stage.recording["scenario"].get("independent"):
+    row = pane_named(stage, spec.pane)
+    if row.dead and stage.recording.scenario.skips_feeding_dead_panes:
         return  # a generated call is still made, on the text that is there
-    text = "".join(str(fill(spec["text"], {"n": str(n)})) for n in numbers)
+    text = "".join(str(fill(spec.text, {"n": str(n)})) for n in numbers)
+    assert row.tty is not None, "a live state has every field"
     is_drawn = stage.sandbox.driver.feed(
-        pane=row["pane"],
-        tty=row["tty"],
+        pane=row.pane,
+        tty=row.tty,
         text=text,
         wait=wait,
-        byte_by_byte=spec.get("byte_by_byte", False),
+        byte_by_byte=spec.byte_by_byte,
     )
     if not is_drawn:
-        stage.observe(stalled=row["pane"])
+        stage.observe(stalled=row.pane)
         raise NotDone("blocked", "tmux stopped reading a pane")
-    stage.step.setdefault("observed", {}).setdefault("fed", []).append([row["pane"], text])
+    stage.step.observed.setdefault("fed", []).append([row.pane, text])
 
 
 def attach(stage: Stage, name: str) -> None:
     """Attach a client with a terminal, as a user would, to the session of a named step."""
-    session = pane_named(stage, name)["session"]
+    session = pane_named(stage, name).session
     stage.note_command("tmux", "attach-session", "-t", session)
     stage.sandbox.driver.attach(session=session)
     stage.tell_twin([])  # so that it is read again
@@ -107,7 +108,7 @@ def attach(stage: Stage, name: str) -> None:
 def stand_in_for(stage: Stage, operation: Operation, args: Json) -> None:
     """Have the effect that the operation would have had, so that later steps can be judged."""
     words = plain_form(operation, args)
-    is_left_running = stage.step["spec"].get("expect", {}).get("timed_out") or "until" in args
+    is_left_running = stage.step.spec.expect.timed_out or "until" in args
     row = stage.row_of(args.get("pane", ""))
     if operation.clause == "run.output" and row and not is_left_running:
         _run_to_its_end(stage, words, row, args.get("timeout", limits.TMUX_SECONDS))
@@ -120,10 +121,11 @@ def stand_in_for(stage: Stage, operation: Operation, args: Json) -> None:
 def _run_to_its_end(stage: Stage, words: list[str], row: PaneRow, seconds: float) -> None:
     """A command that sleeps looks at rest, and what it printed later would be blamed on a call."""
     driver = stage.sandbox.driver
-    shell = driver.foreground(pid=row["pid"])
+    assert row.pid is not None, "a live state has every field"
+    shell = driver.foreground(pid=row.pid)
     stage.tmux(*words)
-    if not driver.await_foreground(pid=row["pid"], group=shell, seconds=seconds):
+    if not driver.await_foreground(pid=row.pid, group=shell, seconds=seconds):
         raise SandboxError(
-            f"The command that was typed in pane {row['pane']} did not end within {seconds:g} s.",
+            f"The command that was typed in pane {row.pane} did not end within {seconds:g} s.",
             "Give the step a longer `timeout`, or `expect.timed_out`.",
         )

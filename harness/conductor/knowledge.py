@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from harness.model.tmux import ENTITIES, PaneRow, State, rows_with
+from harness.model.state import PaneRow, State, rows_with
+from harness.model.tmux import ENTITIES
 from harness.support.files import Json
 
 LINKS = (*ENTITIES, "session_name")  # what ties a row of a listing to a thing
@@ -14,7 +15,7 @@ _KEPT = {
 
 
 def ids_in(state: State) -> set[str]:
-    return {row[entity] for row in state["rows"] for entity in ENTITIES}
+    return {row.id_of(entity) for row in state.rows for entity in ENTITIES}
 
 
 def scope_of(entity: str) -> tuple[str, ...]:
@@ -49,10 +50,10 @@ class Knowledge:
         for name, named in self.names.items():
             rows = rows_with(state, "pane", self.id_in_tmux(name, "pane"))
             session = self.id_in_tmux(name, "session")
-            for row in sorted(rows, key=lambda row: row["session"] != session)[:1]:
+            for row in sorted(rows, key=lambda row: row.session != session)[:1]:
                 named.fields |= links_of(row)
-        for row in state["rows"]:
-            self.learn({"session": row["session"], "session_name": row["session_name"]})
+        for row in state.rows:
+            self.learn({"session": row.session, "session_name": row.session_name})
 
     def forget(self) -> None:
         """tmux restarted, so the same ids now mean other things."""
@@ -82,10 +83,10 @@ class Knowledge:
 def first_new_row(before: State, after: State) -> Json:
     """The links of what a step added to tmux: a pane if it added one, else a session's link."""
     older = ids_in(before)
-    new = (row for entity in ENTITIES for row in after["rows"] if row[entity] not in older)
+    new = (row for entity in ENTITIES for row in after.rows if row.id_of(entity) not in older)
     row = next(new, None)
     return links_of(row) if row else {}
 
 
 def links_of(row: PaneRow) -> Json:
-    return {key: value for key, value in row.items() if key in LINKS}
+    return {key: value for key, value in row.facts().items() if key in LINKS}

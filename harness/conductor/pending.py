@@ -21,38 +21,42 @@ def act_during(
 
     server.sandbox.driver.await_underway(server=server.process)
     for action in actions:
-        if action.keys() & {"feed", "tmux", "stop_tmux"}:
+        if action.feed or action.tmux or action.stop_tmux:
             # Checks hold the reply's time against this: it should follow, and soon.
             moment = server.sandbox.driver.clock(server=server.process)
-            stage.step.setdefault("observed", {}).setdefault("events_at", []).append(moment)
-        if "feed" in action:
+            stage.step.observed.setdefault("events_at", []).append(moment)
+        if action.feed is not None:
             # Nothing tells us that the wait has begun, so the mark is repeated until it ends.
-            most = action["feed"].get("times", int((seconds + limits.CALL_SECONDS) / _FEED_SECONDS))
+            most = (
+                int((seconds + limits.CALL_SECONDS) / _FEED_SECONDS)
+                if action.feed.times is None
+                else action.feed.times
+            )
             for number in range(1, most + 1):
-                direct.feed(stage, action["feed"], range(number, number + 1), wait=False)
+                direct.feed(stage, action.feed, range(number, number + 1), wait=False)
                 if server.until(answered, _FEED_SECONDS) or server.ended:
                     break
-        elif "tmux" in action:
-            stage.tmux(*action["tmux"])
-        elif "await_process" in action:
-            wanted = action["await_process"]
+        elif action.tmux:
+            stage.tmux(*action.tmux)
+        elif action.await_process is not None:
+            wanted = action.await_process
             server.sandbox.driver.await_process(server=server.process, command=wanted)
             server.sandbox.driver.await_underway(server=server.process)
-        elif "stop_tmux" in action:
+        elif action.stop_tmux:
             stage.note_command("tmux", "kill-server")
             server.sandbox.driver.stop_tmux()
-        elif "ping" in action:
+        elif action.ping:
             server.barrier(label="ping-during-call", optional=True)
-        elif "repeat" in action:
-            send_again(stage, server, action["repeat"], "ping-during-call")
-        elif "terminate" in action:
+        elif action.repeat:
+            send_again(stage, server, action.repeat, "ping-during-call")
+        elif action.terminate:
             server.sandbox.driver.terminate(server=server.process)
-            server.log["terminated"] = True
+            server.log.terminated = True
             server.until(lambda: False, limits.EXIT_SECONDS)
             server.kill()
-        elif "cancel" in action:
+        elif action.cancel:
             for exchange in pending:
                 params = {"requestId": exchange.request["id"], "reason": "No longer needed."}
                 server.notify("notifications/cancelled", params)
-        elif "close_stdin" in action:
+        elif action.close_stdin:
             server.stop()

@@ -7,7 +7,8 @@ from harness.adapters.support import fields_of, why_unsupported
 from harness.conductor.knowledge import LINKS, Named
 from harness.conductor.stage import NotDone, Stage
 from harness.contract.operations import Operation, listing_of, operations
-from harness.model.tmux import ENTITIES, rows_with
+from harness.model.state import rows_with
+from harness.model.tmux import ENTITIES
 from harness.support.files import Json
 
 MADE_UP_HANDLE = "3f9a1c"
@@ -54,8 +55,8 @@ class Resolver:
     def _index(self, name: str, window: str) -> str:
         session = self.id_of(name, "session")
         for row in rows_with(self._stage.state, "window", window):
-            if row["session"] == session:
-                return str(row["window_index"])
+            if row.session == session:
+                return str(row.window_index)
         raise NotDone("unsupported", "a window that is gone has no index")
 
     def id_of(self, name: str, entity: str) -> str:
@@ -115,14 +116,14 @@ class Resolver:
 
     def _listings_with(self, entity: str, field: str) -> list[str]:
         """The mapped listings whose rows give both, the entity's own first."""
-        surface, tmux = self._stage.surface, self._stage.recording["cell"]["tmux"]
+        surface, tmux = self._stage.surface, self._stage.recording.cell.tmux
         # Listing windows needs a session, so it cannot be the way to find one.
         candidates = dict.fromkeys([listing_of(entity).name, listing_of("pane").name])
         return [
             listing
             for listing in candidates
             if not why_unsupported(surface, listing, {}, tmux)
-            and {entity, field} <= fields_of(surface["operations"][listing])
+            and {entity, field} <= fields_of(surface.operations[listing])
         ]
 
     def _list(self, listing: str, name: str) -> list[Json]:

@@ -2,6 +2,7 @@
 
 from harness.conductor.connection import Connection
 from harness.conductor.stage import NotDone, Stage
+from harness.model.scenario import OperationStep
 from harness.model.wire import Exchange
 from harness.support.files import Json
 
@@ -9,14 +10,14 @@ from harness.support.files import Json
 def earlier_calls(stage: Stage, number: int) -> dict[int, Json]:
     """The params of the scenario's last calls that are over, by the index of their steps."""
     calls = {}
-    for index, step in reversed(list(enumerate(stage.recording["steps"]))):
-        is_over = "after" in step or step["status"] != "done"
-        if "op" not in step["spec"] or step.get("lookup") or not is_over:
+    for index, step in reversed(list(enumerate(stage.recording.steps))):
+        is_over = step.after is not None or step.status != "done"
+        if not isinstance(step.spec, OperationStep) or step.lookup or not is_over:
             continue
         sent = stage.server.conversation.exchanges
-        sent = [each for each in sent if each.line.get("step") == index and "part" in each.line]
+        sent = [each for each in sent if each.line.step == index and each.line.part is not None]
         if len(sent) != 1:
-            reason = f"{step['spec']['op']} is not one call here, so it cannot be made again"
+            reason = f"{step.spec.op} is not one call here, so it cannot be made again"
             raise NotDone("unsupported", reason, final=False)
         calls[index] = {key: sent[0].request["params"][key] for key in ("name", "arguments")}
         if len(calls) == number:

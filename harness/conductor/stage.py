@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
 from harness.conductor.connection import Connection
 from harness.conductor.knowledge import Knowledge
 from harness.conductor.warm_up import warm_up
 from harness.driver.twin import MayEnd
+from harness.model.adapter import Launch
 from harness.model.recording import DEFAULT_REVISION, Recording, StepLog, StepStatus, Trace
 from harness.model.scenario import ScenarioStep, involves_the_server
-from harness.model.tmux import PaneRow, State, helpers_in, rows_with
+from harness.model.state import PaneRow, State, helpers_in, rows_with
+from harness.model.stored import from_json, to_json
 from harness.model.wire import Exchange
 from harness.sandbox.session import Sandbox
 from harness.support import limits
@@ -32,37 +36,42 @@ class Stage:
     def __init__(self, sandbox: Sandbox, recording: Recording, reused: Connection | None) -> None:
         self.sandbox = sandbox
         self.recording = recording
-        self.surface = recording["surface"]
+        self.surface = recording.surface
         self.knowledge = Knowledge()
         self.connections: list[Connection] = []
         self.main: Connection | None = None  # the server that operations go to
         self._reused = reused
         self._state: int | None = None
-        self._before_start: State = {"rows": [], "processes": [], "clients": 0}
+        self._before_start: State = State(rows=[], processes=[], clients=0)
         self._twin_state: int | None = None
         self._for_twin: list[list[str]] = []  # what tmux has had, and the twin has not yet
         sandbox.take_lost_seconds()  # a pause between two cells spoils neither
 
-    def spawn(self, launch: Json | None = None, client: str | None = None) -> Connection:
+    def spawn(
+        self,
+        launch: Launch | None = None,
+        client: str | None = None,
+        env: dict[str, str | None] | None = None,
+    ) -> Connection:
         """Another server process, with nothing sent to it yet."""
-        scenario = self.recording["scenario"]
-        env: dict[str, str | None] = {}
-        if "locale" in scenario:
-            env = {"LANG": None, "LC_ALL": scenario["locale"] or None}
+        scenario = self.recording.scenario
+        env = dict(env or {})
+        if scenario.locale is not None:
+            env |= {"LANG": None, "LC_ALL": scenario.locale or None}
         return self._adopt(
             Connection(
                 self.sandbox,
-                {**self.surface["launch"], **(launch or {})},
-                self.recording["cell"]["protocol"],
-                client or scenario.get("client", "plain"),
+                launch or self.surface.launch,
+                self.recording.cell.protocol,
+                client or scenario.client,
                 env,
             )
         )
 
     def _adopt(self, connection: Connection) -> Connection:
-        connection.step = len(self.recording["steps"]) - 1
+        connection.step = len(self.recording.steps) - 1
         self.connections.append(connection)
-        self.recording["servers"].append(connection.log)
+        self.recording.servers.append(connection.log)
         return connection
 
     def open(self, connection: Connection) -> Connection:
@@ -71,7 +80,7 @@ class Stage:
             raise NotDone("unsupported", refusal)
         silent = not any(each.response for each in connection.conversation.exchanges)
         if connection.modern and silent and self._greets_as_before():
-            connection.log["may_refuse"] = True  # an older server may ignore discovery, or exit
+            connection.log.may_refuse = True  # an older server may ignore discovery, or exit
             raise NotDone("unsupported", f"the server does not offer {connection.revision}")
         if connection.tools is None:
             raise NotDone("blocked", "the server did not start up and list its tools")
@@ -80,7 +89,7 @@ class Stage:
     def greet_spare(self, version: str, label: str) -> tuple[Connection, Exchange]:
         """Send initialize to another process, which is free to turn us away and exit."""
         spare = self.spawn()
-        spare.log["may_refuse"] = True
+        spare.log.may_refuse = True
         if spare.modern:
             spare.revision = version
         return spare, spare.initialize(version, label=label, optional=True)
@@ -97,11 +106,11 @@ class Stage:
         if self._reused and not env and not no_socket:
             self.main = self._adopt(self._reused)
         else:
-            usual = self.surface["launch"].get("env", {})
+            usual = self.surface.launch.env
             if no_socket:
                 usual = {name: value for name, value in usual.items() if "{socket" not in value}
-            self.main = self.open(self.spawn({"env": usual | env}))
-            if not self.recording["cell"]["scenario"].startswith("protocol/"):
+            self.main = self.open(self.spawn(replace(self.surface.launch, env=usual | env)))
+            if not self.recording.cell.scenario.startswith("protocol/"):
                 warm_up(self.main, self.surface)
         self._reused = None
 
@@ -113,39 +122,39 @@ class Stage:
     def begin(self, spec: ScenarioStep) -> StepLog:
         self.note_lost_time()
         step = StepLog(spec=spec, status="done")
-        self.recording["steps"].append(step)
+        self.recording.steps.append(step)
         for connection in self.connections:
-            connection.step = len(self.recording["steps"]) - 1
+            connection.step = len(self.recording.steps) - 1
         if self._state is not None:
-            step["before"] = self._state
+            step.before = self._state
         if self._twin_state is not None:
-            step["twin_before"] = self._twin_state
+            step.twin_before = self._twin_state
         return step
 
     def note_lost_time(self) -> None:
         """Call it as a step ends. If the harness stood still meanwhile, the step says so."""
-        if self.recording["steps"] and (seconds := self.sandbox.take_lost_seconds()):
+        if self.recording.steps and (seconds := self.sandbox.take_lost_seconds()):
             self.observe(lost_seconds=round(seconds, 1))
 
     @property
     def step(self) -> StepLog:
-        return self.recording["steps"][-1]
+        return self.recording.steps[-1]
 
     def observe(self, **observed: Any) -> None:
         """Note on the current step something that only the conductor can see."""
-        self.step.setdefault("observed", {}).update(observed)
+        self.step.observed.update(observed)
 
     @property
     def state(self) -> State:
         """tmux as last seen."""
-        return {"rows": []} if self._state is None else self.recording["states"][self._state]
+        return State(rows=[]) if self._state is None else self.recording.states[self._state]
 
     @property
     def twin(self) -> State:
         """The twin as last seen."""
-        if self._twin_state is None:
-            return {"rows": []}
-        return self.recording["twin"][self._twin_state]
+        if self._twin_state is None or self.recording.twin is None:
+            return State(rows=[])
+        return self.recording.twin[self._twin_state]
 
     def look(self) -> State:
         """Read tmux and the twin afresh, after something that the harness did itself."""
@@ -155,17 +164,17 @@ class Stage:
 
     def look_before(self) -> None:
         """Give the current step a state to start from, if it is the first."""
-        if "before" not in self.step:
+        if self.step.before is None:
             self.look()
-            self.step["before"] = self.step["after"]
-            if "twin_after" in self.step:
-                self.step["twin_before"] = self.step["twin_after"]
+            self.step.before = self.step.after
+            if self.step.twin_after is not None:
+                self.step.twin_before = self.step.twin_after
 
     def keep_state(self) -> None:
         """The current step ends as it began."""
-        self.step["after"] = self.step["before"]
-        if "twin_before" in self.step:
-            self.step["twin_after"] = self.step["twin_before"]
+        self.step.after = self.step.before
+        if self.step.twin_before is not None:
+            self.step.twin_after = self.step.twin_before
 
     def tell_twin(self, words: list[str]) -> None:
         self._for_twin.append(words)
@@ -173,31 +182,31 @@ class Stage:
     def update_twin(self, may_end: MayEnd) -> str:
         """Bring the twin up to the last state. Returns what it said if it refused a command."""
         commands, self._for_twin = self._for_twin, []
-        if "twin" not in self.recording:
+        if self.recording.twin is None:
             return ""
         mirrored = self.sandbox.driver.mirror(commands=commands, may_end=may_end)
-        self._twin_state = _index_after_adding(self.recording["twin"], mirrored["state"])
-        self.step["twin_after"] = self._twin_state
+        self._twin_state = _index_after_adding(
+            self.recording.twin, from_json(mirrored["state"], State)
+        )
+        self.step.twin_after = self._twin_state
         return mirrored["refusal"]
 
     def read_tmux(self) -> State:
         """Read tmux afresh, as the state after the current step."""
-        traced = involves_the_server(self.step["spec"])
-        state = self.sandbox.driver.state(traced=traced)
+        traced = involves_the_server(self.step.spec)
+        state = self.sandbox.read_state(traced=traced)
         if self.main and self.main.usable and traced:
             # A server may still be tidying up just after its reply.
             for _ in range(_TIDYING_READS):
                 if not _has_more(state, self.state):
                     break
                 self.sandbox.driver.await_underway(server=self.main.process)
-                state = self.sandbox.driver.state(traced=traced)
+                state = self.sandbox.read_state(traced=traced)
         if traced:
             commands, gap = self.sandbox.driver.trace()
-            self.step["trace"] = Trace(commands=commands)
-            if gap:
-                self.step["trace"]["incomplete"] = gap
-        self._state = self.step["after"] = _index_after_adding(self.recording["states"], state)
-        if state.get("restless"):
+            self.step.trace = Trace(commands=commands, incomplete=gap)
+        self._state = self.step.after = _index_after_adding(self.recording.states, state)
+        if state.restless:
             raise SandboxError(
                 f"tmux's panes were still changing {limits.SETTLE_SECONDS:.0f} s after a step, "
                 "so there is no state to judge it by.",
@@ -208,14 +217,16 @@ class Stage:
     def await_release(self, before: State) -> Json:
         """Wait until the servers hold only the processes and clients that they did `before`."""
         driver = self.sandbox.driver
-        return driver.await_release(helpers=helpers_in(before), clients=before["clients"])
+        return driver.await_release(
+            helpers=to_json(helpers_in(before)), clients=before.clients or 0
+        )
 
     def await_orphans(self) -> Json:
         """After the server's exit: wait until nothing is left of all that it started."""
         return self.await_release(self._before_start)
 
     def note_command(self, *words: str) -> None:
-        self.step.setdefault("commands", []).append(list(words))
+        self.step.commands.append(list(words))
 
     def tmux(self, *words: str, socket: str = "main", may_fail: bool = False) -> str:
         """Run a tmux command of the harness's own, which must work."""
@@ -243,8 +254,8 @@ def _index_after_adding(states: list[State], state: State) -> int:
 def _has_more(now: State, before: State) -> bool:
     """Whether there are files, buffers, clients or processes that were not there before."""
     return bool(
-        now["clients"] > before.get("clients", 0)
+        (now.clients or 0) > (before.clients or 0)
         or len(helpers_in(now)) > len(helpers_in(before))
-        or now["buffers"].keys() - before.get("buffers", {}).keys()
-        or now["other_files"].keys() - before.get("other_files", {}).keys()
+        or now.buffers.keys() - before.buffers.keys()
+        or (now.other_files or {}).keys() - (before.other_files or {}).keys()
     )

@@ -14,14 +14,14 @@ _ARGUMENTS = {"text": "never-shown-by-any-pane", "timeout": 1}
 def warm_up(server: Connection, surface: Surface) -> None:
     """Send the reads that `warm_up` lists. Each is aimed at the first pane that a listing gave."""
     values: Json = dict(_ARGUMENTS)
-    for name in surface["launch"].get("warm_up", []):
-        mapping = surface["operations"].get(name)
+    for name in surface.launch.warm_up:
+        mapping = surface.operations.get(name)
         if mapping is None or not placeholders_of(mapping) - {"page"} <= values.keys():
             continue
         exchanges = []
-        for part, call in enumerate(mapping["calls"]):
-            arguments = fill(call.get("arguments", {}), values, mapping.get("tables"))
-            params = {"name": call["tool"], "arguments": arguments}
+        for part, call in enumerate(mapping.calls):
+            arguments = fill(call.arguments, values, mapping.tables)
+            params = {"name": call.tool, "arguments": arguments}
             exchanges.append(server.request("tools/call", params, label="warm-up", part=part))
             if not server.await_replies(exchanges, server.startup_seconds):
                 return  # a server that hangs or dies is not just slow, so that stays on record

@@ -2,16 +2,19 @@
 
 import functools
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
+
+from msgspec.structs import replace
 
 from harness.contract.operations import Operation, operations
 from harness.contract.plain import literal
-from harness.contract.variables import VARIABLE, fill
+from harness.contract.variables import VARIABLE, fill, fill_step
 from harness.contract.worlds import MILDEST_FIRST, Outcome, Value, World, values
 from harness.model.keys import ORDINARY, Case
-from harness.model.scenario import ScenarioStep
+from harness.model.scenario import Action, Expect, OperationStep, ScenarioStep, TmuxStep
+from harness.model.stored import from_json, to_json
 from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
 
@@ -83,9 +86,9 @@ def steps_of(operation: Operation, world: World, choice: Choice, count: int) -> 
         variables = _variables(text if name == choice.varied else ordinary)
         args[name] = fill(example, variables)
         before += _filled(operation.argument_trials[name].get("before", []), variables)
-        expect |= fill(operation.argument_trials[name].get("expect", {}), variables)
+        expect |= fill(to_json(operation.argument_trials[name].get("expect", Expect())), variables)
 
-    call = ScenarioStep(op=operation.name, args=args)
+    during: list[Action] = []
     after: list[ScenarioStep] = []
     outcome = _outcome(operation, world, choice)
     if outcome in ("refusal", "guarded"):
@@ -94,23 +97,29 @@ def steps_of(operation: Operation, world: World, choice: Choice, count: int) -> 
         variables = args | _variables(text) | {"ordinary": ordinary, "count": str(count)}
         before += _filled(operation.trial.get("before", []), variables)
         after += _filled(operation.trial.get("after", []), variables)
-        expect |= operation.trial.get("expect", {})
-        if "during" in operation.trial:
-            call["during"] = _filled(operation.trial["during"], variables)
+        expect |= to_json(operation.trial.get("expect", Expect()))
+        during = _filled(operation.trial.get("during", []), variables)
     if outcome != "success":
         expect |= {"guarded": True} if outcome == "guarded" else {"outcome": outcome}
-    if expect:
-        cast(Json, call)["expect"] = expect
-    for step in before:
-        if "op" in step and choice.value and choice.value.outcome != "success":
-            step.setdefault("expect", {"outcome": "either"})
-    steps = [*before, call, *after]
-    for step in steps:
-        if "op" in step:
-            step["case"] = _case_of(operation, world, choice).stored()
-        if world.address and (step is call or ("op" in step and "socket" in world.address)):
-            step["address"] = world.address
-    return [cast(ScenarioStep, {**step, "if_offered": str(count)}) for step in steps]
+    call = OperationStep(
+        op=operation.name,
+        args=args,
+        during=during,
+        expect=from_json(expect, Expect),
+        address=world.address,
+    )
+    if choice.value and choice.value.outcome != "success":
+        for index, step in enumerate(before):
+            if isinstance(step, OperationStep) and step.expect == Expect():
+                before[index] = replace(step, expect=Expect(outcome="either"))
+    steps = []
+    for step in [*before, call, *after]:
+        if isinstance(step, OperationStep):
+            step = replace(step, case=_case_of(operation, world, choice).stored())
+            if "socket" in world.address:
+                step = replace(step, address=world.address)
+        steps.append(replace(step, if_offered=str(count)))
+    return steps
 
 
 def _case_of(operation: Operation, world: World, choice: Choice) -> Case:
@@ -158,20 +167,22 @@ def _variables(text: str) -> Json:
     return {"value": text, "quoted": shlex.quote(text), "capitals": text.upper()}
 
 
-def _filled(steps: Sequence[Mapping[str, Any]], variables: Json) -> list[Any]:
+def _filled(steps: Sequence[ScenarioStep | Action], variables: Json) -> list[Any]:
     filled = []
     for step in steps:
-        each = fill(step, variables)
-        for index, word in enumerate(step.get("tmux", [])):
-            if VARIABLE.search(word):
-                each["tmux"][index] = literal(each["tmux"][index])
+        each = fill_step(step, variables)
+        if isinstance(step, TmuxStep | Action):
+            words = []
+            for word in step.tmux:
+                words.append(literal(fill(word, variables)) if VARIABLE.search(word) else word)
+            each = replace(each, tmux=words)
         filled.append(each)
     return filled
 
 
 def _outcome(operation: Operation, world: World, choice: Choice) -> Outcome:
     outcomes = [world.outcome_of(operation)]
-    outcomes.append(operation.trial.get("expect", {}).get("outcome", "success"))
+    outcomes.append(operation.trial.get("expect", Expect()).outcome or "success")
     value = choice.value if choice.varied != IN_TMUX else None
     if value and value.name not in operation.trial.get("must_take", []):
         outcomes.append(value.outcome)

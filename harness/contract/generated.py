@@ -11,6 +11,8 @@ thorough/<world>.<operation>    all those calls, in each world where they have a
 from collections import defaultdict
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from harness.contract.calls import (
     IN_TMUX,
     Choice,
@@ -21,7 +23,13 @@ from harness.contract.calls import (
 )
 from harness.contract.operations import Operation, operations
 from harness.contract.worlds import PLAIN, RECORDER, World, worlds
-from harness.model.scenario import ScenarioData, ScenarioStep
+from harness.model.scenario import (
+    RestartStep,
+    ScenarioData,
+    ServerStep,
+    TidyStep,
+    TmuxStep,
+)
 
 DEFAULT_AREAS = ("world", "value")
 THOROUGH = "thorough"
@@ -101,9 +109,10 @@ def _scenario(title: str, world: World, calls: Calls) -> ScenarioData:
         if count == len(calls):
             break
         if operation.kind == "create":
-            steps.append(ScenarioStep(tidy=True, if_offered=str(count)))
+            steps.append(TidyStep(tidy=True, if_offered=str(count)))
         elif world.one_cell and _spoils_its_world(operation):
-            for step in [ScenarioStep(restart_tmux=True), *world.arrangement()]:
-                if not step.keys() & {"server", "decoy"}:
-                    steps.append({**step, "if_offered": str(count)})
-    return {**world.settings, "title": title, "independent": True, "steps": steps}
+            for step in [RestartStep(restart_tmux=True), *world.arrangement()]:
+                is_for_the_decoy = isinstance(step, TmuxStep) and step.decoy
+                if not isinstance(step, ServerStep) and not is_for_the_decoy:
+                    steps.append(replace(step, if_offered=str(count)))
+    return ScenarioData(replace(world.settings, title=title, independent=True), steps)

@@ -72,7 +72,7 @@ def _clause_row(clause: Clause) -> list[str]:
 def _scenario_row(cases: list[Scenario]) -> list[str]:
     name = f"{cases[0].path.parent.name}/{cases[0].path.stem}"
     suffixes = [case.id.removeprefix(name) for case in cases if case.id != name]
-    return [_code([name]), cases[0].data["title"], _code(suffixes)]
+    return [_code([name]), cases[0].data.settings.title, _code(suffixes)]
 
 
 def contract_reference() -> str:

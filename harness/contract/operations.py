@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Literal, TypedDict, cast
 
 from harness.contract.definitions import check_definition
-from harness.model.scenario import Action, Expect, ScenarioStep
+from harness.contract.variables import fill
+from harness.model.scenario import Action, Expect, ScenarioStep, step_from_json
+from harness.model.stored import from_json
 from harness.model.tmux import Entity
 from harness.model.wire import strings_in
 from harness.support.files import Json, read_toml
@@ -166,7 +168,7 @@ def _operation(name: str, entry: Json, shared: Json) -> Operation:
         known_as=tuple(entry.get("known_as", ())),
         is_listing=entry.get("listing", False),
         changes_text=entry["kind"] == "input" or entry.get("changes_text", False),
-        trial=entry.get("trial", {}),
+        trial=cast(OperationTrial, _with_classes(entry.get("trial", {}))),
         argument_trials=trials,
     )
 
@@ -177,7 +179,18 @@ def _schema_and_trial(argument: Json) -> tuple[Json, ArgumentTrial]:
     if schema.get("type") == "boolean":
         trial.setdefault("examples", [True, False])
     trial.setdefault("examples", schema.get("enum", ["{{value}}"]))
-    return schema, cast(ArgumentTrial, trial)
+    return schema, cast(ArgumentTrial, _with_classes(trial))
+
+
+def _with_classes(trial: Json) -> Json:
+    made = dict(trial)
+    for key in trial.keys() & {"before", "after"}:
+        made[key] = [step_from_json(step) for step in fill(trial[key], {})]
+    if "during" in trial:
+        made["during"] = from_json(fill(trial["during"], {}), list[Action])
+    if "expect" in trial:
+        made["expect"] = from_json(trial["expect"], Expect)
+    return made
 
 
 def _object_schema(properties: Json, required: list[str]) -> Json:

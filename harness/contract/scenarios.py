@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from harness.contract.generated import DEFAULT_AREAS, THOROUGH, generate
 from harness.contract.operations import operations
 from harness.contract.traps import traps
@@ -14,7 +16,13 @@ from harness.contract.variables import VARIABLE
 from harness.contract.variables import fill as fill
 from harness.contract.worlds import WORLDS, worlds
 from harness.model.recording import REVISIONS
-from harness.model.scenario import STEP_KINDS, Feed, ScenarioData, ScenarioStep
+from harness.model.scenario import (
+    STEP_KINDS,
+    ScenarioData,
+    scenario_from_json,
+    scenario_to_json,
+)
+from harness.model.stored import to_json, wrong_shape
 from harness.model.wire import strings_in
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.files import Json, read_toml
@@ -23,6 +31,7 @@ from harness.support.schemas import invalid_key, own_schema, validate_file, vali
 
 SCENARIOS = CONTRACTS / "scenarios"
 _FILE_AND_CASE = re.compile(r"(.*\.toml)(?::(.*))?", re.IGNORECASE | re.DOTALL)
+_ONLY_FOR_OPERATIONS = ("args", "during", "copies", "tamper", "address")
 _RUN_TIME_VARIABLES = {"n", "project", "home"}
 
 
@@ -30,11 +39,21 @@ _RUN_TIME_VARIABLES = {"n", "project", "home"}
 class Scenario:
     id: str
     path: Path  # for one that has no file, what an error should call it
-    data: ScenarioData  # with its case filled in; call `validate` before trusting it
+    document: Json  # with its case filled in; call `validate` before trusting it
+
+    @functools.cached_property
+    def data(self) -> ScenarioData:
+        try:
+            return scenario_from_json(self.document)
+        except (msgspec.ValidationError, KeyError, TypeError) as error:
+            self.validate()  # the schema says better what is wrong
+            if not isinstance(error, msgspec.ValidationError):
+                raise
+            raise wrong_shape(self.path, error, "Correct that value.") from None
 
     @classmethod
     def from_data(cls, id: str, data: ScenarioData) -> "Scenario":
-        scenario = cls(id, Path(id), data)
+        scenario = cls(id, Path(id), scenario_to_json(data))
         scenario.validate()
         return scenario
 
@@ -50,8 +69,8 @@ class Scenario:
     def revisions(self) -> list[str]:
         """Those that a default run plays it on. Empty if that is only the server's usual one."""
         if self.id.startswith("protocol/"):
-            return self.data.get("revisions", list(REVISIONS))
-        return self.data.get("revisions", [])
+            return self.data.settings.revisions or list(REVISIONS)
+        return self.data.settings.revisions
 
     @property
     def file_and_case(self) -> str:
@@ -60,14 +79,14 @@ class Scenario:
         return f"{self.path}:{case[1:]}" if case else str(self.path)
 
     def validate(self) -> None:
-        validate_file(self.data, "scenario", self.path)
-        if "trap" in self.data and self.data["trap"] not in traps():
-            trap = self.data["trap"]
+        validate_file(self.document, "scenario", self.path)
+        if "trap" in self.document and self.document["trap"] not in traps():
+            trap = self.document["trap"]
             raise invalid_key(
                 self.path, ["trap"], f"unknown trap {trap!r}", did_you_mean(trap, traps())
             )
         names: set[str] = set()
-        for index, step in enumerate(self.data["steps"]):
+        for index, step in enumerate(self.document["steps"]):
             _validate_step(step, names, self.path, ["steps", index])
             names.update([step.get("as", ""), *step.get("names", {})])
 
@@ -104,8 +123,10 @@ def _put_in_its_world(data: Json, path: Path) -> None:
     name = str(data.pop("world"))
     if name not in worlds():
         raise invalid_key(path, ["world"], f"unknown world {name!r}", did_you_mean(name, worlds()))
-    data.update(worlds()[name].settings)
-    data["steps"] = [*worlds()[name].arrangement(), *data["steps"]]
+    settings = to_json(worlds()[name].settings)
+    del settings["title"]
+    data.update(settings)
+    data["steps"] = [*to_json(worlds()[name].arrangement()), *data["steps"]]
 
 
 @functools.cache
@@ -122,7 +143,7 @@ def _in_area(area: str) -> dict[str, Scenario]:
     paths = sorted(SCENARIOS.glob(f"{area}/*.toml"))
     scenarios = {scenario.id: scenario for path in paths for scenario in load_file(path)}
     for id, data in generate(area):
-        scenarios[id] = Scenario(id, WORLDS, data)
+        scenarios[id] = Scenario(id, WORLDS, scenario_to_json(data))
     return scenarios
 
 
@@ -189,7 +210,7 @@ def _picks(pattern: str, name: str) -> bool:
     return fnmatch.fnmatchcase(name, pattern) or name.startswith(pattern.rstrip("/") + "/")
 
 
-def _validate_step(step: ScenarioStep, names: set[str], path: Path, place: list[str | int]) -> None:
+def _validate_step(step: Json, names: set[str], path: Path, place: list[str | int]) -> None:
     if sum(kind in step for kind in STEP_KINDS) != 1:
         raise invalid_key(
             path, place, "a step does one thing", f"Give exactly one of: {', '.join(STEP_KINDS)}."
@@ -211,6 +232,10 @@ def _validate_step(step: ScenarioStep, names: set[str], path: Path, place: list[
         if key in step and kind in step:
             cause = f"a step with `{kind}` takes no `{key}`"
             raise invalid_key(path, [*place, key], cause, f"Call it `{other}`.")
+    for key in _ONLY_FOR_OPERATIONS:
+        if key in step and "op" not in step:
+            cause = f"a step with no `op` takes no `{key}`"
+            raise invalid_key(path, [*place, key], cause, "Remove it.")
     used = {found.partition(".")[0] for s in strings_in(step) for found in VARIABLE.findall(s)}
     used.update(_names_of_targets(step))
     for name in sorted(used - names - _RUN_TIME_VARIABLES):
@@ -229,8 +254,8 @@ def _is_a_path(selector: str) -> bool:
     return True
 
 
-def _names_of_targets(step: ScenarioStep) -> list[str]:
-    feeds: list[Feed] = [action["feed"] for action in step.get("during", []) if "feed" in action]
+def _names_of_targets(step: Json) -> list[str]:
+    feeds: list[Json] = [action["feed"] for action in step.get("during", []) if "feed" in action]
     if "feed" in step:
         feeds.append(step["feed"])
     names = [feed["pane"] for feed in feeds]

@@ -2,7 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
+
+from harness.model.stored import Record, from_json, to_json
+
+R = TypeVar("R", bound=Record)
 
 VARIABLE = re.compile(r"\{\{([\w.]+)\}\}")
 
@@ -20,3 +24,8 @@ def fill(value: Any, variables: Mapping[str, Any]) -> Any:
     if (whole := VARIABLE.fullmatch(value)) and whole[1] in variables:
         return variables[whole[1]]
     return VARIABLE.sub(lambda found: str(variables.get(found[1], found[0])), value)
+
+
+def fill_step(step: R, variables: Mapping[str, Any]) -> R:
+    """Like `fill`, for a step or a part of one."""
+    return from_json(fill(to_json(step), variables), type(step))

@@ -2,12 +2,20 @@
 
 import functools
 from dataclasses import dataclass, field
-from typing import Literal, cast
+from typing import Literal
+
+from msgspec.structs import replace
 
 from harness.contract.operations import Operation
-from harness.contract.variables import fill
+from harness.contract.variables import fill, fill_step
 from harness.model.keys import Case
-from harness.model.scenario import ScenarioSettings, ScenarioStep
+from harness.model.scenario import (
+    ScenarioSettings,
+    ScenarioStep,
+    ServerStep,
+    TmuxStep,
+    step_from_json,
+)
 from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
 
@@ -49,16 +57,13 @@ class World:
 
     @property
     def settings(self) -> ScenarioSettings:
-        settings: Json = {}
-        if self.locale is not None:
-            settings["locale"] = self.locale
-        if self.minimum_tmux:
-            settings["minimum_tmux"] = self.minimum_tmux
-        if self.where_declared:
-            settings["where_declared"] = self.where_declared
-        if any("server" in step for step in self.steps):
-            settings["own_process"] = True
-        return cast(ScenarioSettings, settings)
+        return ScenarioSettings(
+            title=self.title,
+            locale=self.locale,
+            minimum_tmux=self.minimum_tmux or "",
+            where_declared=self.where_declared or "",
+            own_process=any(isinstance(step, ServerStep) for step in self.steps),
+        )
 
     def arrangement(self, program: str = RECORDER) -> list[ScenarioStep]:
         """The steps that make it, with `program` in the target pane."""
@@ -73,12 +78,20 @@ class World:
     def _arranged(self, program: str) -> list[ScenarioStep]:
         ground = _worlds_file()["ground"]
         steps: list[ScenarioStep] = []
-        for step in fill([*ground["first"], *self.first, *ground["steps"]], {"program": program}):
+        for step in [*_steps(ground["first"]), *self.first, *_steps(ground["steps"])]:
+            step = fill_step(step, {"program": program})
+            last = steps[-1] if steps else None
             # tmux is read after each step, so commands that can share a step do.
-            if steps and steps[-1].keys() == {"tmux"} and step.keys() <= {"tmux", "names"}:
-                step["tmux"] = [*steps.pop()["tmux"], ";", *step["tmux"]]
-            steps.append(step)
-        return [*steps, *fill(self.steps, {})]
+            if (
+                isinstance(last, TmuxStep)
+                and isinstance(step, TmuxStep)
+                and last == TmuxStep(tmux=last.tmux)
+                and step == TmuxStep(tmux=step.tmux, names=step.names)
+            ):
+                steps[-1] = replace(step, tmux=[*last.tmux, ";", *step.tmux])
+            else:
+                steps.append(step)
+        return [*steps, *self.steps]
 
     def admits(self, operation: Operation) -> bool:
         """Whether the operation has a right answer here."""
@@ -124,7 +137,15 @@ def _worlds_file() -> Json:
 
 @functools.cache
 def worlds() -> dict[str, World]:
-    return {name: World(name, **entry) for name, entry in _worlds_file()["worlds"].items()}
+    found = {}
+    for name, entry in _worlds_file()["worlds"].items():
+        steps = {key: _steps(entry.get(key, [])) for key in ("first", "steps")}
+        found[name] = World(name, **(entry | steps))
+    return found
+
+
+def _steps(tables: list[Json]) -> list[ScenarioStep]:
+    return [step_from_json(table) for table in fill(tables, {})]
 
 
 @functools.cache

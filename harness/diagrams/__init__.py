@@ -44,7 +44,7 @@ def drawer() -> Drawer | None:
             source = source_of_finding(recording, evidence)
             if source is None or (fossil := find_fossil()) is None:
                 return None
-            return render(fossil, source, evidence["summary"]).svg
+            return render(fossil, source, evidence.summary).svg
         except ConformError as error:
             to_stderr(f"note: a diagram was left out. {error.message.splitlines()[0]}")
             return None

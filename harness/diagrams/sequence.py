@@ -1,13 +1,14 @@
 """A recording as a sequence diagram, in Pikchr: client, server, tmux and pane."""
 
 from collections.abc import Sequence
-from typing import cast
+
+from msgspec import UNSET
 
 from harness.diagrams.pikchr import has_few_enough_tokens
 from harness.diagrams.sheet import LINE, PAD, Row, Sheet, rows_of, width_of
 from harness.evidence.view import View
 from harness.model.recording import Recording
-from harness.model.results import Evidence, Result
+from harness.model.results import Evidence
 from harness.report.account import (
     Account,
     Message,
@@ -18,7 +19,7 @@ from harness.report.account import (
     telling_commands,
 )
 from harness.report.exhibit import without_long_formats
-from harness.report.faults import title_of
+from harness.report.faults import compared_values, title_of_finding
 from harness.report.replay import disclosure
 from harness.support.text import brief, count
 
@@ -46,9 +47,9 @@ def source_of_cell(recording: Recording, findings: Sequence[Evidence] = ()) -> s
     """Every step, with each finding under its own. Of too many steps, those with findings stay."""
     steps = []
     for index, account in enumerate(accounts_of(View(recording))):
-        steps.append((account, [each for each in findings if each.get("step") == index]))
+        steps.append((account, [each for each in findings if each.step == index]))
     faulty_first = sorted(range(len(steps)), key=lambda index: not steps[index][1])
-    stepless = [each for each in findings if "step" not in each]
+    stepless = [each for each in findings if each.step is None]
     for most in range(MOST_STEPS, 0, -1):
         kept = [steps[index] for index in sorted(faulty_first[:most])]
         source = _source(recording, kept, stepless, left_out=len(steps) - len(kept))
@@ -63,8 +64,8 @@ def _source(
     stepless: Sequence[Evidence] = (),
     left_out: int = 0,
 ) -> str:
-    sheet, cell = Sheet(), recording["cell"]
-    title = f"{cell['scenario']}: {recording['scenario'].get('title', '')}".removesuffix(": ")
+    sheet, cell = Sheet(), recording.cell
+    title = f"{cell.scenario}: {recording.scenario.title}".removesuffix(": ")
     sheet.write(0, rows_of(title, _WIDTH, 2, is_bold=True))
     sheet.write(0, rows_of(disclosure(recording), _WIDTH, 4, "dim"))
     if any(account.plain and account.commands is None for account, _ in steps):
@@ -72,8 +73,8 @@ def _source(
     sheet.y += _GAP
     lanes = {
         _CLIENT: "client",
-        _SERVER: f"server {cell['port']} {cell['version']}",
-        _TMUX: f"tmux {cell['tmux']}",
+        _SERVER: f"server {cell.port} {cell.version}",
+        _TMUX: f"tmux {cell.tmux}",
         _PANE: "pane",
     }
     top = sheet.y
@@ -207,22 +208,19 @@ def _pane(sheet: Sheet, pane: Pane) -> None:
     sheet.box(_PANE_LEFT, _WIDTH - _PANE_LEFT, rows, "paper", "dim")
 
 
-def _title(finding: Evidence) -> str:
-    return title_of(cast(Result, {"findings": [finding]}))
-
-
 def _faults(sheet: Sheet, account: Account | None, findings: Sequence[Evidence]) -> None:
     room = _WIDTH - 2 * PAD
     rows = []
-    for summary in both_ends([_title(each) for each in findings], 3, "more findings"):
+    for summary in both_ends([title_of_finding(each) for each in findings], 3, "more findings"):
         rows += rows_of(summary, room, 2, "wrong", is_bold=True)
     if account and account.plain and account.commands is not None:
         rows += rows_of(f"plain form: {account.plain}", room, 2)
     if account and account.twin:
         for disagreement in both_ends(account.twin, _MOST_CHANGES, "more differences"):
             rows += rows_of(disagreement, room, 2)
-    elif "expected" in findings[0]:
-        rows += rows_of(f"expected: {brief(findings[0]['expected'], 200)}", room, 2)
-        rows += rows_of(f"actual:   {brief(findings[0].get('actual'), 200)}", room, 2)
+    elif findings[0].expected is not UNSET:
+        expected, actual = compared_values(findings[0])
+        rows += rows_of(f"expected: {brief(expected, 200)}", room, 2)
+        rows += rows_of(f"actual:   {brief(actual, 200)}", room, 2)
     sheet.y += 1.5 * _GAP
     sheet.box(0, _WIDTH, rows, "alarm", "wrong")

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from harness.evidence.view import Call, Step
-from harness.model.tmux import ENTITIES, PaneRow, State, entity_of, rows_with
+from harness.model.state import PaneRow, State, rows_with
+from harness.model.tmux import ENTITIES, entity_of
 
 TMUX = "tmux"  # the owner of what belongs to no session, window or pane
 EXISTS = "existence"
@@ -58,59 +59,59 @@ class Difference(NamedTuple):
 
 def facts_of(state: State) -> Facts:
     facts: Facts = {}
-    configuration = state.get("configuration", {})
+    configuration = state.configuration or {}
     windows: dict[str, dict[int, str]] = {}
-    panes: dict[str, dict[int, str]] = {}
-    for row in state["rows"]:
+    panes: dict[str, dict[int | None, str]] = {}
+    for row in state.rows:
         facts |= _facts_of_row(row)
-        windows.setdefault(row["session"], {})[row["window_index"]] = row["window"]
-        panes.setdefault(row["window"], {})[row["pane_index"]] = row["pane"]
+        windows.setdefault(row.session, {})[row.window_index] = row.window
+        panes.setdefault(row.window, {})[row.pane_index] = row.pane
         # Until it is given a name, a window is called after its program, which the twin lacks.
-        if configuration.get(row["window"], {}).get("option automatic-rename") == "off":
-            facts[row["window"], "name"] = row["window_name"]
+        if configuration.get(row.window, {}).get("option automatic-rename") == "off":
+            facts[row.window, "name"] = row.window_name
     for session, by_index in windows.items():
         facts[session, "list of windows"] = " ".join(f"{i}:{id}" for i, id in by_index.items())
-    for window, by_index in panes.items():
-        facts[window, "list of panes"] = " ".join(by_index.values())
+    for window, its_panes in panes.items():
+        facts[window, "list of panes"] = " ".join(its_panes.values())
     for owner, settings in configuration.items():
         for name, value in settings.items():
             facts[owner, name] = REMOVED if value is None else value
     for name, text in _buffers(state).items():
         facts[TMUX, f"buffer {name}"] = text
-    facts[TMUX, "list of attached clients"] = " ".join(state.get("attached", []))
+    facts[TMUX, "list of attached clients"] = " ".join(state.attached or [])
     return facts
 
 
 def _facts_of_row(row: PaneRow) -> Facts:
-    session, window, pane = row["session"], row["window"], row["pane"]
-    facts: Facts = {(row[entity], EXISTS): True for entity in ENTITIES}
-    facts[session, "name"] = row["session_name"]
-    if row["window_active"]:
+    session, window, pane = row.session, row.window, row.pane
+    facts: Facts = {(row.id_of(entity), EXISTS): True for entity in ENTITIES}
+    facts[session, "name"] = row.session_name
+    if row.window_active:
         facts[session, "current window"] = window
-    if row.get("window_last"):
+    if row.window_last:
         facts[session, "last window"] = window
-    facts[window, "size"] = f"{row['window_width']}x{row['window_height']}"
-    facts[window, "zoom"] = "on" if row.get("zoomed") else "off"
-    if row["active"]:
+    facts[window, "size"] = f"{row.window_width}x{row.window_height}"
+    facts[window, "zoom"] = "on" if row.zoomed else "off"
+    if row.active:
         facts[window, "active pane"] = pane
-    if row.get("last"):
+    if row.last:
         facts[window, "last pane"] = pane
-    if row.get("marked"):
+    if row.marked:
         facts[TMUX, "marked pane"] = pane
-    facts[pane, "position"] = f"{row['left']},{row['top']}"
-    facts[pane, "size"] = f"{row['width']}x{row['height']}"
-    facts[pane, "program"] = "dead" if row["dead"] else "alive"
-    facts[pane, "mode"] = row.get("mode") or "none"
-    facts[pane, "title"] = row.get("title")
-    facts[pane, "pipe"] = "open" if row.get("piped") else "closed"
-    facts[pane, "input"] = "off" if row.get("input_off") else "on"
+    facts[pane, "position"] = f"{row.left},{row.top}"
+    facts[pane, "size"] = f"{row.width}x{row.height}"
+    facts[pane, "program"] = "dead" if row.dead else "alive"
+    facts[pane, "mode"] = row.mode or "none"
+    facts[pane, "title"] = row.title
+    facts[pane, "pipe"] = "open" if row.piped else "closed"
+    facts[pane, "input"] = "off" if row.input_off else "on"
     return facts
 
 
 def _buffers(state: State) -> dict[str, str]:
     """tmux numbers automatic buffers for as long as it lives, so they go by their order."""
     named, numbered = {}, {}
-    for name, text in state.get("buffers", {}).items():
+    for name, text in state.buffers.items():
         if found := _AUTOMATIC_BUFFER.fullmatch(name):
             numbered[int(found[1])] = text
         else:
@@ -163,9 +164,9 @@ def _is_in_line(step: Step) -> bool:
     concerned = set()
     for state in (step.before, step.twin_before):
         for target in step.targets if isinstance(step, Call) else ():
-            for session in {row["session"] for row in rows_with(state, *target)}:
+            for session in {row.session for row in rows_with(state, *target)}:
                 rows = rows_with(state, "session", session)
-                concerned |= {row[entity] for row in rows for entity in ENTITIES}
+                concerned |= {row.id_of(entity) for row in rows for entity in ENTITIES}
     if not concerned:
         return True
     main, twin = facts_of(step.before), facts_of(step.twin_before)

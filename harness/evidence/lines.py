@@ -49,8 +49,8 @@ def returned_lines(view: View, call: Call, field: str) -> tuple[list[str], bool]
 
 def may_cut(call: Call, whole: list[str]) -> bool:
     """Whether the scenario allows a reply to leave text out, if it says so."""
-    counts_past_a_screen = "counts_to" in call.expect and len(whole) > _SCREEN_ROWS
-    return bool(call.expect.get("may_cut")) or counts_past_a_screen or len(whole) > _LONG_TEXT_LINES
+    counts_past_a_screen = call.expect.counts_to is not None and len(whole) > _SCREEN_ROWS
+    return bool(call.expect.may_cut) or counts_past_a_screen or len(whole) > _LONG_TEXT_LINES
 
 
 def is_one_end(whole: list[str], part: list[str]) -> bool:
@@ -60,9 +60,9 @@ def is_one_end(whole: list[str], part: list[str]) -> bool:
 
 def expected_lines(call: Call) -> tuple[str, list[str]] | None:
     """The `expect` key that gives the text exactly, and its lines."""
-    if "counts_to" in call.expect:
-        return "counts_to", [str(number) for number in range(1, call.expect["counts_to"] + 1)]
-    return ("output", call.expect["output"]) if "output" in call.expect else None
+    if call.expect.counts_to is not None:
+        return "counts_to", [str(number) for number in range(1, call.expect.counts_to + 1)]
+    return ("output", call.expect.output) if call.expect.output is not None else None
 
 
 def first_different_line(wanted: list[str], got: list[str]) -> int:

@@ -21,11 +21,11 @@ class AllowedRefusal:
 
 
 def allowed_refusal(view: View, call: Call) -> AllowedRefusal | None:
-    wanted = call.expect.get("outcome")
+    wanted = call.expect.outcome
     if not call.declined or wanted == "refusal":
         return None
     code = call.answer.error_code
-    if code is not None and code == view.surface["errors"].get("unsupported"):
+    if code is not None and code == view.surface.errors.get("unsupported"):
         return AllowedRefusal("limited", f"the server says that this system cannot do {call.name}")
     if limit := _declared_limit(view, call):
         return AllowedRefusal("limited", limit)
@@ -36,18 +36,18 @@ def allowed_refusal(view: View, call: Call) -> AllowedRefusal | None:
 
 def _is_within_a_limit(view: View, call: Call) -> bool:
     """A port that says which values it takes must take them, however awkward."""
-    scenario = view.recording["scenario"]
-    if not scenario.get("independent") or _world_allows_a_refusal(view, call):
+    scenario = view.recording.scenario
+    if not scenario.independent or _world_allows_a_refusal(view, call):
         return False
     # A limit on one argument promises nothing about an awkward value in another.
-    limited = call.mapping.get("limits", {}).keys() & call.args.keys()
+    limited = call.mapping.limits.keys() & call.args.keys()
     return any(_is_awkward(call.args[name]) for name in limited)
 
 
 def _world_allows_a_refusal(view: View, call: Call) -> bool:
-    if "case" not in call.spec:
-        return view.recording["scenario"].get("explored", False)  # it may be in any world
-    for name in call.spec["case"].get("worlds", []):
+    if call.spec.case is None:
+        return view.recording.scenario.explored  # it may be in any world
+    for name in call.spec.case.worlds or []:
         if name in worlds() and worlds()[name].outcome_of(call.operation) == "either":
             return True
     return False
@@ -62,7 +62,7 @@ def _is_awkward(argument: object) -> bool:
 
 def _declared_limit(view: View, call: Call) -> str | None:
     """The limit that one of the call's values is outside of, in words."""
-    for name, limit in call.mapping.get("limits", {}).items():
+    for name, limit in call.mapping.limits.items():
         rules = {key: value for key, value in limit.items() if key != "cites"}
         if name in call.args and first_error(rules, call.args[name]):
             return f"the adapter declares a limit on {call.name}'s {name}"
@@ -85,9 +85,7 @@ def schema_limit(view: View, call: Call, exchange: Exchange) -> str | None:
     for name, value in call.args.items():
         kind = call.operation.arguments["properties"].get(name, {}).get("type")
         has_number |= kind in ("number", "integer")
-        if kind == "string" or (
-            name in call.operation.targets and "raw" in call.spec["args"][name]
-        ):
+        if kind == "string" or (name in call.operation.targets and "raw" in call.spec.args[name]):
             texts.append(value)
     # What the adapter wrote itself, such as a constant or a direction, is no value of ours.
     is_our_text = isinstance(error.instance, str) and error.instance.removesuffix("\n") in texts

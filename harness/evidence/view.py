@@ -4,17 +4,29 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import cast
 
 from harness.adapters.replies import Answer, read_answer
 from harness.adapters.support import fields_of
 from harness.contract.operations import Operation, operations
 from harness.model.adapter import OperationMapping
 from harness.model.recording import MODERN_REVISION, Recording, StepLog
-from harness.model.scenario import Expect, ScenarioStep
-from harness.model.tmux import Entity, PaneRow, State, new_ids, new_row, rows_with
+from harness.model.scenario import (
+    Expect,
+    OperationStep,
+    ProbeStep,
+    ScenarioStep,
+    ServerStep,
+    operation_of,
+)
+from harness.model.state import PaneRow, State, new_ids, new_row, rows_with, screen_in
+from harness.model.tmux import Entity
 from harness.model.wire import Conversation, Exchange, dig, parse
 from harness.support.files import Json
+
+
+def has_only_rows(state: State) -> bool:
+    """Whether it is from the docs site, which records no text, buffers or witness files."""
+    return bool(state.rows) and not state.screens
 
 
 @dataclass
@@ -30,22 +42,33 @@ class Step:
 
     @property
     def spec(self) -> ScenarioStep:
-        return self.log["spec"]
+        return self.log.spec
 
     @property
     def observed(self) -> Json:
-        return self.log.get("observed", {})
+        return self.log.observed
 
     @property
     def expect(self) -> Expect:
-        return self.spec.get("expect", {})
+        return self.spec.expect
 
     @property
     def fed_panes(self) -> set[str]:
         return {pane for pane, _ in self.observed.get("fed", [])}
 
+    @property
+    def server_action(self) -> str:
+        """What the step does to the server: "start", "stop", "visit", or "" for nothing."""
+        return self.spec.server if isinstance(self.spec, ServerStep) else ""
+
     def does_during(self, *actions: str) -> bool:
-        return any(action.keys() & set(actions) for action in self.spec.get("during", []))
+        if not isinstance(self.spec, OperationStep):
+            return False
+        return any(action.kind in actions for action in self.spec.during)
+
+    def expects(self, *keys: str) -> bool:
+        """Whether the step's `expect` has any of those keys."""
+        return any(key in keys for key in self.expect.stated_keys)
 
 
 @dataclass
@@ -57,12 +80,17 @@ class Call(Step):
     answer: Answer
 
     @property
+    def spec(self) -> OperationStep:
+        assert isinstance(self.log.spec, OperationStep)
+        return self.log.spec
+
+    @property
     def name(self) -> str:
         return self.operation.name
 
     @property
     def args(self) -> Json:
-        return self.log.get("args", {})
+        return self.log.args
 
     @property
     def target(self) -> tuple[Entity, str] | None:
@@ -100,10 +128,10 @@ class Call(Step):
         text = self.answer.error_text
         return str(dig(parse(text).value, "message") or text or "not done")
 
-    def pane_in(self, state: State | None) -> PaneRow:
-        """The row of the pane that it names; empty if there is none."""
+    def pane_in(self, state: State | None) -> PaneRow | None:
+        """The row of the pane that the call names."""
         rows = rows_with(state, "pane", self.args.get("pane"))
-        return rows[0] if rows else cast(PaneRow, {})
+        return rows[0] if rows else None
 
     def maps(self, name: str) -> bool:
         return name in fields_of(self.mapping)
@@ -112,14 +140,14 @@ class Call(Step):
 class View:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
-        self.surface = recording["surface"]
-        self.conventions: Json = self.surface["conventions"]
-        self.revision = recording["cell"]["protocol"]
+        self.surface = recording.surface
+        self.conventions: Json = self.surface.conventions
+        self.revision = recording.cell.protocol
         self.modern = self.revision == MODERN_REVISION
-        self.live = recording["source"] == "live"
-        self.servers = [Conversation(log) for log in recording["servers"]]
+        self.live = recording.source == "live"
+        self.servers = [Conversation(log) for log in recording.servers]
         self.exchanges = [exchange for server in self.servers for exchange in server.exchanges]
-        self.steps = [self._step(index, log) for index, log in enumerate(recording["steps"])]
+        self.steps = [self._step(index, log) for index, log in enumerate(recording.steps)]
 
     @cached_property
     def tools(self) -> dict[str, Json] | None:
@@ -136,7 +164,7 @@ class View:
         """Those that the server says it did, unless it should have refused them."""
         for call in self.calls(*names):
             is_done = call.answer.status == "success" and not call.declined
-            if is_done and call.expect.get("outcome") != "refusal":
+            if is_done and call.expect.outcome != "refusal":
                 yield call
 
     def successes_on(self, clause: str) -> Iterator[Call]:
@@ -147,15 +175,21 @@ class View:
         return (call for call in self.calls() if call.operation.clause in clauses)
 
     def probes(self, name: str) -> Iterator[Step]:
-        done = (step for step in self.steps if step.log["status"] == "done")
-        return (step for step in done if step.spec.get("probe") == name)
+        done = (step for step in self.steps if step.log.status == "done")
+        return (
+            step for step in done if isinstance(step.spec, ProbeStep) and step.spec.probe == name
+        )
+
+    def step_of(self, exchange: Exchange) -> Step:
+        assert exchange.line.step is not None
+        return self.steps[exchange.line.step]
 
     def labelled(self, label: str) -> list[Exchange]:
         return [exchange for exchange in self.exchanges if exchange.label == label]
 
     def with_short_paths(self, text: str) -> str:
         """The sandbox's folders differ from run to run, so they get names such as <home>."""
-        places = self.recording["places"]
+        places = self.recording.places
         # The home holds the project, and the temporary folder may hold them all.
         for name in ("tmux", "socket", "project", "home", "tmp"):
             if name in places:
@@ -172,8 +206,8 @@ class View:
 
     def starts_a_server(self, step: Step) -> bool:
         """Which other scenario is the first on a shared server is chance, so those do not count."""
-        is_new = self.recording["scenario"].get("own_process", False)
-        return is_new and step.spec.get("server") == "start" and step.log["status"] == "done"
+        is_new = self.recording.scenario.own_process
+        return is_new and step.server_action == "start" and step.log.status == "done"
 
     def observers_among(self, step: Step) -> list[str]:
         """The step's tools that the adapter says keep a tmux client attached on purpose."""
@@ -187,7 +221,7 @@ class View:
             pane = call.args["pane"]
             if call.index >= step.index or call.answer.fields.get("exit_status") is not None:
                 continue
-            screens = [dig(state, "screens", pane) for state in (call.before, call.after)]
+            screens = [screen_in(state, pane) for state in (call.before, call.after)]
             typed_nothing = call.declined and call.twin_after and screens[0] == screens[1]
             if not typed_nothing:
                 busy.add(pane)
@@ -203,25 +237,25 @@ class View:
 
     def as_stored(self, printed: object) -> object:
         """tmux 3.4 prints a backslash before `$name`, so a server that passes that on is right."""
-        if self.recording["cell"]["tmux"] == "3.4" and isinstance(printed, str):
+        if self.recording.cell.tmux == "3.4" and isinstance(printed, str):
             return re.sub(r"\\\$(?=[A-Za-z_{])", "$", printed)
         return printed
 
     def _step(self, index: int, log: StepLog) -> Step:
-        states = self.recording["states"]
-        before = states[log["before"]] if "before" in log else None
-        after = states[log["after"]] if "after" in log else None
-        exchanges = [each for each in self.exchanges if each.line.get("step") == index]
-        twin = self.recording.get("twin", [])
-        twin_before = twin[log["twin_before"]] if "twin_before" in log else None
-        twin_after = twin[log["twin_after"]] if "twin_after" in log else None
-        name = log["spec"].get("op")
+        states = self.recording.states
+        before = states[log.before] if log.before is not None else None
+        after = states[log.after] if log.after is not None else None
+        exchanges = [each for each in self.exchanges if each.line.step == index]
+        twin = self.recording.twin or []
+        twin_before = twin[log.twin_before] if log.twin_before is not None else None
+        twin_after = twin[log.twin_after] if log.twin_after is not None else None
+        name = operation_of(log.spec)
         # A live step with no state after it was cut short by trouble of the harness's own.
-        if name is None or log["status"] != "done" or (self.live and after is None):
+        if not name or log.status != "done" or (self.live and after is None):
             return Step(index, log, before, after, exchanges, twin_before, twin_after)
-        mapped = [each for each in exchanges if "part" in each.line]
-        answer = read_answer(self.surface, name, mapped, log.get("values", {}))
-        mapping = self.surface["operations"][name]
+        mapped = [each for each in exchanges if each.line.part is not None]
+        answer = read_answer(self.surface, name, mapped, log.values)
+        mapping = self.surface.operations[name]
         return Call(
             index,
             log,

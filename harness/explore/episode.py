@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from harness.adapters.support import too_old
 from harness.baseline.excusing import apply_baseline
 from harness.conductor.connection import Connection
@@ -15,10 +17,17 @@ from harness.evidence.facts import facts_of
 from harness.explore.moves import Move, Places, steps_for, worlds_around
 from harness.explore.tables import USUAL, argument_of_case
 from harness.judge import judge
+from harness.model.keys import StoredCase
 from harness.model.recording import DEFAULT_REVISION, Recording
 from harness.model.results import Result
-from harness.model.scenario import ScenarioSettings, ScenarioStep
-from harness.model.tmux import ENTITIES, rows_with
+from harness.model.scenario import (
+    OperationStep,
+    RestartStep,
+    ScenarioSettings,
+    ScenarioStep,
+)
+from harness.model.state import rows_with
+from harness.model.tmux import ENTITIES
 from harness.sandbox.session import Sandbox
 from harness.scheduling.plan import PreparedSubject, cell_key
 from harness.support.errors import ConformError
@@ -48,9 +57,10 @@ class Episode:
         self, prepared: PreparedSubject, sandbox: Sandbox, name: str, server: Connection | None
     ) -> None:
         subject = prepared.subject
-        self._surface, self._tmux = subject["surface"], subject["tmux"]
+        assert subject.surface  # it was installed
+        self._surface, self._tmux = subject.surface, subject.tmux
         self._prepared = prepared
-        revision = self._surface["launch"].get("protocol", DEFAULT_REVISION)
+        revision = self._surface.launch.protocol or DEFAULT_REVISION
         key = cell_key(subject, revision, name)
         self.player = Player(sandbox, key, SETTINGS, self._surface, server)
         self.moves: list[Move] = []
@@ -67,12 +77,12 @@ class Episode:
     def is_over(self) -> bool:
         """Whether tmux has ended, or it and its twin have come apart."""
         stage = self.player.stage
-        if self.player.stopped or "trouble" in self.player.recording:
+        if self.player.stopped or self.player.recording.trouble:
             return True
-        states = len(self.player.recording["states"]), len(self.player.recording["twin"])
+        states = len(self.player.recording.states), len(self.player.recording.twin or [])
         if states != self._compared:  # this is asked several times for each move
             self._compared, self._are_apart = states, facts_of(stage.state) != facts_of(stage.twin)
-        return not stage.state["rows"] or self._are_apart
+        return not stage.state.rows or self._are_apart
 
     def is_still_in(self, name: str) -> bool:
         """Whether it began in that world, and `target` has been left as the world made it."""
@@ -86,7 +96,7 @@ class Episode:
         return self.places()["target"] == self._first_place and around[0].shown_by != "gone"
 
     def places(self) -> Places:
-        steps = len(self.player.recording["steps"])
+        steps = len(self.player.recording.steps)
         if steps != self._places[0]:  # this is asked many times for each move
             self._places = steps, self._find_places()
         return self._places[1]
@@ -106,7 +116,7 @@ class Episode:
         if move.kind == "enter" and too_old(worlds()[move.name].settings, self._tmux):
             return []
         steps = steps_for(move, self._world, self.places(), self.player.stage.state)
-        labelled: list[ScenarioStep] = [{**step, "if_offered": ""} for step in steps]
+        labelled = [replace(step, if_offered="all") for step in steps]
         return steps if offered_steps(labelled, self._surface, self._tmux)[0] else []
 
     def play(self, move: Move) -> bool:
@@ -116,25 +126,28 @@ class Episode:
             return False
         if move.kind == "call":
             self.worlds_met.update(self._worlds_around(move))
-            for step in steps:
-                if "case" in step:
-                    step["case"] = {**step["case"], "worlds": self._worlds_of_case(move)}
-                    if step.get("op") == move.name and move.case != USUAL:
-                        named = {argument_of_case(move.name, move.case): move.case}
-                        step["case"]["values"] = step["case"]["values"] | named
+            steps = [self._with_its_case(step, move) for step in steps]
         elif move.kind == "enter" and not worlds()[move.name].shown_by:
             self._entered.add(move.name)
         try:
             for step in steps:
                 self.player.play_step(step)
         except ConformError as error:
-            self.player.recording["trouble"] = str(error)
+            self.player.recording.trouble = str(error)
         self._steps += steps if self.moves else []
         if move.kind == "begin":
             self._first_place = self.places().get("target", {})
         self.moves.append(move)
-        self._ends.append(len(self.player.recording["steps"]))
+        self._ends.append(len(self.player.recording.steps))
         return True
+
+    def _with_its_case(self, step: ScenarioStep, call: Move) -> ScenarioStep:
+        if not isinstance(step, OperationStep) or step.case is None:
+            return step
+        values = dict(step.case.values or {})
+        if step.op == call.name and call.case != USUAL:
+            values[argument_of_case(call.name, call.case)] = call.case
+        return replace(step, case=StoredCase(worlds=self._worlds_of_case(call), values=values))
 
     def _worlds_around(self, call: Move) -> set[str]:
         entity = next(iter(operations()[call.name].targets.values()), "pane")
@@ -151,7 +164,7 @@ class Episode:
         state = self.player.stage.state
         places = [self.places().get(call.near), self.places().get(call.far)]
         if operation.about != "pane" or "pane" not in operation.targets.values():
-            places += [dict(row) for row in state["rows"]]
+            places += [row.facts() for row in state.rows]
         elif len(operation.targets) == 1 and not operation.is_batch:
             places = []
         for place in places:
@@ -163,31 +176,31 @@ class Episode:
         is_possible = not too_old(worlds()[move.name].settings, self._tmux)
         self._world = worlds()[move.name if is_possible else PLAIN]
         steps = offered_steps(self._world.arrangement(), self._surface, self._tmux)[0]
-        return [{"restart_tmux": True}, *steps] if self.moves else steps
+        return [RestartStep(restart_tmux=True), *steps] if self.moves else steps
 
     def finish(self) -> Outcome:
         recording = self.player.recording
         try:
             self.player.finish()
         except ConformError as error:
-            recording.setdefault("trouble", str(error))
+            recording.trouble = recording.trouble or str(error)
         self.player.stage.note_lost_time()
         results = judge(recording)
-        excuses = not self._prepared.subject.get("no_baseline")
-        apply_baseline(results, self._prepared.baseline, excuses)
+        excuses = not self._prepared.subject.no_baseline
+        results = apply_baseline(results, self._prepared.baseline, excuses)
         return Outcome(self.moves, self._steps, recording, results, self._causes(results))
 
     def _causes(self, results: list[Result]) -> dict[Cause, int]:
         causes: dict[Cause, int] = {}
         last = len(self.moves) - 1
         for result in results:
-            if result["outcome"] not in ("fail", "warn", "error"):
+            if result.outcome not in ("fail", "warn", "error"):
                 continue
-            if "findings" not in result:
-                causes[Cause(result["clause"], "")] = last
-            for finding in result.get("findings", []):
-                step = finding.get("step", self._ends[-1])
+            if not result.findings:
+                causes[Cause(result.clause, "")] = last
+            for finding in result.findings:
+                step = self._ends[-1] if finding.step is None else finding.step
                 move = next((i for i, end in enumerate(self._ends) if step < end), last)
-                if not finding.get("known"):
-                    causes.setdefault(Cause(result["clause"], finding.get("operation", "")), move)
+                if not finding.known:
+                    causes.setdefault(Cause(result.clause, finding.operation), move)
         return dict(sorted(causes.items(), key=lambda each: each[1]))

@@ -18,7 +18,8 @@ from harness.explore.moves import Move
 from harness.explore.patterns import Pattern, deck
 from harness.explore.shrinking import histories, shrink
 from harness.judge import CELL_CLAUSE
-from harness.model.recording import lost_time
+from harness.model.recording import StepLog, lost_time
+from harness.model.scenario import operation_of
 from harness.sandbox.session import Sandbox
 from harness.scheduling.cells import sandbox_for
 from harness.scheduling.plan import PreparedSubject
@@ -42,6 +43,11 @@ class News:
     worlds: Counter[str] = field(default_factory=Counter)
 
 
+def _was_sent(step: StepLog) -> bool:
+    """Whether it is an operation that was played, and not left out."""
+    return bool(operation_of(step.spec)) and (step.status == "done" or bool(step.args))
+
+
 class Explorer:
     def __init__(
         self,
@@ -53,7 +59,9 @@ class Explorer:
         tell: Callable[[News], None],
     ) -> None:
         """Explorers with the same `seed` begin at different parts of one deck: `part` is 0 to 1."""
-        self.mapped = list(prepared.subject["surface"]["operations"])
+        assert prepared.subject.surface  # it was installed
+        self._surface = prepared.subject.surface
+        self.mapped = list(self._surface.operations)
         self._deck = deque(deck(self.mapped, Random(seed)))
         self._deck.rotate(-int(part * len(self._deck)))
         self._put_back: Counter[Pattern] = Counter()
@@ -110,7 +118,7 @@ class Explorer:
             raise Enough
         self._episodes += 1
         if self._sandbox and self._server:
-            reset(self._sandbox, self._prepared.subject["surface"])
+            reset(self._sandbox, self._surface)
             self._server.begin_again([f"{self._episodes - 1} earlier episodes"])
         else:
             self._close()
@@ -134,15 +142,16 @@ class Explorer:
         if not episode or sys.exc_info()[0] is KeyboardInterrupt:
             return
         outcome = episode.finish()
-        calls = [step["spec"]["op"] for step in outcome.recording["steps"] if "args" in step]
+        calls = [operation_of(step.spec) for step in outcome.recording.steps if _was_sent(step)]
         news = News(None if outcome.causes else outcome, steps=len(outcome.moves) - 1)
         news.operations, news.worlds = Counter(calls), episode.worlds_met
         self._tell(news)
         self._idle_episodes = 0 if calls else self._idle_episodes + 1
 
         self._server = episode.player.stage.main or self._server
-        is_bound = self._prepared.subject["surface"]["launch"].get("own_process")
-        is_fit = is_fit_for_more(episode.player, self._server) and not is_bound
+        is_fit = self._surface.launch.can_be_reused and is_fit_for_more(
+            episode.player, self._server
+        )
         if self._look_into(outcome) or not is_fit:
             self._close()
         else:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import cast
 
 import tomlkit
+from msgspec.structs import replace
 
 from harness.adapters.support import too_old
 from harness.baseline.progress import Review
@@ -24,6 +25,8 @@ from harness.explore.explorer import Explorer, News
 from harness.judge import whole_cell
 from harness.model.recording import CellKey, pack
 from harness.model.results import Cell, Exploration, Run, cell_id
+from harness.model.scenario import ServerStep
+from harness.model.stored import to_json
 from harness.runs.folder import claimed, make_room, require_room
 from harness.runs.names import CHECKSUMS
 from harness.runs.writer import RunWriter, new_cell
@@ -95,10 +98,13 @@ class _Log:
 
     def explore(self, prepared: PreparedSubject) -> None:
         subject = prepared.subject
-        if trouble := subject.get("error") or too_old(subject["surface"], subject["tmux"]):
+        if subject.error or subject.surface is None:
+            self._add_error(prepared, subject.error)
+            return
+        if trouble := too_old(subject.surface, subject.tmux):
             self._add_error(prepared, trouble)
             return
-        self._operations.update(dict.fromkeys(subject["surface"]["operations"], 0))
+        self._operations.update(dict.fromkeys(subject.surface.operations, 0))
         shortest: dict[Cause, News] = {}
         try:
             with contextlib.closing(
@@ -120,7 +126,7 @@ class _Log:
         if news.cause:
             shortest[news.cause] = min(news, shortest.get(news.cause, news), key=_length)
         elif news.outcome and news.outcome.results:  # it has none if it ended before any call
-            self._add(self._cell_of_episode(prepared, news.outcome.recording["cell"]), news.outcome)
+            self._add(self._cell_of_episode(prepared, news.outcome.recording.cell), news.outcome)
         self._on_steps(self._steps, len(shortest))
 
     def _cell_of_episode(self, prepared: PreparedSubject, key: CellKey) -> Cell:
@@ -131,8 +137,7 @@ class _Log:
         if self._budget.seconds != math.inf:
             words += ["--minutes", f"{self._budget.seconds / 60:g}"]
         cell = new_cell(key, 1, SETTINGS, [*words, "--jobs", str(self._request.jobs or 1)])
-        cell["rerun_by"] = "explore"
-        return cell
+        return replace(cell, rerun_by="explore")
 
     def _add_failure(self, prepared: PreparedSubject, cause: Cause, news: News) -> None:
         outcome = news.outcome
@@ -145,21 +150,20 @@ class _Log:
         if not path.exists() and not path.is_symlink():
             add_checksum(self._request.out / CHECKSUMS, f"explore/{path.name}", text.encode())
             write_atomic(path, text)
-        outcome.recording["cell"]["scenario"] = f"explore/{name}"
-        for result in outcome.results:
-            result["scenario"] = f"explore/{name}"
-            result["cell"] = cell_id(result)
+        key = replace(outcome.recording.cell, scenario=f"explore/{name}")
+        outcome.recording.cell = key
+        outcome.results = [
+            replace(result, scenario=key.scenario, cell=cell_id(key)) for result in outcome.results
+        ]
         rerun = ["conform", "run", *prepared.arguments, "--scenario", str(path)]
         if not self._request.use_baseline:
             rerun.append("--no-baseline")
-        cell = new_cell(outcome.recording["cell"], 1, SETTINGS, rerun)
-        cell["scenario_file"] = str(path)
-        if not news.came_back:
-            cell["intermittent"] = True
+        cell = new_cell(outcome.recording.cell, 1, SETTINGS, rerun)
+        cell = replace(cell, scenario_file=str(path), intermittent=not news.came_back)
         self._add(cell, outcome)
 
     def _add(self, cell: Cell, outcome: Outcome) -> None:
-        stderr = "".join(log["stderr"] for log in outcome.recording["servers"])[-4000:]
+        stderr = "".join(log.stderr for log in outcome.recording.servers)[-4000:]
         self.writer.add(cell, outcome.results, pack(outcome.recording), stderr)
 
     def _add_error(self, prepared: PreparedSubject, reason: str) -> None:
@@ -186,13 +190,13 @@ def _length(news: News) -> tuple[bool, int]:
 def _scenario_file(cause: Cause, outcome: Outcome) -> str:
     title = f"{cause.operation or 'A server'} keeps to {cause.clause}"
     steps = tomlkit.aot()
-    for step in outcome.steps or [{"server": "start"}]:
+    for step in outcome.steps or [ServerStep(server="start")]:
         table = tomlkit.table()
-        for key, value in step.items():
+        for key, value in to_json(step).items():
             table[key] = inline(value)
         steps.append(table)
     return tomlkit.dumps(
-        {**SETTINGS, "title": title, "world": outcome.moves[0].name, "steps": steps}
+        {**to_json(SETTINGS), "title": title, "world": outcome.moves[0].name, "steps": steps}
     )
 
 

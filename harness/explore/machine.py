@@ -17,7 +17,7 @@ from harness.explore.episode import Episode
 from harness.explore.moves import Move, can_be_done_outside, enterable_worlds
 from harness.explore.patterns import COUNTS_IN_A_PATTERN, Pattern
 from harness.explore.tables import changes, in_case
-from harness.model.tmux import rows_with
+from harness.model.state import rows_with
 from harness.support.paths import cache_dir
 
 _RULES_IN_AN_EPISODE = 8

@@ -5,14 +5,27 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from msgspec import structs
+
 from harness.contract.calls import Choice, steps_of
 from harness.contract.operations import Operation, operations
 from harness.contract.plain import plain_form
 from harness.contract.variables import VARIABLE, fill
 from harness.contract.worlds import MILDEST_FIRST, PLAIN, World, tags_of, worlds
 from harness.explore.tables import USUAL, changes, in_case
-from harness.model.scenario import ScenarioStep
-from harness.model.tmux import Entity, PaneRow, State, rows_with
+from harness.model.scenario import (
+    AttachStep,
+    FeedStep,
+    FileStep,
+    OperationStep,
+    ScenarioStep,
+    ServerStep,
+    TmuxStep,
+    step_from_json,
+)
+from harness.model.state import PaneRow, State, rows_with
+from harness.model.stored import to_json
+from harness.model.tmux import Entity
 from harness.model.wire import strings_in
 from harness.support.files import Json
 
@@ -48,7 +61,7 @@ def starting_worlds() -> list[str]:
     """Those that need no server of their own, and leave a target to work on."""
     names: list[str] = []
     for name, world in worlds().items():
-        needs_a_server = world.settings.keys() & {"locale", "own_process"}
+        needs_a_server = world.settings.locale is not None or world.settings.own_process
         if not needs_a_server and not world.one_cell and world.shown_by != "gone":
             names.append(name)
     return names
@@ -59,10 +72,16 @@ def enterable_worlds() -> list[str]:
     """Those that a user can bring about at any time."""
     names = []
     for name, world in worlds().items():
-        is_the_users = not any(step.keys() & {"op", "server", "names"} for step in world.steps)
-        if world.steps and is_the_users:
+        if world.steps and all(_is_the_users(step) for step in world.steps):
             names.append(name)
     return names
+
+
+def _is_the_users(step: ScenarioStep) -> bool:
+    """Whether the step needs no server, and gives no pane another name."""
+    if isinstance(step, TmuxStep):
+        return not step.names
+    return not isinstance(step, OperationStep | ServerStep)
 
 
 def can_be_done_outside(operation: Operation) -> bool:
@@ -81,8 +100,8 @@ def worlds_around(place: Json, entity: str, state: State) -> list[World] | None:
     rows = rows_with(state, "pane", place["pane"])
     if not rows:
         return None
-    facts: Json = {**rows[0], "shared": len(rows) > 1}
-    facts["attached"] = any(row["session"] in state["attached"] for row in rows)
+    facts: Json = {**rows[0].facts(), "shared": len(rows) > 1}
+    facts["attached"] = any(row.session in (state.attached or []) for row in rows)
     return [each for each in worlds().values() if facts.get(each.shown_by)] or [worlds()[PLAIN]]
 
 
@@ -97,25 +116,25 @@ def steps_for(move: Move, began: World, places: Places, state: State) -> list[Sc
         world = worlds()[move.name]
         every = enumerate([*world.first, *world.steps])
         steps = [_tolerant(step) for index, step in every if index not in move.left_out]
-        is_attached = any("attach" in step for step in steps) and state["attached"]
+        is_attached = any(isinstance(step, AttachStep) for step in steps) and state.attached
         steps = [] if is_attached else steps
     elif move.kind == "leave":
-        steps = [{"tmux": worlds()[move.name].leave, "may_fail": True}]
+        steps = [TmuxStep(tmux=worlds()[move.name].leave, may_fail=True)]
     elif move.kind == "change":
         around = worlds_around(places[move.target], "pane", state) or []
         if any(world.name in changes()[move.name].not_in for world in around):
             return []
         words = fill(changes()[move.name].tmux, {"count": str(move.count)})
-        steps = [{"tmux": words, "may_fail": True}]
-    elif operations()[move.name].kind == "create" and len(state["screens"]) >= _MOST_PANES:
+        steps = [TmuxStep(tmux=words, may_fail=True)]
+    elif operations()[move.name].kind == "create" and len(state.screens) >= _MOST_PANES:
         return []
     elif move.kind == "outside":
         steps = _outside(move)
     else:
         steps = _call(move, began, places, state)
     names = dict(zip(_ROLES, (move.target, move.near, move.far), strict=True))
-    steps = [_renamed(step, names) for step in steps]
-    is_refused = any(step.get("expect", {}).get("outcome") == "refusal" for step in steps[-1:])
+    steps = [step_from_json(_renamed(to_json(step), names)) for step in steps]
+    is_refused = any(step.expect.outcome == "refusal" for step in steps[-1:])
     needed = steps[:-1] if is_refused else steps
     for name in _names_in(needed) & places.keys():
         if not rows_with(state, "pane", places[name]["pane"]):
@@ -124,19 +143,22 @@ def steps_for(move: Move, began: World, places: Places, state: State) -> list[Sc
 
 
 def _tolerant(step: ScenarioStep) -> ScenarioStep:
-    return {**step, "may_fail": True} if "tmux" in step else step
+    if isinstance(step, TmuxStep):
+        return structs.replace(step, may_fail=True)
+    return step
 
 
 def _outside(move: Move) -> list[ScenarioStep]:
     operation = in_case(move.name, move.case)
     steps = steps_of(operation, worlds()[PLAIN], move.choice, move.count)
-    args = next(dict(each["args"]) for each in steps if each.get("op") == operation.name)
+    calls = [each for each in steps if isinstance(each, OperationStep)]
+    args = next(dict(each.args) for each in calls if each.op == operation.name)
     for role, entity in operation.targets.items():
         args[role] = f"{{{{{args[role]}.{entity}}}}}"
-    step: ScenarioStep = {"tmux": plain_form(operation, args), "may_fail": True}
+    step = TmuxStep(tmux=plain_form(operation, args), may_fail=True)
     if operation.kind == "create":
-        step["as"] = f"made{move.count}"
-    files = [ScenarioStep(file=each["file"]) for each in steps if "file" in each]
+        step = structs.replace(step, name=f"made{move.count}")
+    files = [FileStep(file=each.file) for each in steps if isinstance(each, FileStep)]
     return [*files, step]
 
 
@@ -162,7 +184,7 @@ def _call(move: Move, began: World, places: Places, state: State) -> list[Scenar
     has_odd_names = began.address == ["name"] and entity == "session"
     address = "name" if has_odd_names and not is_gone and not move.is_astray else move.address
     if address == "name":
-        name = rows_with(state, "session", places[move.target]["session"])[0]["session_name"]
+        name = rows_with(state, "session", places[move.target]["session"])[0].session_name
         outcomes.append("success" if _PLAIN_NAME.fullmatch(name) else "either")
     elif address in ("window", "session") and _has_company(places[move.target], address, state):
         return []
@@ -178,16 +200,23 @@ def _call_in(world: World, operation: Operation, move: Move) -> list[ScenarioSte
     for index, step in enumerate(steps_of(operation, world, move.choice, move.count)):
         if index in move.left_out:
             continue
-        del step["if_offered"]
-        if step.get("op") == operation.name and operation.is_batch:
-            step["args"]["last"] -= len(move.left_out)
-        if step.get("op") == operation.name and move.is_astray:
-            role, entity = next(iter(operation.targets.items()))
-            step["args"][role] = {"raw": _MADE_UP[entity]}
-        elif step.get("op") == operation.name and operation.kind == "create":
-            step["as"] = f"made{move.count}"
+        step = structs.replace(step, if_offered="")
+        if isinstance(step, OperationStep) and step.op == operation.name:
+            step = _as_the_move_has_it(step, operation, move)
         steps.append(_tolerant(step))
     return steps
+
+
+def _as_the_move_has_it(call: OperationStep, operation: Operation, move: Move) -> OperationStep:
+    args = dict(call.args)
+    if operation.is_batch:
+        args["last"] -= len(move.left_out)
+    if move.is_astray:
+        role, entity = next(iter(operation.targets.items()))
+        args[role] = {"raw": _MADE_UP[entity]}
+    elif operation.kind == "create":
+        call = structs.replace(call, name=f"made{move.count}")
+    return structs.replace(call, args=args)
 
 
 def _has_company(place: Json, holder: str, state: State) -> bool:
@@ -207,8 +236,8 @@ def spare_steps(move: Move) -> list[int]:
         return []
     operation = in_case(move.name, move.case)
     steps = steps_of(operation, worlds()[PLAIN], move.choice, move.count)
-    kind = "op" if operation.is_batch else "feed"
-    before = [index for index, step in enumerate(steps[:-1]) if kind in step]
+    kind = OperationStep if operation.is_batch else FeedStep
+    before = [index for index, step in enumerate(steps[:-1]) if isinstance(step, kind)]
     spare = [index for index in before if index not in move.left_out]
     return [] if operation.is_batch and len(spare) == 1 else spare
 
@@ -229,26 +258,26 @@ def _panes_suit(operation: Operation, places: list[Json], state: State) -> bool:
     """Whether the panes can show what the call did."""
     tags = tags_of(operation)
     if "text" in tags or "found" in operation.expect:
-        read = state["rows"] if "search" in tags else rows_with(state, "pane", places[0]["pane"])
+        read = state.rows if "search" in tags else rows_with(state, "pane", places[0]["pane"])
         for row in read:
-            if row["width"] < _FEWEST_COLUMNS or row["height"] < _FEWEST_ROWS:
+            if row.width < _FEWEST_COLUMNS or row.height < _FEWEST_ROWS:
                 return False
     if operation.kind != "input":
         return True
     for place in places[: len(operation.targets)]:
         for row in rows_with(state, "pane", place["pane"]):
-            if row["command"] != ("sh" if "shell" in tags else "cat"):
+            if row.command != ("sh" if "shell" in tags else "cat"):
                 return False
-            if operation.is_batch and (row["synchronized"] or not _records(row)):
+            if operation.is_batch and (row.synchronized or not _records(row)):
                 return False
-            beside = rows_with(state, "window", row["window"]) if row["synchronized"] else []
-            if not all(_records(each) for each in beside if each["pane"] != row["pane"]):
+            beside = rows_with(state, "window", row.window) if row.synchronized else []
+            if not all(_records(each) for each in beside if each.pane != row.pane):
                 return False
     return True
 
 
 def _records(row: PaneRow) -> bool:
-    return row["command"] == "cat" and not (row["dead"] or row["in_mode"] or row["input_off"])
+    return row.command == "cat" and not (row.dead or row.in_mode or row.input_off)
 
 
 def _renamed(value: Any, names: dict[str, str], key: str = "") -> Any:
@@ -275,5 +304,5 @@ def _keys_that_name() -> set[str]:
 
 
 def _names_in(steps: list[ScenarioStep]) -> set[str]:
-    texts = set(strings_in(steps))
+    texts = set(strings_in(to_json(steps)))
     return texts | {name.partition(".")[0] for text in texts for name in VARIABLE.findall(text)}

@@ -147,7 +147,7 @@ class _Contrast:
             return True
         if sighting.key.case.is_generated:
             return bool(self._ordinary_argument_that_fails(sighting))
-        return sighting.key.kind in _SIDE_EFFECTS and "trap" not in sighting.finding
+        return sighting.key.kind in _SIDE_EFFECTS and not sighting.finding.trap
 
     def _is_in_shared_code(self, sighting: Sighting) -> bool:
         tools = self._sharing[_shared_symptom(sighting)]
@@ -257,7 +257,7 @@ def _join_rules_that_one_reply_breaks(causes: dict[Sighting, Cause]) -> None:
     replies: dict[Cause, set[tuple[str, str]]] = defaultdict(set)
     for sighting, cause in causes.items():
         if cause.by is By.RULE:
-            replies[cause].add((sighting.result["cell"], sighting.finding.get("reply", "")))
+            replies[cause].add((sighting.result.cell, sighting.finding.reply))
     for cause, own in replies.items():
         for other, theirs in replies.items():
             is_about_errors = cause.names[0] in _RULES_ON_ERROR_CODES
@@ -320,11 +320,11 @@ def _causes_in_written_scenarios(
     for sighting, cause in of_generated.items():
         by_symptom[symptom_of(sighting)].add(cause)
     # A symptom that also shows where no trap lies does not come from one.
-    with_no_trap_near = {symptom_of(each) for each in written if "trap" not in each.finding}
+    with_no_trap_near = {symptom_of(each) for each in written if not each.finding.trap}
     causes: dict[Sighting, Cause] = {}
     for sighting in written:
         alike = by_symptom[symptom_of(sighting)]
-        trap = sighting.finding.get("trap", "")
+        trap = sighting.finding.trap
         if not _can_fall_into(sighting, trap):
             trap = ""
         is_general = (
@@ -370,10 +370,10 @@ def _join_consequences(causes: dict[Sighting, Cause]) -> None:
     """A written scenario is about one thing, so what goes wrong in one cell has one cause."""
     by_cell: dict[str, list[Sighting]] = defaultdict(list)
     for sighting in causes:
-        if "step" in sighting.finding:  # what is about no step follows from none
-            by_cell[sighting.result["cell"]].append(sighting)
+        if sighting.finding.step is not None:  # what is about no step follows from none
+            by_cell[sighting.result.cell].append(sighting)
     for in_cell in by_cell.values():
-        in_cell.sort(key=lambda sighting: sighting.finding["step"])
+        in_cell.sort(key=lambda sighting: sighting.finding.step or 0)
         unexplained = {causes[each] for each in in_cell if causes[each].by is By.SYMPTOM}
         first = causes[in_cell[0]]
         if unexplained and first.by is By.SYMPTOM:

@@ -2,14 +2,17 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from harness.contract.clauses import clauses
 from harness.evidence.view import Call, Step, View
 from harness.findings.finding import Finding
 from harness.findings.identity import Keys
 from harness.findings.wording import describe
 from harness.model.keys import Key
-from harness.model.recording import Line
+from harness.model.recording import Line, Trace
 from harness.model.results import Evidence
+from harness.model.stored import Log, Record, to_json
 from harness.model.wire import Exchange
 from harness.support.text import fold
 
@@ -25,12 +28,13 @@ def evidence_of(view: View, keys: Keys, findings: list[Finding]) -> list[Evidenc
     by_key: dict[Key, list[Finding]] = {}
     for finding in findings:
         alike = by_key.setdefault(keys.key_of(finding), [])
-        if len(alike) < _MOST_WITH_ONE_KEY and not any(_is_same(finding, e) for e in alike):
+        is_a_repeat = any(_is_same(finding, earlier) for earlier in alike)
+        if len(alike) < _MOST_WITH_ONE_KEY and not is_a_repeat:
             alike.append(finding)
     evidence = []
     for key, alike in by_key.items():
         for finding in alike:
-            evidence.append(_one(view, key, finding, keys.tool_of(finding)))
+            evidence.append(_evidence_for(view, key, finding, keys.tool_of(finding)))
     return evidence
 
 
@@ -39,50 +43,63 @@ def _is_same(one: Finding, other: Finding) -> bool:
     return (one.actual, one.details) == (other.actual, other.details)
 
 
-def _one(view: View, key: Key, finding: Finding, tool: str) -> Evidence:
+def _evidence_for(view: View, key: Key, finding: Finding, tool: str) -> Evidence:
     words = describe(view, finding, key.operation, tool)
-    evidence = Evidence(summary=words.says, kind=key.kind, case=key.case.stored())
-    if key.operation:
-        evidence["operation"] = key.operation
-    if key.aspect:
-        evidence["aspect"] = key.aspect
-    if tool:
-        evidence["tool"] = tool
-    trap = view.recording["scenario"].get("trap")
-    if trap and not clauses()[key.clause].is_of_the_protocol:
-        evidence["trap"] = trap
+    evidence = Evidence(
+        summary=words.says,
+        kind=key.kind,
+        case=key.case.stored(),
+        operation=key.operation,
+        aspect=key.aspect,
+        tool=tool,
+    )
+    # A rule of the protocol is broken in any scenario, whichever trap that is about.
+    if not clauses()[key.clause].is_of_the_protocol:
+        evidence = replace(evidence, trap=view.recording.scenario.trap)
     if finding.expected is not None or finding.actual is not None:
-        evidence["compares"] = words.compares
-        evidence["expected"] = _folded(finding.expected)
-        evidence["actual"] = _folded(finding.actual)
+        evidence = replace(
+            evidence,
+            compares=words.compares,
+            expected=_folded(finding.expected),
+            actual=_folded(finding.actual),
+        )
     index = finding.step_index
     if index is not None and index < len(view.steps):
-        log = view.steps[index].log
-        evidence["step"] = index
-        if _shows_the_right_call(view.steps[index]):
-            evidence["plain"] = _folded(log["plain"])
-        if "trace" in log:
-            evidence["trace"] = _folded(log["trace"])
+        evidence = _with_step(evidence, view.steps[index])
     for line in _lines_of(finding):
-        if line["speaker"] == "client":
-            evidence["request"] = _folded(line["text"])
+        if line.speaker == "client":
+            evidence = replace(evidence, request=_folded(line.text))
         else:
-            evidence["reply"] = _folded(line["text"])
+            evidence = replace(evidence, reply=_folded(line.text))
+    return evidence
+
+
+def _with_step(evidence: Evidence, step: Step) -> Evidence:
+    """Add the step's number, its plain tmux command and the commands that the server ran."""
+    evidence = replace(evidence, step=step.index)
+    if _shows_the_right_call(step):
+        evidence = replace(evidence, plain=_folded(step.log.plain))
+    if trace := step.log.trace:
+        short_trace = Trace(_folded(trace.commands), _folded(trace.incomplete))
+        evidence = replace(evidence, trace=short_trace)
     return evidence
 
 
 def _shows_the_right_call(step: Step) -> bool:
     """Whether a reader who runs the step's plain command gets what was expected of the server."""
-    words = step.log.get("plain", [])
+    words = step.log.plain
     if isinstance(step, Call) and step.operation.tmux_is_partial:
         return False
     return 0 < len(" ".join(words).encode(errors="replace")) <= _LONGEST_TMUX_COMMAND
 
 
 def _lines_of(finding: Finding) -> list[Line]:
+    """The raw lines that show the finding: its request and its reply, or one stray line."""
     where = finding.where
     if isinstance(where, Step):
-        where = where.exchanges[-1] if where.exchanges else None
+        if not where.exchanges:
+            return []
+        where = where.exchanges[-1]
     if where is None:
         return []
     if not isinstance(where, Exchange):
@@ -94,6 +111,8 @@ def _lines_of(finding: Finding) -> list[Line]:
 
 def _folded(value: Any, depth: int = _DEEPEST) -> Any:
     """Small enough for run.json. The recording has all of it."""
+    if isinstance(value, Record | Log):
+        value = to_json(value)
     if isinstance(value, str):
         return fold(value, _LONGEST_VALUE)
     if not isinstance(value, dict | list | tuple):

@@ -2,74 +2,76 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from harness.contract.clauses import clauses
 from harness.contract.traps import traps
+from harness.contract.worlds import PLAIN
 from harness.findings.causes import By
 from harness.findings.grouping import Group, group_into_faults
 from harness.findings.harm import harm_of, rank_of
 from harness.findings.wording.patterns import pattern_of
-from harness.model.results import FaultRecord, Outcome, Owner, Result, Subject, worst
-from harness.model.wire import dig
+from harness.model.adapter import OperationMapping
+from harness.model.results import ExampleRef, FaultRecord, Owner, Result, Subject, worst
 
 
-def name_faults(results: list[Result], subjects: list[Subject]) -> list[FaultRecord]:
-    """Give each finding the name of its fault. New faults come first, and then the worst."""
+def name_faults(
+    results: list[Result], subjects: list[Subject]
+) -> tuple[list[Result], list[FaultRecord]]:
+    """The results, with the name of its fault on each finding, and the faults themselves.
+
+    New faults come first, and then the worst.
+    """
     records = []
+    names: dict[tuple[str, str, int], str] = {}  # by the finding's cell, clause and index
     for group in group_into_faults(results):
-        for sighting in group.sightings:
-            sighting.finding["fault"] = group.name
         records.append(_record_of(group, subjects))
-    return sorted(records, key=_in_the_worklist)
+        for sighting in group.sightings:
+            names[sighting.result.cell, sighting.result.clause, sighting.index] = group.name
+    named_results = []
+    for result in results:
+        findings = []
+        for index, finding in enumerate(result.findings):
+            name = names.get((result.cell, result.clause, index), finding.fault)
+            findings.append(replace(finding, fault=name))
+        if findings:
+            result = replace(result, findings=findings)
+        named_results.append(result)
+    return named_results, sorted(records, key=_in_the_worklist)
 
 
 def _in_the_worklist(record: FaultRecord) -> tuple[object, ...]:
     return (
-        record["outcome"] == "known",
-        rank_of(record["harm"]),
-        record["outcome"] == "warn",
-        -len(record["cells"]),
-        record["name"],
+        record.outcome == "known",
+        rank_of(record.harm),
+        record.outcome == "warn",
+        -len(record.cells),
+        record.name,
     )
 
 
 def _record_of(group: Group, subjects: list[Subject]) -> FaultRecord:
     example = group.example
-    outcomes: list[Outcome] = []
-    for sighting in group.sightings:
-        outcomes.append("known" if sighting.is_excused else sighting.result["outcome"])
     record = FaultRecord(
         name=group.name,
-        port=example.result["port"],
-        version=example.result["version"],
-        outcome=worst(outcomes),
+        port=example.result.port,
+        version=example.result.version,
+        outcome=worst(sighting.outcome for sighting in group.sightings),
         harm=min((harm_of(sighting.key) for sighting in group.sightings), key=rank_of),
-        owner=example.finding.get("owner") or _guess_owner(group, subjects),
-        owner_is_guess="owner" not in example.finding,
-        title=example.finding["summary"],
+        owner=example.finding.owner or _guess_owner(group, subjects),
+        owner_is_guess=example.finding.owner is None,
+        title=example.finding.summary,
         pattern=pattern_of(group),
-        tools=_distinct(sighting.finding.get("tool", "") for sighting in group.sightings),
-        cells=_distinct(sighting.result["cell"] for sighting in group.sightings),
-        example={
-            "cell": example.result["cell"],
-            "clause": example.key.clause,
-            "finding": _index_of(example.finding, example.result),
-        },
+        tools=_distinct(sighting.finding.tool for sighting in group.sightings),
+        cells=_distinct(sighting.result.cell for sighting in group.sightings),
+        example=ExampleRef(example.result.cell, example.key.clause, example.index),
+        reason=example.finding.reason,
+        link=example.finding.link,
+        returned=any(sighting.finding.returned for sighting in group.sightings),
     )
     if trap := traps().get(group.cause.trap):
-        record["trap"] = trap.name
-        record["title"] = trap.title
-        record["remedy"] = trap.remedy
-    if example.is_listed:
-        record["reason"] = example.finding["reason"]
-    if "link" in example.finding:
-        record["link"] = example.finding["link"]
-    if any(sighting.finding.get("returned") for sighting in group.sightings):
-        record["returned"] = True
+        return replace(record, trap=trap.name, title=trap.title, remedy=trap.remedy)
     return record
-
-
-def _index_of(finding: object, result: Result) -> int:
-    return next(index for index, each in enumerate(result["findings"]) if each is finding)
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
@@ -94,18 +96,13 @@ def _guess_owner(group: Group, subjects: list[Subject]) -> Owner:
 def _is_on_untried_mappings(group: Group, subjects: list[Subject]) -> bool:
     """Whether each failing call used a mapping that has never been seen to work."""
     release = group.example.result
-    surface = None
+    mappings: dict[str, OperationMapping] = {}
     for subject in subjects:
-        if (subject["port"], subject["version"]) == (release["port"], release["version"]):
-            surface = subject.get("surface", surface)
-    working = {attempt.operation for attempt in group.passed if _did_work(attempt.case.worlds)}
-    for sighting in group.sightings:
-        operation = sighting.key.operation
-        if not dig(surface, "operations", operation, "unverified") or operation in working:
-            return False
-    return True
-
-
-def _did_work(worlds: tuple[str, ...]) -> bool:
-    """A call that had to be refused passes with any mapping at all."""
-    return worlds == ("plain",)
+        if subject.surface and (subject.port, subject.version) == (release.port, release.version):
+            mappings = subject.surface.operations
+    untried = {name for name, mapping in mappings.items() if mapping.unverified}
+    for attempt in group.passed:
+        # In another world the call may have had to be refused, which passes with any mapping.
+        if attempt.case.worlds == (PLAIN,):
+            untried.discard(attempt.operation)
+    return all(sighting.key.operation in untried for sighting in group.sightings)

@@ -52,10 +52,10 @@ class Finding:
         if isinstance(self.where, Step):
             return self.where.index
         if isinstance(self.where, Exchange):
-            return self.where.line.get("step")
+            return self.where.line.step
         if self.where is None:
             return None
-        return self.where.get("step")
+        return self.where.step
 
 
 def held(clause: str, where: Where = None, note: str = "") -> Finding:

@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from msgspec import UNSET
+
 from harness.contract.worlds import PLAIN
 from harness.findings.causes import By, Cause, find_causes
 from harness.findings.harm import harm_of, rank_of
@@ -34,8 +36,8 @@ def group_into_faults(results: Iterable[Result]) -> list[Group]:
     """A finding that a baseline lists goes under its entry's name. The others go by their cause."""
     by_release: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for result in results:
-        if "findings" in result or "calls" in result:
-            by_release[result["port"], result["version"]].append(result)
+        if result.findings or result.calls is not None:
+            by_release[result.port, result.version].append(result)
     groups = []
     for of_release in by_release.values():
         groups += _groups_of_release(of_release)
@@ -44,14 +46,14 @@ def group_into_faults(results: Iterable[Result]) -> list[Group]:
 
 def _groups_of_release(results: list[Result]) -> list[Group]:
     everything = sightings_in(results)
-    sightings = [each for each in everything if each.result["outcome"] != "error"]
+    sightings = [each for each in everything if each.result.outcome != "error"]
     passed = _passed_calls(results, everything)
     causes = find_causes(sightings, passed)
     listed: dict[str, list[Sighting]] = defaultdict(list)
     unlisted: dict[Cause, list[Sighting]] = defaultdict(list)
     for sighting in sightings:
         if sighting.is_listed:
-            listed[sighting.finding["fault"]].append(sighting)
+            listed[sighting.finding.fault].append(sighting)
         else:
             unlisted[causes[sighting]].append(sighting)
 
@@ -71,7 +73,7 @@ def _passed_calls(results: list[Result], sightings: list[Sighting]) -> list[Atte
     """A flaw in the form of a reply does not count against what the call did."""
     failing = set()
     for sighting in sightings:
-        if harm_of(sighting.key) != "protocol" or sighting.result["outcome"] == "error":
+        if harm_of(sighting.key) != "protocol" or sighting.result.outcome == "error":
             failing.add(sighting.step)
     passed = []
     for attempt in attempts_in(results):
@@ -105,18 +107,18 @@ def _name_of(cause: Cause, members: list[Sighting]) -> str:
 def _as_an_example(sighting: Sighting) -> tuple[object, ...]:
     """Sorts the one that a reader should see first to the front: new, sure, bad and simple."""
     finding, case = sighting.finding, sighting.key.case
-    request = finding.get("request", "")
+    request = finding.request
     size = len(request) + request.count("\\") * _ESCAPE_SIZE
     is_simplest = case.worlds == (PLAIN,) and not case.values
     if not is_simplest:
-        size += finding.get("step", 0) * _STEP_SIZE
+        size += (finding.step or 0) * _STEP_SIZE
     return (
         sighting.is_excused,
-        finding.get("intermittent", False),
+        finding.intermittent,
         sighting.needs_a_used_server,
-        sighting.result["outcome"] == "warn",
+        sighting.result.outcome == "warn",
         rank_of(harm_of(sighting.key)),
-        "expected" not in finding,  # Expected beside Actual is the easiest to read
+        finding.expected is UNSET,  # Expected beside Actual is the easiest to read
         size // 10,  # so that the digits of a request's id do not choose another one in each run
-        sighting.result["cell"],
+        sighting.result.cell,
     )

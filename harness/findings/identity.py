@@ -5,6 +5,7 @@ from collections import Counter
 from harness.evidence.view import Step, View
 from harness.findings.finding import Finding
 from harness.model.keys import Case, Key
+from harness.model.scenario import OperationStep, ProbeStep, ToolStep, operation_of
 from harness.model.wire import Exchange
 
 
@@ -13,12 +14,12 @@ class Keys:
 
     def __init__(self, view: View) -> None:
         self._view = view
-        if any("case" in step.spec for step in view.steps):
+        if any(_stated_case(step) for step in view.steps):
             self._cases = _generated_cases(view)
             self._case_of_no_step = Case(worlds=self._cases[0].worlds)
         else:
             self._cases = _written_cases(view)
-            self._case_of_no_step = Case(scenario=view.recording["cell"]["scenario"])
+            self._case_of_no_step = Case(scenario=view.recording.cell.scenario)
 
     def key_of(self, finding: Finding) -> Key:
         return Key(
@@ -39,14 +40,16 @@ class Keys:
         """The port's own name for what was called; empty if the finding is about no tool."""
         if isinstance(finding.where, Exchange):
             return finding.where.tool
-        if isinstance(finding.where, Step) and "probe" not in finding.where.spec:
+        if isinstance(finding.where, Step) and not isinstance(finding.where.spec, ProbeStep):
             return last_tool_of(finding.where)
         return ""
 
 
 def name_of_step(step: Step) -> str:
     """Its operation, or the tool that it calls by name. Other steps have none."""
-    return step.spec.get("op") or step.spec.get("tool") or ""
+    if isinstance(step.spec, ToolStep):
+        return step.spec.tool
+    return operation_of(step.spec)
 
 
 def last_tool_of(step: Step) -> str:
@@ -64,30 +67,43 @@ def _subject_of(finding: Finding) -> str:
     return ""
 
 
+def _stated_case(step: Step) -> Case | None:
+    """The case that a generated call carries. Other steps have none."""
+    if isinstance(step.spec, OperationStep) and step.spec.case is not None:
+        return Case.from_stored(step.spec.case)
+    return None
+
+
 def _generated_cases(view: View) -> list[Case]:
-    """A step that only prepares a call, such as a lookup, is in the worlds of that call."""
-    stated = [step.spec["case"] for step in view.steps if "case" in step.spec]
-    worlds = Case.from_stored(stated[-1]).worlds
-    cases = []
-    for step in reversed(view.steps):
-        if "case" in step.spec:
-            case = Case.from_stored(step.spec["case"])
-            worlds = case.worlds
-        else:
-            case = Case(worlds=worlds)
+    """The case of each step of a generated scenario.
+
+    A step that only prepares a call, such as a lookup, is in the worlds of that call. So are the
+    steps after the last call.
+    """
+    cases: list[Case] = []
+    worlds: tuple[str, ...] = ()
+    steps_waiting = 0  # for the call that gives them their worlds
+    for step in view.steps:
+        case = _stated_case(step)
+        if case is None:
+            steps_waiting += 1
+            continue
+        worlds = case.worlds
+        cases += [Case(worlds=worlds)] * steps_waiting
         cases.append(case)
-    return cases[::-1]
+        steps_waiting = 0
+    return cases + [Case(worlds=worlds)] * steps_waiting
 
 
 def _written_cases(view: View) -> list[Case]:
     """Calls are counted for each operation, so that a new step of another kind moves no key."""
-    scenario = view.recording["cell"]["scenario"]
+    scenario = view.recording.cell.scenario
     calls: Counter[str] = Counter()
     cases = []
     for step in view.steps:
         name = name_of_step(step)
         # Which lookups there are depends on the port, so they are not counted.
-        if name and not step.log.get("lookup"):
+        if name and not step.log.lookup:
             calls[name] += 1
             cases.append(Case(scenario=scenario, call=calls[name]))
         else:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from harness.model.keys import Case, Key
-from harness.model.results import Evidence, Result, key_of
+from harness.model.results import Evidence, Outcome, Result, key_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,35 +12,43 @@ class Sighting:
     """One finding in one cell."""
 
     result: Result
+    index: int  # of the finding among those of the result
     finding: Evidence
     key: Key
 
     @property
     def scenario(self) -> str:
-        return self.result["scenario"]
+        return self.result.scenario
 
     @property
     def step(self) -> tuple[str, int | None]:
         """The cell and the step. Findings with the same are about one call."""
-        return self.result["cell"], self.finding.get("step")
+        return self.result.cell, self.finding.step
 
     @property
     def tool(self) -> str:
         """The port's own name for what was called, if the run recorded that."""
-        return self.finding.get("tool") or self.key.operation
+        return self.finding.tool or self.key.operation
 
     @property
     def is_excused(self) -> bool:
-        return self.finding.get("known", False)
+        return self.finding.known
+
+    @property
+    def outcome(self) -> Outcome:
+        """That of its result, unless the baseline excuses this one finding."""
+        if self.is_excused:
+            return "known"
+        return self.result.outcome
 
     @property
     def needs_a_used_server(self) -> bool:
-        return self.finding.get("after_use", False)
+        return self.finding.after_use
 
     @property
     def is_listed(self) -> bool:
         """Whether a baseline names its fault, even one that is switched off."""
-        return "reason" in self.finding
+        return bool(self.finding.reason)
 
 
 @dataclass(frozen=True)
@@ -65,25 +73,25 @@ class Attempt:
 def sightings_in(results: Iterable[Result]) -> list[Sighting]:
     sightings = []
     for result in results:
-        for finding in result.get("findings", []):
-            sightings.append(Sighting(result, finding, key_of(result, finding)))
+        for index, finding in enumerate(result.findings):
+            sightings.append(Sighting(result, index, finding, key_of(result, finding)))
     return sightings
 
 
 def attempts_in(results: Iterable[Result]) -> list[Attempt]:
     attempts = []
     for result in results:
-        for call in result.get("calls", []):
+        for call in result.calls or []:
             attempt = Attempt(
-                cell=result["cell"],
-                scenario=result["scenario"],
-                step=call["step"],
-                operation=call["operation"],
-                tool=call["tool"],
-                case=Case.from_stored(call["case"]),
-                was_refused=call.get("refused", False),
-                is_blocked=call.get("blocked", False),
-                unsupported=tuple(call.get("unsupported", [])),
+                cell=result.cell,
+                scenario=result.scenario,
+                step=call.step,
+                operation=call.operation,
+                tool=call.tool,
+                case=Case.from_stored(call.case),
+                was_refused=call.refused,
+                is_blocked=call.blocked,
+                unsupported=tuple(call.unsupported),
             )
             attempts.append(attempt)
     return attempts

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from dataclasses import asdict
 from pathlib import Path
 
 from harness.install import conda, programs
@@ -179,7 +180,7 @@ class _Package:
             origin: Origin = "package" if self._source.is_packaged else "checkout"
             # A source that states no version has the one that the user gave it, if any.
             facts["version"] = facts["version"] or self._target.version or "local"
-            return Installed(**{**facts, **self._source.described()}, origin=origin)
+            return Installed(**{**facts, **asdict(self._source.described())}, origin=origin)
         if is_commit(self._version):
             # It states the version of some release, and must not be taken for that release.
             facts["version"] = "+".join(

@@ -1,59 +1,81 @@
 """A surface, once it is loaded. docs/adapters.md says what each key means."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
+from harness.model.stored import Record, always_written
 from harness.support.files import Json
 
 
-class Launch(TypedDict, total=False):
-    args: list[str]
-    env: dict[str, str]
-    borrows_tmux: bool
-    own_process: bool
-    not_reused_after: list[str]
-    warm_up: list[str]
-    needs_a_core: bool
-    socket_name: str
-    protocol: str
-    startup_seconds: float
-    call_seconds: float
-    mistyped: "Launch"
-    policy: dict[str, str]  # the names of the variables that choose its tools and its socket
+class MistypedLaunch(Record, frozen=True):
+    """What to add to a launch so that one of the server's settings has a slip in it."""
+
+    args: list[str] = []
+    env: dict[str, str] = {}
 
 
-class MappedCall(TypedDict):
+class Launch(Record, frozen=True):
+    """How to start the server, and how to treat its process."""
+
+    args: list[str] = []
+    env: dict[str, str] = {}
+    borrows_tmux: bool = False
+    own_process: bool = False  # use the two properties below, which say what it means
+    not_reused_after: list[str] = []
+    warm_up: list[str] = []
+    needs_a_core: bool = False
+    socket_name: str = ""
+    protocol: str = ""
+    startup_seconds: float | None = None
+    call_seconds: float | None = None
+    mistyped: MistypedLaunch | None = None
+    policy: dict[str, str] = {}  # the names of the variables that choose its tools and its socket
+
+    @property
+    def can_be_reused(self) -> bool:
+        """Whether one process may serve several scenarios, each with a new tmux."""
+        return not self.own_process
+
+    @property
+    def must_survive_a_restart(self) -> bool:
+        """Whether it has to work after a scenario has replaced its tmux with a new one."""
+        return not self.own_process
+
+
+class MappedCall(Record, frozen=True):
     """One tools/call: a template for its arguments, and selectors for its reply."""
 
     tool: str
-    arguments: NotRequired[Json]
-    payload: NotRequired[str]
-    rows: NotRequired[str]
-    within: NotRequired[str]
-    next_page: NotRequired[str]
-    result: NotRequired[dict[str, str]]
+    arguments: Json = {}
+    payload: str = "structured"
+    rows: str = ""
+    within: str = ""
+    next_page: str = ""
+    result: dict[str, str] = {}
 
 
-class OperationMapping(TypedDict):
+class OperationMapping(Record, frozen=True):
     """How a port does one operation."""
 
     calls: list[MappedCall]
-    tables: NotRequired[dict[str, Json]]
-    unverified: NotRequired[bool]  # written from source, and never run
-    defaults: NotRequired[Json]
-    needs: NotRequired[list[str]]
-    not_by: NotRequired[list[str]]  # the ways of `addresses` that its tool lacks
-    limits: NotRequired[dict[str, Json]]
-    minimum_tmux: NotRequired[str]
+    tables: dict[str, Json] = {}
+    unverified: bool = False  # written from source, and never run
+    defaults: Json = {}
+    needs: list[str] = []
+    not_by: list[str] = []  # the ways of `addresses` that its tool lacks
+    limits: dict[str, Json] = {}
+    minimum_tmux: str = ""
 
 
-class Surface(TypedDict):
-    launch: Launch
-    errors: dict[str, str]
-    conventions: dict[str, Any]
-    gaps: dict[str, str]
-    operations: dict[str, OperationMapping]
-    # A transcript leaves these out.
-    name: NotRequired[str]
-    since: NotRequired[str]
-    unjudged: NotRequired[dict[str, str]]  # by a glob for TOOL.ARGUMENT, why nothing maps it
-    minimum_tmux: NotRequired[str]
+class Surface(Record, frozen=True):
+    """How one range of a port's releases is started, and how it says each operation."""
+
+    launch: Launch = always_written(Launch())
+    errors: dict[str, str] = always_written({})
+    conventions: dict[str, Any] = always_written({})
+    gaps: dict[str, str] = always_written({})
+    operations: dict[str, OperationMapping] = always_written({})
+    # A transcript leaves out the rest.
+    name: str = ""
+    since: str = ""
+    unjudged: dict[str, str] = {}  # by a glob for TOOL.ARGUMENT, why nothing maps it
+    minimum_tmux: str = ""

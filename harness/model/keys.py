@@ -1,7 +1,9 @@
 """What tells one finding from another. A key holds names, and never a sentence or a version."""
 
 from dataclasses import dataclass
-from typing import Literal, TypedDict, get_args
+from typing import Literal, get_args
+
+from harness.model.stored import Record
 
 Kind = Literal[
     "refused",  # valid work was refused
@@ -23,13 +25,13 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 ORDINARY = "ordinary"  # the name of a value that has nothing awkward about it
 
 
-class StoredCase(TypedDict, total=False):
-    """A Case, as scenarios, recordings and run.json hold it."""
+class StoredCase(Record, frozen=True):
+    """A Case, as scenarios, recordings and run.json hold it. Case is the form that can be a key."""
 
-    worlds: list[str]
-    values: dict[str, str]
-    scenario: str
-    call: int
+    worlds: list[str] | None = None
+    values: dict[str, str] | None = None
+    scenario: str | None = None
+    call: int | None = None
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,10 @@ class Case:
     @classmethod
     def from_stored(cls, stored: StoredCase) -> "Case":
         return cls(
-            worlds=tuple(stored.get("worlds", [])),
-            values=tuple(stored.get("values", {}).items()),
-            scenario=stored.get("scenario", ""),
-            call=stored.get("call", 0),
+            worlds=tuple(stored.worlds or []),
+            values=tuple((stored.values or {}).items()),
+            scenario=stored.scenario or "",
+            call=stored.call or 0,
         )
 
     def stored(self) -> StoredCase:

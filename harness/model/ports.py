@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Literal
 
 from harness.model.adapter import Surface
 from harness.support.files import Json
@@ -15,7 +15,8 @@ Origin = Literal[
 ]
 
 
-class Checkout(TypedDict):
+@dataclass(frozen=True)
+class Checkout:
     """A folder that was built, as a report names it."""
 
     source: str  # its path

@@ -1,147 +1,266 @@
 """A scenario, once it is loaded. docs/scenarios.md says what each key means."""
 
-from typing import Literal, NotRequired, TypedDict, cast
+from typing import Literal
+
+from msgspec import field
 
 from harness.model.keys import StoredCase
+from harness.model.stored import Record, from_json, to_json
 from harness.support.files import Json
 
 
-class Expect(TypedDict, total=False):
-    outcome: Literal["success", "refusal", "either", "as-tmux"]
-    convention: str
-    code: str
-    found: bool
-    ended: bool
-    output: list[str]
-    counts_to: int
-    contains: str
-    lacks: str
-    may_cut: bool
-    exit_status: int
-    timed_out: bool
-    failure: bool
-    keys: str
-    arguments: list[str]
-    short_lived: bool
-    releases: bool
-    writes_nothing: bool
-    guarded: bool
-    signalled: bool
-    answer: Json
-    same_as: list[str]
-    tmux: list[str]
-    prints: str
+class Expect(Record, frozen=True):
+    """What a step states about its outcome, beyond what the twin shows."""
+
+    outcome: Literal["success", "refusal", "either", "as-tmux"] | None = None
+    convention: str = ""
+    code: str | None = None
+    found: bool | None = None
+    ended: bool = False
+    output: list[str] | None = None
+    counts_to: int | None = None
+    contains: str | None = None
+    lacks: str | None = None
+    may_cut: bool = False
+    exit_status: int | None = None
+    timed_out: bool = False
+    failure: bool = False
+    keys: str | None = None
+    arguments: list[str] | None = None
+    short_lived: bool = False
+    releases: bool = False
+    writes_nothing: bool = False
+    guarded: bool | None = None
+    signalled: bool = False
+    answer: Json = {}
+    same_as: list[str] = []
+    tmux: list[str] = []
+    prints: str | None = None
+
+    @property
+    def stated_keys(self) -> list[str]:
+        """The keys that the scenario gives. Some check has to read each of them."""
+        return list(to_json(self))
 
 
-class Feed(TypedDict):
+class Feed(Record, frozen=True):
+    """Text that a pane prints, as if its program had written it."""
+
     pane: str
     text: str
-    times: NotRequired[int]
-    byte_by_byte: NotRequired[bool]
+    times: int | None = None
+    byte_by_byte: bool = False
 
 
-class NewFile(TypedDict):
+class NewFile(Record, frozen=True):
+    """A file to write in the sandbox. With no text, it is a folder."""
+
     path: str
-    text: NotRequired[str]
+    text: str | None = None
 
 
-class Action(TypedDict, total=False):
-    """Something done while a call is pending. It has exactly one key."""
+class Action(Record, frozen=True):
+    """Something done while a call is pending. Exactly one field is given."""
+
+    feed: Feed | None = None
+    tmux: list[str] = []
+    await_process: str | None = None
+    cancel: bool = False
+    ping: bool = False
+    close_stdin: bool = False
+    stop_tmux: bool = False
+    terminate: bool = False
+    repeat: int = 0
+
+    @property
+    def kind(self) -> str:
+        """The name of the field that is given."""
+        names: list[str] = list(to_json(self))
+        return names[0]
+
+
+class ScenarioStep(Record, frozen=True, kw_only=True):
+    """What every kind of step may have. A step is always one of the classes below."""
+
+    name: str = field(default="", name="as")  # by which later steps refer to what it made
+    expect: Expect = Expect()
+    caption: str = ""
+    aside: bool = False
+    revisions: list[str] = []  # it is played only on these; on all, if there are none
+    if_offered: str = ""  # steps with one label are left out together if the port lacks their call
+
+
+class OperationStep(ScenarioStep, frozen=True):
+    """Ask the server for an operation, through the port's adapter."""
+
+    op: str
+    args: Json = {}
+    during: list[Action] = []
+    copies: int = 1
+    tamper: str = ""
+    address: list[str] = []
+    case: StoredCase | None = None  # only a generated call has one
+
+
+class ToolStep(ScenarioStep, frozen=True):
+    """Call a tool by its own name, with no adapter in between."""
+
+    tool: str
+    arguments: Json = {}
+
+
+class ProbeStep(ScenarioStep, frozen=True):
+    """Try one part of the protocol, with a function of `conductor/probes`."""
+
+    probe: str
+    options: Json = field(default={}, name="with")
+
+
+class ServerStep(ScenarioStep, frozen=True):
+    """Start or stop the server, or have a second one come and go."""
+
+    server: Literal["start", "stop", "visit"]
+    env: dict[str, str] = {}
+    inside: str = ""
+    decoy: bool = False
+    no_socket: bool = False
+    repeat: int = 0
+
+
+class TmuxStep(ScenarioStep, frozen=True):
+    """Give tmux a command ourselves."""
+
+    tmux: list[str]
+    names: dict[str, str] = {}
+    decoy: bool = False
+    may_fail: bool = False
+    times: int = 1
+    until: str | None = None
+    then: list[str] = []  # the player's own tidying, which is never in a scenario's file
+
+
+class AttachStep(ScenarioStep, frozen=True):
+    """Attach a client with a terminal to the session of a named step."""
+
+    attach: str
+
+
+class FeedStep(ScenarioStep, frozen=True):
+    """Have a pane print some text."""
 
     feed: Feed
-    tmux: list[str]
-    await_process: str
-    cancel: bool
-    ping: bool
-    close_stdin: bool
-    stop_tmux: bool
-    terminate: bool
-    repeat: int
 
 
-# Two of its keys are words that Python reserves.
-ScenarioStep = TypedDict(
-    "ScenarioStep",
-    {
-        "op": str,
-        "args": Json,
-        "expect": Expect,
-        "during": list[Action],
-        "copies": int,
-        "tamper": str,
-        "address": list[str],
-        "tool": str,
-        "arguments": Json,
-        "no_socket": bool,
-        "if_offered": str,
-        "case": StoredCase,
-        "names": dict[str, str],
-        "tidy": bool,
-        "may_fail": bool,
-        "inside": str,
-        "env": dict[str, str],
-        "repeat": int,
-        "tmux": list[str],
-        "decoy": bool,
-        "times": int,
-        "until": str,
-        "then": list[str],  # the player's own, never in a file
-        "attach": str,
-        "feed": Feed,
-        "file": NewFile,
-        "server": Literal["start", "stop", "visit"],
-        "restart_tmux": bool,
-        "probe": str,
-        "with": Json,
-        "revisions": list[str],
-        "as": str,
-        "aside": bool,
-        "caption": str,
-    },
-    total=False,
-)
-StepKind = Literal[
-    "op", "tool", "tmux", "attach", "feed", "file", "tidy", "server", "restart_tmux", "probe"
-]
-STEP_KINDS: tuple[StepKind, ...] = (
-    *("op", "tool", "tmux", "attach", "feed", "file", "tidy", "server", "restart_tmux", "probe"),
-)
+class FileStep(ScenarioStep, frozen=True):
+    """Write a file, or make a folder."""
+
+    file: NewFile
 
 
-class ScenarioSettings(TypedDict):
-    """All of a scenario but its steps."""
+class TidyStep(ScenarioStep, frozen=True):
+    """Remove the panes that the step before it made."""
 
-    title: str
-    prompt: NotRequired[str]
-    own_process: NotRequired[bool]
-    needs_no_tmux: NotRequired[bool]
-    trap: NotRequired[str]
-    checks_adapter: NotRequired[bool]
-    independent: NotRequired[bool]
-    explored: NotRequired[bool]
-    where_declared: NotRequired[str]
-    minimum_tmux: NotRequired[str]
-    locale: NotRequired[str]
-    client: NotRequired[str]
-    revisions: NotRequired[list[str]]
+    tidy: bool
 
 
-class ScenarioData(ScenarioSettings):
-    steps: list[ScenarioStep]
+class RestartStep(ScenarioStep, frozen=True):
+    """End tmux, so that the next command starts a new one."""
+
+    restart_tmux: bool
 
 
-def kind_of(step: ScenarioStep) -> StepKind | None:
-    """None for a step of a transcript that only shows a call."""
-    return next((kind for kind in STEP_KINDS if kind in step), None)
+class ShownStep(ScenarioStep, frozen=True):
+    """A call in a transcript that no operation matches. It is shown, and not judged."""
 
 
-def involves_the_server(step: ScenarioStep) -> bool:
-    return kind_of(step) in ("op", "tool", "probe", "server")
+# In a file, the key that a step has says what kind it is.
+STEP_KINDS: dict[str, type[ScenarioStep]] = {
+    "op": OperationStep,
+    "tool": ToolStep,
+    "tmux": TmuxStep,
+    "attach": AttachStep,
+    "feed": FeedStep,
+    "file": FileStep,
+    "tidy": TidyStep,
+    "server": ServerStep,
+    "restart_tmux": RestartStep,
+    "probe": ProbeStep,
+}
+
+
+def step_from_json(data: Json) -> ScenarioStep:
+    for key, kind in STEP_KINDS.items():
+        if key in data:
+            return from_json(data, kind)
+    return from_json(data, ShownStep)
+
+
+def operation_of(step: ScenarioStep) -> str:
+    """The name of the step's operation, or "" for a step of another kind."""
+    return step.op if isinstance(step, OperationStep) else ""
+
+
+def starts_the_server(step: ScenarioStep) -> bool:
+    return isinstance(step, ServerStep) and step.server == "start"
 
 
 def asks_the_server(step: ScenarioStep) -> bool:
-    return kind_of(step) in ("op", "tool", "probe")
+    return isinstance(step, OperationStep | ToolStep | ProbeStep)
 
 
-def settings_of(scenario: ScenarioData) -> ScenarioSettings:
-    return cast(ScenarioSettings, {key: value for key, value in scenario.items() if key != "steps"})
+def involves_the_server(step: ScenarioStep) -> bool:
+    return asks_the_server(step) or isinstance(step, ServerStep)
+
+
+class ScenarioSettings(Record, frozen=True):
+    """All of a scenario but its steps."""
+
+    title: str
+    prompt: str = ""
+    own_process: bool = False  # it starts a server of its own, whose start-up is judged
+    needs_no_tmux: bool = False
+    trap: str = ""
+    checks_adapter: bool = False
+    independent: bool = False  # use the properties below, which each say one thing that follows
+    explored: bool = False
+    where_declared: str = ""
+    minimum_tmux: str = ""
+    locale: str | None = None
+    client: str = "plain"
+    revisions: list[str] = []
+
+    @property
+    def steps_build_on_each_other(self) -> bool:
+        """Whether the steps after one that went wrong are blocked."""
+        return not self.independent
+
+    @property
+    def skips_feeding_dead_panes(self) -> bool:
+        """Whether a call is still made, on the text that is there, if its pane has ended."""
+        return self.independent
+
+    @property
+    def holds_port_to_its_limits(self) -> bool:
+        """Whether refusing an awkward value is a failure, if it is within a declared limit."""
+        return self.independent
+
+    @property
+    def restarts_are_under_test(self) -> bool:
+        """Otherwise tmux is restarted only to make the world anew for the next call."""
+        return not self.independent
+
+
+class ScenarioData(Record, frozen=True):
+    """A whole scenario. In JSON, its settings and `steps` are keys of one object."""
+
+    settings: ScenarioSettings
+    steps: list[ScenarioStep]
+
+
+def scenario_from_json(data: Json) -> ScenarioData:
+    steps = [step_from_json(step) for step in data["steps"]]
+    return ScenarioData(from_json(data, ScenarioSettings), steps)
+
+
+def scenario_to_json(scenario: ScenarioData) -> Json:
+    return {**to_json(scenario.settings), "steps": to_json(scenario.steps)}

@@ -113,7 +113,7 @@ class Exchange:
 
     @property
     def label(self) -> str:
-        return self.line.get("label", "")
+        return self.line.label
 
     @property
     def tool(self) -> str:
@@ -162,10 +162,10 @@ class Conversation:
         self.catch_up()
 
     def catch_up(self) -> None:
-        wire = self.log["wire"]
+        wire = self.log.wire
         for at in range(self._read, len(wire)):
-            take = self._take_ours if wire[at]["speaker"] == "client" else self._take_theirs
-            for message in messages_in(wire[at]["text"]):
+            take = self._take_ours if wire[at].speaker == "client" else self._take_theirs
+            for message in messages_in(wire[at].text):
                 take(at, wire[at], message)
         self._read = len(wire)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.evidence.view import Call, View
 from harness.model.recording import DEFAULT_REVISION, Line, Recording
-from harness.model.tmux import State
+from harness.model.state import State
 from harness.model.wire import Exchange
 from harness.support.files import Json
 
@@ -27,15 +27,15 @@ class Editor:
 
     def call(self, operation: str, nth: int = 0) -> Call:
         """A step of the scenario's own, not a lookup."""
-        return [call for call in self.view.calls(operation) if not call.log.get("lookup")][nth]
+        return [call for call in self.view.calls(operation) if not call.log.lookup][nth]
 
     @contextlib.contextmanager
     def message(self, line: Line | None) -> Iterator[Any]:
         """The line's JSON, to change in place."""
         assert line, "the good recording lacks the line that this mutant changes"
-        value = json.loads(line["text"])
+        value = json.loads(line.text)
         yield value
-        line["text"] = json.dumps(value)
+        line.text = json.dumps(value)
 
     @contextlib.contextmanager
     def payload(self, operation: str, nth: int = 0) -> Iterator[Json]:
@@ -47,20 +47,21 @@ class Editor:
 
     def say(self, message: Json | str, before: Line | None = None, server: int = 0) -> None:
         """Add a line from the server, at the end or in front of another."""
-        wire = self.recording["servers"][server]["wire"]
+        wire = self.recording.servers[server].wire
         at = next((index for index, line in enumerate(wire) if line is before), len(wire))
         text = message if isinstance(message, str) else json.dumps(message)
         wire.insert(at, Line(speaker="server", text=text))
 
     def drop_reply(self, exchange: Exchange) -> None:
-        for log in self.recording["servers"]:
-            log["wire"] = [line for line in log["wire"] if line is not exchange.reply_line]
+        for log in self.recording.servers:
+            log.wire = [line for line in log.wire if line is not exchange.reply_line]
 
     def state_after(self, step: int) -> State:
         """tmux's state after one step, to change in place without changing any other step's."""
-        log, states = self.recording["steps"][step], self.recording["states"]
-        states.append(copy.deepcopy(states[log["after"]]))
-        log["after"] = len(states) - 1
+        log, states = self.recording.steps[step], self.recording.states
+        assert log.after is not None, "the good recording has no state after that step"
+        states.append(copy.deepcopy(states[log.after]))
+        log.after = len(states) - 1
         return states[-1]
 
 

@@ -63,12 +63,12 @@ def false_alarms(plan: HabitPlan, recordings: dict[Take, Recording]) -> list[str
     alarms = []
     for take in plan.takes:
         for result in judge(recordings[take]):
-            if result["outcome"] not in _ALARMING:
+            if result.outcome not in _ALARMING:
                 continue
-            summaries = [finding["summary"] for finding in result.get("findings", [])]
-            why = summaries[0] if summaries else result.get("reason", "")
+            summaries = [finding.summary for finding in result.findings]
+            why = summaries[0] if summaries else result.reason
             alarms.append(
-                f"{result['clause']}: {result['outcome']} in {take.scenario}, {take.revision}, "
+                f"{result.clause}: {result.outcome} in {take.scenario}, {take.revision}, "
                 f"with the habits of {_group_of(take)}: {why}"
             )
     return alarms

@@ -2,6 +2,8 @@
 
 import json
 
+from msgspec.structs import replace
+
 from harness.mutants.base import Editor, mutant
 from harness.support.files import Json
 
@@ -27,6 +29,11 @@ def reword(edit: Editor, operation: str, field: str, old: str, new: str, nth: in
     with edit.payload(operation, nth) as payload:
         assert old in payload[field], f"the good recording has no {old!r}"
         payload[field] = payload[field].replace(old, new, 1)
+
+
+def declare(edit: Editor, **conventions: str) -> None:
+    surface = edit.recording.surface
+    edit.recording.surface = replace(surface, conventions=surface.conventions | conventions)
 
 
 @mutant("call.accepted", CHECKS)
@@ -167,7 +174,7 @@ def times_out_on_a_dead_pane(edit: Editor) -> None:
 @mutant("state.unchanged", CHECKS)
 def refuses_what_it_did(edit: Editor) -> None:
     step = edit.call("kill_session").log
-    step["twin_after"] = step["twin_before"]  # the twin is not told of a call that was refused
+    step.twin_after = step.twin_before  # the twin is not told of a call that was refused
     refuse(edit, "kill_session")
 
 
@@ -223,13 +230,13 @@ def guards_a_pane_on_another_socket(edit: Editor) -> None:
 
 @mutant("run.scrollback", "run/long-output-screen")
 def returns_the_screen_in_silence(edit: Editor) -> None:
-    edit.recording["surface"]["conventions"]["run_output"] = "screen"
+    declare(edit, run_output="screen")
     say(edit, "run", output="\n".join(str(number) for number in range(70, 101)))
 
 
 @mutant("run.output", "run/long-output-screen")
 def returns_less_than_the_screen(edit: Editor) -> None:
-    edit.recording["surface"]["conventions"]["run_output"] = "screen"
+    declare(edit, run_output="screen")
     say(edit, "run", output="99\n100")
 
 

@@ -5,6 +5,8 @@ from harness.evidence.refusals import allowed_refusal
 from harness.evidence.view import Call, View
 from harness.judge import run_checks
 from harness.model.recording import Recording
+from harness.model.state import State
+from harness.model.stored import to_json
 from harness.model.wire import dig
 from harness.operations.input import witnessed
 from harness.support.files import Json
@@ -28,7 +30,7 @@ def facts_in(recording: Recording) -> Json:
 
     steps = []
     for step in view.steps:
-        steps.append({**step.log, "before": step.before, "after": step.after})
+        steps.append({**to_json(step.log), "before": step.before, "after": step.after})
 
     exchanges = []
     for exchange in view.exchanges:
@@ -41,29 +43,37 @@ def facts_in(recording: Recording) -> Json:
                 "error": dig(exchange.response, "error"),
             }
         )
-    return {
+    facts = {
         "findings": findings,
         "calls": calls,
         "steps": steps,
         "exchanges": exchanges,
-        "servers": recording["servers"],
+        "servers": recording.servers,
     }
+    plain: Json = to_json(facts)
+    return plain
+
+
+def _other_files(state: State | None) -> dict[str, int]:
+    if state is None or state.other_files is None:
+        return {}
+    return state.other_files
 
 
 def _call(call: Call) -> Json:
     keys = {}
-    for name in dig(call.after, "witness") or {}:
+    for name in call.after.witness if call.after else {}:
         if name.startswith("keys-") and (arrived := witnessed(call, name)):
             keys[name] = arrived
-    old_files = dig(call.before, "other_files") or {}
-    files = dig(call.after, "other_files") or {}
+    old_files = _other_files(call.before)
+    files = _other_files(call.after)
     return {
         "op": call.name,
         "args": call.args,
         "status": call.answer.status,
         "fields": call.answer.fields,
         "error": call.answer.error_text,
-        "plain": call.log.get("plain"),
+        "plain": call.log.plain,
         "before": call.before,
         "after": call.after,
         "keys": keys,

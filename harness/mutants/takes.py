@@ -3,10 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from harness.adapters.ports import find_port
 from harness.conductor.play import play
 from harness.contract.scenarios import Scenario, all_scenarios, select_scenarios
-from harness.model.adapter import Launch, Surface
+from harness.model.adapter import Surface
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.recording import CellKey, Recording
 from harness.mutants.habits import habits_named, surface_with
@@ -51,11 +53,11 @@ def _scenario_named(name: str) -> Scenario:
 
 def _record_one(environment: Environment, surface: Surface, take: Take) -> Recording:
     if take.fault:
-        env = {**surface["launch"]["env"], "REFERENCE_FAULT": take.fault}
-        launch: Launch = {**surface["launch"], "env": env}
+        env = {**surface.launch.env, "REFERENCE_FAULT": take.fault}
+        launch = replace(surface.launch, env=env)
         if take.fault in _HANGING_FAULTS:
-            launch["call_seconds"] = _HANG_SECONDS
-        surface = {**surface, "launch": launch}
+            launch = replace(launch, call_seconds=_HANG_SECONDS)
+        surface = replace(surface, launch=launch)
     cell = CellKey(
         port="reference",
         version=environment.installed.version,
@@ -63,9 +65,9 @@ def _record_one(environment: Environment, surface: Surface, take: Take) -> Recor
         protocol=take.revision,
         scenario=take.scenario,
     )
-    with Sandbox(environment, surface["launch"].get("socket_name")) as sandbox:
+    with Sandbox(environment, surface.launch.socket_name) as sandbox:
         recording, _ = play(sandbox, cell, _scenario_named(take.scenario).data, surface)
     # Trouble that a habit brings on is a false alarm, and is reported with the others.
-    if "trouble" in recording and not take.habits:
-        raise SandboxError(f"{take.scenario} could not be recorded: {recording['trouble']}")
+    if recording.trouble and not take.habits:
+        raise SandboxError(f"{take.scenario} could not be recorded: {recording.trouble}")
     return recording

@@ -3,6 +3,8 @@
 import fnmatch
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from harness.checks import all_checks
 from harness.contract.clauses import clauses
 from harness.contract.files import contracts_digest
@@ -117,16 +119,13 @@ def _mutated(mutant: Mutant, recordings: dict[Take, Recording]) -> Recording:
 
 
 def _without_twin(recording: Recording) -> Recording:
-    steps = [step.copy() for step in recording["steps"]]
-    for step in steps:
-        step.pop("twin_before", None)
-        step.pop("twin_after", None)
-    return {**recording, "steps": steps, "twin": []}
+    steps = [replace(step, twin_before=None, twin_after=None) for step in recording.steps]
+    return replace(recording, steps=steps, twin=[])
 
 
 def _catchers(mutant: Mutant, recording: Recording) -> list[tuple[Check, Finding]]:
     """The checks that break the mutant's own clause, if that also reaches the verdict."""
-    reported = any(r["clause"] == mutant.clause and "findings" in r for r in judge(recording))
+    reported = any(r.clause == mutant.clause and bool(r.findings) for r in judge(recording))
     if not reported and clauses()[mutant.clause].level != "note":
         return []
     return [

@@ -42,7 +42,7 @@ def calls_in_flight_stay_apart(view: View) -> Iterator[Finding]:
         calls = view.repeated_by(step)
         sent = [each for each in step.exchanges if each.label == "together"]
         for call, exchange in zip(calls, sent, strict=True):
-            answer = read_answer(view.surface, call.name, [exchange], call.log["values"])
+            answer = read_answer(view.surface, call.name, [exchange], call.log.values)
             alone = [call.answer.status, call.answer.fields, call.answer.rows]
             now = [answer.status, answer.fields, answer.rows]
             found = _is_as_alone("calls.together", step, "reply", alone, now)
@@ -59,7 +59,7 @@ def _keys_arrive(view: View, clause: str, step: Step, done: list[Call]) -> Itera
     wanted: dict[str, str] = defaultdict(str)
     for call in view.repeated_by(step):
         if call.operation.kind == "input":
-            keys = call.expect.get("keys", call.args.get("text", ""))
+            keys = call.args.get("text", "") if call.expect.keys is None else call.expect.keys
             wanted[call.args["pane"]] += keys if call in done else ""
     for pane, keys in wanted.items():
         got = witnessed(step, f"keys-{pane}")

@@ -15,17 +15,16 @@ from harness.evidence.lines import (
 )
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held
-from harness.model.tmux import Screen
-from harness.model.wire import dig
+from harness.model.state import Screen, configuration_in, screen_in
 from harness.operations.phrases import has_and_lacks
 
 
 def screen_of(call: Call) -> Screen | None:
-    return call.after.get("screens", {}).get(call.args.get("pane", "")) if call.after else None
+    return call.after.screens.get(call.args.get("pane", "")) if call.after else None
 
 
 def drawn_rows(screen: Screen) -> list[str]:
-    return lines_of("\n".join([*screen["history"], *screen["visible"]]))
+    return lines_of("\n".join([*screen.history, *screen.visible]))
 
 
 def _is_whole(got: list[str], form: list[str], owed: list[str]) -> bool:
@@ -40,8 +39,8 @@ def captured_text_is_the_panes(view: View) -> Iterator[Finding]:
         if screen := screen_of(call):
             rows = drawn_rows(screen)
             has_history = call.operation.does_in_tmux("-S") or call.args.get("history")
-            owed = rows if has_history else screen["visible"]
-            forms = (rows, screen["joined"])
+            owed = rows if has_history else screen.visible
+            forms = (rows, screen.joined)
             right = any(_is_whole(got, form, owed) for form in forms) and _blank_top(got, owed)
             if "last_lines" in call.args:
                 right = _is_the_end(call, got, owed) and cut == (len(got) < len(owed))
@@ -76,7 +75,8 @@ def _is_the_end(call: Call, got: list[str], owed: list[str]) -> bool:
     """Whether it is the last lines, among which a port may count the screen's blank rows."""
     most = call.args["last_lines"]
     screen = screen_of(call)
-    blank = call.pane_in(call.after)["height"] - len(screen["visible"]) if screen else 0
+    pane = call.pane_in(call.after)
+    blank = pane.height - len(screen.visible) if pane and screen else 0
     return any(got == (owed[-number:] if number > 0 else []) for number in (most, most - blank))
 
 
@@ -88,6 +88,8 @@ def _blank_top(got: list[str], owed: list[str]) -> bool:
 
 def history_is_nearly_full(call: Call) -> bool:
     """Whether its pane's history is within the tenth that tmux drops when it is full."""
-    limit = dig(call.before, "configuration", TMUX, "option history-limit")
-    history = dig(call.before, "screens", call.args.get("pane", ""), "history")
-    return bool(limit and history) and len(history) >= int(limit) * 9 // 10
+    limit = configuration_in(call.before, TMUX).get("option history-limit")
+    screen = screen_in(call.before, call.args.get("pane", ""))
+    if not limit or not screen or not screen.history:
+        return False
+    return len(screen.history) >= int(limit) * 9 // 10

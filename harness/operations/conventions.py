@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.evidence.lines import returned_lines
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, unsupported
-from harness.model.tmux import rows_with
+from harness.model.state import rows_with
 from harness.operations.captures import drawn_rows, screen_of
 from harness.operations.placement import variants_shown
 from harness.operations.waits import wait_result
@@ -32,8 +32,8 @@ def choices_shown(view: View) -> Iterator[tuple[Call, str, str]]:
             yield from _capture_choices(view, call)
     for call in view.calls():
         refused = call.answer.status == "refusal"
-        match call.expect.get("convention") if refused or call.answer.status == "success" else None:
-            case "empty_listing" if call.before and not call.before["rows"]:
+        match call.expect.convention if refused or call.answer.status == "success" else None:
+            case "empty_listing" if call.before and not call.before.rows:
                 yield call, "empty_listing", "refused" if refused else "empty"
             case "dotted_name" if "name" in call.args:
                 yield call, "dotted_name", "refused" if refused else "accepted"
@@ -50,16 +50,16 @@ def _capture_choices(view: View, call: Call) -> Iterator[tuple[Call, str, str]]:
     got, cut = returned_lines(view, call, "text")
     for row in rows_with(call.after, "pane", call.args["pane"])[:1]:
         # With one blank row or none, a final newline would look like a kept row.
-        if got and not cut and len(got) < row["height"] - 1:
+        if got and not cut and len(got) < row.height - 1:
             kept = str(call.answer.fields.get("text")).count("\n") > len(got)
             screen = screen_of(call)
-            if not screen or len(screen["visible"]) < row["height"] - 1:
+            if not screen or len(screen.visible) < row.height - 1:
                 yield call, "trailing_rows", "kept" if kept else "trimmed"
     screen = screen_of(call)
-    if screen and list(filter(None, drawn_rows(screen))) != list(filter(None, screen["joined"])):
+    if screen and list(filter(None, drawn_rows(screen))) != list(filter(None, screen.joined)):
         if got == drawn_rows(screen):
             yield call, "wrapped_lines", "rows"
-        elif got == screen["joined"]:
+        elif got == screen.joined:
             yield call, "wrapped_lines", "joined"
 
 
@@ -74,4 +74,4 @@ def the_port_keeps_to_its_choices(view: View) -> Iterator[Finding]:
             found = unsupported(clause_for(name), call, reason)
         else:
             found = broken(clause_for(name), call, "altered", name, expected=declared, actual=shown)
-        yield found.judging("convention") if call.expect.get("convention") == name else found
+        yield found.judging("convention") if call.expect.convention == name else found

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.evidence.lines import lines_of, squashed
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, verdict
-from harness.model.wire import dig
+from harness.model.state import screen_in, witnessed_in
 from harness.operations.captures import drawn_rows, history_is_nearly_full, screen_of
 
 
@@ -15,8 +15,8 @@ def each_new_line_comes_once(view: View) -> Iterator[Finding]:
     for call in view.successes_on("follow.exact"):
         got = [line for line in lines_of(call.answer.fields.get("text", "")) if line]
         if (screen := screen_of(call)) and "cursor" not in call.args:
-            is_the_screen = squashed(got) == squashed(screen["visible"])
-            yield _follows(call, not got or is_the_screen, "start", screen["visible"], got)
+            is_the_screen = squashed(got) == squashed(screen.visible)
+            yield _follows(call, not got or is_the_screen, "start", screen.visible, got)
         elif screen and call.args["cursor"] in given:
             found = _since(view, given[call.args["cursor"]], call, got)
             if found.status == "held" and history_is_nearly_full(call):
@@ -38,8 +38,8 @@ def _since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
     new = [line for line in lines_of(printed) if line]
     if call.answer.fields.get("missed"):
         kept = "\n".join(drawn_rows(now))
-        is_lost = not all(line in kept for line in [*then["visible"][-1:], *new])
-        is_lost |= len(now["history"]) < len(then["history"]) and not now["history"]
+        is_lost = not all(line in kept for line in [*then.visible[-1:], *new])
+        is_lost |= len(now.history) < len(then.history) and not now.history
         if not is_lost and history_is_nearly_full(call) and has_newest_lines(got, new):
             return broken("history.limit", call, "wrong-answer")
         return _follows(call, is_lost, "missed", new, got)
@@ -48,7 +48,9 @@ def _since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
         is_right = got == end and call.answer.fields.get("truncated")
         return _follows(call, is_right, "last lines", end, got)
     # The row that the cursor stood in may come again, with what was added to it.
-    unfinished = then["visible"][-1:] if start.pane_in(start.after)["cursor_x"] else []
+    pane = start.pane_in(start.after)
+    assert pane and pane.cursor_x is not None
+    unfinished = then.visible[-1:] if pane.cursor_x else []
     if squashed(got) in (squashed(new), squashed([*unfinished, *new])):
         return held("follow.exact", call)
     aspect = "old lines" if squashed(new) in squashed(got) else "new lines"
@@ -70,10 +72,11 @@ def _follows(call: Call, holds: object, aspect: str, wanted: list[str], got: lis
 def clearing_drops_the_history(view: View) -> Iterator[Finding]:
     for call in view.successes_on("clear.effect"):
         if screen := screen_of(call):
-            yield verdict("clear.effect", call, not screen["history"], "not-done")
-            was = dig(call.before, "screens", call.args["pane"], "visible")
+            yield verdict("clear.effect", call, not screen.history, "not-done")
+            earlier = screen_in(call.before, call.args["pane"])
+            was = earlier.visible if earlier else None
             wanted = [] if call.operation.does_in_tmux("-R") else was
-            got = screen["visible"]
+            got = screen.visible
             yield verdict(
                 "clear.effect", call, got == wanted, "altered", expected=wanted, actual=got
             )
@@ -87,8 +90,8 @@ def piped_text_reaches_its_file(view: View) -> Iterator[Finding]:
         if "file" not in call.args or not later or "fed" not in later[0].observed:
             continue
         name = call.args["file"].rpartition("/")[2]
-        old = dig(call.before, "witness", name) or ""
-        text = dig(later[0].after, "witness", name) or ""
+        old = witnessed_in(call.before, name) or ""
+        text = witnessed_in(later[0].after, name) or ""
         printed = later[0].observed["fed"][0][1].strip()
         yield verdict("pipe.content", call, printed in text, "not-done", file=name)
         if old and "append" in call.args:
@@ -102,11 +105,14 @@ def copy_mode_scrolls_as_asked(view: View) -> Iterator[Finding]:
     """The twin has no history to scroll in."""
     for call in view.successes():
         if "scroll" in call.args and (screen := screen_of(call)):
-            began = call.pane_in(call.before)["scroll_position"]
-            wanted = min(began + call.args["scroll"], len(screen["history"]))
-            got = call.pane_in(call.after)["scroll_position"]
+            old, new = call.pane_in(call.before), call.pane_in(call.after)
+            assert old and old.scroll_position is not None
+            assert new and new.scroll_position is not None
+            began = old.scroll_position
+            wanted = min(began + call.args["scroll"], len(screen.history))
+            got = new.scroll_position
             # A mode keeps the history that it began with, which the witness cannot read.
-            if call.pane_in(call.before)["in_mode"] and began <= got <= began + call.args["scroll"]:
+            if old.in_mode and began <= got <= began + call.args["scroll"]:
                 continue
             yield verdict(
                 "effect.exact",

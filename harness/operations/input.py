@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 
-from harness.evidence.view import Call, Step, View
+from harness.evidence.view import Call, Step, View, has_only_rows
 from harness.findings.finding import Finding, broken, check, declared, held, verdict
 from harness.model.keys import Kind
-from harness.model.tmux import rows_with
-from harness.model.wire import dig
+from harness.model.state import State, rows_with, screen_in
 
 
 def witnessed(call: Step, name: str) -> str | None:
     """What a fixture wrote down during the call; None if there is no such witness."""
-    if not call.before or not call.after or "witness" not in call.after:
+    if not call.before or not call.after or has_only_rows(call.after):
         return None
-    earlier = call.before["witness"].get(name, "")
-    return call.after["witness"].get(name, "").removeprefix(earlier)
+    earlier = call.before.witness.get(name, "")
+    return call.after.witness.get(name, "").removeprefix(earlier)
 
 
 @check("keys.arrive", "convention.keys-in-mode")
@@ -24,21 +23,21 @@ def keys_arrive_exactly(view: View) -> Iterator[Finding]:
         got = witnessed(call, recorder)
         if got is None or not call.after:
             continue
-        if recorder in call.after["witness"]:
+        if recorder in call.after.witness:
             yield _recorded_keys(view, call, got).judging("keys")
         elif _pane_reacted(call):
             yield held("keys.arrive", call, "the pane records no keys, but it reacted to them")
 
 
 def _recorded_keys(view: View, call: Call, got: str) -> Finding:
-    wanted = call.expect.get("keys", call.args.get("text"))
+    wanted = call.args.get("text") if call.expect.keys is None else call.expect.keys
     if wanted is None and "buffer" in call.args and call.before:
-        wanted = call.before["buffers"].get(call.args["buffer"])
+        wanted = call.before.buffers.get(call.args["buffer"])
     if wanted is None:  # a key's name does not say which bytes it stands for
         kind = _how_they_were_lost(call)
         return verdict("keys.arrive", call, got, kind, given=call.args.get("key"))
     forms = _forms_of(view, call, wanted)
-    is_in_mode = call.pane_in(call.before).get("in_mode")
+    is_in_mode = _was_in_a_mode(call)
     clause = "convention.keys-in-mode" if is_in_mode else "keys.arrive"
     if got in forms:
         return held(clause, call)
@@ -54,9 +53,20 @@ def _recorded_keys(view: View, call: Call, got: str) -> Finding:
     return found.settled_by('keys_in_mode = "taken"') if is_in_mode else found
 
 
+def _was_in_a_mode(call: Call) -> bool:
+    pane = call.pane_in(call.before)
+    return bool(pane and pane.in_mode)
+
+
+def _pid_in(state: State | None, call: Call) -> int | None:
+    pane = call.pane_in(state)
+    return pane.pid if pane else None
+
+
 def _how_they_were_lost(call: Call) -> Kind:
     """For keys of which none reached their pane."""
-    for name in dig(call.after, "witness") or {}:
+    assert call.after
+    for name in call.after.witness:
         if name.startswith("keys-") and witnessed(call, name):
             return "wrong-target"
     return "not-done"
@@ -80,20 +90,20 @@ def _forms_of(view: View, call: Call, text: str) -> list[str]:
     declared = {"sent": True, "never": False}.get(view.conventions.get("paste_brackets", ""))
     has_brackets = call.args.get("bracket", declared)
     # In a mode, tmux asks the mode's screen, and not the program's, whether to bracket.
-    if has_brackets is None or (has_brackets and call.pane_in(call.before).get("in_mode")):
+    if has_brackets is None or (has_brackets and _was_in_a_mode(call)):
         return bare + bracketed
     return bracketed if has_brackets else bare
 
 
 def _asked_for_brackets(view: View, call: Call) -> bool:
     """Whether the pane's present program did, since its terminal was last reset."""
-    pane, pid = call.args["pane"], call.pane_in(call.before).get("pid")
+    pane, pid = call.args["pane"], _pid_in(call.before, call)
     has_asked = False
     for step in view.steps[: call.index]:
         for fed_pane, text in step.observed.get("fed", []):
             if fed_pane == pane and "\x1b[?2004h" in text:
-                has_asked = call.pane_in(step.after).get("pid") == pid
-        for words in (step.log.get("plain", []), *step.log.get("commands", [])):
+                has_asked = _pid_in(step.after, call) == pid
+        for words in (step.log.plain, *step.log.commands):
             if {"send-keys", "-R", pane} <= set(words):
                 has_asked = False
     return has_asked
@@ -103,10 +113,10 @@ def synchronized_with(call: Call) -> list[str]:
     """The other panes that plain tmux would send the call's keys to."""
     target = call.pane_in(call.before)
     is_typed = call.operation.kind == "input" and call.operation.does_in_tmux("send-keys")
-    if not is_typed or not target.get("synchronized"):
+    if not is_typed or not target or not target.synchronized:
         return []
-    rows = rows_with(call.before, "window", target["window"])
-    return sorted({row["pane"] for row in rows if row["synchronized"]} - {target["pane"]})
+    rows = rows_with(call.before, "window", target.window)
+    return sorted({row.pane for row in rows if row.synchronized} - {target.pane})
 
 
 @check("convention.synchronized-keys")
@@ -123,20 +133,20 @@ def keys_spread_if_the_port_says_so(view: View) -> Iterator[Finding]:
 
 def _is_behind_a_zoom(call: Call, pane: str) -> bool:
     """tmux spreads keys only to the panes that it draws."""
-    return any(row["zoomed"] and not row["active"] for row in rows_with(call.before, "pane", pane))
+    return any(row.zoomed and not row.active for row in rows_with(call.before, "pane", pane))
 
 
 def _pane_reacted(call: Call) -> bool:
     pane = call.args["pane"]
-    screens = [dig(state, "screens", pane) for state in (call.before, call.after)]
+    screens = [screen_in(state, pane) for state in (call.before, call.after)]
     return bool(screens[0] != screens[1] or call.pane_in(call.before) != call.pane_in(call.after))
 
 
 @check("witness.arguments")
 def the_fixture_got_its_arguments(view: View) -> Iterator[Finding]:
     for call in view.successes():
-        if "arguments" in call.expect and (got := witnessed(call, "args")) is not None:
-            wanted = "".join(f"[{argument}]\n" for argument in call.expect["arguments"])
+        if call.expect.arguments is not None and (got := witnessed(call, "args")) is not None:
+            wanted = "".join(f"[{argument}]\n" for argument in call.expect.arguments)
             kind: Kind = "altered" if got else "not-done"
             found = verdict(
                 "witness.arguments",
@@ -159,7 +169,7 @@ def a_signal_is_seen_by_a_later_wait(view: View) -> Iterator[Finding]:
         for wait in view.calls_on("wait.verdict"):
             is_same = wait.args.get("channel") == signal.args["channel"]
             is_later = wait.index > signal.index and is_same
-            if is_later and wait.expect.get("found") and wait.answer.status == "success":
+            if is_later and wait.expect.found and wait.answer.status == "success":
                 yield _signalled(signal, wait.answer.fields.get("found") is not False)
 
 

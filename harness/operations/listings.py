@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from harness.adapters.support import placeholders_of
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, verdict
-from harness.model.tmux import Entity, PaneRow, ids_of, rows_with
+from harness.model.state import PaneRow, ids_of, rows_with
+from harness.model.tmux import Entity
 
 
 @check("listing.complete", "listing.order")
@@ -14,12 +15,12 @@ def listings_hold_everything(view: View) -> Iterator[Finding]:
     for call in view.successes_on("listing.complete"):
         if not call.after:
             continue
-        entity, rows = call.operation.about, call.after["rows"]
+        entity, rows = call.operation.about, call.after.rows
         if call.target and placeholders_of(call.mapping) - {"page"}:
             rows = rows_with(call.after, *call.target)
         if "containing" in call.args:
             rows = [row for row in rows if call.args["containing"] in _label_of(row, entity)]
-        real = {row[entity] for row in rows}
+        real = {row.id_of(entity) for row in rows}
         listed = {str(row.get(entity)) for row in call.answer.rows}
         yield held("listing.complete", call)
         if real - listed:
@@ -31,7 +32,7 @@ def listings_hold_everything(view: View) -> Iterator[Finding]:
         if is_promised and listed == real:
             yield verdict("listing.order", call, _is_in_order(call), "wrong-answer")
         # A tool may give a row for each pane and each link, as tmux does, but no more.
-        most = Counter(row[entity] for row in call.after["rows"])
+        most = Counter(row.id_of(entity) for row in call.after.rows)
         for id, times in Counter(str(row.get(entity)) for row in call.answer.rows).items():
             if times > most[id] > 0:
                 yield broken(
@@ -49,21 +50,24 @@ def _wrong_listing(call: Call, aspect: str, real: list[str], listed: list[str]) 
 
 def _label_of(row: PaneRow, entity: Entity) -> str:
     if entity == "pane":
-        return row["title"]
-    return row["window_name"] if entity == "window" else row["session_name"]
+        assert row.title is not None
+        return row.title
+    return row.window_name if entity == "window" else row.session_name
 
 
 def _is_in_order(call: Call) -> bool:
     """Whether each window's panes, or each session's windows, come by their index."""
     entity = call.operation.about
-    if entity == "session" or not call.after or "configuration" not in call.after:
+    if entity == "session" or not call.after or call.after.configuration is None:
         return True
-    if any(row.get("linked", True) for row in call.after["rows"]):
+    if any((True if row.linked is None else row.linked) for row in call.after.rows):
         return True  # which link a row stands for, it need not say
     listed = list(dict.fromkeys(row.get(entity) for row in call.answer.rows))
     parent: Entity = "window" if entity == "pane" else "session"
     for id in ids_of(call.after, parent):
-        in_tmux = list(dict.fromkeys(row[entity] for row in rows_with(call.after, parent, id)))
+        in_tmux = list(
+            dict.fromkeys(row.id_of(entity) for row in rows_with(call.after, parent, id))
+        )
         said = [each for each in listed if each in in_tmux]
         if said != [each for each in in_tmux if each in said]:
             return False
@@ -76,7 +80,7 @@ def the_pane_is_in_that_corner(view: View) -> Iterator[Finding]:
         corner, said = call.args["corner"], call.answer.fields.get("pane")
         rows = rows_with(call.after, "window", call.args["window"])
         sides = [f"at_{side}" for side in corner.split("-")]
-        there = [row["pane"] for row in rows if all(map(row.get, sides))]
+        there = [row.pane for row in rows if all(map(row.fact, sides))]
         yield verdict(
             "position.exact",
             call,
@@ -91,14 +95,15 @@ def the_pane_is_in_that_corner(view: View) -> Iterator[Finding]:
 @check("layout.exact")
 def layout_is_tmuxs(view: View) -> Iterator[Finding]:
     for call in view.successes_on("layout.exact"):
-        window = rows_with(call.after, "window", call.pane_in(call.after).get("window"))
-        if not window:
+        pane = call.pane_in(call.after)
+        if pane is None:
             continue
+        window = rows_with(call.after, "window", pane.window)
         if call.maps("layout"):
-            real, said = window[0]["layout"], call.answer.fields.get("layout")
+            real, said = window[0].layout, call.answer.fields.get("layout")
             yield _is_the_layout(call, "layout", real, said)
             continue
-        sizes = {row["pane"]: [row["width"], row["height"]] for row in window}
+        sizes = {row.pane: [row.width, row.height] for row in window}
         listed = {
             row["pane"]: [row.get("width"), row.get("height")]
             for row in call.answer.rows

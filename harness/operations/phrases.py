@@ -7,15 +7,15 @@ from harness.findings.finding import Finding, verdict
 
 
 def has_and_lacks(call: Call, clause: str, got: list[str]) -> Iterator[Finding]:
-    if "contains" in call.expect:
-        text = call.expect["contains"]
+    if call.expect.contains is not None:
+        text = call.expect.contains
         is_there = _is_in(text, got)
         found = verdict(
             clause, call, is_there, "wrong-answer", "missing text", expected=text, actual=got
         )
         yield found.judging("contains")
-    if "lacks" in call.expect:
-        text = call.expect["lacks"]
+    if call.expect.lacks is not None:
+        text = call.expect.lacks
         is_absent = not _is_in(text, got)
         found = verdict(clause, call, is_absent, "wrong-answer", "foreign text", text=text)
         yield found.judging("lacks")

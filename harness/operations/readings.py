@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from harness.evidence.lines import lines_of
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, verdict
-from harness.model.tmux import State, ids_of, variables_in
+from harness.model.state import State, ids_of
+from harness.model.tmux import variables_in
 
 _HOOK = re.compile(r"^([a-z-]+)\[([0-9]+)\] (.*)$", re.M)
 
@@ -88,14 +89,14 @@ def servers_are_described_truly(view: View) -> Iterator[Finding]:
         if not call.after or "printed" not in call.observed:
             continue
         version = call.observed["printed"]["stdout"].strip()
-        socket = view.recording["places"]["socket"]
+        socket = view.recording.places["socket"]
         real = [_described(socket, version, call.after)]
-        if not call.answer.fields and "decoy" in call.after:
+        if not call.answer.fields and call.after.decoy is not None:
             real.append(
-                _described(socket.rpartition("/")[0] + "/default", version, call.after["decoy"])
+                _described(socket.rpartition("/")[0] + "/default", version, call.after.decoy)
             )
         mapped = [key for key in real[0] if call.maps(key)]
-        if call.spec.get("address") and "socket" not in call.answer.fields:
+        if call.spec.address and "socket" not in call.answer.fields:
             mapped = [key for key in mapped if key != "socket"]  # it was told only the name
         wanted = sorted([str(each[key]) for key in mapped] for each in real)
         rows = call.answer.rows or [call.answer.fields]

@@ -27,25 +27,25 @@ def status_is_the_commands(view: View) -> Iterator[Finding]:
     for call in view.calls_on("run.output"):
         if call.answer.status not in ("success", "refusal") or allowed_refusal(view, call):
             continue
-        if call.expect.get("outcome") == "refusal":
+        if call.expect.outcome == "refusal":
             continue  # call.refused judges it
         status = call.answer.fields.get("exit_status")
         refused = call.answer.status == "refusal"
-        if call.expect.get("timed_out"):
+        if call.expect.timed_out:
             said = refused or _timed_out(call) or (not call.maps("timed_out") and status is None)
             found = verdict("run.timeout", call, said, "wrong-answer", status=status)
             yield found.judging("timed_out")
-        if call.expect.get("failure"):
+        if call.expect.failure:
             failed = refused or _timed_out(call) or status != 0
             yield verdict("run.status", call, failed, "not-refused").judging("failure")
-        if call.expect.get("ended"):
+        if call.expect.ended:
             said_so = refused or (not _timed_out(call) and status is None)
             aspect = "timeout" if _timed_out(call) else "status"
             found = verdict("wait.ended", call, said_so, "wrong-answer", aspect, status=status)
             yield found.judging("ended")
-        if "exit_status" in call.expect and not refused:
+        if call.expect.exit_status is not None and not refused:
             yield _exit_status(call).judging("exit_status")
-        elif _timed_out(call) and not call.expect.keys() & {"timed_out", "failure", "ended"}:
+        elif _timed_out(call) and not call.expects("timed_out", "failure", "ended"):
             yield _needless_timeout(call)
 
 
@@ -58,7 +58,7 @@ def _exit_status(call: Call) -> Finding:
         return unsupported("run.status", call, "run: the port reports no exit status")
     if _timed_out(call):
         return _needless_timeout(call)
-    wanted, got = call.expect["exit_status"], call.answer.fields.get("exit_status")
+    wanted, got = call.expect.exit_status, call.answer.fields.get("exit_status")
     if got == wanted:
         return held("run.status", call)
     command = call.args["command"]
@@ -72,7 +72,7 @@ def output_is_the_commands(view: View) -> Iterator[Finding]:
             found = unsupported("run.output", call, "run: the port returns no output")
             yield found.judging("output", "counts_to", "contains", "lacks", "may_cut")
             continue
-        if _timed_out(call) and not call.expect.get("timed_out"):
+        if _timed_out(call) and not call.expect.timed_out:
             continue  # run.status has spoken
         got, cut = returned_lines(view, call, "output")
         if expected := expected_lines(call):
@@ -86,7 +86,7 @@ def output_is_the_commands(view: View) -> Iterator[Finding]:
             yield _wrong_output(call, "last lines", call.args["last_lines"], len(got))
         screen = screen_of(call)
         if screen and not _timed_out(call):
-            yield from _agrees_with_the_pane(view, call, got, squashed(screen["joined"]))
+            yield from _agrees_with_the_pane(view, call, got, squashed(screen.joined))
 
 
 def _wrong_output(
@@ -115,7 +115,7 @@ def _exact_output(view: View, call: Call, wanted: list[str], got: list[str], cut
 
 def _visible_rows(call: Call) -> list[str]:
     screen = screen_of(call)
-    return screen["visible"] if screen else []
+    return screen.visible if screen else []
 
 
 def _is_all_that_shows(call: Call, wanted: list[str], kept: int) -> bool:
@@ -132,7 +132,7 @@ def _is_the_output(view: View, call: Call, wanted: list[str], got: list[str], cu
     got = [line.expandtabs() for line in got]
     forms = [[line.expandtabs() for line in wanted]]
     if pane := call.pane_in(call.after):
-        forms.append(wrapped(forms[0], pane["width"]))
+        forms.append(wrapped(forms[0], pane.width))
     if view.declares("run_output", "screen"):
         return any(holds(got, form) or (cut and _longest_end(form, got)) for form in forms)
     return any(got == form or (cut and is_one_end(form, got)) for form in forms)
@@ -148,7 +148,7 @@ def _longest_end(wanted: list[str], got: list[str]) -> int:
 
 def _agrees_with_the_pane(view: View, call: Call, got: list[str], shown: str) -> Iterator[Finding]:
     _, wanted = expected_lines(call) or ("", None)
-    last = call.expect.get("contains") or (wanted or [""])[-1]
+    last = call.expect.contains or (wanted or [""])[-1]
     if last:
         was_shown = squashed([last]) in shown
         yield verdict("run.output", call, was_shown, "not-done", text=last)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from harness.evidence.lines import lines_of, squashed
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, check, verdict
-from harness.model.tmux import Screen, rows_with
+from harness.model.state import Screen, rows_with
 from harness.operations.captures import drawn_rows
 
 Lines = dict[str, list[str]]  # by pane
@@ -63,24 +63,24 @@ def _matches(call: Call, match_case: bool, for_each_link: bool, joins_rows: bool
     text = call.args["text"] if call.args.get("regex") else re.escape(call.args["text"])
     pattern = re.compile(text, re.NOFLAG if match_case else re.IGNORECASE)
     matches: Lines = {}
-    for row in rows_with(call.after, *call.target) if call.target else call.after["rows"]:
-        screen = call.after["screens"][row["pane"]]
+    for row in rows_with(call.after, *call.target) if call.target else call.after.rows:
+        screen = call.after.screens[row.pane]
         has_history = bool(call.args.get("history")) and "last_row" not in call.args
-        shown = drawn_rows(screen) if has_history else screen["visible"]
+        shown = drawn_rows(screen) if has_history else screen.visible
         if "last_row" in call.args:
-            shown = screen["visible"][: call.args["last_row"] + 1]
+            shown = screen.visible[: call.args["last_row"] + 1]
         if joins_rows:
             shown = _joined(screen, shown, has_history)
         if lines := [line for line in shown if pattern.search(line)]:
-            earlier = matches.get(row["pane"], []) if for_each_link else []
-            matches[row["pane"]] = earlier + lines
+            earlier = matches.get(row.pane, []) if for_each_link else []
+            matches[row.pane] = earlier + lines
     return matches
 
 
 def _joined(screen: Screen, rows: list[str], has_history: bool) -> list[str]:
     """The text of those rows, as `capture-pane -J` gives it."""
     # Rows and joined lines differ only in their spacing, so the other characters are counted.
-    above = 0 if has_history else len(squashed(screen["history"]))
+    above = 0 if has_history else len(squashed(screen.history))
     pattern = rf"(?:\s*\S){{{above}}}((?:\s*\S){{{len(squashed(rows))}}})"
-    found = re.match(pattern, "\n".join(screen["joined"]))
+    found = re.match(pattern, "\n".join(screen.joined))
     return found[1].split("\n") if found else rows

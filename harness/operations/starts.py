@@ -5,20 +5,19 @@ from collections.abc import Iterator
 from harness.evidence.facts import TMUX
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, check, verdict
-from harness.model.tmux import rows_with
-from harness.model.wire import dig
+from harness.model.state import configuration_in, rows_with
 
 
 @check("create.directory")
 def a_pane_starts_in_its_directory(view: View) -> Iterator[Finding]:
     for call in view.successes():
         row = call.new_row if call.operation.kind == "create" else call.pane_in(call.after)
-        if row and "directory" in call.args and not call.expect.get("short_lived"):
-            asked, path = call.args["directory"], row.get("path")
+        if row and "directory" in call.args and not call.expect.short_lived:
+            asked, path = call.args["directory"], row.path
             yield _is_in_directory(call, "given", [asked], path)
-        elif row and row.get("path") and call.operation.kind == "create" and call.twin_after:
-            usual = _usual_directories(view, call, row["pane"])
-            yield _is_in_directory(call, "default", usual, row["path"])
+        elif row and row.path and call.operation.kind == "create" and call.twin_after:
+            usual = _usual_directories(view, call, row.pane)
+            yield _is_in_directory(call, "default", usual, row.path)
 
 
 def _is_in_directory(call: Call, aspect: str, right: list[str], path: str | None) -> Finding:
@@ -33,10 +32,12 @@ def _usual_directories(view: View, call: Call, pane: str) -> list[str]:
     rows = rows_with(call.twin_after, "pane", pane)
     for target in call.targets:
         for row in rows_with(call.before, *target):
-            if target[0] == "pane" or (row["active"] and row["window_active"]):
+            if target[0] == "pane" or (row.active and row.window_active):
                 rows.append(row)
-    places = view.recording["places"]
-    return sorted({places["project"], places["home"], *(row["path"] for row in rows)})
+    places = view.recording.places
+    return sorted(
+        {places["project"], places["home"], *(row.path for row in rows if row.path is not None)}
+    )
 
 
 @check("respawn.process")
@@ -44,9 +45,11 @@ def a_respawned_pane_has_a_new_process(view: View) -> Iterator[Finding]:
     for call in view.successes():
         if call.operation.does_in_tmux("respawn-pane") and call.after:
             old, new = call.pane_in(call.before), call.pane_in(call.after)
-            yield verdict("respawn.process", call, old.get("pid") != new.get("pid"), "not-done")
-            if "start_command" in old and new and "command" not in call.args:
-                wanted, got = old["start_command"], new["start_command"]
+            old_pid = old.pid if old else None
+            new_pid = new.pid if new else None
+            yield verdict("respawn.process", call, old_pid != new_pid, "not-done")
+            if old and old.start_command is not None and new and "command" not in call.args:
+                wanted, got = old.start_command, new.start_command
                 yield verdict(
                     "respawn.process", call, got == wanted, "altered", expected=wanted, actual=got
                 )
@@ -68,11 +71,11 @@ def a_new_program_has_its_variables(view: View) -> Iterator[Finding]:
 def _inherited(view: View, call: Call, name: str) -> list[object]:
     """The variable's value in each session that holds the new program."""
     assert call.before and call.after
-    old = {row["pid"] for row in call.before["rows"]}
-    of_tmux = dig(call.after, "configuration", TMUX) or {}
-    values = []
-    for row in call.after["rows"]:
-        if row["pid"] not in old:
-            of_session = dig(call.after, "configuration", row["session"]) or {}
+    old = {row.pid for row in call.before.rows}
+    of_tmux = configuration_in(call.after, TMUX)
+    values: list[object] = []
+    for row in call.after.rows:
+        if row.pid not in old:
+            of_session = configuration_in(call.after, row.session)
             values.append(view.as_stored((of_tmux | of_session).get(f"variable {name}")))
     return values

@@ -8,7 +8,7 @@ from harness.evidence.refusals import allowed_refusal
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, declared, held
 from harness.model.keys import Kind
-from harness.model.wire import dig
+from harness.model.state import screen_in
 from harness.operations.captures import history_is_nearly_full, screen_of
 from harness.support import limits
 
@@ -17,7 +17,7 @@ def wait_result(view: View, call: Call) -> str | None:
     """ "found", "not found", "ended" or "an error"; None if no reply came."""
     answer = call.answer
     if answer.status == "refusal":
-        timeout_code = view.surface["errors"].get("timeout")
+        timeout_code = view.surface.errors.get("timeout")
         # With no field for it, an error is the only way that the tool has to say "not found".
         by_error = answer.error_code == timeout_code if timeout_code else not call.maps("found")
         return "not found" if by_error else "an error"
@@ -34,33 +34,34 @@ def waits_tell_the_truth(view: View) -> Iterator[Finding]:
         got = wait_result(view, call)
         if got is None or call.abandoned or allowed_refusal(view, call):
             continue
-        if call.expect.get("outcome") == "refusal":
+        if call.expect.outcome == "refusal":
             continue  # call.refused judges it
-        if call.expect.get("ended"):
+        if call.expect.ended:
             yield _noticed_the_end(view, call, got).judging("ended")
-        if "found" in call.expect:
+        if call.expect.found is not None:
             if history_is_nearly_full(call) and got == "an error":
                 found = broken("history.limit", call, "refused", error=call.error_message)
                 yield found.judging("found")
                 continue
             if history_is_nearly_full(call):
                 yield held("history.limit", call)
-            yield _found(view, call, call.expect["found"], got).judging("found")
-        elif not call.expect.keys() & {"ended", "convention"} and (screen := screen_of(call)):
-            came = call.args["text"] in "\n".join(screen["joined"])
+            yield _found(view, call, call.expect.found, got).judging("found")
+        elif not call.expects("ended", "convention") and (screen := screen_of(call)):
+            came = call.args["text"] in "\n".join(screen.joined)
             if _was_shown(call) and view.declares("existing_text", "ignored"):
                 came = got == "found"  # whether it came again, the screen cannot tell
             yield _found(view, call, came, got)
 
 
 def _noticed_the_end(view: View, call: Call, got: str) -> Finding:
-    uncoded = call.answer.status == "refusal" and "timeout" not in view.surface["errors"]
+    uncoded = call.answer.status == "refusal" and "timeout" not in view.surface.errors
     if got in ("ended", "an error") or uncoded:
         return held("wait.ended", call)
     if got == "found":
         return broken("wait.ended", call, "wrong-answer", "found")
     found = broken("wait.ended", call, "wrong-answer", "timeout")
-    if not call.pane_in(call.after).get("dead"):
+    pane = call.pane_in(call.after)
+    if not pane or not pane.dead:
         return found
     if view.declares("dead_pane_wait", "times-out"):
         return declared("wait.ended", call, "dead_pane_wait", "times-out")
@@ -89,23 +90,28 @@ def _found(view: View, call: Call, came: bool, got: str) -> Finding:
 @check("call.timely")
 def replies_come_in_time(view: View) -> Iterator[Finding]:
     """A wait ends when its timeout is up or its event comes: neither before, nor long after."""
-    launch = view.surface["launch"]
-    patience = max(1, launch.get("call_seconds", limits.CALL_SECONDS) / limits.CALL_SECONDS)
+    launch = view.surface.launch
+    patience = max(
+        1,
+        (limits.CALL_SECONDS if launch.call_seconds is None else launch.call_seconds)
+        / limits.CALL_SECONDS,
+    )
     for call in view.calls_on("wait.verdict", "run.output"):
-        sent = call.exchanges[0].line.get("at") if call.exchanges else None
-        answered = dig(call.exchanges[-1].reply_line, "at") if call.exchanges else None
+        sent = call.exchanges[0].line.at if call.exchanges else None
+        reply = call.exchanges[-1].reply_line if call.exchanges else None
+        answered = reply.at if reply else None
         if sent is None or answered is None or call.abandoned or allowed_refusal(view, call):
             continue
         result = "not found" if _is_a_run(call) else wait_result(view, call)
         events = call.observed.get("events_at", [])
-        should_time_out = call.expect.get("timed_out") or call.expect.get("found") is False
+        should_time_out = call.expect.timed_out or call.expect.found is False
         if "stop" in call.args and events:
             yield _followed(call, "stop", answered, events, patience)
         elif should_time_out and result == "not found" and _has_timeout(call):
             yield _kept_its_timeout(call, answered - sent, limits.LATE_SECONDS * patience)
-        elif events and call.expect.get("ended") and _reports_an_end(view, call):
+        elif events and call.expect.ended and _reports_an_end(view, call):
             yield _followed(call, "end", answered, events, patience)
-        elif events and call.expect.get("found") and result == "found" and not _was_shown(call):
+        elif events and call.expect.found and result == "found" and not _was_shown(call):
             yield _followed(call, "match", answered, events, patience)
 
 
@@ -125,8 +131,8 @@ def _reports_an_end(view: View, call: Call) -> bool:
 
 def _was_shown(call: Call) -> bool:
     """Whether the text was on the screen before the call, so that it need not wait for more."""
-    screen = dig(call.before, "screens", call.args.get("pane", ""))
-    return bool(screen) and call.args.get("text", "") in "\n".join(screen["joined"])
+    screen = screen_in(call.before, call.args.get("pane", ""))
+    return screen is not None and call.args.get("text", "") in "\n".join(screen.joined)
 
 
 def _kept_its_timeout(call: Call, took: float, grace: float) -> Finding:

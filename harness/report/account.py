@@ -13,7 +13,8 @@ from harness.evidence.view import Call, Step, View
 from harness.findings.wording.tmux import thing_in_words
 from harness.model.recording import Line
 from harness.model.results import Evidence
-from harness.model.tmux import PaneRow, State, new_ids, rows_with
+from harness.model.scenario import starts_the_server
+from harness.model.state import PaneRow, State, new_ids, rows_with
 from harness.model.wire import Exchange
 from harness.report.quoting import command_line, one_line
 from harness.report.replay import answered, asked, done_directly, step_title
@@ -67,7 +68,7 @@ def accounts_of(view: View) -> list[Account]:
 def account_of_finding(view: View, evidence: Evidence) -> Account | None:
     """The step that a finding is about, or its one exchange. None if it has neither."""
     quoted = [each for each in view.exchanges if _is_quoted(each, evidence)]
-    index = evidence.get("step", -1)
+    index = -1 if evidence.step is None else evidence.step
     if not 0 <= index < len(view.steps):
         if not quoted:
             return None
@@ -110,33 +111,33 @@ def telling_commands(commands: list[str], plain: str, most: int) -> list[str | i
 
 
 def _is_quoted(exchange: Exchange, evidence: Evidence) -> bool:
-    if "request" in evidence:
-        return _begins_alike(exchange.line, evidence["request"])
-    return "reply" in evidence and _begins_alike(exchange.reply_line, evidence["reply"])
+    if evidence.request:
+        return _begins_alike(exchange.line, evidence.request)
+    return bool(evidence.reply) and _begins_alike(exchange.reply_line, evidence.reply)
 
 
 def _begins_alike(line: Line | None, folded: str) -> bool:
     """A line's id is near its start, and only its middle is ever folded away."""
-    return line is not None and line["text"][:200] == folded[:200]
+    return line is not None and line.text[:200] == folded[:200]
 
 
 def _exchanges_of(view: View, step: Step) -> list[Exchange]:
-    if step.spec.get("server") == "start" and view.live and view.servers:
+    if starts_the_server(step.spec) and view.live and view.servers:
         return view.servers[0].labelled("opening")
     return step.exchanges
 
 
 def _account(view: View, step: Step, exchanges: list[Exchange]) -> Account:
-    trace = step.log.get("trace")
-    plain = step.log.get("plain")
+    trace = step.log.trace
+    plain = step.log.plain
     by_harness = done_directly(step)
-    if step.log["status"] != "done":
-        by_harness.insert(0, f"{step.log['status']}: {step.log.get('reason', '')}")
+    if step.log.status != "done":
+        by_harness.insert(0, f"{step.log.status}: {step.log.reason}")
     return Account(
         title=one_line(f"{step.index + 1}. {step_title(view, step)}"),
         messages=_messages(view, exchanges),
-        commands=[_shown(view, each) for each in trace["commands"]] if trace else None,
-        incomplete=_shown(view, trace.get("incomplete", "")) if trace else "",
+        commands=[_shown(view, each) for each in trace.commands] if trace else None,
+        incomplete=_shown(view, trace.incomplete) if trace else "",
         plain=_shown(view, command_line(["tmux", *plain])) if plain else "",
         by_harness=[_shown(view, each) for each in by_harness],
         changes=_changes(view, step),
@@ -147,7 +148,7 @@ def _account(view: View, step: Step, exchanges: list[Exchange]) -> Account:
 
 def _shown(view: View, text: str) -> str:
     # A server may repeat where tmux is installed, which is nobody else's business.
-    program = view.recording["places"].get("tmux")
+    program = view.recording.places.get("tmux")
     return one_line(text.replace(program, "tmux") if program else text)
 
 
@@ -170,7 +171,7 @@ def _changes(view: View, step: Step) -> list[str] | None:
         return None
     before, after = facts_of(step.before), facts_of(step.after)
     # A tmux that starts or ends takes its whole environment with it.
-    ran_throughout = bool(step.before["rows"] and step.after["rows"])
+    ran_throughout = bool(step.before.rows and step.after.rows)
     came_or_went, changed = [], []
     for key in before | after:
         owner, aspect = key
@@ -193,7 +194,7 @@ def _changes(view: View, step: Step) -> list[str] | None:
 def _disagreements(step: Step) -> list[str]:
     if not has_twin(step):
         return []
-    if refusal := step.log.get("twin_refused"):
+    if refusal := step.log.twin_refused:
         was_done = isinstance(step, Call) and step.answer.is_done
         return [f"the twin refused: {refusal.strip()}"] if was_done else []
     said = []
@@ -218,21 +219,21 @@ def _panes(view: View, step: Step) -> list[Pane]:
     named = [id for kind, id in step.targets if kind == "pane"] if isinstance(step, Call) else []
     is_about_text = isinstance(step, Call) and step.operation.kind in ("read", "input")
     made = new_ids(step.before, step.after, "pane")
-    screens = step.after.get("screens", {})
+    screens = step.after.screens
     panes = []
     for id in dict.fromkeys([*named, *made, *screens]):
         rows = rows_with(step.after, "pane", id)
         if not rows:
             continue
         lines = _gained(step.before, step.after, id)
-        old, new = (s.get("witness", {}).get(f"keys-{id}", "") for s in (step.before, step.after))
+        old, new = (s.witness.get(f"keys-{id}", "") for s in (step.before, step.after))
         typed = brief(new.removeprefix(old), _WHOLE) if new != old else ""
         changed = bool(lines or typed or id in made)
         if not changed and id in named and is_about_text and id in screens:
-            lines = [line for line in screens[id]["visible"] if line.strip()]
-        notes = _notes_on(rows[0]) + [f"in {rows[0].get('path')}"] * (id in made)
+            lines = [line for line in screens[id].visible if line.strip()]
+        notes = _notes_on(rows[0]) + [f"in {rows[0].path}"] * (id in made)
         if changed or (id in named and (lines or notes)):
-            label = _shown(view, f"{id} {rows[0].get('command', '')}".strip())
+            label = _shown(view, f"{id} {rows[0].command}".strip())
             notes, lines = ([_shown(view, each) for each in texts] for texts in (notes, lines))
             panes.append(Pane(label, notes, lines, typed, changed))
     return panes
@@ -240,21 +241,21 @@ def _panes(view: View, step: Step) -> list[Pane]:
 
 def _notes_on(row: PaneRow) -> list[str]:
     notes = []
-    if row.get("dead"):
+    if row.dead:
         notes.append("dead")
-    if row.get("input_off"):
+    if row.input_off:
         notes.append("input off")
-    if row.get("mode"):
-        notes.append(row["mode"])
+    if row.mode:
+        notes.append(row.mode)
     return notes
 
 
 def _gained(before: State, after: State, pane: str) -> list[str]:
-    old, new = (s.get("screens", {}).get(pane) for s in (before, after))
+    old, new = (s.screens.get(pane) for s in (before, after))
     if new is None or new == old:
         return []
     # Only the end is ever shown, and comparing a long history is slow.
-    old_lines, new_lines = old["joined"][-200:] if old else [], new["joined"][-200:]
+    old_lines, new_lines = old.joined[-200:] if old else [], new.joined[-200:]
     gained = []
     for tag, _, _, start, end in difflib.SequenceMatcher(None, old_lines, new_lines).get_opcodes():
         if tag != "equal":

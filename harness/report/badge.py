@@ -24,12 +24,10 @@ def badges(run: Run) -> dict[str, str]:
         order = release_order(version)
         return (False,) if order is None else (True, order)
 
-    newest = {
-        each["port"]: each for each in sorted(run["subjects"], key=lambda s: age(s["version"]))
-    }
+    newest = {each.port: each for each in sorted(run.subjects, key=lambda s: age(s.version))}
     return {
         badge_file(port): _draw(
-            f"{port} {subject['version']}", *_message(only(run, [release_of(subject)]))
+            f"{port} {subject.version}", *_message(only(run, [release_of(subject)]))
         )
         for port, subject in newest.items()
     }
@@ -39,7 +37,7 @@ def _message(run: Run) -> tuple[str, str]:
     """The words and the colour for a run of one release."""
     faults = Counter(fault.outcome for fault in faults_of(run))
     caveat = _caveat(run)
-    if faults["fail"] or run["stale"]:
+    if faults["fail"] or run.stale:
         words = count(faults["fail"], "new fault") if faults["fail"] else "stale baseline"
         return ", ".join(filter(None, [caveat, words])), "red"
     if caveat:
@@ -49,20 +47,20 @@ def _message(run: Run) -> tuple[str, str]:
     parts = ["passing"]
     if faults["warn"]:
         parts.append(count(faults["warn"], "warning"))
-    if gaps := [cell for cell in run["cells"] if cell["outcome"] == "unsupported"]:
+    if gaps := [cell for cell in run.cells if cell.outcome == "unsupported"]:
         parts.append(tally(gaps))
     return ", ".join(parts), "green"
 
 
 def _caveat(run: Run) -> str:
     """Why the run cannot speak for the port. Empty if it can."""
-    if standing := next(filter(None, map(standing_of, run["subjects"])), ""):
+    if standing := next(filter(None, map(standing_of, run.subjects)), ""):
         return standing
-    outcomes = {cell["outcome"] for cell in run["cells"]}
-    no_verdict = "blocked" in outcomes or any(r["outcome"] == "error" for r in run["results"])
-    if run["interrupted"] or no_verdict or unexamined_subjects(run):
+    outcomes = {cell.outcome for cell in run.cells}
+    no_verdict = "blocked" in outcomes or any(r.outcome == "error" for r in run.results)
+    if run.interrupted or no_verdict or unexamined_subjects(run):
         return "incomplete"
-    whole = all(subject["id"] in run.get("whole", []) for subject in run["subjects"])
+    whole = all(subject.id in run.whole for subject in run.subjects)
     return "" if whole else "partial run"
 
 

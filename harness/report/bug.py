@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from msgspec import UNSET
+
 from harness.contract.traps import traps
 from harness.model.recording import Recording
 from harness.model.results import Evidence, Result, Run, Subject
 from harness.report.exhibit import Exhibit, as_text, exhibit, stderr_of, trace_of
-from harness.report.faults import Fault, finding_of, title_of
+from harness.report.faults import Fault, compared_values, finding_of, title_of
 from harness.report.private import PrivatePaths
 from harness.report.quoting import code, command_line, fenced, plain, prose
 from harness.report.replay import disclosure
@@ -24,14 +26,14 @@ _MOST_OTHERS = 10
 def bug_report(run: Run, fault: Fault, recording: Recording | None) -> str:
     """An issue on the fault's first example, ready to paste. `recording` is of that one's cell."""
     paths = PrivatePaths(run)
-    subjects = {subject["id"]: subject for subject in run["subjects"]}
+    subjects = {subject.id: subject for subject in run.subjects}
     hidden = Fault(
         fault.name,
         paths.hide(fault.examples),
-        [paths.hide_cell(cell, subjects[cell["subject"]]) for cell in fault.cells],
+        [paths.hide_cell(cell, subjects[cell.subject]) for cell in fault.cells],
         paths.hide(fault.record),
     )
-    subject = paths.hide(subjects[fault.cells[0]["subject"]])
+    subject = paths.hide(subjects[fault.cells[0].subject])
     recording = paths.hide_recording(recording) if recording else None
     shown = exhibit(hidden.evidence, recording) if hidden.evidence else None
     return report_text(run, subject, hidden, recording, shown)
@@ -42,13 +44,13 @@ def report_text(
 ) -> str:
     """As `bug_report`, from parts with no private paths."""
     cell, result = fault.cells[0], fault.result
-    setting = [subject.get("toolchain"), f"tmux {cell['tmux']}", f"MCP {cell['protocol']}"]
+    setting = [subject.toolchain, f"tmux {cell.tmux}", f"MCP {cell.protocol}"]
     parts = [
         f"### {code(title_of(result))}",
-        f"- Server: {plain(cell['port'])} {plain(cell['version'])}, {plain(server_of(subject))}\n"
+        f"- Server: {plain(cell.port)} {plain(cell.version)}, {plain(server_of(subject))}\n"
         f"- With: {plain(', '.join(filter(None, setting)))}\n"
         f"- Found by {_harness(run)}, as the fault {code(fault.name)}\n"
-        f"- Scenario: {code(cell['scenario'])}: {plain(cell['title'])}",
+        f"- Scenario: {code(cell.scenario)}: {plain(cell.title)}",
         f"**What should happen.** {_rule(run, result)}",
         *_cause_and_remedy(fault),
     ]
@@ -70,21 +72,21 @@ def report_text(
 
 
 def _harness(run: Run) -> str:
-    name = f"libtmux-conform {plain(run['harness'])}"
-    if "harness_from" in run:
-        return f"[{name}](https://github.com/{_address(run['harness_from'])})"
+    name = f"libtmux-conform {plain(run.harness)}"
+    if run.harness_from:
+        return f"[{name}](https://github.com/{_address(run.harness_from)})"
     return f"{name}, the conformance harness of the libtmux MCP servers"
 
 
 def _cause_and_remedy(fault: Fault) -> Iterator[str]:
     if fault.record is None:
         return
-    yield f"**The harm.** {HARMS[fault.record['harm']]} {prose(fault.record['pattern'])}"
+    yield f"**The harm.** {HARMS[fault.record.harm]} {prose(fault.record.pattern)}"
     if cause := cause_of(fault):
         yield f"**The cause, as far as we know.** {prose(cause)}"
-    if trap := traps().get(fault.record.get("trap", "")):
+    if trap := traps().get(fault.record.trap):
         yield f"**[{plain(trap.title)}]({trap.source}).** {prose(trap.why)} {prose(trap.remedy)}"
-    if link := web_link(fault.record.get("link", "")):
+    if link := web_link(fault.record.link):
         yield f"It is tracked at <{_address(link)}>."
 
 
@@ -105,17 +107,15 @@ def _rule(run: Run, result: Result) -> str:
     authority = plain(clause["authority"])
     if clause["link"]:
         authority = f"[{authority}]({_address(clause['link'])})"
-    rule = (
-        f"{code(result['clause'])}, which {clause['level']} hold, on the authority of {authority}"
-    )
+    rule = f"{code(result.clause)}, which {clause['level']} hold, on the authority of {authority}"
     return f"{prose(clause['text'])} (Rule {rule}.) {prose(clause.get('reason', ''))}".rstrip()
 
 
 def _what_happened(evidence: Evidence, shown: Exhibit) -> Iterator[str]:
-    if "expected" in evidence:
-        expected, actual = (shortened(evidence.get(key), 300) for key in ("expected", "actual"))
-        if evidence.get("compares"):
-            yield f"These are {plain(evidence['compares'])}:"
+    if evidence.expected is not UNSET:
+        expected, actual = (shortened(each, 300) for each in compared_values(evidence))
+        if evidence.compares:
+            yield f"These are {plain(evidence.compares)}:"
         yield fenced(f"expected: {brief(expected, 3000)}\nactual:   {brief(actual, 3000)}")
     if shown.request:
         yield from ("Request:", fenced(shown.request_line, "json"))
@@ -142,7 +142,7 @@ def _tmux_commands(evidence: Evidence) -> Iterator[str]:
 
 
 def _script(result: Result, recording: Recording | None) -> list[str]:
-    if result.get("served_before"):
+    if result.served_before:
         return ["There is no script: this shows only on a server that has served other scenarios."]
     script = reproduction(recording, finding_of(result)) if recording else None
     if not script:

@@ -9,17 +9,18 @@ from harness.contract.scenarios import bundled_scenario
 from harness.findings.sightings import attempts_in
 from harness.model.keys import Case, Key
 from harness.model.results import EXAMINED, Outcome, Result, Run, Subject, key_of, worst
-from harness.model.wire import dig
+from harness.model.scenario import operation_of
+from harness.report.gaps import mapping_of
 from harness.report.summary import BROKEN
 
 Kind = Literal["regression", "fix", "no verdict", "changed", "new", "removed"]
 KINDS: tuple[Kind, ...] = ("regression", "fix", "no verdict", "changed", "new", "removed")
 # Subjects are paired by the first of these that fits exactly one on each side.
 _LIKENESSES: tuple[Callable[[Subject], object], ...] = (
-    lambda each: each["id"],
-    lambda each: (each["port"], each["tmux"]),
-    lambda each: (each["port"], each["version"]),
-    lambda each: each["port"],
+    lambda each: each.id,
+    lambda each: (each.port, each.tmux),
+    lambda each: (each.port, each.version),
+    lambda each: each.port,
 )
 
 
@@ -69,20 +70,20 @@ class Difference:
 
 def compare(old: Run, new: Run, as_one_port: bool = False) -> Difference:
     """`as_one_port` pairs subjects whatever their ports are called."""
-    pairs = list(_pairs(old["subjects"], new["subjects"], as_one_port))
+    pairs = list(_pairs(old.subjects, new.subjects, as_one_port))
     before, after = _verdicts(old), _verdicts(new)
     old_calls, new_calls = _calls(old), _calls(new)
-    other_contracts = old["contracts"] != new["contracts"]
-    new_clauses = new["clauses"].keys() - old["clauses"].keys() if other_contracts else set()
-    gone_clauses = old["clauses"].keys() - new["clauses"].keys() if other_contracts else set()
+    other_contracts = old.contracts != new.contracts
+    new_clauses = new.clauses.keys() - old.clauses.keys() if other_contracts else set()
+    gone_clauses = old.clauses.keys() - new.clauses.keys() if other_contracts else set()
     changes: dict[object, Change] = {}
     compared = ours = 0
     for one, other in pairs:
         name = pair_name(one, other)
-        olds, news = before[one["id"]] if one else {}, after[other["id"]] if other else {}
+        olds, news = before[one.id] if one else {}, after[other.id] if other else {}
         for place in dict.fromkeys([*olds, *news]):
             cells = olds.get(place, {}), news.get(place, {})
-            key_of_cell = (one["id"] if one else "", place), (other["id"] if other else "", place)
+            key_of_cell = (one.id if one else "", place), (other.id if other else "", place)
             calls = old_calls.get(key_of_cell[0]), new_calls.get(key_of_cell[1])
             is_remapped = bool(one and other and _is_remapped(place[0], (one, other), (old, new)))
             for clause in dict.fromkeys([*cells[0], *cells[1]]):
@@ -104,7 +105,7 @@ def pair_name(one: Subject | None, other: Subject | None) -> str:
     sides = [each for each in (one, other) if each]
     port, version, tmux = (
         " → ".join(dict.fromkeys(values))
-        for values in zip(*((s["port"], s["version"], s["tmux"]) for s in sides), strict=True)
+        for values in zip(*((s.port, s.version, s.tmux) for s in sides), strict=True)
     )
     return f"{port} {version}, tmux {tmux}"
 
@@ -113,7 +114,7 @@ def _pairs(
     olds: list[Subject], news: list[Subject], as_one_port: bool
 ) -> Iterator[tuple[Subject | None, Subject | None]]:
     olds, news = list(olds), list(news)
-    looser: tuple[Callable[[Subject], object], ...] = (lambda each: each["tmux"], lambda _: None)
+    looser: tuple[Callable[[Subject], object], ...] = (lambda each: each.tmux, lambda _: None)
     for likeness in (*_LIKENESSES, *looser * as_one_port):
         for key in dict.fromkeys(map(likeness, olds)):
             left, right = ([s for s in side if likeness(s) == key] for side in (olds, news))
@@ -127,38 +128,40 @@ def _pairs(
 
 def _verdicts(run: Run) -> dict[str, dict[Place, Verdicts]]:
     """By subject."""
-    subjects = {cell["id"]: cell["subject"] for cell in run["cells"]}
+    subjects = {cell.id: cell.subject for cell in run.cells}
     verdicts: dict[str, dict[Place, Verdicts]] = defaultdict(lambda: defaultdict(dict))
-    for result in run["results"]:
-        cell = verdicts[subjects[result["cell"]]][result["scenario"], result["protocol"]]
+    for result in run.results:
+        cell = verdicts[subjects[result.cell]][result.scenario, result.protocol]
         verdict = _verdict(result)
-        earlier = cell.setdefault(result["clause"], verdict)
+        earlier = cell.setdefault(result.clause, verdict)
         if worst([earlier.outcome, verdict.outcome]) != earlier.outcome:
-            cell[result["clause"]] = verdict
+            cell[result.clause] = verdict
     return verdicts
 
 
 def _calls(run: Run) -> dict[tuple[str, Place], Calls]:
     """By subject and cell. A run of release 0.1.0 does not list its calls."""
-    subjects = {cell["id"]: cell["subject"] for cell in run["cells"]}
+    subjects = {cell.id: cell.subject for cell in run.cells}
     calls = {}
-    for result in run["results"]:
-        if "calls" in result:
+    for result in run.results:
+        if result.calls is not None:
             made = {(each.operation, each.case) for each in attempts_in([result])}
-            calls[subjects[result["cell"]], (result["scenario"], result["protocol"])] = made
+            calls[subjects[result.cell], (result.scenario, result.protocol)] = made
     return calls
 
 
 def _is_remapped(scenario: str, subjects: tuple[Subject, Subject], runs: tuple[Run, Run]) -> bool:
     """Whether only one adapter maps an operation of the scenario, though both have its tool."""
     found = bundled_scenario(scenario)
-    for step in found.data["steps"] if found else ():
-        mappings = [dig(each, "surface", "operations", step.get("op", "")) for each in subjects]
+    for step in found.data.steps if found else ():
+        mappings = [mapping_of(each, operation_of(step)) for each in subjects]
         if mappings.count(None) != 1:
             continue
         lacking = mappings.index(None)
-        listed = dig(runs[lacking], "coverage", subjects[lacking]["id"], "tools") or {}
-        if all(call["tool"] in listed for call in mappings[1 - lacking]["calls"]):
+        coverage = runs[lacking].coverage.get(subjects[lacking].id)
+        listed = coverage.tools if coverage else {}
+        mapping = mappings[1 - lacking]
+        if mapping and all(call.tool in listed for call in mapping.calls):
             return True
     return False
 
@@ -189,10 +192,10 @@ def _is_ours(
 
 def _verdict(result: Result) -> Verdict:
     findings: dict[Key, str] = {}
-    for finding in result.get("findings", []):
-        words = ": ".join(filter(None, [finding.get("fault"), finding["summary"]]))
+    for finding in result.findings:
+        words = ": ".join(filter(None, [finding.fault, finding.summary]))
         findings.setdefault(key_of(result, finding), words)
-    return Verdict(result["outcome"], findings, result.get("reason", ""))
+    return Verdict(result.outcome, findings, result.reason)
 
 
 def _kind(

@@ -25,9 +25,9 @@ def matrix_svg(run: Run) -> str | None:
     if not grid:
         return None
     names = [
-        fit(" ".join([each["port"], each["version"], "tmux", each["tmux"]]), 48)
+        fit(" ".join([each.port, each.version, "tmux", each.tmux]), 48)
         + (f" ({standing})" if (standing := cautions_of(each)) else "")
-        for each in run["subjects"]
+        for each in run.subjects
     ]
     parts = [text(_MARGIN, _MARGIN + row * _ROW + 3, name) for row, name in enumerate(names, 1)]
     x = _MARGIN + (max(map(columns, names), default=0) + 1) * CHAR
@@ -36,9 +36,9 @@ def matrix_svg(run: Run) -> str | None:
         scores = {subject: score(each) for subject, each in cells.items()}
         width = (max(columns(title), *(len(words) for _, words in scores.values())) + 2) * CHAR
         parts.append(text(x + CHAR, _MARGIN + 3, title, "strong"))
-        for row, subject in enumerate(run["subjects"], 1):
-            if subject["id"] in scores:
-                outcome, words = scores[subject["id"]]
+        for row, subject in enumerate(run.subjects, 1):
+            if subject.id in scores:
+                outcome, words = scores[subject.id]
                 top = _MARGIN + row * _ROW
                 parts += [
                     rect(x, top, width - 2, _ROW - 2, outcome),
@@ -61,8 +61,8 @@ def replay_svg(recording: Recording) -> str | None:
     left = 2 * _MARGIN + _CALL_COLUMNS * CHAR
     width = left + screen.WIDTH + _MARGIN
     whole = int((width - 2 * _MARGIN) / CHAR)
-    cell = recording["cell"]
-    title = f"{cell['scenario']}: {cell['port']} {cell['version']}, tmux {cell['tmux']}"
+    cell = recording.cell
+    title = f"{cell.scenario}: {cell.port} {cell.version}, tmux {cell.tmux}"
     parts: list[str] = []
 
     def write(top: float, room: int, *paragraphs: tuple[str, str]) -> float:

@@ -3,13 +3,17 @@
 import difflib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from msgspec import UNSET
+
 from harness.model.recording import Recording
 from harness.model.results import Cell, Evidence
-from harness.model.wire import dig, objects, parse
+from harness.model.state import State
+from harness.model.wire import parse
+from harness.report.faults import compared_values
 from harness.report.quoting import command_line, one_line
 from harness.report.replay import touched
 from harness.report.scene import Scene, scene_of
@@ -48,18 +52,18 @@ class Exhibit:
 
 def exhibit(evidence: Evidence, recording: Recording | None) -> Exhibit:
     shown = Exhibit()
-    expected, actual = evidence.get("expected"), evidence.get("actual")
-    if "expected" in evidence:
+    expected, actual = compared_values(evidence)
+    if evidence.expected is not UNSET:
         short = all(len(brief(each)) <= 60 for each in (expected, actual))
         shown.expected, shown.actual = _compared(_spelt(expected, short), _spelt(actual, short))
     expected, actual = shortened([expected, actual], _LONGEST_VALUE)
     disputed = set(_leaves(expected)) ^ set(_leaves(actual))
-    shown.request_line, shown.request = _message(evidence.get("request"), recording, disputed)
-    shown.reply_line, shown.reply = _message(evidence.get("reply"), recording, disputed)
-    if recording and evidence.get("step", len(recording["steps"])) < len(recording["steps"]):
-        log, states = recording["steps"][evidence["step"]], recording["states"]
-        before = states[log["before"]] if "before" in log else None
-        if after := states[log["after"]] if "after" in log else None:
+    shown.request_line, shown.request = _message(evidence.request, recording, disputed)
+    shown.reply_line, shown.reply = _message(evidence.reply, recording, disputed)
+    if recording and evidence.step is not None and evidence.step < len(recording.steps):
+        log, states = recording.steps[evidence.step], recording.states
+        before = states[log.before] if log.before is not None else None
+        if after := states[log.after] if log.after is not None else None:
             lines = _changes(list(_described(before or after)), list(_described(after)))
             shown.state = _excerpt([Line(_marked(text, disputed), kind) for text, kind in lines])
             focus = touched(log, before, after)
@@ -80,9 +84,9 @@ def as_text(lines: list[Line]) -> str:
 
 def stderr_of(cell: Cell, recording: Recording | None) -> str:
     """Its last whole lines."""
-    text = cell.get("stderr", "")
+    text = cell.stderr
     if not text and recording:
-        text = "".join(log["stderr"] for log in recording["servers"])
+        text = "".join(log.stderr for log in recording.servers)
     text = re.sub(r"(?m) +$", "", text).strip("\n")
     if len(text) <= _LONGEST_STDERR:
         return text
@@ -102,13 +106,13 @@ def without_long_formats(command: str) -> str:
 
 def trace_of(evidence: Evidence) -> tuple[str, list[str], str]:
     """The call as a plain tmux command, the commands that the server ran, and a caveat on those."""
-    words = shortened(evidence.get("plain", []), _LONGEST_VALUE)
+    words = shortened(evidence.plain, _LONGEST_VALUE)
     plain = command_line(["tmux", *words]) if words else ""
-    if "trace" not in evidence:
+    if evidence.trace is None:
         return plain, [], ""
-    trace = evidence["trace"]
+    trace = evidence.trace
     commands = []
-    for command in trace["commands"]:
+    for command in trace.commands:
         # tmux's log has cut a long command already, so its whole length is not known.
         command = without_long_formats(command)
         if len(command) > _LONGEST_VALUE:
@@ -116,16 +120,16 @@ def trace_of(evidence: Evidence) -> tuple[str, list[str], str]:
         commands.append(one_line(command))
     if len(commands) > _MOST_COMMANDS:  # a wait polls, and what matters is at either end
         half = _MOST_COMMANDS // 2
-        total = sum(_commands_in(command) for command in trace["commands"])
+        total = sum(_commands_in(command) for command in trace.commands)
         commands[half:-half] = [f"… {total - 2 * half} more"]
-    if "incomplete" in trace:
+    if trace.incomplete:
         seen = "This list may be incomplete" if commands else "Its commands could not be seen"
-        return plain, commands, f"{seen}: {trace['incomplete'].rstrip('.')}."
+        return plain, commands, f"{seen}: {trace.incomplete.rstrip('.')}."
     if not commands:
         return plain, commands, f"The server ran no tmux command. {_UNLOGGED}"
     name = words[0] if words else ""
-    is_missing = not any(command.startswith(name) for command in trace["commands"])
-    if is_missing and evidence.get("kind") in ("not-done", "refused"):
+    is_missing = not any(command.startswith(name) for command in trace.commands)
+    if is_missing and evidence.kind in ("not-done", "refused"):
         return plain, commands, f"There is no {name} among them. {_UNLOGGED}"
     return plain, commands, ""
 
@@ -208,14 +212,12 @@ def _longest_first(text: str) -> tuple[int, str]:
 
 
 def _message(
-    folded: str | None, recording: Recording | None, disputed: set[tuple[bool, str]]
+    folded: str, recording: Recording | None, disputed: set[tuple[bool, str]]
 ) -> tuple[str, list[Line]]:
     """A line of the wire, and the same laid out. The evidence may have only its two ends."""
-    if folded is None:
+    if not folded:
         return "", []
-    wire = (
-        (line["text"] for log in recording["servers"] for line in log["wire"]) if recording else ()
-    )
+    wire = (line.text for log in recording.servers for line in log.wire) if recording else ()
     head, tail = folded[:500], folded[-500:]
     text = next((each for each in wire if each.startswith(head) and each.endswith(tail)), folded)
     value, problem = parse(text)
@@ -244,29 +246,28 @@ def _message(
     )
 
 
-def _described(state: Mapping[str, Any]) -> Iterator[str]:
+def _described(state: State) -> Iterator[str]:
     """What the witness saw, a fact to a line."""
     seen = set()
-    for row in state["rows"]:
-        session = f"{row['session']} {brief(row.get('session_name', ''))}"
-        window = f" {row['window']} {brief(row.get('window_name', ''))}"
+    for row in state.rows:
+        session = f"{row.session} {brief(row.session_name)}"
+        window = f" {row.window} {brief(row.window_name)}"
         yield from (line for line in (session, window) if (session, line) not in seen)
         seen |= {(session, session), (session, window)}
-        size = f"{row['width']}x{row['height']}" if row.keys() >= {"width", "height"} else ""
-        flags = [flag for flag in ("active", "dead", "in_mode") if row.get(flag)]
-        facts = [row["pane"], size, row.get("command"), row.get("path"), *flags]
-        yield "  " + " ".join(str(fact) for fact in facts if fact)
-        rows = dig(state, "screens", row["pane"], "visible") or []
-        yield from (f"   │ {text}" for text in rows[-_SCREEN_LINES:])
-    if not state["rows"]:
+        flags = [flag for flag in ("active", "dead", "in_mode") if row.fact(flag)]
+        facts = [row.pane, f"{row.width}x{row.height}", row.command, row.path, *flags]
+        yield "  " + " ".join(fact for fact in facts if fact)
+        if screen := state.screens.get(row.pane):
+            yield from (f"   │ {text}" for text in screen.visible[-_SCREEN_LINES:])
+    if not state.rows:
         yield "no session"
-    for title, key in (("buffer", "buffers"), ("received", "witness")):
-        for name, text in state.get(key, {}).items():
+    for title, texts in (("buffer", state.buffers), ("received", state.witness)):
+        for name, text in texts.items():
             yield f"{title} {name}: {brief(shorten(text, 150), _LONGEST_LINE)}"
-    ours = [each for each in objects(state.get("processes")) if each.get("owner") == "server"]
-    yield from (f"server's process: {fold(str(each.get('command')), 160)}" for each in ours[1:])
-    if "decoy" in state:
-        yield from (f"other tmux: {line}" for line in _described(state["decoy"]))
+    ours = [each for each in state.processes if each.owner == "server"]
+    yield from (f"server's process: {fold(each.command, 160)}" for each in ours[1:])
+    if state.decoy is not None:
+        yield from (f"other tmux: {line}" for line in _described(state.decoy))
 
 
 def _changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:

@@ -3,6 +3,8 @@
 import sys
 from dataclasses import dataclass, field
 
+from msgspec import UNSET
+
 from harness.evidence.view import View
 from harness.model.recording import Recording
 from harness.model.results import Evidence, Run
@@ -13,7 +15,7 @@ from harness.report.account import (
     telling_commands,
 )
 from harness.report.exhibit import trace_of, without_long_formats
-from harness.report.faults import Fault
+from harness.report.faults import Fault, compared_values
 from harness.report.quoting import command_line, one_line
 from harness.report.summary import clause_of, rerun_note, rerun_of
 from harness.report.values import shorten
@@ -70,14 +72,14 @@ def explain(run: Run, fault: Fault, recording: Recording | None, room: Room) -> 
     else:
         happenings = _from_evidence(evidence, room) if evidence else Happenings()
     expected = actual = ""
-    if evidence and "expected" in evidence:
-        expected, actual = (_value(evidence.get(key), room) for key in ("expected", "actual"))
+    if evidence and evidence.expected is not UNSET:
+        expected, actual = (_value(each, room) for each in compared_values(evidence))
     # A log is in the way unless the server gave no proper answer.
     was_answered = account and account.messages and account.messages[-1].kind == "reply"
-    stderr = [] if was_answered else cell.get("stderr", "").strip().splitlines()
+    stderr = [] if was_answered else cell.stderr.strip().splitlines()
     return Explanation(
         happenings=happenings,
-        compares=one_line(evidence.get("compares", "")) if evidence else "",
+        compares=one_line(evidence.compares) if evidence else "",
         expected=expected,
         actual=actual,
         rule=one_line(clause["text"]),
@@ -85,8 +87,8 @@ def explain(run: Run, fault: Fault, recording: Recording | None, room: Room) -> 
         authority=one_line(clause["authority"]),
         link=one_line(clause["link"]),
         why=one_line(clause.get("reason", "")),
-        reason=one_line(fault.result.get("reason", "")) if evidence else "",
-        served_before=_lines(fault.result.get("served_before", []), room, "more"),
+        reason=one_line(fault.result.reason) if evidence else "",
+        served_before=_lines(fault.result.served_before, room, "more"),
         stderr=[fold(one_line(line), room.line) for line in stderr[-(room.lines // 2) :]],
         rerun=command_line(rerun_of(cell, fault.result)),
         rerun_note=rerun_note(cell, fault.result),
@@ -141,13 +143,13 @@ def happenings_of(account: Account, room: Room) -> Happenings:
 def _from_evidence(evidence: Evidence, room: Room) -> Happenings:
     """What run.json holds, for a finding about a stray line or a run without its recordings."""
     found = Happenings()
-    if "request" in evidence:
-        found.asked = [shorten(one_line(evidence["request"]), room.value)]
-    if "reply" in evidence:
-        found.answered = [shorten(one_line(evidence["reply"]), room.value)]
-    if "plain" in evidence:
-        found.plain = fold(command_line(["tmux", *evidence["plain"]]), room.value)
-    if "trace" in evidence:
-        found.commands = _commands(evidence["trace"]["commands"], found.plain, room)
+    if evidence.request:
+        found.asked = [shorten(one_line(evidence.request), room.value)]
+    if evidence.reply:
+        found.answered = [shorten(one_line(evidence.reply), room.value)]
+    if evidence.plain:
+        found.plain = fold(command_line(["tmux", *evidence.plain]), room.value)
+    if evidence.trace is not None:
+        found.commands = _commands(evidence.trace.commands, found.plain, room)
         found.commands_note = one_line(trace_of(evidence)[2].rstrip("."))
     return found

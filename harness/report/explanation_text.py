@@ -13,6 +13,7 @@ from harness.evidence.view import View
 from harness.model.recording import Recording
 from harness.model.results import WORST_FIRST, Cell, FaultRecord, Result, Run
 from harness.model.scenario import ScenarioData
+from harness.model.stored import to_json
 from harness.report.account import accounts_of
 from harness.report.explanation import Explanation, Happenings, Room, happenings_of
 from harness.report.faults import Fault, faults_by_word, release_of, title_of
@@ -65,9 +66,9 @@ class Printer:
             self.verbatim("cause", *fault.summary.splitlines())
         elif title_of(fault.result) != fault.title:
             self.prose("example", title_of(fault.result))
-        step = fault.evidence.get("step") if fault.evidence else None
-        where = cell["scenario"] if step is None else f"{cell['scenario']}, step {step + 1}"
-        self.prose("in", f"{where} (tmux {cell['tmux']}, MCP {cell['protocol']}): {cell['title']}")
+        step = fault.evidence.step if fault.evidence else None
+        where = cell.scenario if step is None else f"{cell.scenario}, step {step + 1}"
+        self.prose("in", f"{where} (tmux {cell.tmux}, MCP {cell.protocol}): {cell.title}")
         if told.served_before:
             self.prose("only after", ", ".join(told.served_before))
         self._happenings(told.happenings)
@@ -79,17 +80,17 @@ class Printer:
         rule = f"{fault.clause}: {told.rule}"
         self._rule(rule, told.level, told.authority, told.why, told.link)
         if fault.record is None and fault.evidence:
-            self.verbatim("next", *fault.result.get("reason", "").splitlines())
+            self.verbatim("next", *fault.result.reason.splitlines())
         self.verbatim("rerun", told.rerun)
         self.prose("note", told.rerun_note)
 
     def _cause_and_remedy(self, fault: Fault, record: FaultRecord) -> None:
-        self.prose("harm", f"{record['harm'].capitalize()}. {HARMS[record['harm']]}")
+        self.prose("harm", f"{record.harm.capitalize()}. {HARMS[record.harm]}")
         self.prose("owner", owner_of(fault).removeprefix("of "))
-        self.prose("tools", self._listed(record["tools"]))
-        self.prose("pattern", record["pattern"])
+        self.prose("tools", self._listed(record.tools))
+        self.prose("pattern", record.pattern)
         self.prose("cause", cause_of(fault))
-        if trap := traps().get(record.get("trap", "")):
+        if trap := traps().get(record.trap):
             self.prose("trap", trap.why)
             self.prose("remedy", trap.remedy)
             self.verbatim("", trap.source)
@@ -102,7 +103,7 @@ class Printer:
             f"Its {len(examples)} examples. `conform explain {word} --example N` shows one."
         )
         for number, example in enumerate(examples[: self._room.lines], 1):
-            line = f"{example['scenario']}: {title_of(example)}"
+            line = f"{example.scenario}: {title_of(example)}"
             self.verbatim(str(number), fold(line, self._room.line))
         if more := len(examples[self._room.lines :]):
             self.prose("", f"and {more} more, which --full lists")
@@ -158,9 +159,9 @@ class Printer:
             return
         self.blank()
         outcomes: dict[str, Counter[str]] = {}
-        for result in run["results"]:
-            if result["clause"] == name:
-                outcomes.setdefault(release_of(result), Counter())[result["outcome"]] += 1
+        for result in run.results:
+            if result.clause == name:
+                outcomes.setdefault(release_of(result), Counter())[result.outcome] += 1
         for release, counts in outcomes.items():
             tally = ", ".join(f"{counts[each]} {each}" for each in WORST_FIRST if counts[each])
             self.prose("judged", f"{release}: {tally}")
@@ -168,25 +169,25 @@ class Printer:
             self.prose("judged", "not in this run")
         breaking = {}
         for word, fault in faults_by_word(run).items():
-            if any(example["clause"] == name for example in fault.examples):
+            if any(example.clause == name for example in fault.examples):
                 breaking[word] = fault
         self.faults(breaking)
 
     def scenario(self, name: str, data: ScenarioData) -> None:
         """As the contract has it."""
-        self.heading(f"{name}: {data['title']}")
-        self.prose("prompt", data.get("prompt", ""))
-        for number, step in enumerate(data["steps"], 1):
-            spec = {key: value for key, value in step.items() if key != "caption"}
+        self.heading(f"{name}: {data.settings.title}")
+        self.prose("prompt", data.settings.prompt)
+        for number, step in enumerate(data.steps, 1):
+            spec = {key: value for key, value in to_json(step).items() if key != "caption"}
             self.verbatim(f"step {number}", brief(spec, self._room.value))
-            self.prose("", step.get("caption", ""))
+            self.prose("", step.caption)
         self.verbatim("run", command_line(["conform", "run", "PORT", "--scenario", name]))
 
     def cell(self, run: Run, cell: Cell, recording: Recording | None) -> None:
         """A scenario as it was played."""
-        self.heading(f"{word_for(cell).upper()} {cell['id']}", STYLES[cell["outcome"]])
-        self.heading(cell["title"])
-        results = [result for result in run["results"] if result["cell"] == cell["id"]]
+        self.heading(f"{word_for(cell).upper()} {cell.id}", STYLES[cell.outcome])
+        self.heading(cell.title)
+        results = [result for result in run.results if result.cell == cell.id]
         for index, account in enumerate(accounts_of(View(recording)) if recording else ()):
             self.blank()
             self.heading(account.title)
@@ -194,20 +195,20 @@ class Printer:
             if account.messages:
                 self._happenings(happenings_of(account, self._room))
             for result in results:
-                for evidence in result.get("findings", []):
-                    if evidence.get("step") == index:
-                        self.prose(result["outcome"], f"{result['clause']}: {evidence['summary']}")
+                for evidence in result.findings:
+                    if evidence.step == index:
+                        self.prose(result.outcome, f"{result.clause}: {evidence.summary}")
         self.blank()
-        self.prose("passed", count(sum(each["outcome"] == "pass" for each in results), "check"))
+        self.prose("passed", count(sum(each.outcome == "pass" for each in results), "check"))
         for result in results:
-            if result["outcome"] in ("unsupported", "blocked"):
-                why = f"{result['clause']}, {result['outcome']}: {result.get('reason', '')}"
+            if result.outcome in ("unsupported", "blocked"):
+                why = f"{result.clause}, {result.outcome}: {result.reason}"
                 self.prose("not judged", why)
         self.faults(_shown_in(faults_by_word(run).items(), cell))
-        others = [each for each in run["cells"] if each["scenario"] == cell["scenario"]]
-        elsewhere = [f"{each['id']} ({word_for(each)})" for each in others if each is not cell]
+        others = [each for each in run.cells if each.scenario == cell.scenario]
+        elsewhere = [f"{each.id} ({word_for(each)})" for each in others if each is not cell]
         self.prose("also run", self._listed(elsewhere))
-        self.verbatim("rerun", command_line(cell["rerun"]))
+        self.verbatim("rerun", command_line(cell.rerun))
         self.prose("note", rerun_note(cell))
 
 

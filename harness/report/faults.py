@@ -3,6 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
+
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from harness.findings.names import free_name, slug
 from harness.model.recording import CellKey
@@ -14,7 +18,7 @@ _LONGEST_TITLE = 240
 
 
 def release_of(item: Subject | CellKey | FaultRecord) -> str:
-    return f"{item['port']}@{item['version']}"
+    return f"{item.port}@{item.version}"
 
 
 @dataclass(eq=False)
@@ -36,11 +40,11 @@ class Fault:
 
     @property
     def outcome(self) -> Outcome:
-        return self.record["outcome"] if self.record else "error"
+        return self.record.outcome if self.record else "error"
 
     @property
     def clause(self) -> str:
-        return self.result["clause"]
+        return self.result.clause
 
     @property
     def summary(self) -> str:
@@ -50,18 +54,18 @@ class Fault:
     @property
     def title(self) -> str:
         """Its trap's, or else that of its best example."""
-        if self.record and "trap" in self.record:
-            return one_line(self.record["title"])
+        if self.record and self.record.trap:
+            return one_line(self.record.title)
         return title_of(self.result)
 
     @property
     def is_listed(self) -> bool:
         """Whether the port's baseline has it as still there, in use or not."""
-        return bool(self.record and "reason" in self.record and "returned" not in self.record)
+        return bool(self.record and bool(self.record.reason) and not self.record.returned)
 
     @cached_property
     def scenarios(self) -> list[str]:
-        return list(dict.fromkeys(cell["scenario"] for cell in self.cells))
+        return list(dict.fromkeys(cell.scenario for cell in self.cells))
 
     @property
     def earlier_ids(self) -> list[str]:
@@ -70,31 +74,45 @@ class Fault:
         return [id for id in dict.fromkeys(ids) if id]
 
     def cell_of(self, example: Result) -> Cell:
-        return next(cell for cell in self.cells if cell["id"] == example["cell"])
+        return next(cell for cell in self.cells if cell.id == example.cell)
 
 
 def finding_of(example: Result) -> Evidence | None:
-    return next(iter(example.get("findings", [])), None)
+    return next(iter(example.findings), None)
 
 
 def _earlier_id_of(example: Result) -> str:
-    return (finding_of(example) or example).get("id", "")
+    return (finding_of(example) or example).id
 
 
 def summary_of(result: Result) -> str:
     finding = finding_of(result)
-    return finding["summary"] if finding else result.get("reason", "")
+    return finding.summary if finding else result.reason
+
+
+def compared_values(finding: Evidence) -> tuple[Any, Any]:
+    """What was expected and what came. Either is None if the finding does not give it."""
+    expected = None if finding.expected is UNSET else finding.expected
+    actual = None if finding.actual is UNSET else finding.actual
+    return expected, actual
 
 
 def title_of(result: Result) -> str:
-    """Its summary as one line, which starts with a capital unless it starts with a name."""
-    title = one_line(summary_of(result).strip().partition("\n")[0])
+    if finding := finding_of(result):
+        return title_of_finding(finding)
+    return _as_title(result.reason, [])
+
+
+def title_of_finding(finding: Evidence) -> str:
+    return _as_title(finding.summary, [finding.tool, finding.operation])
+
+
+def _as_title(summary: str, names: list[str]) -> str:
+    """A summary as one line, which starts with a capital unless it starts with a name."""
+    title = one_line(summary.strip().partition("\n")[0])
     if len(title) > _LONGEST_TITLE:
         title = title[:_LONGEST_TITLE] + "…"
-    finding = finding_of(result)
-    names = ["tmux", "stdout"]
-    if finding:
-        names += [finding.get("tool", ""), finding.get("operation", "")]
+    names = ["tmux", "stdout", *names]
     first_word = title.partition(" ")[0].rstrip(",:")
     if first_word in names or not first_word.isalpha() or not first_word.islower():
         return title
@@ -103,57 +121,52 @@ def title_of(result: Result) -> str:
 
 def faults_of(run: Run) -> list[Fault]:
     """Errors first, then new faults, then known ones; and of those, the worst first."""
-    cells = {cell["id"]: cell for cell in run["cells"]}
+    cells = {cell.id: cell for cell in run.cells}
     by_name: dict[tuple[str, str], list[Result]] = defaultdict(list)
     best: dict[tuple[str, str, int], Result] = {}
-    for result in run["results"]:
-        if result["outcome"] == "error":
+    for result in run.results:
+        if result.outcome == "error":
             continue
-        for index, finding in enumerate(result.get("findings", [])):
-            example = best[result["cell"], result["clause"], index] = _example(result, finding)
-            by_name[release_of(result), finding["fault"]].append(example)
+        for index, finding in enumerate(result.findings):
+            example = best[result.cell, result.clause, index] = _example(result, finding)
+            by_name[release_of(result), finding.fault].append(example)
     faults = _errors_of(run, cells)
-    for record in run["faults"]:
-        chosen = record["example"]
-        first = best[chosen["cell"], chosen["clause"], chosen["finding"]]
-        others = [each for each in by_name[release_of(record), record["name"]] if each is not first]
-        others.sort(key=lambda each: each["outcome"] == "known")
+    for record in run.faults:
+        chosen = record.example
+        first = best[chosen.cell, chosen.clause, chosen.finding]
+        others = [each for each in by_name[release_of(record), record.name] if each is not first]
+        others.sort(key=lambda each: each.outcome == "known")
         examples = [first, *others]
-        faults.append(Fault(record["name"], examples, _cells_of(examples, cells), record))
+        faults.append(Fault(record.name, examples, _cells_of(examples, cells), record))
     return faults
 
 
 def _example(result: Result, finding: Evidence) -> Result:
     """The result, as if this were its only finding."""
-    example: Result = {**result, "findings": [finding]}
-    if result["outcome"] == "error":
+    example = replace(result, findings=[finding])
+    if result.outcome == "error":
         return example  # its `reason` is the next step
-    if finding.get("known"):
-        example["outcome"] = "known"
-    example.pop("reason", None)
-    example.pop("link", None)
-    if "reason" in finding:
-        example["reason"] = finding["reason"]
-    if "link" in finding:
-        example["link"] = finding["link"]
-    if finding.get("intermittent") or not finding.get("after_use"):
-        example.pop("served_before", None)
+    example = replace(example, reason=finding.reason, link=finding.link)
+    if finding.known:
+        example = replace(example, outcome="known")
+    if finding.intermittent or not finding.after_use:
+        example = replace(example, served_before=[])
     return example
 
 
 def _errors_of(run: Run, cells: dict[str, Cell]) -> list[Fault]:
     """An adapter's errors go by their clause, and other errors by their words."""
     groups: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
-    for result in run["results"]:
-        if result["outcome"] != "error":
+    for result in run.results:
+        if result.outcome != "error":
             continue
-        if "findings" not in result:
-            groups[release_of(result), result["clause"], result.get("reason", "")].append(result)
-        for finding in result.get("findings", []):
-            groups[release_of(result), result["clause"], ""].append(_example(result, finding))
+        if not result.findings:
+            groups[release_of(result), result.clause, result.reason].append(result)
+        for finding in result.findings:
+            groups[release_of(result), result.clause, ""].append(_example(result, finding))
     taken: dict[str, list[str]] = defaultdict(list)
-    for record in run["faults"]:
-        taken[release_of(record)].append(record["name"])
+    for record in run.faults:
+        taken[release_of(record)].append(record.name)
     errors = []
     for (release, clause, _), examples in groups.items():
         name = free_name(slug("error", clause.removeprefix("harness.")), taken[release])
@@ -163,17 +176,17 @@ def _errors_of(run: Run, cells: dict[str, Cell]) -> list[Fault]:
 
 
 def _cells_of(examples: list[Result], cells: dict[str, Cell]) -> list[Cell]:
-    return [cells[id] for id in dict.fromkeys(example["cell"] for example in examples)]
+    return [cells[id] for id in dict.fromkeys(example.cell for example in examples)]
 
 
 def faults_by_word(run: Run) -> dict[str, Fault]:
     """By the word that picks each: its name, or PORT:NAME if another port has that name too."""
     faults = faults_of(run)
     with_name = Counter(fault.name for fault in faults)
-    with_port = Counter((fault.result["port"], fault.name) for fault in faults)
+    with_port = Counter((fault.result.port, fault.name) for fault in faults)
     found = {}
     for fault in faults:
-        port = fault.result["port"]
+        port = fault.result.port
         if with_name[fault.name] == 1:
             found[fault.name] = fault
         elif with_port[port, fault.name] == 1:
@@ -186,7 +199,7 @@ def faults_by_word(run: Run) -> dict[str, Fault]:
 def look_up_fault(run: Run, word: str) -> Fault | None:
     """If several ports have a fault of that name, it gives the first."""
     for fault in faults_of(run):
-        port, release = fault.result["port"], release_of(fault.result)
+        port, release = fault.result.port, release_of(fault.result)
         if word in (fault.name, f"{port}:{fault.name}", f"{release}:{fault.name}"):
             return fault
     # Release 0.1.0 put a number after an id that it gave to two findings.
@@ -224,7 +237,7 @@ def call_of(example: Result) -> tuple[object, ...]:
     """The same for an example in every run, and on every tmux and revision."""
     finding = finding_of(example)
     if finding is None:
-        return example["scenario"], example["clause"]
+        return example.scenario, example.clause
     # A finding with no key has only its words to tell it from another.
-    has_key = finding["kind"] not in ("", "unfit")
-    return example["scenario"], key_of(example, finding), "" if has_key else finding["summary"]
+    has_key = finding.kind not in ("", "unfit")
+    return example.scenario, key_of(example, finding), "" if has_key else finding.summary

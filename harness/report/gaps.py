@@ -4,9 +4,10 @@ from enum import Enum
 
 from harness.adapters.support import too_old
 from harness.contract.scenarios import bundled_scenario
+from harness.model.adapter import OperationMapping
 from harness.model.ports import NEWEST_TMUX
 from harness.model.results import EXAMINED, Cell, Subject
-from harness.model.wire import dig
+from harness.model.scenario import OperationStep
 from harness.report.summary import word_for
 
 
@@ -33,23 +34,23 @@ def gap_of(subject: Subject, cell: Cell | None) -> Gap | None:
     """None if the cell has a verdict."""
     if cell is None:
         return Gap.NOT_RUN
-    if cell["outcome"] in EXAMINED:
+    if cell.outcome in EXAMINED:
         return None
-    if cell["outcome"] != "unsupported":
+    if cell.outcome != "unsupported":
         return Gap.NO_VERDICT
     if word_for(cell) != "unsupported":
         return Gap.REFUSED
-    scenario = bundled_scenario(cell["scenario"])
-    if too_old(subject.get("surface", {}), cell["tmux"]):
+    scenario = bundled_scenario(cell.scenario)
+    if subject.surface and too_old(subject.surface.minimum_tmux, cell.tmux):
         return Gap.OLD_TMUX
     if scenario is None:
         return Gap.LACKS
-    if too_old(scenario.data, cell["tmux"]):
+    if too_old(scenario.data.settings.minimum_tmux, cell.tmux):
         return Gap.OLD_TMUX
     gaps = set()
-    for step in scenario.data["steps"]:
-        if "op" in step and not step.get("aside"):
-            gaps.add(gap_of_operation(subject, step["op"]))
+    for step in scenario.data.steps:
+        if isinstance(step, OperationStep) and not step.aside:
+            gaps.add(gap_of_operation(subject, step.op))
     # Whichever the user can do something about comes first.
     for gap in (Gap.OLD_TMUX, Gap.NOT_MAPPED):
         if gap in gaps:
@@ -59,12 +60,17 @@ def gap_of(subject: Subject, cell: Cell | None) -> Gap | None:
 
 def gap_of_operation(subject: Subject, operation: str) -> Gap | None:
     """None if the adapter can make the call on this tmux."""
-    mapping = dig(subject, "surface", "operations", operation)
-    if isinstance(mapping, dict):
-        is_too_old = too_old(mapping, subject["tmux"]) or too_old(
-            subject["surface"], subject["tmux"]
-        )
-        return Gap.OLD_TMUX if is_too_old else None
-    if dig(subject, "surface", "gaps", operation):
+    surface = subject.surface
+    if surface is None:
+        return Gap.NOT_MAPPED
+    if mapping := surface.operations.get(operation):
+        minimums = (mapping.minimum_tmux, surface.minimum_tmux)
+        return Gap.OLD_TMUX if any(too_old(each, subject.tmux) for each in minimums) else None
+    if surface.gaps.get(operation):
         return Gap.LACKS
     return Gap.NOT_MAPPED
+
+
+def mapping_of(subject: Subject, operation: str) -> OperationMapping | None:
+    """How the subject's adapter does the operation, if it does."""
+    return subject.surface.operations.get(operation) if subject.surface else None

@@ -5,6 +5,7 @@ import json
 from typing import NotRequired, TypedDict
 
 from harness.model.results import Run, key_of
+from harness.model.stored import to_json
 from harness.report.faults import Fault, finding_of
 from harness.report.releases import Release, leading_releases, releases_of
 from harness.support.schemas import FORMAT
@@ -59,7 +60,7 @@ def last_started(history: History) -> str:
 
 def with_run(history: History, run: Run) -> History:
     """The history with one more run, which is no older than its last. The oldest drop out."""
-    started = run["started"]
+    started = run.started
     # Runs of different ports may start in the same second.
     ports = dict(history["runs"][-1]["ports"]) if last_started(history) == started else {}
     faults = dict(history["faults"])
@@ -97,33 +98,33 @@ def _carried(earlier: list[PastFault], release: Release, run: Run) -> list[PastF
                 name=fault.name,
                 marks=_marks_of(fault)[:MOST_MARKS],
                 title=fault.title,
-                example=[fault.clause, result["scenario"], result["protocol"], result["tmux"]],
-                since=first["since"] if first else run["started"],
+                example=[fault.clause, result.scenario, result.protocol, result.tmux],
+                since=first["since"] if first else run.started,
                 version=first["version"] if first else release.version,
-                last=run["started"],
+                last=run.started,
             )
         )
         if fault.earlier_ids:  # it is from a run of release 0.1.0, so its name is only a guess
             del entries[-1]["name"]
     gone = [entry for entry in earlier if entry not in carried_on]
     passed = _passed(run, release) if gone else set()
-    unmended = {each["fault"] for each in release.progress if each["mended"] < each["places"]}
+    unmended = {each.fault for each in release.progress if each.mended < each.places}
     for entry in gone:
         # A fault that this run never looked for, or saw only a part of, is not fixed.
         is_mended = tuple(entry["example"]) in passed and entry.get("name") not in unmended
         if is_mended and "fixed" not in entry:
-            entry = {**entry, "fixed": run["started"]}
+            entry = {**entry, "fixed": run.started}
         entries.append(entry)
     return entries
 
 
 def _passed(run: Run, release: Release) -> set[tuple[str, ...]]:
     """A cell with a new fault is left out, as the old one may only have changed its form."""
-    cells = {cell["id"] for cell in release.cells if cell["outcome"] not in ("fail", "error")}
+    cells = {cell.id for cell in release.cells if cell.outcome not in ("fail", "error")}
     passed: set[tuple[str, ...]] = set()
-    for result in run["results"]:
-        if result["outcome"] == "pass" and result["cell"] in cells:
-            passed.add((result["clause"], result["scenario"], result["protocol"], result["tmux"]))
+    for result in run.results:
+        if result.outcome == "pass" and result.cell in cells:
+            passed.add((result.clause, result.scenario, result.protocol, result.tmux))
     return passed
 
 
@@ -133,7 +134,7 @@ def _marks_of(fault: Fault) -> list[str]:
     for example in fault.examples:
         if finding := finding_of(example):
             key = key_of(example, finding)
-            case = json.dumps(key.case.stored(), sort_keys=True)
+            case = json.dumps(to_json(key.case.stored()), sort_keys=True)
             marks.add(digest(key.clause, key.kind, key.operation, key.aspect, case))
     return sorted(marks)
 
@@ -142,7 +143,7 @@ def _is_the_same(entry: PastFault, fault: Fault) -> bool:
     if entry.get("name") == fault.name or set(entry["marks"]) & set(_marks_of(fault)):
         return True
     # Release 0.1.0 had no keys, so a fault from then is known by where its example was.
-    places = [[example["clause"], example["scenario"]] for example in fault.examples]
+    places = [[example.clause, example.scenario] for example in fault.examples]
     return "name" not in entry and entry["example"][:2] in places
 
 

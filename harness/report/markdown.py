@@ -30,13 +30,11 @@ def matrix_table(run: Run) -> str:
     """Ports down and areas across, with a legend."""
     grid = by_area(run)
     rows = []
-    for subject in run["subjects"]:
+    for subject in run.subjects:
         standing = cautions_of(subject)
-        name = plain(f"{subject['port']} {subject['version']}") + f" **({standing})**" * bool(
-            standing
-        )
-        cells = (area.get(subject["id"]) for area in grid.values())
-        rows.append([name, plain(subject["tmux"]), *(score(c)[1] if c else "" for c in cells)])
+        name = plain(f"{subject.port} {subject.version}") + f" **({standing})**" * bool(standing)
+        cells = (area.get(subject.id) for area in grid.values())
+        rows.append([name, plain(subject.tmux), *(score(c)[1] if c else "" for c in cells)])
     legend = ", ".join(LEGEND)
     how = "Each entry is an area's worst outcome, and how many of its cells have it"
     return f"{table(['port', 'tmux', *map(plain, grid)], rows)}\n\n{how}: {legend}."
@@ -77,15 +75,15 @@ def summary(run: Run, room: int = _MOST_SUMMARY_BYTES) -> str:
     parts = [f"## libtmux-conform\n\n{verdict}"]
     parts += [f"**{ask}:** {plain(answer)}" for ask, answer in ranking_of(releases).answers]
     parts += [_ports_table(releases), matrix_table(run)]
-    for entry in run["stale"]:
+    for entry in run.stale:
         parts.append(
-            f"**Stale baseline entry** of {plain(entry['port'])}: {code(entry['fault'])}. "
-            f"In {code(entry['scenario'])}, {plain(entry['why'])}"
+            f"**Stale baseline entry** of {plain(entry.port)}: {code(entry.fault)}. "
+            f"In {code(entry.scenario)}, {plain(entry.why)}"
         )
-    parts += [f"**Flaky**: {code(cell)}" for cell in run["flaky"]]
+    parts += [f"**Flaky**: {code(cell)}" for cell in run.flaky]
     for subject in without_baseline(run):
-        command = code(command_line(subject["accept_with"]))
-        parts.append(f"**No baseline** for {plain(subject['port'])}. {command} accepts this run.")
+        command = code(command_line(subject.accept_with))
+        parts.append(f"**No baseline** for {plain(subject.port)}. {command} accepts this run.")
     # What is new in any port comes before what is known, in case the room runs out.
     for release in releases:
         parts += [_error(error) for error in release.errors]
@@ -147,25 +145,25 @@ def _worklist(release: Release, is_known: bool) -> list[str]:
 
 
 def _progress(release: Release) -> list[str]:
-    fixed = {entry["fault"] for entry in release.fixed}
+    fixed = {entry.fault for entry in release.fixed}
     parts = [f"- **Fixed** in {plain(release.name)}: {code(name)}" for name in sorted(fixed)]
     for progress in release.progress:
-        if progress["fault"] not in fixed:
+        if progress.fault not in fixed:
             words = plain(progress_in_words(progress))
-            parts.append(f"- {code(progress['fault'])} of {plain(release.name)}: {words}")
+            parts.append(f"- {code(progress.fault)} of {plain(release.name)}: {words}")
     return parts
 
 
 def _error(error: Fault) -> str:
     cell = error.cells[0]
-    where = code(cell["scenario"])
+    where = code(cell.scenario)
     if len(error.cells) > 1:
         where += f" and {count(len(error.cells) - 1, 'other cell')}"
     lines = [
-        f"- {SIGNS['error']} **error** {plain(cell['port'])} {plain(cell['version'])}, "
+        f"- {SIGNS['error']} **error** {plain(cell.port)} {plain(cell.version)}, "
         f"{plain(error.clause)}, in {where}:",
         code(fold(" ".join(error.summary.split("\n")), 700)),
-        f"Run it again: {code(command_line(cell['rerun']))}",
+        f"Run it again: {code(command_line(cell.rerun))}",
     ]
     if note := rerun_note(cell, error.result):
         lines.append(plain(note))

@@ -9,11 +9,14 @@ import shlex
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import TypeVar, cast
+from types import GenericAlias
+from typing import Any, TypeVar
 
-from harness.model.recording import Recording
+from msgspec.structs import replace
+
+from harness.model.recording import Recording, recording_from_json
 from harness.model.results import Cell, Run, Subject
-from harness.model.wire import dig
+from harness.model.stored import from_json, to_json
 
 T = TypeVar("T")
 
@@ -35,7 +38,7 @@ class PrivatePaths:
     """The private paths of one run, and what a report says in their place."""
 
     def __init__(self, run: Run) -> None:
-        places = run.get("machine_paths", {})
+        places = run.machine_paths
         here = tuple(f"{path}/" for path, name in places.items() if name == "." and _private(path))
         names = dict(places)
         for path in _named_paths(run):
@@ -62,8 +65,14 @@ class PrivatePaths:
         return _NOT_ISOLATED.sub("/tmp/conform", text)
 
     def hide(self, value: T) -> T:
-        """A copy of any JSON value."""
-        return cast(T, json.loads(self.hide_text(json.dumps(value))))
+        """A copy of a Record, or of a list of Records of one class."""
+        if not value:
+            return value
+        kind: Any = type(value)
+        if isinstance(value, list):
+            kind = GenericAlias(list, type(value[0]))
+        hidden: T = from_json(json.loads(self.hide_text(json.dumps(to_json(value)))), kind)
+        return hidden
 
     def hide_stderr(self, text: str) -> str:
         """Loggers wrap their lines, and a path with them."""
@@ -82,21 +91,18 @@ class PrivatePaths:
         return re.compile(f"{_START}{_LINE_BREAK}(?:{choices}){_END}")
 
     def hide_recording(self, recording: Recording) -> Recording:
-        return self.read_recording(json.dumps(recording))
+        return self.read_recording(json.dumps(to_json(recording)))
 
     def read_recording(self, text: str) -> Recording:
         """From its JSON, in which one pass hides every path but those that a logger wrapped."""
-        recording: Recording = json.loads(self.hide_text(text))
-        for log in recording["servers"]:
-            log["stderr"] = self.hide_stderr(log["stderr"])
+        recording = recording_from_json(json.loads(self.hide_text(text)))
+        for log in recording.servers:
+            log.stderr = self.hide_stderr(log.stderr)
         return recording
 
     def hide_cell(self, cell: Cell, subject: Subject) -> Cell:
-        hidden = cell.copy()
-        hidden["rerun"] = [self._hide_word(word) for word in _live_command(cell, subject)]
-        if "stderr" in cell:
-            hidden["stderr"] = self.hide_stderr(cell["stderr"])
-        return hidden
+        rerun = [self._hide_word(word) for word in _live_command(cell, subject)]
+        return replace(cell, rerun=rerun, stderr=self.hide_stderr(cell.stderr))
 
     def _hide_word(self, word: str) -> str:
         """The word after --server is a command line, in which a path may be quoted."""
@@ -108,18 +114,20 @@ class PrivatePaths:
         return self.hide_text(word)
 
     def hide_run(self, run: Run) -> Run:
-        subjects = {subject["id"]: subject for subject in run["subjects"]}
-        hidden = run.copy()
-        hidden["subjects"] = self.hide(run["subjects"])
-        hidden["cells"] = [self.hide_cell(c, subjects[c["subject"]]) for c in run["cells"]]
-        hidden["results"] = [
-            self.hide(result) if "reason" in result or "findings" in result else result
-            for result in run["results"]
+        subjects = {subject.id: subject for subject in run.subjects}
+        results = [
+            self.hide(result) if result.reason or result.findings else result
+            for result in run.results
         ]
-        hidden["faults"] = self.hide(run["faults"])
-        hidden["stale"] = self.hide(run["stale"])
-        hidden["fixed"] = self.hide(run.get("fixed", []))
-        return hidden
+        return replace(
+            run,
+            subjects=self.hide(run.subjects),
+            cells=[self.hide_cell(cell, subjects[cell.subject]) for cell in run.cells],
+            results=results,
+            faults=self.hide(run.faults),
+            stale=self.hide(run.stale),
+            fixed=self.hide(run.fixed),
+        )
 
 
 def _unwrapped(text: str) -> str:
@@ -137,34 +145,34 @@ def _private(path: str) -> bool:
 
 def _named_paths(run: Run) -> Iterator[str]:
     """The files and folders that the user gave: checkouts, adapters, servers and scenarios."""
-    words = {word for cell in run["cells"] for word in cell["rerun"]}
-    for subject in run["subjects"]:
-        words |= {subject.get("adapter", ""), subject.get("baseline", "")}
-        words.add(subject.get("source", ""))
-        words.update(library["source"] for library in subject.get("libraries", ()))
-    servers = {subject.get("source", "") for subject in run["subjects"] if _is_built(subject)}
-    for subject in run["subjects"]:
-        if server := dig(subject, "chosen_by", "server"):
-            servers.add(server)
+    words = {word for cell in run.cells for word in cell.rerun}
+    for subject in run.subjects:
+        words |= {subject.adapter, subject.baseline}
+        words.add(subject.source)
+        words.update(library.source for library in subject.libraries)
+    servers = {subject.source for subject in run.subjects if _is_built(subject)}
+    for subject in run.subjects:
+        if subject.chosen_by and subject.chosen_by.server:
+            servers.add(subject.chosen_by.server)
     yield from sorted(words - servers)
     for command in sorted(servers):
         try:
             yield from (word.rpartition("=")[2] for word in shlex.split(command))
         except ValueError:  # it is no command that we wrote
             yield command
-    yield from (entry["file"] for entry in (*run["stale"], *run.get("fixed", [])))
+    yield from (entry.file for entry in (*run.stale, *run.fixed))
 
 
 def _is_built(subject: Subject) -> bool:
-    return subject.get("recorded_origin", subject.get("origin")) == "server"
+    return (subject.recorded_origin or subject.origin) == "server"
 
 
 def _live_command(cell: Cell, subject: Subject) -> list[str]:
     """A reader lacks the file that was judged, so they get the command that plays its scenario."""
-    if cell.get("rerun_by") != "judge":
-        return cell["rerun"]
-    version = subject.get("commit") or cell["version"].removeprefix("commit-")
-    target = f"{cell['port']}@{version}" if subject["is_port"] else cell["port"]
-    words = ["conform", "run", target, "--scenario", cell["scenario"]]
-    words += ["--protocol", cell["protocol"]]
-    return [*words, "--no-baseline"] if subject.get("no_baseline") else words
+    if cell.rerun_by != "judge":
+        return cell.rerun
+    version = subject.commit or cell.version.removeprefix("commit-")
+    target = f"{cell.port}@{version}" if subject.is_port else cell.port
+    words = ["conform", "run", target, "--scenario", cell.scenario]
+    words += ["--protocol", cell.protocol]
+    return [*words, "--no-baseline"] if subject.no_baseline else words

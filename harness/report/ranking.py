@@ -32,7 +32,7 @@ def in_a_list(words: list[str]) -> str:
 
 def ranking_of(releases: list[Release]) -> Ranking:
     """A port with more tools has more to get wrong, so only what all of them can do counts."""
-    ports = [each for each in leading_releases(releases) if each.subject["is_port"]]
+    ports = [each for each in leading_releases(releases) if each.subject.is_port]
     if len(ports) < 2:
         return Ranking([], [])
     ranked = [each for each in ports if each.is_whole and each.examined]
@@ -61,8 +61,8 @@ def _score(release: Release, common: set[str]) -> Score:
     harms = []
     for fault in release.faults:
         if fault.record and common.intersection(fault.scenarios):
-            harms.append(fault.record["harm"])
-    passed = sum(release.scenarios[name]["outcome"] == "pass" for name in common)
+            harms.append(fault.record.harm)
+    passed = sum(release.scenarios[name].outcome == "pass" for name in common)
     return Score(release, len(harms), tuple(map(harms.count, WORST_HARM_FIRST)), passed)
 
 
@@ -117,7 +117,7 @@ def _evidence(scores: list[Score]) -> str:
         sentences.append("They ran on different versions of tmux.")
     if unjudged := sum(each.shares["unjudged"] for each in ranked):
         sentences.append(f"{count(unjudged, 'scenario')} had no verdict.")
-    if untriaged := [each.port for each in ranked if each.subject.get("untriaged")]:
+    if untriaged := [each.port for each in ranked if each.subject.untriaged]:
         sentences.append(f"Nobody has confirmed the faults of {in_a_list(untriaged)}.")
     return " ".join(sentences)
 
@@ -128,12 +128,12 @@ def _coverage(release: Release) -> str:
         f"For {release.port}, {tools} of {count(listed, 'tool')} and "
         f"{arguments} of {count(taken, 'argument')} were judged"
     )
-    unjudged = [name for name, tool in release.tools.items() if tool["status"] != "judged"]
+    unjudged = [name for name, tool in release.tools.items() if tool.status != "judged"]
     if not 0 < len(unjudged) <= _MOST_TOLD:
         return f"{told}."
     reasons: dict[str, list[str]] = {}
     for name in unjudged:
-        reasons.setdefault(release.tools[name].get("reason", ""), []).append(name)
+        reasons.setdefault(release.tools[name].reason, []).append(name)
     named = [" or ".join(names) + f" ({why})" * bool(why) for why, names in reasons.items()]
     return f"{told}, but not {', nor '.join(named)}."
 

@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from harness.contract.operations import operations
 from harness.model.results import (
     EXAMINED,
@@ -17,9 +19,8 @@ from harness.model.results import (
     Subject,
     ToolCoverage,
 )
-from harness.model.wire import dig
 from harness.report.faults import Fault, faults_of, release_of
-from harness.report.gaps import Gap, gap_of
+from harness.report.gaps import Gap, gap_of, mapping_of
 from harness.report.summary import BROKEN, cautions_of, is_partial
 from harness.support.text import count
 from harness.support.versions import release_order
@@ -44,15 +45,15 @@ class Release:
     @cached_property
     def subject(self) -> Subject:
         """One that ran, if any did."""
-        return min(self.subjects, key=lambda each: "error" in each)
+        return min(self.subjects, key=lambda each: bool(each.error))
 
     @property
     def port(self) -> str:
-        return self.subject["port"]
+        return self.subject.port
 
     @property
     def version(self) -> str:
-        return self.subject["version"]
+        return self.subject.version
 
     @property
     def name(self) -> str:
@@ -60,16 +61,16 @@ class Release:
 
     @property
     def tmuxes(self) -> list[str]:
-        return [each["tmux"] for each in self.subjects if "error" not in each]
+        return [each.tmux for each in self.subjects if not each.error]
 
     @property
     def ran(self) -> bool:
-        return "error" not in self.subject
+        return not self.subject.error
 
     @property
     def ran_live(self) -> bool:
         """Whether we played its scenarios, in this run or in the one that is judged again."""
-        origin = self.subject.get("recorded_origin", self.subject.get("origin"))
+        origin = self.subject.recorded_origin or self.subject.origin
         return self.ran and origin != "recording"
 
     @property
@@ -79,7 +80,7 @@ class Release:
             return "Did not run"
         if not self.ran_live:
             return "From a recording"
-        again = ", judged again" * ("recorded_origin" in self.subject)
+        again = ", judged again" * (bool(self.subject.recorded_origin))
         if not self.is_whole:
             return f"Live, in part{again}"
         if self.missed:
@@ -90,8 +91,7 @@ class Release:
     @property
     def cautions(self) -> list[str]:
         """What `how` leaves unsaid, and a reader must know before trusting the counts."""
-        subject = self.subject.copy()
-        subject["origin"] = subject.get("recorded_origin", subject.get("origin", ""))
+        subject = replace(self.subject, origin=self.subject.recorded_origin or self.subject.origin)
         cautions = cautions_of(subject).split(", ")
         return [each for each in cautions if each not in ("", "did not run", "from a recording")]
 
@@ -100,33 +100,33 @@ class Release:
         """The cell of each scenario that went worst."""
         worst: dict[str, Cell] = {}
         for cell in sorted(self.cells, key=_worst_first):
-            worst.setdefault(cell["scenario"], cell)
+            worst.setdefault(cell.scenario, cell)
         return worst
 
     @cached_property
     def examined(self) -> set[str]:
         """The scenarios on which it has a verdict."""
-        return {name for name, cell in self.scenarios.items() if cell["outcome"] in EXAMINED}
+        return {name for name, cell in self.scenarios.items() if cell.outcome in EXAMINED}
 
     @cached_property
     def shares(self) -> Counter[str]:
         """How many scenarios are `sound`, `faulty`, `known`, `unjudged` and `lacking`."""
         shares: Counter[str] = Counter()
         for cell in self.scenarios.values():
-            if cell["outcome"] == "known":
+            if cell.outcome == "known":
                 shares["known"] += 1
-            elif cell["outcome"] in BROKEN:
+            elif cell.outcome in BROKEN:
                 shares["faulty"] += 1
-            elif cell["outcome"] == "pass":
+            elif cell.outcome == "pass":
                 shares["sound"] += 1
             else:
-                shares["lacking" if cell["outcome"] == "unsupported" else "unjudged"] += 1
+                shares["lacking" if cell.outcome == "unsupported" else "unjudged"] += 1
         return shares
 
     def gap_in(self, scenario: str) -> Gap | None:
         """Why it has no verdict on the scenario. None if it has one."""
         cell = self.scenarios.get(scenario)
-        subjects = [each for each in self.subjects if cell and each["id"] == cell["subject"]]
+        subjects = [each for each in self.subjects if cell and each.id == cell.subject]
         return gap_of(subjects[0] if subjects else self.subject, cell)
 
     @cached_property
@@ -147,58 +147,56 @@ class Release:
         """Each listed tool and argument, as far as the run reached it on any tmux."""
         versions: dict[str, list[ToolCoverage]] = defaultdict(list)
         for coverage in self.coverages:
-            for name, tool in coverage["tools"].items():
+            for name, tool in coverage.tools.items():
                 versions[name].append(tool)
         tools = {}
         for name, each in sorted(versions.items()):
-            best = min(each, key=lambda tool: _MOST_REACH_FIRST.index(tool["status"])).copy()
+            best = min(each, key=lambda tool: _MOST_REACH_FIRST.index(tool.status))
             arguments: dict[str, Reach] = {}
             for tool in each:
-                for key, reach in tool["arguments"].items():
+                for key, reach in tool.arguments.items():
                     both = (reach, arguments.get(key, reach))
                     arguments[key] = min(both, key=_MOST_REACH_FIRST.index)
-            best["arguments"] = arguments
-            tools[name] = best
+            tools[name] = replace(best, arguments=arguments)
         return tools
 
     def argument_reasons(self, name: str) -> dict[str, list[str]]:
         """Why some of a tool's arguments were not judged: each reason, and those that it is for."""
         tool = self.tools[name]
         reasons: dict[str, list[str]] = defaultdict(list)
-        for key, why in tool.get("reasons", {}).items():
-            if tool["arguments"].get(key) != "judged":  # another tmux may have reached it
+        for key, why in tool.reasons.items():
+            if tool.arguments.get(key) != "judged":  # another tmux may have reached it
                 reasons[why].append(key)
         return reasons
 
     @property
     def tool_counts(self) -> tuple[int, int]:
         """Judged, and listed."""
-        return sum(tool["status"] == "judged" for tool in self.tools.values()), len(self.tools)
+        return sum(tool.status == "judged" for tool in self.tools.values()), len(self.tools)
 
     @property
     def argument_counts(self) -> tuple[int, int]:
-        reaches = [reach for tool in self.tools.values() for reach in tool["arguments"].values()]
+        reaches = [reach for tool in self.tools.values() for reach in tool.arguments.values()]
         return reaches.count("judged"), len(reaches)
 
     @property
     def has_adapter(self) -> bool:
         """A transcript keeps only the operations that it used, and no name for its surface."""
-        return dig(self.subject, "surface", "name") is not None
+        return bool(self.subject.surface and self.subject.surface.name)
 
     @property
     def lacking(self) -> dict[str, str]:
         """The operations that its adapter declares missing, and why."""
-        gaps = dig(self.subject, "surface", "gaps")
-        return {name: str(why) for name, why in gaps.items()} if isinstance(gaps, dict) else {}
+        return self.subject.surface.gaps if self.subject.surface else {}
 
     @cached_property
     def untested(self) -> dict[str, list[str]]:
         """The operations that its adapter is silent on, and the listed tools that would fit."""
         if self.coverages:
-            return self.coverages[0]["untested"]
+            return self.coverages[0].untested
         silent: dict[str, list[str]] = {}
         for name in operations() if self.has_adapter else ():
-            if name not in self.lacking and not dig(self.subject, "surface", "operations", name):
+            if name not in self.lacking and not mapping_of(self.subject, name):
                 silent[name] = []
         return silent
 
@@ -219,19 +217,19 @@ def compared_scenarios(releases: list[Release]) -> set[str]:
 
 
 def _worst_first(cell: Cell) -> tuple[int, bool]:
-    return WORST_FIRST.index(cell["outcome"]), not is_partial(cell)
+    return WORST_FIRST.index(cell.outcome), not is_partial(cell)
 
 
 def releases_of(run: Run) -> list[Release]:
     releases: dict[str, Release] = defaultdict(Release)
-    for subject in run["subjects"]:
+    for subject in run.subjects:
         release = releases[release_of(subject)]
         release.subjects.append(subject)
-        if subject["id"] in run.get("whole", []) and not run["interrupted"]:
+        if subject.id in run.whole and not run.interrupted:
             release.is_whole = True
-        if coverage := run.get("coverage", {}).get(subject["id"]):
+        if coverage := run.coverage.get(subject.id):
             release.coverages.append(coverage)
-    for cell in run["cells"]:
+    for cell in run.cells:
         releases[release_of(cell)].cells.append(cell)
     for fault in faults_of(run):
         release = releases[release_of(fault.result)]
@@ -241,9 +239,9 @@ def releases_of(run: Run) -> list[Release]:
             release.faults.append(fault)
     for release in releases.values():
         if release.ran_live:
-            release.fixed = [each for each in run.get("fixed", []) if each["port"] == release.port]
-        for progress in run.get("progress", []):
-            if (progress["port"], progress["version"]) == (release.port, release.version):
+            release.fixed = [each for each in run.fixed if each.port == release.port]
+        for progress in run.progress:
+            if (progress.port, progress.version) == (release.port, release.version):
                 release.progress.append(progress)
     _count_missed([each for each in releases.values() if each.is_whole and each.ran])
     return list(releases.values())
@@ -251,15 +249,15 @@ def releases_of(run: Run) -> list[Release]:
 
 def _count_missed(whole: list[Release]) -> None:
     """Runs of different days may be joined, each of them whole by the contract of its day."""
-    contract = {cell["scenario"] for each in whole for cell in each.cells if _is_usual(cell)}
+    contract = {cell.scenario for each in whole for cell in each.cells if _is_usual(cell)}
     for release in whole:
         release.missed = len(contract - release.scenarios.keys())
 
 
 def _is_usual(cell: Cell) -> bool:
     """Whether every whole run has its scenario. A failed install is a cell with no area."""
-    area, _, name = cell["scenario"].partition("/")
-    return bool(name) and area not in ("thorough", "explore") and not cell.get("own_scenario")
+    area, _, name = cell.scenario.partition("/")
+    return bool(name) and area not in ("thorough", "explore") and not cell.own_scenario
 
 
 def leading_releases(releases: list[Release]) -> list[Release]:

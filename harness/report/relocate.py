@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from harness.evidence.view import View
 from harness.model.recording import Line
+from harness.model.stored import to_json
 from harness.model.tmux import ENTITIES
 from harness.model.wire import Conversation, strings_in
 from harness.report.quoting import shell_word
@@ -19,14 +20,14 @@ _FIELD = re.compile(r'"(\w+)\\?": ?\\?"([^"\\]*)', re.A)  # as `field` in reprod
 class Speller:
     def __init__(self, view: View) -> None:
         recording = view.recording
-        self._places = recording["places"]
+        self._places = recording.places
         self._learned: dict[int, list[str]] = defaultdict(list)
         # What the recording says, and the shell's words for what it will be this time.
         self._spellings = {
             self._places[name]: spelt for name, spelt in _PLACES.items() if name in self._places
         }
         self._spellings |= _ids_from_zero(view)
-        written = json.dumps([view.surface, [step.spec for step in view.steps]])
+        written = json.dumps(to_json([view.surface, [step.spec for step in view.steps]]))
         for server in view.servers:
             self._find_tokens(server, written)
         longest_first = sorted(filter(None, self._spellings), key=len, reverse=True)
@@ -39,14 +40,14 @@ class Speller:
             for token in filter(_TOKEN.fullmatch, strings_in(exchange.request.get("params"))):
                 if token in self._spellings or token in written or token.startswith("/"):
                     continue
-                for line in server.log["wire"][: exchange.sent_at]:
-                    if line["speaker"] == "client" and token in line["text"]:
+                for line in server.log.wire[: exchange.sent_at]:
+                    if line.speaker == "client" and token in line.text:
                         break  # we said it first
-                    if token in line["text"] and self._read_from(line, token):
+                    if token in line.text and self._read_from(line, token):
                         break
 
     def _read_from(self, line: Line, token: str) -> bool:
-        fields = _FIELD.findall(line["text"])
+        fields = _FIELD.findall(line.text)
         key = next((key for key, value in fields if value == token), None)
         if key is not None:
             position = [value for name, value in fields if name == key].index(token) + 1
@@ -83,12 +84,12 @@ def _quoted(text: str) -> str:
 
 def _ids_from_zero(view: View) -> dict[str, str]:
     """A borrowed tmux outlives its scenarios, so its ids began higher than a new one's will."""
-    reused = any("reused_after" in server.log for server in view.servers)
-    if not reused or not view.surface["launch"].get("borrows_tmux"):
+    reused = any(server.log.reused_after is not None for server in view.servers)
+    if not reused or not view.surface.launch.borrows_tmux:
         return {}
     spellings: dict[str, str] = {}
     for entity in ENTITIES:
-        ids = {row[entity] for state in view.recording["states"] for row in state["rows"]}
+        ids = {row.id_of(entity) for state in view.recording.states for row in state.rows}
         first = min((int(name[1:]) for name in ids), default=0)
         spellings |= {name: shell_word(f"{name[0]}{int(name[1:]) - first}") for name in ids}
     return spellings

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import cast
 
 from harness.evidence.view import Call
-from harness.model.tmux import ENTITIES, PaneRow, State
+from harness.model.state import PaneRow, State
+from harness.model.tmux import ENTITIES
 from harness.model.wire import dig, objects, parse
 from harness.support.files import Json
 
@@ -39,30 +39,44 @@ class Scene:
     left_out: int = 0  # windows that are not drawn
 
 
+@dataclass(frozen=True)
+class _SceneRow:
+    """A pane and where it is. Replies may tell of a window or a session, and of no pane in it."""
+
+    session: str
+    session_label: str
+    window: str
+    tab: str
+    is_current_window: bool
+    pane: Pane | None
+
+
 def scene_of(state: State, texts: dict[str, list[str]], focus: set[str]) -> Scene:
     """`texts` stand in for screens that the state lacks. Windows with an id in `focus` win."""
-    windows: dict[tuple[str, str], list[PaneRow]] = defaultdict(list)
-    for row in state["rows"]:
-        windows[row.get("session", ""), row.get("window", "")].append(row)
+    screens = texts | {pane: each.visible for pane, each in state.screens.items()}
+    return _scene([_row_from_state(row, screens) for row in state.rows], focus)
+
+
+def _scene(rows: list[_SceneRow], focus: set[str]) -> Scene:
+    windows: dict[tuple[str, str], list[_SceneRow]] = defaultdict(list)
+    for row in rows:
+        windows[row.session, row.window].append(row)
 
     def dullness(key: tuple[str, str]) -> tuple[bool, bool]:
-        ids = {row.get(entity) for row in windows[key] for entity in ENTITIES}
-        return not ids & focus, not windows[key][0].get("window_active")
+        ids = {*key, *(row.pane.id for row in windows[key] if row.pane)}
+        return not ids & focus, not windows[key][0].is_current_window
 
     ranked = sorted(windows, key=dullness)[:_MOST_WINDOWS]
     chosen = ranked[:1] + [key for key in ranked[1:] if not all(dullness(key))]
-    screens = texts | {pane: each["visible"] for pane, each in state.get("screens", {}).items()}
     drawn = []
     for key in filter(chosen.__contains__, windows):
         siblings = [other for other in windows if other[0] == key[0]]
-        rows = windows[key]
-        session = rows[0].get("session_name")
         drawn.append(
             Window(
-                session=key[0] if session is None else f"[{session}]",
-                tabs=tuple(_tab(windows[other][0]) for other in siblings),
+                session=windows[key][0].session_label,
+                tabs=tuple(windows[other][0].tab for other in siblings),
                 position=siblings.index(key),
-                panes=tuple(_pane(row, screens) for row in rows if "pane" in row),
+                panes=tuple(row.pane for row in windows[key] if row.pane),
             )
         )
     # A window that two sessions share is one window, and a session may have none that we know.
@@ -70,22 +84,43 @@ def scene_of(state: State, texts: dict[str, list[str]], focus: set[str]) -> Scen
     return Scene(tuple(drawn), len(others))
 
 
-def _tab(row: PaneRow) -> str:
-    named = ":".join(str(row[key]) for key in ("window_index", "window_name") if key in row)
-    return named or str(row.get("window", ""))
-
-
-def _pane(row: PaneRow, screens: dict[str, list[str]]) -> Pane:
-    sides = [row.get(key) for key in _BOX]
-    box = tuple(side for side in sides if type(side) is int and 0 <= side < 10**5)
-    words = [row["pane"], row.get("command"), row.get("dead") is True and "(dead)"]
-    return Pane(
-        id=row["pane"],
-        label=" ".join(str(word) for word in words if word),
-        box=box if len(box) == len(_BOX) else None,
-        active=row.get("active") is True,
-        lines=tuple(screens.get(row["pane"], ())),
+def _row_from_state(row: PaneRow, screens: dict[str, list[str]]) -> _SceneRow:
+    pane = Pane(
+        id=row.pane,
+        label=_label(row.pane, row.command, bool(row.dead)),
+        box=_box([row.left, row.top, row.width, row.height]),
+        active=row.active,
+        lines=tuple(screens.get(row.pane, ())),
     )
+    tab = f"{row.window_index}:{row.window_name}"
+    return _SceneRow(row.session, f"[{row.session_name}]", row.window, tab, row.window_active, pane)
+
+
+def _row_from_replies(row: Json, screens: dict[str, list[str]]) -> _SceneRow:
+    pane = None
+    if "pane" in row:
+        pane = Pane(
+            id=row["pane"],
+            label=_label(row["pane"], row.get("command"), row.get("dead") is True),
+            box=_box([row.get(key) for key in _BOX]),
+            active=row.get("active") is True,
+            lines=tuple(screens.get(row["pane"], ())),
+        )
+    session, window = row.get("session", ""), row.get("window", "")
+    name = row.get("session_name")
+    tab = ":".join(str(row[key]) for key in ("window_index", "window_name") if key in row)
+    label = session if name is None else f"[{name}]"
+    return _SceneRow(session, label, window, tab or window, bool(row.get("window_active")), pane)
+
+
+def _label(pane: str, command: object, is_dead: bool) -> str:
+    words = [pane, command, is_dead and "(dead)"]
+    return " ".join(str(word) for word in words if word)
+
+
+def _box(sides: list[object]) -> tuple[int, ...] | None:
+    box = tuple(side for side in sides if type(side) is int and 0 <= side < 10**5)
+    return box if len(box) == len(_BOX) else None
 
 
 class StateFromReplies:
@@ -134,12 +169,15 @@ class StateFromReplies:
             self._learn(pane | ({"window": ids["window"]} if "window" in ids else {}))
 
     def _forget(self, entity: str, name: str | None) -> None:
-        gone = [row for row in self.state()["rows"] if name and row.get(entity) == name]
+        gone = [row for row in self.rows() if name and row.get(entity) == name]
         for inner in ENTITIES[: ENTITIES.index(entity) + 1] if gone else ():
             for row in gone:
                 self._facts[inner].pop(row.get(inner, ""), None)
 
-    def state(self) -> State:
+    def scene(self, focus: set[str]) -> Scene:
+        return _scene([_row_from_replies(row, self.texts) for row in self.rows()], focus)
+
+    def rows(self) -> list[Json]:
         """A row for each pane, and for each window or session in which no pane is known."""
         rows: list[Json] = []
         for entity in ENTITIES:
@@ -149,7 +187,7 @@ class StateFromReplies:
                     for outer in ENTITIES[1:]:
                         row |= self._facts[outer].get(row.get(outer, ""), {})
                     rows.append(row)
-        return {"rows": cast(list[PaneRow], rows)}
+        return rows
 
 
 def _panes_of(layout: str) -> Iterator[Json]:

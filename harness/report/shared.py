@@ -29,10 +29,10 @@ def shared_rows(run: Run, releases: list[Release]) -> list[SharedRow]:
     }
     for release in releases:
         for fault in release.faults:
-            if fault.record and "trap" in fault.record and fault.record["trap"] in rows:
-                rows[fault.record["trap"]].faults.setdefault(release, fault)
+            if fault.record and fault.record.trap and fault.record.trap in rows:
+                rows[fault.record.trap].faults.setdefault(release, fault)
             elif fault.clause.startswith("mcp."):
-                text = f"Breaks a rule: {run['clauses'][fault.clause]['text']}"
+                text = f"Breaks a rule: {run.clauses[fault.clause]['text']}"
                 row = rows.setdefault(fault.clause, SharedRow(fault.clause, text, "", {}, []))
                 row.faults.setdefault(release, fault)
     endings = {release: Endings(run, release) for release in releases}
@@ -63,8 +63,8 @@ def _traps_met(release: Release, endings: Endings) -> set[str]:
     failed: set[str] = set()
     for name, cell in release.scenarios.items():
         scenario = bundled_scenario(name)
-        if scenario and cell["outcome"] == "pass":
-            passed.add(scenario.data.get("trap", ""))
+        if scenario and cell.outcome == "pass":
+            passed.add(scenario.data.settings.trap)
     for call, attempt in endings.calls.items():
         if call in endings.faults:
             failed.update(traps_in(attempt.case))

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from msgspec import ValidationError
+
 from harness.model.recording import Recording, as_recording
 from harness.report.private import PrivatePaths
 from harness.support.errors import InvalidFile
@@ -19,6 +21,13 @@ def from_recording(
     text = read_text(path)
     try:
         return show(paths.read_recording(text))
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except (
+        ValidationError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RecursionError,
+    ) as error:
         as_recording(read_json(path), path)
         raise InvalidFile(f"{path}: it cannot be drawn: {error!r:.200}.") from None

@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import cast
+
+from msgspec.structs import asdict, replace
 
 from harness.model.recording import MODERN_REVISION, REVISIONS
 from harness.model.results import (
@@ -13,13 +14,13 @@ from harness.model.results import (
     Result,
     Run,
     Subject,
-    counts_apart,
     exit_status,
     gated_faults,
     is_intermittent,
     subjects_with_no_tool_judged,
     unexamined_subjects,
     unjudged_behind_known,
+    unjudged_calls,
     untriaged_cells,
     worst,
 )
@@ -80,36 +81,39 @@ _ORIGINS = {
 
 def origin_of(subject: Subject) -> str:
     """Where the server came from, in words that cannot be taken for a release if it was not one."""
-    is_judged_again = "recorded_origin" in subject and "error" not in subject
+    is_judged_again = bool(subject.recorded_origin) and not subject.error
     return server_of(subject) + ", judged again from a recording" * is_judged_again
 
 
 def server_of(subject: Subject) -> str:
     """Its origin, whenever it was judged."""
-    if "error" in subject:
+    if subject.error:
         return "did not run"
-    origin = subject.get("recorded_origin", subject.get("origin", ""))
+    origin = subject.recorded_origin or subject.origin
     words = _ORIGINS.get(origin, "release {source}")
-    words = words.format(source=subject.get("source", ""))
-    if origin != "recording" and (commit := subject.get("commit")):
+    words = words.format(source=subject.source)
+    if origin != "recording" and (commit := subject.commit):
         words += f" at {commit[:10]}"
-    if subject.get("dirty"):
+    if subject.dirty:
         words += ", with uncommitted changes"
-    for library in subject.get("libraries", ()):
-        words += f"; with the library {library['source']}"
-        if library["commit"]:
-            words += f" at {library['commit'][:10]}"
-        if library["dirty"]:
+    for library in subject.libraries:
+        words += f"; with the library {library.source}"
+        if library.commit:
+            words += f" at {library.commit[:10]}"
+        if library.dirty:
             words += ", with uncommitted changes"
     return words
 
 
 def clause_of(run: Run, result: Result) -> Json:
-    """The result's clause, with its authority in words and its link for the cell's revision."""
-    clause = run["clauses"][result["clause"]]
-    modern = result["protocol"] == MODERN_REVISION and clause.get("modern_link")
-    first = result["protocol"] == REVISIONS[0] and clause.get("first_link")
-    link = (modern or first or clause.get("link", "")).replace("{revision}", result["protocol"])
+    return clause_for_revision(run.clauses[result.clause], result.protocol)
+
+
+def clause_for_revision(clause: Json, revision: str) -> Json:
+    """The clause, with its authority in words and its link for that revision."""
+    modern = revision == MODERN_REVISION and clause.get("modern_link")
+    first = revision == REVISIONS[0] and clause.get("first_link")
+    link = (modern or first or clause.get("link", "")).replace("{revision}", revision)
     link = link or _TMUX_MANUAL * (clause["authority"] == "tmux")
     authority = AUTHORITIES.get(clause["authority"], clause["authority"])
     return {**clause, "link": web_link(link), "authority": authority}
@@ -117,21 +121,21 @@ def clause_of(run: Run, result: Result) -> Json:
 
 def rerun_of(cell: Cell, result: Result) -> list[str]:
     """The command that shows this result again, as a failure."""
-    if result["outcome"] == "known" and "rerun_by" not in cell:
-        return [*cell["rerun"], "--no-baseline"]
-    return list(cell["rerun"])
+    if result.outcome == "known" and not cell.rerun_by:
+        return [*cell.rerun, "--no-baseline"]
+    return list(cell.rerun)
 
 
 def rerun_note(cell: Cell, result: Result | None = None) -> str:
     """What must be said beside a rerun command that has not shown the result, or the cell."""
     # An exploration marks only the cell, which it makes for one failure.
-    goes_by_cell = result is None or cell["scenario"].startswith("explore/")
-    if (goes_by_cell and cell.get("intermittent")) or (result and is_intermittent(result)):
+    goes_by_cell = result is None or cell.scenario.startswith("explore/")
+    if (goes_by_cell and cell.intermittent) or (result and is_intermittent(result)):
         return (
             "Intermittent: a finding was seen once, and this command did not show it again. "
             "It still counts, and the cell's recording has it."
         )
-    if result and result.get("rerun_untried") and "rerun_by" not in cell:
+    if result and result.rerun_untried and not cell.rerun_by:
         return "It was seen on a server that had served other scenarios. This command is untried."
     return ""
 
@@ -143,7 +147,7 @@ def web_link(link: str) -> str:
 
 def repository_link(subject: Subject) -> str:
     """A port.toml names its repository as GitHub's `owner/name`."""
-    name = subject["repository"]
+    name = subject.repository
     return f"https://github.com/{name}" if re.fullmatch(r"[\w-]+/[\w.-]+", name) else web_link(name)
 
 
@@ -154,20 +158,20 @@ def area_of(scenario: str) -> str:
 def by_area(run: Run) -> dict[str, dict[str, list[Cell]]]:
     """Cells by area, then by subject."""
     grid: dict[str, dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
-    for cell in run["cells"]:
-        grid[area_of(cell["scenario"])][cell["subject"]].append(cell)
+    for cell in run.cells:
+        grid[area_of(cell.scenario)][cell.subject].append(cell)
     return dict(sorted(grid.items()))
 
 
 def is_partial(cell: Cell) -> bool:
     """Whether it passed, but some of its checks could not be made."""
-    return cell["outcome"] == "pass" and bool(cell["gaps"] or cell.get("in_part"))
+    return cell.outcome == "pass" and bool(cell.gaps or cell.in_part)
 
 
 def score(cells: list[Cell]) -> tuple[Outcome, str]:
     """The worst outcome of some cells, and how many have it: `✗ 2/14`, or `✓ 14`."""
-    outcome = worst(cell["outcome"] for cell in cells)
-    having = sum(cell["outcome"] == outcome for cell in cells)
+    outcome = worst(cell.outcome for cell in cells)
+    having = sum(cell.outcome == outcome for cell in cells)
     sign = SIGNS[outcome]
     if outcome == "pass" and (partial := sum(map(is_partial, cells))):
         sign, having = PARTIAL_SIGN, partial
@@ -176,75 +180,75 @@ def score(cells: list[Cell]) -> tuple[Outcome, str]:
 
 def standing_of(subject: Subject) -> str:
     """A short warning for a row that is not a triaged release, installed and run; or nothing."""
-    untriaged = UNTRIAGED if subject.get("untriaged") else ""
+    untriaged = UNTRIAGED if subject.untriaged else ""
     return ", ".join(filter(None, [_what_ran(subject), untriaged]))
 
 
 def _what_ran(subject: Subject) -> str:
-    if "error" in subject:
+    if subject.error:
         return "did not run"
-    if subject.get("origin") == "recording":
+    if subject.origin == "recording":
         return "from a recording"
-    if not subject["is_port"]:
+    if not subject.is_port:
         return "not a port"
-    if subject.get("origin") == "commit":
+    if subject.origin == "commit":
         return "unreleased"
-    is_release = subject.get("origin") in ("registry", "repository")
-    return "" if is_release and not subject.get("libraries") else "local build"
+    is_release = subject.origin in ("registry", "repository")
+    return "" if is_release and not subject.libraries else "local build"
 
 
 def cautions_of(subject: Subject) -> str:
     """All that a row of the matrix must say of itself."""
-    exposed = "not isolated" * (subject["isolation"] == "none" and "error" not in subject)
+    exposed = "not isolated" * (subject.isolation == "none" and not subject.error)
     return ", ".join(filter(None, [standing_of(subject), exposed]))
 
 
 def only(run: Run, names: Iterable[str]) -> Run:
     """The part of a run that is about these ports, each given as PORT or PORT@VERSION."""
     names = set(names)
-    known = {name for each in run["subjects"] for name in (each["port"], release_of(each))}
+    known = {name for each in run.subjects for name in (each.port, release_of(each))}
     for name in sorted(names - known):
         raise UsageError(f"The run has no port {name!r}.", did_you_mean(name, known))
-    subjects = [each for each in run["subjects"] if names & {each["port"], release_of(each)}]
+    subjects = [each for each in run.subjects if names & {each.port, release_of(each)}]
     releases = set(map(release_of, subjects))
-    ports = {subject["port"] for subject in subjects}
-    ids = {subject["id"] for subject in subjects}
-    return {
-        **run,
-        "coverage": {name: each for name, each in run.get("coverage", {}).items() if name in ids},
-        "fixed": [entry for entry in run.get("fixed", []) if entry["port"] in ports],
-        "faults": [fault for fault in run["faults"] if release_of(fault) in releases],
-        "progress": [each for each in run.get("progress", []) if each["port"] in ports],
-        "subjects": subjects,
-        "cells": [cell for cell in run["cells"] if release_of(cell) in releases],
-        "results": [result for result in run["results"] if release_of(result) in releases],
-        "stale": [entry for entry in run["stale"] if entry["port"] in ports],
-        "flaky": [cell for cell in run["flaky"] if cell.partition("/")[0] in releases],
-    }
+    ports = {subject.port for subject in subjects}
+    ids = {subject.id for subject in subjects}
+    return replace(
+        run,
+        coverage={name: each for name, each in run.coverage.items() if name in ids},
+        fixed=[entry for entry in run.fixed if entry.port in ports],
+        faults=[fault for fault in run.faults if release_of(fault) in releases],
+        progress=[each for each in run.progress if each.port in ports],
+        subjects=subjects,
+        cells=[cell for cell in run.cells if release_of(cell) in releases],
+        results=[result for result in run.results if release_of(result) in releases],
+        stale=[entry for entry in run.stale if entry.port in ports],
+        flaky=[cell for cell in run.flaky if cell.partition("/")[0] in releases],
+    )
 
 
 def why_incomplete(run: Run) -> str:
-    if run["interrupted"]:
+    if run.interrupted:
         return "the run was interrupted."
-    for subject in run["subjects"]:
-        if subject.get("stopped_early"):
+    for subject in run.subjects:
+        if subject.stopped_early:
             return f"{release_of(subject)} was stopped after the worked examples."
-    if any(result["outcome"] == "error" for result in run["results"]):
+    if any(result.outcome == "error" for result in run.results):
         return "some cells have no verdict."
     unexamined = unexamined_subjects(run)
-    if not run["cells"] or not unexamined:
+    if not run.cells or not unexamined:
         return "nothing was examined: there were no cells."
-    cells = {cell["id"] for cell in run["cells"] if cell["subject"] == unexamined[0]}
-    results = [result for result in run["results"] if result["cell"] in cells]
+    cells = {cell.id for cell in run.cells if cell.subject == unexamined[0]}
+    results = [result for result in run.results if result.cell in cells]
     whose = ""
-    if len(unexamined) < len(run["subjects"]):
+    if len(unexamined) < len(run.subjects):
         whose = f" on {', '.join(unexamined)}"
     if unexamined[0] not in subjects_with_no_tool_judged(run):
         why = _first_reason(results, "known", "blocked", "unsupported")
         return f"nothing was examined{whose}: {why}."
     why = _first_reason(results, "unsupported", "known", "blocked")
     words = f"no tool was judged{whose}: {why}."
-    if not any(result["outcome"] in BROKEN for result in run["results"]):
+    if not any(result.outcome in BROKEN for result in run.results):
         # This is how the rerun of a fault ends, if it is gone and the port lacks the rest.
         words += " No fault showed, but that is not a pass."
     return words
@@ -253,7 +257,7 @@ def why_incomplete(run: Run) -> str:
 def _first_reason(results: list[Result], *outcomes: Outcome) -> str:
     for outcome in outcomes:
         for result in results:
-            if result["outcome"] == outcome:
+            if result.outcome == outcome:
                 return summary_of(result)
     return "no clause applied"
 
@@ -265,7 +269,7 @@ def verdict_of(run: Run) -> str:
         sentences = [f"Incomplete: {why_incomplete(run)}", untriaged]
     elif status == 1 or not untriaged:
         sentences = [_verdict_on_triaged(run), untriaged]
-    elif len(untriaged_cells(run)) < len(run["cells"]):
+    elif len(untriaged_cells(run)) < len(run.cells):
         rest = _verdict_on_triaged(run)
         sentences = [untriaged, f"Of the others, {rest[0].lower()}{rest[1:]}"]
     else:
@@ -276,12 +280,12 @@ def verdict_of(run: Run) -> str:
 
 def baseline_in_words(run: Run) -> str:
     """A sentence for a run whose failures need not be new, since no baseline was held to it."""
-    if any(subject.get("no_baseline") for subject in run["subjects"]):
+    if any(subject.no_baseline for subject in run.subjects):
         listed = [each for each in faults_of(run) if each.is_listed and each.outcome != "known"]
         if not listed:
             return "The baseline was switched off."
         return f"The baseline was switched off, so {count(len(listed), 'known fault')} counted too."
-    lacking = [release_of(each) for each in without_baseline(run) if not each.get("untriaged")]
+    lacking = [release_of(each) for each in without_baseline(run) if not each.untriaged]
     if lacking:
         return f"There is no baseline for {', '.join(lacking)}, so every fault is new."
     return ""
@@ -289,19 +293,19 @@ def baseline_in_words(run: Run) -> str:
 
 def without_baseline(run: Run) -> list[Subject]:
     """A subject for each release that has faults, and no baseline to list them."""
-    faulty = {release_of(fault) for fault in run["faults"]}
+    faulty = {release_of(fault) for fault in run.faults}
     found: dict[str, Subject] = {}
-    for subject in run["subjects"]:
-        if "accept_with" in subject and release_of(subject) in faulty:
+    for subject in run.subjects:
+        if subject.accept_with and release_of(subject) in faulty:
             found.setdefault(release_of(subject), subject)
     return list(found.values())
 
 
 def untriaged_in_words(run: Run) -> str:
-    releases = [release_of(subject) for subject in run["subjects"] if subject.get("untriaged")]
+    releases = [release_of(subject) for subject in run.subjects if subject.untriaged]
     told = []
     for release in dict.fromkeys(releases):
-        faults = [fault for fault in run["faults"] if release_of(fault) == release]
+        faults = [fault for fault in run.faults if release_of(fault) == release]
         told.append(f"{release} ({count(len(faults), 'fault')})")
     if not told:
         return ""
@@ -312,21 +316,21 @@ def _verdict_on_triaged(run: Run) -> str:
     untriaged = untriaged_cells(run)
     faults: Counter[Outcome] = Counter()
     for fault in faults_of(run):
-        if fault.result["cell"] not in untriaged:
+        if fault.result.cell not in untriaged:
             faults["known" if fault.is_listed else fault.outcome] += 1
     counts = []
     if faults["fail"]:
         counts.append(count(faults["fail"], "new fault"))
     if gated := gated_faults(run):
-        counts.append(f"{count(len(gated), 'fault')} stopped by --fail-on {run['fail_on']}")
-    if run["stale"]:
-        counts.append(count(len(run["stale"]), "stale baseline entry", "stale baseline entries"))
+        counts.append(f"{count(len(gated), 'fault')} stopped by --fail-on {run.fail_on}")
+    if run.stale:
+        counts.append(count(len(run.stale), "stale baseline entry", "stale baseline entries"))
     if faults["warn"]:
         counts.append(count(faults["warn"], "warning"))
     if faults["known"]:
         counts.append(count(faults["known"], "known fault"))
-    if run.get("fixed"):
-        counts.append(f"{len(run['fixed'])} fixed")
+    if run.fixed:
+        counts.append(f"{len(run.fixed)} fixed")
     if exit_status(run) != 1:
         return f"Nothing new failed: {', '.join(counts)}." if counts else "Nothing failed."
     words = f"Failed: {', '.join(counts)}."
@@ -337,11 +341,11 @@ def _verdict_on_triaged(run: Run) -> str:
 
 def word_for(cell: Cell) -> str:
     """Its outcome; or, for a cell that was played and let off, the way in which it was."""
-    if cell["outcome"] == "unsupported":
+    if cell.outcome == "unsupported":
         for key, (word, _) in _APART.items():
-            if key in cell:
+            if getattr(cell, key):
                 return word
-    return cell["outcome"]
+    return cell.outcome
 
 
 def tally(cells: list[Cell]) -> str:
@@ -355,15 +359,15 @@ def tally(cells: list[Cell]) -> str:
 
 def set_apart(cells: list[Cell]) -> str:
     """The calls that were neither passed nor failed, such as `3 allowed refusals`."""
-    counts = cast(Json, counts_apart(cells))
-    return ", ".join(count(counts[key], noun) for key, (_, noun) in _APART.items() if key in counts)
+    counts = asdict(unjudged_calls(cells))
+    return ", ".join(count(counts[key], noun) for key, (_, noun) in _APART.items() if counts[key])
 
 
 def headline(run: Run) -> str:
-    passed = sum(result["outcome"] == "pass" for result in run["results"])
-    sentences = [f"{count(len(run['cells']), 'cell')}: {tally(run['cells'])}."]
+    passed = sum(result.outcome == "pass" for result in run.results)
+    sentences = [f"{count(len(run.cells), 'cell')}: {tally(run.cells)}."]
     sentences.append(f"{count(passed, 'check')} passed.")
-    if apart := set_apart(run["cells"]):
+    if apart := set_apart(run.cells):
         sentences.append(f"Not counted as passes: {apart}.")
     if unjudged := unjudged_behind_known(run):
         sentences.append(f"{count(unjudged, 'clause')} went unjudged behind known failures.")
@@ -373,30 +377,30 @@ def headline(run: Run) -> str:
 def coverage_lines(run: Run) -> list[str]:
     """For each subject, how many of its tools were judged. A whole run names the rest."""
     lines = []
-    transcribed = {subject["id"] for subject in run["subjects"] if not subject["isolation"]}
-    for subject, coverage in run.get("coverage", {}).items():
-        tools = coverage["tools"]
-        rest = {name: tool for name, tool in tools.items() if tool["status"] != "judged"}
-        arguments = [reach for tool in tools.values() for reach in tool["arguments"].values()]
+    transcribed = {subject.id for subject in run.subjects if not subject.isolation}
+    for subject, coverage in run.coverage.items():
+        tools = coverage.tools
+        rest = {name: tool for name, tool in tools.items() if tool.status != "judged"}
+        arguments = [reach for tool in tools.values() for reach in tool.arguments.values()]
         line = (
             f"{subject}: judged {len(tools) - len(rest)} of {count(len(tools), 'tool')}, "
             f"and {arguments.count('judged')} of their {count(len(arguments), 'argument')}."
         )
         if subject in transcribed:
             line += " Its transcript names only those tools."
-        if rest and subject in run.get("whole", []):
-            named = [f"{name} ({tool['reason']})" for name, tool in rest.items()]
+        if rest and subject in run.whole:
+            named = [f"{name} ({tool.reason})" for name, tool in rest.items()]
             line += f" Not judged: {', '.join(named)}."
         lines.append(line)
     return lines
 
 
 def exploration_lines(run: Run) -> list[str]:
-    if "exploration" not in run:
+    if run.exploration is None:
         return []
-    explored = run["exploration"]
-    lines = [f"Seed {explored['seed']}: {count(explored['steps'], 'step')} played."]
-    for noun, calls in (("operation", explored["operations"]), ("world", explored["worlds"])):
+    explored = run.exploration
+    lines = [f"Seed {explored.seed}: {count(explored.steps, 'step')} played."]
+    for noun, calls in (("operation", explored.operations), ("world", explored.worlds)):
         missed = [name for name in calls if not calls[name]]
         line = f"Reached {len(calls) - len(missed)} of {count(len(calls), noun)}"
         lines.append(f"{line}, and not: {', '.join(missed)}." if missed else f"{line}.")

@@ -92,17 +92,17 @@ def _wrapped(text: str, width: int) -> list[str]:
 def show_findings(run: Run, out: Console | None = None, folder: Path | None = None) -> None:
     """`folder` holds the run, if it was saved."""
     screen = _Screen(out)
-    for subject in run["subjects"]:
-        isolation = subject["isolation"].replace("none", "NOT ISOLATED")
-        name = f"{subject['port']} {subject['version']} ({origin_of(subject)})"
-        screen.say(", ".join(filter(None, [name, f"tmux {subject['tmux']}", isolation])), "bold")
-        for note in subject.get("notes", []):
+    for subject in run.subjects:
+        isolation = subject.isolation.replace("none", "NOT ISOLATED")
+        name = f"{subject.port} {subject.version} ({origin_of(subject)})"
+        screen.say(", ".join(filter(None, [name, f"tmux {subject.tmux}", isolation])), "bold")
+        for note in subject.notes:
             screen.say(note, margin="  ")
     _show_tables(screen, run)
     faults = faults_by_word(run)
     _show_faults(screen, faults)
     _show_progress(screen, run)
-    for cell_id in run["flaky"]:
+    for cell_id in run.flaky:
         screen.say(f"\nFLAKY {cell_id}: its repeats disagree", STYLES["warn"])
     if faults and folder:
         words = _in_folder(["conform", "explain", next(iter(faults))], folder)
@@ -121,9 +121,9 @@ def _in_folder(command: list[str], folder: Path) -> list[str]:
 
 
 def _show_how_to_accept(screen: _Screen, run: Run, folder: Path) -> None:
-    if run.get("drafts"):
+    if run.drafts:
         screen.say()
-    for name in run.get("drafts", []):
+    for name in run.drafts:
         screen.say(f"A draft of a baseline: {folder / name}", STYLES["warn"], wraps=False)
     for subject in without_baseline(run):
         screen.say(
@@ -131,7 +131,7 @@ def _show_how_to_accept(screen: _Screen, run: Run, folder: Path) -> None:
             "so that only a new one fails a run:",
             STYLES["warn"],
         )
-        screen.say(f"    {command_line(_in_folder(subject['accept_with'], folder))}")
+        screen.say(f"    {command_line(_in_folder(subject.accept_with, folder))}")
 
 
 def show_verdict(run: Run, out: Console | None = None) -> None:
@@ -148,18 +148,18 @@ def show_verdict(run: Run, out: Console | None = None) -> None:
 
 def _show_tables(screen: _Screen, run: Run) -> None:
     """As many subjects side by side as fit. rich's tables would fold or cut a word to fit more."""
-    by_area = len({cell["scenario"] for cell in run["cells"]}) > _MOST_SCENARIO_ROWS
+    by_area = len({cell.scenario for cell in run.cells}) > _MOST_SCENARIO_ROWS
     grid: dict[str, dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
-    for cell in run["cells"]:
-        row = cell["scenario"].partition("/")[0] + "/*" if by_area else cell["scenario"]
-        grid[row][cell["subject"]].append(cell)
+    for cell in run.cells:
+        row = cell.scenario.partition("/")[0] + "/*" if by_area else cell.scenario
+        grid[row][cell.subject].append(cell)
     rows = sorted(grid)
     names = [Text(""), Text("scenario", "bold"), *(Text(one_line(row)) for row in rows)]
     tables: list[list[list[Text]]] = []
-    for subject in run["subjects"]:
-        if subject.get("left_out"):
+    for subject in run.subjects:
+        if subject.left_out:
             continue
-        column = [*_heading(subject), *(_entry(grid[row][subject["id"]]) for row in rows)]
+        column = [*_heading(subject), *(_entry(grid[row][subject.id]) for row in rows)]
         has_room = tables and len(tables[-1]) <= _MOST_COLUMNS
         if has_room and screen.width:
             has_room = sum(map(_width_of, [*tables[-1], column])) <= screen.width
@@ -183,17 +183,17 @@ def _width_of(column: list[Text]) -> int:
 
 
 def _heading(subject: Subject) -> list[Text]:
-    lines = (subject["port"], f"{subject['version']}, tmux {subject['tmux']}")
+    lines = (subject.port, f"{subject.version}, tmux {subject.tmux}")
     return [Text(one_line(line), "bold") for line in lines]
 
 
 def _entry(cells: list[Cell]) -> Text:
     if not cells:
         return Text("")
-    outcome = worst(cell["outcome"] for cell in cells)
+    outcome = worst(cell.outcome for cell in cells)
     if len(cells) > 1:
         return Text(tally(cells), STYLES[outcome])
-    gaps = cells[0]["gaps"] if outcome == "pass" else 0
+    gaps = cells[0].gaps if outcome == "pass" else 0
     return Text(word_for(cells[0]) + (f", {gaps} unsupported" if gaps else ""), STYLES[outcome])
 
 
@@ -231,7 +231,7 @@ def _show_new(screen: _Screen, number: int, word: str, fault: Fault) -> None:
     for line in item.lines:
         screen.say(one_line(line), margin=" " * len(margin))
     if fault.clause == "server.answers":  # then its last words are all that there is to go on
-        for line in fault.cells[0].get("stderr", "").strip().splitlines()[-5:]:
+        for line in fault.cells[0].stderr.strip().splitlines()[-5:]:
             screen.say(shorten(line, 200), "dim", " " * len(margin), wraps=False)
 
 
@@ -244,23 +244,23 @@ def _show_known(screen: _Screen, word: str, fault: Fault) -> None:
 
 
 def _show_progress(screen: _Screen, run: Run) -> None:
-    fixed = {(entry["port"], entry["fault"]): entry for entry in run.get("fixed", [])}
-    stale = {(entry["port"], entry["fault"]) for entry in run["stale"]}
+    fixed = {(entry.port, entry.fault): entry for entry in run.fixed}
+    stale = {(entry.port, entry.fault) for entry in run.stale}
     for entry in fixed.values():
-        screen.say(f"\nFIXED {entry['port']} {entry['fault']}", STYLES["pass"])
-        screen.detail("was", entry["failure"])
+        screen.say(f"\nFIXED {entry.port} {entry.fault}", STYLES["pass"])
+        screen.detail("was", entry.failure)
     is_unrecorded = bool(fixed)
-    for progress in run.get("progress", []):
-        name = progress["port"], progress["fault"]
+    for progress in run.progress:
+        name = progress.port, progress.fault
         if name not in fixed:
             screen.say(f"\n{' '.join(name)}: {progress_in_words(progress)}.", STYLES["known"])
-            is_unrecorded |= progress["unrecorded"] and name not in stale
+            is_unrecorded |= progress.unrecorded and name not in stale
     if is_unrecorded:
         screen.say("\n`conform baseline` records what is mended, so that its return fails a run.")
-    for entry in run["stale"]:
-        screen.say(f"\nSTALE {entry['port']} {entry['fault']}", STYLES["fail"])
-        screen.detail("in", _and_others(entry["scenarios"]))
-        screen.say(f"{entry['file']}: {entry['why']}", margin="  ")
+    for entry in run.stale:
+        screen.say(f"\nSTALE {entry.port} {entry.fault}", STYLES["fail"])
+        screen.detail("in", _and_others(entry.scenarios))
+        screen.say(f"{entry.file}: {entry.why}", margin="  ")
         screen.say("Remove or narrow the entry: `conform baseline` does.", margin="  ")
 
 
@@ -273,7 +273,7 @@ def _show_error(screen: _Screen, word: str, error: Fault) -> None:
     """It says nothing of the port, and has to be cleared first, so all of it is shown."""
     cell, result = error.cells[0], error.result
     screen.say(f"\nERROR {release_of(result)} {error.clause}  [{word}]", STYLES["error"])
-    where = f"{cell['scenario']} (tmux {cell['tmux']}, {cell['protocol']})"
+    where = f"{cell.scenario} (tmux {cell.tmux}, {cell.protocol})"
     if len(error.cells) > 1:
         where += f", and {count(len(error.cells) - 1, 'other cell')}"
     screen.detail("in", where)
@@ -287,10 +287,10 @@ def _show_error(screen: _Screen, word: str, error: Fault) -> None:
             screen.detail("found", summary)
         if others := len(found[_MOST_FOUND:]):
             screen.detail("found", f"{others} more, which the report has")
-        if "reply" in error.evidence:
-            screen.detail("reply", shorten(error.evidence["reply"], 600))
-        if "reason" in result:
-            screen.detail("next", result["reason"])
-    if stderr := cell.get("stderr", "").strip():
+        if error.evidence.reply:
+            screen.detail("reply", shorten(error.evidence.reply, 600))
+        if result.reason:
+            screen.detail("next", result.reason)
+    if stderr := cell.stderr.strip():
         screen.detail("stderr", "\n".join(shorten(line, 200) for line in stderr.splitlines()[-5:]))
-    screen.detail("rerun", command_line(cell["rerun"]))
+    screen.detail("rerun", command_line(cell.rerun))

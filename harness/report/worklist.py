@@ -57,7 +57,7 @@ def sections_of(faults: list[Fault]) -> list[Section]:
     for fault in faults:
         if fault.record is None:
             continue
-        owner = fault.record["owner"]
+        owner = fault.record.owner
         if fault.outcome == "known":
             section = known_of_sdk if owner == "sdk" else known
         elif owner == "sdk":
@@ -74,18 +74,18 @@ def item_of(fault: Fault) -> Item:
     record = fault.record
     assert record, "an error is in no worklist"
     lines = []
-    if "trap" in record:
+    if record.trap:
         lines.append(_as_sentence(title_of(fault.result)))
-        lines.append(record.get("remedy", ""))
+        lines.append(record.remedy)
     else:
-        lines.append(record["pattern"])
+        lines.append(record.pattern)
     if cause := cause_of(fault):
         lines.append(cause)
-    if record.get("returned"):
+    if record.returned:
         lines.append("The baseline has this as mended, and it has come back.")
     if doubt := doubt_of(fault):
         lines.append(doubt)
-    return Item(record["harm"], fault.title, scope_of(fault), lines)
+    return Item(record.harm, fault.title, scope_of(fault), lines)
 
 
 def scope_of(fault: Fault) -> str:
@@ -93,52 +93,52 @@ def scope_of(fault: Fault) -> str:
     record = fault.record
     assert record
     parts = []
-    if len(record["tools"]) > 1:
-        parts.append(count(len(record["tools"]), "tool"))
+    if len(record.tools) > 1:
+        parts.append(count(len(record.tools), "tool"))
     parts.append(count(len(fault.scenarios), "scenario"))
     if fault.outcome == "warn":
         parts.append("a warning")
-    if record["owner"] != "unknown":
+    if record.owner != "unknown":
         parts.append(owner_of(fault))
     return ", ".join(parts)
 
 
 def owner_of(fault: Fault) -> str:
     assert fault.record
-    owner = OWNERS[fault.record["owner"]]
-    if fault.record["owner_is_guess"] and fault.record["owner"] != "unknown":
+    owner = OWNERS[fault.record.owner]
+    if fault.record.owner_is_guess and fault.record.owner != "unknown":
         return f"probably {owner}"
     return owner
 
 
 def cause_of(fault: Fault) -> str:
     """As the port's baseline gives it. A draft's stand-in explains nothing."""
-    reason = fault.record.get("reason", "") if fault.record else ""
+    reason = fault.record.reason if fault.record else ""
     return "" if reason.startswith(DRAFT_REASON) else reason
 
 
 def doubt_of(fault: Fault) -> str:
     """What a reader must know before trying to see its best example again."""
     finding = fault.evidence
-    if (finding and finding.get("intermittent")) or fault.result.get("intermittent"):
+    if (finding and finding.intermittent) or fault.result.intermittent:
         return "It was seen once, and did not come back when the cell was played again."
-    if fault.cells[0].get("intermittent") and fault.cells[0]["scenario"].startswith("explore/"):
+    if fault.cells[0].intermittent and fault.cells[0].scenario.startswith("explore/"):
         return "It was seen once, and did not come back when its steps were played again."
-    if served := fault.result.get("served_before"):
+    if served := fault.result.served_before:
         return f"It shows only on a server that has served {_some_of(served)}."
     return ""
 
 
 def progress_in_words(progress: FaultProgress) -> str:
-    parts = [f"mended in {progress['mended']} of {count(progress['places'], 'place')}"]
-    if progress["still_in"]:
-        parts.append(f"still in {_some_of(progress['still_in'])}")
-    if progress["changed_in"]:
-        parts.append(f"fails in another way in {_some_of(progress['changed_in'])}")
-    if progress["not_run"]:
-        parts.append(f"{progress['not_run']} not run")
-    if progress["needs_tmux"]:
-        parts.append(f"some show only on tmux {', '.join(progress['needs_tmux'])}")
+    parts = [f"mended in {progress.mended} of {count(progress.places, 'place')}"]
+    if progress.still_in:
+        parts.append(f"still in {_some_of(progress.still_in)}")
+    if progress.changed_in:
+        parts.append(f"fails in another way in {_some_of(progress.changed_in)}")
+    if progress.not_run:
+        parts.append(f"{progress.not_run} not run")
+    if progress.needs_tmux:
+        parts.append(f"some show only on tmux {', '.join(progress.needs_tmux)}")
     return "; ".join(parts)
 
 

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from msgspec import structs
+
 from harness.adapters.ports import find_port, port_names
 from harness.judge import whole_cell
 from harness.model.ports import DEFAULT_TMUX, Port, Target
 from harness.model.results import Cell, Result, Subject
+from harness.model.scenario import ScenarioSettings
 from harness.runs.writer import new_cell
 from harness.scheduling.matrix import ExpectedRun
 from harness.scheduling.plan import INSTALL_TITLE, describe, install_cell, needs_built_server
@@ -26,10 +29,10 @@ def absent_ports(jobs: list[ExpectedRun], present: set[str]) -> Absent:
         if job.port in present:
             continue
         subject = describe(Target(find_port(job.port)), job.version, job.tmux, "")
-        subject["error"] = _LOST
+        subject = structs.replace(subject, error=_LOST)
         key = install_cell(subject).key
         rerun = ["conform", "run", f"{job.port}@{job.version}"]
-        cell = new_cell(key, 1, {"title": INSTALL_TITLE}, rerun)
+        cell = new_cell(key, 1, ScenarioSettings(title=INSTALL_TITLE), rerun)
         absent.subjects.append(subject)
         absent.errors.append((cell, whole_cell(key, 1, "error", _LOST)))
     planned = {job.port for job in jobs}
@@ -42,5 +45,4 @@ def absent_ports(jobs: list[ExpectedRun], present: set[str]) -> Absent:
 def _left_out(port: Port) -> Subject:
     why = "It has no package to install." if needs_built_server(port) else "It was given no job."
     subject = describe(Target(port), port.version, DEFAULT_TMUX, "")
-    subject |= {"error": why, "notes": [why], "left_out": True}
-    return subject
+    return structs.replace(subject, error=why, notes=[why], left_out=True)

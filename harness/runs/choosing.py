@@ -11,19 +11,19 @@ from harness.runs.load import recording_path
 
 def worst_cell(run: Run, name: str) -> Cell | None:
     """The cell of this id. For a scenario, the one of its cells that went worst."""
-    cells = [cell for cell in run["cells"] if name in (cell["id"], cell["scenario"])]
+    cells = [cell for cell in run.cells if name in (cell.id, cell.scenario)]
 
     def interest(cell: Cell) -> tuple[bool, int]:
-        return "recording" not in cell, WORST_FIRST.index(cell["outcome"])
+        return not cell.recording, WORST_FIRST.index(cell.outcome)
 
     return min(cells, key=interest, default=None)
 
 
 def evidence_in(run: Run, cell: Cell) -> list[Evidence]:
     found = []
-    for result in run["results"]:
-        if result["cell"] == cell["id"]:
-            found += result.get("findings", [])
+    for result in run.results:
+        if result.cell == cell.id:
+            found += result.findings
     return found
 
 
@@ -33,7 +33,7 @@ def recording_if_kept(place: Path, cell: Cell) -> Recording | None:
     `place` is the run's folder or its run.json.
     """
     folder = place.parent if place.is_file() else place
-    if "recording" not in cell or not os.path.lexists(folder / cell["recording"]):
+    if not cell.recording or not os.path.lexists(folder / cell.recording):
         return None
     path = recording_path(folder, cell)
     recording = load_recording(path)

@@ -20,33 +20,35 @@ def coverage_of(
     called: dict[str, set[str]] = defaultdict(set)
     judged: dict[str, set[str]] = defaultdict(set)
     for result in results:
-        for tool, arguments in result.get("tools", {}).items():
-            (called if result["clause"] == CALLS_CLAUSE else judged)[tool].update(arguments)
+        for tool, arguments in (result.tools or {}).items():
+            (called if result.clause == CALLS_CLAUSE else judged)[tool].update(arguments)
 
     covered = {}
     for name, definition in tools.items():
         properties = dig(definition, "inputSchema", "properties")
-        entry = ToolCoverage(status=_reach(name in judged, name in called), arguments={})
+        signature = None
         if isinstance(dig(definition, "inputSchema", "type"), str):
-            entry["signature"] = signature_of(definition)
+            signature = signature_of(definition)
+        arguments_reached: dict[str, Reach] = {}
+        reasons = {}
         for key in properties if isinstance(properties, dict) else []:
-            entry["arguments"][key] = _reach(
+            arguments_reached[key] = _reach(
                 key in judged.get(name, ()), key in called.get(name, ())
             )
-            if entry["arguments"][key] != "judged":
-                entry.setdefault("reasons", {})[key] = _why_argument_not_judged(name, key, surface)
-        if entry["status"] != "judged":
-            entry["reason"] = _why_not_judged(name, surface, tmux, name in called)
-        covered[name] = entry
+            if arguments_reached[key] != "judged":
+                reasons[key] = _why_argument_not_judged(name, key, surface)
+        status = _reach(name in judged, name in called)
+        reason = ""
+        if status != "judged":
+            reason = _why_not_judged(name, surface, tmux, name in called)
+        covered[name] = ToolCoverage(status, arguments_reached, signature, reason, reasons)
 
     untested = {}
     for name, operation in operations().items():
-        if name not in surface["operations"] and name not in surface["gaps"]:
+        if name not in surface.operations and name not in surface.gaps:
             untested[name] = [tool for tool in operation.known_as if tool in tools]
-    unverified = [name for name, each in surface["operations"].items() if each.get("unverified")]
-    return Coverage(
-        tools=covered, untested=untested, lacking=surface["gaps"], unverified=unverified
-    )
+    unverified = [name for name, each in surface.operations.items() if each.unverified]
+    return Coverage(tools=covered, untested=untested, lacking=surface.gaps, unverified=unverified)
 
 
 def _reach(is_judged: bool, is_called: bool) -> Reach:
@@ -56,14 +58,14 @@ def _reach(is_judged: bool, is_called: bool) -> Reach:
 
 
 def _why_argument_not_judged(tool: str, argument: str, surface: Surface) -> str:
-    for pattern, reason in surface.get("unjudged", {}).items():
+    for pattern, reason in surface.unjudged.items():
         if fnmatch.fnmatchcase(f"{tool}.{argument}", pattern):
             return reason
-    for mapping in surface["operations"].values():
-        for call in mapping["calls"]:
-            if call["tool"] == tool and argument in call.get("arguments", {}):
+    for mapping in surface.operations.values():
+        for call in mapping.calls:
+            if call.tool == tool and argument in call.arguments:
                 return "it was in no call of this run that succeeded"
-    if argument in strings_in(surface["conventions"].get("addresses", {})):
+    if argument in strings_in(surface.conventions.get("addresses", {})):
         return "no call of this run named its target by it"
     return "the adapter maps it to no argument of an operation"
 
@@ -72,8 +74,8 @@ def _why_not_judged(tool: str, surface: Surface, tmux: str, was_called: bool) ->
     if tool not in mapped_tools(surface):
         return "the adapter maps it to no operation"
     too_new = []
-    for mapping in surface["operations"].values():
-        if any(call["tool"] == tool for call in mapping["calls"]):
+    for mapping in surface.operations.values():
+        if any(call.tool == tool for call in mapping.calls):
             too_new.append(too_old(mapping, tmux))
     if all(too_new):
         return too_new[0]

@@ -17,14 +17,14 @@ _HEADER = "# A draft by conform. Confirm each entry, and give it its reason."
 def write_drafts(run: Run, folder: Path) -> list[str]:
     """Gives their names in the folder."""
     subjects = set()
-    for subject in run["subjects"]:
-        if subject.get("untriaged") or "accept_with" in subject:
-            subjects.add(subject["id"])
-    cells = {cell["id"] for cell in run["cells"] if cell["subject"] in subjects}
+    for subject in run.subjects:
+        if subject.untriaged or subject.accept_with:
+            subjects.add(subject.id)
+    cells = {cell.id for cell in run.cells if cell.subject in subjects}
     by_port: dict[str, list[Result]] = defaultdict(list)
-    for result in run["results"]:
-        if result["cell"] in cells:
-            by_port[result["port"]].append(result)
+    for result in run.results:
+        if result.cell in cells:
+            by_port[result.port].append(result)
     written = []
     for port, results in by_port.items():
         # A merge may not have the port's folder, and a draft holds only new entries anyway.

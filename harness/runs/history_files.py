@@ -23,12 +23,12 @@ def history_of(run: Run, earlier: list[Path]) -> History:
             "Give the newer one: it holds the other's runs.",
         )
     history = _load(files[0]) if files else empty_history()
-    if last_started(history) > run["started"]:
+    if last_started(history) > run.started:
         raise _too_new(files[0])
     # A run can take 100 MB, so they are put in order first and then read one at a time.
-    dated = sorted((load_run(path)["started"], path) for path in earlier if path not in files)
+    dated = sorted((load_run(path).started, path) for path in earlier if path not in files)
     for started, path in dated:
-        if started > run["started"]:
+        if started > run.started:
             raise _too_new(path)
         if started >= last_started(history):
             history = _with(history, load_run(path))
@@ -45,7 +45,7 @@ def kept_history(run: Run, folder: Path) -> History | None:
     if not Signatures(folder).is_ours(HISTORY):
         return None
     history = _load(folder / HISTORY)
-    return history if last_started(history) == run["started"] else None
+    return history if last_started(history) == run.started else None
 
 
 def _with(history: History, run: Run) -> History:

@@ -1,5 +1,7 @@
 """Reduce a listed tool to what a client depends on."""
 
+from typing import Any
+
 from harness.adapters.published import PublishedSchema, properties_of
 from harness.model.results import Signature
 from harness.model.wire import dig
@@ -8,33 +10,38 @@ from harness.support.files import Json
 
 def signature_of(tool: Json) -> Signature:
     schema = PublishedSchema(dig(tool, "inputSchema"))
-    signature = Signature(required=[], types={}, defaults={}, choices={})
+    required: list[str] = []
+    arguments: Json = {}
     for form in schema.forms(schema.root)[:1]:
-        signature["required"] = sorted(_texts_in(form.get("required")))
-        for name, argument in properties_of(form).items():
-            _add_argument(signature, name, schema, argument)
-    if isinstance(dig(tool, "outputSchema"), dict):
-        output = PublishedSchema(tool["outputSchema"])
-        fields: set[str] = set()
-        for form in output.forms(output.root):
-            fields.update(properties_of(form))
-        signature["fields"] = sorted(fields)
-    return signature
+        required = sorted(_texts_in(form.get("required")))
+        arguments = properties_of(form)
+
+    types: dict[str, list[str]] = {}
+    defaults: Json = {}
+    choices: dict[str, list[Any]] = {}
+    for name, argument in arguments.items():
+        # To a client, an argument that may be null is one that may be left out.
+        named_types: set[str] = set()
+        for form in schema.forms(argument):
+            named_types.update(_texts_in(form.get("type")))
+            if isinstance(form.get("enum"), list):
+                values = [each for each in form["enum"] if each is not None]
+                choices.setdefault(name, []).extend(values)
+        types[name] = sorted(named_types - {"null"})
+        if dig(argument, "default") is not None:
+            defaults[name] = dig(argument, "default")
+    return Signature(required, types, defaults, choices, _result_fields(tool))
 
 
-def _add_argument(
-    signature: Signature, name: str, schema: PublishedSchema, argument: object
-) -> None:
-    """To a client, an argument that may be null is one that may be left out."""
-    types: set[str] = set()
-    for form in schema.forms(argument):
-        types.update(_texts_in(form.get("type")))
-        if isinstance(form.get("enum"), list):
-            choices = [each for each in form["enum"] if each is not None]
-            signature["choices"].setdefault(name, []).extend(choices)
-    signature["types"][name] = sorted(types - {"null"})
-    if dig(argument, "default") is not None:
-        signature["defaults"][name] = dig(argument, "default")
+def _result_fields(tool: Json) -> list[str] | None:
+    """The fields that the tool's outputSchema names, or None if it has none."""
+    if not isinstance(dig(tool, "outputSchema"), dict):
+        return None
+    output = PublishedSchema(tool["outputSchema"])
+    fields: set[str] = set()
+    for form in output.forms(output.root):
+        fields.update(properties_of(form))
+    return sorted(fields)
 
 
 def _texts_in(value: object) -> list[str]:

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from msgspec import structs
+
 from harness.baseline.excusing import apply_baseline
 from harness.baseline.progress import Review, review
 from harness.install.overlap import fetch_python_early
@@ -82,7 +84,8 @@ class _LiveRun:
         self._plan = Plan({}, {}, [], request.fresh)
         self._targets: dict[str, Target] = {}  # by subject
         self._planned: dict[str, PlannedCell] = {}
-        self._given_up: set[str] = set()  # subjects whose worked examples showed that none can run
+        # Subjects whose worked examples showed that no cell can run, each with a note of that.
+        self._given_up: dict[str, str] = {}
         self._total = len(self._slots)
         self._has_room = False
         self.ports = [target.port.name for target in request.targets]
@@ -99,7 +102,7 @@ class _LiveRun:
         drifted: dict[str, list[str]] = {}
         if not self._machines:
             drifted = report_drift(replace(self._plan, cells=cells), self._targets, self._progress)
-        examples = [cell for cell in cells if cell.key["scenario"].startswith(EXAMPLES)]
+        examples = [cell for cell in cells if cell.key.scenario.startswith(EXAMPLES)]
         # A shard has to account for every cell of its part, so it never stops early.
         if 0 < len(examples) < len(cells) and not self._shard:
             self._run_cells(examples)
@@ -117,14 +120,12 @@ class _LiveRun:
 
     def _review_examples(self, name: str, drifted: list[str]) -> None:
         subject = self._plan.prepared_subjects[name].subject
-        cells = [cell for cell in self.writer.cells.values() if cell["subject"] == name]
-        results = [result for cell in cells for result in self.writer.results[cell["id"]]]
+        cells = [cell for cell in self.writer.cells.values() if cell.subject == name]
+        results = [result for cell in cells for result in self.writer.results[cell.id]]
         self._progress(examples_in_words(subject, cells, results))
         if why := why_hopeless(subject, results, drifted):
-            self._given_up.add(name)
             spared = sum(cell.subject == name for cell in self._plan.cells) - len(cells)
-            subject["notes"].append(f"{why}, so {count(spared, 'other cell')} were not played.")
-            subject["stopped_early"] = True
+            self._given_up[name] = f"{why}, so {count(spared, 'other cell')} were not played."
             self._total -= spared
 
     def _installs(self) -> Iterator[dict[Row, PreparedSubject]]:
@@ -154,25 +155,24 @@ class _LiveRun:
 
     def _take(self, played: Played) -> None:
         entry = self._record(played)
-        subject = self._plan.prepared_subjects[entry["subject"]].subject
-        if self._request.fail_fast and entry["outcome"] == "fail" and not subject.get("untriaged"):
+        subject = self._plan.prepared_subjects[entry.subject].subject
+        if self._request.fail_fast and entry.outcome == "fail" and not subject.untriaged:
             raise _FirstFailure
 
     def _record(self, played: Played) -> Cell:
         plan, cell = self._plan, self._planned[played.cell]
         prepared = plan.prepared_subjects[cell.subject]
-        advise_on_drift(played, self._targets[cell.subject].port, prepared)
+        results = advise_on_drift(played, self._targets[cell.subject].port, prepared)
         after = plan.after if played.after is None else played.after
         rerun = rerun_command(self._request, prepared, cell.key, after)
-        entry = new_cell(cell.key, cell.repeat, plan.scenarios[cell.key["scenario"]], rerun)
-        if after:
-            entry["after"] = [word_for_scenario(self._request, name) for name in after]
-        if cell.key["scenario"] in self._own_scenarios:
-            entry["own_scenario"] = True
-            entry["scenario_file"] = word_for_scenario(self._request, cell.key["scenario"])
-        entry["seconds"] = round(played.seconds, 2)
-        apply_baseline(played.results, prepared.baseline, self._request.use_baseline)
-        self.writer.add(entry, played.results, played.recording, played.stderr)
+        entry = new_cell(cell.key, cell.repeat, plan.scenarios[cell.key.scenario].settings, rerun)
+        words = [word_for_scenario(self._request, name) for name in after]
+        entry = structs.replace(entry, after=words, seconds=round(played.seconds, 2))
+        if cell.key.scenario in self._own_scenarios:
+            file = word_for_scenario(self._request, cell.key.scenario)
+            entry = structs.replace(entry, own_scenario=True, scenario_file=file)
+        results = apply_baseline(results, prepared.baseline, self._request.use_baseline)
+        entry = self.writer.add(entry, results, played.recording, played.stderr)
         self._on_cell(entry, len(self.writer.cells), self._total)
         return entry
 
@@ -193,12 +193,18 @@ class _LiveRun:
                 lost = Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", why_unplayed)])
                 self._record(without_playing(self._plan, cell) or lost)
         order = [cell.id for cell in self._plan.cells if cell.id in self.writer.cells]
-        subjects = [prepared.subject for prepared in self._plan.prepared_subjects.values()]
+        subjects = []
+        for prepared in self._plan.prepared_subjects.values():
+            subject = prepared.subject
+            if note := self._given_up.get(subject.id):
+                subject = structs.replace(subject, notes=[*subject.notes, note], stopped_early=True)
+            subjects.append(subject)
         if leaves_out:
-            played = {cell["subject"] for cell in self.writer.cells.values()}
-            subjects = [subject for subject in subjects if subject["id"] in played]
+            played = {cell.subject for cell in self.writer.cells.values()}
+            subjects = [subject for subject in subjects if subject.id in played]
             if spared := self._total - len(order):
-                subjects[0]["notes"].append(f"{_STOPPED} It left out {count(spared, 'cell')}.")
+                note = f"{_STOPPED} It left out {count(spared, 'cell')}."
+                subjects[0] = structs.replace(subjects[0], notes=[*subjects[0].notes, note])
         interrupted = by_error or why_unplayed == _INTERRUPTED
         extra: Json = {}
         if request.fail_on:
@@ -211,7 +217,7 @@ class _LiveRun:
     def _review(self, order: list[str]) -> Review:
         baselines = {}
         for prepared in self._plan.prepared_subjects.values():
-            if "error" not in prepared.subject:
-                baselines[prepared.subject["port"], prepared.subject["version"]] = prepared.excusing
+            if not prepared.subject.error:
+                baselines[prepared.subject.port, prepared.subject.version] = prepared.excusing
         results = [result for cell in order for result in self.writer.results[cell]]
         return review(results, baselines, self._request.faults)

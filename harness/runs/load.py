@@ -1,11 +1,14 @@
 """Read a run's folder, which may have come from anywhere."""
 
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from harness.model.results import Cell, Run
+import msgspec
+
+from harness.model.results import Cell, Run, ShardPlan
+from harness.model.stored import from_json, wrong_shape
 from harness.runs.contradictions import FETCH_AGAIN, require_sound_faults, require_sound_run
-from harness.runs.migration import migrate_run
+from harness.runs.migration import add_required_keys, is_of_first_release, migrate_run
 from harness.support.errors import InvalidFile
 from harness.support.files import read_json
 from harness.support.schemas import own_schema, validate_file, validate_part
@@ -18,16 +21,27 @@ def load_run(folder: Path) -> Run:
         raise InvalidFile(f"{path}: no such file.", "Name a folder that `conform run` wrote.")
     data = read_json(path)
     validate_file(_one_of_each_shape(data), "run", path)
-    run = cast(Run, data)
+    needs_migration = is_of_first_release(data)
+    if needs_migration:
+        add_required_keys(data, path)
+    try:
+        run = from_json(data, Run)
+    except msgspec.ValidationError as error:
+        raise wrong_shape(path, error, FETCH_AGAIN) from None
     require_sound_run(run, path)
-    if "faults" not in data:
-        migrate_run(run, path)
+    if needs_migration:
+        run = migrate_run(run)
     require_sound_faults(run, path)
-    for number, row in run.get("shard", {}).get("rows", {}).items():
+    if run.shard:
+        _require_valid_baselines(run.shard, path)
+    return run
+
+
+def _require_valid_baselines(shard: ShardPlan, path: Path) -> None:
+    for number, row in shard.rows.items():
         for layer in ("own", "inherited"):
             place: list[str | int] = ["shard", "rows", number, "known", layer]
-            validate_part(row["known"][layer], own_schema("known"), path, place)
-    return run
+            validate_part(row.known[layer], own_schema("known"), path, place)
 
 
 def _one_of_each_shape(data: Any) -> Any:
@@ -48,7 +62,7 @@ def _one_of_each_shape(data: Any) -> Any:
 
 def recording_path(folder: Path, cell: Cell) -> Path:
     """Where the cell's recording is. Raises InvalidFile unless it is a file in the folder."""
-    path = folder / cell["recording"]
+    path = folder / cell.recording
     if "\0" in str(path) or not (
         path.resolve().is_relative_to(folder.resolve()) and path.is_file()
     ):

@@ -4,12 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from harness import __version__
 from harness.baseline.layers import Baseline
 from harness.baseline.progress import Review, review
 from harness.contract.clauses import clauses
 from harness.findings.harm import rank_of
-from harness.model.recording import as_recording
+from harness.model.recording import as_recording, recording_from_json
 from harness.model.results import Cell, Harm, Result, Run, Subject
 from harness.runs.absent import Absent, absent_ports
 from harness.runs.contradictions import (
@@ -36,13 +38,12 @@ class _Part:
     run: Run
     results: dict[str, list[Result]]  # by cell
 
-    @property
-    def shard(self) -> Json:
-        """Its ShardPlan; empty for a run with no shards."""
-        return dict(self.run.get("shard", {}))
+    def place_of(self, cell: Cell) -> int:
+        """The cell's place in the whole run, of which this may be a shard."""
+        return self.run.shard.cells[cell.id] if self.run.shard else 0
 
     def recording(self, cell: Cell) -> Path | None:
-        return recording_path(self.folder, cell) if "recording" in cell else None
+        return recording_path(self.folder, cell) if cell.recording else None
 
 
 def merge(
@@ -66,41 +67,41 @@ def merge(
     _require_one_harness(parts)
     wholes = _wholes(parts)
     described, cells = _subjects(parts), _cells(wholes)
-    subjects = [described[name] for name in dict.fromkeys(c["subject"] for c, _ in cells.values())]
+    subjects = [described[name] for name in dict.fromkeys(c.subject for c, _ in cells.values())]
     reviewed = Review()
     for whole in wholes:
         reviewed.add(_review_of(whole))
-    present = {subject["port"] for subject in subjects}
+    present = {subject.port for subject in subjects}
     absent = Absent() if jobs is None else absent_ports(jobs, present)
     subjects += absent.subjects
     with claimed(out, progress):
-        make_room(out, [subject["port"] for subject in subjects], cells, progress)
+        make_room(out, [subject.port for subject in subjects], cells, progress)
         writer = RunWriter(out)
         for cell, part in cells.values():
             path = part.recording(cell)
-            writer.add(cell, part.results[cell["id"]], path.read_bytes() if path else b"")
+            writer.add(cell, part.results[cell.id], path.read_bytes() if path else b"")
         for cell, error in absent.errors:
             writer.add(cell, [error])
         described_clauses: Json = {}
         machine_paths: dict[str, str] = {}
         for part in parts:
-            described_clauses |= part.run["clauses"]
-            machine_paths |= part.run.get("machine_paths", {})
-            writer.whole.update(part.run.get("whole", []))
+            described_clauses |= part.run.clauses
+            machine_paths |= part.run.machine_paths
+            writer.whole.update(part.run.whole)
         carried: Json = {
-            "harness": parts[0].run["harness"],
-            "contracts": parts[0].run["contracts"],
+            "harness": parts[0].run.harness,
+            "contracts": parts[0].run.contracts,
             "clauses": dict(sorted(described_clauses.items())),
-            "started": min(part.run["started"] for part in parts),
-            "seconds": max(part.run["seconds"] for part in parts),  # they run side by side
+            "started": min(part.run.started for part in parts),
+            "seconds": max(part.run.seconds for part in parts),  # they run side by side
             "machine_paths": machine_paths,
         }
-        if len(parts) == 1 and "exploration" in parts[0].run:
-            carried["exploration"] = parts[0].run["exploration"]
-        gates = [part.run["fail_on"] for part in parts if "fail_on" in part.run]
+        if len(parts) == 1 and parts[0].run.exploration is not None:
+            carried["exploration"] = parts[0].run.exploration
+        gates = [part.run.fail_on for part in parts if part.run.fail_on is not None]
         if fail_on or gates:
             carried["fail_on"] = fail_on or max(gates, key=rank_of)
-        interrupted = any(part.run["interrupted"] for part in parts)
+        interrupted = any(part.run.interrupted for part in parts)
         return writer.finish(subjects, list(writer.cells), reviewed, interrupted, carried)
 
 
@@ -125,14 +126,14 @@ def _load(given: Path, out: Path) -> _Part:
     if folder.resolve() == out.resolve():
         raise UsageError(f"--out {out} is one of the runs to merge.", "Name another folder.")
     results: dict[str, list[Result]] = defaultdict(list)
-    for result in run["results"]:
-        results[result["cell"]].append(result)
+    for result in run.results:
+        results[result.cell].append(result)
     part = _Part(folder, run, results)
     require_separate_recordings(run, folder / "run.json")
-    for cell in run["cells"]:
+    for cell in run.cells:
         if path := part.recording(cell):
             _check_recording(cell, path)
-    unknown = run["clauses"].keys() - clauses().keys()
+    unknown = run.clauses.keys() - clauses().keys()
     if unknown and not _is_of_an_earlier_release(run):
         cause = f"there is no clause {min(unknown)}"
         raise InvalidFile(f"{folder / 'run.json'}: {cause}.", "Upgrade, and merge.")
@@ -140,18 +141,18 @@ def _load(given: Path, out: Path) -> _Part:
 
 
 def _is_of_an_earlier_release(run: Run) -> bool:
-    theirs, ours = release_order(run["harness"]), release_order(__version__)
+    theirs, ours = release_order(run.harness), release_order(__version__)
     return bool(theirs and ours and theirs < ours)
 
 
 def _check_recording(cell: Cell, path: Path) -> None:
     """The schema is slow for thousands of files, so it only explains what could not be read."""
-    recording = read_json(path)
+    data = read_json(path)
     try:
-        require_recording_of(cell, recording, path)
-    except (LookupError, TypeError, AttributeError):
-        as_recording(recording, path)
-        raise
+        recording = recording_from_json(data)
+    except msgspec.ValidationError:
+        recording = as_recording(data, path)
+    require_recording_of(cell, recording, path)
 
 
 def _require_one_harness(parts: list[_Part]) -> None:
@@ -167,20 +168,21 @@ def _require_one_harness(parts: list[_Part]) -> None:
 
 
 def _made_by(part: _Part) -> str:
-    return f"harness {part.run['harness']} with contracts {part.run['contracts'][:12]}"
+    return f"harness {part.run.harness} with contracts {part.run.contracts[:12]}"
 
 
 def _wholes(parts: list[_Part]) -> list[list[_Part]]:
     """The parts, gathered into whole runs: every shard of one plan, or a run with no shards."""
     plans: dict[object, list[_Part]] = defaultdict(list)
     for place, part in enumerate(parts):
-        plans[part.shard.get("plan", place)].append(part)
+        plans[part.run.shard.plan if part.run.shard else place].append(part)
     short = []
     for whole in plans.values():
         seen: dict[int, _Part] = {}
+        count = whole[0].run.shard.count if whole[0].run.shard else 1
         for part in whole:
-            index, count = part.shard.get("index", 1), whole[0].shard.get("count", 1)
-            if index > count or part.shard.get("count", 1) != count:
+            index = part.run.shard.index if part.run.shard else 1
+            if index > count or (part.run.shard and part.run.shard.count != count):
                 raise InvalidFile(f"{part.folder}: it is not one of {count} shards.", FETCH_AGAIN)
             if (first := seen.setdefault(index, part)) is not part:
                 raise UsageError(
@@ -208,23 +210,26 @@ def _subjects(parts: list[_Part]) -> dict[str, Subject]:
     """One description of each. Where only some parts failed to install it, that of the others."""
     installed: dict[object, tuple[Subject, _Part]] = {}  # by id, and by its row in a plan
     for part in parts:
-        for subject in (each for each in part.run["subjects"] if "error" not in each):
-            rows = part.shard.get("rows", {}).items()
-            keys = [(part.shard["plan"], n) for n, row in rows if row["subject"] == subject["id"]]
-            for key in (subject["id"], *keys):
+        for subject in (each for each in part.run.subjects if not each.error):
+            keys = []
+            if shard := part.run.shard:
+                keys = [
+                    (shard.plan, n) for n, row in shard.rows.items() if row.subject == subject.id
+                ]
+            for key in (subject.id, *keys):
                 first, where = installed.setdefault(key, (subject, part))
                 if differs := difference(first, subject):
                     raise UsageError(
                         f"{where.folder} and {part.folder} differ in {differs}.",
                         "Run them on the same install, with the same --isolation.",
                     )
-    described = {each["id"]: each for part in parts for each in part.run["subjects"]}
-    return described | {subject["id"]: subject for subject, _ in installed.values()}
+    described = {each.id: each for part in parts for each in part.run.subjects}
+    return described | {subject.id: subject for subject, _ in installed.values()}
 
 
 def _in_order(whole: list[_Part]) -> list[tuple[Cell, _Part]]:
-    cells = [(cell, part) for part in whole for cell in part.run["cells"]]
-    return sorted(cells, key=lambda each: each[1].shard.get("cells", {}).get(each[0]["id"], 0))
+    cells = [(cell, part) for part in whole for cell in part.run.cells]
+    return sorted(cells, key=lambda each: each[1].place_of(each[0]))
 
 
 def _cells(wholes: list[list[_Part]]) -> dict[str, tuple[Cell, _Part]]:
@@ -233,7 +238,7 @@ def _cells(wholes: list[list[_Part]]) -> dict[str, tuple[Cell, _Part]]:
         # Within a plan, two spellings of one subject can put a cell in two shards.
         own: dict[str, tuple[Cell, _Part]] = {}
         for cell, part in _in_order(whole):
-            own.setdefault(cell["id"], (cell, part))
+            own.setdefault(cell.id, (cell, part))
         if duplicates := own.keys() & cells.keys():
             name = min(duplicates)
             raise UsageError(
@@ -250,14 +255,16 @@ def _review_of(whole: list[_Part]) -> Review:
     baselines: dict[tuple[str, str], Baseline] = {}
     for part in whole:
         found.add(Review.of_run(part.run))
-        subjects = {subject["id"]: subject for subject in part.run["subjects"]}
-        for row in part.shard.get("rows", {}).values():
-            subject = subjects[row["subject"]]
+        subjects = {subject.id: subject for subject in part.run.subjects}
+        if part.run.shard is None:
+            continue
+        for row in part.run.shard.rows.values():
+            subject = subjects[row.subject]
             # A shard that could not install the subject does not know which entries apply to it.
-            if "error" not in subject:
-                baselines[subject["port"], subject["version"]] = Baseline.from_stored(row["known"])
+            if not subject.error:
+                baselines[subject.port, subject.version] = Baseline.from_stored(row.known)
     results = []
     for cell, part in _in_order(whole):
-        results += part.results[cell["id"]]
+        results += part.results[cell.id]
     found.add(review(results, baselines, asked=()))
     return found

@@ -5,8 +5,11 @@ words, and is grouped by what its clause, its operation and its scenario can tel
 """
 
 import itertools
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+
+from msgspec import structs
 
 from harness.baseline import format1
 from harness.baseline.layers import Baseline
@@ -17,94 +20,186 @@ from harness.findings.names import free_name, slug
 from harness.model.keys import Case, StoredCase
 from harness.model.recording import Recording
 from harness.model.results import DRAFT_REASON, Cell, Choosing, Evidence, Result, Run, Subject
+from harness.model.scenario import OperationStep
 from harness.model.wire import dig, parse
 from harness.support.files import Json
 from harness.support.schemas import own_schema, validate_part
 from harness.support.text import digest
 
 
-def migrate_run(run: Run, path: Path) -> None:
-    subjects = {subject["id"]: subject for subject in run["subjects"]}
-    cells = {cell["id"]: cell for cell in run["cells"]}
-    for cell in run["cells"]:
-        _read_rerun(cell, subjects[cell["subject"]])
-    names: dict[tuple[str, ...], str] = {}
-    for result in run["results"]:
-        _add_history(result, cells[result["cell"]])
-        if result["outcome"] == "error" and "findings" not in result:
-            # An error may name files, which reports spell otherwise.
-            words = [word for word in result.get("reason", "").split(" ") if "/" not in word]
-            result["id"] = _finding_id(result, " ".join(words))
+def is_of_first_release(data: Json) -> bool:
+    """Whether release 0.1.0 wrote this run.json."""
+    return "faults" not in data
+
+
+def add_required_keys(data: Json, path: Path) -> None:
+    """Make the JSON of such a run fit our classes. `migrate_run` then does the rest."""
+    data["faults"] = []
+    for result in data["results"]:
         for finding in result.get("findings", []):
-            _add_key(result, finding)
-            _add_listing(result, finding, names)
-    run["faults"] = name_faults(run["results"], run["subjects"])
-    for entry in (*run["stale"], *run.get("fixed", [])):
+            finding["kind"] = ""
+            finding["case"] = {}
+    for entry in [*data["stale"], *data.get("fixed", [])]:
         entry["fault"] = slug(entry["clause"], entry["failure"])
         entry["scenarios"] = [entry["scenario"]]
-        cast(Json, entry).pop("fingerprint", None)
-    for number, row in run.get("shard", {}).get("rows", {}).items():
-        _convert_shard_row(cast(Json, row), path, number)
+    if "shard" in data:
+        for number, row in data["shard"]["rows"].items():
+            _convert_shard_row(row, path, number)
 
 
-def _read_rerun(cell: Cell, subject: Subject) -> None:
-    """That release kept how a cell was chosen only in its rerun command."""
-    command, *words = cell["rerun"][1:] or [""]
-    if "--no-baseline" in words:
-        subject["no_baseline"] = True
-    if command != "run":
-        cell["rerun_by"] = command
-    if command not in ("run", "explore") or not words:
-        return
-    options: dict[str, list[str]] = {}
-    for flag, value in itertools.pairwise(words):
-        if flag.startswith("--"):
-            options.setdefault(flag, []).append(value)
-    chosen = Choosing(target=words[0], tmux=options.get("--tmux", [cell["tmux"]])[0])
-    for source in options.get("--from", []):
-        chosen["source"] = source
-    for server in options.get("--server", []):
-        chosen["server"] = server
-    chosen["mounts"] = options.get("--mount", [])
-    chosen["libraries"] = options.get("--with", [])
-    subject["chosen_by"] = chosen
-    if words[0].startswith("/"):
-        subject.setdefault("adapter", words[0])
-    if "--after" in options:
-        cell["after"] = options["--after"]
-    for scenario in options.get("--scenario", []):
-        if scenario != cell["scenario"]:
-            cell["scenario_file"] = scenario
+def migrate_run(run: Run) -> Run:
+    """The run with all that can be worked out of what release 0.1.0 did not record."""
+    subjects = {subject.id: subject for subject in run.subjects}
+    cells = {}
+    for cell in run.cells:
+        rerun = _RerunCommand.parse(cell.rerun)
+        subjects[cell.subject] = _subject_chosen_by(rerun, subjects[cell.subject], cell.tmux)
+        cells[cell.id] = _cell_chosen_by(rerun, cell)
+
+    fault_names = _FaultNames()
+    results = []
+    for result in run.results:
+        result = _with_history(result)
+        cells[result.cell] = _rerun_after(cells[result.cell], result.served_before)
+        results.append(_with_keys(result, fault_names))
+    results, faults = name_faults(results, list(subjects.values()))
+    return structs.replace(
+        run,
+        subjects=list(subjects.values()),
+        cells=list(cells.values()),
+        results=results,
+        faults=faults,
+    )
 
 
-def _add_history(result: Result, cell: Cell) -> None:
-    """The earliest runs have the scenarios that were served inside a finding."""
-    for finding in result.get("findings", [])[:1]:
-        served = dig(finding, "actual", "served_before")
-        if result["clause"] == "reuse.independent" and isinstance(served, list):
-            # A long list was folded in its middle.
-            result["served_before"] = [str(n) for n in served if not str(n).startswith("...")]
-    if result.get("served_before") and not cell.keys() & {"after", "rerun_by"}:
-        cell["after"] = result["served_before"]
-        for name in cell["after"]:
-            cell["rerun"] += ["--after", name]
+@dataclass(frozen=True)
+class _RerunCommand:
+    """A cell's rerun command, which is the only place where that release says how it was chosen."""
+
+    subcommand: str
+    arguments: list[str]
+
+    @classmethod
+    def parse(cls, words: list[str]) -> "_RerunCommand":
+        subcommand = words[1] if len(words) > 1 else ""
+        return cls(subcommand, words[2:])
+
+    @property
+    def chooses_a_port(self) -> bool:
+        return self.subcommand in ("run", "explore") and bool(self.arguments)
+
+    def values_of(self, option: str) -> list[str]:
+        return [value for flag, value in itertools.pairwise(self.arguments) if flag == option]
+
+    def last_value_of(self, option: str) -> str:
+        values = self.values_of(option)
+        return values[-1] if values else ""
 
 
-def _add_key(result: Result, finding: Evidence) -> None:
-    finding["kind"] = ""
-    finding["case"] = _case_of_scenario(result["scenario"])
-    finding["id"] = _finding_id(result, finding["summary"])
-    request = parse(finding.get("request", "")).value
-    if dig(request, "method") == "tools/call" and isinstance(dig(request, "params", "name"), str):
-        finding["tool"] = request["params"]["name"]
-    if "served_before" in result:
-        finding["after_use"] = True
-    for gone in ("fingerprint", "former"):
-        cast(Json, finding).pop(gone, None)
+def _subject_chosen_by(rerun: _RerunCommand, subject: Subject, tmux: str) -> Subject:
+    if "--no-baseline" in rerun.arguments:
+        subject = structs.replace(subject, no_baseline=True)
+    if not rerun.chooses_a_port:
+        return subject
+    target = rerun.arguments[0]
+    tmuxes = rerun.values_of("--tmux") or [tmux]
+    chosen = Choosing(
+        target=target,
+        tmux=tmuxes[0],
+        source=rerun.last_value_of("--from"),
+        libraries=rerun.values_of("--with"),
+        server=rerun.last_value_of("--server"),
+        mounts=rerun.values_of("--mount"),
+    )
+    if target.startswith("/") and not subject.adapter:
+        subject = structs.replace(subject, adapter=target)
+    return structs.replace(subject, chosen_by=chosen)
+
+
+def _cell_chosen_by(rerun: _RerunCommand, cell: Cell) -> Cell:
+    if rerun.subcommand != "run":
+        cell = structs.replace(cell, rerun_by=rerun.subcommand)
+    if not rerun.chooses_a_port:
+        return cell
+    if after := rerun.values_of("--after"):
+        cell = structs.replace(cell, after=after)
+    for scenario in rerun.values_of("--scenario"):
+        if scenario != cell.scenario:
+            cell = structs.replace(cell, scenario_file=scenario)
+    return cell
+
+
+def _with_history(result: Result) -> Result:
+    """The earliest runs have the scenarios that were served before inside a finding."""
+    if result.clause != "reuse.independent" or not result.findings:
+        return result
+    served = dig(result.findings[0].actual, "served_before")
+    if not isinstance(served, list):
+        return result
+    # A long list was folded in its middle.
+    names = [str(name) for name in served if not str(name).startswith("...")]
+    return structs.replace(result, served_before=names)
+
+
+def _rerun_after(cell: Cell, served_before: list[str]) -> Cell:
+    """The cell with a rerun command that plays those scenarios first."""
+    if not served_before or cell.after or cell.rerun_by:
+        return cell
+    rerun = list(cell.rerun)
+    for name in served_before:
+        rerun += ["--after", name]
+    return structs.replace(cell, after=served_before, rerun=rerun)
+
+
+class _FaultNames:
+    """Names the faults that a baseline listed. Findings with one reason were one fault."""
+
+    def __init__(self) -> None:
+        self._by_port: dict[str, dict[str, str]] = defaultdict(dict)
+
+    def name_for(self, result: Result, finding: Evidence) -> str:
+        names = self._by_port[result.port]
+        wanted = slug(finding.operation, result.clause)
+        bug = finding.reason
+        if finding.reason.startswith(DRAFT_REASON):
+            bug = wanted  # a draft's stand-in reason does not tell one bug from another
+        if bug not in names:
+            names[bug] = free_name(wanted, names.values())
+        return names[bug]
+
+
+def _with_keys(result: Result, fault_names: _FaultNames) -> Result:
+    """The result with what tells each of its findings, or its error, from any other."""
+    if result.findings:
+        findings = []
+        for finding in result.findings:
+            finding = _with_baseline_entry(result, _with_key(result, finding))
+            if finding.known or finding.reason:
+                finding = structs.replace(finding, fault=fault_names.name_for(result, finding))
+            findings.append(finding)
+        return structs.replace(result, findings=findings)
+    if result.outcome == "error":
+        # An error may name files, which reports spell otherwise.
+        words = [word for word in result.reason.split(" ") if "/" not in word]
+        return structs.replace(result, id=_finding_id(result, " ".join(words)))
+    return result
+
+
+def _with_key(result: Result, finding: Evidence) -> Evidence:
+    request = parse(finding.request).value
+    tool = dig(request, "params", "name")
+    if dig(request, "method") == "tools/call" and isinstance(tool, str):
+        finding = structs.replace(finding, tool=tool)
+    return structs.replace(
+        finding,
+        case=_case_of_scenario(result.scenario),
+        id=_finding_id(result, finding.summary),
+        after_use=finding.after_use or bool(result.served_before),
+    )
 
 
 def _finding_id(result: Result, summary: str) -> str:
-    return "f-" + digest(result["port"], result["version"], result["clause"], summary)
+    return "f-" + digest(result.port, result.version, result.clause, summary)
 
 
 def _case_of_scenario(scenario: str) -> StoredCase:
@@ -115,24 +210,12 @@ def _case_of_scenario(scenario: str) -> StoredCase:
     return Case(scenario=scenario).stored()
 
 
-def _add_listing(result: Result, finding: Evidence, names: dict[tuple[str, ...], str]) -> None:
-    """Findings with one reason were one fault. A draft's stand-in reason shows no such thing."""
-    if result["outcome"] == "known":
-        finding["known"] = True
-    if finding.get("known"):
-        finding.setdefault("reason", result.get("reason", ""))
-        if "link" in result:
-            finding.setdefault("link", result["link"])
-    if "reason" not in finding:
-        return
-    wanted = slug(finding.get("operation", ""), result["clause"])
-    bug = (result["port"], finding["reason"])
-    if finding["reason"].startswith(DRAFT_REASON):
-        bug = (result["port"], wanted)
-    if bug not in names:
-        taken = [name for other, name in names.items() if other[0] == result["port"]]
-        names[bug] = free_name(wanted, taken)
-    finding["fault"] = names[bug]
+def _with_baseline_entry(result: Result, finding: Evidence) -> Evidence:
+    """That release could keep the entry's reason and link on the result alone."""
+    if result.outcome != "known" and not finding.known:
+        return finding
+    reason = finding.reason or result.reason
+    return structs.replace(finding, known=True, reason=reason, link=finding.link or result.link)
 
 
 def _convert_shard_row(row: Json, path: Path, number: str) -> None:
@@ -151,16 +234,17 @@ def _convert_shard_row(row: Json, path: Path, number: str) -> None:
 
 def add_cases(recording: Recording) -> None:
     """A generated call had only a number, which leads to its case in today's scenario."""
-    calls = [step["spec"] for step in recording["steps"] if "op" in step["spec"]]
-    if not recording["scenario"].get("independent") or any("case" in spec for spec in calls):
+    calls = [step.spec for step in recording.steps if isinstance(step.spec, OperationStep)]
+    if not recording.scenario.independent or any(spec.case is not None for spec in calls):
         return
-    scenario = bundled_scenario(recording["cell"]["scenario"])
+    scenario = bundled_scenario(recording.cell.scenario)
     if scenario is None:
         return
     cases = {}
-    for step in scenario.data["steps"]:
-        if "case" in step:
-            cases[step["if_offered"], step["op"]] = step["case"]
-    for spec in calls:
-        if case := cases.get((spec.get("if_offered", ""), spec["op"])):
-            spec["case"] = case
+    for step in scenario.data.steps:
+        if isinstance(step, OperationStep) and step.case is not None:
+            cases[step.if_offered, step.op] = step.case
+    for played in recording.steps:
+        spec = played.spec
+        if isinstance(spec, OperationStep) and (spec.if_offered, spec.op) in cases:
+            played.spec = structs.replace(spec, case=cases[spec.if_offered, spec.op])

@@ -66,16 +66,16 @@ def find_recordings(named: Path, progress: Progress) -> Iterator[FoundRecording 
 def _of_run(folder: Path) -> Iterator[FoundRecording | Unrecorded]:
     run = load_run(folder)
     require_separate_recordings(run, folder / "run.json")
-    subjects = {subject["id"]: subject for subject in run["subjects"]}
-    for cell in run["cells"]:
-        subject = subjects[cell["subject"]]
-        if "recording" in cell:
+    subjects = {subject.id: subject for subject in run.subjects}
+    for cell in run.cells:
+        subject = subjects[cell.subject]
+        if cell.recording:
             path = recording_path(folder, cell)
             recording = as_recording(read_json(path), path)
             require_recording_of(cell, recording, path)
             yield FoundRecording(recording, path, folder, subject, cell, run)
         else:
-            results = [result for result in run["results"] if result["cell"] == cell["id"]]
+            results = [result for result in run.results if result.cell == cell.id]
             yield Unrecorded(cell, results, folder, subject, run)
 
 
@@ -98,9 +98,9 @@ def _read(path: Path) -> Recording | None:
 
 def _with_leaks(recording: Recording, transcript: Json) -> Recording:
     """A transcript is for publishing, so it may hold nobody's home and no real generation."""
-    rules = load_rules(PORTS / Path(recording["cell"]["port"]).name)
+    rules = load_rules(PORTS / Path(recording.cell.port).name)
     generations = Rules(tuple(rule for rule in rules.rules if rule.kind == "generation"))
     secrets = [other_homes(host.HOME), *host.rule_secrets(generations)]
     if leaks := find_leaks(transcript, secrets, rules.prose):
-        recording["leaks"] = leaks
+        recording.leaks = leaks
     return recording

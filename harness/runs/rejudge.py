@@ -2,7 +2,8 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import cast
+
+from msgspec import structs
 
 from harness.adapters.ports import OWN_SERVERS, find_port, port_names
 from harness.baseline.excusing import apply_baseline
@@ -59,26 +60,26 @@ def rejudge(
             "Name a run's folder, a file from its recordings/, or a transcript.",
         )
     with claimed(out, progress):
-        ports = [subject["port"] for subject in collected.subjects.values()]
-        make_room(out, ports, [cell["id"] for cell, *_ in collected.cells], progress)
+        ports = [subject.port for subject in collected.subjects.values()]
+        make_room(out, ports, [cell.id for cell, *_ in collected.cells], progress)
         writer = RunWriter(out)
         for cell, results, packed, stderr in collected.cells:
             writer.add(cell, results, packed, stderr)
         carried: Json = {"flaky": flaky_cells(collected.repeatable), "machine_paths": {}}
         runs = list(collected.runs.values())
         for run in runs:
-            writer.whole.update(run.get("whole", []))
-            carried["machine_paths"] |= run.get("machine_paths", {})
+            writer.whole.update(run.whole)
+            carried["machine_paths"] |= run.machine_paths
         if runs:
-            carried["started"] = min(run["started"] for run in runs)
-            carried["seconds"] = max(run["seconds"] for run in runs)
+            carried["started"] = min(run.started for run in runs)
+            carried["seconds"] = max(run.seconds for run in runs)
         if fail_on:
             carried["fail_on"] = fail_on
-        interrupted = any(run["interrupted"] for run in runs)
+        interrupted = any(run.interrupted for run in runs)
         # A recording tells how a server behaved once, so it never makes a baseline entry stale.
         reviewed = Review()
         for run in runs:
-            reviewed.add(Review(fixed=run.get("fixed", [])))
+            reviewed.add(Review(fixed=run.fixed))
         subjects = list(collected.subjects.values())
         return writer.finish(subjects, list(writer.cells), reviewed, interrupted, carried)
 
@@ -98,7 +99,7 @@ class _CollectedResults:
         self._baselines: dict[str, Baseline] = {}
 
     def judge(self, found: FoundRecording) -> None:
-        recording, key = found.recording, found.recording["cell"]
+        recording, key = found.recording, found.recording.cell
         repeat = self._repeat_of(key)
         try:
             add_cases(recording)
@@ -108,26 +109,35 @@ class _CollectedResults:
                 f"{found.path}: its steps, states and surface do not fit together: {error!r:.120}.",
                 "Record it again, or upgrade libtmux-conform if a newer one wrote it.",
             ) from None
-        apply_baseline(results, self._baseline_for(found), self._use_baseline)
+        results = apply_baseline(results, self._baseline_for(found), self._use_baseline)
         subject = self._subject(key, found)
-        subject.setdefault("surface", recording["surface"])
-        subject["notes"] = list(dict.fromkeys([*subject.get("notes", []), *_notes(found)]))
-        cell = new_cell(key, repeat, recording["scenario"], self._rerun(found))
+        self.subjects[subject.id] = structs.replace(
+            subject,
+            surface=subject.surface or recording.surface,
+            notes=list(dict.fromkeys([*subject.notes, *_notes(found)])),
+        )
+        cell = new_cell(key, repeat, recording.scenario, self._rerun(found))
         if found.cell:
-            kept = ("seconds", "own_scenario", "intermittent", "after", "scenario_file")
-            cast(Json, cell).update({k: v for k, v in found.cell.items() if k in kept})
+            cell = structs.replace(
+                cell,
+                seconds=found.cell.seconds,
+                own_scenario=found.cell.own_scenario,
+                intermittent=found.cell.intermittent,
+                after=found.cell.after,
+                scenario_file=found.cell.scenario_file,
+            )
         if not _was_run(found):
-            cell["rerun_by"] = "judge"
-        if recording["source"] != "live":
-            cell["in_part"] = True
-        stderr = "".join(log["stderr"] for log in recording["servers"])[-_STDERR_KEPT:]
+            cell = structs.replace(cell, rerun_by="judge")
+        if recording.source != "live":
+            cell = structs.replace(cell, in_part=True)
+        stderr = "".join(log.stderr for log in recording.servers)[-_STDERR_KEPT:]
         self.cells.append((cell, results, pack(recording), stderr))
         self.repeatable += results if found.subject else []
 
     def _rerun(self, found: FoundRecording) -> list[str]:
         switch = [] if self._use_baseline else ["--no-baseline"]
         if found.cell and _was_run(found):
-            return [word for word in found.cell["rerun"] if word != "--no-baseline"] + switch
+            return [word for word in found.cell.rerun if word != "--no-baseline"] + switch
         rerun = ["conform", "judge", str(found.path), *switch]
         if _replaced_by(DEFAULT_OUT, found.path):
             rerun += ["--out", str(DEFAULT_OUT.with_name("judged"))]
@@ -135,18 +145,17 @@ class _CollectedResults:
 
     def carry_over(self, unrecorded: Unrecorded) -> None:
         old = unrecorded.cell
-        key = cast(CellKey, {name: cast(Json, old)[name] for name in CellKey.__annotations__})
+        key = CellKey(old.port, old.version, old.tmux, old.protocol, old.scenario)
         repeat = self._repeat_of(key)
-        reason = next((each["reason"] for each in unrecorded.results if "reason" in each), "")
-        if old["outcome"] == "unsupported":
+        reason = next((each.reason for each in unrecorded.results if each.reason), "")
+        if old.outcome == "unsupported":
             result = whole_cell(key, repeat, "unsupported", reason)
         else:
             result = whole_cell(key, repeat, "error", f"The cell left no recording. {reason}")
         self._subject(key, unrecorded)
-        cell = new_cell(key, repeat, cast(ScenarioSettings, old), old["rerun"])
-        if "rerun_by" in old:
-            cell["rerun_by"] = old["rerun_by"]
-        self.cells.append((cell, [result], b"", old.get("stderr", "")))
+        cell = new_cell(key, repeat, ScenarioSettings(title=old.title), old.rerun)
+        cell = structs.replace(cell, rerun_by=old.rerun_by)
+        self.cells.append((cell, [result], b"", old.stderr))
 
     def _repeat_of(self, key: CellKey) -> int:
         self._seen[cell_id(key)] += 1
@@ -154,68 +163,65 @@ class _CollectedResults:
 
     def _baseline_for(self, found: FoundRecording) -> Baseline:
         recording, subject = found.recording, found.subject
-        if found.run and subject and subject.keys() & {"adapter", "baseline"}:
+        if found.run and subject and (subject.adapter or subject.baseline):
             # Its baseline was a file on the machine that ran it, so the run has to speak for that.
-            if subject["id"] not in self._baselines:
-                cells = {c["id"] for c in found.run["cells"] if c["subject"] == subject["id"]}
-                own = [result for result in found.run["results"] if result["cell"] in cells]
-                self._baselines[subject["id"]] = baseline_behind(own)
-            return self._baselines[subject["id"]]
-        port, version = _port_named(recording["cell"]["port"]), recording["cell"]["version"]
+            if subject.id not in self._baselines:
+                cells = {c.id for c in found.run.cells if c.subject == subject.id}
+                own = [result for result in found.run.results if result.cell in cells]
+                self._baselines[subject.id] = baseline_behind(own)
+            return self._baselines[subject.id]
+        port, version = _port_named(recording.cell.port), recording.cell.version
         if not port:
             return Baseline()
-        since = recording["surface"].get("since")
-        if not release_order(version) and since not in (None, port.surfaces[-1]["since"]):
-            version = str(since)
+        since = recording.surface.since
+        if not release_order(version) and since not in ("", port.surfaces[-1].since):
+            version = since
         return Baseline(own=for_release(read_known(baseline_path(port)).entries, port, version))
 
     def _subject(self, key: CellKey, found: FoundRecording | Unrecorded) -> Subject:
-        name = subject_id(key["port"], key["version"], key["tmux"])
+        name = subject_id(key.port, key.version, key.tmux)
         if found.run:
             self.runs[found.named] = found.run
         if name not in self.subjects:
             if found.run and found.subject:
-                self.subjects[name] = _judged_again(found.subject, found.run)
+                subject = _judged_again(found.subject, found.run)
             else:
-                self.subjects[name] = _from_a_file(key, found.named)
-            self.subjects[name].pop("no_baseline", None)
-            if not self._use_baseline:
-                self.subjects[name]["no_baseline"] = True
+                subject = _from_a_file(key, found.named)
+            self.subjects[name] = structs.replace(subject, no_baseline=not self._use_baseline)
         return self.subjects[name]
 
 
 def _was_run(found: FoundRecording) -> bool:
     """Whether `conform run` can play its cell again."""
-    return found.cell is not None and "rerun_by" not in found.cell
+    return found.cell is not None and not found.cell.rerun_by
 
 
 def _judged_again(earlier: Subject, run: Run) -> Subject:
     """All that its run knew of it still holds."""
-    subject = earlier.copy()
-    if earlier.get("origin", "recording") != "recording":
-        subject["origin"], subject["recorded_origin"] = "recording", earlier["origin"]
-        if run["contracts"] != contracts_digest():
-            note = "Another version of the harness recorded it, so it may lack some scenarios."
-            subject["notes"] = [*earlier.get("notes", []), note]
-    return subject
+    if earlier.origin in ("", "recording"):
+        return earlier
+    notes = list(earlier.notes)
+    if run.contracts != contracts_digest():
+        notes.append("Another version of the harness recorded it, so it may lack some scenarios.")
+    return structs.replace(earlier, origin="recording", recorded_origin=earlier.origin, notes=notes)
 
 
 def _from_a_file(key: CellKey, source: Path) -> Subject:
-    port = _port_named(key["port"])
+    port = _port_named(key.port)
     subject = Subject(
-        id=subject_id(key["port"], key["version"], key["tmux"]),
-        port=key["port"],
+        id=subject_id(key.port, key.version, key.tmux),
+        port=key.port,
         language=port.language if port else "",
         repository=port.repository if port else "",
         is_port=bool(port and port.is_port),
-        version=key["version"],
-        tmux=key["tmux"],
+        version=key.version,
+        tmux=key.tmux,
         isolation="",
         origin="recording",
         source=str(source),
     )
-    if key["version"].startswith("commit-"):
-        subject["commit"] = key["version"].removeprefix("commit-")
+    if key.version.startswith("commit-"):
+        return structs.replace(subject, commit=key.version.removeprefix("commit-"))
     return subject
 
 
@@ -227,13 +233,13 @@ def _port_named(name: str) -> Port | None:
 def _notes(found: FoundRecording) -> list[str]:
     """What a transcript of the docs site could not be held to."""
     recording = found.recording
-    if recording["source"] == "live":
+    if recording.source == "live":
         return []
     steps = (step for step in View(recording).steps if not isinstance(step, Call))
     unmapped = dict.fromkeys(each.tool for step in steps for each in step.exchanges)
-    notes = [f"Its calls were read through the surface {recording['surface'].get('name')}."]
+    notes = [f"Its calls were read through the surface {recording.surface.name}."]
     if unmapped:
         notes.append(f"Not mapped, so checked only passively: {fold(', '.join(unmapped), 200)}.")
-    if not recording["states"]:
+    if not recording.states:
         notes.append(f"{found.path.name} holds no state of tmux, so its effects are not checked.")
     return notes

@@ -7,7 +7,11 @@ so such a file is never removed.
 import re
 from pathlib import Path
 
+import msgspec
+
+from harness.model.recording import CellKey
 from harness.model.results import cell_id
+from harness.model.stored import from_json
 from harness.model.wire import dig, objects
 from harness.runs.names import HISTORY, RUN, badge_name, recording_name
 from harness.support.errors import InvalidFile
@@ -64,6 +68,6 @@ def _recordings_in_run(folder: Path) -> set[str]:
 
 def _own_recording_name(path: Path) -> str | None:
     try:
-        return recording_name(cell_id(read_json(path)["cell"]))
-    except (InvalidFile, LookupError, TypeError, ValueError):
+        return recording_name(cell_id(from_json(read_json(path)["cell"], CellKey)))
+    except (InvalidFile, LookupError, TypeError, ValueError, msgspec.ValidationError):
         return None

@@ -8,12 +8,12 @@ EXAMPLES = "example/"
 
 def examples_in_words(subject: Subject, cells: list[Cell], results: list[Result]) -> str:
     verdicts = []
-    for cell in sorted(cells, key=lambda cell: cell["scenario"]):
-        verdicts.append(f"{cell['scenario']}: {cell['outcome']}")
-    lines = [f"{subject['id']}: the worked examples. {'; '.join(dict.fromkeys(verdicts))}."]
+    for cell in sorted(cells, key=lambda cell: cell.scenario):
+        verdicts.append(f"{cell.scenario}: {cell.outcome}")
+    lines = [f"{subject.id}: the worked examples. {'; '.join(dict.fromkeys(verdicts))}."]
     for sighting in sightings_in(results):
-        if sighting.result["outcome"] == "fail" and not sighting.is_excused:
-            lines.append(f"  {sighting.finding['summary']}")
+        if sighting.result.outcome == "fail" and not sighting.is_excused:
+            lines.append(f"  {sighting.finding.summary}")
             break
     return "\n".join(lines)
 
@@ -25,12 +25,13 @@ def why_hopeless(subject: Subject, results: list[Result], drifted: list[str]) ->
     """
     if not _ever_started(results):
         return "The server did not start"
+    assert subject.surface, "a subject that started was installed"
     misfits = set()
     for result in results:
-        if result["outcome"] == "error" and result["clause"].startswith("adapter."):
-            misfits.add(result["cell"])
-    fits_no_example = misfits == {result["cell"] for result in results}
-    if fits_no_example or len(drifted) > len(subject["surface"]["operations"]) / 2:
+        if result.outcome == "error" and result.clause.startswith("adapter."):
+            misfits.add(result.cell)
+    fits_no_example = misfits == {result.cell for result in results}
+    if fits_no_example or len(drifted) > len(subject.surface.operations) / 2:
         return "The adapter does not fit the server"
     return ""
 
@@ -38,8 +39,8 @@ def why_hopeless(subject: Subject, results: list[Result], drifted: list[str]) ->
 def _ever_started(results: list[Result]) -> bool:
     """A cell that was never played, for lack of a tool or of a newer tmux, shows nothing."""
     for result in results:
-        if result["clause"] == "server.lists-tools" and result["outcome"] == "pass":
+        if result.clause == "server.lists-tools" and result.outcome == "pass":
             return True
-        if result["clause"] == "adapter.protocol" and result["outcome"] == "error":
+        if result.clause == "adapter.protocol" and result.outcome == "error":
             return True
-    return all(result["outcome"] == "unsupported" for result in results)
+    return all(result.outcome == "unsupported" for result in results)

@@ -11,7 +11,9 @@ from collections import defaultdict
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import cast
+
+import msgspec
+from msgspec import structs
 
 from harness import __version__
 from harness.baseline.progress import Review
@@ -22,23 +24,23 @@ from harness.contract.scenarios import all_scenarios
 from harness.findings.faults import name_faults
 from harness.judge import CELL_CLAUSE, cell_outcome
 from harness.model.adapter import Surface
-from harness.model.recording import DEFAULT_REVISION, CellKey
+from harness.model.recording import DEFAULT_REVISION, CellKey, ServerLog
 from harness.model.results import (
-    Apart,
     Cell,
     Coverage,
     Result,
     Run,
     Subject,
     cell_id,
-    counts_apart,
     is_intermittent,
     keys_in,
     subject_id,
     unjudged_behind_known,
+    unjudged_calls,
 )
 from harness.model.scenario import ScenarioSettings
-from harness.model.wire import Conversation, dig
+from harness.model.stored import from_json, to_json
+from harness.model.wire import Conversation
 from harness.runs.coverage import coverage_of
 from harness.runs.drafts import write_drafts
 from harness.runs.folder import remove_unchanged, write_file
@@ -63,9 +65,19 @@ class Unsaved(ConformError):
 
 def new_cell(key: CellKey, repeat: int, scenario: ScenarioSettings, rerun: list[str]) -> Cell:
     """A cell for `RunWriter.add`, which gives it its outcome."""
-    subject = subject_id(key["port"], key["version"], key["tmux"])
-    described = {"id": cell_id(key, repeat), "subject": subject, "title": scenario["title"]}
-    return cast(Cell, {**key, **described, "rerun": rerun})
+    return Cell(
+        port=key.port,
+        version=key.version,
+        tmux=key.tmux,
+        protocol=key.protocol,
+        scenario=key.scenario,
+        id=cell_id(key, repeat),
+        subject=subject_id(key.port, key.version, key.tmux),
+        title=scenario.title,
+        outcome="unsupported",
+        gaps=0,
+        rerun=rerun,
+    )
 
 
 class RunWriter:
@@ -84,27 +96,33 @@ class RunWriter:
     def add(
         self, cell: Cell, results: list[Result], recording: bytes = b"", stderr: str = ""
     ) -> Cell:
-        """Fill in the cell's outcome and gaps, and keep it. `recording` is packed."""
+        """Keep the cell, and give it back with its outcome. `recording` is packed."""
         if recording:
-            self._note_listing(cell["subject"], recording)
-            path = self._recording_names.take(cell["id"])
+            self._note_listing(cell.subject, recording)
+            path = self._recording_names.take(cell.id)
             try:
                 write_file(self.folder, path, recording)
-                cell["recording"] = path
+                cell = structs.replace(cell, recording=path)
             except ConformError as error:  # a full disk costs the recording, not the verdicts
-                unsaved = results[0].copy()
-                unsaved.pop("findings", None)
-                unsaved["clause"], unsaved["outcome"] = CELL_CLAUSE, "error"
-                unsaved["reason"] = f"The recording could not be saved.\nNext: {error.next_step}"
-                results = [*(each for each in results if each["clause"] != CELL_CLAUSE), unsaved]
-        cell["outcome"] = cell_outcome(results)
-        cell["gaps"] = sum(result["outcome"] == "unsupported" for result in results)
-        cast(Json, cell).update(counts_apart(results))
-        if any(is_intermittent(each) and each["outcome"] != "known" for each in results):
-            cell["intermittent"] = True
-        if stderr and any(result["outcome"] not in ("pass", "unsupported") for result in results):
-            cell["stderr"] = stderr
-        self.cells[cell["id"]], self.results[cell["id"]] = cell, results
+                reason = f"The recording could not be saved.\nNext: {error.next_step}"
+                unsaved = structs.replace(
+                    results[0], clause=CELL_CLAUSE, outcome="error", reason=reason, findings=[]
+                )
+                results = [*(each for each in results if each.clause != CELL_CLAUSE), unsaved]
+        unjudged = unjudged_calls(results)
+        cell = structs.replace(
+            cell,
+            outcome=cell_outcome(results),
+            gaps=sum(result.outcome == "unsupported" for result in results),
+            refusals=unjudged.refusals,
+            limits=unjudged.limits,
+            choices=unjudged.choices,
+        )
+        if any(is_intermittent(each) and each.outcome != "known" for each in results):
+            cell = structs.replace(cell, intermittent=True)
+        if stderr and any(result.outcome not in ("pass", "unsupported") for result in results):
+            cell = structs.replace(cell, stderr=stderr)
+        self.cells[cell.id], self.results[cell.id] = cell, results
         return cell
 
     def _note_listing(self, subject: str, packed: bytes) -> None:
@@ -112,18 +130,20 @@ class RunWriter:
         if subject in self._listings:
             return
         # A merge does not check every part of a recording. A bad one only costs the coverage.
-        with contextlib.suppress(OSError, EOFError, ValueError, LookupError, zlib.error):
+        with contextlib.suppress(
+            OSError, EOFError, ValueError, LookupError, zlib.error, msgspec.ValidationError
+        ):
             recording = json.loads(gzip.decompress(packed))
-            if tools := Conversation(recording["servers"][0]).tools():
-                self._listings[subject] = tools, recording["surface"]
+            if tools := Conversation(from_json(recording["servers"][0], ServerLog)).tools():
+                self._listings[subject] = tools, from_json(recording["surface"], Surface)
 
     def _coverage(self, subjects: list[Subject]) -> dict[str, Coverage]:
         coverage = {}
         for subject in subjects:
-            if listing := self._listings.get(subject["id"]):
-                cells = [id for id, cell in self.cells.items() if cell["subject"] == subject["id"]]
+            if listing := self._listings.get(subject.id):
+                cells = [id for id, cell in self.cells.items() if cell.subject == subject.id]
                 results = [result for id in cells for result in self.results[id]]
-                coverage[subject["id"]] = coverage_of(*listing, subject["tmux"], results)
+                coverage[subject.id] = coverage_of(*listing, subject.tmux, results)
         return coverage
 
     def finish(
@@ -136,6 +156,7 @@ class RunWriter:
     ) -> Run:
         """Write run.json and the reports. `order` lists the cells' ids."""
         results = [result for cell in order for result in self.results[cell]]
+        results, faults = name_faults(results, subjects)
         run = Run(
             format=FORMAT,
             harness=__version__,
@@ -150,36 +171,42 @@ class RunWriter:
             stale=review.stale,
             fixed=review.fixed,
             progress=review.progress,
-            faults=name_faults(results, subjects),
+            faults=faults,
             flaky=flaky_cells(results),
-            whole=[each["id"] for each in subjects if self._is_whole(each)],
+            whole=[each.id for each in subjects if self._is_whole(each)],
             coverage=self._coverage(subjects),
         )
-        counts = dict.fromkeys(Apart.__annotations__, 0) | cast(Json, counts_apart(run["cells"]))
-        run["counts"] = {**counts, "unjudged": unjudged_behind_known(run)}
+        counts = structs.asdict(unjudged_calls(run.cells))
+        run = structs.replace(run, counts={**counts, "unjudged": unjudged_behind_known(run)})
         if origin := harness_origin():
-            run["harness_from"] = origin.repository
-        own_clauses = run["clauses"]
-        run = cast(Run, {**run, **(overrides or {})})
-        run["clauses"] = own_clauses | run["clauses"]  # a lost recording adds a result of ours
-        run["machine_paths"] = run.get("machine_paths", {}) | _machine_paths()
+            run = structs.replace(run, harness_from=origin.repository)
+        own_clauses = run.clauses
+        run = structs.replace(run, **(overrides or {}))
+        run = structs.replace(
+            run,
+            clauses=own_clauses | run.clauses,  # a lost recording adds a result of ours
+            machine_paths=run.machine_paths | _machine_paths(),
+        )
         try:
-            publish(run, self.folder)
+            run = _with_drafts(run, self.folder)
+            _write_run_and_reports(run, self.folder)
         except ConformError as error:
             raise Unsaved(error, run) from None
         return run
 
     def _is_whole(self, subject: Subject) -> bool:
         """Whether it was given every cell that a run with no --scenario or --protocol has."""
-        if subject["id"] in self.whole:
+        if subject.id in self.whole:
             return True
-        if subject.get("origin", "recording") == "recording":
+        if (subject.origin or "recording") == "recording":
             return False
-        usual = dig(subject, "surface", "launch", "protocol") or DEFAULT_REVISION
+        usual = DEFAULT_REVISION
+        if subject.surface and subject.surface.launch.protocol:
+            usual = subject.surface.launch.protocol
         given = {
-            (cell["scenario"], cell["protocol"])
+            (cell.scenario, cell.protocol)
             for cell in self.cells.values()
-            if cell["subject"] == subject["id"] and not cell.get("own_scenario")
+            if cell.subject == subject.id and not cell.own_scenario
         }
         if not set(DEFAULT_AREAS) <= {scenario.partition("/")[0] for scenario, _ in given}:
             return False  # so a small run is spared the making of every scenario
@@ -192,7 +219,7 @@ class RunWriter:
 
 def _clauses_of(results: list[Result]) -> dict[str, Json]:
     """A run of an earlier release may name a clause that has gone, and describes that itself."""
-    names = {result["clause"] for result in results} & clauses().keys()
+    names = {result.clause for result in results} & clauses().keys()
     return {name: asdict(clauses()[name]) for name in sorted(names)}
 
 
@@ -209,12 +236,20 @@ def _machine_paths() -> dict[str, str]:
 
 
 def publish(run: Run, folder: Path) -> None:
+    _write_run_and_reports(_with_drafts(run, folder), folder)
+
+
+def _with_drafts(run: Run, folder: Path) -> Run:
+    if drafts := write_drafts(run, folder):
+        return structs.replace(run, drafts=drafts)
+    return run
+
+
+def _write_run_and_reports(run: Run, folder: Path) -> None:
     from harness.diagrams import drawer
     from harness.report.page import Extras
     from harness.report.write import append_to_job_summary, report_files
 
-    if drafts := write_drafts(run, folder):
-        run["drafts"] = drafts
     save_run(run, folder)
     reports = report_files(run, folder, to_stderr, Extras(draw=drawer()))
     try:
@@ -233,11 +268,11 @@ def flaky_cells(results: list[Result]) -> list[str]:
     """Cells whose repeats did not all go wrong in the same way, or all go right."""
     verdicts: dict[str, dict[str, set[object]]] = defaultdict(lambda: defaultdict(set))
     for result in results:
-        wrong = verdicts[cell_id(result)][result["cell"]]
-        if result["outcome"] not in ("pass", "unsupported"):
-            wrong.add((result["clause"], result["outcome"]))
+        wrong = verdicts[cell_id(result)][result.cell]
+        if result.outcome not in ("pass", "unsupported"):
+            wrong.add((result.clause, result.outcome))
         for key, finding in keys_in(result).items():
-            if finding and not finding.get("known"):
+            if finding and not finding.known:
                 wrong.add(key)
     return [
         cell for cell, repeats in verdicts.items() if len(set(map(frozenset, repeats.values()))) > 1
@@ -252,5 +287,7 @@ def save_run(run: Run, folder: Path) -> None:
             return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
         return json.dumps(value)
 
-    members = ",\n".join(f" {json.dumps(key)}: {spell(value)}" for key, value in run.items())
+    members = ",\n".join(
+        f" {json.dumps(key)}: {spell(value)}" for key, value in to_json(run).items()
+    )
     write_file(folder, RUN, f"{{\n{members}\n}}\n")

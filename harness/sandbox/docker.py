@@ -5,7 +5,7 @@ import json
 import os
 import re
 import stat
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from harness.model.ports import Installed, Port, Target, Tools
@@ -78,7 +78,7 @@ class Docker:
             installed = replace(Installed(**ready["installed"]), mounts=mounts)
         # The image has copies, and no git history.
         if source and installed.origin != "bundled":
-            installed = replace(installed, **source.described())
+            installed = replace(installed, **asdict(source.described()))
         installed = replace(installed, libraries=[library.described() for library in libraries])
         in_image = replace(Tools(**ready["tools"]), mounts=[])
         return Environment("docker", installed, in_image, {"image": image})

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from harness.contract.files import home_fixtures
 from harness.driver.pauses import lost_seconds
+from harness.model.state import State
+from harness.model.stored import from_json
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
 from harness.support import limits
@@ -104,6 +106,10 @@ class Sandbox:
     @property
     def driver(self) -> "Commands":
         return cast("Commands", _RemoteCommands(self))
+
+    def read_state(self, traced: bool = False) -> State:
+        """tmux, once it is at rest. With `traced`, `driver.trace` gives what others told it."""
+        return from_json(self.driver.state(traced=traced), State)
 
     def take_lost_seconds(self) -> float:
         """The time that was lost since the last call, outside the sandbox or in it."""

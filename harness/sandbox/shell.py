@@ -24,11 +24,11 @@ def open_shell(environment: Environment, launch: Launch) -> int:
     """The shell's exit status. In it, `server` starts the server as a run would."""
     installed = environment.installed
     settings = {
-        **driver_settings(environment, launch.get("socket_name")),
+        **driver_settings(environment, launch.socket_name),
         "command": installed.command,
-        "args": launch.get("args", []),
-        "env": {**installed.env, **launch.get("env", {})},
-        "borrows_tmux": launch.get("borrows_tmux", False),
+        "args": launch.args,
+        "env": {**installed.env, **launch.env},
+        "borrows_tmux": launch.borrows_tmux,
     }
     payload = json.dumps([driver_sources("shell"), settings])
     command = [*python_command(environment, _BOOTSTRAP), payload]

@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec import structs
+
 from harness.adapters.support import too_old
 from harness.baseline.excusing import new_keys
 from harness.conductor.connection import Connection
@@ -13,9 +15,9 @@ from harness.conductor.play import play, reset
 from harness.install.cache import damaged_among, hold_all
 from harness.judge import whole_cell
 from harness.model.adapter import Surface
-from harness.model.recording import CellKey, EarlierScenario, Recording, pack
-from harness.model.results import Result, counts_apart
-from harness.model.scenario import ScenarioData
+from harness.model.recording import EarlierScenario, Recording, pack
+from harness.model.results import Result, unjudged_calls
+from harness.model.scenario import ScenarioData, starts_the_server
 from harness.sandbox.session import Sandbox
 from harness.scheduling.plan import Plan, PlannedCell, PreparedSubject
 from harness.scheduling.plays import Plays
@@ -47,26 +49,30 @@ class _KeptServer:
 
 def needs_own_process(scenario_id: str, scenario: ScenarioData) -> bool:
     return bool(
-        scenario.get("own_process")
-        or scenario.keys() & {"locale", "client"}
+        scenario.settings.own_process
+        or scenario.settings.locale is not None
+        or scenario.settings.client != "plain"
         or scenario_id.startswith("protocol/")
     )
 
 
 def without_playing(plan: Plan, cell: PlannedCell) -> Played | None:
     """The result of a cell that needs no sandbox to decide."""
-    subject = plan.prepared_subjects[cell.subject].subject
-    if "error" in subject:
-        return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", subject["error"])])
-    scenario = plan.scenarios[cell.key["scenario"]]
-    if reason := too_old(subject["surface"], subject["tmux"]) or too_old(scenario, subject["tmux"]):
+    prepared = plan.prepared_subjects[cell.subject]
+    subject = prepared.subject
+    if subject.error:
+        return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", subject.error)])
+    scenario = plan.scenarios[cell.key.scenario]
+    if reason := too_old(prepared.surface, subject.tmux) or too_old(
+        scenario.settings, subject.tmux
+    ):
         return Played(cell.id, [whole_cell(cell.key, cell.repeat, "unsupported", reason)])
     return None
 
 
 def sandbox_for(prepared: PreparedSubject) -> Sandbox:
     assert prepared.environment, "a subject that was not installed is never played"
-    return Sandbox(prepared.environment, prepared.subject["surface"]["launch"].get("socket_name"))
+    return Sandbox(prepared.environment, prepared.surface.launch.socket_name)
 
 
 def _mounts_of(prepared: PreparedSubject) -> list[str]:
@@ -86,7 +92,7 @@ class CellRunner:
 
     def run(self, cell: PlannedCell) -> Played:
         started = time.monotonic()
-        launch = (cell.subject, cell.key["protocol"])
+        launch = (cell.subject, cell.key.protocol)
         if self._hung_starts[launch] >= _HUNG_STARTS_BEFORE_GIVING_UP:
             reason = "the server hung at start-up in the cells before this one"
             return Played(cell.id, [whole_cell(cell.key, cell.repeat, "blocked", reason)])
@@ -97,7 +103,7 @@ class CellRunner:
             return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", reason)])
         # Checking every file takes a while, so it is done only where the port would be blamed.
         baseline = self._plan.prepared_subjects[cell.subject].excusing
-        is_suspect = new_keys(results, baseline) or counts_apart(results)
+        is_suspect = new_keys(results, baseline) or unjudged_calls(results).total > 0
         if is_suspect and (damage := self._damage(cell)):
             self.close()
             return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", damage)])
@@ -105,9 +111,9 @@ class CellRunner:
             self._hung_starts[launch] += 1
         else:
             self._hung_starts[launch] = 0
-        stderr = "".join(log["stderr"] for log in recording["servers"])[-_STDERR_KEPT:]
+        stderr = "".join(log.stderr for log in recording.servers)[-_STDERR_KEPT:]
         seconds = time.monotonic() - started
-        after = recording.get("rerun_after")
+        after = recording.rerun_after
         return Played(cell.id, results, pack(recording), seconds, stderr, after)
 
     def close(self) -> None:
@@ -127,10 +133,10 @@ class CellRunner:
 
     def _play_and_judge(self, cell: PlannedCell) -> tuple[Recording, list[Result]]:
         prepared = self._plan.prepared_subjects[cell.subject]
-        scenario = self._plan.scenarios[cell.key["scenario"]]
-        fresh = self._plan.fresh or prepared.subject["surface"]["launch"].get("own_process")
+        scenario = self._plan.scenarios[cell.key.scenario]
+        fresh = self._plan.fresh or not prepared.surface.launch.can_be_reused
         on_new_server = partial(self._on_new_server, prepared, cell)
-        if self._plan.after or fresh or needs_own_process(cell.key["scenario"], scenario):
+        if self._plan.after or fresh or needs_own_process(cell.key.scenario, scenario):
             first_play = partial(on_new_server, self._plan.after)
         else:
             first_play = partial(self._on_kept_server, prepared, cell, scenario)
@@ -144,12 +150,12 @@ class CellRunner:
         self, prepared: PreparedSubject, cell: PlannedCell, after: list[str]
     ) -> Recording:
         """Play the cell on a server of its own, once that has served the scenarios `after`."""
-        surface, scenarios = prepared.subject["surface"], self._plan.scenarios
+        surface, scenarios = prepared.surface, self._plan.scenarios
         earlier: list[EarlierScenario] = []
         server = None
         with sandbox_for(prepared) as sandbox:
             for name in after:
-                key: CellKey = {**cell.key, "scenario": name}
+                key = structs.replace(cell.key, scenario=name)
                 recording, server = play(sandbox, key, scenarios[name], surface, server)
                 earlier.append(_requests_in(recording))
                 reset(sandbox, surface)
@@ -158,16 +164,16 @@ class CellRunner:
                         f"The server could not be used again after {name}.",
                         "Run that scenario alone to see why.",
                     )
-                server.begin_again([each["scenario"] for each in earlier])
-            recording, _ = play(sandbox, cell.key, scenarios[cell.key["scenario"]], surface, server)
+                server.begin_again([each.scenario for each in earlier])
+            recording, _ = play(sandbox, cell.key, scenarios[cell.key.scenario], surface, server)
         if earlier:
-            recording["earlier"] = earlier
+            recording.earlier = earlier
         return recording
 
     def _on_kept_server(
         self, prepared: PreparedSubject, cell: PlannedCell, scenario: ScenarioData
     ) -> Recording:
-        surface, key = prepared.subject["surface"], (cell.subject, cell.key["protocol"])
+        surface, key = prepared.surface, (cell.subject, cell.key.protocol)
         kept = self._take_kept(key, surface)
         sandbox = kept.sandbox if kept else sandbox_for(prepared)
         earlier = kept.earlier if kept else []
@@ -182,7 +188,7 @@ class CellRunner:
         else:
             sandbox.close()
         if earlier:
-            recording["earlier"] = earlier
+            recording.earlier = earlier
         return recording
 
     def _take_kept(self, key: object, surface: Surface) -> _KeptServer | None:
@@ -193,7 +199,7 @@ class CellRunner:
                 pass  # it cannot be made clean, so a new one takes its place
             else:
                 kept, self._kept = self._kept, None
-                kept.server.begin_again([each["scenario"] for each in kept.earlier])
+                kept.server.begin_again([each.scenario for each in kept.earlier])
                 return kept
         self.close()
         return None
@@ -201,15 +207,15 @@ class CellRunner:
 
 def _hung_at_startup(recording: Recording) -> bool:
     """Whether the server stayed alive and never got through its opening."""
-    starts = [step for step in recording["steps"] if step["spec"].get("server") == "start"]
-    blocked = bool(starts) and starts[0]["status"] == "blocked"
-    return blocked and recording["servers"][0]["exit_status"] is None
+    starts = [step for step in recording.steps if starts_the_server(step.spec)]
+    blocked = bool(starts) and starts[0].status == "blocked"
+    return blocked and recording.servers[0].exit_status is None
 
 
 def _requests_in(recording: Recording) -> EarlierScenario:
-    wire = recording["servers"][0]["wire"] if recording["servers"] else []
-    requests = [line["text"] for line in wire if line["speaker"] == "client" and "step" in line]
-    return {"scenario": recording["cell"]["scenario"], "requests": requests}
+    wire = recording.servers[0].wire if recording.servers else []
+    requests = [line.text for line in wire if line.speaker == "client" and line.step is not None]
+    return EarlierScenario(scenario=recording.cell.scenario, requests=requests)
 
 
 def guarded(runner: CellRunner, cell: PlannedCell) -> Played:

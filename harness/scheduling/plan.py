@@ -4,9 +4,11 @@ import functools
 import shlex
 from collections.abc import Iterable
 from concurrent.futures import Future
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
+
+from msgspec import structs
 
 from harness.adapters.ports import is_bundled as is_bundled
 from harness.adapters.ports import surface_for, surface_of_installed
@@ -14,11 +16,17 @@ from harness.baseline.layers import Baseline, can_be_written, is_triaged
 from harness.contract.scenarios import Scenario
 from harness.install.releases import resolve
 from harness.install.tools import tmux_versions
-from harness.model.adapter import Launch
-from harness.model.ports import DEFAULT_TMUX, NEWEST_TMUX, Installed, Port, Target, Tools
+from harness.model.adapter import Surface
+from harness.model.ports import DEFAULT_TMUX, NEWEST_TMUX, Port, Target
 from harness.model.recording import DEFAULT_REVISION, REVISIONS, CellKey
 from harness.model.results import Choosing, Harm, Subject, cell_id, subject_id
-from harness.model.scenario import ScenarioData
+from harness.model.scenario import (
+    ScenarioData,
+    ScenarioSettings,
+    scenario_from_json,
+    scenario_to_json,
+)
+from harness.model.stored import from_json, to_json
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
 from harness.sandbox.session import require_working_tmux
@@ -88,40 +96,46 @@ class PreparedSubject:
     baseline: Baseline = field(default_factory=Baseline)  # it names faults even if switched off
 
     @property
+    def surface(self) -> Surface:
+        assert self.subject.surface, "a subject that was not installed is never played"
+        return self.subject.surface
+
+    @property
     def excusing(self) -> Baseline:
-        return Baseline() if self.subject.get("no_baseline") else self.baseline
+        return Baseline() if self.subject.no_baseline else self.baseline
 
     @property
     def arguments(self) -> list[str]:
         """The words of `conform run` that choose it."""
-        chosen = self.subject["chosen_by"]
-        words = [chosen["target"]]
-        if "source" in chosen:
-            words += ["--from", chosen["source"]]
-        for library in chosen.get("libraries", []):
+        chosen = self.subject.chosen_by
+        assert chosen, "every subject of a live run says how it was chosen"
+        words = [chosen.target]
+        if chosen.source:
+            words += ["--from", chosen.source]
+        for library in chosen.libraries:
             words += ["--with", library]
-        if "baseline" in self.subject:
-            words += ["--baseline", self.subject["baseline"]]
-        if "server" in chosen:
-            words += ["--server", chosen["server"]]
-        for mount in chosen.get("mounts", []):
+        if self.subject.baseline:
+            words += ["--baseline", self.subject.baseline]
+        if chosen.server:
+            words += ["--server", chosen.server]
+        for mount in chosen.mounts:
             words += ["--mount", mount]
-        return [*words, "--tmux", chosen["tmux"], "--isolation", self.subject["isolation"]]
+        return [*words, "--tmux", chosen.tmux, "--isolation", self.subject.isolation]
 
     def to_json(self) -> Json:
-        environment = asdict(self.environment) if self.environment else None
         return {
-            "subject": self.subject,
-            "environment": environment,
+            "subject": to_json(self.subject),
+            "environment": to_json(self.environment),
             "baseline": self.baseline.stored(),
         }
 
     @classmethod
     def from_json(cls, data: Json) -> "PreparedSubject":
-        if made := data["environment"]:
-            parts = {"installed": Installed(**made["installed"]), "tools": Tools(**made["tools"])}
-            made = Environment(**{**made, **parts})
-        return cls(data["subject"], made, Baseline.from_stored(data["baseline"]))
+        environment = None
+        if data["environment"]:
+            environment = from_json(data["environment"], Environment)
+        subject = from_json(data["subject"], Subject)
+        return cls(subject, environment, Baseline.from_stored(data["baseline"]))
 
 
 @dataclass(frozen=True)
@@ -145,7 +159,13 @@ class Plan:
 
     def to_json(self) -> Json:
         subjects = {name: each.to_json() for name, each in self.prepared_subjects.items()}
-        return asdict(replace(self, prepared_subjects={})) | {"prepared_subjects": subjects}
+        return {
+            "prepared_subjects": subjects,
+            "scenarios": {name: scenario_to_json(each) for name, each in self.scenarios.items()},
+            "cells": to_json(self.cells),
+            "fresh": self.fresh,
+            "after": self.after,
+        }
 
     @classmethod
     def from_json(cls, data: Json) -> "Plan":
@@ -153,14 +173,15 @@ class Plan:
             name: PreparedSubject.from_json(each)
             for name, each in data["prepared_subjects"].items()
         }
-        cells = [PlannedCell(**cell) for cell in data["cells"]]
-        return cls(prepared_subjects, data["scenarios"], cells, data["fresh"], data["after"])
+        scenarios = {name: scenario_from_json(each) for name, each in data["scenarios"].items()}
+        cells = from_json(data["cells"], list[PlannedCell])
+        return cls(prepared_subjects, scenarios, cells, data["fresh"], data["after"])
 
 
 def revisions_for(
     scenario: Scenario, asked: list[str], default: str = DEFAULT_REVISION
 ) -> list[str]:
-    possible = scenario.data.get("revisions", list(REVISIONS))
+    possible = scenario.data.settings.revisions or list(REVISIONS)
     if asked:
         return [revision for revision in asked if revision in possible]
     return scenario.revisions or [default]
@@ -168,7 +189,7 @@ def revisions_for(
 
 def _usual_revision(target: Target) -> str:
     """A server that stops short of our default revision says so in its adapter."""
-    return str(surface_for(target.port, target.version)["launch"].get("protocol", DEFAULT_REVISION))
+    return str(surface_for(target.port, target.version).launch.protocol or DEFAULT_REVISION)
 
 
 def slots_of(request: Request) -> list[Slot]:
@@ -242,22 +263,22 @@ def check_files(request: Request, target: Target) -> None:
 
 def cell_key(subject: Subject, protocol: str, scenario: str) -> CellKey:
     return CellKey(
-        port=subject["port"],
-        version=subject["version"],
-        tmux=subject["tmux"],
+        port=subject.port,
+        version=subject.version,
+        tmux=subject.tmux,
         protocol=protocol,
         scenario=scenario,
     )
 
 
 def install_cell(subject: Subject) -> PlannedCell:
-    return PlannedCell(cell_key(subject, DEFAULT_REVISION, INSTALL_SCENARIO), subject["id"], 1)
+    return PlannedCell(cell_key(subject, DEFAULT_REVISION, INSTALL_SCENARIO), subject.id, 1)
 
 
 def cell_for(slot: Slot, subject: Subject) -> PlannedCell:
-    if "error" in subject:
+    if subject.error:
         return install_cell(subject)
-    return PlannedCell(cell_key(subject, slot.protocol, slot.scenario), subject["id"], slot.repeat)
+    return PlannedCell(cell_key(subject, slot.protocol, slot.scenario), subject.id, slot.repeat)
 
 
 def assemble(
@@ -267,12 +288,12 @@ def assemble(
     cells = {cell.id: cell for cell in planned}  # two spellings of one subject give one cell
     targets: dict[str, Target] = {}
     for (index, _), prepared in ready.items():
-        target, name = request.targets[index], prepared.subject["id"]
+        target, name = request.targets[index], prepared.subject.id
         if targets.setdefault(name, target).port.folder != target.port.folder:
             raise UsageError(f"Two of the ports are both {name}.", "Give one another `name`.")
-    prepared_subjects = {prepared.subject["id"]: prepared for prepared in ready.values()}
+    prepared_subjects = {prepared.subject.id: prepared for prepared in ready.values()}
     scenarios = {each.id: each.data for each in (*request.after, *request.scenarios)}
-    scenarios[INSTALL_SCENARIO] = {"title": INSTALL_TITLE, "steps": []}
+    scenarios[INSTALL_SCENARIO] = ScenarioData(ScenarioSettings(title=INSTALL_TITLE), steps=[])
     after = [scenario.id for scenario in request.after]
     return Plan(prepared_subjects, scenarios, list(cells.values()), request.fresh, after), targets
 
@@ -294,8 +315,7 @@ def not_installed(target: Target, tmux: str, isolation: str, why: str) -> Prepar
     local = target.source or target.server
     version = target.version or ("local" if local else target.port.version)
     subject = describe(target, version, tmux, isolation)
-    subject["chosen_by"] = choosing_of(target, tmux)
-    subject["error"] = secrets.hide(why)
+    subject = structs.replace(subject, chosen_by=choosing_of(target, tmux), error=secrets.hide(why))
     return PreparedSubject(subject, None)
 
 
@@ -313,19 +333,20 @@ def _prepare(
     installed, tools = environment.installed, environment.tools
     surface = surface_of_installed(target.port, _release_of(target, installed.version))
     subject = describe(target, installed.version, tools.tmux_version, isolation)
-    subject |= {
-        "chosen_by": choosing_of(target, tmux),
-        "origin": installed.origin,
-        "source": installed.source,
-        "commit": installed.commit,
-        "dirty": installed.dirty,
-        "toolchain": installed.toolchain,
-        "dependencies": installed.dependencies,
-        "notes": [*installed.notes, *tools.notes],
-        "surface": {**surface, "launch": cast(Launch, dict(surface["launch"]) | request.deadlines)},
-    }
-    if installed.libraries:
-        subject["libraries"] = installed.libraries
+    launch = structs.replace(surface.launch, **request.deadlines)
+    subject = structs.replace(
+        subject,
+        chosen_by=choosing_of(target, tmux),
+        origin=installed.origin,
+        source=installed.source,
+        commit=installed.commit,
+        dirty=installed.dirty,
+        libraries=installed.libraries,
+        toolchain=installed.toolchain,
+        dependencies=installed.dependencies,
+        notes=[*installed.notes, *tools.notes],
+        surface=structs.replace(surface, launch=launch),
+    )
     return with_baseline(request, target, PreparedSubject(subject, environment))
 
 
@@ -345,31 +366,33 @@ def _plays_only_polling(request: Request, port: Port, release: str, tmux: str) -
 
 
 def with_baseline(request: Request, target: Target, prepared: PreparedSubject) -> PreparedSubject:
-    subject = prepared.subject.copy()
-    port, release = target.port, _release_of(target, subject["version"])
-    is_local = target.is_local or subject["origin"] == "commit"
-    notes = list(subject["notes"])
+    subject = prepared.subject
+    port, release = target.port, _release_of(target, subject.version)
+    is_local = target.is_local or subject.origin == "commit"
+    notes = list(subject.notes)
     if request.use_baseline:
         baseline = Baseline.of(port, release, is_local)
         notes += baseline.notes
         if not is_triaged(port, release):
-            subject["accept_with"] = _command_to_accept(request, port, subject)
+            subject = structs.replace(
+                subject, accept_with=_command_to_accept(request, port, subject)
+            )
     else:
         baseline = _for_names_only(port, release, is_local)
-        subject["no_baseline"] = True
+        subject = structs.replace(subject, no_baseline=True)
     if request.advisory and not is_triaged(port, release):
-        subject["untriaged"] = True
-    if subject["origin"] == "checkout" and not release_order(release) and port.version != release:
+        subject = structs.replace(subject, untriaged=True)
+    if subject.origin == "checkout" and not release_order(release) and port.version != release:
         notes.append(
             f"The checkout states no version, so it is taken for {port.version}. A shallow clone "
             "lacks the tag that would say: `git fetch --unshallow --tags` gets it."
         )
-    if _plays_only_polling(request, port, release, subject["tmux"]):
+    if _plays_only_polling(request, port, release, subject.tmux):
         notes.append(
             f"Below tmux {port.polls_below_tmux} its waits poll, so this run misses their main "
             f"path. Add --tmux {NEWEST_TMUX} to judge that."
         )
-    subject["notes"] = list(dict.fromkeys(notes))
+    subject = structs.replace(subject, notes=list(dict.fromkeys(notes)))
     return replace(prepared, subject=subject, baseline=baseline)
 
 
@@ -382,8 +405,8 @@ def _for_names_only(port: Port, release: str, is_local: bool) -> Baseline:
 
 def is_release(subject: Subject) -> bool:
     """Whether the server may be one that was published. A built one is taken at its word."""
-    is_unreleased = subject.get("origin") in ("checkout", "package", "commit")
-    return not is_unreleased and not subject.get("libraries")
+    is_unreleased = subject.origin in ("checkout", "package", "commit")
+    return not is_unreleased and not subject.libraries
 
 
 def _command_to_accept(request: Request, port: Port, subject: Subject) -> list[str]:
@@ -397,7 +420,7 @@ def _command_to_accept(request: Request, port: Port, subject: Subject) -> list[s
 
 def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject:
     port = target.port
-    subject = Subject(
+    return Subject(
         id=subject_id(port.name, version, tmux),
         port=port.name,
         language=port.language,
@@ -406,27 +429,25 @@ def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject
         version=version,
         tmux=tmux,
         isolation=isolation,
+        adapter="" if is_bundled(port) else str(port.folder),
+        baseline=str(port.baseline or ""),
     )
-    if not is_bundled(port):
-        subject["adapter"] = str(port.folder)
-    if port.baseline:
-        subject["baseline"] = str(port.baseline)
-    return subject
 
 
 def choosing_of(target: Target, tmux: str) -> Choosing:
     port = target.port
     name = port.name if is_bundled(port) else str(port.folder)
-    chosen = Choosing(target=f"{name}@{target.version}" if target.version else name, tmux=tmux)
+    source = ""
     if target.source and (target.version or target.source != port.source):
-        chosen["source"] = str(target.source)
-    if target.libraries:
-        chosen["libraries"] = [str(library) for library in target.libraries]
-    if target.server:
-        chosen["server"] = shlex.join(target.server)
-    if target.mounts:
-        chosen["mounts"] = [str(mount) for mount in target.mounts]
-    return chosen
+        source = str(target.source)
+    return Choosing(
+        target=f"{name}@{target.version}" if target.version else name,
+        tmux=tmux,
+        source=source,
+        libraries=[str(library) for library in target.libraries],
+        server=shlex.join(target.server or ()),
+        mounts=[str(mount) for mount in target.mounts],
+    )
 
 
 def needs_built_server(port: Port) -> bool:
@@ -447,12 +468,12 @@ def rerun_command(
 ) -> list[str]:
     """`after` are the scenarios that the server has to serve first."""
     words = ["conform", "run", *prepared.arguments]
-    if key["scenario"] == INSTALL_SCENARIO:
+    if key.scenario == INSTALL_SCENARIO:
         return words
     for name in after:
         words += ["--after", word_for_scenario(request, name)]
-    words += ["--scenario", word_for_scenario(request, key["scenario"])]
-    words += ["--protocol", key["protocol"]]
+    words += ["--scenario", word_for_scenario(request, key.scenario)]
+    words += ["--protocol", key.protocol]
     for setting, seconds in request.deadlines.items():
         words += [f"--{setting.replace('_seconds', '-timeout')}", f"{seconds:g}"]
     if not request.use_baseline:

@@ -40,9 +40,10 @@ class Plays:
         """The cell's recording, and the results of all its plays. `after` is that of --after."""
         first = self._play_with_no_time_lost(first_play)
         if after:
-            first["rerun_after"] = after
+            first.rerun_after = after
         # Without `earlier` no row for a reused server applies: that takes a replay.
-        earlier = first.pop("earlier", [])
+        earlier = first.earlier
+        first.earlier = []
         results = self._judge_all(first)
         self._note(results)
         needs_replay = bool(earlier and self._new)
@@ -50,8 +51,7 @@ class Plays:
         if not needs_replay and not lost_play_matters:
             return first, results
 
-        if earlier:
-            first["earlier"] = earlier
+        first.earlier = earlier
         rerun_after = after
         if needs_replay:
             replay, shown = self._find_best_replay(history_of(first))
@@ -59,10 +59,10 @@ class Plays:
             self.suspects_the_server |= bool(rerun_after) or not self._new <= shown
             if replay and not rerun_after and self._seen <= shown:
                 # A new server showed all that was seen, and its recording is the simplest.
-                replay["rerun_after"] = []
+                replay.rerun_after = []
                 return replay, self._judge_all(replay)
-        first["other_plays"] = self._others
-        first["rerun_after"] = rerun_after
+        first.other_plays = self._others
+        first.rerun_after = rerun_after
         return first, self._judge_all(first)
 
     def _find_best_replay(self, served: list[str]) -> tuple[Recording | None, set[Key]]:

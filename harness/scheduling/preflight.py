@@ -6,13 +6,17 @@ import gzip
 import json
 from collections import Counter
 
+from msgspec import structs
+
 from harness.adapters.advice import drift_advice
 from harness.adapters.drift import drift, reply_drift
 from harness.adapters.support import too_old
 from harness.conductor.connection import Connection
 from harness.conductor.player import BORROWED_SESSION, borrows_tmux
 from harness.model.ports import Port, Target
-from harness.model.recording import DEFAULT_REVISION
+from harness.model.recording import DEFAULT_REVISION, ServerLog
+from harness.model.results import Result
+from harness.model.stored import from_json
 from harness.model.wire import Conversation
 from harness.scheduling.cells import Played, sandbox_for
 from harness.scheduling.plan import Plan, PreparedSubject
@@ -35,7 +39,7 @@ def report_drift(
     asked = {}
     for name, prepared in plan.prepared_subjects.items():
         subject = prepared.subject
-        if cells[name] >= _FEWEST_CELLS and not too_old(subject["surface"], subject["tmux"]):
+        if cells[name] >= _FEWEST_CELLS and not too_old(prepared.surface, subject.tmux):
             asked[name] = in_background(functools.partial(_listed_tools, prepared))
     by_subject = {}
     for name, answer in asked.items():
@@ -54,29 +58,35 @@ def report_drift(
     return by_subject
 
 
-def advise_on_drift(played: Played, port: Port, prepared: PreparedSubject) -> None:
-    """Give a cell's drift its next step. Only this machine knows where the adapter's files are."""
+def advise_on_drift(played: Played, port: Port, prepared: PreparedSubject) -> list[Result]:
+    """The cell's results, with a next step for any drift.
+
+    Only this machine knows where the adapter's files are.
+    """
+    results = []
     for result in played.results:
-        if result["clause"] == "adapter.tools" and result.get("findings") and played.recording:
+        if result.clause == "adapter.tools" and result.findings and played.recording:
             recording = json.loads(gzip.decompress(played.recording))
-            tools = Conversation(recording["servers"][0]).tools() or {}
+            tools = Conversation(from_json(recording["servers"][0], ServerLog)).tools() or {}
             drifted = list(_drift_by_operation(prepared, tools))
             # All of them, and not only this cell's, so that one edit is enough.
-            result["reason"] = _advice(port, prepared, drifted, tools)
+            result = structs.replace(result, reason=_advice(port, prepared, drifted, tools))
+        results.append(result)
+    return results
 
 
 def _advice(
     port: Port, prepared: PreparedSubject, operations: list[str], tools: dict[str, Json]
 ) -> str:
     assert prepared.environment, "a subject that was not installed has no drift"
-    surface, server = prepared.subject["surface"], prepared.environment.installed
+    surface, server = prepared.surface, prepared.environment.installed
     return drift_advice(port, surface, operations[:_MOST_LINES], tools, server)
 
 
 def _drift_by_operation(prepared: PreparedSubject, tools: dict[str, Json]) -> dict[str, list[str]]:
     drifted = {}
-    for name, mapping in prepared.subject["surface"]["operations"].items():
-        if not too_old(mapping, prepared.subject["tmux"]):
+    for name, mapping in prepared.surface.operations.items():
+        if not too_old(mapping, prepared.subject.tmux):
             found = drift(mapping, tools) + [each.words for each in reply_drift(mapping, tools)]
             if found:
                 drifted[name] = found
@@ -84,12 +94,12 @@ def _drift_by_operation(prepared: PreparedSubject, tools: dict[str, Json]) -> di
 
 
 def _listed_tools(prepared: PreparedSubject) -> dict[str, Json] | None:
-    surface = prepared.subject["surface"]
+    surface = prepared.surface
     with contextlib.suppress(ConformError), sandbox_for(prepared) as sandbox:
         if borrows_tmux(surface):
             sandbox.driver.tmux(words=BORROWED_SESSION)
-        revision = surface["launch"].get("protocol", DEFAULT_REVISION)
-        server = Connection(sandbox, dict(surface["launch"]), revision)
+        revision = surface.launch.protocol or DEFAULT_REVISION
+        server = Connection(sandbox, surface.launch, revision)
         server.open()
         return server.tools
     return None

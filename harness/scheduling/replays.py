@@ -5,6 +5,8 @@ The cell's recording holds the other plays, so judging it again gives the same r
 
 from dataclasses import dataclass
 
+from msgspec import structs
+
 from harness.judge import judge
 from harness.model.keys import Key
 from harness.model.recording import Recording, history_of, lost_time
@@ -23,54 +25,48 @@ class _Trials:
 
 def judge_all_plays(recording: Recording, repeat: int = 1) -> list[Result]:
     results = judge(recording, repeat)
-    if "other_plays" not in recording:
-        has_its_history = "earlier" in recording or "rerun_after" in recording
+    if not recording.other_plays:
+        has_its_history = bool(recording.earlier) or recording.rerun_after is not None
         if _was_on_a_used_server(recording) and not has_its_history:
-            _mark_untried(results)
-        _mark_history(results, history_of(recording))
-        return results
+            results = [_marked_untried(result) for result in results]
+        return [_with_history(result, history_of(recording)) for result in results]
 
-    trials = _Trials(set(), set(), recording.get("rerun_after", []))
+    trials = _Trials(set(), set(), recording.rerun_after or [])
     if not _was_on_a_used_server(recording):
         _note_trial(trials, recording, results)
-    for other in recording["other_plays"]:
+    for other in recording.other_plays:
         theirs = standing_results(other, judge(other, repeat))
         if not lost_time(other):
             _note_trial(trials, other, theirs)
         for result in theirs:
             _add_unseen(results, result)
     if not trials.was_tried:
-        _mark_untried(results)
-        return results
-    for result in results:
-        _say_what_came_back(result, trials, _was_on_a_used_server(recording))
-    return results
+        return [_marked_untried(result) for result in results]
+    was_on_a_used_server = _was_on_a_used_server(recording)
+    return [_with_what_came_back(result, trials, was_on_a_used_server) for result in results]
 
 
 def standing_results(recording: Recording, results: list[Result]) -> list[Result]:
     """A play that lost time has been played again, and its errors come from the pause."""
     if lost_time(recording):
-        return [result for result in results if result["outcome"] != "error"]
+        return [result for result in results if result.outcome != "error"]
     return results
 
 
 def _was_on_a_used_server(recording: Recording) -> bool:
-    return any(log.get("reused_after") for log in recording["servers"])
+    return any(log.reused_after for log in recording.servers)
 
 
-def _mark_history(results: list[Result], history: list[str]) -> None:
+def _with_history(result: Result, history: list[str]) -> Result:
     """For a cell with one play, which its rerun command repeats."""
-    for result in results:
-        if history and result["outcome"] in ("fail", "warn"):
-            result["served_before"] = history
-            for finding in result["findings"]:
-                finding["after_use"] = True
+    if not history or result.outcome not in ("fail", "warn"):
+        return result
+    findings = [structs.replace(finding, after_use=True) for finding in result.findings]
+    return structs.replace(result, served_before=history, findings=findings)
 
 
-def _mark_untried(results: list[Result]) -> None:
-    for result in results:
-        if keys_in(result):
-            result["rerun_untried"] = True
+def _marked_untried(result: Result) -> Result:
+    return structs.replace(result, rerun_untried=True) if keys_in(result) else result
 
 
 def _note_trial(trials: _Trials, recording: Recording, results: list[Result]) -> None:
@@ -88,26 +84,40 @@ def _add_unseen(results: list[Result], theirs: Result) -> None:
     """Add what another play found under one clause, if `results` lack it."""
     if not keys_in(theirs):
         return
-    for finding in theirs.get("findings", []):
-        finding.pop("step", None)  # it would point into the wrong play
-    ours = next((each for each in results if each["clause"] == theirs["clause"]), None)
-    if ours is None:
+    # A finding's step would point into the wrong play.
+    findings = [structs.replace(finding, step=None) for finding in theirs.findings]
+    theirs = structs.replace(theirs, findings=findings)
+    clauses = [result.clause for result in results]
+    if theirs.clause not in clauses:
         results.append(theirs)
-    elif not keys_in(ours):
-        results[results.index(ours)] = theirs
-    elif "findings" in ours:
-        for finding in theirs.get("findings", []):
+        return
+    index = clauses.index(theirs.clause)
+    ours = results[index]
+    if not keys_in(ours):
+        results[index] = theirs
+    elif ours.findings:
+        for finding in theirs.findings:
             if key_of(theirs, finding) not in keys_in(ours):
-                ours["findings"].append(finding)
+                ours = structs.replace(ours, findings=[*ours.findings, finding])
+        results[index] = ours
 
 
-def _say_what_came_back(result: Result, trials: _Trials, was_on_a_used_server: bool) -> None:
-    for key, finding in keys_in(result).items():
-        if key not in trials.by_rerun:
-            (finding or result)["intermittent"] = True
-        if key in trials.alone:
-            continue
-        if key in trials.by_rerun:
-            result["served_before"] = trials.history
-        if finding and was_on_a_used_server:
-            finding["after_use"] = True
+def _with_what_came_back(result: Result, trials: _Trials, was_on_a_used_server: bool) -> Result:
+    """The result, marked with what did not come back, and what did only after other scenarios."""
+    wrong = keys_in(result)
+    if wrong.keys() & (trials.by_rerun - trials.alone):
+        result = structs.replace(result, served_before=trials.history)
+    if not result.findings:
+        if wrong.keys() - trials.by_rerun:
+            return structs.replace(result, intermittent=True)
+        return result
+    findings = []
+    for finding in result.findings:
+        key = key_of(result, finding)
+        if wrong[key] is finding:  # of several with one key, the last stands for all
+            if key not in trials.by_rerun:
+                finding = structs.replace(finding, intermittent=True)
+            if key not in trials.alone and was_on_a_used_server:
+                finding = structs.replace(finding, after_use=True)
+        findings.append(finding)
+    return structs.replace(result, findings=findings)

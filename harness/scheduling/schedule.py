@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
-from harness.model.scenario import ScenarioData
+from harness.model.scenario import OperationStep, ScenarioData
 from harness.scheduling.cells import CellRunner, Played, guarded, needs_own_process, without_playing
 from harness.scheduling.plan import Plan, PlannedCell
 
@@ -24,15 +24,18 @@ def default_jobs() -> int:
 
 def _jobs_for(plan: Plan, cells: list[PlannedCell]) -> int:
     for name in {cell.subject for cell in cells}:
-        if plan.prepared_subjects[name].subject["surface"]["launch"].get("needs_a_core"):
+        if plan.prepared_subjects[name].surface.launch.needs_a_core:
             return min(cores(), default_jobs())
     return default_jobs()
 
 
 def expected_cost(scenario_id: str, scenario: ScenarioData) -> float:
     """Rough seconds, from the scenario alone, so that every machine agrees on it."""
-    waits = sum("during" in step or "timeout" in step.get("args", {}) for step in scenario["steps"])
-    return 3.0 * needs_own_process(scenario_id, scenario) + waits + 0.1 * len(scenario["steps"])
+    waits = 0
+    for step in scenario.steps:
+        if isinstance(step, OperationStep) and (step.during or "timeout" in step.args):
+            waits += 1
+    return 3.0 * needs_own_process(scenario_id, scenario) + waits + 0.1 * len(scenario.steps)
 
 
 def in_turn(plan: Plan, cells: list[PlannedCell]) -> list[PlannedCell]:
@@ -43,15 +46,15 @@ def in_turn(plan: Plan, cells: list[PlannedCell]) -> list[PlannedCell]:
     """
 
     def cost(cell: PlannedCell) -> float:
-        return expected_cost(cell.key["scenario"], plan.scenarios[cell.key["scenario"]])
+        return expected_cost(cell.key.scenario, plan.scenarios[cell.key.scenario])
 
     kinds: dict[tuple[str, bool], list[PlannedCell]] = defaultdict(list)
     for cell in sorted(cells, key=cost, reverse=True):
-        name = cell.key["scenario"]
+        name = cell.key.scenario
         kinds[cell.subject, needs_own_process(name, plan.scenarios[name])].append(cell)
     ordered: list[PlannedCell] = []
     for subject in plan.prepared_subjects:
-        shared = sorted(kinds[subject, False], key=lambda cell: cell.key["protocol"])
+        shared = sorted(kinds[subject, False], key=lambda cell: cell.key.protocol)
         pairs = itertools.zip_longest(kinds[subject, True], shared)
         ordered += [cell for pair in pairs for cell in pair if cell]
     return ordered

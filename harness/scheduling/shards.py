@@ -5,9 +5,10 @@ import heapq
 import json
 
 from harness.baseline.reading import baseline_path, read_known
+from harness.model.results import ShardPlan, ShardSubject
+from harness.model.scenario import scenario_to_json
 from harness.scheduling.plan import PreparedSubject, Request, Row, Slot, cell_for
 from harness.scheduling.schedule import expected_cost
-from harness.support.files import Json
 
 
 def deal(costs: list[float], count: int) -> list[int]:
@@ -30,7 +31,7 @@ class Shard:
         self._dealt = list(zip(everything, shards, strict=True))
         self.slots = [slot for slot, shard in self._dealt if shard == self._index]
 
-    def describe(self, ready: dict[Row, PreparedSubject]) -> Json:
+    def describe(self, ready: dict[Row, PreparedSubject]) -> ShardPlan:
         """The `shard` of run.json: all that `conform merge` needs, without the ports' folders."""
         cells: dict[str, int] = {}
         for place, (slot, shard) in enumerate(self._dealt):
@@ -39,14 +40,8 @@ class Shard:
         rows = {}
         for (index, tmux), prepared in ready.items():
             known = prepared.excusing.stored()
-            rows[f"{index}/{tmux}"] = {"subject": prepared.subject["id"], "known": known}
-        return {
-            "index": self._index,
-            "count": self._count,
-            "plan": self._digest(),
-            "cells": cells,  # each one's place in the whole run
-            "rows": rows,
-        }
+            rows[f"{index}/{tmux}"] = ShardSubject(prepared.subject.id, known)
+        return ShardPlan(self._index, self._count, self._digest(), cells, rows)
 
     def _digest(self) -> str:
         """Equal for the shards of one run. It holds no path, as machines differ in those."""
@@ -60,7 +55,7 @@ class Shard:
             )
             for target in request.targets
         ]
-        scenarios = {each.id: each.data for each in request.scenarios}
+        scenarios = {each.id: scenario_to_json(each.data) for each in request.scenarios}
         whole = [targets, scenarios, self._dealt, self._count, request.fresh, request.deadlines]
-        whole += [scenario.data for scenario in request.after]
+        whole += [scenario_to_json(scenario.data) for scenario in request.after]
         return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()

@@ -160,12 +160,12 @@ def _finding(name: str, fault: Fault) -> Finding:
     return Finding(
         id=name,
         outcome=fault.outcome,
-        harm=fault.record["harm"] if fault.record else "",
-        owner=fault.record["owner"] if fault.record else "",
+        harm=fault.record.harm if fault.record else "",
+        owner=fault.record.owner if fault.record else "",
         port=short(release_of(fault.result)),
         clause=short(fault.clause),
         summary=short(fault.summary),
-        scenario=short(fault.cells[0]["scenario"]),
+        scenario=short(fault.cells[0].scenario),
         cells=len(fault.cells),
     )
 
@@ -176,22 +176,22 @@ def matrix(folder: Folder, place: Path | None, port: str | None = None) -> Answe
     run = load_run(place)
     run = summary.only(run, [port]) if port else run
     findings = [_finding(*each) for each in faults_by_word(run).items()]
-    fixed = [short(f"{each['port']}: {each['fault']}") for each in run.get("fixed", [])]
+    fixed = [short(f"{each.port}: {each.fault}") for each in run.fixed]
     status = exit_status(run)
     facts = Matrix(
         run=folder.relative(place),
         verdict="clean" if status == 0 else "failed" if status == 1 else "incomplete",
         rows=[
             Row(
-                subject=short(subject["id"]),
+                subject=short(subject.id),
                 origin=short(summary.origin_of(subject)),
-                cells=Counter(c["outcome"] for c in run["cells"] if c["subject"] == subject["id"]),
+                cells=Counter(c.outcome for c in run.cells if c.subject == subject.id),
             )
-            for subject in run["subjects"]
+            for subject in run.subjects
         ],
         findings=findings[:_MOST_FINDINGS],
         findings_left_out=len(findings[_MOST_FINDINGS:]),
-        stale_baseline_entries=len(run["stale"]),
+        stale_baseline_entries=len(run.stale),
         fixed=list(dict.fromkeys(fixed))[:_MOST_FINDINGS],
     )
     sentence = f"{plain(short(summary.verdict_of(run)))} {summary.headline(run)}"
@@ -199,23 +199,23 @@ def matrix(folder: Folder, place: Path | None, port: str | None = None) -> Answe
 
 
 def _recording(folder: Folder, place: Path, cell: Cell) -> Recording | None:
-    if "recording" in cell:
-        folder.inside(place / cell["recording"])
+    if cell.recording:
+        folder.inside(place / cell.recording)
     return recording_if_kept(place, cell)
 
 
 def _cell(run: Run, port: str | None, scenario: str | None) -> Cell | None:
     """Of those that fit, the one that went worst; then an example."""
-    cells = (summary.only(run, [port]) if port else run)["cells"]
-    names = {cell["scenario"] for cell in cells}
+    cells = (summary.only(run, [port]) if port else run).cells
+    names = {cell.scenario for cell in cells}
     if scenario and scenario not in names:
         raise UsageError(f"The run has no scenario {scenario!r}.", did_you_mean(scenario, names))
 
     def interest(cell: Cell) -> tuple[bool, int, bool]:
-        example = cell["scenario"] == "example/checks"
-        return "recording" not in cell, WORST_FIRST.index(cell["outcome"]), not example
+        example = cell.scenario == "example/checks"
+        return not cell.recording, WORST_FIRST.index(cell.outcome), not example
 
-    return min((c for c in cells if scenario in (None, c["scenario"])), key=interest, default=None)
+    return min((c for c in cells if scenario in (None, c.scenario)), key=interest, default=None)
 
 
 def replay(
@@ -225,8 +225,8 @@ def replay(
     cell = _cell(load_run(place), port, scenario) if place else None
     if place is None or cell is None:
         return Answer(Replay(note=NO_RUN), NO_RUN, nothing, REPLAY)
-    facts = Replay(run=folder.relative(place), cell=short(cell["id"]), outcome=cell["outcome"])
-    sentence = f"{code(short(cell['id']))}: {cell['outcome']}."
+    facts = Replay(run=folder.relative(place), cell=short(cell.id), outcome=cell.outcome)
+    sentence = f"{code(short(cell.id))}: {cell.outcome}."
     if not (recording := _recording(folder, place, cell)):
         facts.note = "It has no recording, so there is nothing to replay."
         return Answer(facts, f"{sentence} {facts.note}", nothing, REPLAY)
@@ -272,7 +272,7 @@ def explanation(
         authority=short(told.authority),
         link=short(told.link),
         reason=short(told.reason, 600),
-        remedy=short(fault.record.get("remedy", "")) if fault.record else "",
+        remedy=short(fault.record.remedy) if fault.record else "",
         rerun=told.rerun,
         rerun_note=told.rerun_note,
     )
@@ -284,8 +284,9 @@ def explanation(
 
 
 def exploration(folder: Folder, place: Path) -> Answer:
-    shown, played = matrix(folder, place), load_run(place)["exploration"]
-    facts = Explored(**shown.facts.model_dump(), seed=played["seed"], steps=played["steps"])
+    shown, played = matrix(folder, place), load_run(place).exploration
+    assert played  # the folder was written by an exploration
+    facts = Explored(**shown.facts.model_dump(), seed=played.seed, steps=played.steps)
     return replace(shown, facts=facts)
 
 

@@ -69,7 +69,7 @@ class Coverages(BaseModel):
 def scenarios(pattern: str, offset: int) -> Answer:
     found = choose_scenarios([pattern], [])
     end = offset + _MOST_SCENARIOS
-    titles = {short(each.id): short(each.data["title"], 120) for each in found[offset:end]}
+    titles = {short(each.id): short(each.data.settings.title, 120) for each in found[offset:end]}
     facts = Scenarios(
         scenarios=titles, total=len(found), next_offset=end if end < len(found) else None
     )
@@ -122,9 +122,9 @@ def coverage(folder: Folder, place: Path | None, port: str | None) -> Answer:
     if place is None:
         raise UsageError(NO_RUN)
     run = load_run(place)
-    subjects = (summary.only(run, [port]) if port else run)["subjects"]
-    measured = run.get("coverage", {})
-    names = [subject["id"] for subject in subjects if subject["id"] in measured]
+    subjects = (summary.only(run, [port]) if port else run).subjects
+    measured = run.coverage
+    names = [subject.id for subject in subjects if subject.id in measured]
     if not names:
         raise UsageError(
             f"{folder.relative(place)} holds no coverage{f' of {port}' if port else ''}.",
@@ -133,7 +133,7 @@ def coverage(folder: Folder, place: Path | None, port: str | None) -> Answer:
     in_detail = bool(port) or len(names) == 1
     covered = []
     for name in names:
-        covered.append(_totals(name, measured[name], name in run.get("whole", [])))
+        covered.append(_totals(name, measured[name], name in run.whole))
         if in_detail:
             _add_details(covered[-1], measured[name])
     facts = Coverages(run=folder.relative(place), subjects=covered)
@@ -141,13 +141,13 @@ def coverage(folder: Folder, place: Path | None, port: str | None) -> Answer:
 
 
 def _totals(name: str, coverage: Coverage, is_whole: bool) -> Covered:
-    tools = coverage["tools"].values()
-    arguments = [reach for tool in tools for reach in tool["arguments"].values()]
+    tools = coverage.tools.values()
+    arguments = [reach for tool in tools for reach in tool.arguments.values()]
     return Covered(
         subject=short(name),
         whole_contract=is_whole,
         tools_listed=len(tools),
-        tools_judged=sum(tool["status"] == "judged" for tool in tools),
+        tools_judged=sum(tool.status == "judged" for tool in tools),
         arguments_listed=len(arguments),
         arguments_judged=arguments.count("judged"),
     )
@@ -155,15 +155,15 @@ def _totals(name: str, coverage: Coverage, is_whole: bool) -> Covered:
 
 def _add_details(covered: Covered, coverage: Coverage) -> None:
     missed = []
-    for name, tool in coverage["tools"].items():
-        arguments = [key for key, reach in tool["arguments"].items() if reach != "judged"]
-        if tool["status"] != "judged":
-            missed.append((name, tool.get("reason", "it was not judged")))
+    for name, tool in coverage.tools.items():
+        arguments = [key for key, reach in tool.arguments.items() if reach != "judged"]
+        if tool.status != "judged":
+            missed.append((name, tool.reason or "it was not judged"))
         elif arguments:
-            reasons = tool.get("reasons", {})
+            reasons = tool.reasons
             told = [f"{key} ({reasons[key]})" if key in reasons else key for key in arguments]
             missed.append((name, f"it was judged, but not with {', '.join(told)}"))
     covered.not_judged = {short(name, 80): short(why) for name, why in missed[:_MOST_TOOLS]}
     covered.not_judged_left_out = len(missed[_MOST_TOOLS:])
-    covered.lacking = list(map(short, coverage["lacking"]))
-    covered.untested = list(map(short, coverage["untested"]))
+    covered.lacking = list(map(short, coverage.lacking))
+    covered.untested = list(map(short, coverage.untested))

@@ -11,7 +11,7 @@ from harness.adapters.selectors import find
 from harness.contract.operations import listing_of, operations
 from harness.contract.scenarios import Scenario
 from harness.model.adapter import MappedCall, Surface
-from harness.model.scenario import ScenarioStep
+from harness.model.scenario import OperationStep, ScenarioStep, ServerStep
 from harness.model.tmux import ENTITIES
 from harness.model.wire import dig, objects, strings_in
 from harness.support.files import Json
@@ -27,7 +27,7 @@ _UNDO: dict[str, Callable[[str], str | None]] = {
 class Match:
     """Recorded calls that are one operation."""
 
-    spec: ScenarioStep  # the scenario's step; for a listing that it does not have, only `op`
+    spec: OperationStep  # the scenario's step; for a listing that it does not have, only `op`
     calls: range
     values: Json  # what the adapter's placeholders stood for
     lookup: bool = False
@@ -47,7 +47,7 @@ class Reading:
     @property
     def fit(self) -> tuple[int, int, int]:
         """Any transcript may hold a listing, so listings say little about which example it is."""
-        names = [match.spec["op"] for match in self.matches]
+        names = [match.spec.op for match in self.matches]
         telling = sum(not operations()[name].is_listing for name in names)
         return telling, -len(self.unshown), len(names)
 
@@ -58,40 +58,44 @@ class Reading:
 def read_as(scenario: Scenario, surface: Surface, calls: list[Json]) -> Reading:
     reading = Reading(scenario, surface)
     cursor = 0
-    for spec in scenario.data["steps"]:
-        starts = [*range(cursor, len(calls)), *range(cursor)] if "op" in spec else []
+    for spec in scenario.data.steps:
+        if isinstance(spec, ServerStep):
+            reading.unshown.append(spec)
+        if not isinstance(spec, OperationStep):
+            continue
+        starts = [*range(cursor, len(calls)), *range(cursor)]
         found = (_match(reading, spec, calls, start) for start in starts)
         if match := next(filter(None, found), None):
             reading.matches.append(match)
             cursor = match.calls.stop
-        elif spec.keys() & {"op", "server"}:
+        else:
             reading.unshown.append(spec)
     for start in range(len(calls)):
         for listing in (listing_of(entity).name for entity in ENTITIES):  # panes say the most
-            if match := _match(reading, {"op": listing}, calls, start):
+            if match := _match(reading, OperationStep(op=listing), calls, start):
                 reading.matches.append(Match(match.spec, match.calls, match.values, lookup=True))
     return reading
 
 
-def _match(reading: Reading, spec: ScenarioStep, calls: list[Json], start: int) -> Match | None:
-    operation, mapping = operations()[spec["op"]], reading.surface["operations"].get(spec["op"])
+def _match(reading: Reading, spec: OperationStep, calls: list[Json], start: int) -> Match | None:
+    operation, mapping = operations()[spec.op], reading.surface.operations.get(spec.op)
     if mapping is None:
         return None
-    span = range(start, start + len(mapping["calls"]))
+    span = range(start, start + len(mapping.calls))
     if span.stop > len(calls) or not reading.is_free(span):
         return None
     values: Json = {}
-    for mapped, call in zip(mapping["calls"], calls[start : span.stop], strict=True):
-        template, tables = mapped.get("arguments", {}), mapping.get("tables", {})
-        if call["tool"] != mapped["tool"] or not _bind(template, call["arguments"], tables, values):
+    for mapped, call in zip(mapping.calls, calls[start : span.stop], strict=True):
+        template, tables = mapped.arguments, mapping.tables
+        if call["tool"] != mapped.tool or not _bind(template, call["arguments"], tables, values):
             return None
-        if "rows" in mapped and _may_be_partial(mapped, call):
+        if mapped.rows and _may_be_partial(mapped, call):
             return None
-    templates = [mapped.get("arguments", {}) for mapped in mapping["calls"]]
+    templates = [mapped.arguments for mapped in mapping.calls]
     needed = {name for name in placeholders_in(templates) if "." in name}
-    needed |= {*operation.arguments["required"], *mapping.get("needs", [])} - set(ENTITIES)
+    needed |= {*operation.arguments["required"], *mapping.needs} - set(ENTITIES)
     # What a scenario expects of a command holds for that command alone.
-    command = dig(spec, "args", "command") or dig(mapping, "defaults", "command")
+    command = spec.args.get("command") or mapping.defaults.get("command")
     if not needed <= values.keys() or values.get("command") != command:
         return None
     return Match(spec, span, values)
@@ -133,11 +137,11 @@ def _is_number(value: object) -> bool:
 
 def _may_be_partial(mapped: MappedCall, call: Json) -> bool:
     """A page of a listing, or one narrowed in a way that we do not map, cannot be held to all."""
-    if "next_page" in mapped:
-        following = find(mapped["next_page"], payload_of(call), {})
+    if mapped.next_page:
+        following = find(mapped.next_page, payload_of(call), {})
         if any(token is not None for token in following):
             return True
-    template = mapped.get("arguments", {})
+    template = mapped.arguments
     paged = any(
         "page" in placeholders_in(each) and key in call["arguments"]
         for key, each in template.items()

@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 from typing import cast
 
+from msgspec.structs import replace
+
 from harness.adapters.ports import find_port, port_names, surface_of_installed
 from harness.contract.scenarios import all_scenarios
 from harness.model.adapter import Surface
 from harness.model.ports import Port
 from harness.model.recording import DEFAULT_REVISION, CellKey, Recording
-from harness.model.scenario import settings_of
 from harness.support.errors import did_you_mean
 from harness.support.files import Json
 from harness.support.schemas import FORMAT, invalid_key, validate_file
@@ -40,9 +41,9 @@ def recording_of(data: Json, path: Path) -> Recording:
     builder = StepBuilder(reading, data, states)
     builder.build()
     rewritten = data["sandbox"].get("rewritten", {})
-    settings = settings_of(reading.scenario.data)
+    settings = reading.scenario.data.settings
     if "prompt" in data:
-        settings["prompt"] = data["prompt"]
+        settings = replace(settings, prompt=data["prompt"])
     recording = Recording(
         format=FORMAT,
         cell=CellKey(
@@ -60,12 +61,12 @@ def recording_of(data: Json, path: Path) -> Recording:
         states=builder.states,
         steps=builder.steps,
     )
-    rewrites = [
+    recording.rewrites = [
         {"kind": kind, "stand_in": rewritten[key]}
         for key, kind in _STAND_INS.items()
         if key in rewritten
     ]
-    return cast(Recording, {**recording, "rewrites": rewrites})
+    return recording
 
 
 def _port_of(repository: str, path: Path) -> Port:

@@ -1,9 +1,9 @@
 """The site's three lists as our rows, with what follows from them and nothing more."""
 
 from pathlib import Path
-from typing import cast
 
-from harness.model.tmux import PaneRow, State
+from harness.model.state import PaneRow, State
+from harness.model.stored import from_json
 from harness.support.files import Json
 from harness.support.schemas import invalid_key
 
@@ -31,7 +31,7 @@ def state_of(stored: Json, path: Path, place: list[str | int]) -> State:
                 {**shared, "pane": pane["id"], **{key: pane[key] for key in _PANE_KEYS}}
                 for pane in panes
             ]
-    return {"rows": cast(list[PaneRow], rows)}
+    return State(rows=from_json(rows, list[PaneRow]))
 
 
 def _of_window(window: Json, panes: list[Json]) -> Json:

@@ -43,16 +43,16 @@ def views_are_offered_to_hosts_only(view: View) -> Iterator[Finding]:
     for server in view.servers[1:]:
         if (tools := server.tools()) is not None:
             offered = any(view_of(tool) is not None for tool in tools.values())
-            client = server.log["client"]
+            client = server.log.client
             yield verdict("apps.offered-to-hosts", None, not offered, "wrong-answer", client)
 
 
 def _calls_by(view: View, host: bool) -> list[tuple[str, Exchange]]:
     """The answered calls of tools with a view, each with its kind of client."""
     return [
-        (server.log["client"], call)
+        (server.log.client, call)
         for server in view.servers
-        if (server.log["client"] == "apps") == host
+        if (server.log.client == "apps") == host
         for call in server.labelled("view-call")
         if call.response is not None
     ]

@@ -23,11 +23,11 @@ def is_message(value: object) -> bool:
 
 def _said(server: Conversation) -> list[tuple[int, Line]]:
     """The server's lines, but for one that the harness cut short."""
-    cut = server.log.get("killed") or "overflow" in server.log
+    cut = server.log.killed or bool(server.log.overflow)
     return [
         (at, line)
-        for at, line in enumerate(server.log["wire"])
-        if line["speaker"] == "server" and not (cut and line.get("event") == "unterminated")
+        for at, line in enumerate(server.log.wire)
+        if line.speaker == "server" and not (cut and line.event == "unterminated")
     ]
 
 
@@ -42,10 +42,10 @@ def _leading_message(text: str, start: int = 0) -> int:
 
 def _unread(lines: list[Line]) -> Iterator[Finding]:
     """Say why each of these lines is no message."""
-    text = "\n".join(line["text"] for line in lines)
+    text = "\n".join(line.text for line in lines)
     start = covered = 0
     for line in lines:
-        own, problem = line["text"], parse(line["text"]).problem
+        own, problem = line.text, parse(line.text).problem
         end = _leading_message(text, start) if start >= covered and own.startswith("{") else 0
         if end > start + len(own):
             covered = end
@@ -68,12 +68,12 @@ def stdout_holds_one_message_a_line(view: View) -> Iterator[Finding]:
         said = _said(server)
         yield from _unread([line for at, line in said if at not in read])
         for at, line in said:
-            if at in read and line.get("event") == "unterminated":
+            if at in read and line.event == "unterminated":
                 yield broken("mcp.one-per-line", line, "malformed", "newline")
-            if at in read and line["text"].lstrip().startswith("["):
+            if at in read and line.text.lstrip().startswith("["):
                 if view.revision > BATCH_REVISION:
                     yield broken("mcp.envelope", line, "malformed", "batch")
-                elif not all(map(is_message, parse(line["text"]).value)):
+                elif not all(map(is_message, parse(line.text).value)):
                     yield broken("mcp.envelope", line, "malformed", "batch item")
         if read:
             yield from (held("mcp.stdout-only"), held("mcp.one-per-line"), held("mcp.envelope"))
@@ -83,7 +83,7 @@ def stdout_holds_one_message_a_line(view: View) -> Iterator[Finding]:
 def stdout_is_utf8(view: View) -> Iterator[Finding]:
     for server in live_servers(view):
         for _, line in _said(server):
-            if not line["text"].isascii() and _RAW_BYTE.search(line["text"]):
+            if not line.text.isascii() and _RAW_BYTE.search(line.text):
                 yield broken("mcp.utf8", line, "malformed")
             else:
                 yield held("mcp.utf8")

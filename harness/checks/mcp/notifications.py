@@ -8,6 +8,7 @@ from harness.checks.mcp import reading
 from harness.checks.mcp.reading import meta_of, notifications_of, speakers
 from harness.evidence.view import View
 from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
+from harness.model.scenario import ProbeStep
 from harness.model.wire import META_PREFIX, Conversation, Exchange, Heard, dig, id_key
 
 # What a subscription may ask for, by the notification that it brings.
@@ -64,7 +65,7 @@ def a_cancelled_call_falls_silent(view: View) -> Iterator[Finding]:
         ):
             if call.cancelled_at is None or "timeout" not in step.observed:
                 continue  # it was over before the cancellation went
-            waited = server.log["wire"][call.cancelled_at].get("at", 0) - call.line.get("at", 0)
+            waited = (server.log.wire[call.cancelled_at].at or 0) - (call.line.at or 0)
             if waited > step.observed["timeout"] * 0.75:
                 continue  # its own timeout may have won the race
             got = reading.outcome_of(call)
@@ -146,9 +147,10 @@ def logs_are_declared_and_wanted(view: View) -> Iterator[Finding]:
 @check("mcp.log-secrets", "mcp.log-level")
 def logs_are_discreet(view: View) -> Iterator[Finding]:
     for step in view.probes("calls.logging"):
-        server, secret = view.servers[0], step.spec["with"]["secret"]
+        assert isinstance(step.spec, ProbeStep)
+        server, secret = view.servers[0], step.spec.options["secret"]
         for each in notifications_of(server, "message"):
-            is_kept = secret not in each.line["text"]
+            is_kept = secret not in each.line.text
             yield verdict("mcp.log-secrets", each.line, is_kept, "side-effect", secret=secret)
         if not reading.declares(server, "logging"):
             yield unsupported("mcp.log-level", None, "the server does not declare logging")

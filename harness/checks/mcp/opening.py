@@ -12,7 +12,7 @@ from harness.model.wire import META_PREFIX, dig, strings_in
 
 def _finished(view: View, probe: str) -> list[Step]:
     """Its steps, unless the harness's own trouble may have cut them short."""
-    return [] if "trouble" in view.recording else list(view.probes(probe))
+    return [] if view.recording.trouble else list(view.probes(probe))
 
 
 @check("mcp.version-offer", "mcp.version-newest")
@@ -45,8 +45,8 @@ def nothing_is_asked_before_initialized(view: View) -> Iterator[Finding]:
     if not _finished(view, "opening.unknown_version"):
         return
     for server in view.servers:
-        for at, line in enumerate(server.log["wire"]):
-            if line.get("label") == "late-initialized":
+        for at, line in enumerate(server.log.wire):
+            if line.label == "late-initialized":
                 yield held("mcp.quiet-start")
                 for early in reading.requests_of(server):
                     if early.at < at and early.message["method"] != "ping":

@@ -17,12 +17,12 @@ _UNREADABLE = ("not-json", "not-request", "malformed-call", "batch", "notificati
 def _is_excused(server: Conversation, stray: Heard) -> bool:
     id = stray.message.get("id")
     if id is None:
-        return any(line.get("label") in _UNREADABLE for line in server.log["wire"][: stray.at])
+        return any(line.label in _UNREADABLE for line in server.log.wire[: stray.at])
     # A call that an earlier scenario cancelled on this process may be answered late.
     ours = [each.request["id"] for each in server.exchanges if each.label != "opening"]
     opening = {id_key(each.request) for each in server.labelled("opening")}
     earlier = type(id) is int and all(type(each) is int and id < each for each in ours)
-    return bool(server.log.get("reused_after")) and earlier and id_key(stray.message) not in opening
+    return bool(server.log.reused_after) and earlier and id_key(stray.message) not in opening
 
 
 @check("mcp.response-id")

@@ -14,14 +14,12 @@ def _aftermaths(view: View, label: str) -> Iterator[tuple[Line, bool, list[Heard
     """For the lines with this label: the first, whether the barrier behind them was answered,
     and the responses from there to the next probe that answer no request with a method."""
     for server in view.servers:
-        wire = server.log["wire"]
-        start = next((at for at, line in enumerate(wire) if line.get("label") == label), None)
-        if start is None or ("trouble" in view.recording):
+        wire = server.log.wire
+        start = next((at for at, line in enumerate(wire) if line.label == label), None)
+        if start is None or (view.recording.trouble):
             continue
         others = (
-            at
-            for at in range(start, len(wire))
-            if wire[at].get("label") not in (None, label, "barrier")
+            at for at in range(start, len(wire)) if wire[at].label not in ("", label, "barrier")
         )
         end = next(others, len(wire))
         barrier = next((e for e in server.labelled("barrier") if e.sent_at > start), None)
@@ -107,5 +105,5 @@ def the_end_of_stdin_ends_the_server(view: View) -> Iterator[Finding]:
     if not any(view.probes("messages.garbage")):
         return
     for server in view.servers[:1]:
-        if any(line.get("event") == "eof" for line in server.log["wire"]):
-            yield verdict("mcp.shutdown", None, not server.log.get("killed"), "late")
+        if any(line.event == "eof" for line in server.log.wire):
+            yield verdict("mcp.shutdown", None, not server.log.killed, "late")

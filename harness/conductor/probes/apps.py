@@ -12,10 +12,10 @@ _MOST_VIEWS = 8
 def _safe_calls(stage: Stage, tools: dict[str, Json], pane: str) -> list[Json]:
     """A call of each tool that only reads, by its own word or by the adapter's."""
     reading: set[str] = set()
-    for name, mapping in stage.surface["operations"].items():
+    for name, mapping in stage.surface.operations.items():
         operation = operations()[name]
         if operation.kind == "read" and "timeout" not in operation.argument_trials:
-            reading.update(call["tool"] for call in mapping["calls"])
+            reading.update(call.tool for call in mapping.calls)
     targets = pane_arguments(stage, pane)
     safe = (tool for name, tool in tools.items() if name in reading or is_harmless(tool))
     return list(filter(None, (call_with(tool, targets) for tool in safe)))[:_MOST_VIEWS]

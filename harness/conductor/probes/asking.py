@@ -81,18 +81,18 @@ def is_harmless(tool: Json) -> bool:
 def capture_calls(stage: Stage) -> list[MappedCall]:
     """How the port reads a pane, if it can."""
     for name, operation in operations().items():
-        if operation.does_in_tmux("capture-pane") and name in stage.surface["operations"]:
-            return stage.surface["operations"][name]["calls"]
+        if operation.does_in_tmux("capture-pane") and name in stage.surface.operations:
+            return stage.surface.operations[name].calls
     return []
 
 
 def pane_arguments(stage: Stage, name: str) -> Json:
     """The arguments by which the port's capture names the scenario's pane."""
-    pane = direct.pane_named(stage, name)["pane"]
+    pane = direct.pane_named(stage, name).pane
     capture = capture_calls(stage) or [MappedCall(tool="")]
     return {
         key: fill(template, {"pane.id": pane})
-        for key, template in capture[0].get("arguments", {}).items()
+        for key, template in capture[0].arguments.items()
         if placeholders_in(template) == {"pane.id"}
     }
 
@@ -106,7 +106,7 @@ def call_with(tool: Json, available: Json) -> Json | None:
 
 def harmless_call(stage: Stage, tools: dict[str, Json]) -> Json | None:
     """The params of a valid tools/call that changes nothing and is soon over."""
-    if mapping := stage.surface["operations"].get(listing_of("pane").name):
+    if mapping := stage.surface.operations.get(listing_of("pane").name):
         params = tool_call(mapping, 0, {})
         tool = tools.get(params["name"])
         if tool and params["arguments"].keys() >= set(required_by(tool)):

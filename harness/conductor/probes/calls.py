@@ -7,7 +7,7 @@ from harness.conductor.probes.asking import NO_SUCH, ask, declares, harmless_cal
 from harness.conductor.repeats import send_again
 from harness.conductor.stage import NotDone, Stage
 from harness.contract.operations import operations
-from harness.model.scenario import Feed
+from harness.model.scenario import Feed, OperationStep
 from harness.model.wire import META_PREFIX, Exchange
 from harness.support.files import Json
 
@@ -17,14 +17,14 @@ def _begin_wait(stage: Stage, settings: Json, label: str) -> Exchange:
     args = {key: value for key, value in settings.items() if key != "id"}
     server, step = listening(stage.server), stage.server.step
     try:
-        mapping = usable_mapping(stage, {"op": "wait_for_text", "args": args})
+        mapping = usable_mapping(stage, OperationStep(op="wait_for_text", args=args))
         _, values = resolver_for(stage).resolve(
             operations()["wait_for_text"], args, placeholders_of(mapping)
         )
     except NotDone as why:
         raise NotDone(why.status, why.reason, final=False) from None
     server.step = step  # a lookup is a step of its own
-    *before, wait = (tool_call(mapping, part, values) for part in range(len(mapping["calls"])))
+    *before, wait = (tool_call(mapping, part, values) for part in range(len(mapping.calls)))
     for params in before:
         ask(server, "tools/call", params, "before-wait")
     request = server.message("tools/call", {**wait, "_meta": {"progressToken": label}})
@@ -58,11 +58,11 @@ def cancelled_call(stage: Stage, settings: Json) -> None:
     server.notify("notifications/cancelled", {"requestId": wait.request["id"]})
     server.barrier(label="after-cancel")
     server.linger(lambda: wait.response)
-    mark: Feed = {"pane": settings["pane"], "text": f"\n{settings['text']}\n"}
+    mark: Feed = Feed(pane=settings["pane"], text=f"\n{settings['text']}\n")
     direct.feed(stage, mark, range(1, 2))
     server.until(lambda: wait.response, 0.5)  # longer than a port's pause between polls
     server.linger(lambda: wait.response)
-    step.setdefault("observed", {})["timeout"] = settings["timeout"]
+    step.observed["timeout"] = settings["timeout"]
 
 
 def together(stage: Stage, settings: Json) -> None:

@@ -88,7 +88,7 @@ def tool_names(stage: Stage, settings: Json) -> None:
 def bad_arguments(stage: Stage, settings: Json) -> None:
     """Leave out what a harmless tool requires, and give it what no server can coerce."""
     server, tools = stage.server, stage.server.tools or {}
-    reads = [call["tool"] for call in capture_calls(stage)]
+    reads = [call.tool for call in capture_calls(stage)]
     names = [name for name in reads if name in tools]
     names += [name for name, tool in tools.items() if is_harmless(tool)]
     for name in [name for name in names if required_by(tools[name])][:1]:

@@ -96,7 +96,7 @@ async def _use(stage: Stage, server: Connection, loop: _PatientLoop) -> None:
                 if (cursor := page.next_cursor) is None:
                     break
             else:
-                server.log["overflow"] = f"more than {limits.PAGES} pages of tools/list"
+                server.log.overflow = f"more than {limits.PAGES} pages of tools/list"
                 return
             if params := harmless_call(stage, tools):
                 begin(f"call {params['name']}")

@@ -7,13 +7,14 @@ from harness.conductor.probes.asking import ask
 from harness.conductor.repeats import batch_values
 from harness.conductor.stage import NotDone, Stage
 from harness.contract.operations import operations
+from harness.model.scenario import OperationStep
 from harness.support.files import Json
 
 CAPABILITIES_URI = "tmux://capabilities"
 
 
 def _variable(stage: Stage, purpose: str) -> str:
-    policy = stage.surface["launch"].get("policy", {})
+    policy = stage.surface.launch.policy
     if purpose not in policy:
         raise NotDone("unsupported", f"the adapter declares no launch.policy.{purpose}")
     return policy[purpose]
@@ -21,14 +22,14 @@ def _variable(stage: Stage, purpose: str) -> str:
 
 def _start(stage: Stage, name: str, env: dict[str, str | None]) -> Connection:
     """Another server, which checks find under `name` among the step's observations."""
-    server = stage.open(stage.spawn({"env": stage.surface["launch"].get("env", {}) | env}))
+    server = stage.open(stage.spawn(env=env))
     stage.observe(**{name: len(stage.connections) - 1})
     return server
 
 
 def _call_for(stage: Stage, name: str, args: Json) -> Json:
     step = stage.server.step
-    mapping = usable_mapping(stage, {"op": name, "args": args})
+    mapping = usable_mapping(stage, OperationStep(op=name, args=args))
     _, values = resolver_for(stage).resolve(operations()[name], args, placeholders_of(mapping))
     stage.server.step = step  # a lookup is a step of its own
     return tool_call(mapping, 0, values)
@@ -56,7 +57,7 @@ def single_tools(stage: Stage, settings: Json) -> None:
     stage.observe(added=added["name"], excluded=excluded["name"])
     server = _start(stage, "narrowed", env)
     ask(server, "tools/call", excluded, "not-chosen")
-    if mapping := stage.surface["operations"].get(settings["batch"]):
+    if mapping := stage.surface.operations.get(settings["batch"]):
         values = batch_values({0: excluded}) | {"on_error": "stop"}
         stage.observe(batch=settings["batch"])
         ask(server, "tools/call", tool_call(mapping, 0, values), "not-chosen-in-a-batch")

@@ -1,9 +1,12 @@
 """Probes of how a server starts and ends, and of tools that no operation maps."""
 
+from msgspec.structs import replace
+
 from harness.conductor.operate import tool_call, usable_mapping
 from harness.conductor.probes.asking import call_with, pane_arguments
 from harness.conductor.stage import NotDone, Stage
 from harness.contract.operations import listing_of
+from harness.model.scenario import OperationStep
 from harness.model.wire import dig
 from harness.support.files import Json
 
@@ -11,7 +14,7 @@ from harness.support.files import Json
 def requests_then_eof(stage: Stage, settings: Json) -> None:
     """Send several listings and close stdin at once, as `printf ... | server` does."""
     server = stage.server
-    params = tool_call(usable_mapping(stage, {"op": listing_of("pane").name}), 0, {})
+    params = tool_call(usable_mapping(stage, OperationStep(op=listing_of("pane").name)), 0, {})
     requests = [server.message("tools/call", params) for _ in range(settings["count"])]
     server.send(*requests, label="before-eof", optional=True, then_eof=True)
     server.stop()
@@ -19,14 +22,14 @@ def requests_then_eof(stage: Stage, settings: Json) -> None:
 
 def mistyped_policy(stage: Stage, settings: Json) -> None:
     """Start with the misspelt tool policy that the adapter gives."""
-    launch = stage.surface["launch"]
-    if "mistyped" not in launch:
+    launch = stage.surface.launch
+    if launch.mistyped is None:
         raise NotDone("unsupported", "the adapter declares no tool policy to mistype")
     # Unless it starts when spelt properly, a refusal to start shows nothing.
     stage.open(stage.spawn()).kill()
-    env = {**launch.get("env", {}), **launch["mistyped"].get("env", {})}
-    server = stage.spawn({**launch["mistyped"], "env": env})
-    server.log["may_refuse"] = True
+    env = {**launch.env, **launch.mistyped.env}
+    server = stage.spawn(replace(launch, args=launch.mistyped.args or launch.args, env=env))
+    server.log.may_refuse = True
     server.open()
 
 

@@ -6,7 +6,8 @@ from harness.adapters.support import mapped_tools
 from harness.conductor import direct
 from harness.conductor.probes.asking import ask, properties_of, required_by
 from harness.conductor.stage import NotDone, Stage
-from harness.model.tmux import ENTITIES, PaneRow
+from harness.model.state import PaneRow
+from harness.model.tmux import ENTITIES
 from harness.model.wire import dig
 from harness.sandbox.choose import backend_named
 from harness.support.files import Json
@@ -62,8 +63,8 @@ def _target(argument: str, pane: PaneRow) -> str | None:
     """The value for an argument that is called pane, paneId, session_name or the like."""
     name = argument.lower().replace("_", "").removesuffix("id")
     if name == "sessionname":
-        return pane["session_name"]
-    return next((pane[entity] for entity in ENTITIES if name == entity), None)
+        return pane.session_name
+    return next((pane.id_of(entity) for entity in ENTITIES if name == entity), None)
 
 
 def _simplest(schema: Any) -> Any:

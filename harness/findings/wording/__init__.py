@@ -24,6 +24,7 @@ from harness.evidence.facts import Difference
 from harness.evidence.view import Call, Step, View
 from harness.findings.finding import Finding
 from harness.findings.wording.tmux import change_in_words, thing_in_words
+from harness.model.scenario import ServerStep, starts_the_server
 from harness.support.files import read_toml
 from harness.support.text import brief, printable
 
@@ -92,9 +93,9 @@ def _moment_of(finding: Finding, tool: str) -> str:
         return f"{tool} was refused, and yet"
     if not isinstance(step, Step) or tool:
         return f"after {tool},"
-    if step.spec.get("server") == "start":
+    if starts_the_server(step.spec):
         return "when the server started,"
-    if "server" in step.spec:
+    if isinstance(step.spec, ServerStep):
         return "when the server exited,"
     return "after the read-only tools,"
 

@@ -26,7 +26,7 @@ def pattern_of(group: Group) -> str:
 def _what_they_share(group: Group) -> str:
     cases = [sighting.key.case for sighting in group.sightings]
     if group.cause.by is By.RULE:
-        revisions = {sighting.result["protocol"] for sighting in group.sightings}
+        revisions = {sighting.result.protocol for sighting in group.sightings}
         return f"It fails on {_listed(each for each in REVISIONS if each in revisions)}."
     if Case(worlds=(PLAIN,)) in cases:
         return "It fails even in the simplest call."

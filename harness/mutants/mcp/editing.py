@@ -47,7 +47,7 @@ def notice(edit: Editor, name: str, nth: int = 0) -> Line:
 
 def barrier_after(edit: Editor, label: str) -> Exchange:
     server = edit.view.servers[0]
-    start = [line.get("label") for line in server.log["wire"]].index(label)
+    start = [line.label for line in server.log.wire].index(label)
     return next(each for each in server.labelled("barrier") if each.sent_at > start)
 
 

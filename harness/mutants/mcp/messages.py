@@ -37,25 +37,25 @@ def logs_json_to_stdout(edit: Editor) -> None:
 @mutant("mcp.one-per-line", MESSAGES)
 def pretty_prints(edit: Editor) -> None:
     pong = _pong(edit)
-    *rows, pong["text"] = json.dumps(json.loads(pong["text"]), indent=2).splitlines()
+    *rows, pong.text = json.dumps(json.loads(pong.text), indent=2).splitlines()
     for row in rows:
         edit.say(row, pong)
 
 
 @mutant("mcp.one-per-line", MESSAGES)
 def runs_two_messages_together(edit: Editor) -> None:
-    _pong(edit)["text"] *= 2
+    _pong(edit).text *= 2
 
 
 @mutant("mcp.one-per-line", MESSAGES)
 def forgets_the_last_newline(edit: Editor) -> None:
-    edit.view.servers[0].heard[-1].line["event"] = "unterminated"
+    edit.view.servers[0].heard[-1].line.event = "unterminated"
 
 
 @mutant("mcp.utf8", MESSAGES)
 def writes_latin_1(edit: Editor) -> None:
     pong = _pong(edit)
-    pong["text"] = pong["text"].replace("{}", '{"_meta": {"note": "caf\udce9"}}')
+    pong.text = pong.text.replace("{}", '{"_meta": {"note": "caf\udce9"}}')
 
 
 @mutant("mcp.envelope", MESSAGES)
@@ -73,12 +73,12 @@ def writes_nan(edit: Editor) -> None:
 @mutant("mcp.envelope", MESSAGES)
 def batches_where_there_are_no_batches(edit: Editor) -> None:
     pong = _pong(edit)
-    pong["text"] = f"[{pong['text']}]"
+    pong.text = f"[{pong.text}]"
 
 
 @mutant("mcp.response-id", MESSAGES)
 def answers_twice(edit: Editor) -> None:
-    edit.say(_pong(edit)["text"])
+    edit.say(_pong(edit).text)
 
 
 @mutant("mcp.response-id", MESSAGES)

@@ -1,6 +1,7 @@
 """Wrong progress, cancellation, logging and subscriptions."""
 
 from harness.model.recording import MODERN_REVISION
+from harness.model.scenario import ProbeStep
 from harness.model.wire import META_PREFIX
 from harness.mutants.base import Editor, mutant
 from harness.mutants.mcp.editing import (
@@ -77,7 +78,9 @@ def logs_without_declaring(edit: Editor) -> None:
 
 @mutant("mcp.log-secrets", CALLS)
 def logs_the_environment(edit: Editor) -> None:
-    secret = next(edit.view.probes("calls.logging")).spec["with"]["secret"]
+    probe = next(edit.view.probes("calls.logging")).spec
+    assert isinstance(probe, ProbeStep)
+    secret = probe.options["secret"]
     with edit.message(notice(edit, "message")) as log:
         log["params"]["data"] = {"API_TOKEN": secret}
 
@@ -89,7 +92,7 @@ def takes_any_log_level(edit: Editor) -> None:
 
 @mutant("mcp.log-requested", CALLS, MODERN_REVISION)
 def logs_unasked(edit: Editor) -> None:
-    edit.say(notice(edit, "message")["text"], asked(edit, "harmless-call").reply_line)
+    edit.say(notice(edit, "message").text, asked(edit, "harmless-call").reply_line)
 
 
 @mutant("mcp.subscription", CALLS, MODERN_REVISION)

@@ -120,7 +120,9 @@ def has_an_extension_with_no_prefix(edit: Editor) -> None:
 
 @mutant("mcp.shutdown", MESSAGES, MODERN_REVISION)
 def outlives_its_stdin(edit: Editor) -> None:
-    edit.recording["servers"][0].update({"killed": True, "exit_status": -9})
+    server = edit.recording.servers[0]
+    server.killed = True
+    server.exit_status = -9
 
 
 live_mutant("mcp.official-client", "protocol/official-client", "untyped-schema")

@@ -18,7 +18,7 @@ class Endings:
 
     def __init__(self, run: Run, release: Release) -> None:
         name = release_of(release.subject)
-        results = [each for each in run["results"] if release_of(each) == name]
+        results = [each for each in run.results if release_of(each) == name]
         self.calls: dict[Call, Attempt] = {}
         at_step: dict[object, Call] = {}
         for attempt in attempts_in(results):
@@ -29,11 +29,11 @@ class Endings:
         # A finding about the protocol or the process belongs to no call, but to a check.
         self.faults: dict[Call | Check, set[str]] = defaultdict(set)
         for sighting in sightings_in(results):
-            if sighting.result["outcome"] != "error":
+            if sighting.result.outcome != "error":
                 place = at_step.get(sighting.step) or _check_of(sighting.result)
-                self.faults[place].add(sighting.finding["fault"])
-        self._passed = {_check_of(each) for each in results if each["outcome"] == "pass"}
-        self._examined = {_check_of(each) for each in results if each["outcome"] in EXAMINED}
+                self.faults[place].add(sighting.finding.fault)
+        self._passed = {_check_of(each) for each in results if each.outcome == "pass"}
+        self._examined = {_check_of(each) for each in results if each.outcome in EXAMINED}
 
     def has_verdict(self, place: Call | Check) -> bool:
         return place in self.calls or place in self._examined
@@ -43,7 +43,7 @@ class Endings:
 
 
 def _check_of(result: Result) -> Check:
-    return result["scenario"], result["protocol"], result["clause"]
+    return result.scenario, result.protocol, result.clause
 
 
 @dataclass

@@ -4,10 +4,10 @@ from collections import Counter
 
 from harness.findings.sightings import attempts_in
 from harness.model.results import Run
-from harness.model.wire import dig, objects
 from harness.report.comparison.sections import Line, Section
 from harness.report.comparison.tools import only_in_each
 from harness.report.faults import release_of
+from harness.report.gaps import mapping_of
 from harness.report.releases import Release
 from harness.support.files import read_toml
 from harness.support.paths import PORTS
@@ -21,11 +21,10 @@ def catalog_ports(releases: list[Release]) -> list[Release]:
     catalog = read_toml(PORTS / "catalog.toml")
     sharing = []
     for release in releases:
-        mapped = dig(release.subject, "surface", "operations") or {}
+        mapped = release.subject.surface.operations if release.subject.surface else {}
         agrees = 0
         for name, entry in catalog["operations"].items():
-            calls = objects(dig(mapped, name, "calls"))
-            if any(call.get("tool") == entry["tool"] for call in calls):
+            if name in mapped and any(call.tool == entry["tool"] for call in mapped[name].calls):
                 agrees += 1
         has_more = any(name in mapped for name in catalog["gaps"])
         if agrees > len(catalog["operations"]) * _SHARE_THAT_MUST_AGREE and not has_more:
@@ -63,13 +62,13 @@ def _missing_and_extra(port: Release, ports: list[Release]) -> list[Line]:
 def _arguments_of(run: Run, release: Release) -> dict[str, list[str]]:
     """By tool. A transcript has no listing, so these are what the adapter sends in its calls."""
     if release.tools:
-        return {name: list(tool["arguments"]) for name, tool in release.tools.items()}
-    results = [each for each in run["results"] if release_of(each) == release_of(release.subject)]
+        return {name: list(tool.arguments) for name, tool in release.tools.items()}
+    results = [each for each in run.results if release_of(each) == release_of(release.subject)]
     arguments: dict[str, list[str]] = {}
     for attempt in attempts_in(results):
-        calls = dig(release.subject, "surface", "operations", attempt.operation, "calls")
-        for call in objects(calls):
-            arguments.setdefault(str(call.get("tool")), list(call.get("arguments", {})))
+        if mapping := mapping_of(release.subject, attempt.operation):
+            for call in mapping.calls:
+                arguments.setdefault(call.tool, list(call.arguments))
     return arguments
 
 

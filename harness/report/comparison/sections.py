@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 from harness.contract.operations import operations
 from harness.model.results import Run
-from harness.model.wire import dig
 from harness.report.comparison.calls import Endings, Outcomes, outcomes_of
 from harness.report.comparison.tools import ToolDifference, difference_of, only_in_each
 from harness.report.faults import Fault
-from harness.report.gaps import ADVICE, Gap
+from harness.report.gaps import ADVICE, Gap, mapping_of
 from harness.report.releases import Release, compared_scenarios
 from harness.support.text import count
 
@@ -201,7 +200,7 @@ def _some_of(names: list[str], most: int = 8) -> str:
 
 
 def _trap_of(fault: Fault) -> str:
-    return fault.record.get("trap", "") if fault.record else ""
+    return fault.record.trap if fault.record else ""
 
 
 def _own_faults(faults: list[Fault], outcomes: Outcomes) -> list[Line]:
@@ -211,10 +210,10 @@ def _own_faults(faults: list[Fault], outcomes: Outcomes) -> list[Line]:
     for fault in faults:
         if fault.record is None or not outcomes.own_faults[fault.name]:
             continue
-        if fault.record["harm"] == "protocol":
+        if fault.record.harm == "protocol":
             of_the_protocol.append(fault.name)
             continue
-        harm, places = fault.record["harm"], count(outcomes.own_faults[fault.name], "place")
+        harm, places = fault.record.harm, count(outcomes.own_faults[fault.name], "place")
         lines.append(Line(f"{harm.capitalize()}: {fault.title} ({places}) [{fault.name}]", fault))
     if of_the_protocol:
         lines.append(Line(f"Protocol: {', '.join(of_the_protocol)}"))
@@ -223,8 +222,8 @@ def _own_faults(faults: list[Fault], outcomes: Outcomes) -> list[Line]:
 
 def _choices_of(release: Release) -> dict[str, str]:
     choices = dict(_USUAL_CHOICES)
-    declared = dig(release.subject, "surface", "conventions")
-    for name, choice in declared.items() if isinstance(declared, dict) else ():
+    declared = release.subject.surface.conventions if release.subject.surface else {}
+    for name, choice in declared.items():
         if isinstance(choice, str) and name not in _NOT_CHOICES:
             choices[name] = choice
     return choices
@@ -233,5 +232,4 @@ def _choices_of(release: Release) -> dict[str, str]:
 def _has_use_for(convention: str, release: Release) -> bool:
     """A port with no tool to swap panes makes no choice about the focus after a swap."""
     bearing = [name for name, each in operations().items() if convention in each.conventions]
-    mapped = dig(release.subject, "surface", "operations") or {}
-    return not bearing or any(name in mapped for name in bearing)
+    return not bearing or any(mapping_of(release.subject, name) for name in bearing)

@@ -146,9 +146,9 @@ class _Views:
 
     def _with_recording(self, cell: Cell, view: Callable[[Recording | None, str], str]) -> str:
         """A recording that is missing or damaged costs its drawings, and no verdict."""
-        if "recording" not in cell:
+        if not cell.recording:
             return view(None, "")
-        name = cell["recording"]
+        name = cell.recording
         try:
             return from_recording(self._folder, name, self._paths, lambda found: view(found, ""))
         except ConformError as error:
@@ -183,7 +183,7 @@ class _Views:
             trace=trace_of(evidence) if evidence else ("", [], ""),
             diagram=self._diagram(recording, evidence) if is_first else "",
             stderr=stderr_of(cell, recording),
-            heard_stderr=bool(recording and recording["source"] == "live"),
+            heard_stderr=bool(recording and recording.source == "live"),
             disclosure=disclosure(recording) if recording else lack,
             rewrites=rewrites_of(recording) if recording else [],
             rerun=command_line(summary.rerun_of(cell, example)),
@@ -208,13 +208,13 @@ class _Views:
             frames=frames_of(recording, longest=600, most_turns=16) if recording else [],
             disclosure=disclosure(recording) if recording else lack,
             rewrites=rewrites_of(recording) if recording else [],
-            rerun=command_line(replay.cell["rerun"]),
+            rerun=command_line(replay.cell.rerun),
             rerun_note=summary.rerun_note(replay.cell),
         )
 
 
 def _subject_of(release: Release, cell: Cell) -> Subject:
-    return next(each for each in release.subjects if each["id"] == cell["subject"])
+    return next(each for each in release.subjects if each.id == cell.subject)
 
 
 def _drawing(scene: Scene) -> Markup:

@@ -55,28 +55,28 @@ class Replay:
 
     @property
     def id(self) -> str:
-        return f"r-{digest(self.cell['id'])}"
+        return f"r-{digest(self.cell.id)}"
 
     @property
     def rank(self) -> int:
-        return WORST_FIRST.index(self.cell["outcome"])
+        return WORST_FIRST.index(self.cell.outcome)
 
     @property
     def urgency(self) -> tuple[bool, int]:
         """Which replays get room first: the examples, and then the worst."""
-        return area_of(self.cell["scenario"]) != "example", self.rank
+        return area_of(self.cell.scenario) != "example", self.rank
 
     @property
     def tmuxes(self) -> list[str]:
-        return list(dict.fromkeys(cell["tmux"] for cell in self.cells))
+        return list(dict.fromkeys(cell.tmux for cell in self.cells))
 
     def link(self, example: Result | None = None) -> str:
         """An id to link to: the step of that example, if it has one. Empty if there is no view."""
         if not self.has_view:
             return self.examples[0][0] if self.examples and not example else ""
         finding = finding_of(example) if example else None
-        if finding and "step" in finding:
-            return f"{self.id}--{finding['step'] + 1}"
+        if finding and finding.step is not None:
+            return f"{self.id}--{finding.step + 1}"
         return self.id
 
     def examples_at(self, step: int | None, steps: int) -> list[tuple[str, Result]]:
@@ -84,7 +84,7 @@ class Replay:
         found = []
         for view, example in self.examples:
             finding = finding_of(example)
-            at = finding.get("step", steps) if finding else steps
+            at = (steps if finding.step is None else finding.step) if finding else steps
             if step == (at if at < steps else None):
                 found.append((view, example))
         return found
@@ -130,10 +130,10 @@ class Outline:
         self._share_replays()
         # By release and outcome: each reason that results give, and the scenarios that have it.
         self._reasons: dict[tuple[str, Outcome], dict[str, dict[str, None]]] = defaultdict(dict)
-        for result in run["results"]:
-            if "reason" in result and "findings" not in result:
-                reasons = self._reasons[release_of(result), result["outcome"]]
-                reasons.setdefault(result["reason"], {})[result["scenario"]] = None
+        for result in run.results:
+            if result.reason and not result.findings:
+                reasons = self._reasons[release_of(result), result.outcome]
+                reasons.setdefault(result.reason, {})[result.scenario] = None
         self.areas = self._areas()
         self.compared = compared_scenarios(self.releases)
 
@@ -168,7 +168,7 @@ class Outline:
     def speaks_for_all(self) -> bool:
         """Whether a clean verdict is one on whole, triaged ports."""
         return all(
-            each.is_whole and not each.missed and not each.subject.get("untriaged")
+            each.is_whole and not each.missed and not each.subject.untriaged
             for each in self.releases
         )
 
@@ -198,15 +198,15 @@ class Outline:
         """What is new, the worst first, and within one harm from each release in turn."""
         each = ([*release.errors, *release.new] for release in self.releases)
         faults = [fault for turn in zip_longest(*each) for fault in turn if fault]
-        return sorted(faults, key=lambda each: rank_of(each.record["harm"]) if each.record else -1)
+        return sorted(faults, key=lambda each: rank_of(each.record.harm) if each.record else -1)
 
     def red_releases(self) -> list[Release]:
         """Those whose faults or stale entries fail the run."""
-        stale = {entry["port"] for entry in self.run["stale"]}
+        stale = {entry.port for entry in self.run.stale}
         red = []
         for release in self.releases:
             fails = any(fault.outcome == "fail" for fault in release.faults)
-            if release.port in stale or (fails and not release.subject.get("untriaged")):
+            if release.port in stale or (fails and not release.subject.untriaged):
                 red.append(release)
         return red
 
@@ -214,7 +214,7 @@ class Outline:
         return self._reasons[release_of(release.subject), outcome]
 
     def replay_of(self, cell: Cell) -> Replay:
-        return self._replays[cell["id"]]
+        return self._replays[cell.id]
 
     def recorded_replays(self) -> list[Replay]:
         replays = {id(each): each for each in self._replays.values() if each.has_view}
@@ -238,26 +238,26 @@ class Outline:
         found: dict[str, list[tuple[str, Result]]] = defaultdict(list)
         for fault in self.faults.values():
             for example in fault.examples:
-                found[example["cell"]].append((self.example_id(fault, example), example))
+                found[example.cell].append((self.example_id(fault, example), example))
         shared: dict[object, Replay] = {}
-        for cell in self.run["cells"]:
-            views = frozenset(view for view, _ in found[cell["id"]])
-            verdicts = (cell["outcome"], is_partial(cell), "recording" in cell, views)
-            key = (release_of(cell), cell["scenario"], cell["protocol"], verdicts)
+        for cell in self.run.cells:
+            views = frozenset(view for view, _ in found[cell.id])
+            verdicts = (cell.outcome, is_partial(cell), bool(cell.recording), views)
+            key = (release_of(cell), cell.scenario, cell.protocol, verdicts)
             if key not in shared:
-                shared[key] = Replay([], found[cell["id"]], self._is_worth_a_replay(cell))
-                self._scenarios[self.release_of(cell)][cell["scenario"]].append(shared[key])
+                shared[key] = Replay([], found[cell.id], self._is_worth_a_replay(cell))
+                self._scenarios[self.release_of(cell)][cell.scenario].append(shared[key])
             shared[key].cells.append(cell)
-            self._replays[cell["id"]] = shared[key]
+            self._replays[cell.id] = shared[key]
 
     def _is_worth_a_replay(self, cell: Cell) -> bool:
         """Generated scenarios are half of a whole run, and nobody reads those that went well."""
-        is_dull = is_generated(cell) and cell["outcome"] in _SOUND
-        return "recording" in cell and not (is_dull and len(self.run["cells"]) > _FEW_CELLS)
+        is_dull = is_generated(cell) and cell.outcome in _SOUND
+        return bool(cell.recording) and not (is_dull and len(self.run.cells) > _FEW_CELLS)
 
     def _areas(self) -> list[Row]:
         areas: dict[str, Row] = {}
-        for name in sorted({cell["scenario"] for cell in self.run["cells"]}):
+        for name in sorted({cell.scenario for cell in self.run.cells}):
             row = self._scenario(name)
             area = areas.setdefault(area_of(name), Row(area_of(name), False, False))
             area.scenarios.append(row)
@@ -267,7 +267,7 @@ class Outline:
 
     def _scenario(self, name: str) -> Row:
         cells = (release.scenarios.get(name) for release in self.releases)
-        outcomes = [cell["outcome"] for cell in cells if cell]
+        outcomes = [cell.outcome for cell in cells if cell]
         # A port with no verdict has no opinion, and a baseline does not change what it does.
         opinions = {outcome in BROKEN for outcome in outcomes if outcome in EXAMINED}
         return Row(name, not _SOUND.issuperset(outcomes), len(opinions) > 1)

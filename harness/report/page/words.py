@@ -86,21 +86,21 @@ def cells_in_words(cells: list[Cell]) -> str:
 
 def totals_of(run: Run) -> list[tuple[str, str]]:
     """Each unit, and what the run has of it."""
-    passed = sum(result["outcome"] == "pass" for result in run["results"])
+    passed = sum(result.outcome == "pass" for result in run.results)
     checks = f"{count(passed, 'check')} passed."
     if unjudged := unjudged_behind_known(run):
         checks += f" Known faults kept {count(unjudged, 'check')} from being made."
-    totals = [("Cells", cells_in_words(run["cells"])), ("Checks", checks)]
-    if apart := set_apart(run["cells"]):
+    totals = [("Cells", cells_in_words(run.cells)), ("Checks", checks)]
+    if apart := set_apart(run.cells):
         totals.append(("Calls", f"Single calls that are neither a pass nor a fault: {apart}."))
     return totals
 
 
 def area_score(cells: list[Cell]) -> tuple[str, str, int, int]:
     """The class and the sign of the worst of some scenarios; how many pass, and were judged."""
-    outcome = worst(cell["outcome"] for cell in cells)
-    passed = sum(cell["outcome"] == "pass" for cell in cells)
-    judged = sum(cell["outcome"] in EXAMINED for cell in cells)
+    outcome = worst(cell.outcome for cell in cells)
+    passed = sum(cell.outcome == "pass" for cell in cells)
+    judged = sum(cell.outcome in EXAMINED for cell in cells)
     if outcome == "pass" and any(map(is_partial, cells)):
         return "partial", PARTIAL_SIGN, passed, judged
     return outcome, SIGNS[outcome], passed, judged

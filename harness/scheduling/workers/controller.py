@@ -1,6 +1,5 @@
 """The controller's side of pytest-xdist."""
 
-import base64
 import contextlib
 import json
 import os
@@ -10,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from harness.model.stored import from_json
 from harness.scheduling.cells import Played
 from harness.scheduling.plan import Plan
 from harness.scheduling.workers.plugin import CONTROLLER_KEY, PLAN_KEY
@@ -44,8 +44,7 @@ class _Controller:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if packed := report.__dict__.pop("played", None):
-            data = json.loads(packed)
-            self._take(Played(**{**data, "recording": base64.b64decode(data["recording"])}))
+            self._take(from_json(json.loads(packed), Played))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Any:

@@ -1,16 +1,15 @@
 """The pytest plugin that xdist's workers load: one item for each cell of the plan they are sent."""
 
-import base64
 import json
 import os
 import signal
 import threading
 import time
-from dataclasses import asdict
 from typing import Any
 
 import pytest
 
+from harness.model.stored import to_json
 from harness.scheduling.cells import CellRunner, guarded
 from harness.scheduling.plan import Plan, PlannedCell
 
@@ -27,9 +26,7 @@ class CellItem(pytest.Item):
     def runtest(self) -> None:
         """It passes whatever the verdict: pytest only carries the result home."""
         played = guarded(self.config.stash[_RUNNER], self.cell)
-        self.packed = json.dumps(
-            {**asdict(played), "recording": base64.b64encode(played.recording).decode()}
-        )
+        self.packed = json.dumps(to_json(played))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -5,7 +5,9 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
+
+from msgspec import structs
 
 from harness.scheduling.cells import Played
 from harness.scheduling.plan import (
@@ -19,7 +21,7 @@ from harness.scheduling.plan import (
     with_baseline,
 )
 from harness.scheduling.subjects import difference
-from harness.scheduling.workers.remote_install import harness_mark
+from harness.scheduling.workers.remote_install import SentCheckouts, harness_mark
 from harness.support.errors import ConformError, UsageError
 from harness.support.files import Json
 from harness.support.progress import Progress
@@ -89,7 +91,7 @@ class RemoteMachines:
 
         workers = []
         for (count, spec), installed in zip(self._machines, self._installed, strict=True):
-            own = {prepared.subject["id"]: prepared for prepared in installed.values()}
+            own = {prepared.subject.id: prepared for prepared in installed.values()}
             workers.append((f"{count}*{spec}", replace(plan, prepared_subjects=own)))
         run_on_each(workers, take)
 
@@ -133,33 +135,36 @@ class RemoteMachines:
                 )
         return [answers[index] for index in range(len(channels))]
 
-    def _as_ours(self, row: Row, prepared: PreparedSubject, origin: Json) -> PreparedSubject:
+    def _as_ours(
+        self, row: Row, prepared: PreparedSubject, origin: SentCheckouts
+    ) -> PreparedSubject:
         """The worker knows a checkout and a port's folder only by its copies of them."""
-        subject = prepared.subject.copy()
-        if subject.get("origin") in ("checkout", "package"):
-            subject["source"], subject["commit"] = origin["source"], origin["commit"]
-            subject["dirty"] = origin["dirty"]
-        if "libraries" in subject:
-            subject["libraries"] = origin["libraries"]
+        subject = prepared.subject
+        if origin.source and subject.origin in ("checkout", "package"):
+            checkout = origin.source
+            subject = structs.replace(
+                subject, source=checkout.source, commit=checkout.commit, dirty=checkout.dirty
+            )
+        if subject.libraries:
+            subject = structs.replace(subject, libraries=origin.libraries)
         target = self._request.targets[row[0]]
-        subject.pop("adapter", None)
-        if not is_bundled(target.port):
-            subject["adapter"] = str(target.port.folder)
-        if target.port.baseline:
-            cast(Json, subject)["baseline"] = str(target.port.baseline)
-        subject.pop("no_baseline", None)  # the worker is told to load none
-        subject["chosen_by"] = choosing_of(target, row[1])
+        subject = structs.replace(
+            subject,
+            adapter="" if is_bundled(target.port) else str(target.port.folder),
+            baseline=str(target.port.baseline or ""),
+            no_baseline=False,  # the worker is told to load none
+            chosen_by=choosing_of(target, row[1]),
+        )
         ours = replace(prepared, subject=subject)
-        return ours if "error" in subject else with_baseline(self._request, target, ours)
+        return ours if subject.error else with_baseline(self._request, target, ours)
 
     def _agreed(self, row: Row) -> PreparedSubject:
         """Any worker may be given any cell, so a row runs only if all of them have it."""
         names = [spec for _, spec in self._machines]
         prepared_subjects = [installed[row] for installed in self._installed]
         for name, prepared in zip(names, prepared_subjects, strict=True):
-            if error := prepared.subject.get("error"):
-                subject = prepared.subject.copy()
-                subject["error"] = f"Worker {name}: {error}"
+            if error := prepared.subject.error:
+                subject = structs.replace(prepared.subject, error=f"Worker {name}: {error}")
                 return replace(prepared, subject=subject)
         for name, prepared in zip(names, prepared_subjects, strict=True):
             if differs := difference(prepared_subjects[0].subject, prepared.subject):

@@ -4,7 +4,7 @@ import io
 import json
 import tarfile
 import tempfile
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,9 @@ from harness.install.cache import Entry
 from harness.install.checkout import Source, read_source, unpack
 from harness.install.job import Job
 from harness.install.packages import read_libraries
-from harness.model.ports import Port, Target
+from harness.model.adapter import Surface
+from harness.model.ports import Checkout, Port, Target
+from harness.model.stored import from_json, to_json
 from harness.sandbox.choose import choose_isolation, is_vouched_for
 from harness.scheduling.plan import Request, Row, install
 from harness.support.errors import ConformError
@@ -22,7 +24,15 @@ from harness.support.files import Json
 from harness.support.progress import Progress
 
 
-def order_for(request: Request, rows: list[Row]) -> tuple[Json, list[Json]]:
+@dataclass(frozen=True)
+class SentCheckouts:
+    """The folders of which a worker is sent copies, as a report names them."""
+
+    source: Checkout | None
+    libraries: list[Checkout]
+
+
+def order_for(request: Request, rows: list[Row]) -> tuple[Json, list[SentCheckouts]]:
     """The order, and for each target what only this machine knows of its checkout."""
     targets, origins = [], []
     for target in request.targets:
@@ -39,8 +49,8 @@ def order_for(request: Request, rows: list[Row]) -> tuple[Json, list[Json]]:
                 "is_vouched_for": is_vouched_for(target),
             }
         )
-        origin: Json = {"libraries": [library.described() for library in libraries]}
-        origins.append({**origin, **source.described()} if source else origin)
+        described = [library.described() for library in libraries]
+        origins.append(SentCheckouts(source.described() if source else None, described))
     # The controller adds the known failures, from the user's own files.
     settings = {"use_baseline": False, "deadlines": request.deadlines}
     order = {"targets": targets, "rows": rows, "isolation": request.isolation, "settings": settings}
@@ -49,6 +59,7 @@ def order_for(request: Request, rows: list[Row]) -> tuple[Json, list[Json]]:
 
 def _pack_port(port: Port) -> Json:
     packed = asdict(replace(port, source=None, scenarios=None, baseline=None, libraries=()))
+    packed["surfaces"] = to_json(port.surfaces)
     packed["folder"] = _pack(read_source(port.folder))
     packed["base"] = _pack(read_source(port.base)) if port.base else None
     return packed
@@ -78,7 +89,8 @@ def _target(sent: Json, progress: Progress) -> Target:
     folders = {
         key: _unpack(sent["port"][key], progress) for key in ("folder", "base") if sent["port"][key]
     }
-    port = Port(**{**sent["port"], **folders})
+    surfaces = from_json(sent["port"]["surfaces"], tuple[Surface, ...])
+    port = Port(**{**sent["port"], **folders, "surfaces": surfaces})
     source = _unpack(sent["source"], progress) if sent["source"] else None
     libraries = tuple(_unpack(library, progress) for library in sent["libraries"])
     mounts = tuple(map(Path, sent["mounts"]))

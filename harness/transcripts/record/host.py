@@ -69,7 +69,7 @@ def rule_secrets(rules: Rules) -> list[Secret]:
 def run_secrets(real: Recording, rewriter: Rewriter) -> list[Secret]:
     """The values that a rule replaced in one place, and so must be in no other."""
     stand_ins = {each for rule in rewriter.rules for each in rule.stand_ins}
-    pids = {each["pid"] for state in real["states"] for each in state.get("processes", [])}
+    pids = {each.pid for state in real.states for each in state.processes}
     secrets = leaks.pid_secrets(pid for pid in pids if str(pid) not in stand_ins)
     for rule, found in rewriter.found.items():
         for value in sorted(found.keys() - stand_ins):

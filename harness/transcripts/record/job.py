@@ -11,6 +11,8 @@ from harness.conductor.connection import CLIENT_INFO, CLIENTS
 from harness.contract.scenarios import select_scenarios
 from harness.install.checkout import read_source
 from harness.model.ports import DEFAULT_TMUX, Target
+from harness.model.scenario import scenario_to_json
+from harness.model.stored import to_json
 from harness.sandbox.choose import choose_isolation
 from harness.scheduling.plan import Request, make_plan, slots_of
 from harness.support.backups import write_generated
@@ -74,7 +76,7 @@ class RecordJob:
         names = host.name_secrets(_common_words(recorder, request))
         first: dict[str, str] = {}
         for number in range(1, self.repeat + 1):
-            self.progress(f"Recording {recorder.subject['id']}, take {number} of {self.repeat}.")
+            self.progress(f"Recording {recorder.subject.id}, take {number} of {self.repeat}.")
             take = recorder.take(request.scenarios)
             if self.format == "docs":
                 files = site.files_of(take, recorder, folder)
@@ -103,8 +105,8 @@ class RecordJob:
         (prepared,) = plan.prepared_subjects.values()
         subject = prepared.subject
         if prepared.environment is None:
-            raise InstallError(subject["error"])
-        if self.format == "docs" and not subject["commit"]:
+            raise InstallError(subject.error)
+        if self.format == "docs" and not subject.commit:
             self.progress("No commit is known, so `revision` holds the version. --from gives one.")
         return Recorder(prepared, rules, self.progress)
 
@@ -131,7 +133,7 @@ def _common_words(recorder: Recorder, request: Request) -> list[object]:
     """What the files hold on any machine, whatever its user and host are called."""
     subject, rules = recorder.subject, recorder.rules
     return [
-        *(subject["surface"], subject["repository"], subject["origin"], CLIENT_INFO, CLIENTS),
+        *(to_json(recorder.surface), subject.repository, subject.origin, CLIENT_INFO, CLIENTS),
         *(trim.LEFT_OUT, trim.HASHED, rules.words, [asdict(rule) for rule in rules.rules]),
-        *(each.data for each in request.scenarios),
+        *(scenario_to_json(each.data) for each in request.scenarios),
     ]

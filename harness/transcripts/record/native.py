@@ -6,6 +6,7 @@ from typing import Any
 from harness.support.files import Json
 from harness.support.schemas import FORMAT
 from harness.transcripts.record import trim
+from harness.transcripts.record.layout import transcript_json
 from harness.transcripts.record.stored import SNAPSHOT
 from harness.transcripts.record.take import Recorder, Take
 
@@ -24,7 +25,7 @@ def files_of(take: Take, recorder: Recorder) -> dict[str, str]:
         files[f"{example.scenario.id}.json"] = {
             **head,
             "rewrites": [*example.rewrites, trim.HASHED, trim.LEFT_OUT],
-            **trim.with_hashed_prose(example.recording, prose),
+            **transcript_json(trim.with_hashed_prose(example.recording, prose)),
         }
     return {name: _spell(value) + "\n" for name, value in files.items()}
 
@@ -32,12 +33,12 @@ def files_of(take: Take, recorder: Recorder) -> dict[str, str]:
 def _binding(recorder: Recorder) -> Json:
     subject = recorder.subject
     return {
-        "port": subject["port"],
-        "repository": subject["repository"],
-        "version": subject["version"],
-        "origin": subject["origin"],
-        "commit": subject["commit"],
-        "dirty": subject["dirty"],
+        "port": subject.port,
+        "repository": subject.repository,
+        "version": subject.version,
+        "origin": subject.origin,
+        "commit": subject.commit,
+        "dirty": subject.dirty,
     }
 
 

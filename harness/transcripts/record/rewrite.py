@@ -6,11 +6,14 @@ import json
 import re
 from typing import Any
 
+from msgspec.structs import replace
+
 from harness.evidence.lines import wrapped
-from harness.model.recording import Recording
-from harness.model.tmux import PaneRow, Screen
+from harness.model.recording import Recording, StepLog
+from harness.model.scenario import step_from_json
+from harness.model.state import PaneRow, Screen, State
+from harness.model.stored import from_json, to_json
 from harness.model.wire import Conversation, parse
-from harness.support.files import Json
 from harness.transcripts.record.jsontext import KEEP, edit, embedded
 from harness.transcripts.record.rules import Rule
 
@@ -58,29 +61,33 @@ class Rewriter:
 
     def _recording(self, real: Recording) -> Recording:
         stored = copy.deepcopy(real)
-        states: list[Json] = []
+        states = []
         # tmux's own account comes first, so that it decides the numbering.
-        for state in real["states"]:
-            states.append(self.data({k: v for k, v in state.items() if k != "screens"}))
-            states[-1]["screens"] = {
-                row["pane"]: self._screen(state["screens"][row["pane"]], row)
-                for row in state["rows"]
-            }
-        for log in stored["servers"]:
+        for state in real.states:
+            rewritten = from_json(self.data(to_json(replace(state, screens={}))), State)
+            for row in state.rows:
+                rewritten.screens[row.pane] = self._screen(state.screens[row.pane], row)
+            states.append(rewritten)
+        for log in stored.servers:
             tools = {each.answered_at: each.tool for each in Conversation(log).exchanges}
-            for at, line in enumerate(log["wire"]):
-                line["text"] = self.line(line["text"], tools.get(at, ""))
-            log["command"], log["env"] = self.data([log["command"], log["env"]])
-        stored["steps"], stored["places"] = self.data([real["steps"], real["places"]])
-        stored["states"] = json.loads(json.dumps(states))
+            for at, line in enumerate(log.wire):
+                line.text = self.line(line.text, tools.get(at, ""))
+            log.command, log.env = self.data([log.command, log.env])
+        stored.steps = []
+        for data in self.data(to_json(real.steps)):
+            step = from_json(data, StepLog)
+            step.spec = step_from_json(data["spec"])
+            stored.steps.append(step)
+        stored.places = self.data(real.places)
+        stored.states = states
         return stored
 
     def _screen(self, screen: Screen, row: PaneRow) -> Screen:
-        joined = self._visit("", "screen", screen["joined"])
+        joined = self._visit("", "screen", screen.joined)
         if joined is KEEP:
             return screen
         # A stand-in may differ in length from the real value, so the rows break elsewhere.
-        rows, height = wrapped(joined, row["width"]), row["height"]
+        rows, height = wrapped(joined, row.width), row.height
         return Screen(history=rows[:-height], visible=rows[-height:], joined=joined)
 
     def _visit(self, tool: str, key: str, value: Any) -> Any:

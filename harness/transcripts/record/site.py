@@ -4,7 +4,8 @@ from pathlib import Path
 
 from harness.contract.files import home_fixtures
 from harness.evidence.view import Call, Step, View
-from harness.model.tmux import State
+from harness.model.scenario import OperationStep
+from harness.model.state import State
 from harness.model.wire import Exchange
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_json
@@ -37,12 +38,12 @@ _STATE_FIELDS = {
 def files_of(take: Take, recorder: Recorder, folder: Path) -> dict[str, str]:
     """Their text, by path within `folder`, the site's data folder."""
     subject = recorder.subject
-    revision = (subject["commit"] or subject["version"]) + "-dirty" * subject["dirty"]
-    source: Json = {"repo": subject["repository"], "revision": revision}
+    revision = (subject.commit or subject.version) + "-dirty" * subject.dirty
+    source: Json = {"repo": subject.repository, "revision": revision}
     protocol = sort_keys({k: v for k, v in take.protocol.items() if k != "instructions"})
     for family in FAMILIES:
         protocol[family].sort(key=lambda each: locale_key(str(each.get("name"))))
-    env = subject["surface"]["launch"].get("env", {})
+    env = recorder.surface.launch.env
     selection = recorder.rules.selection or {k: v for k, v in env.items() if k.endswith("TOOLSETS")}
     example = _fullest_example(take, recorder)
     transcript = {
@@ -50,28 +51,28 @@ def files_of(take: Take, recorder: Recorder, folder: Path) -> dict[str, str]:
         **source,
         "sandbox": _sandbox(take, example, recorder),
         "serverInfo": take.protocol.get("serverInfo"),
-        **_story(example, protocol, _prompt(example, folder, subject["port"])),
+        **_story(example, protocol, _prompt(example, folder, subject.port)),
     }
     snapshot = {"generated": SITE_WRITER, **source, "selection": selection}
     snapshot["protocol"] = protocol
     return {
-        f"mcp-protocol/{subject['port']}.json": stringify(snapshot) + "\n",
-        f"mcp-transcripts/{subject['port']}.json": stringify(transcript) + "\n",
+        f"mcp-protocol/{subject.port}.json": stringify(snapshot) + "\n",
+        f"mcp-transcripts/{subject.port}.json": stringify(transcript) + "\n",
     }
 
 
 def _fullest_example(take: Take, recorder: Recorder) -> Example:
     """The site shows one, and has no way to show a step that the harness did for the port."""
-    for example in sorted(take.examples, key=lambda each: -len(each.scenario.data["steps"])):
-        gaps = [step for step in example.recording["steps"] if step["status"] != "done"]
+    for example in sorted(take.examples, key=lambda each: -len(each.scenario.data.steps)):
+        gaps = [step for step in example.recording.steps if step.status != "done"]
         if not gaps:
             return example
-        recorder.progress(f"{example.scenario.id} is not exported: {gaps[0].get('reason')}.")
+        recorder.progress(f"{example.scenario.id} is not exported: {gaps[0].reason}.")
     raise Refused("The port can play no example by itself.", "Map more of its operations.")
 
 
 def _sandbox(take: Take, example: Example, recorder: Recorder) -> Json:
-    rewritten: Json = {"projectDirectory": example.recording["places"]["project"]}
+    rewritten: Json = {"projectDirectory": example.recording.places["project"]}
     for entry in example.rewrites:
         if "refused_as" in entry:
             rewritten["generation"] = entry["stand_in"]
@@ -82,13 +83,14 @@ def _sandbox(take: Take, example: Example, recorder: Recorder) -> Json:
             each["rule"]: each["says"] for each in (*take.protocol_rewrites, *example.rewrites)
         }.values()
     )
-    steps = [step for each in take.examples for step in each.scenario.data["steps"]]
+    steps = [step for each in take.examples for step in each.scenario.data.steps]
+    calls = [step for step in steps if isinstance(step, OperationStep)]
     project = [name.partition("/")[2] for name in home_fixtures() if name.startswith("project/")]
     return {
-        "tmux": f"tmux {recorder.subject['tmux']}",
+        "tmux": f"tmux {recorder.subject.tmux}",
         "pytest": f"pytest {recorder.environment.tools.pytest_version}",
         "project": project[::-1],  # the site lists the test first
-        "expected": [step["args"]["until"] for step in steps if "until" in step.get("args", {})],
+        "expected": [step.args["until"] for step in calls if "until" in step.args],
         "rewritten": rewritten,
     }
 
@@ -104,20 +106,22 @@ def _prompt(example: Example, folder: Path, port: str) -> str:
             theirs = recording_of(data, path)
         except InvalidFile:
             continue
-        if theirs["cell"]["scenario"] == example.scenario.id and "prompt" in data:
+        if theirs.cell.scenario == example.scenario.id and "prompt" in data:
             return str(data["prompt"])
-    return example.scenario.data.get("prompt", example.scenario.data["title"])
+    return example.scenario.data.settings.prompt or example.scenario.data.settings.title
 
 
 def _reply(example: Example) -> str:
     """The agent's closing words. A take is refused unless each step showed what it expects."""
     sentences = []
-    for step in example.scenario.data["steps"]:
-        operation, args = step.get("op"), step.get("args", {})
+    for step in example.scenario.data.steps:
+        if not isinstance(step, OperationStep):
+            continue
+        operation, args = step.op, step.args
         if operation == "run":
             sentences.append(f'{args["command"]} printed "{args["until"]}".')
-        elif operation == "capture":
-            sentences.append(f'The pane ends with "{step["expect"]["output"][-1]}".')
+        elif operation == "capture" and step.expect.output:
+            sentences.append(f'The pane ends with "{step.expect.output[-1]}".')
         elif operation == "kill_session":
             sentences.append("The session is gone.")
     return " ".join(sentences)
@@ -138,7 +142,7 @@ def _story(example: Example, protocol: Json, prompt: str) -> Json:
 def _needed_calls(example: Example) -> list[tuple[Call, Exchange]]:
     """Without the listings that the harness added only to read a reply: no request needs them."""
     calls = [(step, each) for step in View(example.recording).calls() for each in step.exchanges]
-    for lookup in [step for step, _ in reversed(calls) if step.log.get("lookup")]:
+    for lookup in [step for step, _ in reversed(calls) if step.log.lookup]:
         others = [(step, call) for step, call in calls if step is not lookup]
         if not unlisted([call for _, call in others], example.generations):
             calls = others
@@ -153,14 +157,14 @@ def _step(step: Step, call: Exchange) -> Json:
         "content": call.result.get("content", []),
         **{key: call.result[key] for key in call.result.keys() & {"structuredContent"}},
         "tmux": _state(step.after),
-        "caption": step.spec.get("caption", _LOOKUP_CAPTION),
+        "caption": step.spec.caption or _LOOKUP_CAPTION,
     }
 
 
 def _state(state: State | None) -> Json:
     lists: Json = {name: [] for name in _STATE_FIELDS}
-    for row in state["rows"] if state else []:
+    for row in state.rows if state else []:
         for name, fields in _STATE_FIELDS.items():
-            if (entry := {ours: row.get(key) for ours, key in fields.items()}) not in lists[name]:
+            if (entry := {ours: row.fact(key) for ours, key in fields.items()}) not in lists[name]:
                 lists[name].append(entry)
     return lists

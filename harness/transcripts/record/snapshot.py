@@ -28,8 +28,8 @@ def read_protocol(server: Connection) -> Json:
         if optional and dig(pages[0].response, "error", "code") == _METHOD_NOT_FOUND:
             protocol["unsupportedMethods"], pages = [method], []
         for page in pages:
-            if not isinstance(dig(page.result, family), list) or "overflow" in server.log:
-                said = server.log.get("overflow") or brief(page.response or "no reply", 200)
+            if not isinstance(dig(page.result, family), list) or server.log.overflow:
+                said = server.log.overflow or brief(page.response or "no reply", 200)
                 raise Refused(f"{method} failed: {said}", _SEE_WHY)
         listed = [each for page in pages for each in objects(page.result[family])]
         if not all(isinstance(each.get("name"), str) for each in listed):

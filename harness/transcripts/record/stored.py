@@ -55,12 +55,12 @@ def validate(data: Any, path: Path) -> None:
 def require_current(transcript: Recording, path: Path) -> None:
     """A transcript counts only while the snapshot above it, if any, has the same schemas."""
     snapshot = path.absolute().parent.parent / SNAPSHOT
-    if "rewrites" not in transcript or not snapshot.is_file():
+    if transcript.rewrites is None or not snapshot.is_file():
         return
     data = read_json(snapshot)
     validate_file(data, "transcript", snapshot)
     current = {tool["name"]: schemas_of(tool) for tool in data.get("protocol", {}).get("tools", [])}
-    for server in map(Conversation, transcript["servers"]):
+    for server in map(Conversation, transcript.servers):
         held = server.tools() or {}
         called = dict.fromkeys(each.tool for each in server.exchanges if each.tool)
         if stale := [n for n in called if schemas_of(held.get(n, {})) != current.get(n)]:

@@ -12,9 +12,17 @@ from harness.conductor.player import BORROWED_SESSION
 from harness.contract.files import home_fixtures
 from harness.contract.scenarios import Scenario
 from harness.evidence.view import Call, View
+from harness.model.adapter import Surface
 from harness.model.recording import DEFAULT_REVISION, CellKey, Recording
 from harness.model.results import Subject
-from harness.model.scenario import ScenarioData, ScenarioStep
+from harness.model.scenario import (
+    OperationStep,
+    ScenarioData,
+    ScenarioSettings,
+    ScenarioStep,
+    ServerStep,
+)
+from harness.model.stored import to_json
 from harness.model.tmux import ENTITIES
 from harness.model.wire import Exchange, strings_in
 from harness.sandbox.backend import Environment
@@ -30,7 +38,7 @@ from harness.transcripts.record.rules import Rules
 from harness.transcripts.record.snapshot import read_protocol
 from harness.transcripts.record.vetting import Refused
 
-_ONLY_START: ScenarioData = {"title": "Start the server", "steps": [{"server": "start"}]}
+_ONLY_START = ScenarioData(ScenarioSettings(title="Start the server"), [ServerStep(server="start")])
 
 
 class Example(NamedTuple):
@@ -63,6 +71,11 @@ class Recorder:
         return self.prepared.subject
 
     @property
+    def surface(self) -> Surface:
+        assert self.subject.surface, "a subject that was installed has a surface"
+        return self.subject.surface
+
+    @property
     def environment(self) -> Environment:
         assert self.prepared.environment, "a subject that was not installed is never recorded"
         return self.prepared.environment
@@ -77,7 +90,7 @@ class Recorder:
         return take
 
     def _refuse_stand_ins_in_the_adapter(self) -> None:
-        constants = set(strings_in(self.subject["surface"]["operations"]))
+        constants = set(strings_in(to_json(self.surface.operations)))
         for rule in self.rules.rules:
             if rule.kind == "generation" and rule.stand_in in constants:
                 raise Refused(
@@ -91,23 +104,23 @@ class Recorder:
     ) -> Iterator[tuple[Recording, Connection | None]]:
         subject = self.subject
         cell = CellKey(
-            port=subject["port"],
-            version=subject["version"],
-            tmux=subject["tmux"],
-            protocol=subject["surface"]["launch"].get("protocol", DEFAULT_REVISION),
+            port=subject.port,
+            version=subject.version,
+            tmux=subject.tmux,
+            protocol=self.surface.launch.protocol or DEFAULT_REVISION,
             scenario=name,
         )
         with sandbox_for(self.prepared) as sandbox:
             if lines := [f"{rule.shell}\n" for rule in self.rules.rules if rule.shell]:
                 text = "".join([home_fixtures()[".shrc"], *lines])
                 sandbox.driver.write(path=f"{sandbox.places['home']}/.shrc", text=text)
-            recording, server = play(sandbox, cell, scenario, subject["surface"])
-            if "trouble" in recording:
-                raise SandboxError(f"{name}: {recording['trouble']}")
+            recording, server = play(sandbox, cell, scenario, self.surface)
+            if recording.trouble:
+                raise SandboxError(f"{name}: {recording.trouble}")
             yield recording, server
 
     def _rewriter(self, real: Recording) -> Rewriter:
-        places = {**real["places"], "host": host.host_seen_in(self.environment)}
+        places = {**real.places, "host": host.host_seen_in(self.environment)}
         return Rewriter(self.rules.rules, places)
 
     def _example(self, scenario: Scenario, secrets: list[Secret]) -> Example:
@@ -191,13 +204,15 @@ def _carries(call: Call, generations: set[str]) -> bool:
 
 def _with_made_up_generation(example: Example) -> ScenarioData | None:
     """The example as far as its first call that carries a generation, which is now made up."""
-    steps = example.scenario.data["steps"]
+    steps = example.scenario.data.steps
     for call in View(example.recording).calls():
+        if not isinstance(call.spec, OperationStep):
+            continue
         if call.target and call.spec in steps and _carries(call, example.generations):
             args = {
                 key: {"of": value, "handle": "made-up"} if key in ENTITIES else value
-                for key, value in call.spec["args"].items()
+                for key, value in call.spec.args.items()
             }
-            last: ScenarioStep = {"op": call.name, "args": args}
-            return {**_ONLY_START, "steps": [*steps[: steps.index(call.spec)], last]}
+            last: ScenarioStep = OperationStep(op=call.name, args=args)
+            return ScenarioData(_ONLY_START.settings, [*steps[: steps.index(call.spec)], last])
     return None

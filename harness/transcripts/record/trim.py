@@ -3,17 +3,19 @@
 import copy
 import hashlib
 import json
-from typing import Any, cast
+from typing import Any
+
+from msgspec.structs import replace
 
 from harness.adapters.requests import fill
 from harness.conductor.connection import CLIENT_INFO
 from harness.evidence.view import View
-from harness.model.adapter import Surface
+from harness.model.adapter import Launch, Surface
 from harness.model.recording import Line, Recording, ServerLog
-from harness.model.tmux import State
+from harness.model.scenario import ServerStep, operation_of
+from harness.model.state import State
 from harness.model.wire import Conversation, dig, messages_in, objects
 from harness.operations.conventions import choices_shown
-from harness.support.files import Json
 from harness.transcripts.record.jsontext import KEEP, edit
 
 LEFT_OUT = {
@@ -31,14 +33,7 @@ HASHED = {
     "says": "The server's descriptions, titles and instructions are stored as hashes.",
 }
 _ANY_HARNESS = json.dumps({**CLIENT_INFO, "version": "0"})
-_SURFACE_KEYS = ("errors", "minimum_tmux")
 _READING_CONVENTIONS = ("cut_notice", "run_output")  # the others matter only where they show
-_LAUNCH_KEYS = ("args", "env", "borrows_tmux", "socket_name")
-_STEP_KEYS_LEFT_OUT = ("plain", "twin_before", "twin_after", "twin_refused", "trace")
-_STATE_KEYS_LEFT_OUT = (
-    *("processes", "clients", "restless", "attached", "configuration", "other_files"),
-    *("descriptors", "zombies"),
-)
 _ROW_KEYS_LEFT_OUT = (
     *("cursor_x", "input_off", "window_last", "zoomed", "last", "marked", "mode", "title"),
     *("cursor_y", "scroll_position", "linked", "created", "synchronized"),
@@ -49,23 +44,28 @@ _ROW_KEYS_LEFT_OUT = (
 def focused(real: Recording) -> Recording:
     """Without notifications, or the tools, mappings and conventions that it did not use."""
     recording = copy.deepcopy(real)
-    surface = recording["surface"]
-    launch: Json = dict(surface["launch"])
-    asked = {step["spec"].get("op") for step in recording["steps"]}
-    done = {step["spec"].get("op") for step in recording["steps"] if step["status"] == "done"}
+    surface = recording.surface
+    launch = surface.launch
+    asked = {operation_of(step.spec) for step in recording.steps}
+    done = {operation_of(step.spec) for step in recording.steps if step.status == "done"}
     shown = {name for _, name, _ in choices_shown(View(real))}
-    conventions = sorted(surface["conventions"].keys() & {*shown, *_READING_CONVENTIONS})
-    trimmed: Json = {
-        "conventions": {name: surface["conventions"][name] for name in conventions},
-        "launch": {key: launch[key] for key in _LAUNCH_KEYS if key in launch},
-        **{key: value for key, value in surface.items() if key in _SURFACE_KEYS},
-        "gaps": {name: why for name, why in sorted(surface["gaps"].items()) if name in asked},
-        "operations": {k: v for k, v in sorted(surface["operations"].items()) if k in done},
-    }
-    recording["surface"] = cast(Surface, trimmed)
-    for log in recording["servers"]:
+    conventions = sorted(surface.conventions.keys() & {*shown, *_READING_CONVENTIONS})
+    recording.surface = Surface(
+        conventions={name: surface.conventions[name] for name in conventions},
+        launch=Launch(
+            args=launch.args,
+            env=launch.env,
+            borrows_tmux=launch.borrows_tmux,
+            socket_name=launch.socket_name,
+        ),
+        errors=surface.errors,
+        minimum_tmux=surface.minimum_tmux,
+        gaps={name: why for name, why in sorted(surface.gaps.items()) if name in asked},
+        operations={k: v for k, v in sorted(surface.operations.items()) if k in done},
+    )
+    for log in recording.servers:
         _keep_called_tools(log)
-        log["wire"] = [line for line in log["wire"] if not _is_notification(line)]
+        log.wire = [line for line in log.wire if not _is_notification(line)]
     return recording
 
 
@@ -76,57 +76,61 @@ def _keep_called_tools(log: ServerLog) -> None:
         if page.method == "tools/list" and page.response and page.reply_line:
             tools = [t for t in objects(dig(page.result, "tools")) if t.get("name") in called]
             reply = {**page.response, "result": {**page.result, "tools": tools}}
-            page.reply_line["text"] = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
+            page.reply_line.text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
 
 
 def _is_notification(line: Line) -> bool:
-    messages = messages_in(line["text"]) if line["speaker"] == "server" else []
+    messages = messages_in(line.text) if line.speaker == "server" else []
     return bool(messages) and all("method" in each and "id" not in each for each in messages)
 
 
 def steady(real: Recording) -> Recording:
     """Without what no check of an example reads, and what differs between runs or back ends."""
     recording = copy.deepcopy(real)
-    launch, places = recording["surface"]["launch"], recording["places"]
-    for log in recording["servers"]:
-        log["command"] = ["server", *fill(launch.get("args", []), places)]
-        log["env"], log["stderr"] = fill(launch.get("env", {}), places), ""
-        for line in log["wire"]:
-            line.pop("at", None)
-            if line["speaker"] == "client":
-                line["text"] = line["text"].replace(json.dumps(CLIENT_INFO), _ANY_HARNESS)
-    recording.pop("twin", None)
-    recording.pop("step_count", None)
-    for step in recording["steps"]:
-        _drop(step, _STEP_KEYS_LEFT_OUT)
-    for state in recording["states"]:
-        _drop(state, _STATE_KEYS_LEFT_OUT)
-        _drop(state, ("files",))  # a test run leaves files that differ each time
-        for row in state["rows"]:
-            _drop(row, _ROW_KEYS_LEFT_OUT)
-    if "server" in recording["steps"][0]["spec"]:
-        del recording["steps"][0]["before"]
+    launch, places = recording.surface.launch, recording.places
+    for log in recording.servers:
+        log.command = ["server", *fill(launch.args, places)]
+        log.env, log.stderr = fill(launch.env, places), ""
+        for line in log.wire:
+            line.at = None
+            if line.speaker == "client":
+                line.text = line.text.replace(json.dumps(CLIENT_INFO), _ANY_HARNESS)
+    recording.twin = None
+    recording.step_count = None
+    for step in recording.steps:
+        step.plain = []
+        step.trace = step.twin_before = step.twin_after = step.twin_refused = None
+    recording.states = [_steady_state(state) for state in recording.states]
+    if isinstance(recording.steps[0].spec, ServerStep):
+        recording.steps[0].before = None
     return recording
 
 
-def _drop(holder: Any, keys: tuple[str, ...]) -> None:
-    for key in keys:
-        holder.pop(key, None)
+def _steady_state(state: State) -> State:
+    """The project's files are left out too, as a test run leaves some that differ each time."""
+    unrecorded = dict.fromkeys(_ROW_KEYS_LEFT_OUT)
+    return State(
+        rows=[replace(row, **unrecorded) for row in state.rows],
+        buffers=state.buffers,
+        screens=state.screens,
+        witness=state.witness,
+        decoy=state.decoy,
+    )
 
 
 def merge_equal_states(recording: Recording) -> None:
     """States that differed only in what was left out or rewritten become one."""
     states: list[State] = []
-    for state in recording["states"]:
+    for state in recording.states:
         if state not in states:
             states.append(state)
-    moved = [states.index(state) for state in recording["states"]]
-    for step in recording["steps"]:
-        if "before" in step:
-            step["before"] = moved[step["before"]]
-        if "after" in step:
-            step["after"] = moved[step["after"]]
-    recording["states"] = states
+    moved = [states.index(state) for state in recording.states]
+    for step in recording.steps:
+        if step.before is not None:
+            step.before = moved[step.before]
+        if step.after is not None:
+            step.after = moved[step.after]
+    recording.states = states
 
 
 def hash_prose(text: str, keys: frozenset[str]) -> str:
@@ -143,8 +147,8 @@ def hash_prose(text: str, keys: frozenset[str]) -> str:
 def with_hashed_prose(real: Recording, keys: frozenset[str]) -> Recording:
     """Only where the server describes itself: in a tool's result, a title is data."""
     recording = copy.deepcopy(real)
-    for log in recording["servers"]:
+    for log in recording.servers:
         for exchange in Conversation(log).labelled("opening"):
             if exchange.reply_line:
-                exchange.reply_line["text"] = hash_prose(exchange.reply_line["text"], keys)
+                exchange.reply_line.text = hash_prose(exchange.reply_line.text, keys)
     return recording

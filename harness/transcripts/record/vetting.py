@@ -10,6 +10,7 @@ from harness.evidence.lines import returned_lines, squashed
 from harness.evidence.view import View
 from harness.judge import judge
 from harness.model.recording import Recording
+from harness.model.scenario import operation_of
 from harness.model.tmux import TMUX_ID
 from harness.model.wire import Exchange, strings_in
 from harness.support.errors import ConformError
@@ -32,22 +33,21 @@ class Refused(ConformError):
 def faults_in(recording: Recording, baseline: Baseline) -> list[str]:
     """A baseline excuses a clause, but never a failed step or a missing output."""
     view = View(recording)
-    results = judge(recording)
-    apply_baseline(results, baseline)
+    results = apply_baseline(judge(recording), baseline)
     broken = [
-        f"{result['clause']} is broken: {finding['summary']}"
+        f"{result.clause} is broken: {finding.summary}"
         for result in results
-        if result["outcome"] in ("fail", "error")
-        for finding in result.get("findings", [])
+        if result.outcome in ("fail", "error")
+        for finding in result.findings
     ]
     return [*_failed_steps(view), *_missing_output(view), *broken]
 
 
 def _failed_steps(view: View) -> Iterator[str]:
     for step in view.steps:
-        status, operation = step.log["status"], step.spec.get("op")
-        if status != "done" and (status != "unsupported" or operation is None):
-            yield f"{operation or 'the server'} failed: {step.log.get('reason', status)}"
+        status, operation = step.log.status, operation_of(step.spec)
+        if status != "done" and (status != "unsupported" or not operation):
+            yield f"{operation or 'the server'} failed: {step.log.reason or status}"
             return  # the steps after it say the same
     for call in view.calls():
         if call.answer.status != "success":
@@ -60,9 +60,9 @@ def _missing_output(view: View) -> Iterator[str]:
         if call.maps(field):
             shown = returned_lines(view, call, field)[0]
         else:  # the port only waits for the text, so the pane has to vouch for it
-            screens = call.after.get("screens", {}) if call.after else {}
-            shown = screens[call.args["pane"]]["joined"] if call.args.get("pane") in screens else []
-        for wanted in (*call.expect.get("output", []), call.expect.get("contains", "")):
+            screens = call.after.screens if call.after else {}
+            shown = screens[call.args["pane"]].joined if call.args.get("pane") in screens else []
+        for wanted in (*(call.expect.output or []), call.expect.contains or ""):
             if squashed([wanted]) not in squashed(shown):
                 yield f"{call.name} lacks the expected output {brief(wanted)}"
 
@@ -93,7 +93,7 @@ def unlisted(calls: list[Exchange], generations: set[str]) -> list[str]:
 
 
 def changed_verdicts(real: Recording, stored: Recording) -> list[str]:
-    before, after = ({r["clause"]: r["outcome"] for r in judge(each)} for each in (real, stored))
+    before, after = ({r.clause: r.outcome for r in judge(each)} for each in (real, stored))
     return [
         f"{clause} was {before.get(clause, 'not judged')}, and is {after.get(clause, 'not judged')}"
         for clause in sorted(before.keys() | after.keys())
