@@ -1,35 +1,50 @@
 """Results that no cell produced, for tests of what is done with them."""
 
+from msgspec import structs
+
 from harness.judge import new_result
 from harness.model.keys import Case
+from harness.model.recording import CellKey
+from harness.model.results import Evidence, StoredCall
 
-CELL = {"port": "fixture", "version": "1", "tmux": "3.6a", "protocol": "2025-11-25"}
+CELL = CellKey("fixture", "1", "3.6a", "2025-11-25", "effect/keys")
 
 
 def generated(world="plain", **values):
     return Case(worlds=(world,), values=tuple(values.items()))
 
 
-def finding(kind="altered", operation="send_keys", case=None, **more):
+def finding(kind="altered", operation="send_keys", case=None, **fields):
+    """`fields` are any others of Evidence."""
     case = case or Case(scenario="effect/keys", call=1)
-    made = {"summary": "words", "kind": kind, "operation": operation, "tool": operation}
-    return {**made, "case": case.stored(), "step": 0, **more}
+    made = Evidence("words", kind, case.stored(), operation=operation, tool=operation, step=0)
+    return structs.replace(made, **fields)
 
 
-def played(*findings, scenario="effect/keys", clause="keys.arrive", outcome=None, call=None, **key):
-    """The results of a cell with one call. `call` has its operation and case, if it passes."""
-    repeat = key.pop("repeat", 1)
-    cell = {**CELL, "scenario": scenario, **key}
+def played(*findings, clause="keys.arrive", outcome=None, call=None, repeat=1, **key):
+    """The results of a cell with one call.
+
+    If the call passes, `call` is a `finding()` with its operation and case. `key` has the fields in
+    which the cell differs from CELL, such as `scenario`.
+    """
+    cell = structs.replace(CELL, **key)
     outcome = outcome or ("fail" if findings else "pass")
     result = new_result(cell, repeat, clause, outcome)
-    if findings:
-        result["findings"] = [dict(each) for each in findings]
-    call = call or (findings[0] if findings else finding(case=Case(scenario=scenario, call=1)))
-    stored = {name: call[name] for name in ("step", "operation", "tool", "case")}
-    if outcome == "blocked":
-        stored["blocked"] = True
-    if outcome == "unsupported":
-        stored["unsupported"] = [clause]
+
+    if call is None and findings:
+        call = findings[0]
+    elif call is None:
+        call = finding(case=Case(scenario=cell.scenario, call=1))
+    stored = StoredCall(
+        step=call.step,
+        operation=call.operation,
+        tool=call.tool,
+        case=call.case,
+        blocked=outcome == "blocked",
+        unsupported=[clause] if outcome == "unsupported" else [],
+    )
     answers = new_result(cell, repeat, "server.answers", "pass")
-    answers["calls"] = [stored]
-    return [result, answers]
+    return [
+        structs.replace(result, findings=list(findings)),
+        structs.replace(answers, calls=[stored]),
+    ]
