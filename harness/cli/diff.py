@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from harness.model.results import Run
-from harness.report.comparison.sections import Comparison, Section
+from harness.report.comparison.sections import Comparison, ComparisonSection
 from harness.report.comparison.text import markdown_parts, terminal_lines
-from harness.report.diff import Difference, compare
+from harness.report.diff import RunDiff, compare
 from harness.report.diff_text import as_markdown, for_terminal
 from harness.report.faults import release_of
 from harness.report.quoting import one_line, plain
@@ -58,7 +58,7 @@ def _compare_ports(comparison: Comparison, in_markdown: bool) -> int:
     return 0 if comparison.scenarios else 3
 
 
-def _sections_for_releases(old: Run, new: Run, difference: Difference) -> list[Section]:
+def _sections_for_releases(old: Run, new: Run, difference: RunDiff) -> list[ComparisonSection]:
     """What changed in the listings, and what could not be compared."""
     olds = {release_of(each.subject): each for each in releases_of(old)}
     news = {release_of(each.subject): each for each in releases_of(new)}
@@ -68,7 +68,9 @@ def _sections_for_releases(old: Run, new: Run, difference: Difference) -> list[S
         comparison = Comparison((old, olds[before]), (new, news[after]))
         for section in (*comparison.listing_sections(), comparison.gaps()):
             if section.lines and len(olds) > 1:
-                sections.append(Section(f"{olds[before].port}: {section.heading}", section.lines))
+                sections.append(
+                    ComparisonSection(f"{olds[before].port}: {section.heading}", section.lines)
+                )
             elif section.lines:
                 sections.append(section)
     return sections

@@ -14,7 +14,7 @@ from harness.contract.scenarios import all_scenarios, select_scenarios
 from harness.contract.traps import traps
 from harness.model.recording import DEFAULT_REVISION
 from harness.model.results import Run
-from harness.report.explanation import WHOLE, Room, explain
+from harness.report.explanation import WHOLE, TextLimits, explain
 from harness.report.explanation_text import Printer
 from harness.report.faults import (
     Fault,
@@ -32,8 +32,8 @@ from harness.support.paths import DEFAULT_OUT
 from harness.support.text import count
 
 EXAMPLE = "conform explain final-semicolon"
-_USUAL = Room(value=600, line=200, lines=12)
-_FULL = Room(WHOLE, WHOLE, WHOLE)
+_USUAL = TextLimits(value=600, line=200, lines=12)
+_FULL = TextLimits(WHOLE, WHOLE, WHOLE)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

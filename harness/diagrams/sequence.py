@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from msgspec import UNSET
 
 from harness.diagrams.pikchr import has_few_enough_tokens
-from harness.diagrams.sheet import LINE, PAD, Row, Sheet, rows_of, width_of
+from harness.diagrams.sheet import LINE, PAD, Sheet, TextRow, rows_of, width_of
 from harness.evidence.view import View
 from harness.model.recording import Recording
 from harness.model.results import Evidence
 from harness.report.account import (
     Account,
     Message,
-    Pane,
+    PaneAccount,
     account_of_finding,
     accounts_of,
     both_ends,
@@ -69,7 +69,7 @@ def _source(
     sheet.write(0, rows_of(title, _WIDTH, 2, is_bold=True))
     sheet.write(0, rows_of(disclosure(recording), _WIDTH, 4, "dim"))
     if any(account.plain and account.commands is None for account, _ in steps):
-        sheet.write(0, [Row("This recording does not list the server's tmux commands.", "dim")])
+        sheet.write(0, [TextRow("This recording does not list the server's tmux commands.", "dim")])
     sheet.y += _GAP
     lanes = {
         _CLIENT: "client",
@@ -93,7 +93,7 @@ def _source(
         sheet.lifeline(x, top)
     if left_out:
         sheet.y += _GAP
-        sheet.write(0, [Row(f"Not drawn: {count(left_out, 'other step')}.", "dim")])
+        sheet.write(0, [TextRow(f"Not drawn: {count(left_out, 'other step')}.", "dim")])
     return sheet.source()
 
 
@@ -119,7 +119,7 @@ def _step(sheet: Sheet, account: Account, findings: list[Evidence]) -> None:
         free_from = sheet.y
     if more := len(account.messages) - len(messages):
         sheet.y += _GAP
-        sheet.write(_CLIENT + PAD, [Row(f"and {count(more, 'more message')}", "dim")])
+        sheet.write(_CLIENT + PAD, [TextRow(f"and {count(more, 'more message')}", "dim")])
     if findings:
         _faults(sheet, account, findings)
 
@@ -187,10 +187,10 @@ def _effects(sheet: Sheet, account: Account) -> None:
         _pane(sheet, pane)
     if more := len(account.panes[_MOST_PANES:]):
         sheet.y += _GAP
-        sheet.write(_PANE + PAD, [Row(f"and {more} more", "dim")])
+        sheet.write(_PANE + PAD, [TextRow(f"and {more} more", "dim")])
 
 
-def _pane(sheet: Sheet, pane: Pane) -> None:
+def _pane(sheet: Sheet, pane: PaneAccount) -> None:
     room = _WIDTH - _PANE_LEFT - 2 * PAD
     rows = rows_of(pane.label, room, 2, is_bold=True)
     for note in pane.notes:

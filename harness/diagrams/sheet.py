@@ -24,7 +24,7 @@ _COLOURS = {
 }
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     words: str
     colour: str = "ink"
     is_bold: bool = False
@@ -32,17 +32,17 @@ class Row(NamedTuple):
 
 def rows_of(
     text: str, width: float, most: int, colour: str = "ink", is_bold: bool = False
-) -> list[Row]:
+) -> list[TextRow]:
     """`text` in at most `most` rows of `width` pixels. An ellipsis ends what was cut."""
     # Pikchr takes bold text to be a tenth wider, and would widen the sheet for it.
     room = int(width / CHAR / (1.1 if is_bold else 1))
     lines = wrap(text[: 4 * room * most], room)
     if len(lines) > most:
         lines[most - 1 :] = [fit("".join(lines[most - 1 :]), room)]
-    return [Row(line.rstrip(), colour, is_bold) for line in lines]
+    return [TextRow(line.rstrip(), colour, is_bold) for line in lines]
 
 
-def width_of(rows: Iterable[Row]) -> float:
+def width_of(rows: Iterable[TextRow]) -> float:
     return max(columns(row.words) for row in rows) * CHAR
 
 
@@ -55,7 +55,7 @@ class Sheet:
     def comment(self, words: str) -> None:
         self._statements.append(f"\n# {quoted(words)[1:-1]}")
 
-    def write(self, left: float, rows: Iterable[Row]) -> None:
+    def write(self, left: float, rows: Iterable[TextRow]) -> None:
         for row in rows:
             style = "ljust small mono" + " bold" * row.is_bold
             # A box of no size, since the width that Pikchr gives to `text` would widen the sheet.
@@ -65,7 +65,7 @@ class Sheet:
             )
             self.y += LINE
 
-    def box(self, left: float, width: float, rows: list[Row], fill: str, edge: str) -> None:
+    def box(self, left: float, width: float, rows: list[TextRow], fill: str, edge: str) -> None:
         height = len(rows) * LINE + PAD
         self._statements.append(
             f"box wid {_inches(width)} ht {_inches(height)} rad 0.03 fill {fill} color {edge} "

@@ -31,7 +31,7 @@ class Message(NamedTuple):
     text: str
 
 
-class Pane(NamedTuple):
+class PaneAccount(NamedTuple):
     label: str  # its id and its program
     notes: list[str]  # its state after the step
     lines: list[str]  # the text that it gained; if none, what it showed to a call that read it
@@ -48,7 +48,7 @@ class Account:
     plain: str  # the same call as a tmux command
     by_harness: list[str]  # what the harness did itself, in or instead of the step
     changes: list[str] | None  # in tmux; None where the recording has no state
-    panes: list[Pane]
+    panes: list[PaneAccount]
     twin: list[str]  # where tmux and its twin disagree
 
     @property
@@ -212,7 +212,7 @@ def _value(value: object) -> str:
     return "not set" if value is None else brief(value, _WHOLE)
 
 
-def _panes(view: View, step: Step) -> list[Pane]:
+def _panes(view: View, step: Step) -> list[PaneAccount]:
     """Those that changed or were made, and those that the step named if that tells something."""
     if not (view.live and step.before and step.after):
         return []
@@ -235,7 +235,7 @@ def _panes(view: View, step: Step) -> list[Pane]:
         if changed or (id in named and (lines or notes)):
             label = _shown(view, f"{id} {rows[0].command}".strip())
             notes, lines = ([_shown(view, each) for each in texts] for texts in (notes, lines))
-            panes.append(Pane(label, notes, lines, typed, changed))
+            panes.append(PaneAccount(label, notes, lines, typed, changed))
     return panes
 
 

@@ -24,7 +24,7 @@ _LIKENESSES: tuple[Callable[[Subject], object], ...] = (
 )
 
 
-class Verdict(NamedTuple):
+class ClauseVerdict(NamedTuple):
     """On one clause in one cell, over its repeats."""
 
     outcome: Outcome
@@ -32,13 +32,13 @@ class Verdict(NamedTuple):
     reason: str
 
 
-Verdicts = dict[str, Verdict]  # by clause
+Verdicts = dict[str, ClauseVerdict]  # by clause
 Calls = set[tuple[str, Case]]  # each an operation and its case
 Place = tuple[str, str]  # a scenario and a revision
 
 
 @dataclass
-class Change:
+class CheckChange:
     """Checks of one pair of subjects that changed in the same way."""
 
     kind: Kind
@@ -51,14 +51,14 @@ class Change:
 
 
 @dataclass
-class Difference:
+class RunDiff:
     pairs: list[tuple[Subject | None, Subject | None]]
-    changes: list[Change]
+    changes: list[CheckChange]
     compared: int  # checks that have a verdict in both runs
     other_contracts: bool
     ours: int = 0  # checks that changed with our adapter or baseline, and not with the port
 
-    def of(self, kind: Kind) -> list[Change]:
+    def of(self, kind: Kind) -> list[CheckChange]:
         return [change for change in self.changes if change.kind == kind]
 
     @property
@@ -68,7 +68,7 @@ class Difference:
         return 3 if self.of("no verdict") or not self.compared else 0
 
 
-def compare(old: Run, new: Run, as_one_port: bool = False) -> Difference:
+def compare(old: Run, new: Run, as_one_port: bool = False) -> RunDiff:
     """`as_one_port` pairs subjects whatever their ports are called."""
     pairs = list(_pairs(old.subjects, new.subjects, as_one_port))
     before, after = _verdicts(old), _verdicts(new)
@@ -76,7 +76,7 @@ def compare(old: Run, new: Run, as_one_port: bool = False) -> Difference:
     other_contracts = old.contracts != new.contracts
     new_clauses = new.clauses.keys() - old.clauses.keys() if other_contracts else set()
     gone_clauses = old.clauses.keys() - new.clauses.keys() if other_contracts else set()
-    changes: dict[object, Change] = {}
+    changes: dict[object, CheckChange] = {}
     compared = ours = 0
     for one, other in pairs:
         name = pair_name(one, other)
@@ -98,7 +98,7 @@ def compare(old: Run, new: Run, as_one_port: bool = False) -> Difference:
                     change = changes.setdefault(key, change)
                     change.scenarios[place[0]] = None
                     change.checks += 1
-    return Difference(pairs, list(changes.values()), compared, other_contracts, ours)
+    return RunDiff(pairs, list(changes.values()), compared, other_contracts, ours)
 
 
 def pair_name(one: Subject | None, other: Subject | None) -> str:
@@ -167,8 +167,8 @@ def _is_remapped(scenario: str, subjects: tuple[Subject, Subject], runs: tuple[R
 
 
 def _is_ours(
-    was: Verdict | None,
-    now: Verdict | None,
+    was: ClauseVerdict | None,
+    now: ClauseVerdict | None,
     calls: tuple[Calls | None, Calls | None],
     is_remapped: bool,
 ) -> bool:
@@ -190,16 +190,20 @@ def _is_ours(
     return True
 
 
-def _verdict(result: Result) -> Verdict:
+def _verdict(result: Result) -> ClauseVerdict:
     findings: dict[Key, str] = {}
     for finding in result.findings:
         words = ": ".join(filter(None, [finding.fault, finding.summary]))
         findings.setdefault(key_of(result, finding), words)
-    return Verdict(result.outcome, findings, result.reason)
+    return ClauseVerdict(result.outcome, findings, result.reason)
 
 
 def _kind(
-    was: Verdict | None, now: Verdict | None, old: Verdicts, new: Verdicts, clause_moved: bool
+    was: ClauseVerdict | None,
+    now: ClauseVerdict | None,
+    old: Verdicts,
+    new: Verdicts,
+    clause_moved: bool,
 ) -> Kind | None:
     """`old` and `new` are the whole cells. `clause_moved` if one side's contracts lack it."""
     if was and now:
@@ -220,7 +224,7 @@ def _kind(
     return "removed"
 
 
-def _moved(was: Verdict, now: Verdict) -> Kind | None:
+def _moved(was: ClauseVerdict, now: ClauseVerdict) -> Kind | None:
     if was.outcome in BROKEN and now.outcome in BROKEN:
         old, new = set(was.findings), set(now.findings)
         if not all(key.kind for key in old | new):  # a run of release 0.1.0 has no keys to compare
@@ -242,13 +246,15 @@ def _was_finished(cell: Verdicts) -> bool:
     return bool(cell) and all(each.outcome in EXAMINED for each in cell.values())
 
 
-def _change(kind: Kind, name: str, clause: str, was: Verdict | None, now: Verdict | None) -> Change:
+def _change(
+    kind: Kind, name: str, clause: str, was: ClauseVerdict | None, now: ClauseVerdict | None
+) -> CheckChange:
     told = [each for each in (now, was) if each and each.outcome != "pass"]
     if not told:
-        return Change(kind, name, "", "", "")
+        return CheckChange(kind, name, "", "", "")
     earlier = was.findings if was and told[0] is now else {}
     summaries = [words for key, words in told[0].findings.items() if key not in earlier]
     summary = [*summaries, *told[0].findings.values(), told[0].reason][0]
     absent = "not examined" if kind in ("regression", "fix") else ""
     outcomes = " → ".join(filter(None, (each.outcome if each else absent for each in (was, now))))
-    return Change(kind, name, clause, outcomes, summary)
+    return CheckChange(kind, name, clause, outcomes, summary)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from harness.report.comparison.sections import Section
+from harness.report.comparison.sections import ComparisonSection
 from harness.report.comparison.text import markdown_parts, terminal_lines
-from harness.report.diff import KINDS, Change, Difference, Kind, pair_name
+from harness.report.diff import KINDS, CheckChange, Kind, RunDiff, pair_name
 from harness.report.quoting import code, one_line, plain, table
 from harness.report.summary import standing_of
 from harness.support.text import count, fold
@@ -21,7 +21,9 @@ _WORDS: dict[Kind, tuple[str, str, str, str]] = {
 }
 
 
-def for_terminal(difference: Difference, sections: list[Section]) -> Iterator[tuple[str, str]]:
+def for_terminal(
+    difference: RunDiff, sections: list[ComparisonSection]
+) -> Iterator[tuple[str, str]]:
     """Lines, each with its style."""
     yield from ((one_line(line), "bold") for line in _what_was_compared(difference))
     for kind in KINDS:
@@ -39,7 +41,7 @@ def for_terminal(difference: Difference, sections: list[Section]) -> Iterator[tu
     yield f"\n{_totals(difference)}", "bold red" if difference.exit_status else "green"
 
 
-def as_markdown(difference: Difference, sections: list[Section]) -> str:
+def as_markdown(difference: RunDiff, sections: list[ComparisonSection]) -> str:
     compared = "\n".join(f"- {plain(line)}" for line in _what_was_compared(difference))
     parts = ["## libtmux-conform diff", f"**{_totals(difference)}**", compared]
     for kind in KINDS:
@@ -53,7 +55,7 @@ def as_markdown(difference: Difference, sections: list[Section]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _row(change: Change) -> list[str]:
+def _row(change: CheckChange) -> list[str]:
     return [
         plain(change.subject),
         code(change.clause) or _passing(change),
@@ -63,16 +65,16 @@ def _row(change: Change) -> list[str]:
     ]
 
 
-def _passing(change: Change) -> str:
+def _passing(change: CheckChange) -> str:
     return count(change.checks, "passing check")
 
 
-def _where(change: Change) -> str:
+def _where(change: CheckChange) -> str:
     names = list(change.scenarios)
     return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
 
 
-def _what_was_compared(difference: Difference) -> Iterator[str]:
+def _what_was_compared(difference: RunDiff) -> Iterator[str]:
     for one, other in difference.pairs:
         notes = [
             f"{side}: {standing_of(subject) if subject else 'absent'}"
@@ -86,7 +88,7 @@ def _what_was_compared(difference: Difference) -> Iterator[str]:
         yield "The runs used different contracts, so a change may be the harness's."
 
 
-def _totals(difference: Difference) -> str:
+def _totals(difference: RunDiff) -> str:
     numbers = {
         kind: sum(each.checks if kind in ("new", "removed") else 1 for each in difference.of(kind))
         for kind in KINDS

@@ -33,20 +33,20 @@ _WORDS = re.compile(r"\w+|\W")
 _SCALAR_MEMBER = re.compile(r'^ *"(?!id"|isError")([^"]+)": ([\w.+-]+),?$')
 
 
-class Line(NamedTuple):
+class MarkedLine(NamedTuple):
     parts: list[tuple[str, bool]]  # text, and whether it is marked
     kind: str = ""  # "added" or "removed" by the step, or "gap" for lines that are left out
 
 
 @dataclass
 class Exhibit:
-    expected: list[Line] = field(default_factory=list)
-    actual: list[Line] = field(default_factory=list)
-    request: list[Line] = field(default_factory=list)
-    reply: list[Line] = field(default_factory=list)
+    expected: list[MarkedLine] = field(default_factory=list)
+    actual: list[MarkedLine] = field(default_factory=list)
+    request: list[MarkedLine] = field(default_factory=list)
+    reply: list[MarkedLine] = field(default_factory=list)
     request_line: str = ""  # as it was sent, with its long values shortened
     reply_line: str = ""
-    state: list[Line] = field(default_factory=list)
+    state: list[MarkedLine] = field(default_factory=list)
     scenes: list[tuple[str, Scene]] = field(default_factory=list)  # with their captions
 
 
@@ -65,7 +65,9 @@ def exhibit(evidence: Evidence, recording: Recording | None) -> Exhibit:
         before = states[log.before] if log.before is not None else None
         if after := states[log.after] if log.after is not None else None:
             lines = _changes(list(_described(before or after)), list(_described(after)))
-            shown.state = _excerpt([Line(_marked(text, disputed), kind) for text, kind in lines])
+            shown.state = _excerpt(
+                [MarkedLine(_marked(text, disputed), kind) for text, kind in lines]
+            )
             focus = touched(log, before, after)
             old, new = (scene_of(state, {}, focus) for state in (before or after, after))
             shown.scenes = [("tmux before", old), ("tmux after", new)]
@@ -74,7 +76,7 @@ def exhibit(evidence: Evidence, recording: Recording | None) -> Exhibit:
     return shown
 
 
-def as_text(lines: list[Line]) -> str:
+def as_text(lines: list[MarkedLine]) -> str:
     """In the form of a diff."""
     signs = {"added": "+", "removed": "-"}
     return "\n".join(
@@ -160,30 +162,30 @@ def _indented(value: Any) -> list[str]:
     return [one_line(line[: 10 * _LONGEST_VALUE]) for line in lines]
 
 
-def _compared(old: list[str], new: list[str]) -> tuple[list[Line], list[Line]]:
+def _compared(old: list[str], new: list[str]) -> tuple[list[MarkedLine], list[MarkedLine]]:
     """Both sides, with the words that differ marked."""
-    left: list[Line] = []
-    right: list[Line] = []
+    left: list[MarkedLine] = []
+    right: list[MarkedLine] = []
     for change, a, b, c, d in difflib.SequenceMatcher(None, old, new).get_opcodes():
         if change == "replace" and b - a == d - c:
             pairs = list(map(_by_word, old[a:b], new[c:d]))
             left += [one for one, _ in pairs]
             right += [other for _, other in pairs]
         else:
-            left += [Line([(line, change != "equal")]) for line in old[a:b]]
-            right += [Line([(line, change != "equal")]) for line in new[c:d]]
+            left += [MarkedLine([(line, change != "equal")]) for line in old[a:b]]
+            right += [MarkedLine([(line, change != "equal")]) for line in new[c:d]]
     return _excerpt(left), _excerpt(right)
 
 
-def _by_word(one: str, other: str) -> tuple[Line, Line]:
+def _by_word(one: str, other: str) -> tuple[MarkedLine, MarkedLine]:
     old, new = _WORDS.findall(one), _WORDS.findall(other)
     matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
     if matcher.ratio() <= 0.5:  # scattered marks on lines with little in common are only noise
-        return Line([(one, True)]), Line([(other, True)])
+        return MarkedLine([(one, True)]), MarkedLine([(other, True)])
     spans = matcher.get_opcodes()
     return (
-        Line([("".join(old[a:b]), change != "equal") for change, a, b, _, _ in spans]),
-        Line([("".join(new[c:d]), change != "equal") for change, _, _, c, d in spans]),
+        MarkedLine([("".join(old[a:b]), change != "equal") for change, a, b, _, _ in spans]),
+        MarkedLine([("".join(new[c:d]), change != "equal") for change, _, _, c, d in spans]),
     )
 
 
@@ -213,7 +215,7 @@ def _longest_first(text: str) -> tuple[int, str]:
 
 def _message(
     folded: str, recording: Recording | None, disputed: set[tuple[bool, str]]
-) -> tuple[str, list[Line]]:
+) -> tuple[str, list[MarkedLine]]:
     """A line of the wire, and the same laid out. The evidence may have only its two ends."""
     if not folded:
         return "", []
@@ -223,7 +225,7 @@ def _message(
     value, problem = parse(text)
     if problem:
         text = one_line(shorten(text, _LONGEST_MESSAGE // 2))
-        return text, [Line(_marked(text, disputed))]
+        return text, [MarkedLine(_marked(text, disputed))]
     value = shortened(value, _LONGEST_VALUE)
     text = json.dumps(value, ensure_ascii=False)
     if len(text) > _LONGEST_MESSAGE:
@@ -238,9 +240,11 @@ def _message(
     }
     return text, _excerpt(
         [
-            Line([(line[: found.start(2)], False), (found[2], True), (line[found.end(2) :], False)])
+            MarkedLine(
+                [(line[: found.start(2)], False), (found[2], True), (line[found.end(2) :], False)]
+            )
             if found and len(holders.get(found[2], ())) == 1
-            else Line(_marked(line, disputed))
+            else MarkedLine(_marked(line, disputed))
             for line, found in zip(lines, members, strict=True)
         ]
     )
@@ -277,7 +281,7 @@ def _changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
         yield from ((one_line(fold(line, _LONGEST_LINE)), kind) for line, kind in lines)
 
 
-def _excerpt(lines: list[Line]) -> list[Line]:
+def _excerpt(lines: list[MarkedLine]) -> list[MarkedLine]:
     """About _MOST_LINES: those that matter with their neighbours, and then the first."""
     if len(lines) <= _MOST_LINES + 5:
         return lines
@@ -287,6 +291,6 @@ def _excerpt(lines: list[Line]) -> list[Line]:
     shown = []
     for last, at in zip([-1, *kept], [*kept, len(lines)], strict=True):
         if at - last > 1:
-            shown.append(Line([(f"… {count(at - last - 1, 'more line')}", False)], "gap"))
+            shown.append(MarkedLine([(f"… {count(at - last - 1, 'more line')}", False)], "gap"))
         shown += lines[at : at + 1]
     return shown

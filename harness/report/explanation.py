@@ -25,7 +25,7 @@ WHOLE = sys.maxsize
 
 
 @dataclass(frozen=True)
-class Room:
+class TextLimits:
     """How much of each thing is shown. A rule and a rerun command are always whole."""
 
     value: int  # characters of a request, a reply or an expected value
@@ -63,7 +63,7 @@ class Explanation:
     rerun_note: str
 
 
-def explain(run: Run, fault: Fault, recording: Recording | None, room: Room) -> Explanation:
+def explain(run: Run, fault: Fault, recording: Recording | None, room: TextLimits) -> Explanation:
     """`recording` is that of the fault's first cell."""
     clause, cell, evidence = clause_of(run, fault.result), fault.cells[0], fault.evidence
     account = account_of_finding(View(recording), evidence) if recording and evidence else None
@@ -95,18 +95,18 @@ def explain(run: Run, fault: Fault, recording: Recording | None, room: Room) -> 
     )
 
 
-def _value(value: object, room: Room) -> str:
+def _value(value: object, room: TextLimits) -> str:
     """A finding's long strings are folded already, and folding again would miscount them."""
     if isinstance(value, str):
         return brief(shorten(value, room.value), WHOLE)
     return "" if value is None else brief(value, room.value)
 
 
-def _lines(lines: list[str], room: Room, noun: str) -> list[str]:
+def _lines(lines: list[str], room: TextLimits, noun: str) -> list[str]:
     return [fold(one_line(line), room.line) for line in both_ends(lines, room.lines, noun)]
 
 
-def _commands(commands: list[str], plain: str, room: Room) -> list[str]:
+def _commands(commands: list[str], plain: str, room: TextLimits) -> list[str]:
     lines = []
     for each in telling_commands(commands, plain, room.lines):
         if isinstance(each, int):
@@ -117,11 +117,11 @@ def _commands(commands: list[str], plain: str, room: Room) -> list[str]:
     return lines
 
 
-def happenings_of(account: Account, room: Room) -> Happenings:
+def happenings_of(account: Account, room: TextLimits) -> Happenings:
     asked = [each.text for each in account.messages if each.kind == "request"]
     answered = [each.text for each in account.messages if each.kind != "request"]
     # Several messages share the room of one.
-    for_each = Room(room.value, room.value // min(max(len(asked), 1), 3), room.lines // 2)
+    for_each = TextLimits(room.value, room.value // min(max(len(asked), 1), 3), room.lines // 2)
     shows = _lines(account.changes or [], room, "more changes")
     for pane in account.panes[: room.lines // 2]:
         shows.append(fold(", ".join([f"pane {pane.label}", *pane.notes]), room.line))
@@ -140,7 +140,7 @@ def happenings_of(account: Account, room: Room) -> Happenings:
     )
 
 
-def _from_evidence(evidence: Evidence, room: Room) -> Happenings:
+def _from_evidence(evidence: Evidence, room: TextLimits) -> Happenings:
     """What run.json holds, for a finding about a stray line or a run without its recordings."""
     found = Happenings()
     if evidence.request:

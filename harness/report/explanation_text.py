@@ -15,7 +15,7 @@ from harness.model.results import WORST_FIRST, Cell, FaultRecord, Result, Run
 from harness.model.scenario import ScenarioData
 from harness.model.stored import to_json
 from harness.report.account import accounts_of
-from harness.report.explanation import Explanation, Happenings, Room, happenings_of
+from harness.report.explanation import Explanation, Happenings, TextLimits, happenings_of
 from harness.report.faults import Fault, faults_by_word, release_of, title_of
 from harness.report.quoting import command_line, one_line
 from harness.report.summary import rerun_note, word_for
@@ -29,7 +29,7 @@ _WIDEST = 100
 
 
 class Printer:
-    def __init__(self, out: Console, room: Room) -> None:
+    def __init__(self, out: Console, room: TextLimits) -> None:
         self._out = out
         self._room = room
 

@@ -17,7 +17,7 @@ _LAYOUT_PANE = re.compile(r"(\d{1,5})x(\d{1,5}),(\d{1,5}),(\d{1,5}),(\d+)(?![\dx
 
 
 @dataclass(frozen=True)
-class Pane:
+class DrawnPane:
     id: str
     label: str
     box: tuple[int, ...] | None  # left, top, width and height, in tmux's cells
@@ -26,16 +26,16 @@ class Pane:
 
 
 @dataclass(frozen=True)
-class Window:
+class DrawnWindow:
     session: str
     tabs: tuple[str, ...]  # every window of the session, as in tmux's status line
     position: int  # of this one among them
-    panes: tuple[Pane, ...]
+    panes: tuple[DrawnPane, ...]
 
 
 @dataclass(frozen=True)
 class Scene:
-    windows: tuple[Window, ...]
+    windows: tuple[DrawnWindow, ...]
     left_out: int = 0  # windows that are not drawn
 
 
@@ -48,7 +48,7 @@ class _SceneRow:
     window: str
     tab: str
     is_current_window: bool
-    pane: Pane | None
+    pane: DrawnPane | None
 
 
 def scene_of(state: State, texts: dict[str, list[str]], focus: set[str]) -> Scene:
@@ -72,7 +72,7 @@ def _scene(rows: list[_SceneRow], focus: set[str]) -> Scene:
     for key in filter(chosen.__contains__, windows):
         siblings = [other for other in windows if other[0] == key[0]]
         drawn.append(
-            Window(
+            DrawnWindow(
                 session=windows[key][0].session_label,
                 tabs=tuple(windows[other][0].tab for other in siblings),
                 position=siblings.index(key),
@@ -85,7 +85,7 @@ def _scene(rows: list[_SceneRow], focus: set[str]) -> Scene:
 
 
 def _row_from_state(row: PaneRow, screens: dict[str, list[str]]) -> _SceneRow:
-    pane = Pane(
+    pane = DrawnPane(
         id=row.pane,
         label=_label(row.pane, row.command, bool(row.dead)),
         box=_box([row.left, row.top, row.width, row.height]),
@@ -99,7 +99,7 @@ def _row_from_state(row: PaneRow, screens: dict[str, list[str]]) -> _SceneRow:
 def _row_from_replies(row: Json, screens: dict[str, list[str]]) -> _SceneRow:
     pane = None
     if "pane" in row:
-        pane = Pane(
+        pane = DrawnPane(
             id=row["pane"],
             label=_label(row["pane"], row.get("command"), row.get("dead") is True),
             box=_box([row.get(key) for key in _BOX]),

@@ -1,6 +1,6 @@
 """Draw tmux: each window's panes in their real proportions, above its status line."""
 
-from harness.report.scene import Pane, Scene, Window
+from harness.report.scene import DrawnPane, DrawnWindow, Scene
 from harness.report.svg import CHAR, LINE, columns, fit, rect, text
 from harness.support.text import count
 
@@ -51,7 +51,7 @@ def draw_scene(scene: Scene) -> tuple[str, int]:
     return f'<g class="tmux">{rect(0, 0, WIDTH, top, "bg")}{"".join(parts)}</g>', top
 
 
-def _is_placed(window: Window) -> bool:
+def _is_placed(window: DrawnWindow) -> bool:
     """Whether every pane has a place of its own. A zoomed pane lies over the others."""
     boxes = [pane.box for pane in window.panes if pane.box]
     return len(boxes) == len(window.panes) and not any(
@@ -61,7 +61,7 @@ def _is_placed(window: Window) -> bool:
     )
 
 
-def _boxes(window: Window) -> list[Box]:
+def _boxes(window: DrawnWindow) -> list[Box]:
     if not _is_placed(window):
         shown = min(len(window.panes), _MOST_UNPLACED)
         return [(0, _HEIGHT // shown * n, WIDTH, _HEIGHT // shown) for n in range(shown)]
@@ -75,7 +75,7 @@ def _boxes(window: Window) -> list[Box]:
     ]
 
 
-def _pane(pane: Pane, box: Box, window: Window) -> tuple[str, bool]:
+def _pane(pane: DrawnPane, box: Box, window: DrawnWindow) -> tuple[str, bool]:
     """The pane, and whether its id had room."""
     x, y, width, height = box
     several = len(window.panes) > 1
@@ -100,7 +100,7 @@ def _pane(pane: Pane, box: Box, window: Window) -> tuple[str, bool]:
     return "".join(parts), True
 
 
-def _status_line(window: Window, top: float) -> str:
+def _status_line(window: DrawnWindow, top: float) -> str:
     session = fit(window.session, 28)
     tabs = [fit(tab, 22) for tab in window.tabs]
     room = _COLUMNS - columns(session) - len(" +999 ")

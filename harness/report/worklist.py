@@ -24,7 +24,7 @@ _MOST_SCENARIOS_NAMED = 3
 
 
 @dataclass(frozen=True)
-class Section:
+class WorklistSection:
     id: str
     heading: str
     faults: list[Fault]
@@ -33,7 +33,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Item:
+class WorklistItem:
     """What the list says of one fault."""
 
     harm: Harm
@@ -42,18 +42,18 @@ class Item:
     lines: list[str]  # its example, and then what to do or where to look
 
 
-def sections_of(faults: list[Fault]) -> list[Section]:
+def sections_of(faults: list[Fault]) -> list[WorklistSection]:
     """`faults` are of one release, in the order of run.json. An empty section is left out."""
-    new = Section("new", "New faults, worst first", [])
-    of_adapter = Section(
+    new = WorklistSection("new", "New faults, worst first", [])
+    of_adapter = WorklistSection(
         "adapter",
         "New faults that may be the adapter's",
         [],
         note="Their mappings were written from source, and have never been seen to work.",
     )
-    of_sdk = Section("sdk", "New faults that are probably the MCP SDK's", [])
-    known = Section("listed", "Known faults", [], is_known=True)
-    known_of_sdk = Section("listed-sdk", "Known faults of the MCP SDK", [], is_known=True)
+    of_sdk = WorklistSection("sdk", "New faults that are probably the MCP SDK's", [])
+    known = WorklistSection("listed", "Known faults", [], is_known=True)
+    known_of_sdk = WorklistSection("listed-sdk", "Known faults of the MCP SDK", [], is_known=True)
     for fault in faults:
         if fault.record is None:
             continue
@@ -70,7 +70,7 @@ def sections_of(faults: list[Fault]) -> list[Section]:
     return [each for each in (new, of_adapter, of_sdk, known, known_of_sdk) if each.faults]
 
 
-def item_of(fault: Fault) -> Item:
+def item_of(fault: Fault) -> WorklistItem:
     record = fault.record
     assert record, "an error is in no worklist"
     lines = []
@@ -85,7 +85,7 @@ def item_of(fault: Fault) -> Item:
         lines.append("The baseline has this as mended, and it has come back.")
     if doubt := doubt_of(fault):
         lines.append(doubt)
-    return Item(record.harm, fault.title, scope_of(fault), lines)
+    return WorklistItem(record.harm, fault.title, scope_of(fault), lines)
 
 
 def scope_of(fault: Fault) -> str:

@@ -14,7 +14,7 @@ from harness.model.recording import Recording
 from harness.model.results import WORST_FIRST, Cell, Run, exit_status
 from harness.report import summary
 from harness.report.drawing import matrix_svg, replay_svg
-from harness.report.explanation import Room, explain
+from harness.report.explanation import TextLimits, explain
 from harness.report.faults import Fault, faults_by_word, find_fault, release_of
 from harness.report.markdown import bug_report, matrix_table, replay_table
 from harness.report.quoting import code, one_line, plain, table
@@ -31,7 +31,7 @@ from harness.support.text import count, fold, printable
 _MOST_FINDINGS = 20
 _MOST_STEPS = 30
 _LONGEST_TEXT = 8000
-_FOR_A_MODEL = Room(value=240, line=120, lines=6)
+_FOR_A_MODEL = TextLimits(value=240, line=120, lines=6)
 NO_RUN = "There is no run yet. run_conformance makes one."
 
 

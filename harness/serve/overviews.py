@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from harness.model.results import Coverage
 from harness.report import summary
-from harness.report.diff import KINDS, Change, compare, pair_name
+from harness.report.diff import KINDS, CheckChange, compare, pair_name
 from harness.runs.load import load_run
 from harness.scheduling.choosing import choose_scenarios
 from harness.serve.answers import NO_RUN, short
@@ -106,7 +106,7 @@ def comparison(
     return Answer(facts)
 
 
-def _changed(change: Change) -> Changed:
+def _changed(change: CheckChange) -> Changed:
     return Changed(
         kind=change.kind,
         subject=short(change.subject),

@@ -4,7 +4,7 @@ from collections import Counter
 
 from harness.findings.sightings import attempts_in
 from harness.model.results import Run
-from harness.report.comparison.sections import Line, Section
+from harness.report.comparison.sections import ComparisonLine, ComparisonSection
 from harness.report.comparison.tools import only_in_each
 from harness.report.faults import release_of
 from harness.report.gaps import mapping_of
@@ -32,18 +32,22 @@ def catalog_ports(releases: list[Release]) -> list[Release]:
     return sharing
 
 
-def departures(run: Run, ports: list[Release]) -> list[Section]:
+def departures(run: Run, ports: list[Release]) -> list[ComparisonSection]:
     """A section for each port."""
     arguments = {port: _arguments_of(run, port) for port in ports}
     sections = []
     for port in ports:
         lines = _missing_and_extra(port, ports) + _other_arguments(port, arguments)
         proof = "from its listing" if port.ran_live else "for the tools that its recording calls"
-        sections.append(Section(f"{port.name}, {proof}", lines or [Line("No departure shows.")]))
+        sections.append(
+            ComparisonSection(
+                f"{port.name}, {proof}", lines or [ComparisonLine("No departure shows.")]
+            )
+        )
     return sections
 
 
-def _missing_and_extra(port: Release, ports: list[Release]) -> list[Line]:
+def _missing_and_extra(port: Release, ports: list[Release]) -> list[ComparisonLine]:
     listed = [each for each in ports if each.ran_live and each is not port]
     if not port.ran_live or not listed:
         return []
@@ -53,9 +57,9 @@ def _missing_and_extra(port: Release, ports: list[Release]) -> list[Line]:
     extra = sorted(port.tools.keys() - votes.keys())
     lines = []
     if missing:
-        lines.append(Line(f"It lacks {', '.join(missing)}."))
+        lines.append(ComparisonLine(f"It lacks {', '.join(missing)}."))
     if extra:
-        lines.append(Line(f"Only it has {', '.join(extra)}."))
+        lines.append(ComparisonLine(f"Only it has {', '.join(extra)}."))
     return lines
 
 
@@ -72,7 +76,9 @@ def _arguments_of(run: Run, release: Release) -> dict[str, list[str]]:
     return arguments
 
 
-def _other_arguments(port: Release, by_port: dict[Release, dict[str, list[str]]]) -> list[Line]:
+def _other_arguments(
+    port: Release, by_port: dict[Release, dict[str, list[str]]]
+) -> list[ComparisonLine]:
     lines = []
     theirs = [tools for each, tools in by_port.items() if each is not port]
     for tool, arguments in by_port[port].items():
@@ -83,5 +89,5 @@ def _other_arguments(port: Release, by_port: dict[Release, dict[str, list[str]]]
         # That a recording leaves an argument out shows nothing, unless it gives another instead.
         if absent and (own or port.ran_live):
             has = f"it takes {', '.join(own)}, and " if own else ""
-            lines.append(Line(f"{tool}: {has}most others take {', '.join(absent)}"))
+            lines.append(ComparisonLine(f"{tool}: {has}most others take {', '.join(absent)}"))
     return lines

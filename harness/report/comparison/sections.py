@@ -26,15 +26,15 @@ _NOT_CHOICES = ("cut_notice",)
 
 
 @dataclass(frozen=True)
-class Line:
+class ComparisonLine:
     text: str
     fault: Fault | None = None  # the page links to it
 
 
 @dataclass(frozen=True)
-class Section:
+class ComparisonSection:
     heading: str
-    lines: list[Line] = field(default_factory=list)
+    lines: list[ComparisonLine] = field(default_factory=list)
 
 
 class Comparison:
@@ -77,40 +77,42 @@ class Comparison:
             f"They were compared on {compared}."
         )
 
-    def sections(self) -> list[Section]:
+    def sections(self) -> list[ComparisonSection]:
         sections = self.listing_sections()
-        sections.append(Section("Calls that only one refuses", self._refusals()))
-        sections.append(Section("Different conventions", self._conventions()))
+        sections.append(ComparisonSection("Calls that only one refuses", self._refusals()))
+        sections.append(ComparisonSection("Different conventions", self._conventions()))
         for name, side, outcomes in zip(self.names, self.sides, self._outcomes, strict=True):
             own = [fault for fault in side.faults if _trap_of(fault) not in self._shared_traps()]
-            sections.append(Section(f"Faults of {name} alone", _own_faults(own, outcomes)))
-        sections.append(Section("Faults of both", self._shared_faults()))
+            sections.append(
+                ComparisonSection(f"Faults of {name} alone", _own_faults(own, outcomes))
+            )
+        sections.append(ComparisonSection("Faults of both", self._shared_faults()))
         sections.append(self.gaps())
         return [section for section in sections if section.lines]
 
-    def listing_sections(self) -> list[Section]:
+    def listing_sections(self) -> list[ComparisonSection]:
         if not self._has_listings:
             return []
         sections = []
         if self.is_of_one_port:
-            sections.append(Section("Changes that would break a client", self._breaks()))
+            sections.append(ComparisonSection("Changes that would break a client", self._breaks()))
         own_tools = []
         for name, tools in zip(self.names, self._own_tools, strict=True):
             if tools:
-                own_tools.append(Line(f"{name}: {', '.join(tools)}"))
-        sections.append(Section("Tools that only one has", own_tools))
+                own_tools.append(ComparisonLine(f"{name}: {', '.join(tools)}"))
+        sections.append(ComparisonSection("Tools that only one has", own_tools))
         heading = f"Tools that differ ({self.names[0]} / {self.names[1]})"
-        sections.append(Section(heading, self._tool_lines()))
+        sections.append(ComparisonSection(heading, self._tool_lines()))
         return [section for section in sections if section.lines]
 
-    def _breaks(self) -> list[Line]:
-        lines = [Line(f"{tool} is gone") for tool in self._own_tools[0]]
+    def _breaks(self) -> list[ComparisonLine]:
+        lines = [ComparisonLine(f"{tool} is gone") for tool in self._own_tools[0]]
         for difference in self._differences:
             if difference.breaks:
-                lines.append(Line(f"{difference.tool}: {'; '.join(difference.breaks)}"))
+                lines.append(ComparisonLine(f"{difference.tool}: {'; '.join(difference.breaks)}"))
         return lines
 
-    def _tool_lines(self) -> list[Line]:
+    def _tool_lines(self) -> list[ComparisonLine]:
         """An argument that one adds to most of its tools is told once."""
         lines = []
         everywhere: tuple[list[str], list[str]] = ([], [])
@@ -122,16 +124,18 @@ class Comparison:
                     everywhere[side].append(argument)
                     told.append(f"{argument} ({count(number, 'tool')})")
             if told:
-                lines.append(Line(f"Besides what follows, only {name} takes {', '.join(told)}"))
+                lines.append(
+                    ComparisonLine(f"Besides what follows, only {name} takes {', '.join(told)}")
+                )
         tools_by_words: dict[str, list[str]] = defaultdict(list)
         for difference in self._differences:
             if words := _in_words(difference, everywhere):
                 tools_by_words[words].append(difference.tool)
         for words, tools in tools_by_words.items():
-            lines.append(Line(f"{', '.join(tools)}: {words}"))
+            lines.append(ComparisonLine(f"{', '.join(tools)}: {words}"))
         return lines
 
-    def _refusals(self) -> list[Line]:
+    def _refusals(self) -> list[ComparisonLine]:
         lines = []
         for name, outcomes in zip(self.names, self._outcomes, strict=True):
             by_cases: dict[str, list[str]] = defaultdict(list)
@@ -139,32 +143,32 @@ class Comparison:
                 by_cases[", ".join(cases)].append(operation)
             told = [f"{', '.join(names)} ({cases})" for cases, names in by_cases.items()]
             if told:
-                lines.append(Line(f"{name} may refuse, and does: {'; '.join(told)}"))
+                lines.append(ComparisonLine(f"{name} may refuse, and does: {'; '.join(told)}"))
         return lines
 
-    def _conventions(self) -> list[Line]:
+    def _conventions(self) -> list[ComparisonLine]:
         first, second = (_choices_of(side) for side in self.sides)
         lines = []
         for name in sorted(first.keys() & second.keys()):
             if first[name] != second[name] and all(_has_use_for(name, s) for s in self.sides):
                 choices = f"{first[name]} for {self.names[0]}, {second[name]} for {self.names[1]}"
-                lines.append(Line(f"{name}: {choices}"))
+                lines.append(ComparisonLine(f"{name}: {choices}"))
         return lines
 
     def _shared_traps(self) -> set[str]:
         first, second = ({_trap_of(fault) for fault in side.faults} for side in self.sides)
         return (first & second) - {""}
 
-    def _shared_faults(self) -> list[Line]:
+    def _shared_faults(self) -> list[ComparisonLine]:
         """Those that both show in the same calls, or that are the same trap."""
         lines = []
         for fault in self.sides[0].faults:
             is_shared = fault.name in self._outcomes[0].shared_faults
             if is_shared or _trap_of(fault) in self._shared_traps():
-                lines.append(Line(f"{fault.title} [{fault.name}]", fault))
+                lines.append(ComparisonLine(f"{fault.title} [{fault.name}]", fault))
         return lines
 
-    def gaps(self) -> Section:
+    def gaps(self) -> ComparisonSection:
         """Each scenario is counted once, for the first side that has no verdict on it."""
         counts: Counter[tuple[int, Gap]] = Counter()
         for scenario in self.sides[0].scenarios.keys() | self.sides[1].scenarios.keys():
@@ -178,8 +182,10 @@ class Comparison:
                 f"{name} {counts[i, gap]}" for i, name in enumerate(self.names) if counts[i, gap]
             ]
             if told:
-                lines.append(Line(f"{gap.value.capitalize()} ({', '.join(told)}). {ADVICE[gap]}"))
-        return Section(f"Not compared: {count(counts.total(), 'scenario')}", lines)
+                lines.append(
+                    ComparisonLine(f"{gap.value.capitalize()} ({', '.join(told)}). {ADVICE[gap]}")
+                )
+        return ComparisonSection(f"Not compared: {count(counts.total(), 'scenario')}", lines)
 
 
 def _in_words(difference: ToolDifference, told_already: tuple[list[str], list[str]]) -> str:
@@ -203,7 +209,7 @@ def _trap_of(fault: Fault) -> str:
     return fault.record.trap if fault.record else ""
 
 
-def _own_faults(faults: list[Fault], outcomes: Outcomes) -> list[Line]:
+def _own_faults(faults: list[Fault], outcomes: Outcomes) -> list[ComparisonLine]:
     """An agent seldom notices a flaw in the form of the protocol, so those share a line."""
     lines = []
     of_the_protocol = []
@@ -214,9 +220,11 @@ def _own_faults(faults: list[Fault], outcomes: Outcomes) -> list[Line]:
             of_the_protocol.append(fault.name)
             continue
         harm, places = fault.record.harm, count(outcomes.own_faults[fault.name], "place")
-        lines.append(Line(f"{harm.capitalize()}: {fault.title} ({places}) [{fault.name}]", fault))
+        lines.append(
+            ComparisonLine(f"{harm.capitalize()}: {fault.title} ({places}) [{fault.name}]", fault)
+        )
     if of_the_protocol:
-        lines.append(Line(f"Protocol: {', '.join(of_the_protocol)}"))
+        lines.append(ComparisonLine(f"Protocol: {', '.join(of_the_protocol)}"))
     return lines
 
 

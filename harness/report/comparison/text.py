@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from harness.report.comparison.sections import Section
+from harness.report.comparison.sections import ComparisonSection
 from harness.report.quoting import code, one_line, plain
 
 
-def terminal_lines(sections: list[Section]) -> Iterator[tuple[str, str]]:
+def terminal_lines(sections: list[ComparisonSection]) -> Iterator[tuple[str, str]]:
     """Each with its style."""
     for section in sections:
         yield f"\n{one_line(section.heading)}", "bold"
@@ -14,7 +14,7 @@ def terminal_lines(sections: list[Section]) -> Iterator[tuple[str, str]]:
             yield f"  {one_line(line.text)}", ""
 
 
-def markdown_parts(sections: list[Section]) -> Iterator[str]:
+def markdown_parts(sections: list[ComparisonSection]) -> Iterator[str]:
     """A line holds a server's own names, so it is written as code."""
     for section in sections:
         yield f"### {plain(section.heading)}"

@@ -24,7 +24,7 @@ from harness.report.faults import Fault, distinct_examples, led_by, title_of
 from harness.report.gaps import ADVICE, Gap
 from harness.report.history import History
 from harness.report.page import words
-from harness.report.page.outline import Outline, Replay
+from harness.report.page.outline import Outline, ReplayGroup
 from harness.report.page.packing import ViewStore
 from harness.report.page.parity import conventions_of, operations_of
 from harness.report.page.trends import Trends
@@ -200,7 +200,7 @@ class _Views:
         self._diagrams_left -= 1
         return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
 
-    def _replay(self, replay: Replay, recording: Recording | None, lack: str) -> str:
+    def _replay(self, replay: ReplayGroup, recording: Recording | None, lack: str) -> str:
         return self.render(
             "replay.html",
             release=self._outline.release_of(replay.cell),

@@ -42,7 +42,7 @@ def pairs_of(table: object) -> list[tuple[str, str]]:
 
 
 @dataclass
-class Replay:
+class ReplayGroup:
     """Cells that differ only in tmux or as repeats, with the same verdicts. The first is drawn."""
 
     cells: list[Cell]
@@ -91,13 +91,13 @@ class Replay:
 
 
 @dataclass
-class Row:
+class MatrixRow:
     """A scenario or an area, across ports."""
 
     name: str
     failing: bool
     disputed: bool  # one release meets it, and another breaks it
-    scenarios: list["Row"] = field(default_factory=list)
+    scenarios: list["MatrixRow"] = field(default_factory=list)
 
     @property
     def classes(self) -> str:
@@ -123,8 +123,8 @@ class Outline:
         for release in self.releases:
             for fault in (*release.errors, *release.faults):
                 self._give_ids(release, fault)
-        self._replays: dict[str, Replay] = {}  # by the id of each of its cells
-        self._scenarios: dict[Release, dict[str, list[Replay]]] = {
+        self._replays: dict[str, ReplayGroup] = {}  # by the id of each of its cells
+        self._scenarios: dict[Release, dict[str, list[ReplayGroup]]] = {
             release: defaultdict(list) for release in releases
         }
         self._share_replays()
@@ -213,14 +213,14 @@ class Outline:
     def reasons(self, release: Release, outcome: Outcome) -> dict[str, dict[str, None]]:
         return self._reasons[release_of(release.subject), outcome]
 
-    def replay_of(self, cell: Cell) -> Replay:
+    def replay_of(self, cell: Cell) -> ReplayGroup:
         return self._replays[cell.id]
 
-    def recorded_replays(self) -> list[Replay]:
+    def recorded_replays(self) -> list[ReplayGroup]:
         replays = {id(each): each for each in self._replays.values() if each.has_view}
         return list(replays.values())
 
-    def areas_of(self, release: Release) -> dict[str, list[list[Replay]]]:
+    def areas_of(self, release: Release) -> dict[str, list[list[ReplayGroup]]]:
         """Each area's scenarios, the worst first."""
         areas = defaultdict(list)
         for name, replays in sorted(self._scenarios[release].items()):
@@ -229,7 +229,7 @@ class Outline:
             scenarios.sort(key=lambda replays: min(replay.rank for replay in replays))
         return dict(areas)
 
-    def worst_cells(self, release: Release, area: Row) -> list[Cell]:
+    def worst_cells(self, release: Release, area: MatrixRow) -> list[Cell]:
         """One for each scenario of the area that the release was given."""
         cells = (release.scenarios.get(row.name) for row in area.scenarios)
         return [cell for cell in cells if cell]
@@ -239,13 +239,13 @@ class Outline:
         for fault in self.faults.values():
             for example in fault.examples:
                 found[example.cell].append((self.example_id(fault, example), example))
-        shared: dict[object, Replay] = {}
+        shared: dict[object, ReplayGroup] = {}
         for cell in self.run.cells:
             views = frozenset(view for view, _ in found[cell.id])
             verdicts = (cell.outcome, is_partial(cell), bool(cell.recording), views)
             key = (release_of(cell), cell.scenario, cell.protocol, verdicts)
             if key not in shared:
-                shared[key] = Replay([], found[cell.id], self._is_worth_a_replay(cell))
+                shared[key] = ReplayGroup([], found[cell.id], self._is_worth_a_replay(cell))
                 self._scenarios[self.release_of(cell)][cell.scenario].append(shared[key])
             shared[key].cells.append(cell)
             self._replays[cell.id] = shared[key]
@@ -255,22 +255,22 @@ class Outline:
         is_dull = is_generated(cell) and cell.outcome in _SOUND
         return bool(cell.recording) and not (is_dull and len(self.run.cells) > _FEW_CELLS)
 
-    def _areas(self) -> list[Row]:
-        areas: dict[str, Row] = {}
+    def _areas(self) -> list[MatrixRow]:
+        areas: dict[str, MatrixRow] = {}
         for name in sorted({cell.scenario for cell in self.run.cells}):
             row = self._scenario(name)
-            area = areas.setdefault(area_of(name), Row(area_of(name), False, False))
+            area = areas.setdefault(area_of(name), MatrixRow(area_of(name), False, False))
             area.scenarios.append(row)
             area.failing |= row.failing
             area.disputed |= row.disputed
         return list(areas.values())
 
-    def _scenario(self, name: str) -> Row:
+    def _scenario(self, name: str) -> MatrixRow:
         cells = (release.scenarios.get(name) for release in self.releases)
         outcomes = [cell.outcome for cell in cells if cell]
         # A port with no verdict has no opinion, and a baseline does not change what it does.
         opinions = {outcome in BROKEN for outcome in outcomes if outcome in EXAMINED}
-        return Row(name, not _SOUND.issuperset(outcomes), len(opinions) > 1)
+        return MatrixRow(name, not _SOUND.issuperset(outcomes), len(opinions) > 1)
 
     def row_id(self, scenario: str) -> str:
         return f"matrix--{digest(scenario)}"
