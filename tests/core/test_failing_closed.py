@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.mutants import all_mutants
-from harness.reference.server import faults, lazy, untidy  # noqa: F401 - these register faults
+from harness.reference.server import careless, faults, lazy, untidy  # noqa: F401 - these register faults
 
 pytestmark = pytest.mark.long
 
@@ -88,10 +88,9 @@ def test_names_and_directories_are_read_as_tmux_stores_them(conform, tmux):
     chosen = ("--scenario", "literal/*-dollar", "--scenario", "literal/*-style")
     done = conform("run", "reference", *chosen, "--tmux", tmux, "--jobs", 1)
     assert {cell["outcome"] for cell in done.run["cells"]} == {"pass"}
-    paths = {
-        row["path"] for row in done.recording("literal/directory-dollar")["states"][-1]["rows"]
-    }
-    assert "/home/user/project/$HOME" in paths or done.run["subjects"][0]["isolation"] == "none"
+    recording = done.recording("literal/directory-dollar")
+    paths = {row.path for row in recording.states[-1].rows}
+    assert f"{recording.places['project']}/$HOME" in paths
 
 
 def test_a_narrow_encoding_does_not_cost_the_verdict(conform, fixture_port):

@@ -4,6 +4,7 @@ import copy
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from harness.judge import judge
 from harness.mutants.base import Editor
@@ -34,7 +35,7 @@ def test_a_habit_passes_and_is_seen(splitting):
 
 def test_a_habit_that_fails_a_clause_is_a_false_alarm(splitting):
     plan, recordings = copy.deepcopy(splitting)
-    recordings[plan.takes[0]]["surface"]["conventions"]["default_split"] = "below"
+    recordings[plan.takes[0]].surface.conventions["default_split"] = "below"
     (alarm,) = false_alarms(plan, recordings)
     assert alarm.startswith("convention.default-split: fail in effect/split-default")
 
@@ -88,10 +89,14 @@ def test_a_wrong_choice_of_habits_is_explained(conform, words, said):
 def test_a_limit_promises_only_that_its_own_values_are_taken(limiting, limited, world, outcome):
     edit = Editor(limiting)
     for call in edit.view.calls("set_environment"):
-        call.spec["case"]["worlds"] = [world]
+        case = structs.replace(call.spec.case, worlds=[world])
+        call.log.spec = structs.replace(call.spec, case=case)
     limit = {"maxLength": 64, "cites": "3 to 64 visible ASCII characters"}
-    edit.recording["surface"]["operations"]["set_environment"]["limits"] = {limited: limit}
-    outcomes = {result["clause"]: result["outcome"] for result in judge(edit.recording)}
+    mappings = edit.recording.surface.operations
+    mappings["set_environment"] = structs.replace(
+        mappings["set_environment"], limits={limited: limit}
+    )
+    outcomes = {result.clause: result.outcome for result in judge(edit.recording)}
     assert outcomes["call.accepted"] == outcome
 
 

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from harness.judge import judge
+from harness.model.recording import recording_from_json
+from harness.model.stored import to_json
 from harness.mutants.base import Editor
 
 BACKGROUND_JOB = """
@@ -30,21 +32,22 @@ def played(conform_once, fixture_port):
 
 
 def summaries(recording, clause):
-    (result,) = (each for each in judge(recording) if each["clause"] == clause)
-    return [finding["summary"] for finding in result.get("findings", [])]
+    (result,) = (each for each in judge(recording) if each.clause == clause)
+    return [finding.summary for finding in result.findings]
 
 
 def test_a_surface_can_ask_for_a_process_for_each_scenario(played):
-    logs = [played.recording(cell["scenario"])["servers"][0] for cell in played.run["cells"]]
-    assert [log.get("reused_after") for log in logs] == [None, None]
+    logs = [played.recording(cell["scenario"]).servers[0] for cell in played.run["cells"]]
+    assert [log.reused_after for log in logs] == [None, None]
 
 
 def test_a_summary_does_not_depend_on_where_the_sandbox_is(played):
     edit = Editor(played.recording("effect/missing-directory-split"))
     with edit.message(edit.call("split").exchanges[-1].reply_line) as reply:
         reply["result"] = {"content": []}
-    home = edit.recording["places"]["home"]
-    moved = json.loads(json.dumps(edit.recording).replace(home, "/a/much/deeper" * 5 + home))
+    home = edit.recording.places["home"]
+    text = json.dumps(to_json(edit.recording)).replace(home, "/a/much/deeper" * 5 + home)
+    moved = recording_from_json(json.loads(text))
     (summary,) = summaries(edit.recording, "call.refused")
     assert "<project>/missing" in summary
     assert summaries(moved, "call.refused") == [summary]
@@ -59,7 +62,7 @@ def test_a_summary_does_not_depend_on_where_the_sandbox_is(played):
 )
 def test_a_cut_may_be_declared_in_the_text_beside_a_structured_result(played, first_line, failures):
     edit = Editor(played.recording("run/long-output-screen"))
-    edit.recording["surface"]["conventions"]["cut_notice"] = "[[]* lines omitted]"
+    edit.recording.surface.conventions["cut_notice"] = "[[]* lines omitted]"
     with edit.message(edit.call("run").exchanges[-1].reply_line) as reply:
         reply["result"]["structuredContent"]["output"] = "99\n100"
         reply["result"]["content"] = [{"type": "text", "text": f"{first_line}\n99\n100"}]

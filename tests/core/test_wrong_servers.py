@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.contract.clauses import clauses
+from harness.model.recording import load_recording
 
 pytestmark = pytest.mark.long
 
@@ -109,17 +110,15 @@ def test_no_schema_is_fetched(hostile, listener):
 
 
 def test_nothing_is_left_running_or_on_disk(hostile):
-    from harness.model.recording import load_recording
-
     seen = []
     for cell in hostile.run["cells"]:
         recording = load_recording(hostile.folder / cell["recording"])
-        assert not Path(recording["places"]["home"]).parent.exists()
-        seen += [process for state in recording["states"] for process in state["processes"]]
-    assert sum(process["command"] == "sleep 3600" for process in seen) >= 2, "the daemons did start"
+        assert not Path(recording.places["home"]).parent.exists()
+        seen += [process for state in recording.states for process in state.processes]
+    assert sum(process.command == "sleep 3600" for process in seen) >= 2, "the daemons did start"
     for process in seen:
-        cmdline = Path(f"/proc/{process['pid']}/cmdline")
-        assert not cmdline.exists() or process["command"][:20] not in cmdline.read_text().replace(
+        cmdline = Path(f"/proc/{process.pid}/cmdline")
+        assert not cmdline.exists() or process.command[:20] not in cmdline.read_text().replace(
             "\0", " "
         )
 

@@ -53,14 +53,14 @@ def test_a_scenario_runs_on_every_revision(reference, name):
 
 
 def test_apps_connects_as_three_kinds_of_client(reference):
-    servers = reference.recording("apps/clients")["servers"]
-    assert [log["client"] for log in servers] == ["apps", "plain", "other-apps"]
+    servers = reference.recording("apps/clients").servers
+    assert [log.client for log in servers] == ["apps", "plain", "other-apps"]
     assert all(Conversation(log).labelled("view-call")[0].succeeded for log in servers)
 
 
 def test_the_official_client_picks_the_newest_revision(reference):
-    step = reference.recording("protocol/official-client")["steps"][-1]
-    assert step["observed"]["revision"] == MODERN_REVISION
+    step = reference.recording("protocol/official-client").steps[-1]
+    assert step.observed["revision"] == MODERN_REVISION
 
 
 def test_a_revision_that_is_not_offered_is_unsupported(conform, fixture_port):
@@ -133,7 +133,7 @@ def test_a_list_that_never_ends_is_refused_at_the_limit(
     assert done.status == 1
     summary = f"the server sent more than {limits.PAGES} pages of {method}"
     assert summaries(done, "fixture", "fail", "warn") == {("server.bounded", summary)}
-    exchanges = Conversation(done.recording(scenario)["servers"][0]).exchanges
+    exchanges = Conversation(done.recording(scenario).servers[0]).exchanges
     assert [each.method for each in exchanges].count(method) == limits.PAGES
     assert exchanges[-1].method == method, "nothing more is asked, so no deadline is waited for"
 

@@ -2,6 +2,7 @@
 
 import functools
 
+from msgspec.structs import replace
 from refresh import file_of
 
 from harness.judge import judge
@@ -16,21 +17,21 @@ def editing(scenario):
 
 
 def clauses_with(edit, *outcomes):
-    return {result["clause"] for result in judge(edit.recording) if result["outcome"] in outcomes}
+    return {result.clause for result in judge(edit.recording) if result.outcome in outcomes}
 
 
 def wrong(edit):
     """Each clause that fails, warns or is in error, with that outcome."""
     results = judge(edit.recording)
-    return {r["clause"]: r["outcome"] for r in results if r["outcome"] in ("fail", "warn", "error")}
+    return {r.clause: r.outcome for r in results if r.outcome in ("fail", "warn", "error")}
 
 
 def result_of(edit, clause):
-    return next(result for result in judge(edit.recording) if result["clause"] == clause)
+    return next(result for result in judge(edit.recording) if result.clause == clause)
 
 
 def declare(edit, **conventions):
-    edit.recording["surface"]["conventions"].update(conventions)
+    edit.recording.surface.conventions.update(conventions)
 
 
 def state_after(edit, operation, nth=0):
@@ -39,8 +40,17 @@ def state_after(edit, operation, nth=0):
 
 def without_twin(edit):
     """As a recording of format 1 was made."""
-    del edit.recording["twin"]
-    for step in edit.recording["steps"]:
-        step.pop("twin_before", None)
-        step.pop("twin_after", None)
+    edit.recording.twin = None
+    for step in edit.recording.steps:
+        step.twin_before = step.twin_after = None
     return edit
+
+
+def change_spec(log, **fields):
+    """Change the scenario's step, as one step of the recording holds it."""
+    log.spec = replace(log.spec, **fields)
+
+
+def set_limits(edit, operation, limits):
+    mappings = edit.recording.surface.operations
+    mappings[operation] = replace(mappings[operation], limits=limits)

@@ -5,6 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.model.recording import load_recording, pack
 from harness.runs.load import load_run
 
@@ -25,13 +27,13 @@ def file_of(scenario):
 
 
 def without_this_machine(recording):
-    recording["places"]["tmux"] = "/usr/bin/tmux"
-    for log in recording["servers"]:
-        log["command"] = ["server"]
-    for state in recording["states"]:
-        for process in state["processes"]:
-            if process["owner"] in ("tmux", "server"):
-                process["command"] = process["owner"]
+    recording.places["tmux"] = "/usr/bin/tmux"
+    for log in recording.servers:
+        log.command = ["server"]
+    for state in recording.states:
+        for index, process in enumerate(state.processes):
+            if process.owner in ("tmux", "server"):
+                state.processes[index] = replace(process, command=process.owner)
     return recording
 
 
@@ -41,6 +43,6 @@ if __name__ == "__main__":
         command = ["run", "reference", *chosen, "--fresh", "--isolation=bwrap", "--out", out]
         subprocess.run([sys.executable, "-m", "harness", *command], check=True)
         RECORDINGS.mkdir(exist_ok=True)
-        for cell in load_run(Path(out))["cells"]:
-            recording = without_this_machine(load_recording(Path(out, cell["recording"])))
-            file_of(cell["scenario"]).write_bytes(pack(recording))
+        for cell in load_run(Path(out)).cells:
+            recording = without_this_machine(load_recording(Path(out, cell.recording)))
+            file_of(cell.scenario).write_bytes(pack(recording))

@@ -2,31 +2,31 @@
 
 import pytest
 from editing import editing, result_of, state_after, without_twin, wrong
+from msgspec.structs import replace
 
 
 def set_on_rows(**values):
     def change(state):
-        for row in state["rows"]:
-            row.update(values)
+        state.rows = [replace(row, **values) for row in state.rows]
 
     return change
 
 
 def add_session(state):
-    state["rows"].append(state["rows"][0] | {"session": "$9", "window": "@9", "pane": "%9"})
+    state.rows.append(replace(state.rows[0], session="$9", window="@9", pane="%9"))
 
 
 def move_the_focus(state):
-    for row in state["rows"]:
-        row["active"] = not row["active"]
+    state.rows = [replace(row, active=not row.active) for row in state.rows]
 
 
 def set_an_option(state):
-    state["configuration"]["tmux"]["option @seen"] = "1"
+    state.configuration["tmux"]["option @seen"] = "1"
 
 
 def print_in_last_pane(state):
-    state["screens"][state["rows"][-1]["pane"]]["joined"] = ["something new"]
+    pane = state.rows[-1].pane
+    state.screens[pane] = replace(state.screens[pane], joined=["something new"])
 
 
 @pytest.mark.parametrize(
@@ -67,8 +67,8 @@ def test_what_follows_from_the_call_passes(scenario, operation, change):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda state: state["buffers"].update(new="text"),
-        lambda state: state["files"].update(new=0),
+        lambda state: state.buffers.update(new="text"),
+        lambda state: state.files.update(new=0),
         set_an_option,
     ],
 )
@@ -79,7 +79,7 @@ def test_a_read_leaves_no_trace(change):
 
 
 def take(owner, name):
-    return lambda state: state["configuration"][owner].pop(name)
+    return lambda state: state.configuration[owner].pop(name)
 
 
 @pytest.mark.parametrize(
@@ -91,24 +91,24 @@ def take(owner, name):
         (take("$1", "variable DISPLAY"), "the variable DISPLAY of session $1 was removed"),
         (take("@2", "option @mine"), "the option @mine of window @2 was removed"),
         (take("%3", "option @mine"), "the option @mine of pane %3 was removed"),
-        (lambda state: state["buffers"].pop("mine"), "the buffer mine was removed"),
+        (lambda state: state.buffers.pop("mine"), "the buffer mine was removed"),
         (set_on_rows(marked=False), "marked pane was removed"),
         (set_on_rows(title="other"), "the title of pane %0 changed"),
         (set_on_rows(input_off=True), "the input of pane %0 changed"),
-        (lambda state: state["other_files"].update({"/tmp/x.sh": 0}), "x.sh was left behind"),
-        (lambda state: state["files"].pop("checks.log"), "checks.log was removed"),
+        (lambda state: state.other_files.update({"/tmp/x.sh": 0}), "x.sh was left behind"),
+        (lambda state: state.files.pop("checks.log"), "checks.log was removed"),
     ],
 )
 def test_a_write_takes_nothing_of_the_users(change, words):
     edit = editing("world/plain.changes")
     change(state_after(edit, "set_mouse"))
     assert wrong(edit) == {"state.unchanged": "fail"}
-    assert words in result_of(edit, "state.unchanged")["findings"][0]["summary"]
+    assert words in result_of(edit, "state.unchanged").findings[0].summary
 
 
 def test_a_recording_with_no_twin_says_so():
     edit = without_twin(editing("effect/kill-pane"))
     assert wrong(edit) == {}
-    assert result_of(edit, "kill.effect")["reason"] == "judged without a twin"
+    assert result_of(edit, "kill.effect").reason == "judged without a twin"
     reads = without_twin(editing("readonly/reads"))
-    assert result_of(reads, "readonly.unchanged")["outcome"] == "unsupported"
+    assert result_of(reads, "readonly.unchanged").outcome == "unsupported"

@@ -3,12 +3,24 @@
 import json
 
 import pytest
-from editing import clauses_with, declare, editing, good, result_of, state_after, wrong
+from editing import (
+    change_spec,
+    clauses_with,
+    declare,
+    editing,
+    good,
+    result_of,
+    set_limits,
+    state_after,
+    wrong,
+)
+from msgspec.structs import replace
 from refresh import SCENARIOS
 
 from harness.contract.clauses import clauses
 from harness.contract.scenarios import expect_keys
 from harness.judge import cell_outcome, judge
+from harness.model.scenario import Expect
 from harness.mutants.replies import answer, refuse, say
 
 # A value for each key that the reference server's `run/status-3` and `effect/keys` do not bear out.
@@ -59,36 +71,38 @@ def test_every_expect_key_is_tried_below():
 )
 def test_an_expectation_that_does_not_hold_is_never_a_pass(scenario, operation, key):
     edit = editing(scenario)
-    edit.call(operation).spec["expect"] = {key: UNTRUE[key]}
+    change_spec(edit.call(operation).log, expect=Expect(**{key: UNTRUE[key]}))
     assert cell_outcome(judge(edit.recording)) in ("fail", "error")
 
 
 def test_an_expectation_on_a_step_that_is_no_call_is_an_error():
     edit = editing("effect/keys")
-    edit.recording["steps"][0]["spec"]["expect"] = {"contains": "x"}
-    (finding,) = result_of(edit, "scenario.judged")["findings"]
-    assert "expect.contains means nothing on step 1" in finding["summary"]
+    change_spec(edit.recording.steps[0], expect=Expect(contains="x"))
+    (finding,) = result_of(edit, "scenario.judged").findings
+    assert "expect.contains means nothing on step 1" in finding.summary
 
 
 def test_keys_to_a_pane_that_shows_and_records_nothing_are_an_error():
     edit = editing("effect/keys")
-    for state in edit.recording["states"]:
-        state["witness"] = {}
+    for state in edit.recording.states:
+        state.witness = {}
     assert wrong(edit) == {"scenario.judged": "error"}
-    assert "request" in result_of(edit, "scenario.judged")["findings"][0]
+    assert result_of(edit, "scenario.judged").findings[0].request
 
 
 def test_a_state_that_never_settled_is_an_error_and_no_fault():
     edit = editing("effect/keys")
     state = state_after(edit, "send_keys")
-    state["restless"], state["witness"]["keys-%0"] = True, "hel"
+    state.restless, state.witness["keys-%0"] = True, "hel"
     assert wrong(edit) == {"harness.cell": "error"}
     assert "keys.arrive" in clauses_with(edit, "blocked")
 
 
 def test_a_step_that_is_blocked_by_no_fault_is_an_error():
     edit = editing("example/borrowed")
-    edit.call("capture").log.update(status="blocked", reason="no reply gave the pane")
+    step = edit.call("capture").log
+    step.status = "blocked"
+    step.reason = "no reply gave the pane"
     assert wrong(edit) == {"harness.cell": "error"}
 
 
@@ -96,14 +110,14 @@ def refusing(scenario):
     edit = editing(scenario)
     refuse(edit, "send_keys")
     step = edit.call("send_keys").log
-    step["after"], step["twin_after"] = step["before"], step["twin_before"]
+    step.after, step.twin_after = step.before, step.twin_before
     return edit
 
 
 def test_an_allowed_refusal_is_counted_apart_and_is_no_pass():
     edit = refusing("literal/keys-help")
     assert cell_outcome(judge(edit.recording)) == "unsupported"
-    assert result_of(edit, "keys.arrive")["refusals"] == 1
+    assert result_of(edit, "keys.arrive").refusals == 1
 
 
 def test_an_ordinary_value_may_not_be_refused():
@@ -129,7 +143,7 @@ def test_a_limit_in_the_schema_excuses_only_what_is_outside_it(limit, expected):
     for tool in send_text_tool(edit):
         tool["inputSchema"]["properties"]["text"] |= limit
     assert wrong(edit) == expected
-    assert result_of(edit, "keys.arrive").get("limits") == (None if expected else 1)
+    assert result_of(edit, "keys.arrive").limits == (0 if expected else 1)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +152,7 @@ def test_a_limit_in_the_schema_excuses_only_what_is_outside_it(limit, expected):
 def test_a_limit_in_the_adapter_has_to_cite_the_tool(cites, expected):
     edit = refusing("literal/keys-unicode")
     limits = {"text": {"pattern": "^[ -~]*$", "cites": cites}}
-    edit.recording["surface"]["operations"]["send_keys"]["limits"] = limits
+    set_limits(edit, "send_keys", limits)
     assert wrong(edit) == expected
 
 
@@ -199,7 +213,7 @@ def test_text_that_is_json_agrees_with_the_structured_result(text, expected):
 def test_a_timeout_is_kept(operation, seconds, passes):
     edit = editing("reply/timed-out")
     (exchange,) = edit.call(operation).exchanges
-    exchange.reply_line["at"] = exchange.line["at"] + seconds
+    exchange.reply_line.at = exchange.line.at + seconds
     assert wrong(edit) == ({} if passes else {"call.timely": "fail"})
 
 
@@ -207,13 +221,13 @@ def test_a_timeout_is_kept(operation, seconds, passes):
 def test_a_wait_ends_after_its_pane_and_promptly(delay, passes):
     edit = editing("wait/pane-dies")
     call = edit.call("wait_for_text")
-    call.exchanges[0].reply_line["at"] = call.observed["events_at"][0] + delay
+    call.exchanges[0].reply_line.at = call.log.observed["events_at"][0] + delay
     assert wrong(edit) == ({} if passes else {"call.timely": "fail"})
 
 
 def keys_taken_by_the_mode():
     edit = editing("effect/copy-mode")
-    state_after(edit, "send_keys")["witness"]["keys-%0"] = ""
+    state_after(edit, "send_keys").witness["keys-%0"] = ""
     return edit
 
 
@@ -232,13 +246,13 @@ def a_timeout_on_a_dead_pane():
 def an_empty_id_taken():
     edit = editing("target/no-such-pane-empty")
     answer(edit, "send_keys", {"pane": "%1"}, error=False)
-    state_after(edit, "send_keys")["witness"]["keys-%1"] = "hello"
+    state_after(edit, "send_keys").witness["keys-%1"] = "hello"
     return edit
 
 
 def a_kept_observer():
     edit = editing("lifecycle/cancel-wait")
-    release = edit.call("wait_for_text", 1).observed["release"]
+    release = edit.call("wait_for_text", 1).log.observed["release"]
     release.update(released=False, clients=1, helpers=["tmux -C"], extra=["tmux -C"])
     return edit
 
@@ -259,22 +273,24 @@ def test_an_adapter_may_declare_the_other_choice_of_a_convention(spoil, clause, 
     assert clauses()[clause].authority == "convention"
     declare(edit, **declaration)
     assert wrong(edit) == {}
-    assert result_of(edit, clause)["choices"] == 1
+    assert result_of(edit, clause).choices == 1
     assert cell_outcome(judge(edit.recording)) == "unsupported"
 
 
 @pytest.mark.parametrize(("tmux", "expected"), [("3.3", {}), ("3.4", {"state.unchanged": "fail"})])
 def test_a_crash_of_tmux_itself_is_not_the_ports_fault(tmux, expected):
     edit = editing("effect/dead-pane-paste")
-    edit.recording["cell"]["tmux"] = tmux
-    state_after(edit, "paste").update(rows=[], screens={})
+    edit.recording.cell = replace(edit.recording.cell, tmux=tmux)
+    state = state_after(edit, "paste")
+    state.rows, state.screens = [], {}
     assert wrong(edit) == expected
 
 
 @pytest.mark.parametrize(("bound", "expected"), [(False, {"call.accepted": "fail"}), (True, {})])
 def test_a_server_that_is_bound_to_one_tmux_is_not_blamed_for_a_restart(bound, expected):
     edit = editing("restart/reads")
-    edit.recording["surface"]["launch"]["own_process"] = bound
+    surface = edit.recording.surface
+    edit.recording.surface = replace(surface, launch=replace(surface.launch, own_process=bound))
     refuse(edit, "capture", nth=1)
     assert wrong(edit) == expected
     refuse(edit, "capture", nth=0)
@@ -290,5 +306,5 @@ def test_every_convention_gives_its_reason():
 def test_a_wait_may_answer_in_the_millisecond_of_its_event(sooner, outcome):
     edit = editing("wait/coloured")
     call = edit.call("wait_for_text")
-    call.exchanges[-1].reply_line["at"] = call.observed["events_at"][0] - sooner
-    assert result_of(edit, "call.timely")["outcome"] == outcome
+    call.exchanges[-1].reply_line.at = call.log.observed["events_at"][0] - sooner
+    assert result_of(edit, "call.timely").outcome == outcome
