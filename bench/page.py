@@ -12,7 +12,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from harness.diagrams import drawer
-from harness.model.results import Run, cell_id, subject_id
+from harness.model.results import cell_id, subject_id
+from harness.model.run import Run
 from harness.report.page import Extras, page
 from harness.runs.load import load_run
 from harness.support.progress import to_stderr

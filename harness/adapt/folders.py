@@ -8,7 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from harness.adapters.ports import OWN_SERVERS, port_names
-from harness.model.results import Run
+from harness.model.run import Run
 from harness.model.stored import from_json, to_json
 from harness.runs.folder import claimed, make_room, require_room, write_file
 from harness.runs.load import load_run, recording_path

@@ -13,7 +13,8 @@ from harness.judge import UNFINISHED
 from harness.model.adapter import Surface
 from harness.model.ports import Port, Target
 from harness.model.recording import load_recording
-from harness.model.results import Result, Run
+from harness.model.results import Result
+from harness.model.run import Run
 from harness.model.scenario import operation_of
 from harness.runs.live import run
 from harness.runs.worked_examples import EXAMPLES

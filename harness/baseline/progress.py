@@ -8,7 +8,8 @@ from harness.baseline.entries import Entry, Fix, Row, matches, without_call
 from harness.baseline.layers import Baseline
 from harness.baseline.mending import ReleaseResults, Standing, State
 from harness.baseline.places import places_of, scenarios_for, unknown_reference
-from harness.model.results import FaultProgress, Result, Run, Stale
+from harness.model.results import Result
+from harness.model.run import FaultProgress, Run, Stale
 from harness.support.versions import tmux_order
 
 

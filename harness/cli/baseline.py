@@ -11,7 +11,8 @@ from harness.baseline.reading import baseline_path
 from harness.baseline.writing import revised_text
 from harness.cli import options
 from harness.model.ports import Port
-from harness.model.results import DRAFT_REASON, Run
+from harness.model.results import DRAFT_REASON
+from harness.model.run import Run
 from harness.runs.load import load_run
 from harness.scheduling.plan import is_release
 from harness.support.errors import UsageError, did_you_mean

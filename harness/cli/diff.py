@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
-from harness.model.results import Run
+from harness.model.run import Run
 from harness.report.comparison.sections import Comparison, ComparisonSection
 from harness.report.comparison.text import markdown_parts, terminal_lines
 from harness.report.diff import RunDiff, compare

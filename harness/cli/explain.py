@@ -13,7 +13,7 @@ from harness.contract.clauses import clauses
 from harness.contract.scenarios import all_scenarios, select_scenarios
 from harness.contract.traps import traps
 from harness.model.recording import DEFAULT_REVISION
-from harness.model.results import Run
+from harness.model.run import Run
 from harness.report.explanation import WHOLE, TextLimits, explain
 from harness.report.explanation_text import Printer
 from harness.report.faults import (

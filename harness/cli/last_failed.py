@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.baseline.entries import matches
-from harness.model.results import Cell, Choosing, Run, Subject
+from harness.model.results import Cell
+from harness.model.run import Run
+from harness.model.subject import Choosing, Subject
 from harness.runs.load import load_run
 from harness.scheduling.plan import INSTALL_SCENARIO, Request, slots_of
 from harness.support.errors import UsageError

@@ -12,7 +12,7 @@ from harness.contract.traps import traps
 from harness.contract.worlds import traps_in
 from harness.model.keys import Case
 from harness.model.ports import DEFAULT_TMUX, Target
-from harness.model.results import Run
+from harness.model.run import Run
 from harness.model.scenario import OperationStep, ToolStep, operation_of
 from harness.runs.load import load_run
 from harness.scheduling.plan import Request, slots_of

@@ -11,9 +11,11 @@ from harness.cli import last_failed, narrowing, options
 from harness.cli.ending import ignore_interrupts, output_may_be_lost, say_last_line
 from harness.contract.scenarios import all_scenarios
 from harness.install.own_files import RUN_FILES
+from harness.model.exit_status import exit_status
 from harness.model.ports import Target
 from harness.model.recording import REVISIONS
-from harness.model.results import Cell, Run, exit_status
+from harness.model.results import Cell
+from harness.model.run import Run
 from harness.runs.live import run
 from harness.scheduling.choosing import choose_scenarios
 from harness.scheduling.plan import Request, needs_built_server

@@ -24,7 +24,8 @@ from harness.explore.episode import SETTINGS, Cause, Outcome
 from harness.explore.explorer import Explorer, News
 from harness.judge import whole_cell
 from harness.model.recording import CellKey, pack
-from harness.model.results import Cell, Exploration, Run, cell_id
+from harness.model.results import Cell, cell_id
+from harness.model.run import Exploration, Run
 from harness.model.scenario import ServerStep
 from harness.model.stored import to_json
 from harness.runs.folder import claimed, make_room, require_room

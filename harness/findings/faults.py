@@ -12,7 +12,9 @@ from harness.findings.grouping import Group, group_into_faults
 from harness.findings.harm import harm_of, rank_of
 from harness.findings.wording.patterns import pattern_of
 from harness.model.adapter import OperationMapping
-from harness.model.results import ExampleRef, FaultRecord, Owner, Result, Subject, worst
+from harness.model.results import Owner, Result, worst
+from harness.model.run import ExampleRef, FaultRecord
+from harness.model.subject import Subject
 
 
 def name_faults(

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from harness.model.results import Run, badge_file, unexamined_subjects
+from harness.model.exit_status import unexamined_subjects
+from harness.model.run import Run, badge_file
 from harness.report.faults import faults_of, release_of
 from harness.report.summary import only, standing_of, tally
 from harness.report.svg import CHAR, columns, document, fit, rect, text

@@ -7,7 +7,9 @@ from msgspec import UNSET
 
 from harness.contract.traps import traps
 from harness.model.recording import Recording
-from harness.model.results import Evidence, Result, Run, Subject
+from harness.model.results import Evidence, Result
+from harness.model.run import Run
+from harness.model.subject import Subject
 from harness.report.exhibit import Exhibit, as_text, exhibit, stderr_of, trace_of
 from harness.report.faults import Fault, compared_values, finding_of, title_of
 from harness.report.private import PrivatePaths

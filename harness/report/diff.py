@@ -8,8 +8,10 @@ from typing import Literal, NamedTuple
 from harness.contract.scenarios import bundled_scenario
 from harness.findings.sightings import attempts_in
 from harness.model.keys import Case, Key
-from harness.model.results import EXAMINED, Outcome, Result, Run, Subject, key_of, worst
+from harness.model.results import EXAMINED, Outcome, Result, key_of, worst
+from harness.model.run import Run
 from harness.model.scenario import operation_of
+from harness.model.subject import Subject
 from harness.report.gaps import mapping_of
 from harness.report.summary import BROKEN
 

@@ -1,7 +1,7 @@
 """A run's matrix and a recording's replay, each as an SVG file with no script in it."""
 
 from harness.model.recording import Recording
-from harness.model.results import Run
+from harness.model.run import Run
 from harness.report import screen
 from harness.report.replay import disclosure, frames_of
 from harness.report.summary import LEGEND, by_area, cautions_of, score

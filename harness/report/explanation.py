@@ -7,7 +7,8 @@ from msgspec import UNSET
 
 from harness.evidence.view import View
 from harness.model.recording import Recording
-from harness.model.results import Evidence, Run
+from harness.model.results import Evidence
+from harness.model.run import Run
 from harness.report.account import (
     Account,
     account_of_finding,

@@ -11,7 +11,8 @@ from harness.baseline.entries import Entry
 from harness.contract.traps import Trap, traps
 from harness.evidence.view import View
 from harness.model.recording import Recording
-from harness.model.results import WORST_FIRST, Cell, FaultRecord, Result, Run
+from harness.model.results import WORST_FIRST, Cell, Result
+from harness.model.run import FaultRecord, Run
 from harness.model.scenario import ScenarioData
 from harness.model.stored import to_json
 from harness.report.account import accounts_of

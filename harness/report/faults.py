@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from harness.findings.names import free_name, slug
 from harness.model.recording import CellKey
-from harness.model.results import Cell, Evidence, FaultRecord, Outcome, Result, Run, Subject, key_of
+from harness.model.results import Cell, Evidence, Outcome, Result, key_of
+from harness.model.run import FaultRecord, Run
+from harness.model.subject import Subject
 from harness.report.quoting import one_line
 from harness.support.errors import UsageError, did_you_mean
 

@@ -6,8 +6,9 @@ from harness.adapters.support import too_old
 from harness.contract.scenarios import bundled_scenario
 from harness.model.adapter import OperationMapping
 from harness.model.ports import NEWEST_TMUX
-from harness.model.results import EXAMINED, Cell, Subject
+from harness.model.results import EXAMINED, Cell
 from harness.model.scenario import OperationStep
+from harness.model.subject import Subject
 from harness.report.summary import word_for
 
 

@@ -4,7 +4,8 @@ import functools
 import json
 from typing import NotRequired, TypedDict
 
-from harness.model.results import Run, key_of
+from harness.model.results import key_of
+from harness.model.run import Run
 from harness.model.stored import to_json
 from harness.report.faults import Fault, finding_of
 from harness.report.releases import Release, leading_releases, releases_of

@@ -6,16 +6,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from msgspec import UNSET
 from msgspec.structs import asdict
 
-from harness.model.results import (
-    Cell,
-    Outcome,
-    Result,
-    Run,
-    Subject,
-    exit_status,
-    gated_faults,
-    unjudged_calls,
-)
+from harness.model.exit_status import exit_status, gated_faults
+from harness.model.results import Cell, Outcome, Result, unjudged_calls
+from harness.model.run import Run
+from harness.model.subject import Subject
 from harness.report.faults import compared_values, summary_of
 from harness.report.quoting import command_line
 from harness.report.summary import (

@@ -1,7 +1,7 @@
 """Markdown: the matrix, a replay, and the summary of a run."""
 
 from harness.model.recording import Recording
-from harness.model.results import Run
+from harness.model.run import Run
 from harness.report.bug import bug_report as bug_report
 from harness.report.faults import Fault
 from harness.report.quoting import code, command_line, plain, table

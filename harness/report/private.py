@@ -15,8 +15,10 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from harness.model.recording import Recording, recording_from_json
-from harness.model.results import Cell, Run, Subject
+from harness.model.results import Cell
+from harness.model.run import Run
 from harness.model.stored import from_json, to_json
+from harness.model.subject import Subject
 
 T = TypeVar("T")
 

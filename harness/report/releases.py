@@ -7,18 +7,10 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from harness.contract.operations import operations
-from harness.model.results import (
-    EXAMINED,
-    WORST_FIRST,
-    Cell,
-    Coverage,
-    FaultProgress,
-    Reach,
-    Run,
-    Stale,
-    Subject,
-    ToolCoverage,
-)
+from harness.model.coverage import Coverage, Reach, ToolCoverage
+from harness.model.results import EXAMINED, WORST_FIRST, Cell
+from harness.model.run import FaultProgress, Run, Stale
+from harness.model.subject import Subject
 from harness.report.faults import Fault, faults_of, release_of
 from harness.report.gaps import Gap, gap_of, mapping_of
 from harness.report.summary import BROKEN, cautions_of, is_partial

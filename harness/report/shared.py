@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from harness.contract.scenarios import bundled_scenario
 from harness.contract.traps import traps
 from harness.contract.worlds import traps_in
-from harness.model.results import Run
+from harness.model.run import Run
 from harness.report.comparison.calls import Endings
 from harness.report.faults import Fault
 from harness.report.releases import Release

@@ -6,24 +6,26 @@ from collections.abc import Iterable
 
 from msgspec.structs import asdict, replace
 
+from harness.model.exit_status import (
+    exit_status,
+    gated_faults,
+    subjects_with_no_tool_judged,
+    unexamined_subjects,
+    unjudged_behind_known,
+    untriaged_cells,
+)
 from harness.model.recording import MODERN_REVISION, REVISIONS
 from harness.model.results import (
     WORST_FIRST,
     Cell,
     Outcome,
     Result,
-    Run,
-    Subject,
-    exit_status,
-    gated_faults,
     is_intermittent,
-    subjects_with_no_tool_judged,
-    unexamined_subjects,
-    unjudged_behind_known,
     unjudged_calls,
-    untriaged_cells,
     worst,
 )
+from harness.model.run import Run
+from harness.model.subject import Subject
 from harness.report.faults import faults_of, release_of, summary_of
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.files import Json

@@ -8,7 +8,10 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from harness.model.results import Cell, Outcome, Run, Subject, exit_status, worst
+from harness.model.exit_status import exit_status
+from harness.model.results import Cell, Outcome, worst
+from harness.model.run import Run
+from harness.model.subject import Subject
 from harness.report.faults import Fault, faults_by_word, release_of, summary_of
 from harness.report.quoting import command_line, one_line
 from harness.report.summary import (

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from harness.model.results import DRAFT_REASON, FaultProgress, Harm, Owner
+from harness.model.results import DRAFT_REASON, Harm, Owner
+from harness.model.run import FaultProgress
 from harness.report.faults import Fault, title_of
 from harness.support.text import count
 

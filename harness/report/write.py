@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from harness.model.results import Run
+from harness.model.run import Run
 from harness.report.badge import badges
 from harness.report.junit import junit_xml
 from harness.report.markdown import summary

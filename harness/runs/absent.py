@@ -7,8 +7,9 @@ from msgspec import structs
 from harness.adapters.ports import find_port, port_names
 from harness.judge import whole_cell
 from harness.model.ports import DEFAULT_TMUX, Port, Target
-from harness.model.results import Cell, Result, Subject
+from harness.model.results import Cell, Result
 from harness.model.scenario import ScenarioSettings
+from harness.model.subject import Subject
 from harness.runs.writer import new_cell
 from harness.scheduling.matrix import ExpectedRun
 from harness.scheduling.plan import INSTALL_TITLE, describe, install_cell, needs_built_server

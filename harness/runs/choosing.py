@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from harness.model.recording import Recording, load_recording
-from harness.model.results import WORST_FIRST, Cell, Evidence, Run
+from harness.model.results import WORST_FIRST, Cell, Evidence
+from harness.model.run import Run
 from harness.runs.contradictions import require_recording_of
 from harness.runs.load import recording_path
 

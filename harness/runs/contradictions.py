@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.model.recording import CellKey, Recording, ServerLog
-from harness.model.results import Cell, Result, Run, cell_id, worst
+from harness.model.results import Cell, Result, cell_id, worst
+from harness.model.run import Run
 from harness.report.faults import release_of
 from harness.support.errors import InvalidFile
 

@@ -7,7 +7,8 @@ from harness.adapters.support import mapped_tools, too_old
 from harness.contract.operations import operations
 from harness.judge import CALLS_CLAUSE
 from harness.model.adapter import Surface
-from harness.model.results import Coverage, Reach, Result, ToolCoverage
+from harness.model.coverage import Coverage, Reach, ToolCoverage
+from harness.model.results import Result
 from harness.model.wire import dig, strings_in
 from harness.runs.listed_tools import signature_of
 from harness.support.files import Json

@@ -7,7 +7,8 @@ from pathlib import Path
 from harness.baseline.editing import Wishes, revise
 from harness.baseline.writing import text_of_new_file
 from harness.model.ports import Port
-from harness.model.results import Result, Run
+from harness.model.results import Result
+from harness.model.run import Run
 from harness.runs.folder import write_file
 from harness.runs.names import draft_name
 

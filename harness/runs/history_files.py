@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import cast
 
-from harness.model.results import Run
+from harness.model.run import Run
 from harness.report.history import History, empty_history, last_started, with_run
 from harness.report.private import PrivatePaths
 from harness.runs.load import load_run

@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness.adapters.published import PublishedSchema, properties_of
-from harness.model.results import Signature
+from harness.model.coverage import Signature
 from harness.model.wire import dig
 from harness.support.files import Json
 

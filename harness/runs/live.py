@@ -11,7 +11,8 @@ from harness.baseline.progress import Review, review
 from harness.install.overlap import fetch_python_early
 from harness.judge import whole_cell
 from harness.model.ports import Target
-from harness.model.results import Cell, Run
+from harness.model.results import Cell
+from harness.model.run import Run
 from harness.runs.folder import claimed, make_room, require_room
 from harness.runs.worked_examples import EXAMPLES, examples_in_words, why_hopeless
 from harness.runs.writer import RunWriter, new_cell

@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from harness.model.results import Cell, Run, ShardPlan
+from harness.model.results import Cell
+from harness.model.run import Run, ShardPlan
 from harness.model.stored import from_json, wrong_shape
 from harness.runs.contradictions import FETCH_AGAIN, require_sound_faults, require_sound_run
 from harness.runs.migration import add_required_keys, is_of_first_release, migrate_run

@@ -12,7 +12,9 @@ from harness.baseline.progress import Review, review
 from harness.contract.clauses import clauses
 from harness.findings.harm import rank_of
 from harness.model.recording import as_recording, recording_from_json
-from harness.model.results import Cell, Harm, Result, Run, Subject
+from harness.model.results import Cell, Harm, Result
+from harness.model.run import Run
+from harness.model.subject import Subject
 from harness.runs.absent import Absent, absent_ports
 from harness.runs.contradictions import (
     FETCH_AGAIN,

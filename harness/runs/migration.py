@@ -19,8 +19,10 @@ from harness.findings.faults import name_faults
 from harness.findings.names import free_name, slug
 from harness.model.keys import Case, StoredCase
 from harness.model.recording import Recording
-from harness.model.results import DRAFT_REASON, Cell, Choosing, Evidence, Result, Run, Subject
+from harness.model.results import DRAFT_REASON, Cell, Evidence, Result
+from harness.model.run import Run
 from harness.model.scenario import OperationStep
+from harness.model.subject import Choosing, Subject
 from harness.model.wire import dig, parse
 from harness.support.files import Json
 from harness.support.schemas import own_schema, validate_part

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from harness.model.results import badge_file
+from harness.model.run import badge_file
 
 RUN = "run.json"
 REPORTS = ("index.html", "junit.xml", "summary.md")

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.model.recording import Recording, as_recording
-from harness.model.results import Cell, Result, Run, Subject
+from harness.model.results import Cell, Result
+from harness.model.run import Run
+from harness.model.subject import Subject
 from harness.runs.contradictions import (
     require_all_steps,
     require_recording_of,

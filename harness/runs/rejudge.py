@@ -16,8 +16,10 @@ from harness.evidence.view import Call, View
 from harness.judge import whole_cell
 from harness.model.ports import Port
 from harness.model.recording import CellKey, pack
-from harness.model.results import Cell, Harm, Result, Run, Subject, cell_id, subject_id
+from harness.model.results import Cell, Harm, Result, cell_id, subject_id
+from harness.model.run import Run
 from harness.model.scenario import ScenarioSettings
+from harness.model.subject import Subject
 from harness.runs.folder import claimed, make_room
 from harness.runs.migration import add_cases
 from harness.runs.recording_search import FoundRecording, Unrecorded, find_recordings

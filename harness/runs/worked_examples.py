@@ -1,7 +1,8 @@
 """What the worked examples, which are played first, say of the rest of a run."""
 
 from harness.findings.sightings import sightings_in
-from harness.model.results import Cell, Result, Subject
+from harness.model.results import Cell, Result
+from harness.model.subject import Subject
 
 EXAMPLES = "example/"
 

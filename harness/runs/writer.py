@@ -24,22 +24,22 @@ from harness.contract.scenarios import all_scenarios
 from harness.findings.faults import name_faults
 from harness.judge import CELL_CLAUSE, cell_outcome
 from harness.model.adapter import Surface
+from harness.model.coverage import Coverage
+from harness.model.exit_status import unjudged_behind_known
 from harness.model.recording import DEFAULT_REVISION, CellKey, ServerLog
 from harness.model.results import (
     Cell,
-    Coverage,
     Result,
-    Run,
-    Subject,
     cell_id,
     is_intermittent,
     keys_in,
     subject_id,
-    unjudged_behind_known,
     unjudged_calls,
 )
+from harness.model.run import Run
 from harness.model.scenario import ScenarioSettings
 from harness.model.stored import from_json, to_json
+from harness.model.subject import Subject
 from harness.model.wire import Conversation
 from harness.runs.coverage import coverage_of
 from harness.runs.drafts import write_drafts

@@ -19,7 +19,7 @@ from harness.install.tools import tmux_versions
 from harness.model.adapter import Surface
 from harness.model.ports import DEFAULT_TMUX, NEWEST_TMUX, Port, Target
 from harness.model.recording import DEFAULT_REVISION, REVISIONS, CellKey
-from harness.model.results import Choosing, Harm, Subject, cell_id, subject_id
+from harness.model.results import Harm, cell_id, subject_id
 from harness.model.scenario import (
     ScenarioData,
     ScenarioSettings,
@@ -27,6 +27,7 @@ from harness.model.scenario import (
     scenario_to_json,
 )
 from harness.model.stored import from_json, to_json
+from harness.model.subject import Choosing, Subject
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
 from harness.sandbox.session import require_working_tmux

@@ -5,7 +5,7 @@ import heapq
 import json
 
 from harness.baseline.reading import baseline_path, read_known
-from harness.model.results import ShardPlan, ShardSubject
+from harness.model.run import ShardPlan, ShardSubject
 from harness.model.scenario import scenario_to_json
 from harness.scheduling.plan import PreparedSubject, Request, Row, Slot, cell_for
 from harness.scheduling.schedule import expected_cost

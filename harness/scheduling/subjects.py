@@ -1,7 +1,7 @@
 """Whether what two machines installed is the same thing."""
 
-from harness.model.results import Subject
 from harness.model.stored import to_json
+from harness.model.subject import Subject
 from harness.support.text import fold
 
 _MAY_DIFFER = {"chosen_by", "accept_with", "notes", "adapter"}

@@ -10,8 +10,10 @@ from pydantic import BaseModel, Field
 
 from harness.adapters.ports import find_port, port_names
 from harness.contract.scenarios import all_scenarios
+from harness.model.exit_status import exit_status
 from harness.model.recording import Recording
-from harness.model.results import WORST_FIRST, Cell, Run, exit_status
+from harness.model.results import WORST_FIRST, Cell
+from harness.model.run import Run
 from harness.report import summary
 from harness.report.drawing import matrix_svg, replay_svg
 from harness.report.explanation import TextLimits, explain

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from harness.model.results import Coverage
+from harness.model.coverage import Coverage
 from harness.report import summary
 from harness.report.diff import KINDS, CheckChange, compare, pair_name
 from harness.runs.load import load_run

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness.baseline.entries import KnownFile
-from harness.model.results import exit_status
+from harness.model.exit_status import exit_status
 from harness.runs import rejudge as module
 from harness.runs.rejudge import rejudge
 from harness.support.errors import InvalidFile, UsageError

@@ -9,7 +9,7 @@ import pytest
 
 from harness.cli.main import build_parser
 from harness.cli.run import request_from
-from harness.model.results import exit_status
+from harness.model.exit_status import exit_status
 from harness.runs.folder import claimed
 from harness.runs.live import run
 from harness.runs.load import load_run

@@ -6,7 +6,8 @@ import pytest
 
 from harness.contract.clauses import clauses
 from harness.judge import cell_outcome
-from harness.model.results import counts_apart, exit_status
+from harness.model.exit_status import exit_status
+from harness.model.results import counts_apart
 from harness.report.summary import headline, why_incomplete
 
 SPOKE = ("mcp.envelope", "pass")

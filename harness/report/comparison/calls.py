@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from harness.findings.sightings import Attempt, attempts_in, sightings_in
 from harness.model.keys import Case
-from harness.model.results import EXAMINED, Result, Run
+from harness.model.results import EXAMINED, Result
+from harness.model.run import Run
 from harness.report.faults import release_of
 from harness.report.releases import Release
 

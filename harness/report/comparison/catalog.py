@@ -3,7 +3,7 @@
 from collections import Counter
 
 from harness.findings.sightings import attempts_in
-from harness.model.results import Run
+from harness.model.run import Run
 from harness.report.comparison.sections import ComparisonLine, ComparisonSection
 from harness.report.comparison.tools import only_in_each
 from harness.report.faults import release_of

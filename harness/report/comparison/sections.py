@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from harness.contract.operations import operations
-from harness.model.results import Run
+from harness.model.run import Run
 from harness.report.comparison.calls import Endings, Outcomes, outcomes_of
 from harness.report.comparison.tools import ToolDifference, difference_of, only_in_each
 from harness.report.faults import Fault

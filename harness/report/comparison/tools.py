@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from harness.model.results import Signature, ToolCoverage
+from harness.model.coverage import Signature, ToolCoverage
 from harness.support.text import brief
 
 

@@ -13,8 +13,11 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from harness.contract.traps import traps
+from harness.model.exit_status import exit_status
 from harness.model.recording import Recording
-from harness.model.results import Cell, Evidence, Result, Run, Subject, exit_status
+from harness.model.results import Cell, Evidence, Result
+from harness.model.run import Run
+from harness.model.subject import Subject
 from harness.report import screen, summary, worklist
 from harness.report.bug import report_text
 from harness.report.comparison.catalog import catalog_ports, departures

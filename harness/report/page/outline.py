@@ -7,16 +7,9 @@ from itertools import combinations, zip_longest
 
 from harness.findings.harm import rank_of
 from harness.findings.names import free_name, slug
-from harness.model.results import (
-    EXAMINED,
-    WORST_FIRST,
-    Cell,
-    Outcome,
-    Result,
-    Run,
-    Subject,
-    is_generated,
-)
+from harness.model.results import EXAMINED, WORST_FIRST, Cell, Outcome, Result, is_generated
+from harness.model.run import Run
+from harness.model.subject import Subject
 from harness.report.faults import Fault, call_of, distinct_examples, finding_of, release_of
 from harness.report.ranking import ranking_of
 from harness.report.releases import Release, compared_scenarios, leading_releases, releases_of

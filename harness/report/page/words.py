@@ -5,7 +5,9 @@ from collections import Counter
 
 from markupsafe import Markup
 
-from harness.model.results import EXAMINED, Cell, Run, unjudged_behind_known, worst
+from harness.model.exit_status import unjudged_behind_known
+from harness.model.results import EXAMINED, Cell, worst
+from harness.model.run import Run
 from harness.report.summary import PARTIAL_SIGN, SIGNS, is_partial, set_apart, word_for
 from harness.support.text import count, printable
 

@@ -14,7 +14,6 @@ from harness.contract.scenarios import Scenario
 from harness.evidence.view import Call, View
 from harness.model.adapter import Surface
 from harness.model.recording import DEFAULT_REVISION, CellKey, Recording
-from harness.model.results import Subject
 from harness.model.scenario import (
     OperationStep,
     ScenarioData,
@@ -23,6 +22,7 @@ from harness.model.scenario import (
     ServerStep,
 )
 from harness.model.stored import to_json
+from harness.model.subject import Subject
 from harness.model.tmux import ENTITIES
 from harness.model.wire import Exchange, strings_in
 from harness.sandbox.backend import Environment

@@ -1,0 +1,34 @@
+"""How much of a server's tools a run judged, as run.json holds it."""
+
+from typing import Any, Literal
+
+from harness.model.stored import Record
+
+Reach = Literal["judged", "called", "never"]
+
+
+class Signature(Record, frozen=True):
+    """What a tool's own listing says of it, without its prose."""
+
+    required: list[str]
+    types: dict[str, list[str]]  # by argument
+    defaults: dict[str, Any]
+    choices: dict[str, list[Any]]  # of the arguments that have an enum
+    fields: list[str] | None = None  # of its result, if it has an outputSchema
+
+
+class ToolCoverage(Record, frozen=True):
+    status: Reach
+    arguments: dict[str, Reach]
+    signature: Signature | None = None  # a run of release 0.1.0 has none, nor has a docs transcript
+    reason: str = ""  # why it was not judged
+    reasons: dict[str, str] = {}  # likewise, for each such argument
+
+
+class Coverage(Record, frozen=True):
+    """How much of one subject a run judged."""
+
+    tools: dict[str, ToolCoverage]  # every one that the server lists
+    untested: dict[str, list[str]]  # operations that the adapter is silent on, and tools that fit
+    lacking: dict[str, str]  # operations that the port lacks, and why
+    unverified: list[str]  # operations whose mappings have never been seen to work
