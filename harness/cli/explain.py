@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-from dataclasses import asdict
 from pathlib import Path
 
 from harness.adapters.ports import port_names
@@ -13,7 +12,7 @@ from harness.contract.clauses import clauses
 from harness.contract.scenarios import all_scenarios, select_scenarios
 from harness.contract.traps import traps
 from harness.model.recording import DEFAULT_REVISION
-from harness.model.run import Run
+from harness.model.run import Run, StoredClause
 from harness.report.explanation import WHOLE, TextLimits, explain
 from harness.report.explanation_text import Printer
 from harness.report.faults import (
@@ -138,9 +137,9 @@ def _known_entries(only_port: str | None) -> dict[str, list[tuple[str, Entry]]]:
     return entries
 
 
-def _clause(run: Run | None, name: str) -> dict[str, object] | None:
+def _clause(run: Run | None, name: str) -> StoredClause | None:
     """As the run has it, if it was judged there."""
-    known = {name: asdict(clauses()[name])} if name in clauses() else {}
+    known = {name: clauses()[name].stored()} if name in clauses() else {}
     known |= run.clauses if run else {}
     if name not in known:
         return None

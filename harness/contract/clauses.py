@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from harness.model.results import Harm, Owner
+from harness.model.run import StoredClause
+from harness.model.stored import from_json, to_json
 from harness.support.files import read_toml
 from harness.support.paths import CONTRACTS
 
@@ -30,6 +32,10 @@ class Clause:
     @property
     def is_of_the_protocol(self) -> bool:
         return self.id.startswith(("mcp.", "apps."))
+
+    def stored(self) -> StoredClause:
+        """The clause as run.json holds it."""
+        return from_json(to_json(self), StoredClause)
 
 
 def applies(clause: Clause, revision: str) -> bool:

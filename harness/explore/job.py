@@ -30,7 +30,7 @@ from harness.model.scenario import ServerStep
 from harness.model.stored import to_json
 from harness.runs.folder import claimed, make_room, require_room
 from harness.runs.names import CHECKSUMS
-from harness.runs.writer import RunWriter, new_cell
+from harness.runs.writer import RunDetails, RunWriter, new_cell
 from harness.sandbox.choose import choose_isolation
 from harness.scheduling.cells import own_fault
 from harness.scheduling.plan import PreparedSubject, Request, install, install_cell
@@ -71,7 +71,7 @@ def explore(
         subjects = [prepared.subject for prepared in ready.values()]
         order = sorted(log.writer.cells, key=lambda id: (len(id), id))
         return log.writer.finish(
-            subjects, order, Review(), interrupted, {"exploration": log.summary()}
+            subjects, order, Review(), interrupted, RunDetails(exploration=log.summary())
         )
 
 

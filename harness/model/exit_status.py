@@ -2,7 +2,6 @@
 
 from harness.model.results import EXAMINED, WORST_HARM_FIRST, Cell, Result, unjudged_calls
 from harness.model.run import FaultRecord, Run
-from harness.model.wire import dig
 
 
 def exit_status(run: Run) -> int:
@@ -60,7 +59,7 @@ def unexamined_subjects(run: Run) -> list[str]:
     subject_of_cell = {cell.id: cell.subject for cell in run.cells}
     examined = set()
     for result in run.results:
-        if dig(run.clauses, result.clause, "passive"):
+        if run.clauses[result.clause].passive:
             continue
         has_verdict = result.outcome in EXAMINED or unjudged_calls([result]).total > 0
         if result.outcome == "pass" or (has_verdict and result.cell in cells_that_spoke):

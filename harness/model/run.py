@@ -1,6 +1,7 @@
 """run.json, which is the one source of every report. Its schema is in contracts/schemas/."""
 
 import re
+from typing import Literal
 
 from harness.model.coverage import Coverage
 from harness.model.results import Cell, Harm, Outcome, Owner, Result
@@ -87,6 +88,39 @@ class ShardPlan(Record, frozen=True):
     rows: dict[str, ShardSubject]
 
 
+class StoredClause(Record, frozen=True, omit_defaults=False):
+    """A clause as it was when the run was made, so that a report needs no contract.
+
+    harness.contract.clauses.Clause says what each field means.
+    """
+
+    text: str
+    level: Literal["must", "should", "note"]
+    authority: str
+    id: str = ""
+    link: str = ""
+    modern_link: str = ""
+    revisions: list[str] = []
+    passive: bool = False
+    blocks: bool = False
+    unchecked: str = ""
+    reason: str = ""
+    first_link: str = ""
+    same_rule_as: str = ""
+    usual_owner: Owner | None = None
+    harm: dict[str, Harm] = {}
+
+
+class RunCounts(Record, frozen=True, omit_defaults=False):
+    """How much of a run neither passed nor failed."""
+
+    # These three count calls, as the fields of Result do.
+    refusals: int = 0
+    limits: int = 0
+    choices: int = 0
+    unjudged: int = 0  # clauses that were blocked in cells which do not fail the run
+
+
 class Run(Record, frozen=True):
     format: int
     harness: str
@@ -95,7 +129,7 @@ class Run(Record, frozen=True):
     seconds: float
     interrupted: bool
     subjects: list[Subject]
-    clauses: dict[str, Json]  # those that the results name
+    clauses: dict[str, StoredClause]  # those that the results name
     cells: list[Cell]
     results: list[Result]
     stale: list[Stale]
@@ -106,7 +140,7 @@ class Run(Record, frozen=True):
     progress: list[FaultProgress] = always_written([])
     fail_on: Harm | None = None  # any fault this bad or worse fails the run, known or not
     whole: list[str] = always_written([])  # subjects that were given every cell of the contract
-    counts: dict[str, int] = {}  # the fields of UnjudgedCalls, and `unjudged`
+    counts: RunCounts | None = None  # the earliest runs have none
     coverage: dict[str, Coverage] = always_written({})  # by subject
     exploration: Exploration | None = None
     shard: ShardPlan | None = None

@@ -106,11 +106,11 @@ def _address(link: str) -> str:
 
 def _rule(run: Run, result: Result) -> str:
     clause = clause_of(run, result)
-    authority = plain(clause["authority"])
-    if clause["link"]:
-        authority = f"[{authority}]({_address(clause['link'])})"
-    rule = f"{code(result.clause)}, which {clause['level']} hold, on the authority of {authority}"
-    return f"{prose(clause['text'])} (Rule {rule}.) {prose(clause.get('reason', ''))}".rstrip()
+    authority = plain(clause.authority)
+    if clause.link:
+        authority = f"[{authority}]({_address(clause.link)})"
+    rule = f"{code(result.clause)}, which {clause.level} hold, on the authority of {authority}"
+    return f"{prose(clause.text)} (Rule {rule}.) {prose(clause.reason)}".rstrip()
 
 
 def _what_happened(evidence: Evidence, shown: Exhibit) -> Iterator[str]:

@@ -12,7 +12,7 @@ from harness.contract.traps import Trap, traps
 from harness.evidence.view import View
 from harness.model.recording import Recording
 from harness.model.results import WORST_FIRST, Cell, Result
-from harness.model.run import FaultRecord, Run
+from harness.model.run import FaultRecord, Run, StoredClause
 from harness.model.scenario import ScenarioData
 from harness.model.stored import to_json
 from harness.report.account import accounts_of
@@ -22,7 +22,6 @@ from harness.report.quoting import command_line, one_line
 from harness.report.summary import rerun_note, word_for
 from harness.report.terminal import STYLES
 from harness.report.worklist import HARMS, cause_of, owner_of
-from harness.support.files import Json
 from harness.support.text import brief, count, fold
 
 _INDENT = 13
@@ -149,13 +148,13 @@ class Printer:
         if more := len(list(findings)[self._room.lines :]):
             self.prose("", f"and {more} more, which --full lists")
 
-    def clause(self, name: str, clause: Json, run: Run | None) -> None:
+    def clause(self, name: str, clause: StoredClause, run: Run | None) -> None:
         """`clause` has its authority in words, and its link filled in."""
         self.heading(name)
-        reason = clause.get("reason", "")
-        self._rule(clause["text"], clause["level"], clause["authority"], reason, clause["link"])
-        self.prose("revisions", ", ".join(clause.get("revisions", ())))
-        self.prose("unchecked", clause.get("unchecked", ""))
+        reason = clause.reason
+        self._rule(clause.text, clause.level, clause.authority, reason, clause.link)
+        self.prose("revisions", ", ".join(clause.revisions))
+        self.prose("unchecked", clause.unchecked)
         if run is None:
             return
         self.blank()

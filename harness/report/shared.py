@@ -32,7 +32,7 @@ def shared_rows(run: Run, releases: list[Release]) -> list[SharedRow]:
             if fault.record and fault.record.trap and fault.record.trap in rows:
                 rows[fault.record.trap].faults.setdefault(release, fault)
             elif fault.clause.startswith("mcp."):
-                text = f"Breaks a rule: {run.clauses[fault.clause]['text']}"
+                text = f"Breaks a rule: {run.clauses[fault.clause].text}"
                 row = rows.setdefault(fault.clause, SharedRow(fault.clause, text, "", {}, []))
                 row.faults.setdefault(release, fault)
     endings = {release: Endings(run, release) for release in releases}

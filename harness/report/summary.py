@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from msgspec import structs
 from msgspec.structs import asdict, replace
 
 from harness.model.exit_status import (
@@ -24,11 +25,10 @@ from harness.model.results import (
     unjudged_calls,
     worst,
 )
-from harness.model.run import Run
+from harness.model.run import Run, StoredClause
 from harness.model.subject import Subject
 from harness.report.faults import faults_of, release_of, summary_of
 from harness.support.errors import UsageError, did_you_mean
-from harness.support.files import Json
 from harness.support.text import count
 
 BROKEN: frozenset[Outcome] = frozenset({"fail", "warn", "known"})
@@ -107,18 +107,18 @@ def server_of(subject: Subject) -> str:
     return words
 
 
-def clause_of(run: Run, result: Result) -> Json:
+def clause_of(run: Run, result: Result) -> StoredClause:
     return clause_for_revision(run.clauses[result.clause], result.protocol)
 
 
-def clause_for_revision(clause: Json, revision: str) -> Json:
+def clause_for_revision(clause: StoredClause, revision: str) -> StoredClause:
     """The clause, with its authority in words and its link for that revision."""
-    modern = revision == MODERN_REVISION and clause.get("modern_link")
-    first = revision == REVISIONS[0] and clause.get("first_link")
-    link = (modern or first or clause.get("link", "")).replace("{revision}", revision)
-    link = link or _TMUX_MANUAL * (clause["authority"] == "tmux")
-    authority = AUTHORITIES.get(clause["authority"], clause["authority"])
-    return {**clause, "link": web_link(link), "authority": authority}
+    modern = revision == MODERN_REVISION and clause.modern_link
+    first = revision == REVISIONS[0] and clause.first_link
+    link = (modern or first or clause.link).replace("{revision}", revision)
+    link = link or _TMUX_MANUAL * (clause.authority == "tmux")
+    authority = AUTHORITIES.get(clause.authority, clause.authority)
+    return structs.replace(clause, link=web_link(link), authority=authority)
 
 
 def rerun_of(cell: Cell, result: Result) -> list[str]:

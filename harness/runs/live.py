@@ -15,7 +15,7 @@ from harness.model.results import Cell
 from harness.model.run import Run
 from harness.runs.folder import claimed, make_room, require_room
 from harness.runs.worked_examples import EXAMPLES, examples_in_words, why_hopeless
-from harness.runs.writer import RunWriter, new_cell
+from harness.runs.writer import RunDetails, RunWriter, new_cell
 from harness.sandbox.choose import choose_isolation
 from harness.scheduling.cells import Played, without_playing
 from harness.scheduling.installs import as_they_become_ready
@@ -37,7 +37,6 @@ from harness.scheduling.schedule import run_cells
 from harness.scheduling.shards import Shard
 from harness.scheduling.workers.remote import RemoteMachines
 from harness.support.errors import ConformError
-from harness.support.files import Json
 from harness.support.progress import Progress
 from harness.support.text import count
 
@@ -207,13 +206,11 @@ class _LiveRun:
                 note = f"{_STOPPED} It left out {count(spared, 'cell')}."
                 subjects[0] = structs.replace(subjects[0], notes=[*subjects[0].notes, note])
         interrupted = by_error or why_unplayed == _INTERRUPTED
-        extra: Json = {}
-        if request.fail_on:
-            extra["fail_on"] = request.fail_on
         if self._shard:  # whether an entry is stale can rest on other shards, so merge decides
-            extra["shard"] = self._shard.describe(self._ready)
-            return self.writer.finish(subjects, order, Review(), interrupted, extra)
-        return self.writer.finish(subjects, order, self._review(order), interrupted, extra)
+            details = RunDetails(fail_on=request.fail_on, shard=self._shard.describe(self._ready))
+            return self.writer.finish(subjects, order, Review(), interrupted, details)
+        details = RunDetails(fail_on=request.fail_on)
+        return self.writer.finish(subjects, order, self._review(order), interrupted, details)
 
     def _review(self, order: list[str]) -> Review:
         baselines = {}

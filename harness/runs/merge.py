@@ -13,7 +13,7 @@ from harness.contract.clauses import clauses
 from harness.findings.harm import rank_of
 from harness.model.recording import as_recording, recording_from_json
 from harness.model.results import Cell, Harm, Result
-from harness.model.run import Run
+from harness.model.run import Run, StoredClause
 from harness.model.subject import Subject
 from harness.runs.absent import Absent, absent_ports
 from harness.runs.contradictions import (
@@ -23,11 +23,11 @@ from harness.runs.contradictions import (
 )
 from harness.runs.folder import claimed, make_room
 from harness.runs.load import load_run, recording_path
-from harness.runs.writer import RunWriter
+from harness.runs.writer import RunDetails, RunWriter
 from harness.scheduling.matrix import ExpectedRun
 from harness.scheduling.subjects import difference
 from harness.support.errors import ConformError, InvalidFile, UsageError
-from harness.support.files import Json, read_json
+from harness.support.files import read_json
 from harness.support.progress import Progress
 from harness.support.versions import release_order
 
@@ -84,27 +84,33 @@ def merge(
             writer.add(cell, part.results[cell.id], path.read_bytes() if path else b"")
         for cell, error in absent.errors:
             writer.add(cell, [error])
-        described_clauses: Json = {}
-        machine_paths: dict[str, str] = {}
         for part in parts:
-            described_clauses |= part.run.clauses
-            machine_paths |= part.run.machine_paths
             writer.whole.update(part.run.whole)
-        carried: Json = {
-            "harness": parts[0].run.harness,
-            "contracts": parts[0].run.contracts,
-            "clauses": dict(sorted(described_clauses.items())),
-            "started": min(part.run.started for part in parts),
-            "seconds": max(part.run.seconds for part in parts),  # they run side by side
-            "machine_paths": machine_paths,
-        }
-        if len(parts) == 1 and parts[0].run.exploration is not None:
-            carried["exploration"] = parts[0].run.exploration
-        gates = [part.run.fail_on for part in parts if part.run.fail_on is not None]
-        if fail_on or gates:
-            carried["fail_on"] = fail_on or max(gates, key=rank_of)
         interrupted = any(part.run.interrupted for part in parts)
-        return writer.finish(subjects, list(writer.cells), reviewed, interrupted, carried)
+        details = _details_of([part.run for part in parts], fail_on)
+        return writer.finish(subjects, list(writer.cells), reviewed, interrupted, details)
+
+
+def _details_of(runs: list[Run], fail_on: Harm | None) -> RunDetails:
+    """What the merged run takes over from its parts."""
+    stored_clauses: dict[str, StoredClause] = {}
+    machine_paths: dict[str, str] = {}
+    for run in runs:
+        stored_clauses |= run.clauses
+        machine_paths |= run.machine_paths
+    gates = [run.fail_on for run in runs if run.fail_on]
+    if gates and not fail_on:
+        fail_on = max(gates, key=rank_of)  # the one that lets the least through
+    return RunDetails(
+        fail_on=fail_on,
+        exploration=runs[0].exploration if len(runs) == 1 else None,
+        harness=runs[0].harness,
+        contracts=runs[0].contracts,
+        started=min(run.started for run in runs),
+        seconds=max(run.seconds for run in runs),  # they ran side by side
+        clauses=dict(sorted(stored_clauses.items())),
+        machine_paths=machine_paths,
+    )
 
 
 def _load_all(folders: list[Path], out: Path, progress: Progress, may_lose: bool) -> list[_Part]:

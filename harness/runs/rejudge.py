@@ -23,10 +23,9 @@ from harness.model.subject import Subject
 from harness.runs.folder import claimed, make_room
 from harness.runs.migration import add_cases
 from harness.runs.recording_search import FoundRecording, Unrecorded, find_recordings
-from harness.runs.writer import RunWriter, flaky_cells, new_cell
+from harness.runs.writer import RunDetails, RunWriter, flaky_cells, new_cell
 from harness.scheduling.replays import judge_all_plays
 from harness.support.errors import InvalidFile, UsageError
-from harness.support.files import Json
 from harness.support.paths import DEFAULT_OUT
 from harness.support.progress import Progress
 from harness.support.text import fold
@@ -67,23 +66,25 @@ def rejudge(
         writer = RunWriter(out)
         for cell, results, packed, stderr in collected.cells:
             writer.add(cell, results, packed, stderr)
-        carried: Json = {"flaky": flaky_cells(collected.repeatable), "machine_paths": {}}
         runs = list(collected.runs.values())
+        machine_paths: dict[str, str] = {}
         for run in runs:
             writer.whole.update(run.whole)
-            carried["machine_paths"] |= run.machine_paths
-        if runs:
-            carried["started"] = min(run.started for run in runs)
-            carried["seconds"] = max(run.seconds for run in runs)
-        if fail_on:
-            carried["fail_on"] = fail_on
+            machine_paths |= run.machine_paths
+        details = RunDetails(
+            fail_on=fail_on,
+            started=min((run.started for run in runs), default=None),
+            seconds=max((run.seconds for run in runs), default=None),
+            flaky=flaky_cells(collected.repeatable),
+            machine_paths=machine_paths,
+        )
         interrupted = any(run.interrupted for run in runs)
         # A recording tells how a server behaved once, so it never makes a baseline entry stale.
         reviewed = Review()
         for run in runs:
             reviewed.add(Review(fixed=run.fixed))
         subjects = list(collected.subjects.values())
-        return writer.finish(subjects, list(writer.cells), reviewed, interrupted, carried)
+        return writer.finish(subjects, list(writer.cells), reviewed, interrupted, details)
 
 
 def _replaced_by(out: Path, path: Path) -> bool:

@@ -8,7 +8,7 @@ import sys
 import time
 import zlib
 from collections import defaultdict
-from dataclasses import asdict
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -29,6 +29,7 @@ from harness.model.exit_status import unjudged_behind_known
 from harness.model.recording import DEFAULT_REVISION, CellKey, ServerLog
 from harness.model.results import (
     Cell,
+    Harm,
     Result,
     cell_id,
     is_intermittent,
@@ -36,7 +37,7 @@ from harness.model.results import (
     subject_id,
     unjudged_calls,
 )
-from harness.model.run import Run
+from harness.model.run import Exploration, Run, RunCounts, ShardPlan, StoredClause
 from harness.model.scenario import ScenarioSettings
 from harness.model.stored import from_json, to_json
 from harness.model.subject import Subject
@@ -61,6 +62,25 @@ class Unsaved(ConformError):
         super().__init__(cause.message, cause.next_step)
         self.exit_status = cause.exit_status
         self.run = run
+
+
+@dataclass(frozen=True)
+class RunDetails:
+    """What run.json says that a RunWriter cannot tell from its cells."""
+
+    fail_on: Harm | None = None
+    shard: ShardPlan | None = None
+    exploration: Exploration | None = None
+
+    # The rest are for a run that is made of earlier ones. None leaves it to the writer.
+    harness: str | None = None
+    contracts: str | None = None
+    started: str | None = None
+    seconds: float | None = None
+    flaky: list[str] | None = None
+    # These two are joined with the writer's own.
+    clauses: dict[str, StoredClause] = field(default_factory=dict)
+    machine_paths: dict[str, str] = field(default_factory=dict)
 
 
 def new_cell(key: CellKey, repeat: int, scenario: ScenarioSettings, rerun: list[str]) -> Cell:
@@ -151,42 +171,44 @@ class RunWriter:
         subjects: list[Subject],
         order: list[str],
         review: Review,
-        interrupted: bool = False,
-        overrides: Json | None = None,
+        interrupted: bool,
+        details: RunDetails,
     ) -> Run:
         """Write run.json and the reports. `order` lists the cells' ids."""
         results = [result for cell in order for result in self.results[cell]]
         results, faults = name_faults(results, subjects)
+        seconds = details.seconds
+        if seconds is None:
+            seconds = round(time.monotonic() - self._clock, 2)
+        origin = harness_origin()
         run = Run(
             format=FORMAT,
-            harness=__version__,
-            contracts=contracts_digest(),
-            started=self._started.isoformat(timespec="seconds"),
-            seconds=round(time.monotonic() - self._clock, 2),
+            harness=details.harness or __version__,
+            harness_from=origin.repository if origin else "",
+            contracts=details.contracts or contracts_digest(),
+            started=details.started or self._started.isoformat(timespec="seconds"),
+            seconds=seconds,
             interrupted=interrupted,
             subjects=subjects,
-            clauses=_clauses_of(results),
+            # Even a merge needs our own clauses, as a lost recording adds a result of ours.
+            clauses=_clauses_of(results) | details.clauses,
             cells=[self.cells[cell] for cell in order],
             results=results,
             stale=review.stale,
             fixed=review.fixed,
             progress=review.progress,
             faults=faults,
-            flaky=flaky_cells(results),
-            whole=[each.id for each in subjects if self._is_whole(each)],
+            flaky=flaky_cells(results) if details.flaky is None else details.flaky,
+            whole=[subject.id for subject in subjects if self._is_whole(subject)],
             coverage=self._coverage(subjects),
+            fail_on=details.fail_on,
+            shard=details.shard,
+            exploration=details.exploration,
+            machine_paths=details.machine_paths | _machine_paths(),
         )
-        counts = structs.asdict(unjudged_calls(run.cells))
-        run = structs.replace(run, counts={**counts, "unjudged": unjudged_behind_known(run)})
-        if origin := harness_origin():
-            run = structs.replace(run, harness_from=origin.repository)
-        own_clauses = run.clauses
-        run = structs.replace(run, **(overrides or {}))
-        run = structs.replace(
-            run,
-            clauses=own_clauses | run.clauses,  # a lost recording adds a result of ours
-            machine_paths=run.machine_paths | _machine_paths(),
-        )
+        calls = unjudged_calls(run.cells)
+        counts = RunCounts(calls.refusals, calls.limits, calls.choices, unjudged_behind_known(run))
+        run = structs.replace(run, counts=counts)
         try:
             run = _with_drafts(run, self.folder)
             _write_run_and_reports(run, self.folder)
@@ -217,10 +239,10 @@ class RunWriter:
         )
 
 
-def _clauses_of(results: list[Result]) -> dict[str, Json]:
+def _clauses_of(results: list[Result]) -> dict[str, StoredClause]:
     """A run of an earlier release may name a clause that has gone, and describes that itself."""
     names = {result.clause for result in results} & clauses().keys()
-    return {name: asdict(clauses()[name]) for name in sorted(names)}
+    return {name: clauses()[name].stored() for name in sorted(names)}
 
 
 def _machine_paths() -> dict[str, str]:
