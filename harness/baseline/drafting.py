@@ -4,7 +4,7 @@ import glob
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from harness.baseline.entries import Row
+from harness.baseline.entries import EntryRow
 from harness.baseline.places import joined, scenarios_for
 from harness.contract.clauses import clauses
 from harness.contract.operations import operations
@@ -34,8 +34,8 @@ class Drafter:
                 seen.add(result.cell)
                 self._judged_cells[result.scenario].append(result)
 
-    def rows_for(self, sightings: list[Sighting]) -> list[Row]:
-        by_symptom: dict[Row, list[Sighting]] = defaultdict(list)
+    def rows_for(self, sightings: list[Sighting]) -> list[EntryRow]:
+        by_symptom: dict[EntryRow, list[Sighting]] = defaultdict(list)
         for sighting in sightings:
             by_symptom[_symptom_of(sighting)].append(sighting)
         rows = []
@@ -44,14 +44,16 @@ class Drafter:
                 rows.append(self._with_limits(row, showing))
         return joined(rows)
 
-    def _rows_of_symptom(self, symptom: Row, alike: list[Sighting]) -> dict[Row, list[Sighting]]:
+    def _rows_of_symptom(
+        self, symptom: EntryRow, alike: list[Sighting]
+    ) -> dict[EntryRow, list[Sighting]]:
         scenarios = sorted({sighting.scenario for sighting in alike})
         if clauses()[symptom.clause].passive and len(scenarios) > _MOST_SCENARIOS_NAMED:
             return {replace(symptom, seen_in=tuple(scenarios[:_SCENARIOS_TO_LOOK_IN])): alike}
         if self._fails_everywhere(symptom, alike):
             return {symptom: alike}
         cases = {sighting.key.case for sighting in alike}
-        rows: dict[Row, list[Sighting]] = defaultdict(list)
+        rows: dict[EntryRow, list[Sighting]] = defaultdict(list)
         for sighting in alike:
             if not sighting.key.case.is_generated:
                 row = replace(symptom, scenarios=(self._call_in_scenario(sighting),))
@@ -63,7 +65,7 @@ class Drafter:
             rows[row].append(sighting)
         return rows
 
-    def _fails_everywhere(self, symptom: Row, alike: list[Sighting]) -> bool:
+    def _fails_everywhere(self, symptom: EntryRow, alike: list[Sighting]) -> bool:
         """Whether every scenario of the operation was played, and none of its calls passed."""
         operation = alike[0].key.operation
         if operation not in operations() or not any(_is_simplest(s.key.case) for s in alike):
@@ -90,7 +92,7 @@ class Drafter:
             return f"{name}:{key.case.call}"
         return name
 
-    def _with_limits(self, row: Row, showing: list[Sighting]) -> Row:
+    def _with_limits(self, row: EntryRow, showing: list[Sighting]) -> EntryRow:
         """Limit a row to where it showed, as far as the run can tell."""
         failed = [sighting.result for sighting in showing]
         played = []
@@ -115,9 +117,9 @@ class Drafter:
         return row
 
 
-def _symptom_of(sighting: Sighting) -> Row:
+def _symptom_of(sighting: Sighting) -> EntryRow:
     key = sighting.key
-    row = Row(key.clause, key.kind)
+    row = EntryRow(key.clause, key.kind)
     if key.aspect:
         row = replace(row, aspects=(key.aspect,))
     if key.operation:
@@ -129,7 +131,7 @@ def _is_simplest(case: Case) -> bool:
     return case.worlds == (PLAIN,) and not case.values
 
 
-def _for_generated_case(symptom: Row, case: Case, failing: set[Case]) -> Row:
+def _for_generated_case(symptom: EntryRow, case: Case, failing: set[Case]) -> EntryRow:
     """Name the world or the value that makes it fail, or both if neither does alone."""
     if _is_simplest(case):
         return replace(symptom, worlds=(PLAIN,), values=(ORDINARY,))

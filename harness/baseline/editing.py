@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from harness.baseline.drafting import Drafter
-from harness.baseline.entries import Entry, Fix, KnownFile, Row
+from harness.baseline.entries import Entry, EntryRow, Fix, KnownFile
 from harness.baseline.layers import Baseline, for_release, is_for_release, release_file
-from harness.baseline.mending import ReleaseResults, Standing, State
 from harness.baseline.places import joined, places_of, scenarios_for, unknown_reference
 from harness.baseline.progress import is_recorded, standings_of
 from harness.baseline.reading import baseline_path, read_known
+from harness.baseline.standings import PlaceState, ReleaseResults, Standing
 from harness.contract.clauses import clauses
 from harness.findings.grouping import Group, group_into_faults
 from harness.findings.names import free_name
@@ -20,7 +20,7 @@ from harness.support.versions import release_order, tmux_order
 
 
 @dataclass(frozen=True)
-class Wishes:
+class EditOptions:
     """What the user said of the new findings."""
 
     reason: str = ""
@@ -41,7 +41,7 @@ class Edit:
     fixed: list[str] = field(default_factory=list)
 
 
-def revise(port: Port, results: list[Result], wishes: Wishes) -> Edit:
+def revise(port: Port, results: list[Result], wishes: EditOptions) -> Edit:
     """`results` are the port's own, from a run with or without its baseline."""
     edit = Edit(read_known(baseline_path(port)))
     by_version: dict[str, list[Result]] = defaultdict(list)
@@ -81,7 +81,7 @@ class _Editor:
         baseline = self._baseline()
         entries = []
         for entry in self._edit.known.entries:
-            rows: list[Row] = []
+            rows: list[EntryRow] = []
             for row in entry.rows:
                 rows += [each for each in self._updated(row, entry, baseline) if each not in rows]
             if not rows:
@@ -96,7 +96,7 @@ class _Editor:
                 entries.append(replace(entry, rows=tuple(rows)))
         self._edit.known = replace(self._edit.known, entries=tuple(entries))
 
-    def _updated(self, row: Row, entry: Entry, baseline: Baseline) -> list[Row]:
+    def _updated(self, row: EntryRow, entry: Entry, baseline: Baseline) -> list[EntryRow]:
         """The rows that take its place: itself, unless the run has news of it."""
         if unknown_reference(row, self._release.scenarios):
             return []
@@ -113,7 +113,7 @@ class _Editor:
             kept += self._narrowed(self._release.standing(place, earlier))
         return [row] if kept == places else joined(kept)
 
-    def _tightened(self, row: Row, entry: Entry, baseline: Baseline) -> list[Row]:
+    def _tightened(self, row: EntryRow, entry: Entry, baseline: Baseline) -> list[EntryRow]:
         """Rows for exactly what a loose one excused. Nothing if the run cannot tell."""
         if not set(self._release.scenarios).issuperset(scenarios_for(row)):
             return []
@@ -131,14 +131,14 @@ class _Editor:
             rows.append(replace(tight, intermittent=row.intermittent or tight.intermittent))
         return rows
 
-    def _narrowed(self, standing: Standing) -> list[Row]:
+    def _narrowed(self, standing: Standing) -> list[EntryRow]:
         """The place, with the limits that keep it true. Nothing if it is gone for good."""
         place = standing.place
         # What now fails in another way gets a draft of its own.
-        gone_on = standing.tmuxes_with(State.MENDED, State.FAILS_OTHERWISE)
+        gone_on = standing.tmuxes_with(PlaceState.MENDED, PlaceState.FAILS_OTHERWISE)
         if not gone_on:
             return [place]
-        tmuxes = set(place.tmux or [DEFAULT_TMUX]) | standing.tmuxes_with(State.STILL_THERE)
+        tmuxes = set(place.tmux or [DEFAULT_TMUX]) | standing.tmuxes_with(PlaceState.STILL_THERE)
         if tmuxes - gone_on:
             return [replace(place, tmux=tuple(sorted(tmuxes - gone_on, key=tmux_order)))]
         order = release_order(self._version)
@@ -154,9 +154,9 @@ class _Editor:
             mended, unmended = [], []
             for standing in standings_of(entry, self._release, self._inherited):
                 is_on_file = is_recorded(standing.place, entry, baseline.fixes_of(entry))
-                if standing.state is State.MENDED and not is_on_file:
+                if standing.state is PlaceState.MENDED and not is_on_file:
                     mended.append(replace(standing.place, versions="", tmux=()))
-                elif standing.state is State.STILL_THERE or not is_on_file:
+                elif standing.state is PlaceState.STILL_THERE or not is_on_file:
                     unmended.append(standing.place)
             if not mended:
                 continue
@@ -168,7 +168,7 @@ class _Editor:
             self._edit.fixed.append(entry.name)
         self._edit.known = replace(self._edit.known, fixes=tuple(fixes.values()))
 
-    def add_new_findings(self, wishes: Wishes) -> None:
+    def add_new_findings(self, wishes: EditOptions) -> None:
         baseline = self._baseline()
         for group in group_into_faults(self._results):
             if wishes.only and group.name not in wishes.only:
@@ -186,7 +186,7 @@ class _Editor:
             group.name, [e.name for e in (*self._edit.known.entries, *baseline.entries)]
         )
 
-    def _rows_for(self, sightings: list[Sighting]) -> list[Row]:
+    def _rows_for(self, sightings: list[Sighting]) -> list[EntryRow]:
         rows = self._drafter.rows_for(sightings)
         order = release_order(self._version)
         if order is None or self._is_authors_file:
@@ -195,7 +195,7 @@ class _Editor:
         sign = ">=" if order == release_order(self._port.version) else "=="
         return [replace(row, versions=f"{sign}{order}") for row in rows]
 
-    def _add(self, name: str, rows: list[Row], group: Group, wishes: Wishes) -> None:
+    def _add(self, name: str, rows: list[EntryRow], group: Group, wishes: EditOptions) -> None:
         entries = {entry.name: entry for entry in self._edit.known.entries}
         if name in entries:
             entries[name] = replace(entries[name], rows=(*entries[name].rows, *rows))
@@ -206,7 +206,7 @@ class _Editor:
             self._edit.added.append(name)
         self._edit.known = replace(self._edit.known, entries=tuple(entries.values()))
 
-    def _new_entry(self, name: str, group: Group, wishes: Wishes) -> Entry:
+    def _new_entry(self, name: str, group: Group, wishes: EditOptions) -> Entry:
         for entry in self._inherited:
             if entry.name == name:
                 return replace(entry, reason=wishes.reason or entry.reason)

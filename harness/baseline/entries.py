@@ -17,7 +17,7 @@ LIMITS = ("versions", "tmux", "revisions", "intermittent")
 
 
 @dataclass(frozen=True)
-class Row:
+class EntryRow:
     """One row of an entry's `shows`: a set of keys. What it leaves empty may be anything."""
 
     clause: str
@@ -38,7 +38,7 @@ class Row:
     intermittent: bool = False
 
     @classmethod
-    def from_stored(cls, stored: Json) -> "Row":
+    def from_stored(cls, stored: Json) -> "EntryRow":
         fields = {}
         for name, value in stored.items():
             if isinstance(value, list) and name != "actual":
@@ -123,7 +123,7 @@ class Entry:
 
     name: str
     reason: str
-    rows: tuple[Row, ...]
+    rows: tuple[EntryRow, ...]
     owner: Owner = UNKNOWN_OWNER
     link: str = ""
 
@@ -156,7 +156,7 @@ class Fix:
     """Parts of a release's fault that the author has mended, and which must stay mended."""
 
     name: str
-    rows: tuple[Row, ...] = ()
+    rows: tuple[EntryRow, ...] = ()
     is_whole: bool = False
 
     @classmethod
@@ -210,6 +210,6 @@ def _allows(listed: tuple[str, ...], name: str) -> bool:
     return not listed or name in listed
 
 
-def _rows_of(stored: Json) -> tuple[Row, ...]:
+def _rows_of(stored: Json) -> tuple[EntryRow, ...]:
     shared = {limit: stored[limit] for limit in LIMITS if limit in stored}
-    return tuple(Row.from_stored(shared | row) for row in stored.get("shows", []))
+    return tuple(EntryRow.from_stored(shared | row) for row in stored.get("shows", []))

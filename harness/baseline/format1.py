@@ -9,7 +9,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from harness.baseline.entries import ANY_CLAUSE, LIMITS, Entry, Fix, KnownFile, Row
+from harness.baseline.entries import ANY_CLAUSE, LIMITS, Entry, EntryRow, Fix, KnownFile
 from harness.contract.clauses import clauses
 from harness.contract.operations import operations
 from harness.findings.names import free_name, slug
@@ -130,7 +130,7 @@ def _names_of(olds: list[Json]) -> list[str]:
     return names
 
 
-def _rows_of(old: Json) -> list[Row]:
+def _rows_of(old: Json) -> list[EntryRow]:
     stored = {limit: old[limit] for limit in LIMITS if limit in old}
     stored["operations"] = _operations_in(old)
     stored["seen_in"] = old.get("shows_in", [])
@@ -138,17 +138,17 @@ def _rows_of(old: Json) -> list[Row]:
         stored["scenarios"] = [old["scenario"]]
     if old["clause"] == _REUSE_CLAUSE:
         clause = _clause_named_in(old) or ANY_CLAUSE
-        return [Row.from_stored({**stored, "clause": clause, "reused": True})]
+        return [EntryRow.from_stored({**stored, "clause": clause, "reused": True})]
     moved_to = list(_SPLIT_OFF.get(old["clause"], []))
     if "fingerprint" not in old:
         moved_to += _SPLIT_OFF_EARLIER.get(old["clause"], [])
     mentions_a_client = any("client" in each for each in _one_or_more(old.get("failure", [])))
     if old["clause"] in _OF_A_KEPT_CLIENT and mentions_a_client:
         moved_to.append("process.residue")
-    return [Row.from_stored({**stored, "clause": old["clause"], "or_clauses": moved_to})]
+    return [EntryRow.from_stored({**stored, "clause": old["clause"], "or_clauses": moved_to})]
 
 
-def _fixed_rows_of(old: Json) -> list[Row]:
+def _fixed_rows_of(old: Json) -> list[EntryRow]:
     hashes = set(_one_or_more(old.get("fingerprint", [])))
     rows = []
     for row in _rows_of(old):

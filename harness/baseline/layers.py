@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.adapters.ports import is_bundled
-from harness.baseline.entries import Entry, Fix, KnownFile, Row
+from harness.baseline.entries import Entry, EntryRow, Fix, KnownFile
 from harness.baseline.reading import baseline_path, read_known
 from harness.findings.sightings import Sighting
 from harness.model.ports import Port
@@ -154,7 +154,7 @@ def can_be_written(port: Port, is_release: bool) -> bool:
     return is_release or port.baseline is not None or not is_bundled(port)
 
 
-def is_for_release(row: Row, port: Port, version: str) -> bool:
+def is_for_release(row: EntryRow, port: Port, version: str) -> bool:
     """A server whose version is unknown is taken for the current release, as its surface is."""
     release = version if release_order(version) else port.version
     return not row.versions or release_matches(release, row.versions)

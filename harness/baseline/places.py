@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 
-from harness.baseline.entries import Row, is_glob, matches, without_call
+from harness.baseline.entries import EntryRow, is_glob, matches, without_call
 from harness.contract.clauses import applies, clauses
 from harness.contract.operations import operations
 from harness.contract.scenarios import Scenario, all_scenarios, areas, bundled_scenario
@@ -23,7 +23,7 @@ _ONE_FOR_EACH_PLACE = ("operations", "worlds", "arguments", "values", "scenarios
 _JOINABLE = ("revisions", "aspects", "values", "scenarios", "worlds", "arguments", "operations")
 
 
-def places_of(row: Row) -> list[Row]:
+def places_of(row: EntryRow) -> list[EntryRow]:
     """A loose row does not say which of its operations fails where, so it is not split by them."""
     places = [row]
     if not row.is_loose:
@@ -44,7 +44,7 @@ def _each_alone(names: tuple[str, ...]) -> list[tuple[str, ...]]:
     return [(name,) for name in names] or [()]
 
 
-def _revisions_tried(place: Row) -> list[tuple[str, ...]]:
+def _revisions_tried(place: EntryRow) -> list[tuple[str, ...]]:
     """A scenario of the protocol is played on several revisions, and each is a place."""
     played: set[str] = set()
     for name in place.seen_in or map(without_call, place.scenarios):
@@ -60,7 +60,7 @@ def _revisions_tried(place: Row) -> list[tuple[str, ...]]:
     return tried or [place.revisions]
 
 
-def joined(rows: Iterable[Row]) -> list[Row]:
+def joined(rows: Iterable[EntryRow]) -> list[EntryRow]:
     """Fewer rows that list exactly the same keys."""
     rows = list(rows)
     for name in _JOINABLE:
@@ -68,8 +68,8 @@ def joined(rows: Iterable[Row]) -> list[Row]:
     return rows
 
 
-def _joined_by(name: str, rows: list[Row]) -> list[Row]:
-    kept: list[Row] = []
+def _joined_by(name: str, rows: list[EntryRow]) -> list[EntryRow]:
+    kept: list[EntryRow] = []
     index_by_rest: dict[str, int] = {}
     for row in rows:
         stored = row.stored()
@@ -82,11 +82,11 @@ def _joined_by(name: str, rows: list[Row]) -> list[Row]:
         elif names:
             earlier = kept[index_by_rest[rest]].stored()
             earlier[name] = sorted({*earlier[name], *names})
-            kept[index_by_rest[rest]] = Row.from_stored(earlier)
+            kept[index_by_rest[rest]] = EntryRow.from_stored(earlier)
     return kept
 
 
-def scenarios_for(place: Row, others: Iterable[str] = ()) -> list[str]:
+def scenarios_for(place: EntryRow, others: Iterable[str] = ()) -> list[str]:
     """The scenarios of a default run that try a place. `others` are the ids of the user's own."""
     if place.seen_in:
         return list(place.seen_in)
@@ -101,12 +101,12 @@ def scenarios_for(place: Row, others: Iterable[str] = ()) -> list[str]:
     return names
 
 
-def names_operations(place: Row) -> bool:
+def names_operations(place: EntryRow) -> bool:
     """A finding about a message names a tool or a method instead."""
     return bool(place.operations) and operations().keys() >= set(place.operations)
 
 
-def _has_call_for(place: Row, scenario: Scenario) -> bool:
+def _has_call_for(place: EntryRow, scenario: Scenario) -> bool:
     if not names_operations(place) and not place.names_a_generated_case:
         return True
     anywhere = replace(place, scenarios=())
@@ -127,7 +127,7 @@ def _calls_of(scenario_id: str) -> list[tuple[str, Case]]:
     return calls
 
 
-def unknown_reference(row: Row, other_scenarios: Iterable[str]) -> str:
+def unknown_reference(row: EntryRow, other_scenarios: Iterable[str]) -> str:
     """What the row names that does not exist, in words; or nothing."""
     if row.clause not in clauses() and not row.reused:
         return f"there is no clause {row.clause}. {did_you_mean(row.clause, clauses())}"

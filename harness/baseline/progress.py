@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
-from harness.baseline.entries import Entry, Fix, Row, matches, without_call
+from harness.baseline.entries import Entry, EntryRow, Fix, matches, without_call
 from harness.baseline.layers import Baseline
-from harness.baseline.mending import ReleaseResults, Standing, State
 from harness.baseline.places import places_of, scenarios_for, unknown_reference
+from harness.baseline.standings import PlaceState, ReleaseResults, Standing
 from harness.model.results import Result
 from harness.model.run import FaultProgress, Run, Stale
 from harness.support.versions import tmux_order
@@ -53,7 +53,7 @@ def standings_of(entry: Entry, release: ReleaseResults, beside: Iterable[Entry])
     for row in entry.rows:
         for place in places_of(row):
             standing = release.standing(place, earlier)
-            if standing.state is State.STILL_THERE or _can_be_shown_mended(standing, release):
+            if standing.state is PlaceState.STILL_THERE or _can_be_shown_mended(standing, release):
                 standings.append(standing)
     return standings
 
@@ -61,12 +61,12 @@ def standings_of(entry: Entry, release: ReleaseResults, beside: Iterable[Entry])
 def _can_be_shown_mended(standing: Standing, release: ReleaseResults) -> bool:
     """A race may pass by luck, and some places are reached only by an exploration."""
     place = standing.place
-    if place.intermittent or place.reused or standing.state is State.NOT_SPOKEN:
+    if place.intermittent or place.reused or standing.state is PlaceState.NOT_SPOKEN:
         return False
     return bool(scenarios_for(place, release.scenarios))
 
 
-def is_recorded(place: Row, entry: Entry, fixes: list[Fix]) -> bool:
+def is_recorded(place: EntryRow, entry: Entry, fixes: list[Fix]) -> bool:
     """Whether the author's file already says that this place of a release's fault is mended."""
     for fix in fixes:
         if fix.is_whole and fix.name == entry.name:
@@ -76,7 +76,7 @@ def is_recorded(place: Row, entry: Entry, fixes: list[Fix]) -> bool:
     return False
 
 
-def _includes(row: Row, place: Row) -> bool:
+def _includes(row: EntryRow, place: EntryRow) -> bool:
     if row.clause != place.clause or row.kind not in ("", place.kind):
         return False
     for name in ("aspects", "operations", "worlds", "arguments", "values", "revisions"):
@@ -125,16 +125,16 @@ class _ReleaseReview:
         for entry in inherited:
             for standing in standings_of(entry, self.release, self.baseline.inherited):
                 if not is_recorded(standing.place, entry, self.baseline.fixes_of(entry)):
-                    has_news |= standing.state is State.MENDED
-                elif standing.state is State.NOT_RUN:
-                    standing = replace(standing, by_tmux={"": State.MENDED})
+                    has_news |= standing.state is PlaceState.MENDED
+                elif standing.state is PlaceState.NOT_RUN:
+                    standing = replace(standing, by_tmux={"": PlaceState.MENDED})
                 standings.append(standing)
         states = [standing.state for standing in standings]
-        if not (has_news or is_asked or State.FAILS_OTHERWISE in states):
+        if not (has_news or is_asked or PlaceState.FAILS_OTHERWISE in states):
             return
         entry = [*inherited, *own][0]
         self.found.progress.append(self._progress(entry, standings, has_news))
-        if inherited and has_news and set(states) == {State.MENDED}:
+        if inherited and has_news and set(states) == {PlaceState.MENDED}:
             places = [standing.place for standing in standings]
             fixed = self._record(entry, self.baseline.inherited_file, places, entry.reason)
             self.found.fixed.append(fixed)
@@ -143,7 +143,7 @@ class _ReleaseReview:
         places = []
         tmuxes: set[str] = set()
         for standing in standings:
-            mended_on = standing.tmuxes_with(State.MENDED)
+            mended_on = standing.tmuxes_with(PlaceState.MENDED)
             if mended_on and not standing.place.intermittent and not standing.place.reused:
                 places.append(standing.place)
                 tmuxes |= mended_on
@@ -152,7 +152,7 @@ class _ReleaseReview:
             self.found.stale.append(self._record(entry, self.baseline.own_file, places, why))
         return bool(places)
 
-    def _record(self, entry: Entry, file: str, places: list[Row], why: str) -> Stale:
+    def _record(self, entry: Entry, file: str, places: list[EntryRow], why: str) -> Stale:
         scenarios = []
         for place in places:
             named = [without_call(pattern) for pattern in place.scenarios]
@@ -170,11 +170,11 @@ class _ReleaseReview:
         )
 
     def _progress(self, entry: Entry, standings: list[Standing], has_news: bool) -> FaultProgress:
-        by_state: dict[State, list[Standing]] = defaultdict(list)
+        by_state: dict[PlaceState, list[Standing]] = defaultdict(list)
         for standing in standings:
             by_state[standing.state].append(standing)
         other_tmuxes: set[str] = set()
-        for standing in by_state[State.NOT_RUN]:
+        for standing in by_state[PlaceState.NOT_RUN]:
             if not standing.by_tmux:
                 other_tmuxes.update(standing.place.tmux)
         return FaultProgress(
@@ -182,10 +182,10 @@ class _ReleaseReview:
             version=self.version,
             fault=entry.name,
             places=len(standings),
-            mended=len(by_state[State.MENDED]),
-            not_run=len(by_state[State.NOT_RUN]),
-            still_in=_failing_in(by_state[State.STILL_THERE]),
-            changed_in=_failing_in(by_state[State.FAILS_OTHERWISE]),
+            mended=len(by_state[PlaceState.MENDED]),
+            not_run=len(by_state[PlaceState.NOT_RUN]),
+            still_in=_failing_in(by_state[PlaceState.STILL_THERE]),
+            changed_in=_failing_in(by_state[PlaceState.FAILS_OTHERWISE]),
             needs_tmux=sorted(other_tmuxes, key=tmux_order),
             unrecorded=has_news,
         )

@@ -7,7 +7,7 @@ import glob
 from dataclasses import replace
 
 from harness.baseline import format1
-from harness.baseline.entries import UNKNOWN_OWNER, Entry, Row
+from harness.baseline.entries import UNKNOWN_OWNER, Entry, EntryRow
 from harness.baseline.layers import Baseline
 from harness.contract.clauses import clauses
 from harness.findings.sightings import Sighting, sightings_in
@@ -29,10 +29,10 @@ def baseline_behind(results: list[Result]) -> Baseline:
     return Baseline(own=tuple(entries.values()))
 
 
-def _row_for(sighting: Sighting) -> Row:
+def _row_for(sighting: Sighting) -> EntryRow:
     key = sighting.key
     scenario = glob.escape(sighting.scenario)
-    row = Row(key.clause, scenarios=(scenario,), revisions=(sighting.result.protocol,))
+    row = EntryRow(key.clause, scenarios=(scenario,), revisions=(sighting.result.protocol,))
     if not key.kind:  # a run of release 0.1.0 has no more than the operation of the step
         row = replace(row, or_clauses=format1.clauses_split_off(key.clause))
         clause = clauses().get(key.clause)

@@ -9,7 +9,7 @@ import tomlkit
 from tomlkit.items import AoT
 
 from harness.baseline import format1
-from harness.baseline.entries import LIMITS, Entry, Fix, KnownFile, Row
+from harness.baseline.entries import LIMITS, Entry, EntryRow, Fix, KnownFile
 from harness.baseline.reading import KNOWN_FORMAT, read_known
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_text, read_toml
@@ -115,7 +115,7 @@ def _edited(block: str, table: Table, before: Entry | Fix, after: Entry | Fix) -
     return tomlkit.dumps(document) + trailing
 
 
-def _without_shared_limits(row: Row, keys: Json) -> Json:
+def _without_shared_limits(row: EntryRow, keys: Json) -> Json:
     """A row takes each limit from its entry, unless it states its own."""
     stored = row.stored()
     no_limit: Json = {"versions": "", "tmux": [], "revisions": [], "intermittent": False}

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from harness.baseline.editing import Edit, Wishes, revise
+from harness.baseline.editing import Edit, EditOptions, revise
 from harness.baseline.layers import can_be_written
 from harness.baseline.reading import baseline_path
 from harness.baseline.writing import revised_text
@@ -63,7 +63,7 @@ def execute(args: argparse.Namespace) -> int:
     for name in args.only:
         if name not in names:
             raise UsageError(f"{args.run} has no fault {name!r}.", did_you_mean(name, names))
-    wishes = Wishes(args.reason.strip(), args.fault, tuple(args.only))
+    wishes = EditOptions(args.reason.strip(), args.fault, tuple(args.only))
     # Every refusal comes before the first write.
     edits = []
     for port in ports:

@@ -12,7 +12,7 @@ from harness.install.tools import provide_fossil
 from harness.report.faults import faults_by_word, look_up_fault, title_of
 from harness.report.private import PrivatePaths
 from harness.report.summary import only
-from harness.runs.choosing import evidence_in, recording_if_kept, worst_cell
+from harness.runs.cell_lookup import evidence_in, recording_if_kept, worst_cell
 from harness.runs.load import load_run
 from harness.support.backups import write_generated
 from harness.support.errors import UsageError, did_you_mean

@@ -24,7 +24,7 @@ from harness.report.faults import (
 )
 from harness.report.summary import clause_for_revision, only
 from harness.report.terminal import console
-from harness.runs.choosing import recording_if_kept, worst_cell
+from harness.runs.cell_lookup import recording_if_kept, worst_cell
 from harness.runs.load import load_run
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.paths import DEFAULT_OUT

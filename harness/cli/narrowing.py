@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from harness.adapters.ports import surface_for
 from harness.adapters.support import mapped_tools
-from harness.baseline.entries import Row
+from harness.baseline.entries import EntryRow
 from harness.baseline.layers import Baseline
 from harness.baseline.places import places_of, scenarios_for
 from harness.contract.scenarios import Scenario
@@ -24,7 +24,7 @@ def limited_to_faults(request: Request, names: list[str], may_choose_tmux: bool)
     """A name is that of a baseline's entry, of a fault in the last run, or of a trap."""
     last_run = load_run(request.out) if (request.out / "run.json").is_file() else None
     wanted: set[tuple[str, str]] = set()  # each a port and a scenario
-    rows: list[Row] = []
+    rows: list[EntryRow] = []
     for name in names:
         found: set[tuple[str, str]] = set()
         for target in request.targets:
@@ -49,15 +49,15 @@ def _baseline_of(target: Target) -> Baseline:
     return Baseline.of(target.port, target.version or target.port.version, target.is_local)
 
 
-def _rows_named(name: str, target: Target) -> list[Row]:
-    rows: list[Row] = []
+def _rows_named(name: str, target: Target) -> list[EntryRow]:
+    rows: list[EntryRow] = []
     for entry in _baseline_of(target).entries:
         if entry.name == name:
             rows += entry.rows
     return rows
 
 
-def _showing(rows: list[Row], chosen: list[Scenario]) -> set[str]:
+def _showing(rows: list[EntryRow], chosen: list[Scenario]) -> set[str]:
     own = [scenario.id for scenario in chosen if not scenario.is_bundled]
     scenarios: set[str] = set()
     for row in rows:
@@ -87,7 +87,7 @@ def _tries_trap(scenario: Scenario, trap: str) -> bool:
     return False
 
 
-def _tmuxes_for(rows: list[Row]) -> list[str]:
+def _tmuxes_for(rows: list[EntryRow]) -> list[str]:
     """The usual tmux, unless the fault shows only on others."""
     tmuxes = set()
     for row in rows:

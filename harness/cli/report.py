@@ -8,10 +8,10 @@ from harness.diagrams import drawer
 from harness.report.page import Extras
 from harness.report.summary import only
 from harness.report.write import append_to_job_summary, report_files
+from harness.runs.file_names import HISTORY
 from harness.runs.folder import claimed, make_room_for, write_file
 from harness.runs.history_files import history_of, kept_history
 from harness.runs.load import load_run
-from harness.runs.names import HISTORY
 from harness.support.errors import UsageError
 from harness.support.files import json_text
 from harness.support.progress import to_stderr

@@ -28,8 +28,8 @@ from harness.model.results import Cell, cell_id
 from harness.model.run import Exploration, Run
 from harness.model.scenario import ServerStep
 from harness.model.stored import to_json
+from harness.runs.file_names import CHECKSUMS
 from harness.runs.folder import claimed, make_room, require_room
-from harness.runs.names import CHECKSUMS
 from harness.runs.writer import RunDetails, RunWriter, new_cell
 from harness.sandbox.choose import choose_isolation
 from harness.scheduling.cells import own_fault

@@ -10,7 +10,7 @@ from harness.model.adapter import Surface
 from harness.model.coverage import Coverage, Reach, ToolCoverage
 from harness.model.results import Result
 from harness.model.wire import dig, strings_in
-from harness.runs.listed_tools import signature_of
+from harness.runs.tool_signatures import signature_of
 from harness.support.files import Json
 
 

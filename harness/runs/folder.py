@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from harness.runs.names import (
+from harness.runs.file_names import (
     CHECKSUMS,
     REPORTS,
     RUN,
@@ -20,7 +20,7 @@ from harness.runs.names import (
     draft_name,
     recording_name,
 )
-from harness.runs.signatures import Signatures
+from harness.runs.own_files import FileRecognizer
 from harness.support.checksums import HEADER, Checksums, add_checksum, drop_checksums
 from harness.support.errors import UsageError
 from harness.support.files import (
@@ -140,7 +140,7 @@ def remove_partial_files(folder: Path) -> None:
 
 def _require_replaceable(folder: Path, names: list[str]) -> None:
     require_replaceable(folder, CHECKSUMS, re.escape(HEADER))
-    checksums, signatures = Checksums(folder / CHECKSUMS), Signatures(folder)
+    checksums, signatures = Checksums(folder / CHECKSUMS), FileRecognizer(folder)
     for name in names:
         _require_plain_parents(folder, name)
         path = folder / name
@@ -163,7 +163,7 @@ def _require_plain_parents(folder: Path, name: str) -> None:
 
 def _set_aside(folder: Path, names: list[str], progress: Progress) -> None:
     """Move those of these files that we wrote, but cannot show to be unchanged."""
-    checksums, signatures = Checksums(folder / CHECKSUMS), Signatures(folder)
+    checksums, signatures = Checksums(folder / CHECKSUMS), FileRecognizer(folder)
     unlisted = [name for name in names if not checksums.lists(name) and signatures.is_ours(name)]
     if not unlisted:
         return

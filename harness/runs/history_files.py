@@ -6,9 +6,9 @@ from typing import cast
 from harness.model.run import Run
 from harness.report.history import History, empty_history, last_started, with_run
 from harness.report.private import PrivatePaths
+from harness.runs.file_names import HISTORY
 from harness.runs.load import load_run
-from harness.runs.names import HISTORY
-from harness.runs.signatures import Signatures
+from harness.runs.own_files import FileRecognizer
 from harness.support.errors import UsageError
 from harness.support.files import read_json
 from harness.support.schemas import validate_file
@@ -42,7 +42,7 @@ def history_of(run: Run, earlier: list[Path]) -> History:
 
 def kept_history(run: Run, folder: Path) -> History | None:
     """The history that was made for this run, if there is one in its folder."""
-    if not Signatures(folder).is_ours(HISTORY):
+    if not FileRecognizer(folder).is_ours(HISTORY):
         return None
     history = _load(folder / HISTORY)
     return history if last_started(history) == run.started else None

@@ -15,7 +15,7 @@ from harness.model.recording import as_recording, recording_from_json
 from harness.model.results import Cell, Harm, Result
 from harness.model.run import Run, StoredClause
 from harness.model.subject import Subject
-from harness.runs.absent import Absent, absent_ports
+from harness.runs.absent_ports import Absent, absent_ports
 from harness.runs.contradictions import (
     FETCH_AGAIN,
     require_recording_of,

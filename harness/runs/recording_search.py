@@ -13,8 +13,8 @@ from harness.runs.contradictions import (
     require_recording_of,
     require_separate_recordings,
 )
+from harness.runs.file_names import SET_ASIDE
 from harness.runs.load import load_run, recording_path
-from harness.runs.names import SET_ASIDE
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_json
 from harness.support.paths import PORTS

@@ -43,9 +43,9 @@ from harness.model.stored import from_json, to_json
 from harness.model.subject import Subject
 from harness.model.wire import Conversation
 from harness.runs.coverage import coverage_of
-from harness.runs.drafts import write_drafts
+from harness.runs.draft_baselines import write_drafts
+from harness.runs.file_names import RUN, RecordingNames
 from harness.runs.folder import remove_unchanged, write_file
-from harness.runs.names import RUN, RecordingNames
 from harness.scheduling.plan import revisions_for
 from harness.support.errors import ConformError
 from harness.support.files import Json

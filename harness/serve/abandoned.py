@@ -7,13 +7,13 @@ import contextlib
 import sys
 from pathlib import Path
 
+from harness.runs.file_names import CHECKSUMS, RUN
 from harness.runs.folder import (
     RUN_PATTERNS,
     files_matching,
     remove_partial_files,
     remove_unchanged,
 )
-from harness.runs.names import CHECKSUMS, RUN
 
 
 def remove_if_abandoned(folder: Path) -> None:

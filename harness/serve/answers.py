@@ -21,7 +21,7 @@ from harness.report.faults import Fault, faults_by_word, find_fault, release_of
 from harness.report.markdown import bug_report, matrix_table, replay_table
 from harness.report.quoting import code, one_line, plain, table
 from harness.report.replay import disclosure, frames_of
-from harness.runs.choosing import recording_if_kept
+from harness.runs.cell_lookup import recording_if_kept
 from harness.runs.load import load_run
 from harness.scheduling.plan import needs_built_server
 from harness.serve.folder import Folder

@@ -7,8 +7,8 @@ import pytest
 from made_up import finding, played
 
 from harness.adapters.ports import find_port
-from harness.baseline.editing import Wishes, revise
-from harness.baseline.entries import Row
+from harness.baseline.editing import EditOptions, revise
+from harness.baseline.entries import EntryRow
 from harness.baseline.excusing import apply_baseline
 from harness.baseline.layers import Baseline
 from harness.baseline.places import unknown_reference
@@ -100,15 +100,17 @@ def test_a_part_that_was_recorded_as_mended_fails_if_it_returns(adapter):
     port = adapter()
     half = results_of({BOTH[0]: "pass", BOTH[1]: "fail"})
     path = port.folder / "known.toml"
-    path.write_text(revised_text(path, revise(port, half, Wishes()).known))
+    path.write_text(revised_text(path, revise(port, half, EditOptions()).known))
     assert outcomes_under(port, dict.fromkeys(BOTH, "fail")) == ["fail", "known"]
     # The rest is mended later, in a run that leaves the first part out.
     assert len(reviewed(port, {BOTH[1]: "pass"}).fixed) == 1
 
 
 def test_an_entry_for_a_scenario_that_was_not_loaded_is_not_stale():
-    assert not unknown_reference(Row("keys.arrive", scenarios=("scenarios/mine",)), [])
-    assert "no scenario" in unknown_reference(Row("keys.arrive", scenarios=("effect/kes",)), [])
+    assert not unknown_reference(EntryRow("keys.arrive", scenarios=("scenarios/mine",)), [])
+    assert "no scenario" in unknown_reference(
+        EntryRow("keys.arrive", scenarios=("effect/kes",)), []
+    )
 
 
 def test_a_fix_of_no_clause_is_refused(adapter):

@@ -4,7 +4,7 @@ import pytest
 from made_up import finding, played
 
 from harness.adapters.ports import find_port, port_names
-from harness.baseline.editing import Wishes, revise
+from harness.baseline.editing import EditOptions, revise
 from harness.baseline.entries import KnownFile
 from harness.baseline.layers import Baseline, for_release
 from harness.baseline.places import unknown_reference
@@ -128,7 +128,7 @@ shows = [
 def revised(folder, text, results, **wishes):
     path = folder / "known.toml"
     path.write_text(text)
-    known = revise(find_port(str(folder)), results, Wishes(**wishes)).known
+    known = revise(find_port(str(folder)), results, EditOptions(**wishes)).known
     path.write_text(revised_text(path, known))
     assert read_known(path) == known
     return {entry.name: entry for entry in known.entries}, path.read_text()

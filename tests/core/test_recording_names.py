@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.runs.names import RecordingNames
+from harness.runs.file_names import RecordingNames
 
 SUBJECT = "py@1/tmux-3.6a/2025-11-25"
 CASES = """title = "Cases with like names"

@@ -4,7 +4,7 @@ import pytest
 
 from harness.report.comparison.tools import difference_of
 from harness.report.gaps import Gap, gap_of
-from harness.runs.listed_tools import signature_of
+from harness.runs.tool_signatures import signature_of
 
 TEXT = {"type": "string"}
 

@@ -11,7 +11,7 @@ from refresh import SCENARIOS
 
 from harness.adapters.ports import find_port
 from harness.baseline import format1
-from harness.baseline.editing import Wishes, revise
+from harness.baseline.editing import EditOptions, revise
 from harness.baseline.entries import KnownFile
 from harness.baseline.excusing import apply_baseline
 from harness.baseline.layers import Baseline
@@ -30,7 +30,9 @@ def port(tmp_path):
 
 
 def drafted(port, results):
-    return Baseline(own=revise(port, copy.deepcopy(results), Wishes(reason="Why.")).known.entries)
+    return Baseline(
+        own=revise(port, copy.deepcopy(results), EditOptions(reason="Why.")).known.entries
+    )
 
 
 def outcome(results, baseline):

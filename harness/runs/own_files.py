@@ -13,7 +13,7 @@ from harness.model.recording import CellKey
 from harness.model.results import cell_id
 from harness.model.stored import from_json
 from harness.model.wire import dig, objects
-from harness.runs.names import HISTORY, RUN, badge_name, recording_name
+from harness.runs.file_names import HISTORY, RUN, badge_name, recording_name
 from harness.support.errors import InvalidFile
 from harness.support.files import has_signature, read_json
 
@@ -27,7 +27,7 @@ _BY_NAME = {
 _BADGE = r"\A<svg [^>]*><title>(\S+) .*\.name\{fill:#3a424d\}"
 
 
-class Signatures:
+class FileRecognizer:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._recordings: set[str] | None = None

@@ -4,14 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import Enum
 
-from harness.baseline.entries import Row
+from harness.baseline.entries import EntryRow
 from harness.baseline.places import names_operations, scenarios_for
 from harness.contract.clauses import applies, clauses
 from harness.findings.sightings import Attempt, Sighting, attempts_in, sightings_in
 from harness.model.results import EXAMINED, Result
 
 
-class State(Enum):
+class PlaceState(Enum):
     STILL_THERE = "still there"
     FAILS_OTHERWISE = "fails in another way"
     MENDED = "mended"
@@ -23,19 +23,24 @@ class State(Enum):
 class Standing:
     """One place, on each version of tmux that the run had."""
 
-    place: Row
-    by_tmux: dict[str, State] = field(default_factory=dict)
+    place: EntryRow
+    by_tmux: dict[str, PlaceState] = field(default_factory=dict)
     failing_in: list[str] = field(default_factory=list)  # scenarios
 
     @property
-    def state(self) -> State:
+    def state(self) -> PlaceState:
         """It is mended only if no tmux shows otherwise."""
-        for state in (State.STILL_THERE, State.FAILS_OTHERWISE, State.MENDED, State.NOT_SPOKEN):
+        for state in (
+            PlaceState.STILL_THERE,
+            PlaceState.FAILS_OTHERWISE,
+            PlaceState.MENDED,
+            PlaceState.NOT_SPOKEN,
+        ):
             if state in self.by_tmux.values():
                 return state
-        return State.NOT_RUN
+        return PlaceState.NOT_RUN
 
-    def tmuxes_with(self, *states: State) -> set[str]:
+    def tmuxes_with(self, *states: PlaceState) -> set[str]:
         return {tmux for tmux, state in self.by_tmux.items() if state in states}
 
 
@@ -66,7 +71,7 @@ class ReleaseResults:
         self.sightings = sightings_in(results)
         self.scenarios = list(dict.fromkeys(result.scenario for result in results))
 
-    def tried(self, row: Row) -> bool:
+    def tried(self, row: EntryRow) -> bool:
         """Whether any cell could have shown the row. It needs none of the contract's scenarios."""
         for cells in self._by_tmux.values():
             for cell in cells:
@@ -74,7 +79,7 @@ class ReleaseResults:
                     return True
         return False
 
-    def standing(self, place: Row, earlier: list[Row]) -> Standing:
+    def standing(self, place: EntryRow, earlier: list[EntryRow]) -> Standing:
         """`earlier` are the faults that were known beside it, which are no new way to fail."""
         standing = Standing(place)
         for tmux, cells in self._by_tmux.items():
@@ -85,35 +90,35 @@ class ReleaseResults:
         return standing
 
     def _state_on(
-        self, place: Row, tmux: str, cells: list[_Cell], earlier: list[Row]
-    ) -> tuple[State, list[str]]:
+        self, place: EntryRow, tmux: str, cells: list[_Cell], earlier: list[EntryRow]
+    ) -> tuple[PlaceState, list[str]]:
         """The state, and the scenarios that fail."""
         showing = [s.scenario for s in self.sightings if s.result.tmux == tmux and place.lists(s)]
         if showing:
-            return State.STILL_THERE, showing
+            return PlaceState.STILL_THERE, showing
         in_scope = [cell for cell in cells if _is_in_scope(place, cell)]
         changed = [cell.scenario for cell in in_scope if _fails_otherwise(place, cell, earlier)]
         if changed:
-            return State.FAILS_OTHERWISE, changed
+            return PlaceState.FAILS_OTHERWISE, changed
         if not any(_was_judged(place, cell) for cell in in_scope):
             lacks_revision = bool(in_scope) and all(_lacks_revision(place, c) for c in in_scope)
-            return (State.NOT_SPOKEN if lacks_revision else State.NOT_RUN), []
+            return (PlaceState.NOT_SPOKEN if lacks_revision else PlaceState.NOT_RUN), []
         played = {cell.scenario for cell in in_scope if cell.has_verdict}
         needed = scenarios_for(place, self.scenarios)
         if needed and played.issuperset(needed):
-            return State.MENDED, []
-        return State.NOT_RUN, []
+            return PlaceState.MENDED, []
+        return PlaceState.NOT_RUN, []
 
 
-def _is_in_scope(place: Row, cell: _Cell) -> bool:
+def _is_in_scope(place: EntryRow, cell: _Cell) -> bool:
     return place.holds_on(cell.key) and place.looks_in(cell.scenario)
 
 
-def _is_about_calls(place: Row) -> bool:
+def _is_about_calls(place: EntryRow) -> bool:
     return names_operations(place) or place.names_a_generated_case
 
 
-def _attempts(place: Row, cell: _Cell) -> list[Attempt]:
+def _attempts(place: EntryRow, cell: _Cell) -> list[Attempt]:
     attempts = []
     for attempt in cell.attempts:
         name = attempt.operation if names_operations(place) else attempt.tool
@@ -124,7 +129,7 @@ def _attempts(place: Row, cell: _Cell) -> list[Attempt]:
     return attempts
 
 
-def _fails_otherwise(place: Row, cell: _Cell, earlier: list[Row]) -> bool:
+def _fails_otherwise(place: EntryRow, cell: _Cell, earlier: list[EntryRow]) -> bool:
     steps = {attempt.step for attempt in _attempts(place, cell)}
     for sighting in cell.sightings:
         if sighting.result.outcome == "error" or any(row.lists(sighting) for row in earlier):
@@ -139,13 +144,13 @@ def _fails_otherwise(place: Row, cell: _Cell, earlier: list[Row]) -> bool:
     return False
 
 
-def _is_about_the_work(sighting: Sighting, place: Row) -> bool:
+def _is_about_the_work(sighting: Sighting, place: EntryRow) -> bool:
     """A flaw in the form of every reply says nothing of whether this call is now right."""
     clause = clauses()[sighting.key.clause]
     return clause.id == place.clause or clause.blocks or not clause.passive
 
 
-def _was_judged(place: Row, cell: _Cell) -> bool:
+def _was_judged(place: EntryRow, cell: _Cell) -> bool:
     """Whether the cell had its chance to fail in this way."""
     clause = clauses().get(place.clause)
     if clause is None or clause.level == "note" or not applies(clause, cell.key.protocol):
@@ -164,5 +169,5 @@ def _was_judged(place: Row, cell: _Cell) -> bool:
     return cell.outcomes <= EXAMINED
 
 
-def _lacks_revision(place: Row, cell: _Cell) -> bool:
+def _lacks_revision(place: EntryRow, cell: _Cell) -> bool:
     return len(place.revisions) == 1 and cell.outcomes == {"unsupported"}

@@ -4,13 +4,13 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from harness.baseline.editing import Wishes, revise
+from harness.baseline.editing import EditOptions, revise
 from harness.baseline.writing import text_of_new_file
 from harness.model.ports import Port
 from harness.model.results import Result
 from harness.model.run import Run
+from harness.runs.file_names import draft_name
 from harness.runs.folder import write_file
-from harness.runs.names import draft_name
 
 _HEADER = "# A draft by conform. Confirm each entry, and give it its reason."
 
@@ -29,7 +29,7 @@ def write_drafts(run: Run, folder: Path) -> list[str]:
     written = []
     for port, results in by_port.items():
         # A merge may not have the port's folder, and a draft holds only new entries anyway.
-        edit = revise(Port(port, Path(os.devnull), "", "", "", {}, ()), results, Wishes())
+        edit = revise(Port(port, Path(os.devnull), "", "", "", {}, ()), results, EditOptions())
         if edit.added:
             name = _free_name(folder, port)
             write_file(folder, name, f"{_HEADER}\n{text_of_new_file(edit.known)}")
