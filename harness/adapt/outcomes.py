@@ -10,7 +10,7 @@ from harness.adapt.readings import add_truncated, texts_in
 from harness.adapt.trial import Rejected, Tried, accepted, ask, echo_in, with_results
 from harness.adapters.published import PublishedSchema
 from harness.adapters.requests import placeholders_in
-from harness.evidence.lines import holds
+from harness.evidence.lines import contains_lines
 from harness.model.wire import dig
 from harness.support.files import Json
 
@@ -84,21 +84,25 @@ def run(lab: Lab, name: str, proposal: Json) -> Tried:
     found, conventions = echo_in(lab, good), {}
     shown = lab.shown()
     texts = [
-        each for each in texts_in(good) if holds(each[1], _LINES) or (each[2] and each[0] != "$")
+        each
+        for each in texts_in(good)
+        if contains_lines(each[1], _LINES) or (each[2] and each[0] != "$")
     ]
     statuses = {path: leaf for path, leaf in _leaves(good).items() if _STATUS.fullmatch(leaf.key)}
-    if not any(holds(each[1], _LINES) for each in texts) and not (texts and statuses):
+    if not any(contains_lines(each[1], _LINES) for each in texts) and not (texts and statuses):
         raise Rejected("does not return the command's output")
-    where, got, _ = max(texts, key=lambda each: (holds(each[1], _LINES), each[2]))
-    if not holds(got, _LINES):
+    where, got, _ = max(texts, key=lambda each: (contains_lines(each[1], _LINES), each[2]))
+    if not contains_lines(got, _LINES):
         found.doubts.insert(0, f"{where} is not the command's output")
-    elif not holds(shown, _LINES):
+    elif not contains_lines(shown, _LINES):
         found.doubts.insert(0, "the pane never showed the output")
     elif got != _LINES and not all(
         line.replace(" ", "") in "".join(shown).replace(" ", "") for line in got
     ):
         raise Rejected("puts words of its own around the output, which an adapter cannot remove")
-    conventions["run_output"] = "screen" if got != _LINES and holds(got, _LINES) else "exact"
+    conventions["run_output"] = (
+        "screen" if got != _LINES and contains_lines(got, _LINES) else "exact"
+    )
     found.result["output"] = where
     add_truncated(lab, found, good)
     bad = running(f"{printing}; sh -c 'exit 37'")

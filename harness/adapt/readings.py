@@ -14,7 +14,7 @@ from harness.adapters.replies import payload_of
 from harness.adapters.requests import placeholders_in
 from harness.adapters.selectors import find, split
 from harness.contract.operations import operations
-from harness.evidence.lines import holds, lines_of
+from harness.evidence.lines import contains_lines, lines_of
 from harness.model.state import rows_with
 from harness.model.tmux import ENTITIES
 from harness.model.wire import dig, text_of
@@ -184,7 +184,7 @@ def capture(lab: Lab, name: str, proposal: Json) -> Tried:
     )
     found = echo_in(lab, reply)
     if got != rows[-len(got) :] or len(got) < len(owed):
-        if holds(got, owed):
+        if contains_lines(got, owed):
             raise Rejected("puts words of its own around the text, which an adapter cannot remove")
         found.doubts.insert(0, f"{where} is not the pane's text")
     found.result["text"] = where

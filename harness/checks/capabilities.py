@@ -13,24 +13,27 @@ from harness.model.wire import Exchange, dig, parse, text_of
 _META_KEY = "com.git-pull.libtmux-mcp/capability"
 
 
-def _listed(view: View, step: Step, name: str) -> set[str]:
-    return set(view.servers[step.observed[name]].tools() or {})
+def _listed(view: View, server_index: int | None) -> set[str]:
+    """The names of the tools of one of the servers that a probe started."""
+    assert server_index is not None
+    return set(view.servers[server_index].tools() or {})
 
 
 @check("capability.toolsets")
 def a_policy_chooses_the_tools(view: View) -> Iterator[Finding]:
     for step in view.probes("policy.toolsets"):
-        teardown = _listed(view, step, "teardown")
-        yield _is_listed_rightly(step, "teardown", step.observed["removal"] in teardown)
+        teardown = _listed(view, step.observed.teardown)
+        yield _is_listed_rightly(step, "teardown", step.observed.removal in teardown)
         wanted = sorted(set(view.tools or {}) - teardown)
-        unset = sorted(_listed(view, step, "unset"))
+        unset = sorted(_listed(view, step.observed.unset))
         yield _is_listed_rightly(step, "default", unset == wanted, wanted, unset)
-        empty = sorted(_listed(view, step, "empty"))
+        empty = sorted(_listed(view, step.observed.empty))
         yield _is_listed_rightly(step, "empty", not empty, [], empty)
     for step in view.probes("policy.single_tools"):
-        listed = _listed(view, step, "narrowed")
-        yield _is_listed_rightly(step, "added", step.observed["added"] in listed)
-        yield _is_listed_rightly(step, "excluded", step.observed["excluded"] not in listed)
+        listed = _listed(view, step.observed.narrowed)
+        assert step.observed.added and step.observed.excluded
+        yield _is_listed_rightly(step, "added", step.observed.added in listed)
+        yield _is_listed_rightly(step, "excluded", step.observed.excluded not in listed)
 
 
 def _is_listed_rightly(
@@ -47,7 +50,8 @@ def a_tool_that_was_not_chosen_cannot_be_called(view: View) -> Iterator[Finding]
         did_nothing = exchange.refused and not _removed(step)
         yield verdict("capability.toolsets", exchange, did_nothing, "not-refused", "call")
     for exchange in view.labelled("not-chosen-in-a-batch"):
-        batch = view.step_of(exchange).observed["batch"]
+        batch = view.step_of(exchange).observed.batch
+        assert batch is not None
         rows = read_answer(view.surface, batch, [exchange], {}).rows
         did_nothing = not any(row.get("done") for row in rows)
         yield verdict("capability.toolsets", exchange, did_nothing, "not-refused", "batch")
@@ -110,7 +114,7 @@ def an_unmapped_tool_keeps_its_word(view: View) -> Iterator[Finding]:
             continue
         last_attempts = {each.tool: each for each in step.exchanges}
         for tool, exchange in last_attempts.items():
-            if tool in step.observed["guessed"] or not exchange.response:
+            if tool in step.observed.guessed or not exchange.response:
                 continue
             if exchange.refused and _asks_for_an_argument(view, exchange):
                 continue

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.evidence.facts import EXISTS, REMOVED, Difference
+from harness.evidence.facts import EXISTS, REMOVED, TmuxDifference
 from harness.evidence.view import Step
 from harness.findings.finding import Finding, broken, held
 from harness.model.keys import Kind
@@ -11,7 +11,7 @@ NOT_SET = "(not set)"
 
 
 def findings_on(
-    clause: str, step: Step, differences: list[Difference], beside: list[Difference]
+    clause: str, step: Step, differences: list[TmuxDifference], beside: list[TmuxDifference]
 ) -> Iterator[Finding]:
     """`beside` are all the step's differences, which show where a misplaced change went."""
     if not differences:
@@ -32,7 +32,7 @@ def findings_on(
         )
 
 
-def _kind_of(difference: Difference, beside: list[Difference]) -> Kind:
+def _kind_of(difference: TmuxDifference, beside: list[TmuxDifference]) -> Kind:
     if not difference.was_asked:
         return "left-behind" if difference.is_addition else "side-effect"
     if difference.was_changed:

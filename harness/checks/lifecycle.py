@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from harness.contract.operations import operations
+from harness.evidence.observed import Leftovers
 from harness.evidence.view import Step, View
 from harness.findings.finding import Finding, broken, check, declared, held, verdict
 from harness.model.state import State, helpers_in
@@ -11,21 +12,20 @@ from harness.model.state import State, helpers_in
 @check("lifecycle.release", "lifecycle.orphans", "lifecycle.terminated")
 def abandoned_calls_let_go(view: View) -> Iterator[Finding]:
     for step in view.steps:
-        if "release" in step.observed and step.before:
-            yield _let_go(view, step, step.before).judging("releases")
+        if step.observed.release and step.before:
+            yield _let_go(view, step, step.before, step.observed.release).judging("releases")
 
 
-def _let_go(view: View, step: Step, before: State) -> Finding:
-    release = step.observed["release"]
-    extra = release.get("extra", [])
+def _let_go(view: View, step: Step, before: State, release: Leftovers) -> Finding:
+    extra = release.extra
     assert before.clients is not None
-    new_clients = release["clients"] - before.clients
+    new_clients = release.clients - before.clients
     clause = "lifecycle.release"
     if step.does_during("terminate"):
         clause = "lifecycle.terminated"
     elif step.server_action == "stop" or step.does_during("close_stdin"):
         clause = "lifecycle.orphans"
-    if release["released"]:
+    if release.released:
         return held(clause, step)
 
     only_clients = all(is_a_tmux_client(command) for command in extra)
@@ -35,9 +35,9 @@ def _let_go(view: View, step: Step, before: State) -> Finding:
         "left-behind",
         "tmux client" if only_clients and (extra or new_clients > 0) else "process",
         expected=[each.command for each in helpers_in(before)],
-        actual=release["helpers"],
+        actual=release.helpers,
     )
-    new_helpers = len(release["helpers"]) - len(helpers_in(before))
+    new_helpers = len(release.helpers) - len(helpers_in(before))
     is_attached = new_clients == 1 and new_helpers <= 1
     waits_on_a_channel = new_clients == 0 and len(extra) == 1 and only_clients
     if clause != "lifecycle.release" or not (is_attached or waits_on_a_channel):

@@ -99,7 +99,7 @@ def _echoes_the_request(call: Call) -> Iterator[Finding]:
         if call.target[0] == "session" and "session.name" in call.log.values:
             asked["session_name"] = call.log.values["session.name"]
     if call.operation.gives_a_name and call.operation.about == "session":
-        asked["session_name"] = call.observed.get("stored_name", call.args["name"])
+        asked["session_name"] = call.name_as_stored
     for field in sorted(asked.keys() & call.answer.fields.keys()):
         yield _names_one_of(call, field, [asked[field]])
 

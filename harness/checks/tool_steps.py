@@ -73,12 +73,12 @@ def _answer(step: Step, exchange: Exchange) -> Iterator[Finding]:
 
 
 def _what_tmux_prints(view: View, step: Step) -> Iterator[Finding]:
-    if "printed" not in step.observed:
+    output = step.observed.printed
+    if output is None:
         return
-    output = step.observed["printed"]
     assert step.expect.prints is not None
     wanted = step.expect.prints.rstrip("\n")
-    got = str(view.as_stored(output["stdout"] + output["stderr"])).rstrip("\n")
+    got = str(view.as_stored(output.stdout + output.stderr)).rstrip("\n")
     found = verdict(CLAUSE, step, got == wanted, "altered", "prints", expected=wanted, actual=got)
     yield found.judging("tmux", "prints")
 

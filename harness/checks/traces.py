@@ -8,7 +8,7 @@ from harness.checks.lifecycle import is_a_tmux_client
 from harness.checks.twin import clause_for_leftovers
 from harness.checks.without_twin import crashed_tmux
 from harness.evidence.facts import facts_of, has_twin
-from harness.evidence.lines import holds
+from harness.evidence.lines import contains_lines
 from harness.evidence.refusals import takes_empty_id_for_current
 from harness.evidence.view import Call, Step, View
 from harness.findings.finding import Finding, broken, check, declared, held, unsupported, verdict
@@ -86,7 +86,7 @@ def _changes_in_pane(view: View, step: Step, old: PaneRow, new: PaneRow) -> list
     was, now = step.before.screens[pane], step.after.screens[pane]
     if isinstance(step, Call) and pane in _panes_to_change(view, step):
         # tmux drops the oldest rows by itself, once a history is full.
-        lost_history = not holds(now.history, was.history[-10:])
+        lost_history = not contains_lines(now.history, was.history[-10:])
         if step.expect.writes_nothing and lost_history:
             return ["history"]
         if step.operation.does_in_tmux("respawn-pane"):
@@ -178,11 +178,7 @@ def _files(view: View, state: State) -> dict[str, int]:
 def nothing_is_left_running(view: View) -> Iterator[Finding]:
     has_reported_a_client = False
     for step, before, after in _judged_steps(view):
-        if (
-            isinstance(step.spec, ServerStep)
-            or "release" in step.observed
-            or step.does_during("tmux")
-        ):
+        if isinstance(step.spec, ServerStep) or step.observed.release or step.does_during("tmux"):
             continue
         if isinstance(step, Call) and not _is_over(step):
             continue
@@ -246,4 +242,4 @@ def _held(state: State | None) -> dict[str, int]:
 def tmux_goes_on_reading_every_pane(view: View) -> Iterator[Finding]:
     for step in view.steps:
         if isinstance(step.spec, FeedStep) and step.before and step.before.clients:
-            yield verdict("pane.flows", step, "stalled" not in step.observed, "side-effect")
+            yield verdict("pane.flows", step, step.observed.stalled is None, "side-effect")

@@ -8,7 +8,7 @@ from harness.contract.operations import TWIN_CLAUSE
 from harness.evidence.facts import (
     EXISTS,
     TMUX,
-    Difference,
+    TmuxDifference,
     differences_from_twin,
     facts_of,
     has_twin,
@@ -65,7 +65,7 @@ def clause_for_leftovers(view: View, call: Call) -> str:
     return "read.residue" if call.operation.kind == "read" else "state.unchanged"
 
 
-def _is_free(step: Step, difference: Difference) -> bool:
+def _is_free(step: Step, difference: TmuxDifference) -> bool:
     """Whether plain tmux is no guide in this respect."""
     assert step.before
     if difference.owner == TMUX and not step.before.rows:
@@ -80,7 +80,7 @@ def _is_free(step: Step, difference: Difference) -> bool:
     return step.operation.kind == "create" and difference.aspect in ("last window", "last pane")
 
 
-def _effect(view: View, call: Call, differences: list[Difference]) -> Iterator[Finding]:
+def _effect(view: View, call: Call, differences: list[TmuxDifference]) -> Iterator[Finding]:
     clause = call.operation.clause
     if refusal := call.log.twin_refused:
         # A port may make a call harmless where tmux would refuse it, if the scenario allows that.
@@ -137,7 +137,7 @@ def an_exit_takes_nothing_with_it(view: View) -> Iterator[Finding]:
         yield from findings_on("lifecycle.borrowed", step, found, found)
 
 
-def _without_its_own(view: View, step: Step, found: list[Difference]) -> list[Difference]:
+def _without_its_own(view: View, step: Step, found: list[TmuxDifference]) -> list[TmuxDifference]:
     """A server may clear away the sessions and buffers that it made itself."""
     own_ids: set[str] = set()
     own_buffers: set[tuple[str, str]] = set()

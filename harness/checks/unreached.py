@@ -41,8 +41,8 @@ def _why_no_refusal(view: View, finding: Finding) -> str:
         return ""
     had_to_refuse = finding.clause == "call.refused" and finding.status == "held"
     is_credited = had_to_refuse or finding.status in ("refused", "limited")
-    if "unreachable" in call.observed and (is_credited or finding.clause == "call.accepted"):
-        return f"tmux's own client failed too: {call.observed['unreachable']}"
+    if call.observed.unreachable is not None and (is_credited or finding.clause == "call.accepted"):
+        return f"tmux's own client failed too: {call.observed.unreachable}"
     # The trouble may be over by the time that we look. The server's word for it can take a pass
     # away, but cannot excuse a failure: it may have asked on the wrong socket.
     if is_credited and _had_a_tmux_to_reach(view, call):

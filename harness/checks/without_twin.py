@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from harness.checks.differences import findings_on
 from harness.contract.operations import FIRST_OPERATIONS
-from harness.evidence.facts import EXISTS, TMUX, Difference, has_twin
+from harness.evidence.facts import EXISTS, TMUX, TmuxDifference, has_twin
 from harness.evidence.refusals import takes_empty_id_for_current
 from harness.evidence.view import Call, Step, View, has_only_rows
 from harness.findings.finding import Finding, check, unsupported, verdict
@@ -34,17 +34,17 @@ _SHAPE = {"layout", "left", "top", "width", "height", "active", "text"}
 Facts = dict[tuple[str, str], Any]  # by id and aspect
 
 
-class Change(NamedTuple):
+class ChangedFact(NamedTuple):
     id: str
     aspect: str
     old: Any
     new: Any
 
-    def as_difference(self) -> Difference:
+    def as_difference(self) -> TmuxDifference:
         if self.aspect == "exists":
-            return Difference(self.id, EXISTS, self.old, self.new, False, True)
+            return TmuxDifference(self.id, EXISTS, self.old, self.new, False, True)
         aspect = self.aspect.removeprefix("session_").removeprefix("window_").replace("_", " ")
-        return Difference(self.id, aspect, self.old, self.new, False, True)
+        return TmuxDifference(self.id, aspect, self.old, self.new, False, True)
 
 
 def _facts(state: State) -> Facts:
@@ -70,11 +70,11 @@ def _facts(state: State) -> Facts:
     return facts
 
 
-def changes(before: State, after: State) -> list[Change]:
+def changes(before: State, after: State) -> list[ChangedFact]:
     """What differs. A thing that came or went is one change, whatever its aspects."""
     old, new = _facts(before), _facts(after)
     return [
-        Change(id, aspect, old.get((id, aspect)), new.get((id, aspect)))
+        ChangedFact(id, aspect, old.get((id, aspect)), new.get((id, aspect)))
         for id, aspect in {**old, **new}
         if old.get((id, aspect)) != new.get((id, aspect))
         and (aspect == "exists" or old.get((id, "exists")) == new.get((id, "exists")))
@@ -89,7 +89,7 @@ def _doomed(call: Call) -> set[str]:
     return {row.id_of(entity) for row in hit for entity in _ASPECTS} - spared
 
 
-def _is_allowed(call: Call, change: Change) -> bool:
+def _is_allowed(call: Call, change: ChangedFact) -> bool:
     id, aspect = change.id, change.aspect
     target = call.target[1] if call.target else None
     rows = rows_with(call.before, *call.target) if call.target else []
@@ -122,7 +122,7 @@ def _is_allowed(call: Call, change: Change) -> bool:
     return about == "pane" and in_window and aspect in _SHAPE
 
 
-def _as_findings(clause: str, step: Step, found: list[Change]) -> Iterator[Finding]:
+def _as_findings(clause: str, step: Step, found: list[ChangedFact]) -> Iterator[Finding]:
     differences = [change.as_difference() for change in found]
     return findings_on(clause, step, differences, differences)
 
@@ -183,14 +183,14 @@ def _name_is_as_given(call: Call) -> Iterator[Finding]:
     if not row or "name" not in call.args:
         return
     about = call.operation.about
-    wanted = call.observed.get("stored_name", call.args["name"])
+    wanted = call.name_as_stored
     got = row.session_name if about == "session" else row.window_name
     yield from _is_as_asked(
-        "name.exact", call, Difference(row.fact(about), "name", wanted, got, True, True)
+        "name.exact", call, TmuxDifference(row.fact(about), "name", wanted, got, True, True)
     )
 
 
-def _is_as_asked(clause: str, call: Call, asked: Difference) -> Iterator[Finding]:
+def _is_as_asked(clause: str, call: Call, asked: TmuxDifference) -> Iterator[Finding]:
     """`asked` has what the call was to bring about, and what tmux has."""
     wrong = [] if asked.expected == asked.actual else [asked]
     return findings_on(clause, call, wrong, wrong)
@@ -203,15 +203,17 @@ def _it_had_its_effect(call: Call, after: State) -> Iterator[Finding]:
         yield from _name_is_as_given(call)
     if call.operation.kind == "remove" and call.target:
         exists = True if rows_with(after, *call.target) else None
-        removal = Difference(call.target[1], EXISTS, None, exists, True, False)
+        removal = TmuxDifference(call.target[1], EXISTS, None, exists, True, False)
         yield from _is_as_asked("kill.effect", call, removal)
     if call.name == "resize_pane" and "width" in call.args and (row := call.pane_in(after)):
-        width = Difference(row.pane, "width", call.args["width"], row.width, True, True)
+        width = TmuxDifference(row.pane, "width", call.args["width"], row.width, True, True)
         yield from _is_as_asked("resize.effect", call, width)
     if call.name == "load_buffer" and not has_only_rows(after):
         name = call.answer.fields.get("buffer", call.args["name"])
         text = after.buffers.get(str(name))
-        buffer = Difference(TMUX, f"buffer {name}", call.args["text"], text, True, text is not None)
+        buffer = TmuxDifference(
+            TMUX, f"buffer {name}", call.args["text"], text, True, text is not None
+        )
         yield from _is_as_asked("buffer.content", call, buffer)
 
 
@@ -225,7 +227,7 @@ def _an_exit_takes_nothing(
             own.update(id for entity in ENTITIES for id in call.made(entity))
     found = [change for change in changes(before, after) if change.id not in own]
     if before.buffers != after.buffers and step.server_action == "visit":
-        found.append(Change(TMUX, "list of buffers", before.buffers, after.buffers))
+        found.append(ChangedFact(TMUX, "list of buffers", before.buffers, after.buffers))
     return _as_findings("lifecycle.borrowed", step, found)
 
 

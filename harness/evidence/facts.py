@@ -18,7 +18,7 @@ _STRUCTURE = (EXISTS, "list of windows", "list of panes", "size", "position")
 Facts = dict[tuple[str, str], object]  # by owner and aspect
 
 
-class Difference(NamedTuple):
+class TmuxDifference(NamedTuple):
     """One fact in which tmux is not as its twin is."""
 
     owner: str  # a session's, window's or pane's id; or TMUX
@@ -121,7 +121,7 @@ def _buffers(state: State) -> dict[str, str]:
     return named
 
 
-def differences_from_twin(step: Step) -> list[Difference]:
+def differences_from_twin(step: Step) -> list[TmuxDifference]:
     """What this step made differ. A thing that only one side has is one difference."""
     assert step.before and step.after and step.twin_before and step.twin_after
     if step.before is step.after and step.twin_before is step.twin_after:
@@ -137,11 +137,11 @@ def differences_from_twin(step: Step) -> list[Difference]:
             continue
         if aspect == EXISTS or after.get((owner, EXISTS)) == twin.get((owner, EXISTS)):
             expected, actual = twin.get(key), after.get(key)
-            found.append(Difference(owner, aspect, expected, actual, was_asked, was_changed))
+            found.append(TmuxDifference(owner, aspect, expected, actual, was_asked, was_changed))
     return sorted(found, key=_largest_first)
 
 
-def _largest_first(difference: Difference) -> int:
+def _largest_first(difference: TmuxDifference) -> int:
     """A session that came or went says more than its panes do, and those more than a size."""
     if difference.aspect != EXISTS:
         return 0

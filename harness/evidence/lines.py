@@ -17,7 +17,7 @@ def lines_of(text: object) -> list[str]:
     return lines
 
 
-def squashed(lines: list[str]) -> str:
+def without_whitespace(lines: list[str]) -> str:
     """The characters alone, however they were wrapped or spaced."""
     return "".join("".join(lines).split())
 
@@ -27,7 +27,7 @@ def wrapped(lines: list[str], width: int) -> list[str]:
     return [row.rstrip(" ") for row in rows]
 
 
-def holds(whole: list[str], part: list[str]) -> bool:
+def contains_lines(whole: list[str], part: list[str]) -> bool:
     """Whether `part` is an unbroken stretch of `whole`. Its ends may be parts of lines."""
     return "\n".join(part) in "\n".join(whole)
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from harness.adapters.replies import Answer, read_answer
 from harness.adapters.support import fields_of
 from harness.contract.operations import Operation, operations
+from harness.evidence.observed import Observed
 from harness.model.adapter import OperationMapping
 from harness.model.recording import MODERN_REVISION, Recording, StepLog
 from harness.model.scenario import (
@@ -19,6 +20,7 @@ from harness.model.scenario import (
     operation_of,
 )
 from harness.model.state import PaneRow, State, new_ids, new_row, rows_with, screen_in
+from harness.model.stored import from_json
 from harness.model.tmux import Entity
 from harness.model.wire import Conversation, Exchange, dig, parse
 from harness.support.files import Json
@@ -44,9 +46,9 @@ class Step:
     def spec(self) -> ScenarioStep:
         return self.log.spec
 
-    @property
-    def observed(self) -> Json:
-        return self.log.observed
+    @cached_property
+    def observed(self) -> Observed:
+        return from_json(self.log.observed, Observed)
 
     @property
     def expect(self) -> Expect:
@@ -54,12 +56,16 @@ class Step:
 
     @property
     def fed_panes(self) -> set[str]:
-        return {pane for pane, _ in self.observed.get("fed", [])}
+        return {fed.pane for fed in self.observed.fed}
 
     @property
     def server_action(self) -> str:
         """What the step does to the server: "start", "stop", "visit", or "" for nothing."""
         return self.spec.server if isinstance(self.spec, ServerStep) else ""
+
+    def fed_text(self, pane: str) -> str:
+        """All that the harness made that pane print during the step."""
+        return "".join(fed.text for fed in self.observed.fed if fed.pane == pane)
 
     def does_during(self, *actions: str) -> bool:
         if not isinstance(self.spec, OperationStep):
@@ -101,6 +107,14 @@ class Call(Step):
     def targets(self) -> list[tuple[Entity, str]]:
         roles = self.operation.targets.items()
         return [(entity, self.args[role]) for role, entity in roles if role in self.args]
+
+    @property
+    def name_as_stored(self) -> str:
+        """The name that the call gives, as plain tmux would store it."""
+        if self.observed.stored_name is not None:
+            return self.observed.stored_name
+        name: str = self.args["name"]
+        return name
 
     def made(self, entity: Entity) -> list[str]:
         """The ids of that kind that tmux gained during the call."""
@@ -229,7 +243,7 @@ class View:
 
     def repeated_by(self, step: Step) -> list[Call]:
         """The earlier calls that the step made again."""
-        steps = [self.steps[index] for index in step.observed.get("repeated", [])]
+        steps = [self.steps[index] for index in step.observed.repeated]
         return [each for each in steps if isinstance(each, Call)]
 
     def declares(self, convention: str, choice: str) -> bool:

@@ -174,6 +174,6 @@ def loses_a_signal(edit: Editor) -> None:
 
 @mutant("pane.flows", "world/attached.reads")
 def stalls_a_pane(edit: Editor) -> None:
-    next(step for step in edit.view.steps if isinstance(step.spec, FeedStep)).observed[
+    next(step for step in edit.view.steps if isinstance(step.spec, FeedStep)).log.observed[
         "stalled"
     ] = "%3"

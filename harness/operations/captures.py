@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from harness.evidence.facts import TMUX
 from harness.evidence.lines import (
+    contains_lines,
     expected_lines,
     first_different_line,
-    holds,
     is_one_end,
     lines_of,
     may_cut,
     returned_lines,
-    squashed,
+    without_whitespace,
 )
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held
@@ -29,7 +29,9 @@ def drawn_rows(screen: Screen) -> list[str]:
 
 def _is_whole(got: list[str], form: list[str], owed: list[str]) -> bool:
     """Whether `got` is the end of `form`, and reaches back over all that is owed."""
-    return "\n".join(form).endswith("\n".join(got)) and len(squashed(got)) >= len(squashed(owed))
+    return "\n".join(form).endswith("\n".join(got)) and len(without_whitespace(got)) >= len(
+        without_whitespace(owed)
+    )
 
 
 @check("capture.text")
@@ -57,7 +59,7 @@ def captured_text_is_the_panes(view: View) -> Iterator[Finding]:
 def _is_the_text(call: Call, is_right: bool, wanted: list[str], got: list[str]) -> Finding:
     if is_right:
         return held("capture.text", call)
-    is_cut = len(got) < len(wanted) and holds(wanted, got)
+    is_cut = len(got) < len(wanted) and contains_lines(wanted, got)
     return broken(
         "capture.text",
         call,
@@ -83,7 +85,7 @@ def _is_the_end(call: Call, got: list[str], owed: list[str]) -> bool:
 def _blank_top(got: list[str], owed: list[str]) -> bool:
     """Blank rows above the text are part of the screen, and have no characters to count."""
     blank = next((index for index, row in enumerate(owed) if row), 0)
-    return squashed(got) != squashed(owed) or not any(got[:blank])
+    return without_whitespace(got) != without_whitespace(owed) or not any(got[:blank])
 
 
 def history_is_nearly_full(call: Call) -> bool:

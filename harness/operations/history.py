@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.evidence.lines import lines_of, squashed
+from harness.evidence.lines import lines_of, without_whitespace
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.state import screen_in, witnessed_in
@@ -15,7 +15,7 @@ def each_new_line_comes_once(view: View) -> Iterator[Finding]:
     for call in view.successes_on("follow.exact"):
         got = [line for line in lines_of(call.answer.fields.get("text", "")) if line]
         if (screen := screen_of(call)) and "cursor" not in call.args:
-            is_the_screen = squashed(got) == squashed(screen.visible)
+            is_the_screen = without_whitespace(got) == without_whitespace(screen.visible)
             yield _follows(call, not got or is_the_screen, "start", screen.visible, got)
         elif screen and call.args["cursor"] in given:
             found = _since(view, given[call.args["cursor"]], call, got)
@@ -32,9 +32,7 @@ def _since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
     assert then and now
     printed = ""
     for step in view.steps[start.index + 1 : call.index]:
-        printed += "".join(
-            t for pane, t in step.observed.get("fed", []) if pane == call.args["pane"]
-        )
+        printed += step.fed_text(call.args["pane"])
     new = [line for line in lines_of(printed) if line]
     if call.answer.fields.get("missed"):
         kept = "\n".join(drawn_rows(now))
@@ -51,17 +49,20 @@ def _since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
     pane = start.pane_in(start.after)
     assert pane and pane.cursor_x is not None
     unfinished = then.visible[-1:] if pane.cursor_x else []
-    if squashed(got) in (squashed(new), squashed([*unfinished, *new])):
+    if without_whitespace(got) in (
+        without_whitespace(new),
+        without_whitespace([*unfinished, *new]),
+    ):
         return held("follow.exact", call)
-    aspect = "old lines" if squashed(new) in squashed(got) else "new lines"
+    aspect = "old lines" if without_whitespace(new) in without_whitespace(got) else "new lines"
     return _follows(call, False, aspect, new, got)
 
 
 def has_newest_lines(got: list[str], new: list[str]) -> bool:
     """A server that lost its place gives the screen or its last lines, which may not be all."""
-    if squashed(new) in squashed(got):
+    if without_whitespace(new) in without_whitespace(got):
         return True
-    return bool(got) and squashed(new).endswith(squashed(got))
+    return bool(got) and without_whitespace(new).endswith(without_whitespace(got))
 
 
 def _follows(call: Call, holds: object, aspect: str, wanted: list[str], got: list[str]) -> Finding:
@@ -87,12 +88,12 @@ def piped_text_reaches_its_file(view: View) -> Iterator[Finding]:
     """The file is among the witnesses, and the next step prints something in the pane."""
     for call in view.successes():
         later = view.steps[call.index + 1 : call.index + 2]
-        if "file" not in call.args or not later or "fed" not in later[0].observed:
+        if "file" not in call.args or not later or not later[0].observed.fed:
             continue
         name = call.args["file"].rpartition("/")[2]
         old = witnessed_in(call.before, name) or ""
         text = witnessed_in(later[0].after, name) or ""
-        printed = later[0].observed["fed"][0][1].strip()
+        printed = later[0].observed.fed[0].text.strip()
         yield verdict("pipe.content", call, printed in text, "not-done", file=name)
         if old and "append" in call.args:
             append = call.args["append"]

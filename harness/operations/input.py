@@ -100,8 +100,8 @@ def _asked_for_brackets(view: View, call: Call) -> bool:
     pane, pid = call.args["pane"], _pid_in(call.before, call)
     has_asked = False
     for step in view.steps[: call.index]:
-        for fed_pane, text in step.observed.get("fed", []):
-            if fed_pane == pane and "\x1b[?2004h" in text:
+        for fed in step.observed.fed:
+            if fed.pane == pane and "\x1b[?2004h" in fed.text:
                 has_asked = _pid_in(step.after, call) == pid
         for words in (step.log.plain, *step.log.commands):
             if {"send-keys", "-R", pane} <= set(words):
@@ -164,8 +164,8 @@ def the_fixture_got_its_arguments(view: View) -> Iterator[Finding]:
 def a_signal_is_seen_by_a_later_wait(view: View) -> Iterator[Finding]:
     """tmux keeps a signal that nothing waits for, and shows it to the next wait alone."""
     for signal in view.successes_on("witness.arguments"):
-        if "is_signalled" in signal.observed:
-            yield _signalled(signal, signal.observed["is_signalled"]).judging("signalled")
+        if signal.observed.is_signalled is not None:
+            yield _signalled(signal, signal.observed.is_signalled).judging("signalled")
         for wait in view.calls_on("wait.verdict"):
             is_same = wait.args.get("channel") == signal.args["channel"]
             is_later = wait.index > signal.index and is_same

@@ -18,12 +18,12 @@ Row = tuple[object, ...]
 @check("read.exact")
 def a_read_says_what_tmux_prints(view: View) -> Iterator[Finding]:
     for call in view.successes_on("read.exact"):
-        if "printed" not in call.observed:
+        output = call.observed.printed
+        if output is None:
             continue
-        output = call.observed["printed"]
-        printed = str(view.as_stored(output["stdout"]))
-        if output["status"]:
-            yield broken("read.exact", call, "not-refused", error=output["stderr"])
+        printed = str(view.as_stored(output.stdout))
+        if output.status:
+            yield broken("read.exact", call, "not-refused", error=output.stderr)
         elif call.operation.does_in_tmux("show-environment"):
             yield from _same_rows(call, *_variables(view, call, printed))
         elif call.operation.does_in_tmux("show-hooks"):
@@ -40,7 +40,8 @@ def _same_text(view: View, call: Call, real: str) -> Finding:
     if call.operation.does_in_tmux("capture-pane"):
         real, said = "\n".join(lines_of(real)), "\n".join(lines_of(said))
     elif call.operation.does_in_tmux("save-buffer"):
-        real = call.observed["printed"]["stdout"]
+        assert call.observed.printed
+        real = call.observed.printed.stdout
         said = call.answer.fields.get("printed", "")
         if "last_lines" in call.args:
             whole, real = real, "\n".join(real.split("\n")[-call.args["last_lines"] :])
@@ -86,9 +87,9 @@ def _same_rows(call: Call, real: list[Row], said: list[Row]) -> Iterator[Finding
 @check("server.facts")
 def servers_are_described_truly(view: View) -> Iterator[Finding]:
     for call in view.successes_on("server.facts"):
-        if not call.after or "printed" not in call.observed:
+        if not call.after or call.observed.printed is None:
             continue
-        version = call.observed["printed"]["stdout"].strip()
+        version = call.observed.printed.stdout.strip()
         socket = view.recording.places["socket"]
         real = [_described(socket, version, call.after)]
         if not call.answer.fields and call.after.decoy is not None:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from harness.evidence.lines import (
+    contains_lines,
     expected_lines,
-    holds,
     is_one_end,
     may_cut,
     returned_lines,
-    squashed,
+    without_whitespace,
     wrapped,
 )
 from harness.evidence.refusals import allowed_refusal
@@ -86,7 +86,7 @@ def output_is_the_commands(view: View) -> Iterator[Finding]:
             yield _wrong_output(call, "last lines", call.args["last_lines"], len(got))
         screen = screen_of(call)
         if screen and not _timed_out(call):
-            yield from _agrees_with_the_pane(view, call, got, squashed(screen.joined))
+            yield from _agrees_with_the_pane(view, call, got, without_whitespace(screen.joined))
 
 
 def _wrong_output(
@@ -103,12 +103,12 @@ def _exact_output(view: View, call: Call, wanted: list[str], got: list[str], cut
         return held("run.output", call)
     returns_the_screen = view.declares("run_output", "screen")
     kept = _longest_end(wanted, got)
-    if kept and not cut and not holds(got, wanted):
+    if kept and not cut and not contains_lines(got, wanted):
         if returns_the_screen and _is_all_that_shows(call, wanted, kept):
             return _wrong_output(call, "start", wanted, got, "run.scrollback")
         return _wrong_output(call, "start", wanted, got)
     found = _wrong_output(call, "text", wanted, got)
-    if not returns_the_screen and holds(got, wanted) and _shows_the_command(call, got):
+    if not returns_the_screen and contains_lines(got, wanted) and _shows_the_command(call, got):
         return found.settled_by('run_output = "screen"')
     return found
 
@@ -125,7 +125,7 @@ def _is_all_that_shows(call: Call, wanted: list[str], kept: int) -> bool:
 
 
 def _shows_the_command(call: Call, got: list[str]) -> bool:
-    return squashed([call.args["command"]]) in squashed(got)
+    return without_whitespace([call.args["command"]]) in without_whitespace(got)
 
 
 def _is_the_output(view: View, call: Call, wanted: list[str], got: list[str], cut: bool) -> bool:
@@ -134,7 +134,7 @@ def _is_the_output(view: View, call: Call, wanted: list[str], got: list[str], cu
     if pane := call.pane_in(call.after):
         forms.append(wrapped(forms[0], pane.width))
     if view.declares("run_output", "screen"):
-        return any(holds(got, form) or (cut and _longest_end(form, got)) for form in forms)
+        return any(contains_lines(got, form) or (cut and _longest_end(form, got)) for form in forms)
     return any(got == form or (cut and is_one_end(form, got)) for form in forms)
 
 
@@ -150,9 +150,9 @@ def _agrees_with_the_pane(view: View, call: Call, got: list[str], shown: str) ->
     _, wanted = expected_lines(call) or ("", None)
     last = call.expect.contains or (wanted or [""])[-1]
     if last:
-        was_shown = squashed([last]) in shown
+        was_shown = without_whitespace([last]) in shown
         yield verdict("run.output", call, was_shown, "not-done", text=last)
     # An exact output has been compared already, and may have scrolled out of the history.
     if wanted is None or view.declares("run_output", "screen"):
-        foreign = [line for line in got if squashed([line]) not in shown]
+        foreign = [line for line in got if without_whitespace([line]) not in shown]
         yield verdict("run.output", call, not foreign, "wrong-answer", "unshown", lines=foreign)

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harness.evidence.lines import lines_of, squashed
+from harness.evidence.lines import lines_of, without_whitespace
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, check, verdict
 from harness.model.state import Screen, rows_with
@@ -80,7 +80,7 @@ def _matches(call: Call, match_case: bool, for_each_link: bool, joins_rows: bool
 def _joined(screen: Screen, rows: list[str], has_history: bool) -> list[str]:
     """The text of those rows, as `capture-pane -J` gives it."""
     # Rows and joined lines differ only in their spacing, so the other characters are counted.
-    above = 0 if has_history else len(squashed(screen.history))
-    pattern = rf"(?:\s*\S){{{above}}}((?:\s*\S){{{len(squashed(rows))}}})"
+    above = 0 if has_history else len(without_whitespace(screen.history))
+    pattern = rf"(?:\s*\S){{{above}}}((?:\s*\S){{{len(without_whitespace(rows))}}})"
     found = re.match(pattern, "\n".join(screen.joined))
     return found[1].split("\n") if found else rows

@@ -58,8 +58,8 @@ def a_respawned_pane_has_a_new_process(view: View) -> Iterator[Finding]:
 @check("create.environment")
 def a_new_program_has_its_variables(view: View) -> Iterator[Finding]:
     for call in view.successes():
-        if "variables" in call.observed:
-            asked, got = call.args.get("environment", {}), dict(call.observed["variables"])
+        if call.observed.variables is not None:
+            asked, got = call.args.get("environment", {}), dict(call.observed.variables)
             for name in got.keys() - asked.keys():
                 if got[name] in _inherited(view, call, name):
                     del got[name]

@@ -70,7 +70,7 @@ def _noticed_the_end(view: View, call: Call, got: str) -> Finding:
 
 def _found(view: View, call: Call, came: bool, got: str) -> Finding:
     wanted = "found" if came else "not found"
-    printed = "".join(text for _, text in call.observed.get("fed", []))
+    printed = "".join(fed.text for fed in call.observed.fed)
     # With escape sequences, the bytes that a program wrote and the text on the screen differ.
     clause = "convention.wait-reads" if "\x1b" in printed else "wait.verdict"
     if got == wanted:
@@ -103,7 +103,7 @@ def replies_come_in_time(view: View) -> Iterator[Finding]:
         if sent is None or answered is None or call.abandoned or allowed_refusal(view, call):
             continue
         result = "not found" if _is_a_run(call) else wait_result(view, call)
-        events = call.observed.get("events_at", [])
+        events = call.observed.events_at
         should_time_out = call.expect.timed_out or call.expect.found is False
         if "stop" in call.args and events:
             yield _followed(call, "stop", answered, events, patience)
@@ -144,7 +144,7 @@ def _kept_its_timeout(call: Call, took: float, grace: float) -> Finding:
 
 
 def _followed(
-    call: Call, event: str, answered: float, events: list[float], patience: float
+    call: Call, event: str, answered: float, events: tuple[float, ...], patience: float
 ) -> Finding:
     if answered < events[0]:  # times are in whole milliseconds, and a stream can answer within one
         return broken("call.timely", call, "early", event)

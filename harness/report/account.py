@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from harness.evidence.facts import EXISTS, Difference, differences_from_twin, facts_of, has_twin
+from harness.evidence.facts import EXISTS, TmuxDifference, differences_from_twin, facts_of, has_twin
 from harness.evidence.view import Call, Step, View
 from harness.findings.wording.tmux import thing_in_words
 from harness.model.recording import Line
@@ -178,7 +178,7 @@ def _changes(view: View, step: Step) -> list[str] | None:
         old, new = before.get(key), after.get(key)
         if old == new or aspect in _IMPLIED:
             continue
-        subject = thing_in_words(Difference(owner, aspect, old, new, False, was_changed=True))
+        subject = thing_in_words(TmuxDifference(owner, aspect, old, new, False, was_changed=True))
         if aspect == EXISTS:
             name = after.get((owner, "name"))
             named = f" {brief(name)}" if name else ""

@@ -147,7 +147,7 @@ def _turns(view: View, step: Step, longest: int, most: int) -> list[Turn]:
 
 def done_directly(step: Step) -> list[str]:
     done = [command_line(words) for words in step.log.commands]
-    done += [f"print {brief(text)} in {pane}" for pane, text in step.observed.get("fed", [])[:1]]
+    done += [f"print {brief(fed.text)} in {fed.pane}" for fed in step.observed.fed[:1]]
     return done + (
         [f"create {brief(step.spec.file.path)}"] if isinstance(step.spec, FileStep) else []
     )

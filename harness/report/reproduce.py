@@ -146,7 +146,7 @@ class _Writer:
         if step.before != step.after or is_last:
             yield "settle"
         if is_last:
-            if "release" in step.observed:
+            if step.observed.release:
                 yield 'sleep 4; show "-- still running"; show "$(helpers)"'
             yield from ['show "-- tmux after"; show "$(state)"', *settings]
             if step.after and step.after.decoy is not None:
@@ -166,9 +166,9 @@ class _Writer:
                 yield f"{self._words(words)} 2>&1 | printable"
 
     def _feed(self, step: Step, feed: Feed, pause: str) -> Iterator[str]:
-        if fed := step.observed.get("fed"):
+        if fed := step.observed.fed:
             text = '"$i"'.join(self.word(part) for part in feed.text.split("{{n}}"))
-            once = f"feed {self.word(fed[0][0])} {text}"
+            once = f"feed {self.word(fed[0].pane)} {text}"
             if pause and feed.times is None:  # until the reply comes, as the harness does
                 yield f"for i in {{1..200}}; do {once}; {pause}done & pids[99]=$!; disown"
             else:
@@ -191,7 +191,7 @@ class _Writer:
                 yield f"send {self.word(line.text)}"
             if _actions_of(step.spec) and calls and line is calls[-1]:
                 yield from self._meanwhile(step)
-        if step.observed.get("fed") and step.does_during("feed"):
+        if step.observed.fed and step.does_during("feed"):
             yield '[ "${pids[99]}" ] && kill -- "-${pids[99]}" 2>/dev/null'
         yield from self._unanswered(number, lines)
 

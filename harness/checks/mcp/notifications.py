@@ -63,10 +63,10 @@ def a_cancelled_call_falls_silent(view: View) -> Iterator[Finding]:
         for call, barrier in zip(
             view.labelled("cancelled-call"), view.labelled("after-cancel"), strict=False
         ):
-            if call.cancelled_at is None or "timeout" not in step.observed:
+            if call.cancelled_at is None or step.observed.timeout is None:
                 continue  # it was over before the cancellation went
             waited = (server.log.wire[call.cancelled_at].at or 0) - (call.line.at or 0)
-            if waited > step.observed["timeout"] * 0.75:
+            if waited > step.observed.timeout * 0.75:
                 continue  # its own timeout may have won the race
             got = reading.outcome_of(call)
             for clause in ("mcp.cancel-stops", "mcp.cancel-silence"):

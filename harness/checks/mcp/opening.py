@@ -94,15 +94,15 @@ def a_legacy_client_is_told_the_versions(view: View) -> Iterator[Finding]:
 def the_official_client_gets_by(view: View) -> Iterator[Finding]:
     for step in _finished(view, "official.client"):
         seen = step.observed
-        if "error" in seen:
+        if seen.error is not None:
             yield broken(
                 "mcp.official-client",
                 step,
                 "refused",
-                str(seen.get("doing")),
+                str(seen.doing),
                 expected="no error",
-                actual=seen.get("detail"),
-                error=seen["error"],
+                actual=seen.detail,
+                error=seen.error,
             )
         else:
-            yield held("mcp.official-client", step, f"it chose {seen.get('revision')}")
+            yield held("mcp.official-client", step, f"it chose {seen.revision}")

@@ -20,7 +20,7 @@ import string
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.evidence.facts import Difference
+from harness.evidence.facts import TmuxDifference
 from harness.evidence.view import Call, Step, View
 from harness.findings.finding import Finding
 from harness.findings.wording.tmux import change_in_words, thing_in_words
@@ -76,7 +76,7 @@ def describe(view: View, finding: Finding, subject: str, tool: str) -> Sentence:
     }
     if "tool" in finding.details:
         values["tool"] = _Name(finding.details["tool"])
-    if isinstance(difference := finding.details.get("difference"), Difference):
+    if isinstance(difference := finding.details.get("difference"), TmuxDifference):
         values["thing"] = _Name(thing_in_words(difference))
         values["change"] = _Name(change_in_words(difference))
     sentence, filler = sentence_for(finding), _Filler(view)

@@ -1,10 +1,10 @@
 """The words for a part of tmux, and for a change to it."""
 
-from harness.evidence.facts import EXISTS, REMOVED, TMUX, Difference
+from harness.evidence.facts import EXISTS, REMOVED, TMUX, TmuxDifference
 from harness.model.tmux import TMUX_ID, entity_of
 
 
-def thing_in_words(difference: Difference) -> str:
+def thing_in_words(difference: TmuxDifference) -> str:
     if difference.owner != TMUX:
         owner = f"{entity_of(difference.owner)} {difference.owner}"
         if difference.aspect == EXISTS:
@@ -17,7 +17,7 @@ def thing_in_words(difference: Difference) -> str:
     return f"tmux's {difference.aspect}"
 
 
-def change_in_words(difference: Difference) -> str:
+def change_in_words(difference: TmuxDifference) -> str:
     thing = thing_in_words(difference)
     if difference.aspect == EXISTS:
         if not TMUX_ID.fullmatch(difference.owner):  # only the twin has it, so it has no id

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.baseline.excusing import apply_baseline
 from harness.baseline.layers import Baseline
-from harness.evidence.lines import returned_lines, squashed
+from harness.evidence.lines import returned_lines, without_whitespace
 from harness.evidence.view import View
 from harness.judge import judge
 from harness.model.recording import Recording
@@ -63,7 +63,7 @@ def _missing_output(view: View) -> Iterator[str]:
             screens = call.after.screens if call.after else {}
             shown = screens[call.args["pane"]].joined if call.args.get("pane") in screens else []
         for wanted in (*(call.expect.output or []), call.expect.contains or ""):
-            if squashed([wanted]) not in squashed(shown):
+            if without_whitespace([wanted]) not in without_whitespace(shown):
                 yield f"{call.name} lacks the expected output {brief(wanted)}"
 
 
