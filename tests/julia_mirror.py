@@ -16,7 +16,7 @@ from pathlib import Path
 from loopback import serving
 
 from harness.install import conda
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.ecosystems.julia import JULIA
 from harness.support.progress import to_stderr
 
@@ -72,7 +72,7 @@ def serve_packages(server, later_versions=()):
 
 def serve_julia(server, folder):
     """Make `server` a mirror of a Julia archive, and give the variables that pin and name it."""
-    with Entry.of("julia-mirror").job("julia", to_stderr) as job:
+    with CacheEntry.of("julia-mirror").job("julia", to_stderr) as job:
         julia = JULIA.provide(job)
     version, prefix = julia.label.split()[-1], julia.program.parents[1]
     archive = folder / f"julia-{version}-repacked.tar.gz"

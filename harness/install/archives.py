@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.install import conda
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.checkout import unpack
 from harness.install.download import download, file_name
 from harness.install.job import Job
@@ -43,8 +43,8 @@ class Archive:
         return file_name(self.address)
 
     @property
-    def entry(self) -> Entry:
-        return Entry.of(f"{self.name}-archive", self.sha256, self.program)
+    def entry(self) -> CacheEntry:
+        return CacheEntry.of(f"{self.name}-archive", self.sha256, self.program)
 
     def provide(self, finish: Callable[[Job], Json], progress: Progress) -> Json:
         """Unpack it into its entry, and give what `finish`, its health check, reported."""

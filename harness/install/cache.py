@@ -47,12 +47,12 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii((RECIPE, parts)).encode()).hexdigest()[:16]
 
 
-class Entry:
+class CacheEntry:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     @classmethod
-    def of(cls, label: str, *inputs: object) -> "Entry":
+    def of(cls, label: str, *inputs: object) -> "CacheEntry":
         """The entry for these inputs. The label is for people who look into the cache."""
         readable = re.sub(r"[^A-Za-z0-9+-]", "_", label)[:40]
         # An entry that was moved with its cache would still point at the old place.
@@ -92,7 +92,7 @@ class Entry:
     def _has(self, mount: str) -> bool:
         path = Path(mount)
         if path.parent == self.folder.parent and path != self.folder:
-            return Entry(path).ready() is not None
+            return CacheEntry(path).ready() is not None
         return path.exists()
 
     def provide(self, title: str, build: Callable[[Job], Json], progress: Progress) -> Json:
@@ -183,7 +183,7 @@ class Entry:
 
 @contextlib.contextmanager
 def temporary_job(
-    title: str, entry: Entry, temporary: Path, progress: Progress, seed: bytes = b""
+    title: str, entry: CacheEntry, temporary: Path, progress: Progress, seed: bytes = b""
 ) -> Iterator[Job]:
     """A job that fills `entry`, and leaves nothing in `temporary`."""
     remove(temporary)
@@ -210,9 +210,9 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
 
 
-def _entries() -> list[Entry]:
+def _entries() -> list[CacheEntry]:
     names = (_NAME.fullmatch(path.name) for path in store().glob("*"))
-    found = [Entry(store() / name) for name in sorted({name[1] for name in names if name})]
+    found = [CacheEntry(store() / name) for name in sorted({name[1] for name in names if name})]
     # Each of ours has one of these beside it, which a stranger's folder of a like name lacks.
     traces = ("lock", "ready", "log", "unavailable", "used")
     return [entry for entry in found if any(entry.beside(kind).exists() for kind in traces)]
@@ -229,7 +229,7 @@ def recheck(progress: Progress) -> None:
                     progress(f"{entry.folder}: damaged, and removed")
 
 
-def _whole(entry: Entry) -> bool:
+def _whole(entry: CacheEntry) -> bool:
     try:
         return manifest.inspect(entry.folder, entry.beside("files"))
     except _DAMAGE:
@@ -239,7 +239,7 @@ def _whole(entry: Entry) -> bool:
 def damaged_among(mounts: Iterable[str]) -> Path | None:
     """The first of these paths that is an entry of ours, and is no longer whole."""
     for folder in map(Path, mounts):
-        if folder.parent == store() and not _whole(Entry(folder)):
+        if folder.parent == store() and not _whole(CacheEntry(folder)):
             return folder
     return None
 
@@ -248,7 +248,7 @@ def hold_all(mounts: Iterable[str]) -> None:
     """For a process that plays what another one installed."""
     for folder in map(Path, mounts):
         if folder.parent == store():
-            Entry(folder).hold()
+            CacheEntry(folder).hold()
 
 
 def clean_cache() -> tuple[list[Path], list[Path]]:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.install.cache import Entry, digest
+from harness.install.cache import CacheEntry, digest
 from harness.install.job import STEP_SECONDS, CacheError, Job, Word
 from harness.support.errors import InstallError
 from harness.support.files import Json, read_toml, write_atomic
@@ -57,8 +57,8 @@ def is_locked_here(name: str) -> bool:
     return subdir() in read_toml(lock_path(name))
 
 
-def entry(name: str) -> Entry:
-    return Entry.of(name, lock_path(name).read_bytes(), subdir())
+def entry(name: str) -> CacheEntry:
+    return CacheEntry.of(name, lock_path(name).read_bytes(), subdir())
 
 
 def provide(

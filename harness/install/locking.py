@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.install import conda, uv
 from harness.install.bubblewrap import in_bubblewrap_if_it_works
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.conda import SUBDIRS
 from harness.install.ecosystems.python import as_of_upload
 from harness.install.job import Word
@@ -34,7 +34,7 @@ def lock_tool(name: str, progress: Progress) -> Path:
     _require_replaceable(path)
     specs = read_toml(path)["specs"] if path.exists() else [name.replace("-", " ==", 1)]
     lines = [f"{_HEADER} Edit only `specs`.", f"specs = {json.dumps(specs)}"]
-    entry = Entry.of("lock", name)
+    entry = CacheEntry.of("lock", name)
     solved = []
     with entry.locked(name, progress), entry.job(name, progress) as job:
         for subdir in SUBDIRS:
@@ -68,7 +68,7 @@ def _python_lock(port: Port, version: str, progress: Progress) -> str:
     python = provide_python(progress)
     requirement = f"{port.install['package']}=={version}"
     pins: Sequence[str] = port.install.get("pins", {}).get(version, ())
-    entry, title = Entry.of("lock", requirement), f"{port.name} {version}"
+    entry, title = CacheEntry.of("lock", requirement), f"{port.name} {version}"
     with entry.locked(title, progress), entry.job(title, progress) as job:
         job.confinement = in_bubblewrap_if_it_works(progress)
         job.show(*python["mounts"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.install import conda, programs
 from harness.install.archives import find_archive
-from harness.install.cache import Entry, remove
+from harness.install.cache import CacheEntry, remove
 from harness.install.checkout import Source, read_source, tags_of
 from harness.install.confinement import Confine
 from harness.install.installer import InstallRequest, Library
@@ -35,11 +35,11 @@ def release_lock(port: Port, version: str) -> Path:
     return port.file(f"locks/{version}.txt")
 
 
-def release_entry(port: Port, version: str) -> Entry:
+def release_entry(port: Port, version: str) -> CacheEntry:
     """Where a release, or a commit, is installed."""
     lock = release_lock(port, version)
     label = f"{port.name}-{version}"
-    return Entry.of(label, *_inputs(port), lock.is_file() and lock.read_bytes())
+    return CacheEntry.of(label, *_inputs(port), lock.is_file() and lock.read_bytes())
 
 
 def _inputs(port: Port) -> list[object]:
@@ -113,7 +113,7 @@ class _Package:
             self._checkouts.insert(0, self._source)
         self.entry = self._entry()
 
-    def _entry(self) -> Entry:
+    def _entry(self) -> CacheEntry:
         if not self._source and not self._libraries:
             return release_entry(self._port, self._version)
         inputs = _inputs(self._port)
@@ -121,7 +121,7 @@ class _Package:
         inputs.append(self._lock.is_file() and self._lock.read_bytes())
         for checkout in self._checkouts:
             inputs.append([str(checkout.path), checkout.fingerprint, tags_of(checkout)])
-        return Entry.of(f"{self._port.name}-local", *inputs)
+        return CacheEntry.of(f"{self._port.name}-local", *inputs)
 
     def build(self, job: Job) -> Json:
         require_programs(self._port)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.install import programs, server
 from harness.install.bubblewrap import in_bubblewrap
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.checkout import read_folder
 from harness.install.confinement import Confine
 from harness.install.job import Job
@@ -92,7 +92,7 @@ def _bundled(target: Target, confine: Confine, progress: Progress) -> Installed:
         job.run("compiling bytecode", [python["program"], "-I", "-m", "compileall", "-q", copy])
         return {}
 
-    entry = Entry.of(port.name, source.fingerprint, folder.name, python["program"])
+    entry = CacheEntry.of(port.name, source.fingerprint, folder.name, python["program"])
     entry.provide(port.name, build, progress)
     return Installed(
         command=[python["program"], "-I", "-S", str(entry.folder / folder.name)],

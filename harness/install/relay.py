@@ -51,7 +51,7 @@ class Relay:
         self._seed = seed or os.urandom(16)
         self._mirrors: dict[str, Mirror] = {}  # by alias
         self._proxies: dict[str, str] = {}  # by the Proxy-Authorization that stands for each
-        self._server: _Server | None = None
+        self._server: _RelayServer | None = None
 
     @property
     def is_open(self) -> bool:
@@ -138,26 +138,26 @@ class Relay:
         if self._server is None:
             port = _STABLE_PORTS[int(self._alias(""), 16) % len(_STABLE_PORTS)]
             try:
-                self._server = _Server(self, port)
+                self._server = _RelayServer(self, port)
             except OSError:
-                self._server = _Server(self, 0)
+                self._server = _RelayServer(self, 0)
             threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
         return f"127.0.0.1:{self._server.server_address[1]}"
 
 
-class _Server(http.server.ThreadingHTTPServer):
+class _RelayServer(http.server.ThreadingHTTPServer):
     request_queue_size = 128  # uv opens fifty connections at once
 
     def __init__(self, relay: Relay, port: int) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
+        super().__init__(("127.0.0.1", port), _RelayHandler)
         self.relay = relay
 
     def handle_error(self, *_: Any) -> None:
         """A tool that hangs up is no news, and a traceback could name an address."""
 
 
-class _Handler(http.server.BaseHTTPRequestHandler):
-    server: _Server
+class _RelayHandler(http.server.BaseHTTPRequestHandler):
+    server: _RelayServer
 
     def log_message(self, *_: Any) -> None:
         """The tool's own log says what it asked for."""

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.installer import InstallRequest
 from harness.install.repository import Repository
 from harness.model.ports import Port, Target
@@ -42,7 +42,7 @@ def latest_release(port: Port, progress: Progress) -> str:
     from harness.install.ecosystems import ECOSYSTEMS
 
     title = f"{port.name}@latest"
-    entry = Entry.of(f"{port.name}-latest", port.install)
+    entry = CacheEntry.of(f"{port.name}-latest", port.install)
     with entry.locked(title, progress), entry.job(title, progress) as job:
         no_lock = job.scratch / "no-lock"
         request = InstallRequest(port.install, port.repository, LATEST, no_lock, job.scratch)
@@ -63,6 +63,6 @@ def _commit_of(port: Port, reference: str, progress: Progress) -> str:
             f"{title}: that is not a version, nor the name of a branch or tag.",
             f"Write it as in {port.name}@{port.version}.",
         )
-    entry = Entry.of(f"{port.name}-reference", port.repository)
+    entry = CacheEntry.of(f"{port.name}-reference", port.repository)
     with entry.locked(title, progress), entry.job(title, progress) as job:
         return Repository(port.repository, job).commit_of(reference)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.install import conda, programs
 from harness.install.archives import Archive, all_archives, find_archive
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.job import ASK_SECONDS, STEP_SECONDS, Job
 from harness.model.ports import DEFAULT_TMUX, Tools
 from harness.support.errors import InstallError, UsageError, did_you_mean
@@ -160,7 +160,7 @@ def _own_tmux(program: Path, progress: Progress) -> Json:
         return _check_tmux(job, [*programs.needs(real), *libraries, *_terminfo_of(libraries)])
 
     facts = real.stat()
-    entry = Entry.of("tmux-own", str(real), facts.st_size, facts.st_mtime_ns)
+    entry = CacheEntry.of("tmux-own", str(real), facts.st_size, facts.st_mtime_ns)
     return entry.provide(str(program), build, progress)
 
 
@@ -199,7 +199,7 @@ def provide_python(progress: Progress) -> Json:
         return conda.provide("python", finish, progress, remember=True)[1]
     except conda.Unavailable as error:
         base = Path(sys.executable).resolve()
-        entry = Entry.of("python-own", str(base), sys.version)
+        entry = CacheEntry.of("python-own", str(base), sys.version)
         facts = entry.provide("pytest", lambda job: _own_python(job, base), progress)
         return {**facts, "notes": [conda.fallback_note(error, base)]}
 
@@ -214,9 +214,9 @@ def _quote_prefix(library: Path, prefix: Path) -> None:
 
 
 def _own_python(job: Job, base: Path) -> Json:
-    from harness.install.uv import Environment
+    from harness.install.uv import VirtualEnvironment
 
-    Environment(job, base).install("--only-binary=:all:", "pytest")  # so no build runs
+    VirtualEnvironment(job, base).install("--only-binary=:all:", "pytest")  # so no build runs
     return _check_python(job, list(programs.needs(base)))
 
 

@@ -26,7 +26,7 @@ def without_builds_unless_confined(job: Job) -> list[str]:
     return ["--no-build"] if isinstance(job.confinement, Unconfined) else []
 
 
-class Environment:
+class VirtualEnvironment:
     """A new virtual environment in the job's folder."""
 
     def __init__(self, job: Job, base: Word) -> None:

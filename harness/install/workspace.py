@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.install.cache import Entry, remove, store, temporary_job
+from harness.install.cache import CacheEntry, remove, store, temporary_job
 from harness.install.confinement import remove_ways_out
 from harness.install.job import CacheError, Job
 from harness.support.files import write_atomic
@@ -17,11 +17,11 @@ DEPENDENCIES = "checkout-dependencies"  # labels an entry that some builds of on
 
 class Workspace:
     def __init__(self, port: str, checkouts: list[Path]) -> None:
-        self._entry = Entry.of(f"{port}-work", *map(str, checkouts))
+        self._entry = CacheEntry.of(f"{port}-work", *map(str, checkouts))
         self.folder = self._entry.folder
 
     @contextlib.contextmanager
-    def building(self, build: Entry, title: str, progress: Progress) -> Iterator[Job]:
+    def building(self, build: CacheEntry, title: str, progress: Progress) -> Iterator[Job]:
         """A job whose home and mirrors are the same every time, or cargo would compile anew."""
         with self._entry.locked(title, progress):
             # What a first install left when it failed may be the cause of that failure.
@@ -47,7 +47,9 @@ class Workspace:
             file.write_bytes(os.urandom(16))
         return file.read_bytes()
 
-    def keep_only(self, build: Entry, mounts: list[str], title: str, progress: Progress) -> None:
+    def keep_only(
+        self, build: CacheEntry, mounts: list[str], title: str, progress: Progress
+    ) -> None:
         """Remove the checkout's other builds, and the dependencies that only they had."""
         with self._entry.locked(title, progress):
             listing = self._entry.beside("builds")
@@ -59,10 +61,10 @@ class Workspace:
             builds[build.folder.name] = [name for name in names if name.startswith(DEPENDENCIES)]
             kept, unused = {}, set()
             for name, dependencies in builds.items():
-                if name != build.folder.name and Entry(store() / name).remove_unless_used():
+                if name != build.folder.name and CacheEntry(store() / name).remove_unless_used():
                     unused.update(dependencies)
                 else:
                     kept[name] = dependencies
             for name in unused.difference(*kept.values()):
-                Entry(store() / name).remove_unless_used()
+                CacheEntry(store() / name).remove_unless_used()
             write_atomic(listing, json.dumps(kept))

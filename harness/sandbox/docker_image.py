@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.job import Job
 from harness.sandbox.docker_context import Context
 from harness.sandbox.docker_engine import (
@@ -32,9 +32,9 @@ def base_image() -> str:
     return os.environ.get("CONFORM_BASE_IMAGE") or DEFAULT_BASE
 
 
-def images_mark() -> Entry:
+def images_mark() -> CacheEntry:
     """A run holds this while it may start containers, so that `conform clean` leaves them."""
-    return Entry.of("images")
+    return CacheEntry.of("images")
 
 
 def provide_base(progress: Progress) -> str:
@@ -70,7 +70,7 @@ def provide_image(stages: list[Context], private: dict[str, str], progress: Prog
     if image_id(tags[-1]):
         return tags[-1]
     for stage, tag in zip(stages, tags, strict=True):
-        entry, title = Entry.of("image", tag), f"image {stage.label}"
+        entry, title = CacheEntry.of("image", tag), f"image {stage.label}"
         with entry.locked(title, progress):
             if not image_id(tag):
                 with entry.job(title, progress) as job:

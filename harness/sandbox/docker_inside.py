@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness.install import conda, install_port, programs, provide_tools
 from harness.install.archives import PINS_VARIABLE
-from harness.install.cache import Entry, remove, store
+from harness.install.cache import CacheEntry, remove, store
 from harness.install.certificates import java_trust_store
 from harness.install.confinement import AsAnotherUser
 from harness.install.ecosystems import ECOSYSTEMS
@@ -56,7 +56,7 @@ def _compiler(ecosystem: str) -> None:
     if ecosystem != "rubygems" or (shutil.which("cc") and shutil.which("make")):
         return
     packages = ("gcc", "libc6-dev", "make")
-    with Entry.of("compiler").job("gcc", _say) as job:
+    with CacheEntry.of("compiler").job("gcc", _say) as job:
         job.env["DEBIAN_FRONTEND"] = "noninteractive"
         job.run("listing Debian's packages", ["apt-get", "update", "-qq"])
         job.run("installing", ["apt-get", "install", "-qq", "--no-install-recommends", *packages])
@@ -68,7 +68,7 @@ def _toolchain(ecosystem: str, oldest: str = "") -> None:
         return
     _compiler(ecosystem)
     if toolchain := ECOSYSTEMS[ecosystem].toolchain:
-        with Entry.of("toolchain").job(toolchain.name, _say) as job:
+        with CacheEntry.of("toolchain").job(toolchain.name, _say) as job:
             toolchain.provide(job, oldest or None)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.checkout import read_folder
 from harness.install.tools import provide_python
 from harness.support.progress import silent
@@ -130,7 +130,7 @@ def test_a_ready_port_runs_while_another_waits_and_ctrl_c_keeps_its_verdict(
     slow = fixture_port(name="slow")
     (slow / "server/unique.py").write_text(f"# {slow}\n")  # so that it is not installed yet
     inputs = read_folder(slow / "server").fingerprint, "server", provide_python(silent)["program"]
-    with Entry.of("slow", *inputs).locked("slow", silent):
+    with CacheEntry.of("slow", *inputs).locked("slow", silent):
         process = conform.start("run", slow, "reference", *SHOWS_IT)
         eventually(lambda: list(conform.folder.glob("reports/latest/recordings/*/*.gz")))
         os.kill(process.pid, signal.SIGINT)

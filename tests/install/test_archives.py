@@ -122,7 +122,7 @@ def test_on_arm_with_no_conda_build_the_default_tmux_is_the_newest_archive(
     bench.write("pins.toml", pins)
     registry.files[f"/mirror/{FILE}"] = pinned
     monkeypatch.setattr(platform, "machine", lambda: "aarch64")
-    monkeypatch.setattr(conda, "entry", archives.Entry.of)
+    monkeypatch.setattr(conda, "entry", archives.CacheEntry.of)
     facts = _provide_tmux("3.6a", bench.said.append)
     assert facts["version"] == "9.9"
     assert facts["notes"] == ["tmux 3.6a is not built for linux-aarch64, where the default is 9.9."]

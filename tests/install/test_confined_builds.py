@@ -8,7 +8,7 @@ import pytest
 from loopback import basic
 from python_index import PythonIndex
 
-from harness.install.cache import Entry, store
+from harness.install.cache import CacheEntry, store
 from harness.support.errors import InstallError
 from harness.support.progress import silent
 
@@ -71,7 +71,7 @@ def machine(bench, tiny, monkeypatch):
     for name, value in VARIABLES.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    other = Entry.of("other-port")
+    other = CacheEntry.of("other-port")
     other.provide("other", lambda job: {"size": (job.folder / "program").write_text("ok")}, silent)
     return {
         "USERS_HOME": bench.home,

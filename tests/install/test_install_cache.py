@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.install import clean_cache, job
-from harness.install.cache import Entry, recheck, store
+from harness.install.cache import CacheEntry, recheck, store
 from harness.support.errors import InstallError
 from harness.support.progress import silent
 
@@ -31,7 +31,7 @@ class Builder:
 
 def running(command, **options):
     """An install that only runs `command`."""
-    return Entry.of("tool").provide(
+    return CacheEntry.of("tool").provide(
         "tool", lambda job: {"said": job.run("working", command, **options)}, silent
     )
 
@@ -39,7 +39,9 @@ def running(command, **options):
 def test_installs_at_once_build_once():
     build = Builder()
     with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda _: Entry.of("tool").provide("tool", build, silent), range(4)))
+        found = list(
+            pool.map(lambda _: CacheEntry.of("tool").provide("tool", build, silent), range(4))
+        )
     assert found == [{"build": 1}] * 4
 
 
@@ -63,7 +65,7 @@ DAMAGE = {
 
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_entry_is_installed_again(damage):
-    entry, build, said = Entry.of("tool"), Builder(), []
+    entry, build, said = CacheEntry.of("tool"), Builder(), []
     entry.provide("tool", build, silent)
     DAMAGE[damage](entry)
     assert entry.provide("tool", build, said.append) == {"build": 2}
@@ -71,7 +73,7 @@ def test_a_damaged_entry_is_installed_again(damage):
 
 
 def test_new_file_times_are_not_damage():
-    entry = Entry.of("tool")
+    entry = CacheEntry.of("tool")
     entry.provide("tool", Builder(), silent)
     for path in ("lib", "lib/501"):
         os.utime(entry.folder / path, (1, 1))
@@ -79,7 +81,7 @@ def test_new_file_times_are_not_damage():
 
 
 def test_recheck_removes_a_damaged_entry():
-    entry = Entry.of("tool")
+    entry = CacheEntry.of("tool")
     entry.provide("tool", Builder(), silent)
     (entry.folder / "lib/501").write_text("")
     entry.release()
@@ -88,7 +90,7 @@ def test_recheck_removes_a_damaged_entry():
 
 
 def test_an_entry_is_only_as_whole_as_what_it_mounts():
-    base, user = Entry.of("base"), Entry.of("user")
+    base, user = CacheEntry.of("base"), CacheEntry.of("user")
     base.provide("base", Builder(), silent)
     user.provide("user", lambda job: {"mounts": [str(job.folder), str(base.folder)]}, silent)
     assert user.ready()
@@ -99,7 +101,7 @@ def test_an_entry_is_only_as_whole_as_what_it_mounts():
 def test_a_failure_gives_the_end_of_the_log_and_leaves_no_entry():
     with pytest.raises(InstallError) as caught:
         running(["sh", "-c", r"seq 100 >&2; printf '\033[2Jthe cause' >&2; exit 7"])
-    entry, message = Entry.of("tool"), caught.value.message
+    entry, message = CacheEntry.of("tool"), caught.value.message
     assert "working failed (status 7)" in message
     assert r"\x1b[2Jthe cause" in message
     assert "\n    50\n" not in message
@@ -118,8 +120,8 @@ def test_a_failure_gives_the_end_of_the_log_and_leaves_no_entry():
 )
 def test_a_full_disk_is_named(build):
     with pytest.raises(job.CacheError, match=r"(?s)No space left.*CONFORM_CACHE"):
-        Entry.of("tool").provide("tool", build, silent)
-    assert Entry.of("tool").provide("tool", Builder(), silent) == {"build": 1}
+        CacheEntry.of("tool").provide("tool", build, silent)
+    assert CacheEntry.of("tool").provide("tool", Builder(), silent) == {"build": 1}
 
 
 def test_a_cache_that_is_a_file_is_named(empty_cache):
@@ -134,7 +136,7 @@ def test_a_step_has_a_deadline_and_shows_that_it_is_alive(monkeypatch):
     monkeypatch.setattr(job, "HEARTBEAT_SECONDS", 0.05)
     said = []
     with pytest.raises(InstallError, match="waiting took over"):
-        Entry.of("tool").provide(
+        CacheEntry.of("tool").provide(
             "tool", lambda job: job.run("waiting", ["sleep", "600"], seconds=0.3), said.append
         )
     assert "tool: still waiting" in said[0]
@@ -151,11 +153,11 @@ def test_a_step_sees_network_settings_and_nothing_else(monkeypatch):
 
 VICTIM = """
 import sys
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 # Every process holds the pipe open, so its end shows that all of them have gone.
 script = '''exec 3>"$0"; touch half-made; setsid sh -c "sleep 600 & echo up >&3; wait" &
 sleep 600'''
-Entry.of("tool").provide(
+CacheEntry.of("tool").provide(
     "tool", lambda job: job.run("working", ["sh", "-c", script, sys.argv[1]], cwd=job.folder), print
 )
 """
@@ -179,7 +181,7 @@ def test_nothing_outlives_a_killed_install(tmp_path, ending):
         assert next_bytes() == b"up\n"
         victim.send_signal(ending)
         assert next_bytes() == b""
-    entry = Entry.of("tool")
+    entry = CacheEntry.of("tool")
     assert entry.ready() is None
     entry.provide("tool", Builder(), silent)
     assert not (entry.folder / "half-made").exists()
@@ -187,14 +189,14 @@ def test_nothing_outlives_a_killed_install(tmp_path, ending):
 
 HOLDER = """
 import sys
-from harness.install.cache import Entry
-print(Entry.of("tool").ready(), flush=True)
+from harness.install.cache import CacheEntry
+print(CacheEntry.of("tool").ready(), flush=True)
 sys.stdin.read()
 """
 
 
 def test_nothing_replaces_an_entry_under_another_run():
-    entry, build = Entry.of("tool"), Builder()
+    entry, build = CacheEntry.of("tool"), Builder()
     entry.provide("tool", build, silent)
     entry.release()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -214,7 +216,7 @@ def test_releases_keep_out_of_each_others_entries(empty_cache, conform):
     theirs = empty_cache / "installs/tool-0123456789abcdef"
     theirs.mkdir(parents=True)
     theirs.with_suffix(".ready").write_text("{}")
-    assert not Entry.of("tool").folder.is_relative_to(theirs.parent)
+    assert not CacheEntry.of("tool").folder.is_relative_to(theirs.parent)
     recheck(silent)
     done = conform("clean", env={"DOCKER_HOST": f"unix://{empty_cache}/no-engine"})
     assert f"Kept {theirs.parent}, which is another release's" in done.stdout
@@ -222,7 +224,7 @@ def test_releases_keep_out_of_each_others_entries(empty_cache, conform):
 
 
 def test_clean_removes_only_what_is_ours(empty_cache):
-    entry = Entry.of("tool")
+    entry = CacheEntry.of("tool")
     entry.provide("tool", Builder(), silent)
     theirs = [empty_cache / "notes", store() / "notes", store() / "app-0123456789abcdef/notes"]
     for path in theirs:

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from harness.install import conda, programs
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.ecosystems import cargo, go, maven, npm
 from harness.install.toolchain import numbers
 from harness.support.errors import InstallError
@@ -15,7 +15,7 @@ JULIA = {"package": "LibTmuxMCP", "executable": "libtmux-mcp"}
 
 @pytest.fixture
 def no_toolchains(bench, registry, monkeypatch):
-    monkeypatch.setattr(conda, "entry", Entry.of)
+    monkeypatch.setattr(conda, "entry", CacheEntry.of)
     monkeypatch.setenv("CONFORM_CONDA_CHANNEL", f"{registry.address}/conda")
     yield
     assert not [path for path in registry.asked if path.startswith("/conda")]

@@ -9,7 +9,7 @@ import requests
 from loopback import basic, serving
 from python_index import PythonIndex
 
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.locking import lock_release
 from harness.install.relay import Mirror, Relay
 from harness.support import secrets
@@ -92,7 +92,7 @@ def test_a_step_goes_through_a_proxy_without_its_password(
 ):
     for name in ("http_proxy", "https_proxy"):
         monkeypatch.setenv(name, with_login(registry.address))
-    with Entry.of("tool").job("tool", silent) as job:
+    with CacheEntry.of("tool").job("tool", silent) as job:
         seen = job.run("trying", ["sh", "-c", f"env; curl -s {address}; true"])
     assert (registry.asked, registry.proxy_logins) == ([asked], [LOGIN])
     assert "https_proxy=" in seen and "ss-secret" not in seen

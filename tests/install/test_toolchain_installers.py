@@ -14,7 +14,7 @@ from julia_mirror import serve_packages
 from loopback import basic
 
 from harness.install import conda
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.locking import lock_release
 from harness.install.releases import latest_release
 from harness.support.errors import InstallError, UsageError
@@ -47,7 +47,7 @@ def test_an_edit_recompiles_only_its_own_crate(bench, tiny):
     (checkout / "server/src/main.rs").write_text('fn main() { println!("edited"); }')
     installed = bench.install(port, source=checkout)
     assert bench.output(installed) == "edited"
-    log = Entry(Path(installed.mounts[0])).beside("log").read_text()
+    log = CacheEntry(Path(installed.mounts[0])).beside("log").read_text()
     assert re.findall(r"Compiling (\S+)", log) == ["conform-fixture"]
 
 
@@ -310,7 +310,7 @@ def test_julia_from_its_repository_at_a_tag(bench, julia_packages):
 def test_a_toolchain_on_path_stands_in_and_says_so(bench, tiny, registry, monkeypatch):
     if not shutil.which("go"):
         pytest.fail("go is not on PATH")
-    monkeypatch.setattr(conda, "entry", Entry.of)
+    monkeypatch.setattr(conda, "entry", CacheEntry.of)
     monkeypatch.setenv("CONFORM_CONDA_CHANNEL", registry.address)
     installed = bench.install(tiny("go"), source=bench.checkout("packages/go"))
     assert bench.output(installed) == GREETING

@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.install import conda, uv
-from harness.install.cache import Entry, remove
+from harness.install.cache import CacheEntry, remove
 from harness.install.ecosystems import python_projects
 from harness.install.installer import Built, InstallRequest, require_program
 from harness.install.job import ASK_SECONDS, MEND, STEP_SECONDS, Job, Word
@@ -43,7 +43,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     if request.is_incremental and not has_own_sources:
         return _install_over_dependencies(request, job, python, server, libraries)
     notes = list(python.get("notes", ()))
-    environment = uv.Environment(job, python["program"])
+    environment = uv.VirtualEnvironment(job, python["program"])
     if request.source:
         overrides = "".join(f"{name} @ {path.as_uri()}\n" for name, path in libraries.items())
         options: list[Word] = ["--overrides", job.write_home("overrides.txt", overrides.encode())]
@@ -94,7 +94,7 @@ def _install_over_dependencies(
     request: InstallRequest, job: Job, python: Json, server: Word, libraries: dict[str, Path]
 ) -> Built:
     """Install the server and its libraries, and share the rest with the checkout's other builds."""
-    environment = uv.Environment(job, python["program"])
+    environment = uv.VirtualEnvironment(job, python["program"])
     packages = next(job.folder.glob("lib/python*/site-packages"))
     name = canonicalize_name(request.package)
     own = _install_alone(environment, packages, name, server)
@@ -127,7 +127,7 @@ def _install_over_dependencies(
 
 
 def _install_alone(
-    environment: uv.Environment, packages: Path, name: str, project: Word
+    environment: uv.VirtualEnvironment, packages: Path, name: str, project: Word
 ) -> importlib.metadata.Distribution | None:
     next_step = MEND if isinstance(project, Path) else uv.NEXT_STEP
     environment.install("--no-deps", "--reinstall-package", name, project, next_step=next_step)
@@ -139,7 +139,7 @@ def _install_alone(
 
 def _dependencies(
     request: InstallRequest, job: Job, python: Json, wanted: list[str]
-) -> tuple[Entry, dict[str, str]]:
+) -> tuple[CacheEntry, dict[str, str]]:
     """An environment with these requirements, and the version of each package in it."""
     lock = request.lock.read_text() if request.lock.is_file() else ""
 
@@ -148,7 +148,7 @@ def _dependencies(
         inner.show(*python["mounts"])
         inner.writable.append(request.work)
         inner.env["UV_CACHE_DIR"] = job.env["UV_CACHE_DIR"]
-        shared = uv.Environment(inner, python["program"])
+        shared = uv.VirtualEnvironment(inner, python["program"])
         listed = inner.write_home("wanted.in", "\n".join(wanted).encode())
         # uv keeps the versions in its output file where they still fit. So a checkout gets the
         # dependencies of the release, whose known failures it is compared with.
@@ -158,7 +158,7 @@ def _dependencies(
         shared.install("--requirement", pins)
         return {"versions": shared.versions(), "mounts": python["mounts"]}
 
-    entry = Entry.of(DEPENDENCIES, str(request.work), python["program"], wanted, lock)
+    entry = CacheEntry.of(DEPENDENCIES, str(request.work), python["program"], wanted, lock)
     return entry, entry.provide(job.title, build, job.progress)["versions"]
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from harness import __version__
 from harness.contract.files import contracts_digest
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.checkout import Source, read_source, unpack
 from harness.install.job import Job
 from harness.install.packages import read_libraries
@@ -69,7 +69,7 @@ def _unpack(packed: Json, progress: Progress) -> Path:
             unpack(archive, job.folder)
         return {}
 
-    entry = Entry.of("sent", packed["name"], packed["id"])
+    entry = CacheEntry.of("sent", packed["name"], packed["id"])
     entry.provide(packed["name"], extract, progress)
     return entry.folder / str(packed["name"])
 
