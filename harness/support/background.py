@@ -10,7 +10,10 @@ Value = TypeVar("Value")
 
 
 def in_background(work: Callable[[], Value]) -> Future[Value]:
-    """A pool's threads would hold up our exit until a compiler ends. A daemon thread does not."""
+    """Start `work` in a daemon thread, and give the future of its result.
+
+    A thread pool would not do: its threads would hold up our exit until a compiler ends.
+    """
     future: Future[Value] = Future()
 
     def run() -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.support.files import cannot_write, write_atomic
 
 HEADER = "# What conform wrote. It removes or replaces a file only if its checksum is here."
-_LINE = re.compile(rb"([0-9a-f]{64})  (.+)")  # as sha256sum prints it
+_LINE = re.compile(rb"(?P<digest>[0-9a-f]{64})  (?P<name>.+)")  # as sha256sum prints it
 
 
 class Checksums:
@@ -19,11 +19,11 @@ class Checksums:
         self._digests: dict[bytes, set[bytes]] = {}
         for line in _lines_of(path):
             if found := _LINE.fullmatch(line):
-                self._digests.setdefault(found[2], set()).add(found[1])
+                self._digests.setdefault(found["name"], set()).add(found["digest"])
 
     def lists(self, name: str) -> bool:
         """Whether we wrote a file of this name, whatever it holds now."""
-        return _spelled(name) in self._digests
+        return _escaped(name) in self._digests
 
     def is_unchanged(self, name: str, file: Path) -> bool:
         """Whether `file` holds what we wrote under this name."""
@@ -31,14 +31,17 @@ class Checksums:
             return False
         with file.open("rb") as stream:
             digest = hashlib.file_digest(stream, "sha256").hexdigest()
-        return digest.encode() in self._digests[_spelled(name)]
+        return digest.encode() in self._digests[_escaped(name)]
 
 
 def add_checksum(path: Path, name: str, content: bytes) -> None:
-    """Call it before the file is written, so that a kill never leaves a file that is not listed."""
+    """Add a line to the list at `path`.
+
+    Call this before the file is written, so that a kill never leaves a file that is not listed.
+    """
     if not path.exists():
         write_atomic(path, f"{HEADER}\n")
-    line = hashlib.sha256(content).hexdigest().encode() + b"  " + _spelled(name) + b"\n"
+    line = hashlib.sha256(content).hexdigest().encode() + b"  " + _escaped(name) + b"\n"
     try:
         with path.open("a+b") as stream:
             # A full disk may have cut the last line short.
@@ -52,12 +55,12 @@ def add_checksum(path: Path, name: str, content: bytes) -> None:
 
 def drop_checksums(path: Path, names: Collection[str]) -> None:
     """Forget files that have been removed. Every other line stays as it is."""
-    dropped = {_spelled(name) for name in names}
+    dropped = {_escaped(name) for name in names}
     lines = _lines_of(path)
     kept = []
     for line in lines:
         found = _LINE.fullmatch(line)
-        if not found or found[2] not in dropped:
+        if not found or found["name"] not in dropped:
             kept.append(line)
     if kept != lines:
         write_atomic(path, b"\n".join(kept) + b"\n")
@@ -67,5 +70,6 @@ def _lines_of(path: Path) -> list[bytes]:
     return path.read_bytes().splitlines() if path.is_file() else []
 
 
-def _spelled(name: str) -> bytes:
+def _escaped(name: str) -> bytes:
+    """The name as the list holds it, which is on one line."""
     return os.fsencode(name).replace(b"\n", b"\\n").replace(b"\r", b"\\r")

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_MOST_CHOICES_LISTED = 12
+
 
 class ConformError(Exception):
     """Something went wrong, with what to do about it."""
@@ -15,7 +17,9 @@ class ConformError(Exception):
         self.next_step = next_step
 
     def __str__(self) -> str:
-        return f"{self.message}\nNext: {self.next_step}" if self.next_step else self.message
+        if not self.next_step:
+            return self.message
+        return f"{self.message}\nNext: {self.next_step}"
 
 
 class UsageError(ConformError):
@@ -31,7 +35,7 @@ class InvalidFile(ConformError):
 
 
 class InstallError(ConformError):
-    """A port, a toolchain or tmux could not be had."""
+    """A port, a toolchain or tmux could not be installed."""
 
 
 class SandboxError(ConformError):
@@ -52,4 +56,6 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
         return f"Did you mean {' or '.join(map(repr, nearest))}?"
     if not known:
         return "There is nothing to choose from."
-    return f"Choose from: {', '.join(known[:12])}{', ...' if len(known) > 12 else ''}."
+    if len(known) > _MOST_CHOICES_LISTED:
+        known = [*known[:_MOST_CHOICES_LISTED], "..."]
+    return f"Choose from: {', '.join(known)}."

@@ -36,8 +36,11 @@ def read_text(path: Path) -> str:
 def _read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as stream:
-            zipped = stream.peek(2).startswith(_GZIP_MAGIC)
-            data = (gzip.GzipFile(fileobj=stream) if zipped else stream).read(MAX_FILE_BYTES + 1)
+            # One byte more than the limit shows that the file is too large.
+            if stream.peek(2).startswith(_GZIP_MAGIC):
+                data = gzip.GzipFile(fileobj=stream).read(MAX_FILE_BYTES + 1)
+            else:
+                data = stream.read(MAX_FILE_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InvalidFile(
@@ -82,7 +85,10 @@ def write_atomic(path: Path, content: str | bytes) -> None:
 
 
 def as_bytes(content: str | bytes) -> bytes:
-    return content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
+    if isinstance(content, bytes):
+        return content
+    # A server's text may hold a lone surrogate, which UTF-8 cannot encode.
+    return content.encode("utf-8", "backslashreplace")
 
 
 def cannot_write(path: Path, error: OSError) -> ConformError:
@@ -101,12 +107,12 @@ def json_text(value: object) -> str:
 
 
 def is_partial(path: Path) -> bool:
-    """Whether `write_atomic` left it behind when it was killed."""
+    """Whether `write_atomic` left this file behind when it was killed."""
     return _PARTIAL.fullmatch(path.name) is not None
 
 
 def has_signature(path: Path, signature: str) -> bool:
-    """Whether it is a plain file whose text holds the pattern that marks it as ours."""
+    """Whether `path` is a plain file whose text holds the pattern that marks it as ours."""
     if path.is_symlink() or not path.is_file():
         return False
     try:
@@ -128,7 +134,7 @@ def require_replaceable(
 
 def unfit_parent(folder: Path, name: str) -> Path | None:
     """The link or the file, if any, that stands where `name` needs a folder."""
-    for inner in reversed(Path(name).parents[:-1]):
+    for inner in reversed(Path(name).parents[:-1]):  # outermost first, and without "."
         parent = folder / inner
         if parent.is_symlink() or (parent.exists() and not parent.is_dir()):
             return parent

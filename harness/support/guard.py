@@ -1,7 +1,13 @@
 """Run one command, and end it and all it started once our standard input closes.
 
 The harness holds the other end of that pipe, so this works even when it is killed outright.
-This file runs as a script and imports nothing of the harness.
+This file runs as a script and imports nothing of the harness:
+
+    guard.py [--scratch FOLDER] [--afterwards JSON] [--lifeline DESCRIPTOR] COMMAND...
+
+--scratch     Remove this folder at the end, which a harness that was killed cannot do.
+--afterwards  Run this command, a JSON list of words, once all the rest has ended.
+--lifeline    Watch this descriptor in the place of standard input, which the command then gets.
 """
 
 import contextlib
@@ -19,15 +25,11 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main(command: list[str]) -> int:
-    lifeline, scratch = 0, None
-    if command[0] == "--scratch":  # a folder to remove at the end, which a killed harness cannot
-        scratch, command = command[1], command[2:]
-    afterwards: list[str] = []
-    if command[0] == "--afterwards":  # a command, in JSON, to run once all the rest has ended
-        afterwards, command = json.loads(command[1]), command[2:]
-    if command[0] == "--lifeline":  # watch this descriptor instead, and pass our input on
-        lifeline, command = int(command[1]), command[2:]
+    scratch = _take_option(command, "--scratch")
+    afterwards = json.loads(_take_option(command, "--afterwards") or "[]")
+    lifeline = int(_take_option(command, "--lifeline") or 0)
     if sys.platform == "linux":
+        # A descendant whose parent ends then becomes our child, and not that of init.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         stdin = None if lifeline else subprocess.DEVNULL
@@ -41,7 +43,7 @@ def main(command: list[str]) -> int:
             os.killpg(child.pid, signal.SIGKILL)
 
     def end_with_harness() -> None:
-        os.read(lifeline, 1)
+        os.read(lifeline, 1)  # nothing is ever written, so this returns when the pipe closes
         end_group()
 
     signal.signal(signal.SIGTERM, lambda *_: end_group())
@@ -58,14 +60,28 @@ def main(command: list[str]) -> int:
     if afterwards:
         quiet = subprocess.DEVNULL  # whoever read our output may be dead
         subprocess.run(afterwards, stdin=quiet, stdout=quiet, stderr=quiet, check=False)
-    return status if status >= 0 else 128 - status
+    if status < 0:  # a signal ended it, which a shell reports as 128 plus the signal's number
+        return 128 - status
+    return status
+
+
+def _take_option(words: list[str], option: str) -> str | None:
+    """If `words` starts with the option, remove it and its value, and give the value."""
+    if words[0] != option:
+        return None
+    value = words[1]
+    del words[:2]
+    return value
 
 
 def _children() -> list[int]:
     found = []
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError, IndexError):
-            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+            # The line is "PID (NAME) STATE PARENT ...", and NAME may hold any character.
+            after_name = stat.read_bytes().rpartition(b")")[2]
+            parent = int(after_name.split()[1])
+            if parent == os.getpid():
                 found.append(int(stat.parent.name))
     return found
 

@@ -6,12 +6,12 @@ import pwd
 import sys
 from pathlib import Path
 
-# Accounts below this number, but for root, are the system's. Their homes are such as /var/www.
+# Apart from root, an account with a lower id is a service's, with a home such as /var/www.
 _FIRST_PERSON = 501 if sys.platform == "darwin" else 1000
 
 
 def homes() -> list[Path]:
-    """$HOME, the account's own and those of other people, each after any links."""
+    """$HOME, and the home of every person's account, each with its links resolved."""
     found = [os.environ.get("HOME", "")]
     with contextlib.suppress(KeyError):  # a container's user may have no account
         found.append(pwd.getpwuid(os.getuid()).pw_dir)

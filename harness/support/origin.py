@@ -15,10 +15,11 @@ class HarnessOrigin(NamedTuple):
 
 
 def harness_origin() -> HarnessOrigin | None:
-    """None unless it runs as our action, or was installed from a git address on GitHub."""
+    """The origin, if the harness runs as our action or was installed from GitHub with git."""
     if action := os.environ.get("CONFORM_ACTION_REPOSITORY"):
         return HarnessOrigin(action, "")
     try:
+        # pip and uv record here where they installed from (PEP 610).
         recorded = importlib.metadata.distribution("libtmux-conform").read_text("direct_url.json")
     except importlib.metadata.PackageNotFoundError:
         return None

@@ -11,7 +11,7 @@ from harness.support.text import printable
 Progress = Callable[[str], None]
 _QUIET_SECONDS = 15
 EVENTS_VARIABLE = "CONFORM_EVENTS"  # set by a parent of ours that wants data, not sentences
-EVENT_MARK = "\x1e"  # starts such a line. `printable` keeps it out of every other
+EVENT_MARK = "\x1e"  # starts an event's line; `printable` escapes it in any other line
 
 
 def to_stderr(message: str) -> None:
@@ -20,24 +20,27 @@ def to_stderr(message: str) -> None:
 
 
 def tell_parent(**event: object) -> None:
+    """Send an event as a line of JSON, if the process that started us has asked for events."""
     if os.environ.get(EVENTS_VARIABLE):
         sys.stderr.write(EVENT_MARK + json.dumps(event) + "\n")
         sys.stderr.flush()
 
 
 def silent(message: str) -> None:
-    """For callers that have nobody to tell."""
+    """A `Progress` that shows nothing."""
 
 
 class StatusLine:
-    """One line that is written over on a terminal; an occasional line in a log."""
+    """Shows a status that changes often: in place on a terminal, and now and then in a log."""
 
     def __init__(self) -> None:
-        self._said = time.monotonic()
+        self._last_logged = time.monotonic()
 
     def show(self, line: str, is_last: bool = False) -> None:
         if sys.stderr.isatty():
-            sys.stderr.write(f"\r{' ' * len(line) if is_last else line}\r")
-        elif time.monotonic() - self._said > _QUIET_SECONDS:
-            self._said = time.monotonic()
+            if is_last:  # leave the terminal's line blank for what comes next
+                line = " " * len(line)
+            sys.stderr.write(f"\r{line}\r")
+        elif time.monotonic() - self._last_logged > _QUIET_SECONDS:
+            self._last_logged = time.monotonic()
             to_stderr(line)

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from harness.support.errors import InvalidFile, did_you_mean
 from harness.support.files import Json
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 FORMAT = 1
-_SPELLINGS = {
+_ADVICE_BY_TYPE = {
     "string": 'Write it as text in quotes, as in "3.3".',
     "array": 'Write it as a list, as in ["a", "b"]. A list of TOML tables takes [[two brackets]].',
 }
@@ -34,7 +34,9 @@ def validate_file(data: Any, schema_name: str, path: Path) -> None:
 
 
 def refuse_newer(data: Any, path: Path, newest: int = FORMAT) -> None:
-    version = data.get("format") if isinstance(data, dict) else None
+    if not isinstance(data, dict):
+        return
+    version = data.get("format")
     if isinstance(version, int) and version > newest:
         raise InvalidFile(
             f"{path}: format {version} is newer than this harness, which reads format {newest}.",
@@ -56,18 +58,32 @@ def validate_part(data: Any, schema: Json, path: Path, place: Iterable[str | int
 
 
 def invalid_key(path: Path, place: Iterable[str | int], cause: str, next_step: str) -> InvalidFile:
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
-    return InvalidFile(f"{path}: {key.lstrip('.') or 'top level'}: {cause}.", next_step)
+    """The error for the value at `place`, which it writes as in `steps[2].args`."""
+    key = ""
+    for part in place:
+        if isinstance(part, int):
+            key += f"[{part}]"
+        else:
+            key += f".{part}"
+    key = key.lstrip(".") or "top level"
+    return InvalidFile(f"{path}: {key}: {cause}.", next_step)
 
 
 def _unknown_key(error: "ValidationError") -> str | None:
-    if error.validator != "additionalProperties" or not isinstance(error.schema, dict):
+    """The first key that the schema does not allow, if that is what the error is about."""
+    if error.validator != "additionalProperties":
+        return None
+    if not isinstance(error.schema, dict) or not isinstance(error.instance, dict):
         return None
     known = error.schema.get("properties", {})
-    return next((key for key in cast(Json, error.instance) if key not in known), None)
+    for key in error.instance:
+        if key not in known:
+            return str(key)
+    return None
 
 
 def _explain(error: "ValidationError") -> tuple[str, str]:
+    """The cause and the next step."""
     schema = error.schema if isinstance(error.schema, dict) else {}
     if (key := _unknown_key(error)) is not None:
         return f"unknown key {key!r}", did_you_mean(key, schema.get("properties", {}))
@@ -76,6 +92,9 @@ def _explain(error: "ValidationError") -> tuple[str, str]:
         return f"{error.instance!r:.80} is not allowed", did_you_mean(str(error.instance), choices)
     if error.validator == "required":
         return error.message, "Add that key."
+    # jsonschema starts its message with the whole value. Cut that, so that the reason still fits.
     message = re.sub(r"^(.{80}).{20,}( is not .*)$", r"\1...\2", error.message, flags=re.S)
-    spelling = _SPELLINGS.get(str(error.validator_value)) if error.validator == "type" else None
-    return message[:300], schema.get("description", spelling or "Correct that value.")
+    advice = "Correct that value."
+    if error.validator == "type":
+        advice = _ADVICE_BY_TYPE.get(str(error.validator_value), advice)
+    return message[:300], schema.get("description", advice)

@@ -1,7 +1,8 @@
 """Keep the user's mirrors, proxies and logins out of all that we print, log or store.
 
 No rule can tell which part of an address is secret: a token may be a password, a query or a
-segment of the path. So the whole address gives way to the name of its setting.
+segment of the path. So the whole address is replaced by the name of its setting.
+Whoever reads a setting calls a `remember_` function, and whoever shows text calls `hide`.
 """
 
 import base64
@@ -10,7 +11,7 @@ import re
 import threading
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
-_VARIABLES = re.compile(
+_ADDRESS_VARIABLES = re.compile(
     r"CONFORM_(CONDA_CHANNEL|ARCHIVE_MIRROR)|(HTTPS?|ALL)_PROXY|GOPROXY|GOSUMDB|JULIA_PKG_SERVER"
     r"|(PIP|UV)_.*(INDEX|INDEX_URL|FIND_LINKS|PROXY)|NPM_CONFIG_.*(REGISTRY|PROXY)|DOCKER_HOST",
     re.IGNORECASE,
@@ -21,8 +22,8 @@ _SHORTEST_SECRET = 4  # a shorter text would be found in every other word
 _PLAIN_SEGMENT = re.compile(r".{0,7}|[a-z]{8,10}|conda-forge|artifactory")
 
 _lock = threading.Lock()
-_hosts: dict[str, str] = {}  # the name of the setting, by host and port
-_texts: dict[str, str] = {}  # likewise, by secret text
+_setting_by_host: dict[str, str] = {}  # a key is HOST or HOST:PORT
+_setting_by_secret: dict[str, str] = {}
 
 
 def remember_secret(name: str, secret: str) -> None:
@@ -31,17 +32,18 @@ def remember_secret(name: str, secret: str) -> None:
         return
     with _lock:
         for spelling in (secret, unquote(secret), quote(unquote(secret), safe="")):
-            _texts[spelling] = name
+            _setting_by_secret[spelling] = name
 
 
 def remember_login(name: str, address: str) -> None:
-    """For an address that may be shown, such as a repository's, but for its login and query."""
+    """Have `hide` replace only the login and query of an address, such as a repository's."""
     parts = _split(address)
     if parts is None:
         remember_secret(name, address)
         return
     if parts.username is not None and parts.scheme != "ssh":
-        user, password = parts.username, parts.password or ""
+        user = parts.username
+        password = parts.password or ""
         remember_secret(name, parts.netloc.rpartition("@")[0])
         remember_secret(name, password or user)  # a token often stands alone, as the user
         remember_secret(name, basic_token(unquote(user), unquote(password)))
@@ -57,21 +59,22 @@ def remember_address(name: str, address: str) -> None:
     if parts is None or not parts.hostname:
         return
     with _lock:
-        _hosts[parts.netloc.rpartition("@")[2].lower()] = name
+        _setting_by_host[host_and_port(parts).lower()] = name
         # Libraries name a host apart from its port. The loopback address tells nothing.
         if parts.hostname not in ("127.0.0.1", "localhost", "::1"):
-            _hosts[parts.hostname] = name
+            _setting_by_host[parts.hostname] = name
     segments = parts.path.strip("/").split("/")
     if len(segments) > 1:
         remember_secret(name, parts.path.rstrip("/"))
     for index, segment in enumerate(segments):
+        # A conda channel carries its token as /t/TOKEN/.
         is_conda_token = index > 0 and segments[index - 1] == "t"
         if is_conda_token or not _PLAIN_SEGMENT.fullmatch(segment):
             remember_secret(name, segment)
 
 
 def remember_setting(name: str, value: str) -> None:
-    """For a setting that may hold several addresses, or a proxy with no scheme."""
+    """Remember each address in a setting's value. A proxy may be written with no scheme."""
     if name.lower().endswith("_proxy") and value and "://" not in value:
         value = f"http://{value}"
     for address in ADDRESS.findall(value):
@@ -79,11 +82,14 @@ def remember_setting(name: str, value: str) -> None:
 
 
 def hide(text: str) -> str:
+    """`text` with <SETTING> in the place of each secret that is remembered or in a variable."""
     for name, value in list(os.environ.items()):
-        if _VARIABLES.fullmatch(name):
+        if _ADDRESS_VARIABLES.fullmatch(name):
             remember_setting(name, value)
     with _lock:
-        hosts, texts = dict(_hosts), dict(_texts)
+        hosts = dict(_setting_by_host)
+        texts = dict(_setting_by_secret)
+    # The longest go first, since one may be a part of another.
     for host in sorted(hosts, key=len, reverse=True):
         text = _hide_host(text, host, hosts[host])
     for secret in sorted(texts, key=len, reverse=True):
@@ -92,20 +98,30 @@ def hide(text: str) -> str:
 
 
 def _hide_host(text: str, host: str, name: str) -> str:
-    def shown(found: re.Match[str]) -> str:
+    """Replace the host, and the rest of any address that it is in, by <name>."""
+
+    def replacement(found: re.Match[str]) -> str:
         # The file that was asked for is what a reader needs, and has a dot in its name.
         path, _, _ = (found["path"] or "").partition("?")
         file = path.rpartition("/")[2]
-        return f"<{name}>/{file}" if "." in file.rstrip(".") else f"<{name}>"
+        if "." in file.rstrip("."):
+            return f"<{name}>/{file}"
+        return f"<{name}>"
 
     if host not in text.lower():
         return text
-    start = r"(?<![\w.<-])(?:[a-z][\w+]*://(?:[^\s/]*@)?)?"
-    if "." not in host and ":" not in host:  # a host such as `mirror` is also a word
-        start = r"(?<![\w.<-])(?:[a-z][\w+]*://(?:[^\s/]*@)?|(?<=host=')|(?<=host: ))"
-    path = r"(?P<path>/[^\s\"'`<>()]*[^\s\"'`<>().:,])?"
-    pattern = rf"{start}{re.escape(host)}(?![\w-]|\.\w)(?::\d+)?{path}"
-    return re.sub(pattern, shown, text, flags=re.IGNORECASE)
+    scheme_and_login = r"[a-z][\w+]*://(?:[^\s/]*@)?"
+    if "." in host or ":" in host:
+        before = rf"(?:{scheme_and_login})?"
+    else:
+        # A host such as `mirror` is also a word, so it counts only where a host is expected.
+        before = rf"(?:{scheme_and_login}|(?<=host=')|(?<=host: ))"
+    not_within_a_name = r"(?<![\w.<-])"
+    whole_host = rf"{re.escape(host)}(?![\w-]|\.\w)"
+    port = r"(?::\d+)?"
+    path = r"(?P<path>/[^\s\"'`<>()]*[^\s\"'`<>().:,])?"  # without a sentence's punctuation
+    pattern = not_within_a_name + before + whole_host + port + path
+    return re.sub(pattern, replacement, text, flags=re.IGNORECASE)
 
 
 def without_login(address: str) -> str:
@@ -113,7 +129,11 @@ def without_login(address: str) -> str:
     parts = _split(address)
     if parts is None or not parts.netloc or parts.scheme == "ssh":
         return address
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+    return parts._replace(netloc=host_and_port(parts), query="").geturl()
+
+
+def host_and_port(address: SplitResult) -> str:
+    return address.netloc.rpartition("@")[2]
 
 
 def basic_token(user: str, password: str) -> str:

@@ -19,15 +19,18 @@ def _escape(found: re.Match[str]) -> str:
     code = ord(found[0])
     if 0xDC80 <= code <= 0xDCFF:  # a byte that was not UTF-8
         code -= 0xDC00
-    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+    if code < 0x100:
+        return f"\\x{code:02x}"
+    return f"\\u{code:04x}"
 
 
 def fold(text: str, limit: int) -> str:
     """`text`, or its two ends and a count of what lies between."""
     if len(text) <= limit:
         return text
-    head, tail = limit * 2 // 3, limit // 3
-    return f"{text[:head]}...[{len(text) - head - tail} more]...{text[len(text) - tail :]}"
+    head_end = limit * 2 // 3
+    tail_start = len(text) - limit // 3
+    return f"{text[:head_end]}...[{tail_start - head_end} more]...{text[tail_start:]}"
 
 
 def brief(value: object, limit: int = 80) -> str:
@@ -41,7 +44,11 @@ def digest(*parts: str) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+    """The number with its noun, as in "1 cell" and "2 cells"."""
+    if number == 1:
+        return f"1 {noun}"
+    plural = plural or f"{noun}s"
+    return f"{number} {plural}"
 
 
 def first_line(text: str) -> str:

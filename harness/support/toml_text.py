@@ -7,14 +7,20 @@ from tomlkit.items import Item
 
 
 def inline(value: Any) -> Item:
-    """A value that is written on one line."""
+    """A value that is written on one line, with spaces inside a table's braces."""
     if isinstance(value, dict):
-        members = (
-            f"{tomlkit.key(key).as_string()} = {inline(each).as_string()}"
-            for key, each in value.items()
-        )
-        return tomlkit.value(f"{{ {', '.join(members)} }}" if value else "{}")
+        return tomlkit.value(_inline_table(value))
     if isinstance(value, list):
-        return tomlkit.value(f"[{', '.join(inline(each).as_string() for each in value)}]")
+        elements = [inline(element).as_string() for element in value]
+        return tomlkit.value("[" + ", ".join(elements) + "]")
     item: Item = tomlkit.item(value)
     return item
+
+
+def _inline_table(table: dict[str, Any]) -> str:
+    if not table:
+        return "{}"
+    members = []
+    for key, value in table.items():
+        members.append(f"{tomlkit.key(key).as_string()} = {inline(value).as_string()}")
+    return "{ " + ", ".join(members) + " }"

@@ -19,7 +19,10 @@ class UnusableSchema(Exception):
 
 @contextlib.contextmanager
 def cpu_limit(seconds: float) -> Iterator[None]:
-    """CPU time rather than the clock, so that a busy machine causes no failure."""
+    """Raise UnusableSchema in a block that uses more CPU time than this.
+
+    The clock is not used, so that a busy machine causes no failure.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield  # signals reach the main thread only
         return
@@ -39,7 +42,9 @@ def cpu_limit(seconds: float) -> Iterator[None]:
 def violation(schema: Any, value: Any) -> str | None:
     """Where and how `value` breaks `schema`, or None. Raises UnusableSchema."""
     error = first_error(schema, value)
-    return f"{error.json_path}: {fold(error.message, 160)}" if error else None
+    if error is None:
+        return None
+    return f"{error.json_path}: {fold(error.message, 160)}"
 
 
 def first_error(schema: Any, value: Any) -> "ValidationError | None":

@@ -15,8 +15,11 @@ def release_order(text: str) -> Version | None:
     try:
         return Version(text)
     except InvalidVersion:
-        leading = _RELEASE.match(text)
-        return Version(leading[0]) if leading and "." in leading[0] else None
+        # Go by its start, and pass over a suffix such as -SNAPSHOT.
+        start = _RELEASE.match(text)
+        if start is None or "." not in start[0]:
+            return None
+        return Version(start[0])
 
 
 def is_release(text: str) -> bool:
@@ -25,7 +28,7 @@ def is_release(text: str) -> bool:
 
 
 def is_commit(text: str) -> bool:
-    """Even 1234567, which could also be read as a version."""
+    """Whether it looks like a commit's hash. 1234567 does, though it could be a version."""
     return re.fullmatch(r"[0-9a-f]{7,40}", text) is not None
 
 
@@ -37,4 +40,7 @@ def release_matches(version: str, specifier: str) -> bool:
 def tmux_order(text: str) -> tuple[int, int, str]:
     """`3.3` < `3.3a` < `3.4`. A build with no number, such as `master`, is the newest."""
     found = re.search(r"(\d+)\.(\d+)([a-z]?)", text)
-    return (int(found[1]), int(found[2]), found[3]) if found else (999, 0, "")
+    if found is None:
+        return 999, 0, ""
+    major, minor, letter = found.groups()
+    return int(major), int(minor), letter
