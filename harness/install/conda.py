@@ -66,17 +66,18 @@ def provide(
     finish: Callable[[Job], Json],
     progress: Progress,
     *,
-    remember: bool = False,
+    retries_at_once: bool = True,
     seconds: float = STEP_SECONDS,
 ) -> tuple[Path, Json]:
     """The prefix of lock `name`, and what `finish`, its health check, reported.
 
-    `remember` is for callers that have a fallback: a recent failure is not tried again.
+    A caller that has a fallback turns `retries_at_once` off: a download that has failed within the
+    hour is then not tried again.
     `seconds` limits the download.
     """
     cached = entry(name)
     failure = cached.beside("unavailable")
-    if remember and _failed_lately(failure) and cached.ready() is None:
+    if not retries_at_once and _failed_lately(failure) and cached.ready() is None:
         cause = f"{name}: conda-forge failed within the hour.\nLog: {cached.beside('log')}"
         raise Unavailable(cause, _NEXT_STEP)
 

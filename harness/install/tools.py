@@ -3,20 +3,24 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypedDict
 
 from harness.install import conda, programs
-from harness.install.archives import Archive, all_archives, find_archive
+from harness.install.archives import all_archives, find_archive
 from harness.install.cache import CacheEntry
-from harness.install.job import ASK_SECONDS, STEP_SECONDS, Job
+from harness.install.job import ASK_SECONDS, STEP_SECONDS, CacheError, Job
 from harness.model.ports import DEFAULT_TMUX, Tools
 from harness.support.errors import InstallError, UsageError, did_you_mean
 from harness.support.files import Json, write_atomic
 from harness.support.progress import Progress
 from harness.support.versions import tmux_order
 
+_OR_SYSTEM_TMUX = "Or judge by a tmux on PATH, with --tmux system."
 # By default the workers start through a socket, whose path a deep cache would make too long.
-_COMPILE = """
+_COMPILE_LIBRARY = """
 import compileall, multiprocessing, re, sys
 multiprocessing.set_start_method("spawn")
 # No sandbox loads these, but for one lexer when pytest shows a failure.
@@ -27,8 +31,28 @@ sys.exit(not compileall.compile_dir(sys.argv[1], rx=skipped, quiet=1, workers=0)
 """
 
 
+@dataclass(frozen=True)
+class SandboxTmux:
+    """The tmux that cells run, and the paths that a sandbox must show for it."""
+
+    program: str
+    version: str
+    mounts: list[str]
+    notes: Sequence[str] = ()
+
+
+class SandboxPython(TypedDict):
+    """The Python that runs the driver in a sandbox, and that Python servers are installed on."""
+
+    program: str
+    version: str
+    pytest: str  # its version
+    mounts: list[str]
+    notes: list[str]
+
+
 def tmux_versions() -> list[str]:
-    """Those that are locked or pinned, oldest first."""
+    """The versions that have a conda-forge lock or a pinned archive, oldest first."""
     names = {lock.stem for lock in conda.LOCKS.glob("tmux-*.toml")}
     names |= {archive.name for archive in all_archives() if archive.name.startswith("tmux-")}
     return sorted((name.removeprefix("tmux-") for name in names), key=tmux_order)
@@ -36,60 +60,68 @@ def tmux_versions() -> list[str]:
 
 def provide_tools(tmux: str, progress: Progress) -> Tools:
     """`tmux` is a version, `system`, or the path of a program."""
-    multiplexer = _provide_tmux(tmux, progress)
+    chosen_tmux = provide_tmux(tmux, progress)
     python = provide_python(progress)
     return Tools(
         python=python["program"],
-        tmux=multiplexer["program"],
-        tmux_version=multiplexer["version"],
+        tmux=chosen_tmux.program,
+        tmux_version=chosen_tmux.version,
         pytest_version=python["pytest"],
-        path=[str(Path(part["program"]).parent) for part in (multiplexer, python)],
-        mounts=[*multiplexer["mounts"], *python["mounts"]],
-        notes=[*multiplexer.get("notes", ()), *python.get("notes", ())],
+        path=[str(Path(chosen_tmux.program).parent), str(Path(python["program"]).parent)],
+        mounts=[*chosen_tmux.mounts, *python["mounts"]],
+        notes=[*chosen_tmux.notes, *python["notes"]],
     )
 
 
 def provide_bwrap(progress: Progress) -> str:
-    return str(_locked_or_own("bubblewrap", "bwrap", "--version", progress))
+    return str(_locked_or_on_path("bubblewrap", "bwrap", "--version", progress))
 
 
 def provide_fossil(progress: Progress, seconds: float | None = None) -> Path:
     """The program that renders Pikchr. A caller that can do without it gives `seconds`."""
-    return _locked_or_own("fossil", "fossil", "version", progress, seconds)
+    return _locked_or_on_path("fossil", "fossil", "version", progress, seconds)
 
 
-def _locked_or_own(
-    lock: str, program: str, question: str, progress: Progress, seconds: float | None = None
+def _locked_or_on_path(
+    lock: str, program: str, version_option: str, progress: Progress, seconds: float | None = None
 ) -> Path:
+    """conda-forge's build of the program or, if that is unavailable, the one on PATH."""
+
     def check(job: Job) -> Json:
-        job.run("checking it", [job.folder / "bin" / program, question], seconds=ASK_SECONDS)
+        command = [str(job.folder / "bin" / program), version_option]
+        job.run("checking it", command, seconds=ASK_SECONDS)
         return {}
 
-    own = programs.find(program)
-    has_fallback = own is not None or seconds is not None
+    on_path = programs.find(program)
+    can_do_without = on_path is not None or seconds is not None
     try:
         prefix, _ = conda.provide(
-            lock, check, progress, remember=has_fallback, seconds=seconds or STEP_SECONDS
+            lock,
+            check,
+            progress,
+            retries_at_once=not can_do_without,
+            seconds=seconds or STEP_SECONDS,
         )
     except conda.Unavailable as error:
-        if own is None:
+        if on_path is None:
             raise conda.without_fallback(error, lock) from None
-        progress(conda.fallback_note(error, own))
-        return own
+        progress(conda.fallback_note(error, on_path))
+        return on_path
     return prefix / "bin" / program
 
 
-def _provide_tmux(choice: str, progress: Progress) -> Json:
+def provide_tmux(choice: str, progress: Progress) -> SandboxTmux:
+    """The tmux that --tmux names. It is the oracle, so no other is used if it cannot be had."""
     if choice in tmux_versions():
         if conda.lock_path(f"tmux-{choice}").exists():
-            return _locked_tmux(choice, progress)
-        return _pinned_tmux(choice, progress)
+            return _tmux_from_conda(choice, progress)
+        return _tmux_from_archive(choice, progress)
     if choice == "system":
-        if own := programs.find("tmux"):
-            return _own_tmux(own, progress)
+        if on_path := programs.find("tmux"):
+            return _users_tmux(on_path, progress)
         raise InstallError("No tmux is on PATH.", f"Install one, or use --tmux {DEFAULT_TMUX}.")
-    if own := programs.find(str(programs.absolute(choice))):
-        return _own_tmux(own, progress)
+    if program := programs.find(str(programs.absolute(choice))):
+        return _users_tmux(program, progress)
     if os.sep in choice:
         raise UsageError(f"--tmux {choice}: not a program.", "Give the path of a tmux binary.")
     raise UsageError(
@@ -98,59 +130,46 @@ def _provide_tmux(choice: str, progress: Progress) -> Json:
     )
 
 
-def _locked_tmux(version: str, progress: Progress) -> Json:
-    def check(job: Job) -> Json:
-        return _check_tmux(job, [])
-
-    if facts := conda.entry(f"tmux-{version}").ready():
-        return facts
-    if version == DEFAULT_TMUX and not conda.is_locked_here(f"tmux-{version}"):
+def _tmux_from_conda(version: str, progress: Progress) -> SandboxTmux:
+    lock = f"tmux-{version}"
+    if facts := conda.entry(lock).ready():
+        return SandboxTmux(**facts)
+    if version == DEFAULT_TMUX and not conda.is_locked_here(lock):
         # conda-forge has none for Arm, so the default there is always the newest that is pinned.
         newest = tmux_versions()[-1]
         note = f"tmux {version} is not built for {conda.subdir()}, where the default is {newest}."
-        return {**_pinned_tmux(newest, progress), "notes": [note]}
-    # tmux is the oracle, so only the same version can stand in for it.
-    own = programs.find("tmux")
-    own_version = programs.ask(own, "-V").removeprefix("tmux ") if own else ""
+        return replace(_tmux_from_archive(newest, progress), notes=[note])
     try:
-        return conda.provide(f"tmux-{version}", check, progress, remember=own_version == version)[1]
+        _, facts = conda.provide(lock, _check_tmux, progress)
     except conda.Unavailable as error:
-        if own and own_version == version:
-            note = conda.fallback_note(error, f"tmux {version} at {own}")
-            return {**_own_tmux(own, progress), "notes": [note]}
-        missing = conda.without_fallback(error, f"tmux {version}")
-        if own:
-            missing.next_step += f" Or judge by your own tmux {own_version}, with --tmux system."
-        raise missing from None
+        raise InstallError(error.message, f"{error.next_step} {_OR_SYSTEM_TMUX}".strip()) from None
+    return SandboxTmux(**facts)
 
 
-def _pinned_tmux(version: str, progress: Progress) -> Json:
+def _tmux_from_archive(version: str, progress: Progress) -> SandboxTmux:
     archive = find_archive(f"tmux-{version}")
-    try:
-        if archive is None:
-            raise InstallError(
-                f"tmux {version} is not pinned for {conda.subdir()}.", "Use --isolation docker."
-            )
-        return _unpacked_tmux(archive, progress)
-    except InstallError as error:
-        own = programs.find("tmux")
-        if own is None or programs.ask(own, "-V") != f"tmux {version}":
-            raise
-        return {**_own_tmux(own, progress), "notes": [f"{error.message} Using {own} instead."]}
+    if archive is None:
+        raise InstallError(
+            f"tmux {version} is not pinned for {conda.subdir()}.",
+            f"Use --isolation docker. {_OR_SYSTEM_TMUX}",
+        )
 
-
-def _unpacked_tmux(archive: Archive, progress: Progress) -> Json:
-    def finish(job: Job) -> Json:
+    def link_and_check(job: Job) -> Json:
         if archive.program != "bin/tmux":
             (job.folder / "bin").mkdir(exist_ok=True)
             (job.folder / "bin/tmux").symlink_to(f"../{archive.program}")
-        return _check_tmux(job, [])
+        return _check_tmux(job)
 
-    return archive.provide(finish, progress)
+    try:
+        return SandboxTmux(**archive.provide(link_and_check, progress))
+    except CacheError:
+        raise
+    except InstallError as error:
+        raise InstallError(error.message, f"{error.next_step} {_OR_SYSTEM_TMUX}") from None
 
 
-def _own_tmux(program: Path, progress: Progress) -> Json:
-    """A folder with only this tmux in it, since its own folder may hold another pytest."""
+def _users_tmux(program: Path, progress: Progress) -> SandboxTmux:
+    """Link to it from an empty folder, since its own may put another pytest on a pane's PATH."""
     real = program.resolve()
 
     def build(job: Job) -> Json:
@@ -159,9 +178,9 @@ def _own_tmux(program: Path, progress: Progress) -> Json:
         libraries = programs.libraries(real)
         return _check_tmux(job, [*programs.needs(real), *libraries, *_terminfo_of(libraries)])
 
-    facts = real.stat()
-    entry = CacheEntry.of("tmux-own", str(real), facts.st_size, facts.st_mtime_ns)
-    return entry.provide(str(program), build, progress)
+    status = real.stat()
+    entry = CacheEntry.of("tmux-own", str(real), status.st_size, status.st_mtime_ns)
+    return SandboxTmux(**entry.provide(str(program), build, progress))
 
 
 def _terminfo_of(libraries: list[Path]) -> list[Path]:
@@ -174,7 +193,8 @@ def _terminfo_of(libraries: list[Path]) -> list[Path]:
     return folders
 
 
-def _check_tmux(job: Job, needed: list[Path]) -> Json:
+def _check_tmux(job: Job, needed: Sequence[Path] = ()) -> Json:
+    """Run the job's tmux, and give the fields of its `SandboxTmux` for the cache to keep."""
     program = job.folder / "bin/tmux"
     advice = "Give --tmux a version, `system`, or the path of a working tmux."
     said = job.run("checking it", [program, "-V"], seconds=ASK_SECONDS, next_step=advice)
@@ -184,24 +204,32 @@ def _check_tmux(job: Job, needed: list[Path]) -> Json:
     return {"program": str(program), "version": found[1], "mounts": mounts}
 
 
-def provide_python(progress: Progress) -> Json:
-    """The `program`, `version`, `pytest` version, `mounts` and perhaps `notes` of our Python."""
-
-    def finish(job: Job) -> Json:
-        python = job.folder / "bin/python"
-        # A sandbox cannot write bytecode, so it would compile the library at every start.
-        library = next(job.folder.glob("lib/python3.*/os.py")).parent.resolve()
-        _quote_prefix(library, job.folder)
-        job.run("compiling bytecode", [python, "-I", "-c", _COMPILE, library])
-        return _check_python(job, [])
-
+def provide_python(progress: Progress) -> SandboxPython:
+    """conda-forge's Python or, if that is unavailable, an environment on the one that we run on."""
     try:
-        return conda.provide("python", finish, progress, remember=True)[1]
+        _, facts = conda.provide("python", _prepare_conda_python, progress, retries_at_once=False)
+        notes = facts.get("notes", [])
     except conda.Unavailable as error:
         base = Path(sys.executable).resolve()
         entry = CacheEntry.of("python-own", str(base), sys.version)
-        facts = entry.provide("pytest", lambda job: _own_python(job, base), progress)
-        return {**facts, "notes": [conda.fallback_note(error, base)]}
+        facts = entry.provide("pytest", lambda job: _make_environment(job, base), progress)
+        notes = [conda.fallback_note(error, base)]
+    return SandboxPython(
+        program=facts["program"],
+        version=facts["version"],
+        pytest=facts["pytest"],
+        mounts=facts["mounts"],
+        notes=notes,
+    )
+
+
+def _prepare_conda_python(job: Job) -> Json:
+    python = job.folder / "bin/python"
+    library = next(job.folder.glob("lib/python3.*/os.py")).parent.resolve()
+    _quote_prefix(library, job.folder)
+    # A sandbox cannot write bytecode, so it would compile the library at every start.
+    job.run("compiling bytecode", [python, "-I", "-c", _COMPILE_LIBRARY, library])
+    return _check_python(job, [])
 
 
 def _quote_prefix(library: Path, prefix: Path) -> None:
@@ -213,7 +241,7 @@ def _quote_prefix(library: Path, prefix: Path) -> None:
         write_atomic(file, file.read_bytes().replace(written, written.replace(b"'", b"\\'")))
 
 
-def _own_python(job: Job, base: Path) -> Json:
+def _make_environment(job: Job, base: Path) -> Json:
     from harness.install.uv import VirtualEnvironment
 
     VirtualEnvironment(job, base).install("--only-binary=:all:", "pytest")  # so no build runs
@@ -221,10 +249,15 @@ def _own_python(job: Job, base: Path) -> Json:
 
 
 def _check_python(job: Job, needed: list[Path]) -> Json:
+    """Run the job's Python and pytest, and give what the cache is to keep about them."""
+
+    def version_of(program: Path) -> str:
+        return job.run("checking it", [program, "--version"], seconds=ASK_SECONDS).split()[-1]
+
     python = job.folder / "bin/python"
-    said = [
-        job.run("checking it", [program, "--version"], seconds=ASK_SECONDS).split()[-1]
-        for program in (python, job.folder / "bin/pytest")
-    ]
-    mounts = [str(job.folder), *programs.mountable(needed)]
-    return {"program": str(python), "version": said[0], "pytest": said[1], "mounts": mounts}
+    return {
+        "program": str(python),
+        "version": version_of(python),
+        "pytest": version_of(job.folder / "bin/pytest"),
+        "mounts": [str(job.folder), *programs.mountable(needed)],
+    }

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from harness.install import archives, conda, provide_tools
-from harness.install.cache import store
-from harness.install.tools import _provide_tmux
+from harness.install.cache import CacheEntry, store
+from harness.install.tools import provide_tmux
 from harness.support.errors import InstallError, InvalidFile
 
 FILE = "tmux-9.9-linux.tar.gz"
@@ -47,10 +47,10 @@ def installed_files():
 
 def test_an_archive_is_downloaded_once_with_progress(bench, registry, pinned):
     registry.files[f"/mirror/{FILE}"] = pinned
-    facts = _provide_tmux("9.9", bench.said.append)
-    assert subprocess.check_output([facts["program"]], text=True) == "tmux 9.9\n"
+    tmux = provide_tmux("9.9", bench.said.append)
+    assert subprocess.check_output([tmux.program], text=True) == "tmux 9.9\n"
     assert f"tmux-9.9: {FILE}: 1 of 1 MiB" in bench.said
-    assert _provide_tmux("9.9", bench.said.append) == facts
+    assert provide_tmux("9.9", bench.said.append) == tmux
     assert registry.asked == [f"/mirror/{FILE}"]
 
 
@@ -60,7 +60,7 @@ def test_a_download_that_breaks_off_is_tried_again(bench, registry, pinned):
             return pinned if len(registry.asked) > 1 else pinned[:1000]
 
     registry.files = CutShortOnce()
-    assert _provide_tmux("9.9", bench.said.append)["version"] == "9.9"
+    assert provide_tmux("9.9", bench.said.append).version == "9.9"
     assert len(registry.asked) == 2
 
 
@@ -84,7 +84,15 @@ def test_a_failed_download_says_how_to_supply_the_file(bench, registry, pinned, 
     assert "secret" not in str(raised.value) + "".join(bench.said)
     (bench.folder / FILE).write_bytes(pinned)
     monkeypatch.setenv("CONFORM_ARCHIVE_MIRROR", str(bench.folder))
-    assert _provide_tmux("9.9", bench.said.append)["version"] == "9.9"
+    assert provide_tmux("9.9", bench.said.append).version == "9.9"
+
+
+def test_no_tmux_on_path_replaces_an_archive_that_cannot_be_had(bench, pinned, monkeypatch):
+    same_version = bench.write("own/tmux", "#!/bin/sh\necho tmux 9.9\n")
+    same_version.chmod(0o755)
+    monkeypatch.setenv("PATH", str(same_version.parent), prepend=":")
+    with pytest.raises(InstallError, match=r"(?s)could not be downloaded.*--tmux system"):
+        provide_tmux("9.9", bench.said.append)
 
 
 @pytest.mark.parametrize(
@@ -122,10 +130,10 @@ def test_on_arm_with_no_conda_build_the_default_tmux_is_the_newest_archive(
     bench.write("pins.toml", pins)
     registry.files[f"/mirror/{FILE}"] = pinned
     monkeypatch.setattr(platform, "machine", lambda: "aarch64")
-    monkeypatch.setattr(conda, "entry", archives.CacheEntry.of)
-    facts = _provide_tmux("3.6a", bench.said.append)
-    assert facts["version"] == "9.9"
-    assert facts["notes"] == ["tmux 3.6a is not built for linux-aarch64, where the default is 9.9."]
+    monkeypatch.setattr(conda, "entry", CacheEntry.of)
+    tmux = provide_tmux("3.6a", bench.said.append)
+    assert tmux.version == "9.9"
+    assert tmux.notes == ["tmux 3.6a is not built for linux-aarch64, where the default is 9.9."]
 
 
 @pytest.mark.programs

@@ -32,11 +32,13 @@ def fake_tmux(folder, says):
 def mirror(registry, tarball, empty_cache, tmp_path, monkeypatch):
     """A mirror with one tiny package, locks that name it, and a tmux 3.0 on PATH."""
     facts = {"name": "tmux", "version": "9", "build": "0", "build_number": 0, "depends": []}
-    paths = {"paths_version": 1, "paths": [{"_path": "bin/tmux", "path_type": "hardlink"}]}
+    listed = [{"_path": path, "path_type": "hardlink"} for path in ("bin/tmux", "bin/fossil")]
+    paths = {"paths_version": 1, "paths": listed}
     files = {
         "info/index.json": json.dumps(facts),
         "info/paths.json": json.dumps(paths),
         "bin/tmux": "#!/bin/sh\necho tmux from-mirror\n",
+        "bin/fossil": "#!/bin/sh\n",
     }
     package = tarball(files, "bz2")
     place = f"{conda.subdir()}/tmux-9-0.tar.bz2"
@@ -45,7 +47,8 @@ def mirror(registry, tarball, empty_cache, tmp_path, monkeypatch):
     for version, sha256 in ((DEFAULT_TMUX, right), ("3.0", right), ("3.4", "0" * 64)):
         lock = f'[{conda.subdir()}]\n"{place}" = "{sha256}"\n'
         (tmp_path / f"tmux-{version}.toml").write_text(lock)
-    python = {"program": sys.executable, "pytest": pytest.__version__, "mounts": []}
+    shutil.copy(tmp_path / "tmux-3.0.toml", tmp_path / "fossil.toml")
+    python = {"program": sys.executable, "pytest": pytest.__version__, "mounts": [], "notes": []}
     monkeypatch.setattr(tools, "provide_python", lambda progress: python)
     monkeypatch.setattr(conda, "LOCKS", tmp_path)
     monkeypatch.setenv("CONFORM_CONDA_CHANNEL", registry.address)
@@ -56,27 +59,31 @@ def mirror(registry, tarball, empty_cache, tmp_path, monkeypatch):
 
 def test_a_mirror_is_used_and_a_wrong_hash_is_refused(mirror):
     assert provide_tools(DEFAULT_TMUX, silent).tmux_version == "from-mirror"
-    with pytest.raises(InstallError, match=r"(?s)hash mismatch.*Put tmux 3\.4 on PATH"):
+    with pytest.raises(InstallError, match=r"(?s)hash mismatch.*--tmux system"):
         provide_tools("3.4", silent)
 
 
-def test_the_same_version_on_path_stands_in_and_says_so_until_the_next_install(mirror):
+@pytest.mark.parametrize("version", ["3.0", DEFAULT_TMUX], ids=["the same", "another"])
+def test_no_tmux_on_path_replaces_one_that_cannot_be_had(mirror, version):
     files, mirror.files = mirror.files, {}
-    found = provide_tools("3.0", silent)
-    assert found.tmux_version == "3.0"
-    assert "Using tmux 3.0" in found.notes[0]
+    with pytest.raises(InstallError, match=r"(?s)404.*--tmux system"):
+        provide_tools(version, silent)
+    mirror.files = files
+    assert provide_tools(version, silent).tmux_version == "from-mirror"
+
+
+def test_a_fossil_on_path_stands_in_and_says_so_until_the_next_install(mirror, tmp_path):
+    own = Path(shutil.copy(tmp_path / "own/tmux", tmp_path / "own/fossil"))
+    files, mirror.files = mirror.files, {}
+    said = []
+    assert tools.provide_fossil(said.append) == own
+    assert f"Using {own} instead" in said[-1]
     mirror.files, mirror.asked = files, []
-    assert provide_tools("3.0", silent).notes
+    assert tools.provide_fossil(silent) == own
     assert mirror.asked == []
-    assert "404" in conda.entry("tmux-3.0").beside("log").read_text()
+    assert "404" in conda.entry("fossil").beside("log").read_text()
     recheck(silent)
-    assert provide_tools("3.0", silent).tmux_version == "from-mirror"
-
-
-def test_another_version_on_path_never_becomes_the_oracle(mirror):
-    mirror.files = {}
-    with pytest.raises(InstallError, match=r"(?s)404.*your own tmux 3\.0, with --tmux system"):
-        provide_tools(DEFAULT_TMUX, silent)
+    assert tools.provide_fossil(silent) == conda.entry("fossil").folder / "bin/fossil"
 
 
 def test_a_prefix_does_not_hold_the_mirrors_address(mirror):

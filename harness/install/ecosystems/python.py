@@ -15,7 +15,7 @@ from harness.install.cache import CacheEntry, remove
 from harness.install.ecosystems import python_projects
 from harness.install.installer import Built, InstallRequest, require_program
 from harness.install.job import ASK_SECONDS, MEND, STEP_SECONDS, Job, Word
-from harness.install.tools import provide_python
+from harness.install.tools import SandboxPython, provide_python
 from harness.install.workspace import DEPENDENCIES
 from harness.support.background import in_background
 from harness.support.errors import InstallError
@@ -42,7 +42,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     job.show(*python["mounts"])
     if request.is_incremental and not has_own_sources:
         return _install_over_dependencies(request, job, python, server, libraries)
-    notes = list(python.get("notes", ()))
+    notes = list(python["notes"])
     environment = uv.VirtualEnvironment(job, python["program"])
     if request.source:
         overrides = "".join(f"{name} @ {path.as_uri()}\n" for name, path in libraries.items())
@@ -74,7 +74,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     )
 
 
-def _python_and_wheels(request: InstallRequest, job: Job) -> Json:
+def _python_and_wheels(request: InstallRequest, job: Job) -> SandboxPython:
     """Our Python. If it has to be fetched, the release's wheels come into uv's cache meanwhile."""
     has_python = conda.entry("python").beside("ready").exists()
     if has_python or request.is_incremental or not request.lock.is_file():
@@ -91,7 +91,11 @@ def _python_and_wheels(request: InstallRequest, job: Job) -> Json:
 
 
 def _install_over_dependencies(
-    request: InstallRequest, job: Job, python: Json, server: Word, libraries: dict[str, Path]
+    request: InstallRequest,
+    job: Job,
+    python: SandboxPython,
+    server: Word,
+    libraries: dict[str, Path],
 ) -> Built:
     """Install the server and its libraries, and share the rest with the checkout's other builds."""
     environment = uv.VirtualEnvironment(job, python["program"])
@@ -122,7 +126,7 @@ def _install_over_dependencies(
         toolchain=f"python {python['version']}",
         dependencies=dict(sorted({**versions, **library_versions}.items())),
         mounts=[str(entry.folder), *python["mounts"]],
-        notes=list(python.get("notes", ())),
+        notes=list(python["notes"]),
     )
 
 
@@ -138,7 +142,7 @@ def _install_alone(
 
 
 def _dependencies(
-    request: InstallRequest, job: Job, python: Json, wanted: list[str]
+    request: InstallRequest, job: Job, python: SandboxPython, wanted: list[str]
 ) -> tuple[CacheEntry, dict[str, str]]:
     """An environment with these requirements, and the version of each package in it."""
     lock = request.lock.read_text() if request.lock.is_file() else ""
