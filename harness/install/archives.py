@@ -27,16 +27,20 @@ _FORMS = {
     "sha256": r"[0-9a-f]{64}",
 }
 
+_PIN_ADVICE = "Give `version` and `program`, and a table with `address` and `sha256` per platform."
+
 
 @dataclass(frozen=True)
 class Archive:
+    """One platform's tar archive of a program. `provide` downloads it into the cache."""
+
     name: str
     platform: str  # as conda spells it
     version: str
     program: str
     address: str
     sha256: str
-    is_users: bool  # such a pin is taken even where a conda-forge lock would do
+    is_users: bool  # the user pinned it, so it is taken even where conda-forge has a build
 
     @property
     def file(self) -> str:
@@ -72,15 +76,18 @@ def users_pins() -> Path | None:
 
 
 def all_archives() -> list[Archive]:
-    """For every platform. A name in the user's file takes the place of the same name in ours."""
+    """The archives for every platform. A name in the user's pins replaces that name in ours."""
     by_name = _read_pins(PINS)
     if path := users_pins():
         by_name |= _read_pins(path)
-    return [archive for archives in by_name.values() for archive in archives]
+    found = []
+    for archives in by_name.values():
+        found += archives
+    return found
 
 
 def find_archive(name: str) -> Archive | None:
-    """The one for this machine."""
+    """The archive of that name for this machine's platform."""
     for archive in all_archives():
         if archive.name == name and archive.platform == conda.subdir():
             return archive
@@ -88,21 +95,29 @@ def find_archive(name: str) -> Archive | None:
 
 
 def _read_pins(path: Path) -> dict[str, list[Archive]]:
-    by_name: dict[str, list[Archive]] = {}
-    advice = "Give `version` and `program`, and a table with `address` and `sha256` per platform."
+    by_name = {}
     for name, table in read_toml(path).items():
+        # Every key that is not a value of a pin names a platform.
         platforms = table.keys() - _FORMS.keys() if isinstance(table, dict) else set()
         if not platforms:
-            raise InvalidFile(f"{path}: {name}: no platform is pinned.", advice)
-        by_name[name] = []
-        for platform in sorted(platforms):
-            given = {**table, **table[platform]} if isinstance(table[platform], dict) else {}
-            for key, form in _FORMS.items():
-                if not isinstance(given.get(key), str) or not re.fullmatch(form, given[key]):
-                    place = f"{path}: {name}.{platform}"
-                    raise InvalidFile(f"{place}: `{key}` is missing or malformed.", advice)
-            pin = {key: given[key] for key in _FORMS}
-            if path != PINS:
-                secrets.remember_address(PINS_VARIABLE, pin["address"].rpartition("/")[0])
-            by_name[name].append(Archive(name, platform, **pin, is_users=path != PINS))
+            raise InvalidFile(f"{path}: {name}: no platform is pinned.", _PIN_ADVICE)
+        by_name[name] = [_read_pin(path, name, platform, table) for platform in sorted(platforms)]
     return by_name
+
+
+def _read_pin(path: Path, name: str, platform: str, table: Json) -> Archive:
+    """A value may be in the platform's own table, or above it for all platforms."""
+    given = {}
+    if isinstance(table[platform], dict):
+        given = {**table, **table[platform]}
+    values = {}
+    for key, form in _FORMS.items():
+        value = given.get(key)
+        if not isinstance(value, str) or not re.fullmatch(form, value):
+            cause = f"`{key}` is missing or malformed"
+            raise InvalidFile(f"{path}: {name}.{platform}: {cause}.", _PIN_ADVICE)
+        values[key] = value
+    archive = Archive(name, platform, **values, is_users=path != PINS)
+    if archive.is_users:  # its address may be a private mirror's
+        secrets.remember_address(PINS_VARIABLE, archive.address.rpartition("/")[0])
+    return archive

@@ -12,13 +12,22 @@ from harness.support import limits
 from harness.support.errors import InstallError, SandboxError
 from harness.support.progress import Progress
 
-_LIMITED = ("--size", str(limits.FOLDER_BYTES), "--tmpfs")
+_LIMITED_TMPFS = ("--size", str(limits.FOLDER_BYTES), "--tmpfs")
 # Not --die-with-parent: it leaks on an early kill. The driver ends when its stdin closes instead.
 CELL_NAMESPACES = (
     *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
     *("--hostname", "host", "--clearenv", "--as-pid-1"),
     *("--proc", "/proc", "--dev", "/dev"),
-    *(*_LIMITED, "/tmp", *_LIMITED, "/home/user", *_LIMITED, "/dev/shm", "--remount-ro", "/dev"),
+    *(*_LIMITED_TMPFS, "/tmp"),
+    *(*_LIMITED_TMPFS, "/home/user"),
+    *(*_LIMITED_TMPFS, "/dev/shm"),
+    *("--remount-ro", "/dev"),
+)
+# Each is a kernel setting, the value that forbids user namespaces, and a value that allows them.
+_NAMESPACE_SETTINGS = (
+    ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
+    ("kernel.unprivileged_userns_clone", "0", "1"),
+    ("user.max_user_namespaces", "0", "15000"),
 )
 
 
@@ -27,7 +36,7 @@ def in_bubblewrap(progress: Progress) -> Confinement:
 
 
 def in_bubblewrap_if_it_works(progress: Progress) -> Confinement:
-    """Only for code that the user, or we, vouch for."""
+    """Falls back to no sandbox, so use it only for code that the user or this project trusts."""
     try:
         return in_bubblewrap(progress)
     except SandboxError:
@@ -35,23 +44,27 @@ def in_bubblewrap_if_it_works(progress: Progress) -> Confinement:
 
 
 def working_bwrap(progress: Progress) -> str:
-    """Ours, or else the system's: AppArmor allows a program by its path."""
+    """The path of our bubblewrap or, if that is refused, of the system's.
+
+    AppArmor allows a program by its path, so the system's may work where ours does not.
+    """
     if sys.platform != "linux":
         raise SandboxError("bubblewrap runs only on Linux.", "Use --isolation docker.")
     try:
         ours = provide_bwrap(progress)
     except InstallError as error:
         raise SandboxError(error.message, error.next_step) from None
-    refusal = _refusal(ours)
+    refusal = _why_it_fails(ours)
     if refusal is None:
         return ours
     system = programs.find("bwrap")
-    if system and _refusal(str(system)) is None:
+    if system and _why_it_fails(str(system)) is None:
         return str(system)
     raise refusal
 
 
-def _refusal(program: str) -> SandboxError | None:
+def _why_it_fails(program: str) -> SandboxError | None:
+    """Start an empty sandbox as a cell would. Gives None if that works."""
     command = [program, *CELL_NAMESPACES, *system_view(), "/bin/sh", "-c", ":"]
     try:
         tried = subprocess.run(command, capture_output=True, text=True, timeout=30, env={})
@@ -59,15 +72,13 @@ def _refusal(program: str) -> SandboxError | None:
         return SandboxError(f"bubblewrap does not start: {error}.", "Run `conform clean`.")
     if tried.returncode == 0:
         return None
-    return SandboxError(f"bubblewrap is refused here: {tried.stderr.strip()}", _remedy())
+    return SandboxError(
+        f"bubblewrap is refused here: {tried.stderr.strip()}", _how_to_allow_namespaces()
+    )
 
 
-def _remedy() -> str:
-    for setting, restricted, allowed in (
-        ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
-        ("kernel.unprivileged_userns_clone", "0", "1"),
-        ("user.max_user_namespaces", "0", "15000"),
-    ):
+def _how_to_allow_namespaces() -> str:
+    for setting, restricted, allowed in _NAMESPACE_SETTINGS:
         with contextlib.suppress(OSError):
             if Path("/proc/sys", *setting.split(".")).read_text().strip() == restricted:
                 return (

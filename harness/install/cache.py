@@ -14,7 +14,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from harness.install import in_use, manifest
+from harness.install import in_use, integrity
 from harness.install.job import CacheError, Job
 from harness.support.errors import InstallError
 from harness.support.files import Json, write_atomic
@@ -24,11 +24,22 @@ from harness.support.progress import Progress, silent
 # Raise this when the same inputs should give a different entry, or the files beside one change.
 # Each recipe has a folder of its own, so that no release repairs or removes the entries of another.
 RECIPE = 2
-_BESIDE = ("ready", "files", "scratch", "log", "unavailable", "builds", "finished", "seed")
+# The suffixes of the files beside an entry.
+_BESIDE = (
+    "ready",  # the marker, which holds what the install reported
+    "files",  # the listing by which damage is noticed
+    "scratch",  # the temporary folder of an install that is under way
+    "log",
+    "unavailable",  # says that conda-forge failed lately
+    "builds",  # for a workspace: the entries that were built in it
+    "finished",  # for a workspace: says that a build has succeeded in it
+    "seed",  # for a workspace: keeps the relay's addresses the same
+)
 _LOCKS = ("used", "lock")
 _NAME = re.compile(rf"([\w+-]+-[0-9a-f]{{16}})(\.({'|'.join(_BESIDE + _LOCKS)}))?")
-_LOOKING_SECONDS = 5  # another run needs less than this to check an entry
-_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
+_CHECKING_SECONDS = 5  # another run needs less than this to check an entry
+# What reading a missing, cut or misshapen marker or listing can raise.
+_ERRORS_OF_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 # Our own threads take turns here, so that only another process is announced as a wait.
 _thread_locks: dict[Path, threading.Lock] = {}
 
@@ -38,7 +49,7 @@ def store() -> Path:
 
 
 def stores_of_other_releases() -> list[Path]:
-    """We cannot tell whether a run is using these, so we never change them."""
+    """Their folders. We cannot tell whether a run is using those, so we never change them."""
     found = [*cache_dir().glob("installs"), *cache_dir().glob("v[0-9]*/installs")]
     return sorted(folder for folder in found if folder != store())
 
@@ -48,6 +59,8 @@ def digest(*parts: object) -> str:
 
 
 class CacheEntry:
+    """One folder of the cache. Name it with `CacheEntry.of`, and fill it with `provide`."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -75,6 +88,7 @@ class CacheEntry:
         return facts
 
     def hold(self) -> None:
+        """Keep other runs from removing the entry, until `release` or our exit."""
         in_use.hold(self.beside("used"))
 
     def release(self) -> None:
@@ -84,44 +98,53 @@ class CacheEntry:
         try:
             marker = json.loads(self.beside("ready").read_bytes())
             facts: Json = marker["facts"]
-            whole = manifest.inspect(self.folder, self.beside("files"))
-            return facts if whole and all(map(self._has, facts.get("mounts", ()))) else None
-        except _DAMAGE:
+            if not integrity.matches_listing(self.folder, self.beside("files")):
+                return None
+            for mount in facts.get("mounts", ()):
+                if not self._can_mount(Path(mount)):
+                    return None
+            return facts
+        except _ERRORS_OF_DAMAGE:
             return None
 
-    def _has(self, mount: str) -> bool:
-        path = Path(mount)
-        if path.parent == self.folder.parent and path != self.folder:
+    def _can_mount(self, path: Path) -> bool:
+        is_another_entry = path.parent == self.folder.parent and path != self.folder
+        if is_another_entry:
             return CacheEntry(path).ready() is not None
         return path.exists()
 
     def provide(self, title: str, build: Callable[[Job], Json], progress: Progress) -> Json:
-        """What `build` reported, from now or from an earlier run."""
+        """Fill the entry with `build`, unless it is ready. Gives what `build` reported."""
         if (facts := self.ready()) is not None:
             return facts
         with self.locked(title, progress):
+            # Another run may have installed it while we waited for the lock.
             if (facts := self.ready()) is not None:
                 return facts
             if self.beside("ready").exists():
                 progress(f"{title}: the cached copy is damaged; installing it again")
-            self.release()
-            if not self.discard_unless_used(_LOOKING_SECONDS):
+            self.release()  # or our own use would count against the removal
+            if not self.discard_unless_used(_CHECKING_SECONDS):
                 raise InstallError(
                     f"{title}: the cached copy is damaged, and another run is using it.",
                     "Run again once that has ended, or give this run a CONFORM_CACHE of its own.",
                 )
-            self.hold()
-            try:
-                self.folder.mkdir()
-                with self.job(title, progress) as job:
-                    facts = build(job)
-                manifest.take(self.folder, self.beside("files"))
-                write_atomic(self.beside("ready"), json.dumps({"facts": facts}))
-            except BaseException:
-                self._discard()
-                self.release()
-                raise
-            return facts
+            return self._install(title, build, progress)
+
+    def _install(self, title: str, build: Callable[[Job], Json], progress: Progress) -> Json:
+        self.hold()
+        try:
+            self.folder.mkdir()
+            with self.job(title, progress) as job:
+                facts = build(job)
+            integrity.write_listing(self.folder, self.beside("files"))
+            # The marker comes last, so that an interrupted install never counts.
+            write_atomic(self.beside("ready"), json.dumps({"facts": facts}))
+        except BaseException:
+            self._discard()
+            self.release()
+            raise
+        return facts
 
     @contextlib.contextmanager
     def job(self, title: str, progress: Progress) -> Iterator[Job]:
@@ -131,8 +154,9 @@ class CacheEntry:
 
     @contextlib.contextmanager
     def locked(self, title: str, progress: Progress) -> Iterator[None]:
-        in_turn = _thread_locks.setdefault(self.folder, threading.Lock())
-        with in_turn, self._locked_on_disk(title, progress):
+        """Keep every other thread and process from installing or removing the entry."""
+        thread_lock = _thread_locks.setdefault(self.folder, threading.Lock())
+        with thread_lock, self._locked_on_disk(title, progress):
             yield
 
     @contextlib.contextmanager
@@ -161,19 +185,19 @@ class CacheEntry:
 
     def discard_unless_used(self, seconds: float = 0) -> bool:
         """Remove the entry's content. False if another run is using it."""
-        with in_use.alone(self.beside("used"), seconds) as is_alone:
-            if is_alone:
+        with in_use.exclusive(self.beside("used"), seconds) as is_unused:
+            if is_unused:
                 self._discard()
-            return is_alone
+            return is_unused
 
     def remove_unless_used(self) -> bool:
         """Remove the entry and all that is beside it. False if another run is using it."""
-        with in_use.alone(self.beside("used")) as is_alone:
-            if is_alone:
+        with in_use.exclusive(self.beside("used")) as is_unused:
+            if is_unused:
                 self._discard()
                 for kind in (*_BESIDE, *_LOCKS):
                     remove(self.beside(kind))
-            return is_alone
+            return is_unused
 
     def _discard(self) -> None:
         """The marker goes first, so that an interrupted removal leaves nothing that looks whole."""
@@ -204,18 +228,27 @@ def remove(path: Path) -> None:
     except OSError:  # Go and Julia make their folders read-only
         path.chmod(0o700)
         for parent, folders, _ in os.walk(path):
-            for folder in (Path(parent, name) for name in folders):
+            for name in folders:
+                folder = Path(parent, name)
                 if not folder.is_symlink():
                     folder.chmod(0o700)
         shutil.rmtree(path)
 
 
 def _entries() -> list[CacheEntry]:
-    names = (_NAME.fullmatch(path.name) for path in store().glob("*"))
-    found = [CacheEntry(store() / name) for name in sorted({name[1] for name in names if name})]
+    """Every entry of ours, even one of which only a file beside it is left."""
+    names = set()
+    for path in store().glob("*"):
+        if found := _NAME.fullmatch(path.name):
+            names.add(found[1])
     # Each of ours has one of these beside it, which a stranger's folder of a like name lacks.
-    traces = ("lock", "ready", "log", "unavailable", "used")
-    return [entry for entry in found if any(entry.beside(kind).exists() for kind in traces)]
+    signs = ("lock", "ready", "log", "unavailable", "used")
+    entries = []
+    for name in sorted(names):
+        entry = CacheEntry(store() / name)
+        if any(entry.beside(kind).exists() for kind in signs):
+            entries.append(entry)
+    return entries
 
 
 def recheck(progress: Progress) -> None:
@@ -223,29 +256,31 @@ def recheck(progress: Progress) -> None:
     for entry in _entries():
         with contextlib.suppress(OSError):
             entry.beside("unavailable").unlink(missing_ok=True)
-        if entry.beside("ready").exists() and not _whole(entry):
-            with entry.locked(entry.folder.name, progress):
-                if not _whole(entry) and entry.discard_unless_used():
-                    progress(f"{entry.folder}: damaged, and removed")
+        if not entry.beside("ready").exists() or _is_whole(entry):
+            continue
+        with entry.locked(entry.folder.name, progress):
+            # Another run may have repaired it while we waited for the lock.
+            if not _is_whole(entry) and entry.discard_unless_used():
+                progress(f"{entry.folder}: damaged, and removed")
 
 
-def _whole(entry: CacheEntry) -> bool:
+def _is_whole(entry: CacheEntry) -> bool:
     try:
-        return manifest.inspect(entry.folder, entry.beside("files"))
-    except _DAMAGE:
+        return integrity.matches_listing(entry.folder, entry.beside("files"))
+    except _ERRORS_OF_DAMAGE:
         return False
 
 
 def damaged_among(mounts: Iterable[str]) -> Path | None:
-    """The first of these paths that is an entry of ours, and is no longer whole."""
+    """The first of these paths that is an entry of ours, and is damaged."""
     for folder in map(Path, mounts):
-        if folder.parent == store() and not _whole(CacheEntry(folder)):
+        if folder.parent == store() and not _is_whole(CacheEntry(folder)):
             return folder
     return None
 
 
 def hold_all(mounts: Iterable[str]) -> None:
-    """For a process that plays what another one installed."""
+    """Hold the entries among these paths, in a process that did not install them itself."""
     for folder in map(Path, mounts):
         if folder.parent == store():
             CacheEntry(folder).hold()
@@ -256,7 +291,8 @@ def clean_cache() -> tuple[list[Path], list[Path]]:
 
     Gives the folders that were removed, and those that stay because a run is using them.
     """
-    removed, kept = [], []
+    removed = []
+    kept = []
     for entry in _entries():
         with entry.locked(entry.folder.name, silent):
             has_content = entry.folder.exists()

@@ -38,19 +38,21 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE
 
 
 def trusted(more: Iterable[str] = ()) -> str:
-    """The system's, those that the variables name, and those in the files `more`, as one PEM text.
+    """One PEM text with the certificates of the system, of VARIABLES and of the files `more`.
 
     Only certificates are taken, since a file of them may also hold a private key.
     """
-    named = [os.environ.get(variable, "") for variable in VARIABLES]
-    files = {Path(name).expanduser() for name in (*_SYSTEM_BUNDLES, *named, *more) if name}
-    for folder in filter(None, os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)):
-        files.update(Path(folder).glob("*.[0-9]"))  # the names that OpenSSL looks for
+    names = [*_SYSTEM_BUNDLES, *more]
+    names += [os.environ.get(variable, "") for variable in VARIABLES]
+    files = {Path(name).expanduser() for name in names if name}
+    for folder in os.environ.get("SSL_CERT_DIR", "").split(os.pathsep):
+        if folder:
+            files.update(Path(folder).glob("*.[0-9]"))  # the names that OpenSSL looks for
     found: set[str] = set()
     for file in files:
         with contextlib.suppress(InvalidFile):  # OpenSSL too passes over a missing one
             found.update(_CERTIFICATE.findall(read_text(file)))
-    if sys.platform == "darwin":  # it keeps its authorities in no file
+    if sys.platform == "darwin":  # macOS keeps its authorities in keychains, and in no PEM file
         with contextlib.suppress(OSError):
             command = ["security", "find-certificate", "-a", "-p", *_MACOS_KEYCHAINS]
             listing = subprocess.run(command, capture_output=True, text=True).stdout

@@ -16,11 +16,14 @@ from harness.install.checkout_files import IgnoreRules, git, listed_by_git, walk
 from harness.model.ports import Checkout
 from harness.support.errors import InstallError, UsageError
 
-_PACKAGE_FILES = (".tgz", ".jar", ".gem")
+# The kinds of package file that may be given as a folder of several.
+PACKAGE_SUFFIXES = (".tgz", ".jar", ".gem")
 
 
 @dataclass(frozen=True)
 class Source:
+    """A checkout or a package file, as `read_source` found it. `copy_to` copies it for a build."""
+
     path: Path
     files: list[str]  # relative to `path`; empty for a package file
     fingerprint: str  # of all that is copied
@@ -29,16 +32,17 @@ class Source:
 
     @property
     def is_packaged(self) -> bool:
-        """A package file, or a folder that holds nothing else."""
-        return all(name.endswith(_PACKAGE_FILES) for name in self.files)
+        """Whether it is a package file, or a folder that holds only package files."""
+        return all(name.endswith(PACKAGE_SUFFIXES) for name in self.files)
 
     def described(self) -> Checkout:
         return Checkout(source=str(self.path), commit=self.commit, dirty=self.dirty)
 
     def copy_to(self, destination: Path, build_output: Collection[str] = ()) -> Path:
-        """Over an earlier copy, only what differs is written, so a compiler sees what changed.
+        """Copy it into the folder `destination`, and give the path of the copy.
 
-        Other files there are removed, but for the folders named in `build_output`.
+        Over an earlier copy, only what differs is written, so a compiler sees what changed.
+        Other files there are removed, except for the folders named in `build_output`.
         """
         if destination.is_symlink():
             destination.unlink()
@@ -47,7 +51,9 @@ class Source:
             copy = Path(shutil.copy(self.path, destination))
             self._require_same(_fingerprint(destination, [copy.name]))
             return copy
-        folders = {parent for name in self.files for parent in Path(name).parents}
+        folders: set[Path] = set()
+        for name in self.files:
+            folders.update(Path(name).parents)
         for folder in sorted(folders):  # each comes before those in it
             (destination / folder).mkdir(exist_ok=True)
             (destination / folder).chmod(_mode(self.path / folder) | stat.S_IRWXU)
@@ -64,15 +70,17 @@ class Source:
             copy.symlink_to(_link_within(self.path, name))
             return
         content = original.read_bytes()
-        if copy.is_symlink() or not copy.is_file() or copy.read_bytes() != content:
+        is_plain_file = copy.is_file() and not copy.is_symlink()
+        if not is_plain_file or copy.read_bytes() != content:
             remove(copy)
-            copy.touch(mode=0o600)
+            copy.touch(mode=0o600)  # it may be private, and gets its own mode below
             copy.write_bytes(content)
         copy.chmod(_mode(original))
 
     def _remove_others(
         self, copy: Path, folder: Path, folders: set[Path], build_output: Collection[str]
     ) -> None:
+        """Remove what one folder of an earlier copy holds and the source does not."""
         for path in (copy / folder).iterdir():
             name = folder / path.name
             if path.is_dir() and not path.is_symlink():
@@ -87,13 +95,16 @@ class Source:
         return set(self.files)
 
     def _require_same(self, copied: str) -> None:
-        """Or the build would be cached as that of the code before the edit."""
+        """Refuse a copy of other content, whose build would be cached under the wrong key."""
         if copied != self.fingerprint:
             raise InstallError(f"{self.path} changed while it was being copied.", "Run again.")
 
 
 def read_source(given: Path, option: str = "--from", is_copy: bool = False) -> Source:
-    """`is_copy` is for a folder that `Source.copy_to` has filled, of which every file counts."""
+    """List and hash what the user gave with `option`.
+
+    `is_copy` is for a folder that `Source.copy_to` has filled, of which every file counts.
+    """
     path = Path(os.path.realpath(given.expanduser()))
     advice = f"Give {option} a checkout, from its top."
     if option == "--from":
@@ -110,27 +121,37 @@ def read_source(given: Path, option: str = "--from", is_copy: bool = False) -> S
         if not files:
             raise UsageError(f"{option} {given}: the folder is empty.", advice)
         commit = git(path, "rev-parse", "--verify", "HEAD") if tracked else ""
-        theirs = [".", *(f":(exclude,literal){name}" for name in ours)]
-        dirty = bool(commit and git(path, "status", "--porcelain", "-uall", "--", *theirs))
+        dirty = bool(commit) and _has_changes(path, ignored=ours)
         return Source(path, files, _fingerprint(path, files), commit or None, dirty)
     except OSError as error:
         raise UsageError(f"{option} {given}: {error.filename}: {error.strerror}.", advice) from None
 
 
+def _has_changes(checkout: Path, ignored: list[str]) -> bool:
+    exclusions = [f":(exclude,literal){name}" for name in ignored]
+    return bool(git(checkout, "status", "--porcelain", "-uall", "--", ".", *exclusions))
+
+
 def read_folder(path: Path) -> Source:
     """Like `read_source`, for a Python package that needs no build, without asking git."""
     files = walk(path)
-    files = _without_links_out(path, own_files.without(files, own_files.our_paths(path, files)))
+    ours = own_files.our_paths(path, files)
+    files = _without_links_out(path, own_files.without(files, ours))
     return Source(path, files, _fingerprint(path, files))
 
 
 def tags_of(source: Source) -> str:
-    """Those in its history. A version may come from them, and a shallow clone has fewer."""
-    return git(source.path, "tag", "--merged", "HEAD") if source.commit else ""
+    """The tags in its history. They are part of a build's key, as a version may come from one."""
+    if not source.commit:
+        return ""
+    return git(source.path, "tag", "--merged", "HEAD")
 
 
 def _without_links_out(folder: Path, files: list[str]) -> list[str]:
-    """Leaving out a link that the build needs could have the port blamed, so that is refused."""
+    """`files` without the links that lead out of `folder` and are dangling or ignored by git.
+
+    Any other such link is refused: if the build needs it, leaving it out would get the port blamed.
+    """
     ignored = IgnoreRules(folder)
     kept = []
     for name in files:
@@ -147,10 +168,9 @@ def _without_links_out(folder: Path, files: list[str]) -> list[str]:
 
 
 def _link_within(folder: Path, name: str) -> str:
-    """Where the link leads, from where it lies. So in a copy it never leads to the original."""
-    return os.path.relpath(
-        os.path.realpath(folder / name), os.path.realpath((folder / name).parent)
-    )
+    """The link's target as a relative path, so that a copy of it never leads to the original."""
+    link = folder / name
+    return os.path.relpath(os.path.realpath(link), os.path.realpath(link.parent))
 
 
 def _mode(path: Path) -> int:
@@ -171,7 +191,7 @@ def _fingerprint(folder: Path, files: list[str]) -> str:
 
 
 def unpack(archive: tarfile.TarFile, folder: Path) -> None:
-    """No member may land outside `folder`, nor lead out of it."""
+    """Extract into `folder`. A device, or a member that lands or links outside, is an error."""
     # Python has a filter for this only from 3.11.4, and Debian 12 has 3.11.2.
     archive.extraction_filter = getattr(tarfile, "fully_trusted_filter", None)
     top = os.path.realpath(folder)
@@ -181,8 +201,17 @@ def unpack(archive: tarfile.TarFile, folder: Path) -> None:
             places.append((folder / member.name).parent / member.linkname)
         elif member.islnk():
             places.append(folder / member.linkname)
-        if member.isdev() or not all(Path(os.path.realpath(p)).is_relative_to(top) for p in places):
+        is_inside = all(Path(os.path.realpath(place)).is_relative_to(top) for place in places)
+        if member.isdev() or not is_inside:
             raise tarfile.ExtractError(f"{member.name} leads out of the archive")
-        member.mode = member.mode & 0o755 | (stat.S_IRWXU if member.isdir() else stat.S_IRUSR)
-        member.uid, member.gid, member.uname, member.gname = os.getuid(), os.getgid(), "", ""
+        _make_ours(member)
         archive.extract(member, folder)
+
+
+def _make_ours(member: tarfile.TarInfo) -> None:
+    """Have it extracted as ours, readable by us, not setuid, and writable by nobody else."""
+    member.mode &= 0o755
+    member.mode |= stat.S_IRWXU if member.isdir() else stat.S_IRUSR
+    member.uid = os.getuid()
+    member.gid = os.getgid()
+    member.uname = member.gname = ""  # tarfile would prefer a name to a number

@@ -18,6 +18,7 @@ _NEVER_SOURCE = {".git", ".venv", ".nox", "__pycache__", "node_modules"}
 
 
 def git(folder: Path, *arguments: str) -> str:
+    """What a git command prints in `folder`, or "" if it fails. It changes nothing there."""
     # Without the first option, `status` would refresh the checkout's index. Without the second, it
     # would run whatever program the checkout's own settings name.
     options = ["--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder)]
@@ -25,7 +26,7 @@ def git(folder: Path, *arguments: str) -> str:
 
 
 def listed_by_git(folder: Path) -> list[str]:
-    """Empty if it is no repository, or there is no git."""
+    """The files that git does not ignore. There are none without a repository or without git."""
     listing = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     files = []
     for name in sorted(set(listing.split("\0")) - {""}):
@@ -41,7 +42,7 @@ def listed_by_git(folder: Path) -> list[str]:
 
 
 def walk(folder: Path, honour_gitignore: bool = True) -> list[str]:
-    """Its files and links, without git. No link is followed."""
+    """List the folder's files and links without asking git. No link is followed."""
     ignored = IgnoreRules(folder)
     cache = cache_dir()
     files = []
@@ -53,6 +54,7 @@ def walk(folder: Path, honour_gitignore: bool = True) -> list[str]:
                 continue
             if honour_gitignore and ignored.matches(path, is_folder):
                 continue
+            # Tools mark their build output with this file, as cargo does its target/.
             if is_folder and not (path / "CACHEDIR.TAG").exists():
                 waiting.append(path)
             elif path.is_symlink() or path.is_file():
@@ -72,15 +74,17 @@ class IgnoreRules:
         self._by_folder: dict[Path, GitIgnoreSpec | None] = {}
 
     def matches(self, path: Path, is_folder: bool = False) -> bool:
-        """As for git, the nearest file with a rule for it decides."""
+        """Whether the path is ignored. As in git, the nearest file with a rule for it decides."""
         for folder in path.parents:
             if not folder.is_relative_to(self._top):
                 break
             if rules := self._rules_in(folder):
                 name = str(path.relative_to(folder))
-                verdict = rules.check_file(f"{name}/" if is_folder else name).include
-                if verdict is not None:
-                    return verdict
+                if is_folder:
+                    name += "/"
+                is_ignored = rules.check_file(name).include
+                if is_ignored is not None:
+                    return is_ignored
         return False
 
     def _rules_in(self, folder: Path) -> "GitIgnoreSpec | None":

@@ -31,9 +31,12 @@ def channel() -> str:
 
 
 def subdir() -> str:
+    """This machine's platform as conda spells it, such as `linux-64`."""
     machine = platform.machine()
+    if machine == "x86_64":
+        machine = "64"
     system = "osx" if sys.platform == "darwin" else sys.platform
-    return f"{system}-{'64' if machine == 'x86_64' else machine}"
+    return f"{system}-{machine}"
 
 
 def lock_path(name: str) -> Path:
@@ -41,12 +44,16 @@ def lock_path(name: str) -> Path:
 
 
 def locked_version(name: str, package: str) -> str | None:
-    """The version of `package` that the lock would install on this machine, or aim for."""
+    """The version of `package` in lock `name`.
+
+    On a platform that the lock lacks, it is linux-64's, which solving is likely to find there too.
+    """
     if subdir() not in SUBDIRS:
         return None
     lock = read_toml(lock_path(name))
     files = lock.get(subdir()) or lock.get(SUBDIRS[0], {})
     for file in files:
+        # A file is listed as SUBDIR/NAME-VERSION-BUILD.conda.
         found, version, _ = file.partition("/")[2].rsplit("-", 2)
         if found == package:
             return str(version)
@@ -85,8 +92,9 @@ def provide(
         if subdir() not in SUBDIRS:
             raise Unavailable(f"{name}: no conda-forge build is locked for {subdir()}.")
         try:
-            lock = lock_path(name) if is_locked_here(name) else _solve_now(name, job)
-            rattler(job, "fetching from conda-forge", "install", lock, job.folder, seconds=seconds)
+            lock = _lock_for_this_platform(name, job)
+            step = "fetching from conda-forge"
+            rattler(job, step, "install", subdir(), lock, job.folder, seconds=seconds)
         except CacheError:
             raise
         except InstallError as error:
@@ -108,11 +116,16 @@ def provide(
 def solve(job: Job, platform: str, specs: list[str]) -> list[str]:
     """A lock's lines for one platform. There are none if conda-forge has no such build."""
     files = json.loads(rattler(job, f"solving for {platform}", "solve", platform, *specs))
+    if not files:
+        return []
     lines = [f'"{file}" = "{files[file]}"' for file in sorted(files)]
-    return [f"[{platform}]", *lines] if lines else []
+    return [f"[{platform}]", *lines]
 
 
-def _solve_now(name: str, job: Job) -> Path:
+def _lock_for_this_platform(name: str, job: Job) -> Path:
+    """The lock itself or, if it lacks this platform, a temporary one solved from its `specs`."""
+    if is_locked_here(name):
+        return lock_path(name)
     lines = solve(job, subdir(), read_toml(lock_path(name))["specs"])
     if not lines:
         raise InstallError(f"{name}: conda-forge has no build for {subdir()}.")
@@ -120,6 +133,7 @@ def _solve_now(name: str, job: Job) -> Path:
 
 
 def _failed_lately(failure: Path) -> bool:
+    """Whether the file records a recent failure of the channel that is chosen now."""
     with contextlib.suppress(OSError, ValueError):
         recent = time.time() - failure.stat().st_mtime < _RETRY_SECONDS
         return recent and failure.read_text() == digest(channel())
@@ -132,7 +146,7 @@ def rattler(job: Job, step: str, verb: str, *arguments: Word, seconds: float = S
     libraries = os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path if folder)
     return job.fetch(
         step,
-        [sys.executable, "-P", script, verb, subdir(), *arguments],
+        [sys.executable, "-P", script, verb, *arguments],
         # Not as an argument, which any user of the machine can read.
         env={"PYTHONPATH": libraries, "CHANNEL": channel()},
         seconds=seconds,

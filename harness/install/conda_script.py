@@ -1,4 +1,8 @@
-"""The only user of py-rattler. It runs as a script: VERB SUBDIR ARGUMENTS, with $CHANNEL."""
+"""The only user of py-rattler. It runs as a script, with the channel in $CHANNEL.
+
+conda_script.py install SUBDIR LOCK PREFIX
+conda_script.py solve SUBDIR SPEC...
+"""
 
 import asyncio
 import json
@@ -32,7 +36,8 @@ async def install(channel: str, subdir: str, lock: str, prefix: str) -> None:
         record_file.unlink()
 
 
-async def solve(channel: str, _: str, subdir: str, *specs: str) -> None:
+async def solve(channel: str, subdir: str, *specs: str) -> None:
+    """Print the SHA-256 of each file to install, as JSON. It is empty if there is no solution."""
     system = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
@@ -50,14 +55,20 @@ async def solve(channel: str, _: str, subdir: str, *specs: str) -> None:
     except SolverError as error:
         print(error, file=sys.stderr)
         records = []
-    print(json.dumps({f"{r.subdir}/{r.file_name}": (r.sha256 or b"").hex() for r in records}))
+    hashes = {}
+    for record in records:
+        hashes[f"{record.subdir}/{record.file_name}"] = (record.sha256 or b"").hex()
+    print(json.dumps(hashes))
 
 
 if __name__ == "__main__":
     status = 0
     try:
-        arguments = [os.environ["CHANNEL"], *sys.argv[2:]]
-        asyncio.run(install(*arguments) if sys.argv[1] == "install" else solve(*arguments))
+        verb, *arguments = sys.argv[1:]
+        if verb == "install":
+            asyncio.run(install(os.environ["CHANNEL"], *arguments))
+        else:
+            asyncio.run(solve(os.environ["CHANNEL"], *arguments))
     except Exception as error:  # rattler's errors share no base class
         print(error, file=sys.stderr)
         status = 1

@@ -32,20 +32,27 @@ class Access:
 
 
 class Confinement(Protocol):
+    """A way to run a build's steps apart from the user's files. `Job.run` uses it."""
+
     def command(self, words: list[str], cwd: Path, access: Access) -> list[str]:
         """The command that runs `words` with only that access."""
 
 
+# Gives a confinement. It is called only for a build, since finding one may need a download.
 Confine = Callable[[Progress], Confinement]
 
 
 class Unconfined:
+    """Runs each step as the user, with all the user's access."""
+
     def command(self, words: list[str], cwd: Path, access: Access) -> list[str]:
         return words
 
 
 @dataclass(frozen=True)
 class InBubblewrap:
+    """Runs each step in a sandbox that shares the network and nothing else."""
+
     program: str
 
     def command(self, words: list[str], cwd: Path, access: Access) -> list[str]:
@@ -54,12 +61,13 @@ class InBubblewrap:
         arguments += ["--uid", user, "--gid", user, "--cap-drop", "ALL", "--new-session"]
         arguments += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
         arguments += system_view(*_NETWORK_ETC)
+        # Tools look their user up, and the host's list of accounts is not shown.
         accounts = {"passwd": f"user:x:{user}:{user}::/tmp:/bin/sh\n", "group": f"user:x:{user}:\n"}
         for name, text in accounts.items():
             (access.private / name).write_text(text)
             arguments += ["--ro-bind", str(access.private / name), f"/etc/{name}"]
         for path in sorted(set(access.readable)):
-            if not path.is_relative_to("/usr"):
+            if not path.is_relative_to("/usr"):  # which is shown already
                 arguments += ["--ro-bind", str(path), str(path)]
         for path in access.writable:
             arguments += ["--bind", str(path), str(path)]
@@ -90,7 +98,7 @@ def system_view(*more_of_etc: str) -> list[str]:
     return arguments
 
 
-def remove_ways_out(access: Access) -> None:
+def remove_unsafe_files(access: Access) -> None:
     """Remove the links, pipes and sockets with which a step could steer what we do after it.
 
     We read, copy and write in its folders as the user, and would follow a link to the user's files.
@@ -103,18 +111,21 @@ def remove_ways_out(access: Access) -> None:
         for entry in list(os.scandir(folder)):
             if entry.is_dir(follow_symlinks=False):
                 waiting.append(entry.path)
-            elif not entry.is_file(follow_symlinks=False) and not _is_safe_link(entry, access):
-                Path(folder).chmod(Path(folder).stat().st_mode | stat.S_IWUSR)
-                Path(entry.path).unlink()
+                continue
+            if entry.is_file(follow_symlinks=False) or _is_safe_link(entry, access):
+                continue
+            Path(folder).chmod(Path(folder).stat().st_mode | stat.S_IWUSR)
+            Path(entry.path).unlink()
 
 
 def _is_safe_link(entry: os.DirEntry[str], access: Access) -> bool:
+    """Whether it is a link to what the step could write, or to a file that it could read."""
     if not entry.is_symlink():
         return False
     target = Path(os.path.realpath(entry.path))
     if any(target.is_relative_to(os.path.realpath(folder)) for folder in access.writable):
         return True
-    # Such as a venv's python. We replace a file and never write into one, so only folders matter.
+    # A link to a file, such as a venv's python, is safe: we replace files, never write into them.
     for shown in (Path("/usr"), *access.readable):
         if target.is_relative_to(os.path.realpath(shown)):
             return os.path.isfile(target)  # noqa: PTH113 - Path.is_file raises where access is denied

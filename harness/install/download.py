@@ -19,12 +19,15 @@ _RETRIES = 2
 
 
 def mirror() -> str:
-    """A base address or a folder, which holds each file under its own name. Empty if not set."""
+    """The user's mirror, or "". It is a base address or a folder, with each file under its name."""
     return os.environ.get(MIRROR_VARIABLE, "")
 
 
 def mirror_folder() -> Path | None:
-    return Path(mirror()).expanduser() if mirror() and "://" not in mirror() else None
+    """The mirror, if it is a folder and not an address."""
+    if not mirror() or "://" in mirror():
+        return None
+    return Path(mirror()).expanduser()
 
 
 def file_name(address: str) -> str:
@@ -43,7 +46,7 @@ def published_hash(job: Job, address: str) -> str:
     if not found:
         raise InstallError(
             f"{job.title}: {listing.name} does not start with a SHA-256. Nothing was installed.",
-            _offline_step(f"{address}.sha256"),
+            _how_to_supply(f"{address}.sha256"),
         )
     return found[0].decode()
 
@@ -57,7 +60,7 @@ def _retrieve(job: Job, address: str, known_hash: str | None) -> Path:
     shown = hide(without_login(source))
     folder = mirror_folder()
     if folder and not (folder / name).is_file():
-        raise InstallError(f"{job.title}: {folder} holds no {name}.", _offline_step(address))
+        raise InstallError(f"{job.title}: {folder} holds no {name}.", _how_to_supply(address))
 
     def copy(_: str, destination: str, __: object) -> None:
         shutil.copyfile(Path(source).expanduser(), destination)
@@ -65,32 +68,39 @@ def _retrieve(job: Job, address: str, known_hash: str | None) -> Path:
     # requests would trust only its own list of authorities, and not the system's.
     trusted = os.environ.get("REQUESTS_CA_BUNDLE") or ssl.get_default_verify_paths().cafile
     over_http = pooch.HTTPDownloader(
-        _Meter(job, name), _CHUNK_BYTES, timeout=ASK_SECONDS, verify=trusted or True
+        progressbar=_DownloadProgress(job, name),
+        chunk_size=_CHUNK_BYTES,
+        timeout=ASK_SECONDS,
+        verify=trusted or True,
     )
     pooch.get_logger().setLevel(logging.ERROR)
     job.progress(f"{job.title}: fetching {shown}")
     downloader = copy if folder else over_http
     fetcher = pooch.Pooch(
-        job.scratch, "", {name: known_hash}, {name: source}, 0 if folder else _RETRIES
+        path=job.scratch,
+        base_url="",
+        registry={name: known_hash},
+        urls={name: source},
+        retry_if_failed=0 if folder else _RETRIES,
     )
     try:
         return Path(fetcher.fetch(name, downloader=downloader))
     except requests.RequestException as error:
         cause = hide(root_cause(error))
         message = f"{name} could not be downloaded from {shown}: {cause}."
-    except ValueError:
+    except ValueError:  # how pooch reports a wrong hash
         message = f"{name} from {shown} does not have the hash {known_hash}. Nothing was installed."
-    raise InstallError(f"{job.title}: {message}", _offline_step(address))
+    raise InstallError(f"{job.title}: {message}", _how_to_supply(address))
 
 
-def _offline_step(address: str) -> str:
+def _how_to_supply(address: str) -> str:
     return (
         f"Download {hide(without_login(address))} on any machine, put it in a folder, "
         f"and name that folder, or the address of a mirror, in {MIRROR_VARIABLE}."
     )
 
 
-class _Meter:
+class _DownloadProgress:
     """The progress bar that pooch drives. It says a line now and then, which also suits a log."""
 
     def __init__(self, job: Job, name: str) -> None:
@@ -98,21 +108,21 @@ class _Meter:
         self._job = job
         self._name = name
         self._received = 0
-        self._said = time.monotonic()
+        self._last_reported = time.monotonic()
 
     def update(self, size: int) -> None:
         self._received += size
-        if time.monotonic() - self._said >= _PROGRESS_SECONDS:
-            self._say(self._received)
+        if time.monotonic() - self._last_reported >= _PROGRESS_SECONDS:
+            self._report(self._received)
 
     def reset(self) -> None:
         self._received = 0
 
     def close(self) -> None:
         if self.total >= 2**20:
-            self._say(self.total)
+            self._report(self.total)
 
-    def _say(self, received: int) -> None:
-        self._said = time.monotonic()
+    def _report(self, received: int) -> None:
+        self._last_reported = time.monotonic()
         of_total = f" of {self.total >> 20}" if self.total else ""
         self._job.progress(f"{self._job.title}: {self._name}: {received >> 20}{of_total} MiB")

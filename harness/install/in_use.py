@@ -1,7 +1,7 @@
 """Which cache entries a run is using, so that nothing removes or replaces one under it.
 
-A process takes a shared lock on an entry's mark when it first uses the entry, and keeps it until it
-exits. Whoever removes an entry needs that lock alone.
+A process takes a shared lock on an entry's NAME.used when it first uses the entry, and keeps it
+until it exits. Whoever removes an entry needs an exclusive lock on that file.
 """
 
 import contextlib
@@ -14,38 +14,41 @@ from pathlib import Path
 from typing import IO
 
 _held: dict[Path, IO[bytes]] = {}
-_one_thread = threading.RLock()
+_held_lock = threading.RLock()
 
 
-def hold(mark: Path) -> None:
-    with _one_thread, contextlib.suppress(OSError):  # nothing changes a cache that is read-only
-        while mark not in _held or not _is_still_at(_held[mark], mark):
-            release(mark)
-            mark.parent.mkdir(parents=True, exist_ok=True)
-            _held[mark] = mark.open("ab")
-            fcntl.flock(_held[mark], fcntl.LOCK_SH)
+def hold(lock_file: Path) -> None:
+    # If the file cannot be opened, the cache is read-only, and nothing can remove the entry.
+    with _held_lock, contextlib.suppress(OSError):
+        while lock_file not in _held or not _is_still_at(_held[lock_file], lock_file):
+            release(lock_file)
+            lock_file.parent.mkdir(parents=True, exist_ok=True)
+            _held[lock_file] = lock_file.open("ab")
+            fcntl.flock(_held[lock_file], fcntl.LOCK_SH)
 
 
-def release(mark: Path) -> None:
-    with _one_thread:
-        if file := _held.pop(mark, None):
+def release(lock_file: Path) -> None:
+    with _held_lock:
+        if file := _held.pop(lock_file, None):
             file.close()
 
 
 @contextlib.contextmanager
-def alone(mark: Path, seconds: float = 0) -> Iterator[bool]:
+def exclusive(lock_file: Path, seconds: float = 0) -> Iterator[bool]:
     """Whether no run uses the entry, this one included. If so, none can until the block ends.
 
-    `seconds` gives those that are only looking at the entry time to let go.
+    It waits up to `seconds`, for a run that is only checking the entry to let go.
     """
     deadline = time.monotonic() + seconds
-    with mark.open("ab") as file:
-        while not (is_alone := _take_alone(file)) and time.monotonic() < deadline:
+    with lock_file.open("ab") as file:
+        is_unused = _try_exclusive_lock(file)
+        while not is_unused and time.monotonic() < deadline:
             time.sleep(0.05)
-        yield is_alone
+            is_unused = _try_exclusive_lock(file)
+        yield is_unused
 
 
-def _take_alone(file: IO[bytes]) -> bool:
+def _try_exclusive_lock(file: IO[bytes]) -> bool:
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -53,6 +56,6 @@ def _take_alone(file: IO[bytes]) -> bool:
     return True
 
 
-def _is_still_at(file: IO[bytes], mark: Path) -> bool:
-    """Removing an entry removes its mark, and a lock on that file then holds nothing."""
-    return mark.exists() and os.path.samestat(os.fstat(file.fileno()), mark.stat())
+def _is_still_at(file: IO[bytes], lock_file: Path) -> bool:
+    """Removing an entry removes its lock file, and a lock on a removed file stops nobody."""
+    return lock_file.exists() and os.path.samestat(os.fstat(file.fileno()), lock_file.stat())

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.install import programs
+from harness.install.checkout import PACKAGE_SUFFIXES
 from harness.install.job import ASK_SECONDS, Job, Word
 from harness.support.errors import InstallError, InvalidFile, UsageError
 from harness.support.files import Json, read_json, read_toml
@@ -28,6 +29,8 @@ class Library:
 
 @dataclass(frozen=True)
 class InstallRequest:
+    """What to install: a release, or else the `source`. An ecosystem's `install` is given one."""
+
     settings: Json  # the [install] table
     repository: str
     version: str  # the release to install, unless there is a source
@@ -48,12 +51,28 @@ class InstallRequest:
 
     @property
     def oldest_toolchain(self) -> str | None:
-        """What port.toml says that this release needs. A checkout speaks for itself."""
-        return None if self.source else oldest_toolchain(self.settings, self.version)
+        """The toolchain version that port.toml asks for. A checkout's own files say it instead."""
+        if self.source:
+            return None
+        return oldest_toolchain(self.settings, self.version)
+
+    @property
+    def copies(self) -> list[Path]:
+        """The top of each library's copy, and last that of the server's checkout."""
+        assert self.source is not None
+        libraries = [library.copy for library in self.libraries]
+        return [*libraries, self.source]
 
     def files(self, pattern: str) -> list[Path]:
         assert self.source is not None
         return files_in(self.source, pattern)
+
+    def files_with_libraries(self, pattern: str) -> list[Path]:
+        """Like `files`, with those of the libraries first, so that they win over the checkout's."""
+        found = []
+        for library in self.libraries:
+            found += library.files(pattern)
+        return found + self.files(pattern)
 
     def manifest(self, pattern: str, names_package: Callable[[Path], bool]) -> Path:
         """The topmost file of the checkout that fits `pattern` and declares the package."""
@@ -67,16 +86,24 @@ class InstallRequest:
         if self.source is None or self.source.is_dir():
             return None
         if not self.source.name.endswith(suffixes):
-            kinds = f"a {' or '.join(suffixes)} file" if suffixes else "a folder"
-            raise self.wrong_source(f"not {kinds}")
+            raise self.wrong_source(f"not a {' or '.join(suffixes)} file")
         return self.source
+
+    def refuse_package_file(self) -> None:
+        """Raise if the source is a file. This is for an ecosystem that has no package files."""
+        if self.source is not None and not self.source.is_dir():
+            raise self.wrong_source("not a folder")
 
     def package_files(self, suffix: str) -> list[Path]:
         """The source if it is such a file, or its files if it is a folder of nothing else."""
         if file := self.package_file(suffix):
             return [file]
-        files = sorted(self.source.iterdir()) if self.source else []
-        return files if all(file.name.endswith(suffix) for file in files) else []
+        if self.source is None:
+            return []
+        files = sorted(self.source.iterdir())
+        if all(file.name.endswith(suffix) for file in files):
+            return files
+        return []
 
     def wrong_source(self, cause: str) -> UsageError:
         return UsageError(
@@ -85,7 +112,7 @@ class InstallRequest:
         )
 
     def require_checkout_for_libraries(self) -> None:
-        """For a toolchain that can take another library only into a build from source."""
+        """Refuse --with for a release, if the toolchain can add a library only to a checkout."""
         if self.libraries and not self.is_checkout:
             raise UsageError(
                 "--with: this toolchain cannot put a library into a release or a package file.",
@@ -96,10 +123,13 @@ class InstallRequest:
     def is_checkout(self) -> bool:
         if self.source is None or not self.source.is_dir():
             return False
-        return not all(file.suffix in (".tgz", ".jar", ".gem") for file in self.source.iterdir())
+        return not all(file.suffix in PACKAGE_SUFFIXES for file in self.source.iterdir())
 
     def require_libraries_used(self, used: Iterable[Path]) -> None:
-        """`used` is what went into the build. A library with no part in it would be a lie."""
+        """Refuse a library that holds none of `used`, the paths that went into the build.
+
+        The report would otherwise name a library that was never tested.
+        """
         paths = list(used)
         for library in self.libraries:
             if not any(path.is_relative_to(library.copy) for path in paths):
@@ -121,6 +151,7 @@ class InstallRequest:
         )
 
     def leads_out(self, manifest: Path, path: str) -> bool:
+        """Whether `path`, as `manifest` states it, lies outside the copy that holds `manifest`."""
         copy, _ = self.checkout_of(manifest)
         return not Path(os.path.normpath(manifest.parent / path)).is_relative_to(copy)
 
@@ -134,7 +165,7 @@ class InstallRequest:
 
 
 def files_in(checkout: Path, pattern: str) -> list[Path]:
-    """Those that fit, topmost first, without the packages that npm fetched."""
+    """The files whose name fits `pattern`, topmost first. Those in node_modules are left out."""
     found = []
     for parent, folders, names in os.walk(checkout):
         if "node_modules" in folders:
@@ -159,9 +190,12 @@ class Built:
 
 
 def oldest_toolchain(settings: Json, version: str) -> str | None:
-    ranges: dict[str, str] = settings.get("toolchain", {})
-    found = [need for span, need in ranges.items() if release_matches(version, span)]
-    return found[-1] if found else None
+    """The toolchain version that a release needs. The last range that holds the release decides."""
+    oldest = None
+    for releases, needed in settings.get("toolchain", {}).items():
+        if release_matches(version, releases):
+            oldest = needed
+    return oldest
 
 
 def read_manifest(path: Path) -> Json:
@@ -190,7 +224,11 @@ def shared_libraries(job: Job, program: Path) -> str:
 
 
 def mounts_for(job: Job, program: Path) -> list[str]:
-    """Its libraries outside /usr. The program names them, so only those of its toolchain count."""
+    """The program's libraries outside /usr.
+
+    A package could name any of the user's files as a library, so only those that the build was
+    allowed to read count.
+    """
     libraries = []
     for library in programs.libraries_in(shared_libraries(job, program)):
         if any(library.is_relative_to(shown) for shown in job.readable):
@@ -198,7 +236,7 @@ def mounts_for(job: Job, program: Path) -> list[str]:
     return programs.mountable(libraries)
 
 
-def refused(registry: str) -> str:
+def advice_if_refused(registry: str) -> str:
     """The next step when a registry does not supply a release."""
     return (
         f"Check the version and that {registry} can be reached, "

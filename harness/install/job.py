@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from harness.install.confinement import Access, Confinement, Unconfined, remove_ways_out
+from harness.install.confinement import Access, Confinement, Unconfined, remove_unsafe_files
 from harness.install.network import Network, users_network
 from harness.support import secrets
 from harness.support.errors import InstallError
@@ -25,7 +25,7 @@ _LOG_TAIL_LINES = 15
 _GUARD = PACKAGE / "support/guard.py"
 _FULL_DISK = ("no space left on device", "disk quota exceeded", "enospc")
 _FREE_SPACE = "Free some space (`conform clean` empties the cache), or move it with CONFORM_CACHE."
-MEND = "Mend the cause that the log shows, then run again."
+SEE_THE_LOG = "Mend the cause that the log shows, then run again."
 
 Word = str | Path
 
@@ -54,7 +54,7 @@ class Job:
         progress: Progress,
         seed: bytes = b"",
     ) -> None:
-        """`seed` is the relay's."""
+        """The same `seed` gives the relay the same addresses. With none, they are random."""
         self.title = title
         self.folder = folder  # what is kept
         self.scratch = temporary / "scratch"  # removed afterwards
@@ -81,15 +81,15 @@ class Job:
         writable = [folder for folder in self.writable if folder.exists()]
         return Access(self.readable, writable, self._private)
 
-    def show(self, *paths: Word) -> None:
-        """Let later steps read these."""
+    def allow_reading(self, *paths: Word) -> None:
+        """Let the confined steps that follow read these paths."""
         self.readable.extend(map(Path, paths))
 
-    def prefer(self, folder: Path) -> None:
-        """Put `folder` first on the PATH of later commands."""
+    def put_first_on_path(self, folder: Path) -> None:
         self.env["PATH"] = f"{folder}{os.pathsep}{self.env['PATH']}"
 
     def write_home(self, place: str, content: bytes) -> Path:
+        """Write a file at `place` in the job's private home, and give its path."""
         file = self.home / place
         file.parent.mkdir(parents=True, exist_ok=True)
         file.unlink(missing_ok=True)  # an earlier step may have left a link here
@@ -104,7 +104,7 @@ class Job:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         seconds: float = STEP_SECONDS,
-        next_step: str = MEND,
+        next_step: str = SEE_THE_LOG,
         logs_stdout: bool = True,
     ) -> str:
         """Run `command` confined, and give its standard output. `step` reads like "compiling".
@@ -112,7 +112,8 @@ class Job:
         A failure quotes the end of the log. So turn `logs_stdout` off where that output is data.
         """
         variables = {**self.network.variables(), **self.env, **(env or {})}
-        words, cwd = [str(word) for word in command], cwd or self.scratch
+        words = [str(word) for word in command]
+        cwd = cwd or self.scratch
         confined = self.confinement.command(words, cwd, self.access)
         try:
             return self._execute(
@@ -120,7 +121,7 @@ class Job:
             )
         finally:
             if not isinstance(self.confinement, Unconfined):
-                remove_ways_out(self.access)
+                remove_unsafe_files(self.access)
 
     def ask(
         self,
@@ -130,8 +131,9 @@ class Job:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         seconds: float = ASK_SECONDS,
-        next_step: str = MEND,
+        next_step: str = SEE_THE_LOG,
     ) -> str:
+        """Like `run`, but not confined. Mirrors are reached through the relay."""
         variables = {**self.network.variables(), **self.env, **(env or {})}
         words = [str(word) for word in command]
         return self._execute(step, words, words, cwd or self.scratch, variables, seconds, next_step)
@@ -144,8 +146,9 @@ class Job:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         seconds: float = STEP_SECONDS,
-        next_step: str = MEND,
+        next_step: str = SEE_THE_LOG,
     ) -> str:
+        """Like `run`, but not confined, and with the user's own proxies and their logins."""
         variables = {**users_network(), **self.env, **(env or {})}
         words = [str(word) for word in command]
         return self._execute(step, words, words, cwd or self.scratch, variables, seconds, next_step)
@@ -169,7 +172,8 @@ class Job:
         next_step: str,
         logs_stdout: bool = True,
     ) -> str:
-        if seconds > ASK_SECONDS:
+        """Run `command` under the guard. The log has `shown`, which lacks the sandbox's words."""
+        if seconds > ASK_SECONDS:  # a quick step is not worth announcing
             self.progress(f"{self.title}: {step}")
         self.write_log(f"$ {shlex.join(shown)}\n")
         with TemporaryFile(dir=self._private) as stdout, TemporaryFile(dir=self._private) as stderr:
@@ -185,17 +189,18 @@ class Job:
             ) as guard:
                 status = self._wait(guard, step, seconds)
             printed = _text_of(stdout)
-            said = _text_of(stderr)
+            logged = _text_of(stderr)
         if logs_stdout:
-            said += printed
-        said = self.write_log(said + self.network.take_troubles())
+            logged += printed
+        logged = self.write_log(logged + self.network.take_failures())
         if status is None:
-            raise self._failure(f"{step} took over {seconds:.0f} s", said, next_step)
+            raise self._failure(f"{step} took over {seconds:.0f} s", logged, next_step)
         if status != 0:
-            raise self._failure(f"{step} failed (status {status})", said, next_step)
+            raise self._failure(f"{step} failed (status {status})", logged, next_step)
         return printed
 
     def _wait(self, guard: "subprocess.Popen[bytes]", step: str, seconds: float) -> int | None:
+        """The exit status, or None if the time ran out."""
         started = time.monotonic()
         while (left := started + seconds - time.monotonic()) > 0:
             try:
@@ -204,11 +209,13 @@ class Job:
                 self.progress(f"{self.title}: still {step} ({time.monotonic() - started:.0f} s)")
         return None
 
-    def _failure(self, cause: str, said: str, next_step: str) -> InstallError:
-        lines = [line for line in said.splitlines() if line.strip()][-_LOG_TAIL_LINES:]
-        tail = "".join(f"\n    {fold(printable(line), 300)}" for line in lines)
-        message = f"{self.title}: {cause}.{tail}\nLog: {self.log}"
-        if any(sign in said.lower() for sign in _FULL_DISK):
+    def _failure(self, cause: str, logged: str, next_step: str) -> InstallError:
+        lines = [line for line in logged.splitlines() if line.strip()]
+        message = f"{self.title}: {cause}.\n"
+        for line in lines[-_LOG_TAIL_LINES:]:
+            message += f"    {fold(printable(line), 300)}\n"
+        message += f"Log: {self.log}"
+        if any(sign in logged.lower() for sign in _FULL_DISK):
             return CacheError(message)
         return InstallError(message, next_step)
 

@@ -32,7 +32,9 @@ def lock_tool(name: str, progress: Progress) -> Path:
     """Solve the `specs` in the lock again. A new tmux version starts from its name."""
     path = conda.lock_path(name)
     _require_replaceable(path)
-    specs = read_toml(path)["specs"] if path.exists() else [name.replace("-", " ==", 1)]
+    specs = [name.replace("-", " ==", 1)]  # tmux-3.5 asks for "tmux ==3.5"
+    if path.exists():
+        specs = read_toml(path)["specs"]
     lines = [f"{_HEADER} Edit only `specs`.", f"specs = {json.dumps(specs)}"]
     entry = CacheEntry.of("lock", name)
     solved = []
@@ -68,12 +70,14 @@ def _python_lock(port: Port, version: str, progress: Progress) -> str:
     python = provide_python(progress)
     requirement = f"{port.install['package']}=={version}"
     pins: Sequence[str] = port.install.get("pins", {}).get(version, ())
-    entry, title = CacheEntry.of("lock", requirement), f"{port.name} {version}"
+    entry = CacheEntry.of("lock", requirement)
+    title = f"{port.name} {version}"
     with entry.locked(title, progress), entry.job(title, progress) as job:
         job.confinement = in_bubblewrap_if_it_works(progress)
-        job.show(*python["mounts"])
-        program, base = uv.configure(job), python["program"]
-        # A pin may be newer than the release.
+        job.allow_reading(*python["mounts"])
+        program = uv.configure(job)
+        base = python["program"]
+        # A pin may be newer than the release, so the latest of their dates is the cutoff.
         cutoff = max(as_of_upload(job, program, base, each) for each in (requirement, *pins))
         wanted = job.write_home("lock.in", "\n".join((requirement, *pins)).encode())
         command: list[Word] = [program, "pip", "compile", "--python", base, wanted, *cutoff]

@@ -15,8 +15,12 @@ _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA
 
 def inherited(*names: str) -> dict[str, str]:
     """The user's values of these variables. A name that ends in `*` is a prefix."""
-    prefixes = tuple(name[:-1] for name in names if name.endswith("*"))
-    return {k: v for k, v in os.environ.items() if k in names or k.startswith(prefixes)}
+    prefixes = tuple(name.removesuffix("*") for name in names if name.endswith("*"))
+    variables = {}
+    for name, value in os.environ.items():
+        if name in names or name.startswith(prefixes):
+            variables[name] = value
+    return variables
 
 
 def user_config() -> Path:
@@ -37,7 +41,11 @@ def basic_login(user: str, password: str) -> dict[str, str]:
 
 
 class Network:
-    """An ecosystem tells it what the user's settings say, and gets addresses for its tool."""
+    """One job's way to the network.
+
+    An ecosystem tells it the user's mirrors, proxies and certificates. `mirror` and `variables`
+    give what a build may have in their place.
+    """
 
     def __init__(self, bundle: Path, readable: list[Path], seed: bytes) -> None:
         """`bundle` is where certificates go. `readable` gains what the tool must see."""
@@ -62,20 +70,27 @@ class Network:
         from harness.install.relay import Mirror
 
         if not address.startswith(("http://", "https://")):
-            folder = programs.absolute(unquote(address.removeprefix("file://")))
-            shown = programs.mountable([folder])
-            self._readable.extend(map(Path, shown))
-            secrets.remember_address(name, address)
-            return str(folder) if shown and "://" not in address else secrets.without_login(address)
+            return self._local_mirror(name, address)
         _require_address(name, address)
         secrets.remember_address(name, address)
         headers = tuple((login or {}).items())
         for _, value in headers:
-            secrets.remember_secret(name, value.split()[-1] if value.strip() else "")
+            if words := value.split():  # such as "Bearer TOKEN"
+                secrets.remember_secret(name, words[-1])
         return self.relay.address_for(Mirror(name, address, headers, link_keys, verifies))
 
+    def _local_mirror(self, name: str, address: str) -> str:
+        """A mirror that is a folder needs no relay. The build is allowed to read it."""
+        folder = programs.absolute(unquote(address.removeprefix("file://")))
+        mounts = programs.mountable([folder])
+        self._readable.extend(map(Path, mounts))
+        secrets.remember_address(name, address)
+        if mounts and "://" not in address:
+            return str(folder)
+        return secrets.without_login(address)
+
     def add_proxy(self, name: str, address: str, exempt: str = "") -> None:
-        """One from a tool's own settings. The usual variables come first, as for the tool."""
+        """Use the proxy of a tool's own settings, unless the usual variables name one."""
         if not address:
             return
         secrets.remember_address(name, _with_scheme(address))
@@ -94,22 +109,26 @@ class Network:
         return {**self._certificate_variables(), **self.proxy_variables()}
 
     def proxy_variables(self) -> dict[str, str]:
-        """Each in lower and in upper case, since tools differ in which they read."""
+        """The proxy variables for a build. This also tells the relay which proxies to use."""
         variables = {}
-        for name in PROXIES:
-            if value := self._proxy(name):
-                is_address = name != "no_proxy"
-                variables[name] = self._without_login(name, value) if is_address else value
-                scheme = name.removesuffix("_proxy")
-                self.relay.users_proxies[scheme] = _with_scheme(value) if is_address else value
-        if variables and self.relay.is_open:
-            variables["no_proxy"] = ",".join(filter(None, [variables.get("no_proxy"), "127.0.0.1"]))
-        return {**variables, **{name.upper(): value for name, value in variables.items()}}
+        for scheme in ("http", "https", "all"):
+            name = f"{scheme}_proxy"
+            if proxy := self._proxy(name):
+                variables[name] = self._without_login(name, proxy)
+                self.relay.users_proxies[scheme] = _with_scheme(proxy)
+        if exempt := self._proxy("no_proxy"):
+            variables["no_proxy"] = exempt
+            self.relay.users_proxies["no"] = exempt
+        if variables and self.relay.is_open:  # a proxy could not reach our loopback
+            variables["no_proxy"] = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
+        # Tools differ in which case they read.
+        in_upper_case = {name.upper(): value for name, value in variables.items()}
+        return variables | in_upper_case
 
-    def take_troubles(self) -> str:
+    def take_failures(self) -> str:
         """Lines that say why the relay could not reach a mirror. A tool sees only a 502."""
-        troubles, self.relay.troubles = self.relay.troubles, []
-        return "".join(f"\n{trouble}" for trouble in dict.fromkeys(troubles))
+        failures, self.relay.failures = self.relay.failures, []
+        return "".join(f"\n{failure}" for failure in dict.fromkeys(failures))
 
     def _proxy(self, name: str) -> str:
         return self._proxies.get(name) or self._proxies.get(name.upper(), "")

@@ -14,6 +14,7 @@ from harness.support.progress import Progress
 def install_with_tools(
     target: Target, tmux: str, confine: Confine, progress: Progress
 ) -> tuple[Installed, Tools]:
+    """Install the port while tmux and Python are provided in the background."""
     tools = in_background(lambda: provide_tools(tmux, progress))
     return install_port(target, progress, confine), tools.result()
 

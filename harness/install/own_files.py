@@ -13,12 +13,10 @@ _ADAPTER_FILES = (
     *("port.toml", "port.toml.bak", "known.toml", "stand-ins.toml", "workflow.yml"),
     *("surfaces", "scenarios", "transcripts"),
 )
-# A file that marks its folder as one of ours, what it holds if so, and our files beside it.
-_MARKERS = {
-    "run.json": (r'\A\{\s*"format": \d+,\s*"harness": "', RUN_FILES),
-    "port.toml": (r"(?m)^\s*(extends\s*=|\[surface|\[install\])", _ADAPTER_FILES),
-}
-# These have no marker: the recordings of a run that is not finished, and transcripts.
+# Text that tells our run.json and port.toml from a stranger's file of the same name.
+_RUN_SIGNATURE = r'\A\{\s*"format": \d+,\s*"harness": "'
+_ADAPTER_SIGNATURE = r"(?m)^\s*(extends\s*=|\[surface|\[install\])"
+# These are known by their path alone: the recordings of an unfinished run, and transcripts.
 _OUTPUT = re.compile(
     r"(?:.*/)?recordings/[^/]+@[^/]*_tmux-[^/]*(?=/)"
     r"|(?:.*/)?reports/(?:transcripts|docs/mcp-protocol|docs/mcp-transcripts)(?=/)"
@@ -26,20 +24,24 @@ _OUTPUT = re.compile(
 
 
 def our_paths(folder: Path, files: list[str]) -> list[str]:
-    """The files and folders among them that hold a run, a transcript or an adapter."""
+    """The paths in the checkout `folder` that hold a run, a transcript or an adapter."""
     ours = set()
-    for name in files:
-        parent, _, last = name.rpartition("/")
-        if output := _OUTPUT.match(name):
+    for path in files:
+        parent, _, name = path.rpartition("/")
+        if output := _OUTPUT.match(path):
             ours.add(output[0])
-        elif last in _MARKERS and has_signature(folder / name, _MARKERS[last][0]):
+        elif name == "run.json" and has_signature(folder / path, _RUN_SIGNATURE):
             if parent:
-                ours |= {f"{parent}/{each}" for each in _MARKERS[last][1]}
-            elif last == "run.json":  # --out .
-                ours |= set(RUN_FILES) - {".gitignore"}
+                ours.update(f"{parent}/{each}" for each in RUN_FILES)
+            else:  # the run was written with `--out .`, where .gitignore is the checkout's own
+                ours.update(set(RUN_FILES) - {".gitignore"})
+        # At the top of a checkout, folders such as scenarios/ may be the port's own source.
+        elif name == "port.toml" and parent and has_signature(folder / path, _ADAPTER_SIGNATURE):
+            ours.update(f"{parent}/{each}" for each in _ADAPTER_FILES)
     return sorted(ours)
 
 
 def without(files: list[str], paths: list[str]) -> list[str]:
+    """The files that are not among `paths`, nor inside one of them."""
     folders = tuple(f"{path}/" for path in paths)
     return [name for name in files if name not in paths and not name.startswith(folders)]

@@ -22,7 +22,7 @@ from harness.support.versions import is_commit
 
 # A version reaches command lines and paths, so it may not look like an option or leave a folder.
 _VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+_!-]{0,99}")
-# Those whose toolchain can be told to take a dependency from a folder.
+# The ecosystems whose toolchain can be told to take a dependency from a folder.
 _WITH_OVERRIDE = ("python", "cargo", "go", "npm", "julia", "rubygems", "maven")
 
 
@@ -39,20 +39,26 @@ def release_entry(port: Port, version: str) -> CacheEntry:
     """Where a release, or a commit, is installed."""
     lock = release_lock(port, version)
     label = f"{port.name}-{version}"
-    return CacheEntry.of(label, *_inputs(port), lock.is_file() and lock.read_bytes())
+    return CacheEntry.of(label, *_key_inputs(port), _key_of_lock(lock))
 
 
-def _inputs(port: Port) -> list[object]:
+def _key_of_lock(lock: Path) -> bytes | bool:
+    """What a lock adds to a cache key: its content, or False if there is no such file."""
+    return lock.is_file() and lock.read_bytes()
+
+
+def _key_inputs(port: Port) -> list[object]:
+    """What every build of the port depends on: its settings, and its toolchain's lock or pin."""
     ecosystem = port.install["ecosystem"]
     lock = conda.lock_path(ecosystem)
-    inputs: list[object] = [port.install, port.repository, lock.is_file() and lock.read_bytes()]
+    inputs: list[object] = [port.install, port.repository, _key_of_lock(lock)]
     if archive := find_archive(ecosystem):
         inputs.append(archive.sha256)
     return inputs
 
 
 def require_programs(port: Port) -> None:
-    """Those that port.toml says an install needs on PATH."""
+    """Raise unless PATH has every program that port.toml lists in `needs`."""
     missing = [name for name in port.install.get("needs", ()) if not programs.find(name)]
     if missing:
         names = " and ".join(missing)
@@ -108,7 +114,7 @@ class _Package:
             self._source = read_source(target.source, is_copy=target.is_copy)
             self.title = f"{target.port.name} from {self._source.path}"
         self._libraries = read_libraries(target)
-        self._checkouts = list(self._libraries)  # those that are edited and built again
+        self._checkouts = list(self._libraries)  # people edit these, so their output is kept
         if self._source and not self._source.is_packaged:
             self._checkouts.insert(0, self._source)
         self.entry = self._entry()
@@ -116,14 +122,15 @@ class _Package:
     def _entry(self) -> CacheEntry:
         if not self._source and not self._libraries:
             return release_entry(self._port, self._version)
-        inputs = _inputs(self._port)
+        inputs = _key_inputs(self._port)
         inputs.append(self._source.fingerprint if self._source else self._version)
-        inputs.append(self._lock.is_file() and self._lock.read_bytes())
+        inputs.append(_key_of_lock(self._lock))
         for checkout in self._checkouts:
             inputs.append([str(checkout.path), checkout.fingerprint, tags_of(checkout)])
         return CacheEntry.of(f"{self._port.name}-local", *inputs)
 
     def build(self, job: Job) -> Json:
+        """Fill the entry, and give the fields of `Built` for the cache to keep."""
         require_programs(self._port)
         if not self._checkouts:
             return self._build_in(job.scratch, job)
@@ -140,8 +147,8 @@ class _Package:
         job.confinement = self._confine(self._progress)
         for name in ("git", *self._port.install.get("needs", ())):
             if program := programs.find(name):
-                job.show(*programs.mountable(programs.needs(program)))
-        copy, given, commit = None, None, None
+                job.allow_reading(*programs.mountable(programs.needs(program)))
+        copy = given = commit = None
         if self._source:
             copy = self._source.copy_to(work / "source", ecosystem.build_output)
             given = self._source.path
@@ -182,9 +189,9 @@ class _Package:
             return Installed(**{**facts, **self._source.described()}, origin=origin)
         if is_commit(self._version):
             # It states the version of some release, and must not be taken for that release.
-            facts["version"] = "+".join(
-                filter(None, [facts["version"], f"g{facts['commit'][:10]}"])
-            )
+            stated = facts["version"]
+            commit = f"g{facts['commit'][:10]}"
+            facts["version"] = f"{stated}+{commit}" if stated else commit
             return Installed(**facts, origin="commit", source=repository)
         facts["version"] = facts["version"] or self._version
         if facts["commit"] or "package" not in self._port.install:

@@ -24,10 +24,11 @@ from harness.support.secrets import without_login
 
 
 def install_port(target: Target, progress: Progress, confine: Confine = in_bubblewrap) -> Installed:
-    """`confine` is asked only if something has to be built."""
+    """Install the target's server, or find it cached. `confine` is called only for a build."""
     extra = [_mount(path) for path in target.mounts]
     installed = _install(resolve(target, progress), confine, progress)
-    return dataclasses.replace(installed, mounts=list(dict.fromkeys([*installed.mounts, *extra])))
+    without_repeats = dict.fromkeys([*installed.mounts, *extra])
+    return dataclasses.replace(installed, mounts=list(without_repeats))
 
 
 def _mount(path: Path) -> str:
@@ -61,6 +62,7 @@ def _own_server(port: Port) -> Installed:
 
 
 def _default_server(target: Target) -> Installed:
+    """The `command` in port.toml, for a port that has no package and was given no --server."""
     port = target.port
     if target.source is not None or "command" not in port.install:
         named = port.name if port.folder.parent == PORTS else shlex.quote(str(port.folder))
@@ -70,11 +72,14 @@ def _default_server(target: Target) -> Installed:
             f"then run `conform run {named} --server PATH`.",
         )
     installed = server.describe(port.install["command"], target.version, port.folder)
-    extra = [_mount(port.folder / Path(p).expanduser()) for p in port.install.get("mounts", ())]
+    extra = []
+    for path in port.install.get("mounts", ()):
+        extra.append(_mount(port.folder / Path(path).expanduser()))
     return dataclasses.replace(installed, mounts=[*installed.mounts, *extra])
 
 
 def _bundled(target: Target, confine: Confine, progress: Progress) -> Installed:
+    """A Python package beside port.toml that needs only the standard library."""
     port = target.port
     folder = (target.source or port.folder / port.install["module"]).resolve()
     if not (folder / "__main__.py").is_file():
@@ -88,7 +93,7 @@ def _bundled(target: Target, confine: Confine, progress: Progress) -> Installed:
     def build(job: Job) -> Json:
         copy = source.copy_to(job.folder / folder.name)
         job.confinement = confine(progress)
-        job.show(*python["mounts"])
+        job.allow_reading(*python["mounts"])
         job.run("compiling bytecode", [python["program"], "-I", "-m", "compileall", "-q", copy])
         return {}
 

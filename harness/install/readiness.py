@@ -30,7 +30,12 @@ def still_to_fetch(port: Port) -> list[str]:
         raise InstallError(f"{title} needs git.", "Install git, or use --isolation docker.")
     if name == "binary":
         binary.this_platform(request, title)
+    downloads = []
     toolchain = ECOSYSTEMS[name].toolchain
-    wanted = toolchain.to_fetch(title, request.oldest_toolchain) if toolchain else ""
-    source = without_login(port.repository) if name in ("binary", "julia") else "its registry"
-    return [each for each in (wanted, f"the release from {source}") if each]
+    if toolchain and (download := toolchain.to_fetch(title, request.oldest_toolchain)):
+        downloads.append(download)
+    if name in ("binary", "julia"):
+        downloads.append(f"the release from {without_login(port.repository)}")
+    else:
+        downloads.append("the release from its registry")
+    return downloads

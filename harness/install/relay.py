@@ -29,25 +29,29 @@ if TYPE_CHECKING:
 _SECONDS = 60  # for a mirror to say anything
 _CHUNK_BYTES = 2**16
 _STABLE_PORTS = range(20000, 30000)  # below those that the system hands out by itself
-_SENT_ON = ("Accept", "Content-Type", "Content-Encoding", "Git-Protocol", "User-Agent")
+_FORWARDED_HEADERS = ("Accept", "Content-Type", "Content-Encoding", "Git-Protocol", "User-Agent")
 
 
 @dataclass(frozen=True)
 class Mirror:
+    """An address that the relay passes requests on to, and how it logs in there."""
+
     name: str  # of the setting. Messages say this in the place of the address
     address: str
     headers: tuple[tuple[str, str], ...] = ()  # its login, unless the address or .netrc has it
     link_keys: tuple[str, ...] = ()  # the keys of its JSON pages that hold addresses
-    verifies: bool = True  # its certificate
+    verifies: bool = True  # whether its certificate is checked
 
 
 class Relay:
+    """Gives a loopback address for each mirror and proxy. Its server starts with the first one."""
+
     def __init__(self, seed: bytes = b"") -> None:
         """The same secret `seed` gives the same addresses, if the port is free."""
         self.certificates = ""  # the file of authorities to trust
         self.client_certificate: str | tuple[str, str] | None = None
         self.users_proxies: dict[str, str] = {}  # by scheme; `no` lists the exempt hosts
-        self.troubles: list[str] = []  # why mirrors could not be reached, for the log
+        self.failures: list[str] = []  # why mirrors could not be reached, for the log
         self._seed = seed or os.urandom(16)
         self._mirrors: dict[str, Mirror] = {}  # by alias
         self._proxies: dict[str, str] = {}  # by the Proxy-Authorization that stands for each
@@ -63,20 +67,20 @@ class Relay:
             self._server.server_close()
 
     def address_for(self, mirror: Mirror) -> str:
-        """Its address here, with a final slash if its own has one."""
+        """The mirror's loopback address. It ends in a slash if the real address does."""
         alias = self._alias(mirror.address)
         self._mirrors[alias] = mirror
         slash = "/" if urlsplit(mirror.address).path.endswith("/") else ""
         return f"http://{self._host()}/{alias}{slash}"
 
     def proxy_for(self, proxy: str) -> str:
-        """A proxy here that leads to that one. Its password keeps the machine's other users out."""
+        """A loopback proxy that leads to `proxy`. Its password keeps other local users out."""
         password = self._alias(proxy)
         self._proxies[f"Basic {secrets.basic_token('conform', password)}"] = proxy
         return f"http://conform:{password}@{self._host()}"
 
     def with_names(self, text: str) -> str:
-        """`text` with the name of its setting in the place of each address here."""
+        """`text` with the name of its setting in the place of each loopback address."""
         if not self._server:
             return text
 
@@ -93,15 +97,19 @@ class Relay:
         return self._proxies.get(authorization)
 
     def with_local_links(self, page: str, page_address: str, mirror: Mirror) -> str:
+        """A mirror's HTML or JSON page, with its links leading through the relay."""
+
         def in_html(found: re.Match[str]) -> str:
-            link = urljoin(page_address, html.unescape(found[3]))
-            return f"{found[1]}{found[2]}{html.escape(self._local_link(link, mirror))}{found[2]}"
+            attribute, quote, escaped = found.groups()
+            link = self._local_link(urljoin(page_address, html.unescape(escaped)), mirror)
+            return f"{attribute}{quote}{html.escape(link)}{quote}"
 
         def in_json(found: re.Match[str]) -> str:
-            link = found[3].replace("\\/", "/").replace("\\u0026", "&")
-            if found[2] == "url":  # a Python index may give relative links, and no other does
+            up_to_value, key, escaped = found.groups()
+            link = escaped.replace("\\/", "/").replace("\\u0026", "&")
+            if key == "url":  # a Python index may give relative links, and no other does
                 link = urljoin(page_address, link)
-            return f'{found[1]}"{self._local_link(link, mirror)}"'
+            return f'{up_to_value}"{self._local_link(link, mirror)}"'
 
         if not page.lstrip().startswith("{"):
             return re.sub(r"""(\bhref=)(["'])(.*?)\2""", in_html, page)
@@ -112,21 +120,25 @@ class Relay:
         return page.replace(shown, self.address_for(mirror).rstrip("/"))
 
     def _local_link(self, link: str, mirror: Mirror) -> str:
+        """The loopback address for a link in a mirror's page. A public link stays as it is."""
         if not link.startswith(("http://", "https://")):
             return link
-        parts, own = urlsplit(link), urlsplit(mirror.address)
-        is_own_host = parts.netloc.rpartition("@")[2] == own.netloc.rpartition("@")[2]
-        if not is_own_host and secrets.hide(link) == link:
+        parts = urlsplit(link)
+        own = urlsplit(mirror.address)
+        is_own_host = secrets.host_and_port(parts) == secrets.host_and_port(own)
+        if not is_own_host and secrets.hide(link) == link:  # nothing in it is secret
             return link
         # Tools read a file's name, and cargo fills in a template, so that part stays in sight.
         fixed, brace, template = parts.path.partition("{")
         folder, _, file = fixed.rpartition("/")
         if file and file in own.path.split("/"):  # it is a part of the mirror's address
-            folder, file = fixed, ""
+            folder = fixed
+            file = ""
         linked = parts._replace(path=f"{folder}/", fragment="")
-        if is_own_host:
-            linked = linked._replace(netloc=own.netloc)  # with the login
-        headers = mirror.headers if is_own_host else ()
+        headers: tuple[tuple[str, str], ...] = ()
+        if is_own_host:  # no other host is sent the login
+            linked = linked._replace(netloc=own.netloc)
+            headers = mirror.headers
         local = self.address_for(replace(mirror, address=linked.geturl(), headers=headers))
         fragment = f"#{parts.fragment}" if parts.fragment else ""
         return f"{local}{file}{brace}{template}{fragment}"
@@ -135,13 +147,16 @@ class Relay:
         return hashlib.sha256(self._seed + os.fsencode(address)).hexdigest()[:24]
 
     def _host(self) -> str:
+        """The relay's HOST:PORT. The first call starts its server."""
         if self._server is None:
             port = _STABLE_PORTS[int(self._alias(""), 16) % len(_STABLE_PORTS)]
             try:
                 self._server = _RelayServer(self, port)
-            except OSError:
+            except OSError:  # the port is taken
                 self._server = _RelayServer(self, 0)
-            threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+            # `close` waits for one poll, which by default is half a second.
+            polling = {"poll_interval": 0.02}
+            threading.Thread(target=self._server.serve_forever, kwargs=polling, daemon=True).start()
         return f"127.0.0.1:{self._server.server_address[1]}"
 
 
@@ -153,32 +168,33 @@ class _RelayServer(http.server.ThreadingHTTPServer):
         self.relay = relay
 
     def handle_error(self, *_: Any) -> None:
-        """A tool that hangs up is no news, and a traceback could name an address."""
+        """Print nothing: tools often hang up, and a traceback could name an address."""
 
 
 class _RelayHandler(http.server.BaseHTTPRequestHandler):
     server: _RelayServer
 
     def log_message(self, *_: Any) -> None:
-        """The tool's own log says what it asked for."""
+        """Print nothing: the tool's own log says what it asked for."""
 
     def do_GET(self) -> None:
-        if not self.path.startswith("/"):
+        if not self.path.startswith("/"):  # a client asks a proxy for a whole address
             self._through_proxy()
             return
         alias, _, rest = self.path[1:].partition("/")
         path, _, query = rest.partition("?")
         mirror = self.server.relay.mirror_at(alias)
-        # The login opens the mirror, and nothing above it on the same host.
-        if mirror is None or ".." in re.split(r"[/\\;]", unquote(unquote(path))):
+        if mirror is None or _may_lead_upwards(path):
             self.send_error(404)
             return
         parts = urlsplit(mirror.address)
-        parts = parts._replace(
-            path=f"{parts.path.rstrip('/')}/{path}" if rest else parts.path,
-            query="&".join(filter(None, [parts.query, query])),
-        )
-        self._pass_on(replace(mirror, address=parts.geturl()), mirror, self._proxies_for(mirror))
+        if rest:
+            parts = parts._replace(path=f"{parts.path.rstrip('/')}/{path}")
+        if parts.query and query:
+            parts = parts._replace(query=f"{parts.query}&{query}")
+        elif query:
+            parts = parts._replace(query=query)
+        self._forward(replace(mirror, address=parts.geturl()), mirror, self._proxies_for(mirror))
 
     def do_HEAD(self) -> None:
         self.do_GET()
@@ -206,9 +222,10 @@ class _RelayHandler(http.server.BaseHTTPRequestHandler):
                 return
             self.send_response(200)
             self.end_headers()
-            _join(self.connection, connection.sock)
+            _copy_both_ways(self.connection, connection.sock)
 
     def _chosen_proxy(self) -> str | None:
+        """The proxy that the request's password stands for. If there is none, this answers 407."""
         proxy = self.server.relay.proxy_at(self.headers.get("Proxy-Authorization", ""))
         if proxy is None:
             self.send_response(407)
@@ -221,7 +238,7 @@ class _RelayHandler(http.server.BaseHTTPRequestHandler):
         if proxy := self._chosen_proxy():
             # The empty header keeps .netrc out of it: the package chose this address.
             anywhere = Mirror("the proxy", self.path, headers=(("Authorization", ""),))
-            self._pass_on(anywhere, None, {"http": proxy, "https": proxy})
+            self._forward(anywhere, None, {"http": proxy, "https": proxy})
 
     def _proxies_for(self, mirror: Mirror) -> dict[str, str]:
         import requests.utils
@@ -230,7 +247,8 @@ class _RelayHandler(http.server.BaseHTTPRequestHandler):
         is_exempt = requests.utils.should_bypass_proxies(mirror.address, proxies.pop("no", None))
         return {} if is_exempt else proxies
 
-    def _pass_on(self, wanted: Mirror, pages_of: Mirror | None, proxies: dict[str, str]) -> None:
+    def _forward(self, wanted: Mirror, mirror: Mirror | None, proxies: dict[str, str]) -> None:
+        """Ask for `wanted`, and send back the answer. `mirror` is None when we act as a proxy."""
         import requests
 
         relay = self.server.relay
@@ -239,7 +257,7 @@ class _RelayHandler(http.server.BaseHTTPRequestHandler):
             request.headers.update({name: value for name, value in wanted.headers if value})
             return request
 
-        headers = {name: self.headers[name] for name in _SENT_ON if name in self.headers}
+        headers = {name: self.headers[name] for name in _FORWARDED_HEADERS if name in self.headers}
         try:
             response = requests.request(
                 self.command,
@@ -249,7 +267,7 @@ class _RelayHandler(http.server.BaseHTTPRequestHandler):
                 auth=log_in if wanted.headers else _login_in(wanted.address),
                 proxies=proxies,
                 verify=wanted.verifies and (relay.certificates or True),
-                cert=relay.client_certificate if pages_of else None,
+                cert=relay.client_certificate if mirror else None,
                 timeout=_SECONDS,
                 stream=True,
             )
@@ -258,20 +276,21 @@ class _RelayHandler(http.server.BaseHTTPRequestHandler):
             return
         with response:
             if response.ok:
-                self._send(response, pages_of)
+                self._send(response, mirror)
             else:  # the mirror's own page may repeat the address
                 self.send_error(response.status_code)
 
-    def _send(self, response: "requests.Response", pages_of: Mirror | None) -> None:
+    def _send(self, response: "requests.Response", mirror: Mirror | None) -> None:
         kind = response.headers.get("Content-Type", "")
         chunks: Iterator[bytes] = response.iter_content(_CHUNK_BYTES)
         start = next(chunks, b"")
         length = response.headers.get("Content-Length")
         if "Content-Encoding" in response.headers:  # requests has undone it
             length = None
-        if pages_of and pages_of.link_keys and ("html" in kind or start.lstrip().startswith(b"{")):
+        is_page = "html" in kind or start.lstrip().startswith(b"{")
+        if is_page and mirror and mirror.link_keys:
             page = os.fsdecode(start + b"".join(chunks))
-            start = os.fsencode(self.server.relay.with_local_links(page, response.url, pages_of))
+            start = os.fsencode(self.server.relay.with_local_links(page, response.url, mirror))
             length = str(len(start))
         self.send_response(response.status_code)
         for name in ("Content-Type", "Cache-Control"):
@@ -285,23 +304,31 @@ class _RelayHandler(http.server.BaseHTTPRequestHandler):
             self.wfile.write(chunk)
 
     def _unreachable(self, name: str, error: Exception) -> None:
-        self.server.relay.troubles.append(f"{name} could not be reached: {root_cause(error)}.")
+        self.server.relay.failures.append(f"{name} could not be reached: {root_cause(error)}.")
         self.send_error(502)
 
 
+def _may_lead_upwards(path: str) -> bool:
+    """Whether it has a `..`, which would lend the login to other paths of the mirror's host."""
+    # Some servers decode a path twice, or take a backslash or a semicolon as a separator.
+    return ".." in re.split(r"[/\\;]", unquote(unquote(path)))
+
+
 def _login_in(address: str) -> tuple[str, str] | None:
-    """With None, requests looks in .netrc."""
+    """The user and password in the address. Given None for them, requests looks in .netrc."""
     parts = urlsplit(address)
     if parts.username is None:
         return None
     return unquote(parts.username), unquote(parts.password or "")
 
 
-def _join(one: socket.socket, other: socket.socket) -> None:
+def _copy_both_ways(one: socket.socket, other: socket.socket) -> None:
     """Copy each way until either end hangs up."""
     while True:
-        for source in select.select([one, other], [], [])[0]:
+        readable, _, _ = select.select([one, other], [], [])
+        for source in readable:
             data = source.recv(_CHUNK_BYTES)
             if not data:
                 return
-            (other if source is one else one).sendall(data)
+            destination = other if source is one else one
+            destination.sendall(data)

@@ -13,7 +13,7 @@ from harness.support.text import fold
 from harness.support.versions import is_commit, release_order
 
 LATEST = "latest"
-# These name a program that is already here, and install no package.
+# These ecosystems name a program that is already here, and install no package.
 WITHOUT_PACKAGE = ("server", "bundled", "harness")
 _REFERENCE = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*", re.ASCII)
 
@@ -27,7 +27,9 @@ def resolve(target: Target, progress: Progress) -> Target:
             f"{port.name}@latest: only a release that is installed can be the latest.",
             "Name the version that this server is, or leave the @ out.",
         )
-    if wanted is None or is_local or is_commit(wanted) or release_order(wanted):
+    if wanted is None or is_local:
+        return target
+    if is_commit(wanted) or release_order(wanted):  # these never move
         return target
     if wanted == LATEST:
         version = latest_release(port, progress)
@@ -48,9 +50,11 @@ def latest_release(port: Port, progress: Progress) -> str:
         request = InstallRequest(port.install, port.repository, LATEST, no_lock, job.scratch)
         version = ECOSYSTEMS[port.install["ecosystem"]].latest(request, job).strip()
     if release_order(version) is None:
+        cause = "no release was found"
+        if version:
+            cause += f": got {fold(version, 80)!r}"
         raise InstallError(
-            f"{title}: no release was found{f': got {fold(version, 80)!r}' if version else ''}."
-            f"\nLog: {job.log}",
+            f"{title}: {cause}.\nLog: {job.log}",
             f"Name a version, as in {port.name}@{port.version}.",
         )
     return version.removeprefix("v")

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from harness.install import programs
-from harness.install.confinement import remove_ways_out
-from harness.install.installer import refused
+from harness.install.confinement import remove_unsafe_files
+from harness.install.installer import advice_if_refused
 from harness.install.job import ASK_SECONDS, STEP_SECONDS, Job, Word
 from harness.install.network import inherited
 from harness.support import secrets
@@ -30,7 +30,7 @@ def address_of(repository: str) -> str:
 
 
 class Repository:
-    """Runs git in a job."""
+    """A port's repository, which is asked and cloned with the user's git, as steps of a job."""
 
     def __init__(self, name: str, job: Job) -> None:
         git = programs.find("git")
@@ -47,7 +47,9 @@ class Repository:
         self._name = secrets.without_login(name)
         self._job = job
         self._git = git
-        self._address = name if address_of(name) == name else f"{address_of(name)}.git"
+        self._address = address_of(name)
+        if self._address != name:  # it is GitHub's owner/name
+            self._address += ".git"
         self._env = {**inherited(*_USERS_OWN), "GIT_TERMINAL_PROMPT": "0"}
 
     def references(self) -> dict[str, str]:
@@ -91,12 +93,15 @@ class Repository:
         )
 
     def latest_release(self) -> str:
-        """The newest, as registries count: a pre-release only if there is nothing else."""
+        """The highest version, or "". As in registries, a pre-release counts only if all are."""
         ranked = []
         for version in self.releases():
             if is_release(version) and (order := release_order(version)):
                 ranked.append((not order.is_prerelease, order, version))
-        return max(ranked)[2] if ranked else ""
+        if not ranked:
+            return ""
+        _, _, newest = max(ranked)
+        return newest
 
     def copy_commit(self, commit: str, folder: Path) -> str:
         """Put the commit's files in `folder`, and give its full name."""
@@ -108,7 +113,7 @@ class Repository:
         self._run("checking out", *plain, *inside, "checkout", "-q", commit, "--")
         full_name = self._run("naming it", *inside, "rev-parse", "HEAD", quick=True)
         shutil.rmtree(folder / ".git")
-        remove_ways_out(self._job.access)
+        remove_unsafe_files(self._job.access)
         return full_name.strip()
 
     def _run(self, step: str, *words: Word, quick: bool = False) -> str:
@@ -117,18 +122,17 @@ class Repository:
             [self._git, *words],
             env=self._env,
             seconds=ASK_SECONDS if quick else STEP_SECONDS,
-            next_step=refused(self._name),
+            next_step=advice_if_refused(self._name),
         )
 
 
 def _remember_mirrors(git: Path) -> None:
-    """git's errors name the proxy or mirror that its settings chose."""
+    """Have the proxies and mirrors of git's settings hidden, since its errors name them."""
     pattern = r"^(http\..*proxy|url\..*\.insteadof)$"
     for line in programs.ask(git, "config", "--get-regexp", pattern, stderr=False).splitlines():
         key, _, value = line.partition(" ")
         if key.startswith("url."):
-            secrets.remember_setting(
-                "insteadOf", key.removeprefix("url.").removesuffix(".insteadof")
-            )
+            mirror = key.removeprefix("url.").removesuffix(".insteadof")
+            secrets.remember_setting("insteadOf", mirror)
         else:
             secrets.remember_setting("git_proxy", value)

@@ -1,5 +1,6 @@
 """A server that the user has built, given as a command."""
 
+import contextlib
 import itertools
 import os
 import shlex
@@ -16,29 +17,45 @@ def describe(words: Sequence[str], version: str | None, base: Path) -> Installed
     if not words or not words[0]:
         raise UsageError("The server command is empty.", "Give --server a program to run.")
     program = _program(words[0], base)
-    command, needed = [str(program)], list(programs.needs(program))
+    command = [str(program)]
+    needed = list(programs.needs(program))
     for previous, word in itertools.pairwise(words):
-        option, equals, value = word.partition("=") if word[:1] == "-" else ("", "", word)
-        path = None if previous in ("-m", "-c") else _existing(value, base)
-        command.append(f"{option}{equals}{path}" if path else word)
-        needed += programs.needs(path) if path else ()
-    interpreter = programs.interpreter_of(program)
-    if interpreter and programs.looks_on_path(program):
-        command.insert(0, str(interpreter))  # a sandbox's PATH starts with another Python
-    folders = programs.mountable([interpreter]) if interpreter else []
+        option, value = _split_option(word)
+        is_module_or_code = previous in ("-m", "-c")
+        if not is_module_or_code and (path := _existing(value, base)):
+            command.append(f"{option}{path}")
+            needed += programs.needs(path)
+        else:
+            command.append(word)
+    folders_for_path = []
+    if interpreter := programs.interpreter_of(program):
+        if programs.looks_on_path(program):
+            command.insert(0, str(interpreter))  # a sandbox's PATH starts with another Python
+        if programs.mountable([interpreter]):  # it is not among the system's programs
+            folders_for_path.append(str(interpreter.parent))
     return Installed(
         command=command,
         version=version or "local",
         origin="server",
         source=shlex.join(words),
-        path=[str(Path(file).parent) for file in folders],
+        path=folders_for_path,
         mounts=programs.mountable(needed),
     )
 
 
+def _split_option(word: str) -> tuple[str, str]:
+    """`--config=FILE` as `--config=` and `FILE`. A word that is no option is all value."""
+    if not word.startswith("-"):
+        return "", word
+    name, equals, value = word.partition("=")
+    return name + equals, value
+
+
 def _program(word: str, base: Path) -> Path:
+    """The program that `word` names: on PATH if it is a bare name, and otherwise in `base`."""
     local = programs.absolute(base / os.path.expanduser(word))  # noqa: PTH111
-    if found := (os.sep not in word and programs.find(word)) or programs.find(str(local)):
+    on_path = programs.find(word) if os.sep not in word else None
+    if found := on_path or programs.find(str(local)):
         # /usr/bin/java and its like lead through /etc, which a sandbox makes up.
         via_etc = found.is_symlink() and found.readlink().is_relative_to("/etc")
         return found.resolve() if via_etc else found
@@ -61,7 +78,7 @@ def _existing(word: str, base: Path) -> Path | None:
     path = programs.absolute(base / os.path.expanduser(word))  # noqa: PTH111
     # A bare word such as `serve` is a subcommand, even beside a folder of that name.
     like_path = os.sep in word or word in (".", "..")
-    try:
-        return path if path.is_file() or (like_path and path.is_dir()) else None
-    except OSError:
-        return None
+    with contextlib.suppress(OSError):  # the word may be too long to be a path
+        if path.is_file() or (like_path and path.is_dir()):
+            return path
+    return None

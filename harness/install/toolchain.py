@@ -12,7 +12,9 @@ from harness.support.files import Json
 
 
 @dataclass(frozen=True)
-class Provided:
+class ProvidedToolchain:
+    """A toolchain that is on this machine, ready for a build to use."""
+
     program: Path
     label: str  # such as "julia 1.12.5"
     mounts: list[str]
@@ -22,10 +24,12 @@ class Provided:
 
 @dataclass(frozen=True)
 class Toolchain:
-    lock: str
+    """How to get one ecosystem's compiler or runtime. Its installer calls `provide`."""
+
+    lock: str  # the name of its conda-forge lock, and of its archive if it has one
     package: str  # the locked package whose version is the toolchain's
     program: str  # within the prefix
-    oldest: str
+    oldest: str  # the oldest version that our installer works with
     version_option: str = "--version"
     locate: tuple[str, ...] = ()  # prints the real program, where PATH holds only a launcher
 
@@ -35,13 +39,20 @@ class Toolchain:
 
     def on_path(self) -> Path | None:
         found = programs.find(self.name)
-        if found and self.locate and Path(real := programs.ask(*self.locate)).is_file():
-            return Path(real).resolve()
-        return found.resolve() if found else None
+        if found is None:
+            return None
+        if self.locate:
+            real = Path(programs.ask(*self.locate))
+            if real.is_file():
+                return real.resolve()
+        return found.resolve()
 
-    def choose(self, title: str, oldest: str | None) -> Provided | None:
-        """None if the lock or an archive will do; else the one on PATH. Downloads nothing."""
-        needed = self._needed(oldest)
+    def choose(self, title: str, oldest: str | None) -> ProvidedToolchain | None:
+        """The toolchain on PATH if that is the one to use, or None if ours is. Downloads nothing.
+
+        Raises InstallError if none of them is new enough.
+        """
+        needed = self._needed_version(oldest)
         archive = self._archive(needed)
         if self._lock_suffices(needed):
             return None
@@ -50,24 +61,28 @@ class Toolchain:
         locked = conda.locked_version(self.lock, self.package)
         offer = f"the locked conda-forge build is {locked}" if locked else "none is locked here"
         cause = f"{title} needs {self.name} {needed} or newer, and {offer}."
-        own = self._own(needed, cause)
-        if own or archive:
+        # One on PATH that is new enough spares the download of an archive.
+        if own := self._from_path(needed, cause):
             return own
+        if archive:
+            return None
         raise InstallError(
-            f"{cause} PATH has {self._describe_own()}.",
+            f"{cause} PATH has {self._describe_path()}.",
             f"Put {self.name} {needed} or newer on PATH, or give a built server with --server.",
         )
 
-    def provide(self, job: Job, oldest: str | None = None) -> Provided:
+    def provide(self, job: Job, oldest: str | None = None) -> ProvidedToolchain:
         """Get the toolchain, show it to the job's steps, and put it first on their PATH."""
-        provided = self.choose(job.title, oldest) or self._fetched(job, self._needed(oldest))
-        job.show(*provided.mounts)
-        job.prefer(provided.program.parent)
+        provided = self.choose(job.title, oldest) or self._download(
+            job, self._needed_version(oldest)
+        )
+        job.allow_reading(*provided.mounts)
+        job.put_first_on_path(provided.program.parent)
         return provided
 
     def to_fetch(self, title: str, oldest: str | None) -> str:
         """What `provide` would download, in words; empty if nothing."""
-        needed = self._needed(oldest)
+        needed = self._needed_version(oldest)
         if self.choose(title, oldest):
             return ""
         if archive := self._archive(needed):
@@ -77,13 +92,19 @@ class Toolchain:
         return f"{self.name} {conda.locked_version(self.lock, self.package)} from conda-forge"
 
     def client(self, job: Job, oldest: str) -> Path:
-        """A program to ask the registry with. Any at hand spares a download that may be in vain."""
-        own = None if conda.entry(self.lock).ready() is not None else self._own(oldest, "")
+        """A program to ask the registry with.
+
+        Until ours is installed, one on PATH is used, since the answer may make a download needless.
+        """
+        own = None
+        if conda.entry(self.lock).ready() is None:
+            own = self._from_path(oldest, "")
         program = (own or self.provide(job)).program
-        job.prefer(program.parent)  # its siblings: rustup's launchers fail in a private home
+        # It must find its real siblings first: rustup's launchers fail in a private home.
+        job.put_first_on_path(program.parent)
         return program
 
-    def _needed(self, oldest: str | None) -> str:
+    def _needed_version(self, oldest: str | None) -> str:
         return max(oldest or "0", self.oldest, key=numbers)
 
     def _lock_suffices(self, needed: str) -> bool:
@@ -96,34 +117,40 @@ class Toolchain:
         if archive is None or numbers(archive.version) < numbers(needed):
             return None
         has_lock = self._lock_suffices(needed) and conda.is_locked_here(self.lock)
-        return archive if archive.is_users or not has_lock else None
+        if has_lock and not archive.is_users:
+            return None
+        return archive
 
-    def _fetched(self, job: Job, needed: str) -> Provided:
+    def _download(self, job: Job, needed: str) -> ProvidedToolchain:
         if archive := self._archive(needed):
-            return self._unpacked(job, archive, needed)
+            return self._from_archive(job, archive, needed)
         try:
-            return self._locked(job)
+            return self._from_conda(job)
         except conda.Unavailable as error:
-            if own := self._own(needed, error.message.splitlines()[0]):
+            if own := self._from_path(needed, error.message.splitlines()[0]):
                 return own
             raise conda.without_fallback(error, f"{self.name} {needed} or newer") from None
 
     def _check(self, job: Job, program: Path) -> Json:
-        job.prefer(job.folder / "bin")
+        job.put_first_on_path(job.folder / "bin")
         job.run("checking it", [program, self.version_option], seconds=ASK_SECONDS)
         return {"version": self._version(program)}
 
-    def _locked(self, job: Job) -> Provided:
+    def _from_conda(self, job: Job) -> ProvidedToolchain:
         prefix, facts = conda.provide(
             self.lock, lambda inner: self._check(inner, inner.folder / self.program), job.progress
         )
-        job.prefer(prefix / "bin")
-        is_locked = conda.is_locked_here(self.lock)
-        version = conda.locked_version(self.lock, self.package) if is_locked else facts["version"]
+        job.put_first_on_path(prefix / "bin")
+        if conda.is_locked_here(self.lock):
+            version = conda.locked_version(self.lock, self.package)
+        else:
+            version = facts["version"]
         label = f"{self.name} {version}"
-        return Provided(prefix / self.program, label, [str(prefix)], facts.get("notes", []))
+        return ProvidedToolchain(
+            prefix / self.program, label, [str(prefix)], facts.get("notes", [])
+        )
 
-    def _unpacked(self, job: Job, archive: Archive, needed: str) -> Provided:
+    def _from_archive(self, job: Job, archive: Archive, needed: str) -> ProvidedToolchain:
         program = archive.entry.folder / archive.program
         try:
             facts = archive.provide(lambda inner: self._check(inner, program), job.progress)
@@ -132,30 +159,40 @@ class Toolchain:
         except InstallError as error:
             next_step = f"{error.next_step} Or put {self.name} {needed} or newer on PATH."
             raise InstallError(error.message, next_step) from None
-        return Provided(program, f"{self.name} {facts['version']}", [str(archive.entry.folder)])
+        return ProvidedToolchain(
+            program, f"{self.name} {facts['version']}", [str(archive.entry.folder)]
+        )
 
-    def _own(self, needed: str, cause: str) -> Provided | None:
+    def _from_path(self, needed: str, cause: str) -> ProvidedToolchain | None:
+        """The one on PATH, if it is new enough. Its note gives `cause` for not using ours."""
         program = self.on_path()
-        if program is None or numbers(version := self._version(program)) < numbers(needed):
+        if program is None:
+            return None
+        version = self._version(program)
+        if numbers(version) < numbers(needed):
             return None
         home = program.parent.parent if program.parent.name == "bin" else program.parent
         # The folder above bin/ holds the runtime, unless it is a place for everything.
         # ~/.cargo also holds the user's logins.
-        shared = home.name in (".local", ".cargo")
-        mounts = programs.mountable([*programs.needs(program), program if shared else home])
+        needed_paths = [*programs.needs(program), program]
+        if home.name not in (".local", ".cargo"):
+            needed_paths.append(home)
+        mounts = programs.mountable(needed_paths)
         label = f"{self.name} {version}"
         note = f"{cause} Using {label} at {program} instead."
-        return Provided(program, label, mounts, [note], is_users=True)
+        return ProvidedToolchain(program, label, mounts, [note], is_users=True)
 
     def _version(self, program: Path) -> str:
         found = re.search(r"\d+(\.\d+)*", programs.ask(program, self.version_option))
         return found[0] if found else "0"
 
-    def _describe_own(self) -> str:
+    def _describe_path(self) -> str:
         program = self.on_path()
         return f"{self._version(program)} at {program}" if program else "none"
 
 
 def numbers(version: str) -> tuple[int, ...]:
     """`1.10` and `1.10.0` as the same comparable value."""
-    return tuple(map(int, [*re.findall(r"\d+", version), "0", "0", "0"][:3]))
+    found = [int(number) for number in re.findall(r"\d+", version)]
+    padded = [*found, 0, 0, 0]
+    return tuple(padded[:3])

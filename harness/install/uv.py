@@ -17,13 +17,15 @@ def configure(job: Job) -> str:
     # A hard link cannot lead from one of a sandbox's folders to another.
     job.env |= {"UV_PYTHON_DOWNLOADS": "never", "UV_LINK_MODE": "copy"}
     program = str(find_uv_bin())
-    job.show(program)
+    job.allow_reading(program)
     return program
 
 
 def without_builds_unless_confined(job: Job) -> list[str]:
-    """uv's options for a question. To answer it for an sdist, uv would run the package's code."""
-    return ["--no-build"] if isinstance(job.confinement, Unconfined) else []
+    """uv's options for resolving. To resolve an sdist, uv would run the package's code."""
+    if isinstance(job.confinement, Unconfined):
+        return ["--no-build"]
+    return []
 
 
 class VirtualEnvironment:
@@ -38,9 +40,8 @@ class VirtualEnvironment:
 
     def install(self, *arguments: Word, next_step: str = NEXT_STEP) -> None:
         command: list[Word] = [self.uv, "pip", "install", "--python", self.python]
-        self.job.run(
-            "installing packages", [*command, "--compile-bytecode", *arguments], next_step=next_step
-        )
+        command += ["--compile-bytecode", *arguments]
+        self.job.run("installing packages", command, next_step=next_step)
 
     def versions(self) -> dict[str, str]:
         command: list[Word] = [self.uv, "pip", "list", "--python", self.python, "--format=json"]

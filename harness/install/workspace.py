@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.install.cache import CacheEntry, remove, store, temporary_job
-from harness.install.confinement import remove_ways_out
+from harness.install.confinement import remove_unsafe_files
 from harness.install.job import CacheError, Job
 from harness.support.files import write_atomic
 from harness.support.progress import Progress
@@ -16,6 +16,8 @@ DEPENDENCIES = "checkout-dependencies"  # labels an entry that some builds of on
 
 
 class Workspace:
+    """The lasting folder in which a port is built from these checkouts, one build at a time."""
+
     def __init__(self, port: str, checkouts: list[Path]) -> None:
         self._entry = CacheEntry.of(f"{port}-work", *map(str, checkouts))
         self.folder = self._entry.folder
@@ -32,7 +34,7 @@ class Workspace:
             temporary = self._entry.beside("scratch")
             with temporary_job(title, build, temporary, progress, self._seed()) as job:
                 job.writable.append(self.folder)
-                remove_ways_out(job.access)  # the last build may have been killed in mid-step
+                remove_unsafe_files(job.access)  # the last build may have been killed in mid-step
                 try:
                     yield job
                 except CacheError:
@@ -41,6 +43,7 @@ class Workspace:
             finished.touch()
 
     def _seed(self) -> bytes:
+        """The secret from which the relay makes its addresses, the same for every build."""
         file = self._entry.beside("seed")
         if not file.exists():
             file.touch(mode=0o600)
@@ -57,9 +60,11 @@ class Workspace:
                 builds: dict[str, list[str]] = json.loads(listing.read_bytes())
             except (OSError, ValueError):
                 builds = {}
+            # The listing has each build's name, with the names of the dependencies that it uses.
             names = [Path(mount).name for mount in mounts]
             builds[build.folder.name] = [name for name in names if name.startswith(DEPENDENCIES)]
-            kept, unused = {}, set()
+            kept = {}
+            unused = set()
             for name, dependencies in builds.items():
                 if name != build.folder.name and CacheEntry(store() / name).remove_unless_used():
                     unused.update(dependencies)

@@ -3,6 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from harness.install.installer import Built, InstallRequest
+from harness.install.job import Job
+from harness.install.toolchain import Toolchain
+
 from harness.install.ecosystems import (
     binary,
     cargo,
@@ -14,9 +18,6 @@ from harness.install.ecosystems import (
     python,
     rubygems,
 )
-from harness.install.installer import Built, InstallRequest
-from harness.install.job import Job
-from harness.install.toolchain import Toolchain
 
 
 class Ecosystem(NamedTuple):

@@ -7,23 +7,24 @@ import re
 import tarfile
 from pathlib import Path
 
-from harness.install import conda
 from harness.install.cache import remove
 from harness.install.checkout import unpack
-from harness.install.ecosystems import cargo_manifests
 from harness.install.installer import (
     Built,
     InstallRequest,
+    advice_if_refused,
     mounts_for,
     read_manifest,
-    refused,
     require_program,
 )
-from harness.install.job import MEND, Job, Word
-from harness.install.mirrors import cargo_config
+from harness.install.job import SEE_THE_LOG, Job, Word
 from harness.install.toolchain import Toolchain
 from harness.support.errors import InstallError
 from harness.support.files import Json
+
+from harness.install import conda
+from harness.install.ecosystems import cargo_manifests
+from harness.install.mirrors import cargo_config
 
 CARGO = Toolchain("cargo", "rust", "bin/cargo", oldest="1.88", locate=("rustup", "which", "cargo"))
 # The release profile keeps the behaviour that users get, such as no debug assertions.
@@ -35,7 +36,7 @@ _PROFILE = {
     "DEBUG": "false",
     "STRIP": "symbols",
 }
-_REGISTRY = refused("the crates registry")
+_IF_REFUSED = advice_if_refused("the crates registry")
 
 
 def install(request: InstallRequest, job: Job) -> Built:
@@ -45,7 +46,7 @@ def install(request: InstallRequest, job: Job) -> Built:
         request = _unpacked(request)
         server = _server_in(request)
     elif not request.libraries:
-        job.ask("asking the registry", _info(job, release), cwd=Path("/"), next_step=_REGISTRY)
+        job.ask("asking the registry", _info(job, release), cwd=Path("/"), next_step=_IF_REFUSED)
     cargo = CARGO.provide(job, request.oldest_toolchain)
     # conda-forge's Rust brings a linker, so the machine needs no C compiler.
     is_ours = cargo.program.is_relative_to(conda.entry(CARGO.lock).folder)
@@ -59,7 +60,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     messages = job.run(
         "compiling",
         [cargo.program, "install", *wanted, *options, "--message-format=json-render-diagnostics"],
-        next_step=MEND if request.source else _REGISTRY,
+        next_step=SEE_THE_LOG if request.source else _IF_REFUSED,
         logs_stdout=False,
     )
     program = require_program(job, job.folder / "bin" / request.executable)
@@ -91,7 +92,7 @@ def latest(request: InstallRequest, job: Job) -> str:
     _configure(request, job)
     # From /, since cargo also reads the settings in each folder above its own, such as the home.
     question = _info(job, request.package)
-    answer = job.ask("asking the registry", question, cwd=Path("/"), next_step=_REGISTRY)
+    answer = job.ask("asking the registry", question, cwd=Path("/"), next_step=_IF_REFUSED)
     # cargo describes the newest release that its own Rust can build, and names any later one.
     found = re.search(r"^version: (\S+)(?: \(latest ([^\s)]+))?", answer, re.MULTILINE)
     return (found[2] or found[1]) if found else ""
@@ -106,11 +107,11 @@ def _info(job: Job, crate: str) -> list[Word]:
 
 def _source_of_release(request: InstallRequest, job: Job, release: str) -> InstallRequest:
     """The request as if the release's .crate had been given, which `cargo info` downloads."""
-    job.run("fetching the release", _info(job, release), next_step=_REGISTRY)
+    job.run("fetching the release", _info(job, release), next_step=_IF_REFUSED)
     name = f"{release.replace('@', '-')}.crate"
     crate = next(request.work.glob(f"registry/cache/*/{name}"), None)
     if crate is None:
-        raise InstallError(f"{job.title}: cargo did not fetch {name}.", _REGISTRY)
+        raise InstallError(f"{job.title}: cargo did not fetch {name}.", _IF_REFUSED)
     return _unpacked(dataclasses.replace(request, source=crate, given=Path(name)))
 
 

@@ -4,13 +4,20 @@ import html
 import re
 from pathlib import Path
 
-from harness.install.installer import Built, InstallRequest, read_manifest, refused, require_program
+from harness.install.installer import (
+    Built,
+    InstallRequest,
+    advice_if_refused,
+    read_manifest,
+    require_program,
+)
 from harness.install.job import STEP_SECONDS, Job, Word
-from harness.install.mirrors import nuget_config
 from harness.install.toolchain import Toolchain
 
+from harness.install.mirrors import nuget_config
+
 DOTNET = Toolchain("dotnet", "dotnet-sdk", "lib/dotnet/dotnet", oldest="8")
-_REGISTRY = refused("NuGet")
+_IF_REFUSED = advice_if_refused("NuGet")
 _RUNTIME = {
     "DOTNET_EnableDiagnostics": "0",  # or it leaves sockets in the temporary folder
     "DOTNET_ROLL_FORWARD": "Major",
@@ -41,7 +48,7 @@ def install(request: InstallRequest, job: Job) -> Built:
         only = _ONLY_FOLDER.format(html.escape(str(file.parent)))
         command += ["--configfile", job.write_home("local.config", only.encode())]
     command += ["--version", version, "--tool-path", job.folder / "bin"]
-    job.run("installing", command, next_step=_REGISTRY)
+    job.run("installing", command, next_step=_IF_REFUSED)
     return Built(
         command=[require_program(job, job.folder / "bin" / request.executable)],
         version=version,
@@ -59,7 +66,7 @@ def latest(request: InstallRequest, job: Job) -> str:
     _configure(job, dotnet)
     tools = job.scratch / "tools"
     ask: list[Word] = [dotnet, "tool", "install", request.package, "--tool-path", tools]
-    job.ask("asking the registry", ask, seconds=STEP_SECONDS, next_step=_REGISTRY)
+    job.ask("asking the registry", ask, seconds=STEP_SECONDS, next_step=_IF_REFUSED)
     return next((folder.name for folder in tools.glob(f".store/{request.package.lower()}/*")), "")
 
 
@@ -89,7 +96,7 @@ def _pack(request: InstallRequest, job: Job, notes: list[str]) -> Path:
         ["dotnet", "pack", project, "--output", packed, *options],
         cwd=project.parent,
         env={"NUGET_PACKAGES": str(request.work / "nuget")},
-        next_step=_REGISTRY,
+        next_step=_IF_REFUSED,
     )
     files = [file for file in packed.glob("*.nupkg") if not file.stem.endswith(".symbols")]
     if not files:

@@ -5,17 +5,18 @@ import os
 import re
 from pathlib import Path
 
-from harness.install import programs
-from harness.install.installer import Built, InstallRequest, refused, require_program
+from harness.install.installer import Built, InstallRequest, advice_if_refused, require_program
 from harness.install.job import ASK_SECONDS, Job, Word
 from harness.install.network import inherited, user_config
 from harness.install.toolchain import Toolchain
 from harness.support import secrets
 from harness.support.files import read_text
 
+from harness.install import programs
+
 GO = Toolchain("go", "go", "bin/go", oldest="1.21", version_option="version")
 _NETWORK = ("GOPROXY", "GONOPROXY", "GOPRIVATE", "GOSUMDB", "GONOSUMDB", "GOINSECURE")
-_PROXY = refused("the Go module proxy")
+_IF_REFUSED = advice_if_refused("the Go module proxy")
 
 
 def install(request: InstallRequest, job: Job) -> Built:
@@ -24,7 +25,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     command = request.settings.get("subdirectory", ".")
     program = job.folder / "bin" / request.executable
     if request.source:
-        request.package_file()
+        request.refuse_package_file()
         module = request.manifest("go.mod", lambda path: _module(path) == request.package)
         go = GO.provide(job, _directive("go", module))
         _use_local_modules(request, module, job)
@@ -60,7 +61,7 @@ def _ask(request: InstallRequest, job: Job, query: str) -> str:
     ask: list[Word] = [GO.client(job, GO.oldest), "list", "-m", "-f", "{{.Version}}"]
     ask.append(f"{request.package}@{query}")
     env = _users_settings()
-    return job.fetch("asking the proxy", ask, env=env, seconds=ASK_SECONDS, next_step=_PROXY)
+    return job.fetch("asking the proxy", ask, env=env, seconds=ASK_SECONDS, next_step=_IF_REFUSED)
 
 
 def _compile(request: InstallRequest, job: Job, go: Path, words: list[str], folder: Path) -> None:
@@ -68,7 +69,9 @@ def _compile(request: InstallRequest, job: Job, go: Path, words: list[str], fold
     verb, *arguments = words
     # With -n, go fetches and verifies every module, and only prints what it would run.
     only_fetch: list[Word] = [go, verb, "-n", *arguments]
-    job.fetch("fetching modules", only_fetch, cwd=folder, env=_users_settings(), next_step=_PROXY)
+    job.fetch(
+        "fetching modules", only_fetch, cwd=folder, env=_users_settings(), next_step=_IF_REFUSED
+    )
     downloads = request.work / "go/pkg/mod/cache/download"
     env = {"GOPROXY": downloads.as_uri(), "GOSUMDB": "off"}
     job.run("compiling", [go, *words], cwd=folder, env=env)

@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from harness.install.confinement import remove_ways_out
+from harness.install.confinement import remove_unsafe_files
 from harness.install.installer import Built, InstallRequest, Library, read_manifest, require_program
 from harness.install.job import Job, Word
 from harness.install.network import inherited
@@ -24,7 +24,7 @@ _SCRIPT = Path(__file__).with_name("julia.jl")
 
 
 def install(request: InstallRequest, job: Job) -> Built:
-    request.package_file()
+    request.refuse_package_file()
     declared = request.oldest_toolchain or "0"
     request, commit = _with_sources_in_entry(request, job)
     packages = _local_packages(request)
@@ -33,7 +33,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     kept_depot = request.work / "depot"  # the dependencies, as the last install compiled them
     if kept_depot.is_dir():
         shutil.copytree(kept_depot, depot, symlinks=True)
-        remove_ways_out(job.access)  # a relative link leads elsewhere from its new place
+        remove_unsafe_files(job.access)  # a relative link leads elsewhere from its new place
     _configure_network(job)
     # The empty entry stands for Julia's own depots, which hold the compiled standard library.
     job.env["JULIA_DEPOT_PATH"] = f"{depot}:"
@@ -45,7 +45,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     job.env |= inherited("JULIA_CPU_TARGET")
     notes = list(julia.notes)
     pins = request.lock.read_text() if request.lock.is_file() and commit else ""
-    job.show(_SCRIPT)
+    job.allow_reading(_SCRIPT)
     start: list[Word] = [julia.program, "--startup-file=no", f"--project={project}"]
     folders = [path.parent for path in packages]
     job.run(

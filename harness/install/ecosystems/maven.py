@@ -8,16 +8,17 @@ import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness.install import programs
-from harness.install.installer import Built, InstallRequest, refused
+from harness.install.installer import Built, InstallRequest, advice_if_refused
 from harness.install.job import Job, Word
-from harness.install.mirrors import maven_settings
 from harness.install.toolchain import Toolchain
 from harness.support.errors import InstallError, UsageError
 
+from harness.install import programs
+from harness.install.mirrors import maven_settings
+
 JAVA = Toolchain("maven", "openjdk", "lib/jvm/bin/java", oldest="21", version_option="-version")
 GRADLE = Toolchain("gradle", "gradle", "bin/gradle", oldest="8")
-_CENTRAL = refused("Maven Central")
+_IF_REFUSED = advice_if_refused("Maven Central")
 _COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 # A cell is short, so a quick start matters more than peak speed.
 _QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
@@ -85,7 +86,7 @@ def _configure(job: Job) -> None:
     for variable in ("MAVEN_OPTS", "GRADLE_OPTS"):
         job.env[variable] = " ".join(maven_settings.plain_options(job, variable))
     if own := programs.find("mvn"):  # for a JDK from PATH, which brings no Maven
-        job.show(*programs.mountable([*programs.needs(own), own.resolve().parent.parent]))
+        job.allow_reading(*programs.mountable([*programs.needs(own), own.resolve().parent.parent]))
 
 
 def _maven(request: InstallRequest) -> list[Word]:
@@ -109,14 +110,14 @@ def _ask(request: InstallRequest, job: Job, version: str) -> None:
         "asking the repository",
         [*_maven(request), "-f", job.write_home("ask/pom.xml", pom.encode()), "validate"],
         env={"JAVA_HOME": str(java.parent.parent)},
-        next_step=_CENTRAL,
+        next_step=_IF_REFUSED,
     )
 
 
 def _copy_release(request: InstallRequest, job: Job, version: str, library: Path) -> None:
     pom = job.write_home("copy/pom.xml", _POM.format(_dependency(request, version)).encode())
     options = ["-DincludeScope=runtime", f"-DoutputDirectory={library}"]
-    job.run("fetching jars", [*_maven(request), "-f", pom, _COPY, *options], next_step=_CENTRAL)
+    job.run("fetching jars", [*_maven(request), "-f", pom, _COPY, *options], next_step=_IF_REFUSED)
 
 
 def _build(request: InstallRequest, job: Job) -> str:
@@ -132,7 +133,7 @@ def _build(request: InstallRequest, job: Job) -> str:
     module = request.manifest("pom.xml", declares).parent
     root = request.source if (request.source / "pom.xml").is_file() else module
     only = ["-pl", f":{_artifact(request)}", "-am", "-Dmaven.test.skip=true"]
-    job.run("compiling", [*_maven(request), *only, "install"], cwd=root, next_step=_CENTRAL)
+    job.run("compiling", [*_maven(request), *only, "install"], cwd=root, next_step=_IF_REFUSED)
     built = module / "target/maven-archiver/pom.properties"
     return str(re.findall(r"^version=(.+)$", built.read_text(), re.MULTILINE)[0])
 
@@ -148,7 +149,7 @@ def _gradle(request: InstallRequest, job: Job, library: Path) -> None:
         [*gradle, "--no-daemon", "--console=plain", f":{_artifact(request)}:installDist"],
         cwd=request.source,
         env={"GRADLE_USER_HOME": str(request.work / "gradle")},
-        next_step=refused("Gradle's downloads"),
+        next_step=advice_if_refused("Gradle's downloads"),
     )
     for jar in request.source.glob("**/build/install/*/lib/*.jar"):
         shutil.copy(jar, library)

@@ -4,12 +4,19 @@ import json
 import re
 from pathlib import Path
 
-from harness.install.installer import Built, InstallRequest, read_manifest, refused, require_program
+from harness.install.installer import (
+    Built,
+    InstallRequest,
+    advice_if_refused,
+    read_manifest,
+    require_program,
+)
 from harness.install.job import ASK_SECONDS, Job, Word
-from harness.install.mirrors import npmrc
 from harness.install.toolchain import Toolchain
 from harness.support.errors import InstallError
 from harness.support.files import write_json
+
+from harness.install.mirrors import npmrc
 
 NODE = Toolchain("npm", "nodejs", "bin/node", oldest="22")
 BUN = Toolchain("bun", "bun", "bin/bun", oldest="1.2")
@@ -24,7 +31,12 @@ def install(request: InstallRequest, job: Job) -> Built:
     if request.source:
         wanted += request.package_files(".tgz") or _pack(request, job)
     write_json(job.folder / "package.json", {"private": True})
-    job.run("installing", ["npm", "install", *wanted], cwd=job.folder, next_step=refused("npm"))
+    job.run(
+        "installing",
+        ["npm", "install", *wanted],
+        cwd=job.folder,
+        next_step=advice_if_refused("npm"),
+    )
     resolved = read_manifest(job.folder / "node_modules/.package-lock.json").get("packages", {})
     versions = {
         place.rpartition("node_modules/")[2]: str(facts.get("version", ""))
@@ -59,7 +71,9 @@ def _view(job: Job, *words: str) -> str:
     node = NODE.client(job, "18")
     command: list[Word] = [node.with_name("npm"), "view", *words, "--fetch-retries=0"]
     # From /, since npm also reads the .npmrc of any project above its folder, such as the home.
-    return job.ask("asking the registry", command, cwd=Path("/"), next_step=refused("npm"))
+    return job.ask(
+        "asking the registry", command, cwd=Path("/"), next_step=advice_if_refused("npm")
+    )
 
 
 def _release(request: InstallRequest, job: Job) -> list[Word]:
@@ -153,4 +167,4 @@ def _install_build_tools(request: InstallRequest, root: Path, package: Path, job
         command = [_bun_for(folder, job), "install"]
         if not request.libraries:  # a library's path is not in the lock
             command.append("--frozen-lockfile")
-    job.run("installing build tools", command, cwd=folder, next_step=refused("npm"))
+    job.run("installing build tools", command, cwd=folder, next_step=advice_if_refused("npm"))

@@ -7,19 +7,19 @@ import sys
 import tomllib
 from pathlib import Path
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
-from harness.install import conda, uv
 from harness.install.cache import CacheEntry, remove
-from harness.install.ecosystems import python_projects
 from harness.install.installer import Built, InstallRequest, require_program
-from harness.install.job import ASK_SECONDS, MEND, STEP_SECONDS, Job, Word
+from harness.install.job import ASK_SECONDS, SEE_THE_LOG, STEP_SECONDS, Job, Word
 from harness.install.tools import SandboxPython, provide_python
 from harness.install.workspace import DEPENDENCIES
 from harness.support.background import in_background
 from harness.support.errors import InstallError
 from harness.support.files import Json, write_atomic
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from harness.install import conda, uv
+from harness.install.ecosystems import python_projects
 
 _PYTHON_VERSION = "--python-version=3.12"  # that of sandboxes, whichever we are running on
 # Loads what the launcher loads, without starting the server.
@@ -39,7 +39,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     libraries = python_projects.of_libraries(request)
     has_own_sources = python_projects.check_sources(request, server, libraries)
     python = _python_and_wheels(request, job)
-    job.show(*python["mounts"])
+    job.allow_reading(*python["mounts"])
     if request.is_incremental and not has_own_sources:
         return _install_over_dependencies(request, job, python, server, libraries)
     notes = list(python["notes"])
@@ -48,9 +48,9 @@ def install(request: InstallRequest, job: Job) -> Built:
         overrides = "".join(f"{name} @ {path.as_uri()}\n" for name, path in libraries.items())
         options: list[Word] = ["--overrides", job.write_home("overrides.txt", overrides.encode())]
         # An editable package would be looked for in the copy, which no run sees.
-        environment.install("--reinstall", "--no-editable", *options, server, next_step=MEND)
+        environment.install("--reinstall", "--no-editable", *options, server, next_step=SEE_THE_LOG)
     elif request.lock.is_file():
-        job.show(request.lock)
+        job.allow_reading(request.lock)
         environment.install("--require-hashes", "--requirement", request.lock)
     else:
         cutoff = as_of_upload(job, environment.uv, python["program"], str(server))
@@ -133,7 +133,7 @@ def _install_over_dependencies(
 def _install_alone(
     environment: uv.VirtualEnvironment, packages: Path, name: str, project: Word
 ) -> importlib.metadata.Distribution | None:
-    next_step = MEND if isinstance(project, Path) else uv.NEXT_STEP
+    next_step = SEE_THE_LOG if isinstance(project, Path) else uv.NEXT_STEP
     environment.install("--no-deps", "--reinstall-package", name, project, next_step=next_step)
     for distribution in importlib.metadata.distributions(path=[str(packages)]):
         if canonicalize_name(distribution.name) == name:
@@ -149,7 +149,7 @@ def _dependencies(
 
     def build(inner: Job) -> Json:
         inner.confinement = job.confinement
-        inner.show(*python["mounts"])
+        inner.allow_reading(*python["mounts"])
         inner.writable.append(request.work)
         inner.env["UV_CACHE_DIR"] = job.env["UV_CACHE_DIR"]
         shared = uv.VirtualEnvironment(inner, python["program"])

@@ -5,12 +5,11 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-
 from harness.install.installer import InstallRequest, read_manifest
 from harness.install.job import Word
 from harness.support.files import write_atomic
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 
 def server_in(request: InstallRequest) -> Path:

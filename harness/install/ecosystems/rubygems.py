@@ -4,15 +4,22 @@ import json
 import shutil
 from pathlib import Path
 
-from harness.install import programs
-from harness.install.installer import Built, InstallRequest, files_in, refused, require_program
+from harness.install.installer import (
+    Built,
+    InstallRequest,
+    advice_if_refused,
+    files_in,
+    require_program,
+)
 from harness.install.job import ASK_SECONDS, CacheError, Job, Word
-from harness.install.mirrors import gemrc
 from harness.install.toolchain import Toolchain
 from harness.support.errors import InstallError
 
+from harness.install import programs
+from harness.install.mirrors import gemrc
+
 RUBY = Toolchain("rubygems", "ruby", "bin/ruby", oldest="3.3")
-_REGISTRY = refused("RubyGems")
+_IF_REFUSED = advice_if_refused("RubyGems")
 # Activating the gem resolves all that it needs, so this is also the health check.
 _LIST = """
 gem ARGV[0]
@@ -38,8 +45,8 @@ def install(request: InstallRequest, job: Job) -> Built:
     else:
         release = [request.package, "--version", request.version.removeprefix("v")]
         ask = ["gem", "fetch", *release]
-        job.run("asking the registry", ask, seconds=ASK_SECONDS, next_step=_REGISTRY)
-        job.run("installing", [*command, *release], next_step=_REGISTRY)
+        job.run("asking the registry", ask, seconds=ASK_SECONDS, next_step=_IF_REFUSED)
+        job.run("installing", [*command, *release], next_step=_IF_REFUSED)
     script = require_program(job, job.folder / "bin" / request.executable)
     listing = job.run("checking it", ["ruby", "-e", _LIST, request.package], seconds=ASK_SECONDS)
     versions = json.loads(listing)
@@ -58,7 +65,7 @@ def install(request: InstallRequest, job: Job) -> Built:
 def latest(request: InstallRequest, job: Job) -> str:
     RUBY.client(job, RUBY.oldest)
     gemrc.configure(job, job.scratch / "gems")
-    job.ask("asking the registry", ["gem", "fetch", request.package], next_step=_REGISTRY)
+    job.ask("asking the registry", ["gem", "fetch", request.package], next_step=_IF_REFUSED)
     # The file is NAME-VERSION.gem, perhaps with a platform after the version.
     names = (file.stem.removeprefix(f"{request.package}-") for file in job.scratch.glob("*.gem"))
     return next(names, "").partition("-")[0]
@@ -72,7 +79,7 @@ def _offer_compiler(job: Job) -> None:
     if own and not shutil.which(wanted, path=job.env["PATH"]):
         (job.scratch / "compiler").mkdir()
         (job.scratch / "compiler" / wanted).symlink_to(own)
-        job.prefer(job.scratch / "compiler")
+        job.put_first_on_path(job.scratch / "compiler")
 
 
 def _install_files(request: InstallRequest, job: Job, command: list[Word]) -> None:
@@ -85,7 +92,7 @@ def _install_files(request: InstallRequest, job: Job, command: list[Word]) -> No
         raise
     except InstallError:
         step = "installing with dependencies from the registry"
-        job.run(step, [*command, *own], cwd=files[0].parent, next_step=_REGISTRY)
+        job.run(step, [*command, *own], cwd=files[0].parent, next_step=_IF_REFUSED)
 
 
 def _require_own_gems(

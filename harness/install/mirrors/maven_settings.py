@@ -59,7 +59,7 @@ def plain_options(job: Job, variable: str) -> list[str]:
     for option in options:
         name, _, store = option.partition("=")
         if name.endswith(".trustStore") and Path(store).is_file():
-            job.show(Path(store).absolute())
+            job.allow_reading(Path(store).absolute())
     return options
 
 
