@@ -1,11 +1,7 @@
 """One installer for each kind of package. A port.toml names one as its `ecosystem`."""
 
 from collections.abc import Callable
-from typing import NamedTuple
-
-from harness.install.installer import Built, InstallRequest
-from harness.install.job import Job
-from harness.install.toolchain import Toolchain
+from dataclasses import dataclass
 
 from harness.install.ecosystems import (
     binary,
@@ -18,9 +14,15 @@ from harness.install.ecosystems import (
     python,
     rubygems,
 )
+from harness.install.installer import Built, InstallRequest
+from harness.install.job import Job
+from harness.install.toolchain import Toolchain
 
 
-class Ecosystem(NamedTuple):
+@dataclass(frozen=True)
+class Ecosystem:
+    """How one kind of package is installed. Each has a module here, and a line in ECOSYSTEMS."""
+
     install: Callable[[InstallRequest, Job], Built]
     toolchain: Toolchain | None  # the one that every release needs
     latest: Callable[[InstallRequest, Job], str]  # asks for the version of the newest release

@@ -16,21 +16,14 @@ _BUILD_IT = "Build the server, and give it with --server."
 
 
 def install(request: InstallRequest, job: Job) -> Built:
-    version = request.version.removeprefix("v")
     if request.source and request.source.is_dir():
         raise InstallError(f"{job.title}: this port cannot be built here.", _BUILD_IT)
     if request.source:
-        file, version = request.source, ""
+        version = ""  # a file states none
+        file = request.source
     else:
-        secrets.remember_login("repository", request.repository)
-        name = f"{request.executable}-{version}-{this_platform(request, job.title)}"
-        address = f"{address_of(request.repository)}/releases/download/v{version}/{name}"
-        try:
-            file = download(job, address, published_hash(job, address))
-        except InstallError as error:
-            both = f"Both {name} and its .sha256 must be there."
-            next_step = f"{error.next_step} {both} Or give a built server with --server."
-            raise InstallError(error.message, next_step) from None
+        version = request.version.removeprefix("v")
+        file = _download_release(request, job, version)
     program = job.folder / request.executable
     shutil.move(file, program)
     program.chmod(0o755)
@@ -38,12 +31,24 @@ def install(request: InstallRequest, job: Job) -> Built:
     return Built(command=[program], version=version, toolchain="", dependencies={})
 
 
+def _download_release(request: InstallRequest, job: Job, version: str) -> Path:
+    secrets.remember_login("repository", request.repository)
+    name = f"{request.executable}-{version}-{this_platform(request, job.title)}"
+    address = f"{address_of(request.repository)}/releases/download/v{version}/{name}"
+    try:
+        return download(job, address, published_hash(job, address))
+    except InstallError as error:
+        both = f"Both {name} and its .sha256 must be there."
+        next_step = f"{error.next_step} {both} Or give a built server with --server."
+        raise InstallError(error.message, next_step) from None
+
+
 def latest(request: InstallRequest, job: Job) -> str:
     return Repository(request.repository, job).latest_release()
 
 
 def this_platform(request: InstallRequest, title: str) -> str:
-    """As it ends the file's name, such as `linux-x86_64`."""
+    """This machine as a file's name has it, such as `linux-x86_64`. Raises if no file is for it."""
     here = f"{platform.system().lower()}-{platform.machine()}"
     if here not in request.settings["platforms"]:
         built = ", ".join(request.settings["platforms"])
@@ -52,7 +57,7 @@ def this_platform(request: InstallRequest, title: str) -> str:
 
 
 def _require_libraries(job: Job, program: Path) -> None:
-    """A program that was built on a newer system cannot start, which is no fault of the port."""
+    """Refuse a program that was built for a newer system, or the port would be blamed for it."""
     for line in shared_libraries(job, program).splitlines():
         if "not found" in line:
             lacking = fold(printable(line.replace(f"{program}: ", "").strip()), 300)

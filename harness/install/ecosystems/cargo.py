@@ -7,8 +7,10 @@ import re
 import tarfile
 from pathlib import Path
 
+from harness.install import conda
 from harness.install.cache import remove
 from harness.install.checkout import unpack
+from harness.install.ecosystems import cargo_manifests
 from harness.install.installer import (
     Built,
     InstallRequest,
@@ -18,13 +20,10 @@ from harness.install.installer import (
     require_program,
 )
 from harness.install.job import SEE_THE_LOG, Job, Word
+from harness.install.mirrors import cargo_config
 from harness.install.toolchain import Toolchain
 from harness.support.errors import InstallError
 from harness.support.files import Json
-
-from harness.install import conda
-from harness.install.ecosystems import cargo_manifests
-from harness.install.mirrors import cargo_config
 
 CARGO = Toolchain("cargo", "rust", "bin/cargo", oldest="1.88", locate=("rustup", "which", "cargo"))
 # The release profile keeps the behaviour that users get, such as no debug assertions.
@@ -44,18 +43,20 @@ def install(request: InstallRequest, job: Job) -> Built:
     release = f"{request.package}@{request.version.removeprefix('v')}"
     if request.source:
         request = _unpacked(request)
-        server = _server_in(request)
+        server = _prepare_server(request)
     elif not request.libraries:
-        job.ask("asking the registry", _info(job, release), cwd=Path("/"), next_step=_IF_REFUSED)
+        # A release that does not exist is refused before Rust is downloaded.
+        job.ask(
+            "asking the registry", _info_command(job, release), cwd=Path("/"), next_step=_IF_REFUSED
+        )
     cargo = CARGO.provide(job, request.oldest_toolchain)
-    # conda-forge's Rust brings a linker, so the machine needs no C compiler.
-    is_ours = cargo.program.is_relative_to(conda.entry(CARGO.lock).folder)
-    if is_ours and (linker := next(cargo.program.parent.glob("*-conda-*-cc"), None)):
-        job.env |= {"RUSTFLAGS": f"-Clinker={linker.name}", "CC": linker.name}
+    _use_condas_linker(job, cargo.program)
     if request.libraries and not request.source:
         request = _source_of_release(request, job, release)
-        server = _server_in(request)
-    wanted = _from_source(request, job, server) if request.source else ["--locked", release]
+        server = _prepare_server(request)
+    wanted: list[Word] = ["--locked", release]
+    if request.source:
+        wanted = _arguments_for_source(request, job, server)
     options: list[Word] = ["--root", job.folder, "--target-dir", request.work / "target"]
     messages = job.run(
         "compiling",
@@ -77,9 +78,20 @@ def install(request: InstallRequest, job: Job) -> Built:
     )
 
 
+def _use_condas_linker(job: Job, cargo: Path) -> None:
+    """conda-forge's Rust brings a linker, so with it the machine needs no C compiler."""
+    if not cargo.is_relative_to(conda.entry(CARGO.lock).folder):
+        return
+    if linkers := list(cargo.parent.glob("*-conda-*-cc")):
+        name = linkers[0].name
+        job.env |= {"RUSTFLAGS": f"-Clinker={name}", "CC": name}
+
+
 def _configure(request: InstallRequest, job: Job) -> None:
-    locks = request.files("Cargo.lock") if request.source else []
-    cargo_config.configure(job, locks[0].read_text(errors="replace") if locks else "")
+    lock = ""
+    if request.source and (locks := request.files("Cargo.lock")):
+        lock = locks[0].read_text(errors="replace")
+    cargo_config.configure(job, lock)
     # Downloads can outlive the private home.
     (request.work / "registry").mkdir(exist_ok=True)
     (job.home / ".cargo/registry").symlink_to(request.work / "registry")
@@ -91,14 +103,17 @@ def _configure(request: InstallRequest, job: Job) -> None:
 def latest(request: InstallRequest, job: Job) -> str:
     _configure(request, job)
     # From /, since cargo also reads the settings in each folder above its own, such as the home.
-    question = _info(job, request.package)
+    question = _info_command(job, request.package)
     answer = job.ask("asking the registry", question, cwd=Path("/"), next_step=_IF_REFUSED)
     # cargo describes the newest release that its own Rust can build, and names any later one.
     found = re.search(r"^version: (\S+)(?: \(latest ([^\s)]+))?", answer, re.MULTILINE)
-    return (found[2] or found[1]) if found else ""
+    if found is None:
+        return ""
+    described, later = found.groups()
+    return later or described
 
 
-def _info(job: Job, crate: str) -> list[Word]:
+def _info_command(job: Job, crate: str) -> list[Word]:
     command: list[Word] = [CARGO.client(job, "1.82"), "info", "--config=net.retry=0", crate]
     if read_manifest(job.home / ".cargo/config.toml").get("source"):
         command.append("--registry=crates-io")  # `info` follows a mirror only when told so
@@ -107,15 +122,16 @@ def _info(job: Job, crate: str) -> list[Word]:
 
 def _source_of_release(request: InstallRequest, job: Job, release: str) -> InstallRequest:
     """The request as if the release's .crate had been given, which `cargo info` downloads."""
-    job.run("fetching the release", _info(job, release), next_step=_IF_REFUSED)
+    job.run("fetching the release", _info_command(job, release), next_step=_IF_REFUSED)
     name = f"{release.replace('@', '-')}.crate"
-    crate = next(request.work.glob(f"registry/cache/*/{name}"), None)
-    if crate is None:
+    crates = list(request.work.glob(f"registry/cache/*/{name}"))
+    if not crates:
         raise InstallError(f"{job.title}: cargo did not fetch {name}.", _IF_REFUSED)
-    return _unpacked(dataclasses.replace(request, source=crate, given=Path(name)))
+    return _unpacked(dataclasses.replace(request, source=crates[0], given=Path(name)))
 
 
 def _unpacked(request: InstallRequest) -> InstallRequest:
+    """The request with a folder as its source, if that was a .crate file."""
     crate = request.package_file(".crate")
     if crate is None:
         return request
@@ -131,8 +147,8 @@ def _unpacked(request: InstallRequest) -> InstallRequest:
     return dataclasses.replace(request, source=folder)
 
 
-def _server_in(request: InstallRequest) -> Path:
-    """Its folder, with the manifests made ready to build."""
+def _prepare_server(request: InstallRequest) -> Path:
+    """Point the server's manifests at the libraries of --with, and give the server's folder."""
 
     def declares(path: Path) -> bool:
         return bool(read_manifest(path).get("package", {}).get("name") == request.package)
@@ -142,24 +158,27 @@ def _server_in(request: InstallRequest) -> Path:
     return folder
 
 
-def _from_source(request: InstallRequest, job: Job, server: Path) -> list[Word]:
+def _arguments_for_source(request: InstallRequest, job: Job, server: Path) -> list[Word]:
     """The arguments of `cargo install`. Without --locked, it would pass over the lock."""
     if not request.libraries:
-        return ["--locked", "--path", server] if request.files("Cargo.lock") else ["--path", server]
+        if request.files("Cargo.lock"):
+            return ["--locked", "--path", server]
+        return ["--path", server]
     update: list[Word] = ["cargo", "update", "--workspace"]
     job.run("adding the libraries to the lock", update, cwd=server)
     # cargo has now written a lock, if there was none, at the top of the server's workspace.
-    locks = [folder / "Cargo.lock" for folder in (server, *server.parents)]
-    patches = cargo_manifests.patch_options(request, next(filter(Path.is_file, locks)))
+    workspace = next(each for each in (server, *server.parents) if (each / "Cargo.lock").is_file())
+    patches = cargo_manifests.patch_options(request, workspace / "Cargo.lock")
     if patches:
         job.run("giving the libraries to other crates", [*update, *patches], cwd=server)
     return ["--locked", "--path", server, *patches]
 
 
 def _versions(compiled: list[Json]) -> dict[str, str]:
-    """Package ids end in `#NAME@VERSION`, or in `/NAME#VERSION` where a folder has that name."""
+    """The version of each crate, from cargo's messages about what it compiled."""
     versions = {}
     for message in compiled:
+        # An id ends in `#NAME@VERSION`, or in `/NAME#VERSION` where a folder has that name.
         if found := re.search(r"([\w-]+)[#@]([^#@]+)$", message.get("package_id", "")):
             versions[found[1]] = found[2]
     return dict(sorted(versions.items()))

@@ -7,11 +7,15 @@ from pathlib import Path
 from harness.install.installer import InstallRequest, read_manifest
 from harness.support.files import Json, write_atomic
 
+# The keys of a dependency that say where it comes from.
 _WHERE_FROM = ("version", "registry", "git", "branch", "tag", "rev", "path")
 
 
 def link_libraries(request: InstallRequest, server: Path) -> None:
-    """Edit the manifests that the server's leads to. A [patch] would need the same version."""
+    """Edit the server's manifest, and those that it leads to, to take the libraries by path.
+
+    A [patch] would not do: it applies only if the library has the version that is asked for.
+    """
     crates = _crates_of_libraries(request)
     waiting = _manifests_of(request, server)
     done = set()
@@ -36,7 +40,7 @@ def patch_options(request: InstallRequest, lock: Path) -> list[str]:
 
 
 def _crates_of_libraries(request: InstallRequest) -> dict[str, Path]:
-    """The folder of each, by its name."""
+    """The folder of each crate in the checkouts of --with, by the crate's name."""
     crates: dict[str, Path] = {}
     for library in request.libraries:
         for manifest in library.files("Cargo.toml"):
@@ -47,7 +51,7 @@ def _crates_of_libraries(request: InstallRequest) -> dict[str, Path]:
 
 
 def _manifests_of(request: InstallRequest, crate: Path) -> list[Path]:
-    """Its own, and those above it: a member inherits the dependencies of its workspace."""
+    """The crate's manifest and those above it, since it inherits its workspace's dependencies."""
     copy, _ = request.checkout_of(crate)
     manifests = []
     for folder in (crate, *crate.parents):
@@ -66,11 +70,14 @@ def _link(request: InstallRequest, manifest: Path, crates: dict[str, Path]) -> l
     folders = []
     for table in _dependency_tables(content, is_library):
         for key, stated in table.items():
-            details = stated if isinstance(stated, dict) else {}
-            name, path = details.get("package", key), details.get("path")
+            details = stated if isinstance(stated, dict) else {}  # it may be only a version
+            name = details.get("package", key)
+            path = details.get("path")
+            # A library's path to another crate of its own checkout is right as it is.
             is_sibling = is_library and path and not request.leads_out(manifest, path)
-            if name in crates and not details.get("workspace") and not is_sibling:
-                kept = {k: v for k, v in details.items() if k not in _WHERE_FROM}
+            is_inherited = details.get("workspace")
+            if name in crates and not is_inherited and not is_sibling:
+                kept = {each: details[each] for each in details if each not in _WHERE_FROM}
                 table[key] = {**kept, "path": str(crates[name])}
                 is_changed = True
                 folders.append(crates[name])

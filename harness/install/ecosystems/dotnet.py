@@ -12,9 +12,8 @@ from harness.install.installer import (
     require_program,
 )
 from harness.install.job import STEP_SECONDS, Job, Word
-from harness.install.toolchain import Toolchain
-
 from harness.install.mirrors import nuget_config
+from harness.install.toolchain import Toolchain
 
 DOTNET = Toolchain("dotnet", "dotnet-sdk", "lib/dotnet/dotnet", oldest="8")
 _IF_REFUSED = advice_if_refused("NuGet")
@@ -30,6 +29,7 @@ _BUILD = {
     "DOTNET_NOLOGO": "1",
     "NUGET_ENHANCED_MAX_NETWORK_TRY_COUNT": "1",
 }
+# A NuGet.Config whose only source is one folder.
 _ONLY_FOLDER = """<configuration><packageSources>
 <clear/><add key="local" value="{}"/></packageSources></configuration>"""
 
@@ -44,7 +44,7 @@ def install(request: InstallRequest, job: Job) -> Built:
         file = request.package_file(".nupkg") or _pack(request, job, notes)
         if not file.name.lower().startswith(f"{request.package.lower()}."):
             raise request.wrong_source(f"its name does not start with {request.package}")
-        version = file.stem[len(request.package) + 1 :]
+        version = file.stem[len(request.package) + 1 :]  # the file is PACKAGE.VERSION.nupkg
         only = _ONLY_FOLDER.format(html.escape(str(file.parent)))
         command += ["--configfile", job.write_home("local.config", only.encode())]
     command += ["--version", version, "--tool-path", job.folder / "bin"]
@@ -61,13 +61,14 @@ def install(request: InstallRequest, job: Job) -> Built:
 
 
 def latest(request: InstallRequest, job: Job) -> str:
-    """Installing is the one question that every SDK puts to every kind of feed."""
+    """Install the tool and see which version came. No other way works with every SDK and feed."""
     dotnet = DOTNET.client(job, DOTNET.oldest)
     _configure(job, dotnet)
     tools = job.scratch / "tools"
     ask: list[Word] = [dotnet, "tool", "install", request.package, "--tool-path", tools]
     job.ask("asking the registry", ask, seconds=STEP_SECONDS, next_step=_IF_REFUSED)
-    return next((folder.name for folder in tools.glob(f".store/{request.package.lower()}/*")), "")
+    versions = list(tools.glob(f".store/{request.package.lower()}/*"))
+    return versions[0].name if versions else ""
 
 
 def _configure(job: Job, dotnet: Path) -> dict[str, str]:
@@ -79,12 +80,16 @@ def _configure(job: Job, dotnet: Path) -> dict[str, str]:
 
 
 def _pack(request: InstallRequest, job: Job, notes: list[str]) -> Path:
+    """Build the checkout into a .nupkg, and give that file. This may add to `notes`."""
+
     def declares(path: Path) -> bool:
         named = re.search(r"<PackageId>([^<$]+)<", path.read_text(errors="replace"))
-        return (named[1] if named else path.stem).lower() == request.package.lower()
+        package = named[1] if named else path.stem
+        return package.lower() == request.package.lower()
 
     assert request.source is not None
     project = request.manifest("*.?sproj", declares)
+    # dotnet refuses to build with another SDK than global.json names, and we have only one.
     for pin in request.source.rglob("global.json"):
         if "sdk" in read_manifest(pin):
             pin.unlink()
@@ -106,6 +111,11 @@ def _pack(request: InstallRequest, job: Job, notes: list[str]) -> Path:
 
 def _dependencies(tools: Path, package: str) -> dict[str, str]:
     listings = sorted(tools.glob(".store/**/*.deps.json"))
-    libraries = read_manifest(listings[-1]).get("libraries", {}) if listings else {}
-    pairs = (library.partition("/") for library in libraries)
-    return {name: version for name, _, version in pairs if name.lower() != package.lower()}
+    if not listings:
+        return {}
+    versions = {}
+    for library in read_manifest(listings[-1]).get("libraries", {}):
+        name, _, version = library.partition("/")
+        if name.lower() != package.lower():
+            versions[name] = version
+    return versions

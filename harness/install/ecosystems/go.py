@@ -5,14 +5,13 @@ import os
 import re
 from pathlib import Path
 
+from harness.install import programs
 from harness.install.installer import Built, InstallRequest, advice_if_refused, require_program
 from harness.install.job import ASK_SECONDS, Job, Word
 from harness.install.network import inherited, user_config
 from harness.install.toolchain import Toolchain
 from harness.support import secrets
 from harness.support.files import read_text
-
-from harness.install import programs
 
 GO = Toolchain("go", "go", "bin/go", oldest="1.21", version_option="version")
 _NETWORK = ("GOPROXY", "GONOPROXY", "GOPRIVATE", "GOSUMDB", "GONOSUMDB", "GOINSECURE")
@@ -34,12 +33,13 @@ def install(request: InstallRequest, job: Job) -> Built:
         version = _tagged_version(request, module.parent.relative_to(request.source))
     else:
         version = request.version.removeprefix("v")
-        _ask(request, job, f"v{version}")
+        _ask(request, job, f"v{version}")  # so that a wrong one is refused before Go is downloaded
         go = GO.provide(job, request.oldest_toolchain)
         release = f"{Path(request.package, command)}@v{version}"
         _compile(request, job, go.program, ["install", release], job.scratch)
     check: list[Word] = [go.program, "version", "-m", require_program(job, program)]
     listing = job.run("checking it", check, seconds=ASK_SECONDS)
+    # A module that was taken from a folder is listed as "=> FOLDER (devel)".
     replaced = re.findall(r"^\t=>\t(.+)\t\(devel\)", listing, re.MULTILINE)
     request.require_libraries_used(map(Path, replaced))
     return Built(
@@ -90,13 +90,14 @@ def _configure(request: InstallRequest, job: Job) -> None:
 
 
 def _users_settings() -> dict[str, str]:
-    """Where modules come from, and the logins for that."""
+    """The user's variables that say where modules come from, and how to log in there."""
     saved = Path(os.environ.get("GOENV") or user_config() / "go/env")
     settings = {}
-    for line in read_text(saved).splitlines() if saved.is_file() else ():
-        name, _, value = line.partition("=")
-        if name in _NETWORK:
-            settings[name] = value
+    if saved.is_file():  # `go env -w` writes it
+        for line in read_text(saved).splitlines():
+            name, _, value = line.partition("=")
+            if name in _NETWORK:
+                settings[name] = value
     settings |= inherited(*_NETWORK)
     for name, value in settings.items():
         secrets.remember_setting(name, value)
@@ -114,25 +115,28 @@ def _module(go_mod: Path) -> str | None:
 
 
 def _use_local_modules(request: InstallRequest, module: Path, job: Job) -> None:
-    """With a go.work, go still asks the proxy about siblings. With replacements it does not."""
-    paths = [path for library in request.libraries for path in library.files("go.mod")]
+    """Add a `replace` to the server's go.mod for each module of the checkout and its libraries.
+
+    A go.work would not do: go would still ask the proxy about those modules.
+    """
     local: dict[str, Path] = {}
-    for path in (*paths, *request.files("go.mod")):
+    for path in request.files_with_libraries("go.mod"):
         if (name := _module(path)) and name != request.package:
             local.setdefault(name, path.parent)
     show = ["go", "mod", "edit", "-json"]
     stated = json.loads(job.run("reading go.mod", show, cwd=module.parent, seconds=ASK_SECONDS))
     for replacement in stated.get("Replace") or ():
-        name, place = replacement["Old"]["Path"], replacement["New"]
-        if name not in local and "Version" not in place:
-            request.require_inside(module, name, place["Path"])
+        name = replacement["Old"]["Path"]
+        is_folder = "Version" not in replacement["New"]
+        if is_folder and name not in local:
+            request.require_inside(module, name, replacement["New"]["Path"])
     if edits := [f"-replace={name}={folder}" for name, folder in local.items()]:
         edit = ["go", "mod", "edit", *edits]
         job.run("linking local modules", edit, cwd=module.parent, seconds=ASK_SECONDS)
 
 
 def _tagged_version(request: InstallRequest, folder: Path) -> str:
-    """A Go module states no version; its tags do."""
+    """The version in the nearest tag of the module in `folder`, or "". go.mod states none."""
     prefix = "v" if folder == Path() else f"{folder}/v"
     describe = ["describe", "--tags", "--abbrev=0", f"--match={prefix}[0-9]*"]
     tag = programs.ask("git", "-C", str(request.given), *describe, stderr=False)
@@ -140,5 +144,9 @@ def _tagged_version(request: InstallRequest, folder: Path) -> str:
 
 
 def _dependencies(listing: str) -> dict[str, str]:
+    """The version of each module in what `go version -m` printed."""
     found = re.findall(r"^\tdep\t(\S+)\t(\S+).*\n(\t=>.*\(devel\))?", listing, re.MULTILINE)
-    return {name: "local" if replaced else version for name, version, replaced in found}
+    versions = {}
+    for name, version, replacement_by_folder in found:
+        versions[name] = "local" if replacement_by_folder else version
+    return versions

@@ -29,7 +29,8 @@ def install(request: InstallRequest, job: Job) -> Built:
     request, commit = _with_sources_in_entry(request, job)
     packages = _local_packages(request)
     julia = JULIA.provide(job, max(declared, _oldest_julia(packages), key=numbers))
-    depot, project = job.folder / "depot", job.folder / "project"
+    depot = job.folder / "depot"
+    project = job.folder / "project"
     kept_depot = request.work / "depot"  # the dependencies, as the last install compiled them
     if kept_depot.is_dir():
         shutil.copytree(kept_depot, depot, symlinks=True)
@@ -44,7 +45,9 @@ def install(request: InstallRequest, job: Job) -> Built:
         job.env["JULIA_CPU_TARGET"] = "generic"
     job.env |= inherited("JULIA_CPU_TARGET")
     notes = list(julia.notes)
-    pins = request.lock.read_text() if request.lock.is_file() and commit else ""
+    pins = ""
+    if commit and request.lock.is_file():  # only a release has a commit here
+        pins = request.lock.read_text()
     job.allow_reading(_SCRIPT)
     start: list[Word] = [julia.program, "--startup-file=no", f"--project={project}"]
     folders = [path.parent for path in packages]
@@ -58,9 +61,12 @@ def install(request: InstallRequest, job: Job) -> Built:
     if request.is_incremental and not kept_depot.is_dir():
         shutil.copytree(depot, job.scratch / "depot", symlinks=True).rename(kept_depot)
     launcher = require_program(job, job.folder / "bin" / request.executable)
-    resolved = read_toml(project / "Manifest.toml")["deps"]
-    versions = {name: str(found[0].get("version", "")) for name, found in resolved.items()}
-    uses_registry = any("git-tree-sha1" in found[0] for found in resolved.values())
+    versions = {}
+    uses_registry = False
+    for name, entries in read_toml(project / "Manifest.toml")["deps"].items():
+        versions[name] = str(entries[0].get("version", ""))
+        if "git-tree-sha1" in entries[0]:
+            uses_registry = True
     if commit and uses_registry and not pins:
         notes.append(f"{job.title} has no lock, so its dependencies are the newest that fit today.")
     return Built(
@@ -77,8 +83,12 @@ def install(request: InstallRequest, job: Job) -> Built:
 
 
 def _with_sources_in_entry(request: InstallRequest, job: Job) -> tuple[InstallRequest, str | None]:
-    """Julia loads a developed package from where it lies. Also gives a release's commit."""
-    source, commit = job.folder / "source", None
+    """Copy the sources into the cache entry, since Julia loads a package from where it lies.
+
+    Gives the request for those copies and, for a release, its commit.
+    """
+    source = job.folder / "source"
+    commit = None
     if request.source:
         shutil.copytree(request.source, source, symlinks=True)
     else:
@@ -91,9 +101,8 @@ def _with_sources_in_entry(request: InstallRequest, job: Job) -> tuple[InstallRe
         copy = shutil.copytree(library.copy, job.folder / library.copy.name, symlinks=True)
         libraries.append(Library(copy, library.given))
     given = request.given or source
-    return dataclasses.replace(
-        request, source=source, given=given, libraries=tuple(libraries)
-    ), commit
+    moved = dataclasses.replace(request, source=source, given=given, libraries=tuple(libraries))
+    return moved, commit
 
 
 def latest(request: InstallRequest, job: Job) -> str:
@@ -103,17 +112,17 @@ def latest(request: InstallRequest, job: Job) -> str:
 def _local_packages(request: InstallRequest) -> list[Path]:
     """The project files of the server and of what it needs from its repository and libraries."""
     assert request.source is not None
-    paths = [path for library in request.libraries for path in library.files("Project.toml")]
     by_name: dict[str, Path] = {}
-    for path in (*paths, *request.files("Project.toml")):
+    for path in request.files_with_libraries("Project.toml"):
         by_name.setdefault(_name_in(path), path)
     named = request.source / request.settings.get("subdirectory", "") / "Project.toml"
     if _name_in(named) != request.package:
         named = request.manifest("Project.toml", lambda path: _name_in(path) == request.package)
     found = [named]
-    for path in found:
-        needed = [by_name.get(name) for name in read_manifest(path).get("deps", {})]
-        found += [other for other in needed if other and other not in found]
+    for path in found:  # it grows as dependencies are found
+        for name in read_manifest(path).get("deps", {}):
+            if name in by_name and by_name[name] not in found:
+                found.append(by_name[name])
         _check_sources(request, path, by_name)
     request.require_libraries_used(found)
     return found
@@ -124,7 +133,7 @@ def _name_in(project: Path) -> str:
 
 
 def _check_sources(request: InstallRequest, project: Path, local: dict[str, Path]) -> None:
-    """A [sources] table outranks a developed package, so its entries must agree with ours."""
+    """Point the project's [sources] at the `local` packages, since that table outranks them."""
     import tomlkit
 
     content = read_manifest(project)
@@ -137,6 +146,7 @@ def _check_sources(request: InstallRequest, project: Path, local: dict[str, Path
 
 
 def _oldest_julia(packages: list[Path]) -> str:
+    """The oldest Julia that the [compat] tables of all these projects allow."""
     floors = []
     for path in packages:
         ranges = str(read_manifest(path).get("compat", {}).get("julia", ""))

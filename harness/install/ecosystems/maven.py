@@ -8,18 +8,17 @@ import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
+from harness.install import programs
 from harness.install.installer import Built, InstallRequest, advice_if_refused
 from harness.install.job import Job, Word
+from harness.install.mirrors import maven_settings
 from harness.install.toolchain import Toolchain
 from harness.support.errors import InstallError, UsageError
-
-from harness.install import programs
-from harness.install.mirrors import maven_settings
 
 JAVA = Toolchain("maven", "openjdk", "lib/jvm/bin/java", oldest="21", version_option="-version")
 GRADLE = Toolchain("gradle", "gradle", "bin/gradle", oldest="8")
 _IF_REFUSED = advice_if_refused("Maven Central")
-_COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+_COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 # A cell is short, so a quick start matters more than peak speed.
 _QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
 _POM = """<project><modelVersion>4.0.0</modelVersion><packaging>pom</packaging>
@@ -36,7 +35,7 @@ def install(request: InstallRequest, job: Job) -> Built:
         )
     _configure(job)
     if request.source is None:
-        _ask(request, job, request.version)
+        _ask(request, job, request.version)  # a wrong one is refused before Java is downloaded
     java = JAVA.provide(job, request.oldest_toolchain)
     job.env["JAVA_HOME"] = str(java.program.parent.parent)
     library = job.folder / "lib"
@@ -47,13 +46,12 @@ def install(request: InstallRequest, job: Job) -> Built:
         for jar in jars:
             shutil.copy(jar, library)
     elif uses_gradle:
-        _gradle(request, job, library)
+        _build_with_gradle(request, job, library)
     else:
-        _copy_release(request, job, _build(request, job), library)
+        _copy_release(request, job, _build_with_maven(request, job), library)
     main_class = request.settings["main_class"]
     _require_class(job, library, main_class)
-    names = (re.fullmatch(r"(.+?)(?:-(\d.*))?", jar.stem) for jar in sorted(library.iterdir()))
-    versions = {name[1]: name[2] or "" for name in names if name}
+    versions = _versions_of_jars(library)
     return Built(
         command=[java.program, *_QUICK_START, "-cp", library / "*", main_class],
         version=versions.pop(_artifact(request), ""),
@@ -64,13 +62,23 @@ def install(request: InstallRequest, job: Job) -> Built:
     )
 
 
+def _versions_of_jars(library: Path) -> dict[str, str]:
+    """The version of each artifact, from file names such as ARTIFACT-VERSION.jar."""
+    versions = {}
+    for jar in sorted(library.iterdir()):
+        if found := re.fullmatch(r"(.+?)(?:-(\d.*))?", jar.stem):
+            artifact, version = found.groups(default="")
+            versions[artifact] = version
+    return versions
+
+
 def latest(request: InstallRequest, job: Job) -> str:
     _configure(job)
     _ask(request, job, "RELEASE")
     # Maven does not say which version that was, but it keeps the POM in a folder of that name.
     group = request.package.partition(":")[0].replace(".", "/")
-    fetched = (request.work / "repository" / group / _artifact(request)).glob("*/*.pom")
-    return next((pom.parent.name for pom in fetched), "")
+    poms = list((request.work / "repository" / group / _artifact(request)).glob("*/*.pom"))
+    return poms[0].parent.name if poms else ""
 
 
 def _artifact(request: InstallRequest) -> str:
@@ -89,11 +97,11 @@ def _configure(job: Job) -> None:
         job.allow_reading(*programs.mountable([*programs.needs(own), own.resolve().parent.parent]))
 
 
-def _maven(request: InstallRequest) -> list[Word]:
+def _maven_command(request: InstallRequest) -> list[Word]:
     return ["mvn", "-B", "-ntp", "-q", f"-Dmaven.repo.local={request.work / 'repository'}"]
 
 
-def _dependency(request: InstallRequest, version: str, extra: str = "") -> str:
+def _dependency_xml(request: InstallRequest, version: str, extra: str = "") -> str:
     group, artifact, version = map(html.escape, (*request.package.split(":"), version))
     return (
         f"<dependencies><dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>"
@@ -102,25 +110,30 @@ def _dependency(request: InstallRequest, version: str, extra: str = "") -> str:
 
 
 def _ask(request: InstallRequest, job: Job, version: str) -> None:
-    """Importing the release's POM makes Maven fetch that one file, and no plugin."""
+    """Raise unless the release exists. Importing its POM fetches that one file, and no plugin."""
     java = JAVA.client(job, "11") if programs.find("mvn") else JAVA.provide(job).program
-    imported = _dependency(request, version, "<type>pom</type><scope>import</scope>")
+    imported = _dependency_xml(request, version, "<type>pom</type><scope>import</scope>")
     pom = _POM.format(f"<dependencyManagement>{imported}</dependencyManagement>")
     job.ask(
         "asking the repository",
-        [*_maven(request), "-f", job.write_home("ask/pom.xml", pom.encode()), "validate"],
+        [*_maven_command(request), "-f", job.write_home("ask/pom.xml", pom.encode()), "validate"],
         env={"JAVA_HOME": str(java.parent.parent)},
         next_step=_IF_REFUSED,
     )
 
 
 def _copy_release(request: InstallRequest, job: Job, version: str, library: Path) -> None:
-    pom = job.write_home("copy/pom.xml", _POM.format(_dependency(request, version)).encode())
+    """Put the jars of the release and of its dependencies in `library`."""
+    pom = job.write_home("copy/pom.xml", _POM.format(_dependency_xml(request, version)).encode())
     options = ["-DincludeScope=runtime", f"-DoutputDirectory={library}"]
-    job.run("fetching jars", [*_maven(request), "-f", pom, _COPY, *options], next_step=_IF_REFUSED)
+    job.run(
+        "fetching jars",
+        [*_maven_command(request), "-f", pom, _COPY_DEPENDENCIES, *options],
+        next_step=_IF_REFUSED,
+    )
 
 
-def _build(request: InstallRequest, job: Job) -> str:
+def _build_with_maven(request: InstallRequest, job: Job) -> str:
     """Install the checkout into the private repository, and give its version."""
 
     def declares(path: Path) -> bool:
@@ -133,15 +146,19 @@ def _build(request: InstallRequest, job: Job) -> str:
     module = request.manifest("pom.xml", declares).parent
     root = request.source if (request.source / "pom.xml").is_file() else module
     only = ["-pl", f":{_artifact(request)}", "-am", "-Dmaven.test.skip=true"]
-    job.run("compiling", [*_maven(request), *only, "install"], cwd=root, next_step=_IF_REFUSED)
+    job.run(
+        "compiling", [*_maven_command(request), *only, "install"], cwd=root, next_step=_IF_REFUSED
+    )
     built = module / "target/maven-archiver/pom.properties"
     return str(re.findall(r"^version=(.+)$", built.read_text(), re.MULTILINE)[0])
 
 
-def _gradle(request: InstallRequest, job: Job, library: Path) -> None:
+def _build_with_gradle(request: InstallRequest, job: Job, library: Path) -> None:
+    """Build the checkout with Gradle, and put the jars of its distribution in `library`."""
     assert request.source is not None
-    wrapped = (request.source / "gradlew").is_file()
-    gradle: list[Word] = ["sh", "gradlew"] if wrapped else [GRADLE.provide(job).program]
+    gradle: list[Word] = ["sh", "gradlew"]
+    if not (request.source / "gradlew").is_file():
+        gradle = [GRADLE.provide(job).program]
     for included in request.libraries:
         gradle += ["--include-build", included.copy]
     job.run(
@@ -153,10 +170,12 @@ def _gradle(request: InstallRequest, job: Job, library: Path) -> None:
     )
     for jar in request.source.glob("**/build/install/*/lib/*.jar"):
         shutil.copy(jar, library)
+    # A library was used if a jar that it built is among the server's.
     used = []
     for included in request.libraries:
         for jar in included.copy.glob("**/build/libs/*.jar"):
-            if (library / jar.name).is_file() and filecmp.cmp(jar, library / jar.name, False):
+            installed = library / jar.name
+            if installed.is_file() and filecmp.cmp(jar, installed, shallow=False):
                 used.append(jar)
     request.require_libraries_used(used)
 

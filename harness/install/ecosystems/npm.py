@@ -12,21 +12,22 @@ from harness.install.installer import (
     require_program,
 )
 from harness.install.job import ASK_SECONDS, Job, Word
+from harness.install.mirrors import npmrc
 from harness.install.toolchain import Toolchain
 from harness.support.errors import InstallError
 from harness.support.files import write_json
 
-from harness.install.mirrors import npmrc
-
 NODE = Toolchain("npm", "nodejs", "bin/node", oldest="22")
 BUN = Toolchain("bun", "bun", "bin/bun", oldest="1.2")
-_QUIET = ("audit", "fund", "update_notifier")
+_TURNED_OFF = ("audit", "fund", "update_notifier")
 
 
 def install(request: InstallRequest, job: Job) -> Built:
     request.require_checkout_for_libraries()
     _configure(request, job)
-    wanted: list[Word] = [] if request.source else _release(request, job)
+    wanted: list[Word] = []
+    if not request.source:
+        wanted += _release(request, job)  # a wrong one is refused before Node is downloaded
     node = NODE.provide(job, request.oldest_toolchain)
     if request.source:
         wanted += request.package_files(".tgz") or _pack(request, job)
@@ -37,11 +38,7 @@ def install(request: InstallRequest, job: Job) -> Built:
         cwd=job.folder,
         next_step=advice_if_refused("npm"),
     )
-    resolved = read_manifest(job.folder / "node_modules/.package-lock.json").get("packages", {})
-    versions = {
-        place.rpartition("node_modules/")[2]: str(facts.get("version", ""))
-        for place, facts in sorted(resolved.items(), key=lambda item: -len(item[0]))
-    }
+    versions = _installed_versions(job.folder)
     if request.package not in versions:
         raise request.wrong_source(f"it is not {request.package}")
     script = require_program(job, job.folder / "node_modules/.bin" / request.executable).resolve()
@@ -56,9 +53,19 @@ def install(request: InstallRequest, job: Job) -> Built:
     )
 
 
+def _installed_versions(project: Path) -> dict[str, str]:
+    """The version of each package. Of one that is installed twice, the outermost counts."""
+    packages = read_manifest(project / "node_modules/.package-lock.json").get("packages", {})
+    versions = {}
+    for place in sorted(packages, key=len, reverse=True):
+        name = place.rpartition("node_modules/")[2]
+        versions[name] = str(packages[place].get("version", ""))
+    return versions
+
+
 def _configure(request: InstallRequest, job: Job) -> None:
     npmrc.configure(job)
-    job.env |= {f"npm_config_{name}": "false" for name in _QUIET}
+    job.env |= {f"npm_config_{name}": "false" for name in _TURNED_OFF}
     job.env["npm_config_cache"] = str(request.work / "npm")
 
 
@@ -80,27 +87,28 @@ def _release(request: InstallRequest, job: Job) -> list[Word]:
     """npm's arguments for the release, with its dependencies as of its upload."""
     release = f"{request.package}@{request.version.removeprefix('v')}"
     times = json.loads(_view(job, release, "time", "--json") or "{}")
-    times = times[0] if isinstance(times, list) else times
-    uploaded = times.get(request.version.removeprefix("v"))
-    return [release, f"--before={uploaded}"] if uploaded else [release]
+    if isinstance(times, list):  # npm gives a list when several releases fit
+        times = times[0]
+    if uploaded := times.get(request.version.removeprefix("v")):
+        return [release, f"--before={uploaded}"]
+    return [release]
 
 
 def _pack(request: InstallRequest, job: Job) -> list[Path]:
     """Build and pack the server, and the packages of its checkout and libraries that it needs."""
-    assert request.source is not None
     server = request.manifest(
         "package.json", lambda path: read_manifest(path).get("name") == request.package
     )
-    paths = [path for library in request.libraries for path in library.files("package.json")]
     local: dict[str | None, Path] = {request.package: server}
-    for path in (*paths, *request.files("package.json")):
+    for path in request.files_with_libraries("package.json"):
         local.setdefault(read_manifest(path).get("name"), path)
     order = _needed_first(request.package, local, set())
     request.require_libraries_used(order)
     for path in order:
         _link_dependencies(request, path, local)
-    for root in (*(library.copy for library in request.libraries), request.source):
-        _build(request, root, [path for path in order if path.is_relative_to(root)], job)
+    for root in request.copies:
+        packages = [path for path in order if path.is_relative_to(root)]
+        _build(request, root, packages, job)
     packed = job.scratch / "packed"
     packed.mkdir()
     for path in order:
@@ -126,6 +134,7 @@ def _link_dependencies(request: InstallRequest, path: Path, local: dict[str | No
 
 
 def _root_of(request: InstallRequest, path: Path) -> Path:
+    """The top of the copy that holds `path`."""
     return request.work / path.relative_to(request.work).parts[0]
 
 
@@ -138,15 +147,19 @@ def _build(request: InstallRequest, root: Path, packages: list[Path], job: Job) 
 
 
 def _needed_first(name: str, local: dict[str | None, Path], seen: set[str]) -> list[Path]:
+    """The manifests of `name` and of the local packages that it needs, in the order to build."""
     if name in seen or name not in local:
         return []
     seen.add(name)
-    needs = read_manifest(local[name]).get("dependencies", {})
-    return [*(path for need in needs for path in _needed_first(need, local, seen)), local[name]]
+    order = []
+    for dependency in read_manifest(local[name]).get("dependencies", {}):
+        order += _needed_first(dependency, local, seen)
+    order.append(local[name])
+    return order
 
 
 def _bun_for(folder: Path, job: Job) -> Path:
-    """One as new as the checkout asks for. Bun only fetches build tools, so an older may do."""
+    """A Bun as new as the checkout asks for, or else an older one: it only fetches build tools."""
     manifest = read_manifest(folder / "package.json")
     engines = manifest.get("engines")
     asked = engines.get("bun") if isinstance(engines, dict) else None

@@ -7,7 +7,12 @@ import sys
 import tomllib
 from pathlib import Path
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from harness.install import conda, uv
 from harness.install.cache import CacheEntry, remove
+from harness.install.ecosystems import python_projects
 from harness.install.installer import Built, InstallRequest, require_program
 from harness.install.job import ASK_SECONDS, SEE_THE_LOG, STEP_SECONDS, Job, Word
 from harness.install.tools import SandboxPython, provide_python
@@ -15,11 +20,6 @@ from harness.install.workspace import DEPENDENCIES
 from harness.support.background import in_background
 from harness.support.errors import InstallError
 from harness.support.files import Json, write_atomic
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
-from harness.install import conda, uv
-from harness.install.ecosystems import python_projects
 
 _PYTHON_VERSION = "--python-version=3.12"  # that of sandboxes, whichever we are running on
 # Loads what the launcher loads, without starting the server.
@@ -42,6 +42,17 @@ def install(request: InstallRequest, job: Job) -> Built:
     job.allow_reading(*python["mounts"])
     if request.is_incremental and not has_own_sources:
         return _install_over_dependencies(request, job, python, server, libraries)
+    return _install_with_dependencies(request, job, python, server, libraries)
+
+
+def _install_with_dependencies(
+    request: InstallRequest,
+    job: Job,
+    python: SandboxPython,
+    server: Word,
+    libraries: dict[str, Path],
+) -> Built:
+    """Install the server and all that it needs into one environment."""
     notes = list(python["notes"])
     environment = uv.VirtualEnvironment(job, python["program"])
     if request.source:
@@ -105,6 +116,7 @@ def _install_over_dependencies(
     if own is None:
         raise request.wrong_source(f"it is not {request.package}")
     requirements = [Requirement(text) for text in own.requires or ()]
+    # Each library that is installed adds its own requirements, which may name another library.
     chosen: dict[str, Path] = {}
     library_versions = {}
     while library := python_projects.next_to_install(request, libraries, requirements, chosen):
@@ -133,6 +145,7 @@ def _install_over_dependencies(
 def _install_alone(
     environment: uv.VirtualEnvironment, packages: Path, name: str, project: Word
 ) -> importlib.metadata.Distribution | None:
+    """Install `project` without its dependencies. Gives None if it is not the package `name`."""
     next_step = SEE_THE_LOG if isinstance(project, Path) else uv.NEXT_STEP
     environment.install("--no-deps", "--reinstall-package", name, project, next_step=next_step)
     for distribution in importlib.metadata.distributions(path=[str(packages)]):
@@ -175,12 +188,8 @@ def _ask_index(job: Job, program: str, python: Word, requirement: str, *options:
     """The release that uv picks, as a pylock.toml describes it."""
     wanted = job.write_home("release.in", requirement.encode())
     command: list[Word] = [program, "pip", "compile", "--python", python, "--no-deps", wanted]
-    command += [
-        *options,
-        *uv.without_builds_unless_confined(job),
-        "--format=pylock.toml",
-        "--quiet",
-    ]
+    command += [*options, *uv.without_builds_unless_confined(job)]
+    command += ["--format=pylock.toml", "--quiet"]
     answer = job.run("asking the index", command, seconds=ASK_SECONDS, next_step=uv.NEXT_STEP)
     package: Json = tomllib.loads(answer)["packages"][0]
     return package
@@ -193,5 +202,6 @@ def as_of_upload(job: Job, program: str, python: Word, requirement: str) -> list
     times = [file["upload-time"] for file in files if "upload-time" in file]
     if not times:
         return []
+    # The extra second keeps the release's own last file in, though the time is cut to seconds.
     cutoff = max(times) + datetime.timedelta(seconds=1)
     return ["--exclude-newer", cutoff.strftime("%Y-%m-%dT%H:%M:%SZ")]

@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
 from harness.install.installer import InstallRequest, read_manifest
 from harness.install.job import Word
 from harness.support.files import write_atomic
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
 
 
 def server_in(request: InstallRequest) -> Path:
@@ -33,9 +34,10 @@ def of_libraries(request: InstallRequest) -> dict[str, Path]:
 
 
 def _name_in(manifest: Path) -> str:
+    """The name of the project that the file declares, or the empty string."""
     if name := read_manifest(manifest).get("project", {}).get("name"):
         return canonicalize_name(str(name))
-    # Poetry's table, a setup.cfg or a setup.py. A broken file is for uv to explain.
+    # This finds it in Poetry's table, a setup.cfg or a setup.py. uv explains a broken file.
     text = manifest.read_text(errors="replace")
     found = re.search(r"""(?:^|setup\()\s*name\s*=\s*["']?([\w.-]+)""", text, re.MULTILINE)
     return canonicalize_name(found[1]) if found else ""
@@ -47,7 +49,7 @@ def next_to_install(
     requirements: list[Requirement],
     done: dict[str, Path],
 ) -> str | None:
-    """The name of a project that the server, or one that is done, requires."""
+    """The name of the next of `projects` to install, or None if those in `done` are enough."""
     for requirement in requirements:
         name = canonicalize_name(requirement.name)
         if name in projects and name not in done:
@@ -66,14 +68,15 @@ def needs_of(
     library: importlib.metadata.Distribution, asked: list[Requirement], python: str
 ) -> list[Requirement]:
     """The library's requirements on that Python, with those of the extras that `asked` names."""
-    extras = {""}
+    extras = {""}  # the empty one stands for the requirements that need no extra
     for requirement in asked:
         if canonicalize_name(requirement.name) == canonicalize_name(library.name):
             extras |= requirement.extras
     versions = {"python_full_version": python, "python_version": python.rpartition(".")[0]}
     needs = []
     for requirement in map(Requirement, library.requires or ()):
-        marker, requirement.marker = requirement.marker, None
+        marker = requirement.marker
+        requirement.marker = None  # it is decided here, since uv would not know the extras
         if marker is None or any(marker.evaluate({**versions, "extra": each}) for each in extras):
             needs.append(requirement)
     return needs
@@ -106,7 +109,8 @@ def check_sources(request: InstallRequest, server: Word, libraries: dict[str, Pa
                 _remove_source(manifest, key)
             elif name in requirements:
                 has_own_sources = True
-                for choice in source if isinstance(source, list) else [source]:
+                choices = source if isinstance(source, list) else [source]
+                for choice in choices:
                     request.require_inside(manifest, name, choice.get("path", "."))
     return has_own_sources
 

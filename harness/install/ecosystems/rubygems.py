@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+from harness.install import programs
 from harness.install.installer import (
     Built,
     InstallRequest,
@@ -12,21 +13,19 @@ from harness.install.installer import (
     require_program,
 )
 from harness.install.job import ASK_SECONDS, CacheError, Job, Word
+from harness.install.mirrors import gemrc
 from harness.install.toolchain import Toolchain
 from harness.support.errors import InstallError
-
-from harness.install import programs
-from harness.install.mirrors import gemrc
 
 RUBY = Toolchain("rubygems", "ruby", "bin/ruby", oldest="3.3")
 _IF_REFUSED = advice_if_refused("RubyGems")
 # Activating the gem resolves all that it needs, so this is also the health check.
-_LIST = """
+_PRINT_VERSIONS = """
 gem ARGV[0]
 specs = Gem.loaded_specs.values.reject { |spec| spec.default_gem? }
 puts "{#{specs.map { |spec| "#{spec.name.dump}:#{spec.version.to_s.dump}" }.join(",")}}"
 """
-_NEEDS = "puts Gem::Specification.load(ARGV[0]).runtime_dependencies.map(&:name)"
+_PRINT_DEPENDENCIES = "puts Gem::Specification.load(ARGV[0]).runtime_dependencies.map(&:name)"
 
 
 def install(request: InstallRequest, job: Job) -> Built:
@@ -48,7 +47,9 @@ def install(request: InstallRequest, job: Job) -> Built:
         job.run("asking the registry", ask, seconds=ASK_SECONDS, next_step=_IF_REFUSED)
         job.run("installing", [*command, *release], next_step=_IF_REFUSED)
     script = require_program(job, job.folder / "bin" / request.executable)
-    listing = job.run("checking it", ["ruby", "-e", _LIST, request.package], seconds=ASK_SECONDS)
+    listing = job.run(
+        "checking it", ["ruby", "-e", _PRINT_VERSIONS, request.package], seconds=ASK_SECONDS
+    )
     versions = json.loads(listing)
     _require_own_gems(request, job, gems, versions)
     return Built(
@@ -67,12 +68,18 @@ def latest(request: InstallRequest, job: Job) -> str:
     gemrc.configure(job, job.scratch / "gems")
     job.ask("asking the registry", ["gem", "fetch", request.package], next_step=_IF_REFUSED)
     # The file is NAME-VERSION.gem, perhaps with a platform after the version.
-    names = (file.stem.removeprefix(f"{request.package}-") for file in job.scratch.glob("*.gem"))
-    return next(names, "").partition("-")[0]
+    files = list(job.scratch.glob("*.gem"))
+    if not files:
+        return ""
+    version, _, _ = files[0].stem.removeprefix(f"{request.package}-").partition("-")
+    return version
 
 
 def _offer_compiler(job: Job) -> None:
-    """conda-forge's Ruby builds extensions with a compiler that it does not bring."""
+    """Offer the user's `cc` under the name that Ruby builds extensions with.
+
+    conda-forge's Ruby names a compiler of conda's, which it does not bring.
+    """
     ask = ["ruby", "-e", 'print RbConfig::CONFIG["CC"].split.first']
     wanted = Path(job.run("finding a compiler", ask, seconds=ASK_SECONDS)).name
     own = programs.find("cc")
@@ -90,7 +97,7 @@ def _install_files(request: InstallRequest, job: Job, command: list[Word]) -> No
         job.run("installing", [*command, "--local", *own], cwd=files[0].parent)
     except CacheError:
         raise
-    except InstallError:
+    except InstallError:  # it needs gems that are not among the files
         step = "installing with dependencies from the registry"
         job.run(step, [*command, *own], cwd=files[0].parent, next_step=_IF_REFUSED)
 
@@ -98,7 +105,7 @@ def _install_files(request: InstallRequest, job: Job, command: list[Word]) -> No
 def _require_own_gems(
     request: InstallRequest, job: Job, gems: Path, versions: dict[str, str]
 ) -> None:
-    """gem takes a release in the place of a gem that we built, if that is newer or fits better."""
+    """Raise if gem took a release in the place of a gem that we built, as it does a newer one."""
     for built in job.scratch.glob("built/*.gem"):
         name, _, version = built.stem.rpartition("-")
         installed = gems / "cache" / built.name
@@ -114,26 +121,26 @@ def _require_own_gems(
 
 def _build(request: InstallRequest, job: Job) -> list[Path]:
     """Build the server's gem, and the gems of its checkout and libraries that it needs."""
-    assert request.source is not None
     specs = [request.manifest("*.gemspec", lambda path: path.stem == request.package)]
     local: dict[str, Path] = {}
-    for root in (*(library.copy for library in request.libraries), request.source):
+    for root in request.copies:
         for path in files_in(root, "*.gemspec"):
             local.setdefault(path.stem, path)
         if programs.find("git"):  # most gemspecs ask git for their files
             for step in (["init", "-q"], ["add", "-f", "."]):
                 job.run("listing files", ["git", *step], cwd=root, seconds=ASK_SECONDS)
-    for spec in specs:
+    for spec in specs:  # it grows as dependencies are found
         job.run(f"building {spec.stem}", ["gem", "build", spec.name], cwd=spec.parent)
-        ask = ["ruby", "-e", _NEEDS, spec.name]
+        ask = ["ruby", "-e", _PRINT_DEPENDENCIES, spec.name]
         needs = job.run("reading it", ask, cwd=spec.parent, seconds=ASK_SECONDS).split()
         specs += [local[name] for name in needs if name in local and local[name] not in specs]
     request.require_libraries_used(specs)
     built = job.scratch / "built"
     built.mkdir()
-    newest = (max(spec.parent.glob(f"{spec.stem}-[0-9]*.gem"), key=_changed) for spec in specs)
-    return [Path(shutil.copy(file, built)) for file in newest]
-
-
-def _changed(file: Path) -> int:
-    return file.stat().st_mtime_ns
+    files = []
+    for spec in specs:
+        # The checkout may also hold gems of earlier versions.
+        candidates = spec.parent.glob(f"{spec.stem}-[0-9]*.gem")
+        newest = max(candidates, key=lambda file: file.stat().st_mtime_ns)
+        files.append(Path(shutil.copy(newest, built)))
+    return files
