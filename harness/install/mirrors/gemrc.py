@@ -10,10 +10,11 @@ from harness.support.secrets import ADDRESS
 
 
 def configure(job: Job, gems: Path) -> None:
-    """`gems` is the folder to install into."""
+    """Write the job's own gemrc. `gems` is the folder to install into."""
     sources = []
     for line in _users_lines():
         key, _, value = line.strip().removeprefix(":").partition(":")
+        # The last address of an inline list has the list's bracket after it.
         addresses = [address.rstrip("]") for address in ADDRESS.findall(line)]
         if key == "ssl_ca_cert":
             job.network.add_certificates(value.strip(" \"'"))
@@ -27,7 +28,9 @@ def configure(job: Job, gems: Path) -> None:
     text = f"gemhome: {json.dumps(str(gems), ensure_ascii=False)}\n"
     if sources:
         # gem reads its settings with a YAML parser of its own, which knows no inline list.
-        text += ":sources:\n" + "".join(f"- {source.rstrip('/')}/\n" for source in sources)
+        text += ":sources:\n"
+        for source in sources:
+            text += f"- {source.rstrip('/')}/\n"
     job.env["GEMRC"] = str(job.write_home("gemrc", text.encode()))
 
 

@@ -12,9 +12,10 @@ from harness.install.job import Job
 from harness.install.network import basic_login
 from harness.support.errors import InstallError, InvalidFile
 
+# The parts of settings.xml that a build gets, and the elements in them that have a <url>.
 _KEPT = ("offline", "mirrors", "profiles", "activeProfiles", "pluginGroups")
 _WITH_ADDRESS = ("mirror", "repository", "pluginRepository")
-# Any other option may hold a password.
+# The options of Java that a build gets. Any other may hold a password.
 _PLAIN_OPTION = re.compile(
     r"-X.*|-Dhttps?\.(proxyHost|proxyPort|nonProxyHosts)=.*|-Djava\.net\.prefer.*"
     r"|-Djavax\.net\.ssl\.trustStore(Type)?=.*|-Djavax\.net\.ssl\.trustStorePassword=changeit"
@@ -76,6 +77,7 @@ def _read(file: Path) -> Element:
 
 
 def _text(element: Element, name: str) -> str:
+    """The text of a child element, with ${user.home} and ${env.NAME} filled in."""
     text = (element.findtext(name) or "").strip().replace("${user.home}", str(Path.home()))
     return re.sub(r"\$\{env\.(\w+)\}", lambda found: os.environ.get(found[1], ""), text)
 
@@ -92,6 +94,7 @@ def _password(element: Element, file: Path) -> str:
 
 
 def _login(settings: Element, name: str, file: Path) -> dict[str, str]:
+    """The HTTP headers that log in to the <server> whose id is `name`."""
     login: dict[str, str] = {}
     for server in settings.findall("servers/server"):
         if _text(server, "id") != name:
@@ -111,7 +114,10 @@ def _proxy_address(proxy: Element, file: Path) -> str:
 
 
 def _add_proxies(settings: Element, variables: dict[str, str]) -> list[str]:
-    """Gives Java's options for the same proxies. Java prints those, so they hold no password."""
+    """Add the proxies of `variables` to `settings`, and give Java's options for the same ones.
+
+    Java prints its options, so those hold no password.
+    """
     exempt = []
     for host in variables.get("no_proxy", "").replace(",", " ").split():
         domain = host.removeprefix("*.").removeprefix(".")
@@ -135,10 +141,8 @@ def _add_proxies(settings: Element, variables: dict[str, str]) -> list[str]:
         for name, value in values.items():
             if value:
                 ElementTree.SubElement(proxy, name).text = value
-        options += [
-            f"-D{scheme}.proxyHost={values['host']}",
-            f"-D{scheme}.proxyPort={values['port']}",
-        ]
+        options.append(f"-D{scheme}.proxyHost={values['host']}")
+        options.append(f"-D{scheme}.proxyPort={values['port']}")
     if options and exempt:
         options.append(f"-Dhttp.nonProxyHosts={'|'.join(exempt)}")
     return options

@@ -10,12 +10,14 @@ from harness.install.network import basic_login, inherited
 from harness.support.files import read_text
 from harness.support.secrets import without_login
 
+# These settings hold no address or login, so a build gets them as they are.
 _PLAIN = re.compile(
     r"offline|prefer-offline|strict-ssl|fetch-[a-z-]+|maxsockets|legacy-peer-deps|ignore-scripts"
 )
 
 
 def configure(job: Job) -> None:
+    """Write the job's own .npmrc."""
     settings = _users_settings()
     job.network.add_certificates(settings.get("cafile", ""))
     proxy = settings.get("https-proxy") or settings.get("proxy", "")
@@ -38,18 +40,28 @@ def configure(job: Job) -> None:
 
 
 def _users_settings() -> dict[str, str]:
+    """The settings of the user's .npmrc, with those of npm's variables over them."""
     from_environment = {}
     for name, value in inherited("npm_config_*", "NPM_CONFIG_*").items():
         key = name[len("npm_config_") :]
-        from_environment[key if key.startswith("//") else key.lower().replace("_", "-")] = value
+        if not key.startswith("//"):  # a registry's key, such as //HOST/:_authToken, stays as it is
+            key = key.lower().replace("_", "-")
+        from_environment[key] = value
     file = Path(from_environment.get("userconfig") or Path.home() / ".npmrc")
+    return _read(file) | from_environment
+
+
+def _read(file: Path) -> dict[str, str]:
+    if not file.is_file():
+        return {}
     settings = {}
-    for line in read_text(file).splitlines() if file.is_file() else ():
+    for line in read_text(file).splitlines():
         key, has_value, value = line.partition("=")
         if has_value and not key.lstrip().startswith((";", "#")):
-            value = re.sub(r"\s+[;#].*", "", value).strip().strip("\"'")
+            without_comment = re.sub(r"\s+[;#].*", "", value)
+            value = without_comment.strip().strip("\"'")
             settings[_expanded(key.strip())] = _expanded(value)
-    return {**settings, **from_environment}
+    return settings
 
 
 def _expanded(text: str) -> str:
@@ -57,9 +69,10 @@ def _expanded(text: str) -> str:
 
 
 def _settings_of_registry(settings: dict[str, str], registry: str) -> dict[str, str]:
-    """Those written as //HOST/PATH/:KEY. npm takes the longest path that leads to the registry."""
+    """The settings written as //HOST/PATH/:KEY that apply to `registry`, by KEY."""
     address = f"//{without_login(registry).partition('//')[2].rstrip('/')}/"
     own = {}
+    # As in npm, the longest path wins, so it comes last.
     for key in sorted(settings, key=lambda key: key.rfind(":")):
         place, _, name = key.rpartition(":")
         if place.startswith("//") and address.startswith(f"{place.rstrip('/')}/"):
@@ -73,6 +86,7 @@ def _login(own: dict[str, str]) -> dict[str, str] | None:
     if own.get("_auth"):
         return {"Authorization": f"Basic {own['_auth']}"}
     if own.get("_password"):
+        # It is in base64, perhaps without its padding. Too much padding does no harm.
         password = base64.b64decode(f"{own['_password']}==").decode(errors="replace")
         return basic_login(own.get("username", ""), password)
     return None

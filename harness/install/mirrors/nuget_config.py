@@ -12,10 +12,12 @@ from harness.install.network import basic_login
 from harness.support.errors import InvalidFile
 
 _PLACE = ".nuget/NuGet/NuGet.Config"
+# The sections that a build gets.
 _KEPT = ("packageSources", "disabledPackageSources", "packageSourceMapping")
 
 
 def configure(job: Job) -> None:
+    """Write the job's own NuGet.Config, if the user has one."""
     file = Path.home() / _PLACE
     if not file.is_file():
         return
@@ -33,7 +35,7 @@ def configure(job: Job) -> None:
         address = _expanded(source.get("value", ""))
         login = _login(theirs, source.get("key", ""))
         # The public feed has no secret, and dotnet takes its signatures only over TLS.
-        if not login and "@" not in address and urlsplit(address)[2:4] == ("/v3/index.json", ""):
+        if not login and _looks_public(address):
             continue
         if "://" not in address:
             source.set("value", job.network.mirror("NuGet's source", str(file.parent / address)))
@@ -46,17 +48,28 @@ def configure(job: Job) -> None:
     job.write_home(_PLACE, ElementTree.tostring(ours))
 
 
+def _looks_public(address: str) -> bool:
+    """Whether it has the form of nuget.org's address, with no room for a token."""
+    if "@" in address:
+        return False
+    parts = urlsplit(address)
+    return parts.path == "/v3/index.json" and not parts.query
+
+
 def _login(settings: Element, source: str) -> dict[str, str] | None:
     for element in settings.findall("packageSourceCredentials/*"):
-        if element.tag == source.replace(" ", "_x0020_"):
+        if element.tag == source.replace(" ", "_x0020_"):  # how XML spells a space in a tag
             values = _values(element)
             return basic_login(values.get("username", ""), values.get("cleartextpassword", ""))
     return None
 
 
 def _values(section: Element | None) -> dict[str, str]:
+    """The value of each <add> in the section, by its key in lower case."""
+    if section is None:
+        return {}
     values = {}
-    for element in section.findall("add") if section is not None else ():
+    for element in section.findall("add"):
         values[element.get("key", "").lower()] = _expanded(element.get("value", ""))
     return values
 
