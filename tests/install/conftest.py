@@ -10,6 +10,7 @@ from python_index import PythonIndex
 
 from harness.install import conda, in_use, install_port
 from harness.install.bubblewrap import in_bubblewrap_if_it_works
+from harness.install.confinement import InBubblewrap
 from harness.install.tools import provide_python
 from harness.model.ports import Port, Target
 from harness.support.errors import InstallError
@@ -39,7 +40,7 @@ def confinement():
 @pytest.fixture(scope="session")
 def locked_python():
     try:
-        if provide_python(silent).get("notes"):
+        if provide_python(silent)["notes"]:
             pytest.fail("conda-forge cannot be reached")
     except InstallError as error:
         pytest.fail(error.message)
@@ -79,22 +80,21 @@ class Bench:
         return install_port(Target(port, **target), self.said.append, lambda _: self.confinement)
 
     def output(self, installed, *arguments):
-        """What the server prints given what a sandbox would give it."""
+        """What the server prints in a sandbox that shows only what it declared.
+
+        A test that calls this uses the `bwrap` fixture, which gives it the marker `sandbox`.
+        """
+        if not isinstance(self.confinement, InBubblewrap):
+            pytest.fail("bubblewrap does not work here")
         places = {"home": self.home, "tmp": self.folder}
         env = {name: value.format(**places) for name, value in installed.env.items()}
         env["PATH"] = os.pathsep.join([*installed.path, "/usr/bin", "/bin"])
         env |= {"HOME": str(self.home), "LANG": "C.UTF-8"}
-        command = [*installed.command, *arguments]
-        if bwrap := shutil.which("bwrap") or self._cached_bwrap():
-            command = [bwrap, *self._view(installed), *command]
+        sandbox = [self.confinement.program, *self._view(installed)]
+        command = [*sandbox, *installed.command, *arguments]
         done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
-
-    def _cached_bwrap(self):
-        program = conda.entry("bubblewrap").folder / "bin/bwrap"
-        probe = [program, "--unshare-all", "--ro-bind", "/", "/", "true"]
-        return program if program.exists() and subprocess.run(probe).returncode == 0 else None
 
     def _view(self, installed):
         """No network, and nothing but the system and the declared mounts."""

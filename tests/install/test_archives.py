@@ -168,6 +168,7 @@ def released(bench, registry, monkeypatch):
     return bench.port("binary", platforms=[here]), place
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_a_release_binary_is_installed(bench, released):
     installed = bench.install(released[0])
     assert (installed.version, bench.output(installed, "hello")) == ("1.2.3", "hello")

@@ -15,7 +15,7 @@ def checkout(bench):
     return bench.checkout("packages/python")
 
 
-@pytest.mark.usefixtures("locked_python", "index")
+@pytest.mark.usefixtures("bwrap", "locked_python", "index")
 @pytest.mark.parametrize("name", ["instructions.md", "docs/picture.svg", ".github/x", "LICENSE"])
 def test_an_edit_to_any_file_is_built(bench, checkout, name):
     backend = checkout / "backend.py"

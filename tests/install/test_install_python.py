@@ -11,6 +11,7 @@ from harness.support.progress import silent
 pytestmark = pytest.mark.usefixtures("locked_python")
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_an_unlocked_release_resolves_as_of_its_upload_and_is_then_warm(bench, index):
     installed = bench.install(bench.port("python"))
     assert (installed.origin, installed.version) == ("registry", "1.2.3")
@@ -23,6 +24,7 @@ def test_an_unlocked_release_resolves_as_of_its_upload_and_is_then_warm(bench, i
     assert index.asked == []
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_a_lock_keeps_its_pins_and_refuses_other_bytes(bench, index):
     port = bench.port("python", pins={"1.2.3": ["words==2.0"]})
     lock = lock_release(port, "1.2.3", silent)
@@ -37,6 +39,7 @@ def test_a_lock_keeps_its_pins_and_refuses_other_bytes(bench, index):
     assert lock.with_name(f"{lock.name}.bak").read_text() == edited
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_latest_is_asked_again_each_time_and_cached_as_its_version(bench, index):
     port = bench.port("python")
     assert bench.install(port, version="latest") == bench.install(port, version="1.2.3")
@@ -89,6 +92,7 @@ def test_what_is_not_a_version_reaches_no_command(bench, version):
         bench.install(bench.port("python"), version=version)
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_a_checkout_is_only_read_and_is_installed_again_when_it_changes(bench, index):
     port, checkout = bench.port("python"), bench.checkout("packages/python")
     (checkout / ".gitignore").write_text("*.log\n")
@@ -111,6 +115,7 @@ def test_a_checkout_is_only_read_and_is_installed_again_when_it_changes(bench, i
     assert (again.command, again.commit, again.dirty) == (changed.command, commit, False)
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_a_run_or_an_adapter_is_no_edit_and_an_edit_replaces_the_last_build(bench, index):
     port, checkout = bench.port("python"), bench.checkout("packages/python")
     backend = checkout / "backend.py"
@@ -130,6 +135,7 @@ def test_a_run_or_an_adapter_is_no_edit_and_an_edit_replaces_the_last_build(benc
     assert not Path(first.mounts[0]).exists()
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_a_wheel(bench, index):
     wheel = bench.folder / "conform_fixture-1.2.3-py3-none-any.whl"
     installed = bench.install(bench.port("python"), source=wheel)

@@ -22,6 +22,7 @@ def script(bench, place, text="#!/bin/sh\necho started\n"):
     return path
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_relative_paths_work_from_any_folder(bench, port):
     program = script(bench, "built/server", '#!/bin/sh\ncat "$2" "${3#*=}"\n')
     first, second = bench.write("a.txt", "one "), bench.write("conf/b.txt", "two")
@@ -33,6 +34,7 @@ def test_relative_paths_work_from_any_folder(bench, port):
     assert bench.output(installed) == "one two"
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_a_script_in_a_venv_brings_the_venv_and_its_base(bench, port):
     venv.create(bench.folder / "env", symlinks=True)
     program = script(bench, "env/bin/server", f"#!{bench.folder}/env/bin/python\nimport mine\n")
@@ -46,6 +48,7 @@ def test_a_script_in_a_venv_brings_the_venv_and_its_base(bench, port):
     assert bench.output(installed) == '"started"'
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_a_script_gets_the_interpreter_that_it_would_get_outside(bench, port, monkeypatch):
     own = script(bench, "own/python3")
     monkeypatch.setenv("PATH", str(own.parent), prepend=os.pathsep)
@@ -101,6 +104,7 @@ def test_a_port_with_no_package_asks_for_a_server(bench, port):
         bench.install(port)
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_a_default_command_starts_at_the_ports_folder(bench, port):
     script(bench, "port/server")
     data = bench.write("port/data/file", "").parent
@@ -110,7 +114,7 @@ def test_a_default_command_starts_at_the_ports_folder(bench, port):
     assert bench.output(installed) == "started"
 
 
-@pytest.mark.usefixtures("locked_python")
+@pytest.mark.usefixtures("bwrap", "locked_python")
 def test_a_bundled_server_is_copied_compiled_and_follows_its_source(bench):
     port = bench.port("bundled", module="code/server")
     with pytest.raises(InvalidFile, match=r"install\.module"):

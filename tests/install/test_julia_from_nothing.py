@@ -12,9 +12,7 @@ from harness.support.progress import silent
 FIXTURE = Path(__file__).parents[1] / "fixtures/julia"
 RUN = ("run", FIXTURE, "--from", FIXTURE)
 
-pytestmark = [
-    pytest.mark.slow,
-]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +20,7 @@ def mirror(julia_packages, tmp_path_factory):
     return serve_julia(julia_packages, tmp_path_factory.mktemp("mirror"))
 
 
-@pytest.mark.parametrize("isolation", ["bwrap", "docker"])
+@pytest.mark.parametrize("isolation", ["bwrap", pytest.param("docker", marks=pytest.mark.docker)])
 def test_one_command_downloads_julia_and_passes_the_examples(
     conform, julia_packages, mirror, tmp_path, isolation
 ):

@@ -32,6 +32,7 @@ def library(bench, index):
 
 
 @pytest.mark.parametrize("origin", ["registry", "checkout"])
+@pytest.mark.usefixtures("bwrap")
 def test_each_edit_of_the_library_is_built_and_its_commit_is_recorded(bench, library, origin):
     port = bench.port("python")
     server = python_project(bench, "conform-fixture", SERVER, ["words>=2"])
@@ -49,6 +50,7 @@ def test_each_edit_of_the_library_is_built_and_its_commit_is_recorded(bench, lib
     assert bench.output(bench.install(port, source=target["source"])) in ("1.0", "2.0")
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_a_library_brings_its_own_dependencies_and_may_be_anothers(bench, index):
     index.publish("middle", {"1": "2024-01-01"}, "from words import VERSION", ["words"])
     index.publish("extra", {"7": "2024-01-01"}, "VERSION = 'extra {}'")
@@ -58,6 +60,7 @@ def test_a_library_brings_its_own_dependencies_and_may_be_anothers(bench, index)
     assert bench.output(installed) == "extra 7"
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_a_librarys_sibling_comes_from_its_checkout_too(bench, library):
     middle = python_project(bench, "middle", "from words import VERSION", ["words"])
     shutil.move(library, middle)
@@ -75,6 +78,7 @@ def test_a_librarys_sibling_comes_from_its_checkout_too(bench, library):
         ("words @ file://{}", ""),
     ],
 )
+@pytest.mark.usefixtures("bwrap")
 def test_a_path_out_of_the_checkout_needs_with(bench, library, requirement, source):
     sources = f"[tool.uv.sources]\n{source.format(library)}\n"
     server = python_project(
@@ -86,6 +90,7 @@ def test_a_path_out_of_the_checkout_needs_with(bench, library, requirement, sour
     assert bench.output(installed) == "mine"
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_an_editable_path_inside_the_checkout_is_built_with_it(bench, library):
     sources = '[tool.uv.sources]\nwords = { path = "words", editable = true }\n'
     server = python_project(bench, "conform-fixture", SERVER, ["words"], sources)
@@ -129,6 +134,7 @@ SIBLINGS = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("ecosystem", SIBLINGS)
+@pytest.mark.usefixtures("bwrap")
 def test_a_library_takes_the_place_of_the_checkouts_own(bench, tiny, ecosystem):
     folder, file = SIBLINGS[ecosystem]
     checkout = bench.checkout(f"packages/{ecosystem}")
@@ -143,6 +149,7 @@ def test_a_library_takes_the_place_of_the_checkouts_own(bench, tiny, ecosystem):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("bwrap")
 def test_a_crate_out_of_the_checkout_needs_with(bench, tiny):
     checkout = bench.checkout("packages/cargo")
     library = Path(shutil.move(checkout / "words", bench.folder / "words"))
@@ -156,6 +163,7 @@ def test_a_crate_out_of_the_checkout_needs_with(bench, tiny):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("bwrap")
 def test_gradle_takes_a_library_as_an_included_build(bench, tiny):
     checkout = bench.checkout("packages/maven")
     with (checkout / "conform-fixture/build.gradle").open("a") as script:
@@ -193,6 +201,7 @@ def server_crate(bench, dependencies):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("bwrap")
 def test_a_crate_out_of_a_librarys_checkout_needs_with_too(bench, tiny):
     server = server_crate(bench, 'middle = "1"')
     middle = crate(bench, "middle", 'words = { path = "../words" }', "pub use words::TEXT;")
@@ -205,6 +214,7 @@ def test_a_crate_out_of_a_librarys_checkout_needs_with_too(bench, tiny):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("also", ["", 'words = "1"'])
+@pytest.mark.usefixtures("bwrap")
 def test_a_crate_of_the_registry_gets_the_library_too(bench, tiny, registry, tarball, also):
     registry.files["/config.json"] = json.dumps({"dl": registry.address}).encode()
     needs_words = {"name": "words", "req": "1", "features": [], "optional": False}

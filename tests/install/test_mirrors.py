@@ -26,6 +26,7 @@ def with_login(address):
 
 
 @pytest.mark.parametrize("where", ["address", "netrc", "variables", "uv.toml"])
+@pytest.mark.usefixtures("bwrap")
 def test_an_index_is_reached_with_its_login(bench, registry, monkeypatch, where):
     index = PythonIndex(bench, registry, "/team/feed", links_start_with=registry.address)
     registry.login = LOGIN
@@ -44,6 +45,7 @@ def test_an_index_is_reached_with_its_login(bench, registry, monkeypatch, where)
     assert bench.output(bench.install(bench.port("python"))) == "1.0"
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_an_index_of_html_pages_with_relative_links(bench, registry, monkeypatch):
     index = PythonIndex(bench, registry, "/team")
     for name, version in (("words", "1.0"), ("conform_fixture", "1.2.3")):
@@ -54,6 +56,7 @@ def test_an_index_of_html_pages_with_relative_links(bench, registry, monkeypatch
     assert bench.output(bench.install(bench.port("python"))) == "1.0"
 
 
+@pytest.mark.usefixtures("bwrap")
 def test_a_locked_release_is_found_though_an_extra_index_has_only_an_older_one(bench, index):
     port = bench.port("python", pins={"1.2.3": ["words==2.0"]})
     lock_release(port, "1.2.3", silent)
@@ -65,6 +68,7 @@ def test_a_locked_release_is_found_though_an_extra_index_has_only_an_older_one(b
 
 
 @pytest.mark.programs
+@pytest.mark.usefixtures("bwrap")
 def test_a_mirror_is_trusted_by_the_users_own_authority(bench, monkeypatch):
     if not shutil.which("openssl"):
         pytest.fail("this needs openssl")
@@ -134,7 +138,8 @@ def test_no_address_or_login_reaches_a_report_or_a_log(conform, tmp_path, regist
     env = {"CONFORM_CACHE": str(cache), variable: address}
     done = conform("run", *words[variable], "--isolation=none", "--scenario=effect/keys", env=env)
     assert done.status == 3
-    assert variable in done.stdout or "<UV_DEFAULT_INDEX>" in done.stdout
+    # pip's index reaches uv, and so the messages, under uv's name for it.
+    assert variable.replace("PIP_INDEX_URL", "<UV_DEFAULT_INDEX>") in done.stdout
     files = [*done.folder.rglob("*.*"), *cache.glob("*/installs/*.*")]
     texts = {path.name: path.read_text(errors="replace") for path in files if path.is_file()}
     texts |= {"stdout": done.stdout, "stderr": done.stderr}

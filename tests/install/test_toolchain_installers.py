@@ -19,7 +19,7 @@ from harness.install.locking import lock_release
 from harness.install.releases import latest_release
 from harness.support.errors import InstallError, UsageError
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bwrap")]
 
 GREETING = "hello from a fixture"
 LOGIN = basic("someone", "mirror-secret")
@@ -58,7 +58,7 @@ def test_an_edit_recompiles_only_its_own_crate(bench, tiny):
         ("cargo", {"words": "0.5.0"}),
         ("go", {"fixture.invalid/words": "local"}),
         ("maven", {}),
-        ("rubygems", {"conform-fixture-words": "0.5.0"}),
+        pytest.param("rubygems", {"conform-fixture-words": "0.5.0"}, marks=pytest.mark.programs),
         ("dotnet", {"Server": "1.2.3"}),
     ],
 )
@@ -307,6 +307,7 @@ def test_julia_from_its_repository_at_a_tag(bench, julia_packages):
     assert floating.dependencies["FixtureJSON"] == "1.1.0"
 
 
+@pytest.mark.programs
 def test_a_toolchain_on_path_stands_in_and_says_so(bench, tiny, registry, monkeypatch):
     if not shutil.which("go"):
         pytest.fail("go is not on PATH")
