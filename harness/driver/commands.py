@@ -2,13 +2,14 @@
 
 import os
 import time
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from harness.driver import processes
 from harness.driver.configuration import ConfigurationReader, read_printed
 from harness.driver.folders import PrivateFolders
-from harness.driver.loop import DriverError, Loop, encode
-from harness.driver.server import Server
+from harness.driver.loop import DriverError, EventLoop, encode
+from harness.driver.processes import ProcessStat
+from harness.driver.server import ServerProcess
 from harness.driver.tmux import Tmux, join_commands
 from harness.driver.trace import CommandLog
 from harness.driver.twin import MayEnd, Mirrored, Twin
@@ -19,6 +20,7 @@ from harness.support import limits
 _QUIET_SECONDS = 0.3  # longer than the pause between a port's polls of tmux
 _FOLDER_CHECK_SECONDS = 0.25
 _PIECE_SECONDS = 0.01  # between bytes that tmux is to read apart
+_IDLE_LOOKS = 5  # how often a server must be seen idle, before it counts as only waiting
 
 
 class TmuxOutput(TypedDict):
@@ -28,7 +30,12 @@ class TmuxOutput(TypedDict):
 
 
 class Commands:
-    def __init__(self, loop: Loop, folders: PrivateFolders, tmux: str) -> None:
+    """The driver's requests. Their arguments and results travel as JSON.
+
+    A `server` is the number that `start` returned, and a `socket` is "main" or "decoy".
+    """
+
+    def __init__(self, loop: EventLoop, folders: PrivateFolders, tmux: str) -> None:
         self._loop = loop
         self._folders = folders
         self._tmux = {socket: Tmux(loop, folders, tmux, socket) for socket in folders.sockets}
@@ -39,14 +46,15 @@ class Commands:
         self._twin = Twin(self._tmux["twin"], self._configuration)
         self._rows: list[PaneRow] = []  # as last read
         self._user_clients: set[int] = set()
-        self._servers: list[Server] = []
+        self._servers: list[ServerProcess] = []
         self._feeds = 0
 
     def places(self) -> dict[str, str]:
         return self._folders.places()
 
     def tmux(self, words: list[str], socket: str = "main") -> TmuxOutput:
-        (self._decoy if socket == "decoy" else self._witness).note_action()
+        witness = self._decoy if socket == "decoy" else self._witness
+        witness.note_action()
         status, stdout, stderr = self._tmux[socket].run(*words)
         return {"status": status, "stdout": stdout, "stderr": stderr}
 
@@ -66,30 +74,41 @@ class Commands:
         self._feeds += 1
         self._witness.note_action()
         self._witness.printed_over.add(pane)
+        if not wait:
+            self._print_in_pane(pane, tty, text, byte_by_byte)
+            return True
+
+        # This sequence sets #{pane_path}, and shows nothing. tmux reads it after the text.
         mark = f"fed-{self._feeds}"
-        # The mark sets #{pane_path}, which shows nothing on screen.
-        unsent = bytearray(encode(text + (f"\033]7;{mark}\033\\" if wait else "")))
+        self._print_in_pane(pane, tty, f"{text}\033]7;{mark}\033\\", byte_by_byte)
+        tmux = self._tmux["main"]
+
+        def drawn() -> bool:
+            shown = tmux.ask([["display-message", "-p", "-t", pane, "#{pane_path}"]])
+            return shown.stdout.strip() == mark
+
+        if self._loop.until(drawn, limits.TMUX_SECONDS, every=0.005):
+            return True
+        has_control_client = "1" in tmux.run("list-clients", "-F", "#{client_control_mode}").stdout
+        if has_control_client:
+            return False
+        raise DriverError(f"tmux did not draw the text printed in pane {pane}")
+
+    def _print_in_pane(self, pane: str, tty: str, text: str, byte_by_byte: bool) -> None:
+        unsent = bytearray(encode(text))
         try:
             fd = os.open(tty, os.O_WRONLY | os.O_NOCTTY)
             try:
                 while unsent:
-                    del unsent[: os.write(fd, unsent[:1] if byte_by_byte else unsent)]
+                    piece = unsent[:1] if byte_by_byte else unsent
+                    written = os.write(fd, piece)
+                    del unsent[:written]
                     if byte_by_byte:
                         self._loop.pause(_PIECE_SECONDS)
             finally:
                 os.close(fd)
         except OSError as error:
             raise DriverError(f"cannot print in pane {pane}: {error.strerror}") from None
-
-        def drawn() -> bool:
-            shown = self._tmux["main"].ask([["display-message", "-p", "-t", pane, "#{pane_path}"]])
-            return shown.stdout.strip() == mark
-
-        if wait and not self._loop.until(drawn, limits.TMUX_SECONDS, every=0.005):
-            if "1" in self._tmux["main"].run("list-clients", "-F", "#{client_control_mode}").stdout:
-                return False
-            raise DriverError(f"tmux did not draw the text printed in pane {pane}")
-        return True
 
     def await_text(self, pane: str, text: str) -> bool:
         def shown() -> bool:
@@ -111,7 +130,7 @@ class Commands:
         return self._loop.until(is_over, seconds, every=0.02)
 
     def why_unreachable(self) -> str:
-        """What tmux's own client says, if it cannot do what the witness does without it."""
+        """Why tmux's own client cannot reach tmux, or an empty string if it can."""
         try:
             output = self._tmux["main"].run("display-message", "-p", "#{pid}")
         except DriverError as error:
@@ -122,62 +141,74 @@ class Commands:
 
     def await_process(self, server: int, command: str) -> None:
         """Wait until a process has this command line, unless the server has given up on it."""
-        subject = self._servers[server]
+        server_process = self._servers[server]
 
-        def started() -> bool:
-            answered = any('"id"' in line["text"] for line in subject.lines)
-            running = (processes.command_line(process.pid) for process in processes.table())
-            return answered or subject.silenced or command in running
+        def is_started_or_never_will_be() -> bool:
+            has_answered = any('"id"' in line["text"] for line in server_process.lines)
+            if has_answered or server_process.is_finished:
+                return True
+            return any(processes.command_line(each.pid) == command for each in processes.table())
 
-        self._loop.until(started, limits.CALL_SECONDS, every=0.02)
+        self._loop.until(is_started_or_never_will_be, limits.CALL_SECONDS, every=0.02)
 
     def take_signal(self, channel: str) -> bool:
         """Whether the channel has a signal that nothing has waited for. This uses it up."""
         tmux = self._tmux["main"]
         words = join_commands([["wait-for", "--", channel]])
-        quiet = [os.open(os.devnull, os.O_RDWR) for _ in range(3)]
-        pid = tmux.start(words, (quiet[0], quiet[1], quiet[2]))
+        null = os.open(os.devnull, os.O_RDWR)
+        pid = tmux.start(words, (null, os.dup(null), os.dup(null)))
         if self._loop.until(lambda: self._loop.exits[pid] is not None, limits.NOTICE_SECONDS):
             return True
         processes.kill(pid)
         return False
 
     def variables(self, pid: int, names: list[str]) -> dict[str, str]:
-        """Those of the variables that a process was started with."""
+        """The values that a process was started with, for those of `names` that it has."""
         started_with = processes.environment(pid)
         return {name: started_with[name] for name in names if name in started_with}
 
     def attach(self, session: str) -> None:
-        """A user's client, on the twin too, since it decides the size of windows."""
+        """Attach a user's client. The twin gets one too, since it decides the size of windows."""
         self._witness.note_action()
         self._user_clients.add(self._tmux["main"].attach(session))
         if self._twin.tmux.has_socket():
             processes.HIDDEN.add(self._twin.tmux.attach(self._twin.twin_id(session)))
 
     def state(self, traced: bool = False) -> State:
-        """With `traced`, the commands that others gave to tmux are kept for `trace`."""
+        """Wait until tmux is at rest, and return all that can be seen of the sandbox.
+
+        With `traced`, the commands that others gave to tmux are kept for `trace`.
+        """
         if traced:
             self._log.read()  # before our own questions can push them out
         state = self._witness.settled()
         self._rows = state["rows"]
         table = self._witness.table
         state["witness"] = self._witness.witnessed(self._rows, table)
-        if self._tmux["decoy"].has_socket() and (decoy := self._decoy.settled())["rows"]:
-            state["decoy"] = decoy
+
+        if self._tmux["decoy"].has_socket():
+            decoy = self._decoy.settled()
+            if decoy["rows"]:
+                state["decoy"] = decoy
+
         if self._rows:
             self._configuration.learn_defaults(self._twin.tmux)
         printed = read_printed(self._tmux["main"], self._log, self._rows)
         if not traced:
-            self._log.take()
+            self._log.take()  # so that they are not taken for the commands of the next call
         state["configuration"] = self._configuration.parse(printed)
+
         state["files"] = self._folders.project_files()
         state["other_files"] = self._folders.other_files()
-        state["processes"] = self._describe(table, self._rows)
-        theirs = {
-            each["pid"] for each in state["processes"] if each["owner"] in ("server", "helper")
-        }
-        state["descriptors"] = sum(map(processes.open_descriptors, theirs))
-        state["zombies"] = sum(each.state == "Z" and each.parent in theirs for each in table)
+
+        state["processes"] = self._living_processes(table, self._rows)
+        servers_and_helpers = set()
+        for process in state["processes"]:
+            if process["owner"] in ("server", "helper"):
+                servers_and_helpers.add(process["pid"])
+        state["descriptors"] = sum(map(processes.open_descriptors, servers_and_helpers))
+        zombies = [each for each in table if each.is_zombie and each.parent in servers_and_helpers]
+        state["zombies"] = len(zombies)
         return state
 
     def trace(self) -> tuple[list[str], str]:
@@ -201,25 +232,31 @@ class Commands:
             server.renew_budget()
 
     def start(self, command: list[str], env: dict[str, str | None]) -> int:
+        """Start a server and return its number. None in `env` takes a variable away."""
         merged = {**self._folders.env, **env}
         chosen = {name: value for name, value in merged.items() if value is not None}
-        self._servers.append(Server(self._loop, command, chosen))
+        self._servers.append(ServerProcess(self._loop, command, chosen))
         return len(self._servers) - 1
 
     def send(self, server: int, texts: list[str], notes: dict[str, Any], then_eof: bool) -> None:
         self._servers[server].send(texts, notes, then_eof)
 
     def collect(self, server: int, seconds: float) -> dict[str, Any]:
-        subject = self._servers[server]
+        """Wait until the server says something or ends, and return what has passed on its pipes."""
+        server_process = self._servers[server]
         deadline = time.monotonic() + seconds
         while True:
+            # The wait is in slices, to notice a server that fills a folder and says nothing.
             left = deadline - time.monotonic()
-            news = subject.collect(min(left, _FOLDER_CHECK_SECONDS))
-            if not subject.overflow and (excess := self._folders.excess()):
-                subject.give_up(excess)
-                news["overflow"] = excess
-            if news["lines"] or news["stderr"] or subject.silenced or left <= _FOLDER_CHECK_SECONDS:
-                return news
+            collected = server_process.collect(min(left, _FOLDER_CHECK_SECONDS))
+            if not server_process.overflow and (limit := self._folders.exceeded_limit()):
+                server_process.give_up(limit)
+                collected["overflow"] = limit
+
+            has_spoken = collected["lines"] or collected["stderr"]
+            was_last_slice = left <= _FOLDER_CHECK_SECONDS
+            if has_spoken or server_process.is_finished or was_last_slice:
+                return collected
 
     def send_in_two(self, server: int, text: str, cut: int, notes: dict[str, Any]) -> None:
         self._servers[server].send_in_two(text, cut, notes)
@@ -232,16 +269,17 @@ class Commands:
 
     def await_underway(self, server: int) -> None:
         """Wait until the server has read its request and is only waiting, or is polling tmux."""
-        subject = self._servers[server]
-        self._loop.until(subject.has_read_all, limits.CALL_SECONDS, every=0.005)
-        rests = 0
+        server_process = self._servers[server]
+        self._loop.until(server_process.has_read_all, limits.CALL_SECONDS, every=0.005)
+        idle_looks = 0
 
         def underway() -> bool:
-            nonlocal rests
+            nonlocal idle_looks
             table = processes.table()
             outside_panes = set(table) - set(processes.under_tmux(table))
-            rests += not any(processes.is_working(process.pid) for process in outside_panes)
-            return rests >= 5 or subject.silenced
+            if not any(processes.is_working(process.pid) for process in outside_panes):
+                idle_looks += 1
+            return idle_looks >= _IDLE_LOOKS or server_process.is_finished
 
         self._loop.until(underway, limits.RELEASE_SECONDS, every=0.02)
 
@@ -252,56 +290,77 @@ class Commands:
 
     def await_release(self, helpers: list[Process], clients: int) -> dict[str, Any]:
         """Wait until the servers hold only these helpers and clients, and start no more."""
-        quiet_since = resting_since = time.monotonic()
-        last = None
-        seen: set[int] = set()
-        deadline = quiet_since + limits.RELEASE_SECONDS
+        started = time.monotonic()
+        deadline = started + limits.RELEASE_SECONDS
+        quiet_since = started  # when they last held too much, or reaped a child
+        idle_since = started  # when one was last seen working
+        servers = {server.pid for server in self._servers}
+        last_reaped = None
+        last_held: set[int] = set()
         while True:
             state = self._witness.read()
             table = processes.table()
-            held = [p for p in self._describe(table, state["rows"]) if p["owner"] == "helper"]
-            servers = {server.pid for server in self._servers}
+            living = self._living_processes(table, state["rows"])
+            held = [process for process in living if process["owner"] == "helper"]
+            # These counts show even the children that lived and died between two looks.
             reaped = [process.reaped_faults for process in table if process.pid in servers]
             now = time.monotonic()
-            extra = _new_helpers(helpers, held)
-            if extra or state["clients"] > clients or reaped != last:
-                quiet_since, last = now, reaped
-            # A server that is only kept from the CPU looks quiet, so see it rest as well.
+
+            holds_too_much = _new_helpers(helpers, held) or state["clients"] > clients
+            if holds_too_much or reaped != last_reaped:
+                quiet_since = now
+                last_reaped = reaped
+            # A server that is only kept from the CPU looks quiet, so it must be seen idle too.
             if any(map(processes.is_working, servers)):
-                resting_since = now
+                idle_since = now
             released = now - quiet_since >= _QUIET_SECONDS
-            if (released and now - resting_since >= _QUIET_SECONDS) or now > deadline:
-                # Whether this look caught one of a polling server's brief processes is chance.
-                lasting = [process for process in held if process["pid"] in seen]
-                return {
-                    "released": released,
-                    "helpers": [process["command"] for process in lasting],
-                    "extra": _new_helpers(helpers, lasting),
-                    "clients": state["clients"],
-                }
-            seen = {process["pid"] for process in held}
+            is_idle = now - idle_since >= _QUIET_SECONDS
+            if (released and is_idle) or now > deadline:
+                break
+            last_held = {process["pid"] for process in held}
             self._loop.pause(0.1)
 
-    def _describe(self, table: list[processes.Process], rows: list[PaneRow]) -> list[Process]:
-        """Living processes. A helper is whatever a server caused outside the panes."""
-        panes = processes.in_panes(table, {row["pid"] for row in rows if row["pid"]})
-        owners: dict[int, Any] = {each.pid: "pane" for each in panes}
-        owners |= dict.fromkeys(self._user_clients, "user")
-        owners |= {each.pid: "tmux" for each in table if each.name == processes.TMUX_SERVER}
-        owners |= {server.pid: "server" for server in self._servers}
-        return [
-            {
-                "pid": process.pid,
-                "owner": owners.get(process.pid, "helper"),
-                "command": processes.command_line(process.pid),
-            }
-            for process in table
-            if process.state != "Z"
-        ]
+        # Whether the last look caught one of a polling server's brief processes is chance.
+        lasting = [process for process in held if process["pid"] in last_held]
+        return {
+            "released": released,
+            "helpers": [process["command"] for process in lasting],
+            "extra": _new_helpers(helpers, lasting),
+            "clients": state["clients"],
+        }
+
+    def _living_processes(self, table: list[ProcessStat], rows: list[PaneRow]) -> list[Process]:
+        """The table without its zombies, as a recording holds it."""
+        pane_pids = {row["pid"] for row in rows if row["pid"]}
+        in_panes = set(processes.in_panes(table, pane_pids))
+        living: list[Process] = []
+        for process in table:
+            if process.is_zombie:
+                continue
+            owner = self._owner_of(process, in_panes)
+            command = processes.command_line(process.pid)
+            living.append({"pid": process.pid, "owner": owner, "command": command})
+        return living
+
+    def _owner_of(
+        self, process: ProcessStat, in_panes: set[ProcessStat]
+    ) -> Literal["server", "tmux", "user", "pane", "helper"]:
+        if any(server.pid == process.pid for server in self._servers):
+            return "server"
+        if process.name == processes.TMUX_SERVER:
+            return "tmux"
+        if process.pid in self._user_clients:
+            return "user"
+        if process in in_panes:
+            return "pane"
+        return "helper"  # whatever a server caused outside the panes
 
 
 def _new_helpers(before: list[Process], now: list[Process]) -> list[str]:
-    """The commands of helpers that were not there before. One may replace its like that ended."""
+    """The command lines of the helpers that were not there before.
+
+    A helper does not count as new if it replaces one that has ended and had the same command.
+    """
     old_pids = {process["pid"] for process in before}
     living_pids = {process["pid"] for process in now}
     ended = [process["command"] for process in before if process["pid"] not in living_pids]

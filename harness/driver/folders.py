@@ -21,25 +21,36 @@ _CAUTIOUS = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
 class PrivateFolders:
+    """Makes the folders and the environment of a cell, and lists what has been left in them."""
+
     def __init__(
         self, root: Path | None, fixtures: dict[str, str], path: list[str], socket_name: str
     ) -> None:
         """`root` is a private folder to live in, or None inside a sandbox, which is all ours."""
-        self.home = Path(root, "home") if root else Path("/home/user")
-        self.tmp = Path(root, "tmp") if root else Path("/tmp")
+        if root:
+            self.home = root / "home"
+            self.tmp = root / "tmp"
+            hidden = root / "hidden"
+            self._roots = [root]
+            # These folders share the host's disk, whose use says nothing of the server.
+            self._limited = []
+        else:
+            self.home = Path("/home/user")
+            self.tmp = Path("/tmp")
+            hidden = Path("/dev/shm/.hidden")
+            self._roots = [self.home, self.tmp]
+            self._limited = [self.home, self.tmp, Path("/dev/shm")]
         self.project = self.home / "project"
         self.witness = self.home / "witness"
         sockets = self.tmp / f"tmux-{os.getuid()}"
-        # Neither tmux nor any port looks for a socket here.
-        hidden = Path(root, "hidden") if root else Path("/dev/shm/.hidden")
         self._not_listed = {str(self.project), str(self.witness), str(sockets)}
-        self._roots = [root] if root else [self.home, self.tmp]
         self._written: set[str] = set()
         # The decoy takes the default socket, where a port that ignores its settings ends up.
+        decoy_name = "decoy" if socket_name == "default" else "default"
         self.sockets = {
             "main": str(sockets / socket_name),
-            "decoy": str(sockets / ("decoy" if socket_name == "default" else "default")),
-            "twin": str(hidden / "twin"),
+            "decoy": str(sockets / decoy_name),
+            "twin": str(hidden / "twin"),  # where neither tmux nor any port looks for one
         }
         self.env = {
             "HOME": str(self.home),
@@ -55,8 +66,6 @@ class PrivateFolders:
             "TMUX_TMPDIR": str(self.tmp),
         }
         self._fixtures = fixtures
-        # Without a sandbox these share the host's disk, whose use says nothing of the server.
-        self._limited = [] if root else [self.home, self.tmp, Path("/dev/shm")]
         sockets.mkdir(mode=0o700, parents=True, exist_ok=True)
         hidden.mkdir(mode=0o700, exist_ok=True)
         self.restore_fixtures()
@@ -101,7 +110,7 @@ class PrivateFolders:
         return any(path.is_relative_to(root) for root in self._roots)
 
     def _make_folder(self, folder: Path) -> None:
-        """Afterwards it and its private parents are real folders, which we can write in."""
+        """Make a real, writable folder of it and of its private parents, whatever is there."""
         if not self._is_private(folder):
             folder.mkdir(parents=True, exist_ok=True)
             return
@@ -113,13 +122,15 @@ class PrivateFolders:
         elif not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
             folder.chmod(0o700)
 
-    def excess(self) -> str:
-        """The limit on files that has been reached, if any."""
+    def exceeded_limit(self) -> str:
+        """The limit on files that has been reached, in words, or an empty string."""
         for folder in self._limited:
             usage = os.statvfs(folder)
-            if usage.f_bavail * usage.f_frsize < _NEARLY_FULL:
+            free_bytes = usage.f_bavail * usage.f_frsize
+            files = usage.f_files - usage.f_ffree
+            if free_bytes < _NEARLY_FULL:
                 return f"{limits.FOLDER_BYTES // 2**20} MiB of files to {folder}"
-            if usage.f_files - usage.f_ffree > limits.FOLDER_FILES:
+            if files > limits.FOLDER_FILES:
                 return f"more than {limits.FOLDER_FILES} files to {folder}"
         return ""
 
@@ -134,6 +145,7 @@ class PrivateFolders:
         return found
 
     def project_files(self) -> dict[str, int]:
+        """The checksum of each file in the project, by its path there."""
         found = {}
         for file in _walk([str(self.project)], set()):
             name = file.path.removeprefix(f"{self.project}/")
@@ -146,7 +158,7 @@ class PrivateFolders:
         for file in _walk([str(self.home), str(self.tmp)], self._not_listed):
             found[file.path] = 0
             if file.path in self._written and _is_readable_file(file):
-                found[file.path] = _checksum(file) or 1
+                found[file.path] = _checksum(file) or 1  # 0 is for files that are not ours
         # The fixture programs make only plain files there, so anything else is a stray.
         for file in _entries(str(self.witness)):
             if not _is_readable_file(file):
@@ -164,8 +176,9 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 
 
 def _walk(folders: list[str], left_out: set[str]) -> list[os.DirEntry[str]]:
-    """It enters no mount: what lies there is the host's, and may change at any time."""
+    """Everything in the folders, at any depth, but for the folders in `left_out`."""
     found: list[os.DirEntry[str]] = []
+    # No mount is entered: what lies there is the host's, and may change at any time.
     devices = {os.stat(folder).st_dev for folder in folders if os.path.isdir(folder)}  # noqa: PTH112, PTH116
     while folders and len(found) < _MOST_FILES_LISTED:
         for entry in _entries(folders.pop()):
@@ -189,7 +202,7 @@ def _checksum(file: os.DirEntry[str]) -> int:
 
 
 def read_plain_file(path: str, most: int = _LARGEST_WITNESS) -> bytes:
-    """Its first bytes. Nothing if it has gone, cannot be read or is no plain file."""
+    """The file's first bytes, or none if it has gone, cannot be read or is no plain file."""
     try:
         with os.fdopen(os.open(path, os.O_RDONLY | _CAUTIOUS), "rb", buffering=0) as stream:
             status = os.fstat(stream.fileno())

@@ -16,11 +16,18 @@ class DriverError(Exception):
     """The sandbox could not do what it was asked."""
 
 
-class Loop:
+class EventLoop:
+    """The driver's only way to wait. Every wait also serves the pipes, so no child blocks on one.
+
+    Register a pipe with `read_into` or in `writers`, and then wait with `until` or `pause`.
+    """
+
     def __init__(self) -> None:
         self.readers: dict[int, Callable[[], None]] = {}
         self.writers: dict[int, Callable[[], None]] = {}
-        self.exits: dict[int, int | None] = {}  # children that we started, by pid
+        # The exit status of each child that we started, by pid. It is None while the child runs.
+        self.exits: dict[int, int | None] = {}
+        # SIGCHLD writes to this pipe and so wakes `select`, but only if it has a handler.
         wake_read, wake_write = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self.readers[wake_read] = lambda: self._reap(wake_read)
         signal.set_wakeup_fd(wake_write, warn_on_full_buffer=False)
@@ -35,6 +42,7 @@ class Loop:
                 env,
                 file_actions=[(os.POSIX_SPAWN_DUP2, fd, to) for to, fd in enumerate(stdio)],
                 setpgroup=0,
+                # Python ignores some signals, and a child would inherit that.
                 setsigdef=(signal.SIGPIPE, signal.SIGINT, signal.SIGXFSZ),
             )
         except OSError as error:
@@ -65,14 +73,21 @@ class Loop:
         os.close(fd)
 
     def turn(self, seconds: float | None) -> None:
+        """Wait up to `seconds` for any pipe to be ready, and serve those that are."""
         readable, writable, _ = select.select(list(self.readers), list(self.writers), [], seconds)
-        for handlers, ready in ((self.readers, readable), (self.writers, writable)):
-            for fd in ready:
-                if handler := handlers.get(fd):
-                    handler()
+        # One handler may close a descriptor whose own turn is still to come.
+        for fd in readable:
+            if fd in self.readers:
+                self.readers[fd]()
+        for fd in writable:
+            if fd in self.writers:
+                self.writers[fd]()
 
     def until(self, condition: Callable[[], object], seconds: float, every: float = 0) -> bool:
-        """Turn until `condition` holds. Give `every` for a condition that no pipe announces."""
+        """Wait until `condition` holds, and return False if the time runs out first.
+
+        It is tested whenever a pipe or a child wakes us. To poll it instead, give `every`.
+        """
         deadline = time.monotonic() + seconds
         while not condition():
             left = deadline - time.monotonic()
@@ -91,16 +106,23 @@ class Loop:
         os.read(wake, 4096)
         # Orphans come to us as well, as pid 1 or as the subreaper.
         with contextlib.suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] in self.exits:
-                    self.exits[ended[0]] = os.waitstatus_to_exitcode(ended[1])
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if not pid:
+                    return
+                if pid in self.exits:
+                    self.exits[pid] = os.waitstatus_to_exitcode(status)
 
 
 def _find_program(name: str, path: str) -> str:
     if "/" in name:
         return name
-    candidates = (f"{folder}/{name}" for folder in path.split(":"))
-    return next((found for found in candidates if os.access(found, os.X_OK)), name)
+    # posix_spawnp would search our own PATH, and not the child's.
+    for folder in path.split(":"):
+        candidate = f"{folder}/{name}"
+        if os.access(candidate, os.X_OK):
+            return candidate
+    return name
 
 
 def decode(data: bytes | bytearray) -> str:

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from harness.driver import processes
 from harness.driver.commands import Commands
 from harness.driver.folders import PrivateFolders, remove
-from harness.driver.loop import DriverError, HarnessGone, Loop
+from harness.driver.loop import DriverError, EventLoop, HarnessGone
 from harness.driver.pauses import lost_seconds
 
 _PR_SET_PDEATHSIG = 1
@@ -27,17 +27,20 @@ _STUCK_SECONDS = 1.0  # for the loop to see by itself that stdin has closed
 def main(settings: dict[str, Any]) -> None:
     with private_folders(settings) as folders:
         threading.Thread(target=_interrupt_after_hang_up, daemon=True).start()
-        loop = Loop()
+        loop = EventLoop()
         _serve(loop, Commands(loop, folders, settings["tmux"]))
 
 
 @contextlib.contextmanager
 def private_folders(settings: dict[str, Any]) -> Iterator[PrivateFolders]:
+    """Set the folders up. However the block ends, end every process and remove what we made."""
     for ending in _ENDING_SIGNALS:
         signal.signal(ending, _leave)
     # The folder is made here, not by the harness, so that whoever makes it lives to remove it.
     # It is in /tmp whatever TMPDIR says, because a socket's path holds only 107 bytes.
-    root = None if settings["sandboxed"] else Path("/tmp", f"conform-{os.urandom(4).hex()}")
+    root = None
+    if not settings["sandboxed"]:
+        root = Path("/tmp", f"conform-{os.urandom(4).hex()}")
     try:
         if root:
             _stand_in_for_a_sandbox()
@@ -80,7 +83,7 @@ def _stand_in_for_a_sandbox() -> None:
     prctl(_PR_SET_PDEATHSIG, signal.SIGCONT, 0, 0, 0)
 
 
-def _serve(loop: Loop, commands: Commands) -> None:
+def _serve(loop: EventLoop, commands: Commands) -> None:
     received = bytearray()
 
     def on_stdin(data: bytes) -> None:
@@ -89,15 +92,16 @@ def _serve(loop: Loop, commands: Commands) -> None:
         received.extend(data)
 
     loop.read_into(0, on_stdin)
-    _answer({"value": commands.places()})
+    _answer({"value": commands.places()})  # to the first request, which brought our source
     while True:
         while not received.endswith(b"\n"):
             loop.turn(None)
-        name, values, arguments = json.loads(received)
+        name, positional, named = json.loads(received)
         received.clear()
+        method = getattr(commands, name)
         try:
-            _answer({"value": getattr(commands, name)(*values, **arguments)})
-        except BrokenPipeError:
+            _answer({"value": method(*positional, **named)})
+        except BrokenPipeError:  # the harness is gone, so there is nobody to tell
             raise
         except (DriverError, OSError) as error:
             _answer({"error": str(error)})

@@ -14,8 +14,8 @@ class _Watch:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._steady = time.monotonic()
-        self._wall = time.time()
+        self._last_monotonic = time.monotonic()
+        self._last_wall = time.time()
         self._lost = 0.0
         threading.Thread(target=self._tick_for_ever, daemon=True).start()
 
@@ -25,11 +25,14 @@ class _Watch:
             self.tick()
 
     def tick(self) -> float:
+        """Look at the clocks, and return all the time that has been lost so far."""
         with self._lock:
-            steady, wall = time.monotonic(), time.time()
+            monotonic = time.monotonic()
+            wall = time.time()
             # Only the wall clock runs while a machine is suspended.
-            gap = max(steady - self._steady, wall - self._wall)
-            self._steady, self._wall = steady, wall
+            gap = max(monotonic - self._last_monotonic, wall - self._last_wall)
+            self._last_monotonic = monotonic
+            self._last_wall = wall
             if gap > limits.PAUSE_SECONDS:
                 self._lost += gap
             return self._lost

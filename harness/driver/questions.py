@@ -18,16 +18,29 @@ _VERSION = 8
 _HEADER = struct.Struct("=IIII")  # type, length, version, pid
 _NUMBER = struct.Struct("=i")
 _LONG_NUMBER = struct.Struct("=Q")
+
+# The types of message, as tmux-protocol.h numbers them.
 _WRONG_VERSION = 12
-_FLAGS, _TERM, _TTY, _IDENTIFIED, _PID, _DIRECTORY = 100, 101, 102, 106, 107, 108
+_FLAGS = 100
+_TERM = 101
+_TTY = 102
+_IDENTIFIED = 106
+_PID = 107
+_DIRECTORY = 108
 _LONG_FLAGS = 111
-_COMMAND, _EXIT = 200, 203
-_WRITE_OPEN, _WRITE, _WRITE_READY = 303, 304, 305
+_COMMAND = 200
+_EXIT = 203
+_WRITE_OPEN = 303
+_WRITE = 304
+_WRITE_READY = 305
+
 _UTF8 = 0x10000  # as `tmux -u`
 _STDERR = 2
 
 
 class Output(NamedTuple):
+    """How a tmux command ended, and what it printed."""
+
     status: int
     stdout: str
     stderr: str
@@ -54,6 +67,7 @@ def _message(kind: int, body: bytes = b"") -> bytes:
 
 
 def _request(words: list[str]) -> bytes:
+    """The messages with which a client introduces itself, and then its command."""
     return b"".join(
         [
             # tmux 3.1 knows only the first of these. A newer tmux's client sends only the second.
@@ -70,16 +84,22 @@ def _request(words: list[str]) -> bytes:
 
 
 def _answer(connection: socket.socket) -> Output:
-    stdout, stderr = bytearray(), bytearray()
+    stdout = bytearray()
+    stderr = bytearray()
     with connection.makefile("rb", 1 << 16) as stream:
         while len(header := stream.read(_HEADER.size)) == _HEADER.size:
             kind, length, _, _ = _HEADER.unpack(header)
             body = stream.read(length - _HEADER.size)
+            # A body starts with the number of a stream, or for _EXIT with the exit status.
             number = _NUMBER.unpack_from(body)[0] if body else 0
             if kind == _WRITE_OPEN:
-                connection.sendall(_message(_WRITE_READY, _NUMBER.pack(number) + _NUMBER.pack(0)))
+                # tmux prints nothing until it hears that the stream opened with no error.
+                no_error = _NUMBER.pack(0)
+                connection.sendall(_message(_WRITE_READY, _NUMBER.pack(number) + no_error))
+            elif kind == _WRITE and number == _STDERR:
+                stderr += body[_NUMBER.size :]
             elif kind == _WRITE:
-                (stderr if number == _STDERR else stdout).extend(body[_NUMBER.size :])
+                stdout += body[_NUMBER.size :]
             elif kind == _EXIT:
                 return Output(number, decode(stdout), decode(stderr))
             elif kind == _WRONG_VERSION:

@@ -8,10 +8,10 @@ import time
 from typing import Any
 
 from harness.driver import processes
-from harness.driver.loop import Loop, decode, encode
+from harness.driver.loop import EventLoop, decode, encode
 from harness.support import limits
 
-_SAMPLE_BYTES = 2000
+_SAMPLE_BYTES = 2000  # what is kept of an unfinished line when a server is given up on
 
 
 class Framer:
@@ -21,23 +21,27 @@ class Framer:
         self.rest = bytearray()
 
     def feed(self, data: bytes) -> list[str]:
-        *ends, tail = data.split(b"\n")
-        if ends:
-            ends[0] = bytes(self.rest) + ends[0]
+        """Return the lines that `data` completes, and keep what follows the last of them."""
+        *lines, unfinished = data.split(b"\n")
+        if lines:
+            lines[0] = bytes(self.rest) + lines[0]
             self.rest.clear()
-        self.rest += tail
-        return [decode(line) for line in ends]
+        self.rest += unfinished
+        return [decode(line) for line in lines]
 
     def take_rest(self) -> str:
-        rest, self.rest = self.rest, bytearray()
-        return decode(rest)
+        rest = decode(self.rest)
+        self.rest.clear()
+        return rest
 
 
-class Server:
-    def __init__(self, loop: Loop, command: list[str], env: dict[str, str]) -> None:
+class ServerProcess:
+    """A running MCP server. `send` writes to it, and `collect` gives the lines of both sides."""
+
+    def __init__(self, loop: EventLoop, command: list[str], env: dict[str, str]) -> None:
         self.loop = loop
         self.lines: list[dict[str, Any]] = []  # not yet collected
-        self.overflow = ""
+        self.overflow = ""  # the limit that the server went past, in words
         self._started = time.monotonic()
         self._unsent = bytearray()
         self._framer = Framer()
@@ -48,19 +52,21 @@ class Server:
         self._closed_stdout = False  # and went on running, so that we ended it
         self.renew_budget()
 
-        stdin, stdout, stderr = os.pipe(), os.pipe(), os.pipe()
-        self.pid = loop.spawn(command, env, (stdin[0], stdout[1], stderr[1]))
-        self._stdin: int | None = stdin[1]
-        os.set_blocking(stdin[1], False)
-        loop.read_into(stdout[0], self._on_stdout)
-        loop.read_into(stderr[0], self._on_stderr)
+        its_stdin, to_stdin = os.pipe()
+        from_stdout, its_stdout = os.pipe()
+        from_stderr, its_stderr = os.pipe()
+        self.pid = loop.spawn(command, env, (its_stdin, its_stdout, its_stderr))
+        self._stdin: int | None = to_stdin
+        os.set_blocking(to_stdin, False)  # a server that never reads must not block us
+        loop.read_into(from_stdout, self._on_stdout)
+        loop.read_into(from_stderr, self._on_stderr)
 
     @property
     def exit_status(self) -> int | None:
         return self.loop.exits[self.pid]
 
     @property
-    def silenced(self) -> bool:
+    def is_finished(self) -> bool:
         """Whether no more replies can come."""
         return self.exit_status is not None or bool(self.overflow)
 
@@ -94,15 +100,22 @@ class Server:
     def has_read_all(self) -> bool:
         if self._stdin is None:
             return True
-        return not self._unsent and not any(fcntl.ioctl(self._stdin, termios.FIONREAD, bytes(4)))
+        if self._unsent:
+            return False
+        unread = fcntl.ioctl(self._stdin, termios.FIONREAD, bytes(4))  # how many bytes, as a C int
+        return unread == bytes(4)
 
     def collect(self, seconds: float) -> dict[str, Any]:
         """The lines since last time, once there is one, the server ends or the time is up."""
+
+        def has_something_to_tell() -> bool:
+            return bool(self.lines) or self.is_finished or self._runs_without_stdout()
+
         self.loop.turn(0)
-        self.loop.until(lambda: self.lines or self.silenced or self._runs_without_stdout(), seconds)
+        self.loop.until(has_something_to_tell, seconds)
         if self._runs_without_stdout():
             # A server that exits closes its stdout too, a moment before we learn its status.
-            exited = self.loop.until(lambda: self.silenced, limits.CLOSED_STDOUT_SECONDS)
+            exited = self.loop.until(lambda: self.is_finished, limits.CLOSED_STDOUT_SECONDS)
             if not exited:
                 self._closed_stdout = True
                 self.end()
@@ -110,26 +123,30 @@ class Server:
             # A child that inherited stdout can keep it open, so the end may never come.
             self.loop.until(lambda: not self._stdout_open, 0.2)
             self._flush_partial()
-        lines, self.lines = self.lines, []
-        stderr, self._stderr = self._stderr, bytearray()
-        return {
-            "lines": lines,
-            "stderr": decode(stderr),
+        collected = {
+            "lines": self.lines,
+            "stderr": decode(self._stderr),
             "exit_status": self.exit_status,
             "overflow": self.overflow,
             "closed_stdout": self._closed_stdout,
         }
+        self.lines = []
+        self._stderr.clear()
+        return collected
 
     def _runs_without_stdout(self) -> bool:
-        """One that was told to stop may close its stdout first, and has its full time to exit."""
+        if self._stdout_open or self.is_finished:
+            return False
+        # A server that was told to stop may close its stdout first, and has its full time to exit.
         was_told_to_stop = self._closing or self._terminated
-        return not (self._stdout_open or self.silenced or was_told_to_stop)
+        return not was_told_to_stop
 
     def terminate(self) -> None:
         self._terminated = True
         processes.kill(self.pid, signal.SIGTERM)
 
     def end(self) -> None:
+        """Kill the server with its whole process group, and wait until it has gone."""
         if self.exit_status is None:
             processes.kill(-self.pid, signal.SIGKILL)
             self.loop.until(lambda: self.exit_status is not None, limits.EXIT_SECONDS)
@@ -138,10 +155,12 @@ class Server:
         self.lines.append({"speaker": speaker, "text": text, "at": self.clock(), **notes})
 
     def _write(self) -> None:
+        """Write as much as the pipe takes, and have the loop call again for the rest."""
         if self._stdin is None:
             return
         try:
-            del self._unsent[: os.write(self._stdin, self._unsent)]
+            written = os.write(self._stdin, self._unsent)
+            del self._unsent[:written]
         except BlockingIOError:
             pass
         except BrokenPipeError:

@@ -21,25 +21,32 @@ def main(settings: dict[str, Any]) -> None:
         if settings["borrows_tmux"]:
             _lend_tmux(folders, settings["tmux"])
         status = _run_shell()
-    sys.exit(status if status >= 0 else 128 - status)
+    if status < 0:
+        status = 128 - status  # as a shell reports a death by that signal
+    sys.exit(status)
 
 
 def _launcher(settings: dict[str, Any], places: dict[str, str]) -> str:
-    """Only the sandbox knows its places, so the adapter's placeholders are filled here."""
+    """The script that starts the server as a run would."""
 
+    # Only the sandbox knows its places, so the adapter's placeholders are filled here.
     def filled(text: str) -> str:
         for name, place in places.items():
             text = text.replace(f"{{{name}}}", place)
         return text
 
-    exports = [["export", f"{name}={filled(value)}"] for name, value in settings["env"].items()]
-    start = ["exec", *settings["command"], *map(filled, settings["args"])]
-    return "\n".join(["#!/bin/sh", *map(shlex.join, [*exports, start])]) + ' "$@"\n'
+    lines = ["#!/bin/sh"]
+    for name, value in settings["env"].items():
+        lines.append(shlex.join(["export", f"{name}={filled(value)}"]))
+    command = settings["command"] + [filled(argument) for argument in settings["args"]]
+    lines.append(f'exec {shlex.join(command)} "$@"')
+    return "\n".join(lines) + "\n"
 
 
 def _lend_tmux(folders: PrivateFolders, tmux: str) -> None:
-    own = [tmux, "-u", "-f", str(folders.home / ".tmux.conf"), "-S", folders.sockets["main"]]
-    subprocess.run([*own, "new-session", "-d", "-s", "docs", "cat"], stdin=subprocess.DEVNULL)
+    """Start a session, for a server that needs a running tmux."""
+    client = [tmux, "-u", "-f", str(folders.home / ".tmux.conf"), "-S", folders.sockets["main"]]
+    subprocess.run([*client, "new-session", "-d", "-s", "docs", "cat"], stdin=subprocess.DEVNULL)
 
 
 def _run_shell() -> int:

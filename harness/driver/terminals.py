@@ -42,7 +42,10 @@ def deliver_keys(rows: list[PaneRow]) -> None:
 
 
 def awaits_resize(row: PaneRow) -> bool:
-    """tmux tells a terminal its size at most four times a second, and puts off the rest."""
+    """Whether the pane's terminal has yet to be given the size that tmux shows for the pane.
+
+    tmux resizes a terminal at most four times a second, and puts off the rest.
+    """
     with contextlib.suppress(OSError, termios.error), _opened(row) as fd:
         height, width, _, _ = struct.unpack("HHHH", fcntl.ioctl(fd, termios.TIOCGWINSZ, bytes(8)))
         return bool((height, width) != (row["height"], row["width"]))

@@ -14,7 +14,7 @@ from typing import ClassVar
 
 from harness.driver import processes, questions
 from harness.driver.folders import PrivateFolders, remove
-from harness.driver.loop import DriverError, Loop, decode, encode
+from harness.driver.loop import DriverError, EventLoop, decode, encode
 from harness.driver.questions import Output
 from harness.support import limits
 
@@ -24,14 +24,20 @@ _COMMANDS_PER_CLIENT = 70  # with their dividers, within 16 kB and tmux 3.7's 1,
 _TERMINAL_SIZE = (25, 80)  # with its status line, a window of tmux's usual size
 # Its answer has all that depends on how a client introduces itself: a tab, and more than ASCII.
 _TRIAL_QUESTION = ["display-message", "-p", "#{pid}\t\u00e9"]
+_SPECIAL_IN_QUOTES = re.compile(r'[\x01-\x1f"$\\~]')  # in tmux's configuration files
 
 
 class Tmux:
+    """One of the sandbox's tmux servers, which need not be running.
+
+    `run` starts tmux's own client, as a scenario must. `ask` is quicker, and is for our questions.
+    """
+
     # Whether tmux understands the `questions` module; None until that has been tried.
     # It is shared, because every tmux of a sandbox is the same program.
     _understands_us: ClassVar[bool | None] = None
 
-    def __init__(self, loop: Loop, folders: PrivateFolders, program: str, socket: str) -> None:
+    def __init__(self, loop: EventLoop, folders: PrivateFolders, program: str, socket: str) -> None:
         self.loop = loop
         self.folders = folders
         self.socket = folders.sockets[socket]
@@ -40,7 +46,7 @@ class Tmux:
         self._prefix = [program, "-u", "-f", str(folders.home / ".tmux.conf"), "-S", self.socket]
 
     def has_socket(self) -> bool:
-        """A link is no socket of ours: it could lead to any tmux."""
+        """Whether a socket is at our path. A link does not count: it could lead to any tmux."""
         try:
             return stat.S_ISSOCK(os.lstat(self.socket).st_mode)
         except (FileNotFoundError, NotADirectoryError):
@@ -60,23 +66,25 @@ class Tmux:
             words = ("source-file", "-")
         else:
             stdin = os.open(os.devnull, os.O_RDONLY)
-        stdout, stderr = os.pipe(), os.pipe()
-        pid = self.start(words, (stdin, stdout[1], stderr[1]))
-        out, err = bytearray(), bytearray()
-        self.loop.read_into(stdout[0], out.extend)
-        self.loop.read_into(stderr[0], err.extend)
-        pipes = {stdout[0], stderr[0]}
+        from_stdout, its_stdout = os.pipe()
+        from_stderr, its_stderr = os.pipe()
+        pid = self.start(words, (stdin, its_stdout, its_stderr))
+        stdout = bytearray()
+        stderr = bytearray()
+        self.loop.read_into(from_stdout, stdout.extend)
+        self.loop.read_into(from_stderr, stderr.extend)
 
         def finished() -> bool:
-            return self.loop.exits[pid] is not None and pipes.isdisjoint(self.loop.readers)
+            is_reading = from_stdout in self.loop.readers or from_stderr in self.loop.readers
+            return self.loop.exits[pid] is not None and not is_reading
 
         if not self.loop.until(finished, limits.TMUX_SECONDS):
             processes.kill(pid)
             raise DriverError(f"tmux {words[0]} did not end within {limits.TMUX_SECONDS:.0f} s")
-        return Output(self.loop.exits.pop(pid) or 0, decode(out), decode(err))
+        return Output(self.loop.exits.pop(pid) or 0, decode(stdout), decode(stderr))
 
     def ask(self, commands: list[list[str]]) -> Output:
-        """Short commands of the harness's own. tmux stops at the first that fails."""
+        """Run short commands of the harness's own. tmux stops at the first that fails."""
         if not self.has_socket():
             return Output(1, "", "no server running")
         if Tmux._understands_us is None:
@@ -87,7 +95,7 @@ class Tmux:
         return self.run(*words)
 
     def _answers_us_as_its_own_client(self) -> bool | None:
-        """None if its own client gets no answer either, as when it has just exited."""
+        """Try one question both ways. None means that tmux answers nobody, as after it exits."""
         expected = self.run(*_TRIAL_QUESTION)
         if expected.status:
             return None
@@ -100,6 +108,7 @@ class Tmux:
         """What each command printed, up to the first that fails, and what tmux said of that one."""
         printed: list[str] = []
         for start in range(0, len(commands), _COMMANDS_PER_CLIENT):
+            # tmux runs all output together, so a divider is printed after each command.
             divided = []
             for command in commands[start : start + _COMMANDS_PER_CLIENT]:
                 divided += [command, ["display-message", "-p", _DIVIDER]]
@@ -115,10 +124,11 @@ class Tmux:
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", *_TERMINAL_SIZE, 0, 0))
         words = ["attach-session", "-E", "-t", session]
         pid = self.start(words, (theirs, os.dup(theirs), os.dup(theirs)))
-        self.loop.read_into(ours, lambda _: None)
+        self.loop.read_into(ours, lambda _: None)  # what it draws is dropped
 
         def attached() -> bool:
-            return str(pid) in self.ask([["list-clients", "-F", "#{client_pid}"]]).stdout.split()
+            listed = self.ask([["list-clients", "-F", "#{client_pid}"]])
+            return str(pid) in listed.stdout.split()
 
         if not self.loop.until(attached, limits.TMUX_SECONDS, every=0.005):
             raise DriverError(f"a client could not attach to session {session}")
@@ -144,7 +154,8 @@ def split_commands(words: Iterable[str]) -> list[list[str]]:
         if word.endswith("\\;"):
             commands[-1].append(word[:-2] + ";")
         elif word.endswith(";"):
-            commands[-1] += filter(None, [word[:-1]])
+            if word != ";":
+                commands[-1].append(word[:-1])
             commands.append([])
         else:
             commands[-1].append(word)
@@ -152,17 +163,27 @@ def split_commands(words: Iterable[str]) -> list[list[str]]:
 
 
 def join_commands(commands: list[list[str]]) -> list[str]:
+    """The arguments that give tmux these commands. This is the reverse of `split_commands`."""
     words = []
-    for command in commands:
-        words.append(";")
-        words += [word[:-1] + "\\;" if word.endswith(";") else word for word in command]
-    return words[1:]
+    for index, command in enumerate(commands):
+        if index > 0:
+            words.append(";")
+        for word in command:
+            if word.endswith(";"):
+                word = word[:-1] + "\\;"
+            words.append(word)
+    return words
 
 
 def _as_script(words: Iterable[str]) -> str:
-    """The same commands as a line of tmux's configuration, with all of its syntax in octal."""
+    """The same commands, as one line of a tmux configuration file."""
+    commands = []
+    for command in split_commands(words):
+        commands.append(" ".join(map(_quoted, command)))
+    return " ; ".join(commands) + "\n"
 
-    def quoted(word: str) -> str:
-        return '"' + re.sub(r'[\x01-\x1f"$\\~]', lambda found: f"\\{ord(found[0]):03o}", word) + '"'
 
-    return " ; ".join(" ".join(map(quoted, command)) for command in split_commands(words)) + "\n"
+def _quoted(word: str) -> str:
+    """The word in double quotes, with an octal escape for each character that is syntax there."""
+    escaped = _SPECIAL_IN_QUOTES.sub(lambda found: f"\\{ord(found[0]):03o}", word)
+    return f'"{escaped}"'

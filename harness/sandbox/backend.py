@@ -16,6 +16,8 @@ from harness.support import limits
 from harness.support.errors import SandboxError
 from harness.support.progress import Progress
 
+STDERR_BYTES_KEPT = 2000
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -34,17 +36,19 @@ class Pipes(Protocol):
         """Raises OSError if the process is gone."""
 
     def read(self, seconds: float) -> bytes | None:
-        """Some output; b"" at its end; None if the time ran out."""
+        """Return the next output, b"" once it has ended, or None if the time runs out."""
 
     def close(self) -> str:
         """Close stdin, wait until nothing is left running, and return the end of stderr."""
 
 
 class Backend(Protocol):
+    """One kind of isolation. Call `prepare` once for a subject, and `start` for each sandbox."""
+
     sandboxed: bool  # whether /home/user and /tmp are the process's own
 
     def unavailable(self, progress: Progress) -> SandboxError | None:
-        """Why this back end cannot be used here, and what to do about it."""
+        """Return why this back end cannot be used here, or None if it can."""
 
     def prepare(self, target: Target, tmux: str, progress: Progress) -> Environment:
         """Install the server and its tools, or find them installed."""
@@ -54,6 +58,8 @@ class Backend(Protocol):
 
 
 class ProcessPipes:
+    """The Pipes of a child process on this machine, which the constructor starts."""
+
     def __init__(self, command: list[str], pass_fds: tuple[int, ...] = ()) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
         try:
@@ -75,15 +81,18 @@ class ProcessPipes:
                 f"Cannot start {command[0]}: {error.strerror}.", "Run `conform doctor`."
             ) from None
         assert self._process.stdin and self._process.stdout
-        self._stdin, self._stdout = self._process.stdin, self._process.stdout
+        self._stdin = self._process.stdin
+        self._stdout = self._process.stdout
 
     def write(self, data: bytes) -> None:
         unsent = memoryview(data)
         while unsent:
-            unsent = unsent[os.write(self._stdin.fileno(), unsent) :]
+            written = os.write(self._stdin.fileno(), unsent)
+            unsent = unsent[written:]
 
     def read(self, seconds: float) -> bytes | None:
-        if not select.select([self._stdout], [], [], max(seconds, 0))[0]:
+        readable, _, _ = select.select([self._stdout], [], [], max(seconds, 0))
+        if not readable:
             return None
         return os.read(self._stdout.fileno(), 1 << 20)
 
@@ -100,15 +109,15 @@ class ProcessPipes:
             self._kill_with_descendants()
         with self._stderr as stderr:
             stderr.seek(0)
-            return stderr.read()[-2000:].decode(errors="replace")
+            return stderr.read()[-STDERR_BYTES_KEPT:].decode(errors="replace")
 
     def _kill_with_descendants(self) -> None:
         """Killing only the process that we started would leave bubblewrap's sandbox running."""
-        # It goes last: while it lives, whatever the others fork is still found under it.
+        # Our child is killed last: while it lives, whatever the others fork is found under it.
         deadline = time.monotonic() + limits.EXIT_SECONDS
         while time.monotonic() < deadline:
-            under_it = processes.table(root=self._process.pid)
-            living = [process for process in under_it if process.state != "Z"]
+            descendants = processes.table(root=self._process.pid)
+            living = [process for process in descendants if not process.is_zombie]
             if not living:
                 break
             for process in living:

@@ -9,11 +9,12 @@ from harness.sandbox.backend import Environment
 from harness.sandbox.session import driver_settings, driver_sources, python_command
 from harness.support import limits
 
-# stdin is the user's, so the sources travel as an argument.
+# stdin is the user's, so the driver's source travels on the command line. Each module is an
+# argument of its own, because Linux refuses a single argument of more than 128 KiB.
 _BOOTSTRAP = """
 import json, sys
-sources, settings = json.loads(sys.argv[1])
-for name, source in sources.items():
+settings, *modules = map(json.loads, sys.argv[1:])
+for name, source in modules:
     module = sys.modules[name] = type(sys)(name)
     exec(compile(source, name, "exec"), module.__dict__)
 module.main(settings)
@@ -30,8 +31,10 @@ def open_shell(environment: Environment, launch: Launch) -> int:
         "env": {**installed.env, **launch.get("env", {})},
         "borrows_tmux": launch.get("borrows_tmux", False),
     }
-    payload = json.dumps([driver_sources("shell"), settings])
-    command = [*python_command(environment, _BOOTSTRAP), payload]
+    command = [*python_command(environment, _BOOTSTRAP), json.dumps(settings)]
+    for name, source in driver_sources("shell").items():
+        command.append(json.dumps([name, source]))
+
     if environment.isolation == "docker":
         from harness.sandbox.docker import run_interactive
 

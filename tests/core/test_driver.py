@@ -48,7 +48,8 @@ def test_what_cannot_be_read_is_a_stray_file(conform, fixture_port, bwrap, fault
     done = conform("run", fixture_port(fault), "--scenario", "capture.toml", "--isolation", "bwrap")
     assert done.having("error") == []
     said = str([finding["summary"] for finding in findings(done)])
-    assert [stray for stray in strays if f"{stray} was left behind" not in said] == []
+    for stray in strays:
+        assert f"{stray} was left behind" in said
 
 
 @pytest.mark.long
@@ -82,8 +83,9 @@ def test_a_server_that_was_told_to_stop_may_close_its_stdout_first(sandbox):
     server = sandbox.driver.start(command=command, env={})
     sandbox.driver.send(server=server, texts=[], notes={}, then_eof=True)
     sandbox.driver.await_process(server=server, command="sleep 86400")
-    news = sandbox.driver.collect(server=server, seconds=0)
-    assert (news["exit_status"], news["closed_stdout"]) == (None, False)
+    collected = sandbox.driver.collect(server=server, seconds=0)
+    assert collected["exit_status"] is None
+    assert collected["closed_stdout"] is False
 
 
 @pytest.fixture
@@ -111,17 +113,13 @@ def test_a_link_in_place_of_a_folder_is_not_followed(sandbox, outside, name):
     assert sandbox.driver.state() == before
 
 
-@pytest.mark.parametrize("kind", ["link", "hard link", "fifo", "folder"])
+@pytest.mark.parametrize("kind", ["link", "fifo", "folder"])
 def test_what_is_in_place_of_a_fixture_is_seen_and_replaced(sandbox, outside, kind):
     fixture = Path(sandbox.places["home"], ".shrc")
     before = sandbox.driver.state()
     fixture.unlink()
     if kind == "link":
         fixture.symlink_to(outside / "precious")
-    elif kind == "hard link":
-        other_name = Path(sandbox.places["tmp"], "other-name")
-        other_name.write_text("the server's")
-        fixture.hardlink_to(other_name)
     elif kind == "fifo":
         os.mkfifo(fixture)
     else:
@@ -131,8 +129,19 @@ def test_what_is_in_place_of_a_fixture_is_seen_and_replaced(sandbox, outside, ki
     sandbox.driver.reset(keep_tmux=False)
     assert sandbox.driver.state()["other_files"][str(fixture)] == was
     assert contents(outside) == {"precious": "not the harness's"}
-    if kind == "hard link":
-        assert other_name.read_text() == "the server's"
+
+
+def test_a_hard_link_in_place_of_a_fixture_is_replaced_and_not_written_through(sandbox):
+    fixture = Path(sandbox.places["home"], ".shrc")
+    was = sandbox.driver.state()["other_files"][str(fixture)]
+    other_name = Path(sandbox.places["tmp"], "other-name")
+    other_name.write_text("the server's")
+    fixture.unlink()
+    fixture.hardlink_to(other_name)
+    assert sandbox.driver.state()["other_files"][str(fixture)] != was
+    sandbox.driver.reset(keep_tmux=False)
+    assert sandbox.driver.state()["other_files"][str(fixture)] == was
+    assert other_name.read_text() == "the server's"
 
 
 def test_a_link_among_the_witnesses_is_a_stray_and_is_not_read(sandbox, outside):

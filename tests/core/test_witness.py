@@ -27,6 +27,7 @@ def sandbox(tmux):
 
 
 def as_a_server(sandbox, *words):
+    """Run a tmux command as a server would. Gives the state, the trace and the trace's gap."""
     socket = ["-S", sandbox.places["socket"]]
     server = sandbox.driver.start(command=[sandbox.places["tmux"], *socket, *words], env={})
     assert sandbox.driver.collect(server=server, seconds=60)["exit_status"] is not None
@@ -51,7 +52,8 @@ def test_a_tmux_that_ignores_the_old_message_for_flags_still_answers_in_utf8(san
 def sessions_seen_and_clients_started(folder):
     """Read a tmux twice, through a program that writes down each use of the real client."""
     environment = backend_named("none").prepare(Target(find_port("reference")), "3.6a", silent)
-    program, log = folder / "tmux", folder / "clients"
+    program = folder / "tmux"
+    log = folder / "clients"
     program.write_text(
         f'#!/bin/sh\nprintf "%s\\n" "$6" >>{shlex.quote(str(log))}\n'
         f'exec {shlex.quote(environment.tools.tmux)} "$@"\n'
@@ -107,14 +109,20 @@ def test_a_setting_is_seen_however_it_was_changed(sandbox, words, setting):
     assert setting in state["configuration"]["tmux"]
 
 
-@pytest.mark.parametrize("tmux", TMUXES)
-def test_the_trace_has_the_servers_commands_alone_or_says_why_not(sandbox, tmux):
+@pytest.mark.parametrize("tmux", ["3.6a"])
+def test_the_trace_has_the_servers_commands_alone(sandbox):
     _, commands, gap = as_a_server(sandbox, "renamew", "a b", ";", "kill-pane", "-t", "%9")
-    if tmux == "3.6a":
-        said = "# tmux said: can't find pane: %9"
-        assert (commands, gap) == (['rename-window "a b"', 'kill-pane -t "%9"', said], "")
-    else:
-        assert (commands, "before 3.6" in gap) == ([], True)
+    said = "# tmux said: can't find pane: %9"
+    assert commands == ['rename-window "a b"', 'kill-pane -t "%9"', said]
+    assert gap == ""
+
+
+@pytest.mark.releases
+@pytest.mark.parametrize("tmux", ["3.2a"])
+def test_the_trace_says_why_an_older_tmux_has_none(sandbox):
+    _, commands, gap = as_a_server(sandbox, "renamew", "a b", ";", "kill-pane", "-t", "%9")
+    assert commands == []
+    assert "before 3.6" in gap
 
 
 def test_a_folder_that_is_mounted_under_tmp_is_not_among_the_servers_files(conform, bwrap):
