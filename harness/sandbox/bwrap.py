@@ -25,15 +25,15 @@ def sandbox_command(
     environment: Environment, command: list[str], *, interactive: bool = False
 ) -> Iterator[tuple[list[str], tuple[int, ...]]]:
     """The bwrap command line, and the descriptors that it must inherit."""
-    arguments = [environment.details["bwrap"], *CELL_NAMESPACES, *system_view()]
-    arguments.append("--new-session")
+    arguments = [environment.details["bwrap"], *CELL_NAMESPACES, *system_view(), "--new-session"]
     if interactive:  # a shell's stdin is the user's, and does not close when we go
         arguments.append("--die-with-parent")
     for mount in sorted({*environment.installed.mounts, *environment.tools.mounts}):
-        if not Path(mount).is_relative_to("/usr"):
+        if not Path(mount).is_relative_to("/usr"):  # the system's view has all of /usr already
             arguments += ["--ro-bind", mount, mount]
     descriptors = []
     try:
+        # bwrap copies each file from a pipe, so nothing is written to the host's disk.
         for path, text in _MADE_UP_ETC.items():
             reading, writing = os.pipe()
             descriptors.append(reading)

@@ -29,7 +29,8 @@ def choose_isolation(wanted: str, targets: Iterable[Target], progress: Progress)
     """The back end's name and the reason for it. An explicit choice is met, or is an error."""
     name, why = _first_that_works(wanted, progress)
     unknown = [target for target in targets if not is_vouched_for(target)]
-    if wanted == "auto" and name not in SANDBOXES and unknown:
+    fell_back_to_no_sandbox = wanted == "auto" and name not in SANDBOXES
+    if fell_back_to_no_sandbox and unknown:
         raise SandboxError(
             f"No sandbox works here, so nothing was installed or run: {why}.\n"
             f"Without one, only the pinned releases of {' and '.join(RUN_LIVE_IN_CI)} are run. "
@@ -51,7 +52,7 @@ def is_vouched_for(target: Target) -> bool:
 
 
 def choose_sandbox(wanted: str, progress: Progress) -> str:
-    """For a caller that is never given `none`, whatever the server."""
+    """The name of a back end that is a real sandbox. This never gives `none`, for any server."""
     name, why = _first_that_works(wanted, progress)
     if name not in SANDBOXES:
         raise SandboxError(
@@ -62,13 +63,15 @@ def choose_sandbox(wanted: str, progress: Progress) -> str:
 
 
 def _first_that_works(wanted: str, progress: Progress) -> tuple[str, str]:
+    """The name of the wanted back end, or for `auto` of the first that works, and the reason."""
     if wanted != "auto":
         if error := backend_named(wanted).unavailable(progress):
             raise error
         return wanted, "as asked"
     refusals: list[str] = []
     for name in ISOLATIONS:
-        if not (error := backend_named(name).unavailable(progress)):
+        error = backend_named(name).unavailable(progress)
+        if error is None:
             return name, "; ".join(refusals) or "the first choice, and it works here"
         refusals.append(error.message.rstrip("."))
     raise SandboxError(f"No isolation works here: {'; '.join(refusals)}.", "Start Docker's engine.")
@@ -88,4 +91,6 @@ def _described(target: Target) -> str:
     if target.source or target.libraries:
         return f"the code in {target.source or target.libraries[0]}"
     name = target.port.name if is_bundled(target.port) else str(target.port.folder)
-    return f"{name}@{target.version}" if target.version else name
+    if target.version:
+        return f"{name}@{target.version}"
+    return name

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import stat
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.model.ports import Installed, Port, Target, Tools
@@ -23,7 +23,7 @@ _ON_THE_HOST = ("server", "harness")  # ecosystems that name a program, and inst
 _PROCESSORS = {"amd64": "x86_64", "arm64": "aarch64"}  # as an engine and as Linux name them
 _ELF = b"\x7fELF"
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # for one processor, and for several
-_WRAPPED = re.compile(r"^exec (/usr/[\w./+-]+)\s", re.MULTILINE)
+_EXEC_LINE = re.compile(r"^exec (/usr/[\w./+-]+)\s", re.MULTILINE)
 # Prints where the container has the program $0, then whatever it and the other programs lack.
 _LOOK_FOR = """
 program=$0
@@ -49,6 +49,7 @@ class Docker:
         return None
 
     def prepare(self, target: Target, tmux: str, progress: Progress) -> Environment:
+        # Imported here, because every command loads this module and few need the installers.
         from harness.install import install_port
         from harness.install.checkout import read_source
         from harness.install.packages import read_libraries, require_override
@@ -59,29 +60,39 @@ class Docker:
         own_tmux = _own_tmux(tmux)
         require_override(target)
         target = resolve(target, progress)
+
+        # A server that is already built stays on the host, and is mounted into each container.
         mounted = target.server is not None or target.port.install["ecosystem"] in _ON_THE_HOST
-        on_host = install_port(target, progress) if mounted else None
-        mounts = on_host.mounts if on_host else [str(path) for path in target.mounts]
-        if not mounted and not target.source:
-            require_platform(target.port)
+        on_host = None
+        if mounted:
+            on_host = install_port(target, progress)
+            mounts = on_host.mounts
+        else:
+            mounts = [str(path) for path in target.mounts]
+            if not target.source:
+                require_platform(target.port)
         for mount in mounts:
             _require_readable(Path(mount))
-        source = read_source(target.source, is_copy=target.is_copy) if target.source else None
+
+        source = None
+        if target.source:
+            source = read_source(target.source, is_copy=target.is_copy)
         libraries = read_libraries(target)
         tools = tools_context(base_image(), owner())
         stages = contexts(tools, target, source, libraries, own_tmux or tmux, mounted=mounted)
         image = provide_image(stages, private_arguments(target.port), progress)
-        ready = _contents(image)
+
+        contents = _image_contents(image)
         if on_host:
             installed = _runnable_in(image, on_host)
         else:
-            installed = replace(Installed(**ready["installed"]), mounts=mounts)
-        # The image has copies, and no git history.
+            installed = replace(Installed(**contents["installed"]), mounts=mounts)
+        # The image has copies with no git history, so the host describes the user's code.
         if source and installed.origin != "bundled":
             installed = replace(installed, **source.described())
         installed = replace(installed, libraries=[library.described() for library in libraries])
-        in_image = replace(Tools(**ready["tools"]), mounts=[])
-        return Environment("docker", installed, in_image, {"image": image})
+        tools_in_image = replace(Tools(**contents["tools"]), mounts=[])
+        return Environment("docker", installed, tools_in_image, {"image": image})
 
     def start(self, environment: Environment, command: list[str]) -> Pipes:
         return ContainerPipes(environment.details["image"], environment.installed.mounts, command)
@@ -116,7 +127,9 @@ def _own_tmux(choice: str) -> Path | None:
 
     if choice in tmux_versions():
         return None
-    program = None if choice == "system" else programs.find(str(programs.absolute(choice)))
+    program = None
+    if choice != "system":
+        program = programs.find(str(programs.absolute(choice)))
     if program is None or _magic(program) != _ELF:
         raise UsageError(
             f"--tmux {choice}: a container can have only a locked version of tmux, "
@@ -127,7 +140,7 @@ def _own_tmux(choice: str) -> Path | None:
 
 
 def _magic(program: Path) -> bytes:
-    """The first bytes, which tell what system it is for."""
+    """A program's first bytes, which tell what system it is for."""
     with contextlib.suppress(OSError), program.open("rb") as stream:
         return stream.read(4)
     return b""
@@ -135,8 +148,9 @@ def _magic(program: Path) -> bytes:
 
 def _require_readable(mount: Path) -> None:
     """Unlike bubblewrap's, a container's user does not have the rights of whoever started it."""
-    facts = mount.stat()
-    if facts.st_uid != _USER and not facts.st_mode & stat.S_IROTH:
+    status = mount.stat()
+    is_readable = status.st_uid == _USER or status.st_mode & stat.S_IROTH
+    if not is_readable:
         raise SandboxError(
             f"A container runs as user {_USER}, who cannot read {mount}.",
             "Make it readable with `chmod -R a+rX`, or use --isolation bwrap.",
@@ -144,7 +158,10 @@ def _require_readable(mount: Path) -> None:
 
 
 def _runnable_in(image: str, server: Installed) -> Installed:
-    """A container's /usr is its own. A server that misses the host's there is not at fault."""
+    """The server, with its program's path in the container. Raise if it cannot start there.
+
+    A container has a /usr of its own, and a server that needs the host's is not at fault.
+    """
     program, *arguments = server.command
     if _magic(Path(program)) in _MACH_O:
         raise SandboxError(
@@ -152,7 +169,8 @@ def _runnable_in(image: str, server: Installed) -> Installed:
             "Give --server a build for Linux, or --from a checkout.",
         )
     look = ["sh", "-c", _LOOK_FOR, program, *_started_by(Path(program))]
-    found, *lacking = _output(image, server.mounts, look)[0].splitlines() or [program]
+    printed = _run_in_container(image, server.mounts, look).stdout
+    found, *lacking = printed.splitlines() or [program]
     if lacking:
         raise SandboxError(
             f"The server cannot start in a container, which lacks: {fold(lacking[0].strip(), 300)}",
@@ -165,37 +183,44 @@ def _started_by(script: Path) -> list[str]:
     """A script's interpreter, and the program in /usr that it is plainly a wrapper of."""
     from harness.install.programs import interpreter_of
 
-    if not (interpreter := interpreter_of(script)):
+    interpreter = interpreter_of(script)
+    if not interpreter:
         return []
     with script.open(errors="replace") as text:
-        return [str(interpreter), *_WRAPPED.findall(text.read(4096))]
+        return [str(interpreter), *_EXEC_LINE.findall(text.read(4096))]
 
 
-def _output(image: str, mounts: list[str], command: list[str]) -> tuple[str, str]:
-    """The stdout and stderr of a short command."""
-    pipes, printed = ContainerPipes(image, mounts, command), b""
+@dataclass(frozen=True)
+class _ContainerOutput:
+    stdout: str
+    stderr: str
+
+
+def _run_in_container(image: str, mounts: list[str], command: list[str]) -> _ContainerOutput:
+    pipes = ContainerPipes(image, mounts, command)
+    stdout = b""
     try:
         with explained("read from a container"):
             while data := pipes.read(limits.STARTUP_SECONDS):
-                printed += data
+                stdout += data
     finally:
-        said = pipes.close().strip()
-    return os.fsdecode(printed), said
+        stderr = pipes.close().strip()
+    return _ContainerOutput(os.fsdecode(stdout), stderr)
 
 
-def _contents(image: str) -> Json:
+def _image_contents(image: str) -> Json:
     """What the image's build installed. Reading it also shows that containers start."""
     from harness.sandbox.docker_inside import READY
 
-    text, said = _output(image, [], ["cat", str(READY)])
+    output = _run_in_container(image, [], ["cat", str(READY)])
     try:
-        ready: Json = json.loads(text)
+        contents: Json = json.loads(output.stdout)
     except ValueError:
         raise SandboxError(
-            f"The image {image} is damaged: {said or 'it does not say what it holds'}.",
+            f"The image {image} is damaged: {output.stderr or 'it does not say what it holds'}.",
             "Run `conform clean`.",
         ) from None
-    return ready
+    return contents
 
 
 BACKEND = Docker()

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from harness.sandbox.backend import STDERR_BYTES_KEPT
 from harness.sandbox.docker_engine import (
     CONTAINER_LABEL,
     engine,
@@ -27,8 +28,8 @@ PROCESSES = 2048  # threads count, and some runtimes start several for each core
 _WRITABLE = f"rw,exec,nosuid,nodev,mode=1777,size={limits.FOLDER_BYTES}"
 _FRAME = struct.Struct(">BxxxI")  # the stream's number and the length of what follows
 STDOUT = 1
-_STDERR_KEPT = 2000
-# The engine may still be creating the container when the harness dies.
+# Removes the container after the harness has died. It tries for a while, because the engine may
+# still be creating the container.
 _SWEEP = """
 import contextlib, docker, sys, time
 api = docker.from_env().api
@@ -41,21 +42,20 @@ for _ in range(20):
 
 
 class Container:
+    """One container. Call `start`, talk to it over `connection`, and then call `end`."""
+
+    connection: socket.socket  # carries its stdin one way, and `frames` of output the other
+
     def __init__(self) -> None:
         self.name = f"conform-{os.urandom(6).hex()}"
-        self._attached: Any = None
+        self._attachment: Any = None  # the HTTP response that owns the connection
         self._tty = False
         self._received = bytearray()
-
-    @property
-    def connection(self) -> socket.socket:
-        """The SDK wraps a plain socket in a file, and closes it once that is dropped."""
-        inner: socket.socket = getattr(self._attached, "_sock", None) or self._attached
-        return inner
 
     @contextlib.contextmanager
     def watched(self) -> Iterator[None]:
         """Have a shell stand by, to remove the container if we are killed meanwhile."""
+        # The shell runs the sweep if its stdin closes before we have written a line to it.
         watch = ["/bin/sh", "-c", 'read -r done || exec "$@"', "conform-sweep"]
         with subprocess.Popen(
             [*watch, sys.executable, "-P", "-c", _SWEEP, self.name],
@@ -75,8 +75,9 @@ class Container:
     def start(
         self, image: str, mounts: Sequence[str], command: Sequence[str], *, tty: bool = False
     ) -> None:
-        api, self._tty = engine(), tty
-        # The engine removes a container by itself only once it has run.
+        api = engine()
+        self._tty = tty
+        # The engine removes a container by itself only once it has run, so until then we watch.
         with explained("start a container"), self.watched():
             api.create_container(
                 image,
@@ -93,9 +94,21 @@ class Container:
                 host_config=_confinement(mounts),
                 use_config_proxy=False,
             )
-            streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
-            self._attached = api.attach_socket(self.name, streams)
+            self._attach()  # before it starts, so that none of its output is lost
             api.start(self.name)
+
+    def _attach(self) -> None:
+        # The SDK's attach_socket (7.2) gives a read-only file, and keeps the socket private. So
+        # we make the same request ourselves: its client is a Session of `requests`.
+        api = engine()
+        self._attachment = api.post(
+            f"{api.base_url}/v{api.api_version}/containers/{self.name}/attach",
+            params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1},
+            headers={"Connection": "Upgrade", "Upgrade": "tcp"},
+            stream=True,
+        )
+        self._attachment.raise_for_status()
+        self.connection = self._attachment.raw.connection.sock
 
     def frames(self, data: bytes) -> Iterator[tuple[int, bytes]]:
         """The stream's number and the content of each frame that `data` completes."""
@@ -112,13 +125,12 @@ class Container:
             del self._received[:end]
 
     def end(self) -> None:
-        """Close its stdin, and return when it is gone."""
+        """Close the container's stdin, and wait until the engine has removed the container."""
         from docker.errors import DockerException
 
         with contextlib.suppress(OSError):
             self.connection.shutdown(socket.SHUT_RDWR)
-        self.connection.close()
-        self._attached.close()
+        self._attachment.close()
         try:
             engine().wait(self.name, timeout=limits.EXIT_SECONDS, condition="removed")
         except (DockerException, OSError):
@@ -152,6 +164,8 @@ def _confinement(mounts: Sequence[str]) -> Json:
 
 
 class ContainerPipes:
+    """The Pipes of a command in a new container, which the constructor starts."""
+
     def __init__(self, image: str, mounts: Sequence[str], command: Sequence[str]) -> None:
         self._container = Container()
         self._container.start(image, mounts, command)
@@ -166,7 +180,7 @@ class ContainerPipes:
     def read(self, seconds: float) -> bytes | None:
         deadline = time.monotonic() + seconds
         output = bytearray()
-        while not output:
+        while not output:  # what arrives may be stderr, or only part of a frame
             self._connection.settimeout(max(deadline - time.monotonic(), 0.001))
             try:
                 data = self._connection.recv(1 << 20)
@@ -178,7 +192,7 @@ class ContainerPipes:
                 if stream == STDOUT:
                     output += content
                 else:
-                    self._stderr = (self._stderr + content)[-_STDERR_KEPT:]
+                    self._stderr = (self._stderr + content)[-STDERR_BYTES_KEPT:]
         return bytes(output)
 
     def close(self) -> str:

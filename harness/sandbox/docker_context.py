@@ -28,7 +28,7 @@ from harness.sandbox.docker_inside import (
     REPOSITORY_VARIABLE,
 )
 from harness.support import secrets
-from harness.support.files import read_text, write_atomic
+from harness.support.files import Json, read_text, write_atomic
 from harness.support.paths import DATA, PACKAGE
 
 _MIRRORS = (
@@ -36,10 +36,13 @@ _MIRRORS = (
     *("GOPROXY", "GOSUMDB", "GONOSUMDB", "GOINSECURE"),
     *("npm_config_offline", "NPM_CONFIG_OFFLINE", "CARGO_NET_OFFLINE", "JULIA_PKG_OFFLINE"),
 )
+_LONGEST_LABEL = 60  # a tag holds 128 characters, and the hash follows the label
 
 
 @dataclass(frozen=True)
 class Context:
+    """The build context of one stage of the Dockerfile. Equal contexts give equal images."""
+
     stage: str  # of the Dockerfile
     label: str  # starts the tag
     arguments: dict[str, str]
@@ -48,7 +51,7 @@ class Context:
     downloads: dict[str, Path] = field(default_factory=dict)  # archives, by where they go
 
     def digest(self, base: str) -> str:
-        """`base` is the base image's id."""
+        """The hash that ends the image's tag. `base` is the base image's id."""
         sources = {place: source.fingerprint for place, source in self.sources.items()}
         # Hashing 300 MB at every run would be slow, and the build checks the archives' hashes.
         times = {place: file.stat().st_mtime_ns for place, file in self.downloads.items()}
@@ -101,62 +104,95 @@ def contexts(
 
     `tmux` is a version, or the path of a program to copy in.
     """
-    import tomlkit
-
-    port, stages = target.port, [tools]
-    name = "server" if mounted else re.sub(r"[^A-Za-z0-9]+", "-", port.name).strip("-") or "port"
+    port = target.port
+    if mounted:
+        name = "server"
+        install = {"ecosystem": "server"}
+    else:
+        name = re.sub(r"[^A-Za-z0-9]+", "-", port.name).strip("-") or "port"
+        install = dict(port.install)
+    ecosystem = install["ecosystem"]
     folder = f"ports/{name}"
-    install = {"ecosystem": "server"} if mounted else dict(port.install)
-    archive_files, downloads = _archives(install["ecosystem"])
+
+    # Each stage starts from what the stage before it has, so that it reuses that one's layers.
+    stages = [tools]
+    arguments = dict(tools.arguments)
+    files = tools.files | _archive_settings()
+    downloads = _supplied_archives(ecosystem)
     sources: dict[str, Source] = {}
-    arguments, files = dict(tools.arguments), {**tools.files, **archive_files}
-    release = target.version or port.version
-    if install["ecosystem"] == "bundled":
+
+    if ecosystem == "bundled":
         module = (target.source or port.folder / install["module"]).resolve()
         install["module"] = module.name
         sources[f"{folder}/{module.name}"] = read_folder(module)
     elif not mounted:
-        arguments["ECOSYSTEM"] = ecosystem = install["ecosystem"]
-        if oldest := None if source else oldest_toolchain(install, release):
+        release = target.version or port.version
+        arguments["ECOSYSTEM"] = ecosystem
+        if not source and (oldest := oldest_toolchain(install, release)):
             arguments["TOOLCHAIN"] = oldest
         label = f"{ecosystem}.tools"
         stages.append(Context("toolchain", label, dict(arguments), dict(files), {}, downloads))
-        arguments["VERSION"] = (target.version or "") if source else release
-        lock = release_lock(port, release)
+
+        # The rest is added after that stage, so that all releases and checkouts share it.
         if source:
-            sources[f"{folder}/{CHECKOUT if source.files else PACKAGE_FILE}"] = source
-        for number, library in enumerate(libraries):
-            sources[f"{folder}/{LIBRARIES}/{number}"] = library
+            arguments["VERSION"] = target.version or ""
+        else:
+            arguments["VERSION"] = release
+        sources = _users_code(folder, source, libraries)
+        lock = release_lock(port, release)
         if lock.is_file():
             files[f"{folder}/locks/{lock.name}"] = lock.read_bytes()
-    manifest: dict[str, object] = {"install": install}
-    if not mounted:
-        repository = secrets.without_login(port.repository)
-        manifest |= {"name": port.name, "repository": repository, "version": port.version}
-    files[f"{folder}/port.toml"] = tomlkit.dumps(manifest).encode()
+
+    files[f"{folder}/port.toml"] = _manifest(port, install, mounted=mounted)
+    arguments["PORT"] = name
     if isinstance(tmux, Path):
         files["tmux/tmux"] = tmux.read_bytes()
-    arguments |= {"PORT": name, "TMUX_VERSION": "own" if isinstance(tmux, Path) else tmux}
-    return [*stages, Context("port", name[:60], arguments, files, sources, downloads)]
+        arguments["TMUX_VERSION"] = "own"
+    else:
+        arguments["TMUX_VERSION"] = tmux
+    stages.append(Context("port", name[:_LONGEST_LABEL], arguments, files, sources, downloads))
+    return stages
 
 
-def _archives(ecosystem: str) -> tuple[dict[str, bytes], dict[str, Path]]:
-    """The user's pins and folder of archives, as files and downloads under archives/."""
-    files, downloads, settings = {}, {}, {}
+def _users_code(folder: str, source: Source | None, libraries: list[Source]) -> dict[str, Source]:
+    """What --from and --with name, by the places where docker_inside.py looks for it."""
+    sources = {}
+    if source:
+        place = CHECKOUT if source.files else PACKAGE_FILE
+        sources[f"{folder}/{place}"] = source
+    for number, library in enumerate(libraries):
+        sources[f"{folder}/{LIBRARIES}/{number}"] = library
+    return sources
+
+
+def _manifest(port: Port, install: Json, *, mounted: bool) -> bytes:
+    """A port.toml with only what installing needs, so that a new adapter builds no new image."""
+    import tomlkit
+
+    manifest: dict[str, object] = {"install": install}
+    if not mounted:
+        manifest["name"] = port.name
+        manifest["repository"] = secrets.without_login(port.repository)
+        manifest["version"] = port.version
+    return tomlkit.dumps(manifest).encode()
+
+
+def _archive_settings() -> dict[str, bytes]:
+    """The files that tell a build of the user's pins, and of their folder of archives."""
+    files = {}
     if pins := users_pins():
         # Only their hash, for the image's tag. Their addresses come with the private arguments.
         files["archives/pins.sha256"] = digest(read_text(pins)).encode()
-    if folder := mirror_folder():
-        # A build sees no folder of ours, so what it may need from this one goes with it.
-        settings[MIRROR_VARIABLE] = f"{ARCHIVES}/supplied"
-        for file in _supplied(folder, ecosystem):
-            downloads[f"archives/supplied/{file.name}"] = file
-    if settings:
-        files["archives/settings"] = _as_script(settings)
-    return files, downloads
+    if mirror_folder():
+        files["archives/settings"] = _as_script({MIRROR_VARIABLE: f"{ARCHIVES}/supplied"})
+    return files
 
 
-def _supplied(folder: Path, ecosystem: str) -> list[Path]:
+def _supplied_archives(ecosystem: str) -> dict[str, Path]:
+    """What a build may need from the user's folder of archives, which it cannot see itself."""
+    folder = mirror_folder()
+    if not folder:
+        return {}
     wanted = []
     for archive in all_archives():
         if archive.name == ecosystem or archive.name.startswith("tmux-"):
@@ -164,7 +200,7 @@ def _supplied(folder: Path, ecosystem: str) -> list[Path]:
     if ecosystem == "binary":
         for listing in sorted(folder.glob("*.sha256")):
             wanted += [listing, listing.with_suffix("")]
-    return [file for file in wanted if file.is_file()]
+    return {f"archives/supplied/{file.name}": file for file in wanted if file.is_file()}
 
 
 def _as_script(settings: dict[str, str]) -> bytes:
@@ -173,14 +209,27 @@ def _as_script(settings: dict[str, str]) -> bytes:
 
 
 def tools_context(base: str, owner: str) -> Context:
+    """The first stage, which every port shares: our installers and the user's certificates."""
     files = {"Dockerfile": (DATA / "Dockerfile").read_bytes()}
-    if trusted := certificates.trusted([python_indexes.users_variables().get("SSL_CERT_FILE", "")]):
+    bundle_for_python = python_indexes.users_variables().get("SSL_CERT_FILE", "")
+    if trusted := certificates.trusted([bundle_for_python]):
         files["network/ca.pem"] = trusted.encode()
         settings = dict.fromkeys(certificates.VARIABLES, str(CERTIFICATES))
         files["network/settings"] = _as_script(settings)
-    for rule in read_text(DATA / ".dockerignore").splitlines():
-        if rule.startswith("!harness/"):
-            path = PACKAGE / rule.removeprefix("!harness/")
-            for file in [path / name for name in walk(path)] if path.is_dir() else [path]:
-                files[f"harness/{file.relative_to(PACKAGE)}"] = file.read_bytes()
+    for file in _installer_files():
+        files[f"harness/{file.relative_to(PACKAGE)}"] = file.read_bytes()
     return Context("tools", "shared.tools", {"BASE_IMAGE": base, "OWNER": owner}, files)
+
+
+def _installer_files() -> list[Path]:
+    """The files of the harness that .dockerignore lets into an image."""
+    files = []
+    for rule in read_text(DATA / ".dockerignore").splitlines():
+        if not rule.startswith("!harness/"):
+            continue
+        path = PACKAGE / rule.removeprefix("!harness/")
+        if path.is_dir():
+            files += [path / name for name in walk(path)]
+        else:
+            files.append(path)
+    return files

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import json
 import re
+import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +19,8 @@ CONTAINER_LABEL = "org.libtmux.conform.container"
 # Podman puts a registry's name in front.
 _OUR_TAG = re.compile(rf"(localhost/|[^/]+/library/)?{REPOSITORY}:")
 _ANSWER_SECONDS = 120
+# The engine's answers when a thing to be removed has gone, is on its way out, or is in use.
+_GONE_OR_IN_USE = (404, 409)
 
 
 def owner() -> str:
@@ -56,13 +60,18 @@ def engine() -> Any:
 
 
 def engine_without_logins() -> Any:
-    """The SDK asks the user's credential helpers before a build, and a stale one stops it."""
-    import docker
-    from docker.auth import AuthConfig
+    """A client that has none of the user's logins to registries.
 
-    api: Any = docker.from_env(timeout=_ANSWER_SECONDS).api
-    # It has no setting for this, and would read the user's logins again if we gave it none.
-    api._auth_configs = AuthConfig({"auths": {"none.invalid": {}}})
+    The SDK asks the user's credential helpers before a build, and a stale helper stops the build.
+    """
+    import docker
+
+    api = docker.from_env(timeout=_ANSWER_SECONDS).api
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as config:
+        # Given no login at all, the SDK (7.2) reads the user's again. So it gets a useless one.
+        json.dump({"auths": {"none.invalid": {}}}, config)
+        config.flush()
+        api.reload_config(config.name)
     return api
 
 
@@ -80,29 +89,38 @@ def remove_container(name: str) -> None:
     try:
         engine().remove_container(name, force=True, v=True)
     except APIError as error:
-        if error.status_code not in (404, 409):  # gone, or on its way out
+        if error.status_code not in _GONE_OR_IN_USE:
             raise
 
 
 def remove_ours() -> tuple[int, int]:
     """Remove the containers and images of this cache, and give the number of each."""
-    from docker.errors import APIError
-
     api = engine()
     with explained("remove our containers and images"):
+        # The containers go first, because an image that one of them uses cannot be removed.
         containers = api.containers(all=True, filters={"label": f"{CONTAINER_LABEL}={owner()}"})
         for container in containers:
             remove_container(container["Id"])
+
         labelled = {"label": f"{IMAGE_LABEL}={owner()}"}
-        # An image that the user built on ours has our label, and a name of theirs.
-        names = [name for image in api.images(filters=labelled) for name in image["RepoTags"] or ()]
-        removed = 0
-        for name in (name for name in names if _OUR_TAG.match(name)):
-            try:
-                api.remove_image(name)
-                removed += 1
-            except APIError as error:
-                if error.status_code not in (404, 409):  # gone, or in use by the user's container
-                    raise
+        images_removed = 0
+        for image in api.images(filters=labelled):
+            for tag in image["RepoTags"] or ():
+                # An image that the user built on ours has our label, and a tag of theirs.
+                if _OUR_TAG.match(tag) and _remove_image(tag):
+                    images_removed += 1
         api.prune_images({**labelled, "dangling": True})  # what failed builds left
-    return len(containers), removed
+    return len(containers), images_removed
+
+
+def _remove_image(tag: str) -> bool:
+    """Return False if the image has gone already, or a container of the user's needs it."""
+    from docker.errors import APIError
+
+    try:
+        engine().remove_image(tag)
+    except APIError as error:
+        if error.status_code in _GONE_OR_IN_USE:
+            return False
+        raise
+    return True

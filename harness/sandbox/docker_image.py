@@ -16,7 +16,7 @@ from harness.sandbox.docker_engine import (
     explained,
     image_id,
 )
-from harness.sandbox.docker_inside import FAILS, SAYS
+from harness.sandbox.docker_inside import ERROR_PREFIX, PROGRESS_PREFIX
 from harness.support.errors import ConformError, InstallError, UsageError
 from harness.support.files import Json
 from harness.support.progress import Progress
@@ -38,7 +38,7 @@ def images_mark() -> CacheEntry:
 
 
 def provide_base(progress: Progress) -> str:
-    """The base image's id."""
+    """Pull the base image unless the engine has it, and return its id."""
     from docker.errors import APIError, DockerException
 
     name = base_image()
@@ -51,9 +51,13 @@ def provide_base(progress: Progress) -> str:
         except DockerException as error:
             if isinstance(error, APIError):
                 raise
+            # The engine was never asked: the SDK failed by itself, as on a stale login.
             progress(f"note: {error}. Pulling without a login.")
             events = engine_without_logins().pull(name, stream=True, decode=True)
-        errors = list(filter(None, map(_error_in, events)))
+        errors = []
+        for event in events:
+            if message := _error_in(event):
+                errors.append(message)
     if found := image_id(name):
         return found
     raise InstallError(f"Cannot pull the base image {name}: {' '.join(errors)}", _NAME_A_BASE)
@@ -70,9 +74,10 @@ def provide_image(stages: list[Context], private: dict[str, str], progress: Prog
     if image_id(tags[-1]):
         return tags[-1]
     for stage, tag in zip(stages, tags, strict=True):
-        entry, title = CacheEntry.of("image", tag), f"image {stage.label}"
+        entry = CacheEntry.of("image", tag)
+        title = f"image {stage.label}"
         with entry.locked(title, progress):
-            if not image_id(tag):
+            if not image_id(tag):  # another process may have built it while we waited
                 with entry.job(title, progress) as job:
                     _build(stage, tag, private, job)
     return tags[-1]
@@ -82,7 +87,6 @@ def _build(context: Context, tag: str, private: dict[str, str], job: Job) -> Non
     folder = job.scratch / "context"
     context.write(folder)
     job.progress(f"{job.title}: building {tag}")
-    tail: collections.deque[str] = collections.deque(maxlen=_TAIL_LINES)
     with explained(f"build {tag}"):
         events = engine_without_logins().build(  # the base image is already here
             path=str(folder),
@@ -94,40 +98,53 @@ def _build(context: Context, tag: str, private: dict[str, str], job: Job) -> Non
             forcerm=True,
             decode=True,
         )
-        step = ""
-        for line in _lines(events, job):
-            if line.startswith("Step "):
-                step = line
-                tail.clear()
-            elif line.startswith(" ---> Running in") and " : RUN " in step:
-                job.progress(f"{job.title}: {step.partition(' : ')[0].lower()}")
-            elif line.startswith(SAYS):
-                job.progress(f"{job.title}: {line.removeprefix(SAYS)}")
-            elif line.strip():
-                tail.append(line)
+        last_lines = _show_progress(_lines(events, job), job)
     if not image_id(tag):
-        raise _failure(job, list(tail))
+        raise _failure(job, last_lines)
+
+
+def _show_progress(lines: Iterable[str], job: Job) -> list[str]:
+    """Follow a build to its end, and return the last lines that its last step printed."""
+    tail: collections.deque[str] = collections.deque(maxlen=_TAIL_LINES)
+    step = ""  # such as "Step 3/9 : RUN ..."
+    for line in lines:
+        if line.startswith("Step "):
+            step = line
+            tail.clear()
+        elif line.startswith(" ---> Running in") and " : RUN " in step:
+            # Only a step that really runs is shown. A cached one prints no such line.
+            number, _, _ = step.partition(" : ")
+            job.progress(f"{job.title}: {number.lower()}")
+        elif line.startswith(PROGRESS_PREFIX):
+            job.progress(f"{job.title}: {line.removeprefix(PROGRESS_PREFIX)}")
+        elif line.strip():
+            tail.append(line)
+    return list(tail)
 
 
 def _error_in(event: Json) -> str:
-    """Engines are dropping `error` for `errorDetail`."""
+    """The event's error message, or an empty string."""
+    # Engines are dropping `error` for `errorDetail`.
     return str(event.get("errorDetail", {}).get("message") or event.get("error", ""))
 
 
 def _lines(events: Iterable[Json], job: Job) -> Iterator[str]:
-    """The engine cuts its output anywhere."""
+    """Log and yield a build's output in whole lines. The engine cuts it anywhere."""
     unfinished = ""
     for event in events:
-        text = f"\n{error}\n" if (error := _error_in(event)) else event.get("stream", "")
+        text = event.get("stream", "")
+        if error := _error_in(event):
+            text = f"\n{error}\n"
         *lines, unfinished = (unfinished + _COLOUR.sub("", text)).split("\n")
         for line in lines:
             yield job.write_log(f"{line}\n").removesuffix("\n")
 
 
 def _failure(job: Job, tail: list[str]) -> ConformError:
+    """The error that our installer raised in the build, or else one with the last lines."""
     for line in tail:
-        if line.startswith(FAILS):
-            status, message, next_step = json.loads(line.removeprefix(FAILS))
+        if line.startswith(ERROR_PREFIX):
+            status, message, next_step = json.loads(line.removeprefix(ERROR_PREFIX))
             kind = UsageError if status == UsageError.exit_status else InstallError
             said = message.partition("\nLog: ")[0]  # that log went with the build's container
             return kind(f"In the {job.title}: {said}\nLog: {job.log}", next_step)

@@ -17,7 +17,9 @@ _RESIZE_SECONDS = 0.25
 
 
 def run_attached(image: str, mounts: Sequence[str], command: Sequence[str]) -> int:
-    container, terminal = Container(), os.isatty(0) and os.isatty(1)
+    """Run the command in a new container until it ends, and return its exit status."""
+    container = Container()
+    is_terminal = os.isatty(0) and os.isatty(1)
     # With a terminal, the engine does not close stdin when we go, so we need a watcher throughout.
     with explained("run the container"), container.watched():
         # Asked for first: by the time a container's output ends, it may be gone with its status.
@@ -25,9 +27,9 @@ def run_attached(image: str, mounts: Sequence[str], command: Sequence[str]) -> i
             decode=True, filters={"container": container.name, "event": "die"}
         )
         with contextlib.closing(endings):
-            container.start(image, mounts, command, tty=terminal)
-            with _raw() if terminal else contextlib.nullcontext():
-                _relay(container, terminal)
+            container.start(image, mounts, command, tty=is_terminal)
+            with _raw_terminal() if is_terminal else contextlib.nullcontext():
+                _relay(container, is_terminal)
             container.end()
             for ending in endings:
                 return int(ending["Actor"]["Attributes"]["exitCode"])
@@ -35,7 +37,7 @@ def run_attached(image: str, mounts: Sequence[str], command: Sequence[str]) -> i
 
 
 @contextlib.contextmanager
-def _raw() -> Iterator[None]:
+def _raw_terminal() -> Iterator[None]:
     before = termios.tcgetattr(0)
     tty.setraw(0, termios.TCSANOW)
     try:
@@ -44,22 +46,25 @@ def _raw() -> Iterator[None]:
         termios.tcsetattr(0, termios.TCSADRAIN, before)
 
 
-def _relay(container: Container, terminal: bool) -> None:
-    connection, size = container.connection, None
+def _relay(container: Container, is_terminal: bool) -> None:
+    """Copy our stdin to the container, and its output to ours, until that output ends."""
+    connection = container.connection
     connection.settimeout(None)
     watched = [0, connection.fileno()]
+    last_size = None
     while True:
-        if terminal and size != (now := shutil.get_terminal_size()):
-            size = now
+        size = shutil.get_terminal_size()
+        if is_terminal and size != last_size:
+            last_size = size
             with contextlib.suppress(OSError):  # it may have ended already
-                engine().resize(container.name, height=now.lines, width=now.columns)
-        ready = select.select(watched, [], [], _RESIZE_SECONDS)[0]
+                engine().resize(container.name, height=size.lines, width=size.columns)
+
+        ready, _, _ = select.select(watched, [], [], _RESIZE_SECONDS)
         if connection.fileno() in ready:
-            if not (data := connection.recv(1 << 16)):
+            data = connection.recv(1 << 16)
+            if not data:
                 return
-            for stream, content in container.frames(data):
-                with open(1 if stream == STDOUT else 2, "wb", closefd=False) as output:
-                    output.write(content)
+            _print_output(container, data)
         elif ready:
             with contextlib.suppress(ConnectionError):  # its last output is still to be read
                 if typed := os.read(0, 1 << 12):
@@ -67,3 +72,10 @@ def _relay(container: Container, terminal: bool) -> None:
                 else:
                     watched.remove(0)
                     connection.shutdown(socket.SHUT_WR)
+
+
+def _print_output(container: Container, data: bytes) -> None:
+    for stream, content in container.frames(data):
+        fd = 1 if stream == STDOUT else 2
+        with open(fd, "wb", closefd=False) as output:
+            output.write(content)

@@ -21,7 +21,7 @@ ONE_CELL = ("run", "reference", "--scenario", "effect/keys")
 def restricted(bwrap, tmp_path, no_engine):
     """Runs `conform` on a host that has no engine and allows no user namespaces."""
     host = [provide_bwrap(silent), "--dev-bind", "/", "/", "--unshare-user", "--disable-userns"]
-    settings = [word for pair in no_engine.items() for word in ("--setenv", *pair)]
+    settings = ["--setenv", "DOCKER_HOST", no_engine["DOCKER_HOST"]]
 
     def run(*words, view=()):
         command = [*host, *settings, *view, sys.executable, "-m", "harness", *words]
@@ -45,7 +45,7 @@ def test_auto_takes_docker_next(docker, monkeypatch):
 def test_auto_ends_at_none_with_both_reasons(restricted):
     done = restricted(*ONE_CELL)
     assert done.returncode == 0, done.stderr
-    said = next(line for line in done.stderr.splitlines() if line.startswith("Isolation: none"))
+    (said,) = [line for line in done.stderr.splitlines() if line.startswith("Isolation: none")]
     assert "bubblewrap is refused here" in said
     assert "Docker could not be reached" in said
 

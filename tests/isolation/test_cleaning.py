@@ -42,15 +42,14 @@ def make(docker):
 
 
 def test_clean_removes_only_what_is_labelled_for_its_cache(docker, make, conform, tmp_path):
-    cache, other_cache = tmp_path / "cache" / store().parent.name, tmp_path / "cache-2"
-    our_image, in_use = make.image(REPOSITORY, cache), make.image(REPOSITORY, cache)
+    cache = tmp_path / "cache" / store().parent.name
+    other_cache = tmp_path / "cache-2"
+    our_image = make.image(REPOSITORY, cache)
+    in_use = make.image(REPOSITORY, cache)
+    others = make.image(REPOSITORY, other_cache)
+    unlabelled = make.image(REPOSITORY)
     our_container = make.container(our_image, cache)
-    kept_images = {
-        in_use,
-        others := make.image(REPOSITORY, other_cache),
-        unlabelled := make.image(REPOSITORY),
-        make.image("built-on-ours", cache),
-    }
+    kept_images = {in_use, others, unlabelled, make.image("built-on-ours", cache)}
     kept_containers = {
         make.container(in_use),  # the user's own, which inherits the image's label
         make.container(others, other_cache),
@@ -61,7 +60,9 @@ def test_clean_removes_only_what_is_labelled_for_its_cache(docker, make, conform
 
     assert done.status == 0
     assert "Removed 1 container and 1 image." in done.stdout
-    images = {name for image in docker.images() for name in image["RepoTags"] or ()}
+    images = set()
+    for image in docker.images():
+        images.update(image["RepoTags"] or ())
     containers = {container["Id"] for container in docker.containers(all=True)}
     assert images & {our_image, *kept_images} == kept_images
     assert containers & {our_container, *kept_containers} == kept_containers

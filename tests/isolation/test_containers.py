@@ -65,11 +65,20 @@ def built(docker, conform_once, fixture_port, tmp_path_factory):
 
 
 def inside(image, script):
-    pipes, printed = ContainerPipes(image, [], ["sh", "-c", script]), b""
+    """What the script prints in a container of that image."""
+    pipes = ContainerPipes(image, [], ["sh", "-c", script])
+    printed = b""
     while data := pipes.read(120):
         printed += data
     pipes.close()
     return printed.decode()
+
+
+def metadata_of(docker, image):
+    """The image's history and the settings of each of its layers, as one text to search."""
+    history = docker.history(image)
+    layers = [docker.inspect_image(each["Id"]) for each in history if each["Id"] != "<missing>"]
+    return json.dumps([history, layers])
 
 
 def containers_with(docker, mount):
@@ -119,9 +128,7 @@ def test_a_new_scenario_or_adapter_builds_nothing(built, conform, tmp_path):
 
 
 def test_no_credential_stays_in_the_image(docker, built):
-    history = docker.history(built.image)
-    layers = [docker.inspect_image(each["Id"]) for each in history if each["Id"] != "<missing>"]
-    assert SECRET not in json.dumps([history, layers])
+    assert SECRET not in metadata_of(docker, built.image)
     places = "/etc /root /opt/conform/network /opt/conform/*.json /opt/conform/*/installs/boxed-*"
     found = inside(built.image, f"grep -rlF -e {SECRET} -e 'Started as' {places}").split()
     assert {Path(path).name.split(".")[0] for path in found} == {"__main__"}  # the control alone
@@ -147,8 +154,7 @@ def test_a_build_in_an_image_is_confined_and_no_mirror_stays(docker, built, conf
         seen = inside(
             image, "cat /opt/conform/*/installs/nosy-*/lib/*/site-packages/conform_fix*.py"
         )
-        history = docker.history(image)
-        layers = [docker.inspect_image(each["Id"]) for each in history if each["Id"] != "<missing>"]
+        metadata = metadata_of(docker, image)
         host = registry.address.removeprefix("http://")
         holding = inside(image, f"grep -rlsF -e {SECRET} -e {host} /opt/conform /etc /root")
         spoilt = inside(image, "find /opt/conform -name spoilt")
@@ -157,7 +163,8 @@ def test_a_build_in_an_image_is_confined_and_no_mirror_stays(docker, built, conf
     assert f"/{SECRET}/words-2.0-py3-none-any.whl" in registry.asked
     assert "uid=1000" in seen and "UV_DEFAULT_INDEX=" in seen
     assert (holding, spoilt) == ("", "")
-    assert SECRET not in json.dumps([history, layers]) and host not in json.dumps([history, layers])
+    assert SECRET not in metadata
+    assert host not in metadata
 
 
 def test_a_build_goes_through_the_users_proxy_and_a_failure_explains_itself(built, conform):
@@ -196,11 +203,18 @@ def test_sigkill_leaves_no_container_or_process(
     process = conform.start(*built.words, "--scenario", scenario, *many, *IN_DOCKER)
 
     def waiting():
-        started = (each for each in containers_with(docker, mark) if each["State"] == "running")
-        drivers = (docker.inspect_container(each)["State"]["Pid"] for each in started)
-        trees = {pid: descendants(pid) for pid in drivers}
-        busy = [pid for pid, tree in trees.items() if "sleep 4243 " in tree.values()]
-        return len(busy) == jobs and [each for pid in busy for each in (pid, *trees[pid])]
+        """The pids in the containers, once the scenario is under way in every one."""
+        pids = []
+        under_way = 0
+        for container in containers_with(docker, mark):
+            if container["State"] != "running":
+                continue
+            driver = docker.inspect_container(container)["State"]["Pid"]
+            tree = descendants(driver)
+            if "sleep 4243 " in tree.values():
+                under_way += 1
+                pids += [driver, *tree]
+        return pids if under_way == jobs else None
 
     try:
         running = [*eventually(waiting), *descendants(process.pid)]
@@ -284,7 +298,7 @@ def test_a_built_server_is_mounted(docker, conform, script, mark):
 
 @pytest.mark.parametrize("text", ["#!{}\n", '#!/bin/sh\nexec {} "$@"\n'])
 def test_a_server_that_misses_the_hosts_usr_is_not_blamed(docker, conform, script, text):
-    interpreter = next(filter(None, map(shutil.which, ("make", "gcc", "gdb"))), "")
+    interpreter = shutil.which("make") or shutil.which("gcc") or shutil.which("gdb") or ""
     if not interpreter.startswith("/usr/"):
         pytest.fail("no program is known to be in this host's /usr and not in the image's")
     server = script(text.format(interpreter))

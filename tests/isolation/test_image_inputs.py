@@ -4,14 +4,15 @@ import dataclasses
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from harness.adapters.ports import find_port, port_names
-from harness.install.certificates import java_trust_store
 from harness.install.checkout import read_source
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.sandbox.docker_context import contexts, private_arguments, tools_context
+from harness.sandbox.docker_inside import write_java_trust_store
 
 CERTIFICATE = "-----BEGIN CERTIFICATE-----\nb3du\n-----END CERTIFICATE-----"
 
@@ -48,8 +49,9 @@ def test_each_input_rebuilds_only_the_stages_that_hold_it(tmp_path):
 def test_no_scenario_adapter_or_check_goes_in(name):
     last = contexts(tools(), Target(find_port(name)), None, [], DEFAULT_TMUX, mounted=False)[-1]
     assert f"ports/{name}/port.toml" in last.files
-    light = ("contracts/", "/surfaces/", "known.toml", "harness/checks/", "harness/driver/")
-    assert [file for file in last.files if any(part in file for part in light)] == []
+    left_out = ("contracts/", "/surfaces/", "known.toml", "harness/checks/", "harness/driver/")
+    for part in left_out:
+        assert [file for file in last.files if part in file] == []
 
 
 def test_the_installers_need_nothing_that_the_image_lacks(tmp_path):
@@ -57,6 +59,7 @@ def test_the_installers_need_nothing_that_the_image_lacks(tmp_path):
     context.write(tmp_path)
     sources = [file for file in context.files if file.endswith(".py") and "__init__" not in file]
     modules = [file.removesuffix(".py").replace("/", ".") for file in sources]
+    assert "harness.sandbox.docker_inside" in modules
     script = f"""
 import importlib, sys
 sys.modules.update(dict.fromkeys(["jsonschema", "jsonpath", "rich", "platformdirs", "docker"]))
@@ -94,10 +97,13 @@ def test_a_mirror_reaches_the_build_and_is_no_input_of_the_image(monkeypatch, va
 @pytest.mark.programs
 def test_java_reads_the_trust_store(tmp_path):
     bundle = tools().files.get("network/ca.pem", b"").decode()
-    if not (bundle and shutil.which("keytool")):
-        pytest.fail("this needs keytool and the system's certificates")
+    keytool = shutil.which("keytool")
+    if not (bundle and keytool):
+        pytest.fail("this needs a JDK's keytool and the system's certificates")
     damaged = CERTIFICATE.replace("b3du", "b")
-    (tmp_path / "store").write_bytes(java_trust_store(f"{bundle}{damaged}\n"))
+    (tmp_path / "bundle.pem").write_text(f"{damaged}\n{bundle}")
+    java = Path(keytool).resolve().with_name("java")
+    write_java_trust_store(java, tmp_path / "bundle.pem", tmp_path / "store")
     command = ["keytool", "-list", "-keystore", tmp_path / "store", "-storepass", "changeit"]
     listing = subprocess.check_output(command, text=True)
     assert listing.count("trustedCertEntry") == bundle.count("BEGIN CERTIFICATE")
