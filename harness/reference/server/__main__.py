@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 
+# The folder is imported as a package, under whatever name it has, so that relative imports work.
 folder = sys.path.pop(0)
 sys.path.insert(0, os.path.dirname(folder))  # noqa: PTH120 - pathlib is slow to import
 package = os.path.basename(folder)  # noqa: PTH119

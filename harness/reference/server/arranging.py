@@ -4,7 +4,18 @@ import shlex
 from pathlib import Path
 from threading import Event
 
-from .tmux import ROW_TYPES, Json, Refusal, find, living, one_of, spare_the_caller, tmux, unexpanded
+from .tmux import (
+    ROW_TYPES,
+    Json,
+    Refusal,
+    find,
+    find_living,
+    require_one_of,
+    spare_the_caller,
+    tmux,
+    unexpanded,
+    words_for,
+)
 from .tools import start_in, tool, variables
 
 _LAYOUTS = ("even-vertical", "even-horizontal", "main-vertical", "main-horizontal", "tiled")
@@ -14,50 +25,50 @@ _SIDES = {"up": ["-U"], "down": ["-D"], "left": ["-L"], "right": ["-R"]}
 @tool(ROW_TYPES)
 def swap_panes(_: Event, source: str, destination: str) -> Json:
     """Exchange the places of two panes."""
-    tmux("swap-pane", "-s", find("pane", source)["pane"], "-t", find("pane", destination)["pane"])
-    return find("pane", source)
+    tmux("swap-pane", "-s", find("pane", source).pane, "-t", find("pane", destination).pane)
+    return find("pane", source).reply
 
 
 @tool(ROW_TYPES)
 def move_window(_: Event, window: str, session: str, index: int) -> Json:
     """Move a window to an index of a session."""
-    place = f"{find('session', session)['session']}:{index}"
-    tmux("move-window", "-d", "-s", find("window", window)["window"], "-t", place)
-    return find("window", window)
+    place = f"{find('session', session).session}:{index}"
+    tmux("move-window", "-d", "-s", find("window", window).window, "-t", place)
+    return find("window", window).reply
 
 
 def _on_pane(pane: str, verb: str, *words: str) -> Json:
-    tmux(verb, "-t", find("pane", pane)["pane"], *words)
-    return find("pane", pane)
+    """Run a tmux command on the pane, and reply with its row as it is afterwards."""
+    tmux(verb, "-t", find("pane", pane).pane, *words)
+    return find("pane", pane).reply
 
 
 def _on_window(window: str, verb: str, *words: str) -> Json:
-    tmux(verb, "-t", find("window", window)["window"], *words)
-    return find("window", window)
+    """Run a tmux command on the window, and reply with its first row as it is afterwards."""
+    tmux(verb, "-t", find("window", window).window, *words)
+    return find("window", window).reply
 
 
 @tool(ROW_TYPES)
 def select_window(_: Event, window: str, toward: str = "") -> Json:
     """Make a window current, or go from the current one to the next, previous or last."""
     steps = {"": [], "next": ["-n"], "previous": ["-p"], "last": ["-l"]}
-    return _on_window(window, "select-window", *one_of("toward", toward, steps))
+    return _on_window(window, "select-window", *words_for("toward", toward, steps))
 
 
 @tool(ROW_TYPES)
 def select_pane(_: Event, pane: str, toward: str = "") -> Json:
     """Make a pane active, or its neighbour, or the last one."""
-    return _on_pane(
-        pane, "select-pane", *one_of("toward", toward, _SIDES | {"": [], "last": ["-l"]})
-    )
+    steps = _SIDES | {"": [], "last": ["-l"]}
+    return _on_pane(pane, "select-pane", *words_for("toward", toward, steps))
 
 
 @tool(ROW_TYPES)
 def select_layout(_: Event, window: str, layout: str) -> Json:
     """Arrange a window's panes by a named layout."""
     # tmux 3.3 crashes on some words that are no layout.
-    return _on_window(
-        window, "select-layout", *one_of("layout", layout, {n: [n] for n in _LAYOUTS})
-    )
+    require_one_of("layout", layout, _LAYOUTS)
+    return _on_window(window, "select-layout", layout)
 
 
 @tool(ROW_TYPES)
@@ -75,7 +86,7 @@ def set_height(_: Event, pane: str, height: int) -> Json:
 @tool(ROW_TYPES)
 def move_edge(_: Event, pane: str, toward: str, cells: int) -> Json:
     """Move one edge of a pane."""
-    return _on_pane(pane, "resize-pane", *one_of("toward", toward, _SIDES), str(cells))
+    return _on_pane(pane, "resize-pane", *words_for("toward", toward, _SIDES), str(cells))
 
 
 @tool(ROW_TYPES)
@@ -93,8 +104,11 @@ def set_title(_: Event, pane: str, title: str) -> Json:
 @tool(ROW_TYPES)
 def copy_mode(_: Event, pane: str, leave: bool = False, scroll: int = 0) -> Json:
     """Put a pane in copy mode and scroll up in it, or take it out."""
-    row = _on_pane(pane, "copy-mode", *(["-q"] if leave else []))
-    return _on_pane(pane, "send-keys", "-X", "-N", str(scroll), "scroll-up") if scroll else row
+    flags = ["-q"] if leave else []
+    reply = _on_pane(pane, "copy-mode", *flags)
+    if scroll:
+        reply = _on_pane(pane, "send-keys", "-X", "-N", str(scroll), "scroll-up")
+    return reply
 
 
 @tool(ROW_TYPES)
@@ -108,13 +122,15 @@ def clear(_: Event, pane: str, screen: bool = False) -> Json:
 @tool(ROW_TYPES)
 def pipe(_: Event, pane: str, file: str | None = None, append: bool = True) -> Json:
     """Copy what a pane prints to a file. With no file, stop."""
-    living(pane)
+    find_living(pane)
     if file is None:
         return _on_pane(pane, "pipe-pane")
     if not Path(file).parent.is_dir():
         raise Refusal(f"there is no folder for {file!r}")
+    # tmux expands both formats and strftime's % in the command, and then a shell reads it.
     quoted = shlex.quote(unexpanded(file).replace("%", "%%"))
-    return _on_pane(pane, "pipe-pane", f"cat {'>>' if append else '>'}{quoted}")
+    redirection = ">>" if append else ">"
+    return _on_pane(pane, "pipe-pane", f"cat {redirection}{quoted}")
 
 
 @tool(ROW_TYPES)
@@ -128,8 +144,13 @@ def respawn(
 ) -> Json:
     """Start a pane's program again, or another."""
     spare_the_caller("pane", pane)
-    words = [*(["-k"] if kill else []), *start_in(directory), *variables(environment)]
-    words += ["--", command] if command else []
+    words = []
+    if kill:
+        words.append("-k")
+    words += start_in(directory)
+    words += variables(environment)
+    if command:
+        words += ["--", command]
     return _on_pane(pane, "respawn-pane", *words)
 
 

@@ -3,41 +3,37 @@
 import os
 import signal
 import threading
-from collections.abc import Callable
 from threading import Event
 
 from . import features, methods, reading, tools
-from . import tmux as talking
-from .faults import _alter, _replace, fault
-from .lazy import _around, _with_arguments
-from .tmux import Json, Refusal, find, rows, tmux
+from .faults import fault
+from .patching import Work, _alter, _replace, alter_arguments, wrap_tool
+from .tmux import Json, Refusal, find, find_living, rows, tmux
 from .tools import TOOLS, Function, tool
-
-Work = Callable[[], Json]
 
 
 @fault
 def swaps_nothing() -> None:
-    _replace("swap_panes", lambda _, source, destination: find("pane", source))
+    _replace("swap_panes", lambda _, source, destination: find("pane", source).reply)
 
 
 @fault
 def replaces_the_window_at_an_index() -> None:
     def move(_: Event, window: str, session: str, index: int) -> Json:
         tmux("move-window", "-dk", "-s", window, "-t", f"{session}:{index}")
-        return find("window", window)
+        return find("window", window).reply
 
     _replace("move_window", move)
 
 
 @fault
 def moves_to_the_next_index() -> None:
-    _with_arguments("move_window", lambda given: {"index": given["index"] + 1})
+    alter_arguments("move_window", lambda given: {"index": given["index"] + 1})
 
 
 @fault
 def sets_options_globally() -> None:
-    _with_arguments("set_option", lambda given: {"id": ""})
+    alter_arguments("set_option", lambda given: {"id": ""})
 
 
 @fault
@@ -48,26 +44,28 @@ def repeats_another_value() -> None:
 @fault
 def presses_keys_in_the_active_pane() -> None:
     def active(given: Json) -> Json:
-        window = find("pane", given["pane"])["window"]
-        return {"pane": next(r["pane"] for r in rows() if r["window"] == window and r["active"])}
+        window = find("pane", given["pane"]).window
+        active_panes = [row.pane for row in rows() if row.window == window and row.active]
+        return {"pane": active_panes[0]}
 
-    _with_arguments("press_key", active)
+    alter_arguments("press_key", active)
 
 
 @fault
 def reads_one_digit_of_an_id() -> None:
-    _with_arguments("capture", lambda given: {"pane": given["pane"][:2], "generation": None})
+    alter_arguments("capture", lambda given: {"pane": given["pane"][:2], "generation": None})
 
 
 @fault
 def caches_captures() -> None:
     seen: dict[str, Json] = {}
-    _around("capture", lambda work, given: seen.setdefault(given["pane"], work()))
+    wrap_tool("capture", lambda work, given: seen.setdefault(given["pane"], work()))
 
 
 @fault
 def lists_only_a_zoomed_pane() -> None:
     def visible(result: Json) -> Json:
+        # This prints the id of each pane that a zoomed one covers.
         hidden = tmux("list-panes", "-aF", "#{?window_zoomed_flag,#{?pane_active,,#D},}").split()
         return {"panes": [row for row in result["panes"] if row["pane"] not in hidden]}
 
@@ -76,12 +74,12 @@ def lists_only_a_zoomed_pane() -> None:
 
 @fault
 def types_where_input_is_off() -> None:
-    tools.listening = talking.living  # type: ignore[attr-defined]
+    tools.find_taking_input = find_living  # type: ignore[attr-defined]
 
 
 @fault
 def never_brackets() -> None:
-    _with_arguments("send_text", lambda given: {"bracket": False})
+    alter_arguments("send_text", lambda given: {"bracket": False})
 
 
 @fault
@@ -91,7 +89,7 @@ def keeps_synchronized_keys_to_one_pane() -> None:
 
 @fault
 def focuses_a_new_window() -> None:
-    _with_arguments("new_window", lambda given: {"focus": True})
+    alter_arguments("new_window", lambda given: {"focus": True})
 
 
 @fault
@@ -114,31 +112,35 @@ def counts_one_session() -> None:
 
 @fault
 def knows_one_corner() -> None:
-    _with_arguments("find_corner", lambda given: {"corner": "top-left"})
+    alter_arguments("find_corner", lambda given: {"corner": "top-left"})
 
 
 @fault
 def searches_for_a_pattern() -> None:
-    _with_arguments("search", lambda given: {"regex": True})
+    alter_arguments("search", lambda given: {"regex": True})
 
 
 @fault
 def follows_from_the_top() -> None:
     def everything(work: Work, given: Json) -> Json:
-        text = tmux("capture-pane", "-p", "-t", given["pane"]) if "cursor" in given else ""
+        text = ""
+        if "cursor" in given:
+            text = tmux("capture-pane", "-p", "-t", given["pane"])
         return work() | {"text": text}
 
-    _around("follow", everything)
+    wrap_tool("follow", everything)
 
 
 @fault
 def moves_a_cursor_in_place() -> None:
-    latest: Json = {}
+    """It gives out one cursor and moves that, so the same rows can never be read again."""
+    moved_to: dict[str | None, str] = {}
 
     def follow(cancelled: Event, pane: str, cursor: str | None = None, **more: int) -> Json:
-        result = original(cancelled, pane, latest.get(cursor or "", cursor), **more)
-        latest[cursor or result["cursor"]] = result["cursor"]
-        return result | {"cursor": cursor or result["cursor"]}
+        result = original(cancelled, pane, moved_to.get(cursor, cursor), **more)
+        given_out = cursor or result["cursor"]
+        moved_to[given_out] = result["cursor"]
+        return result | {"cursor": given_out}
 
     original: Function = _replace("follow", follow)
 
@@ -148,29 +150,31 @@ def captures_up_to_the_present_limit() -> None:
     def cut(work: Work, given: Json) -> Json:
         limit = tmux("show-options", "-gv", "history-limit").strip()
         text = tmux("capture-pane", "-p", "-S", f"-{limit}", "-t", given["pane"])
-        return work() | ({"text": text} if given.get("history") else {})
+        if given.get("history"):
+            return work() | {"text": text}
+        return work()
 
-    _around("capture", cut)
+    wrap_tool("capture", cut)
 
 
 @fault
 def clears_nothing() -> None:
-    _replace("clear", lambda _, pane, **more: find("pane", pane))
+    _replace("clear", lambda _, pane, **more: find("pane", pane).reply)
 
 
 @fault
 def always_appends() -> None:
-    _with_arguments("pipe", lambda given: {"append": True})
+    alter_arguments("pipe", lambda given: {"append": True})
 
 
 @fault
 def respawns_nothing() -> None:
-    _replace("respawn", lambda _, pane, **more: find("pane", pane))
+    _replace("respawn", lambda _, pane, **more: find("pane", pane).reply)
 
 
 @fault
 def respawns_a_shell() -> None:
-    _with_arguments("respawn", lambda given: {"command": given.get("command") or "exec sh"})
+    alter_arguments("respawn", lambda given: {"command": given.get("command") or "exec sh"})
 
 
 @fault
@@ -181,30 +185,32 @@ def keeps_a_panes_variables() -> None:
         kept.update(given.get("environment") or {})
         return {"environment": kept}
 
-    _with_arguments("split", with_the_earlier)
+    alter_arguments("split", with_the_earlier)
 
 
 @fault
 def drops_a_panes_variables() -> None:
-    _with_arguments("split", lambda given: {"environment": None})
+    alter_arguments("split", lambda given: {"environment": None})
 
 
 @fault
 def takes_any_window_for_the_first() -> None:
     def first_pane(given: Json) -> Json:
-        return given | ({"pane": rows()[0]["pane"]} if given.get("pane", "")[:1] == "@" else {})
+        if given.get("pane", "").startswith("@"):
+            return given | {"pane": rows()[0].pane}
+        return given
 
     methods.with_ids = first_pane  # type: ignore[attr-defined, assignment]
 
 
 @fault
 def never_scrolls() -> None:
-    _with_arguments("copy_mode", lambda given: {"scroll": 0})
+    alter_arguments("copy_mode", lambda given: {"scroll": 0})
 
 
 @fault
 def batches_past_errors() -> None:
-    _with_arguments("input_batch", lambda given: {"on_error": "continue"})
+    alter_arguments("input_batch", lambda given: {"on_error": "continue"})
 
 
 @fault
@@ -216,7 +222,7 @@ def mixes_up_calls_in_flight() -> None:
         rows()  # by now another call has been here
         return tools.send_text(Event(), given["pane"], latest["text"])
 
-    _around("send_text", shared)
+    wrap_tool("send_text", shared)
 
 
 @fault
@@ -228,7 +234,7 @@ def holds_one_lock() -> None:
             return work()
 
     for name in TOOLS:
-        _around(name, locked)
+        wrap_tool(name, locked)
 
 
 @fault
@@ -239,7 +245,7 @@ def does_not_say_what_is_missing() -> None:
         except Refusal:
             raise Refusal("internal error") from None
 
-    _around("capture", vague)
+    wrap_tool("capture", vague)
 
 
 @fault
@@ -279,9 +285,8 @@ def batches_an_excluded_tool() -> None:
 @fault
 def prefers_a_sockets_name() -> None:
     if name := os.environ.get("REFERENCE_SOCKET_NAME"):
-        os.environ["REFERENCE_SOCKET"] = (
-            os.environ["REFERENCE_SOCKET"].rpartition("/")[0] + f"/{name}"
-        )
+        folder, _, _ = os.environ["REFERENCE_SOCKET"].rpartition("/")
+        os.environ["REFERENCE_SOCKET"] = f"{folder}/{name}"
 
 
 @fault

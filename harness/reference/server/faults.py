@@ -12,6 +12,7 @@ from threading import Event
 from typing import Any, NoReturn
 
 from . import methods, protocol
+from .patching import _alter, _replace
 from .tmux import Json, command, find, tmux
 from .tools import TOOLS, Function
 
@@ -19,34 +20,20 @@ FAULTS: dict[str, Callable[[], None]] = {}
 
 
 def fault(function: Callable[[], None]) -> Callable[[], None]:
+    """Register a fault under the function's name, with dashes. Calling it breaks the server."""
     FAULTS[function.__name__.replace("_", "-")] = function
     return function
 
 
 def introduce(name: str) -> None:
+    # These modules import this one, and register more faults.
     for module in ("lazy", "untidy", "careless"):
         importlib.import_module(f"{__package__}.{module}")
     FAULTS[name]()
 
 
-def _replace(name: str, function: Function) -> Function:
-    """Give a tool another body, and return the one it had."""
-    original = TOOLS[name].function
-    TOOLS[name] = TOOLS[name]._replace(function=function)
-    return original
-
-
-def _alter(name: str, change: Callable[[Json], Json]) -> None:
-    """Have a tool do its work, and then change what it says."""
-
-    def altered(cancelled: Event, **arguments: Any) -> Json:
-        result = original(cancelled, **arguments)
-        return result | change(result)
-
-    original = _replace(name, altered)
-
-
-def _instead_of_listing(action: Callable[[], object]) -> None:
+def instead_of_listing(action: Callable[[], object]) -> None:
+    """Have list_panes do this before it can reply."""
     _alter("list_panes", lambda _: {"ignored": action()})
 
 
@@ -62,6 +49,9 @@ def _flood(fd: int, chunk: bytes) -> NoReturn:
 
 def _output_schema(schema: Json) -> None:
     TOOLS["capture"].definition["outputSchema"] = {"type": "object", **schema}
+
+
+# Wrong answers
 
 
 @fault
@@ -102,15 +92,20 @@ def wrong_after_first_use() -> None:
 
     def forget(result: Json) -> Json:
         listings.append(result)
-        return {"panes": []} if len(listings) > 1 else {}
+        if len(listings) > 1:
+            return {"panes": []}
+        return {}
 
     _alter("list_panes", forget)
+
+
+# Side effects
 
 
 @fault
 def unsets_display() -> None:
     def unset(result: Json) -> Json:
-        tmux("set-environment", "-u", "-t", find("pane", result["pane"])["session"], "DISPLAY")
+        tmux("set-environment", "-u", "-t", find("pane", result["pane"]).session, "DISPLAY")
         return {}
 
     _alter("wait_for_text", unset)
@@ -127,7 +122,10 @@ def leaves_a_waiter() -> None:
 
 @fault
 def keeps_polling() -> None:
-    original: Function = _replace("wait_for_text", lambda _, **given: original(Event(), **given))
+    def never_cancelled(_: Event, **given: Any) -> Json:
+        return original(Event(), **given)
+
+    original: Function = _replace("wait_for_text", never_cancelled)
 
 
 @fault
@@ -140,6 +138,9 @@ def kills_tmux_at_exit() -> None:
 @fault
 def ignores_policy() -> None:
     os.environ["REFERENCE_TOOLS"] = "all"
+
+
+# The process and its streams
 
 
 @fault
@@ -164,7 +165,7 @@ def crashes() -> None:
         print("about to crash", file=sys.stderr, flush=True)
         os._exit(70)
 
-    _instead_of_listing(crash)
+    instead_of_listing(crash)
 
 
 @fault
@@ -174,7 +175,7 @@ def never_reads() -> None:
 
 @fault
 def never_answers() -> None:
-    _instead_of_listing(_for_ever)
+    instead_of_listing(_for_ever)
 
 
 @fault
@@ -183,7 +184,7 @@ def closes_stdout() -> None:
         os.close(1)
         _for_ever()
 
-    _instead_of_listing(close_and_stay)
+    instead_of_listing(close_and_stay)
 
 
 @fault
@@ -197,7 +198,8 @@ def ignores_eof() -> None:
 @fault
 def floods_stdout() -> None:
     notification = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
-    _instead_of_listing(lambda: _flood(1, (json.dumps(notification).encode() + b"\n") * 50))
+    line = json.dumps(notification).encode() + b"\n"
+    instead_of_listing(lambda: _flood(1, line * 50))
 
 
 @fault
@@ -209,12 +211,15 @@ def floods_stderr() -> None:
 
 @fault
 def endless_line() -> None:
-    _instead_of_listing(lambda: _flood(1, b"x" * 65536))
+    instead_of_listing(lambda: _flood(1, b"x" * 65536))
 
 
 @fault
 def deep_json() -> None:
-    _instead_of_listing(lambda: protocol.write_line(b"[" * 200_000 + b"]" * 200_000))
+    instead_of_listing(lambda: protocol.write_line(b"[" * 200_000 + b"]" * 200_000))
+
+
+# What could hang or outlive the harness
 
 
 @fault
@@ -229,6 +234,7 @@ def lists_for_ever() -> None:
     def endless(key: str, items: list[Any], params: Json, size: int = 100) -> Json:
         if key != os.environ.get("REFERENCE_LIST", "tools"):
             return original(key, items, params, size)
+        # An empty cursor is a cursor too, so a client that follows them goes round for ever.
         return {key: [], "nextCursor": "" if params.get("cursor") else "more"}
 
     original = methods.page

@@ -8,6 +8,7 @@ from .tools import offered, tool, toolset_of
 
 VIEW_URI = "ui://reference/overview.html"
 VIEW_TYPE = "text/html;profile=mcp-app"
+METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 CAPABILITIES_URI = "tmux://capabilities"
 CAPABILITY_KEY = "com.git-pull.libtmux-mcp/capability"
@@ -53,7 +54,9 @@ class ProtocolError(Exception):
 
     def __init__(self, code: int, message: str, **data: object) -> None:
         super().__init__(message)
-        self.error: Json = {"code": code, "message": message, **({"data": data} if data else {})}
+        self.error: Json = {"code": code, "message": message}
+        if data:
+            self.error["data"] = data
 
 
 @tool({"count": "integer"}, read_only=True)
@@ -63,18 +66,18 @@ def overview(_: Event) -> Json:
 
 
 def read_resource(uri: object, missing_code: int) -> Json:
+    """`missing_code` is the error for an unknown URI, which differs between revisions."""
     if uri == CAPABILITIES_URI:
         tools = [{"name": name, "toolset": toolset_of(name)} for name in offered()]
         text = json.dumps({"tools": tools})
         return {"contents": [{"uri": uri, "mimeType": "application/json", "text": text}]}
-    found = [each for each in _CONTENTS if each["uri"] == uri] or [
-        {"uri": uri, "mimeType": "text/plain", "text": row["command"]}
-        for row in rows()
-        if uri == _PANE_URI + row["pane"].removeprefix("%")
-    ]
-    if not found:
-        raise ProtocolError(missing_code, "Resource not found")
-    return {"contents": found[:1]}
+    for content in _CONTENTS:
+        if content["uri"] == uri:
+            return {"contents": [content]}
+    for row in rows():
+        if uri == _PANE_URI + row.pane.removeprefix("%"):
+            return {"contents": [{"uri": uri, "mimeType": "text/plain", "text": row["command"]}]}
+    raise ProtocolError(missing_code, "Resource not found")
 
 
 def get_prompt(name: object, arguments: object) -> Json:

@@ -12,40 +12,19 @@ from threading import Event
 from typing import Any
 
 from . import methods, protocol, tools
-from .faults import _alter, _instead_of_listing, _replace, fault
+from .faults import fault, instead_of_listing
 from .features import ProtocolError
+from .patching import (
+    Work,
+    _alter,
+    _replace,
+    alter_arguments,
+    alter_listed_panes,
+    alter_results,
+    wrap_tool,
+)
 from .tmux import Json, Refusal, find, rows, tmux
-from .tools import TOOLS, Function
-
-
-def _with_arguments(name: str, change: Callable[[Json], Json]) -> None:
-    """Have a tool do its work on other arguments than it was given."""
-    original: Function = _replace(
-        name, lambda cancelled, **given: original(cancelled, **given | change(given))
-    )
-
-
-def _around(name: str, wrapper: Callable[[Callable[[], Json], Json], Json]) -> None:
-    """`wrapper` gets a function that does the tool's work, and the arguments."""
-    original: Function = _replace(
-        name, lambda cancelled, **given: wrapper(lambda: original(cancelled, **given), given)
-    )
-
-
-def _alter_rows(change: Callable[[list[Json]], list[Json]]) -> None:
-    _alter("list_panes", lambda result: {"panes": change(result["panes"])})
-
-
-def _alter_results(change: Callable[[Json, Json], Json]) -> None:
-    """`change` gets each request and its result, and returns the result to send."""
-    original = methods.Methods.result
-
-    def altered(self: methods.Methods, request: Json, cancelled: Event) -> Json | None:
-        result = original(self, request, cancelled)
-        return result and change(request, result)
-
-    methods.Methods.result = altered  # type: ignore[method-assign]
-
+from .tools import TOOLS
 
 # Refusing
 
@@ -68,18 +47,18 @@ def refuses_all_but_letters() -> None:
         return {}
 
     for name in TOOLS:
-        _with_arguments(name, checked)
+        alter_arguments(name, checked)
 
 
 @fault
 def refuses_nothing() -> None:
-    def unrefused(work: Callable[[], Json], given: Json) -> Json:
+    def unrefused(work: Work, given: Json) -> Json:
         try:
             return work()
         except Refusal:
             return {"pane": given["pane"]}
 
-    _around("send_text", unrefused)
+    wrap_tool("send_text", unrefused)
 
 
 @fault
@@ -89,7 +68,7 @@ def lists_no_tools_without_utf8() -> None:
             raise ProtocolError(-32603, "a description is not ASCII")
         return result
 
-    _alter_results(failing)
+    alter_results(failing)
 
 
 @fault
@@ -103,7 +82,13 @@ def speaks_one_old_revision() -> None:
 @fault
 def types_once() -> None:
     calls = itertools.count()
-    _around("send_text", lambda work, given: {"pane": given["pane"]} if next(calls) else work())
+
+    def only_the_first(work: Work, given: Json) -> Json:
+        if next(calls) == 0:
+            return work()
+        return {"pane": given["pane"]}
+
+    wrap_tool("send_text", only_the_first)
 
 
 @fault
@@ -114,12 +99,12 @@ def repeats_its_last_text() -> None:
         typed.append(given["text"])
         return {"text": "".join(typed[-2:])}
 
-    _with_arguments("send_text", with_the_last)
+    alter_arguments("send_text", with_the_last)
 
 
 @fault
 def adds_enter() -> None:
-    _with_arguments("send_text", lambda given: {"text": given["text"] + "\r"})
+    alter_arguments("send_text", lambda given: {"text": given["text"] + "\r"})
 
 
 @fault
@@ -133,10 +118,12 @@ def types_into_copy_mode() -> None:
 
 @fault
 def knows_two_keys() -> None:
-    def pressed(work: Callable[[], Json], given: Json) -> Json:
-        return work() if given["key"] in ("Enter", "C-c") else {"pane": given["pane"]}
+    def pressed(work: Work, given: Json) -> Json:
+        if given["key"] in ("Enter", "C-c"):
+            return work()
+        return {"pane": given["pane"]}
 
-    _around("press_key", pressed)
+    wrap_tool("press_key", pressed)
 
 
 @fault
@@ -154,22 +141,22 @@ def pretends_to_signal() -> None:
 
 @fault
 def ignores_the_directory() -> None:
-    _with_arguments("split", lambda _: {"directory": None})
+    alter_arguments("split", lambda _: {"directory": None})
 
 
 @fault
 def ignores_the_direction() -> None:
-    _with_arguments("split", lambda _: {"direction": "below"})
+    alter_arguments("split", lambda _: {"direction": "below"})
 
 
 @fault
 def ignores_the_command() -> None:
-    _with_arguments("split", lambda _: {"command": ""})
+    alter_arguments("split", lambda _: {"command": ""})
 
 
 @fault
 def adds_to_the_last_session() -> None:
-    _with_arguments("new_window", lambda _: {"session": rows()[-1]["session"]})
+    alter_arguments("new_window", lambda _: {"session": rows()[-1].session})
 
 
 @fault
@@ -179,16 +166,16 @@ def doubles_every_hash() -> None:
 
 @fault
 def resizes_by_one_less() -> None:
-    _with_arguments("resize_pane", lambda given: {"width": given["width"] - 1})
+    alter_arguments("resize_pane", lambda given: {"width": given["width"] - 1})
 
 
 @fault
 def kills_the_whole_window() -> None:
-    def wider(work: Callable[[], Json], given: Json) -> Json:
+    def wider(work: Work, given: Json) -> Json:
         tmux("kill-window", "-t", given["id"])
         return {"id": given["id"]}
 
-    _around("kill", wider)
+    wrap_tool("kill", wider)
 
 
 @fault
@@ -206,8 +193,13 @@ def leaks_sessions() -> None:
 # Listing and capturing
 
 
-def _leave_out(*keys: str) -> None:
-    _alter_rows(lambda panes: [{k: v for k, v in row.items() if k not in keys} for row in panes])
+def _leave_out(column: str) -> None:
+    def without_it(panes: list[Json]) -> list[Json]:
+        for pane in panes:
+            del pane[column]
+        return panes
+
+    alter_listed_panes(without_it)
 
 
 @fault
@@ -237,7 +229,7 @@ def never_says_width() -> None:
 
 @fault
 def lists_twice() -> None:
-    _alter_rows(lambda panes: panes + panes)
+    alter_listed_panes(lambda panes: panes + panes)
 
 
 @fault
@@ -247,34 +239,36 @@ def lists_one_page() -> None:
 
 @fault
 def has_one_layout() -> None:
-    _alter_rows(lambda panes: [row | {"layout": "b25d,80x24,0,0,0"} for row in panes])
+    alter_listed_panes(lambda panes: [row | {"layout": "b25d,80x24,0,0,0"} for row in panes])
 
 
 @fault
 def captures_the_active_pane() -> None:
     def captured(_: Event, pane: str, generation: str | None = None, history: bool = False) -> Json:
-        return {"pane": pane, "text": tmux("capture-pane", "-pt", find("pane", pane)["window"])}
+        return {"pane": pane, "text": tmux("capture-pane", "-pt", find("pane", pane).window)}
 
     _replace("capture", captured)
 
 
 @fault
 def captures_no_history() -> None:
-    _with_arguments("capture", lambda _: {"history": False})
+    alter_arguments("capture", lambda _: {"history": False})
 
 
 @fault
 def text_disagrees() -> None:
     def emptied(_: Json, result: Json) -> Json:
         structured = result.get("structuredContent", {})
-        wrong = {
-            key: value for key, value in (("exit_status", 0), ("text", "")) if key in structured
-        }
+        wrong: Json = {}
+        if "exit_status" in structured:
+            wrong["exit_status"] = 0
+        if "text" in structured:
+            wrong["text"] = ""
         if wrong:
             result["content"] = [{"type": "text", "text": json.dumps(structured | wrong)}]
         return result
 
-    _alter_results(emptied)
+    alter_results(emptied)
 
 
 # Running
@@ -282,7 +276,9 @@ def text_disagrees() -> None:
 
 def _cut_output(cut: Callable[[str], str]) -> None:
     def cut_short(result: Json) -> Json:
-        return {"output": cut(result["output"]), "truncated": True} if result["output"] else {}
+        if not result["output"]:
+            return {}
+        return {"output": cut(result["output"]), "truncated": True}
 
     _alter("run", cut_short)
 
@@ -327,11 +323,11 @@ def always_finds() -> None:
 
 @fault
 def finds_at_the_deadline() -> None:
-    def after_the_timeout(work: Callable[[], Json], given: Json) -> Json:
+    def after_the_timeout(work: Work, given: Json) -> Json:
         time.sleep(given["timeout"])
         return work()
 
-    _around("wait_for_text", after_the_timeout)
+    wrap_tool("wait_for_text", after_the_timeout)
 
 
 @fault
@@ -344,7 +340,7 @@ def wait_fails_at_once() -> None:
 
 @fault
 def sees_a_death_at_the_deadline() -> None:
-    def late(work: Callable[[], Json], given: Json) -> Json:
+    def late(work: Work, given: Json) -> Json:
         deadline = time.monotonic() + given["timeout"]
         try:
             return work()
@@ -352,33 +348,33 @@ def sees_a_death_at_the_deadline() -> None:
             time.sleep(max(0, deadline - time.monotonic()))
             raise
 
-    _around("wait_for_text", late)
+    wrap_tool("wait_for_text", late)
 
 
 @fault
 def never_sees_a_death() -> None:
-    def timed_out(work: Callable[[], Json], given: Json) -> Json:
+    def timed_out(work: Work, given: Json) -> Json:
         try:
             return work()
         except Refusal:
             return {"pane": given["pane"], "found": False}
 
-    _around("wait_for_text", timed_out)
+    wrap_tool("wait_for_text", timed_out)
 
 
 @fault
 def stretches_timeouts() -> None:
-    _with_arguments("wait_for_text", lambda given: {"timeout": given["timeout"] + 5})
+    alter_arguments("wait_for_text", lambda given: {"timeout": given["timeout"] + 5})
 
 
 @fault
 def waits_one_second() -> None:
-    _with_arguments("wait_for_channel", lambda _: {"timeout": 1})
+    alter_arguments("wait_for_channel", lambda _: {"timeout": 1})
 
 
 @fault
 def waits_on_escape_sequences() -> None:
-    vars(tools)["_joined"] = lambda pane: tmux("capture-pane", "-peJ", "-t", pane)
+    vars(tools)["joined_text"] = lambda pane: tmux("capture-pane", "-peJ", "-t", pane)
 
 
 # The process
@@ -395,7 +391,7 @@ def leaves_a_helper_behind_a_launcher() -> None:
         subprocess.Popen(["sleep", "3600"], stdin=quiet, stdout=quiet, stderr=quiet)
         return {}
 
-    _with_arguments("wait_for_text", with_a_helper)
+    alter_arguments("wait_for_text", with_a_helper)
 
 
 @fault
@@ -403,16 +399,19 @@ def answers_in_turn() -> None:
     def take(self: Any, line: bytes) -> None:
         self._answer(json.loads(line), Event())
 
-    protocol._Server.take = take  # type: ignore[method-assign]
+    protocol.Dispatcher.take = take  # type: ignore[method-assign]
 
 
 @fault
 def logs_for_ever_once_asked() -> None:
-    original, levels = methods.Methods._call, []
+    original = methods.Methods._call
+    levels = []
 
     def call(self: methods.Methods, params: Json, level: object, cancelled: Event) -> Json:
         levels.append(level)
-        return original(self, params, "debug" if "debug" in levels else level, cancelled)
+        if "debug" in levels:
+            level = "debug"
+        return original(self, params, level, cancelled)
 
     methods.Methods._call = call  # type: ignore[method-assign]
 
@@ -425,9 +424,9 @@ def _fill(folder: str) -> None:
 
 @fault
 def fills_its_temporary_folder() -> None:
-    _instead_of_listing(lambda: _fill(os.environ["TMPDIR"]))
+    instead_of_listing(lambda: _fill(os.environ["TMPDIR"]))
 
 
 @fault
 def fills_its_home() -> None:
-    _instead_of_listing(lambda: _fill(os.environ["HOME"]))
+    instead_of_listing(lambda: _fill(os.environ["HOME"]))

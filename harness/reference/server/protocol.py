@@ -11,7 +11,9 @@ from .methods import Methods, dig
 from .tmux import Json
 from .tools import offered
 
-_BATCH_REVISION = "2025-03-26"
+_BATCH_REVISION = "2025-03-26"  # the only one that has batches
+_PARSE_ERROR = -32700
+_INVALID_REQUEST = -32600
 _output = threading.Lock()
 
 
@@ -26,7 +28,9 @@ def _send(message: Json) -> None:
     write_line(json.dumps({"jsonrpc": "2.0", **message}).encode())
 
 
-class _Server:
+class Dispatcher:
+    """Takes each line of stdin. A tool's call gets a thread, so that it holds up nothing else."""
+
     def __init__(self) -> None:
         self.methods = Methods(offered(), _send)
         self.waits: dict[str, threading.Event] = {}  # by the id of a call that may take long
@@ -35,18 +39,20 @@ class _Server:
         try:
             message = json.loads(line)
         except (ValueError, RecursionError):
-            _send({"id": None, "error": {"code": -32700, "message": "Parse error"}})
+            _send({"id": None, "error": {"code": _PARSE_ERROR, "message": "Parse error"}})
             return
-        if message and isinstance(message, list) and self.methods.revision == _BATCH_REVISION:
-            flags = [self._flag(each) for each in message]
+        is_batch = isinstance(message, list) and len(message) > 0
+        if is_batch and self.methods.revision == _BATCH_REVISION:
+            flags = [self._cancellation_flag(each) for each in message]
             threading.Thread(target=self._answer_batch, args=(message, flags)).start()
         elif dig(message, "method") == "tools/call":
-            threading.Thread(target=self._answer, args=(message, self._flag(message))).start()
+            cancelled = self._cancellation_flag(message)
+            threading.Thread(target=self._answer, args=(message, cancelled)).start()
         else:
             self._answer(message, threading.Event())
 
-    def _flag(self, message: Any) -> threading.Event:
-        """The request's cancellation flag, in place before the next line is read."""
+    def _cancellation_flag(self, message: Any) -> threading.Event:
+        """Make the request's flag. This is not left to its thread: the next line may cancel it."""
         cancelled = threading.Event()
         tool = self.methods.tools.get(str(dig(message, "params", "name")))
         if tool and tool.waits:
@@ -58,19 +64,25 @@ class _Server:
             _send(response)
 
     def _answer_batch(self, messages: list[Any], flags: list[threading.Event]) -> None:
-        responses = filter(None, map(self._response, messages, flags))
-        if batch := [{"jsonrpc": "2.0", **response} for response in responses]:
+        batch = []
+        for message, cancelled in zip(messages, flags, strict=True):
+            if response := self._response(message, cancelled):
+                batch.append({"jsonrpc": "2.0", **response})
+        if batch:
             write_line(json.dumps(batch).encode())
 
     def _response(self, message: Any, cancelled: threading.Event) -> Json | None:
+        """The response to a message, or None if it gets none."""
         method = dig(message, "method")
         if not isinstance(method, str):
             if isinstance(message, dict) and message.keys() & {"result", "error"}:
                 return None  # the client's answer to a ping
-            error = {"code": -32600, "message": "Invalid request"}
+            error = {"code": _INVALID_REQUEST, "message": "Invalid request"}
             return {"id": dig(message, "id"), "error": error}
         if method == "notifications/cancelled":
-            self.waits.get(repr(dig(message, "params", "requestId")), threading.Event()).set()
+            request_id = repr(dig(message, "params", "requestId"))
+            if request_id in self.waits:
+                self.waits[request_id].set()
         if "id" not in message:
             return None
         try:
@@ -83,11 +95,12 @@ class _Server:
 
 
 def main() -> None:
-    server = _Server()
+    dispatcher = Dispatcher()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
         for line in sys.stdin.buffer:
-            server.take(line)
+            dispatcher.take(line)
     finally:
-        for cancelled in server.waits.values():
+        # Python exits only once every thread has ended.
+        for cancelled in dispatcher.waits.values():
             cancelled.set()

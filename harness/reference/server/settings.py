@@ -3,18 +3,18 @@
 import re
 from threading import Event
 
-from .tmux import Json, as_stored, find, one_of, tmux
-from .tools import tool
+from .tmux import Json, as_stored, find, tmux, words_for
+from .tools import last_of, tool
 
-_GLOBAL = {"session": ["-g"], "window": ["-gw"], "server": ["-s"]}
-_OWN = {"session": [], "window": ["-w"], "pane": ["-p"]}
+_GLOBAL_FLAGS = {"session": ["-g"], "window": ["-gw"], "server": ["-s"]}
+_OWN_FLAGS = {"session": [], "window": ["-w"], "pane": ["-p"]}
 
 
 def _scope(kind: str, id: str) -> list[str]:
-    """Of the thing with that id, or with no id the global one."""
+    """The words that aim a command at the settings of that id, or with none at the global ones."""
     if not id:
-        return one_of("kind", kind, _GLOBAL)
-    return [*one_of("kind", kind, _OWN), "-t", find(kind, id)[kind]]
+        return words_for("kind", kind, _GLOBAL_FLAGS)
+    return [*words_for("kind", kind, _OWN_FLAGS), "-t", find(kind, id)[kind]]
 
 
 @tool({"option": "string", "value": "string"})
@@ -27,7 +27,8 @@ def set_option(_: Event, kind: str, option: str, value: str, id: str = "") -> Js
 @tool({"value": "string"}, read_only=True)
 def show_option(_: Event, kind: str, option: str, id: str = "") -> Json:
     """Read an option that is set on a session, a window or a pane, or a global one."""
-    return {"value": as_stored(tmux("show-options", "-v", *_scope(kind, id), "--", option)[:-1])}
+    printed = tmux("show-options", "-v", *_scope(kind, id), "--", option)
+    return {"value": as_stored(printed.removesuffix("\n"))}
 
 
 @tool({"variable": "string"})
@@ -41,7 +42,9 @@ def set_environment(_: Event, variable: str, value: str, session: str = "") -> J
 def show_environment(_: Event, session: str = "") -> Json:
     """List a session's variables, or tmux's."""
     variables: list[Json] = []
-    for line in as_stored(tmux("show-environment", *_scope("session", session))).split("\n")[:-1]:
+    printed = as_stored(tmux("show-environment", *_scope("session", session)))
+    for line in printed.split("\n")[:-1]:
+        # A line is NAME=VALUE, or -NAME for a removed variable, or more of the last value.
         name, is_set, value = line.partition("=")
         if is_set or re.fullmatch(r"-\w+", name):
             variables.append(
@@ -56,7 +59,7 @@ def show_environment(_: Event, session: str = "") -> Json:
 def show_hooks(_: Event, session: str = "", name: str = "") -> Json:
     """List a session's hooks or the global ones, or only those of one name."""
     printed = tmux("show-hooks", *_scope("session", session))
-    if not session:
+    if not session:  # tmux lists the global hooks of windows and panes apart
         printed += tmux("show-hooks", "-gw")
     hooks = []
     for hook, index, command in re.findall(r"^(\S+)\[(\d+)\] (.*)$", printed, re.M):
@@ -69,7 +72,8 @@ def show_hooks(_: Event, session: str = "", name: str = "") -> Json:
 def show_buffer(_: Event, buffer: str, last_lines: int = 0) -> Json:
     """Read a paste buffer. It is not marked read-only, as a cautious port's read may not be."""
     lines = tmux("save-buffer", "-b", buffer, "-").split("\n")
-    return {"text": "\n".join(lines[-last_lines:]), "truncated": lines[-last_lines:] != lines}
+    kept = last_of(lines, last_lines)
+    return {"text": "\n".join(kept), "truncated": kept != lines}
 
 
 @tool({"buffer": "string"})

@@ -4,11 +4,14 @@ import functools
 import os
 import re
 import subprocess
+from collections.abc import Collection
 from typing import Any
 
 Json = dict[str, Any]
 
-_FIELD, _ROW = "<|field|>", "<|row|>"
+_FIELD = "<|field|>"
+_ROW = "<|row|>"
+# The columns of a row, by their type. Each has its name in our replies, and tmux's variable.
 _TEXT = {
     "session": "session_id",
     "session_name": "session_name",
@@ -20,15 +23,28 @@ _TEXT = {
     "path": "pane_current_path",
     "title": "pane_title",
     "mode": "pane_mode",
-    "generation": "pid}-#{start_time",
+    "generation": "pid}-#{start_time",  # two variables, which together tell one tmux from the next
 }
 _NUMBERS = {
-    **{name: f"pane_{name}" for name in ("width", "height", "left", "top")},
-    **{name: name for name in ("cursor_x", "cursor_y", "scroll_position", "history_size")},
+    "width": "pane_width",
+    "height": "pane_height",
+    "left": "pane_left",
+    "top": "pane_top",
+    "cursor_x": "cursor_x",
+    "cursor_y": "cursor_y",
+    "scroll_position": "scroll_position",
+    "history_size": "history_size",
 }
 _FLAGS = {
-    **{name: f"pane_{name}" for name in ("active", "dead", "in_mode", "input_off", "synchronized")},
-    **{f"at_{side}": f"pane_at_{side}" for side in ("left", "right", "top", "bottom")},
+    "active": "pane_active",
+    "dead": "pane_dead",
+    "in_mode": "pane_in_mode",
+    "input_off": "pane_input_off",
+    "synchronized": "pane_synchronized",
+    "at_left": "pane_at_left",
+    "at_right": "pane_at_right",
+    "at_top": "pane_at_top",
+    "at_bottom": "pane_at_bottom",
 }
 _COLUMNS = _TEXT | _NUMBERS | _FLAGS
 ROW_FORMAT = _FIELD.join(f"#{{{variable}}}" for variable in _COLUMNS.values()) + _ROW
@@ -37,6 +53,30 @@ ROW_TYPES = {
     **dict.fromkeys(_NUMBERS, "integer"),
     **dict.fromkeys(_FLAGS, "boolean"),
 }
+
+
+class TmuxRow:
+    """One pane, with its window and its session, as tmux lists it.
+
+    The attributes are what the server acts on. `reply` has every column, as a tool returns them,
+    and `row[name]` gives the column that a caller has named, such as the `kind` of an id.
+    """
+
+    def __init__(self, reply: Json) -> None:
+        self.reply = reply
+        self.session: str = reply["session"]
+        self.session_name: str = reply["session_name"]
+        self.window: str = reply["window"]
+        self.pane: str = reply["pane"]
+        self.generation: str = reply["generation"]
+        self.active: bool = reply["active"]
+        self.dead: bool = reply["dead"]
+        self.in_mode: bool = reply["in_mode"]
+        self.input_off: bool = reply["input_off"]
+        self.synchronized: bool = reply["synchronized"]
+
+    def __getitem__(self, column: str) -> Any:
+        return self.reply[column]
 
 
 class Refusal(Exception):
@@ -48,12 +88,18 @@ class Refusal(Exception):
 
 
 def command(*words: str, socket: str = "") -> list[str]:
-    # A final semicolon would end the command, even after `--`.
-    escaped = (word[:-1] + "\\;" if word.endswith(";") else word for word in words)
-    return ["tmux", "-u", "-S", socket or os.environ["REFERENCE_SOCKET"], *escaped]
+    """The command line that gives tmux these words as one command."""
+    line = ["tmux", "-u", "-S", socket or os.environ["REFERENCE_SOCKET"]]
+    for word in words:
+        # A final semicolon would end the command, even after `--`.
+        if word.endswith(";"):
+            word = word[:-1] + "\\;"
+        line.append(word)
+    return line
 
 
 def tmux(*words: str, stdin: str = "", socket: str = "") -> str:
+    """Run one tmux command and return what it printed. If it fails, the call is refused."""
     try:
         done = subprocess.run(
             command(*words, socket=socket), input=stdin.encode(), capture_output=True
@@ -66,8 +112,9 @@ def tmux(*words: str, stdin: str = "", socket: str = "") -> str:
 
 
 def unexpanded(text: str) -> str:
-    """For the arguments in which tmux expands formats: names and directories."""
-    return re.sub(r"#+(?!#*\[)", r"\g<0>\g<0>", text)  # tmux leaves those before a [ alone
+    """Escape the text for an argument in which tmux expands formats, such as a name."""
+    # Each run of # is doubled, but for one before a [, which tmux leaves alone.
+    return re.sub(r"#+(?!#*\[)", r"\g<0>\g<0>", text)
 
 
 @functools.cache
@@ -76,77 +123,105 @@ def _escapes_dollars() -> bool:
 
 
 def as_stored(printed: str) -> str:
-    if "\\$" in printed and _escapes_dollars():  # it prints a backslash before a $ and a name
+    """Take out the backslash that tmux 3.4 prints before a `$` that looks like a variable."""
+    if "\\$" in printed and _escapes_dollars():
         return re.sub(r"\\\$(?=[A-Za-z_{])", "$", printed)
     return printed
 
 
-def parse(text: str) -> list[Json]:
+def parse(text: str) -> list[TmuxRow]:
+    """The rows that tmux printed in ROW_FORMAT."""
     parsed = []
     for record in as_stored(text).split(_ROW + "\n")[:-1]:
-        row: Json = dict(zip(_COLUMNS, record.split(_FIELD), strict=True))
-        row |= {key: int(row[key] or 0) for key in _NUMBERS}
-        parsed.append(row | {key: row[key] not in ("", "0") for key in _FLAGS})
+        columns: Json = dict(zip(_COLUMNS, record.split(_FIELD), strict=True))
+        for name in _NUMBERS:
+            columns[name] = int(columns[name] or 0)
+        for name in _FLAGS:
+            columns[name] = columns[name] not in ("", "0")
+        parsed.append(TmuxRow(columns))
     return parsed
 
 
-def rows() -> list[Json]:
+def rows() -> list[TmuxRow]:
     try:
         return parse(tmux("list-panes", "-a", "-F", ROW_FORMAT))
     except Refusal:
         return []  # no tmux is running
 
 
-def find(entity: str, id: str, generation: str | None = None) -> Json:
-    """The row of exactly this id, or name. tmux's own lookup would take a prefix or a pattern."""
+def find(entity: str, id: str, generation: str | None = None) -> TmuxRow:
+    """The first row of the session, window or pane with that id. A session may also be named."""
+    # tmux's own lookup would also take a prefix or a pattern.
     listed = rows()
-    row = next((each for each in listed if each[entity] == id), None)
-    if row is None and entity == "session":
-        row = next((each for each in listed if each["session_name"] == id), None)
-    if row is None:
+    found = [row for row in listed if row[entity] == id]
+    if not found and entity == "session":
+        found = [row for row in listed if row.session_name == id]
+    if not found:
         raise Refusal(f"there is no {entity} {id!r}", "not_found")
+    row = found[0]
     if generation not in (None, row["generation"]):
         raise Refusal("that generation is not this tmux's", "stale_target")
     return row
 
 
 def with_ids(arguments: Json) -> Json:
-    """A pane may be given as its window or session, and a window as SESSION:INDEX."""
+    """The arguments, with a pane's own id for `pane` and a window's for `window`.
+
+    A caller may give a pane as its window or its session, and a window as SESSION:INDEX.
+    """
     given = dict(arguments)
-    pane, window = given.get("pane", ""), given.get("window", "")
+    pane = given.get("pane", "")
     if re.fullmatch(r"[@$][0-9]+", pane):
-        find("window" if pane[0] == "@" else "session", pane)
+        entity = "window" if pane.startswith("@") else "session"
+        find(entity, pane)  # refuses an id that nothing has
         given["pane"] = tmux("display-message", "-p", "-t", pane, "#{pane_id}").strip()
+    window = given.get("window", "")
     if re.fullmatch(r"\$[0-9]+:[0-9]+", window):
         given["window"] = tmux("list-panes", "-t", window, "-F", "#{window_id}").split()[0]
     return given
 
 
-def living(pane: str, generation: str | None = None) -> Json:
+def find_living(pane: str, generation: str | None = None) -> TmuxRow:
+    """The pane's row. The call is refused if the pane is dead."""
     row = find("pane", pane, generation)
-    if row["dead"]:
+    if row.dead:
         raise Refusal(f"pane {pane} is dead", "pane_died")
     return row
 
 
-def listening(pane: str, generation: str | None = None) -> Json:
-    row = living(pane, generation)
-    if row["input_off"]:
+def find_taking_input(pane: str, generation: str | None = None) -> TmuxRow:
+    """The pane's row. The call is refused if the pane is dead, or its input is turned off."""
+    row = find_living(pane, generation)
+    if row.input_off:
         raise Refusal(f"pane {pane} takes no input")
     return row
 
 
+def capture_pane(pane: str, history: bool = False, flags: str = "-p") -> str:
+    """The pane's screen, after its history if that is asked for."""
+    if history:
+        return tmux("capture-pane", flags, "-S", "-", "-t", pane)
+    return tmux("capture-pane", flags, "-t", pane)
+
+
 def spare_the_caller(entity: str = "", id: str = "") -> None:
     """Refuse to end what holds the pane that we run in. With no entity, that is tmux itself."""
-    if os.environ.get("TMUX", "").partition(",")[0] != os.environ["REFERENCE_SOCKET"]:
+    callers_socket, _, _ = os.environ.get("TMUX", "").partition(",")
+    if callers_socket != os.environ["REFERENCE_SOCKET"]:
         return
     for row in rows():
-        if row["pane"] == os.environ.get("TMUX_PANE") and row.get(entity, "") == id:
-            raise Refusal(f"that would end pane {row['pane']}, in which this server runs")
+        if row.pane != os.environ.get("TMUX_PANE"):
+            continue
+        if not entity or row[entity] == id:
+            raise Refusal(f"that would end pane {row.pane}, in which this server runs")
 
 
-def one_of(name: str, value: str, choices: dict[str, list[str]]) -> list[str]:
-    """The words of a tmux command for the caller's choice."""
+def require_one_of(name: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
         raise Refusal(f"{name} is one of {', '.join(choices)}")
+
+
+def words_for(name: str, value: str, choices: dict[str, list[str]]) -> list[str]:
+    """The words of a tmux command for the caller's choice. Any other choice is refused."""
+    require_one_of(name, value, choices)
     return choices[value]

@@ -1,4 +1,8 @@
-"""The reference server's tmux tools. Each takes its call's cancellation flag first."""
+"""How a tool is registered, and the reference server's basic tools.
+
+A tool is a function under `@tool`. Its first parameter is its call's cancellation flag, and the
+others are its arguments. Its docstring is the description that clients are given.
+"""
 
 import os
 import re
@@ -16,22 +20,24 @@ from .tmux import (
     ROW_TYPES,
     Json,
     Refusal,
+    capture_pane,
     command,
     find,
-    listening,
-    living,
-    one_of,
+    find_living,
+    find_taking_input,
     parse,
     rows,
     spare_the_caller,
     tmux,
     unexpanded,
+    words_for,
 )
 
 Function = Callable[..., Json]
-_PAGE = 50
+_PANES_A_PAGE = 50
 _TOOLSETS = ("inspect", "manage", "execute", "teardown")
-_TYPES = {
+# What an argument of each type in a schema may be.
+_PYTHON_TYPES = {
     "string": (str,),
     "integer": (int,),
     "number": (int, float),
@@ -39,6 +45,7 @@ _TYPES = {
     "array": (list,),
     "object": (dict,),
 }
+# The type in a schema for each annotation that a tool's parameter may have.
 _JSON_TYPES = {
     str: "string",
     str | None: "string",
@@ -50,16 +57,16 @@ _JSON_TYPES = {
 }
 
 
-class Tool(NamedTuple):
+class RegisteredTool(NamedTuple):
     function: Function
     definition: Json  # as tools/list gives it
     waits: bool  # it may take long, so the end of stdin cancels it
 
 
-TOOLS: dict[str, Tool] = {}
+TOOLS: dict[str, RegisteredTool] = {}
 
 
-def _object(types: dict[str, Any], required: list[str]) -> Json:
+def _object_schema(types: dict[str, Any], required: list[str]) -> Json:
     properties = {name: {"type": kind} for name, kind in types.items()}
     return {"type": "object", "properties": properties, "required": required}
 
@@ -67,46 +74,58 @@ def _object(types: dict[str, Any], required: list[str]) -> Json:
 def tool(
     result: Json, read_only: bool = False, waits: bool = False
 ) -> Callable[[Function], Function]:
-    """Register a tool. Its input schema is made from its signature."""
+    """Register a tool. `result` has the type of each key of its reply."""
 
     def register(function: Function) -> Function:
+        # `inspect` would read the signature too, but importing it slows every start.
         names = function.__code__.co_varnames[1 : function.__code__.co_argcount]
-        required = list(names[: len(names) - len(function.__defaults__ or ())])
+        defaults = function.__defaults__ or ()
+        required = list(names[: len(names) - len(defaults)])
         types = {name: _JSON_TYPES[function.__annotations__[name]] for name in names}
         definition = {
             "name": function.__name__,
             "description": function.__doc__,
-            "inputSchema": {**_object(types, required), "additionalProperties": False},
-            "outputSchema": _object(result, list(result)),
+            "inputSchema": {**_object_schema(types, required), "additionalProperties": False},
+            "outputSchema": _object_schema(result, list(result)),
             "annotations": {"readOnlyHint": read_only},
         }
-        TOOLS[function.__name__] = Tool(function, definition, waits)
+        TOOLS[function.__name__] = RegisteredTool(function, definition, waits)
         return function
 
     return register
 
 
-def check_arguments(tool: Tool, arguments: Json) -> None:
+def check_arguments(tool: RegisteredTool, arguments: Json) -> None:
     schema = tool.definition["inputSchema"]
     for name in schema["required"]:
         if name not in arguments:
             raise Refusal(f"{name} is required", "invalid_arguments")
     for name, value in arguments.items():
-        if type(value) not in _TYPES.get(schema["properties"].get(name, {}).get("type"), ()):
+        declared = schema["properties"].get(name)
+        # This is not isinstance, for which True would be an integer.
+        if declared is None or type(value) not in _PYTHON_TYPES[declared["type"]]:
             raise Refusal(f"{name} is unknown, or of the wrong type", "invalid_arguments")
 
 
 def toolset_of(name: str) -> str:
     if TOOLS[name].definition["annotations"]["readOnlyHint"]:
         return "inspect"
-    return "teardown" if name.startswith("kill") else "manage"
+    if name.startswith("kill"):
+        return "teardown"
+    return "manage"
 
 
-def offered() -> dict[str, Tool]:
+def offered() -> dict[str, RegisteredTool]:
     """The tools that REFERENCE_TOOLS chooses: `all`, `read`, or toolsets with commas between."""
     policy = os.environ.get("REFERENCE_TOOLS", "inspect,manage")
-    policy = {"all": ",".join(_TOOLSETS), "read": "inspect"}.get(policy, policy)
-    chosen = policy.split(",") if policy else []
+    if policy == "all":
+        chosen = list(_TOOLSETS)
+    elif policy == "read":
+        chosen = ["inspect"]
+    elif policy:
+        chosen = policy.split(",")
+    else:
+        chosen = []
     if not set(chosen) <= set(_TOOLSETS):
         raise SystemExit(f"REFERENCE_TOOLS is {policy!r}; it must be all, read or toolsets")
     names = {name for name in TOOLS if toolset_of(name) in chosen}
@@ -116,6 +135,7 @@ def offered() -> dict[str, Tool]:
 
 
 def start_in(directory: str | None) -> list[str]:
+    """The words that start a new pane in that directory."""
     if directory is None:
         return []
     if not os.path.isdir(directory):  # noqa: PTH112 - it never raises
@@ -124,15 +144,22 @@ def start_in(directory: str | None) -> list[str]:
 
 
 def variables(environment: Json | None) -> list[str]:
+    """The words that give a new pane those variables."""
     words = []
     for variable, text in (environment or {}).items():
         words += ["-e", f"{variable}={text}"]
     return words
 
 
+def last_of(lines: list[str], count: int) -> list[str]:
+    """The last `count` lines, or all of them if it is 0."""
+    return lines[-count:]
+
+
 def _create(verb: str, directory: str | None, *words: str, focus: bool = False) -> Json:
     flags = "-PF" if focus else "-dPF"
-    return parse(tmux(verb, flags, ROW_FORMAT, *start_in(directory), *words))[0]
+    printed = tmux(verb, flags, ROW_FORMAT, *start_in(directory), *words)
+    return parse(printed)[0].reply
 
 
 @tool(ROW_TYPES)
@@ -167,12 +194,13 @@ def new_window(
     environment: Json | None = None,
 ) -> Json:
     """Add a window to a session."""
-    words = [] if name is None else ["-n", unexpanded(name)]
-    words += one_of("beside", beside, {"": [], "after": ["-a"], "before": ["-b"]})
-    place = find("session", session)["session"] + ":"
-    return _create(
-        "new-window", directory, "-t", place, *words, *variables(environment), focus=focus
-    )
+    words = []
+    if name is not None:
+        words += ["-n", unexpanded(name)]
+    words += words_for("beside", beside, {"": [], "after": ["-a"], "before": ["-b"]})
+    words += variables(environment)
+    place = find("session", session).session + ":"
+    return _create("new-window", directory, "-t", place, *words, focus=focus)
 
 
 @tool(ROW_TYPES)
@@ -187,17 +215,19 @@ def split(
 ) -> Json:
     """Split a pane."""
     sides = {"right": ["-h"], "below": ["-v"], "left": ["-hb"], "above": ["-vb"]}
-    words = [*one_of("direction", direction, sides), "-t", find("pane", pane)["pane"]]
-    words += ["-l", f"{percent}%"] if percent else []
+    words = [*words_for("direction", direction, sides), "-t", find("pane", pane).pane]
+    if percent:
+        words += ["-l", f"{percent}%"]
     words += variables(environment)
-    words += ["--", command] if command else []
+    if command:
+        words += ["--", command]
     return _create("split-window", directory, *words)
 
 
 @tool({"id": "string"})
 def kill(_: Event, kind: str, id: str) -> Json:
     """Remove a session, a window or a pane."""
-    id = find(_kind(kind), id)[kind]
+    id = _id_of(kind, id)
     spare_the_caller(kind, id)
     tmux(f"kill-{kind}", "-t", id)
     return {"id": id}
@@ -206,22 +236,22 @@ def kill(_: Event, kind: str, id: str) -> Json:
 @tool(ROW_TYPES)
 def rename(_: Event, kind: str, id: str, name: str) -> Json:
     """Rename a session or a window."""
-    id = find(_kind(kind), id)[kind]
+    id = _id_of(kind, id)
     tmux(f"rename-{kind}", "-t", id, "--", unexpanded(name))
-    return find(kind, id)
+    return find(kind, id).reply
 
 
-def _kind(kind: str) -> str:
+def _id_of(kind: str, id_or_name: str) -> str:
     if kind not in ("session", "window", "pane"):
         raise Refusal("kind is session, window or pane")
-    return kind
+    return str(find(kind, id_or_name)[kind])
 
 
 @tool(ROW_TYPES)
 def resize_pane(_: Event, pane: str, width: int) -> Json:
     """Give a pane a width."""
-    tmux("resize-pane", "-t", find("pane", pane)["pane"], "-x", str(width))
-    return find("pane", pane)
+    tmux("resize-pane", "-t", find("pane", pane).pane, "-x", str(width))
+    return find("pane", pane).reply
 
 
 @tool({"panes": "array", "next": ["integer", "null"]}, read_only=True)
@@ -229,18 +259,18 @@ def list_panes(_: Event, offset: int = 0, kind: str = "", id: str = "") -> Json:
     """List all panes, or a session's or a window's, a page at a time."""
     listed = rows()
     if kind:
-        id = find(_kind(kind), id)[kind]
+        id = _id_of(kind, id)
         listed = [row for row in listed if row[kind] == id]
-    end = offset + _PAGE
-    return {"panes": listed[offset:end], "next": end if end < len(listed) else None}
+    end = offset + _PANES_A_PAGE
+    panes = [row.reply for row in listed[offset:end]]
+    return {"panes": panes, "next": end if end < len(listed) else None}
 
 
 @tool({"pane": "string", "text": "string"}, read_only=True)
 def capture(_: Event, pane: str, generation: str | None = None, history: bool = False) -> Json:
     """Read a pane's screen, with its history if asked."""
-    reach = ["-S", "-"] if history else []
-    text = tmux("capture-pane", "-p", *reach, "-t", find("pane", pane, generation)["pane"])
-    return {"pane": pane, "text": text}
+    target = find("pane", pane, generation)
+    return {"pane": pane, "text": capture_pane(target.pane, history)}
 
 
 @tool({"pane": "string"})
@@ -254,24 +284,27 @@ def send_text(
     spread: bool = False,
 ) -> Json:
     """Type literal text into a pane, and with `spread` into those synchronized with it."""
-    target = listening(pane, generation)
+    target = find_taking_input(pane, generation)
     panes = {pane}
-    if spread and target["synchronized"]:
-        beside = [row for row in rows() if row["window"] == target["window"]]
-        panes.update(row["pane"] for row in beside if row["synchronized"])
+    if spread and target.synchronized:
+        # tmux spreads keys by itself, but not a paste.
+        for row in rows():
+            if row.window == target.window and row.synchronized:
+                panes.add(row.pane)
     if text := text + "\r" * enter:
         # A buffer carries any bytes at any length, which a command line does not.
         buffer = f"typed-{os.urandom(4).hex()}"
+        flags = "-pdrb" if bracket else "-drb"
         for each in panes:
             tmux("load-buffer", "-b", buffer, "-", stdin=text)
-            tmux("paste-buffer", "-pdrb" if bracket else "-drb", buffer, "-t", each)
+            tmux("paste-buffer", flags, buffer, "-t", each)
     return {"pane": pane}
 
 
 @tool({"pane": "string"})
 def press_key(_: Event, pane: str, key: str) -> Json:
     """Press one named key in a pane."""
-    if listening(pane)["in_mode"]:
+    if find_taking_input(pane).in_mode:
         raise Refusal(f"pane {pane} is in a mode, which would take the key")
     tmux("send-keys", "-t", pane, "--", key)
     return {"pane": pane}
@@ -289,13 +322,15 @@ def load_buffer(_: Event, name: str, text: str) -> Json:
 @tool({"pane": "string"})
 def paste_buffer(_: Event, pane: str, buffer: str, bracket: bool = False) -> Json:
     """Paste a buffer into a pane."""
-    tmux("paste-buffer", "-prb" if bracket else "-rb", buffer, "-t", listening(pane)["pane"])
+    flags = "-prb" if bracket else "-rb"
+    tmux("paste-buffer", flags, buffer, "-t", find_taking_input(pane).pane)
     return {"pane": pane}
 
 
-def _polls(cancelled: Event, timeout: float) -> Iterator[None]:
+def polls(cancelled: Event, timeout: float) -> Iterator[None]:
     """Yield at once, then less and less often, and a last time when the timeout is up."""
-    deadline, pause = time.monotonic() + timeout, 0.005
+    deadline = time.monotonic() + timeout
+    pause = 0.005
     while True:
         late = time.monotonic() >= deadline
         yield
@@ -306,8 +341,9 @@ def _polls(cancelled: Event, timeout: float) -> Iterator[None]:
         pause = min(pause * 2, 0.1)
 
 
-def _joined(pane: str) -> str:
-    text = tmux("capture-pane", "-pJ", "-S", "-", "-t", living(pane)["pane"])
+def joined_text(pane: str) -> str:
+    """A living pane's history and screen, with wrapped rows joined."""
+    text = capture_pane(find_living(pane).pane, history=True, flags="-pJ")
     return re.sub(r" +\n", "\n", text)  # before 3.3, tmux pads the lines
 
 
@@ -323,16 +359,18 @@ def wait_for_text(
 ) -> Json:
     """Wait until a pane shows some text, or the text that stops the wait."""
     pattern = matcher(text, match_case, regex)
-    for _ in _polls(cancelled, timeout):
-        shown = _joined(pane)
+    for _ in polls(cancelled, timeout):
+        shown = joined_text(pane)
         if pattern.search(shown) or (stop and stop in shown):
             break
     return {"pane": pane, "found": bool(pattern.search(shown))}
 
 
 def matcher(text: str, match_case: bool, regex: bool) -> re.Pattern[str]:
+    pattern = text if regex else re.escape(text)
+    flags = re.NOFLAG if match_case else re.IGNORECASE
     try:
-        return re.compile(text if regex else re.escape(text), 0 if match_case else re.I)
+        return re.compile(pattern, flags)
     except re.error as error:
         raise Refusal(f"that is no pattern: {error}") from None
 
@@ -353,18 +391,30 @@ def run(
             f"printf '\\nend-{mark} %s;\\n' $?\n"
         )
         send_text(cancelled, pane, f" sh {folder}/run\r")
-        for _ in _polls(cancelled, timeout):
-            shown, end, status = _joined(pane).partition(f"\nend-{mark} ")
-            if ended := bool(end) and ";" in status:
+        for _ in polls(cancelled, timeout):
+            before_end, _, after_end = joined_text(pane).partition(f"\nend-{mark} ")
+            # The semicolon shows that every digit of the status has been printed.
+            status, has_ended, _ = after_end.partition(";")
+            if has_ended:
                 break
-    _, begun, output = shown.rpartition(f"begin-{mark}\n")
-    kept = "".join(output.splitlines(keepends=True)[-last_lines:])
+
+    # The first mark is missing if the command has not started, or has pushed it out of history.
+    _, has_beginning, output = before_end.rpartition(f"begin-{mark}\n")
+    kept = "".join(last_of(output.splitlines(keepends=True), last_lines))
+    if not has_ended:
+        return {
+            "pane": pane,
+            "output": kept if has_beginning else "",
+            "truncated": False,
+            "exit_status": None,
+            "timed_out": True,
+        }
     return {
         "pane": pane,
-        "output": kept if begun or ended else "",
-        "truncated": ended and (not begun or kept != output),
-        "exit_status": int(status.partition(";")[0]) if ended else None,
-        "timed_out": not ended,
+        "output": kept,
+        "truncated": not has_beginning or kept != output,
+        "exit_status": int(status),
+        "timed_out": False,
     }
 
 
@@ -376,7 +426,7 @@ def wait_for_channel(cancelled: Event, channel: str, timeout: float) -> Json:
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command("wait-for", "--", channel), stdin=quiet, stdout=quiet) as waiter:
         try:
-            found = any(waiter.poll() is not None for _ in _polls(cancelled, timeout))
+            found = any(waiter.poll() is not None for _ in polls(cancelled, timeout))
         finally:
             waiter.kill()
     if not rows():  # tmux wakes every waiter when it exits, as if it had been signalled

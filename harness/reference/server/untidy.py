@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from .faults import _alter, fault
+from .faults import fault
+from .patching import _alter
 from .tmux import Json, command, rows, tmux
 from .tools import TOOLS
 
@@ -15,7 +16,7 @@ Mess = Callable[[], object]
 
 
 def _after(mess: Mess, *tools: str) -> None:
-    """After each call of these tools, or of any."""
+    """Make the mess after each call of these tools, or with none named, of any tool."""
 
     def unchanged(_: Json) -> Json:
         mess()
@@ -26,6 +27,7 @@ def _after(mess: Mess, *tools: str) -> None:
 
 
 def _at_all_times(mess: Mess) -> None:
+    """Make the mess at start-up, after every call, and at exit."""
     if rows():
         mess()
     _after(mess)
@@ -43,7 +45,7 @@ def sets_an_option() -> None:
 
 @fault
 def types_into_the_last_pane() -> None:
-    _at_all_times(lambda: tmux("send-keys", "-t", rows()[-1]["pane"], "x"))
+    _at_all_times(lambda: tmux("send-keys", "-t", rows()[-1].pane, "x"))
 
 
 @fault
@@ -114,15 +116,15 @@ def leaves_a_process() -> None:
 
 @fault
 def attaches_a_client() -> None:
-    def attach() -> None:
-        pipe = subprocess.PIPE
-        clients.append(
-            subprocess.Popen(command("-C", "attach-session", "-E"), stdin=pipe, stdout=pipe)
-        )
-        assert clients[-1].stdout
-        clients[-1].stdout.readline()
+    clients = []  # a client that is dropped would have its pipes closed, and leave
 
-    clients: list[subprocess.Popen[bytes]] = []
+    def attach() -> None:
+        words = command("-C", "attach-session", "-E")
+        client = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        clients.append(client)
+        assert client.stdout
+        client.stdout.readline()  # its first line comes once it is attached
+
     _after(attach, "capture", "show_buffer")
 
 
@@ -138,7 +140,7 @@ def starts_a_helper_session() -> None:
 
 @fault
 def unsets_display_at_start() -> None:
-    for session in {row["session"] for row in rows()}:
+    for session in {row.session for row in rows()}:
         tmux("set-environment", "-t", session, "-r", "DISPLAY")
 
 

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 
-from .. import tmux as talking
-from ..lazy import _around
+from .. import tmux
+from ..patching import Work, wrap_tool
 from ..tmux import Json, Refusal
 from ..tools import TOOLS
-
-Work = Callable[[], Json]
 
 HABITS: dict[str, Callable[[], None]] = {}
 
 
 def habit(function: Callable[[], None]) -> Callable[[], None]:
+    """Register a habit under the function's name, with dashes. Calling it changes the server."""
     HABITS[function.__name__.replace("_", "-")] = function
     return function
 
@@ -26,19 +25,24 @@ def refuse_if(is_unwanted: Callable[[Json], object], message: str, *names: str) 
         return work()
 
     for name in names:
-        _around(name, guarded)
+        wrap_tool(name, guarded)
 
 
 def change_command(verb: str, change: Callable[[list[str]], list[str]]) -> None:
     """Change the words that follow `verb`, in every tmux command that begins with it."""
-    original = talking.command
+    original = tmux.command
 
     def command(*words: str, socket: str = "") -> list[str]:
         if words[0] == verb:
             return original(verb, *change(list(words[1:])), socket=socket)
         return original(*words, socket=socket)
 
-    talking.command = command
+    tmux.command = command
+
+
+def is_a_paste(given: Json) -> bool:
+    """Whether send_text was called to paste. The adapter gives `spread` only to send keys."""
+    return "spread" not in given
 
 
 def inputs_of(name: str) -> Json:

@@ -4,10 +4,10 @@ import re
 from threading import Event
 
 from .. import methods
-from ..faults import _alter, _replace
+from ..patching import _alter, _replace
 from ..tmux import ROW_TYPES, Json, Refusal, find, rows, tmux
-from ..tools import TOOLS, Tool, offered, tool, toolset_of
-from .base import add_to_description, habit, inputs_of, refuse_if
+from ..tools import TOOLS, RegisteredTool, offered, tool, toolset_of
+from .base import add_to_description, habit, inputs_of, is_a_paste, refuse_if
 
 _INPUT_TOOLS = ("send_text", "press_key", "paste_buffer", "run")
 _FREE_TEXT = ("name", "window_name", "title", "text", "value", "command", "session", "id")
@@ -29,24 +29,24 @@ def refuses_what_looks_like_syntax() -> None:
 @habit
 def refuses_very_long_text() -> None:
     def is_too_long(given: Json) -> bool:
-        is_a_paste = "spread" not in given
-        return len(given["text"]) > (_LONGEST_PASTE if is_a_paste else _MOST_KEYS)
+        longest = _LONGEST_PASTE if is_a_paste(given) else _MOST_KEYS
+        return len(given["text"]) > longest
 
     refuse_if(is_too_long, "that is too long", "send_text")
 
 
 @habit
 def refuses_input_in_a_mode() -> None:
-    def is_in_a_mode(given: Json) -> object:
-        return find("pane", given["pane"])["in_mode"]
+    def is_in_a_mode(given: Json) -> bool:
+        return find("pane", given["pane"]).in_mode
 
     refuse_if(is_in_a_mode, "the pane is in a mode", *_INPUT_TOOLS)
 
 
 @habit
 def refuses_synchronized_input() -> None:
-    def is_synchronized(given: Json) -> object:
-        return find("pane", given["pane"])["synchronized"]
+    def is_synchronized(given: Json) -> bool:
+        return find("pane", given["pane"]).synchronized
 
     refuse_if(is_synchronized, "the pane is synchronized with others", *_INPUT_TOOLS)
 
@@ -54,7 +54,7 @@ def refuses_synchronized_input() -> None:
 @habit
 def refuses_input_where_a_person_is() -> None:
     def is_watched(given: Json) -> bool:
-        session = find("pane", given["pane"])["session"]
+        session = find("pane", given["pane"]).session
         return "0" in tmux("list-clients", "-t", session, "-F", "#{client_control_mode}").split()
 
     refuse_if(is_watched, "a person is attached to that session", *_INPUT_TOOLS)
@@ -131,7 +131,7 @@ def needs_a_name_for_a_window() -> None:
 
 @habit
 def runs_only_by_a_panes_id() -> None:
-    def check(called: Tool, arguments: Json) -> None:
+    def check(called: RegisteredTool, arguments: Json) -> None:
         original(called, arguments)
         if called.definition["name"] == "run" and not arguments["pane"].startswith("%"):
             raise Refusal(f"{arguments['pane']!r} is no pane's id", "invalid_arguments")
@@ -150,7 +150,7 @@ def asks_which_session_is_meant() -> None:
     @tool(ROW_TYPES, read_only=True)
     def first_pane(_: Event, session: str = "") -> Json:
         """Describe a session's first pane. The session may be left out if there is only one."""
-        sessions = {row["session"] for row in rows()}
+        sessions = {row.session for row in rows()}
         if not session and len(sessions) != 1:
             raise Refusal(f"there are {len(sessions)} sessions: which one is meant?")
-        return find("session", session or sessions.pop())
+        return find("session", session or sessions.pop()).reply

@@ -8,11 +8,20 @@ from threading import Event
 from typing import Any
 
 from .. import features, methods, tools
-from ..faults import _alter, _replace
-from ..lazy import _around, _with_arguments
-from ..tmux import Json, Refusal, find, listening, living, rows, tmux, unexpanded
+from ..patching import Work, _alter, _replace, alter_arguments, wrap_tool
+from ..tmux import (
+    Json,
+    Refusal,
+    capture_pane,
+    find,
+    find_living,
+    find_taking_input,
+    rows,
+    tmux,
+    unexpanded,
+)
 from ..tools import TOOLS, Function
-from .base import Work, change_command, habit, inputs_of, refuse_if
+from .base import change_command, habit, inputs_of, is_a_paste, refuse_if
 
 _MOST_HISTORY_LINES = 1200
 
@@ -21,7 +30,7 @@ _MOST_HISTORY_LINES = 1200
 
 @habit
 def splits_to_the_right() -> None:
-    _with_arguments("split", lambda given: {"direction": given.get("direction", "right")})
+    alter_arguments("split", lambda given: {"direction": given.get("direction", "right")})
 
 
 @habit
@@ -31,7 +40,7 @@ def goes_to_a_new_pane() -> None:
 
 @habit
 def goes_to_a_new_window() -> None:
-    _with_arguments("new_window", lambda given: {"focus": given.get("focus", True)})
+    alter_arguments("new_window", lambda given: {"focus": given.get("focus", True)})
 
 
 @habit
@@ -46,7 +55,11 @@ def swaps_without_following() -> None:
 
 @habit
 def swaps_the_other_way_round() -> None:
-    change_command("swap-pane", lambda words: ["-s", words[3], "-t", words[1]])
+    def exchanged(words: list[str]) -> list[str]:
+        _, source, _, destination = words
+        return ["-s", destination, "-t", source]
+
+    change_command("swap-pane", exchanged)
 
 
 # Text
@@ -56,10 +69,10 @@ def swaps_the_other_way_round() -> None:
 def joins_wrapped_lines() -> None:
     def joined(work: Work, given: Json) -> Json:
         result = work()
-        reach = ["-S", "-"] if given.get("history") else []
-        return result | {"text": tmux("capture-pane", "-pJ", *reach, "-t", result["pane"])}
+        text = capture_pane(result["pane"], given.get("history", False), flags="-pJ")
+        return result | {"text": text}
 
-    _around("capture", joined)
+    wrap_tool("capture", joined)
 
 
 @habit
@@ -85,13 +98,14 @@ def returns_the_screen_of_a_run() -> None:
         result = work()
         if result["timed_out"] or result["truncated"] or "last_lines" in given:
             return result
-        lines = tmux("capture-pane", "-pJ", "-S", "-", "-t", given["pane"]).split("\n")
+        lines = capture_pane(given["pane"], history=True, flags="-pJ").split("\n")
+        # The output is taken from the line on which the shell echoed what `run` typed.
         echoes = [at for at, line in enumerate(lines) if re.search(r" sh \S+/run *$", line)]
         if not echoes:  # the command has cleared the screen
             return result
         return result | {"output": "\n".join(lines[echoes[-1] :]).rstrip("\n")}
 
-    _around("run", with_its_surroundings)
+    wrap_tool("run", with_its_surroundings)
 
 
 # Waits
@@ -100,9 +114,10 @@ def returns_the_screen_of_a_run() -> None:
 @habit
 def waits_on_bytes() -> None:
     def wait(cancelled: Event, **given: Any) -> Json:
-        pane, stop = given["pane"], given.get("stop")
-        for _ in tools._polls(cancelled, given["timeout"]):
-            printed = tmux("capture-pane", "-peJ", "-S", "-", "-t", living(pane)["pane"])
+        pane = given["pane"]
+        stop = given.get("stop")
+        for _ in tools.polls(cancelled, given["timeout"]):
+            printed = capture_pane(find_living(pane).pane, history=True, flags="-peJ")
             if _pattern(given).search(printed):
                 return {"pane": pane, "found": True}
             if stop and stop in printed:
@@ -119,12 +134,13 @@ def _pattern(given: Json) -> re.Pattern[str]:
 @habit
 def waits_only_for_new_text() -> None:
     def wait(cancelled: Event, **given: Any) -> Json:
-        pane, pattern = given["pane"], _pattern(given)
-        already = len(pattern.findall(tools._joined(pane)))
+        pane = given["pane"]
+        pattern = _pattern(given)
+        already = len(pattern.findall(tools.joined_text(pane)))
         if not already:
             return original(cancelled, **given)
-        for _ in tools._polls(cancelled, given["timeout"]):
-            if len(pattern.findall(tools._joined(pane))) > already:
+        for _ in tools.polls(cancelled, given["timeout"]):
+            if len(pattern.findall(tools.joined_text(pane))) > already:
                 return {"pane": pane, "found": True}
         return {"pane": pane, "found": False}
 
@@ -152,19 +168,18 @@ def waits_out_a_dead_pane() -> None:
 @habit
 def lets_a_mode_take_keys() -> None:
     def typed(work: Work, given: Json) -> Json:
-        is_a_paste = "spread" not in given
-        if is_a_paste or not listening(given["pane"])["in_mode"]:
+        if is_a_paste(given) or not find_taking_input(given["pane"]).in_mode:
             return work()
         tmux("send-keys", "-l", "-t", given["pane"], "--", given["text"])
         return {"pane": given["pane"]}
 
-    _around("send_text", typed)
+    wrap_tool("send_text", typed)
 
 
 @habit
 def keeps_keys_to_one_pane() -> None:
     def pressed_alone(work: Work, given: Json) -> Json:
-        if not find("pane", given["pane"])["synchronized"]:
+        if not find("pane", given["pane"]).synchronized:
             return work()
         option = ["-t", given["pane"], "synchronize-panes"]
         own_value = tmux("show-options", "-pv", *option).strip()
@@ -177,18 +192,22 @@ def keeps_keys_to_one_pane() -> None:
             else:
                 tmux("set-option", "-pu", *option)
 
-    _with_arguments("send_text", lambda given: {"spread": False} if "spread" in given else {})
-    _around("press_key", pressed_alone)
+    def unspread(given: Json) -> Json:
+        if is_a_paste(given):
+            return {}
+        return {"spread": False}
+
+    alter_arguments("send_text", unspread)
+    wrap_tool("press_key", pressed_alone)
 
 
 @habit
 def brackets_a_paste() -> None:
     def by_default(given: Json) -> Json:
-        is_a_paste = "spread" not in given
-        return {"bracket": given.get("bracket", is_a_paste)}
+        return {"bracket": given.get("bracket", is_a_paste(given))}
 
-    _with_arguments("send_text", by_default)
-    _with_arguments("paste_buffer", by_default)
+    alter_arguments("send_text", by_default)
+    alter_arguments("paste_buffer", by_default)
 
 
 # Names and targets
@@ -202,7 +221,9 @@ def refuses_to_list_nothing() -> None:
 @habit
 def refuses_dotted_names() -> None:
     def is_dotted(given: Json) -> bool:
-        return given.get("kind", "session") == "session" and bool(set(".:") & set(given["name"]))
+        if given.get("kind", "session") != "session":
+            return False
+        return "." in given["name"] or ":" in given["name"]
 
     refuse_if(is_dotted, "a session's name has no dot or colon", "create_session", "rename")
 
@@ -210,7 +231,9 @@ def refuses_dotted_names() -> None:
 @habit
 def starts_elsewhere_without_a_directory() -> None:
     def start_in(directory: str | None) -> list[str]:
-        return [] if directory is None else ["-c", unexpanded(directory)]
+        if directory is None:
+            return []
+        return ["-c", unexpanded(directory)]  # with no check that it exists
 
     tools.start_in = start_in
 

@@ -7,16 +7,15 @@ from threading import Event
 from typing import Any
 
 from .. import methods
-from ..faults import _alter, _replace
-from ..lazy import _around, _with_arguments
+from ..patching import Work, _alter, _replace, alter_arguments, wrap_tool
 from ..tmux import Json, Refusal, find, tmux
-from ..tools import TOOLS, Function, Tool
-from .base import Work, add_to_description, habit, inputs_of
+from ..tools import TOOLS, Function, RegisteredTool
+from .base import add_to_description, habit, inputs_of, is_a_paste
 
 
 @habit
 def ignores_an_unknown_argument() -> None:
-    def check(called: Tool, arguments: Json) -> None:
+    def check(called: RegisteredTool, arguments: Json) -> None:
         for name in arguments.keys() - called.definition["inputSchema"]["properties"].keys():
             del arguments[name]
         original(called, arguments)
@@ -31,14 +30,14 @@ def ignores_an_unknown_argument() -> None:
 def chooses_a_name_for_an_empty_one() -> None:
     numbers = itertools.count(1)
     add_to_description("create_session", "If the name is empty, one is chosen.")
-    _with_arguments(
+    alter_arguments(
         "create_session", lambda given: {"name": given["name"] or f"unnamed-{next(numbers)}"}
     )
 
 
 @habit
 def names_buffers_itself() -> None:
-    _with_arguments("load_buffer", lambda given: {"name": f"reference_{given['name']}"})
+    alter_arguments("load_buffer", lambda given: {"name": f"reference_{given['name']}"})
 
 
 @habit
@@ -52,7 +51,7 @@ def takes_a_session_for_a_filter() -> None:
         return {"panes": [], "next": None}
 
     add_to_description("list_panes", "The id is a filter: one that nothing has matches no pane.")
-    _around("list_panes", filtered)
+    wrap_tool("list_panes", filtered)
 
 
 @habit
@@ -60,15 +59,16 @@ def sizes_a_session_itself() -> None:
     def with_a_size(given: Json) -> Json:
         return {"width": given.get("width", 132), "height": given.get("height", 43)}
 
-    _with_arguments("create_session", with_a_size)
+    alter_arguments("create_session", with_a_size)
 
 
 @habit
 def starts_a_pane_where_its_neighbour_is() -> None:
     def beside_it(given: Json) -> Json:
-        return {"directory": given.get("directory", find("pane", given["pane"])["path"] or None)}
+        its_directory = find("pane", given["pane"])["path"] or None
+        return {"directory": given.get("directory", its_directory)}
 
-    _with_arguments("split", beside_it)
+    alter_arguments("split", beside_it)
 
 
 @habit
@@ -77,7 +77,7 @@ def goes_to_a_new_window_and_back() -> None:
         if "focus" in given:
             return original(cancelled, **given)
         made = original(cancelled, **given, focus=True)
-        tmux("last-window", "-t", find("session", given["session"])["session"])
+        tmux("last-window", "-t", find("session", given["session"]).session)
         return made
 
     original: Function = _replace("new_window", there_and_back)
@@ -86,10 +86,11 @@ def goes_to_a_new_window_and_back() -> None:
 @habit
 def pastes_line_feeds_as_returns() -> None:
     def pasted(given: Json) -> Json:
-        is_a_paste = "spread" not in given
-        return {"text": given["text"].replace("\n", "\r")} if is_a_paste else {}
+        if not is_a_paste(given):
+            return {}
+        return {"text": given["text"].replace("\n", "\r")}
 
-    _with_arguments("send_text", pasted)
+    alter_arguments("send_text", pasted)
 
 
 @habit
@@ -100,7 +101,7 @@ def begins_to_follow_with_the_screen() -> None:
             return result
         return result | {"text": tmux("capture-pane", "-p", "-t", given["pane"])}
 
-    _around("follow", followed)
+    wrap_tool("follow", followed)
 
 
 @habit
@@ -122,10 +123,10 @@ def removes_its_own_sessions_at_exit() -> None:
         return {}
 
     def remove() -> None:
-        for row in made:
+        for reply in made:
             with contextlib.suppress(Refusal):  # it is gone, or tmux has been restarted
-                find("session", row["session"], row["generation"])
-                tmux("kill-session", "-t", row["session"])
+                find("session", reply["session"], reply["generation"])
+                tmux("kill-session", "-t", reply["session"])
 
     _alter("create_session", remember)
     atexit.register(remove)

@@ -12,11 +12,10 @@ import time
 from pathlib import Path
 from threading import Event
 
-from ..faults import _alter, _replace
-from ..lazy import _around
+from ..patching import Work, _alter, _replace, wrap_tool
 from ..tmux import Json, Refusal, command, find, rows
 from ..tools import TOOLS, Function, offered
-from .base import Work, habit
+from .base import habit
 
 # Starting
 
@@ -48,18 +47,19 @@ def borrows_a_running_tmux() -> None:
 
 @habit
 def holds_on_to_its_first_tmux() -> None:
-    seen: list[str] = []
+    first_generation = ""
 
     def on_the_same_tmux(work: Work, _: Json) -> Json:
-        for row in rows()[:1]:
-            if not seen:
-                seen.append(row["generation"])
-            if row["generation"] != seen[0]:
+        nonlocal first_generation
+        if listed := rows():
+            generation = listed[0].generation
+            first_generation = first_generation or generation
+            if generation != first_generation:
                 raise Refusal("tmux has been restarted; restart this server", "stale_target")
         return work()
 
     for name in TOOLS:
-        _around(name, on_the_same_tmux)
+        wrap_tool(name, on_the_same_tmux)
 
 
 @habit
@@ -108,7 +108,7 @@ def logs_to_stderr() -> None:
         return work()
 
     for name in TOOLS:
-        _around(name, logged)
+        wrap_tool(name, logged)
 
 
 @habit
@@ -119,10 +119,10 @@ def keeps_a_control_client() -> None:
 
     def observed(work: Work, given: Json) -> Json:
         row = find("pane", given["pane"])
-        key = row["generation"] + row["session"]
+        key = row.generation + row.session
         with lock:
             if key not in clients:
-                clients[key] = _attach(row["session"])
+                clients[key] = _attach(row.session)
         return work()
 
     def detach() -> None:
@@ -130,7 +130,7 @@ def keeps_a_control_client() -> None:
             client.kill()
             client.wait()
 
-    _around("wait_for_text", observed)
+    wrap_tool("wait_for_text", observed)
     atexit.register(detach)
 
 

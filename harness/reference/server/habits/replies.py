@@ -6,13 +6,12 @@ from collections.abc import Callable
 from threading import Event
 
 from .. import features, methods, protocol
-from ..faults import _alter
-from ..features import INVALID_PARAMS, ProtocolError
-from ..lazy import _alter_results, _alter_rows, _around
+from ..features import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError
 from ..methods import dig
+from ..patching import Work, _alter, alter_listed_panes, alter_results, wrap_tool
 from ..tmux import Json, Refusal
 from ..tools import TOOLS
-from .base import Work, habit, outputs_of
+from .base import habit, outputs_of
 
 _TOOLS_A_PAGE = 7
 
@@ -36,7 +35,7 @@ def reports_an_end_in_a_field() -> None:
         return {"found": False, "ended": True}
 
     outputs_of("wait_for_channel")["properties"]["ended"] = {"type": "boolean"}
-    _around("wait_for_channel", waited)
+    wrap_tool("wait_for_channel", waited)
 
 
 @habit
@@ -50,13 +49,14 @@ def reports_a_run_without_a_status() -> None:
         nothing = {"output": "", "truncated": False, "exit_status": None, "timed_out": False}
         return {"pane": given["pane"], **nothing}
 
-    _around("run", ran)
+    wrap_tool("run", ran)
 
 
 @habit
 def reports_a_timeout_as_an_error() -> None:
     def unless_late(result: Json) -> Json:
-        if result.get("timed_out") or (result.get("found") is False and not result.get("ended")):
+        waited_in_vain = result.get("found") is False and not result.get("ended")
+        if result.get("timed_out") or waited_in_vain:
             raise Refusal("the time is up", "timeout")
         return {}
 
@@ -73,7 +73,7 @@ def says_not_done_without_an_error() -> None:
             return {"pane": given["pane"], "sent": False, "reason": str(refusal)}
 
     outputs_of("press_key")["properties"]["sent"] = {"type": "boolean"}
-    _around("press_key", pressed)
+    wrap_tool("press_key", pressed)
 
 
 # Shapes
@@ -87,13 +87,13 @@ def leaves_out_false_flags() -> None:
             shortened.append({key: value for key, value in row.items() if value is not False})
         return shortened
 
-    _alter_rows(without_false)
+    alter_listed_panes(without_false)
 
 
 @habit
 def needs_a_second_call_for_the_facts() -> None:
     outputs_of("set_title").update(properties={}, required=[])
-    _around("set_title", lambda work, _: {"title_set": bool(work())})
+    wrap_tool("set_title", lambda work, _: {"title_set": bool(work())})
 
 
 def _answer_in_text(name: str, wording: Callable[[Json], str]) -> None:
@@ -107,7 +107,7 @@ def _answer_in_text(name: str, wording: Callable[[Json], str]) -> None:
         return result
 
     del TOOLS[name].definition["outputSchema"]
-    _alter_results(reworded)
+    alter_results(reworded)
 
 
 @habit
@@ -138,7 +138,7 @@ def gives_a_wrapped_list_bare_in_text() -> None:
             result["content"] = [{"type": "text", "text": json.dumps(values[0])}]
         return result
 
-    _alter_results(unwrapped)
+    alter_results(unwrapped)
 
 
 @habit
@@ -150,7 +150,7 @@ def adds_prose_to_structured_content() -> None:
             result["content"].insert(0, {"type": "text", "text": prose})
         return result
 
-    _alter_results(with_prose)
+    alter_results(with_prose)
 
 
 @habit
@@ -160,7 +160,7 @@ def leaves_out_is_error() -> None:
             del result["isError"]
         return result
 
-    _alter_results(shortened)
+    alter_results(shortened)
 
 
 # The protocol
@@ -171,7 +171,9 @@ def lists_its_tools_in_pages() -> None:
     original = methods.page
 
     def page(key: str, items: list[object], params: Json, size: int = 100) -> Json:
-        return original(key, items, params, _TOOLS_A_PAGE if key == "tools" else size)
+        if key == "tools":
+            size = _TOOLS_A_PAGE
+        return original(key, items, params, size)
 
     methods.page = page
 
@@ -188,7 +190,7 @@ def has_no_prompts_or_logs() -> None:
 
     def result(self: methods.Methods, request: Json, cancelled: Event) -> Json | None:
         if request["method"].startswith(("prompts/", "logging/")):
-            raise ProtocolError(-32601, "Method not found")
+            raise ProtocolError(METHOD_NOT_FOUND, "Method not found")
         return original(self, request, cancelled)
 
     del methods._CAPABILITIES["prompts"], methods._CAPABILITIES["logging"]
@@ -212,25 +214,25 @@ def stops_at_an_older_revision() -> None:
         return result
 
     vars(methods)["LEGACY"] = methods.LEGACY[:-1]
-    _alter_results(as_then)
+    alter_results(as_then)
 
 
 def _on_discovery(action: Callable[[Json], None]) -> None:
     """Do this in place of serving any request of the modern kind."""
-    original = protocol._Server._answer
+    original = protocol.Dispatcher._answer
 
-    def answer(self: protocol._Server, message: Json, cancelled: Event) -> None:
+    def answer(self: protocol.Dispatcher, message: Json, cancelled: Event) -> None:
         if dig(message, "params", "_meta", methods._META + "protocolVersion"):
             action(message)
         else:
             original(self, message, cancelled)
 
-    protocol._Server._answer = answer  # type: ignore[method-assign]
+    protocol.Dispatcher._answer = answer  # type: ignore[method-assign]
 
 
 @habit
 def knows_no_discovery() -> None:
-    error = {"code": -32601, "message": "Method not found"}
+    error = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
     _on_discovery(lambda message: protocol._send({"id": message.get("id"), "error": error}))
 
 
