@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.install.cache import Entry, digest
+from harness.install.cache import CacheEntry, digest
 from harness.install.job import STEP_SECONDS, CacheError, Job, Word
 from harness.support.errors import InstallError
 from harness.support.files import Json, read_toml, write_atomic
@@ -31,9 +31,12 @@ def channel() -> str:
 
 
 def subdir() -> str:
+    """This machine's platform as conda spells it, such as `linux-64`."""
     machine = platform.machine()
+    if machine == "x86_64":
+        machine = "64"
     system = "osx" if sys.platform == "darwin" else sys.platform
-    return f"{system}-{'64' if machine == 'x86_64' else machine}"
+    return f"{system}-{machine}"
 
 
 def lock_path(name: str) -> Path:
@@ -41,12 +44,16 @@ def lock_path(name: str) -> Path:
 
 
 def locked_version(name: str, package: str) -> str | None:
-    """The version of `package` that the lock would install on this machine, or aim for."""
+    """The version of `package` in lock `name`.
+
+    On a platform that the lock lacks, it is linux-64's, which solving is likely to find there too.
+    """
     if subdir() not in SUBDIRS:
         return None
     lock = read_toml(lock_path(name))
     files = lock.get(subdir()) or lock.get(SUBDIRS[0], {})
     for file in files:
+        # A file is listed as SUBDIR/NAME-VERSION-BUILD.conda.
         found, version, _ = file.partition("/")[2].rsplit("-", 2)
         if found == package:
             return str(version)
@@ -57,8 +64,8 @@ def is_locked_here(name: str) -> bool:
     return subdir() in read_toml(lock_path(name))
 
 
-def entry(name: str) -> Entry:
-    return Entry.of(name, lock_path(name).read_bytes(), subdir())
+def entry(name: str) -> CacheEntry:
+    return CacheEntry.of(name, lock_path(name).read_bytes(), subdir())
 
 
 def provide(
@@ -66,17 +73,18 @@ def provide(
     finish: Callable[[Job], Json],
     progress: Progress,
     *,
-    remember: bool = False,
+    retries_at_once: bool = True,
     seconds: float = STEP_SECONDS,
 ) -> tuple[Path, Json]:
     """The prefix of lock `name`, and what `finish`, its health check, reported.
 
-    `remember` is for callers that have a fallback: a recent failure is not tried again.
+    A caller that has a fallback turns `retries_at_once` off: a download that has failed within the
+    hour is then not tried again.
     `seconds` limits the download.
     """
     cached = entry(name)
     failure = cached.beside("unavailable")
-    if remember and _failed_lately(failure) and cached.ready() is None:
+    if not retries_at_once and _failed_lately(failure) and cached.ready() is None:
         cause = f"{name}: conda-forge failed within the hour.\nLog: {cached.beside('log')}"
         raise Unavailable(cause, _NEXT_STEP)
 
@@ -84,8 +92,9 @@ def provide(
         if subdir() not in SUBDIRS:
             raise Unavailable(f"{name}: no conda-forge build is locked for {subdir()}.")
         try:
-            lock = lock_path(name) if is_locked_here(name) else _solve_now(name, job)
-            rattler(job, "fetching from conda-forge", "install", lock, job.folder, seconds=seconds)
+            lock = _lock_for_this_platform(name, job)
+            step = "fetching from conda-forge"
+            rattler(job, step, "install", subdir(), lock, job.folder, seconds=seconds)
         except CacheError:
             raise
         except InstallError as error:
@@ -107,11 +116,16 @@ def provide(
 def solve(job: Job, platform: str, specs: list[str]) -> list[str]:
     """A lock's lines for one platform. There are none if conda-forge has no such build."""
     files = json.loads(rattler(job, f"solving for {platform}", "solve", platform, *specs))
+    if not files:
+        return []
     lines = [f'"{file}" = "{files[file]}"' for file in sorted(files)]
-    return [f"[{platform}]", *lines] if lines else []
+    return [f"[{platform}]", *lines]
 
 
-def _solve_now(name: str, job: Job) -> Path:
+def _lock_for_this_platform(name: str, job: Job) -> Path:
+    """The lock itself or, if it lacks this platform, a temporary one solved from its `specs`."""
+    if is_locked_here(name):
+        return lock_path(name)
     lines = solve(job, subdir(), read_toml(lock_path(name))["specs"])
     if not lines:
         raise InstallError(f"{name}: conda-forge has no build for {subdir()}.")
@@ -119,6 +133,7 @@ def _solve_now(name: str, job: Job) -> Path:
 
 
 def _failed_lately(failure: Path) -> bool:
+    """Whether the file records a recent failure of the channel that is chosen now."""
     with contextlib.suppress(OSError, ValueError):
         recent = time.time() - failure.stat().st_mtime < _RETRY_SECONDS
         return recent and failure.read_text() == digest(channel())
@@ -131,7 +146,7 @@ def rattler(job: Job, step: str, verb: str, *arguments: Word, seconds: float = S
     libraries = os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path if folder)
     return job.fetch(
         step,
-        [sys.executable, "-P", script, verb, subdir(), *arguments],
+        [sys.executable, "-P", script, verb, *arguments],
         # Not as an argument, which any user of the machine can read.
         env={"PYTHONPATH": libraries, "CHANNEL": channel()},
         seconds=seconds,

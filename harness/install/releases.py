@@ -3,7 +3,7 @@
 import dataclasses
 import re
 
-from harness.install.cache import Entry
+from harness.install.cache import CacheEntry
 from harness.install.installer import InstallRequest
 from harness.install.repository import Repository
 from harness.model.ports import Port, Target
@@ -13,7 +13,7 @@ from harness.support.text import fold
 from harness.support.versions import is_commit, release_order
 
 LATEST = "latest"
-# These name a program that is already here, and install no package.
+# These ecosystems name a program that is already here, and install no package.
 WITHOUT_PACKAGE = ("server", "bundled", "harness")
 _REFERENCE = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*", re.ASCII)
 
@@ -27,7 +27,9 @@ def resolve(target: Target, progress: Progress) -> Target:
             f"{port.name}@latest: only a release that is installed can be the latest.",
             "Name the version that this server is, or leave the @ out.",
         )
-    if wanted is None or is_local or is_commit(wanted) or release_order(wanted):
+    if wanted is None or is_local:
+        return target
+    if is_commit(wanted) or release_order(wanted):  # these never move
         return target
     if wanted == LATEST:
         version = latest_release(port, progress)
@@ -42,15 +44,17 @@ def latest_release(port: Port, progress: Progress) -> str:
     from harness.install.ecosystems import ECOSYSTEMS
 
     title = f"{port.name}@latest"
-    entry = Entry.of(f"{port.name}-latest", port.install)
+    entry = CacheEntry.of(f"{port.name}-latest", port.install)
     with entry.locked(title, progress), entry.job(title, progress) as job:
         no_lock = job.scratch / "no-lock"
         request = InstallRequest(port.install, port.repository, LATEST, no_lock, job.scratch)
         version = ECOSYSTEMS[port.install["ecosystem"]].latest(request, job).strip()
     if release_order(version) is None:
+        cause = "no release was found"
+        if version:
+            cause += f": got {fold(version, 80)!r}"
         raise InstallError(
-            f"{title}: no release was found{f': got {fold(version, 80)!r}' if version else ''}."
-            f"\nLog: {job.log}",
+            f"{title}: {cause}.\nLog: {job.log}",
             f"Name a version, as in {port.name}@{port.version}.",
         )
     return version.removeprefix("v")
@@ -63,6 +67,6 @@ def _commit_of(port: Port, reference: str, progress: Progress) -> str:
             f"{title}: that is not a version, nor the name of a branch or tag.",
             f"Write it as in {port.name}@{port.version}.",
         )
-    entry = Entry.of(f"{port.name}-reference", port.repository)
+    entry = CacheEntry.of(f"{port.name}-reference", port.repository)
     with entry.locked(title, progress), entry.job(title, progress) as job:
         return Repository(port.repository, job).commit_of(reference)

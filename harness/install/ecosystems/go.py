@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from harness.install import programs
-from harness.install.installer import Built, InstallRequest, refused, require_program
+from harness.install.installer import Built, InstallRequest, advice_if_refused, require_program
 from harness.install.job import ASK_SECONDS, Job, Word
 from harness.install.network import inherited, user_config
 from harness.install.toolchain import Toolchain
@@ -15,7 +15,7 @@ from harness.support.files import read_text
 
 GO = Toolchain("go", "go", "bin/go", oldest="1.21", version_option="version")
 _NETWORK = ("GOPROXY", "GONOPROXY", "GOPRIVATE", "GOSUMDB", "GONOSUMDB", "GOINSECURE")
-_PROXY = refused("the Go module proxy")
+_IF_REFUSED = advice_if_refused("the Go module proxy")
 
 
 def install(request: InstallRequest, job: Job) -> Built:
@@ -24,7 +24,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     command = request.settings.get("subdirectory", ".")
     program = job.folder / "bin" / request.executable
     if request.source:
-        request.package_file()
+        request.refuse_package_file()
         module = request.manifest("go.mod", lambda path: _module(path) == request.package)
         go = GO.provide(job, _directive("go", module))
         _use_local_modules(request, module, job)
@@ -33,12 +33,13 @@ def install(request: InstallRequest, job: Job) -> Built:
         version = _tagged_version(request, module.parent.relative_to(request.source))
     else:
         version = request.version.removeprefix("v")
-        _ask(request, job, f"v{version}")
+        _ask(request, job, f"v{version}")  # so that a wrong one is refused before Go is downloaded
         go = GO.provide(job, request.oldest_toolchain)
         release = f"{Path(request.package, command)}@v{version}"
         _compile(request, job, go.program, ["install", release], job.scratch)
     check: list[Word] = [go.program, "version", "-m", require_program(job, program)]
     listing = job.run("checking it", check, seconds=ASK_SECONDS)
+    # A module that was taken from a folder is listed as "=> FOLDER (devel)".
     replaced = re.findall(r"^\t=>\t(.+)\t\(devel\)", listing, re.MULTILINE)
     request.require_libraries_used(map(Path, replaced))
     return Built(
@@ -60,7 +61,7 @@ def _ask(request: InstallRequest, job: Job, query: str) -> str:
     ask: list[Word] = [GO.client(job, GO.oldest), "list", "-m", "-f", "{{.Version}}"]
     ask.append(f"{request.package}@{query}")
     env = _users_settings()
-    return job.fetch("asking the proxy", ask, env=env, seconds=ASK_SECONDS, next_step=_PROXY)
+    return job.fetch("asking the proxy", ask, env=env, seconds=ASK_SECONDS, next_step=_IF_REFUSED)
 
 
 def _compile(request: InstallRequest, job: Job, go: Path, words: list[str], folder: Path) -> None:
@@ -68,7 +69,9 @@ def _compile(request: InstallRequest, job: Job, go: Path, words: list[str], fold
     verb, *arguments = words
     # With -n, go fetches and verifies every module, and only prints what it would run.
     only_fetch: list[Word] = [go, verb, "-n", *arguments]
-    job.fetch("fetching modules", only_fetch, cwd=folder, env=_users_settings(), next_step=_PROXY)
+    job.fetch(
+        "fetching modules", only_fetch, cwd=folder, env=_users_settings(), next_step=_IF_REFUSED
+    )
     downloads = request.work / "go/pkg/mod/cache/download"
     env = {"GOPROXY": downloads.as_uri(), "GOSUMDB": "off"}
     job.run("compiling", [go, *words], cwd=folder, env=env)
@@ -87,13 +90,14 @@ def _configure(request: InstallRequest, job: Job) -> None:
 
 
 def _users_settings() -> dict[str, str]:
-    """Where modules come from, and the logins for that."""
+    """The user's variables that say where modules come from, and how to log in there."""
     saved = Path(os.environ.get("GOENV") or user_config() / "go/env")
     settings = {}
-    for line in read_text(saved).splitlines() if saved.is_file() else ():
-        name, _, value = line.partition("=")
-        if name in _NETWORK:
-            settings[name] = value
+    if saved.is_file():  # `go env -w` writes it
+        for line in read_text(saved).splitlines():
+            name, _, value = line.partition("=")
+            if name in _NETWORK:
+                settings[name] = value
     settings |= inherited(*_NETWORK)
     for name, value in settings.items():
         secrets.remember_setting(name, value)
@@ -111,25 +115,28 @@ def _module(go_mod: Path) -> str | None:
 
 
 def _use_local_modules(request: InstallRequest, module: Path, job: Job) -> None:
-    """With a go.work, go still asks the proxy about siblings. With replacements it does not."""
-    paths = [path for library in request.libraries for path in library.files("go.mod")]
+    """Add a `replace` to the server's go.mod for each module of the checkout and its libraries.
+
+    A go.work would not do: go would still ask the proxy about those modules.
+    """
     local: dict[str, Path] = {}
-    for path in (*paths, *request.files("go.mod")):
+    for path in request.files_with_libraries("go.mod"):
         if (name := _module(path)) and name != request.package:
             local.setdefault(name, path.parent)
     show = ["go", "mod", "edit", "-json"]
     stated = json.loads(job.run("reading go.mod", show, cwd=module.parent, seconds=ASK_SECONDS))
     for replacement in stated.get("Replace") or ():
-        name, place = replacement["Old"]["Path"], replacement["New"]
-        if name not in local and "Version" not in place:
-            request.require_inside(module, name, place["Path"])
+        name = replacement["Old"]["Path"]
+        is_folder = "Version" not in replacement["New"]
+        if is_folder and name not in local:
+            request.require_inside(module, name, replacement["New"]["Path"])
     if edits := [f"-replace={name}={folder}" for name, folder in local.items()]:
         edit = ["go", "mod", "edit", *edits]
         job.run("linking local modules", edit, cwd=module.parent, seconds=ASK_SECONDS)
 
 
 def _tagged_version(request: InstallRequest, folder: Path) -> str:
-    """A Go module states no version; its tags do."""
+    """The version in the nearest tag of the module in `folder`, or "". go.mod states none."""
     prefix = "v" if folder == Path() else f"{folder}/v"
     describe = ["describe", "--tags", "--abbrev=0", f"--match={prefix}[0-9]*"]
     tag = programs.ask("git", "-C", str(request.given), *describe, stderr=False)
@@ -137,5 +144,9 @@ def _tagged_version(request: InstallRequest, folder: Path) -> str:
 
 
 def _dependencies(listing: str) -> dict[str, str]:
+    """The version of each module in what `go version -m` printed."""
     found = re.findall(r"^\tdep\t(\S+)\t(\S+).*\n(\t=>.*\(devel\))?", listing, re.MULTILINE)
-    return {name: "local" if replaced else version for name, version, replaced in found}
+    versions = {}
+    for name, version, replacement_by_folder in found:
+        versions[name] = "local" if replacement_by_folder else version
+    return versions

@@ -11,11 +11,11 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.install import conda, uv
-from harness.install.cache import Entry, remove
+from harness.install.cache import CacheEntry, remove
 from harness.install.ecosystems import python_projects
 from harness.install.installer import Built, InstallRequest, require_program
-from harness.install.job import ASK_SECONDS, MEND, STEP_SECONDS, Job, Word
-from harness.install.tools import provide_python
+from harness.install.job import ASK_SECONDS, SEE_THE_LOG, STEP_SECONDS, Job, Word
+from harness.install.tools import SandboxPython, provide_python
 from harness.install.workspace import DEPENDENCIES
 from harness.support.background import in_background
 from harness.support.errors import InstallError
@@ -39,18 +39,29 @@ def install(request: InstallRequest, job: Job) -> Built:
     libraries = python_projects.of_libraries(request)
     has_own_sources = python_projects.check_sources(request, server, libraries)
     python = _python_and_wheels(request, job)
-    job.show(*python["mounts"])
+    job.allow_reading(*python["mounts"])
     if request.is_incremental and not has_own_sources:
         return _install_over_dependencies(request, job, python, server, libraries)
-    notes = list(python.get("notes", ()))
-    environment = uv.Environment(job, python["program"])
+    return _install_with_dependencies(request, job, python, server, libraries)
+
+
+def _install_with_dependencies(
+    request: InstallRequest,
+    job: Job,
+    python: SandboxPython,
+    server: Word,
+    libraries: dict[str, Path],
+) -> Built:
+    """Install the server and all that it needs into one environment."""
+    notes = list(python["notes"])
+    environment = uv.VirtualEnvironment(job, python["program"])
     if request.source:
         overrides = "".join(f"{name} @ {path.as_uri()}\n" for name, path in libraries.items())
         options: list[Word] = ["--overrides", job.write_home("overrides.txt", overrides.encode())]
         # An editable package would be looked for in the copy, which no run sees.
-        environment.install("--reinstall", "--no-editable", *options, server, next_step=MEND)
+        environment.install("--reinstall", "--no-editable", *options, server, next_step=SEE_THE_LOG)
     elif request.lock.is_file():
-        job.show(request.lock)
+        job.allow_reading(request.lock)
         environment.install("--require-hashes", "--requirement", request.lock)
     else:
         cutoff = as_of_upload(job, environment.uv, python["program"], str(server))
@@ -74,7 +85,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     )
 
 
-def _python_and_wheels(request: InstallRequest, job: Job) -> Json:
+def _python_and_wheels(request: InstallRequest, job: Job) -> SandboxPython:
     """Our Python. If it has to be fetched, the release's wheels come into uv's cache meanwhile."""
     has_python = conda.entry("python").beside("ready").exists()
     if has_python or request.is_incremental or not request.lock.is_file():
@@ -91,16 +102,21 @@ def _python_and_wheels(request: InstallRequest, job: Job) -> Json:
 
 
 def _install_over_dependencies(
-    request: InstallRequest, job: Job, python: Json, server: Word, libraries: dict[str, Path]
+    request: InstallRequest,
+    job: Job,
+    python: SandboxPython,
+    server: Word,
+    libraries: dict[str, Path],
 ) -> Built:
     """Install the server and its libraries, and share the rest with the checkout's other builds."""
-    environment = uv.Environment(job, python["program"])
+    environment = uv.VirtualEnvironment(job, python["program"])
     packages = next(job.folder.glob("lib/python*/site-packages"))
     name = canonicalize_name(request.package)
     own = _install_alone(environment, packages, name, server)
     if own is None:
         raise request.wrong_source(f"it is not {request.package}")
     requirements = [Requirement(text) for text in own.requires or ()]
+    # Each library that is installed adds its own requirements, which may name another library.
     chosen: dict[str, Path] = {}
     library_versions = {}
     while library := python_projects.next_to_install(request, libraries, requirements, chosen):
@@ -122,14 +138,15 @@ def _install_over_dependencies(
         toolchain=f"python {python['version']}",
         dependencies=dict(sorted({**versions, **library_versions}.items())),
         mounts=[str(entry.folder), *python["mounts"]],
-        notes=list(python.get("notes", ())),
+        notes=list(python["notes"]),
     )
 
 
 def _install_alone(
-    environment: uv.Environment, packages: Path, name: str, project: Word
+    environment: uv.VirtualEnvironment, packages: Path, name: str, project: Word
 ) -> importlib.metadata.Distribution | None:
-    next_step = MEND if isinstance(project, Path) else uv.NEXT_STEP
+    """Install `project` without its dependencies. Gives None if it is not the package `name`."""
+    next_step = SEE_THE_LOG if isinstance(project, Path) else uv.NEXT_STEP
     environment.install("--no-deps", "--reinstall-package", name, project, next_step=next_step)
     for distribution in importlib.metadata.distributions(path=[str(packages)]):
         if canonicalize_name(distribution.name) == name:
@@ -138,17 +155,17 @@ def _install_alone(
 
 
 def _dependencies(
-    request: InstallRequest, job: Job, python: Json, wanted: list[str]
-) -> tuple[Entry, dict[str, str]]:
+    request: InstallRequest, job: Job, python: SandboxPython, wanted: list[str]
+) -> tuple[CacheEntry, dict[str, str]]:
     """An environment with these requirements, and the version of each package in it."""
     lock = request.lock.read_text() if request.lock.is_file() else ""
 
     def build(inner: Job) -> Json:
         inner.confinement = job.confinement
-        inner.show(*python["mounts"])
+        inner.allow_reading(*python["mounts"])
         inner.writable.append(request.work)
         inner.env["UV_CACHE_DIR"] = job.env["UV_CACHE_DIR"]
-        shared = uv.Environment(inner, python["program"])
+        shared = uv.VirtualEnvironment(inner, python["program"])
         listed = inner.write_home("wanted.in", "\n".join(wanted).encode())
         # uv keeps the versions in its output file where they still fit. So a checkout gets the
         # dependencies of the release, whose known failures it is compared with.
@@ -158,7 +175,7 @@ def _dependencies(
         shared.install("--requirement", pins)
         return {"versions": shared.versions(), "mounts": python["mounts"]}
 
-    entry = Entry.of(DEPENDENCIES, str(request.work), python["program"], wanted, lock)
+    entry = CacheEntry.of(DEPENDENCIES, str(request.work), python["program"], wanted, lock)
     return entry, entry.provide(job.title, build, job.progress)["versions"]
 
 
@@ -171,12 +188,8 @@ def _ask_index(job: Job, program: str, python: Word, requirement: str, *options:
     """The release that uv picks, as a pylock.toml describes it."""
     wanted = job.write_home("release.in", requirement.encode())
     command: list[Word] = [program, "pip", "compile", "--python", python, "--no-deps", wanted]
-    command += [
-        *options,
-        *uv.without_builds_unless_confined(job),
-        "--format=pylock.toml",
-        "--quiet",
-    ]
+    command += [*options, *uv.without_builds_unless_confined(job)]
+    command += ["--format=pylock.toml", "--quiet"]
     answer = job.run("asking the index", command, seconds=ASK_SECONDS, next_step=uv.NEXT_STEP)
     package: Json = tomllib.loads(answer)["packages"][0]
     return package
@@ -189,5 +202,6 @@ def as_of_upload(job: Job, program: str, python: Word, requirement: str) -> list
     times = [file["upload-time"] for file in files if "upload-time" in file]
     if not times:
         return []
+    # The extra second keeps the release's own last file in, though the time is cut to seconds.
     cutoff = max(times) + datetime.timedelta(seconds=1)
     return ["--exclude-newer", cutoff.strftime("%Y-%m-%dT%H:%M:%SZ")]
