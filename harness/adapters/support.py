@@ -49,7 +49,8 @@ def why_unsupported(surface: Surface, name: str, args: Json, tmux: str) -> str:
     reasons = [too_old(mapping, tmux)]
     reasons += [f"it takes no {key}" for key in plain if key not in {*used, *operation.hints}]
     for key in plain:
-        if too_old(operation.argument_trials.get(key, {}), tmux):
+        trial = operation.argument_trials.get(key)
+        if trial and too_old(trial.minimum_tmux, tmux):
             reasons.append(f"tmux {tmux} has no way to give it `{key}`")
     reasons += [f"it needs `{key}`" for key in mapping.needs if key not in args]
     for role in operation.targets:

@@ -2,9 +2,8 @@
 
 import functools
 import shlex
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -14,16 +13,18 @@ from harness.contract.variables import VARIABLE, fill, fill_step
 from harness.contract.worlds import MILDEST_FIRST, Outcome, Value, World, values
 from harness.model.keys import ORDINARY, Case
 from harness.model.scenario import Action, Expect, OperationStep, ScenarioStep, TmuxStep
-from harness.model.stored import from_json, to_json
+from harness.model.stored import Record, from_json, to_json
 from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
+
+R = TypeVar("R", bound=Record)
 
 IN_TMUX = "in-tmux"  # in place of an argument's name: the value is put in tmux before the call
 
 
 @dataclass(frozen=True)
 class Choice:
-    """How a call differs from the operation's simplest one."""
+    """How a call differs from the operation's simplest one. `Choice()` is that simplest call."""
 
     examples: Json = field(default_factory=dict)  # by argument
     varied: str = ""  # the argument that gets `value`
@@ -31,35 +32,33 @@ class Choice:
 
 
 def example_choices(operation: Operation) -> list[Choice]:
-    """Each example of each argument, and then all the optional arguments together."""
+    """A call for each example of each argument, and then one with all the optional arguments."""
+    simplest = _simplest_examples(operation)
     choices = []
-    simplest = _simplest(operation)
-    for name, trial in operation.argument_trials.items():
-        for example in trial["examples"][1 if name in simplest else 0 :]:
-            choices.append(Choice({name: example, **trial.get("with", {})}))
     together = {}
     for name, trial in operation.argument_trials.items():
-        if name not in simplest and trial["examples"] and "with" not in trial:
-            together[name] = trial["examples"][0]
-    return [*choices, Choice(together)] if len(together) > 1 else choices
+        examples = trial.examples
+        if name in simplest:
+            examples = examples[1:]  # the simplest call has the first
+        elif examples and not trial.other_arguments:
+            together[name] = examples[0]
+        for example in examples:
+            choices.append(Choice({name: example, **trial.other_arguments}))
+    if len(together) > 1:
+        choices.append(Choice(together))
+    return choices
 
 
 def value_choices(operation: Operation) -> dict[str, list[Choice]]:
     """By argument, a call for each value that suits it."""
-    kinds = {name: trial.get("takes") for name, trial in operation.argument_trials.items()}
-    kinds[IN_TMUX] = operation.trial.get("takes")
+    kinds = {name: trial.takes for name, trial in operation.argument_trials.items()}
+    kinds[IN_TMUX] = operation.trial.takes
     choices: dict[str, list[Choice]] = {}
     for name, kind in kinds.items():
         for value in values().values():
             if kind in value.suits:
-                choices.setdefault(name, []).append(Choice({}, name, value))
+                choices.setdefault(name, []).append(Choice(varied=name, value=value))
     return choices
-
-
-def _simplest(operation: Operation) -> Json:
-    given = [*operation.arguments["required"], *operation.trial.get("always", [])]
-    trials = operation.argument_trials
-    return {name: trials[name]["examples"][0] for name in given if name in trials}
 
 
 def all_choices(operation: Operation) -> list[Choice]:
@@ -69,57 +68,133 @@ def all_choices(operation: Operation) -> list[Choice]:
     return choices
 
 
+def _simplest_examples(operation: Operation) -> Json:
+    """The first example of each argument that every call has, other than its targets."""
+    examples = {}
+    for name in operation.required_arguments + operation.trial.always:
+        if name not in operation.targets:
+            examples[name] = operation.argument_trials[name].examples[0]
+    return examples
+
+
 def steps_of(operation: Operation, world: World, choice: Choice, count: int) -> list[ScenarioStep]:
-    """`count` makes its ordinary value differ from those of the other calls in its scenario."""
+    """The call, with the steps that prepare it and those that follow it.
+
+    `count` makes its ordinary value differ from those of the other calls in its scenario.
+    """
     ordinary = f"zq{count}k"
     text = choice.value.text if choice.value else ordinary
-    examples = _simplest(operation) | choice.examples
-    if choice.varied in operation.argument_trials:
-        trial = operation.argument_trials[choice.varied]
-        has_a_place = "{{" in str(trial["examples"][0])
-        examples[choice.varied] = trial["examples"][0] if has_a_place else "{{value}}"
 
-    args: Json = _targets(operation)
+    call = OperationStep(op=operation.name, args=_target_names(operation), address=world.address)
     before: list[ScenarioStep] = []
-    expect: Json = {}
-    for name, example in examples.items():
-        variables = _variables(text if name == choice.varied else ordinary)
-        args[name] = fill(example, variables)
-        before += _filled(operation.argument_trials[name].get("before", []), variables)
-        expect |= fill(to_json(operation.argument_trials[name].get("expect", Expect())), variables)
+    for name, example in _examples_for(operation, choice).items():
+        trial = operation.argument_trials[name]
+        variables = _value_variables(text if name == choice.varied else ordinary)
+        before += _fill_steps(trial.before, variables)
+        call = replace(
+            call,
+            args=call.args | {name: fill(example, variables)},
+            expect=_merge(call.expect, fill_step(trial.expect, variables)),
+        )
 
-    during: list[Action] = []
-    after: list[ScenarioStep] = []
     outcome = _outcome(operation, world, choice)
-    if outcome in ("refusal", "guarded"):
-        expect = {}
+    after: list[ScenarioStep] = []
+    # A call that must be refused has no effect to prepare for, or to expect.
+    if outcome == "guarded":
+        call = replace(call, expect=Expect(guarded=True))
+    elif outcome == "refusal":
+        call = replace(call, expect=Expect(outcome="refusal"))
     else:
-        variables = args | _variables(text) | {"ordinary": ordinary, "count": str(count)}
-        before += _filled(operation.trial.get("before", []), variables)
-        after += _filled(operation.trial.get("after", []), variables)
-        expect |= to_json(operation.trial.get("expect", Expect()))
-        during = _filled(operation.trial.get("during", []), variables)
-    if outcome != "success":
-        expect |= {"guarded": True} if outcome == "guarded" else {"outcome": outcome}
-    call = OperationStep(
-        op=operation.name,
-        args=args,
-        during=during,
-        expect=from_json(expect, Expect),
-        address=world.address,
-    )
+        variables = call.args | _value_variables(text) | {"ordinary": ordinary, "count": str(count)}
+        before += _fill_steps(operation.trial.before, variables)
+        after = _fill_steps(operation.trial.after, variables)
+        expect = _merge(call.expect, operation.trial.expect)
+        if outcome != "success":
+            expect = replace(expect, outcome=outcome)
+        call = replace(call, expect=expect, during=_fill_steps(operation.trial.during, variables))
+
     if choice.value and choice.value.outcome != "success":
-        for index, step in enumerate(before):
-            if isinstance(step, OperationStep) and step.expect == Expect():
-                before[index] = replace(step, expect=Expect(outcome="either"))
-    steps = []
-    for step in [*before, call, *after]:
-        if isinstance(step, OperationStep):
-            step = replace(step, case=_case_of(operation, world, choice).stored())
-            if "socket" in world.address:
-                step = replace(step, address=world.address)
-        steps.append(replace(step, if_offered=str(count)))
-    return steps
+        # A port that may refuse the value may also refuse a call that prepares with it.
+        before = [_allow_refusal(step) for step in before]
+    case = _case_of(operation, world, choice)
+    return [_as_part_of_call(step, world, case, count) for step in [*before, call, *after]]
+
+
+def _examples_for(operation: Operation, choice: Choice) -> Json:
+    """By argument, what the call gives it. Their variables are not yet filled in."""
+    examples = _simplest_examples(operation) | choice.examples
+    if choice.varied in operation.argument_trials:
+        usual = operation.argument_trials[choice.varied].examples[0]
+        has_a_place_for_the_value = "{{" in str(usual)
+        examples[choice.varied] = usual if has_a_place_for_the_value else "{{value}}"
+    return examples
+
+
+def _target_names(operation: Operation) -> Json:
+    """By role, the pane of the world's ground that the call aims at."""
+    names: Json = {}
+    for role, entity in operation.targets.items():
+        if not names:
+            names[role] = "target"
+        elif entity == "pane":
+            names[role] = "other"
+        else:
+            names[role] = "elsewhere"
+    return names
+
+
+def _value_variables(text: str) -> Json:
+    return {"value": text, "quoted": shlex.quote(text), "capitals": text.upper()}
+
+
+def _fill_steps(steps: list[R], variables: Json) -> list[R]:
+    """The steps or actions with their variables filled in. No value can end a tmux command."""
+    filled = []
+    for template in steps:
+        step = fill_step(template, variables)
+        if isinstance(template, TmuxStep | Action):
+            words = [_fill_tmux_word(word, variables) for word in template.tmux]
+            step = replace(step, tmux=words)
+        filled.append(step)
+    return filled
+
+
+def _fill_tmux_word(word: str, variables: Json) -> str:
+    if VARIABLE.search(word):
+        return literal(fill(word, variables))
+    return word  # not escaped, since a ";" that is written out does end a command
+
+
+def _merge(first: Expect, second: Expect) -> Expect:
+    """All that either states. Where both have a key, the second wins."""
+    return from_json(to_json(first) | to_json(second), Expect)
+
+
+def _outcome(operation: Operation, world: World, choice: Choice) -> Outcome:
+    """The least mild of the outcomes that the world, the operation and the value ask for."""
+    outcomes = [world.outcome_of(operation), operation.trial.expect.outcome or "success"]
+    # A value that is put in tmux is not sent to the port, so the port cannot refuse it.
+    is_sent = choice.varied != IN_TMUX
+    if choice.value and is_sent and choice.value.name not in operation.trial.must_take:
+        outcomes.append(choice.value.outcome)
+    return max(outcomes, key=MILDEST_FIRST.index)
+
+
+def _allow_refusal(step: ScenarioStep) -> ScenarioStep:
+    if isinstance(step, OperationStep) and not step.expect.stated_keys:
+        return replace(step, expect=Expect(outcome="either"))
+    return step
+
+
+def _as_part_of_call(step: ScenarioStep, world: World, case: Case, count: int) -> ScenarioStep:
+    """The step, marked so that it is reported with its call, and left out with it."""
+    step = replace(step, if_offered=str(count))
+    if not isinstance(step, OperationStep):
+        return step
+    # The server is told of no socket at its start, so the calls that prepare must name it too.
+    if "socket" in world.address:
+        step = replace(step, address=world.address)
+    return replace(step, case=case.stored())
 
 
 def _case_of(operation: Operation, world: World, choice: Choice) -> Case:
@@ -134,56 +209,19 @@ def _case_of(operation: Operation, world: World, choice: Choice) -> Case:
 def _name_of_example(operation: Operation, argument: str, example: object) -> str:
     """Only a choice from a fixed set has a name of its own."""
     if isinstance(example, bool):
-        return "true" if example else "false"
-    if "enum" in operation.arguments["properties"].get(argument, {}):
+        return str(example).lower()
+    if "enum" in operation.argument_schemas.get(argument, {}):
         return str(example)
     return ORDINARY
 
 
 @functools.cache
 def value_names() -> set[str]:
-    """All that a case may call a value."""
+    """Every name that a case may give to a value."""
     names = {ORDINARY, "true", "false", *values()}
     for operation in operations().values():
-        for schema in operation.arguments["properties"].values():
+        for schema in operation.argument_schemas.values():
             names.update(str(each) for each in schema.get("enum", []))
     for cases in read_toml(CONTRACTS / "exploring.toml")["cases"].values():
         names.update(cases)
     return names
-
-
-def _targets(operation: Operation) -> Json:
-    """The names that the ground of every world gives."""
-    names: Json = {}
-    for role, entity in operation.targets.items():
-        if not names:
-            names[role] = "target"
-        else:
-            names[role] = "other" if entity == "pane" else "elsewhere"
-    return names
-
-
-def _variables(text: str) -> Json:
-    return {"value": text, "quoted": shlex.quote(text), "capitals": text.upper()}
-
-
-def _filled(steps: Sequence[ScenarioStep | Action], variables: Json) -> list[Any]:
-    filled = []
-    for step in steps:
-        each = fill_step(step, variables)
-        if isinstance(step, TmuxStep | Action):
-            words = []
-            for word in step.tmux:
-                words.append(literal(fill(word, variables)) if VARIABLE.search(word) else word)
-            each = replace(each, tmux=words)
-        filled.append(each)
-    return filled
-
-
-def _outcome(operation: Operation, world: World, choice: Choice) -> Outcome:
-    outcomes = [world.outcome_of(operation)]
-    outcomes.append(operation.trial.get("expect", Expect()).outcome or "success")
-    value = choice.value if choice.varied != IN_TMUX else None
-    if value and value.name not in operation.trial.get("must_take", []):
-        outcomes.append(value.outcome)
-    return max(outcomes, key=MILDEST_FIRST.index)

@@ -13,6 +13,8 @@ from harness.support.paths import CONTRACTS
 
 @dataclass(frozen=True)
 class Clause:
+    """One rule. A check judges it, unless `unchecked` says why none can."""
+
     id: str
     text: str
     level: Literal["must", "should", "note"]
@@ -44,8 +46,9 @@ def applies(clause: Clause, revision: str) -> bool:
 
 @functools.cache
 def clauses() -> dict[str, Clause]:
-    return {
-        name: Clause(name, **{**entry, "revisions": tuple(entry.get("revisions", ()))})
-        for path in sorted((CONTRACTS / "clauses").glob("*.toml"))
-        for name, entry in read_toml(path).items()
-    }
+    found = {}
+    for path in sorted((CONTRACTS / "clauses").glob("*.toml")):
+        for id, table in read_toml(path).items():
+            revisions = tuple(table.pop("revisions", ()))
+            found[id] = Clause(id, revisions=revisions, **table)
+    return found

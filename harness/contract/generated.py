@@ -9,7 +9,7 @@ thorough/<world>.<operation>    all those calls, in each world where they have a
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -26,6 +26,7 @@ from harness.contract.worlds import PLAIN, RECORDER, World, worlds
 from harness.model.scenario import (
     RestartStep,
     ScenarioData,
+    ScenarioStep,
     ServerStep,
     TidyStep,
     TmuxStep,
@@ -34,85 +35,132 @@ from harness.model.scenario import (
 DEFAULT_AREAS = ("world", "value")
 THOROUGH = "thorough"
 
-Calls = list[tuple[Operation, Choice]]
+
+@dataclass(frozen=True)
+class PlannedCall:
+    """A call that a generated scenario will make."""
+
+    operation: Operation
+    choice: Choice
 
 
-def generate(area: str) -> Iterator[tuple[str, ScenarioData]]:
-    """The ids and scenarios of one area, in a fixed order."""
-    makers = {"world": _in_worlds, "value": _with_values, THOROUGH: _in_every_combination}
-    for name, scenario in makers[area]() if area in makers else ():
-        yield f"{area}/{name}", scenario
+def generate(area: str) -> dict[str, ScenarioData]:
+    """The scenarios of one area by their ids, in a fixed order. Most areas have none."""
+    if area == "world":
+        return _world_scenarios()
+    if area == "value":
+        return _value_scenarios()
+    if area == THOROUGH:
+        return _thorough_scenarios()
+    return {}
 
 
-def _in_worlds() -> Iterator[tuple[str, ScenarioData]]:
+def _world_scenarios() -> dict[str, ScenarioData]:
+    scenarios = {}
     for world in worlds().values():
-        cells: dict[str, Calls] = defaultdict(list)
-        for operation in filter(world.matters, operations().values()):
-            for choice in _choices_in(world, operation):
-                cells[_cell_name(world, operation)].append((operation, choice))
-        for name, calls in cells.items():
+        for name, calls in _calls_by_cell(world).items():
             if world.one_cell:  # so that the fewest calls come after tmux has been restarted
-                calls.sort(key=lambda call: _spoils_its_world(call[0]))
-            yield f"{world.name}.{name}", _scenario(f"{name}, {world.title}", world, calls)
+                calls.sort(key=lambda call: _spoils_its_world(call.operation))
+            title = f"{name}, {world.title}"
+            scenarios[f"world/{world.name}.{name}"] = _scenario(title, world, calls)
+    return scenarios
+
+
+def _calls_by_cell(world: World) -> dict[str, list[PlannedCall]]:
+    cells: dict[str, list[PlannedCall]] = defaultdict(list)
+    for operation in operations().values():
+        if world.matters(operation):
+            cells[_cell_name(world, operation)] += _calls(operation, _choices_in(world, operation))
+    return cells
 
 
 def _choices_in(world: World, operation: Operation) -> list[Choice]:
     if world.every_argument:
         return [Choice(), *example_choices(operation)]
-    choices = [each for of_one in value_choices(operation).values() for each in of_one]
-    return [each for each in choices if each.value and each.value.name == world.value] or [Choice()]
+    with_its_value = []
+    for choices in value_choices(operation).values():
+        for choice in choices:
+            if choice.value and choice.value.name == world.value:
+                with_its_value.append(choice)
+    return with_its_value or [Choice()]
 
 
 def _cell_name(world: World, operation: Operation) -> str:
-    if "program" in operation.trial:
-        return operation.name
+    """The last part of the id. Calls with the same one share a scenario."""
+    if operation.trial.program:
+        return operation.name  # its target pane runs another program than those of the rest
     if world.one_cell:
         return "calls"
     if operation.kind != "create" and not _spoils_its_world(operation):
         return f"{operation.kind}s"
-    is_refused = world.outcome_of(operation) in ("refusal", "guarded")
-    return "changes" if is_refused else operation.name
+    if world.outcome_of(operation) in ("refusal", "guarded"):
+        return "changes"  # a call that is refused spoils nothing
+    return operation.name
 
 
 def _spoils_its_world(operation: Operation) -> bool:
-    return operation.kind == "remove" or operation.trial.get("rearranges", False)
+    """Whether a call leaves tmux unfit for another."""
+    return operation.kind == "remove" or operation.trial.rearranges
 
 
-def _with_values() -> Iterator[tuple[str, ScenarioData]]:
+def _value_scenarios() -> dict[str, ScenarioData]:
     world = worlds()[PLAIN]
-    for operation in filter(world.admits, operations().values()):
-        if calls := [(operation, choice) for choice in example_choices(operation)]:
-            yield operation.name, _scenario(f"{operation.name}, with each argument", world, calls)
-        for name, choices in value_choices(operation).items():
-            place = "tmux" if name == IN_TMUX else f"its {name}"
-            title = f"{operation.name}, with each value in {place}"
-            calls = [(operation, choice) for choice in choices]
-            yield f"{operation.name}.{name}", _scenario(title, world, calls)
+    scenarios = {}
+    for name, operation in operations().items():
+        if not world.admits(operation):
+            continue
+        if examples := example_choices(operation):
+            title = f"{name}, with each argument"
+            scenarios[f"value/{name}"] = _scenario(title, world, _calls(operation, examples))
+        for argument, choices in value_choices(operation).items():
+            place = "tmux" if argument == IN_TMUX else f"its {argument}"
+            title = f"{name}, with each value in {place}"
+            calls = _calls(operation, choices)
+            scenarios[f"value/{name}.{argument}"] = _scenario(title, world, calls)
+    return scenarios
 
 
-def _in_every_combination() -> Iterator[tuple[str, ScenarioData]]:
+def _thorough_scenarios() -> dict[str, ScenarioData]:
+    scenarios = {}
     for world in worlds().values():
-        for operation in filter(world.admits, operations().values()):
+        for name, operation in operations().items():
+            if not world.admits(operation):
+                continue
             if world.is_closed and not world.matters(operation):
                 continue
-            uses_its_world_up = "only_in" in operation.trial
-            choices = [Choice()] if uses_its_world_up else all_choices(operation)
-            title = f"{operation.name}, with each argument and value, {world.title}"
-            calls = [(operation, choice) for choice in choices]
-            yield f"{world.name}.{operation.name}", _scenario(title, world, calls)
+            # An operation that needs a certain world uses that world up, so it gets one call.
+            choices = [Choice()] if operation.trial.only_in else all_choices(operation)
+            title = f"{name}, with each argument and value, {world.title}"
+            calls = _calls(operation, choices)
+            scenarios[f"{THOROUGH}/{world.name}.{name}"] = _scenario(title, world, calls)
+    return scenarios
 
 
-def _scenario(title: str, world: World, calls: Calls) -> ScenarioData:
-    steps = world.arrangement(calls[0][0].trial.get("program", RECORDER))
-    for count, (operation, choice) in enumerate(calls, 1):
-        steps += steps_of(operation, world, choice, count)
-        if count == len(calls):
-            break
-        if operation.kind == "create":
-            steps.append(TidyStep(tidy=True, if_offered=str(count)))
-        elif world.one_cell and _spoils_its_world(operation):
-            for step in [RestartStep(restart_tmux=True), *world.arrangement()]:
-                is_for_the_decoy = isinstance(step, TmuxStep) and step.decoy
-                if not isinstance(step, ServerStep) and not is_for_the_decoy:
-                    steps.append(replace(step, if_offered=str(count)))
+def _calls(operation: Operation, choices: list[Choice]) -> list[PlannedCall]:
+    return [PlannedCall(operation, choice) for choice in choices]
+
+
+def _scenario(title: str, world: World, calls: list[PlannedCall]) -> ScenarioData:
+    steps = world.arrangement(calls[0].operation.trial.program or RECORDER)
+    for count, call in enumerate(calls, 1):
+        steps += steps_of(call.operation, world, call.choice, count)
+        if count < len(calls):
+            # If the port lacks the call, there is nothing to restore after it.
+            for step in _steps_that_restore(world, call.operation):
+                steps.append(replace(step, if_offered=str(count)))
     return ScenarioData(replace(world.settings, title=title, independent=True), steps)
+
+
+def _steps_that_restore(world: World, operation: Operation) -> list[ScenarioStep]:
+    """What makes the world fit for another call, after one of this operation."""
+    if operation.kind == "create":
+        return [TidyStep(tidy=True)]
+    if not world.one_cell or not _spoils_its_world(operation):
+        return []
+    steps: list[ScenarioStep] = [RestartStep(restart_tmux=True)]
+    for step in world.arrangement():
+        # The server and the decoy outlive the restart.
+        is_for_the_decoy = isinstance(step, TmuxStep) and step.decoy
+        if not isinstance(step, ServerStep) and not is_for_the_decoy:
+            steps.append(step)
+    return steps

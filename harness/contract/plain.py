@@ -5,48 +5,67 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from harness.contract.operations import Operation, Template
+from harness.contract.definitions import PLACEHOLDER, Template
+from harness.contract.operations import Operation
 
-# {name}, {name|filter} or {name or other}. One of tmux's own formats has a # in front.
-_PLACEHOLDER = re.compile(r"(?<!#)\{(\w+)(?: or (\w+))?(?:\|(\w+))?\}")
 _FORMAT_HASHES = re.compile(r"#+(?!#*\[)")  # tmux leaves those before a [ alone, as a style
 
 
 def plain_form(operation: Operation, values: Mapping[str, object]) -> list[str]:
     """tmux's arguments. `values` has the operation's own, and may choose among its variants."""
-    first_variants = {name: next(iter(choices)) for name, choices in operation.variants.items()}
-    values = {**first_variants, **values}
-    return _fill_all(operation, operation.tmux, values)
+    # The first of a variant's choices is its default.
+    defaults = {name: next(iter(choices)) for name, choices in operation.variants.items()}
+    return _fill_template(operation, operation.tmux, {**defaults, **values})
 
 
-def _fill_all(operation: Operation, template: Template, values: Mapping[str, object]) -> list[str]:
+def _fill_template(
+    operation: Operation, template: Template, values: Mapping[str, object]
+) -> list[str]:
     words = []
     for part in template:
-        group = [part] if isinstance(part, str) else part
-        filled = [_fill(operation, word, values) for word in group]
-        if None not in filled:
-            for each in filled:
-                words += each or []
+        if isinstance(part, str):
+            words += _fill_group(operation, [part], values)
+        else:
+            words += _fill_group(operation, part, values)
     return words
 
 
-def _fill(operation: Operation, word: str, values: Mapping[str, object]) -> list[str] | None:
+def _fill_group(operation: Operation, group: list[str], values: Mapping[str, object]) -> list[str]:
+    """The words of the group, or none of them if one lacks a value."""
+    words = []
+    for word in group:
+        filled = _fill_word(operation, word, values)
+        if filled is None:
+            return []
+        words += filled
+    return words
+
+
+def _fill_word(operation: Operation, word: str, values: Mapping[str, object]) -> list[str] | None:
     """The words that one word of the template becomes, or None if it lacks a value."""
-    if not _PLACEHOLDER.search(word):
-        return [word]
-    text, end = "", 0
-    for found in _PLACEHOLDER.finditer(word):
-        name = found[1] if found[1] in values else found[2]
+    if not PLACEHOLDER.search(word):
+        return [word]  # not escaped, since a ";" of the template does end a command
+    text = ""
+    end = 0
+    for found in PLACEHOLDER.finditer(word):
+        name = found["name"]
+        if name not in values:
+            name = found["other"]
         if name not in values:
             return None
-        value = str(values[name]).lower() if isinstance(values[name], bool) else str(values[name])
-        if choices := operation.words.get(name) or operation.variants.get(name):
-            return _fill_all(operation, list(choices[value]), values)
-        text += word[end : found.start()] + (
-            _FILTERS[found[3]](values[name]) if found[3] else value
-        )
+        value = values[name]
+        words_by_value = operation.words.get(name) or operation.variants.get(name)
+        if words_by_value:
+            return _fill_template(operation, list(words_by_value[_spelling(value)]), values)
+        spell = _FILTERS[found["filter"]] if found["filter"] else _spelling
+        text += word[end : found.start()] + spell(value)
         end = found.end()
     return [literal(text + word[end:])]
+
+
+def _spelling(value: object) -> str:
+    """The value as text, with a boolean spelt as in TOML."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def literal(text: str) -> str:
@@ -71,7 +90,9 @@ def _pattern(text: str) -> str:
 
 
 def _assignment(variables: dict[str, str]) -> str:
-    return "=".join(next(iter(variables.items())))
+    """NAME=VALUE. The schema of `environment` allows exactly one variable."""
+    name, value = next(iter(variables.items()))
+    return f"{name}={value}"
 
 
 _FILTERS: dict[str, Callable[[Any], str]] = {

@@ -7,15 +7,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from harness.contract.operations import Operation
-from harness.contract.variables import fill, fill_step
+from harness.contract.variables import fill, steps_from_tables
 from harness.model.keys import Case
-from harness.model.scenario import (
-    ScenarioSettings,
-    ScenarioStep,
-    ServerStep,
-    TmuxStep,
-    step_from_json,
-)
+from harness.model.scenario import ScenarioSettings, ScenarioStep, ServerStep, TmuxStep
 from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
 
@@ -28,6 +22,8 @@ MILDEST_FIRST: tuple[Outcome, ...] = ("success", "as-tmux", "either", "refusal",
 
 @dataclass(frozen=True)
 class Value:
+    """An awkward piece of text. Each argument that takes one of the kinds in `suits` gets it."""
+
     name: str
     text: str
     suits: list[str]
@@ -36,7 +32,17 @@ class Value:
 
 
 @dataclass(frozen=True)
+class Ground:
+    """The steps that make the three sessions from which every world starts."""
+
+    first: list[ScenarioStep]  # before the target is made
+    steps: list[ScenarioStep]
+
+
+@dataclass(frozen=True)
 class World:
+    """A state of tmux that operations are tried in. `arrangement` gives the steps that make it."""
+
     name: str
     title: str
     matters_to: list[str]  # each a set of tags, all of which an operation must have
@@ -44,90 +50,99 @@ class World:
     first: list[ScenarioStep] = field(default_factory=list)  # before the target is made
     steps: list[ScenarioStep] = field(default_factory=list)
     leave: list[str] = field(default_factory=list)  # the tmux command that undoes `steps`
-    minimum_tmux: str | None = None
+    minimum_tmux: str = ""
     outcomes: dict[str, Outcome] = field(default_factory=dict)  # by tag
     locale: str | None = None
-    value: str | None = None  # for each text argument that it suits
+    value: str = ""  # the name of a value, for each text argument that it suits
     every_argument: bool = False
     address: list[str] = field(default_factory=list)  # how calls name their targets
     one_cell: bool = False  # it is made anew after each call that leaves it unfit for another
     shown_by: str = ""  # the fact by which an exploration sees that a target is in this world
     is_closed: bool = False  # other operations than those it matters to have no right answer here
-    where_declared: str | None = None
+    where_declared: str = ""
 
     @property
     def settings(self) -> ScenarioSettings:
+        """The settings of a scenario in this world, under the world's own title."""
         return ScenarioSettings(
             title=self.title,
             locale=self.locale,
-            minimum_tmux=self.minimum_tmux or "",
-            where_declared=self.where_declared or "",
+            minimum_tmux=self.minimum_tmux,
+            where_declared=self.where_declared,
             own_process=any(isinstance(step, ServerStep) for step in self.steps),
         )
 
     def arrangement(self, program: str = RECORDER) -> list[ScenarioStep]:
         """The steps that make it, with `program` in the target pane."""
-        if program not in self._arrangements:
-            self._arrangements[program] = self._arranged(program)
-        return list(self._arrangements[program])
-
-    @functools.cached_property
-    def _arrangements(self) -> dict[str, list[ScenarioStep]]:
-        return {}
-
-    def _arranged(self, program: str) -> list[ScenarioStep]:
-        ground = _worlds_file()["ground"]
-        steps: list[ScenarioStep] = []
-        for step in [*_steps(ground["first"]), *self.first, *_steps(ground["steps"])]:
-            step = fill_step(step, {"program": program})
-            last = steps[-1] if steps else None
-            # tmux is read after each step, so commands that can share a step do.
-            if (
-                isinstance(last, TmuxStep)
-                and isinstance(step, TmuxStep)
-                and last == TmuxStep(tmux=last.tmux)
-                and step == TmuxStep(tmux=step.tmux, names=step.names)
-            ):
-                steps[-1] = replace(step, tmux=[*last.tmux, ";", *step.tmux])
-            else:
-                steps.append(step)
-        return [*steps, *self.steps]
+        ground = _ground(program)
+        return _join_tmux_steps(ground.first + self.first + ground.steps) + self.steps
 
     def admits(self, operation: Operation) -> bool:
         """Whether the operation has a right answer here."""
         trial = operation.trial
-        if self.name in trial.get("not_in", []):
+        if self.name in trial.not_in:
             return False
-        return self.name in trial.get("only_in", [self.name])
+        return not trial.only_in or self.name in trial.only_in
 
     def matters(self, operation: Operation) -> bool:
         """Whether the default run tries the operation here."""
+        if not self.admits(operation):
+            return False
+        if operation.trial.only_in:
+            return True
         tags = tags_of(operation)
-        is_chosen = any(tags.issuperset(each.split()) for each in self.matters_to)
-        return self.admits(operation) and (is_chosen or "only_in" in operation.trial)
+        return any(tags.issuperset(entry.split()) for entry in self.matters_to)
 
     def outcome_of(self, operation: Operation) -> Outcome:
+        """How a call of the operation must end in this world."""
         tags = tags_of(operation)
-        return next((each for tag, each in self.outcomes.items() if tag in tags), "success")
+        for tag, outcome in self.outcomes.items():
+            if tag in tags:
+                return outcome
+        return "success"
+
+
+def _join_tmux_steps(steps: list[ScenarioStep]) -> list[ScenarioStep]:
+    """tmux is read after each step, which takes time, so commands that can share a step do."""
+    joined = steps[:1]
+    for step in steps[1:]:
+        last = joined[-1]
+        if isinstance(last, TmuxStep) and isinstance(step, TmuxStep) and _can_join(last, step):
+            joined[-1] = replace(step, tmux=[*last.tmux, ";", *step.tmux])
+        else:
+            joined.append(step)
+    return joined
+
+
+def _can_join(first: TmuxStep, second: TmuxStep) -> bool:
+    """Any key but the second step's `names` would come to apply to both commands."""
+    if first != TmuxStep(tmux=first.tmux):
+        return False
+    return second == TmuxStep(tmux=second.tmux, names=second.names)
 
 
 def tags_of(operation: Operation) -> set[str]:
     """What a world's `matters_to` can ask for. All follow from the operation's definition."""
-    fields = operation.result["properties"].keys()
-    is_input = operation.kind == "input"
-    holds = {
-        "targeted": operation.targets,
-        "listing": operation.is_listing,
-        "search": operation.clause == "search.exact",
-        "text": fields & {"text", "output"} or operation.does_in_tmux("capture-pane"),
-        "takes-text": any(each.get("takes") for each in operation.argument_trials.values()),
-        "rearranges": operation.trial.get("rearranges"),
-        "ends": operation.kind == "remove" or operation.does_in_tmux("-k"),
-        "recorded": is_input and "program" not in operation.trial,
-        "shell": is_input and "program" in operation.trial,
-    }
-    first_target = list(operation.targets.values())[:1]
-    return {"any", operation.kind, *first_target, *(tag for tag in holds if holds[tag])}
+    tags = {"any", operation.kind}
+    if operation.targets:
+        first_target = next(iter(operation.targets.values()))
+        tags.update(["targeted", first_target])
+    if operation.is_listing:
+        tags.add("listing")
+    if operation.clause == "search.exact":
+        tags.add("search")
+    returns_text = "text" in operation.result_schemas or "output" in operation.result_schemas
+    if returns_text or operation.does_in_tmux("capture-pane"):
+        tags.add("text")
+    if any(trial.takes for trial in operation.argument_trials.values()):
+        tags.add("takes-text")
+    if operation.trial.rearranges:
+        tags.add("rearranges")
+    if operation.kind == "remove" or operation.does_in_tmux("-k"):
+        tags.add("ends")
+    if operation.kind == "input":
+        tags.add("shell" if operation.trial.program else "recorded")
+    return tags
 
 
 @functools.cache
@@ -136,32 +151,43 @@ def _worlds_file() -> Json:
 
 
 @functools.cache
+def _ground(program: str) -> Ground:
+    table = fill(_worlds_file()["ground"], {"program": program})
+    return Ground(first=steps_from_tables(table["first"]), steps=steps_from_tables(table["steps"]))
+
+
+@functools.cache
 def worlds() -> dict[str, World]:
     found = {}
-    for name, entry in _worlds_file()["worlds"].items():
-        steps = {key: _steps(entry.get(key, [])) for key in ("first", "steps")}
-        found[name] = World(name, **(entry | steps))
+    for name, table in _worlds_file()["worlds"].items():
+        rest = dict(table)
+        first = steps_from_tables(rest.pop("first", []))
+        steps = steps_from_tables(rest.pop("steps", []))
+        found[name] = World(name, first=first, steps=steps, **rest)
     return found
-
-
-def _steps(tables: list[Json]) -> list[ScenarioStep]:
-    return [step_from_json(table) for table in fill(tables, {})]
 
 
 @functools.cache
 def values() -> dict[str, Value]:
-    entries = read_toml(CONTRACTS / "values.toml")["values"]
-    return {name: Value(name, **fill(entry, {})) for name, entry in entries.items()}
+    tables = read_toml(CONTRACTS / "values.toml")["values"]
+    return {name: Value(name, **fill(table, {})) for name, table in tables.items()}
 
 
 def ground_names() -> list[str]:
     """The names of the panes that every world has."""
-    return list(_worlds_file()["ground"]["steps"][-1]["names"])
+    names: list[str] = []
+    for step in _ground(RECORDER).steps:
+        if isinstance(step, TmuxStep):
+            names += step.names
+    return names
 
 
 def traps_in(case: Case) -> set[str]:
-    """Those that a generated call meets, by its worlds and its values."""
-    names = {worlds()[name].trap for name in case.worlds if name in worlds()}
+    """The traps that a generated call meets, by its worlds and its values."""
+    names = set()
+    for world in case.worlds:
+        if world in worlds():
+            names.add(worlds()[world].trap)
     for _, value in case.values:
         if value in values():
             names.update(values()[value].traps)

@@ -86,8 +86,8 @@ def _is_the_users(step: ScenarioStep) -> bool:
 
 def can_be_done_outside(operation: Operation) -> bool:
     """Whether its plain form alone changes something that the twin keeps too."""
-    required = [operation.argument_trials.get(name, {}) for name in operation.arguments["required"]]
-    needs_more = any("before" in trial for trial in required)
+    trials = operation.argument_trials
+    needs_more = any(trials[name].before for name in operation.required_arguments if name in trials)
     ends_tmux = operation.kind == "remove" and not operation.targets
     is_a_signal = operation.does_in_tmux("wait-for")
     return operation.changes_tmux and not (needs_more or ends_tmux or is_a_signal)
@@ -244,13 +244,13 @@ def spare_steps(move: Move) -> list[int]:
 
 def _has_a_right_answer(operation: Operation, around: list[World]) -> bool:
     names = {world.name for world in around}
-    if names.intersection(operation.trial.get("not_in", [])):
+    if names.intersection(operation.trial.not_in):
         return False
-    if not names.intersection(operation.trial.get("only_in", names)):
+    if not names.intersection(operation.trial.only_in or names):
         return False
     # A closed world has to say what becomes of input.
     closed = [each for each in around if each.is_closed and each.outcome_of(operation) == "success"]
-    is_for_a_shell = "program" in operation.trial and any(world.is_closed for world in around)
+    is_for_a_shell = operation.trial.program and any(world.is_closed for world in around)
     return operation.kind != "input" or not (closed or is_for_a_shell)
 
 

@@ -99,7 +99,7 @@ def _about_targets(offered: list[Operation], random: Random) -> Iterator[Pattern
     def sample(suitable: list[Operation]) -> list[Operation]:
         return random.sample(suitable, min(len(suitable), _OPERATIONS_IN_A_SAMPLE))
 
-    targeted = [each for each in offered if each.targets and "only_in" not in each.trial]
+    targeted = [each for each in offered if each.targets and not each.trial.only_in]
     for operation in sample(targeted):
         yield Pattern(operation.name, _before_and_after_it_goes)
     for change in [each for each in changes().values() if each.address]:
@@ -146,8 +146,8 @@ def _leads_with(choice: Choice, argument: str) -> bool:
 def _every_option(operation: Operation) -> Choice:
     examples = {}
     for name, trial in operation.argument_trials.items():
-        if _is_optional(operation, name) and trial["examples"] and "with" not in trial:
-            examples[name] = trial["examples"][0]
+        if _is_optional(operation, name) and trial.examples and not trial.other_arguments:
+            examples[name] = trial.examples[0]
     return Choice(examples)
 
 
@@ -167,7 +167,7 @@ def _bears_on(write: Operation, read: Operation) -> bool:
 def _share_a_command(one: Operation, other: Operation) -> bool:
     """Whether both change the same thing about a target, so that one may undo the other."""
     are_changes = one.kind == other.kind == "change" and can_be_done_outside(other)
-    are_usual = "only_in" not in one.trial | other.trial
+    are_usual = not one.trial.only_in and not other.trial.only_in
     is_the_same = one.tmux[0] == other.tmux[0]
     return are_changes and are_usual and is_the_same and not str(one.tmux[0]).startswith("set-")
 
@@ -195,7 +195,7 @@ def _vary_an_argument(call: Move, argument: str, random: Random) -> list[Move]:
     operation = in_case(call.name)
     choices = _choices_for(operation, argument)
     moves = [replace(call, choice=each) for each in random.sample(choices, min(2, len(choices)))]
-    without = replace(call, choice=Choice(operation.argument_trials[argument].get("with", {})))
+    without = replace(call, choice=Choice(operation.argument_trials[argument].other_arguments))
     if operation.kind == "create":  # two things may not have one name
         return _numbered([*moves, without])
     if argument in operation.arguments["required"]:
@@ -243,7 +243,7 @@ def _write_again(call: Move, _: str, random: Random) -> list[Move]:
             undone = replace(call, kind="outside", choice=random.choice(choices))
     if "value" in operation.argument_trials:
         undone = replace(call, kind="outside", count=call.count + 1)
-    if not operation.trial.get("rearranges"):
+    if not operation.trial.rearranges:
         return [call, undone, call, beside] if operation.targets else [call, undone, call]
     return [call, undone, call, _a_change(call, random), call]
 
@@ -264,7 +264,7 @@ def _read_around_changes(call: Move, _: str, random: Random) -> list[Move]:
     read = in_case(call.name)
     related = [each for each in operations().values() if _bears_on(each, read)]
     # With another count, what the read is to find in tmux is set anew.
-    asks_for_its_value = any(trial.get("takes") for trial in read.argument_trials.values())
+    asks_for_its_value = any(trial.takes for trial in read.argument_trials.values())
     again = [call if asks_for_its_value else replace(call, count=call.count + n) for n in (1, 2)]
     moves = [call]
     if related:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.contract.scenarios import fill
+from harness.contract.variables import fill
 from harness.driver import witness
 from harness.driver.loop import DriverError, encode
 from harness.driver.server import Framer
@@ -122,9 +122,9 @@ def recordings(conform_once):
 
 
 def places_in(value):
-    keys = (
-        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-    )
+    if not isinstance(value, dict | list):
+        return
+    keys = list(value) if isinstance(value, dict) else range(len(value))
     for key in keys:
         yield value, key
         yield from places_in(value[key])
@@ -134,7 +134,7 @@ def places_in(value):
 @given(st.data(), JSON)
 def test_no_reply_can_crash_the_judge(recordings, data, junk):
     edit = Editor(recordings[data.draw(st.integers(0, len(recordings) - 1))])
-    said = [line for line in edit.recording["servers"][0]["wire"] if line["speaker"] == "server"]
+    said = [line for line in edit.recording.servers[0].wire if line.speaker == "server"]
     with edit.message(said[data.draw(st.integers(0, len(said) - 1))]) as message:
         places = list(places_in(message))
         holder, key = places[data.draw(st.integers(0, len(places) - 1))]

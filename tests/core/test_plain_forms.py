@@ -19,6 +19,7 @@ from harness.contract.plain import plain_form
 from harness.contract.scenarios import all_scenarios
 from harness.contract.worlds import values
 from harness.model.ports import DEFAULT_TMUX, Target
+from harness.model.scenario import operation_of
 from harness.sandbox.choose import backend_named
 from harness.support.progress import silent
 
@@ -245,12 +246,13 @@ def texts_for(place):
     """Those of values.toml that suit it, and those that written scenarios give it."""
     operation, argument = place.split(".")
     texts = [each.value.text for each in value_choices(operations()[operation])[argument]]
-    if operations()[operation].argument_trials[argument]["takes"] in ("name", "text"):
+    if operations()[operation].argument_trials[argument].takes in ("name", "text"):
         for id, scenario in all_scenarios().items():
-            for step in scenario.data["steps"] if id.startswith("literal/") else ():
-                given = step.get("args", {}).get(argument)
-                if step.get("op") == operation and given and isinstance(given, str):
-                    texts.append(given)
+            if not id.startswith("literal/"):
+                continue
+            for step in scenario.data.steps:
+                if operation_of(step) == operation and step.args.get(argument):
+                    texts.append(step.args[argument])
     return list(dict.fromkeys(texts))
 
 

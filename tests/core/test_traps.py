@@ -55,7 +55,7 @@ def test_the_naive_command_fails_and_the_remedy_works(tmux, name):
 
 def test_every_trap_is_tried_and_every_one_that_is_named_exists():
     named = {world.trap for world in worlds().values()}
-    named |= {scenario.data.get("trap", "") for scenario in all_scenarios().values()}
+    named |= {scenario.data.settings.trap for scenario in all_scenarios().values()}
     for value in values().values():
         named.update(value.traps)
     for trap in traps().values():
