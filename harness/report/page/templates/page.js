@@ -31,8 +31,9 @@ async function show(event) {
     fill(form, new URLSearchParams(query));
     filter(form);
   }
+  const current = view.dataset.under ?? view.id; // a port's coverage is under Coverage
   for (const link of document.querySelectorAll("nav a:not(.brand)"))
-    link.ariaCurrent = link.hash === `#${view.id}` ? "page" : null;
+    link.ariaCurrent = link.hash === `#${current}` ? "page" : null;
   markWidePictures();
   document.title = `${title.textContent} · libtmux conformance`;
   if (!hash && event.type !== "hashchange") return;
