@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from varied_ports import CATALOG, SEMICOLON, as_earlier, as_tonight, make_ports
 
 from harness.report.summary import only
 
@@ -73,6 +74,22 @@ def mixed(conform_once, fixture_port, tmp_path_factory):
     finished = conform_once("run", *ports, *scenarios, "--jobs", "1")
     assert finished.status == 1, finished.stderr
     return finished
+
+
+@pytest.fixture(scope="session")
+def nights(conform_once, fixture_port, tmp_path_factory):
+    """The folders of three runs of the varied ports. The last has a page, with the history."""
+    cells = ("--scenario", SEMICOLON, "--scenario", CATALOG, "--protocol", "2025-11-25")
+    played = conform_once("run", *make_ports(fixture_port), *cells, "--advisory", "--jobs", "2")
+    assert played.status == 1, played.stderr
+    tonight = as_tonight(played.run)
+    runs = [as_earlier(tonight, 1, is_whole=False), as_earlier(tonight, 2, is_whole=True), tonight]
+    folders = [tmp_path_factory.mktemp("night"), tmp_path_factory.mktemp("night"), played.folder]
+    for folder, run in zip(folders, runs, strict=True):
+        (folder / "run.json").write_text(json.dumps(run))
+    reported = conform_once("report", folders[2], "--history", folders[0], "--history", folders[1])
+    assert reported.status == 0, reported.stderr
+    return folders
 
 
 @pytest.fixture(scope="session")

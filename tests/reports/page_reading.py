@@ -23,4 +23,10 @@ def every_view(page):
 
 def row_of(page, port):
     """On the first screen."""
-    return page.locator(f".board tbody:not(.others) tr:has(th b:text-is('{port}'))")
+    # Playwright tries :has() on every element in reach, so narrow the reach first.
+    return page.locator(".board").locator(f"tbody:not(.others) tr:has(th b:text-is('{port}'))")
+
+
+def words_of(element):
+    """Its text, on one line, even if it is folded away or in another view."""
+    return " ".join(element.text_content().split())
