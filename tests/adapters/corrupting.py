@@ -18,7 +18,7 @@ PATH = Path("transcript.json")
 
 def failed_clauses(transcript):
     results = judge(recording_of(transcript, PATH))
-    failed = {result["clause"] for result in results if result["outcome"] == "fail"}
+    failed = {result.clause for result in results if result.outcome == "fail"}
     # Only the structured half of a reply is spoilt here, which this clause would always notice.
     return failed - {"reply.text-agrees"}
 
@@ -28,22 +28,22 @@ def corruptions(transcript):
     view = View(recording_of(transcript, PATH))
     sent = [exchange for exchange in view.exchanges if exchange.tool]
     for call in view.calls():
-        for mapped, exchange in zip(call.mapping["calls"], call.exchanges, strict=True):
+        for mapped, exchange in zip(call.mapping.calls, call.exchanges, strict=True):
             index = sent.index(exchange)
-            for field, selector in mapped.get("result", {}).items():
+            for field, selector in mapped.result.items():
                 path, decoder = split(selector)
-                for place in _places(mapped, path, exchange.result, call.log["values"]):
+                for place in _places(mapped, path, exchange.result, call.log.values):
                     changed = copy.deepcopy(transcript)
                     holder = changed["steps"][index]["structuredContent"]
                     for key in place[:-1]:
                         holder = holder[key]
-                    table = call.mapping.get("tables", {}).get(decoder)
+                    table = call.mapping.tables.get(decoder)
                     holder[place[-1]] = _wrong(holder[place[-1]], decoder, table)
                     yield call.name, field, changed
 
 
 def _places(mapped, path, result, values):
-    roots = mapped.get("rows") or mapped.get("within", "$")
+    roots = mapped.rows or mapped.within or "$"
     roots = PLACEHOLDER.sub(lambda found: json.dumps(values[found[1]]), roots)
     for root in jsonpath.finditer(roots, result["structuredContent"]):
         for found in jsonpath.finditer(path, root.obj):

@@ -35,7 +35,7 @@ def test_the_tutorial_leads_to_a_first_run(conform):
 
 def test_the_references_example_loads(tmp_path):
     (tmp_path / "1.toml").write_text(toml_of("adapters"))
-    assert load_surface(tmp_path / "1.toml")["operations"].keys() == {"list_panes", "split"}
+    assert load_surface(tmp_path / "1.toml").operations.keys() == {"list_panes", "split"}
 
 
 def words_of(schema):

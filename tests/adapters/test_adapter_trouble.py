@@ -6,6 +6,7 @@ import pytest
 
 from harness.adapters.ports import find_port, load_port, port_names, surface_for
 from harness.contract.operations import FIRST_OPERATIONS
+from harness.model.adapter import MappedCall
 from harness.model.recording import load_recording
 from harness.support.errors import InvalidFile, UsageError
 
@@ -25,8 +26,8 @@ def edited(folder, *pairs):
 
 
 def test_drift_is_the_adapters_problem_with_the_nearest_names(conform, fixture_port):
-    surface = find_port("reference").surfaces[-1]["operations"]
-    tool = surface["kill_pane"]["calls"][0]["tool"]
+    surface = find_port("reference").surfaces[-1].operations
+    tool = surface["kill_pane"].calls[0].tool
     renamed = (f'tool = "{tool}"', f'tool = "{tool}s"')
     finished = conform(
         "run", edited(fixture_port(), renamed, ("direction =", "directon =")), *EXAMPLE
@@ -70,8 +71,8 @@ def test_a_warm_up_is_sent_and_not_judged(conform, fixture_port):
         folder = fixture_port(borrows_tmux=True, **launch)
         finished = conform("run", folder, "--scenario", "example/borrowed")
         assert finished.status == 0, finished.stdout
-        wire = finished.recording("example/borrowed")["servers"][0]["wire"]
-        calls = [json.loads(line["text"]) for line in wire if "part" in line]
+        wire = finished.recording("example/borrowed").servers[0].wire
+        calls = [json.loads(line.text) for line in wire if line.part is not None]
         return [call["params"]["name"] for call in calls], calls[0]["id"]
 
     cold, first_id = sent()
@@ -84,7 +85,7 @@ def test_a_server_is_not_reused_after_what_it_remembers(conform, fixture_port):
             "run", fixture_port(**launch), "--scenario", "effect/keys", "--repeat=2", "--jobs=1"
         )
         last = load_recording(finished.folder / finished.run["cells"][-1]["recording"])
-        return "reused_after" in last["servers"][0]
+        return last.servers[0].reused_after is not None
 
     assert reused(not_reused_after=["paste"])
     assert not reused(not_reused_after=["send_keys"])
@@ -99,8 +100,8 @@ def test_defaults_stand_for_what_a_scenario_leaves_out(conform, fixture_port):
     scenarios = ("literal/window-directory-unicode", "example/checks")
     finished = conform("run", folder, *(f"--scenario={each}" for each in scenarios), "--jobs=1")
     assert [cell["outcome"] for cell in finished.run["cells"]] == ["pass", "pass"]
-    rows = finished.recording(scenarios[0])["states"][-1]["rows"]
-    assert "unnamed" in [row["window_name"] for row in rows]
+    rows = finished.recording(scenarios[0]).states[-1].rows
+    assert "unnamed" in [row.window_name for row in rows]
 
 
 @pytest.mark.parametrize(("code", "outcome"), [("refused", "unsupported"), ("other", "fail")])
@@ -146,8 +147,8 @@ def test_every_surface_maps_each_operation_or_says_why_not(name):
     port = find_port(name)
     assert surface_for(port, port.version) is port.surfaces[-1]
     for surface in port.surfaces:
-        assert everything <= surface["operations"].keys() | surface["gaps"].keys()
-        assert "{socket}" in str(surface["launch"].get("args")) + str(surface["launch"].get("env"))
+        assert everything <= surface.operations.keys() | surface.gaps.keys()
+        assert "{socket}" in str(surface.launch.args) + str(surface.launch.env)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +156,7 @@ def test_every_surface_maps_each_operation_or_says_why_not(name):
     [("0.1.0a6", "0.1.0a6"), ("0.1.0a11", "0.1.0a7"), ("0.1.0a18", "0.1.0a12"), ("9", "0.1.0a22")],
 )
 def test_a_version_picks_its_surface(version, surface):
-    assert surface_for(find_port("py"), version)["name"] == surface
+    assert surface_for(find_port("py"), version).name == surface
 
 
 @pytest.mark.parametrize("name", ["ts", "go", "java", "csharp", "cxx", "swift"])
@@ -164,7 +165,7 @@ def test_every_release_since_the_shared_catalog_has_its_surface(name):
 
 
 def test_only_julias_first_release_needs_the_newest_tmux():
-    floors = [surface_for(find_port("julia"), each)["minimum_tmux"] for each in ("0.1.0", "0.1.1")]
+    floors = [surface_for(find_port("julia"), each).minimum_tmux for each in ("0.1.0", "0.1.1")]
     assert floors == ["3.7c", "3.3a"]
 
 
@@ -185,10 +186,10 @@ def test_a_key_changes_an_inherited_call_and_a_tool_replaces_it(tmp_path):
         tmp_path,
         'extends = "py/0.1.0a21"\n[operations]\n'
         'split.arguments = { at = "{pane.id}" }\nresize_pane.tool = "grow"\n',
-    )["operations"]
-    assert mapped["split"]["calls"][0]["arguments"] == {"at": "{pane.id}"}
-    assert mapped["split"]["calls"][0]["result"]["pane"] == "$.pane_id"
-    assert mapped["resize_pane"]["calls"] == [{"tool": "grow"}]
+    ).operations
+    assert mapped["split"].calls[0].arguments == {"at": "{pane.id}"}
+    assert mapped["split"].calls[0].result["pane"] == "$.pane_id"
+    assert mapped["resize_pane"].calls == [MappedCall(tool="grow")]
 
 
 @pytest.mark.parametrize(

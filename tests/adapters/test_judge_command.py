@@ -8,6 +8,7 @@ import pytest
 
 from harness.baseline.entries import KnownFile
 from harness.model.exit_status import exit_status
+from harness.model.stored import to_json
 from harness.runs import rejudge as module
 from harness.runs.rejudge import rejudge
 from harness.support.errors import InvalidFile, UsageError
@@ -45,7 +46,7 @@ def test_a_cell_with_no_recording_keeps_the_run_incomplete(judged, live, tmp_pat
     run = live.run
     del run["cells"][0]["recording"]
     run = judged(saved(copy / "run.json", run))
-    assert [cell["outcome"] for cell in run["cells"]] == ["error", "pass"]
+    assert [cell.outcome for cell in run.cells] == ["error", "pass"]
     assert exit_status(run) == 3
 
 
@@ -59,7 +60,7 @@ def test_the_run_that_is_being_judged_is_never_replaced(live):
 
 def test_our_committed_transcripts_are_judged_without_their_snapshot(judged):
     run = judged(PORTS / "py/transcripts")
-    assert {cell["scenario"] for cell in run["cells"]} == {"example/borrowed", "example/checks"}
+    assert {cell.scenario for cell in run.cells} == {"example/borrowed", "example/checks"}
     assert exit_status(run) == 0
 
 
@@ -100,8 +101,8 @@ def test_two_transcripts_of_one_commit_are_two_cells(judged, transcript, tmp_pat
     good = saved(tmp_path / "a.json", transcript)
     transcript["steps"][0]["structuredContent"]["windows"] = 2
     run = judged(good, good, saved(tmp_path / "b.json", transcript))
-    assert [cell["outcome"] for cell in run["cells"]] == ["pass", "fail"]
-    assert run["flaky"] == []
+    assert [cell.outcome for cell in run.cells] == ["pass", "fail"]
+    assert run.flaky == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
@@ -110,7 +111,7 @@ def test_however_a_file_was_saved(judged, transcript, tmp_path, encoding, line_e
     text = json.dumps(transcript, indent=2, ensure_ascii=False)
     (tmp_path / "plain.json").write_text(text + "\n", "utf-8")
     (tmp_path / "other.json").write_text(text, encoding, newline=line_end)
-    assert judged(tmp_path / "other.json")["results"] == judged(tmp_path / "plain.json")["results"]
+    assert judged(tmp_path / "other.json").results == judged(tmp_path / "plain.json").results
 
 
 @pytest.mark.parametrize(
@@ -134,6 +135,6 @@ def test_a_bad_file_is_named_and_nothing_is_written(judged, tmp_path, content, s
 
 def test_a_recording_whose_parts_do_not_fit(judged, live, tmp_path):
     recording = live.recording("example/checks")
-    recording["states"].pop()
+    recording.states.pop()
     with pytest.raises(InvalidFile, match=r"cut\.json: its steps, states and surface"):
-        judged(saved(tmp_path / "cut.json", recording))
+        judged(saved(tmp_path / "cut.json", to_json(recording)))

@@ -49,8 +49,8 @@ def test_a_capture_keeps_the_last_rows_and_says_so_and_passes(conform, julia_pac
     done = conform(*RUN, "--scenario", "mine/long.toml")
     assert done.status == 0, done.stdout
     assert "capture.text" in done.clauses("pass")
-    wire = done.recording("mine/long")["servers"][0]["wire"]
-    (reply,) = (line["text"] for line in wire if "row 150" in line["text"])
+    wire = done.recording("mine/long").servers[0].wire
+    (reply,) = (line.text for line in wire if "row 150" in line.text)
     capture = json.loads(reply)["result"]["structuredContent"]
     # It keeps 100 rows by default, and the last is the blank one that holds the cursor.
     assert capture["text"].splitlines() == [*(f"row {n}" for n in range(52, 151)), ""]

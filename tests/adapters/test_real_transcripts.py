@@ -12,6 +12,7 @@ from corrupting import PATH, corruptions, failed_clauses
 from harness.adapters.ports import find_port, port_names
 from harness.adapters.support import fields_of
 from harness.evidence.view import View
+from harness.model.stored import to_json
 from harness.report.replay import frames_of
 from harness.transcripts.site import recording_of
 
@@ -50,7 +51,7 @@ def test_every_file_is_accepted(conform, site_folder):
     assert {cell["port"] for cell in finished.run["cells"]} == set(port_names())
     for subject in finished.run["subjects"]:
         assert subject["origin"] == "recording"
-        assert subject["surface"] == find_port(subject["port"]).surfaces[-1]
+        assert subject["surface"] == to_json(find_port(subject["port"]).surfaces[-1])
 
 
 @pytest.mark.parametrize("port", port_names())
@@ -76,7 +77,7 @@ def test_the_manual_lists_what_is_unverified(port, site_folder):
 @pytest.mark.parametrize("name", ["julia.json", "julia-pr248.json"])
 def test_julias_tmux_can_be_drawn(name, site_folder):
     recording = recording_of(json.loads((site_folder / name).read_bytes()), PATH)
-    assert recording["cell"]["scenario"] == "example/borrowed"
+    assert recording.cell.scenario == "example/borrowed"
     (window,) = [frame.scene for frame in frames_of(recording) if frame.scene][-1].windows
     assert (window.session, window.tabs, window.panes[0].label) == ("[docs]", ("0:cat",), "%0 cat")
     assert window.panes[0].lines == ("2026-01-01 checks started", "2026-01-01 checks finished")

@@ -6,6 +6,7 @@ import pytest
 from corrupting import PATH, failed_clauses
 
 from harness.judge import cell_outcome, judge
+from harness.model.stored import to_json
 from harness.support.errors import InvalidFile
 from harness.transcripts.site import recording_of
 
@@ -13,7 +14,7 @@ EFFECTS = {"create.effect", "split.effect", "layout.exact", "listing.complete", 
 
 
 def outcomes(transcript):
-    return {each["clause"]: each["outcome"] for each in judge(recording_of(transcript, PATH))}
+    return {each.clause: each.outcome for each in judge(recording_of(transcript, PATH))}
 
 
 def stateless(transcript):
@@ -24,7 +25,7 @@ def stateless(transcript):
 
 
 def test_the_port_comes_from_the_repository_and_the_scenario_from_the_calls(transcript):
-    assert recording_of(transcript, PATH)["cell"] == {
+    assert to_json(recording_of(transcript, PATH).cell) == {
         "port": "rs",
         "version": "commit-ababababa",
         "tmux": "3.7c",
@@ -42,7 +43,7 @@ def test_the_surface_comes_from_the_calls(transcript):
     transcript["steps"] = [
         {**transcript["steps"][0], "tool": "tmux_new_session", "structuredContent": made}
     ]
-    assert recording_of(transcript, PATH)["surface"]["name"] == "0.0.1-alpha.7"
+    assert recording_of(transcript, PATH).surface.name == "0.0.1-alpha.7"
     assert outcomes(transcript)["create.effect"] == "pass"
 
 
@@ -134,7 +135,7 @@ def test_calls_that_nothing_maps_pass_nothing(transcript):
         step["tool"] += "_v2"
     results = judge(recording_of(transcript, PATH))
     assert cell_outcome(results) == "unsupported"
-    assert "pass" not in {each["outcome"] for each in results}
+    assert "pass" not in {each.outcome for each in results}
 
 
 @pytest.mark.parametrize(

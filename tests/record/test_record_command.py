@@ -194,6 +194,7 @@ def test_leaks_are_refused(conform, altered, tmp_path):
     assert "example/borrowed.json would leak" in refused
     assert f'a path of this machine, "{tmp_path}"'[:60] in refused
     assert "a real time" in refused
+    # A machine that is called "host" has the stand-in's name, which is no leak.
     assert ("the host name" in refused) is (socket.gethostname() != "host")
 
 

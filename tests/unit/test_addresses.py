@@ -20,9 +20,9 @@ BY_INDEX = {"window_index": "{window.index|text}"}
     ],
 )
 def test_ways_are_applied_in_turn(ways, arguments):
-    mapping = SURFACE["operations"]["capture"]
-    assert readdressed(mapping, SURFACE, ways, "s")["calls"][0]["arguments"] == arguments
-    assert mapping["calls"][0]["arguments"] == {"pane_id": "{pane.id}"}
+    mapping = SURFACE.operations["capture"]
+    assert readdressed(mapping, SURFACE, ways, "s").calls[0].arguments == arguments
+    assert mapping.calls[0].arguments == {"pane_id": "{pane.id}"}
 
 
 def test_a_way_that_is_not_declared_is_not_tried():

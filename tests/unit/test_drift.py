@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from harness.adapters.drift import drift, reply_drift
 from harness.adapters.selectors import Undecodable, pick
 from harness.conductor.probes.asking import properties_of, required_by
+from harness.model.adapter import MappedCall, OperationMapping
 
 TEXT = {"type": "string"}
 
@@ -47,7 +48,7 @@ PARENT = {"id": "{pane.id}"}
 )
 def test_a_request_is_held_to_the_nearest_alternative(arguments, said):
     tables = {"sides": {"right": "right", "below": "below"}}
-    mapping = {"calls": [{"tool": "create", "arguments": arguments}], "tables": tables}
+    mapping = OperationMapping([MappedCall("create", arguments)], tables)
     problems = drift(mapping, {"create": {"inputSchema": CREATE}})
     assert problems[0].startswith(f"create {said}") if said else problems == []
 
@@ -90,8 +91,8 @@ REPLY = {
 )
 def test_selectors_and_tables_are_held_to_the_output_schema(call, found):
     part = {"matched": True, "late": False, "retired": False}
-    mapping = {"calls": [{"tool": "t", **call}], "tables": {"part": part}}
-    mapping["tables"]["whole"] = {**part, "gone": False}
+    tables = {"part": part, "whole": {**part, "gone": False}}
+    mapping = OperationMapping([MappedCall("t", **call)], tables)
     problems = list(reply_drift(mapping, {"t": {"outputSchema": REPLY}}))
     assert [(found[0] in each.words, each.is_certain) for each in problems] == (
         [(True, found[1])] if found else []
@@ -120,10 +121,11 @@ SCHEMAS = st.recursive(
 
 @given(SCHEMAS)
 def test_any_schema_gets_an_answer(schema):
-    call = {"tool": "t", "arguments": {"id": [{"rows": 1}]}, "result": {"pane": "$.rows[*].id"}}
+    call = MappedCall("t", {"id": [{"rows": 1}]}, result={"pane": "$.rows[*].id"})
+    mapping = OperationMapping([call])
     tools = {"t": {"inputSchema": schema, "outputSchema": schema}}
-    problems = drift({"calls": [call]}, tools)
-    problems += [each.words for each in reply_drift({"calls": [call]}, tools)]
+    problems = drift(mapping, tools)
+    problems += [each.words for each in reply_drift(mapping, tools)]
     assert all(problem.startswith("t") for problem in problems)
 
 

@@ -93,11 +93,10 @@ def test_each_kind_of_payload_is_sent():
 
 def allowances_in(scenario):
     found = set()
-    for step in scenario.data["steps"]:
-        expect = step.get("expect", {})
-        if expect.get("outcome") == "either":
+    for step in scenario.data.steps:
+        if step.expect.outcome == "either":
             found.add("either")
-        if expect.get("may_cut"):
+        if step.expect.may_cut:
             found.add("may_cut")
     return found
 
