@@ -1,4 +1,7 @@
-"""A tool may have other arguments than an id by which to name its target."""
+"""Give a tool its target in another way than by id, such as by a session's name.
+
+An adapter declares these ways in its `addresses` convention.
+"""
 
 from msgspec.structs import replace
 
@@ -9,7 +12,7 @@ SOCKET = "socket"  # the caller names tmux's socket too, in one more argument
 
 
 def why_unaddressable(surface: Surface, operation: str, ways: list[str]) -> str:
-    """Why the operation cannot be given its target in these ways; empty if it can."""
+    """Why the operation cannot be given its target in these ways, or "" if it can."""
     for way in ways:
         if way not in surface.conventions.get("addresses", {}):
             return f"{operation}: the adapter declares no way to address a target by {way}"
@@ -21,28 +24,40 @@ def why_unaddressable(surface: Surface, operation: str, ways: list[str]) -> str:
 def readdressed(
     mapping: OperationMapping, surface: Surface, ways: list[str], socket_name: str
 ) -> OperationMapping:
-    """The mapping with its targets given in each of these ways in turn."""
+    """The mapping with its targets given in each of these ways in turn.
+
+    The order matters: "session" and then "name" gives the name of the target's session.
+    """
     calls = []
     for call in mapping.calls:
-        arguments = dict(call.arguments)
+        arguments = call.arguments
         for way in ways:
             declared = surface.conventions["addresses"][way]
             if way == SOCKET:
-                arguments[declared] = socket_name
-                continue
-            for key in declared.keys() & arguments.keys():
-                if way == "name" and arguments[key] in ("{pane.id}", "{window.id}"):
-                    continue  # one argument takes an id of any kind, and only sessions go by name
-                arguments.update(_in_place_of(arguments.pop(key), way, declared[key]))
+                arguments = {**arguments, declared: socket_name}
+            else:
+                arguments = _with_targets_by(way, arguments, declared)
         calls.append(replace(call, arguments=arguments))
     return replace(mapping, calls=calls)
 
 
-def _in_place_of(template: str, way: str, keys: str | list[str]) -> Json:
+def _with_targets_by(way: str, arguments: Json, replacements: Json) -> Json:
+    """`replacements` gives, for an argument that takes an id, the one to send in its place."""
+    changed = dict(arguments)
+    for key in replacements.keys() & arguments.keys():
+        if way == "name" and changed[key] in ("{pane.id}", "{window.id}"):
+            continue  # one argument takes an id of any kind, and only sessions go by name
+        template = changed.pop(key)
+        changed.update(_target_arguments(way, replacements[key], template))
+    return changed
+
+
+def _target_arguments(way: str, keys: str | list[str], id_template: str) -> Json:
+    """The templates, under these keys, that say in this way what `id_template` says by id."""
     if isinstance(keys, list):  # a session and an index, in an argument each
         return {keys[0]: "{session.id}", keys[1]: "{window.index|text}"}
     if way == "name":
-        return {keys: template.replace(".id}", ".name}")}
+        return {keys: id_template.replace(".id}", ".name}")}
     if way == "index":
         return {keys: "{session.id}:{window.index}"}
     return {keys: f"{{{way}.id}}"}

@@ -17,8 +17,10 @@ _WRONG_CONSTANT = 100
 
 
 class _Misfit(NamedTuple):
+    """One way in which a template of arguments does not agree with an inputSchema."""
+
     words: str
-    weight: int = 1
+    weight: int = 1  # how strongly it says that this is not the form which the adapter meant
 
 
 class ReplyDrift(NamedTuple):
@@ -37,13 +39,13 @@ def drift(mapping: OperationMapping, tools: dict[str, Json]) -> list[str]:
             problems.append(f"the server has no tool {name!r}. {did_you_mean(name, tools)}")
             continue
         schema = PublishedSchema(dig(tools[name], "inputSchema"))
-        request = _Request(schema, mapping.tables)
-        for misfit in request.misfits(call.arguments, schema.root, ""):
+        checker = _RequestChecker(schema, mapping.tables)
+        for misfit in checker.misfits(call.arguments, schema.root, ""):
             problems.append(f"{name} {misfit.words}")
     return problems
 
 
-class _Request:
+class _RequestChecker:
     """Compares a template of arguments with an inputSchema."""
 
     def __init__(self, schema: PublishedSchema, tables: Json) -> None:
@@ -51,6 +53,10 @@ class _Request:
         self._tables = tables
 
     def misfits(self, template: Any, part: Any, place: str) -> list[_Misfit]:
+        """How the template departs from the nearest form that this part of the schema allows.
+
+        `place` is the template's dotted path among the arguments, for the messages.
+        """
         forms = self._schema.forms(part)
         if isinstance(template, dict):
             objects = [form for form in forms if published.may_be(form, "object")]
@@ -60,10 +66,11 @@ class _Request:
             found = [self._of_array(template, form, place) for form in arrays]
         else:
             found = [self._of_value(template, forms, place)]
-        return min(found, key=lambda each: sum(misfit.weight for misfit in each), default=[])
+        return min(found, key=_total_weight, default=[])
 
     def _of_object(self, template: Json, form: Json, place: str) -> list[_Misfit]:
-        accepted, prefix = published.properties_of(form), f"{place}." if place else ""
+        accepted = published.properties_of(form)
+        prefix = f"{place}." if place else ""
         found = []
         for key, inner in template.items():
             if key in accepted:
@@ -78,14 +85,21 @@ class _Request:
         return found
 
     def _of_array(self, template: list[Any], form: Json, place: str) -> list[_Misfit]:
-        items = None if "prefixItems" in form else form.get("items")
-        return [misfit for item in template for misfit in self.misfits(item, items, place)]
+        found = []
+        for item in template:
+            found += self.misfits(item, published.items_of(form), place)
+        return found
 
     def _of_value(self, template: Any, forms: list[Json], place: str) -> list[_Misfit]:
-        forms = [form for form in forms if form.get("type") != "null"]
-        if not forms or not all(map(published.choices_of, forms)):
+        choices = []
+        for form in forms:
+            if form.get("type") == "null":
+                continue  # this form only makes the argument optional
+            if not published.choices_of(form):
+                return []  # this form does not list its values, so any may be right
+            choices += published.choices_of(form)
+        if not choices:
             return []
-        choices = [choice for form in forms for choice in published.choices_of(form)]
         found = []
         for value in self._constants_in(template):
             if value not in choices:
@@ -98,42 +112,63 @@ class _Request:
         if not placeholders_in(template):
             return [template]
         whole = PLACEHOLDER.fullmatch(template)
-        return list(self._tables.get(whole[2], {}).values()) if whole else []
+        if not whole:
+            return []
+        table = self._tables.get(whole["encoder"], {})
+        return list(table.values())
+
+
+def _total_weight(misfits: list[_Misfit]) -> int:
+    return sum(misfit.weight for misfit in misfits)
 
 
 def reply_drift(mapping: OperationMapping, tools: dict[str, Json]) -> Iterator[ReplyDrift]:
     """Where a mapping reads a path that the outputSchema lacks, or cannot read one of its words."""
     for call in mapping.calls:
-        name, tables = call.tool, mapping.tables
         places = {}
         for selector in call.result.values():
             places[selector] = place_of(call, selector, tools)
         if call.next_page:
             places[call.next_page] = _place(call, [call.next_page], tools)
         for selector, place in places.items():
-            path, decoder = selectors.split(selector)
-            if place.status != "allowed":
-                words = f"{name}'s outputSchema has no {place.name!r} for {path}."
-                advice = did_you_mean(place.name, place.nearby) if place.nearby else ""
-                yield ReplyDrift(f"{words} {advice}".strip(), place.status == "forbidden")
-            elif decoder in tables and (unknown := sorted({*place.words} - {*tables[decoder]})):
-                words = f"{name} can give {brief(unknown)} at {path}, which table {decoder} lacks."
-                # A server may never give that word. A reply that does is adapter.replies' affair.
-                yield ReplyDrift(words, is_certain=False)
+            if problem := _selector_drift(call.tool, selector, place, mapping.tables):
+                yield problem
+
+
+def _selector_drift(tool: str, selector: str, place: Place, tables: Json) -> ReplyDrift | None:
+    path, decoder = selectors.split(selector)
+    if place.status != "allowed":
+        words = f"{tool}'s outputSchema has no {place.name!r} for {path}."
+        if place.nearby:
+            words += f" {did_you_mean(place.name, place.nearby)}"
+        return ReplyDrift(words.strip(), is_certain=place.status == "forbidden")
+    if decoder not in tables:
+        return None
+    unknown = sorted(set(place.words) - set(tables[decoder]))
+    if not unknown:
+        return None
+    words = f"{tool} can give {brief(unknown)} at {path}, which table {decoder} lacks."
+    # The server may never give that word. If a reply does, the clause adapter.replies reports it.
+    return ReplyDrift(words, is_certain=False)
 
 
 def place_of(call: MappedCall, selector: str, tools: dict[str, Json]) -> Place:
     """What the tool's outputSchema says of the place that one of the call's `result` reads."""
-    start = call.rows or (call.within or "$")
-    return _place(call, [start, selectors.split(selector)[0]], tools)
+    start = call.rows or call.within or "$"
+    return _place(call, [start, selectors.split(selector).path], tools)
 
 
 def _place(call: MappedCall, paths: list[str], tools: dict[str, Json]) -> Place:
+    """What the tool's outputSchema says of the place that these paths lead to, in turn."""
+    undescribed = Place("allowed", [published.ANYTHING])
+    if call.payload != "structured":
+        return undescribed  # an outputSchema is only about structured content
     steps: list[str | None] = []
     for path in paths:
-        is_decoded = selectors.split(path)[1]  # rows that a decoder makes are in no schema
-        more = None if is_decoded else selectors.steps_of(path)
-        if more is None or call.payload != "structured":
-            return Place("allowed", [published.ANYTHING])
+        if selectors.split(path).decoder:
+            return undescribed  # rows that a decoder makes are in no schema
+        more = selectors.steps_of(path)
+        if more is None:
+            return undescribed
         steps += more
     return PublishedSchema(dig(tools, call.tool, "outputSchema")).place(steps)

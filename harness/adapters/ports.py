@@ -24,9 +24,9 @@ def port_names() -> list[str]:
 def find_port(name: str) -> Port:
     """The port of that name, or the one in the folder at that path."""
     if name in OWN_SERVERS:
-        return _own_port(OWN_SERVERS[name])
+        return _bundled_port(OWN_SERVERS[name])
     if name in port_names():
-        return _own_port(PORTS / name)
+        return _bundled_port(PORTS / name)
     folder = Path(name).expanduser()
     if folder.name == "port.toml":
         folder = folder.parent
@@ -46,6 +46,7 @@ def find_port(name: str) -> Port:
 
 
 def is_bundled(port: Port) -> bool:
+    """Whether its adapter comes with the harness, and is not in a folder of the user's."""
     return port.folder in (PORTS / port.name, OWN_SERVERS.get(port.name))
 
 
@@ -54,24 +55,13 @@ def load_port(folder: Path) -> Port:
     data = read_toml(path)
     validate_file(data, "port", path)
     base = _base_of(path, data["extends"]) if "extends" in data else None
-    install = data.get("install", {})
     if base:
-        inherited = {key: getattr(base, key) for key in _INHERITED}
-        data, install = inherited | data, _extended_install(base, install)
-    elif "install" not in data:
-        install = {"ecosystem": "server"}
+        install = _extended_install(base, data.get("install", {}))
+        data = {key: getattr(base, key) for key in _INHERITED} | data
+    else:
+        install = data.get("install", {"ecosystem": "server"})
     validate_part(install, own_schema("install"), path, ["install"])
-    surfaces = list(base.surfaces) if base else []
-    default_base = surface_file(base, base.surfaces[-1]) if base else None
-    for each in sorted((folder / "surfaces").glob("*.toml")):
-        surfaces.append(load_surface(each, None, default_base))
-    # An empty table is only a place to write in, and must not hide a file in surfaces/.
-    if data.get("surface") or ("surface" in data and not base):
-        surfaces.append(load_surface(path, data["surface"], default_base))
-    if not surfaces:
-        raise InvalidFile(
-            f"{path}: the port has no surface.", "Add a [surface] table, or a file in surfaces/."
-        )
+    surfaces = _load_surfaces(path, data.get("surface"), base)
     return Port(
         name=data["name"],
         folder=folder,
@@ -79,7 +69,7 @@ def load_port(folder: Path) -> Port:
         repository=_repository(path, data.get("repository", "")),
         version=data.get("version", "local"),
         install=install,
-        surfaces=tuple(sorted(surfaces, key=lambda each: release_order(each.since) or 0)),
+        surfaces=tuple(surfaces),
         is_port=data.get("is_port", True),
         base=base.folder if base else None,
         source=_path_beside(path, data.get("source")),
@@ -87,6 +77,27 @@ def load_port(folder: Path) -> Port:
         libraries=tuple(_beside(path, library) for library in data.get("with", ())),
         polls_below_tmux=data.get("polls_below_tmux", ""),
     )
+
+
+def _load_surfaces(manifest: Path, inline: Json | None, base: Port | None) -> list[Surface]:
+    """The inherited surfaces, those in surfaces/, and the [surface] table, the oldest first."""
+    surfaces: list[Surface] = []
+    default_base = None
+    if base:
+        surfaces += base.surfaces
+        default_base = surface_file(base, base.surfaces[-1])
+    for path in sorted((manifest.parent / "surfaces").glob("*.toml")):
+        surfaces.append(load_surface(path, None, default_base))
+    # Where a port extends another, an empty table is only a place to write in, and must not hide
+    # a file in surfaces/.
+    if inline or (inline is not None and not base):
+        surfaces.append(load_surface(manifest, inline, default_base))
+    if not surfaces:
+        raise InvalidFile(
+            f"{manifest}: the port has no surface.",
+            "Add a [surface] table, or a file in surfaces/.",
+        )
+    return sorted(surfaces, key=lambda each: release_order(each.since) or 0)
 
 
 def _repository(manifest: Path, stated: str) -> str:
@@ -103,6 +114,7 @@ def _beside(manifest: Path, relative: str) -> Path:
 
 
 def _base_of(manifest: Path, name: str) -> Port:
+    """The port that a port.toml's `extends` names."""
     names = [*port_names(), *OWN_SERVERS]
     if name in names:
         return find_port(name)
@@ -117,6 +129,7 @@ def _base_of(manifest: Path, name: str) -> Port:
 
 
 def _extended_install(base: Port, own: Json) -> Json:
+    """The base's [install] with the port's own on top, unless they are for different ecosystems."""
     if own.get("ecosystem", base.install["ecosystem"]) != base.install["ecosystem"]:
         return own
     inherited = dict(base.install)
@@ -124,11 +137,15 @@ def _extended_install(base: Port, own: Json) -> Json:
     if "module" in inherited:
         inherited["module"] = str(base.folder / inherited["module"])
     for key in inherited.keys() & {"command", "mounts"}:
-        inherited[key] = [
-            str(base.folder / word) if word and (base.folder / word).exists() else word
-            for word in inherited[key]
-        ]
+        inherited[key] = [_absolute_if_in(base.folder, word) for word in inherited[key]]
     return inherited | own
+
+
+def _absolute_if_in(folder: Path, word: str) -> str:
+    """The full path, if the word names something in the folder. Any other word stays as it is."""
+    if word and (folder / word).exists():
+        return str(folder / word)
+    return word
 
 
 def surface_file(port: Port, surface: Surface) -> Path:
@@ -140,7 +157,10 @@ def surface_file(port: Port, surface: Surface) -> Path:
     return port.folder / "port.toml"
 
 
-_own_port = functools.cache(load_port)
+@functools.cache
+def _bundled_port(folder: Path) -> Port:
+    """Only these are loaded once. A user's port may be edited while we run, by `conform adapt`."""
+    return load_port(folder)
 
 
 def surface_for(port: Port, version: str | None) -> Surface:
@@ -159,7 +179,7 @@ def surface_for(port: Port, version: str | None) -> Surface:
 
 
 def surface_of_installed(port: Port, version: str) -> Surface:
-    """A checkout may call itself anything; unless a surface covers that, it is the newest."""
+    """The surface that covers `version`, or else the newest: a checkout may have any version."""
     try:
         return surface_for(port, version)
     except UsageError:

@@ -1,6 +1,10 @@
-"""Read what a server's own JSON Schema says of a place in a request or a reply."""
+"""Read what a server's own JSON Schema says of a place in a request or a reply.
+
+A "form" is one alternative that a schema allows, with no $ref, allOf, anyOf or oneOf on top.
+"""
 
 import itertools
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,7 +18,7 @@ _COMBINING = ("$ref", "allOf", "anyOf", "oneOf")
 
 
 class _TooComplex(Exception):
-    pass
+    """The schema has too many parts, or a $ref that cannot be followed."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,10 @@ class Place:
     @property
     def words(self) -> list[str]:
         """The strings that the schema lists as its values."""
-        choices = [choice for form in self.forms for choice in choices_of(form)]
-        return list(dict.fromkeys(choice for choice in choices if isinstance(choice, str)))
+        words = []
+        for form in self.forms:
+            words += [choice for choice in choices_of(form) if isinstance(choice, str)]
+        return list(dict.fromkeys(words))
 
 
 class PublishedSchema:
@@ -44,10 +50,10 @@ class PublishedSchema:
         self._visits = 0
 
     def forms(self, schema: Any) -> list[Json]:
-        """The alternatives that a part of the schema allows, each with no $ref or oneOf on top."""
+        """The alternatives that a part of the schema allows."""
         self._visits = 0
         try:
-            return self._spread(schema)
+            return self._expand(schema)
         except (_TooComplex, RecursionError):
             return [ANYTHING]
 
@@ -55,35 +61,42 @@ class PublishedSchema:
         """Follow a path. Each step is a property's name, or None for the items of an array."""
         forms = self.forms(self.root)
         for step in steps:
-            inner = [schema for form in forms for schema in _inside(form, step)]
+            inner = []
+            for form in forms:
+                inner += _schemas_at(form, step)
             if not inner:
-                objects = [form for form in forms if may_be(form, "object")]
-                is_closed = all(form.get("additionalProperties") is False for form in objects)
-                nearby = tuple(name for form in objects for name in properties_of(form))
-                return Place("forbidden" if is_closed else "unlisted", [], step or "[*]", nearby)
-            forms = [form for schema in inner[:_MOST_FORMS] for form in self.forms(schema)]
+                return _missing_place(forms, step)
+            forms = []
+            for schema in inner[:_MOST_FORMS]:
+                forms += self.forms(schema)
         return Place("allowed", forms)
 
-    def _spread(self, schema: Any) -> list[Json]:
+    def _expand(self, schema: Any) -> list[Json]:
+        """The forms of a schema. Raises _TooComplex."""
         self._visits += 1
         if self._visits > _MOST_SUBSCHEMAS:
             raise _TooComplex
         if not isinstance(schema, dict):
             return [ANYTHING]
-        choices = [[{key: value for key, value in schema.items() if key not in _COMBINING}]]
+        # A value has to meet every requirement, and may do so by any one of its forms.
+        own_keywords = {key: value for key, value in schema.items() if key not in _COMBINING}
+        requirements = [[own_keywords]]
         if isinstance(schema.get("$ref"), str):
-            choices.append(self._spread(self._follow(schema["$ref"])))
+            requirements.append(self._expand(self._follow(schema["$ref"])))
         for part in _list_at(schema, "allOf"):
-            choices.append(self._spread(part))
+            requirements.append(self._expand(part))
         for keyword in ("anyOf", "oneOf"):
-            if branches := _list_at(schema, keyword):
-                choices.append([form for branch in branches for form in self._spread(branch)])
-        combinations = list(itertools.islice(itertools.product(*choices), _MOST_FORMS + 1))
-        if len(combinations) > _MOST_FORMS:
+            alternatives = []
+            for branch in _list_at(schema, keyword):
+                alternatives += self._expand(branch)
+            if alternatives:
+                requirements.append(alternatives)
+        if math.prod(map(len, requirements)) > _MOST_FORMS:
             raise _TooComplex
-        return [_merged(parts) for parts in combinations]
+        return [_merged(parts) for parts in itertools.product(*requirements)]
 
     def _follow(self, reference: str) -> Any:
+        # It is imported here because most commands never need it, and would start more slowly.
         from referencing import Registry
         from referencing.jsonschema import DRAFT202012
 
@@ -104,11 +117,17 @@ def required_by(form: Json) -> list[str]:
 
 
 def choices_of(form: Json) -> list[Any]:
-    """The only values that it allows; empty if it does not list them."""
+    """The only values that the form allows, or [] if it does not list them."""
     return [form["const"]] if "const" in form else _list_at(form, "enum")
 
 
+def items_of(form: Json) -> Any:
+    """The schema of each item of an array. We do not look into a tuple, whose items differ."""
+    return ANYTHING if "prefixItems" in form else form.get("items")
+
+
 def may_be(form: Json, kind: str) -> bool:
+    """Whether the form allows that JSON type."""
     stated = form.get("type", kind)
     return kind in stated if isinstance(stated, list) else bool(stated == kind)
 
@@ -126,24 +145,37 @@ def _list_at(schema: Json, keyword: str) -> list[Any]:
     return found if isinstance(found, list) else []
 
 
+def _missing_place(forms: list[Json], step: str | None) -> Place:
+    """The place for a step that none of these forms has."""
+    objects = [form for form in forms if may_be(form, "object")]
+    nearby: list[str] = []
+    for form in objects:
+        nearby += properties_of(form)
+    is_closed = all(form.get("additionalProperties") is False for form in objects)
+    return Place("forbidden" if is_closed else "unlisted", [], step or "[*]", tuple(nearby))
+
+
 def _merged(parts: tuple[Json, ...]) -> Json:
+    """One form for a value that has to fit all of these."""
     merged: Json = {}
     for part in parts:
         properties = dict(properties_of(merged))
         for name, schema in properties_of(part).items():
-            is_shared = name in properties
-            properties[name] = {"allOf": [properties[name], schema]} if is_shared else schema
+            if name in properties:
+                properties[name] = {"allOf": [properties[name], schema]}
+            else:
+                properties[name] = schema
         merged = {**merged, **part, "required": [*required_by(merged), *required_by(part)]}
         if properties:
             merged["properties"] = properties
     return merged
 
 
-def _inside(form: Json, step: str | None) -> list[Any]:
-    """The schema of what `step` leads to, if the form has such a thing."""
+def _schemas_at(form: Json, step: str | None) -> list[Any]:
+    """A list with the schema of what `step` leads to, or [] if the form has no such thing."""
     if step is None:
         if may_be(form, "array"):
-            return [ANYTHING if "prefixItems" in form else form.get("items")]
+            return [items_of(form)]
         return [ANYTHING] if may_be(form, "object") else []  # [*] also selects an object's values
     if not may_be(form, "object"):
         return []

@@ -24,6 +24,8 @@ class Unread(NamedTuple):
 
 @dataclass
 class Answer:
+    """What the server said to one operation. `read_answer` makes it from the replies."""
+
     status: Literal["success", "refusal", "silence", "cancelled"]
     fields: Json = field(default_factory=dict)
     rows: list[Json] = field(default_factory=list)
@@ -54,7 +56,8 @@ def payload_of(result: Any, kind: str = "structured") -> Any:
 
 def _embedded(text: str) -> list[Any]:
     """The JSON objects, and arrays of objects, that stand in a text, up to the first broken one."""
-    values, end = [], 0
+    values = []
+    end = 0
     while start := _JSON_START.search(text, end):
         try:
             end = json.JSONDecoder().raw_decode(text, start.start())[1]
@@ -71,58 +74,75 @@ def read_answer(
     mapping = surface.operations[operation]
     answer = Answer("success" if exchanges else "silence")
     for exchange in exchanges:
-        answered_first = (exchange.answered_at or 1 << 62) < (exchange.cancelled_at or 0)
-        if exchange.cancelled_at is not None and not answered_first:
+        cancelled_at = exchange.cancelled_at
+        if cancelled_at is not None and not exchange.answered_before(cancelled_at):
             return Answer("cancelled")
         if exchange.response is None:
             return Answer("silence")
         if exchange.refused:
             return _refusal(surface, exchange)
-        call = mapping.calls[(exchange.line.part or 0)]
+        call = mapping.calls[exchange.line.part or 0]
         _read_call(answer, call, exchange.result, values, mapping.tables)
     return answer
 
 
 def _refusal(surface: Surface, exchange: Exchange) -> Answer:
     text = text_of(exchange.result) or str(dig(exchange.response, "error", "message") or "")
-    codes = []
+    code = None
     if selector := surface.errors.get("code"):
-        codes = find(selector, payload_of(exchange.result), {})
-    return Answer("refusal", error_text=text, error_code=codes[0] if codes else None)
-
-
-def _rows(selector: str, payload: Any, values: Mapping[str, Any]) -> list[Any]:
-    if not split(selector)[1]:
-        return find(selector, payload, values)
-    try:
-        rows = pick(selector, payload, values, {})
-    except Undecodable:
-        return []  # the operation's own clause then misses them
-    return rows if isinstance(rows, list) else []
+        code = _first_match(selector, payload_of(exchange.result), {})
+    return Answer("refusal", error_text=text, error_code=code)
 
 
 def _read_call(
     answer: Answer, call: MappedCall, result: Any, values: Mapping[str, Any], tables: Json
 ) -> None:
+    """Add what one tool's result says to the answer."""
     payload = payload_of(result, call.payload)
-
-    def read(root: Any) -> Json:
-        fields = {}
-        for name, selector in call.result.items():
-            try:
-                value = pick(selector, root, values, tables)
-            except Undecodable:
-                answer.unread.append(Unread(name, selector, find(split(selector)[0], root, values)))
-                continue
-            if value is None:
-                answer.unread.append(Unread(name, selector, []))
-            else:
-                fields[name] = value
-        return fields
-
     if call.rows:
-        answer.rows += map(read, _rows(call.rows, payload, values))
+        for row in _rows(call.rows, payload, values):
+            fields, unread = _read_fields(call, row, values, tables)
+            answer.rows.append(fields)
+            answer.unread += unread
     else:
-        answer.fields |= read(next(iter(find(call.within or "$", payload, values)), None))
+        root = _first_match(call.within or "$", payload, values)
+        fields, unread = _read_fields(call, root, values, tables)
+        answer.fields |= fields
+        answer.unread += unread
     if call.next_page:
-        answer.next_page = next(iter(find(call.next_page, payload, values)), None)
+        answer.next_page = _first_match(call.next_page, payload, values)
+
+
+def _rows(selector: str, payload: Any, values: Mapping[str, Any]) -> list[Any]:
+    """Each match of the selector, or the items of the list that its decoder makes."""
+    if not split(selector).decoder:
+        return find(selector, payload, values)
+    try:
+        rows = pick(selector, payload, values, {})
+    except Undecodable:
+        return []  # the operation's own clause reports that the rows are missing
+    return rows if isinstance(rows, list) else []
+
+
+def _read_fields(
+    call: MappedCall, root: Any, values: Mapping[str, Any], tables: Json
+) -> tuple[Json, list[Unread]]:
+    """The mapped fields that one object of a reply gives, and those that it does not."""
+    fields = {}
+    unread = []
+    for name, selector in call.result.items():
+        try:
+            value = pick(selector, root, values, tables)
+        except Undecodable:
+            unread.append(Unread(name, selector, find(split(selector).path, root, values)))
+            continue
+        if value is None:
+            unread.append(Unread(name, selector, []))
+        else:
+            fields[name] = value
+    return fields, unread
+
+
+def _first_match(path: str, root: Any, values: Mapping[str, Any]) -> Any:
+    matches = find(path, root, values)
+    return matches[0] if matches else None

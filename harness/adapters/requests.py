@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.contract.operations import Operation
 from harness.model.tmux import ENTITIES, Entity
@@ -11,7 +11,8 @@ from harness.model.wire import strings_in
 from harness.support.errors import did_you_mean
 from harness.support.files import Json
 
-PLACEHOLDER = re.compile(r"(?<!#)\{([a-z_]+(?:\.[a-z_]+)?)(?:\|(\w+))?\}")
+# After a "#", the braces belong to one of tmux's formats, such as #{pane_id}.
+PLACEHOLDER = re.compile(r"(?<!#)\{(?P<name>[a-z_]+(?:\.[a-z_]+)?)(?:\|(?P<encoder>\w+))?\}")
 ENCODERS: dict[str, Callable[[Any], Any]] = {
     "milliseconds": lambda seconds: round(seconds * 1000),
     "whole": math.ceil,
@@ -20,82 +21,117 @@ ENCODERS: dict[str, Callable[[Any], Any]] = {
     "text": str,
     "argv": lambda command: [command] if command.isalpha() else ["sh", "-c", command],
 }
-_ABSENT = object()
+_ABSENT = object()  # what a template becomes if one of its values was not given
 
 
 class NotInTable(Exception):
     """The port has no word for this value."""
 
 
-def target_placeholders(operation: Operation) -> dict[str, tuple[str, Entity, str]]:
-    """Each placeholder for a target: whose it is, of which entity, and which part of that."""
-    known: dict[str, tuple[str, Entity, str]] = {}
-    for role in list(operation.targets)[:1]:
-        # {window.id} is the window that the first target is in, or has.
-        for entity in ENTITIES:
-            known[f"{entity}.id"] = role, entity, "id"
-            known[f"{entity}.handle"] = role, entity, "handle"
-        known["session.name"] = role, "session", "name"
-        known["window.index"] = role, "window", "index"
+class TargetPart(NamedTuple):
+    """What a placeholder such as {window.id} stands for."""
+
+    role: str  # the operation's argument that names the target
+    entity: Entity  # the target itself, or the pane, window or session that goes with it
+    part: str  # "id", "handle", "name" or "index"
+
+
+class TemplateProblem(NamedTuple):
+    """Why a template or a selector in a surface cannot be used."""
+
+    cause: str
+    next_step: str
+
+
+def target_placeholders(operation: Operation) -> dict[str, TargetPart]:
+    """The placeholders that the operation has for its targets, by name."""
+    if not operation.targets:
+        return {}
+    known = {}
+    # {window.id} is the window that the first target is in, or has.
+    first = next(iter(operation.targets))
+    for entity in ENTITIES:
+        known[f"{entity}.id"] = TargetPart(first, entity, "id")
+        known[f"{entity}.handle"] = TargetPart(first, entity, "handle")
+    known["session.name"] = TargetPart(first, "session", "name")
+    known["window.index"] = TargetPart(first, "window", "index")
     for role, entity in operation.targets.items():
-        known[f"{role}.id"] = role, entity, "id"
-        known[f"{role}.handle"] = role, entity, "handle"
+        known[f"{role}.id"] = TargetPart(role, entity, "id")
+        known[f"{role}.handle"] = TargetPart(role, entity, "handle")
         if entity == "session":
-            known[f"{role}.name"] = role, entity, "name"
+            known[f"{role}.name"] = TargetPart(role, entity, "name")
     return known
 
 
 def placeholders_in(template: Any) -> set[str]:
-    return {name for text in strings_in(template) for name, _ in PLACEHOLDER.findall(text)}
+    """The names of the placeholders in a JSON value, at any depth."""
+    names = set()
+    for text in strings_in(template):
+        for name, _ in PLACEHOLDER.findall(text):
+            names.add(name)
+    return names
 
 
 def fill(template: Any, values: Mapping[str, Any], tables: Json | None = None) -> Any:
-    """The template with values in place. A key or item whose value was not given is left out."""
+    """The template with values in place. A key whose value was not given is left out."""
     if isinstance(template, dict):
         members = {key: fill(each, values, tables) for key, each in template.items()}
         return {key: each for key, each in members.items() if each is not _ABSENT}
     if isinstance(template, list):
         items = [fill(each, values, tables) for each in template]
-        return _ABSENT if any(item is _ABSENT for item in items) else items
+        # A list that lacks an item would mean something else, so all of it is left out.
+        return _ABSENT if _ABSENT in items else items
     if not isinstance(template, str):
         return template
     if not placeholders_in(template) <= values.keys():
         return _ABSENT
-
-    def encoded(found: re.Match[str]) -> Any:
-        value, encoder = values[found[1]], found[2]
-        if encoder in (tables or {}):
-            table = (tables or {})[encoder]
-            key = str(value).lower() if isinstance(value, bool) else value
-            if key not in table:
-                raise NotInTable(f"it has no {found[1]} {value!r}")
-            return table[key]
-        return ENCODERS[encoder](value) if encoder else value
-
+    # A placeholder that stands alone keeps its value's type. Within other text, it becomes text.
     if whole := PLACEHOLDER.fullmatch(template):
-        return encoded(whole)
-    return PLACEHOLDER.sub(lambda found: str(encoded(found)), template)
+        return _encoded(whole, values, tables or {})
+    return PLACEHOLDER.sub(lambda found: str(_encoded(found, values, tables or {})), template)
 
 
-def problem_with(template: Any, operation: Operation, tables: Json) -> tuple[str, str] | None:
-    """The cause and the next step, if the template names what the operation does not have."""
+def _encoded(placeholder: re.Match[str], values: Mapping[str, Any], tables: Json) -> Any:
+    """The placeholder's value, after its encoder or table."""
+    name, encoder = placeholder.group("name", "encoder")
+    value = values[name]
+    if not encoder:
+        return value
+    if encoder not in tables:
+        return ENCODERS[encoder](value)
+    # The keys of a TOML table are always text.
+    key = str(value).lower() if isinstance(value, bool) else value
+    if key not in tables[encoder]:
+        raise NotInTable(f"it has no {name} {value!r}")
+    return tables[encoder][key]
+
+
+def problem_with(template: Any, operation: Operation, tables: Json) -> TemplateProblem | None:
+    """The first placeholder or encoder in the template that the operation cannot use."""
     arguments = operation.arguments["properties"]
-    allowed = {*arguments.keys() - operation.targets.keys(), *target_placeholders(operation)}
+    allowed = _placeholders_allowed(operation)
+    for text in strings_in(template):
+        for name, encoder in PLACEHOLDER.findall(text):
+            if name not in allowed:
+                cause = f"{operation.name} has no placeholder {{{name}}}"
+                return TemplateProblem(cause, did_you_mean(name, allowed))
+            if encoder and encoder not in ENCODERS and encoder not in tables:
+                advice = did_you_mean(encoder, [*ENCODERS, *tables])
+                return TemplateProblem(f"unknown encoder {encoder!r}", advice)
+            is_number = arguments.get(name, {}).get("type") in ("number", "integer")
+            unsuitable = ("regex", "argv") if is_number else ("milliseconds", "whole")
+            if encoder in unsuitable:
+                cause = f"{encoder!r} does not suit {{{name}}}"
+                return TemplateProblem(cause, "Remove the encoder.")
+    return None
+
+
+def _placeholders_allowed(operation: Operation) -> set[str]:
+    # A target is given by one of its parts, such as {pane.id}, and never as {pane}.
+    allowed = set(operation.arguments["properties"]) - set(operation.targets)
+    allowed.update(target_placeholders(operation))
     if operation.is_listing:
         allowed.add("page")
     if operation.is_batch:
         allowed |= {"calls", "call_arguments"}
-    for text in strings_in(template):
-        for name, encoder in PLACEHOLDER.findall(text):
-            if name not in allowed:
-                return f"{operation.name} has no placeholder {{{name}}}", did_you_mean(
-                    name, allowed
-                )
-            if encoder and encoder not in ENCODERS and encoder not in tables:
-                return f"unknown encoder {encoder!r}", did_you_mean(encoder, [*ENCODERS, *tables])
-            is_number = arguments.get(name, {}).get("type") in ("number", "integer")
-            if encoder in ("milliseconds", "whole") and not is_number:
-                return f"{encoder!r} does not suit {{{name}}}", "Remove the encoder."
-            if encoder in ("regex", "argv") and is_number:
-                return f"{encoder!r} does not suit {{{name}}}", "Remove the encoder."
-    return None
+    return allowed

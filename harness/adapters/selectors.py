@@ -4,12 +4,13 @@ import functools
 import json
 import re
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from harness.adapters.requests import PLACEHOLDER
+from harness.adapters.requests import PLACEHOLDER, TemplateProblem
 from harness.support.errors import did_you_mean
 from harness.support.files import Json
 
+# Functions import jsonpath when they need it. It is slow to load, and most paths do without it.
 if TYPE_CHECKING:
     from jsonpath import CompoundJSONPath, JSONPath
 
@@ -21,7 +22,15 @@ class Undecodable(Exception):
     """The value is not of the form that the adapter says it is."""
 
 
+class Selector(NamedTuple):
+    """The two parts of a selector such as "$.width | integer"."""
+
+    path: str
+    decoder: str  # the name of a decoder or of a table, or ""
+
+
 def _matched(pattern: str, value: Any) -> str:
+    """The pattern's first group, from a value that has to be text and match it whole."""
     if not isinstance(value, str) or not (found := re.fullmatch(pattern, value, re.ASCII)):
         raise Undecodable
     return found[1]
@@ -31,6 +40,13 @@ def _joined(separator: str, value: Any) -> str:
     if not isinstance(value, list) or not all(isinstance(line, str) for line in value):
         raise Undecodable
     return separator.join(value)
+
+
+def _lines(value: Any) -> str:
+    """A list of lines as text, in which each ends with a newline."""
+    if not isinstance(value, list):
+        raise Undecodable
+    return _joined("\n", [*value, ""])
 
 
 def _positive(value: Any) -> bool:
@@ -68,7 +84,7 @@ DECODERS: dict[str, Callable[[Any], Any]] = {
     "entries": _entries,  # for `rows`, where a reply has an object and no list
     "positive": _positive,
     "any": _any,  # the one decoder that is given every match
-    "lines": lambda value: _joined("\n", [*value, ""] if isinstance(value, list) else value),
+    "lines": _lines,
     "concat": lambda value: _joined("", value),
     "width": lambda value: int(_matched(r"(\d{1,9})x\d+", value)),
     "height": lambda value: int(_matched(r"\d+x(\d{1,9})", value)),
@@ -79,12 +95,14 @@ DECODERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def split(selector: str) -> tuple[str, str]:
-    found = _DECODED.fullmatch(selector)
-    return (found[1], found[2]) if found else (selector, "")
+def split(selector: str) -> Selector:
+    if found := _DECODED.fullmatch(selector):
+        return Selector(found[1], found[2])
+    return Selector(selector, "")
 
 
 def parameters_in(selector: str) -> list[str]:
+    """The placeholders in a selector, with their braces."""
     return [found[0] for found in PLACEHOLDER.finditer(selector)]
 
 
@@ -97,7 +115,8 @@ def _compiled(path: str) -> "JSONPath | CompoundJSONPath":
 
 def find(path: str, root: Any, values: Mapping[str, Any]) -> list[Any]:
     """Every match. A {parameter} is bound as a JSON literal, so it can never be read as syntax."""
-    if _NAMES_ONLY.fullmatch(path):  # most paths; and the library would parse a string root as JSON
+    # Most paths are only names. They may start from text, which the library would parse as JSON.
+    if _NAMES_ONLY.fullmatch(path):
         for name in path.split(".")[1:]:
             if not isinstance(root, dict) or name not in root:
                 return []
@@ -107,7 +126,7 @@ def find(path: str, root: Any, values: Mapping[str, Any]) -> list[Any]:
         return []
     from jsonpath import JSONPathError
 
-    bound = PLACEHOLDER.sub(lambda found: json.dumps(values.get(found[1])), path)
+    bound = PLACEHOLDER.sub(lambda found: json.dumps(values.get(found["name"])), path)
     try:
         return list(_compiled(bound).findall(root))
     except JSONPathError:  # a reply too deep for `..`
@@ -118,11 +137,15 @@ def steps_of(path: str) -> list[str | None] | None:
     """A path as names, with None for any choice among items. None if it is not that plain."""
     if _NAMES_ONLY.fullmatch(path):
         return list(path.split(".")[1:])
+    from jsonpath import JSONPath
     from jsonpath.segments import JSONPathChildSegment
     from jsonpath.selectors import NameSelector
 
+    compiled = _compiled(PLACEHOLDER.sub('""', path))
+    if not isinstance(compiled, JSONPath):
+        return None
     steps: list[str | None] = []
-    for segment in getattr(_compiled(PLACEHOLDER.sub('""', path)), "segments", [None]):
+    for segment in compiled.segments:
         if not isinstance(segment, JSONPathChildSegment) or len(segment.selectors) > 1:
             return None
         selector = segment.selectors[0]
@@ -135,32 +158,37 @@ def pick(selector: str, root: Any, values: Mapping[str, Any], tables: Json) -> A
     path, decoder = split(selector)
     found = find(path, root, values)
     if decoder == "any" and decoder not in tables:
-        found = [[value for value in found if value is not None] or None]
+        given = [value for value in found if value is not None]
+        return _any(given) if given else None
     if len(found) > 1:
         raise Undecodable
     if not found or found[0] is None:
         return None
+    value = found[0]
     if decoder in tables:
-        if not isinstance(found[0], str) or found[0] not in tables[decoder]:
+        if not isinstance(value, str) or value not in tables[decoder]:
             raise Undecodable
-        return tables[decoder][found[0]]
-    return DECODERS[decoder](found[0]) if decoder else found[0]
+        return tables[decoder][value]
+    return DECODERS[decoder](value) if decoder else value
 
 
-def problem_with(selector: str, tables: Json) -> tuple[str, str] | None:
-    """The cause and the next step, if the selector cannot be used."""
+def problem_with(selector: str, tables: Json) -> TemplateProblem | None:
+    """Why the selector cannot be used, or None if it can."""
     path, decoder = split(selector)
     if decoder and decoder not in DECODERS and decoder not in tables:
-        return f"unknown decoder {decoder!r}", did_you_mean(decoder, [*DECODERS, *tables])
+        advice = did_you_mean(decoder, [*DECODERS, *tables])
+        return TemplateProblem(f"unknown decoder {decoder!r}", advice)
     if _NAMES_ONLY.fullmatch(path):
         return None
     if not path.startswith("$"):
-        return f"{path!r} is not a JSONPath", "Start it with $, as in $.panes[*].id."
+        return TemplateProblem(
+            f"{path!r} is not a JSONPath", "Start it with $, as in $.panes[*].id."
+        )
     from jsonpath import JSONPathError
 
     try:
         _compiled(PLACEHOLDER.sub('""', path))
     except (JSONPathError, RecursionError, ValueError) as error:
-        cause = str(error).splitlines()[0]
-        return f"{path!r} is not a JSONPath: {cause}", "Write a path such as $.panes[*].id."
+        cause = f"{path!r} is not a JSONPath: {str(error).splitlines()[0]}"
+        return TemplateProblem(cause, "Write a path such as $.panes[*].id.")
     return None

@@ -1,10 +1,7 @@
 """What a surface can do, and what it says that it cannot."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from harness.adapters import requests
-from harness.contract.operations import operations
+from harness.contract.operations import Operation, operations
 from harness.model.adapter import OperationMapping, Surface
 from harness.model.scenario import ScenarioSettings
 from harness.model.stored import to_json
@@ -16,58 +13,74 @@ UNTESTED = "untested, as the adapter does not mention it"
 
 
 def placeholders_of(mapping: OperationMapping) -> set[str]:
+    """The names of the placeholders in the mapping's arguments and selectors."""
     return requests.placeholders_in(to_json(mapping.calls))
 
 
 def fields_of(mapping: OperationMapping) -> set[str]:
-    return {name for call in mapping.calls for name in call.result}
+    """The result fields that the mapping reads from its replies."""
+    fields: set[str] = set()
+    for call in mapping.calls:
+        fields.update(call.result)
+    return fields
 
 
 def mapped_tools(surface: Surface) -> set[str]:
-    return {call.tool for each in surface.operations.values() for call in each.calls}
+    tools: set[str] = set()
+    for mapping in surface.operations.values():
+        tools.update(call.tool for call in mapping.calls)
+    return tools
 
 
-def too_old(
-    needs: str | Surface | OperationMapping | ScenarioSettings | Mapping[str, Any], tmux: str
-) -> str:
-    """Why `tmux` is too old for a `minimum_tmux`, or for a thing with one; empty if it is not."""
-    if isinstance(needs, Mapping):
-        stated = needs.get("minimum_tmux")
-    else:
-        stated = needs if isinstance(needs, str) else needs.minimum_tmux
-    minimum = stated or "0.0"
-    return f"it needs tmux {minimum} or newer" if tmux_order(tmux) < tmux_order(minimum) else ""
+def too_old(needs: str | Surface | OperationMapping | ScenarioSettings, tmux: str) -> str:
+    """Why `tmux` is too old for a `minimum_tmux`, or for a thing with one; "" if it is not."""
+    minimum = needs if isinstance(needs, str) else needs.minimum_tmux
+    if minimum and tmux_order(tmux) < tmux_order(minimum):
+        return f"it needs tmux {minimum} or newer"
+    return ""
 
 
 def why_unsupported(surface: Surface, name: str, args: Json, tmux: str) -> str:
-    """Why the surface cannot do this operation with these arguments; empty if it can."""
+    """Why the surface cannot do this operation with these arguments, or "" if it can."""
     if name not in surface.operations:
         return f"{name}: {surface.gaps.get(name, UNTESTED)}"
-    mapping, operation = surface.operations[name], operations()[name]
-    used = placeholders_of(mapping)
-    plain = {key: value for key, value in args.items() if key not in operation.targets}
-    reasons = [too_old(mapping, tmux)]
-    reasons += [f"it takes no {key}" for key in plain if key not in {*used, *operation.hints}]
-    for key in plain:
+    reason = _why_mapping_falls_short(surface.operations[name], operations()[name], args, tmux)
+    return f"{name}: {reason}" if reason else ""
+
+
+def _why_mapping_falls_short(
+    mapping: OperationMapping, operation: Operation, args: Json, tmux: str
+) -> str:
+    if reason := too_old(mapping.minimum_tmux, tmux):
+        return reason
+    placeholders = placeholders_of(mapping)
+    values = {key: value for key, value in args.items() if key not in operation.targets}
+    for key in values:
+        if key not in placeholders and key not in operation.hints:
+            return f"it takes no {key}"
+    for key in values:
         trial = operation.argument_trials.get(key)
         if trial and too_old(trial.minimum_tmux, tmux):
-            reasons.append(f"tmux {tmux} has no way to give it `{key}`")
-    reasons += [f"it needs `{key}`" for key in mapping.needs if key not in args]
+            return f"tmux {tmux} has no way to give it `{key}`"
+    for key in mapping.needs:
+        if key not in args:
+            return f"it needs `{key}`"
     for role in operation.targets:
-        if dig(args, role, "handle") and f"{role}.handle" not in used:
-            reasons.append("its targets carry no generation")
+        if dig(args, role, "handle") and f"{role}.handle" not in placeholders:
+            return "its targets carry no generation"
     try:
-        requests.fill([call.arguments for call in mapping.calls], plain, mapping.tables)
+        requests.fill([call.arguments for call in mapping.calls], values, mapping.tables)
     except requests.NotInTable as lacking:
-        reasons.append(str(lacking))
-    return next((f"{name}: {reason}" for reason in reasons if reason), "")
+        return str(lacking)
+    return ""
 
 
 def tools_behind_gap(surface: Surface, name: str, tools: dict[str, Json]) -> list[str]:
     """Listed tools that look like the operation, and that nothing in the adapter accounts for."""
-    mapped = mapped_tools(surface)
-    return [
-        tool
-        for tool in operations()[name].known_as
-        if tool in tools and tool not in mapped and tool not in surface.gaps[name]
-    ]
+    unmapped = tools.keys() - mapped_tools(surface)
+    found = []
+    for tool in operations()[name].known_as:
+        # The reason for a gap may name a tool, to say why that one will not do.
+        if tool in unmapped and tool not in surface.gaps[name]:
+            found.append(tool)
+    return found

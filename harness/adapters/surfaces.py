@@ -1,26 +1,45 @@
-"""Surfaces: the launch settings and tool vocabulary of a range of releases."""
+"""Load a surface, and check what its JSON Schema cannot.
 
-import copy
-import functools
+The checks work on the merged tables of TOML, so that each error can name a key of the file.
+"""
+
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from harness.adapters import requests, selectors
-from harness.contract.operations import operations
+from harness.adapters.surface_layers import CALL_KEYS, layers_of, merge_layers, without_calls
+from harness.contract.operations import Operation, operations
 from harness.model.adapter import Surface
 from harness.model.stored import from_json, wrong_shape
-from harness.support.errors import did_you_mean
-from harness.support.files import Json, read_text, read_toml
-from harness.support.paths import PORTS
-from harness.support.schemas import invalid_key, own_schema, validate_file, validate_part
+from harness.support.errors import InvalidFile, did_you_mean
+from harness.support.files import Json
+from harness.support.schemas import invalid_key, own_schema, validate_part
 from harness.support.versions import release_order
 
 INLINE = "inline"  # the name of a surface that is a table of its port.toml
-_CALL_KEYS = ("tool", "arguments", "payload", "rows", "within", "next_page", "record", "result")
-_TABLES = ("launch", "errors", "conventions", "records", "gaps", "unjudged")
 _LAUNCH_PLACEHOLDERS = {"socket", "socket_name", "tmux", "home", "tmp", "project"}
+
+
+@dataclass(frozen=True)
+class _KeyInFile:
+    """Where a value stands in a surface's file, for the error if it is wrong."""
+
+    file: Path
+    keys: tuple[str | int, ...] = ()
+
+    def at(self, *keys: str | int) -> "_KeyInFile":
+        return _KeyInFile(self.file, (*self.keys, *keys))
+
+    def error(self, cause: str, next_step: str) -> InvalidFile:
+        return invalid_key(self.file, self.keys, cause, next_step)
+
+    def validate_table(self, table: Json, schema_by_key: Json) -> None:
+        """Raise InvalidFile unless the table has only these keys, each with a fitting value."""
+        schema = {"properties": schema_by_key, "additionalProperties": False}
+        validate_part(table, schema, self.file, self.keys)
 
 
 def load_surface(
@@ -30,189 +49,127 @@ def load_surface(
 
     It extends `default_base`, unless it names a base itself.
     """
-    merged: Json = {table: {} for table in (*_TABLES, "operations")}
-    for _, layer in reversed(layers_of(path, inline, default_base)):
-        merged = _merge(merged, layer)
-    place: list[str | int] = ["surface"] if inline is not None else []
-    merged["name"] = path.stem if inline is None else INLINE
-    records = merged.pop("records")
-    if not merged["unjudged"]:
-        del merged["unjudged"]
-    merged["operations"] = {
-        name: _finish_operation(name, entry, records, path, [*place, "operations", name])
-        for name, entry in merged["operations"].items()
-    }
-    for name in sorted(requests.placeholders_in(merged["launch"]) - _LAUNCH_PLACEHOLDERS):
-        cause = f"unknown placeholder {{{name}}}"
-        raise invalid_key(path, [*place, "launch"], cause, did_you_mean(name, _LAUNCH_PLACEHOLDERS))
-    _check_named_operations(merged["launch"], path, [*place, "launch"])
-    if problem := "code" in merged["errors"] and selectors.problem_with(
-        merged["errors"]["code"], {}
-    ):
-        raise invalid_key(path, [*place, "errors", "code"], *problem)
-    _check_conventions(merged["conventions"], path, [*place, "conventions"])
-    if release_order(merged.setdefault("since", "0.0")) is None:
-        raise invalid_key(path, [*place, "since"], "not a version", "Write one such as 0.1.0.")
+    data = merge_layers(layers_of(path, inline, default_base))
+    if inline is None:
+        data["name"] = path.stem
+        top = _KeyInFile(path)
+    else:
+        data["name"] = INLINE
+        top = _KeyInFile(path).at("surface")
+    records = data.pop("records")
+    mappings = data["operations"]
+    for name, entry in mappings.items():
+        mappings[name] = _mapping(operations()[name], entry, records, top.at("operations", name))
+    _check_launch(data["launch"], top.at("launch"))
+    _check_errors(data["errors"], top.at("errors"))
+    _check_conventions(data["conventions"], top.at("conventions"))
+    if release_order(data.setdefault("since", "0.0")) is None:
+        raise top.at("since").error("not a version", "Write one such as 0.1.0.")
     try:
-        return from_json(merged, Surface)
+        return from_json(data, Surface)
     except msgspec.ValidationError as error:
         raise wrong_shape(path, error, "Correct that value.") from None
 
 
-def _check_named_operations(launch: Json, path: Path, place: list[str | int]) -> None:
+def _check_launch(launch: Json, where: _KeyInFile) -> None:
+    if unknown := requests.placeholders_in(launch) - _LAUNCH_PLACEHOLDERS:
+        name = min(unknown)
+        cause = f"unknown placeholder {{{name}}}"
+        raise where.error(cause, did_you_mean(name, _LAUNCH_PLACEHOLDERS))
     reads = [name for name, operation in operations().items() if operation.kind == "read"]
     for key, allowed in (("warm_up", reads), ("not_reused_after", list(operations()))):
         for name in launch.get(key, []):
             if name not in allowed:
                 kind = "an operation that only reads" if name in operations() else "an operation"
-                cause = f"{name!r} is not {kind}"
-                raise invalid_key(path, [*place, key], cause, did_you_mean(name, allowed))
+                raise where.at(key).error(f"{name!r} is not {kind}", did_you_mean(name, allowed))
 
 
-def _check_conventions(conventions: Json, path: Path, place: list[str | int]) -> None:
+def _check_errors(errors: Json, where: _KeyInFile) -> None:
+    if "code" not in errors:
+        return
+    if problem := selectors.problem_with(errors["code"], {}):
+        raise where.at("code").error(*problem)
+
+
+def _check_conventions(conventions: Json, where: _KeyInFile) -> None:
+    """The schema lists the general conventions, and each operation may add its own."""
     known = dict(own_schema("surface")["properties"]["conventions"]["properties"])
     for operation in operations().values():
-        known |= {name: {"enum": list(choices)} for name, choices in operation.variants.items()}
-    validate_part(conventions, {"properties": known, "additionalProperties": False}, path, place)
+        for name, choices in operation.variants.items():
+            known[name] = {"enum": list(choices)}
+    where.validate_table(conventions, known)
 
 
-@functools.lru_cache(maxsize=32)
-def _checked(path: Path, text: str) -> Json:
-    """Several surfaces extend one base. `text` keeps an edited file from counting as checked."""
-    own = read_toml(path)
-    validate_file(own, "surface", path)
-    return own
+def _mapping(operation: Operation, entry: Json, records: Json, where: _KeyInFile) -> Json:
+    """An operation's table, checked, and with a list of `calls` even if it states only one."""
+    own_call = {key: entry[key] for key in CALL_KEYS if key in entry}
+    if "calls" in entry and own_call:
+        raise where.error("it has `calls` and a call of its own", "Keep one of them.")
+    for argument, limit in entry.get("limits", {}).items():
+        _check_limit(operation, argument, limit, where.at("limits", argument))
+    if "defaults" in entry:
+        _check_defaults(operation, entry["defaults"], where.at("defaults"))
+    calls = []
+    for index, stated in enumerate(entry.get("calls", [own_call])):
+        where_called = where.at("calls", index) if "calls" in entry else where
+        call = _with_record(stated, records, where_called)
+        _check_call(operation, call, entry.get("tables", {}), where_called)
+        calls.append(call)
+    return {**without_calls(entry), "calls": calls}
 
 
-def layers_of(
-    path: Path, inline: Json | None = None, default_base: Path | None = None
-) -> list[tuple[Path, Json]]:
-    """Each file and what it states, from this one to the last that it extends."""
-    layers = [(path, _layer(path, inline))]
-    while True:
-        path, own = layers[-1]
-        files = tuple(file for file, _ in layers)
-        if "extends" in own:
-            base = _base_path(path, own["extends"], files)
-        elif default_base and all(file.parent == files[0].parent for file in files):
-            base, default_base = default_base, None
-        else:
-            return layers
-        layers.append((base, _layer(base, None)))
+def _with_record(call: Json, records: Json, where: _KeyInFile) -> Json:
+    """The call, with the selectors of the [records] table that it names added to its `result`."""
+    if "record" not in call:
+        return call
+    name = call["record"]
+    if name not in records:
+        raise where.at("record").error(f"there is no [records.{name}]", did_you_mean(name, records))
+    return {**call, "result": records[name] | call.get("result", {})}
 
 
-def _layer(path: Path, inline: Json | None) -> Json:
-    if inline is None and path.name == "port.toml":
-        inline = read_toml(path).get("surface", {})
-    place = ["surface"] if inline is not None else []
-    if inline is None:
-        own = copy.deepcopy(_checked(path, read_text(path)))
-    else:
-        own = inline
-        validate_part(own, own_schema("surface"), path, place)
-    for table in ("operations", "gaps"):
-        for name in own.get(table, {}):
-            if name not in operations():
-                cause = f"unknown operation {name!r}"
-                raise invalid_key(path, [*place, table], cause, did_you_mean(name, operations()))
-    for name in own.get("gaps", {}).keys() & own.get("operations", {}).keys():
-        raise invalid_key(path, [*place, "gaps", name], "it is also mapped", "Keep one of the two.")
-    return own
-
-
-def _base_path(path: Path, name: str, below: tuple[Path, ...]) -> Path:
-    """`name` is a file beside this one, one at the top of ports/, or <port>/<surface>."""
-    port, _, surface = name.rpartition("/")
-    candidates = [path.parent / f"{name}.toml", PORTS / f"{name}.toml"]
-    candidates.append(PORTS / port / "surfaces" / f"{surface}.toml")
-    found = next((each for each in candidates if each.is_file() and each != path), None)
-    if found is None or found in below:
-        siblings = [each.stem for folder in (path.parent, PORTS) for each in folder.glob("*.toml")]
-        cause = f"{name!r} " + ("extends this file in turn" if found else "names no surface")
-        advice = did_you_mean(name, siblings)
-        if (PORTS / name / "port.toml").is_file():
-            advice = f'To extend that port, move `extends = "{name}"` to the top of port.toml.'
-        raise invalid_key(path, ["extends"], cause, advice)
-    return found
-
-
-def _merge(base: Json, own: Json) -> Json:
-    merged = {**base, **own}
-    merged.pop("extends", None)
-    for table in _TABLES:
-        merged[table] = {**base[table], **own.get(table, {})}
-    mapped = {name: each for name, each in base["operations"].items() if name not in merged["gaps"]}
-    for name, entry in own.get("operations", {}).items():
-        inherited = mapped.get(name, {})
-        # Naming the tool, or the calls, starts afresh: what was said of another tool is void.
-        replaced = (*_CALL_KEYS, "calls") if entry.keys() & {"tool", "calls"} else ()
-        mapped[name] = {**{k: v for k, v in inherited.items() if k not in replaced}, **entry}
-        merged["gaps"].pop(name, None)
-    return {**merged, "operations": mapped}
-
-
-def _finish_operation(
-    name: str, entry: Json, records: Json, path: Path, place: list[str | int]
-) -> Json:
-    """Spell every operation as a list of calls, and check what a schema cannot."""
-    finished = {key: value for key, value in entry.items() if key not in _CALL_KEYS}
-    if "calls" in entry and any(key in entry for key in _CALL_KEYS):
-        raise invalid_key(path, place, "it has `calls` and a call of its own", "Keep one of them.")
-    for argument, limit in finished.get("limits", {}).items():
-        _check_limit(name, argument, limit, path, [*place, "limits", argument])
-    if "defaults" in finished:
-        _check_defaults(name, finished["defaults"], path, [*place, "defaults"])
-    finished.setdefault("calls", [{key: entry[key] for key in _CALL_KEYS if key in entry}])
-    for index, call in enumerate(finished["calls"]):
-        where = [*place, "calls", index] if "calls" in entry else place
-        if (record := call.pop("record", None)) is not None:
-            if record not in records:
-                cause = f"there is no [records.{record}]"
-                raise invalid_key(path, [*where, "record"], cause, did_you_mean(record, records))
-            call["result"] = {**records[record], **call.get("result", {})}
-        _check_call(name, call, finished.get("tables", {}), path, where)
-    return finished
-
-
-def _check_defaults(name: str, defaults: Json, path: Path, place: list[str | int]) -> None:
-    arguments = operations()[name].arguments
-    optional = dict(arguments["properties"])
-    for required in arguments["required"]:
+def _check_defaults(operation: Operation, defaults: Json, where: _KeyInFile) -> None:
+    """Only an optional argument may have a default."""
+    optional = dict(operation.arguments["properties"])
+    for required in operation.arguments["required"]:
         del optional[required]
-    validate_part(defaults, {"properties": optional, "additionalProperties": False}, path, place)
+    where.validate_table(defaults, optional)
 
 
-def _check_limit(name: str, argument: str, limit: Json, path: Path, place: list[str | int]) -> None:
-    arguments = operations()[name].arguments["properties"]
+def _check_limit(operation: Operation, argument: str, limit: Json, where: _KeyInFile) -> None:
+    arguments = operation.arguments["properties"]
     if argument not in arguments:
-        cause = f"{name} has no argument {argument!r}"
-        raise invalid_key(path, place, cause, did_you_mean(argument, arguments))
+        cause = f"{operation.name} has no argument {argument!r}"
+        raise where.error(cause, did_you_mean(argument, arguments))
     try:
         re.compile(limit.get("pattern", ""))
     except re.error as error:
-        cause = f"not a regular expression: {error}"
-        raise invalid_key(path, [*place, "pattern"], cause, "Mend it.") from None
+        raise where.at("pattern").error(f"not a regular expression: {error}", "Mend it.") from None
 
 
-def _check_call(name: str, call: Json, tables: Json, path: Path, place: list[str | int]) -> None:
-    operation = operations()[name]
+def _check_call(operation: Operation, call: Json, tables: Json, where: _KeyInFile) -> None:
     if "tool" not in call:
-        raise invalid_key(path, place, "no tool is named", "Add `tool`, or declare it in [gaps].")
+        raise where.error("no tool is named", "Add `tool`, or declare it in [gaps].")
     if problem := requests.problem_with(call.get("arguments", {}), operation, tables):
-        raise invalid_key(path, [*place, "arguments"], *problem)
-    if operation.is_listing and operation.about not in call.get("result", {}):
+        raise where.at("arguments").error(*problem)
+    result = call.get("result", {})
+    if operation.is_listing and operation.about not in result:
         cause = f"a listing's result must map `{operation.about}`"
-        raise invalid_key(path, [*place, "result"], cause, "Add it, with `rows` to find the rows.")
+        raise where.at("result").error(cause, "Add it, with `rows` to find the rows.")
     fields = operation.result["properties"]
-    chosen: Json = {key: call[key] for key in ("rows", "within", "next_page") if key in call}
-    for field, selector in call.get("result", {}).items():
+    for field in result:
         if field not in fields:
-            cause = f"{name} has no result field {field!r}"
-            raise invalid_key(path, [*place, "result"], cause, did_you_mean(field, fields))
-        chosen[f"result.{field}"] = selector
-    for key, selector in chosen.items():
-        problem = selectors.problem_with(selector, tables) or requests.problem_with(
-            selectors.parameters_in(selector), operation, {}
-        )
-        if problem:
-            raise invalid_key(path, [*place, key], *problem)
+            cause = f"{operation.name} has no result field {field!r}"
+            raise where.at("result").error(cause, did_you_mean(field, fields))
+    for key in ("rows", "within", "next_page"):
+        if key in call:
+            _check_selector(operation, call[key], tables, where.at(key))
+    for field, selector in result.items():
+        _check_selector(operation, selector, tables, where.at("result", field))
+
+
+def _check_selector(operation: Operation, selector: str, tables: Json, where: _KeyInFile) -> None:
+    if problem := selectors.problem_with(selector, tables):
+        raise where.error(*problem)
+    if problem := requests.problem_with(selectors.parameters_in(selector), operation, {}):
+        raise where.error(*problem)

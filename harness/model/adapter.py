@@ -46,23 +46,23 @@ class MappedCall(Record, frozen=True):
 
     tool: str
     arguments: Json = {}
-    payload: str = "structured"
-    rows: str = ""
-    within: str = ""
-    next_page: str = ""
-    result: dict[str, str] = {}
+    payload: str = "structured"  # the part of the result that the selectors start from
+    rows: str = ""  # selects a listing's rows, from each of which `result` is read
+    within: str = ""  # selects the one object from which `result` is read
+    next_page: str = ""  # selects what the next call gives as {page}
+    result: dict[str, str] = {}  # a selector for each of the operation's result fields
 
 
 class OperationMapping(Record, frozen=True):
     """How a port does one operation."""
 
     calls: list[MappedCall]
-    tables: dict[str, Json] = {}
-    unverified: bool = False  # written from source, and never run
-    defaults: Json = {}
-    needs: list[str] = []
+    tables: dict[str, Json] = {}  # translate between our words and the port's
+    unverified: bool = False  # it was written from the port's source, and never run
+    defaults: Json = {}  # for optional arguments that a scenario leaves out
+    needs: list[str] = []  # optional arguments that its tool cannot do without
     not_by: list[str] = []  # the ways of `addresses` that its tool lacks
-    limits: dict[str, Json] = {}
+    limits: dict[str, Json] = {}  # by argument, the values that the port says it takes
     minimum_tmux: str = ""
 
 
@@ -72,10 +72,10 @@ class Surface(Record, frozen=True):
     launch: Launch = always_written(Launch())
     errors: dict[str, str] = always_written({})
     conventions: dict[str, Any] = always_written({})
-    gaps: dict[str, str] = always_written({})
+    gaps: dict[str, str] = always_written({})  # by operation, why the port has no tool for it
     operations: dict[str, OperationMapping] = always_written({})
-    # A transcript leaves out the rest.
+    # A transcript leaves out the next three.
     name: str = ""
-    since: str = ""
+    since: str = ""  # the first release that it covers
     unjudged: dict[str, str] = {}  # by a glob for TOOL.ARGUMENT, why nothing maps it
     minimum_tmux: str = ""
