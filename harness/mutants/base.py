@@ -15,7 +15,10 @@ from harness.support.files import Json
 
 
 class Editor:
-    """A private copy of a good recording of the reference server."""
+    """Holds a private copy of a good recording, and has the means to make it wrong.
+
+    A mutant is given an Editor, and changes `recording` through it or directly.
+    """
 
     def __init__(self, good: Recording) -> None:
         self.recording = copy.deepcopy(good)
@@ -26,7 +29,7 @@ class Editor:
         return View(self.recording)
 
     def call(self, operation: str, nth: int = 0) -> Call:
-        """A step of the scenario's own, not a lookup."""
+        """The scenario's nth call of the operation. The listings that we added do not count."""
         return [call for call in self.view.calls(operation) if not call.log.lookup][nth]
 
     @contextlib.contextmanager
@@ -48,7 +51,10 @@ class Editor:
     def say(self, message: Json | str, before: Line | None = None, server: int = 0) -> None:
         """Add a line from the server, at the end or in front of another."""
         wire = self.recording.servers[server].wire
-        at = next((index for index, line in enumerate(wire) if line is before), len(wire))
+        at = len(wire)
+        for index, line in enumerate(wire):
+            if line is before:  # two lines may be equal, so `wire.index` will not do
+                at = index
         text = message if isinstance(message, str) else json.dumps(message)
         wire.insert(at, Line(speaker="server", text=text))
 
@@ -58,24 +64,28 @@ class Editor:
 
     def state_after(self, step: int) -> State:
         """tmux's state after one step, to change in place without changing any other step's."""
-        log, states = self.recording.steps[step], self.recording.states
+        log = self.recording.steps[step]
+        states = self.recording.states
         assert log.after is not None, "the good recording has no state after that step"
+        # Steps share their states, so this one gets a copy.
         states.append(copy.deepcopy(states[log.after]))
         log.after = len(states) - 1
         return states[-1]
 
 
-Change = Callable[[Editor], None]
+Mutation = Callable[[Editor], None]
 
 
 @dataclass(frozen=True)
 class Mutant:
+    """A wrong server, or a recording made wrong. It has either a `change` or a `fault`."""
+
     name: str
     clause: str  # the one that it must break
     scenario: str
     revision: str
-    change: Change | None = None  # applied to the good recording
-    fault: str = ""  # or switched on in a live reference server
+    change: Mutation | None = None  # is applied to the good recording
+    fault: str = ""  # is switched on in a live reference server
 
 
 REGISTERED: list[Mutant] = []
@@ -83,10 +93,10 @@ REGISTERED: list[Mutant] = []
 
 def mutant(
     clause: str, scenario: str, revision: str = DEFAULT_REVISION
-) -> Callable[[Change], Change]:
+) -> Callable[[Mutation], Mutation]:
     """Register a change to the reference server's recording of `scenario` that breaks `clause`."""
 
-    def register(change: Change) -> Change:
+    def register(change: Mutation) -> Mutation:
         REGISTERED.append(Mutant(change.__name__, clause, scenario, revision, change))
         return change
 

@@ -11,7 +11,8 @@ from harness.mutants.base import Editor, mutant
 CHECKS = "example/checks"
 
 
-def after(edit: Editor, operation: str) -> State:
+def state_after(edit: Editor, operation: str) -> State:
+    """tmux's state after the operation's first call, to change in place."""
     return edit.state_after(edit.call(operation).index)
 
 
@@ -19,25 +20,27 @@ def change_new_pane(edit: Editor, operation: str, **facts: object) -> None:
     """Change what tmux says of the pane that the operation made."""
     with edit.payload(operation) as payload:
         pane = payload["pane"]
-    rows = after(edit, operation).rows
+    rows = state_after(edit, operation).rows
     index = [row.pane for row in rows].index(pane)
     rows[index] = replace(rows[index], **facts)
 
 
 def change_mapping(edit: Editor, operation: str, **fields: object) -> None:
+    """Change how the adapter maps the operation."""
     surface = edit.recording.surface
     mapping = replace(surface.operations[operation], **fields)
     edit.recording.surface = replace(surface, operations={**surface.operations, operation: mapping})
 
 
-def as_before(edit: Editor, operation: str) -> None:
+def undo_effect(edit: Editor, operation: str) -> None:
+    """Have tmux be the same after the operation as it was before."""
     step = edit.call(operation).log
     step.after = step.before
 
 
 @mutant("split.effect", CHECKS)
 def splits_nothing(edit: Editor) -> None:
-    as_before(edit, "split")
+    undo_effect(edit, "split")
 
 
 @mutant("split.effect", CHECKS)
@@ -65,48 +68,48 @@ def expands_the_name(edit: Editor) -> None:
 
 @mutant("kill.effect", CHECKS)
 def kills_nothing(edit: Editor) -> None:
-    as_before(edit, "kill_session")
+    undo_effect(edit, "kill_session")
 
 
 @mutant("resize.effect", "effect/resize")
 def resizes_nothing(edit: Editor) -> None:
-    as_before(edit, "resize_pane")
+    undo_effect(edit, "resize_pane")
 
 
 @mutant("keys.arrive", "literal/keys-semicolon")
 def loses_the_semicolon(edit: Editor) -> None:
-    after(edit, "send_keys").witness["keys-%0"] = "select 1"
+    state_after(edit, "send_keys").witness["keys-%0"] = "select 1"
 
 
 @mutant("witness.arguments", "run/syntax-tab")
 def completes_the_tab(edit: Editor) -> None:
-    after(edit, "run").witness["args"] = "[ab]\n"
+    state_after(edit, "run").witness["args"] = "[ab]\n"
 
 
 @mutant("buffer.content", "effect/buffer")
 def loads_something_else(edit: Editor) -> None:
-    after(edit, "load_buffer").buffers["notes"] = "one"
+    state_after(edit, "load_buffer").buffers["notes"] = "one"
 
 
 @mutant("state.unchanged", "target/similar-names")
 def kills_job10_too(edit: Editor) -> None:
-    state = after(edit, "kill_session")
+    state = state_after(edit, "kill_session")
     state.rows = [row for row in state.rows if row.session_name != "job10"]
 
 
 @mutant("state.unchanged", "target/inactive-pane")
 def types_into_two_panes(edit: Editor) -> None:
-    after(edit, "send_keys").witness["keys-%1"] = "hello"
+    state_after(edit, "send_keys").witness["keys-%1"] = "hello"
 
 
 @mutant("state.unchanged", "target/decoy")
 def kills_the_decoy(edit: Editor) -> None:
-    after(edit, "kill_session").decoy = None
+    state_after(edit, "kill_session").decoy = None
 
 
 @mutant("readonly.unchanged", "readonly/reads")
 def leaves_a_buffer(edit: Editor) -> None:
-    after(edit, "list_panes").buffers["buffer1"] = "a copy of the screen"
+    state_after(edit, "list_panes").buffers["buffer1"] = "a copy of the screen"
 
 
 @mutant("read.residue", "readonly/reads")
@@ -115,14 +118,14 @@ def sets_an_option_in_an_unmarked_tool(edit: Editor) -> None:
         if page.reply_line:
             text = page.reply_line.text
             page.reply_line.text = re.sub(r'("readOnlyHint": ?)true', r"\1false", text)
-    state = after(edit, "capture")
+    state = state_after(edit, "capture")
     assert state.configuration, "the good recording has tmux's options"
     state.configuration["tmux"]["option @seen"] = "1"
 
 
 @mutant("convention.split-focus", CHECKS)
 def moves_the_focus(edit: Editor) -> None:
-    state = after(edit, "split")
+    state = state_after(edit, "split")
     state.rows = [replace(row, active=not row.active) for row in state.rows]
 
 
@@ -174,6 +177,5 @@ def loses_a_signal(edit: Editor) -> None:
 
 @mutant("pane.flows", "world/attached.reads")
 def stalls_a_pane(edit: Editor) -> None:
-    next(step for step in edit.view.steps if isinstance(step.spec, FeedStep)).log.observed[
-        "stalled"
-    ] = "%3"
+    feeds = [step for step in edit.view.steps if isinstance(step.spec, FeedStep)]
+    feeds[0].log.observed["stalled"] = "%3"

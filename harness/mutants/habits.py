@@ -16,22 +16,22 @@ from harness.support.schemas import FORMAT, validate_part
 REFERENCE = PACKAGE / "reference"
 PLAIN_SURFACE = REFERENCE / "surfaces/1.toml"
 
-_NAMES = {"type": "array", "items": {"type": "string"}, "minItems": 1}
-_HABIT = {
+_NAMES_SCHEMA = {"type": "array", "items": {"type": "string"}, "minItems": 1}
+_HABIT_SCHEMA = {
     "required": ["scenarios", "sign"],
     "additionalProperties": False,
     "properties": {
-        "scenarios": _NAMES,
+        "scenarios": _NAMES_SCHEMA,
         "sign": {"type": "string"},
         "surface": {"type": "object"},
         "revision": {"type": "string"},
         "takes": {"enum": ["either", "may_cut"]},
     },
 }
-_GROUP = {
+_GROUP_SCHEMA = {
     "required": ["also_plays", "habits"],
     "additionalProperties": False,
-    "properties": {"also_plays": _NAMES, "habits": {"additionalProperties": _HABIT}},
+    "properties": {"also_plays": _NAMES_SCHEMA, "habits": {"additionalProperties": _HABIT_SCHEMA}},
 }
 
 
@@ -48,7 +48,7 @@ class Habit:
 
 
 @dataclass(frozen=True)
-class Group:
+class HabitGroup:
     """Habits that go together, and so are switched on at once."""
 
     name: str
@@ -57,11 +57,11 @@ class Group:
 
 
 @functools.cache
-def all_groups() -> list[Group]:
+def all_groups() -> list[HabitGroup]:
     groups = []
     for path in sorted((REFERENCE / "habits").glob("*.toml")):
         data = read_toml(path)
-        validate_part(data, _GROUP, path)
+        validate_part(data, _GROUP_SCHEMA, path)
         habits = []
         for name, entry in data["habits"].items():
             habit = Habit(
@@ -73,7 +73,7 @@ def all_groups() -> list[Group]:
                 takes=entry.get("takes"),
             )
             habits.append(habit)
-        groups.append(Group(path.stem, habits, data["also_plays"]))
+        groups.append(HabitGroup(path.stem, habits, data["also_plays"]))
     return groups
 
 
@@ -102,7 +102,7 @@ def declarations(habits: list[Habit]) -> Json:
     """The [surface] table of an adapter that extends the reference server's."""
     surface: Json = {}
     for habit in habits:
-        _add(surface, habit.surface, habit.name)
+        _add_declarations(surface, habit.surface, habit.name)
     # An extending surface replaces these tables whole, so it has to repeat what they hold.
     plain = read_toml(PLAIN_SURFACE)
     launch = surface.setdefault("launch", {})
@@ -114,10 +114,11 @@ def declarations(habits: list[Habit]) -> Json:
     return surface
 
 
-def _add(table: Json, more: Json, habit: str) -> None:
+def _add_declarations(table: Json, more: Json, habit: str) -> None:
+    """Merge what one habit declares into the table. Raises UsageError if two habits disagree."""
     for key, value in more.items():
         if isinstance(value, dict):
-            _add(table.setdefault(key, {}), value, habit)
+            _add_declarations(table.setdefault(key, {}), value, habit)
         elif table.setdefault(key, copy.copy(value)) != value:
             raise UsageError(
                 f"{habit} declares {key} = {value}, and another of these habits {table[key]}.",
@@ -126,6 +127,7 @@ def _add(table: Json, more: Json, habit: str) -> None:
 
 
 def surface_with(habits: list[Habit]) -> Surface:
+    """The reference server's surface, with what these habits declare."""
     return load_surface(REFERENCE / "habits", declarations(habits), PLAIN_SURFACE)
 
 

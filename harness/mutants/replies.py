@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from harness.mutants.base import Editor, mutant
 from harness.support.files import Json
 
-CHECKS, BORROWED = "example/checks", "example/borrowed"
+CHECKS = "example/checks"
+BORROWED = "example/borrowed"
 
 
 def answer(edit: Editor, operation: str, value: Json, error: bool, nth: int = 0) -> None:
+    """Put this value in the place of the operation's result, as structure and as text."""
     with edit.message(edit.call(operation, nth).exchanges[-1].reply_line) as reply:
         content = [{"type": "text", "text": json.dumps(value)}]
         reply["result"] |= {"content": content, "structuredContent": value, "isError": error}
@@ -21,17 +23,20 @@ def refuse(edit: Editor, operation: str, code: str = "refused", nth: int = 0) ->
 
 
 def say(edit: Editor, operation: str, nth: int = 0, **fields: object) -> None:
+    """Change some fields of the operation's result, and keep the others."""
     with edit.payload(operation, nth) as payload:
         payload.update(fields)
 
 
 def reword(edit: Editor, operation: str, field: str, old: str, new: str, nth: int = 0) -> None:
+    """Replace the first `old` in one text field of the operation's result."""
     with edit.payload(operation, nth) as payload:
         assert old in payload[field], f"the good recording has no {old!r}"
         payload[field] = payload[field].replace(old, new, 1)
 
 
 def declare(edit: Editor, **conventions: str) -> None:
+    """Have the adapter declare these conventions."""
     surface = edit.recording.surface
     edit.recording.surface = replace(surface, conventions=surface.conventions | conventions)
 

@@ -2,12 +2,12 @@
 
 from harness.adapters.selectors import find
 from harness.evidence.refusals import allowed_refusal
-from harness.evidence.view import Call, View
+from harness.evidence.view import Call, Step, View
 from harness.judge import run_checks
 from harness.model.recording import Recording
 from harness.model.state import State
 from harness.model.stored import to_json
-from harness.model.wire import dig
+from harness.model.wire import Exchange, dig
 from harness.operations.input import witnessed
 from harness.support.files import Json
 
@@ -17,56 +17,48 @@ def is_seen(sign: str, facts: Json) -> bool:
 
 
 def facts_in(recording: Recording) -> Json:
+    """The value in which signs are looked for. The habits' files rely on its keys."""
     view = View(recording)
+    facts: Json = to_json(
+        {
+            "findings": _findings(view),
+            "calls": [_call(call) for call in view.calls()],
+            "steps": [_step(step) for step in view.steps],
+            "exchanges": [_exchange(exchange) for exchange in view.exchanges],
+            "servers": recording.servers,
+        }
+    )
+    return facts
+
+
+def _findings(view: View) -> list[Json]:
+    """What the checks found, and then the refusals that were allowed."""
     findings = []
     for _, finding in run_checks(view):
         findings.append({"clause": finding.clause, "status": finding.status, "note": finding.note})
-    calls = []
     for call in view.calls():
-        calls.append(_call(call))
         if refusal := allowed_refusal(view, call):
             clause = call.operation.clause
             findings.append({"clause": clause, "status": refusal.status, "note": refusal.reason})
+    return findings
 
-    steps = []
-    for step in view.steps:
-        steps.append({**to_json(step.log), "before": step.before, "after": step.after})
 
-    exchanges = []
-    for exchange in view.exchanges:
-        exchanges.append(
-            {
-                "method": exchange.method,
-                "tool": exchange.tool,
-                "arguments": dig(exchange.request, "params", "arguments"),
-                "result": exchange.result,
-                "error": dig(exchange.response, "error"),
-            }
-        )
-    facts = {
-        "findings": findings,
-        "calls": calls,
-        "steps": steps,
-        "exchanges": exchanges,
-        "servers": recording.servers,
+def _step(step: Step) -> Json:
+    """The step's log, with tmux's states in the place of their indexes."""
+    return {**to_json(step.log), "before": step.before, "after": step.after}
+
+
+def _exchange(exchange: Exchange) -> Json:
+    return {
+        "method": exchange.method,
+        "tool": exchange.tool,
+        "arguments": dig(exchange.request, "params", "arguments"),
+        "result": exchange.result,
+        "error": dig(exchange.response, "error"),
     }
-    plain: Json = to_json(facts)
-    return plain
-
-
-def _other_files(state: State | None) -> dict[str, int]:
-    if state is None or state.other_files is None:
-        return {}
-    return state.other_files
 
 
 def _call(call: Call) -> Json:
-    keys = {}
-    for name in call.after.witness if call.after else {}:
-        if name.startswith("keys-") and (arrived := witnessed(call, name)):
-            keys[name] = arrived
-    old_files = _other_files(call.before)
-    files = _other_files(call.after)
     return {
         "op": call.name,
         "args": call.args,
@@ -76,6 +68,23 @@ def _call(call: Call) -> Json:
         "plain": call.log.plain,
         "before": call.before,
         "after": call.after,
-        "keys": keys,
-        "new_files": sorted(files.keys() - old_files.keys()),
+        "keys": _keys_that_arrived(call),
+        "new_files": sorted(_other_files(call.after) - _other_files(call.before)),
     }
+
+
+def _keys_that_arrived(call: Call) -> Json:
+    """What each pane was sent during the call, by the name of its witness file."""
+    if call.after is None:
+        return {}
+    keys = {}
+    for name in call.after.witness:
+        if name.startswith("keys-") and (arrived := witnessed(call, name)):
+            keys[name] = arrived
+    return keys
+
+
+def _other_files(state: State | None) -> set[str]:
+    if state is None or state.other_files is None:
+        return set()
+    return set(state.other_files)

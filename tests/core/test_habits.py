@@ -8,17 +8,17 @@ from msgspec import structs
 
 from harness.judge import judge
 from harness.mutants.base import Editor
+from harness.mutants.cells import record
 from harness.mutants.fairness import false_alarms, plan_habits, unproven
 from harness.mutants.habits import habits_named
-from harness.mutants.takes import record
 from harness.sandbox.choose import choose_isolation
 from harness.support.progress import silent
 
 
 def tried(*names):
     plan = plan_habits(habits_named(list(names)))
-    takes = [sighting.take for sighting in [*plan.sightings, *plan.controls]]
-    plan.takes = [sighting.take for sighting in plan.sightings]
+    takes = [sighting.cell for sighting in [*plan.sightings, *plan.controls]]
+    plan.cells = [sighting.cell for sighting in plan.sightings]
     isolation, _ = choose_isolation("auto", [], silent)
     return plan, record(takes, isolation, silent)
 
@@ -35,15 +35,15 @@ def test_a_habit_passes_and_is_seen(splitting):
 
 def test_a_habit_that_fails_a_clause_is_a_false_alarm(splitting):
     plan, recordings = copy.deepcopy(splitting)
-    recordings[plan.takes[0]].surface.conventions["default_split"] = "below"
+    recordings[plan.cells[0]].surface.conventions["default_split"] = "below"
     (alarm,) = false_alarms(plan, recordings)
     assert alarm.startswith("convention.default-split: fail in effect/split-default")
 
 
 def test_a_switch_that_does_nothing_is_found_out(splitting):
     plan, recordings = splitting
-    plain = recordings[plan.controls[0].take]
-    assert unproven(plan, recordings | {plan.takes[0]: plain}) == [
+    plain = recordings[plan.controls[0].cell]
+    assert unproven(plan, recordings | {plan.cells[0]: plain}) == [
         "splits-to-the-right: its sign is not seen in effect/split-default"
     ]
 
@@ -104,4 +104,4 @@ def test_a_limit_promises_only_that_its_own_values_are_taken(limiting, limited, 
 def limiting():
     """A server that refuses some awkward names of variables."""
     plan, recordings = tried("describes-limits-on-text")
-    return recordings[plan.takes[0]]
+    return recordings[plan.cells[0]]

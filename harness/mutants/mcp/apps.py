@@ -20,6 +20,7 @@ def _link(edit: Editor) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def _view(edit: Editor) -> Iterator[Any]:
+    """The view's resource, as the host reads it."""
     with result(edit, "view") as read:
         yield read["contents"][0]
 
@@ -123,5 +124,6 @@ def gives_a_plain_client_the_page(edit: Editor) -> None:
 
 @mutant("apps.offered-to-hosts", APPS)
 def offers_its_view_to_all(edit: Editor) -> None:
-    hosts, others = (asked(edit, "opening", "tools/list", nth) for nth in (0, 1))
-    answer(edit, others, result=hosts.result)
+    by_a_host = asked(edit, "opening", "tools/list", nth=0)
+    by_a_plain_client = asked(edit, "opening", "tools/list", nth=1)
+    answer(edit, by_a_plain_client, result=by_a_host.result)

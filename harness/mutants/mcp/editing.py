@@ -10,16 +10,23 @@ from harness.model.wire import Exchange
 from harness.mutants.base import Editor
 from harness.support.files import Json
 
-OPENING, MESSAGES = "protocol/opening", "protocol/messages"
-CATALOG, CALLS = "protocol/catalog", "protocol/calls"
+OPENING = "protocol/opening"
+MESSAGES = "protocol/messages"
+CATALOG = "protocol/catalog"
+CALLS = "protocol/calls"
 
 
 def asked(edit: Editor, label: str, method: str = "", nth: int = 0) -> Exchange:
-    return [each for each in edit.view.labelled(label) if method in ("", each.method)][nth]
+    """The nth request that has that label, and that method if one is given."""
+    exchanges = edit.view.labelled(label)
+    if method:
+        exchanges = [each for each in exchanges if each.method == method]
+    return exchanges[nth]
 
 
 @contextlib.contextmanager
 def result(edit: Editor, label: str, method: str = "", nth: int = 0) -> Iterator[Any]:
+    """The result of the request that `asked` finds, to change in place."""
     with edit.message(asked(edit, label, method, nth).reply_line) as reply:
         yield reply["result"]
 
@@ -46,6 +53,7 @@ def notice(edit: Editor, name: str, nth: int = 0) -> Line:
 
 
 def barrier_after(edit: Editor, label: str) -> Exchange:
+    """The request that followed the line with that label, to see if the server still answers."""
     server = edit.view.servers[0]
     start = [line.label for line in server.log.wire].index(label)
     return next(each for each in server.labelled("barrier") if each.sent_at > start)

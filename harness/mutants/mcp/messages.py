@@ -37,9 +37,10 @@ def logs_json_to_stdout(edit: Editor) -> None:
 @mutant("mcp.one-per-line", MESSAGES)
 def pretty_prints(edit: Editor) -> None:
     pong = _pong(edit)
-    *rows, pong.text = json.dumps(json.loads(pong.text), indent=2).splitlines()
-    for row in rows:
-        edit.say(row, pong)
+    rows = json.dumps(json.loads(pong.text), indent=2).splitlines()
+    for row in rows[:-1]:
+        edit.say(row, before=pong)
+    pong.text = rows[-1]
 
 
 @mutant("mcp.one-per-line", MESSAGES)

@@ -12,6 +12,7 @@ from harness.support.files import Json
 
 @contextlib.contextmanager
 def _tool(edit: Editor) -> Iterator[Any]:
+    """The definition of the first tool that the server lists."""
     with result(edit, "list", "tools/list") as page:
         yield page["tools"][0]
 

@@ -23,8 +23,8 @@ _HANGING_FAULTS = ("never-answers", "ignores-eof", "keeps-polling")
 _HANG_SECONDS = 4  # they are meant to hang, so there is no need to be patient
 
 
-class Take(NamedTuple):
-    """One cell to record."""
+class ReferenceCell(NamedTuple):
+    """One scenario to play on the reference server, with a fault, some habits, or neither."""
 
     scenario: str  # its id, or the path of its file
     revision: str
@@ -32,42 +32,50 @@ class Take(NamedTuple):
     habits: tuple[str, ...] = ()
 
 
-def record(takes: list[Take], isolation: str, progress: Progress) -> dict[Take, Recording]:
+def record(
+    cells: list[ReferenceCell], isolation: str, progress: Progress
+) -> dict[ReferenceCell, Recording]:
+    """Play the cells, several at a time."""
     target = Target(find_port("reference"))
     environment = backend_named(isolation).prepare(target, DEFAULT_TMUX, progress)
+    # Habits change what the adapter declares, so each set of them has a surface of its own.
     surfaces: dict[tuple[str, ...], Surface] = {(): target.port.surfaces[-1]}
-    for take in takes:
-        if take.habits not in surfaces:
-            surfaces[take.habits] = surface_with(habits_named(list(take.habits)))
+    for cell in cells:
+        if cell.habits not in surfaces:
+            surfaces[cell.habits] = surface_with(habits_named(list(cell.habits)))
 
-    def record_one(take: Take) -> Recording:
-        return _record_one(environment, surfaces[take.habits], take)
+    def record_one(cell: ReferenceCell) -> Recording:
+        return _record_one(environment, surfaces[cell.habits], cell)
 
     with ThreadPoolExecutor(default_jobs()) as pool:
-        return dict(zip(takes, pool.map(record_one, takes), strict=True))
+        return dict(zip(cells, pool.map(record_one, cells), strict=True))
 
 
 def _scenario_named(name: str) -> Scenario:
     return all_scenarios().get(name) or select_scenarios([name])[0]
 
 
-def _record_one(environment: Environment, surface: Surface, take: Take) -> Recording:
-    if take.fault:
-        env = {**surface.launch.env, "REFERENCE_FAULT": take.fault}
-        launch = replace(surface.launch, env=env)
-        if take.fault in _HANGING_FAULTS:
-            launch = replace(launch, call_seconds=_HANG_SECONDS)
-        surface = replace(surface, launch=launch)
-    cell = CellKey(
+def _with_fault(surface: Surface, fault: str) -> Surface:
+    """The surface, with a launch that switches the fault on."""
+    launch = replace(surface.launch, env={**surface.launch.env, "REFERENCE_FAULT": fault})
+    if fault in _HANGING_FAULTS:
+        launch = replace(launch, call_seconds=_HANG_SECONDS)
+    return replace(surface, launch=launch)
+
+
+def _record_one(environment: Environment, surface: Surface, cell: ReferenceCell) -> Recording:
+    if cell.fault:
+        surface = _with_fault(surface, cell.fault)
+    key = CellKey(
         port="reference",
         version=environment.installed.version,
         tmux=environment.tools.tmux_version,
-        protocol=take.revision,
-        scenario=take.scenario,
+        protocol=cell.revision,
+        scenario=cell.scenario,
     )
     with Sandbox(environment, surface.launch.socket_name) as sandbox:
-        recording, _ = play(sandbox, cell, _scenario_named(take.scenario).data, surface)
+        recording, _ = play(sandbox, key, _scenario_named(cell.scenario).data, surface)
     # Trouble that a habit brings on is a false alarm, and is reported with the others.
-    if recording.trouble and not take.habits:
-        raise SandboxError(f"{take.scenario} could not be recorded: {recording.trouble}")
+    if recording.trouble and not cell.habits:
+        raise SandboxError(f"{cell.scenario} could not be recorded: {recording.trouble}")
     return recording
