@@ -25,8 +25,9 @@ class Launch(Record, frozen=True):
     needs_a_core: bool = False
     socket_name: str = ""
     protocol: str = ""
-    startup_seconds: float | None = None
-    call_seconds: float | None = None
+    # With `int` in their types, a whole number is stored as it was written, and not as 45.0.
+    startup_seconds: int | float | None = None
+    call_seconds: int | float | None = None
     mistyped: MistypedLaunch | None = None
     policy: dict[str, str] = {}  # the names of the variables that choose its tools and its socket
 
