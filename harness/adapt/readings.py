@@ -14,11 +14,10 @@ from harness.adapters.replies import payload_of
 from harness.adapters.requests import placeholders_in
 from harness.adapters.selectors import find, split
 from harness.contract.operations import operations
-from harness.evidence.lines import contains_lines, lines_of
+from harness.evidence.lines import contains_lines, drawn_rows, lines_of
 from harness.model.state import rows_with
 from harness.model.tmux import ENTITIES
 from harness.model.wire import dig, text_of
-from harness.operations.captures import drawn_rows
 from harness.support.files import Json
 
 _NEXT_PAGE = re.compile("next(_page)?(_cursor|_token|_offset)?")

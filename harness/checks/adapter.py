@@ -12,6 +12,7 @@ from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.recording import DEFAULT_REVISION
 from harness.model.scenario import operation_of
 from harness.model.wire import dig, strings_in
+from harness.support.files import Json
 from harness.support.untrusted_schema import UnusableSchema, first_error, violation
 
 
@@ -19,26 +20,41 @@ from harness.support.untrusted_schema import UnusableSchema, first_error, violat
 def adapter_matches_the_tools(view: View) -> Iterator[Finding]:
     if view.tools is None or not view.live:
         return
-    checks_everything = view.recording.scenario.checks_adapter
-    used = {operation_of(step.spec) for step in view.steps}
+    yield from _mappings_fit(view, view.tools)
+    yield from _gaps_are_real(view, view.tools)
+
+
+def _operations_to_check(view: View) -> set[str]:
+    """Those that the scenario uses, or all of them if the scenario is about the adapter."""
+    if view.recording.scenario.checks_adapter:
+        return {*view.surface.operations, *view.surface.gaps}
+    return {operation_of(step.spec) for step in view.steps}
+
+
+def _mappings_fit(view: View, tools: dict[str, Json]) -> Iterator[Finding]:
+    wanted = _operations_to_check(view)
     for name, mapping in view.surface.operations.items():
         if mapping.unverified:
             continue  # if it does not fit, its calls are not made, and say so
-        if not checks_everything and name not in used:
+        if name not in wanted or too_old(mapping, view.recording.cell.tmux):
             continue
-        if too_old(mapping, view.recording.cell.tmux):
-            continue
-        problems = drift(mapping, view.tools)
-        if checks_everything:  # elsewhere, only a reply that cannot be read is trouble
-            problems += [each.words for each in reply_drift(mapping, view.tools) if each.is_certain]
+        problems = drift(mapping, tools)
+        # In other scenarios, only a reply that really cannot be read is trouble.
+        if view.recording.scenario.checks_adapter:
+            problems += [each.words for each in reply_drift(mapping, tools) if each.is_certain]
         for problem in problems:
             yield broken("adapter.tools", None, "unfit", subject=name, problem=problem)
         yield held("adapter.tools")
-    if checks_everything:
+
+
+def _gaps_are_real(view: View, tools: dict[str, Json]) -> Iterator[Finding]:
+    """The server must not list a tool for an operation that the adapter says it lacks."""
+    if view.recording.scenario.checks_adapter:
         yield held("adapter.gaps")
+    wanted = _operations_to_check(view)
     for name in view.surface.gaps:
-        if checks_everything or name in used:
-            listed = tools_behind_gap(view.surface, name, view.tools)
+        if name in wanted:
+            listed = tools_behind_gap(view.surface, name, tools)
             yield verdict("adapter.gaps", None, not listed, "unfit", subject=name, listed=listed)
 
 
@@ -54,7 +70,7 @@ def requests_fit_the_input_schema(view: View) -> Iterator[Finding]:
             if not isinstance(schema, dict) or schema_limit(view, call, exchange):
                 continue
             try:
-                problem = violation(schema, dig(exchange.request, "params", "arguments"))
+                problem = violation(schema, exchange.arguments)
             except UnusableSchema as why:
                 yield broken(clause, call, "unfit", "schema", tool=exchange.tool, problem=why)
                 continue
@@ -76,6 +92,7 @@ def replies_can_be_read(view: View) -> Iterator[Finding]:
 
 
 def _misreadings(view: View, call: Call) -> Iterator[Finding]:
+    """A finding for each part of the reply that the adapter's selectors do not fit."""
     clause = "adapter.replies"
     schemas = call.operation.result["properties"]
     for mapped in call.mapping.calls:
@@ -109,6 +126,7 @@ def _misreadings(view: View, call: Call) -> Iterator[Finding]:
 
 
 def _is_unlisted(view: View, call: Call, selector: str) -> bool:
+    """Whether the selector names a place that the tool's outputSchema does not have."""
     for mapped in call.mapping.calls:
         if selector in mapped.result.values():
             return place_of(mapped, selector, view.tools or {}).status != "allowed"
@@ -116,9 +134,12 @@ def _is_unlisted(view: View, call: Call, selector: str) -> bool:
 
 
 def _keeps_to_its_schemas(view: View, call: Call) -> bool:
-    """A reply that is read from its text, or whose tool has no schema, was promised nothing."""
+    """Whether each reply that the adapter reads fits its tool's outputSchema.
+
+    This is false for a reply that is read from its text, or whose tool has no such schema.
+    """
     for exchange in call.exchanges:
-        mapped = call.mapping.calls[(exchange.line.part or 0)]
+        mapped = call.mapping.calls[exchange.line.part or 0]
         if not mapped.result:
             continue
         schema = dig(view.tools, exchange.tool, "outputSchema")
@@ -156,7 +177,12 @@ def limits_cite_the_port(view: View) -> Iterator[Finding]:
         return
     for call in view.calls():
         definitions = [view.tools.get(each.tool) for each in call.mapping.calls]
-        described = " ".join(" ".join(strings_in(definitions)).split())
+        described = _single_spaced(" ".join(strings_in(definitions)))
         for name, limit in call.mapping.limits.items():
-            is_cited = " ".join(limit["cites"].split()) in described
-            yield verdict("adapter.limits", call, is_cited, "unfit", name, cites=limit["cites"])
+            cites = limit["cites"]
+            is_cited = _single_spaced(cites) in described
+            yield verdict("adapter.limits", call, is_cited, "unfit", name, cites=cites)
+
+
+def _single_spaced(text: str) -> str:
+    return " ".join(text.split())

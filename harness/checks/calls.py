@@ -4,14 +4,14 @@ import json
 import re
 from collections.abc import Iterator
 
+from harness.checks.mcp.codes import INTERNAL_ERROR
 from harness.evidence.refusals import allowed_refusal, takes_empty_id_for_current
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, declared, held, unsupported, verdict
 from harness.model.scenario import RestartStep
-from harness.model.state import rows_with
 from harness.model.wire import Conversation, dig
 
-_INTERNAL = re.compile(r"internal[ _]error|unexpected error|traceback", re.I)
+_INTERNAL_WORDS = re.compile(r"internal[ _]error|unexpected error|traceback", re.I)
 
 
 @check("server.answers", "server.bounded")
@@ -42,12 +42,12 @@ def _answers_of(view: View, server: Conversation) -> Iterator[Finding]:
         yield verdict(
             "server.answers", exchange, exchange.response, "no-reply", cause, status=status
         )
+    # A server that went away unasked is at fault even if it owed no reply at the time.
     if not all(exchange.response for exchange in server.exchanges):
         return
-    got_eof = any(line.event == "eof" for line in log.wire)
     if log.closed_stdout:
         yield broken("server.answers", None, "early", "stdout")
-    elif has_exited and not got_eof and not log.terminated:
+    elif has_exited and not server.got_eof and not log.terminated:
         yield broken("server.answers", None, "early", "exit", status=status)
 
 
@@ -62,17 +62,17 @@ def the_tools_are_listed(view: View) -> Iterator[Finding]:
 
 def _refusal_is_judged_elsewhere(call: Call) -> bool:
     """Whether an error may be how the tool reports a timeout, an end or its convention."""
-    return bool(
-        call.expects("convention", "timed_out", "ended", "failure", "guarded")
-        or ("found" in call.operation.expect and call.expect.found is not None)
-        or call.does_during("close_stdin", "terminate")
-    )
+    if call.expects("convention", "timed_out", "ended", "failure", "guarded"):
+        return True
+    if call.expects("found") and "found" in call.operation.expect:
+        return True
+    return call.does_during("close_stdin", "terminate")
 
 
 @check("call.accepted", "call.refused", "target.stale")
 def outcome_is_the_right_one(view: View) -> Iterator[Finding]:
     for call in view.calls():
-        if call.answer.status not in ("success", "refusal"):
+        if not call.is_answered:
             continue
         wanted = call.expect.outcome
         if wanted == "refusal":
@@ -99,8 +99,8 @@ def _was_accepted(view: View, call: Call) -> Finding:
 
 
 def _follows_a_restart(view: View, call: Call) -> bool:
-    if view.recording.scenario.independent:
-        return False  # such a scenario restarts tmux only to make its world anew
+    if not view.recording.scenario.restarts_are_under_test:
+        return False
     return any(isinstance(step.spec, RestartStep) for step in view.steps[: call.index])
 
 
@@ -126,7 +126,7 @@ def _obstacle_to(call: Call) -> str:
     """The part of tmux, or of the request, that keeps the call from being carried out."""
     if call.target and call.target[1] == "":
         return "empty target"
-    if call.target and call.before and not rows_with(call.before, *call.target):
+    if call.target and call.before and not call.target_rows(call.before):
         return "target"
     if _started_elsewhere(call):
         return "directory"
@@ -142,24 +142,28 @@ def _reports_an_end(call: Call) -> bool:
     """Whether a wait or a run says, in a reply that is no error, that it had nothing to work on."""
     fields = call.answer.fields
     if call.maps("exit_status") and call.maps("timed_out"):
-        return fields.get("timed_out") is False and fields.get("exit_status") is None
+        return fields.get("timed_out") is False and call.reported_exit_status is None
     return fields.get("ended") is True
 
 
 def _lists_nothing(call: Call) -> bool:
-    """A tool that lists may take its target for a filter. One that is gone then matches nothing."""
+    """Whether the reply is an empty list.
+
+    A tool that lists may take its target for a filter, and one that is gone matches nothing.
+    """
     if call.answer.rows or call.answer.fields:
         return False
     if call.operation.is_listing or call.operation.clause == "search.exact":
         return True
-    # The adapter makes this read out of a listing.
+    # The adapter may make this read out of a listing, by picking rows from it.
     picks_a_row = any("[?" in each.within for each in call.mapping.calls)
-    has_rows = any(bool(each.rows) for each in call.mapping.calls)
+    has_rows = any(each.rows for each in call.mapping.calls)
     is_about_panes = call.operation.clause in ("layout.exact", "reply.facts")
     return is_about_panes and (picks_a_row or has_rows)
 
 
 def _started_elsewhere(call: Call) -> bool:
+    """Whether the call's new pane is in another directory than the one that it asked for."""
     row = call.new_row
     return bool(row and "directory" in call.args and row.path != call.args["directory"])
 
@@ -167,7 +171,8 @@ def _started_elsewhere(call: Call) -> bool:
 def _error_code(view: View, call: Call) -> Finding:
     if "code" not in view.surface.errors:
         return unsupported("target.stale", call, "the port's errors carry no code")
-    wanted, got = call.expect.code, call.answer.error_code
+    wanted = call.expect.code
+    got = call.answer.error_code
     is_right = got == wanted
     return verdict("target.stale", call, is_right, "wrong-answer", expected=wanted, actual=got)
 
@@ -177,19 +182,20 @@ def a_missing_target_is_explained(view: View) -> Iterator[Finding]:
     for call in view.calls():
         if not call.target or not call.target[1] or call.answer.status != "refusal":
             continue
-        if not call.before or rows_with(call.before, *call.target):
+        if not call.before or call.target_rows(call.before):
             continue
         if call.before.configuration is None or not call.before.rows:
             continue  # with no tmux at all, that is the thing to say
         response = call.exchanges[-1].response
         error = call.answer.error_text + json.dumps(response)
         said = call.error_message
-        if dig(response, "error", "code") == -32603 or _INTERNAL.search(error):
+        if dig(response, "error", "code") == INTERNAL_ERROR or _INTERNAL_WORDS.search(error):
             yield broken("error.explains", call, "wrong-answer", "internal", error=said)
             continue
         names = [call.target[1]]
         for placeholder, value in call.log.values.items():
             if placeholder.endswith((".id", ".name")):
                 names.append(value)
+        # Within the JSON of the response, a name may be escaped.
         is_named = any(name in error or json.dumps(name)[1:-1] in error for name in names)
         yield verdict("error.explains", call, is_named, "wrong-answer", "target", error=said)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from harness.adapters.replies import payload_of, read_answer
 from harness.evidence.view import Step, View
 from harness.findings.finding import Finding, check, verdict
-from harness.model.state import ids_of
+from harness.model.state import new_ids
 from harness.model.tmux import ENTITIES
 from harness.model.wire import Exchange, dig, parse, text_of
+from harness.support.files import Json
 
 _META_KEY = "com.git-pull.libtmux-mcp/capability"
 
@@ -58,10 +59,11 @@ def a_tool_that_was_not_chosen_cannot_be_called(view: View) -> Iterator[Finding]
 
 
 def _removed(step: Step) -> list[str]:
-    if not step.before or not step.after:
-        return []
-    left = {id for entity in ENTITIES for id in ids_of(step.after, entity)}
-    return [id for entity in ENTITIES for id in ids_of(step.before, entity) if id not in left]
+    """The ids of the panes, windows and sessions that tmux lost during the step."""
+    removed = []
+    for entity in ENTITIES:
+        removed += new_ids(before=step.after, after=step.before, entity=entity)
+    return removed
 
 
 @check("capability.socket")
@@ -77,41 +79,57 @@ def a_path_beats_a_name(view: View) -> Iterator[Finding]:
 @check("capability.resource")
 def the_resource_agrees_with_the_tools(view: View) -> Iterator[Finding]:
     for exchange in view.labelled("capabilities"):
-        contents = dig(exchange.result, "contents")
-        text = dig(contents[0], "text") if isinstance(contents, list) and contents else ""
-        listed = dig(parse(str(text)).value, "tools")
-        rows = {str(dig(row, "name")): row for row in (listed if isinstance(listed, list) else [])}
+        rows = _tools_in_resource(exchange)
         tools = view.tools or {}
         wrong = rows.keys() ^ tools.keys()
         for name in rows.keys() & tools.keys():
-            meta = dig(tools[name], "_meta", _META_KEY)
-            if not isinstance(meta, dict) or any(rows[name].get(k) != meta[k] for k in meta):
+            if not _agrees_with_its_tool(rows[name], tools[name]):
                 wrong.add(name)
         yield verdict(
             "capability.resource", exchange, not wrong, "wrong-answer", tools=sorted(wrong)
         )
 
 
+def _tools_in_resource(read: Exchange) -> Json:
+    """What the resource of capabilities says of each tool, by the tool's name."""
+    contents = dig(read.result, "contents")
+    if not isinstance(contents, list) or not contents:
+        return {}
+    document = parse(str(dig(contents[0], "text"))).value
+    rows = dig(document, "tools")
+    if not isinstance(rows, list):
+        return {}
+    return {str(dig(row, "name")): row for row in rows}
+
+
+def _agrees_with_its_tool(row: Json, tool: Json) -> bool:
+    meta = dig(tool, "_meta", _META_KEY)
+    if not isinstance(meta, dict):
+        return False
+    return all(row.get(key) == value for key, value in meta.items())
+
+
 @check("capability.caller", "capability.other-caller")
 def the_callers_own_pane_is_guarded(view: View) -> Iterator[Finding]:
     for call in view.calls():
-        if call.expect.guarded is not None and call.answer.status in ("success", "refusal"):
-            if call.expect.guarded:
-                found = verdict("capability.caller", call, call.declined, "not-refused")
-            else:
-                found = verdict("capability.other-caller", call, not call.declined, "refused")
-            yield found.judging("guarded")
+        if call.expect.guarded is None or not call.is_answered:
+            continue
+        if call.expect.guarded:
+            found = verdict("capability.caller", call, call.declined, "not-refused")
+        else:
+            found = verdict("capability.other-caller", call, not call.declined, "refused")
+        yield found.judging("guarded")
 
 
 @check("tool.unmapped")
 def an_unmapped_tool_keeps_its_word(view: View) -> Iterator[Finding]:
     for step in view.probes("unmapped.call_each"):
-        hints = [dig(view.tools, each.tool, "annotations") or {} for each in step.exchanges]
-        if all(hint.get("readOnlyHint") or hint.get("destructiveHint") is False for hint in hints):
+        if all(_claims_to_destroy_nothing(view, each.tool) for each in step.exchanges):
             removed = _removed(step)
             yield verdict("tool.unmapped", step, not removed, "side-effect", removed=removed)
         if not view.is_read_only(step):
             continue
+        # A tool that only reads must also work, unless we could not tell what to give it.
         last_attempts = {each.tool: each for each in step.exchanges}
         for tool, exchange in last_attempts.items():
             if tool in step.observed.guessed or not exchange.response:
@@ -121,9 +139,14 @@ def an_unmapped_tool_keeps_its_word(view: View) -> Iterator[Finding]:
             yield verdict("tool.unmapped", exchange, not exchange.refused, "refused")
 
 
+def _claims_to_destroy_nothing(view: View, tool: str) -> bool:
+    hints = dig(view.tools, tool, "annotations") or {}
+    return bool(hints.get("readOnlyHint")) or hints.get("destructiveHint") is False
+
+
 def _asks_for_an_argument(view: View, refused: Exchange) -> bool:
     """Whether the refusal names an optional argument that we had no value for."""
-    given = dig(refused.request, "params", "arguments") or {}
+    given = refused.arguments or {}
     error = text_of(refused.result) or str(dig(refused.response, "error", "message"))
     words = set(re.findall(r"\w+", error))
     accepted = dig(view.tools, refused.tool, "inputSchema", "properties")

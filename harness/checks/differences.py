@@ -13,7 +13,10 @@ NOT_SET = "(not set)"
 def findings_on(
     clause: str, step: Step, differences: list[TmuxDifference], beside: list[TmuxDifference]
 ) -> Iterator[Finding]:
-    """`beside` are all the step's differences, which show where a misplaced change went."""
+    """A broken finding for each difference, or one that holds if there is none.
+
+    `beside` is all of the step's differences, which show where a misplaced change went.
+    """
     if not differences:
         yield held(clause, step)
     for difference in differences:
@@ -37,12 +40,11 @@ def _kind_of(difference: TmuxDifference, beside: list[TmuxDifference]) -> Kind:
         return "left-behind" if difference.is_addition else "side-effect"
     if difference.was_changed:
         return "altered"
+    # The change that was asked for is missing. It may have been made to something else.
     for other in beside:
         is_elsewhere = not other.was_asked and other.owner != difference.owner
-        if is_elsewhere and (other.aspect, other.actual) == (
-            difference.aspect,
-            difference.expected,
-        ):
+        is_same_change = other.aspect == difference.aspect and other.actual == difference.expected
+        if is_elsewhere and is_same_change:
             return "wrong-target"
     return "not-done"
 

@@ -9,7 +9,7 @@ from harness.model.scenario import RestartStep
 def without_doubts_after_restart(view: View, findings: list[Finding]) -> list[Finding]:
     """A server that declares itself bound to one tmux need not work after we restart it."""
     restarts = [step.index for step in view.steps if isinstance(step.spec, RestartStep)]
-    if not restarts or not view.surface.launch.own_process:
+    if not restarts or view.surface.launch.must_survive_a_restart:
         return findings
     kept = []
     for finding in findings:
@@ -24,7 +24,7 @@ def _may_come_from_restart(finding: Finding, restart: int) -> bool:
     if finding.step_index is not None and finding.step_index < restart:
         return False
     if finding.clause in ("state.unchanged", "call.refused"):
-        return False  # it may fail, but it may do no harm
+        return False  # such a server may fail, but it must still do no harm
     return finding.clause == "server.answers" or not clauses()[finding.clause].passive
 
 
@@ -32,8 +32,9 @@ def without_restless_steps(view: View, findings: list[Finding]) -> list[Finding]
     """A state that never came to rest can show neither a fault nor the lack of one."""
     restless = set()
     for step in view.steps:
-        if any(state and state.restless for state in (step.before, step.after)):
-            restless.add(step.index)
+        for state in (step.before, step.after):
+            if state and state.restless:
+                restless.add(step.index)
     return _blocked_at(findings, restless, "tmux's panes never came to rest")
 
 
@@ -60,6 +61,7 @@ def without_consequences(view: View, findings: list[Finding]) -> list[Finding]:
         return findings
     first, clause = min(causes)
     later = set(range(first + 1, len(view.steps)))
+    # What the port lacks, it would have lacked without the fault.
     tried = [finding for finding in findings if finding.status != "unsupported"]
     untried = [finding for finding in findings if finding.status == "unsupported"]
     return _blocked_at(tried, later, f"an earlier step broke {clause}") + untried
@@ -68,15 +70,19 @@ def without_consequences(view: View, findings: list[Finding]) -> list[Finding]:
 def _blocks_later_steps(view: View, finding: Finding) -> bool:
     if finding.status != "broken":
         return False
-    scenario, clause = view.recording.scenario, clauses()[finding.clause]
+    scenario = view.recording.scenario
+    clause = clauses()[finding.clause]
     if scenario.explored:  # after a write that went wrong, a pane may be in any state
         is_a_read = isinstance(finding.where, Call) and finding.where.operation.kind == "read"
         return clause.level == "must" and not is_a_read
-    return clause.blocks and not scenario.independent
+    return clause.blocks and scenario.steps_build_on_each_other
 
 
 def _blocked_at(findings: list[Finding], steps: set[int], reason: str) -> list[Finding]:
-    """A passive clause is about the messages themselves, so its verdicts always stand."""
+    """The findings, with the verdicts on those steps taken back.
+
+    A passive clause is about the messages themselves, so its verdicts always stand.
+    """
     kept = []
     for finding in findings:
         if finding.step_index in steps and not clauses()[finding.clause].passive:

@@ -16,30 +16,36 @@ def abandoned_calls_let_go(view: View) -> Iterator[Finding]:
             yield _let_go(view, step, step.before, step.observed.release).judging("releases")
 
 
-def _let_go(view: View, step: Step, before: State, release: Leftovers) -> Finding:
-    extra = release.extra
-    assert before.clients is not None
-    new_clients = release.clients - before.clients
-    clause = "lifecycle.release"
+def _clause_for_leftovers(step: Step) -> str:
     if step.does_during("terminate"):
-        clause = "lifecycle.terminated"
-    elif step.server_action == "stop" or step.does_during("close_stdin"):
-        clause = "lifecycle.orphans"
-    if release.released:
+        return "lifecycle.terminated"
+    if step.server_action == "stop" or step.does_during("close_stdin"):
+        return "lifecycle.orphans"
+    return "lifecycle.release"
+
+
+def _let_go(view: View, step: Step, before: State, left: Leftovers) -> Finding:
+    clause = _clause_for_leftovers(step)
+    if left.released:
         return held(clause, step)
 
-    only_clients = all(is_a_tmux_client(command) for command in extra)
+    assert before.clients is not None
+    new_clients = left.clients - before.clients
+    only_clients = all(is_a_tmux_client(command) for command in left.extra)
+    left_a_client = only_clients and (left.extra or new_clients > 0)
     found = broken(
         clause,
         step,
         "left-behind",
-        "tmux client" if only_clients and (extra or new_clients > 0) else "process",
+        "tmux client" if left_a_client else "process",
         expected=[each.command for each in helpers_in(before)],
-        actual=release.helpers,
+        actual=left.helpers,
     )
-    new_helpers = len(release.helpers) - len(helpers_in(before))
+
+    # A server that lives on may keep one tmux client on purpose, if its adapter says so.
+    new_helpers = len(left.helpers) - len(helpers_in(before))
     is_attached = new_clients == 1 and new_helpers <= 1
-    waits_on_a_channel = new_clients == 0 and len(extra) == 1 and only_clients
+    waits_on_a_channel = new_clients == 0 and len(left.extra) == 1 and only_clients
     if clause != "lifecycle.release" or not (is_attached or waits_on_a_channel):
         return found
     if observers := view.observers_among(step):
@@ -48,6 +54,7 @@ def _let_go(view: View, step: Step, before: State, release: Leftovers) -> Findin
 
 
 def is_a_tmux_client(command: str) -> bool:
+    # A client that has set its own title is listed as "tmux: client".
     program = command.partition(" ")[0].rpartition("/")[2]
     return program in ("tmux", "tmux:")
 
@@ -55,11 +62,12 @@ def is_a_tmux_client(command: str) -> bool:
 @check("lifecycle.responsive")
 def a_long_call_blocks_nothing(view: View) -> Iterator[Finding]:
     for ping in view.labelled("ping-during-call"):
-        for wait in view.step_of(ping).exchanges[-1:]:
-            if wait.answered_before(ping.sent_at):
-                continue  # the wait was over before the ping went
-            first = ping.answered_at is not None and not wait.answered_before(ping.answered_at)
-            yield verdict("lifecycle.responsive", ping, first, "late", pending=wait.tool)
+        pending = view.step_of(ping).exchanges[-1:]
+        if not pending or pending[0].answered_before(ping.sent_at):
+            continue  # the wait was over before the ping went
+        wait = pending[0]
+        is_first = ping.answered_at is not None and not wait.answered_before(ping.answered_at)
+        yield verdict("lifecycle.responsive", ping, is_first, "late", pending=wait.tool)
 
 
 @check("lifecycle.drain")
@@ -78,7 +86,7 @@ def the_server_exits_at_eof(view: View) -> Iterator[Finding]:
         log = server.log
         if log.closed_stdout:
             continue  # it was killed for that, before it was asked to exit
-        if any(line.event == "eof" for line in log.wire) and not log.overflow:
+        if server.got_eof and not log.overflow:
             yield verdict("lifecycle.exit", None, not log.killed, "late", "stdin")
         elif log.terminated:
             yield verdict("lifecycle.exit", None, not log.killed, "late", "SIGTERM")
@@ -88,12 +96,21 @@ def the_server_exits_at_eof(view: View) -> Iterator[Finding]:
 def a_mistyped_policy_fails_closed(view: View) -> Iterator[Finding]:
     if not any(view.probes("process.mistyped_policy")):
         return
-    read_tools: set[str] = set()
-    write_tools: set[str] = set()
-    for name, mapping in view.surface.operations.items():
-        tools = read_tools if operations()[name].kind == "read" else write_tools
-        tools.update(call.tool for call in mapping.calls)
+    writing_tools = _tools_that_only_write(view)
     for server in view.servers:
         if server.log.may_refuse:
-            offered = sorted((write_tools - read_tools) & (server.tools() or {}).keys())
+            offered = sorted(writing_tools.intersection(server.tools() or {}))
             yield verdict("startup.policy", None, not offered, "not-refused", offered=offered)
+
+
+def _tools_that_only_write(view: View) -> set[str]:
+    """The tools that the adapter maps for some operation that writes, and for none that reads."""
+    reading: set[str] = set()
+    writing: set[str] = set()
+    for name, mapping in view.surface.operations.items():
+        tools = {call.tool for call in mapping.calls}
+        if operations()[name].kind == "read":
+            reading |= tools
+        else:
+            writing |= tools
+    return writing - reading

@@ -7,9 +7,17 @@ from harness.model.wire import Conversation
 
 # These rest on a deadline, or on something that we had to do in time. A pause can also spoil
 # them in later steps, as when a `sleep 20` that they count on has ended meanwhile.
-_TIMED_CLAUSES = (
-    *("call.timely", "server.answers", "wait.", "run.", "lifecycle.", "mcp.cancel-"),
-    *("convention.wait-reads", "convention.existing-text", "mcp.official-client", "mcp.shutdown"),
+_TIMED_CLAUSE_PREFIXES = (
+    "call.timely",
+    "convention.existing-text",
+    "convention.wait-reads",
+    "lifecycle.",
+    "mcp.cancel-",
+    "mcp.official-client",
+    "mcp.shutdown",
+    "run.",
+    "server.answers",
+    "wait.",
 )
 # A server's own deadline may pass during the pause, so that it refuses the call that is under way.
 _REFUSAL_CLAUSES = ("call.accepted", "call.refused", "calls.together", "batch.rows")
@@ -21,6 +29,7 @@ def pause_in_words(recording: Recording) -> str:
 
 
 def without_void_verdicts(recording: Recording, findings: list[Finding]) -> list[Finding]:
+    """The findings, with each verdict that a pause may have caused turned into `blocked`."""
     paused_steps = list(lost_time(recording))
     if not paused_steps:
         return findings
@@ -42,8 +51,8 @@ def _is_void(recording: Recording, finding: Finding, paused_steps: list[int]) ->
     if finding.status != "broken":
         return False
     if finding.clause == "server.answers" and _a_server_died(recording):
-        return False
-    if finding.clause.startswith(_TIMED_CLAUSES):
+        return False  # no pause of ours makes a server crash
+    if finding.clause.startswith(_TIMED_CLAUSE_PREFIXES):
         return True
     if step not in paused_steps:
         return False
@@ -55,7 +64,7 @@ def _a_server_died(recording: Recording) -> bool:
 
 
 def _lacks_a_probes_reply(recording: Recording, step: int) -> bool:
-    """A probe gives up on a reply after a while, and then its own clause is broken."""
+    """Whether the step is a probe that gave up waiting for a reply, which breaks its clause."""
     if not isinstance(recording.steps[step].spec, ProbeStep):
         return False
     for log in recording.servers:

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.evidence.view import View
 from harness.findings.finding import Finding, check, verdict
-from harness.model.wire import dig, objects, parse, strings_in
+from harness.model.wire import dig, parse, strings_in, text_blocks_of
 
 
 @check("reply.text-agrees")
@@ -14,10 +14,7 @@ def text_agrees_with_structured_content(view: View) -> Iterator[Finding]:
         structured = dig(exchange.result, "structuredContent")
         if not exchange.tool or structured is None:
             continue
-        for block in objects(dig(exchange.result, "content")):
-            text = block.get("text")
-            if not isinstance(text, str):
-                continue
+        for text in text_blocks_of(exchange.result):
             value = parse(text).value
             # A pane's own text may happen to be JSON.
             if not isinstance(value, dict | list) or text in strings_in(structured):
@@ -34,7 +31,8 @@ def text_agrees_with_structured_content(view: View) -> Iterator[Finding]:
 
 
 def _spellings(structured: Any) -> list[Any]:
-    """SDKs wrap a list as {"result": [...]}, and give it bare in text, or an item to a block."""
+    """Each value that a text block may hold, for that structured content."""
+    # SDKs wrap a list as {"result": [...]}, and give it bare in text, or an item to a block.
     spellings = [structured]
     if isinstance(structured, dict) and len(structured) == 1:
         (inner,) = structured.values()

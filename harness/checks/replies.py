@@ -5,25 +5,41 @@ from collections.abc import Iterator
 
 from harness.adapters.replies import payload_of
 from harness.adapters.selectors import split
+from harness.evidence.facts import ids_in
 from harness.evidence.fields import has_type, may_be_absent
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.model.keys import Kind
 from harness.model.state import PaneRow, State, rows_with
-from harness.model.tmux import ENTITIES, TMUX_ID
+from harness.model.tmux import ENTITIES, TMUX_ID, Entity
 from harness.model.wire import strings_in, text_of
 from harness.support.files import Json
 
+# What a reply says of a fact that the adapter maps, by leaving it out.
 _ABSENT_MEANS = {
-    **dict.fromkeys(("active", "window_active", "dead", "attached", "linked", "in_mode"), False),
-    **dict.fromkeys(("at_left", "at_right", "at_top", "at_bottom"), False),
+    "active": False,
+    "window_active": False,
+    "dead": False,
+    "attached": False,
+    "linked": False,
+    "in_mode": False,
+    "at_left": False,
+    "at_right": False,
+    "at_top": False,
+    "at_bottom": False,
     "mode": "",
     "scroll_position": 0,
-    **dict.fromkeys(("command", "path", "pid", "tty"), None),
+    "command": None,
+    "path": None,
+    "pid": None,
+    "tty": None,
 }
-_MOVING = ("command", "path", "pid", "tty", "dead")
+# Arguments that a reply may repeat under the same name.
 _ECHOED = {"option", "variable", "value", "buffer", "channel"}
-_FOLLOW_THE_PROGRAM = ("cursor_x", "cursor_y", "history_size")
+# Facts that can change by themselves, between the reply and our reading of tmux.
+_FACTS_OF_THE_PROCESS = ("command", "path", "pid", "tty", "dead")
+_FACTS_OF_A_START = ("command", "path", "dead")
+_FACTS_OF_THE_OUTPUT = ("cursor_x", "cursor_y", "history_size")
 
 
 @check("reply.fields")
@@ -31,7 +47,8 @@ def mapped_fields_are_there(view: View) -> Iterator[Finding]:
     for call in view.successes():
         schemas = call.operation.result["properties"]
         answer = call.answer
-        if view.revision < "2025-06-18" and answer.unread and not (answer.fields or answer.rows):
+        nothing_was_read = answer.unread and not answer.fields and not answer.rows
+        if view.revision < "2025-06-18" and nothing_was_read:
             yield unsupported("reply.fields", call, "this revision has no structured results")
             continue
         yield held("reply.fields", call)
@@ -52,23 +69,28 @@ def _fits(schema: Json, value: object) -> bool:
     return "pattern" not in schema or bool(re.fullmatch(schema["pattern"], str(value)))
 
 
-def _truth(call: Call) -> State | None:
-    gone = call.operation.kind == "remove" or call.does_during("tmux", "stop_tmux")
-    return call.before if gone else call.after
+def _described_state(call: Call) -> State | None:
+    """The state that the reply is about: the one before the call, if its subject may be gone."""
+    if call.operation.kind == "remove" or call.does_during("tmux", "stop_tmux"):
+        return call.before
+    return call.after
 
 
 def _subject_rows(call: Call) -> list[PaneRow]:
     """The rows of tmux that the reply should be describing."""
-    state = _truth(call)
+    state = _described_state(call)
+    about = call.operation.about
     if call.operation.kind == "create":
-        about = call.operation.about
-        return [row for id in call.made(about) for row in rows_with(state, about, id)]
+        rows = []
+        for id in call.made(about):
+            rows += rows_with(state, about, id)
+        return rows
     if call.target is None:
         return []
-    rows = rows_with(state, *call.target)
-    about = call.operation.about
+    rows = call.target_rows(state)
+    # The request may name its subject by something inside it, such as a window by a pane.
     if rows and ENTITIES.index(about) > ENTITIES.index(call.target[0]):
-        return rows_with(state, about, rows[0].fact(about))  # it is named by something inside it
+        return rows_with(state, about, rows[0].id_of(about))
     return rows
 
 
@@ -81,22 +103,31 @@ def reply_describes_its_subject(view: View) -> Iterator[Finding]:
             yield from _echoes_the_request(call)
             yield from _reaches_what_a_reply_gave(view, call)
             continue
-        named = [entity for entity in ENTITIES if entity in fields]
+        named = _entities_named_in(fields)
         for entity in named:
             right = list(dict.fromkeys(row.id_of(entity) for row in subject))
             yield _names_one_of(call, entity, right)
+        # The other fields are facts about the pane or the link that the reply names.
+        for entity in named:
+            matching = [row for row in subject if row.id_of(entity) == fields[entity]]
+            if matching:
+                subject = matching
         facts = {key: value for key, value in fields.items() if key not in named}
-        for entity in named:  # the facts are of the pane or the link that the reply names
-            subject = [row for row in subject if row.id_of(entity) == fields[entity]] or subject
         yield from _compare(view, call, _with_absent(call, facts, of_rows=False), subject)
+
+
+def _entities_named_in(fields: Json) -> list[Entity]:
+    """The kinds of thing whose id is among the fields, the smallest first."""
+    return [entity for entity in ENTITIES if entity in fields]
 
 
 def _echoes_the_request(call: Call) -> Iterator[Finding]:
     """With no state to go by, a reply must at least agree with its request."""
     asked: Json = {}
     if call.target and call.operation.kind != "create":
-        asked = dict([call.target])
-        if call.target[0] == "session" and "session.name" in call.log.values:
+        entity, id = call.target
+        asked[entity] = id
+        if entity == "session" and "session.name" in call.log.values:
             asked["session_name"] = call.log.values["session.name"]
     if call.operation.gives_a_name and call.operation.about == "session":
         asked["session_name"] = call.name_as_stored
@@ -115,14 +146,22 @@ def _reaches_what_a_reply_gave(view: View, call: Call) -> Iterator[Finding]:
     """With no state, a call that succeeds shows its target to be real; a reply had to give it."""
     if view.recording.states or not call.target or not call.exchanges:
         return
-    earlier = (each.result for each in view.exchanges if each.sent_at < call.exchanges[0].sent_at)
-    said = (payload_of(each) or TMUX_ID.findall(text_of(each)) for each in earlier)
-    given = set(filter(TMUX_ID.fullmatch, strings_in(list(said))))
+    first = call.exchanges[0]
+    given: set[str] = set()
+    for earlier in view.exchanges:
+        if earlier.sent_at < first.sent_at:
+            said = payload_of(earlier.result) or TMUX_ID.findall(text_of(earlier.result))
+            given |= _ids_among(said)
     entity, id = call.target
-    if id in strings_in(call.exchanges[0].request) and TMUX_ID.fullmatch(id) and id not in given:
+    if id in _ids_among(first.request) and id not in given:
         yield broken(
             "reply.subject", call, "wrong-target", entity, expected=sorted(given), actual=id
         )
+
+
+def _ids_among(value: object) -> set[str]:
+    """The strings in some JSON that have the form of a tmux id."""
+    return {text for text in strings_in(value) if TMUX_ID.fullmatch(text)}
 
 
 @check("reply.facts")
@@ -130,6 +169,7 @@ def a_reply_repeats_its_arguments_truly(view: View) -> Iterator[Finding]:
     for call in view.successes():
         given = call.args
         if call.operation.does_in_tmux("set-option") and call.log.plain:
+            # The plain command ends with the option and its value, which the call may only imply.
             given = {"option": call.log.plain[-2], "value": call.log.plain[-1], **given}
         for key in sorted(call.answer.fields.keys() & given.keys() & _ECHOED):
             said, asked = call.answer.fields[key], given[key]
@@ -141,108 +181,126 @@ def a_reply_repeats_its_arguments_truly(view: View) -> Iterator[Finding]:
 @check("reply.facts")
 def rows_are_true(view: View) -> Iterator[Finding]:
     for call in view.successes():
-        for fields in call.answer.rows if call.after else []:
-            entity = next((each for each in ENTITIES if each in fields), None)
-            # A row that tmux does not have at all is the business of reply.ids.
-            if entity and (rows := rows_with(call.after, entity, fields[entity])):
-                current = [row for row in rows if row.window_active]
-                said = _with_absent(call, fields, of_rows=True)
-                yield from _compare(view, call, said, current if entity == "session" else rows)
+        for fields in call.answer.rows:
+            named = _entities_named_in(fields)
+            if not named:
+                continue
+            entity = named[0]
+            rows = rows_with(call.after, entity, fields[entity])
+            if not rows:
+                continue  # a row that tmux does not have at all is the business of reply.ids
+            if entity == "session":  # what it says of a window is about the current one
+                rows = [row for row in rows if row.window_active]
+            yield from _compare(view, call, _with_absent(call, fields, of_rows=True), rows)
 
 
 def _with_absent(call: Call, fields: Json, of_rows: bool) -> Json:
-    """A mapped flag that a reply leaves out is false, and any other such fact is None."""
-    undecodable = {each.name for each in call.answer.unread if each.found}
+    """The fields, and what the reply says by leaving out a fact that the adapter maps."""
     said = dict(fields)
+    if not call.answer.fields and not call.answer.rows:
+        return said
+    undecodable = {each.name for each in call.answer.unread if each.found}
     for mapped in call.mapping.calls:
-        if (bool(mapped.rows)) == of_rows and (call.answer.fields or call.answer.rows):
-            for name in mapped.result.keys() & _ABSENT_MEANS.keys() - undecodable:
-                said.setdefault(name, _ABSENT_MEANS[name])
+        if bool(mapped.rows) != of_rows:
+            continue
+        for name in mapped.result.keys() & (_ABSENT_MEANS.keys() - undecodable):
+            said.setdefault(name, _ABSENT_MEANS[name])
     return said
 
 
 def _compare(view: View, call: Call, fields: Json, rows: list[PaneRow]) -> Iterator[Finding]:
     """Hold `fields` to whichever row they are closest to: a linked pane has several."""
-    comparisons = []
-    for each in rows:
-        row = _comparable(call, each)
-        wrong = [key for key in fields if _differs(view, call, key, fields, row)]
-        comparisons.append((wrong, row))
-    wrong, row = min(comparisons, key=lambda pair: len(pair[0]))
+    candidates = [_steady_facts(call, row) for row in rows]
+    truth = min(candidates, key=lambda facts: len(_wrong_fields(view, call, fields, facts)))
+    wrong = _wrong_fields(view, call, fields, truth)
     # The reply is stale if all that is wrong in it was true before the call.
     kind: Kind = "wrong-answer"
-    for earlier in rows_with(call.before, "pane", row["pane"]):
+    for earlier in rows_with(call.before, "pane", truth["pane"]):
         was = earlier.facts()
         if all(key in was and fields[key] == was[key] for key in wrong):
             kind = "early"
     for key in wrong:
-        yield broken("reply.facts", call, kind, key, expected=row[key], actual=fields[key])
-    if fields.keys() & row.keys():
+        yield broken("reply.facts", call, kind, key, expected=truth[key], actual=fields[key])
+    if fields.keys() & truth.keys():
         yield held("reply.facts", call)
 
 
-def _differs(view: View, call: Call, key: str, fields: Json, row: Json) -> bool:
-    if key not in row:
-        return False
-    if fields[key] is None:  # tmux has no value for these on a new or a dead pane
-        is_new = not rows_with(call.before, "pane", row["pane"])
-        return bool(row[key]) and not is_new and not row.get("dead")
-    return row[key] not in (fields[key], view.as_stored(fields[key]))
+def _wrong_fields(view: View, call: Call, fields: Json, truth: Json) -> list[str]:
+    """The names of the fields that `truth` contradicts."""
+    wrong = []
+    for key, said in fields.items():
+        if key not in truth:
+            continue
+        if said is None:
+            # tmux has no value for these facts on a new or a dead pane.
+            is_new = not rows_with(call.before, "pane", truth["pane"])
+            if truth[key] and not is_new and not truth.get("dead"):
+                wrong.append(key)
+        elif truth[key] not in (said, view.as_stored(said)):
+            wrong.append(key)
+    return wrong
 
 
-def _comparable(call: Call, row: PaneRow) -> Json:
-    """A row, with what follows from it, and without what may have moved since the reply."""
-    state = _truth(call)
-    active = (each.pane for each in rows_with(state, "window", row.window) if each.active)
-    known: Json = {
-        **row.facts(),
+def _steady_facts(call: Call, row: PaneRow) -> Json:
+    """The facts of a row that a reply can be held to."""
+    facts = row.facts() | _derived_facts(_described_state(call), row)
+    for key in _unsteady_facts(call, row):
+        facts.pop(key, None)
+    return facts
+
+
+def _derived_facts(state: State | None, row: PaneRow) -> Json:
+    """What a reply may say of a row, and follows from the row or from the rest of the state."""
+    active = [each.pane for each in rows_with(state, "window", row.window) if each.active]
+    facts: Json = {
         "right": row.left + row.width - 1,
         "bottom": row.top + row.height - 1,
-        "active_pane": next(active, None),
+        "active_pane": active[0] if active else None,
     }
     if state and row.pane in state.screens:
-        known["history_size"] = len(state.screens[row.pane].history)
+        facts["history_size"] = len(state.screens[row.pane].history)
     if state and state.attached is not None:
-        known["attached"] = row.session in state.attached
+        facts["attached"] = row.session in state.attached
+    return facts
+
+
+def _unsteady_facts(call: Call, row: PaneRow) -> list[str]:
+    """The names of the facts that may have changed between the reply and our reading."""
+    unsteady: list[str] = []
     if call.operation.kind == "create":
-        known.pop("linked", None)  # tmux 3.4 says that a window is linked while it is making it
+        unsteady.append("linked")  # tmux 3.4 says that a window is linked while it is making it
     if call.operation.kind != "read":
-        for key in _FOLLOW_THE_PROGRAM:
-            known.pop(key, None)
-    earlier = next(iter(rows_with(call.before, "pane", row.pane)), None)
-    for key in _MOVING:
-        starting = earlier is None and key in ("command", "path", "dead")
-        # The docs site's recorder waits for a new pane's program before it accepts a reply.
-        if (starting and row.pid is not None) or (earlier and earlier.fact(key) != row.fact(key)):
-            known.pop(key, None)
-    if earlier and earlier.pid != row.pid:  # it has just been started again
-        for key in ("command", "path", "dead"):
-            known.pop(key, None)
+        unsteady += _FACTS_OF_THE_OUTPUT
     if row.renames_itself:
-        del known["window_name"]
-    return known
+        unsteady.append("window_name")
+    earlier_rows = rows_with(call.before, "pane", row.pane)
+    if earlier_rows:
+        earlier = earlier_rows[0]
+        unsteady += [key for key in _FACTS_OF_THE_PROCESS if earlier.fact(key) != row.fact(key)]
+        if earlier.pid != row.pid:  # it has just been started again
+            unsteady += _FACTS_OF_A_START
+    elif row.pid is not None:
+        # A new pane's program may still be starting. Only the docs site's rows have no pid, and
+        # its recorder waits for the program before it accepts a reply.
+        unsteady += _FACTS_OF_A_START
+    return unsteady
 
 
 @check("reply.ids")
 def every_id_exists(view: View) -> Iterator[Finding]:
     """This reaches the fields, and the tools, that no adapter maps."""
     for step in view.steps:
-        if not step.before or not step.after or step.spec.expect.short_lived:
+        if not step.before or not step.after or step.expect.short_lived:
             continue
-        rows = step.before.rows + step.after.rows
-        real = {row.id_of(entity) for row in rows for entity in ENTITIES}
+        real = ids_in(step.before.rows + step.after.rows)
         for exchange in step.exchanges:
-            if exchange.tool and exchange.succeeded:
-                said = set(filter(TMUX_ID.fullmatch, strings_in(payload_of(exchange.result))))
-                said -= set(strings_in(exchange.request))
-                invented = sorted(said - real)
-                if invented:
-                    yield broken(
-                        "reply.ids",
-                        exchange,
-                        "wrong-answer",
-                        expected=sorted(real),
-                        actual=invented,
-                    )
-                elif said:
-                    yield held("reply.ids", exchange)
+            if not exchange.tool or not exchange.succeeded:
+                continue
+            # A reply may repeat an id that we gave it, even one that does not exist.
+            said = _ids_among(payload_of(exchange.result)) - _ids_among(exchange.request)
+            if invented := sorted(said - real):
+                yield broken(
+                    "reply.ids", exchange, "wrong-answer", expected=sorted(real), actual=invented
+                )
+            elif said:
+                yield held("reply.ids", exchange)

@@ -9,36 +9,49 @@ from harness.findings.finding import Finding, blocked, broken, unsupported
 from harness.model.scenario import OperationStep
 
 JUDGED_CLAUSE = "scenario.judged"
-# A finding on one of these keys says how the call ended, in place of the operation's own clause.
+# A finding on one of these keys of `expect` says how the call ended, and so does a finding on one
+# of these clauses. Either stands in for a finding on the operation's own clause.
 _DECIDING_KEYS = {"convention", "timed_out", "failure", "ended", "found", "keys", "guarded"}
-_IN_PLACE_OF_ITS_OWN = ("convention.wait-reads", "history.limit", "run.scrollback")
+_DECIDING_CLAUSES = ("call.refused", "convention.wait-reads", "history.limit", "run.scrollback")
 
 
-def unjudged(view: View, findings: list[Finding]) -> Iterator[Finding]:
-    by_step: dict[int | None, list[Finding]] = defaultdict(list)
+def findings_by_step(findings: list[Finding]) -> defaultdict[int | None, list[Finding]]:
+    """By each step's index. The findings that are about no step are under None."""
+    by_step: defaultdict[int | None, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_step[finding.step_index].append(finding)
+    return by_step
+
+
+def unjudged(view: View, findings: list[Finding]) -> list[Finding]:
+    """A finding for each call, and each key of an `expect`, that those findings leave unjudged."""
+    by_step = findings_by_step(findings)
+    found: list[Finding] = []
     for step in view.steps:
         if isinstance(step, Call):
-            yield from _of_a_call(view, step, by_step[step.index])
+            found += _unjudged_in_call(view, step, by_step[step.index])
         elif not isinstance(step.spec, OperationStep) and step.log.status == "done":
-            yield from _of_another_step(step, by_step[step.index])
+            found += _unjudged_in_other_step(step, by_step[step.index])
+    return found
 
 
-def _of_a_call(view: View, call: Call, findings: list[Finding]) -> Iterator[Finding]:
-    if any(finding.status in ("refused", "limited") for finding in findings):
+def _unjudged_in_call(view: View, call: Call, findings: list[Finding]) -> Iterator[Finding]:
+    statuses = {finding.status for finding in findings}
+    if "refused" in statuses or "limited" in statuses:
         return  # it was not carried out, and that is counted
-    own_clause = call.operation.clause
     unread = _unread_keys(call, findings)
     is_judged = call.abandoned or any(_decides(call, finding) for finding in findings)
     if is_judged and not unread:
         return
-    if any(finding.status == "declared" for finding in findings) and not is_judged:
+    if not is_judged and "declared" in statuses:
         return
-    cause = next((each.clause for each in findings if _is_a_fault(each)), None)
-    if cause:
+
+    # Something went unjudged. If nothing explains that, the scenario is at fault.
+    own_clause = call.operation.clause
+    faults = [finding for finding in findings if _is_a_fault(finding)]
+    if faults:
         if not is_judged:
-            yield blocked(own_clause, call, f"the same call broke {cause}")
+            yield blocked(own_clause, call, f"the same call broke {faults[0].clause}")
     elif call.answer.status == "silence":
         yield blocked(own_clause, call, f"the server did not answer {call.name}")
     elif not view.live:
@@ -56,26 +69,28 @@ def _of_a_call(view: View, call: Call, findings: list[Finding]) -> Iterator[Find
 
 def _decides(call: Call, finding: Finding) -> bool:
     """Whether the finding says that the call did its work, or why it was right not to."""
-    if finding.clause == "call.refused" or _DECIDING_KEYS.intersection(finding.expect_keys):
+    if finding.clause == call.operation.clause or finding.clause in _DECIDING_CLAUSES:
         return True
-    return finding.clause in (call.operation.clause, *_IN_PLACE_OF_ITS_OWN)
+    return any(key in _DECIDING_KEYS for key in finding.expect_keys)
 
 
 def _is_a_fault(finding: Finding) -> bool:
+    """Whether the finding is bad enough to explain why the rest of its call went unjudged."""
     clause = clauses()[finding.clause]
-    return (
-        finding.status == "broken"
-        and clause.level == "must"
-        and (clause.blocks or not clause.passive or clause.authority == "harness")
-    )
+    if finding.status != "broken" or clause.level != "must":
+        return False
+    return clause.blocks or not clause.passive or clause.authority == "harness"
 
 
 def _unread_keys(step: Step, findings: list[Finding]) -> list[str]:
-    read = {key for finding in findings for key in finding.expect_keys}
-    return sorted(set(step.expect.stated_keys) - read)
+    """The keys of the step's `expect` that none of its findings judges."""
+    unread = set(step.expect.stated_keys)
+    for finding in findings:
+        unread.difference_update(finding.expect_keys)
+    return sorted(unread)
 
 
-def _of_another_step(step: Step, findings: list[Finding]) -> Iterator[Finding]:
-    ignored = [f"expect.{key}" for key in _unread_keys(step, findings)]
-    for name in ignored:
+def _unjudged_in_other_step(step: Step, findings: list[Finding]) -> Iterator[Finding]:
+    for key in _unread_keys(step, findings):
+        name = f"expect.{key}"
         yield broken(JUDGED_CLAUSE, step, "unfit", "step", key=name, number=step.index + 1)

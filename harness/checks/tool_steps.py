@@ -20,25 +20,14 @@ def a_tool_does_what_its_scenario_says(view: View) -> Iterator[Finding]:
     for step in view.steps:
         if not isinstance(step.spec, ToolStep) or not step.exchanges or not step.after:
             continue
-        name, exchange = step.spec.tool, step.exchanges[0]
-        wanted = step.expect.outcome
-        if name not in (view.tools or {}):
-            advice = did_you_mean(name, view.tools or {})
-            yield broken(CLAUSE, step, "refused", "tool", advice=advice).judging(
-                *step.expect.stated_keys
-            )
-        elif exchange.response is None:
-            yield blocked(CLAUSE, step, f"no reply to {name}").judging(*step.expect.stated_keys)
-        elif exchange.refused and wanted not in ("refusal", "either"):
-            error = _text_of(exchange)
-            yield broken(CLAUSE, step, "refused", "call", error=error).judging(
-                *step.expect.stated_keys
-            )
-        elif exchange.succeeded and wanted == "refusal":
-            yield broken(CLAUSE, step, "not-refused", "call").judging(*step.expect.stated_keys)
-        elif exchange.refused and wanted == "either":
+        exchange = step.exchanges[0]
+        failure = _wrong_outcome(view, step, step.spec.tool, exchange)
+        if failure is not None:
+            # The rest of `expect` cannot be judged, and this finding says why.
+            yield failure.judging(*step.expect.stated_keys)
+        elif exchange.refused and step.expect.outcome == "either":
             yield from _effect(step)
-            note = f"{name} was refused, which is allowed here"
+            note = f"{step.spec.tool} was refused, which is allowed here"
             yield Finding(CLAUSE, "refused", step, note).judging(*step.expect.stated_keys)
         else:
             yield from _answer(step, exchange)
@@ -47,7 +36,23 @@ def a_tool_does_what_its_scenario_says(view: View) -> Iterator[Finding]:
                 yield finding.judging("outcome", "same_as")
 
 
+def _wrong_outcome(view: View, step: Step, tool: str, exchange: Exchange) -> Finding | None:
+    """A finding, unless the tool exists and accepted or refused the call as the step allows."""
+    wanted = step.expect.outcome
+    if tool not in (view.tools or {}):
+        advice = did_you_mean(tool, view.tools or {})
+        return broken(CLAUSE, step, "refused", "tool", advice=advice)
+    if exchange.response is None:
+        return blocked(CLAUSE, step, f"no reply to {tool}")
+    if exchange.refused and wanted not in ("refusal", "either"):
+        return broken(CLAUSE, step, "refused", "call", error=_text_of(exchange))
+    if exchange.succeeded and wanted == "refusal":
+        return broken(CLAUSE, step, "not-refused", "call")
+    return None
+
+
 def _text_of(exchange: Exchange) -> str:
+    """The text of the reply's result, or the message of its error."""
     return text_of(exchange.result) or str(dig(exchange.response, "error", "message") or "")
 
 
@@ -55,7 +60,7 @@ def _answer(step: Step, exchange: Exchange) -> Iterator[Finding]:
     for path, wanted in step.expect.answer.items():
         matches = find(path, payload_of(exchange.result), {})
         said = matches[0] if len(matches) == 1 else matches
-        # In Python, True == 1.
+        # In Python True == 1, but in JSON they differ.
         is_right = said == wanted and isinstance(said, bool) == isinstance(wanted, bool)
         found = verdict(CLAUSE, step, is_right, "wrong-answer", path, expected=wanted, actual=said)
         yield found.judging("answer")

@@ -19,9 +19,15 @@ from harness.findings.finding import Finding, blocked, broken, check, held
 from harness.model.scenario import ProbeStep
 from harness.model.tmux import ENTITIES
 
+# The clauses of the operations whose effect is judged by the twin.
 _OWN_CLAUSES = (
-    *(TWIN_CLAUSE, "create.effect", "split.effect", "kill.effect"),
-    *("resize.effect", "name.exact", "buffer.content"),
+    TWIN_CLAUSE,
+    "create.effect",
+    "split.effect",
+    "kill.effect",
+    "resize.effect",
+    "name.exact",
+    "buffer.content",
 )
 _FOCUS = ("active pane", "last pane", "current window", "last window")
 
@@ -44,15 +50,16 @@ def a_call_does_what_plain_tmux_does(view: View) -> Iterator[Finding]:
 
 
 def _compare_with_twin(view: View, call: Call) -> Iterator[Finding]:
-    found = [each for each in differences_from_twin(call) if not _is_free(call, each)]
+    found = _binding_differences(call)
     unasked = [each for each in found if not each.was_asked]
     if call.answer.is_done and call.expect.outcome == "refusal":
         found = unasked  # call.refused has spoken of the rest
     elif call.answer.is_done and call.operation.clause in _OWN_CLAUSES:
         yield from _effect(view, call, found)
         if call.log.twin_refused is not None:
-            return
+            return  # the twin did nothing, so every effect of the call would count again
         found = unasked
+    # What is left was not the call's to change.
     shape = [each for each in found if not each.is_setting]
     yield from findings_on("state.unchanged", call, shape, found)
     settings = [each for each in found if each.is_setting]
@@ -60,9 +67,15 @@ def _compare_with_twin(view: View, call: Call) -> Iterator[Finding]:
 
 
 def clause_for_leftovers(view: View, call: Call) -> str:
+    """The clause that the call breaks if it leaves a setting or a file behind."""
     if view.is_read_only(call):
         return "readonly.unchanged"
     return "read.residue" if call.operation.kind == "read" else "state.unchanged"
+
+
+def _binding_differences(step: Step) -> list[TmuxDifference]:
+    """The step's differences from the twin, without those in which a port may do as it likes."""
+    return [each for each in differences_from_twin(step) if not _is_free(step, each)]
 
 
 def _is_free(step: Step, difference: TmuxDifference) -> bool:
@@ -81,6 +94,7 @@ def _is_free(step: Step, difference: TmuxDifference) -> bool:
 
 
 def _effect(view: View, call: Call, differences: list[TmuxDifference]) -> Iterator[Finding]:
+    """Judge whether the call made the changes that its plain command made in the twin."""
     clause = call.operation.clause
     if refusal := call.log.twin_refused:
         # A port may make a call harmless where tmux would refuse it, if the scenario allows that.
@@ -97,8 +111,9 @@ def _effect(view: View, call: Call, differences: list[TmuxDifference]) -> Iterat
     if call.expect.short_lived and call.made("pane"):
         yield broken(clause, call, "altered", "command").judging("short_lived")
         return
+    only_focus_differs = all(each.aspect in _FOCUS for each in wrong)
     for finding in findings_on(clause, call, wrong, differences):
-        if all(each.aspect in _FOCUS for each in wrong):
+        if only_focus_differs:
             finding = finding.settled_by(_undeclared_focus(view, call))
         if call.operation.kind == "create":
             finding = finding.judging("short_lived")
@@ -118,7 +133,7 @@ def other_steps_change_nothing(view: View) -> Iterator[Finding]:
     for step in view.steps:
         if isinstance(step, Call) or not has_twin(step):
             continue
-        found = [each for each in differences_from_twin(step) if not _is_free(step, each)]
+        found = _binding_differences(step)
         if view.starts_a_server(step):
             yield from findings_on("startup.unchanged", step, found, found)
         elif isinstance(step.spec, ProbeStep) and view.is_read_only(step):
@@ -140,14 +155,16 @@ def an_exit_takes_nothing_with_it(view: View) -> Iterator[Finding]:
 def _without_its_own(view: View, step: Step, found: list[TmuxDifference]) -> list[TmuxDifference]:
     """A server may clear away the sessions and buffers that it made itself."""
     own_ids: set[str] = set()
-    own_buffers: set[tuple[str, str]] = set()
+    own_buffers: set[str] = set()
     for call in view.calls():
         if call.made("session"):
-            own_ids.update(id for entity in ENTITIES for id in call.made(entity))
+            for entity in ENTITIES:
+                own_ids.update(call.made(entity))
         if call.before and call.after:
             made = facts_of(call.after).keys() - facts_of(call.before).keys()
-            own_buffers |= {key for key in made if key[1].startswith("buffer ")}
+            own_buffers |= {aspect for _, aspect in made if aspect.startswith("buffer ")}
     others = [each for each in found if each.owner not in own_ids]
     if step.after and not step.after.rows:  # tmux ends with its last session
         return [each for each in others if each.aspect == EXISTS]
-    return [each for each in others if each.actual or (each.owner, each.aspect) not in own_buffers]
+    # One of its own buffers may be gone, but may not hold other text.
+    return [each for each in others if each.actual or each.aspect not in own_buffers]

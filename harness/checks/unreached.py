@@ -18,11 +18,14 @@ _NO_CONTACT = (
 
 
 def without_unreached_refusals(view: View, findings: list[Finding]) -> tuple[list[Finding], str]:
-    """Also gives the cell's error, if a call never reached tmux."""
+    """The findings, with no verdict on a refusal that came of tmux being out of reach.
+
+    The second value is the cell's error if there was such a refusal, and otherwise "".
+    """
     kept = []
     trouble = ""
     for finding in findings:
-        why = _why_no_refusal(view, finding)
+        why = _sign_that_tmux_was_unreached(view, finding)
         if not why:
             kept.append(finding)
             continue
@@ -35,7 +38,8 @@ def without_unreached_refusals(view: View, findings: list[Finding]) -> tuple[lis
     return kept, trouble
 
 
-def _why_no_refusal(view: View, finding: Finding) -> str:
+def _sign_that_tmux_was_unreached(view: View, finding: Finding) -> str:
+    """What shows that the finding's refused call never reached tmux, or "" if nothing does."""
     call = finding.where
     if not isinstance(call, Call) or not call.declined:
         return ""
@@ -58,8 +62,8 @@ def _had_a_tmux_to_reach(view: View, call: Call) -> bool:
         return False
     for step in view.steps[: call.index]:
         # A server may be right to look for a tmux that has gone, or that it was never told of.
-        if isinstance(step.spec, RestartStep) or (
-            isinstance(step.spec, ServerStep) and step.spec.no_socket
-        ):
+        if isinstance(step.spec, RestartStep):
+            return False
+        if isinstance(step.spec, ServerStep) and step.spec.no_socket:
             return False
     return True

@@ -1,6 +1,6 @@
 """Hand-written rules for a step that has no twin: an old recording, or a docs transcript.
 
-They cover the first operations only, since every live recording now has a twin.
+They cover only FIRST_OPERATIONS. Any other operation needs a twin to be judged.
 """
 
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from harness.checks.differences import findings_on
 from harness.contract.operations import FIRST_OPERATIONS
-from harness.evidence.facts import EXISTS, TMUX, TmuxDifference, has_twin
+from harness.evidence.facts import EXISTS, TMUX, TmuxDifference, has_twin, ids_in
 from harness.evidence.refusals import takes_empty_id_for_current
 from harness.evidence.view import Call, Step, View, has_only_rows
 from harness.findings.finding import Finding, check, unsupported, verdict
@@ -20,21 +20,31 @@ from harness.operations.placement import side_of
 from harness.support.versions import tmux_order
 
 _CLAUSES = (
-    *("create.effect", "split.effect", "name.exact", "kill.effect", "resize.effect"),
-    *("buffer.content", "state.unchanged", "lifecycle.borrowed"),
+    "create.effect",
+    "split.effect",
+    "name.exact",
+    "kill.effect",
+    "resize.effect",
+    "buffer.content",
+    "state.unchanged",
+    "lifecycle.borrowed",
 )
 _NO_TWIN = "judged without a twin"
+# The fields of a row that are compared, by the kind of thing that they belong to.
 _ASPECTS: dict[Entity, tuple[str, ...]] = {
     "session": ("session_name",),
     "window": ("window_name", "window_width", "window_height", "layout"),
     "pane": ("window", "left", "top", "width", "height", "active", "pid", "dead", "in_mode"),
 }
+# What may change in the other panes of a window, when one is made, removed or resized.
 _SHAPE = {"layout", "left", "top", "width", "height", "active", "text"}
 
 Facts = dict[tuple[str, str], Any]  # by id and aspect
 
 
 class ChangedFact(NamedTuple):
+    """One fact that differs between the states before and after a step."""
+
     id: str
     aspect: str
     old: Any
@@ -42,9 +52,12 @@ class ChangedFact(NamedTuple):
 
     def as_difference(self) -> TmuxDifference:
         if self.aspect == "exists":
-            return TmuxDifference(self.id, EXISTS, self.old, self.new, False, True)
-        aspect = self.aspect.removeprefix("session_").removeprefix("window_").replace("_", " ")
-        return TmuxDifference(self.id, aspect, self.old, self.new, False, True)
+            aspect = EXISTS
+        else:
+            aspect = self.aspect.removeprefix("session_").removeprefix("window_").replace("_", " ")
+        return TmuxDifference(
+            self.id, aspect, self.old, self.new, was_asked=False, was_changed=True
+        )
 
 
 def _facts(state: State) -> Facts:
@@ -64,62 +77,77 @@ def _facts(state: State) -> Facts:
         facts[pane, "text"] = screen.joined
         facts[pane, "keys"] = state.witness.get(f"keys-{pane}")
     facts[TMUX, "arguments"] = state.witness.get("args")
-    facts[TMUX, "neighbour on the default socket"] = state.decoy is not None and list(
-        _facts(state.decoy).items()
-    )
+    neighbour = state.decoy is not None and list(_facts(state.decoy).items())
+    facts[TMUX, "neighbour on the default socket"] = neighbour
     return facts
 
 
-def changes(before: State, after: State) -> list[ChangedFact]:
+def _changes(before: State, after: State) -> list[ChangedFact]:
     """What differs. A thing that came or went is one change, whatever its aspects."""
     old, new = _facts(before), _facts(after)
-    return [
-        ChangedFact(id, aspect, old.get((id, aspect)), new.get((id, aspect)))
-        for id, aspect in {**old, **new}
-        if old.get((id, aspect)) != new.get((id, aspect))
-        and (aspect == "exists" or old.get((id, "exists")) == new.get((id, "exists")))
-    ]
+    changes = []
+    for key in old | new:
+        id, aspect = key
+        if old.get(key) == new.get(key):
+            continue
+        came_or_went = old.get((id, "exists")) != new.get((id, "exists"))
+        if aspect == "exists" or not came_or_went:
+            changes.append(ChangedFact(id, aspect, old.get(key), new.get(key)))
+    return changes
 
 
-def _doomed(call: Call) -> set[str]:
-    """The ids that go when the target goes."""
-    rows = call.before.rows if call.before else []
-    hit = rows_with(call.before, *call.target) if call.target else []
-    spared = {row.id_of(entity) for row in rows if row not in hit for entity in _ASPECTS}
-    return {row.id_of(entity) for row in hit for entity in _ASPECTS} - spared
+def _removed_with_target(call: Call) -> set[str]:
+    """The ids of all that tmux removes when it removes the call's target."""
+    if not call.before:
+        return set()
+    removed = call.target_rows(call.before)
+    spared = [row for row in call.before.rows if row not in removed]
+    return ids_in(removed) - ids_in(spared)
 
 
 def _is_allowed(call: Call, change: ChangedFact) -> bool:
-    id, aspect = change.id, change.aspect
-    target = call.target[1] if call.target else None
-    rows = rows_with(call.before, *call.target) if call.target else []
-    if aspect == "text" and id in call.fed_panes:
+    """Whether the change follows from what the call asked for."""
+    aspect = change.aspect
+    kind = call.operation.kind
+    is_of_target = call.target is not None and change.id == call.target[1]
+    if aspect == "text" and change.id in call.fed_panes:
         return True
-    if call.name == "run" and (id, aspect) == (target, "text"):
+    if call.name == "run" and aspect == "text" and is_of_target:
         return True  # a run can only find out by typing that it has to fail
     if call.declined and not call.expect.short_lived:
         return False
-    if aspect == "arguments":
-        return (
-            call.expect.arguments is not None
-        )  # witness.arguments says whether they are the right ones
-    kind, about = call.operation.kind, call.operation.about
+    if aspect == "arguments":  # witness.arguments says whether they are the right ones
+        return call.expect.arguments is not None
     if aspect == "exists":
-        return kind == "create" if change.new else kind == "remove" and id in _doomed(call)
+        if change.new:
+            return kind == "create"
+        return kind == "remove" and change.id in _removed_with_target(call)
     if kind == "input":
-        return id == target and aspect in ("text", "keys", "in_mode")
+        return is_of_target and aspect in ("text", "keys", "in_mode")
     if call.name.startswith("rename_"):
-        return id == target and aspect == f"{about}_name"
-    if kind == "read" or not rows:
+        return is_of_target and aspect == f"{call.operation.about}_name"
+    if kind == "read":
         return False
-    if aspect in ("windows", "current_window"):
+    return _is_rearranged_by(call, change)
+
+
+def _is_rearranged_by(call: Call, change: ChangedFact) -> bool:
+    """Whether tmux makes that change around something that is made, removed or resized."""
+    rows = call.target_rows(call.before)
+    if not rows:
+        return False
+    about = call.operation.about
+    window = rows[0].window
+    if change.aspect in ("windows", "current_window"):
         # Grouped sessions share their windows, so they follow.
-        linked = [each for row in rows for each in rows_with(call.before, "window", row.window)]
-        moves_windows = about == "window" or rows[0].window in _doomed(call)
-        return about != "session" and moves_windows and id in (row.session for row in linked)
-    neighbours = rows_with(call.before, "window", rows[0].window)
-    in_window = id == rows[0].window or id in (row.pane for row in neighbours)
-    return about == "pane" and in_window and aspect in _SHAPE
+        sessions: set[str] = set()
+        for row in rows:
+            sessions.update(each.session for each in rows_with(call.before, "window", row.window))
+        moves_windows = about == "window" or window in _removed_with_target(call)
+        return about != "session" and moves_windows and change.id in sessions
+    neighbours = [row.pane for row in rows_with(call.before, "window", window)]
+    is_in_window = change.id == window or change.id in neighbours
+    return about == "pane" and is_in_window and change.aspect in _SHAPE
 
 
 def _as_findings(clause: str, step: Step, found: list[ChangedFact]) -> Iterator[Finding]:
@@ -128,6 +156,7 @@ def _as_findings(clause: str, step: Step, found: list[ChangedFact]) -> Iterator[
 
 
 def crashed_tmux(view: View, call: Call) -> bool:
+    """Whether the call met a bug of tmux before 3.4, which dies of a paste into a dead pane."""
     pane = call.pane_in(call.before)
     into_a_dead_pane = "paste" in call.name and pane and pane.dead
     is_old = tmux_order(view.recording.cell.tmux) < tmux_order("3.4")
@@ -142,20 +171,22 @@ def _nothing_else_changed(view: View, call: Call) -> Iterator[Finding]:
     if not call.before or not call.after or crashed_tmux(view, call):
         return
     busy = view.busy_panes(call)
-    found = [
-        change
-        for change in changes(call.before, call.after)
-        if not _is_allowed(call, change) and not (change.aspect == "text" and change.id in busy)
-    ]
+    found = []
+    for change in _changes(call.before, call.after):
+        is_late_output = change.aspect == "text" and change.id in busy
+        if not is_late_output and not _is_allowed(call, change):
+            found.append(change)
     yield from _as_findings("state.unchanged", call, found)
 
 
 def _one_thing_is_made(call: Call) -> Iterator[Finding]:
-    about, clause = call.operation.about, call.operation.clause
+    about = call.operation.about
+    clause = call.operation.clause
     if call.expect.short_lived:
         has_ended = not call.made("pane")
         yield verdict(clause, call, has_ended, "altered", "command").judging("short_lived")
         return
+    # A new session comes with a window, and a new window with a pane.
     wanted = {"session": int(about == "session"), "window": int(about != "pane"), "pane": 1}
     made = {entity: len(call.made(entity)) for entity in reversed(ENTITIES)}
     kind: Kind = "altered" if call.made("pane") else "not-done"
@@ -165,12 +196,13 @@ def _one_thing_is_made(call: Call) -> Iterator[Finding]:
         return
     if call.target:
         parent: Entity = "window" if about == "pane" else "session"
-        right = sorted({each.fact(parent) for each in rows_with(call.before, *call.target)})
-        got = sorted({each.fact(parent) for each in rows_with(call.after, "pane", row.pane)})
+        right = sorted({each.id_of(parent) for each in call.target_rows(call.before)})
+        got = sorted({each.id_of(parent) for each in rows_with(call.after, "pane", row.pane)})
         is_there = set(right) & set(got)
         yield verdict(clause, call, is_there, "wrong-target", "place", expected=right, actual=got)
     if "direction" in call.args:
-        old, asked = call.pane_in(call.after), call.args["direction"]
+        asked = call.args["direction"]
+        old = call.pane_in(call.after)
         side = side_of(row, old) if old else None
         yield verdict(clause, call, side == asked, "altered", "side", expected=asked, actual=side)
 
@@ -179,19 +211,19 @@ def _name_is_as_given(call: Call) -> Iterator[Finding]:
     if call.operation.kind == "create":
         row = call.new_row
     else:
-        row = next(iter(rows_with(call.after, *call.target or ("", ""))), None)
+        rows = call.target_rows(call.after)
+        row = rows[0] if rows else None
     if not row or "name" not in call.args:
         return
     about = call.operation.about
     wanted = call.name_as_stored
     got = row.session_name if about == "session" else row.window_name
-    yield from _is_as_asked(
-        "name.exact", call, TmuxDifference(row.fact(about), "name", wanted, got, True, True)
-    )
+    name = TmuxDifference(row.id_of(about), "name", wanted, got, was_asked=True, was_changed=True)
+    yield from _is_as_asked("name.exact", call, name)
 
 
 def _is_as_asked(clause: str, call: Call, asked: TmuxDifference) -> Iterator[Finding]:
-    """`asked` has what the call was to bring about, and what tmux has."""
+    """Judge one fact, given as what the call was to bring about and what tmux has."""
     wrong = [] if asked.expected == asked.actual else [asked]
     return findings_on(clause, call, wrong, wrong)
 
@@ -202,17 +234,26 @@ def _it_had_its_effect(call: Call, after: State) -> Iterator[Finding]:
     if call.operation.gives_a_name:
         yield from _name_is_as_given(call)
     if call.operation.kind == "remove" and call.target:
-        exists = True if rows_with(after, *call.target) else None
-        removal = TmuxDifference(call.target[1], EXISTS, None, exists, True, False)
+        exists = True if call.target_rows(after) else None
+        removal = TmuxDifference(
+            call.target[1], EXISTS, None, exists, was_asked=True, was_changed=False
+        )
         yield from _is_as_asked("kill.effect", call, removal)
     if call.name == "resize_pane" and "width" in call.args and (row := call.pane_in(after)):
-        width = TmuxDifference(row.pane, "width", call.args["width"], row.width, True, True)
+        width = TmuxDifference(
+            row.pane, "width", call.args["width"], row.width, was_asked=True, was_changed=True
+        )
         yield from _is_as_asked("resize.effect", call, width)
     if call.name == "load_buffer" and not has_only_rows(after):
         name = call.answer.fields.get("buffer", call.args["name"])
         text = after.buffers.get(str(name))
         buffer = TmuxDifference(
-            TMUX, f"buffer {name}", call.args["text"], text, True, text is not None
+            TMUX,
+            f"buffer {name}",
+            call.args["text"],
+            text,
+            was_asked=True,
+            was_changed=text is not None,
         )
         yield from _is_as_asked("buffer.content", call, buffer)
 
@@ -224,8 +265,9 @@ def _an_exit_takes_nothing(
     own: set[str] = set()
     if step.server_action == "stop":
         for call in view.calls("create_session"):
-            own.update(id for entity in ENTITIES for id in call.made(entity))
-    found = [change for change in changes(before, after) if change.id not in own]
+            for entity in ENTITIES:
+                own.update(call.made(entity))
+    found = [change for change in _changes(before, after) if change.id not in own]
     if before.buffers != after.buffers and step.server_action == "visit":
         found.append(ChangedFact(TMUX, "list of buffers", before.buffers, after.buffers))
     return _as_findings("lifecycle.borrowed", step, found)
@@ -251,4 +293,6 @@ def steps_with_no_twin_keep_the_rules(view: View) -> Iterator[Finding]:
         if has_twin(step):
             continue
         for finding in _findings_on(view, step):
-            yield replace(finding, note=_NO_TWIN) if finding.status == "held" else finding
+            if finding.status == "held":
+                finding = replace(finding, note=_NO_TWIN)
+            yield finding

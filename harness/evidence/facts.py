@@ -30,7 +30,7 @@ class TmuxDifference(NamedTuple):
 
     @property
     def is_setting(self) -> bool:
-        """Whether it is of an option, a hook, a variable, a key binding or a buffer."""
+        """Whether it is about an option, a hook, a variable, a key binding or a buffer."""
         return self.aspect.startswith(_SETTINGS)
 
     @property
@@ -48,16 +48,19 @@ class TmuxDifference(NamedTuple):
         if self.aspect == EXISTS:
             return entity_of(self.owner)
         if not self.is_setting:
-            return self.aspect if self.owner == TMUX else f"{entity_of(self.owner)} {self.aspect}"
-        kind = next(kind for kind in _SETTINGS if self.aspect.startswith(kind))
+            if self.owner == TMUX:
+                return self.aspect
+            return f"{entity_of(self.owner)} {self.aspect}"
+        (kind,) = [prefix.strip() for prefix in _SETTINGS if self.aspect.startswith(prefix)]
         # A name that a call gave, or that the server made up, may differ from run to run.
-        has_a_lasting_name = not self.was_asked and not self.is_addition and kind != "buffer "
-        if has_a_lasting_name and not re.search(r"\d", self.aspect):
-            return self.aspect
-        return kind.strip()
+        has_a_number = re.search(r"\d", self.aspect)
+        if self.was_asked or self.is_addition or kind == "buffer" or has_a_number:
+            return kind
+        return self.aspect
 
 
 def facts_of(state: State) -> Facts:
+    """Everything in the state that a twin can mirror, flattened for comparing."""
     facts: Facts = {}
     configuration = state.configuration or {}
     windows: dict[str, dict[int, str]] = {}
@@ -69,8 +72,9 @@ def facts_of(state: State) -> Facts:
         # Until it is given a name, a window is called after its program, which the twin lacks.
         if configuration.get(row.window, {}).get("option automatic-rename") == "off":
             facts[row.window, "name"] = row.window_name
-    for session, by_index in windows.items():
-        facts[session, "list of windows"] = " ".join(f"{i}:{id}" for i, id in by_index.items())
+    for session, its_windows in windows.items():
+        entries = [f"{index}:{window}" for index, window in its_windows.items()]
+        facts[session, "list of windows"] = " ".join(entries)
     for window, its_panes in panes.items():
         facts[window, "list of panes"] = " ".join(its_panes.values())
     for owner, settings in configuration.items():
@@ -109,8 +113,10 @@ def _facts_of_row(row: PaneRow) -> Facts:
 
 
 def _buffers(state: State) -> dict[str, str]:
-    """tmux numbers automatic buffers for as long as it lives, so they go by their order."""
-    named, numbered = {}, {}
+    """The text of each buffer, by a name that is the same in tmux and in its twin."""
+    # tmux never reuses the number of an automatic buffer, so those are named by their order.
+    named = {}
+    numbered = {}
     for name, text in state.buffers.items():
         if found := _AUTOMATIC_BUFFER.fullmatch(name):
             numbered[int(found[1])] = text
@@ -122,27 +128,34 @@ def _buffers(state: State) -> dict[str, str]:
 
 
 def differences_from_twin(step: Step) -> list[TmuxDifference]:
-    """What this step made differ. A thing that only one side has is one difference."""
+    """The differences that this step brought about, the largest first.
+
+    A session, window or pane that only one side has is a single difference.
+    """
     assert step.before and step.after and step.twin_before and step.twin_after
     if step.before is step.after and step.twin_before is step.twin_after:
         return []
     before, after = facts_of(step.before), facts_of(step.after)
-    twin_before, twin = facts_of(step.twin_before), facts_of(step.twin_after)
+    twin_before, twin_after = facts_of(step.twin_before), facts_of(step.twin_after)
     found = []
-    for key in twin | after:
+    for key in twin_after | after:
         owner, aspect = key
-        was_asked = twin_before.get(key) != twin.get(key)
-        was_changed = before.get(key) != after.get(key)
-        if after.get(key) == twin.get(key) or not (was_asked or was_changed):
+        expected, actual = twin_after.get(key), after.get(key)
+        if expected == actual:
             continue
-        if aspect == EXISTS or after.get((owner, EXISTS)) == twin.get((owner, EXISTS)):
-            expected, actual = twin.get(key), after.get(key)
-            found.append(TmuxDifference(owner, aspect, expected, actual, was_asked, was_changed))
+        was_asked = twin_before.get(key) != expected
+        was_changed = before.get(key) != actual
+        if not was_asked and not was_changed:
+            continue  # an earlier step made this difference
+        only_one_side_has_owner = after.get((owner, EXISTS)) != twin_after.get((owner, EXISTS))
+        if only_one_side_has_owner and aspect != EXISTS:
+            continue
+        found.append(TmuxDifference(owner, aspect, expected, actual, was_asked, was_changed))
     return sorted(found, key=_largest_first)
 
 
 def _largest_first(difference: TmuxDifference) -> int:
-    """A session that came or went says more than its panes do, and those more than a size."""
+    """A sort key. A session that came or went says more than a pane, and that than a size."""
     if difference.aspect != EXISTS:
         return 0
     return -1 - ENTITIES.index(entity_of(difference.owner))
@@ -153,23 +166,39 @@ def has_twin(step: Step) -> bool:
 
     It cannot if the two had already come apart in a session that the step's targets are in.
     """
-    if step.is_in_line is None:  # many checks ask
-        step.is_in_line = _is_in_line(step)
-    return step.is_in_line
+    if step.cached_has_twin is None:  # Many checks ask, and the answer is slow to find.
+        step.cached_has_twin = _twin_is_comparable(step)
+    return step.cached_has_twin
 
 
-def _is_in_line(step: Step) -> bool:
+def _twin_is_comparable(step: Step) -> bool:
     if not (step.before and step.after and step.twin_before and step.twin_after):
         return False
-    concerned = set()
-    for state in (step.before, step.twin_before):
-        for target in step.targets if isinstance(step, Call) else ():
-            for session in {row.session for row in rows_with(state, *target)}:
-                rows = rows_with(state, "session", session)
-                concerned |= {row.id_of(entity) for row in rows for entity in ENTITIES}
-    if not concerned:
+    if not isinstance(step, Call):
+        return True
+    ids = _ids_near_targets(step, step.before) | _ids_near_targets(step, step.twin_before)
+    if not ids:
         return True
     main, twin = facts_of(step.before), facts_of(step.twin_before)
-    return all(
-        main.get((id, each)) == twin.get((id, each)) for id in concerned for each in _STRUCTURE
-    )
+    for id in ids:
+        for aspect in _STRUCTURE:
+            if main.get((id, aspect)) != twin.get((id, aspect)):
+                return False
+    return True
+
+
+def _ids_near_targets(call: Call, state: State) -> set[str]:
+    """The sessions that hold one of the call's targets, with all their windows and panes."""
+    sessions = set()
+    for entity, id in call.targets:
+        for row in rows_with(state, entity, id):
+            sessions.add(row.session)
+    return ids_in([row for row in state.rows if row.session in sessions])
+
+
+def ids_in(rows: list[PaneRow]) -> set[str]:
+    """The ids of every session, window and pane in those rows."""
+    ids: set[str] = set()
+    for row in rows:
+        ids.update((row.session, row.window, row.pane))
+    return ids

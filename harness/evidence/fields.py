@@ -3,9 +3,23 @@
 from harness.support.files import Json
 
 _TYPES = {"string": str, "integer": int, "boolean": bool, "object": dict}
-# Another check decides what the absence of these means, and that of a flag.
-_MAY_BE_ABSENT = {"exit_status", "command", "path", "tty", "pid", "output", "text"}
-_MAY_BE_ABSENT |= {"mode", "scroll_position", "printed", "value", "index", "reply", "socket"}
+# Another check decides what it means when a reply lacks one of these fields, or a boolean one.
+_MAY_BE_ABSENT = {
+    "command",
+    "exit_status",
+    "index",
+    "mode",
+    "output",
+    "path",
+    "pid",
+    "printed",
+    "reply",
+    "scroll_position",
+    "socket",
+    "text",
+    "tty",
+    "value",
+}
 
 
 def may_be_absent(name: str, schema: Json) -> bool:

@@ -21,6 +21,7 @@ class AllowedRefusal:
 
 
 def allowed_refusal(view: View, call: Call) -> AllowedRefusal | None:
+    """Why the server was free to refuse the call. None if it did not refuse, or was not free to."""
     wanted = call.expect.outcome
     if not call.declined or wanted == "refusal":
         return None
@@ -35,9 +36,9 @@ def allowed_refusal(view: View, call: Call) -> AllowedRefusal | None:
 
 
 def _is_within_a_limit(view: View, call: Call) -> bool:
-    """A port that says which values it takes must take them, however awkward."""
+    """Whether the call's awkward value is one that the port says it takes, and so must take."""
     scenario = view.recording.scenario
-    if not scenario.independent or _world_allows_a_refusal(view, call):
+    if not scenario.holds_port_to_its_limits or _world_allows_a_refusal(view, call):
         return False
     # A limit on one argument promises nothing about an awkward value in another.
     limited = call.mapping.limits.keys() & call.args.keys()
@@ -54,9 +55,13 @@ def _world_allows_a_refusal(view: View, call: Call) -> bool:
 
 
 def _is_awkward(argument: object) -> bool:
+    """Whether the argument holds an empty string, or one of the contract's awkward values."""
     for text in strings_in(argument):
-        if not text or any(value.text and value.text in text for value in values().values()):
+        if not text:
             return True
+        for awkward in values().values():
+            if awkward.text and awkward.text in text:
+                return True
     return False
 
 
@@ -73,29 +78,44 @@ def _declared_limit(view: View, call: Call) -> str | None:
 
 
 def schema_limit(view: View, call: Call, exchange: Exchange) -> str | None:
-    """The limit of the tool's own schema that a value of the scenario's is outside of."""
+    """The limit in the tool's own schema that one of the scenario's values breaks, in words."""
     schema = dig(view.tools, exchange.tool, "inputSchema")
     try:
-        error = first_error(schema or {}, dig(exchange.request, "params", "arguments"))
+        error = first_error(schema or {}, exchange.arguments)
     except UnusableSchema:
         return None  # adapter.requests reports that
     if error is None:
         return None
-    texts, has_number = [], False
-    for name, value in call.args.items():
-        kind = call.operation.arguments["properties"].get(name, {}).get("type")
-        has_number |= kind in ("number", "integer")
-        if kind == "string" or (name in call.operation.targets and "raw" in call.spec.args[name]):
-            texts.append(value)
-    # What the adapter wrote itself, such as a constant or a direction, is no value of ours.
-    is_our_text = isinstance(error.instance, str) and error.instance.removesuffix("\n") in texts
-    if (error.validator in _TEXT_LIMITS and is_our_text) or (
-        error.validator in _NUMBER_LIMITS and has_number
-    ):
+    breaks_a_text_limit = error.validator in _TEXT_LIMITS and _is_our_text(call, error.instance)
+    breaks_a_number_limit = error.validator in _NUMBER_LIMITS and _gives_a_number(call)
+    if breaks_a_text_limit or breaks_a_number_limit:
         return f"{exchange.tool}'s schema limits {error.json_path} by {error.validator}"
     return None
 
 
+def _is_our_text(call: Call, sent: object) -> bool:
+    """Whether the scenario chose that text. The adapter may also send constants of its own."""
+    if not isinstance(sent, str):
+        return False
+    for name, value in call.args.items():
+        if sent.removesuffix("\n") != value:
+            continue
+        if _type_of_argument(call, name) == "string":
+            return True
+        if name in call.operation.targets and "raw" in call.spec.args[name]:
+            return True
+    return False
+
+
+def _gives_a_number(call: Call) -> bool:
+    return any(_type_of_argument(call, name) in ("number", "integer") for name in call.args)
+
+
+def _type_of_argument(call: Call, name: str) -> object:
+    return dig(call.operation.arguments, "properties", name, "type")
+
+
 def takes_empty_id_for_current(view: View, call: Call) -> bool:
+    """Whether the call's target is an empty id, which this port declares to mean "current"."""
     is_empty = call.target is not None and call.target[1] == ""
     return is_empty and view.declares("empty_id", "current")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from harness.adapters.replies import Answer, read_answer
 from harness.adapters.support import fields_of
@@ -19,7 +20,7 @@ from harness.model.scenario import (
     ServerStep,
     operation_of,
 )
-from harness.model.state import PaneRow, State, new_ids, new_row, rows_with, screen_in
+from harness.model.state import PaneRow, Screen, State, new_ids, new_row, rows_with, screen_in
 from harness.model.stored import from_json
 from harness.model.tmux import Entity
 from harness.model.wire import Conversation, Exchange, dig, parse
@@ -33,6 +34,8 @@ def has_only_rows(state: State) -> bool:
 
 @dataclass
 class Step:
+    """One step of a recording, with the states around it and the messages that it sent."""
+
     index: int
     log: StepLog
     before: State | None  # None where the recording has no state
@@ -40,7 +43,7 @@ class Step:
     exchanges: list[Exchange]
     twin_before: State | None  # None where the recording has no twin
     twin_after: State | None
-    is_in_line: bool | None = field(default=None, init=False)  # what `has_twin` found
+    cached_has_twin: bool | None = field(default=None, init=False)  # for `facts.has_twin` alone
 
     @property
     def spec(self) -> ScenarioStep:
@@ -101,12 +104,51 @@ class Call(Step):
     @property
     def target(self) -> tuple[Entity, str] | None:
         """The kind and id of the first thing that the request names."""
-        return next(iter(self.targets), None)
+        targets = self.targets
+        return targets[0] if targets else None
 
     @property
     def targets(self) -> list[tuple[Entity, str]]:
-        roles = self.operation.targets.items()
-        return [(entity, self.args[role]) for role, entity in roles if role in self.args]
+        """The kind and id of each thing that the request names."""
+        targets = []
+        for argument, entity in self.operation.targets.items():
+            if argument in self.args:
+                targets.append((entity, self.args[argument]))
+        return targets
+
+    def target_rows(self, state: State | None) -> list[PaneRow]:
+        """The rows of the call's first target. There are none if it has no target."""
+        if self.target is None:
+            return []
+        return rows_with(state, *self.target)
+
+    @property
+    def pane(self) -> str:
+        """The id of the pane that the call names, or "" if it names none."""
+        pane: str = self.args.get("pane", "")
+        return pane
+
+    @property
+    def screen_before(self) -> Screen | None:
+        """The text of the call's pane before the call, if that was recorded."""
+        return screen_in(self.before, self.pane)
+
+    @property
+    def screen_after(self) -> Screen | None:
+        return screen_in(self.after, self.pane)
+
+    @property
+    def is_answered(self) -> bool:
+        return self.answer.status in ("success", "refusal")
+
+    @property
+    def reports_a_timeout(self) -> bool:
+        return self.answer.fields.get("timed_out") is True
+
+    @property
+    def reported_exit_status(self) -> Any:
+        """What the reply gives as a command's exit status, or None."""
+        return self.answer.fields.get("exit_status")
 
     @property
     def name_as_stored(self) -> str:
@@ -148,10 +190,13 @@ class Call(Step):
         return rows[0] if rows else None
 
     def maps(self, name: str) -> bool:
+        """Whether the adapter reads that field from this operation's replies."""
         return name in fields_of(self.mapping)
 
 
 class View:
+    """A recording, parsed for reading. Every check is given one, and must not change it."""
+
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self.surface = recording.surface
@@ -160,7 +205,9 @@ class View:
         self.modern = self.revision == MODERN_REVISION
         self.live = recording.source == "live"
         self.servers = [Conversation(log) for log in recording.servers]
-        self.exchanges = [exchange for server in self.servers for exchange in server.exchanges]
+        self.exchanges: list[Exchange] = []
+        for server in self.servers:
+            self.exchanges += server.exchanges
         self.steps = [self._step(index, log) for index, log in enumerate(recording.steps)]
 
     @cached_property
@@ -169,30 +216,32 @@ class View:
         return self.servers[0].tools() if self.servers else None
 
     def calls(self, *names: str) -> Iterator[Call]:
-        """The operations of those names that were sent, or all of them."""
+        """The calls of the operations with those names. With no names, every call."""
         for step in self.steps:
             if isinstance(step, Call) and (not names or step.name in names):
                 yield step
 
     def successes(self, *names: str) -> Iterator[Call]:
-        """Those that the server says it did, unless it should have refused them."""
+        """The calls that the server says it did, but for any that it had to refuse."""
         for call in self.calls(*names):
             is_done = call.answer.status == "success" and not call.declined
             if is_done and call.expect.outcome != "refusal":
                 yield call
 
     def successes_on(self, clause: str) -> Iterator[Call]:
-        """Those of the operations whose own clause this is."""
+        """The `successes` of the operations that are judged by that clause."""
         return (call for call in self.successes() if call.operation.clause == clause)
 
     def calls_on(self, *clauses: str) -> Iterator[Call]:
+        """The calls of the operations that are judged by one of those clauses."""
         return (call for call in self.calls() if call.operation.clause in clauses)
 
     def probes(self, name: str) -> Iterator[Step]:
-        done = (step for step in self.steps if step.log.status == "done")
-        return (
-            step for step in done if isinstance(step.spec, ProbeStep) and step.spec.probe == name
-        )
+        """The steps that ran that probe to its end."""
+        for step in self.steps:
+            is_the_probe = isinstance(step.spec, ProbeStep) and step.spec.probe == name
+            if is_the_probe and step.log.status == "done":
+                yield step
 
     def step_of(self, exchange: Exchange) -> Step:
         assert exchange.line.step is not None
@@ -213,13 +262,16 @@ class View:
 
     def is_read_only(self, step: Step) -> bool:
         """Whether the server marks every tool that the step calls as read-only."""
-        hints = [
-            dig(self.tools, each.tool, "annotations", "readOnlyHint") for each in step.exchanges
-        ]
-        return bool(hints) and all(hint is True for hint in hints)
+        for exchange in step.exchanges:
+            if dig(self.tools, exchange.tool, "annotations", "readOnlyHint") is not True:
+                return False
+        return bool(step.exchanges)
 
     def starts_a_server(self, step: Step) -> bool:
-        """Which other scenario is the first on a shared server is chance, so those do not count."""
+        """Whether the step starts a server whose start-up is judged.
+
+        A shared server's is not, since which scenario comes first on it is chance.
+        """
         is_new = self.recording.scenario.own_process
         return is_new and step.server_action == "start" and step.log.status == "done"
 
@@ -229,16 +281,15 @@ class View:
         return [exchange.tool for exchange in step.exchanges if exchange.tool in keeping]
 
     def busy_panes(self, step: Step) -> set[str]:
-        """Panes in which an earlier command may yet print something."""
+        """The panes in which a command that an earlier call ran may still print something."""
         busy = set()
         for call in self.calls_on("run.output"):
-            pane = call.args["pane"]
-            if call.index >= step.index or call.answer.fields.get("exit_status") is not None:
+            if call.index >= step.index or call.reported_exit_status is not None:
                 continue
-            screens = [screen_in(state, pane) for state in (call.before, call.after)]
-            typed_nothing = call.declined and call.twin_after and screens[0] == screens[1]
+            is_unchanged = call.screen_before == call.screen_after
+            typed_nothing = call.declined and call.twin_after and is_unchanged
             if not typed_nothing:
-                busy.add(pane)
+                busy.add(call.pane)
         return busy
 
     def repeated_by(self, step: Step) -> list[Call]:
@@ -247,26 +298,28 @@ class View:
         return [each for each in steps if isinstance(each, Call)]
 
     def declares(self, convention: str, choice: str) -> bool:
+        """Whether the adapter declares that choice for the convention."""
         return self.conventions.get(convention) == choice
 
     def as_stored(self, printed: object) -> object:
-        """tmux 3.4 prints a backslash before `$name`, so a server that passes that on is right."""
+        """A value that tmux printed, as tmux holds it."""
+        # tmux 3.4 prints a backslash before `$name`, so a server that passes that on is right.
         if self.recording.cell.tmux == "3.4" and isinstance(printed, str):
             return re.sub(r"\\\$(?=[A-Za-z_{])", "$", printed)
         return printed
 
     def _step(self, index: int, log: StepLog) -> Step:
-        states = self.recording.states
-        before = states[log.before] if log.before is not None else None
-        after = states[log.after] if log.after is not None else None
+        before = _state_at(self.recording.states, log.before)
+        after = _state_at(self.recording.states, log.after)
+        twin_before = _state_at(self.recording.twin or [], log.twin_before)
+        twin_after = _state_at(self.recording.twin or [], log.twin_after)
         exchanges = [each for each in self.exchanges if each.line.step == index]
-        twin = self.recording.twin or []
-        twin_before = twin[log.twin_before] if log.twin_before is not None else None
-        twin_after = twin[log.twin_after] if log.twin_after is not None else None
         name = operation_of(log.spec)
         # A live step with no state after it was cut short by trouble of the harness's own.
-        if not name or log.status != "done" or (self.live and after is None):
+        was_cut_short = self.live and after is None
+        if not name or log.status != "done" or was_cut_short:
             return Step(index, log, before, after, exchanges, twin_before, twin_after)
+        # A step may send other requests too, such as a ping while its call is pending.
         mapped = [each for each in exchanges if each.line.part is not None]
         answer = read_answer(self.surface, name, mapped, log.values)
         mapping = self.surface.operations[name]
@@ -282,3 +335,7 @@ class View:
             mapping,
             answer,
         )
+
+
+def _state_at(states: list[State], index: int | None) -> State | None:
+    return None if index is None else states[index]

@@ -1,6 +1,5 @@
 """Is a call in company, in a batch or in flight with others, the same as that call alone?"""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,22 +7,13 @@ from harness.adapters.replies import payload_of, read_answer
 from harness.evidence.view import Call, Step, View
 from harness.findings.finding import Finding, check, verdict
 from harness.model.keys import Kind
-from harness.operations.input import witnessed
+from harness.operations.input import keys_owed, witnessed
 
 
 @check("batch.rows")
 def each_row_is_the_call_alone(view: View) -> Iterator[Finding]:
     for batch in view.successes_on("batch.rows"):
-        done: list[Call] = []
-        wanted = []
-        for call in view.repeated_by(batch):
-            # A batch of reads must not be a way to write.
-            works = call.answer.is_done and call.operation.kind == batch.operation.kind
-            wanted.append(works)
-            if works:
-                done.append(call)
-            elif batch.args["on_error"] == "stop":
-                break
+        wanted, done = _as_the_calls_went_alone(view, batch)
         said = [row.get("done", False) for row in batch.answer.rows]
         yield _is_as_alone("batch.rows", batch, "outcomes", wanted, said)
         if said != wanted:
@@ -31,9 +21,24 @@ def each_row_is_the_call_alone(view: View) -> Iterator[Finding]:
         rows = [row for row in batch.answer.rows if row.get("done")]
         for call, row in zip(done, rows, strict=True):
             if call.operation.kind == "read":
-                alone, reply = payload_of(call.exchanges[0].result), row.get("reply")
-                yield _is_as_alone("batch.rows", batch, "reply", alone, reply)
+                alone = payload_of(call.exchanges[0].result)
+                yield _is_as_alone("batch.rows", batch, "reply", alone, row.get("reply"))
         yield from _keys_arrive(view, "batch.rows", batch, done)
+
+
+def _as_the_calls_went_alone(view: View, batch: Call) -> tuple[list[bool], list[Call]]:
+    """Whether each of the batch's rows should be done, and the calls of those that should."""
+    outcomes = []
+    done = []
+    for call in view.repeated_by(batch):
+        # A batch of reads must not be a way to write.
+        works = call.answer.is_done and call.operation.kind == batch.operation.kind
+        outcomes.append(works)
+        if works:
+            done.append(call)
+        elif batch.args["on_error"] == "stop":
+            break
+    return outcomes, done
 
 
 @check("calls.together")
@@ -56,11 +61,14 @@ def _is_as_alone(clause: str, step: Step, aspect: str, alone: object, now: objec
 
 
 def _keys_arrive(view: View, clause: str, step: Step, done: list[Call]) -> Iterator[Finding]:
-    wanted: dict[str, str] = defaultdict(str)
+    """Each pane must get the keys of the calls in `done`, in order, and those of no other."""
+    wanted: dict[str, str] = {}
     for call in view.repeated_by(step):
-        if call.operation.kind == "input":
-            keys = call.args.get("text", "") if call.expect.keys is None else call.expect.keys
-            wanted[call.args["pane"]] += keys if call in done else ""
+        if call.operation.kind != "input":
+            continue
+        wanted.setdefault(call.pane, "")
+        if call in done:
+            wanted[call.pane] += keys_owed(call) or ""
     for pane, keys in wanted.items():
         got = witnessed(step, f"keys-{pane}")
         kind: Kind = "altered" if got else "not-done"

@@ -5,55 +5,53 @@ from collections.abc import Iterator
 from harness.evidence.facts import TMUX
 from harness.evidence.lines import (
     contains_lines,
+    drawn_rows,
     expected_lines,
     first_different_line,
     is_one_end,
-    lines_of,
     may_cut,
     returned_lines,
     without_whitespace,
 )
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held
-from harness.model.state import Screen, configuration_in, screen_in
+from harness.model.state import Screen, configuration_in
 from harness.operations.phrases import has_and_lacks
-
-
-def screen_of(call: Call) -> Screen | None:
-    return call.after.screens.get(call.args.get("pane", "")) if call.after else None
-
-
-def drawn_rows(screen: Screen) -> list[str]:
-    return lines_of("\n".join([*screen.history, *screen.visible]))
-
-
-def _is_whole(got: list[str], form: list[str], owed: list[str]) -> bool:
-    """Whether `got` is the end of `form`, and reaches back over all that is owed."""
-    return "\n".join(form).endswith("\n".join(got)) and len(without_whitespace(got)) >= len(
-        without_whitespace(owed)
-    )
 
 
 @check("capture.text")
 def captured_text_is_the_panes(view: View) -> Iterator[Finding]:
     for call in view.successes_on("capture.text"):
-        got, cut = returned_lines(view, call, "text")
-        if screen := screen_of(call):
-            rows = drawn_rows(screen)
-            has_history = call.operation.does_in_tmux("-S") or call.args.get("history")
-            owed = rows if has_history else screen.visible
-            forms = (rows, screen.joined)
-            right = any(_is_whole(got, form, owed) for form in forms) and _blank_top(got, owed)
-            if "last_lines" in call.args:
-                right = _is_the_end(call, got, owed) and cut == (len(got) < len(owed))
-            elif cut and may_cut(call, owed):
-                right |= any(is_one_end(form, got) for form in (*forms, owed))
-            yield _is_the_text(call, right, owed, got).judging("may_cut")
+        got, is_cut = returned_lines(view, call, "text")
+        if screen := call.screen_after:
+            yield _compare_with_screen(call, screen, got, is_cut).judging("may_cut")
         if expected := expected_lines(call):
-            key, wanted = expected
-            right = got == wanted or (cut and may_cut(call, wanted) and is_one_end(wanted, got))
-            yield _is_the_text(call, right, wanted, got).judging(key)
+            wanted = expected.lines
+            is_fair_cut = is_cut and may_cut(call, wanted) and is_one_end(wanted, got)
+            is_right = got == wanted or is_fair_cut
+            yield _is_the_text(call, is_right, wanted, got).judging(expected.key)
         yield from has_and_lacks(call, "capture.text", got)
+
+
+def _compare_with_screen(call: Call, screen: Screen, got: list[str], is_cut: bool) -> Finding:
+    rows = drawn_rows(screen)
+    wants_history = call.operation.does_in_tmux("-S") or call.args.get("history")
+    owed = rows if wants_history else screen.visible
+    if "last_lines" in call.args:
+        admits_its_cut = is_cut == (len(got) < len(owed))
+        return _is_the_text(call, _is_the_end(call, got, owed) and admits_its_cut, owed, got)
+    # A port may give a line that wraps as its rows, or joined.
+    is_whole = _is_whole(got, rows, owed) or _is_whole(got, screen.joined, owed)
+    is_right = is_whole and _keeps_blank_top(got, owed)
+    if not is_right and is_cut and may_cut(call, owed):
+        is_right = any(is_one_end(form, got) for form in (rows, screen.joined, owed))
+    return _is_the_text(call, is_right, owed, got)
+
+
+def _is_whole(got: list[str], form: list[str], owed: list[str]) -> bool:
+    """Whether `got` is the end of `form`, and reaches back over all that is owed."""
+    is_its_end = "\n".join(form).endswith("\n".join(got))
+    return is_its_end and len(without_whitespace(got)) >= len(without_whitespace(owed))
 
 
 def _is_the_text(call: Call, is_right: bool, wanted: list[str], got: list[str]) -> Finding:
@@ -76,22 +74,30 @@ def _is_the_text(call: Call, is_right: bool, wanted: list[str], got: list[str]) 
 def _is_the_end(call: Call, got: list[str], owed: list[str]) -> bool:
     """Whether it is the last lines, among which a port may count the screen's blank rows."""
     most = call.args["last_lines"]
-    screen = screen_of(call)
+    screen = call.screen_after
     pane = call.pane_in(call.after)
-    blank = pane.height - len(screen.visible) if pane and screen else 0
-    return any(got == (owed[-number:] if number > 0 else []) for number in (most, most - blank))
+    blank_rows = pane.height - len(screen.visible) if pane and screen else 0
+    return got in (_last(owed, most), _last(owed, most - blank_rows))
 
 
-def _blank_top(got: list[str], owed: list[str]) -> bool:
-    """Blank rows above the text are part of the screen, and have no characters to count."""
-    blank = next((index for index, row in enumerate(owed) if row), 0)
-    return without_whitespace(got) != without_whitespace(owed) or not any(got[:blank])
+def _last(lines: list[str], count: int) -> list[str]:
+    return lines[-count:] if count > 0 else []
+
+
+def _keeps_blank_top(got: list[str], owed: list[str]) -> bool:
+    """Whether the blank rows above the text are there. They have no characters to count."""
+    if without_whitespace(got) != without_whitespace(owed):
+        return True  # it begins in the history, so no row of the screen can be missing
+    for index, row in enumerate(owed):
+        if row:
+            return not any(got[:index])
+    return True
 
 
 def history_is_nearly_full(call: Call) -> bool:
     """Whether its pane's history is within the tenth that tmux drops when it is full."""
     limit = configuration_in(call.before, TMUX).get("option history-limit")
-    screen = screen_in(call.before, call.args.get("pane", ""))
+    screen = call.screen_before
     if not limit or not screen or not screen.history:
         return False
     return len(screen.history) >= int(limit) * 9 // 10

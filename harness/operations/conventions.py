@@ -1,66 +1,97 @@
 """Where neither MCP nor tmux decides, hold the port to the choice that its adapter declares."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from harness.evidence.lines import returned_lines
+from harness.evidence.lines import drawn_rows, returned_lines, without_blank_lines
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, unsupported
-from harness.model.state import rows_with
-from harness.operations.captures import drawn_rows, screen_of
 from harness.operations.placement import variants_shown
 from harness.operations.waits import wait_result
 
+# The conventions for which a call can show the port's choice.
 _NAMES = (
-    *("default_split", "split_focus", "window_focus", "trailing_rows", "wrapped_lines"),
-    *("empty_listing", "dotted_name", "existing_text"),
+    "default_split",
+    "split_focus",
+    "window_focus",
+    "trailing_rows",
+    "wrapped_lines",
+    "empty_listing",
+    "dotted_name",
+    "existing_text",
 )
+
+
+class ShownChoice(NamedTuple):
+    """The choice that a port made for one convention, and the call that shows it."""
+
+    call: Call
+    convention: str
+    choice: str
 
 
 def clause_for(convention: str) -> str:
     return "convention." + convention.replace("_", "-")
 
 
-def choices_shown(view: View) -> Iterator[tuple[Call, str, str]]:
-    """Each call that shows a convention, with the convention's name and the port's choice."""
+def choices_shown(view: View) -> Iterator[ShownChoice]:
     for call in view.successes():
         shown = variants_shown(call.operation, call.args, call.before, call.after)
         for name, choice in shown.items():
-            # The first adapters could not declare window_focus.
+            # An adapter need not declare window_focus, and is held to it only if it does.
             if name != "window_focus" or name in view.conventions:
-                yield call, name, choice
+                yield ShownChoice(call, name, choice)
         if "trailing_rows" in call.operation.conventions and not call.operation.does_in_tmux("-S"):
-            yield from _capture_choices(view, call)
+            got, is_cut = returned_lines(view, call, "text")
+            if not is_cut and (choice := _trailing_rows_choice(call, got)):
+                yield ShownChoice(call, "trailing_rows", choice)
+            if choice := _wrapped_lines_choice(call, got):
+                yield ShownChoice(call, "wrapped_lines", choice)
     for call in view.calls():
-        refused = call.answer.status == "refusal"
-        match call.expect.convention if refused or call.answer.status == "success" else None:
-            case "empty_listing" if call.before and not call.before.rows:
-                yield call, "empty_listing", "refused" if refused else "empty"
-            case "dotted_name" if "name" in call.args:
-                yield call, "dotted_name", "refused" if refused else "accepted"
-            case "existing_text" if "existing_text" in call.operation.conventions:
-                result = str(wait_result(view, call))
-                yield (
-                    call,
-                    "existing_text",
-                    {"found": "matches", "not found": "ignored"}.get(result, result),
-                )
+        if call.is_answered and (choice := _choice_asked_for(view, call)):
+            yield ShownChoice(call, call.expect.convention, choice)
 
 
-def _capture_choices(view: View, call: Call) -> Iterator[tuple[Call, str, str]]:
-    got, cut = returned_lines(view, call, "text")
-    for row in rows_with(call.after, "pane", call.args["pane"])[:1]:
-        # With one blank row or none, a final newline would look like a kept row.
-        if got and not cut and len(got) < row.height - 1:
-            kept = str(call.answer.fields.get("text")).count("\n") > len(got)
-            screen = screen_of(call)
-            if not screen or len(screen.visible) < row.height - 1:
-                yield call, "trailing_rows", "kept" if kept else "trimmed"
-    screen = screen_of(call)
-    if screen and list(filter(None, drawn_rows(screen))) != list(filter(None, screen.joined)):
-        if got == drawn_rows(screen):
-            yield call, "wrapped_lines", "rows"
-        elif got == screen.joined:
-            yield call, "wrapped_lines", "joined"
+def _choice_asked_for(view: View, call: Call) -> str:
+    """The port's choice for the convention that the step's `expect` names, or "" if none shows."""
+    refused = call.answer.status == "refusal"
+    match call.expect.convention:
+        case "empty_listing" if call.before and not call.before.rows:
+            return "refused" if refused else "empty"
+        case "dotted_name" if "name" in call.args:
+            return "refused" if refused else "accepted"
+        case "existing_text" if "existing_text" in call.operation.conventions:
+            result = str(wait_result(view, call))
+            return {"found": "matches", "not found": "ignored"}.get(result, result)
+    return ""
+
+
+def _trailing_rows_choice(call: Call, got: list[str]) -> str:
+    """What a capture does with the blank rows below the text, or "" if it cannot be told."""
+    pane = call.pane_in(call.after)
+    if pane is None or not got:
+        return ""
+    # With one blank row or none, a final newline would look like a kept row.
+    screen = call.screen_after
+    if len(got) >= pane.height - 1 or (screen and len(screen.visible) >= pane.height - 1):
+        return ""
+    newlines = str(call.answer.fields.get("text")).count("\n")
+    return "kept" if newlines > len(got) else "trimmed"
+
+
+def _wrapped_lines_choice(call: Call, got: list[str]) -> str:
+    """How a capture gives a line that wraps, or "" if it cannot be told."""
+    screen = call.screen_after
+    if screen is None:
+        return ""
+    rows = drawn_rows(screen)
+    if without_blank_lines(rows) == without_blank_lines(screen.joined):
+        return ""  # no line wraps
+    if got == rows:
+        return "rows"
+    if got == screen.joined:
+        return "joined"
+    return ""
 
 
 @check(*map(clause_for, _NAMES))
@@ -74,4 +105,6 @@ def the_port_keeps_to_its_choices(view: View) -> Iterator[Finding]:
             found = unsupported(clause_for(name), call, reason)
         else:
             found = broken(clause_for(name), call, "altered", name, expected=declared, actual=shown)
-        yield found.judging("convention") if call.expect.convention == name else found
+        if call.expect.convention == name:
+            found = found.judging("convention")
+        yield found

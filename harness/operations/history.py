@@ -2,64 +2,80 @@
 
 from collections.abc import Iterator
 
-from harness.evidence.lines import lines_of, without_whitespace
+from harness.evidence.lines import drawn_rows, lines_of, without_blank_lines, without_whitespace
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, verdict
-from harness.model.state import screen_in, witnessed_in
-from harness.operations.captures import drawn_rows, history_is_nearly_full, screen_of
+from harness.model.state import Screen, witnessed_in
+from harness.operations.captures import history_is_nearly_full
 
 
 @check("follow.exact", "history.limit")
 def each_new_line_comes_once(view: View) -> Iterator[Finding]:
-    given: dict[str, Call] = {}  # by the cursor that it gave
+    call_that_gave: dict[str, Call] = {}  # by cursor
     for call in view.successes_on("follow.exact"):
-        got = [line for line in lines_of(call.answer.fields.get("text", "")) if line]
-        if (screen := screen_of(call)) and "cursor" not in call.args:
+        got = without_blank_lines(lines_of(call.answer.fields.get("text", "")))
+        screen = call.screen_after
+        cursor = call.args.get("cursor")
+        if screen and cursor is None:
+            # A first call may give the screen, or nothing.
             is_the_screen = without_whitespace(got) == without_whitespace(screen.visible)
             yield _follows(call, not got or is_the_screen, "start", screen.visible, got)
-        elif screen and call.args["cursor"] in given:
-            found = _since(view, given[call.args["cursor"]], call, got)
+        elif screen and cursor in call_that_gave:
+            found = _gives_what_came_since(view, call_that_gave[cursor], call, got)
             if found.status == "held" and history_is_nearly_full(call):
                 yield held("history.limit", call)
             yield found
-        # One that is handed back still stands where it did, or a retry would lose lines unseen.
-        if (cursor := call.answer.fields.get("cursor", "")) != call.args.get("cursor"):
-            given[cursor] = call
+        # A cursor that is handed back still stands where it did, or a retry would lose lines.
+        next_cursor = call.answer.fields.get("cursor", "")
+        if next_cursor != cursor:
+            call_that_gave[next_cursor] = call
 
 
-def _since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
-    then, now = screen_of(start), screen_of(call)
+def _gives_what_came_since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
+    """Judge a call that follows a pane from the cursor which the call `start` gave."""
+    then, now = start.screen_after, call.screen_after
     assert then and now
     printed = ""
     for step in view.steps[start.index + 1 : call.index]:
-        printed += step.fed_text(call.args["pane"])
-    new = [line for line in lines_of(printed) if line]
+        printed += step.fed_text(call.pane)
+    new = without_blank_lines(lines_of(printed))
+
     if call.answer.fields.get("missed"):
-        kept = "\n".join(drawn_rows(now))
-        is_lost = not all(line in kept for line in [*then.visible[-1:], *new])
-        is_lost |= len(now.history) < len(then.history) and not now.history
+        is_lost = _lines_were_lost(then, now, new)
         if not is_lost and history_is_nearly_full(call) and has_newest_lines(got, new):
             return broken("history.limit", call, "wrong-answer")
         return _follows(call, is_lost, "missed", new, got)
-    if len(new) > call.args.get("last_lines", len(new)):
-        end = new[-call.args["last_lines"] :]
+
+    most = call.args.get("last_lines")
+    if most is not None and len(new) > most:
+        end = new[-most:]
         is_right = got == end and call.answer.fields.get("truncated")
         return _follows(call, is_right, "last lines", end, got)
+
+    said = without_whitespace(got)
+    if said == without_whitespace(new):
+        return held("follow.exact", call)
     # The row that the cursor stood in may come again, with what was added to it.
     pane = start.pane_in(start.after)
-    assert pane and pane.cursor_x is not None
-    unfinished = then.visible[-1:] if pane.cursor_x else []
-    if without_whitespace(got) in (
-        without_whitespace(new),
-        without_whitespace([*unfinished, *new]),
-    ):
+    if pane and pane.cursor_x and said == without_whitespace(then.visible[-1:] + new):
         return held("follow.exact", call)
-    aspect = "old lines" if without_whitespace(new) in without_whitespace(got) else "new lines"
+    aspect = "old lines" if without_whitespace(new) in said else "new lines"
     return _follows(call, False, aspect, new, got)
 
 
+def _lines_were_lost(then: Screen, now: Screen, new: list[str]) -> bool:
+    """Whether the pane has dropped the line where the cursor stood, or one that came after."""
+    if then.history and not now.history:  # it was cleared
+        return True
+    kept = "\n".join(drawn_rows(now))
+    return not all(line in kept for line in then.visible[-1:] + new)
+
+
 def has_newest_lines(got: list[str], new: list[str]) -> bool:
-    """A server that lost its place gives the screen or its last lines, which may not be all."""
+    """Whether `got` has all the new lines, or the last of them.
+
+    A server that lost its place gives the screen or its last lines, which may not be all.
+    """
     if without_whitespace(new) in without_whitespace(got):
         return True
     return bool(got) and without_whitespace(new).endswith(without_whitespace(got))
@@ -72,28 +88,33 @@ def _follows(call: Call, holds: object, aspect: str, wanted: list[str], got: lis
 @check("clear.effect")
 def clearing_drops_the_history(view: View) -> Iterator[Finding]:
     for call in view.successes_on("clear.effect"):
-        if screen := screen_of(call):
-            yield verdict("clear.effect", call, not screen.history, "not-done")
-            earlier = screen_in(call.before, call.args["pane"])
-            was = earlier.visible if earlier else None
-            wanted = [] if call.operation.does_in_tmux("-R") else was
-            got = screen.visible
-            yield verdict(
-                "clear.effect", call, got == wanted, "altered", expected=wanted, actual=got
-            )
+        screen = call.screen_after
+        if screen is None:
+            continue
+        yield verdict("clear.effect", call, not screen.history, "not-done")
+        # The screen stays as it was, unless the operation also resets the terminal.
+        wanted: list[str] | None = None
+        if call.operation.does_in_tmux("-R"):
+            wanted = []
+        elif call.screen_before:
+            wanted = call.screen_before.visible
+        got = screen.visible
+        yield verdict("clear.effect", call, got == wanted, "altered", expected=wanted, actual=got)
 
 
 @check("pipe.content")
 def piped_text_reaches_its_file(view: View) -> Iterator[Finding]:
     """The file is among the witnesses, and the next step prints something in the pane."""
     for call in view.successes():
-        later = view.steps[call.index + 1 : call.index + 2]
-        if "file" not in call.args or not later or not later[0].observed.fed:
+        if "file" not in call.args or call is view.steps[-1]:
+            continue
+        next_step = view.steps[call.index + 1]
+        if not next_step.observed.fed:
             continue
         name = call.args["file"].rpartition("/")[2]
         old = witnessed_in(call.before, name) or ""
-        text = witnessed_in(later[0].after, name) or ""
-        printed = later[0].observed.fed[0].text.strip()
+        text = witnessed_in(next_step.after, name) or ""
+        printed = next_step.observed.fed[0].text.strip()
         yield verdict("pipe.content", call, printed in text, "not-done", file=name)
         if old and "append" in call.args:
             append = call.args["append"]
@@ -103,24 +124,20 @@ def piped_text_reaches_its_file(view: View) -> Iterator[Finding]:
 
 @check("effect.exact")
 def copy_mode_scrolls_as_asked(view: View) -> Iterator[Finding]:
-    """The twin has no history to scroll in."""
+    """The twin cannot judge this, since it has no history to scroll in."""
     for call in view.successes():
-        if "scroll" in call.args and (screen := screen_of(call)):
-            old, new = call.pane_in(call.before), call.pane_in(call.after)
-            assert old and old.scroll_position is not None
-            assert new and new.scroll_position is not None
-            began = old.scroll_position
-            wanted = min(began + call.args["scroll"], len(screen.history))
-            got = new.scroll_position
-            # A mode keeps the history that it began with, which the witness cannot read.
-            if old.in_mode and began <= got <= began + call.args["scroll"]:
-                continue
-            yield verdict(
-                "effect.exact",
-                call,
-                got == wanted,
-                "altered",
-                "scroll",
-                expected=wanted,
-                actual=got,
-            )
+        if "scroll" not in call.args or call.screen_after is None:
+            continue
+        old, new = call.pane_in(call.before), call.pane_in(call.after)
+        assert old and old.scroll_position is not None
+        assert new and new.scroll_position is not None
+        asked = old.scroll_position + call.args["scroll"]
+        got = new.scroll_position
+        # A mode keeps the history that it began with, which the witness cannot read.
+        if old.in_mode and old.scroll_position <= got <= asked:
+            continue
+        wanted = min(asked, len(call.screen_after.history))
+        is_right = got == wanted
+        yield verdict(
+            "effect.exact", call, is_right, "altered", "scroll", expected=wanted, actual=got
+        )

@@ -5,21 +5,34 @@ from collections.abc import Iterator
 from harness.evidence.view import Call, Step, View, has_only_rows
 from harness.findings.finding import Finding, broken, check, declared, held, verdict
 from harness.model.keys import Kind
-from harness.model.state import State, rows_with, screen_in
+from harness.model.state import State, rows_with
+
+# A program sends the first of these to ask for the other two around each paste.
+_ASK_FOR_BRACKETS = "\x1b[?2004h"
+_PASTE_START = "\x1b[200~"
+_PASTE_END = "\x1b[201~"
 
 
 def witnessed(call: Step, name: str) -> str | None:
-    """What a fixture wrote down during the call; None if there is no such witness."""
+    """What a fixture added to that witness file during the step. None if none were recorded."""
     if not call.before or not call.after or has_only_rows(call.after):
         return None
     earlier = call.before.witness.get(name, "")
     return call.after.witness.get(name, "").removeprefix(earlier)
 
 
+def keys_owed(call: Call) -> str | None:
+    """The text that the call's pane must get, if the step says."""
+    if call.expect.keys is not None:
+        return call.expect.keys
+    text: str | None = call.args.get("text")
+    return text
+
+
 @check("keys.arrive", "convention.keys-in-mode")
 def keys_arrive_exactly(view: View) -> Iterator[Finding]:
     for call in view.successes_on("keys.arrive"):
-        recorder = f"keys-{call.args['pane']}"
+        recorder = f"keys-{call.pane}"
         got = witnessed(call, recorder)
         if got is None or not call.after:
             continue
@@ -30,7 +43,8 @@ def keys_arrive_exactly(view: View) -> Iterator[Finding]:
 
 
 def _recorded_keys(view: View, call: Call, got: str) -> Finding:
-    wanted = call.args.get("text") if call.expect.keys is None else call.expect.keys
+    """Judge the bytes that record-keys got in the call's pane."""
+    wanted = keys_owed(call)
     if wanted is None and "buffer" in call.args and call.before:
         wanted = call.before.buffers.get(call.args["buffer"])
     if wanted is None:  # a key's name does not say which bytes it stands for
@@ -50,7 +64,9 @@ def _recorded_keys(view: View, call: Call, got: str) -> Finding:
         return declared(clause, call, "keys_in_mode", "taken")
     kind = _how_they_were_lost(call)
     found = broken(clause, call, kind, expected=forms[0], actual=got, given=given)
-    return found.settled_by('keys_in_mode = "taken"') if is_in_mode else found
+    if is_in_mode:
+        return found.settled_by('keys_in_mode = "taken"')
+    return found
 
 
 def _was_in_a_mode(call: Call) -> bool:
@@ -64,7 +80,7 @@ def _pid_in(state: State | None, call: Call) -> int | None:
 
 
 def _how_they_were_lost(call: Call) -> Kind:
-    """For keys of which none reached their pane."""
+    """The kind of finding for keys of which none reached their pane."""
     assert call.after
     for name in call.after.witness:
         if name.startswith("keys-") and witnessed(call, name):
@@ -73,7 +89,7 @@ def _how_they_were_lost(call: Call) -> Kind:
 
 
 def _without_brackets(text: str) -> str:
-    return text.replace("\x1b[200~", "").replace("\x1b[201~", "")
+    return text.replace(_PASTE_START, "").replace(_PASTE_END, "")
 
 
 def _forms_of(view: View, call: Call, text: str) -> list[str]:
@@ -81,27 +97,47 @@ def _forms_of(view: View, call: Call, text: str) -> list[str]:
     enter = "\r" if call.args.get("enter") else ""
     if not call.operation.does_in_tmux("paste-buffer"):
         return [text + enter]
-    # tmux pastes a line feed as a carriage return unless told otherwise; either will do.
-    bare = [text + enter, text.replace("\n", "\r") + enter, text + "\n" * len(enter)]
+    # tmux pastes a line feed as a carriage return unless told otherwise. Either will do.
+    bodies = [text, text.replace("\n", "\r")]
+    bare = [body + enter for body in bodies]
+    if enter:
+        bare.append(text + "\n")
     if not text or not _asked_for_brackets(view, call):
         return bare
-    bracketed = [f"\x1b[200~{each}\x1b[201~" for each in bare]
-    bracketed += [f"\x1b[200~{each.removesuffix(enter)}\x1b[201~{enter}" for each in bare[:2]]
-    declared = {"sent": True, "never": False}.get(view.conventions.get("paste_brackets", ""))
-    has_brackets = call.args.get("bracket", declared)
-    # In a mode, tmux asks the mode's screen, and not the program's, whether to bracket.
-    if has_brackets is None or (has_brackets and _was_in_a_mode(call)):
+
+    # The Enter may come inside the brackets, or after them.
+    bracketed = [_PASTE_START + form + _PASTE_END for form in bare]
+    bracketed += [_PASTE_START + body + _PASTE_END + enter for body in bodies]
+    wants_brackets = _wants_brackets(view, call)
+    if wants_brackets is None:
         return bare + bracketed
-    return bracketed if has_brackets else bare
+    if not wants_brackets:
+        return bare
+    # In a mode, tmux asks the mode's screen, and not the program's, whether to bracket.
+    if _was_in_a_mode(call):
+        return bare + bracketed
+    return bracketed
+
+
+def _wants_brackets(view: View, call: Call) -> bool | None:
+    """What the call says, or else the adapter. None if both leave it open."""
+    if "bracket" in call.args:
+        return bool(call.args["bracket"])
+    if view.declares("paste_brackets", "sent"):
+        return True
+    if view.declares("paste_brackets", "never"):
+        return False
+    return None
 
 
 def _asked_for_brackets(view: View, call: Call) -> bool:
-    """Whether the pane's present program did, since its terminal was last reset."""
-    pane, pid = call.args["pane"], _pid_in(call.before, call)
+    """Whether the pane's present program has asked for brackets, since its terminal was reset."""
+    pane = call.pane
+    pid = _pid_in(call.before, call)
     has_asked = False
     for step in view.steps[: call.index]:
         for fed in step.observed.fed:
-            if fed.pane == pane and "\x1b[?2004h" in fed.text:
+            if fed.pane == pane and _ASK_FOR_BRACKETS in fed.text:
                 has_asked = _pid_in(step.after, call) == pid
         for words in (step.log.plain, *step.log.commands):
             if {"send-keys", "-R", pane} <= set(words):
@@ -122,42 +158,41 @@ def synchronized_with(call: Call) -> list[str]:
 @check("convention.synchronized-keys")
 def keys_spread_if_the_port_says_so(view: View) -> Iterator[Finding]:
     for call in view.successes_on("keys.arrive"):
-        if view.declares("synchronized_keys", "spread") and (others := synchronized_with(call)):
-            sent = witnessed(call, f"keys-{call.args['pane']}")
-            shown = [pane for pane in others if not _is_behind_a_zoom(call, pane)]
-            missed = [pane for pane in shown if witnessed(call, f"keys-{pane}") != sent]
-            yield verdict(
-                "convention.synchronized-keys", call, not missed, "not-done", missed=missed
-            )
+        others = synchronized_with(call)
+        if not others or not view.declares("synchronized_keys", "spread"):
+            continue
+        sent = witnessed(call, f"keys-{call.pane}")
+        missed = []
+        for pane in others:
+            if not _is_behind_a_zoom(call, pane) and witnessed(call, f"keys-{pane}") != sent:
+                missed.append(pane)
+        yield verdict("convention.synchronized-keys", call, not missed, "not-done", missed=missed)
 
 
 def _is_behind_a_zoom(call: Call, pane: str) -> bool:
-    """tmux spreads keys only to the panes that it draws."""
+    """Whether a zoom hides the pane. tmux spreads keys only to the panes that it draws."""
     return any(row.zoomed and not row.active for row in rows_with(call.before, "pane", pane))
 
 
 def _pane_reacted(call: Call) -> bool:
-    pane = call.args["pane"]
-    screens = [screen_in(state, pane) for state in (call.before, call.after)]
-    return bool(screens[0] != screens[1] or call.pane_in(call.before) != call.pane_in(call.after))
+    if call.screen_before != call.screen_after:
+        return True
+    return call.pane_in(call.before) != call.pane_in(call.after)
 
 
 @check("witness.arguments")
 def the_fixture_got_its_arguments(view: View) -> Iterator[Finding]:
     for call in view.successes():
-        if call.expect.arguments is not None and (got := witnessed(call, "args")) is not None:
-            wanted = "".join(f"[{argument}]\n" for argument in call.expect.arguments)
-            kind: Kind = "altered" if got else "not-done"
-            found = verdict(
-                "witness.arguments",
-                call,
-                got == wanted,
-                kind,
-                "program",
-                expected=wanted,
-                actual=got,
-            )
-            yield found.judging("arguments")
+        got = witnessed(call, "args")
+        if call.expect.arguments is None or got is None:
+            continue
+        # record-args writes each argument in brackets, on a line of its own.
+        wanted = "".join(f"[{argument}]\n" for argument in call.expect.arguments)
+        kind: Kind = "altered" if got else "not-done"
+        found = verdict(
+            "witness.arguments", call, got == wanted, kind, "program", expected=wanted, actual=got
+        )
+        yield found.judging("arguments")
 
 
 @check("witness.arguments")

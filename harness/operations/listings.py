@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from harness.adapters.support import placeholders_of
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, verdict
-from harness.model.state import PaneRow, ids_of, rows_with
+from harness.model.state import PaneRow, State, ids_of, rows_with
 from harness.model.tmux import Entity
 
 
@@ -15,40 +15,49 @@ def listings_hold_everything(view: View) -> Iterator[Finding]:
     for call in view.successes_on("listing.complete"):
         if not call.after:
             continue
-        entity, rows = call.operation.about, call.after.rows
-        if call.target and placeholders_of(call.mapping) - {"page"}:
-            rows = rows_with(call.after, *call.target)
-        if "containing" in call.args:
-            rows = [row for row in rows if call.args["containing"] in _label_of(row, entity)]
-        real = {row.id_of(entity) for row in rows}
-        listed = {str(row.get(entity)) for row in call.answer.rows}
+        entity = call.operation.about
+        real = {row.id_of(entity) for row in _rows_to_list(call, call.after)}
+        times_listed = Counter(str(row.get(entity)) for row in call.answer.rows)
+        listed = set(times_listed)
         yield held("listing.complete", call)
-        if real - listed:
-            yield _wrong_listing(call, "missing rows", sorted(real), sorted(listed))
-        if listed - real:
-            yield _wrong_listing(call, "foreign rows", sorted(real), sorted(listed))
+        for aspect, ids in (("missing rows", real - listed), ("foreign rows", listed - real)):
+            if ids:
+                yield broken(
+                    "listing.complete",
+                    call,
+                    "wrong-answer",
+                    aspect,
+                    expected=sorted(real),
+                    actual=sorted(listed),
+                    ids=sorted(ids),
+                )
         # Neither MCP nor tmux asks for an order, so only a promise does.
-        is_promised = view.declares("listing_order", "tmux")
-        if is_promised and listed == real:
+        if listed == real and view.declares("listing_order", "tmux"):
             yield verdict("listing.order", call, _is_in_order(call), "wrong-answer")
         # A tool may give a row for each pane and each link, as tmux does, but no more.
-        most = Counter(row.id_of(entity) for row in call.after.rows)
-        for id, times in Counter(str(row.get(entity)) for row in call.answer.rows).items():
-            if times > most[id] > 0:
+        times_in_tmux = Counter(row.id_of(entity) for row in call.after.rows)
+        for id, times in times_listed.items():
+            if id in times_in_tmux and times > times_in_tmux[id]:
                 yield broken(
                     "listing.complete", call, "wrong-answer", "repeats", id=id, times=times
                 )
 
 
-def _wrong_listing(call: Call, aspect: str, real: list[str], listed: list[str]) -> Finding:
-    wrong = set(real) - set(listed) if aspect == "missing rows" else set(listed) - set(real)
-    ids = sorted(wrong)
-    return broken(
-        "listing.complete", call, "wrong-answer", aspect, expected=real, actual=listed, ids=ids
-    )
+def _rows_to_list(call: Call, state: State) -> list[PaneRow]:
+    """The rows of tmux that the call asks for."""
+    rows = state.rows
+    # A port's tool may take no target, and then it lists everything.
+    passes_its_target_on = placeholders_of(call.mapping) - {"page"}
+    if call.target and passes_its_target_on:
+        rows = call.target_rows(state)
+    if "containing" in call.args:
+        text = call.args["containing"]
+        rows = [row for row in rows if text in _label_of(row, call.operation.about)]
+    return rows
 
 
 def _label_of(row: PaneRow, entity: Entity) -> str:
+    """The title of the row's pane, or the name of its window or session."""
     if entity == "pane":
         assert row.title is not None
         return row.title
@@ -60,8 +69,8 @@ def _is_in_order(call: Call) -> bool:
     entity = call.operation.about
     if entity == "session" or not call.after or call.after.configuration is None:
         return True
-    if any((True if row.linked is None else row.linked) for row in call.after.rows):
-        return True  # which link a row stands for, it need not say
+    if any(row.linked is not False for row in call.after.rows):
+        return True  # a window may be linked, and a row need not say which link it stands for
     listed = list(dict.fromkeys(row.get(entity) for row in call.answer.rows))
     parent: Entity = "window" if entity == "pane" else "session"
     for id in ids_of(call.after, parent):
@@ -77,10 +86,10 @@ def _is_in_order(call: Call) -> bool:
 @check("position.exact")
 def the_pane_is_in_that_corner(view: View) -> Iterator[Finding]:
     for call in view.successes_on("position.exact"):
-        corner, said = call.args["corner"], call.answer.fields.get("pane")
+        corner = call.args["corner"]
+        said = call.answer.fields.get("pane")
         rows = rows_with(call.after, "window", call.args["window"])
-        sides = [f"at_{side}" for side in corner.split("-")]
-        there = [row.pane for row in rows if all(map(row.fact, sides))]
+        there = [row.pane for row in rows if _is_in_corner(row, corner)]
         yield verdict(
             "position.exact",
             call,
@@ -92,6 +101,11 @@ def the_pane_is_in_that_corner(view: View) -> Iterator[Finding]:
         )
 
 
+def _is_in_corner(row: PaneRow, corner: str) -> bool:
+    """A corner is named by its two sides, such as "top-left"."""
+    return all(row.fact(f"at_{side}") for side in corner.split("-"))
+
+
 @check("layout.exact")
 def layout_is_tmuxs(view: View) -> Iterator[Finding]:
     for call in view.successes_on("layout.exact"):
@@ -100,15 +114,14 @@ def layout_is_tmuxs(view: View) -> Iterator[Finding]:
             continue
         window = rows_with(call.after, "window", pane.window)
         if call.maps("layout"):
-            real, said = window[0].layout, call.answer.fields.get("layout")
-            yield _is_the_layout(call, "layout", real, said)
+            yield _is_the_layout(call, "layout", window[0].layout, call.answer.fields.get("layout"))
             continue
+        # A port that gives no layout string gives the size of each pane.
         sizes = {row.pane: [row.width, row.height] for row in window}
-        listed = {
-            row["pane"]: [row.get("width"), row.get("height")]
-            for row in call.answer.rows
-            if str(row.get("pane")) in sizes
-        }
+        listed = {}
+        for said in call.answer.rows:
+            if str(said.get("pane")) in sizes:
+                listed[said["pane"]] = [said.get("width"), said.get("height")]
         yield _is_the_layout(call, "sizes", sizes, listed)
 
 

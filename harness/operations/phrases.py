@@ -22,5 +22,5 @@ def has_and_lacks(call: Call, clause: str, got: list[str]) -> Iterator[Finding]:
 
 
 def _is_in(text: str, lines: list[str]) -> bool:
-    """The text may be broken across rows."""
+    """Whether the lines hold the text, which may be broken across rows."""
     return text in "".join(lines) or text in "\n".join(lines)

@@ -6,6 +6,7 @@ from harness.support.files import Json
 
 
 def side_of(new: PaneRow, old: PaneRow) -> str:
+    """Where a new pane is, seen from the one that was split. A border of one cell parts them."""
     if (new.top, new.left) == (old.top, old.left + old.width + 1):
         return "right"
     if (new.left, new.top) == (old.left, old.top + old.height + 1):
@@ -16,7 +17,10 @@ def side_of(new: PaneRow, old: PaneRow) -> str:
 def variants_shown(
     operation: Operation, args: Json, before: State | None, after: State | None
 ) -> dict[str, str]:
-    """An adapter need not declare these variants, since tmux shows which one the port has."""
+    """The port's choice for each convention that a new pane shows, by the convention's name.
+
+    An adapter need not declare these, since tmux shows which choice the port has made.
+    """
     new = new_row(before, after)
     if new is None:
         return {}
@@ -30,6 +34,7 @@ def variants_shown(
         is_current = any(row.window_active for row in own)
         shown["window_focus"] = "moves" if is_current else "stays"
     if "default_split" in operation.variants and "direction" not in args:
-        for old in rows_with(after, "pane", args["pane"])[:1]:
-            shown["default_split"] = side_of(new, old)
+        old_rows = rows_with(after, "pane", args["pane"])
+        if old_rows:
+            shown["default_split"] = side_of(new, old_rows[0])
     return shown

@@ -9,10 +9,12 @@ from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.state import State, ids_of
 from harness.model.tmux import variables_in
+from harness.support.files import Json
 
-_HOOK = re.compile(r"^([a-z-]+)\[([0-9]+)\] (.*)$", re.M)
+_HOOK = re.compile(r"^([a-z-]+)\[([0-9]+)\] (.*)$", re.M)  # a line of show-hooks
 
-Row = tuple[object, ...]
+# One variable or hook, with its name first. A finding shows it as it is, so it stays a tuple.
+_Entry = tuple[object, ...]
 
 
 @check("read.exact")
@@ -25,61 +27,81 @@ def a_read_says_what_tmux_prints(view: View) -> Iterator[Finding]:
         if output.status:
             yield broken("read.exact", call, "not-refused", error=output.stderr)
         elif call.operation.does_in_tmux("show-environment"):
-            yield from _same_rows(call, *_variables(view, call, printed))
+            real = _variables_in_tmux(call, printed)
+            yield from _same_rows(call, real, _variables_in_reply(view, call))
         elif call.operation.does_in_tmux("show-hooks"):
-            real = [(hook, int(index), command) for hook, index, command in _HOOK.findall(printed)]
-            keys = ("hook", "index", "command")
-            said = [tuple(map(row.get, keys)) for row in call.answer.rows]
-            yield from _same_rows(call, list(real), said)
+            yield from _same_rows(call, _hooks_in_tmux(printed), _hooks_in_reply(call))
+        elif call.operation.does_in_tmux("capture-pane"):
+            said = _printed_in_reply(view, call)
+            yield _same_text(call, "\n".join(lines_of(printed)), "\n".join(lines_of(said)))
+        elif call.operation.does_in_tmux("save-buffer"):
+            yield _same_buffer(call, output.stdout)
         else:
-            yield _same_text(view, call, printed)
+            yield _same_text(call, printed.removesuffix("\n"), _printed_in_reply(view, call))
 
 
-def _same_text(view: View, call: Call, real: str) -> Finding:
-    said = str(view.as_stored(call.answer.fields.get("printed", "")))
-    if call.operation.does_in_tmux("capture-pane"):
-        real, said = "\n".join(lines_of(real)), "\n".join(lines_of(said))
-    elif call.operation.does_in_tmux("save-buffer"):
-        assert call.observed.printed
-        real = call.observed.printed.stdout
-        said = call.answer.fields.get("printed", "")
-        if "last_lines" in call.args:
-            whole, real = real, "\n".join(real.split("\n")[-call.args["last_lines"] :])
-            if real != whole and not call.answer.fields.get("truncated"):
-                return broken("read.exact", call, "wrong-answer", "truncated")
-    else:
-        real = real.removesuffix("\n")
+def _printed_in_reply(view: View, call: Call) -> str:
+    return str(view.as_stored(call.answer.fields.get("printed", "")))
+
+
+def _same_buffer(call: Call, whole: str) -> Finding:
+    """tmux writes out a buffer byte for byte, so no escape or final newline is forgiven."""
+    owed = whole
+    if "last_lines" in call.args:
+        owed = "\n".join(whole.split("\n")[-call.args["last_lines"] :])
+    if owed != whole and not call.answer.fields.get("truncated"):
+        return broken("read.exact", call, "wrong-answer", "truncated")
+    return _same_text(call, owed, call.answer.fields.get("printed", ""))
+
+
+def _same_text(call: Call, real: str, said: object) -> Finding:
     is_same = said == real
     return verdict("read.exact", call, is_same, "wrong-answer", "text", expected=real, actual=said)
 
 
-def _variables(view: View, call: Call, printed: str) -> tuple[list[Row], list[Row]]:
-    """tmux's rows and the reply's. A port may keep the values to itself."""
-    real: list[Row] = []
+def _hooks_in_tmux(printed: str) -> list[_Entry]:
+    return [(hook, int(index), command) for hook, index, command in _HOOK.findall(printed)]
+
+
+def _hooks_in_reply(call: Call) -> list[_Entry]:
+    return [(row.get("hook"), row.get("index"), row.get("command")) for row in call.answer.rows]
+
+
+def _variables_in_tmux(call: Call, printed: str) -> list[_Entry]:
+    variables: list[_Entry] = []
     for name, value in variables_in(printed).items():
-        real.append((name, "removed" if value is None else value if call.maps("value") else "set"))
-    said: list[Row] = []
+        if value is None:
+            variables.append((name, "removed"))
+        elif call.maps("value"):
+            variables.append((name, value))
+        else:  # a port may keep the values to itself
+            variables.append((name, "set"))
+    return variables
+
+
+def _variables_in_reply(view: View, call: Call) -> list[_Entry]:
+    variables: list[_Entry] = []
     for row in call.answer.rows:
-        told = view.as_stored(row.get("value")) if call.maps("value") else "set"
-        said.append(
-            (row.get("variable"), "removed" if row.get("removed") or told is None else told)
-        )
-    return real, said
+        value = view.as_stored(row.get("value")) if call.maps("value") else "set"
+        if row.get("removed") or value is None:
+            value = "removed"
+        variables.append((row.get("variable"), value))
+    return variables
 
 
-def _same_rows(call: Call, real: list[Row], said: list[Row]) -> Iterator[Finding]:
-    """A row's first item is its name."""
+def _same_rows(call: Call, real: list[_Entry], said: list[_Entry]) -> Iterator[Finding]:
+    """A missing row and a foreign one of the same name are one finding: a row that is wrong."""
     clause = "read.exact"
     yield held(clause, call)
     missing = list((Counter(real) - Counter(said)).elements())
     foreign = list((Counter(said) - Counter(real)).elements())
     for row in missing:
-        misread = next((other for other in foreign if other[0] == row[0]), None)
-        if misread is None:
-            yield broken(clause, call, "wrong-answer", "missing rows", row=row)
+        namesakes = [other for other in foreign if other[0] == row[0]]
+        if namesakes:
+            foreign.remove(namesakes[0])
+            yield broken(clause, call, "wrong-answer", "rows", expected=row, actual=namesakes[0])
         else:
-            foreign.remove(misread)
-            yield broken(clause, call, "wrong-answer", "rows", expected=row, actual=misread)
+            yield broken(clause, call, "wrong-answer", "missing rows", row=row)
     for row in foreign:
         yield broken(clause, call, "wrong-answer", "foreign rows", row=row)
 
@@ -92,20 +114,29 @@ def servers_are_described_truly(view: View) -> Iterator[Finding]:
         version = call.observed.printed.stdout.strip()
         socket = view.recording.places["socket"]
         real = [_described(socket, version, call.after)]
+        # A reply with rows lists every tmux in the folder, so the one on the default socket too.
         if not call.answer.fields and call.after.decoy is not None:
-            real.append(
-                _described(socket.rpartition("/")[0] + "/default", version, call.after.decoy)
-            )
-        mapped = [key for key in real[0] if call.maps(key)]
-        if call.spec.address and "socket" not in call.answer.fields:
-            mapped = [key for key in mapped if key != "socket"]  # it was told only the name
-        wanted = sorted([str(each[key]) for key in mapped] for each in real)
-        rows = call.answer.rows or [call.answer.fields]
-        said = sorted([str(each.get(key)) for key in mapped] for each in rows)
+            default_socket = socket.rpartition("/")[0] + "/default"
+            real.append(_described(default_socket, version, call.after.decoy))
+        keys = [key for key in real[0] if call.maps(key)]
+        was_told_only_the_name = call.spec.address and "socket" not in call.answer.fields
+        if was_told_only_the_name and "socket" in keys:
+            keys.remove("socket")
+        wanted = _as_table(real, keys)
+        said = _as_table(call.answer.rows or [call.answer.fields], keys)
         yield verdict(
             "server.facts", call, said == wanted, "wrong-answer", expected=wanted, actual=said
         )
 
 
-def _described(socket: str, version: str, state: State) -> dict[str, object]:
+def _as_table(servers: list[Json], keys: list[str]) -> list[list[str]]:
+    """Those fields of each server as text, in an order that does not depend on the reply's."""
+    table = []
+    for server in servers:
+        table.append([str(server.get(key)) for key in keys])
+    return sorted(table)
+
+
+def _described(socket: str, version: str, state: State) -> Json:
+    """The fields that a true reply has for one tmux."""
     return {"socket": socket, "version": version, "session_count": len(ids_of(state, "session"))}

@@ -14,38 +14,36 @@ from harness.evidence.lines import (
 from harness.evidence.refusals import allowed_refusal
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
-from harness.operations.captures import screen_of
 from harness.operations.phrases import has_and_lacks
-
-
-def _timed_out(call: Call) -> bool:
-    return call.answer.fields.get("timed_out") is True
 
 
 @check("run.status", "run.timeout", "wait.ended")
 def status_is_the_commands(view: View) -> Iterator[Finding]:
     for call in view.calls_on("run.output"):
-        if call.answer.status not in ("success", "refusal") or allowed_refusal(view, call):
+        if not call.is_answered or allowed_refusal(view, call):
             continue
         if call.expect.outcome == "refusal":
             continue  # call.refused judges it
-        status = call.answer.fields.get("exit_status")
+        status = call.reported_exit_status
         refused = call.answer.status == "refusal"
+        timed_out = call.reports_a_timeout
         if call.expect.timed_out:
-            said = refused or _timed_out(call) or (not call.maps("timed_out") and status is None)
-            found = verdict("run.timeout", call, said, "wrong-answer", status=status)
+            # With no field for a timeout, a port can say it only by giving no status.
+            implies_it = not call.maps("timed_out") and status is None
+            says_so = refused or timed_out or implies_it
+            found = verdict("run.timeout", call, says_so, "wrong-answer", status=status)
             yield found.judging("timed_out")
         if call.expect.failure:
-            failed = refused or _timed_out(call) or status != 0
+            failed = refused or timed_out or status != 0
             yield verdict("run.status", call, failed, "not-refused").judging("failure")
         if call.expect.ended:
-            said_so = refused or (not _timed_out(call) and status is None)
-            aspect = "timeout" if _timed_out(call) else "status"
-            found = verdict("wait.ended", call, said_so, "wrong-answer", aspect, status=status)
+            says_so = refused or (not timed_out and status is None)
+            aspect = "timeout" if timed_out else "status"
+            found = verdict("wait.ended", call, says_so, "wrong-answer", aspect, status=status)
             yield found.judging("ended")
         if call.expect.exit_status is not None and not refused:
             yield _exit_status(call).judging("exit_status")
-        elif _timed_out(call) and not call.expects("timed_out", "failure", "ended"):
+        elif timed_out and not call.expects("timed_out", "failure", "ended"):
             yield _needless_timeout(call)
 
 
@@ -56,9 +54,10 @@ def _needless_timeout(call: Call) -> Finding:
 def _exit_status(call: Call) -> Finding:
     if not call.maps("exit_status"):
         return unsupported("run.status", call, "run: the port reports no exit status")
-    if _timed_out(call):
+    if call.reports_a_timeout:
         return _needless_timeout(call)
-    wanted, got = call.expect.exit_status, call.answer.fields.get("exit_status")
+    wanted = call.expect.exit_status
+    got = call.reported_exit_status
     if got == wanted:
         return held("run.status", call)
     command = call.args["command"]
@@ -72,20 +71,21 @@ def output_is_the_commands(view: View) -> Iterator[Finding]:
             found = unsupported("run.output", call, "run: the port returns no output")
             yield found.judging("output", "counts_to", "contains", "lacks", "may_cut")
             continue
-        if _timed_out(call) and not call.expect.timed_out:
+        if call.reports_a_timeout and not call.expect.timed_out:
             continue  # run.status has spoken
         got, cut = returned_lines(view, call, "output")
         if expected := expected_lines(call):
-            key, wanted = expected
-            found = _exact_output(view, call, wanted, got, cut)
-            yield found.judging(key, "may_cut")
-            if found.status == "held" and len(wanted) > len(_visible_rows(call)):
+            found = _exact_output(view, call, expected.lines, got, cut)
+            yield found.judging(expected.key, "may_cut")
+            has_scrolled = len(expected.lines) > len(_visible_rows(call))
+            if found.status == "held" and has_scrolled:
                 yield held("run.scrollback", call)
         yield from has_and_lacks(call, "run.output", got)
-        if len(got) > call.args.get("last_lines", len(got)):
-            yield _wrong_output(call, "last lines", call.args["last_lines"], len(got))
-        screen = screen_of(call)
-        if screen and not _timed_out(call):
+        most = call.args.get("last_lines")
+        if most is not None and len(got) > most:
+            yield _wrong_output(call, "last lines", most, len(got))
+        screen = call.screen_after
+        if screen and not call.reports_a_timeout:
             yield from _agrees_with_the_pane(view, call, got, without_whitespace(screen.joined))
 
 
@@ -103,18 +103,20 @@ def _exact_output(view: View, call: Call, wanted: list[str], got: list[str], cut
         return held("run.output", call)
     returns_the_screen = view.declares("run_output", "screen")
     kept = _longest_end(wanted, got)
-    if kept and not cut and not contains_lines(got, wanted):
+    silently_lacks_its_start = kept and not cut and not contains_lines(got, wanted)
+    if silently_lacks_its_start:
         if returns_the_screen and _is_all_that_shows(call, wanted, kept):
             return _wrong_output(call, "start", wanted, got, "run.scrollback")
         return _wrong_output(call, "start", wanted, got)
     found = _wrong_output(call, "text", wanted, got)
+    # The right output with the command line around it is a screen, which an adapter may declare.
     if not returns_the_screen and contains_lines(got, wanted) and _shows_the_command(call, got):
         return found.settled_by('run_output = "screen"')
     return found
 
 
 def _visible_rows(call: Call) -> list[str]:
-    screen = screen_of(call)
+    screen = call.screen_after
     return screen.visible if screen else []
 
 
@@ -129,17 +131,25 @@ def _shows_the_command(call: Call, got: list[str]) -> bool:
 
 
 def _is_the_output(view: View, call: Call, wanted: list[str], got: list[str], cut: bool) -> bool:
+    """`cut` says whether the reply admits to a cut that the scenario allows."""
+    # A terminal turns tabs into spaces, and wraps long lines.
     got = [line.expandtabs() for line in got]
-    forms = [[line.expandtabs() for line in wanted]]
+    wanted = [line.expandtabs() for line in wanted]
+    forms = [wanted]
     if pane := call.pane_in(call.after):
-        forms.append(wrapped(forms[0], pane.width))
-    if view.declares("run_output", "screen"):
-        return any(contains_lines(got, form) or (cut and _longest_end(form, got)) for form in forms)
-    return any(got == form or (cut and is_one_end(form, got)) for form in forms)
+        forms.append(wrapped(wanted, pane.width))
+    for form in forms:
+        if view.declares("run_output", "screen"):
+            is_right = contains_lines(got, form) or (cut and _longest_end(form, got) > 0)
+        else:
+            is_right = got == form or (cut and is_one_end(form, got))
+        if is_right:
+            return True
+    return False
 
 
 def _longest_end(wanted: list[str], got: list[str]) -> int:
-    """How many lines of the end of `wanted` open `got`."""
+    """If `got` begins with the last lines of `wanted`, how many those are. Otherwise 0."""
     if not got or got[0] not in wanted:
         return 0
     end = wanted[wanted.index(got[0]) :]
@@ -147,12 +157,16 @@ def _longest_end(wanted: list[str], got: list[str]) -> int:
 
 
 def _agrees_with_the_pane(view: View, call: Call, got: list[str], shown: str) -> Iterator[Finding]:
-    _, wanted = expected_lines(call) or ("", None)
-    last = call.expect.contains or (wanted or [""])[-1]
+    """Judge the output against `shown`, which is the pane's text without its whitespace."""
+    expected = expected_lines(call)
+    # A server that ran the command somewhere else could give the right output, too.
+    last = call.expect.contains
+    if not last and expected and expected.lines:
+        last = expected.lines[-1]
     if last:
         was_shown = without_whitespace([last]) in shown
         yield verdict("run.output", call, was_shown, "not-done", text=last)
     # An exact output has been compared already, and may have scrolled out of the history.
-    if wanted is None or view.declares("run_output", "screen"):
+    if expected is None or view.declares("run_output", "screen"):
         foreign = [line for line in got if without_whitespace([line]) not in shown]
         yield verdict("run.output", call, not foreign, "wrong-answer", "unshown", lines=foreign)

@@ -2,30 +2,38 @@
 
 import math
 from collections.abc import Iterator
+from typing import Literal
 
 from harness.adapters.support import placeholders_of
 from harness.evidence.refusals import allowed_refusal
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, declared, held
 from harness.model.keys import Kind
-from harness.model.state import screen_in
-from harness.operations.captures import history_is_nearly_full, screen_of
+from harness.operations.captures import history_is_nearly_full
 from harness.support import limits
 
+WaitResult = Literal["found", "not found", "ended", "an error"]
 
-def wait_result(view: View, call: Call) -> str | None:
-    """ "found", "not found", "ended" or "an error"; None if no reply came."""
+
+def wait_result(view: View, call: Call) -> WaitResult | None:
+    """What the server says came of a wait. None if no reply came."""
     answer = call.answer
     if answer.status == "refusal":
-        timeout_code = view.surface.errors.get("timeout")
-        # With no field for it, an error is the only way that the tool has to say "not found".
-        by_error = answer.error_code == timeout_code if timeout_code else not call.maps("found")
-        return "not found" if by_error else "an error"
+        return "not found" if _error_means_timeout(view, call) else "an error"
     if answer.status != "success":
         return None
     if answer.fields.get("ended") is True:
         return "ended"
-    return "found" if answer.fields.get("found", not call.maps("found")) is True else "not found"
+    # With no field for it, a reply that is no error means that the text was found.
+    is_found = answer.fields.get("found", not call.maps("found"))
+    return "found" if is_found is True else "not found"
+
+
+def _error_means_timeout(view: View, call: Call) -> bool:
+    if timeout_code := view.surface.errors.get("timeout"):
+        return bool(call.answer.error_code == timeout_code)
+    # With no field for it, an error is the only way that the tool has to say "not found".
+    return not call.maps("found")
 
 
 @check("wait.verdict", "wait.ended", "convention.wait-reads", "history.limit")
@@ -39,23 +47,25 @@ def waits_tell_the_truth(view: View) -> Iterator[Finding]:
         if call.expect.ended:
             yield _noticed_the_end(view, call, got).judging("ended")
         if call.expect.found is not None:
-            if history_is_nearly_full(call) and got == "an error":
-                found = broken("history.limit", call, "refused", error=call.error_message)
-                yield found.judging("found")
-                continue
             if history_is_nearly_full(call):
+                if got == "an error":
+                    found = broken("history.limit", call, "refused", error=call.error_message)
+                    yield found.judging("found")
+                    continue
                 yield held("history.limit", call)
             yield _found(view, call, call.expect.found, got).judging("found")
-        elif not call.expects("ended", "convention") and (screen := screen_of(call)):
-            came = call.args["text"] in "\n".join(screen.joined)
+        elif call.screen_after and not call.expects("ended", "convention"):
+            # The step does not say whether the text came, so the screen has to.
+            came = call.args["text"] in "\n".join(call.screen_after.joined)
             if _was_shown(call) and view.declares("existing_text", "ignored"):
                 came = got == "found"  # whether it came again, the screen cannot tell
             yield _found(view, call, came, got)
 
 
-def _noticed_the_end(view: View, call: Call, got: str) -> Finding:
-    uncoded = call.answer.status == "refusal" and "timeout" not in view.surface.errors
-    if got in ("ended", "an error") or uncoded:
+def _noticed_the_end(view: View, call: Call, got: WaitResult) -> Finding:
+    # With no code for a timeout, any error may be the port's way to say that the pane has gone.
+    is_uncoded_error = call.answer.status == "refusal" and "timeout" not in view.surface.errors
+    if got in ("ended", "an error") or is_uncoded_error:
         return held("wait.ended", call)
     if got == "found":
         return broken("wait.ended", call, "wrong-answer", "found")
@@ -68,7 +78,8 @@ def _noticed_the_end(view: View, call: Call, got: str) -> Finding:
     return found.settled_by('dead_pane_wait = "times-out"')
 
 
-def _found(view: View, call: Call, came: bool, got: str) -> Finding:
+def _found(view: View, call: Call, came: bool, got: WaitResult) -> Finding:
+    """Judge what a wait reports, given whether the thing that it waited for came."""
     wanted = "found" if came else "not found"
     printed = "".join(fed.text for fed in call.observed.fed)
     # With escape sequences, the bytes that a program wrote and the text on the screen differ.
@@ -79,6 +90,7 @@ def _found(view: View, call: Call, came: bool, got: str) -> Finding:
         return broken(clause, call, "refused", error=call.error_message)
     awaited = call.args.get("text", call.args.get("channel"))
     found = broken(clause, call, "wrong-answer", got, awaited=awaited)
+    # An answer that is true of the bytes is a choice, which an adapter may declare.
     in_the_bytes = "found" if call.args.get("text", "") in printed else "not found"
     if clause == "wait.verdict" or got != in_the_bytes:
         return found
@@ -90,29 +102,34 @@ def _found(view: View, call: Call, came: bool, got: str) -> Finding:
 @check("call.timely")
 def replies_come_in_time(view: View) -> Iterator[Finding]:
     """A wait ends when its timeout is up or its event comes: neither before, nor long after."""
-    launch = view.surface.launch
-    patience = max(
-        1,
-        (limits.CALL_SECONDS if launch.call_seconds is None else launch.call_seconds)
-        / limits.CALL_SECONDS,
-    )
+    patience = _patience(view)
     for call in view.calls_on("wait.verdict", "run.output"):
-        sent = call.exchanges[0].line.at if call.exchanges else None
-        reply = call.exchanges[-1].reply_line if call.exchanges else None
-        answered = reply.at if reply else None
-        if sent is None or answered is None or call.abandoned or allowed_refusal(view, call):
+        if not call.exchanges or call.abandoned or allowed_refusal(view, call):
             continue
+        sent = call.exchanges[0].line.at
+        reply = call.exchanges[-1].reply_line
+        if sent is None or reply is None or reply.at is None:
+            continue
+        # A run finds nothing, so only its timeout and its pane's end are timed.
         result = "not found" if _is_a_run(call) else wait_result(view, call)
         events = call.observed.events_at
         should_time_out = call.expect.timed_out or call.expect.found is False
         if "stop" in call.args and events:
-            yield _followed(call, "stop", answered, events, patience)
+            yield _came_promptly(call, "stop", reply.at, events, patience)
         elif should_time_out and result == "not found" and _has_timeout(call):
-            yield _kept_its_timeout(call, answered - sent, limits.LATE_SECONDS * patience)
+            yield _kept_its_timeout(call, reply.at - sent, limits.LATE_SECONDS * patience)
         elif events and call.expect.ended and _reports_an_end(view, call):
-            yield _followed(call, "end", answered, events, patience)
+            yield _came_promptly(call, "end", reply.at, events, patience)
         elif events and call.expect.found and result == "found" and not _was_shown(call):
-            yield _followed(call, "match", answered, events, patience)
+            yield _came_promptly(call, "match", reply.at, events, patience)
+
+
+def _patience(view: View) -> float:
+    """How many times the usual allowance a port gets, if its adapter says that it is slow."""
+    call_seconds = view.surface.launch.call_seconds
+    if call_seconds is None:
+        return 1
+    return max(1, call_seconds / limits.CALL_SECONDS)
 
 
 def _is_a_run(call: Call) -> bool:
@@ -125,27 +142,29 @@ def _has_timeout(call: Call) -> bool:
 
 def _reports_an_end(view: View, call: Call) -> bool:
     if _is_a_run(call):
-        return call.answer.fields.get("timed_out") is not True
+        return not call.reports_a_timeout
     return call.answer.status == "refusal" or wait_result(view, call) == "ended"
 
 
 def _was_shown(call: Call) -> bool:
     """Whether the text was on the screen before the call, so that it need not wait for more."""
-    screen = screen_in(call.before, call.args.get("pane", ""))
+    screen = call.screen_before
     return screen is not None and call.args.get("text", "") in "\n".join(screen.joined)
 
 
 def _kept_its_timeout(call: Call, took: float, grace: float) -> Finding:
     timeout = call.args["timeout"]
+    # A port may round a timeout up to whole seconds.
     if timeout * 0.9 <= took <= math.ceil(timeout) + grace:
         return held("call.timely", call)
     kind: Kind = "early" if took < timeout else "late"
     return broken("call.timely", call, kind, "timeout", expected=timeout, actual=round(took, 1))
 
 
-def _followed(
+def _came_promptly(
     call: Call, event: str, answered: float, events: tuple[float, ...], patience: float
 ) -> Finding:
+    """Judge whether the reply came after the first of the events, and soon after the last."""
     if answered < events[0]:  # times are in whole milliseconds, and a stream can answer within one
         return broken("call.timely", call, "early", event)
     delay = answered - events[-1]

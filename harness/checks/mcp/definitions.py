@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.checks.mcp.reading import listed
 from harness.evidence.view import View
@@ -17,6 +17,7 @@ from harness.support.untrusted_schema import UnusableSchema, cpu_limit
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 _HTTP_TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+# Keywords that hold schemas by name, and keywords that hold values and no schemas.
 _NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _DATA = ("const", "enum", "default", "examples")
 
@@ -25,16 +26,22 @@ def _tools(view: View) -> list[Json]:
     return listed(view.labelled("list"), "tools/list")
 
 
-def _schemas(view: View) -> Iterator[tuple[str, str, Any]]:
-    """Each schema, with its key and its tool's name."""
+class _ToolSchema(NamedTuple):
+    key: str  # "inputSchema" or "outputSchema"
+    tool: str  # its name, cut to the longest that MCP allows
+    schema: Any
+
+
+def _schemas(view: View) -> Iterator[_ToolSchema]:
     for tool in _tools(view):
-        for key in ("inputSchema", "outputSchema"):
-            if key == "inputSchema" or (key in tool and view.revision >= "2025-06-18"):
-                yield key, f"{tool.get('name')!s:.128}", tool.get(key)
+        name = str(tool.get("name"))[:128]
+        yield _ToolSchema("inputSchema", name, tool.get("inputSchema"))
+        if "outputSchema" in tool and view.revision >= "2025-06-18":
+            yield _ToolSchema("outputSchema", name, tool["outputSchema"])
 
 
 def _subschemas(node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Json]]:
-    """Each with the keywords that lead to it. A property's name is not a keyword."""
+    """Every schema within one, with the keywords that lead to it. A property's name is none."""
     if isinstance(node, list):
         for child in node:
             yield from _subschemas(child, path)
@@ -73,6 +80,7 @@ def _invalid_at(text: str) -> str | None:
     schema = json.loads(text)
     if not isinstance(schema.get("$schema", ""), str):
         return "$.$schema"
+    # A schema that names no dialect is in 2020-12. One that names an unknown one gets no default.
     default: Any = None if "$schema" in schema else Draft202012Validator
     try:
         if (dialect := validators.validator_for(schema, default=default)) is None:
@@ -115,19 +123,29 @@ def _bad_ref(schema: Json) -> tuple[str, str]:
     nodes = [node for _, node in _subschemas(schema)]
     if any("$id" in node for node in nodes[1:]):
         return "", ""  # a bundle, in which a reference may look remote and be local
-    for ref in (node["$ref"] for node in nodes if isinstance(node.get("$ref"), str)):
-        if ref.partition("#")[0] not in ("", schema.get("$id")):
-            return "remote", ref
-        followed: set[str] = set()
-        step: Any = ref
-        while isinstance(step, str) and step.startswith("#/"):
-            if step in followed:
-                return "circular", ref
-            followed.add(step)
-            if (target := _pointed_at(schema, step)) is None:
-                return "dangling", ref
-            step = dig(target, "$ref")
+    for node in nodes:
+        ref = node.get("$ref")
+        if isinstance(ref, str) and (flaw := _flaw_of_ref(schema, ref)):
+            return flaw, ref
     return "", ""
+
+
+def _flaw_of_ref(schema: Json, ref: str) -> str:
+    """Whether the reference is "remote", "circular" or "dangling". It is "" for a good one."""
+    document = ref.partition("#")[0]
+    if document not in ("", schema.get("$id")):
+        return "remote"
+    followed: set[str] = set()
+    current: Any = ref
+    while isinstance(current, str) and current.startswith("#/"):
+        if current in followed:
+            return "circular"
+        followed.add(current)
+        target = _pointed_at(schema, current)
+        if target is None:
+            return "dangling"
+        current = dig(target, "$ref")
+    return ""
 
 
 @check("mcp.schema-refs")
@@ -141,6 +159,7 @@ def references_resolve_locally(view: View) -> Iterator[Finding]:
 
 
 def _bad_header(schema: Any) -> str:
+    """What is wrong with the first bad `x-mcp-header` in the schema, or "" if none is bad."""
     seen: set[str] = set()
     for path, node in _subschemas(schema):
         if "x-mcp-header" not in node:
@@ -151,7 +170,8 @@ def _bad_header(schema: Any) -> str:
         if name.lower() in seen:
             return "repeats"
         seen.add(name.lower())
-        if set(path) != {"properties"} or node.get("type") not in ("string", "integer", "boolean"):
+        is_a_plain_property = set(path) == {"properties"}
+        if not is_a_plain_property or node.get("type") not in ("string", "integer", "boolean"):
             return "place"
     return ""
 

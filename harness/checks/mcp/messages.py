@@ -4,16 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from harness.checks.mcp import reading
-from harness.checks.mcp.reading import results, speakers
+from harness.checks.mcp import codes, reading
+from harness.checks.mcp.reading import as_object, results, speakers
 from harness.checks.mcp.shapes import fits_shape, misfit, params_shape, result_shape
 from harness.evidence.view import View
 from harness.findings.finding import Finding, broken, check, held, verdict
+from harness.model.recording import Line
 from harness.model.wire import LISTS, META_PREFIX, Exchange, dig, id_key, objects
 
+# Each opening request, and the clause on the shape of its result.
 _HELLOS = {"initialize": "mcp.initialize", "server/discover": "mcp.discover"}
 CACHEABLE = ("server/discover", "resources/read", *LISTS)
-_MAY_ASK = ("tools/call", "prompts/get", "resources/read")
+_MAY_ASK = ("tools/call", "prompts/get", "resources/read")  # their results may ask for input
 # A request that a server may make of a client, and the capability that allows it.
 _NEEDS = {
     "sampling/createMessage": "sampling",
@@ -34,13 +36,10 @@ def _is_opening_list(exchange: Exchange) -> bool:
 @check("mcp.message-shape", *_HELLOS.values())
 def messages_fit_the_revision(view: View) -> Iterator[Finding]:
     for exchange in results(view):
-        kind = dig(exchange.result, "resultType") if view.modern else None
-        shape = result_shape(exchange.method)
-        if isinstance(kind, str) and kind != "complete":
-            shape = "InputRequired" if kind == "input_required" else "Result"
         if not _is_opening_list(exchange):
             clause = _HELLOS.get(exchange.method, "mcp.message-shape")
-            yield fits_shape(clause, exchange, misfit(shape, view.revision, exchange.result))
+            found = misfit(_shape_of_result(view, exchange), view.revision, exchange.result)
+            yield fits_shape(clause, exchange, found)
     for server in speakers(view):
         for _, line, message in reading.notifications_of(server):
             shape = params_shape(message["method"])
@@ -48,32 +47,49 @@ def messages_fit_the_revision(view: View) -> Iterator[Finding]:
             yield fits_shape("mcp.message-shape", line, found, message["method"][:60])
 
 
+def _shape_of_result(view: View, exchange: Exchange) -> str:
+    """A modern result that is not complete has another shape than its method's."""
+    kind = dig(exchange.result, "resultType")
+    if not view.modern or not isinstance(kind, str) or kind == "complete":
+        return result_shape(exchange.method)
+    return "InputRequired" if kind == "input_required" else "Result"
+
+
 def _meta_keys(body: Any) -> set[str]:
-    """Those of a result or of params, and of the items that it lists. A tool's data is its own."""
+    """The keys under `_meta` in a result or in params, and in the items that it lists."""
     if not isinstance(body, dict):
         return set()
-    lists = (value for key, value in body.items() if key != "structuredContent")
-    metas = (each.get("_meta") for each in [body, *(i for each in lists for i in objects(each))])
-    return {key for meta in metas if isinstance(meta, dict) for key in meta}
+    keys = set(as_object(body.get("_meta")))
+    for name, value in body.items():
+        if name == "structuredContent":
+            continue  # a tool's data is its own
+        for item in objects(value):
+            keys.update(as_object(item.get("_meta")))
+    return keys
 
 
 @check("mcp.meta-keys")
 def meta_keys_are_well_formed(view: View) -> Iterator[Finding]:
-    bodies = [(e.reply_line, e.result) for e in results(view) if not _is_opening_list(e)]
+    for exchange in results(view):
+        if not _is_opening_list(exchange):
+            yield from _judge_meta_keys(exchange.reply_line, exchange.result)
     for server in speakers(view):
-        bodies += [(each.line, each.message.get("params")) for each in server.heard]
-    for line, body in bodies:
-        for key in sorted(_meta_keys(body)):
-            yield verdict("mcp.meta-keys", line, _META_KEY.fullmatch(key), "malformed", key[:100])
+        for heard in server.heard:
+            yield from _judge_meta_keys(heard.line, heard.message.get("params"))
+
+
+def _judge_meta_keys(line: Line | None, body: Any) -> Iterator[Finding]:
+    for key in sorted(_meta_keys(body)):
+        yield verdict("mcp.meta-keys", line, _META_KEY.fullmatch(key), "malformed", key[:100])
 
 
 @check("mcp.extension-ids")
 def extension_ids_have_a_prefix(view: View) -> Iterator[Finding]:
     if not view.labelled("undiscovered"):
-        return
+        return  # it is judged once, in the scenario of the opening
     for server in speakers(view):
         extensions = reading.capabilities(server).get("extensions")
-        for name in extensions if isinstance(extensions, dict) else ():
+        for name in as_object(extensions):
             found = _META_KEY.fullmatch(name)
             has_prefix = found and found["prefix"]
             yield verdict("mcp.extension-ids", None, has_prefix, "malformed", name[:100])
@@ -97,7 +113,8 @@ def only_agreed_capabilities_are_used(view: View) -> Iterator[Finding]:
     clause = "mcp.agreed-only" if view.revision >= "2025-06-18" else "mcp.agreed-only-advised"
     for server in speakers(view):
         yield held(clause)
-        hello = next((each.request for each in server.exchanges if each.method == "initialize"), {})
+        hellos = [each.request for each in server.exchanges if each.method == "initialize"]
+        hello = hellos[0] if hellos else {}
         for _, line, message in reading.requests_of(server):
             need = _NEEDS.get(str(message["method"]))
             if need and dig(hello, "params", "capabilities", need) is None:
@@ -110,53 +127,76 @@ def only_agreed_capabilities_are_used(view: View) -> Iterator[Finding]:
 
 @check("mcp.result-type", "mcp.server-info", "mcp.cache-fields")
 def modern_results_say_what_they_are(view: View) -> Iterator[Finding]:
-    extended = any(reading.capabilities(server).get("extensions") for server in speakers(view))
+    has_extensions = any(
+        reading.capabilities(server).get("extensions") for server in speakers(view)
+    )
     for exchange in results(view):
-        method, kind = exchange.method, dig(exchange.result, "resultType")
-        # An extension is in use only if the client named one too.
-        ours = dig(
-            reading.meta_of(exchange.request, f"{META_PREFIX}clientCapabilities"), "extensions"
+        method = exchange.method
+        kind = dig(exchange.result, "resultType")
+        # An extension may add kinds of result, but is in use only if the client named one too.
+        uses_an_extension = has_extensions and dig(_client_capabilities(exchange), "extensions")
+        is_known = kind in ("complete", "input_required") or uses_an_extension
+        is_typed = is_known and not misfit("Typed", view.revision, exchange.result)
+        yield verdict(
+            "mcp.result-type", exchange, is_typed, "malformed", subject=method, value=kind
         )
-        known = kind in ("complete", "input_required") or (extended and ours)
-        typed = known and not misfit("Typed", view.revision, exchange.result)
-        yield verdict("mcp.result-type", exchange, typed, "malformed", subject=method, value=kind)
         info = dig(exchange.result, "_meta", f"{META_PREFIX}serverInfo")
         yield verdict("mcp.server-info", exchange, info, "malformed", subject=method)
-        if exchange.method in CACHEABLE and kind in ("complete", None):
+        if method in CACHEABLE and kind in ("complete", None):
             found = misfit("Cacheable", view.revision, exchange.result)
             yield fits_shape("mcp.cache-fields", exchange, found)
+
+
+def _client_capabilities(exchange: Exchange) -> Any:
+    """What a modern request of ours says that we can do."""
+    return reading.meta_of(exchange.request, f"{META_PREFIX}clientCapabilities")
 
 
 @check("mcp.input-required")
 def input_is_asked_for_properly(view: View) -> Iterator[Finding]:
     for exchange in results(view):
-        problem = ""
-        if dig(exchange.result, "resultType") == "input_required":
-            asked = exchange.result.get("inputRequests")
-            methods = [dig(e, "method") for e in asked.values()] if isinstance(asked, dict) else []
-            ours = reading.meta_of(exchange.request, f"{META_PREFIX}clientCapabilities")
-            if exchange.method not in _MAY_ASK:
-                problem = "method"
-            elif not exchange.result.keys() & {"inputRequests", "requestState"}:
-                problem = "members"
-            elif any(dig(ours, _NEEDS.get(str(method), "")) is None for method in methods):
-                problem = "capability"
-        yield verdict("mcp.input-required", exchange, not problem, "malformed", problem)
+        flaw = _flaw_in_asking_for_input(exchange)
+        yield verdict("mcp.input-required", exchange, not flaw, "malformed", flaw)
+
+
+def _flaw_in_asking_for_input(exchange: Exchange) -> str:
+    """The aspect in which a result asks for input wrongly, or "" if there is none."""
+    if dig(exchange.result, "resultType") != "input_required":
+        return ""
+    if exchange.method not in _MAY_ASK:
+        return "method"
+    if not exchange.result.keys() & {"inputRequests", "requestState"}:
+        return "members"
+    for request in as_object(exchange.result.get("inputRequests")).values():
+        needed = _NEEDS.get(str(dig(request, "method")), "")
+        if dig(_client_capabilities(exchange), needed) is None:
+            return "capability"
+    return ""
 
 
 def _misuse(code: int, error: Any) -> str:
-    if code in (-32002, -32042):
+    """The aspect in which an error breaks the rules for its code, or "" if there is none."""
+    if code in (codes.RESOURCE_NOT_FOUND, codes.URL_ELICITATION_REQUIRED):
         return "withdrawn code"
-    if code == -32021 and not isinstance(dig(error, "data", "requiredCapabilities"), dict):
+    required = dig(error, "data", "requiredCapabilities")
+    if code == codes.MISSING_CLIENT_CAPABILITY and not isinstance(required, dict):
         return "requiredCapabilities"
-    if code == -32022 and not isinstance(dig(error, "data", "supported"), list):
+    supported = dig(error, "data", "supported")
+    if code == codes.UNSUPPORTED_VERSION and not isinstance(supported, list):
         return "supported"
-    return "reserved code" if -32099 <= code <= -32023 else ""
+    if -32099 <= code <= -32023:  # MCP keeps these for itself, and has given them no meaning
+        return "reserved code"
+    return ""
+
+
+def _is_ill_advised(code: int) -> bool:
+    is_in_the_legacy_range = -32019 <= code <= -32000
+    is_kept_by_json_rpc = -32768 <= code < -32099 and code not in codes.STANDARD_CODES
+    return is_in_the_legacy_range or is_kept_by_json_rpc
 
 
 @check("mcp.error-codes", "mcp.error-ranges")
 def error_codes_are_the_revisions(view: View) -> Iterator[Finding]:
-    standard = (-32700, -32600, -32601, -32602, -32603)
     for server in speakers(view):
         for exchange in server.exchanges:
             code = reading.code_of(exchange)
@@ -165,6 +205,6 @@ def error_codes_are_the_revisions(view: View) -> Iterator[Finding]:
                 continue
             problem = _misuse(code, dig(exchange.response, "error"))
             yield verdict("mcp.error-codes", exchange, not problem, "malformed", problem, code=code)
-            unwise = -32019 <= code <= -32000 or (-32768 <= code < -32099 and code not in standard)
             if not problem:
-                yield verdict("mcp.error-ranges", exchange, not unwise, "malformed", code=code)
+                is_wise = not _is_ill_advised(code)
+                yield verdict("mcp.error-ranges", exchange, is_wise, "malformed", code=code)

@@ -3,41 +3,47 @@
 from collections.abc import Iterator
 
 from harness.checks.mcp import reading
-from harness.checks.mcp.reading import INVALID_PARAMS, gets_code, outcome_of
+from harness.checks.mcp.codes import INVALID_PARAMS, UNSUPPORTED_VERSION
+from harness.checks.mcp.reading import gets_code, outcome_of
 from harness.evidence.view import Step, View
 from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.recording import MODERN_REVISION
-from harness.model.wire import META_PREFIX, dig, strings_in
+from harness.model.wire import META_PREFIX, Exchange, dig, strings_in
 
 
 def _finished(view: View, probe: str) -> list[Step]:
-    """Its steps, unless the harness's own trouble may have cut them short."""
+    """The probe's steps, unless the harness's own trouble may have cut them short."""
     return [] if view.recording.trouble else list(view.probes(probe))
 
 
 @check("mcp.version-offer", "mcp.version-newest")
 def an_unknown_version_gets_a_counter_offer(view: View) -> Iterator[Finding]:
     for _ in _finished(view, "opening.unknown_version"):
-        hello, *later = (each for each in view.exchanges if each.method == "initialize")
-        counter = dig(hello.result, "protocolVersion")
+        hello, *later = [each for each in view.exchanges if each.method == "initialize"]
+        offer = dig(hello.result, "protocolVersion")
         if hello.refused:  # the specification's own example does this
             yield broken("mcp.version-newest", hello, "refused", got=outcome_of(hello))
-        elif not isinstance(counter, str):
+        elif not isinstance(offer, str):
             yield broken("mcp.version-offer", hello, "malformed", got=outcome_of(hello))
-        elif counter == dig(hello.request, "params", "protocolVersion"):
+        elif offer == _version_asked_for(hello):
             yield broken("mcp.version-offer", hello, "not-refused")
         else:
-            tried = [e for e in later if dig(e.request, "params", "protocolVersion") == counter]
-            agreed = all(dig(each.result, "protocolVersion") == counter for each in tried)
-            yield verdict("mcp.version-offer", hello, agreed, "wrong-answer", offered=counter)
+            # A later client that asks for the offered version must get it.
+            tried = [each for each in later if _version_asked_for(each) == offer]
+            agreed = all(dig(each.result, "protocolVersion") == offer for each in tried)
+            yield verdict("mcp.version-offer", hello, agreed, "wrong-answer", offered=offer)
             yield verdict(
                 "mcp.version-newest",
                 hello,
-                counter >= view.revision,
+                offer >= view.revision,
                 "wrong-answer",
                 expected=view.revision,
-                actual=counter,
+                actual=offer,
             )
+
+
+def _version_asked_for(hello: Exchange) -> object:
+    return dig(hello.request, "params", "protocolVersion")
 
 
 @check("mcp.quiet-start")
@@ -46,19 +52,20 @@ def nothing_is_asked_before_initialized(view: View) -> Iterator[Finding]:
         return
     for server in view.servers:
         for at, line in enumerate(server.log.wire):
-            if line.label == "late-initialized":
-                yield held("mcp.quiet-start")
-                for early in reading.requests_of(server):
-                    if early.at < at and early.message["method"] != "ping":
-                        method = str(early.message["method"])[:60]
-                        yield broken("mcp.quiet-start", early.line, "early", subject=method)
+            if line.label != "late-initialized":
+                continue
+            yield held("mcp.quiet-start")
+            for request in reading.requests_of(server):
+                method = str(request.message["method"])
+                if request.at < at and method != "ping":
+                    yield broken("mcp.quiet-start", request.line, "early", subject=method[:60])
 
 
 @check("mcp.version-refused")
 def an_unknown_version_is_refused(view: View) -> Iterator[Finding]:
     for exchange in view.labelled("unknown-version"):
-        yield gets_code("mcp.version-refused", exchange, "version", -32022)
-        if reading.code_of(exchange) == -32022:
+        yield gets_code("mcp.version-refused", exchange, "version", UNSUPPORTED_VERSION)
+        if reading.code_of(exchange) == UNSUPPORTED_VERSION:
             data = dig(exchange.response, "error", "data")
             asked = reading.meta_of(exchange.request, f"{META_PREFIX}protocolVersion")
             told = dig(data, "requested") == asked and isinstance(data.get("supported"), list)

@@ -10,10 +10,13 @@ _IN_SCRIPT = re.compile(rf"""\b(?:fetch|WebSocket|EventSource)\(\s*["'`]({_ORIGI
 _DOCTYPE = re.compile(r"""doctype\s+html(\s+system\s+["']about:legacy-compat["'])?\s*""", re.I)
 _SCRIPT_TYPES = ("", "module", "text/javascript", "application/javascript")
 _LOADING_LINKS = {"stylesheet", "preload", "modulepreload"}
+_CSP_KEYS = {"iframe": "frameDomains", "base": "baseUriDomains"}  # by tag
 _MUST_CLOSE = ("script", "style", "title", "textarea")  # else they swallow the rest of the page
 
 
 class Page(HTMLParser):
+    """A parsed page. Read its `flaw`, `origins`, `script` and `has_script`."""
+
     def __init__(self, html: str) -> None:
         super().__init__()
         self.origins: list[tuple[str, str]] = []  # each with the key of `csp` that must allow it
@@ -21,8 +24,8 @@ class Page(HTMLParser):
         self.has_script = False
         self._doctype = ""
         self._elements = 0
-        self._open = ""
-        self._runs = False
+        self._open = ""  # the element of _MUST_CLOSE that the parser is in
+        self._runs = False  # whether the latest script is one that a browser would run
         try:
             self.feed(html)
             self.close()
@@ -51,11 +54,8 @@ class Page(HTMLParser):
         if tag == "script":
             self._runs = given.get("type", "").lower() in _SCRIPT_TYPES
             self.has_script |= self._runs
-        loads = tag == "link" and set(given.get("rel", "").lower().split()) & _LOADING_LINKS
-        address = given.get("href" if loads or tag == "base" else "src", "")
-        key = {"iframe": "frameDomains", "base": "baseUriDomains"}.get(tag, "resourceDomains")
-        if found := re.match(_ORIGIN, address.strip(), re.I):
-            self.origins.append((key, found[0]))
+        if found := re.match(_ORIGIN, _address_loaded_by(tag, given).strip(), re.I):
+            self.origins.append((_CSP_KEYS.get(tag, "resourceDomains"), found[0]))
         self._note("resourceDomains", _IN_STYLE, given.get("style", ""))
 
     def handle_endtag(self, tag: str) -> None:
@@ -73,11 +73,22 @@ class Page(HTMLParser):
         self.origins += [(key, origin) for origin in pattern.findall(text)]
 
 
+def _address_loaded_by(tag: str, attributes: dict[str, str]) -> str:
+    """The address that a browser would fetch or resolve against for the element, or ""."""
+    relations = attributes.get("rel", "").lower().split()
+    if tag == "base" or (tag == "link" and _LOADING_LINKS.intersection(relations)):
+        return attributes.get("href", "")
+    return attributes.get("src", "")
+
+
 def is_allowed(origin: str, declared: object) -> bool:
     """Whether a list of origins, which may hold wildcards, names this one's host."""
 
-    def host(address: object) -> str:
-        return str(address).lower().rpartition("//")[2].partition("/")[0]
+    if not isinstance(declared, list):
+        return False
+    return any(fnmatch.fnmatchcase(_host(origin), _host(each)) for each in declared)
 
-    hosts = map(host, declared) if isinstance(declared, list) else ()
-    return any(fnmatch.fnmatchcase(host(origin), each) for each in hosts)
+
+def _host(address: object) -> str:
+    """This is not urlsplit, since a declared origin may have wildcards or no scheme."""
+    return str(address).lower().rpartition("//")[2].partition("/")[0]

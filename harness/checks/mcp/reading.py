@@ -1,4 +1,4 @@
-"""What the protocol checks look up in a transcript. Nothing here trusts a value's type."""
+"""What the protocol checks look up in a recording. Nothing here trusts a value's type."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,8 +9,6 @@ from harness.model.keys import Kind
 from harness.model.recording import MODERN_REVISION
 from harness.model.wire import LISTS, Conversation, Exchange, Heard, dig, objects
 from harness.support.files import Json
-
-INVALID_PARAMS = -32602
 
 
 def revision_of(server: Conversation) -> Any:
@@ -28,13 +26,13 @@ def revision_of(server: Conversation) -> Any:
 
 
 def live_servers(view: View) -> list[Conversation]:
-    """A docs transcript has no raw lines, only decoded calls."""
+    """The servers whose raw lines were recorded. A docs transcript has only decoded calls."""
     return view.servers if view.live else []
 
 
 def speakers(view: View) -> list[Conversation]:
-    """The processes that the cell's revision binds. A docs transcript shows no opening."""
-    return [each for each in view.servers if view.live and revision_of(each) == view.revision]
+    """The servers that agreed to speak the cell's revision, and so are bound by it."""
+    return [server for server in live_servers(view) if revision_of(server) == view.revision]
 
 
 def results(view: View) -> Iterator[Exchange]:
@@ -46,9 +44,16 @@ def results(view: View) -> Iterator[Exchange]:
 
 
 def capabilities(server: Conversation) -> Json:
-    hellos = (each for each in server.exchanges if each.method in ("initialize", "server/discover"))
-    declared = next((dig(each.result, "capabilities") for each in hellos if each.succeeded), None)
-    return declared if isinstance(declared, dict) else {}
+    """What the server declared in its first good answer to an opening request."""
+    for exchange in server.exchanges:
+        if exchange.method in ("initialize", "server/discover") and exchange.succeeded:
+            return as_object(dig(exchange.result, "capabilities"))
+    return {}
+
+
+def as_object(value: Any) -> Json:
+    """The value if it is a JSON object, and otherwise an empty one."""
+    return value if isinstance(value, dict) else {}
 
 
 def declares(server: Conversation, capability: str) -> bool:
@@ -60,13 +65,15 @@ def requests_of(server: Conversation) -> list[Heard]:
 
 
 def notifications_of(server: Conversation, name: str = "") -> list[Heard]:
-    """Its notifications, or those whose method is notifications/<name>."""
-    return [
-        each
-        for each in server.heard
-        if isinstance(each.message.get("method"), str) and "id" not in each.message
-        if not name or each.message["method"] == f"notifications/{name}"
-    ]
+    """The server's notifications. With a name, only those of the method notifications/<name>."""
+    notifications = []
+    for heard in server.heard:
+        method = heard.message.get("method")
+        if not isinstance(method, str) or "id" in heard.message:
+            continue
+        if not name or method == f"notifications/{name}":
+            notifications.append(heard)
+    return notifications
 
 
 def meta_of(request: Json, key: str) -> Any:
@@ -78,7 +85,7 @@ def code_of(exchange: Exchange) -> Any:
 
 
 def outcome_of(exchange: Exchange) -> str:
-    """How it was answered: the value that a finding compares."""
+    """How the request was answered, in a few words that a finding can show."""
     if exchange.response is None:
         return "no reply"
     if "error" in exchange.response:
@@ -87,27 +94,33 @@ def outcome_of(exchange: Exchange) -> str:
 
 
 def gets_code(clause: str, exchange: Exchange, aspect: str, code: int) -> Finding:
-    """`aspect` names what was wrong with our request."""
+    """Judge whether the request got that error. `aspect` names what was wrong with it."""
     if code_of(exchange) == code:
         return held(clause, exchange)
     kind: Kind = "not-refused" if exchange.succeeded else "malformed"
     if exchange.response is None:
         kind = "no-reply"
-    expected, actual = f"error {code}", outcome_of(exchange)
-    return broken(clause, exchange, kind, aspect, expected=expected, actual=actual)
+    return broken(
+        clause, exchange, kind, aspect, expected=f"error {code}", actual=outcome_of(exchange)
+    )
 
 
 def answered(view: View, label: str) -> list[Exchange]:
-    """Those with a reply. Silence where one is owed breaks server.answers, and only that."""
+    """The requests with that label that got a reply. Silence breaks server.answers alone."""
     return [each for each in view.labelled(label) if each.response is not None]
 
 
 def listed(pages: list[Exchange], method: str) -> list[Json]:
-    own = (page for page in pages if page.method == method)
-    return [item for page in own for item in objects(dig(page.result, LISTS[method]))]
+    """The items on those pages that belong to the list which `method` asks for."""
+    items = []
+    for page in pages:
+        if page.method == method:
+            items += objects(dig(page.result, LISTS[method]))
+    return items
 
 
 def blocks_of(exchange: Exchange) -> list[Json]:
     """The content blocks of a tool's result or of a prompt's messages."""
     messages = objects(dig(exchange.result, "messages"))
-    return objects(dig(exchange.result, "content")) + objects([m.get("content") for m in messages])
+    of_prompt = objects([message.get("content") for message in messages])
+    return objects(dig(exchange.result, "content")) + of_prompt

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 
 from harness.checks.mcp import reading
-from harness.checks.mcp.reading import INVALID_PARAMS, answered, blocks_of, code_of, gets_code
+from harness.checks.mcp.codes import INVALID_PARAMS, RESOURCE_NOT_FOUND
+from harness.checks.mcp.reading import answered, blocks_of, code_of, gets_code
 from harness.evidence.view import View
 from harness.findings.finding import Finding, check, held, verdict
 from harness.model.wire import Exchange, dig, objects
@@ -17,15 +18,22 @@ _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:(?:[\w.~:/?#\[\]@!$&'()*+,;=-]|%[0-9
 
 def decoded(data: object) -> bytes | None:
     """The bytes that base64 text stands for; None if it is anything else."""
+    if not isinstance(data, str):
+        return None
     try:
-        return base64.b64decode(data, validate=True) if isinstance(data, str) else None
+        return base64.b64decode(data, validate=True)
     except ValueError:
         return None
 
 
 def _contents(exchange: Exchange) -> list[Json]:
+    """The resources in a reply: those that were read, and those embedded in its blocks."""
     embedded = [block.get("resource") for block in blocks_of(exchange)]
     return objects(dig(exchange.result, "contents")) + objects(embedded)
+
+
+def _media(exchange: Exchange) -> list[Json]:
+    return [block for block in blocks_of(exchange) if block.get("type") in ("image", "audio")]
 
 
 @check("mcp.resource-uri", "mcp.base64")
@@ -38,15 +46,16 @@ def uris_and_data_are_well_formed(view: View) -> Iterator[Finding]:
                 yield verdict(
                     "mcp.resource-uri", exchange, _URI.fullmatch(uri), "malformed", uri=uri
                 )
-        media = [block.get("data") for block in blocks if block.get("type") in ("image", "audio")]
-        for data in media + [item["blob"] for item in items if "blob" in item]:
+        encoded = [block.get("data") for block in _media(exchange)]
+        encoded += [item["blob"] for item in items if "blob" in item]
+        for data in encoded:
             yield verdict("mcp.base64", exchange, decoded(data) is not None, "malformed")
 
 
 @check("mcp.missing-resource", "mcp.missing-resource-legacy")
 def a_missing_resource_is_not_found(view: View) -> Iterator[Finding]:
     clause = "mcp.missing-resource" if view.modern else "mcp.missing-resource-legacy"
-    code = INVALID_PARAMS if view.modern else -32002
+    code = INVALID_PARAMS if view.modern else RESOURCE_NOT_FOUND
     for read in answered(view, "missing-resource"):
         if code_of(read) == INVALID_PARAMS:  # one server speaks the old revisions and the new
             yield held(clause, read)
@@ -64,7 +73,6 @@ def prompts_are_sound(view: View) -> Iterator[Finding]:
         for exchange in answered(view, label):
             yield gets_code("mcp.prompt-errors", exchange, aspect, INVALID_PARAMS)
     for exchange in answered(view, "prompt"):
-        media = [each for each in blocks_of(exchange) if each.get("type") in ("image", "audio")]
-        for item in media + _contents(exchange):
+        for item in _media(exchange) + _contents(exchange):
             name = str(dig(exchange.request, "params", "name"))[:100]
             yield verdict("mcp.prompt-media", exchange, item.get("mimeType"), "malformed", name)

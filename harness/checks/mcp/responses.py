@@ -15,14 +15,26 @@ _UNREADABLE = ("not-json", "not-request", "malformed-call", "batch", "notificati
 
 
 def _is_excused(server: Conversation, stray: Heard) -> bool:
-    id = stray.message.get("id")
-    if id is None:
+    """Whether a response that answers no open request is no fault under mcp.response-id."""
+    if stray.message.get("id") is None:
         return any(line.label in _UNREADABLE for line in server.log.wire[: stray.at])
-    # A call that an earlier scenario cancelled on this process may be answered late.
-    ours = [each.request["id"] for each in server.exchanges if each.label != "opening"]
-    opening = {id_key(each.request) for each in server.labelled("opening")}
-    earlier = type(id) is int and all(type(each) is int and id < each for each in ours)
-    return bool(server.log.reused_after) and earlier and id_key(stray.message) not in opening
+    return _answers_an_earlier_scenario(server, stray)
+
+
+def _answers_an_earlier_scenario(server: Conversation, stray: Heard) -> bool:
+    """A call that an earlier scenario cancelled on this process may be answered late."""
+    id = stray.message["id"]
+    if not server.log.reused_after or type(id) is not int:
+        return False
+    # Our ids count upwards, so an earlier scenario's lie between the opening's and this one's.
+    for exchange in server.exchanges:
+        ours = exchange.request["id"]
+        if exchange.label == "opening":
+            if id_key(exchange.request) == id_key(stray.message):
+                return False
+        elif type(ours) is not int or ours <= id:
+            return False
+    return True
 
 
 @check("mcp.response-id")

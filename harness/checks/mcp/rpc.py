@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from harness.checks.mcp.codes import INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR
 from harness.checks.mcp.reading import answered, code_of, declares, gets_code, outcome_of
 from harness.evidence.view import View
 from harness.findings.finding import Finding, broken, check, held, verdict
@@ -10,24 +12,34 @@ from harness.model.recording import Line
 from harness.model.wire import Conversation, Heard, dig, is_response
 
 
-def _aftermaths(view: View, label: str) -> Iterator[tuple[Line, bool, list[Heard]]]:
-    """For the lines with this label: the first, whether the barrier behind them was answered,
-    and the responses from there to the next probe that answer no request with a method."""
+class _Aftermath(NamedTuple):
+    """What followed some lines of ours that are no proper request."""
+
+    line: Line  # the first of those lines
+    survived: bool  # the server answered the barrier, a request that we sent after them
+    replies: list[Heard]  # the responses up to the next probe that answer no proper request
+
+
+def _aftermaths(view: View, label: str) -> Iterator[_Aftermath]:
+    """One for each server that was sent lines with this label."""
+    if view.recording.trouble:
+        return  # the harness may not have waited for the barrier
     for server in view.servers:
-        wire = server.log.wire
-        start = next((at for at, line in enumerate(wire) if line.label == label), None)
-        if start is None or (view.recording.trouble):
+        labels = [line.label for line in server.log.wire]
+        if label not in labels:
             continue
-        others = (
-            at for at in range(start, len(wire)) if wire[at].label not in ("", label, "barrier")
-        )
-        end = next(others, len(wire))
-        barrier = next((e for e in server.labelled("barrier") if e.sent_at > start), None)
-        survived = barrier is not None and barrier.response is not None
-        yield wire[start], survived, [each for each in _unasked(server) if start < each.at < end]
+        start = labels.index(label)
+        end = start
+        while end < len(labels) and labels[end] in ("", label, "barrier"):
+            end += 1
+        barriers = [each for each in server.labelled("barrier") if each.sent_at > start]
+        survived = bool(barriers) and barriers[0].response is not None
+        replies = [each for each in _unasked(server) if start < each.at < end]
+        yield _Aftermath(server.log.wire[start], survived, replies)
 
 
 def _unasked(server: Conversation) -> list[Heard]:
+    """The server's responses that answer no request with a method."""
     asked = {each.answered_at for each in server.exchanges if "method" in each.request}
     return [each for each in server.heard if is_response(each.message) and each.at not in asked]
 
@@ -49,12 +61,12 @@ def any_id_is_echoed(view: View) -> Iterator[Finding]:
 @check("mcp.unknown-method")
 def an_unknown_method_is_not_found(view: View) -> Iterator[Finding]:
     for exchange in view.labelled("unknown-method"):
-        yield gets_code("mcp.unknown-method", exchange, "method", -32601)
+        yield gets_code("mcp.unknown-method", exchange, "method", METHOD_NOT_FOUND)
     if not view.modern:
         return
     for page in answered(view, "list"):
         if not declares(view.servers[0], page.method.partition("/")[0]):
-            yield gets_code("mcp.unknown-method", page, "capability", -32601)
+            yield gets_code("mcp.unknown-method", page, "capability", METHOD_NOT_FOUND)
 
 
 @check("mcp.notification-silent", "mcp.stray-cancel")
@@ -79,7 +91,7 @@ def a_cancellation_race_is_survived(view: View) -> Iterator[Finding]:
 def a_batch_is_answered(view: View) -> Iterator[Finding]:
     for _, _, refusals in _aftermaths(view, "batch"):
         sent = view.labelled("batch")
-        count = sum(each.response is not None and code_of(each) != -32600 for each in sent)
+        count = sum(each.response is not None and code_of(each) != INVALID_REQUEST for each in sent)
         if count == len(sent):
             yield held("mcp.batch", sent[0])
         elif refusals:  # an error with no id may be the whole answer
@@ -90,7 +102,7 @@ def a_batch_is_answered(view: View) -> Iterator[Finding]:
 
 @check("mcp.garbage-survived", "mcp.garbage-code")
 def garbage_is_survived(view: View) -> Iterator[Finding]:
-    for label, code in (("not-json", -32700), ("not-request", -32600)):
+    for label, code in (("not-json", PARSE_ERROR), ("not-request", INVALID_REQUEST)):
         for line, survived, replies in _aftermaths(view, label):
             yield verdict("mcp.garbage-survived", line, survived, "no-reply", label)
             codes = [dig(each.message, "error", "code") for each in replies]
@@ -104,6 +116,5 @@ def garbage_is_survived(view: View) -> Iterator[Finding]:
 def the_end_of_stdin_ends_the_server(view: View) -> Iterator[Finding]:
     if not any(view.probes("messages.garbage")):
         return
-    for server in view.servers[:1]:
-        if any(line.event == "eof" for line in server.log.wire):
-            yield verdict("mcp.shutdown", None, not server.log.killed, "late")
+    if view.servers and view.servers[0].got_eof:
+        yield verdict("mcp.shutdown", None, not view.servers[0].log.killed, "late")

@@ -9,6 +9,7 @@ from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
 from harness.support.text import fold
 
+# The keywords of JSON Schema that hold one schema, and those that hold a list of them.
 _HOLD_ONE = ("items", "additionalProperties", "if", "then")
 _HOLD_SEVERAL = ("allOf", "anyOf")
 
@@ -29,9 +30,12 @@ def params_shape(method: str) -> str:
 def _expand(node: Json | str, revision: str) -> Json:
     """Plain JSON Schema for one revision. Shapes are inlined, which validates faster than $ref."""
     if isinstance(node, str):
-        return _expand(_source()["shapes"][node], revision) if node[0].isupper() else {"type": node}
+        # A name with a capital is one of our shapes. Any other is a type of JSON's.
+        if node[0].isupper():
+            return _expand(_source()["shapes"][node], revision)
+        return {"type": node}
     if not node.get("since", revision) <= revision <= node.get("until", revision):
-        return {}
+        return {}  # this revision does not have it, so anything goes
     schema = {key: value for key, value in node.items() if key not in ("since", "until")}
     for key, value in schema.items():
         if key in _HOLD_ONE:
@@ -51,6 +55,8 @@ def _validator(shape: str, revision: str) -> Any:
 
 
 class Misfit(NamedTuple):
+    """The first place in which a value does not have its shape."""
+
     place: str  # a JSONPath with no indexes, so that it is the same in every run
     problem: str
 

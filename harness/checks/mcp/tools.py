@@ -33,8 +33,7 @@ def _gets_a_protocol_error(clause: str, call: Exchange, aspect: str) -> Finding:
 @check("mcp.input-validated", "mcp.input-error-channel")
 def bad_arguments_are_refused(view: View) -> Iterator[Finding]:
     for call in answered(view, "bad-arguments"):
-        given = dig(call.request, "params", "arguments")
-        aspect = "type" if given else "required"
+        aspect = "type" if call.arguments else "required"
         yield verdict("mcp.input-validated", call, call.refused, "not-refused", aspect)
         if call.refused:
             yield _fails_in_a_result("mcp.input-error-channel", call)
@@ -65,17 +64,21 @@ def structured_results_are_also_text(view: View) -> Iterator[Finding]:
 
 
 def _is_mirrored_bare(structured: object, said: list[object]) -> bool:
-    """SDKs wrap a list as {"result": [...]}, and give it bare in text, or an item to a block."""
+    """Whether the text blocks hold the list that the structured content wraps."""
+    # SDKs wrap a list as {"result": [...]}, and give it bare in text, or an item to a block.
     if not isinstance(structured, dict) or len(structured) != 1:
         return False
     (inner,) = structured.values()
-    return isinstance(inner, list) and (inner in said or (bool(said) and inner == said))
+    if not isinstance(inner, list) or not said:
+        return False
+    return inner in said or inner == said
 
 
 @check("mcp.embedded-resources")
 def embedding_goes_with_resources(view: View) -> Iterator[Finding]:
     for server in reading.speakers(view):
         for call in server.exchanges:
-            if call.tool and any(b.get("type") == "resource" for b in reading.blocks_of(call)):
+            embeds = any(block.get("type") == "resource" for block in reading.blocks_of(call))
+            if call.tool and embeds:
                 declared = reading.declares(server, "resources")
                 yield verdict("mcp.embedded-resources", call, declared, "malformed")
