@@ -56,8 +56,8 @@ def test_progress_counts_each_place_and_a_new_way_to_fail_is_not_mended():
     for name, kind in ((names[1], "altered"), (names[2], "not-done")):
         results += played(finding(kind, case=Case(scenario=name, call=1)), scenario=name)
     (progress,) = reviewed(results, scenarios=names).progress
-    assert (progress["places"], progress["mended"], progress["not_run"]) == (4, 1, 1)
-    assert (progress["still_in"], progress["changed_in"]) == ([names[1]], [names[2]])
+    assert (progress.places, progress.mended, progress.not_run) == (4, 1, 1)
+    assert (progress.still_in, progress.changed_in) == ([names[1]], [names[2]])
 
 
 def test_entries_apply_to_their_own_releases():
@@ -104,7 +104,7 @@ def test_a_tool_chooses_the_cells_that_call_it(conform):
     done = conform("run", "reference", "--tool", "signal_channel", "--scenario", "wait/*")
     assert 0 < len(done.run["cells"]) < 6
     for cell in done.run["cells"]:
-        assert "signal_channel" in str(done.recording(cell["scenario"])["steps"])
+        assert "signal_channel" in str(done.recording(cell["scenario"]).steps)
     refused = conform("run", "reference", "--tool", "signal_chanel")
     assert (refused.status, "Did you mean 'signal_channel'" in refused.stderr) == (2, True)
 

@@ -11,6 +11,7 @@ from harness.model.recording import load_recording
 from harness.runs.contradictions import require_all_steps
 from harness.runs.load import load_run
 from harness.support.errors import InvalidFile
+from harness.support.files import read_json
 from harness.support.paths import PORTS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -29,8 +30,8 @@ def change_run(folder, change):
 
 
 def change_first_recording(folder, change):
-    path = folder / load_run(folder)["cells"][0]["recording"]
-    recording = load_recording(path)
+    path = folder / load_run(folder).cells[0].recording
+    recording = read_json(path)
     change(recording)
     path.write_bytes(gzip.compress(json.dumps(recording).encode()))
     return path
@@ -68,6 +69,28 @@ def test_a_run_whose_parts_disagree_is_refused(folder, change, said):
     change_run(folder, change)
     with pytest.raises(InvalidFile, match=f"run.json: {said}"):
         load_run(folder)
+
+
+def drop_a_findings_kind(run):
+    result = next(each for each in run["results"] if "findings" in each)
+    del result["findings"][0]["kind"]
+
+
+def mistype_a_cell(run):
+    """Of the results that have the same calls, only the last is held to the schema."""
+    result = next(each for each in run["results"] if "calls" in each)
+    run["results"].insert(0, {**result, "cell": 1})
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [(drop_a_findings_kind, "`kind`"), (mistype_a_cell, "results[0].cell")],
+)
+def test_a_run_of_the_wrong_shape_is_refused_with_the_place(conform, folder, change, said):
+    judged = conform("judge", "run", "--out", "judged").folder
+    change_run(judged, change)
+    done = conform("report", "judged")
+    assert (done.status, said in done.stderr, "\nNext: " in done.stderr) == (2, True, True)
 
 
 @pytest.mark.parametrize("command", ["judge", "merge"])

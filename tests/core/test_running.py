@@ -11,6 +11,7 @@ from jsonschema import validate
 from harness.adapters.ports import port_names
 from harness.install import provide_tools
 from harness.model.ports import DEFAULT_TMUX
+from harness.model.scenario import operation_of
 from harness.scheduling.choosing import choose_scenarios
 from harness.support.progress import silent
 from harness.support.schemas import own_schema
@@ -33,12 +34,10 @@ def test_the_examples_pass_on_what_they_examined(examples):
 def test_run_json_and_recordings_fit_their_schemas(examples):
     validate(examples.run, own_schema("run"))
     recording = examples.recording("example/checks")
-    screens = [
-        line
-        for state in recording["states"]
-        for s in state["screens"].values()
-        for line in s["visible"]
-    ]
+    screens = []
+    for state in recording.states:
+        for screen in state.screens.values():
+            screens += screen.visible
     assert any(line.startswith("2 passed") for line in screens), "real pytest ran in the pane"
 
 
@@ -59,7 +58,7 @@ def test_the_reference_server_is_no_port(examples, conform):
 @pytest.mark.parametrize("revision", ["2024-11-05", "2026-07-28"])
 def test_both_openings_reach_the_tools(conform, revision):
     done = conform("run", "reference", "--scenario", "example/borrowed", "--protocol", revision)
-    first = json.loads(done.recording("example/borrowed")["servers"][0]["wire"][0]["text"])
+    first = json.loads(done.recording("example/borrowed").servers[0].wire[0].text)
     assert first["method"] == ("server/discover" if revision > "2026" else "initialize")
     assert done.status == 0
     assert "capture.text" in done.clauses("pass")
@@ -113,10 +112,8 @@ def test_a_gap_is_done_in_tmux_and_is_no_pass(conform, fixture_port):
     )
     done = conform("run", port, "--scenario", "example/checks", "--scenario", "effect/split-below")
     cells = {cell["scenario"]: cell for cell in done.run["cells"]}
-    steps = done.recording("example/checks")["steps"]
-    assert [step["status"] for step in steps if step["spec"].get("op") == "split"] == [
-        "unsupported"
-    ]
+    steps = done.recording("example/checks").steps
+    assert [step.status for step in steps if operation_of(step.spec) == "split"] == ["unsupported"]
     assert done.verdicts()[cells["example/checks"]["id"], "run.output"] == "pass"
     assert cells["example/checks"]["gaps"] == 1
     assert cells["effect/split-below"]["outcome"] == "unsupported"

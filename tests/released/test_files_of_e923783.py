@@ -49,7 +49,7 @@ def test_a_baseline_of_format_1_excuses_their_fault_and_no_other(conform):
 
 
 def test_an_exploration_is_judged_and_its_shrunk_scenario_is_played(conform, tmp_path):
-    assert load_run(tmp_path / "explored")["exploration"]["seed"] == 1
+    assert load_run(tmp_path / "explored").exploration.seed == 1
     assert conform("judge", "explored").clauses("fail", "error") == {"call.refused"}
     done = conform("run", "explored-adapter", "--scenario", SHRUNK)
     assert done.clauses("fail", "error") == {"call.refused"}

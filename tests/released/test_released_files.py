@@ -1,17 +1,14 @@
 """What users stored with a release opens whole, and what we write now only gains keys."""
 
-import gzip
 import json
 import re
-from pathlib import Path
 
 import pytest
 
-from harness.model.recording import load_recording
 from harness.runs.load import load_run
+from harness.support.files import read_json
 
 BOTH = ("--scenario", "effect/keys", "--scenario", "screen/text-tab")
-RELEASED_RUN = Path(__file__).parents[1] / "fixtures/released/56170a8/run"
 
 
 def outcomes(run):
@@ -48,8 +45,9 @@ def test_shards_are_merged(conform, stored):
     done = conform("merge", "shard-1", "shard-2")
     assert done.status == 0, done.stderr
     before = load_run(stored / "run")
-    assert done.run["results"] == before["results"]
-    assert (done.run["contracts"], done.run["clauses"]) == (before["contracts"], before["clauses"])
+    merged = load_run(done.folder)
+    assert merged.results == before.results
+    assert (merged.contracts, merged.clauses) == (before.contracts, before.clauses)
 
 
 def test_transcripts_are_judged(conform, stored):
@@ -68,16 +66,15 @@ def test_transcripts_and_the_snapshot_are_checked_and_replaced(conform, stored):
 
 
 def test_an_adapter_runs_on_its_baseline_and_the_run_only_gains_keys(conform, stored):
-    before = load_run(stored / "run")
-    recordings = [load_recording(stored / "run" / cell["recording"]) for cell in before["cells"]]
+    before = read_json(stored / "run/run.json")
+    recordings = [read_json(stored / "run" / cell["recording"]) for cell in before["cells"]]
     done = conform("run", "adapter", *BOTH, "--jobs", 1, "--fresh", "--out", "run")
     assert done.status == 0, done.stdout
     assert outcomes(done.run) == outcomes(before)
-    stored_keys = key_paths(json.loads((RELEASED_RUN / "run.json").read_text()))
-    assert stored_keys <= key_paths(done.run)
+    assert key_paths(before) - key_paths(done.run) == set()
     for cell, recording in zip(before["cells"], recordings, strict=True):
-        now = json.loads(gzip.decompress((done.folder / cell["recording"]).read_bytes()))
-        assert key_paths(recording) <= key_paths(now)
+        now = read_json(done.folder / cell["recording"])
+        assert key_paths(recording) - key_paths(now) == set()
     (finding,) = done.having("known")[0]["findings"]
     assert json.loads(finding["request"])["params"]["name"] == "send_text"
 

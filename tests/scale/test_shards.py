@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.install import provide_bwrap
-from harness.model.recording import load_recording
 from harness.scheduling.shards import deal
+from harness.support.files import read_json
 from harness.support.progress import silent
 
 pytestmark = pytest.mark.long
@@ -84,7 +84,7 @@ def test_three_shards_merged_equal_one_run(local, shards, conform):
     assert essence(merged) == essence(local)
     assert merged.status == local.status == 1
     for cell in merged.run["cells"]:
-        assert load_recording(merged.folder / cell["recording"])["cell"].items() <= cell.items()
+        assert read_json(merged.folder / cell["recording"])["cell"].items() <= cell.items()
 
 
 def test_two_workers_that_cannot_see_our_folders_equal_one_run(bwrap, local, port, conform):

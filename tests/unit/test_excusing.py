@@ -1,6 +1,5 @@
 """An entry of a baseline excuses its own keys and no others, whatever the words are."""
 
-import copy
 import json
 from dataclasses import replace
 
@@ -30,14 +29,11 @@ def port(tmp_path):
 
 
 def drafted(port, results):
-    return Baseline(
-        own=revise(port, copy.deepcopy(results), EditOptions(reason="Why.")).known.entries
-    )
+    return Baseline(own=revise(port, results, EditOptions(reason="Why.")).known.entries)
 
 
 def outcome(results, baseline):
-    apply_baseline(results, baseline)
-    return cell_outcome(results)
+    return cell_outcome(apply_baseline(results, baseline))
 
 
 def listing(**row):
@@ -96,14 +92,14 @@ def spoiled_recordings():
 
 
 def verdicts(recording, baseline):
-    results = judge(recording)
-    names = [(fault["name"], fault["harm"]) for fault in name_faults(results, [])]
-    apply_baseline(results, baseline)
-    return names, [(each["clause"], each["outcome"], set(keys_in(each))) for each in results]
+    results, faults = name_faults(judge(recording), [])
+    names = [(fault.name, fault.harm) for fault in faults]
+    results = apply_baseline(results, baseline)
+    return names, [(each.clause, each.outcome, set(keys_in(each))) for each in results]
 
 
 def summaries(recording):
-    return [each["summary"] for result in judge(recording) for each in result.get("findings", [])]
+    return [finding.summary for result in judge(recording) for finding in result.findings]
 
 
 def test_rewording_every_message_of_ours_changes_no_verdict(port, monkeypatch):
@@ -126,7 +122,7 @@ def refusing(scenario, words):
             content = [{"type": "text", "text": words}]
             reply = {"jsonrpc": "2.0", "id": exchange.request["id"]}
             reply["result"] = {"content": content, "isError": True}
-            exchange.reply_line["text"] = json.dumps(reply)
+            exchange.reply_line.text = json.dumps(reply)
     return edit.recording
 
 
@@ -141,7 +137,7 @@ def test_rewording_every_error_of_a_server_changes_no_verdict(port, scenario):
 
 def typed(scenario, text):
     edit = editing(scenario)
-    state_after(edit, "send_keys")["witness"]["keys-%0"] = text
+    state_after(edit, "send_keys").witness["keys-%0"] = text
     return judge(edit.recording)
 
 
