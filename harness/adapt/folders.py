@@ -12,7 +12,7 @@ from harness.model.run import Run
 from harness.model.stored import from_json, to_json
 from harness.runs.folder import claimed, make_room, require_room, write_file
 from harness.runs.load import load_run, recording_path
-from harness.runs.writer import publish
+from harness.runs.publishing import publish
 from harness.support.backups import keep_backup
 from harness.support.errors import UsageError
 from harness.support.files import foreign_file, read_text, read_toml, write_atomic

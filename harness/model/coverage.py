@@ -18,11 +18,13 @@ class Signature(Record, frozen=True):
 
 
 class ToolCoverage(Record, frozen=True):
+    """Whether a run judged one tool, and each of its arguments."""
+
     status: Reach
     arguments: dict[str, Reach]
     signature: Signature | None = None  # a run of release 0.1.0 has none, nor has a docs transcript
     reason: str = ""  # why it was not judged
-    reasons: dict[str, str] = {}  # likewise, for each such argument
+    reasons: dict[str, str] = {}  # for each argument that was not judged, why
 
 
 class Coverage(Record, frozen=True):

@@ -11,8 +11,15 @@ from harness.model.stored import Record
 
 Outcome = Literal["pass", "fail", "warn", "known", "unsupported", "blocked", "error"]
 WORST_FIRST: tuple[Outcome, ...] = (
-    *("fail", "error", "warn", "known", "blocked", "pass", "unsupported"),
+    "fail",
+    "error",
+    "warn",
+    "known",
+    "blocked",
+    "pass",
+    "unsupported",
 )
+# The outcomes which show that a clause was judged.
 EXAMINED: frozenset[Outcome] = frozenset({"pass", "fail", "warn", "known"})
 DRAFT_REASON = "Not yet explained"  # how the reason of a drafted baseline entry starts
 
@@ -40,9 +47,10 @@ class Evidence(Record, frozen=True):
 
     known: bool = False  # the baseline excuses it
     returned: bool = False  # the baseline had it as mended
-    reason: str = ""  # that of the baseline's entry, even if the baseline was switched off
-    owner: Owner | None = None  # likewise
-    link: str = ""  # likewise
+    # These three come from the baseline's entry, even if the baseline was switched off.
+    reason: str = ""
+    owner: Owner | None = None
+    link: str = ""
 
     intermittent: bool = False  # it was seen, and the cell's rerun command did not show it
     after_use: bool = False  # it was seen only on a server that had served other scenarios
@@ -94,9 +102,11 @@ class Result(CellKey, frozen=True):
     tools: dict[str, list[str]] | None = None
     calls: list[StoredCall] | None = None  # only for server.answers
     served_before: list[str] = []  # its findings with `after_use` show after these
-    intermittent: bool = False  # as in Evidence, for an error that has no findings
-    id: str = ""  # likewise
+    # These two are as in Evidence, for an error that has no findings.
+    intermittent: bool = False
+    id: str = ""
     rerun_untried: bool = False  # it was seen on a used server, and not played again
+
     # How many calls were neither passed nor failed:
     refusals: int = 0  # an awkward value was refused, which its scenario allows
     limits: int = 0  # a value was refused that is outside a limit which the port declares
@@ -104,6 +114,8 @@ class Result(CellKey, frozen=True):
 
 
 class Cell(CellKey, frozen=True):
+    """One scenario, played on one subject in one revision of MCP. Its results name it by its id."""
+
     id: str
     subject: str  # the id of its Subject
     title: str
@@ -145,7 +157,10 @@ def keys_in(result: Result) -> dict[Key, Evidence | None]:
 
 
 def is_intermittent(result: Result) -> bool:
-    """Whether something new in it did not come back. Of a known result, whether anything."""
+    """Whether a finding did not come back when the cell was played again.
+
+    In a result that also has new findings, the known ones do not count.
+    """
     for finding in result.findings:
         if finding.intermittent and (result.outcome == "known" or not finding.known):
             return True
@@ -157,20 +172,29 @@ def subject_id(port: str, version: str, tmux: str) -> str:
 
 
 def cell_id(key: CellKey, repeat: int = 1) -> str:
+    """Such as py@0.1.0/tmux-3.6a/2025-11-25/effect/keys, with #2 for the second repeat."""
     subject = subject_id(key.port, key.version, key.tmux)
     name = f"{subject}/{key.protocol}/{key.scenario}"
     # Without its own #1, a case that is named `a#2` would be taken for the second repeat of `a`.
     looks_repeated = "#" in name and name.rpartition("#")[2].isdigit()
-    return f"{name}#{repeat}" if repeat > 1 or looks_repeated else name
+    if repeat > 1 or looks_repeated:
+        return f"{name}#{repeat}"
+    return name
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
     present = set(outcomes)
-    return next((outcome for outcome in WORST_FIRST if outcome in present), "unsupported")
+    for outcome in WORST_FIRST:
+        if outcome in present:
+            return outcome
+    return "unsupported"
 
 
 def unjudged_calls(items: Iterable[Result | Cell]) -> UnjudgedCalls:
-    refusals = limits = choices = 0
+    """The sums over these results or cells."""
+    refusals = 0
+    limits = 0
+    choices = 0
     for item in items:
         refusals += item.refusals
         limits += item.limits

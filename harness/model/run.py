@@ -11,6 +11,8 @@ from harness.support.files import Json
 
 
 class ExampleRef(Record, frozen=True):
+    """Where one finding is in a run."""
+
     cell: str
     clause: str
     finding: int  # an index into the findings of that result
@@ -54,6 +56,8 @@ class FaultProgress(Record, frozen=True):
 
 
 class Exploration(Record, frozen=True):
+    """What `conform explore` tried."""
+
     seed: int
     steps: int
     operations: dict[str, int]  # how often each one that the adapter maps was called
@@ -74,6 +78,8 @@ class Stale(Record, frozen=True):
 
 
 class ShardSubject(Record, frozen=True):
+    """A subject's id, and the baseline that the shard held it to."""
+
     subject: str
     known: Json  # a harness.baseline.layers.Baseline
 
@@ -122,6 +128,8 @@ class RunCounts(Record, frozen=True, omit_defaults=False):
 
 
 class Run(Record, frozen=True):
+    """All of run.json. A RunWriter makes one, and `load_run` reads one."""
+
     format: int
     harness: str
     contracts: str  # their SHA-256

@@ -17,15 +17,25 @@ from harness.scheduling.plan import INSTALL_TITLE, describe, install_cell, needs
 _LOST = "Its job left no run.\nNext: Read that job's log, and run it again."
 
 
+@dataclass(frozen=True)
+class LostJob:
+    """The one cell that stands for a job which left no run, and its one result."""
+
+    cell: Cell
+    error: Result
+
+
 @dataclass
-class Absent:
+class AbsentPorts:
+    """What a merge adds to its parts, so that every port has a row."""
+
     subjects: list[Subject] = field(default_factory=list)
-    errors: list[tuple[Cell, Result]] = field(default_factory=list)  # one for each lost job
+    lost_jobs: list[LostJob] = field(default_factory=list)
 
 
-def absent_ports(jobs: list[ExpectedRun], present: set[str]) -> Absent:
+def absent_ports(jobs: list[ExpectedRun], present: set[str]) -> AbsentPorts:
     """A job with no run is an error. A port with no job is only shown as not run."""
-    absent = Absent()
+    absent = AbsentPorts()
     for job in jobs:
         if job.port in present:
             continue
@@ -35,7 +45,8 @@ def absent_ports(jobs: list[ExpectedRun], present: set[str]) -> Absent:
         rerun = ["conform", "run", f"{job.port}@{job.version}"]
         cell = new_cell(key, 1, ScenarioSettings(title=INSTALL_TITLE), rerun)
         absent.subjects.append(subject)
-        absent.errors.append((cell, whole_cell(key, 1, "error", _LOST)))
+        absent.lost_jobs.append(LostJob(cell, whole_cell(key, 1, "error", _LOST)))
+
     planned = {job.port for job in jobs}
     for name in port_names():
         if name not in planned | present:

@@ -1,4 +1,4 @@
-"""Find, in a run, the finding or the cell that a user's word names."""
+"""Find the cell of a run that a user's word names, and its findings and recording."""
 
 import os
 from pathlib import Path
@@ -14,13 +14,15 @@ def worst_cell(run: Run, name: str) -> Cell | None:
     """The cell of this id. For a scenario, the one of its cells that went worst."""
     cells = [cell for cell in run.cells if name in (cell.id, cell.scenario)]
 
-    def interest(cell: Cell) -> tuple[bool, int]:
+    def rank(cell: Cell) -> tuple[bool, int]:
+        # A cell with a recording comes first, as there is more to show of it.
         return not cell.recording, WORST_FIRST.index(cell.outcome)
 
-    return min(cells, key=interest, default=None)
+    return min(cells, key=rank, default=None)
 
 
 def evidence_in(run: Run, cell: Cell) -> list[Evidence]:
+    """The findings of all the cell's results."""
     found = []
     for result in run.results:
         if result.cell == cell.id:
@@ -29,7 +31,7 @@ def evidence_in(run: Run, cell: Cell) -> list[Evidence]:
 
 
 def recording_if_kept(place: Path, cell: Cell) -> Recording | None:
-    """None for a cell that was not played, or a run.json that came without its recordings.
+    """The cell's recording. None for a cell that was not played, or a run.json that came alone.
 
     `place` is the run's folder or its run.json.
     """

@@ -16,7 +16,7 @@ _HEADER = "# A draft by conform. Confirm each entry, and give it its reason."
 
 
 def write_drafts(run: Run, folder: Path) -> list[str]:
-    """Gives their names in the folder."""
+    """Write a draft for each port that needs one, and give their names in the folder."""
     subjects = set()
     for subject in run.subjects:
         if subject.untriaged or subject.accept_with:
@@ -29,7 +29,7 @@ def write_drafts(run: Run, folder: Path) -> list[str]:
     written = []
     for port, results in by_port.items():
         # A merge may not have the port's folder, and a draft holds only new entries anyway.
-        edit = revise(Port(port, Path(os.devnull), "", "", "", {}, ()), results, EditOptions())
+        edit = revise(_port_without_files(port), results, EditOptions())
         if edit.added:
             name = _free_name(folder, port)
             write_file(folder, name, f"{_HEADER}\n{text_of_new_file(edit.known)}")
@@ -37,8 +37,14 @@ def write_drafts(run: Run, folder: Path) -> list[str]:
     return written
 
 
+def _port_without_files(name: str) -> Port:
+    return Port(
+        name, Path(os.devnull), language="", repository="", version="", install={}, surfaces=()
+    )
+
+
 def _free_name(folder: Path, port: str) -> str:
-    """Unchanged drafts went with the last run, so any that is still there is the user's work."""
+    # Unchanged drafts went with the last run, so any that is still there is the user's work.
     number = 1
     while os.path.lexists(folder / draft_name(port, number)):
         number += 1

@@ -45,6 +45,7 @@ class RecordingNames:
         self._taken: set[str] = set()
 
     def take(self, cell: str) -> str:
+        """A name for the recording of the cell with this id, which no later call will give."""
         name = recording_name(cell)
         subject, stem = _subject_and_stem(cell)
         attempt = 0
@@ -57,6 +58,7 @@ class RecordingNames:
 
 
 def _subject_and_stem(cell: str) -> tuple[str, str]:
+    """The names of a recording's folder and file, from its cell's id. The second may be long."""
     release, tmux, rest = re.split(r"(/tmux-[^/]*)/", cell, maxsplit=1)
     subject = _without_punctuation(release + tmux)
     if len(subject.encode()) > 255:
@@ -69,12 +71,13 @@ def _without_punctuation(text: str) -> str:
 
 
 def _with_digest(stem: str, source: str) -> str:
-    """No usual name has a ~, so this never takes one that a later cell needs."""
+    """The start of the stem, and a digest of `source` that makes it unique."""
     start = stem.encode()[:_SHORTENED_STEM].decode(errors="ignore")
     digest = hashlib.sha256(source.encode(errors="backslashreplace")).hexdigest()
+    # No usual name has a ~, so this never takes one that a later cell needs.
     return f"{start}~{digest[:8]}"
 
 
 def _folded(name: str) -> str:
-    """A folder may be copied to macOS or Windows, which take these spellings for one name."""
+    """The name as macOS and Windows compare it, since a run's folder may be copied there."""
     return unicodedata.normalize("NFD", name).casefold()

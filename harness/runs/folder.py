@@ -90,7 +90,8 @@ def make_room_for(folder: Path, names: list[str], progress: Progress) -> None:
 
 
 def write_file(folder: Path, name: str, content: str | bytes) -> None:
-    """It looks again at what is there, since room may have been made an hour ago."""
+    """Write a file, and list its checksum. Raises UsageError if one of the user's is in the way."""
+    # Room may have been made an hour ago, so what is there is checked again.
     path = folder / name
     obstacle = unfit_parent(folder, name)
     if os.path.lexists(path) and not Checksums(folder / CHECKSUMS).is_unchanged(name, path):
@@ -101,14 +102,15 @@ def write_file(folder: Path, name: str, content: str | bytes) -> None:
             "Move it, and run again.",
         )
     data = as_bytes(content)
+    # The checksum comes first, so that a kill between the two leaves no file of ours unlisted.
     add_checksum(folder / CHECKSUMS, name, data)
     write_atomic(path, data)
 
 
 def files_matching(folder: Path, patterns: Iterable[str]) -> list[str]:
-    """The names of plain files, to which no link leads.
+    """The names of the plain files that match, leaving out any that is reached through a link.
 
-    Names never come from the list itself, since a folder may have come from anywhere.
+    Names never come from the list of checksums, since a folder may have come from anywhere.
     """
     names = []
     for pattern in patterns:
@@ -139,8 +141,10 @@ def remove_partial_files(folder: Path) -> None:
 
 
 def _require_replaceable(folder: Path, names: list[str]) -> None:
+    """Raise UsageError if any of these files is there, and is the user's or was edited."""
     require_replaceable(folder, CHECKSUMS, re.escape(HEADER))
-    checksums, signatures = Checksums(folder / CHECKSUMS), FileRecognizer(folder)
+    checksums = Checksums(folder / CHECKSUMS)
+    recognizer = FileRecognizer(folder)
     for name in names:
         _require_plain_parents(folder, name)
         path = folder / name
@@ -152,7 +156,7 @@ def _require_replaceable(folder: Path, names: list[str]) -> None:
                 "Nothing was changed.",
                 _MOVE_IT,
             )
-        if not signatures.is_ours(name):
+        if not recognizer.is_ours(name):
             raise foreign_file(path, _MOVE_IT)
 
 
@@ -163,8 +167,9 @@ def _require_plain_parents(folder: Path, name: str) -> None:
 
 def _set_aside(folder: Path, names: list[str], progress: Progress) -> None:
     """Move those of these files that we wrote, but cannot show to be unchanged."""
-    checksums, signatures = Checksums(folder / CHECKSUMS), FileRecognizer(folder)
-    unlisted = [name for name in names if not checksums.lists(name) and signatures.is_ours(name)]
+    checksums = Checksums(folder / CHECKSUMS)
+    recognizer = FileRecognizer(folder)
+    unlisted = [name for name in names if not checksums.lists(name) and recognizer.is_ours(name)]
     if not unlisted:
         return
     _require_plain_parents(folder, f"{SET_ASIDE}/1")

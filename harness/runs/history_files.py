@@ -15,7 +15,10 @@ from harness.support.schemas import validate_file
 
 
 def history_of(run: Run, earlier: list[Path]) -> History:
-    """`earlier` are runs' folders in any order, and at most one history.json."""
+    """The history that ends with `run`.
+
+    `earlier` are runs' folders in any order, and at most one history.json.
+    """
     files = [path for path in earlier if path.is_file() and path.name != "run.json"]
     if len(files) > 1:
         raise UsageError(
@@ -26,18 +29,18 @@ def history_of(run: Run, earlier: list[Path]) -> History:
     if last_started(history) > run.started:
         raise _too_new(files[0])
     # A run can take 100 MB, so they are put in order first and then read one at a time.
-    dated = sorted((load_run(path).started, path) for path in earlier if path not in files)
-    for started, path in dated:
+    dated = [(load_run(path).started, path) for path in earlier if path not in files]
+    for started, path in sorted(dated):
         if started > run.started:
             raise _too_new(path)
         if started >= last_started(history):
-            history = _with(history, load_run(path))
+            history = _with_public_run(history, load_run(path))
         elif all(each["started"] != started for each in history["runs"]):
             raise UsageError(
                 f"--history {path} is older than the last run in {files[0]}.",
                 "Leave it out, or give the runs' folders with no history.json.",
             )
-    return _with(history, run)
+    return _with_public_run(history, run)
 
 
 def kept_history(run: Run, folder: Path) -> History | None:
@@ -48,7 +51,7 @@ def kept_history(run: Run, folder: Path) -> History | None:
     return history if last_started(history) == run.started else None
 
 
-def _with(history: History, run: Run) -> History:
+def _with_public_run(history: History, run: Run) -> History:
     return with_run(history, PrivatePaths(run).hide_run(run))
 
 

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from enum import Enum
 
 from msgspec import structs
 
@@ -13,6 +14,7 @@ from harness.judge import whole_cell
 from harness.model.ports import Target
 from harness.model.results import Cell
 from harness.model.run import Run
+from harness.model.subject import Subject
 from harness.runs.folder import claimed, make_room, require_room
 from harness.runs.worked_examples import EXAMPLES, examples_in_words, why_hopeless
 from harness.runs.writer import RunDetails, RunWriter, new_cell
@@ -42,8 +44,14 @@ from harness.support.text import count
 
 OnCell = Callable[[Cell, int, int], None]  # the cell, how many are done, and how many there are
 
-_INTERRUPTED = "The run was interrupted."
-_STOPPED = "The run stopped at its first failure."
+
+class _Ending(Enum):
+    """How a run ended. The value is the reason given for each cell that it did not reach."""
+
+    COMPLETE = "Its worker died before it reported."
+    INTERRUPTED = "The run was interrupted."
+    FIRST_FAILURE = "The run stopped at its first failure."
+    ERROR = "The run was stopped"
 
 
 class _FirstFailure(Exception):
@@ -51,45 +59,55 @@ class _FirstFailure(Exception):
 
 
 def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None) -> Run:
+    """Play what was asked for, and write the run, even if it is cut short."""
     live = _LiveRun(request, progress, on_cell)
     with claimed(request.out, progress):
         require_room(request.out, live.ports)  # before an install that may take minutes
         try:
             live.install_and_play()
-            why_unplayed = "Its worker died before it reported."
+            ending = _Ending.COMPLETE
         except KeyboardInterrupt:
-            why_unplayed = _INTERRUPTED
+            ending = _Ending.INTERRUPTED
         except _FirstFailure:
-            why_unplayed = _STOPPED
+            ending = _Ending.FIRST_FAILURE
         except ConformError as error:
             if live.writer.cells:  # other ports have run by now, and their verdicts are kept
-                live.finish(f"The run was stopped: {error}", by_error=True)
+                live.finish(_Ending.ERROR, f"{_Ending.ERROR.value}: {error}")
             raise
-        return live.finish(why_unplayed)
+        return live.finish(ending, ending.value)
 
 
 class _LiveRun:
-    """A run whose plan grows as its ports are installed."""
+    """A run whose plan grows as its ports are installed.
+
+    Call `install_and_play`, and then `finish`, however the first call ended.
+    """
 
     def __init__(self, request: Request, progress: Progress, on_cell: OnCell) -> None:
-        self._request, self._progress, self._on_cell = request, progress, on_cell
+        self._request = request
+        self._progress = progress
+        self._on_cell = on_cell
+        self.ports = [target.port.name for target in request.targets]
+        self._own_scenarios = {each.id for each in request.scenarios if not each.is_bundled}
+
         self._slots = slots_of(request)
-        self._shard = Shard(request, self._slots) if request.shard else None
-        if self._shard:
+        self._shard = None
+        if request.shard:
+            self._shard = Shard(request, self._slots)
             self._slots = self._shard.slots
         self._machines = RemoteMachines(request) if request.workers else None
-        self._own_scenarios = {each.id for each in request.scenarios if not each.is_bundled}
+        self.writer = RunWriter(request.out)
+
+        # The rest are filled in as the installs end.
         self._isolation = ""
+        self._has_room = False  # whether the last run has been cleared out of the folder
         self._ready: dict[Row, PreparedSubject] = {}
         self._plan = Plan({}, {}, [], request.fresh)
         self._targets: dict[str, Target] = {}  # by subject
-        self._planned: dict[str, PlannedCell] = {}
-        # Subjects whose worked examples showed that no cell can run, each with a note of that.
+        self._planned: dict[str, PlannedCell] = {}  # by id
+        self._total = len(self._slots)  # how many cells the run is expected to have
+        # The subjects whose worked examples showed that no cell can run, each with a note of that.
         self._given_up: dict[str, str] = {}
-        self._total = len(self._slots)
-        self._has_room = False
-        self.ports = [target.port.name for target in request.targets]
-        self.writer = RunWriter(request.out)
 
     def install_and_play(self) -> None:
         for ready in self._installs():
@@ -98,18 +116,23 @@ class _LiveRun:
             self._play(cells)
 
     def _play(self, cells: list[PlannedCell]) -> None:
-        """The worked examples go first: they say within seconds whether the rest can be judged."""
         drifted: dict[str, list[str]] = {}
         if not self._machines:
             drifted = report_drift(replace(self._plan, cells=cells), self._targets, self._progress)
+
+        # The worked examples go first: they say within seconds whether the rest can be judged.
         examples = [cell for cell in cells if cell.key.scenario.startswith(EXAMPLES)]
         # A shard has to account for every cell of its part, so it never stops early.
         if 0 < len(examples) < len(cells) and not self._shard:
             self._run_cells(examples)
             for subject in dict.fromkeys(cell.subject for cell in examples):
                 self._review_examples(subject, drifted.get(subject, []))
-        rest = [cell for cell in cells if cell.id not in self.writer.cells]
-        self._run_cells([cell for cell in rest if cell.subject not in self._given_up])
+
+        rest = []
+        for cell in cells:
+            if cell.id not in self.writer.cells and cell.subject not in self._given_up:
+                rest.append(cell)
+        self._run_cells(rest)
 
     def _run_cells(self, cells: list[PlannedCell]) -> None:
         elsewhere = None
@@ -119,9 +142,10 @@ class _LiveRun:
         run_cells(plan, self._request.jobs, self._take, elsewhere, self._request.fail_fast)
 
     def _review_examples(self, name: str, drifted: list[str]) -> None:
+        """Say how a subject's worked examples went, and give it up if the rest cannot be judged."""
         subject = self._plan.prepared_subjects[name].subject
-        cells = [cell for cell in self.writer.cells.values() if cell.subject == name]
-        results = [result for cell in cells for result in self.writer.results[cell.id]]
+        cells = self.writer.cells_of(name)
+        results = self.writer.results_of(cell.id for cell in cells)
         self._progress(examples_in_words(subject, cells, results))
         if why := why_hopeless(subject, results, drifted):
             spared = sum(cell.subject == name for cell in self._plan.cells) - len(cells)
@@ -129,6 +153,7 @@ class _LiveRun:
             self._total -= spared
 
     def _installs(self) -> Iterator[dict[Row, PreparedSubject]]:
+        """Each time that some installs have ended, the subjects that they made ready."""
         rows = rows_of(self._slots)
         if self._machines:
             yield self._machines.install(rows, self._progress)
@@ -142,80 +167,115 @@ class _LiveRun:
         yield from as_they_become_ready(self._request, rows, self._isolation, self._progress)
 
     def _extend_plan(self, more: dict[Row, PreparedSubject]) -> None:
+        """Plan the cells of all that is installed, in the order in which it was asked for."""
         known = self._ready | more
         ready = {row: known[row] for row in rows_of(self._slots) if row in known}
         slots = [slot for slot in self._slots if slot.row in ready]
         plan, targets = assemble(self._request, slots, ready)
+        # The last run is cleared away only here, so that it outlives a mistake in the command.
         if not self._has_room:
             cells = [cell.id for cell in plan.cells]
             make_room(self._request.out, self.ports, cells, self._progress)
-        self._has_room, self._ready, self._plan, self._targets = True, ready, plan, targets
+            self._has_room = True
+        self._ready = ready
+        self._plan = plan
+        self._targets = targets
         self._planned = {cell.id: cell for cell in plan.cells}
-        self._total = len(plan.cells) + len(self._slots) - len(slots)
+        still_installing = len(self._slots) - len(slots)
+        self._total = len(plan.cells) + still_installing
 
     def _take(self, played: Played) -> None:
-        entry = self._record(played)
-        subject = self._plan.prepared_subjects[entry.subject].subject
-        if self._request.fail_fast and entry.outcome == "fail" and not subject.untriaged:
+        """Record a cell that has ended, and stop the run there if --fail-fast says so."""
+        cell = self._record(played)
+        subject = self._plan.prepared_subjects[cell.subject].subject
+        if self._request.fail_fast and cell.outcome == "fail" and not subject.untriaged:
             raise _FirstFailure
 
     def _record(self, played: Played) -> Cell:
-        plan, cell = self._plan, self._planned[played.cell]
-        prepared = plan.prepared_subjects[cell.subject]
-        results = advise_on_drift(played, self._targets[cell.subject].port, prepared)
-        after = plan.after if played.after is None else played.after
-        rerun = rerun_command(self._request, prepared, cell.key, after)
-        entry = new_cell(cell.key, cell.repeat, plan.scenarios[cell.key.scenario].settings, rerun)
-        words = [word_for_scenario(self._request, name) for name in after]
-        entry = structs.replace(entry, after=words, seconds=round(played.seconds, 2))
-        if cell.key.scenario in self._own_scenarios:
-            file = word_for_scenario(self._request, cell.key.scenario)
-            entry = structs.replace(entry, own_scenario=True, scenario_file=file)
+        planned = self._planned[played.cell]
+        prepared = self._plan.prepared_subjects[planned.subject]
+        results = advise_on_drift(played, self._targets[planned.subject].port, prepared)
         results = apply_baseline(results, prepared.baseline, self._request.use_baseline)
-        entry = self.writer.add(entry, results, played.recording, played.stderr)
-        self._on_cell(entry, len(self.writer.cells), self._total)
-        return entry
+        cell = self._new_cell(planned, prepared, played)
+        cell = self.writer.add(cell, results, played.recording, played.stderr)
+        self._on_cell(cell, len(self.writer.cells), self._total)
+        return cell
 
-    def finish(self, why_unplayed: str, by_error: bool = False) -> Run:
-        """Account for every row and cell that was not reached, and write the run."""
-        request, missing = self._request, {}
+    def _new_cell(self, planned: PlannedCell, prepared: PreparedSubject, played: Played) -> Cell:
+        """The cell, with all that it takes to run it again."""
+        scenario = planned.key.scenario
+        after = self._plan.after if played.after is None else played.after
+        rerun = rerun_command(self._request, prepared, planned.key, after)
+        cell = structs.replace(
+            new_cell(planned.key, planned.repeat, self._plan.scenarios[scenario].settings, rerun),
+            after=[word_for_scenario(self._request, name) for name in after],
+            seconds=round(played.seconds, 2),
+        )
+        if scenario in self._own_scenarios:
+            file = word_for_scenario(self._request, scenario)
+            cell = structs.replace(cell, own_scenario=True, scenario_file=file)
+        return cell
+
+    def finish(self, ending: _Ending, why_unplayed: str) -> Run:
+        """Account for every subject and cell that was not reached, and write the run."""
+        self._plan_uninstalled_subjects(why_unplayed)
+        subjects = self._subjects()
+        # --fail-fast leaves out what it spared, unless a merge or the next --last-failed needs it.
+        needs_every_cell = self._shard is not None or self._request.is_retry
+        if ending is _Ending.FIRST_FAILURE and not needs_every_cell:
+            subjects = self._without_unplayed(subjects)
+        else:
+            self._record_unplayed_cells(why_unplayed)
+
+        order = [cell.id for cell in self._plan.cells if cell.id in self.writer.cells]
+        if self._shard:
+            reviewed = Review()  # whether an entry is stale can rest on other shards
+            shard = self._shard.describe(self._ready)
+        else:
+            reviewed = self._review(order)
+            shard = None
+        interrupted = ending in (_Ending.INTERRUPTED, _Ending.ERROR)
+        details = RunDetails(fail_on=self._request.fail_on, shard=shard)
+        return self.writer.finish(subjects, order, reviewed, interrupted, details)
+
+    def _plan_uninstalled_subjects(self, why: str) -> None:
+        """Give each subject whose install never ended its one cell, which will be an error."""
+        missing = {}
         for index, tmux in rows_of(self._slots):
             if (index, tmux) not in self._ready:
-                target = request.targets[index]
-                missing[index, tmux] = not_installed(target, tmux, self._isolation, why_unplayed)
+                target = self._request.targets[index]
+                missing[index, tmux] = not_installed(target, tmux, self._isolation, why)
         if missing or not self._has_room:
             self._extend_plan(missing)
-        # --fail-fast leaves out what it spared, unless a merge or the next --last-failed needs it.
-        leaves_out = why_unplayed == _STOPPED and not self._shard and not request.is_retry
+
+    def _record_unplayed_cells(self, why: str) -> None:
+        """Record them as errors, so that the run cannot look whole."""
         for cell in self._plan.cells:
-            is_spared = leaves_out or cell.subject in self._given_up
-            if cell.id not in self.writer.cells and not is_spared:
-                lost = Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", why_unplayed)])
-                self._record(without_playing(self._plan, cell) or lost)
-        order = [cell.id for cell in self._plan.cells if cell.id in self.writer.cells]
+            if cell.id in self.writer.cells or cell.subject in self._given_up:
+                continue
+            lost = Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", why)])
+            self._record(without_playing(self._plan, cell) or lost)
+
+    def _subjects(self) -> list[Subject]:
         subjects = []
         for prepared in self._plan.prepared_subjects.values():
             subject = prepared.subject
             if note := self._given_up.get(subject.id):
                 subject = structs.replace(subject, notes=[*subject.notes, note], stopped_early=True)
             subjects.append(subject)
-        if leaves_out:
-            played = {cell.subject for cell in self.writer.cells.values()}
-            subjects = [subject for subject in subjects if subject.id in played]
-            if spared := self._total - len(order):
-                note = f"{_STOPPED} It left out {count(spared, 'cell')}."
-                subjects[0] = structs.replace(subjects[0], notes=[*subjects[0].notes, note])
-        interrupted = by_error or why_unplayed == _INTERRUPTED
-        if self._shard:  # whether an entry is stale can rest on other shards, so merge decides
-            details = RunDetails(fail_on=request.fail_on, shard=self._shard.describe(self._ready))
-            return self.writer.finish(subjects, order, Review(), interrupted, details)
-        details = RunDetails(fail_on=request.fail_on)
-        return self.writer.finish(subjects, order, self._review(order), interrupted, details)
+        return subjects
+
+    def _without_unplayed(self, subjects: list[Subject]) -> list[Subject]:
+        """The subjects that have a cell. The first gets a note of how many cells were spared."""
+        played = [subject for subject in subjects if self.writer.cells_of(subject.id)]
+        if spared := self._total - len(self.writer.cells):
+            note = f"{_Ending.FIRST_FAILURE.value} It left out {count(spared, 'cell')}."
+            played[0] = structs.replace(played[0], notes=[*played[0].notes, note])
+        return played
 
     def _review(self, order: list[str]) -> Review:
         baselines = {}
         for prepared in self._plan.prepared_subjects.values():
             if not prepared.subject.error:
                 baselines[prepared.subject.port, prepared.subject.version] = prepared.excusing
-        results = [result for cell in order for result in self.writer.results[cell]]
-        return review(results, baselines, self._request.faults)
+        return review(self.writer.results_of(order), baselines, self._request.faults)

@@ -201,10 +201,12 @@ def _with_key(result: Result, finding: Evidence) -> Evidence:
 
 
 def _finding_id(result: Result, summary: str) -> str:
+    """The id by which that release's reports name a finding, which `conform explain` accepts."""
     return "f-" + digest(result.port, result.version, result.clause, summary)
 
 
 def _case_of_scenario(scenario: str) -> StoredCase:
+    """All that a scenario's id tells of the case of its calls: at most their world."""
     area, _, rest = scenario.partition("/")
     world = rest.partition(".")[0]
     if area in ("world", "thorough") and world in worlds() and world != PLAIN:
@@ -221,21 +223,26 @@ def _with_baseline_entry(result: Result, finding: Evidence) -> Evidence:
 
 
 def _convert_shard_row(row: Json, path: Path, number: str) -> None:
-    layers = {"own": row.pop("applying", []), "inherited": dig(row, "inherited", "entries") or []}
-    for entries in layers.values():
-        schema = own_schema("known-1")["properties"]["known"]
+    """Give a row of a shard's plan its `known`, from the entries of format 1 that it has."""
+    own = row.get("applying", [])
+    inherited = dig(row, "inherited", "entries") or []
+    schema = own_schema("known-1")["properties"]["known"]
+    for entries in (own, inherited):
         validate_part(entries, schema, path, ["shard", "rows", number])
     baseline = Baseline(
-        own=format1.convert({"known": layers["own"]}).entries,
+        own=format1.convert({"known": own}).entries,
         own_file=row.get("baseline", ""),
-        inherited=format1.convert({"known": layers["inherited"]}).entries,
+        inherited=format1.convert({"known": inherited}).entries,
         inherited_file=dig(row, "inherited", "file") or "",
     )
     row["known"] = baseline.stored()
 
 
 def add_cases(recording: Recording) -> None:
-    """A generated call had only a number, which leads to its case in today's scenario."""
+    """Give each generated call of such a recording its case, in place.
+
+    The call had only a number, which leads to its case in the scenario that the contract has.
+    """
     calls = [step.spec for step in recording.steps if isinstance(step.spec, OperationStep)]
     if not recording.scenario.independent or any(spec.case is not None for spec in calls):
         return

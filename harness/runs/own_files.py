@@ -17,6 +17,7 @@ from harness.runs.file_names import HISTORY, RUN, badge_name, recording_name
 from harness.support.errors import InvalidFile
 from harness.support.files import has_signature, read_json
 
+# For each file with a fixed name, a pattern that only what we write there matches.
 _BY_NAME = {
     RUN: r'\A(?=.*"harness": *")(?=.*"contracts": *")(?=.*"subjects": *\[)',
     HISTORY: r'\A(?=.*"format": *\d)(?=.*"runs": *\[)(?=.*"faults": *\{)',
@@ -24,16 +25,22 @@ _BY_NAME = {
     "junit.xml": r'\A<\?xml [^>]*>\s*<testsuites name="libtmux-conform"',
     "summary.md": r"\A## libtmux-conform\n\n\*\*",
 }
+# Its group is the name of the port.
 _BADGE = r"\A<svg [^>]*><title>(\S+) .*\.name\{fill:#3a424d\}"
 
 
 class FileRecognizer:
+    """Tells, by what they hold, which of the files in a run's folder we wrote."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._recordings: set[str] | None = None
+        self._recordings: set[str] | None = None  # those that run.json names, once it is read
 
     def is_ours(self, name: str) -> bool:
-        """A badge or a recording under another name than its own is a copy that the user keeps."""
+        """Whether we wrote the file under this name.
+
+        A badge or a recording under another name than its own is a copy that the user keeps.
+        """
         path = self._folder / name
         if path.is_symlink() or not path.is_file():
             return False
@@ -54,11 +61,13 @@ class FileRecognizer:
 
 
 def _own_badge_name(path: Path) -> str | None:
+    """The name that we would give this badge, or None if it is none of ours."""
     found = re.search(_BADGE, path.read_text(errors="replace"), re.S)
     return badge_name(found[1]) if found else None
 
 
 def _recordings_in_run(folder: Path) -> set[str]:
+    """The recordings that run.json names. It may be damaged, so it is not loaded as a Run."""
     try:
         run = read_json(folder / RUN)
     except InvalidFile:
@@ -67,6 +76,7 @@ def _recordings_in_run(folder: Path) -> set[str]:
 
 
 def _own_recording_name(path: Path) -> str | None:
+    """The name that we would give this recording, or None if it is no recording."""
     try:
         return recording_name(cell_id(from_json(read_json(path)["cell"], CellKey)))
     except (InvalidFile, LookupError, TypeError, ValueError, msgspec.ValidationError):

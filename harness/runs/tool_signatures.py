@@ -12,9 +12,9 @@ def signature_of(tool: Json) -> Signature:
     schema = PublishedSchema(dig(tool, "inputSchema"))
     required: list[str] = []
     arguments: Json = {}
-    for form in schema.forms(schema.root)[:1]:
-        required = sorted(_texts_in(form.get("required")))
-        arguments = properties_of(form)
+    if forms := schema.forms(schema.root):
+        required = sorted(_texts_in(forms[0].get("required")))
+        arguments = properties_of(forms[0])
 
     types: dict[str, list[str]] = {}
     defaults: Json = {}
@@ -45,5 +45,6 @@ def _result_fields(tool: Json) -> list[str] | None:
 
 
 def _texts_in(value: object) -> list[str]:
+    """The strings in a schema's keyword, which may hold one value or a list of them."""
     values = value if isinstance(value, list) else [value]
     return [each for each in values if isinstance(each, str)]

@@ -8,6 +8,7 @@ EXAMPLES = "example/"
 
 
 def examples_in_words(subject: Subject, cells: list[Cell], results: list[Result]) -> str:
+    """A line with the outcome of each example, and one with the first new failure."""
     verdicts = []
     for cell in sorted(cells, key=lambda cell: cell.scenario):
         verdicts.append(f"{cell.scenario}: {cell.outcome}")
@@ -32,16 +33,18 @@ def why_hopeless(subject: Subject, results: list[Result], drifted: list[str]) ->
         if result.outcome == "error" and result.clause.startswith("adapter."):
             misfits.add(result.cell)
     fits_no_example = misfits == {result.cell for result in results}
-    if fits_no_example or len(drifted) > len(subject.surface.operations) / 2:
+    most_have_drifted = len(drifted) > len(subject.surface.operations) / 2
+    if fits_no_example or most_have_drifted:
         return "The adapter does not fit the server"
     return ""
 
 
 def _ever_started(results: list[Result]) -> bool:
-    """A cell that was never played, for lack of a tool or of a newer tmux, shows nothing."""
+    """Whether the server may be able to start. False if it was tried and never answered."""
     for result in results:
         if result.clause == "server.lists-tools" and result.outcome == "pass":
             return True
         if result.clause == "adapter.protocol" and result.outcome == "error":
             return True
+    # A cell that was never played, for lack of a tool or of a newer tmux, shows nothing.
     return all(result.outcome == "unsupported" for result in results)
