@@ -2,6 +2,7 @@
 
 import dataclasses
 import fnmatch
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from harness.findings.sightings import Sighting
@@ -41,12 +42,14 @@ class EntryRow:
     def from_stored(cls, stored: Json) -> "EntryRow":
         fields = {}
         for name, value in stored.items():
+            # `actual` is compared with a finding's JSON, in which a list stays a list.
             if isinstance(value, list) and name != "actual":
                 value = tuple(value)
             fields[name] = value
         return cls(**fields)
 
     def stored(self) -> Json:
+        """The row as its table in known.toml, without the keys that have their defaults."""
         stored = {}
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
@@ -64,7 +67,13 @@ class EntryRow:
     def names_a_generated_case(self) -> bool:
         return bool(self.worlds or self.arguments or self.values)
 
+    @property
+    def may_pass_by_luck(self) -> bool:
+        """Whether a run can miss the fault: it is a race, or needs a server that has been used."""
+        return self.intermittent or self.reused
+
     def lists(self, sighting: Sighting) -> bool:
+        """Whether the finding is one of those that the row stands for."""
         key = sighting.key
         if self.clause not in (key.clause, ANY_CLAUSE) and key.clause not in self.or_clauses:
             return False
@@ -79,6 +88,7 @@ class EntryRow:
         return self.holds_on(sighting.result) and self.fits(sighting.scenario, key.case)
 
     def holds_on(self, cell: CellKey) -> bool:
+        """Whether the row is for the cell's tmux and revision."""
         return _allows(self.tmux, cell.tmux) and _allows(self.revisions, cell.protocol)
 
     def fits(self, scenario: str, case: Case) -> bool:
@@ -91,7 +101,9 @@ class EntryRow:
             return False
         if self.worlds and not set(self.worlds) & set(case.worlds):
             return False
-        for argument, value in case.values or [("", ORDINARY)]:
+        # A call that varies no argument counts as having the ordinary value.
+        varied = case.values or (("", ORDINARY),)
+        for argument, value in varied:
             if _allows(self.arguments, argument) and _allows(self.values, value):
                 return True
         return False
@@ -119,7 +131,7 @@ class EntryRow:
 
 @dataclass(frozen=True)
 class Entry:
-    """One bug."""
+    """One known fault: a table under [faults], with the rows that say where it shows."""
 
     name: str
     reason: str
@@ -138,13 +150,15 @@ class Entry:
         )
 
     def stored(self) -> Json:
-        """A limit that all of its rows share is stated once."""
+        """The entry as its table in known.toml. A limit that all rows share is stated once."""
         stored: Json = {"reason": self.reason, "owner": self.owner}
         if self.link:
             stored["link"] = self.link
         rows = [row.stored() for row in self.rows]
         for limit in LIMITS:
-            if rows and all(limit in row and row[limit] == rows[0][limit] for row in rows):
+            if not rows or limit not in rows[0]:
+                continue
+            if all(row.get(limit) == rows[0][limit] for row in rows):
                 stored[limit] = rows[0][limit]
                 for row in rows:
                     del row[limit]
@@ -178,8 +192,12 @@ class KnownFile:
 
     @classmethod
     def from_stored(cls, stored: Json) -> "KnownFile":
-        entries = [Entry.from_stored(*item) for item in stored.get("faults", {}).items()]
-        fixes = [Fix.from_stored(*item) for item in stored.get("fixed", {}).items()]
+        entries = []
+        for name, table in stored.get("faults", {}).items():
+            entries.append(Entry.from_stored(name, table))
+        fixes = []
+        for name, table in stored.get("fixed", {}).items():
+            fixes.append(Fix.from_stored(name, table))
         return cls(tuple(entries), tuple(fixes))
 
     def stored(self) -> Json:
@@ -187,6 +205,14 @@ class KnownFile:
             "faults": {entry.name: entry.stored() for entry in self.entries},
             "fixed": {fix.name: fix.stored() for fix in self.fixes},
         }
+
+
+def rows_in(entries: Iterable[Entry]) -> list[EntryRow]:
+    """The rows of all these entries, in one list."""
+    rows: list[EntryRow] = []
+    for entry in entries:
+        rows += entry.rows
+    return rows
 
 
 def matches(scenario: str, pattern: str) -> bool:
@@ -199,7 +225,7 @@ def is_glob(pattern: str) -> bool:
 
 
 def without_call(pattern: str) -> str:
-    """`screen/history:2` names the second call of an operation in that scenario."""
+    """The pattern without its call: `screen/history` for `screen/history:2`."""
     name, colon, number = pattern.rpartition(":")
     if colon and number.isdecimal():
         return name
@@ -207,9 +233,11 @@ def without_call(pattern: str) -> str:
 
 
 def _allows(listed: tuple[str, ...], name: str) -> bool:
+    """An empty list allows any name."""
     return not listed or name in listed
 
 
 def _rows_of(stored: Json) -> tuple[EntryRow, ...]:
+    """The rows of a table, each with the limits that the table states for all of them."""
     shared = {limit: stored[limit] for limit in LIMITS if limit in stored}
     return tuple(EntryRow.from_stored(shared | row) for row in stored.get("shows", []))

@@ -18,6 +18,8 @@ from harness.support.errors import did_you_mean
 from harness.support.files import Json
 from harness.support.schemas import invalid_key
 
+EARLIER_FIXES = "earlier-fixes"  # no fault has this name, so its rows hold for all of them
+
 _REUSE_CLAUSE = "reuse.independent"  # it stood for any clause, on a server in use
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"?')
 _HEADER = re.compile(r"^[ \t]*\[\[\s*(known|fixed)\s*\]\]")
@@ -37,6 +39,7 @@ _SPLIT_OFF_EARLIER = {
     "lifecycle.release": ["lifecycle.orphans", "lifecycle.terminated"],
     "wait.verdict": ["convention.wait-reads"],
 }
+# A finding of these that speaks of a client is one of process.residue.
 _OF_A_KEPT_CLIENT = ("readonly.unchanged", "read.residue")
 
 # A [[fixed]] entry picked one of the release's entries by its hash. One for any scenario was made
@@ -44,12 +47,22 @@ _OF_A_KEPT_CLIENT = ("readonly.unchanged", "read.residue")
 # with a hash from this set, and one for a window that two sessions share.
 _GENERATED = ("world/*", "value/*", "thorough/*", "explore/*")
 _OF_THE_LOCALE = {
-    *("914f1dbb803f", "1243ce7dc83a", "454330621c8a", "eb7859a87238"),
-    *("87f1abb3fef6", "63ae4ee83a2a", "25fd1a974ae6"),
+    "914f1dbb803f",
+    "1243ce7dc83a",
+    "454330621c8a",
+    "eb7859a87238",
+    "87f1abb3fef6",
+    "63ae4ee83a2a",
+    "25fd1a974ae6",
 }
 _OF_A_SHARED_WINDOW = {
-    *("6b98c4d1b1ad", "eda3a483f3b2", "805dc774ebde", "5f59c633d7ab"),
-    *("efc3c3c05a35", "fe42c7d0969e", "61864fa8d0f0"),
+    "6b98c4d1b1ad",
+    "eda3a483f3b2",
+    "805dc774ebde",
+    "5f59c633d7ab",
+    "efc3c3c05a35",
+    "fe42c7d0969e",
+    "61864fa8d0f0",
 }
 
 
@@ -65,21 +78,19 @@ def require_clause(name: str, path: Path, place: list[str | int]) -> None:
 
 
 def convert(data: Json) -> KnownFile:
+    """What a file of format 1 holds. All of its [[fixed]] entries become one fix."""
     entries: dict[str, Entry] = {}
     olds = data.get("known", [])
     for old, name in zip(olds, _names_of(olds), strict=True):
         entry = entries.get(name, Entry(name, old["reason"], rows=()))
-        rows = list(entry.rows)
-        rows += [row for row in _rows_of(old) if row not in rows]
-        entries[name] = replace(entry, rows=tuple(rows), link=entry.link or old.get("link", ""))
-    fixed_rows = []
-    for old in data.get("fixed", []):
-        fixed_rows += _fixed_rows_of(old)
-    fixes = [Fix(EARLIER_FIXES, tuple(fixed_rows))] if fixed_rows else []
-    return KnownFile(tuple(entries.values()), tuple(fixes))
+        row = _row_of(old)
+        if row not in entry.rows:
+            entry = replace(entry, rows=(*entry.rows, row))
+        entries[name] = replace(entry, link=entry.link or old.get("link", ""))
 
-
-EARLIER_FIXES = "earlier-fixes"  # no fault has this name, so its rows hold for all of them
+    fixed_rows = tuple(_fixed_row_of(old) for old in data.get("fixed", []))
+    fixes = (Fix(EARLIER_FIXES, fixed_rows),) if fixed_rows else ()
+    return KnownFile(tuple(entries.values()), fixes)
 
 
 def clauses_split_off(clause: str) -> tuple[str, ...]:
@@ -94,8 +105,11 @@ def comments_in(text: str, data: Json) -> dict[str, list[str]]:
     current = ""
     waiting: list[str] = []  # whole lines, which are about the next entry if one follows
     for line in text.splitlines():
-        if header := _HEADER.match(line):
-            current = next(names, current) if header[1] == "known" else EARLIER_FIXES
+        header = _HEADER.match(line)
+        if header and header[1] == "known":
+            current = next(names, current)
+        elif header:
+            current = EARLIER_FIXES
         comment = _comment_on(line)
         if comment and line.lstrip().startswith("#"):
             waiting.append(comment)
@@ -109,6 +123,7 @@ def comments_in(text: str, data: Json) -> dict[str, list[str]]:
 
 
 def _comment_on(line: str) -> str:
+    """The line's comment, or "". A # within a string starts none."""
     for found in _STRING_OR_COMMENT.finditer(line):
         if found[1]:
             return found[1].rstrip()
@@ -116,13 +131,14 @@ def _comment_on(line: str) -> str:
 
 
 def _names_of(olds: list[Json]) -> list[str]:
-    """Entries with one reason are one bug. The stand-in reason of a draft shows no such thing."""
+    """A name for each entry. Entries with one reason are one fault, and get one name."""
     by_bug: dict[tuple[str, ...], str] = {}
     names = []
     for old in olds:
         named = _operations_in(old)
         bug: tuple[str, ...] = (old["reason"],)
         if old["reason"].startswith(DRAFT_REASON):
+            # A draft's stand-in reason does not tell one fault from another.
             bug = (old["reason"], *named)
         if bug not in by_bug:
             by_bug[bug] = free_name(slug(*named[:1], old["clause"]), by_bug.values())
@@ -130,7 +146,8 @@ def _names_of(olds: list[Json]) -> list[str]:
     return names
 
 
-def _rows_of(old: Json) -> list[EntryRow]:
+def _row_of(old: Json) -> EntryRow:
+    """The loose row that lists what an entry excused."""
     stored = {limit: old[limit] for limit in LIMITS if limit in old}
     stored["operations"] = _operations_in(old)
     stored["seen_in"] = old.get("shows_in", [])
@@ -138,28 +155,29 @@ def _rows_of(old: Json) -> list[EntryRow]:
         stored["scenarios"] = [old["scenario"]]
     if old["clause"] == _REUSE_CLAUSE:
         clause = _clause_named_in(old) or ANY_CLAUSE
-        return [EntryRow.from_stored({**stored, "clause": clause, "reused": True})]
+        return EntryRow.from_stored({**stored, "clause": clause, "reused": True})
+
     moved_to = list(_SPLIT_OFF.get(old["clause"], []))
     if "fingerprint" not in old:
         moved_to += _SPLIT_OFF_EARLIER.get(old["clause"], [])
     mentions_a_client = any("client" in each for each in _one_or_more(old.get("failure", [])))
     if old["clause"] in _OF_A_KEPT_CLIENT and mentions_a_client:
         moved_to.append("process.residue")
-    return [EntryRow.from_stored({**stored, "clause": old["clause"], "or_clauses": moved_to})]
+    return EntryRow.from_stored({**stored, "clause": old["clause"], "or_clauses": moved_to})
 
 
-def _fixed_rows_of(old: Json) -> list[EntryRow]:
+def _fixed_row_of(old: Json) -> EntryRow:
+    """The row for a [[fixed]] entry, as near as it can be told what the entry's hash picked."""
+    row = replace(_row_of(old), intermittent=False)
+    if row.scenarios or not row.operations:
+        return row
+    row = replace(row, scenarios=_GENERATED)
     hashes = set(_one_or_more(old.get("fingerprint", [])))
-    rows = []
-    for row in _rows_of(old):
-        if not row.scenarios and row.operations:
-            row = replace(row, scenarios=_GENERATED)
-            if hashes & _OF_THE_LOCALE:
-                row = replace(row, worlds=("plain-locale",))
-            elif hashes & _OF_A_SHARED_WINDOW:
-                row = replace(row, worlds=("linked", "grouped"))
-        rows.append(replace(row, intermittent=False))
-    return rows
+    if hashes & _OF_THE_LOCALE:
+        return replace(row, worlds=("plain-locale",))
+    if hashes & _OF_A_SHARED_WINDOW:
+        return replace(row, worlds=("linked", "grouped"))
+    return row
 
 
 def _operations_in(old: Json) -> list[str]:
@@ -170,15 +188,16 @@ def _operations_in(old: Json) -> list[str]:
     named = []
     for failure in _one_or_more(old.get("failure", [])):
         words = re.findall(r"[\w/.-]*\w", _QUOTED.sub("", failure))
-        first = next((word for word in words if word in operations()), None)
-        if first is None:
+        mentioned = [word for word in words if word in operations()]
+        if not mentioned:
             return []
-        if first not in named:
-            named.append(first)
+        if mentioned[0] not in named:
+            named.append(mentioned[0])
     return named
 
 
 def _clause_named_in(old: Json) -> str:
+    """The clause with which one of the entry's failures starts, or "" if none does."""
     for failure in _one_or_more(old.get("failure", [])):
         first_word = failure.partition(" ")[0]
         if first_word in clauses():

@@ -34,20 +34,27 @@ class Baseline:
 
     @classmethod
     def of(cls, port: Port, version: str, is_local: bool = False) -> "Baseline":
-        """`is_local` is for a checkout, a commit or a built server: anything but a release."""
-        own_path, shipped = baseline_path(port), release_file(port)
+        """Read the port's baseline for this version.
+
+        `is_local` is for a checkout, a commit or a built server: anything but a release.
+        """
+        own_path = baseline_path(port)
         own = read_known(own_path)
-        if own_path == shipped and port.baseline:
-            shipped = None  # --baseline names it, so it is the user's own
-        elif own_path == shipped and not is_local and not _is_later(version, port):
-            return cls(own=for_release(own.entries, port, version), own_file=str(own_path))
-        elif own_path == shipped:
-            own = KnownFile()
+        shipped = release_file(port)
+        if own_path == shipped:
+            if port.baseline:
+                shipped = None  # --baseline names our file, so it counts as the user's own
+            elif is_local or _is_later(version, port):
+                own = KnownFile()  # our file does not describe this code, which only inherits it
+            else:
+                return cls(own=for_release(own.entries, port, version), own_file=str(own_path))
+
         applying = for_release(own.entries, port, version)
         notes = _notes_on_own_file(own, applying, own_path, version)
         baseline = cls(own=applying, own_file=str(own_path), notes=tuple(notes))
         if shipped is None:
             return baseline
+
         of_releases = read_known(shipped).entries
         inherited = _carried_on(of_releases, port, version)
         if is_local and not inherited and for_release(of_releases, port, port.version):
@@ -76,7 +83,7 @@ class Baseline:
         )
 
     def stored(self) -> Json:
-        """For a worker, and for `conform merge`, which may not have the port's folder."""
+        """As JSON, for a worker and for `conform merge`, which may not have the port's folder."""
         return {
             "own": KnownFile(self.own, self.fixes).stored(),
             "own_file": self.own_file,
@@ -98,7 +105,8 @@ class Baseline:
         return _best_entry(self.inherited, sighting)
 
     def fixes_of(self, entry: Entry) -> list[Fix]:
-        """A fix that is named after no fault of the release holds for all of them."""
+        """The author's fixes that bear on one of the release's entries."""
+        # A fix that is named after no fault of the release holds for all of them.
         names = {each.name for each in self.inherited}
         return [fix for fix in self.fixes if fix.name == entry.name or fix.name not in names]
 
@@ -112,7 +120,7 @@ class Baseline:
 
 
 def _best_entry(entries: Iterable[Entry], sighting: Sighting) -> Entry | None:
-    """Several may list it. A row that names its case or its scenario has the best claim."""
+    """The entry that lists a finding. Of several, the first that names its case or scenario."""
     fallback = None
     for entry in entries:
         for row in entry.rows:
@@ -155,12 +163,14 @@ def can_be_written(port: Port, is_release: bool) -> bool:
 
 
 def is_for_release(row: EntryRow, port: Port, version: str) -> bool:
-    """A server whose version is unknown is taken for the current release, as its surface is."""
+    """Whether the row's `versions` cover this version."""
+    # A server whose version is unknown is taken for the current release, as its surface is.
     release = version if release_order(version) else port.version
     return not row.versions or release_matches(release, row.versions)
 
 
 def for_release(entries: Iterable[Entry], port: Port, version: str) -> tuple[Entry, ...]:
+    """The entries that are for this version, each with only the rows that are."""
     applying = []
     for entry in entries:
         rows = [row for row in entry.rows if is_for_release(row, port, version)]
@@ -170,19 +180,23 @@ def for_release(entries: Iterable[Entry], port: Port, version: str) -> tuple[Ent
 
 
 def _carried_on(entries: Iterable[Entry], port: Port, version: str) -> tuple[Entry, ...]:
-    """Raising the version number mends nothing, so a row for the current release carries on."""
+    """Like `for_release`, but a later version also gets the rows of the current release.
+
+    Raising the version number mends nothing.
+    """
     applying = []
     for entry in entries:
-        rows = []
-        for row in entry.rows:
-            is_for_current = row.versions.startswith("==") and is_for_release(
-                row, port, port.version
-            )
-            if is_for_release(row, port, version) or (is_for_current and _is_later(version, port)):
-                rows.append(row)
+        rows = [row for row in entry.rows if _carries_on(row, port, version)]
         if rows:
             applying.append(replace(entry, rows=tuple(rows)))
     return tuple(applying)
+
+
+def _carries_on(row: EntryRow, port: Port, version: str) -> bool:
+    if is_for_release(row, port, version):
+        return True
+    is_only_for_current = row.versions.startswith("==") and is_for_release(row, port, port.version)
+    return is_only_for_current and _is_later(version, port)
 
 
 def is_triaged(port: Port, version: str) -> bool:
@@ -201,5 +215,7 @@ def is_triaged(port: Port, version: str) -> bool:
 
 
 def _is_later(version: str, port: Port) -> bool:
-    order, current = release_order(version), release_order(port.version)
-    return bool(order and current and order > current)
+    """Whether the version is later than the port's current release."""
+    order = release_order(version)
+    current = release_order(port.version)
+    return order is not None and current is not None and order > current

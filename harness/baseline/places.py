@@ -18,34 +18,57 @@ from harness.model.recording import REVISIONS
 from harness.model.scenario import OperationStep
 from harness.support.errors import did_you_mean
 
-_ONE_FOR_EACH_PLACE = ("operations", "worlds", "arguments", "values", "scenarios")
 # In the order in which rows are joined: the lists that are longest in practice come last.
 _JOINABLE = ("revisions", "aspects", "values", "scenarios", "worlds", "arguments", "operations")
 
 
 def places_of(row: EntryRow) -> list[EntryRow]:
-    """A loose row does not say which of its operations fails where, so it is not split by them."""
-    places = [row]
-    if not row.is_loose:
-        choices = [_each_alone(getattr(row, name)) for name in _ONE_FOR_EACH_PLACE]
-        places = []
-        for names in itertools.product(*choices):
-            operation, world, argument, value, scenario = names
-            place = replace(row, operations=operation, worlds=world, scenarios=scenario)
-            places.append(replace(place, arguments=argument, values=value))
-    split = []
-    for place in places:
-        for revisions in _revisions_tried(place):
-            split.append(replace(place, revisions=revisions))
-    return split
+    """Split a row into its places."""
+    # A loose row does not say which of its operations fails where, so it is not split by them.
+    calls = [row] if row.is_loose else _one_for_each_call(row)
+    places = []
+    for call in calls:
+        for revisions in _revisions_tried(call):
+            places.append(replace(call, revisions=revisions))
+    return places
+
+
+def _one_for_each_call(row: EntryRow) -> list[EntryRow]:
+    """A row for each combination of the operations, worlds, arguments, values and scenarios."""
+    combinations = itertools.product(
+        _each_alone(row.operations),
+        _each_alone(row.worlds),
+        _each_alone(row.arguments),
+        _each_alone(row.values),
+        _each_alone(row.scenarios),
+    )
+    rows = []
+    for operation, world, argument, value, scenario in combinations:
+        rows.append(
+            replace(
+                row,
+                operations=operation,
+                worlds=world,
+                arguments=argument,
+                values=value,
+                scenarios=scenario,
+            )
+        )
+    return rows
 
 
 def _each_alone(names: tuple[str, ...]) -> list[tuple[str, ...]]:
-    return [(name,) for name in names] or [()]
+    """A tuple for each name. An empty one stands for anything, and stays as it is."""
+    if not names:
+        return [()]
+    return [(name,) for name in names]
 
 
 def _revisions_tried(place: EntryRow) -> list[tuple[str, ...]]:
-    """A scenario of the protocol is played on several revisions, and each is a place."""
+    """The `revisions` of each place into which this one is split.
+
+    A scenario of the protocol is played on several revisions, and each is a place of its own.
+    """
     played: set[str] = set()
     for name in place.seen_in or map(without_call, place.scenarios):
         if scenario := bundled_scenario(name):
@@ -69,6 +92,7 @@ def joined(rows: Iterable[EntryRow]) -> list[EntryRow]:
 
 
 def _joined_by(name: str, rows: list[EntryRow]) -> list[EntryRow]:
+    """Join the rows that differ only in the list of that name."""
     kept: list[EntryRow] = []
     index_by_rest: dict[str, int] = {}
     for row in rows:
@@ -102,11 +126,12 @@ def scenarios_for(place: EntryRow, others: Iterable[str] = ()) -> list[str]:
 
 
 def names_operations(place: EntryRow) -> bool:
-    """A finding about a message names a tool or a method instead."""
+    """Whether its `operations` are the contract's. A finding about a message has a tool there."""
     return bool(place.operations) and operations().keys() >= set(place.operations)
 
 
 def _has_call_for(place: EntryRow, scenario: Scenario) -> bool:
+    """Whether the scenario makes a call that the place names."""
     if not names_operations(place) and not place.names_a_generated_case:
         return True
     anywhere = replace(place, scenarios=())
@@ -120,6 +145,7 @@ def _has_call_for(place: EntryRow, scenario: Scenario) -> bool:
 
 @functools.cache
 def _calls_of(scenario_id: str) -> list[tuple[str, Case]]:
+    """The operation and the case of each call that the scenario is about."""
     calls = []
     for step in all_scenarios()[scenario_id].data.steps:
         if isinstance(step, OperationStep) and not step.aside:
@@ -128,13 +154,13 @@ def _calls_of(scenario_id: str) -> list[tuple[str, Case]]:
 
 
 def unknown_reference(row: EntryRow, other_scenarios: Iterable[str]) -> str:
-    """What the row names that does not exist, in words; or nothing."""
+    """What the row names that does not exist, in words. It is "" if all of it exists."""
     if row.clause not in clauses() and not row.reused:
         return f"there is no clause {row.clause}. {did_you_mean(row.clause, clauses())}"
     others = list(other_scenarios)
     for pattern in row.scenarios:
         name = without_call(pattern)
-        if name == "*" or any(matches(other, name) or other == pattern for other in others):
+        if name == "*" or pattern in others or any(matches(other, name) for other in others):
             continue
         # In an area that is not ours it may be the user's own, which this run did not load.
         if "/" in name and name.partition("/")[0] not in areas():

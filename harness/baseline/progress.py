@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
-from harness.baseline.entries import Entry, EntryRow, Fix, matches, without_call
+from harness.baseline.entries import Entry, EntryRow, Fix, matches, rows_in, without_call
 from harness.baseline.layers import Baseline
 from harness.baseline.places import places_of, scenarios_for, unknown_reference
 from harness.baseline.standings import PlaceState, ReleaseResults, Standing
@@ -26,6 +26,7 @@ class Review:
         return cls(run.stale, run.fixed, run.progress)
 
     def add(self, other: "Review") -> None:
+        """Take in what the other says and this does not."""
         self.stale += [each for each in other.stale if each not in self.stale]
         self.fixed += [each for each in other.fixed if each not in self.fixed]
         self.progress += [each for each in other.progress if each not in self.progress]
@@ -34,7 +35,10 @@ class Review:
 def review(
     results: Iterable[Result], baselines: dict[tuple[str, str], Baseline], asked: Collection[str]
 ) -> Review:
-    """`baselines` are by port and version. The faults in `asked` are told of even with no news."""
+    """What the results say of the baselines, which are by port and version.
+
+    A fault's progress is given if something about it has changed, or if it is named in `asked`.
+    """
     by_release: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for result in results:
         by_release[result.port, result.version].append(result)
@@ -47,8 +51,11 @@ def review(
 
 
 def standings_of(entry: Entry, release: ReleaseResults, beside: Iterable[Entry]) -> list[Standing]:
-    """Of each place that a default run can show to be mended."""
-    earlier = [row for other in beside for row in other.rows]
+    """The standing of each place of an entry that still fails or can be shown to be mended.
+
+    `beside` are the entries that were known with it.
+    """
+    earlier = rows_in(beside)
     standings = []
     for row in entry.rows:
         for place in places_of(row):
@@ -59,10 +66,10 @@ def standings_of(entry: Entry, release: ReleaseResults, beside: Iterable[Entry])
 
 
 def _can_be_shown_mended(standing: Standing, release: ReleaseResults) -> bool:
-    """A race may pass by luck, and some places are reached only by an exploration."""
     place = standing.place
-    if place.intermittent or place.reused or standing.state is PlaceState.NOT_SPOKEN:
+    if place.may_pass_by_luck or standing.state is PlaceState.LACKS_REVISION:
         return False
+    # Some places are reached only by an exploration, and no scenario tries them.
     return bool(scenarios_for(place, release.scenarios))
 
 
@@ -77,22 +84,39 @@ def is_recorded(place: EntryRow, entry: Entry, fixes: list[Fix]) -> bool:
 
 
 def _includes(row: EntryRow, place: EntryRow) -> bool:
+    """Whether the row lists every finding that the place does."""
     if row.clause != place.clause or row.kind not in ("", place.kind):
         return False
-    for name in ("aspects", "operations", "worlds", "arguments", "values", "revisions"):
-        listed, wanted = getattr(row, name), getattr(place, name)
-        if listed and not (wanted and set(wanted) <= set(listed)):
-            return False
-    if not row.scenarios or (place.scenarios and set(place.scenarios) <= set(row.scenarios)):
+    pairs = [
+        (row.aspects, place.aspects),
+        (row.operations, place.operations),
+        (row.worlds, place.worlds),
+        (row.arguments, place.arguments),
+        (row.values, place.values),
+        (row.revisions, place.revisions),
+    ]
+    if not all(_covers(listed, wanted) for listed, wanted in pairs):
+        return False
+    if _covers(row.scenarios, place.scenarios):
         return True
+    # The row may have a glob, or name scenarios where the place has only a world or a value.
     for scenario in scenarios_for(place):
         if not any(matches(scenario, pattern) for pattern in row.scenarios):
             return False
     return True
 
 
+def _covers(listed: tuple[str, ...], wanted: tuple[str, ...]) -> bool:
+    """Whether `listed` allows all that `wanted` does. An empty list allows anything."""
+    if not listed:
+        return True
+    return bool(wanted) and set(wanted) <= set(listed)
+
+
 @dataclass
 class _ReleaseReview:
+    """Holds the results of one port at one version to its baseline, and adds to `found`."""
+
     port: str
     version: str
     baseline: Baseline
@@ -105,54 +129,63 @@ class _ReleaseReview:
         for name in dict.fromkeys(entry.name for entry in self.baseline.entries):
             own = [entry for entry in self.baseline.own if entry.name == name]
             inherited = [entry for entry in self.baseline.inherited if entry.name == name]
-            rows = [row for entry in (*own, *inherited) for row in entry.rows]
+            rows = rows_in(own + inherited)
             if name in asked or any(self.release.tried(row) for row in rows):
                 self._add_fault(own, inherited, is_asked=name in asked)
 
     def _add_unknown_references(self, entry: Entry) -> None:
+        """A row that names a clause or a scenario which does not exist is stale."""
         for row in entry.rows:
             if why := unknown_reference(row, self.release.scenarios):
-                self.found.stale.append(self._record(entry, self.baseline.own_file, [row], why))
+                self.found.stale.append(
+                    self._stale_entry(entry, self.baseline.own_file, [row], why)
+                )
 
     def _add_fault(self, own: list[Entry], inherited: list[Entry], is_asked: bool) -> None:
-        """One fault may have an entry in each layer."""
+        """Add the progress of one fault, which may have an entry in each layer."""
         standings: list[Standing] = []
-        has_news = False
+        is_newly_mended = False  # in some place, which the author's file does not yet say
         for entry in own:
             of_entry = standings_of(entry, self.release, self.baseline.entries)
-            has_news |= self._add_if_stale(entry, of_entry)
+            if self._add_if_stale(entry, of_entry):
+                is_newly_mended = True
             standings += of_entry
         for entry in inherited:
             for standing in standings_of(entry, self.release, self.baseline.inherited):
-                if not is_recorded(standing.place, entry, self.baseline.fixes_of(entry)):
-                    has_news |= standing.state is PlaceState.MENDED
-                elif standing.state is PlaceState.NOT_RUN:
+                is_on_file = is_recorded(standing.place, entry, self.baseline.fixes_of(entry))
+                if standing.state is PlaceState.MENDED and not is_on_file:
+                    is_newly_mended = True
+                elif standing.state is PlaceState.NOT_RUN and is_on_file:
+                    # This run did not try the place, so the file is taken at its word.
                     standing = replace(standing, by_tmux={"": PlaceState.MENDED})
                 standings.append(standing)
-        states = [standing.state for standing in standings]
-        if not (has_news or is_asked or PlaceState.FAILS_OTHERWISE in states):
+
+        states = {standing.state for standing in standings}
+        if not (is_newly_mended or is_asked or PlaceState.FAILS_OTHERWISE in states):
             return
-        entry = [*inherited, *own][0]
-        self.found.progress.append(self._progress(entry, standings, has_news))
-        if inherited and has_news and set(states) == {PlaceState.MENDED}:
+        entry = inherited[0] if inherited else own[0]
+        self.found.progress.append(self._progress(entry, standings, is_newly_mended))
+        if inherited and is_newly_mended and states == {PlaceState.MENDED}:
             places = [standing.place for standing in standings]
-            fixed = self._record(entry, self.baseline.inherited_file, places, entry.reason)
+            fixed = self._stale_entry(entry, self.baseline.inherited_file, places, entry.reason)
             self.found.fixed.append(fixed)
 
     def _add_if_stale(self, entry: Entry, standings: list[Standing]) -> bool:
+        """Add the entry to the stale ones if any of its places is mended. Gives whether it did."""
         places = []
         tmuxes: set[str] = set()
         for standing in standings:
             mended_on = standing.tmuxes_with(PlaceState.MENDED)
-            if mended_on and not standing.place.intermittent and not standing.place.reused:
+            if mended_on and not standing.place.may_pass_by_luck:
                 places.append(standing.place)
                 tmuxes |= mended_on
         if places:
             why = f"it no longer fails this way on tmux {', '.join(sorted(tmuxes, key=tmux_order))}"
-            self.found.stale.append(self._record(entry, self.baseline.own_file, places, why))
+            self.found.stale.append(self._stale_entry(entry, self.baseline.own_file, places, why))
         return bool(places)
 
-    def _record(self, entry: Entry, file: str, places: list[EntryRow], why: str) -> Stale:
+    def _stale_entry(self, entry: Entry, file: str, places: list[EntryRow], why: str) -> Stale:
+        """What run.json says of these places of an entry, under `stale` or `fixed`."""
         scenarios = []
         for place in places:
             named = [without_call(pattern) for pattern in place.scenarios]
@@ -169,10 +202,13 @@ class _ReleaseReview:
             why=why,
         )
 
-    def _progress(self, entry: Entry, standings: list[Standing], has_news: bool) -> FaultProgress:
+    def _progress(
+        self, entry: Entry, standings: list[Standing], is_newly_mended: bool
+    ) -> FaultProgress:
         by_state: dict[PlaceState, list[Standing]] = defaultdict(list)
         for standing in standings:
             by_state[standing.state].append(standing)
+        # A place with no state on any tmux shows only on versions that the run did not have.
         other_tmuxes: set[str] = set()
         for standing in by_state[PlaceState.NOT_RUN]:
             if not standing.by_tmux:
@@ -187,9 +223,12 @@ class _ReleaseReview:
             still_in=_failing_in(by_state[PlaceState.STILL_THERE]),
             changed_in=_failing_in(by_state[PlaceState.FAILS_OTHERWISE]),
             needs_tmux=sorted(other_tmuxes, key=tmux_order),
-            unrecorded=has_news,
+            unrecorded=is_newly_mended,
         )
 
 
 def _failing_in(standings: list[Standing]) -> list[str]:
-    return sorted({name for standing in standings for name in standing.failing_in})
+    scenarios: set[str] = set()
+    for standing in standings:
+        scenarios.update(standing.failing_in)
+    return sorted(scenarios)

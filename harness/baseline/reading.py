@@ -17,14 +17,16 @@ from harness.support.schemas import invalid_key, own_schema, refuse_newer, valid
 
 KNOWN_FORMAT = 2
 
-Place = list[str | int]  # of a key in the file
+KeyPath = list[str | int]  # the keys and indexes that lead to a value in the file
 
 
 def baseline_path(port: Port) -> Path:
+    """The port's own known.toml, or the file of --baseline."""
     return port.baseline or port.folder / "known.toml"
 
 
 def read_known(path: Path) -> KnownFile:
+    """What the file holds, in either format. A file that does not exist holds nothing."""
     if not path.exists():
         return KnownFile()
     return _read(path, read_text(path))
@@ -32,7 +34,7 @@ def read_known(path: Path) -> KnownFile:
 
 @functools.lru_cache(maxsize=16)
 def _read(path: Path, text: str) -> KnownFile:
-    """A run asks several times. `text` keeps an edited file from being taken from the cache."""
+    # A run asks several times. `text` keeps an edited file from being taken from the cache.
     data = read_toml(path)
     refuse_newer(data, path, newest=KNOWN_FORMAT)
     if format1.is_format_1(data):
@@ -46,6 +48,7 @@ def _read(path: Path, text: str) -> KnownFile:
 
 
 def checked(data: Json, path: Path) -> KnownFile:
+    """What a file of the current format holds. Raises InvalidFile if anything in it is wrong."""
     validate_part(data, own_schema("known"), path)
     for section in ("faults", "fixed"):
         for name, table in data.get(section, {}).items():
@@ -55,34 +58,35 @@ def checked(data: Json, path: Path) -> KnownFile:
     return KnownFile.from_stored(data)
 
 
-def _check_row(row: Json, path: Path, place: Place) -> None:
-    _check_versions(row, path, place)
-    if row["clause"] == ANY_CLAUSE:
-        if not row.get("reused"):
-            cause = "only a row with `reused = true` may stand for any clause"
-            raise invalid_key(path, [*place, "clause"], cause, "Name the clause.")
-    else:
-        _require_known([row["clause"]], set(clauses()), "clause", path, [*place, "clause"])
-    _require_known(row.get("worlds", []), set(worlds()), "world", path, [*place, "worlds"])
+def _check_row(row: Json, path: Path, key_path: KeyPath) -> None:
+    _check_versions(row, path, key_path)
+    if row["clause"] != ANY_CLAUSE:
+        _require_known([row["clause"]], set(clauses()), "clause", path, [*key_path, "clause"])
+    elif not row.get("reused"):
+        cause = "only a row with `reused = true` may stand for any clause"
+        raise invalid_key(path, [*key_path, "clause"], cause, "Name the clause.")
+    _require_known(row.get("worlds", []), set(worlds()), "world", path, [*key_path, "worlds"])
     if "values" in row:
-        _require_known(row["values"], value_names(), "value", path, [*place, "values"])
+        _require_known(row["values"], value_names(), "value", path, [*key_path, "values"])
 
 
-def _require_known(names: list[str], known: set[str], noun: str, path: Path, place: Place) -> None:
+def _require_known(
+    names: list[str], known: set[str], noun: str, path: Path, key_path: KeyPath
+) -> None:
     for name in names:
         if name not in known:
             raise invalid_key(
-                path, place, f"there is no {noun} {name!r}", did_you_mean(name, known)
+                path, key_path, f"there is no {noun} {name!r}", did_you_mean(name, known)
             )
 
 
-def _check_versions(table: Json, path: Path, place: Place) -> None:
+def _check_versions(table: Json, path: Path, key_path: KeyPath) -> None:
     try:
         SpecifierSet(table.get("versions", ""))
     except InvalidSpecifier:
         raise invalid_key(
             path,
-            [*place, "versions"],
+            [*key_path, "versions"],
             f"{table['versions']!r} is not a range of versions",
             'Write one such as "==0.1.2" or ">=0.1.0a19,<0.2".',
         ) from None

@@ -16,6 +16,7 @@ from harness.model.results import Result
 
 
 def baseline_behind(results: list[Result]) -> Baseline:
+    """A baseline that excuses the findings which had an entry in these results, and no more."""
     entries: dict[str, Entry] = {}
     for sighting in sightings_in(results):
         finding = sighting.finding
@@ -30,6 +31,7 @@ def baseline_behind(results: list[Result]) -> Baseline:
 
 
 def _row_for(sighting: Sighting) -> EntryRow:
+    """The narrowest row that lists the finding."""
     key = sighting.key
     scenario = glob.escape(sighting.scenario)
     row = EntryRow(key.clause, scenarios=(scenario,), revisions=(sighting.result.protocol,))
@@ -43,6 +45,7 @@ def _row_for(sighting: Sighting) -> EntryRow:
     if key.case.call:
         return replace(row, scenarios=(f"{scenario}:{key.case.call}",))
     if key.case.is_generated:
-        argument, value = key.case.values[0] if key.case.values else ("", ORDINARY)
+        varied = key.case.values or (("", ORDINARY),)
+        argument, value = varied[0]
         return replace(row, arguments=(argument,), values=(value,))
     return row
