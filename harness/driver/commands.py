@@ -14,7 +14,7 @@ from harness.driver.tmux import Tmux, join_commands
 from harness.driver.trace import CommandLog
 from harness.driver.twin import MayEnd, Mirrored, Twin
 from harness.driver.witness import Witness
-from harness.model.tmux import PaneRow, Process, State
+from harness.model.tmux import SentRow, SentProcess, SentState
 from harness.support import limits
 
 _QUIET_SECONDS = 0.3  # longer than the pause between a port's polls of tmux
@@ -44,7 +44,7 @@ class Commands:
         self._log = CommandLog(self._tmux["main"])
         self._configuration = ConfigurationReader()
         self._twin = Twin(self._tmux["twin"], self._configuration)
-        self._rows: list[PaneRow] = []  # as last read
+        self._rows: list[SentRow] = []  # as last read
         self._user_clients: set[int] = set()
         self._servers: list[ServerProcess] = []
         self._feeds = 0
@@ -174,7 +174,7 @@ class Commands:
         if self._twin.tmux.has_socket():
             processes.HIDDEN.add(self._twin.tmux.attach(self._twin.twin_id(session)))
 
-    def state(self, traced: bool = False) -> State:
+    def state(self, traced: bool = False) -> SentState:
         """Wait until tmux is at rest, and return all that can be seen of the sandbox.
 
         With `traced`, the commands that others gave to tmux are kept for `trace`.
@@ -288,7 +288,7 @@ class Commands:
         self._loop.turn(0)
         return self._servers[server].clock()
 
-    def await_release(self, helpers: list[Process], clients: int) -> dict[str, Any]:
+    def await_release(self, helpers: list[SentProcess], clients: int) -> dict[str, Any]:
         """Wait until the servers hold only these helpers and clients, and start no more."""
         started = time.monotonic()
         deadline = started + limits.RELEASE_SECONDS
@@ -329,11 +329,11 @@ class Commands:
             "clients": state["clients"],
         }
 
-    def _living_processes(self, table: list[ProcessStat], rows: list[PaneRow]) -> list[Process]:
+    def _living_processes(self, table: list[ProcessStat], rows: list[SentRow]) -> list[SentProcess]:
         """The table without its zombies, as a recording holds it."""
         pane_pids = {row["pid"] for row in rows if row["pid"]}
         in_panes = set(processes.in_panes(table, pane_pids))
-        living: list[Process] = []
+        living: list[SentProcess] = []
         for process in table:
             if process.is_zombie:
                 continue
@@ -356,7 +356,7 @@ class Commands:
         return "helper"  # whatever a server caused outside the panes
 
 
-def _new_helpers(before: list[Process], now: list[Process]) -> list[str]:
+def _new_helpers(before: list[SentProcess], now: list[SentProcess]) -> list[str]:
     """The command lines of the helpers that were not there before.
 
     A helper does not count as new if it replaces one that has ended and had the same command.

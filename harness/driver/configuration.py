@@ -6,7 +6,7 @@ import re
 from harness.driver.loop import DriverError
 from harness.driver.tmux import Tmux
 from harness.driver.trace import CommandLog
-from harness.model.tmux import Configuration, PaneRow, variables_in
+from harness.model.tmux import Configuration, SentRow, variables_in
 
 GLOBAL = "tmux"  # the owner of the settings that belong to no session, window or pane
 _HOOK = re.compile(r"(after|alert|client|command|pane|session|window)-(?!alias|colours)\S+\[\d+\]")
@@ -18,7 +18,7 @@ Settings = dict[str, str | None]  # None stands for a variable that is marked as
 Printed = dict[tuple[str, ...], str]  # what tmux printed, by the words of the command
 
 
-def read_printed(tmux: Tmux, log: CommandLog, rows: list[PaneRow]) -> Printed:
+def read_printed(tmux: Tmux, log: CommandLog, rows: list[SentRow]) -> Printed:
     """What tmux prints for each command that shows some of its configuration."""
     # This comes first, because it reads the log, which drops the settings that may have changed.
     bindings = log.key_bindings()
@@ -64,7 +64,7 @@ class ConfigurationReader:
             return
         pane = spare.run("new-session", "-dPF", "#{pane_id}", "sleep", "60").stdout.strip()
         # tmux takes a pane's id for its window and its session too.
-        row = PaneRow(session=pane, window=pane, pane=pane)
+        row = SentRow(session=pane, window=pane, pane=pane)
         self.parse(read_printed(spare, CommandLog(spare), [row]))
         spare.stop()
 

@@ -9,13 +9,13 @@ import struct
 import termios
 from collections.abc import Iterator
 
-from harness.model.tmux import PaneRow
+from harness.model.tmux import SentRow
 
 _PSEUDO_TERMINAL = re.compile(r"/dev/pts/[0-9]+")
 
 
 @contextlib.contextmanager
-def _opened(row: PaneRow) -> Iterator[int]:
+def _opened(row: SentRow) -> Iterator[int]:
     # A dead pane's terminal may since have been given to something else.
     if row["dead"] or not _PSEUDO_TERMINAL.fullmatch(row["tty"]):
         raise FileNotFoundError(row["tty"])
@@ -26,7 +26,7 @@ def _opened(row: PaneRow) -> Iterator[int]:
         os.close(fd)
 
 
-def deliver_keys(rows: list[PaneRow]) -> None:
+def deliver_keys(rows: list[SentRow]) -> None:
     """Return once all that tmux has written to these panes has reached their programs.
 
     Linux hands keys to a kernel worker, which can lag on a busy machine. Until it has run, the
@@ -41,7 +41,7 @@ def deliver_keys(rows: list[PaneRow]) -> None:
             terminal.poll(0)
 
 
-def awaits_resize(row: PaneRow) -> bool:
+def awaits_resize(row: SentRow) -> bool:
     """Whether the pane's terminal has yet to be given the size that tmux shows for the pane.
 
     tmux resizes a terminal at most four times a second, and puts off the rest.

@@ -16,7 +16,7 @@ from harness.driver.loop import DriverError
 from harness.driver.tmux import Tmux, join_commands, split_commands
 from harness.driver.trace import CommandLog
 from harness.driver.witness import Witness
-from harness.model.tmux import ENTITIES, TMUX_ID, Entity, PaneRow, State
+from harness.model.tmux import ENTITIES, TMUX_ID, Entity, SentRow, SentState
 from harness.support import limits
 
 _INERT_PROGRAM = ["sleep", "864000"]
@@ -43,7 +43,7 @@ _Place = tuple[object, ...]
 
 
 class Mirrored(TypedDict):
-    state: State
+    state: SentState
     refusal: str  # what tmux said to the last command, if it failed
 
 
@@ -60,8 +60,8 @@ class Twin:
     def _forget(self) -> None:
         self._main_ids: dict[str, str] = {}  # by the twin's own ids
         self._seen: set[str] = set()  # the main tmux's ids, as they were last time
-        self._rows: list[PaneRow] = []
-        self._state: State = {"rows": [], "buffers": {}, "attached": [], "configuration": {}}
+        self._rows: list[SentRow] = []
+        self._state: SentState = {"rows": [], "buffers": {}, "attached": [], "configuration": {}}
         processes.HIDDEN.clear()
 
     def stop(self) -> None:
@@ -78,7 +78,7 @@ class Twin:
             return f"{main_id[0]}999999"
         return main_id  # a scenario made it up
 
-    def follow(self, commands: list[list[str]], main: list[PaneRow], may_end: MayEnd) -> Mirrored:
+    def follow(self, commands: list[list[str]], main: list[SentRow], may_end: MayEnd) -> Mirrored:
         """Do what was done to the main tmux, whose panes are now `main`."""
         refusal = self._run_harmlessly(commands)
         old_panes = {row["pane"] for row in self._rows}
@@ -129,7 +129,7 @@ class Twin:
             translated.append(word)
         return translated
 
-    def _read(self, main: list[PaneRow]) -> None:
+    def _read(self, main: list[SentRow]) -> None:
         """Read the twin, and keep its state under the main tmux's ids."""
         state = self._witness.read(screens=False)
         self._rows = state["rows"]
@@ -163,13 +163,13 @@ class Twin:
             return self._main_ids[own_id]
         return own_id[0] + _TWIN_ONLY + own_id[1:]
 
-    def _under_main_ids(self, row: PaneRow) -> PaneRow:
+    def _under_main_ids(self, row: SentRow) -> SentRow:
         translated = row.copy()
         for entity in ENTITIES:
             translated[entity] = self._main_id(row[entity])
         return translated
 
-    def _pair(self, main: list[PaneRow]) -> None:
+    def _pair(self, main: list[SentRow]) -> None:
         """Forget the pairs of what has gone, and pair what is new on both sides."""
         present = _all_ids(self._rows)
         self._main_ids = {own: id for own, id in self._main_ids.items() if own in present}
@@ -178,7 +178,7 @@ class Twin:
         self._pair_new("window", main)
         self._pair_new("pane", main)
 
-    def _pair_new(self, entity: Entity, main: list[PaneRow]) -> None:
+    def _pair_new(self, entity: Entity, main: list[SentRow]) -> None:
         """Pair those that are in the same place, and then the rest in the order of their ids."""
         taken = {*self._seen, *self._main_ids.values()}
         new_in_main = {}  # the place of each, by its id
@@ -203,7 +203,7 @@ class Twin:
         self._main_ids.update(zip(own_ids, main_ids, strict=False))
 
     def _end_programs_and_modes(
-        self, main: list[PaneRow], may_end: MayEnd, old_panes: set[str]
+        self, main: list[SentRow], may_end: MayEnd, old_panes: set[str]
     ) -> bool:
         """The twin's programs never end or leave a mode, so we do that where the real ones did.
 
@@ -225,7 +225,7 @@ class Twin:
                 changed = True
         return changed
 
-    def _end_program(self, row: PaneRow) -> None:
+    def _end_program(self, row: SentRow) -> None:
         processes.kill(row["pid"])
 
         def ended() -> bool:
@@ -236,7 +236,7 @@ class Twin:
             raise DriverError("a pane of the twin tmux did not end")
 
 
-def _all_ids(rows: list[PaneRow]) -> set[str]:
+def _all_ids(rows: list[SentRow]) -> set[str]:
     ids: set[str] = set()
     for row in rows:
         ids.update((row["session"], row["window"], row["pane"]))
@@ -265,7 +265,7 @@ def _with_inert_program(name: str, flags: str, command: list[str]) -> list[str]:
     return [*without_program, *_INERT_PROGRAM]
 
 
-def _place(row: PaneRow, entity: Entity) -> _Place:
+def _place(row: SentRow, entity: Entity) -> _Place:
     if entity == "session":
         return (row["session_name"],)
     if entity == "window":

@@ -14,7 +14,7 @@ from harness.driver.folders import read_plain_file
 from harness.driver.loop import DriverError
 from harness.driver.processes import ProcessStat
 from harness.driver.tmux import Tmux
-from harness.model.tmux import PaneRow, Screen, State
+from harness.model.tmux import SentRow, SentScreen, SentState
 from harness.support import limits
 
 # Printable, because tmux versions differ in how they print control characters.
@@ -97,7 +97,7 @@ _OVERVIEW = [
 
 
 @functools.lru_cache(maxsize=8)
-def parse_rows(text: str) -> list[PaneRow]:
+def parse_rows(text: str) -> list[SentRow]:
     """The output of `_LIST_PANES`: one row for each pane and each session that links its window."""
     return [_parse_row(record) for record in _records(text)]
 
@@ -106,7 +106,7 @@ def _records(text: str) -> list[str]:
     return text.split(_ROW + "\n")[:-1]
 
 
-def _parse_row(record: str) -> PaneRow:
+def _parse_row(record: str) -> SentRow:
     values = record.split(_FIELD)
     if len(values) != len(_COLUMNS):
         raise DriverError(f"tmux printed a pane row that cannot be read: {record[:200]!r}")
@@ -117,7 +117,7 @@ def _parse_row(record: str) -> PaneRow:
             row[key] = read(value)
         except ValueError:
             raise DriverError(f"tmux printed a word for a number: {record[:200]!r}") from None
-    return cast(PaneRow, row)
+    return cast(SentRow, row)
 
 
 def _trimmed(lines: list[str]) -> list[str]:
@@ -129,7 +129,7 @@ def _trimmed(lines: list[str]) -> list[str]:
 
 
 @functools.lru_cache(maxsize=32)
-def _screen(drawn: str, joined: str, height: int) -> Screen:
+def _screen(drawn: str, joined: str, height: int) -> SentScreen:
     rows = drawn.split("\n")[:-1]
     return {
         "history": rows[:-height],
@@ -138,7 +138,7 @@ def _screen(drawn: str, joined: str, height: int) -> Screen:
     }
 
 
-def _empty_state() -> State:
+def _empty_state() -> SentState:
     return {"rows": [], "screens": {}, "clients": 0, "attached": [], "buffers": {}}
 
 
@@ -151,7 +151,7 @@ def _capture_commands(panes: list[str]) -> list[list[str]]:
     return commands
 
 
-def _parse_screens(heights: dict[str, int], captured: list[str]) -> dict[str, Screen]:
+def _parse_screens(heights: dict[str, int], captured: list[str]) -> dict[str, SentScreen]:
     """`captured` is what `_capture_commands` printed for the panes in `heights`."""
     screens = {}
     for index, (pane, height) in enumerate(heights.items()):
@@ -174,7 +174,7 @@ def _sessions_with_a_terminal(clients: list[str]) -> list[str]:
 class _RestSample(NamedTuple):
     """All that must be the same twice running, before tmux counts as at rest."""
 
-    state: State
+    state: SentState
     programs: list[tuple[int, int, str]]  # the pid, parent and name of each process in a pane
 
 
@@ -189,19 +189,19 @@ class Witness:
         # The panes as last seen, so that one request can usually list and capture them all.
         self._panes: list[str] = []
         self._last_reading: _RestSample | None = None
-        self._rows: list[PaneRow] = []
+        self._rows: list[SentRow] = []
         self._has_acted = False
         self._short_buffers: dict[str, str] = {}  # by size and sample
         self._escapes_dollars: bool | None = None
 
-    def read(self, screens: bool = True) -> State:
+    def read(self, screens: bool = True) -> SentState:
         for _ in range(_READ_ATTEMPTS):
             state = self._try_read(screens)
             if state is not None:
                 return state
         raise DriverError("tmux's panes or buffers kept changing, or could not be read")
 
-    def _try_read(self, screens: bool) -> State | None:
+    def _try_read(self, screens: bool) -> SentState | None:
         """The state, or None if the panes or buffers were not those that we expected."""
         if not self.tmux.has_socket():
             self._panes = []
@@ -278,7 +278,7 @@ class Witness:
         self._last_reading = None
         self._has_acted = True
 
-    def settled(self) -> State:
+    def settled(self) -> SentState:
         """The state once all keys have arrived, no pane is working and every shell has its prompt.
 
         tmux has written out its keys by the time that it answers a later question. So the first
@@ -311,7 +311,7 @@ class Witness:
             self.tmux.loop.pause(min(0.05, (now - started) / 4))
 
     def _has_waited_enough(
-        self, state: State, in_panes: list[ProcessStat], is_resizing: bool, quiet_seconds: float
+        self, state: SentState, in_panes: list[ProcessStat], is_resizing: bool, quiet_seconds: float
     ) -> bool:
         """Nothing has moved for `quiet_seconds`. Return False if something is still to come."""
         if is_resizing and quiet_seconds < _RESIZE_SECONDS:
@@ -324,7 +324,7 @@ class Witness:
         self.printed_over |= awaiting_prompt  # so that no later step waits for them again
         return True
 
-    def witnessed(self, rows: list[PaneRow], table: list[ProcessStat]) -> dict[str, str]:
+    def witnessed(self, rows: list[SentRow], table: list[ProcessStat]) -> dict[str, str]:
         """What the fixture programs wrote down, once all keys on their way have reached them."""
         folders = self.tmux.folders
         # record-keys ends as a cat whose stdout is its file.
@@ -338,7 +338,7 @@ class Witness:
             self._await_keys(files)
         return {name: text.replace(_BARRIER, "") for name, text in folders.witnessed().items()}
 
-    def _takes_input(self, row: PaneRow) -> bool:
+    def _takes_input(self, row: SentRow) -> bool:
         if row["dead"] or row["input_off"]:
             return False
         return not (row["in_mode"] and self._modes_block_input)
@@ -376,7 +376,7 @@ def _is_a_busy_tmux(process: ProcessStat) -> bool:
     return process.name == processes.TMUX_SERVER and process.is_busy
 
 
-def _is_resizing(rows: list[PaneRow], table: list[ProcessStat]) -> bool:
+def _is_resizing(rows: list[SentRow], table: list[ProcessStat]) -> bool:
     """Whether a program that answers to a new size has yet to be told of one."""
     for row in rows:
         if terminals.awaits_resize(row):
@@ -386,7 +386,7 @@ def _is_resizing(rows: list[PaneRow], table: list[ProcessStat]) -> bool:
     return False
 
 
-def _without_prompt(state: State, in_panes: list[ProcessStat]) -> set[str]:
+def _without_prompt(state: SentState, in_panes: list[ProcessStat]) -> set[str]:
     """The panes whose shells are idle, with the cursor at the left edge."""
     parents = {process.parent for process in in_panes}
     panes = set()

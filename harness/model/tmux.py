@@ -1,4 +1,8 @@
-"""tmux's state, as the driver reads it and a recording holds it."""
+"""tmux's ids, and its state as the JSON that the driver sends.
+
+The driver imports this inside the sandbox, so it uses only the standard library. The rest of the
+harness has the same state as classes, in state.py.
+"""
 
 import re
 from typing import Literal, NotRequired, Required, TypedDict
@@ -9,8 +13,8 @@ TMUX_ID = re.compile(r"[%@$][0-9]+")
 _VARIABLE = re.compile(r"^(?:-([^=\s]+)$|([^=\n]+)=)", re.M)
 
 
-class PaneRow(TypedDict, total=False):
-    """One pane, in one of the sessions that link its window. The docs site has fewer keys."""
+class SentRow(TypedDict, total=False):
+    """One pane, in one of the sessions that link its window."""
 
     session: Required[str]
     session_name: str
@@ -58,13 +62,13 @@ class PaneRow(TypedDict, total=False):
     start_command: str
 
 
-class Screen(TypedDict):
+class SentScreen(TypedDict):
     history: list[str]
     visible: list[str]  # rows as drawn, without trailing blank ones
     joined: list[str]  # history and screen together, with wrapped rows joined
 
 
-class Process(TypedDict):
+class SentProcess(TypedDict):
     pid: int
     owner: Literal["pane", "tmux", "server", "helper", "user"]
     command: str
@@ -75,53 +79,27 @@ class Process(TypedDict):
 Configuration = dict[str, dict[str, str | None]]
 
 
-class State(TypedDict):
-    """A state from the docs site has `rows` only. The twin's has what a twin can mirror."""
+class SentState(TypedDict):
+    """One reading of tmux. The twin's has only what a twin can mirror."""
 
-    rows: list[PaneRow]
+    rows: list[SentRow]
     buffers: NotRequired[dict[str, str]]
     configuration: NotRequired[Configuration]  # options, hooks, environments and key bindings
     attached: NotRequired[list[str]]  # the session of each client that has a terminal
-    screens: NotRequired[dict[str, Screen]]
+    screens: NotRequired[dict[str, SentScreen]]
     clients: NotRequired[int]  # of every kind
     witness: NotRequired[dict[str, str]]  # what record-keys and record-args wrote down
-    processes: NotRequired[list[Process]]
+    processes: NotRequired[list[SentProcess]]
     descriptors: NotRequired[int]  # that the servers and their helpers have open
     zombies: NotRequired[int]  # children that they have not reaped
-    decoy: NotRequired["State"]  # the tmux on the default socket, if one runs
+    decoy: NotRequired["SentState"]  # the tmux on the default socket, if one runs
     files: NotRequired[dict[str, int]]  # in the project, with checksums
     other_files: NotRequired[dict[str, int]]  # in HOME and TMPDIR; 0 unless the harness wrote it
     restless: NotRequired[bool]  # it was still changing when it was read
 
 
-def rows_with(state: State | None, key: str, value: object) -> list[PaneRow]:
-    return [row for row in state["rows"] if row.get(key) == value] if state else []
-
-
-def ids_of(state: State, entity: Entity) -> list[str]:
-    return list(dict.fromkeys(row[entity] for row in state["rows"]))
-
-
-def new_ids(before: State | None, after: State | None, entity: Entity) -> list[str]:
-    if not before or not after:
-        return []
-    old = set(ids_of(before, entity))
-    return [id for id in ids_of(after, entity) if id not in old]
-
-
 def entity_of(id: str) -> Entity:
     return ENTITIES["%@$".index(id[0])]
-
-
-def new_row(before: State | None, after: State | None) -> PaneRow | None:
-    """The one pane that a call made."""
-    made = new_ids(before, after, "pane")
-    return rows_with(after, "pane", made[0])[0] if len(made) == 1 else None
-
-
-def helpers_in(state: State) -> list[Process]:
-    """What the servers have running outside the panes."""
-    return [process for process in state.get("processes", []) if process["owner"] == "helper"]
 
 
 def variables_in(printed: str) -> dict[str, str | None]:
