@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.cli import last_failed, narrowing, options
 from harness.cli.ending import ignore_interrupts, output_may_be_lost, say_last_line
 from harness.contract.scenarios import all_scenarios
-from harness.install.own_files import RUN_FILES
+from harness.install.harness_output import RUN_FILES
 from harness.model.exit_status import exit_status
 from harness.model.ports import Target
 from harness.model.recording import REVISIONS

@@ -14,7 +14,7 @@ from harness.driver.tmux import Tmux, join_commands
 from harness.driver.trace import CommandLog
 from harness.driver.twin import MayEnd, Mirrored, Twin
 from harness.driver.witness import Witness
-from harness.model.tmux import SentRow, SentProcess, SentState
+from harness.model.tmux import SentProcess, SentRow, SentState
 from harness.support import limits
 
 _QUIET_SECONDS = 0.3  # longer than the pause between a port's polls of tmux

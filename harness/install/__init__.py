@@ -1,7 +1,7 @@
 """Provide tmux, bubblewrap and the ports' servers. A warm call only reads the cache."""
 
 from harness.install.cache import clean_cache
-from harness.install.overlap import install_with_tools
+from harness.install.early_downloads import install_with_tools
 from harness.install.ports import install_port
 from harness.install.tools import provide_bwrap, provide_tools
 

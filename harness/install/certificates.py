@@ -1,11 +1,8 @@
 """The certificate authorities that the user trusts, gathered for a sandbox or an image."""
 
 import contextlib
-import hashlib
 import os
 import re
-import ssl
-import struct
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -58,21 +55,3 @@ def trusted(more: Iterable[str] = ()) -> str:
             listing = subprocess.run(command, capture_output=True, text=True).stdout
             found.update(_CERTIFICATE.findall(listing))
     return "".join(f"{certificate}\n" for certificate in sorted(found))
-
-
-def java_trust_store(bundle: str) -> bytes:
-    """The certificates as a JKS file. Java reads no PEM, and keytool takes one at a time."""
-
-    def text(value: str) -> bytes:
-        return struct.pack(">H", len(value)) + value.encode()
-
-    certificates = []
-    for block in bundle.split(ssl.PEM_FOOTER)[:-1]:
-        with contextlib.suppress(ValueError):  # a damaged one must not stop every port's image
-            certificates.append(ssl.PEM_cert_to_DER_cert(f"{block.strip()}\n{ssl.PEM_FOOTER}"))
-    body = struct.pack(">III", 0xFEEDFEED, 2, len(certificates))
-    for alias, der in enumerate(certificates):
-        body += struct.pack(">I", 2) + text(str(alias)) + bytes(8) + text("X.509")
-        body += struct.pack(">I", len(der)) + der
-    salt = "changeit".encode("utf-16-be") + b"Mighty Aphrodite"  # the format's own
-    return body + hashlib.sha1(salt + body).digest()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from harness.install import own_files
+from harness.install import harness_output
 from harness.install.cache import remove
 from harness.install.checkout_files import IgnoreRules, git, listed_by_git, walk
 from harness.model.ports import Checkout
@@ -116,8 +116,8 @@ def read_source(given: Path, option: str = "--from", is_copy: bool = False) -> S
             raise UsageError(f"{option} {given}: no such file or folder.", advice)
         tracked = [] if is_copy else listed_by_git(path)
         files = tracked or walk(path, honour_gitignore=not is_copy)
-        ours = own_files.our_paths(path, files)
-        files = _without_links_out(path, own_files.without(files, ours))
+        ours = harness_output.our_paths(path, files)
+        files = _without_links_out(path, harness_output.without(files, ours))
         if not files:
             raise UsageError(f"{option} {given}: the folder is empty.", advice)
         commit = git(path, "rev-parse", "--verify", "HEAD") if tracked else ""
@@ -135,8 +135,8 @@ def _has_changes(checkout: Path, ignored: list[str]) -> bool:
 def read_folder(path: Path) -> Source:
     """Like `read_source`, for a Python package that needs no build, without asking git."""
     files = walk(path)
-    ours = own_files.our_paths(path, files)
-    files = _without_links_out(path, own_files.without(files, ours))
+    ours = harness_output.our_paths(path, files)
+    files = _without_links_out(path, harness_output.without(files, ours))
     return Source(path, files, _fingerprint(path, files))
 
 

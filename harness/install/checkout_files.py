@@ -22,7 +22,7 @@ def git(folder: Path, *arguments: str) -> str:
     # Without the first option, `status` would refresh the checkout's index. Without the second, it
     # would run whatever program the checkout's own settings name.
     options = ["--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder)]
-    return programs.ask("git", *options, *arguments, stderr=False)
+    return programs.output_of("git", *options, *arguments, stderr=False)
 
 
 def listed_by_git(folder: Path) -> list[str]:

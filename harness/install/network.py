@@ -13,7 +13,7 @@ PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
-def inherited(*names: str) -> dict[str, str]:
+def variables_from_user(*names: str) -> dict[str, str]:
     """The user's values of these variables. A name that ends in `*` is a prefix."""
     prefixes = tuple(name.removesuffix("*") for name in names if name.endswith("*"))
     variables = {}
@@ -28,12 +28,12 @@ def user_config() -> Path:
 
 
 def users_proxies() -> dict[str, str]:
-    return inherited(*PROXIES, *map(str.upper, PROXIES))
+    return variables_from_user(*PROXIES, *map(str.upper, PROXIES))
 
 
 def users_network() -> dict[str, str]:
     """The proxy and certificate variables as they are, for a step that may have logins."""
-    return {**users_proxies(), **inherited(*_CERTIFICATES)}
+    return {**users_proxies(), **variables_from_user(*_CERTIFICATES)}
 
 
 def basic_login(user: str, password: str) -> dict[str, str]:

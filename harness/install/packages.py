@@ -148,7 +148,7 @@ class _Package:
         job.confinement = self._confine(self._progress)
         for name in ("git", *self._port.install.get("needs", ())):
             if program := programs.find(name):
-                job.allow_reading(*programs.mountable(programs.needs(program)))
+                job.allow_reading(*programs.mountable(programs.paths_needed_by(program)))
         copy = given = commit = None
         if self._source:
             copy = self._source.copy_to(work / "source", ecosystem.build_output)

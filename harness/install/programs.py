@@ -52,11 +52,11 @@ def _behind_shim(path: Path) -> Path | None:
     manager = shutil.which(owner, path=root / "bin") or shutil.which(owner)
     if manager is None:
         return None
-    real = Path(ask(manager, "which", path.name))
+    real = Path(output_of(manager, "which", path.name))
     return real if real.is_file() else None
 
 
-def ask(*command: str | Path, stderr: bool = True) -> str:
+def output_of(*command: str | Path, stderr: bool = True) -> str:
     """What one of the user's programs prints, or nothing if it fails."""
     try:
         done = subprocess.run(
@@ -70,13 +70,13 @@ def ask(*command: str | Path, stderr: bool = True) -> str:
     return os.fsdecode(output).strip()
 
 
-def needs(path: Path, depth: int = 0) -> Iterator[Path]:
+def paths_needed_by(path: Path, depth: int = 0) -> Iterator[Path]:
     """`path`, what it links to, its interpreter, and the environments that these live in."""
     for step in _links(path):
         yield step
         yield from _environment(step, depth)
     if depth < _MAX_INTERPRETERS and (interpreter := interpreter_of(path)):
-        yield from needs(interpreter, depth + 1)
+        yield from paths_needed_by(interpreter, depth + 1)
 
 
 def _links(path: Path) -> Iterator[Path]:
@@ -113,7 +113,7 @@ def _virtual_environment(root: Path, program: Path, depth: int) -> Iterator[Path
                 yield Path(line)
     python = root / "bin/python"
     if depth < _MAX_INTERPRETERS and python.exists() and program.name != "python":
-        yield from needs(python, depth + 1)
+        yield from paths_needed_by(python, depth + 1)
     # Where python is a copy and no link, only this setting leads to the standard library.
     home = re.search(r"^home\s*=\s*(.+)$", _head(root / "pyvenv.cfg"), re.MULTILINE)
     if home:
@@ -152,7 +152,7 @@ def _head(path: Path) -> str:
 
 def libraries(program: Path) -> list[Path]:
     """The shared libraries that a program loads."""
-    return libraries_in(ask("ldd", program))
+    return libraries_in(output_of("ldd", program))
 
 
 def libraries_in(listing: str) -> list[Path]:

@@ -9,7 +9,7 @@ from harness.install import programs
 from harness.install.confinement import remove_unsafe_files
 from harness.install.installer import advice_if_refused
 from harness.install.job import ASK_SECONDS, STEP_SECONDS, Job, Word
-from harness.install.network import inherited
+from harness.install.network import variables_from_user
 from harness.support import secrets
 from harness.support.errors import InstallError, did_you_mean
 from harness.support.versions import is_release, release_order
@@ -50,7 +50,7 @@ class Repository:
         self._address = address_of(name)
         if self._address != name:  # it is GitHub's owner/name
             self._address += ".git"
-        self._env = {**inherited(*_USERS_OWN), "GIT_TERMINAL_PROMPT": "0"}
+        self._env = {**variables_from_user(*_USERS_OWN), "GIT_TERMINAL_PROMPT": "0"}
 
     def references(self) -> dict[str, str]:
         """The commit of HEAD and of each tag and branch, by its full name."""
@@ -129,7 +129,9 @@ class Repository:
 def _remember_mirrors(git: Path) -> None:
     """Have the proxies and mirrors of git's settings hidden, since its errors name them."""
     pattern = r"^(http\..*proxy|url\..*\.insteadof)$"
-    for line in programs.ask(git, "config", "--get-regexp", pattern, stderr=False).splitlines():
+    for line in programs.output_of(
+        git, "config", "--get-regexp", pattern, stderr=False
+    ).splitlines():
         key, _, value = line.partition(" ")
         if key.startswith("url."):
             mirror = key.removeprefix("url.").removesuffix(".insteadof")

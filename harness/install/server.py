@@ -18,13 +18,13 @@ def describe(words: Sequence[str], version: str | None, base: Path) -> Installed
         raise UsageError("The server command is empty.", "Give --server a program to run.")
     program = _program(words[0], base)
     command = [str(program)]
-    needed = list(programs.needs(program))
+    needed = list(programs.paths_needed_by(program))
     for previous, word in itertools.pairwise(words):
         option, value = _split_option(word)
         is_module_or_code = previous in ("-m", "-c")
         if not is_module_or_code and (path := _existing(value, base)):
             command.append(f"{option}{path}")
-            needed += programs.needs(path)
+            needed += programs.paths_needed_by(path)
         else:
             command.append(word)
     folders_for_path = []

@@ -42,7 +42,7 @@ class Toolchain:
         if found is None:
             return None
         if self.locate:
-            real = Path(programs.ask(*self.locate))
+            real = Path(programs.output_of(*self.locate))
             if real.is_file():
                 return real.resolve()
         return found.resolve()
@@ -174,7 +174,7 @@ class Toolchain:
         home = program.parent.parent if program.parent.name == "bin" else program.parent
         # The folder above bin/ holds the runtime, unless it is a place for everything.
         # ~/.cargo also holds the user's logins.
-        needed_paths = [*programs.needs(program), program]
+        needed_paths = [*programs.paths_needed_by(program), program]
         if home.name not in (".local", ".cargo"):
             needed_paths.append(home)
         mounts = programs.mountable(needed_paths)
@@ -183,7 +183,7 @@ class Toolchain:
         return ProvidedToolchain(program, label, mounts, [note], is_users=True)
 
     def _version(self, program: Path) -> str:
-        found = re.search(r"\d+(\.\d+)*", programs.ask(program, self.version_option))
+        found = re.search(r"\d+(\.\d+)*", programs.output_of(program, self.version_option))
         return found[0] if found else "0"
 
     def _describe_path(self) -> str:

@@ -176,7 +176,9 @@ def _users_tmux(program: Path, progress: Progress) -> SandboxTmux:
         (job.folder / "bin").mkdir()
         (job.folder / "bin/tmux").symlink_to(real)
         libraries = programs.libraries(real)
-        return _check_tmux(job, [*programs.needs(real), *libraries, *_terminfo_of(libraries)])
+        return _check_tmux(
+            job, [*programs.paths_needed_by(real), *libraries, *_terminfo_of(libraries)]
+        )
 
     status = real.stat()
     entry = CacheEntry.of("tmux-own", str(real), status.st_size, status.st_mtime_ns)
@@ -245,7 +247,7 @@ def _make_environment(job: Job, base: Path) -> Json:
     from harness.install.uv import VirtualEnvironment
 
     VirtualEnvironment(job, base).install("--only-binary=:all:", "pytest")  # so no build runs
-    return _check_python(job, list(programs.needs(base)))
+    return _check_python(job, list(programs.paths_needed_by(base)))
 
 
 def _check_python(job: Job, needed: list[Path]) -> Json:

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from harness.baseline.excusing import apply_baseline
 from harness.baseline.progress import Review, review
-from harness.install.overlap import fetch_python_early
+from harness.install.early_downloads import fetch_python_early
 from harness.judge import whole_cell
 from harness.model.ports import Target
 from harness.model.results import Cell

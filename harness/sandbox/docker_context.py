@@ -15,7 +15,7 @@ from harness.install.checkout_files import walk
 from harness.install.download import MIRROR_VARIABLE, mirror, mirror_folder
 from harness.install.installer import oldest_toolchain
 from harness.install.mirrors import python_indexes
-from harness.install.network import inherited, users_proxies
+from harness.install.network import users_proxies, variables_from_user
 from harness.install.packages import release_lock
 from harness.model.ports import Port, Target
 from harness.sandbox.docker_inside import (
@@ -73,7 +73,7 @@ def private_arguments(port: Port) -> dict[str, str]:
     Docker keeps the proxy arguments, and no others, out of an image and its history. Nothing here
     speaks FTP, so the mirrors travel in that one, as a script that the Dockerfile runs.
     """
-    settings = inherited(*_MIRRORS)
+    settings = variables_from_user(*_MIRRORS)
     for name, value in python_indexes.users_variables().items():
         if name in (*python_indexes.ADDRESS_VARIABLES, *python_indexes.PLAIN_VARIABLES):
             settings[name] = value

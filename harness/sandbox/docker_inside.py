@@ -136,7 +136,7 @@ def _users_source() -> Path | None:
 def _install_tmux(version: str) -> None:
     if _OWN_TMUX.exists():
         _OWN_TMUX.chmod(0o755)
-        if "not found" in programs.ask("ldd", _OWN_TMUX):
+        if "not found" in programs.output_of("ldd", _OWN_TMUX):
             raise UsageError(
                 "--tmux: that program needs libraries that the image lacks.",
                 "Give a static build, or use --isolation bwrap.",

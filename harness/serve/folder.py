@@ -165,7 +165,9 @@ class Folder:
             Path(os.path.realpath(sys.executable)),
             *filter(None, map(programs.find, names)),
         ]
-        offered = programs.mountable(need for each in runtimes for need in programs.needs(each))
+        offered = programs.mountable(
+            need for each in runtimes for need in programs.paths_needed_by(each)
+        )
         self._check_mounts(map(Path, installed.mounts), map(Path, offered))
 
     def mounts(self, names: Iterable[str]) -> list[Path]:

@@ -84,7 +84,7 @@ def package_client(ecosystem, monkeypatch):
     """Found before the home changes, since a launcher such as rustup's needs the real one."""
     toolchain, oldest, command, *_ = CLIENTS[ecosystem]
     program = toolchain.on_path()
-    said = programs.ask(program, toolchain.version_option) if program else ""
+    said = programs.output_of(program, toolchain.version_option) if program else ""
     if not shutil.which(command) or numbers(said) < numbers(oldest):
         pytest.fail(f"no recent {command} is on PATH")
     monkeypatch.setenv("PATH", str(program.parent), prepend=":")

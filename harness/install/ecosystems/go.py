@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.install import programs
 from harness.install.installer import Built, InstallRequest, advice_if_refused, require_program
 from harness.install.job import ASK_SECONDS, Job, Word
-from harness.install.network import inherited, user_config
+from harness.install.network import user_config, variables_from_user
 from harness.install.toolchain import Toolchain
 from harness.support import secrets
 from harness.support.files import read_text
@@ -98,11 +98,11 @@ def _users_settings() -> dict[str, str]:
             name, _, value = line.partition("=")
             if name in _NETWORK:
                 settings[name] = value
-    settings |= inherited(*_NETWORK)
+    settings |= variables_from_user(*_NETWORK)
     for name, value in settings.items():
         secrets.remember_setting(name, value)
     # git, which fetches private modules, finds its logins by the home.
-    return {**settings, **inherited("HOME", "NETRC", "SSH_AUTH_SOCK"), "GOENV": "off"}
+    return {**settings, **variables_from_user("HOME", "NETRC", "SSH_AUTH_SOCK"), "GOENV": "off"}
 
 
 def _directive(name: str, go_mod: Path) -> str | None:
@@ -139,7 +139,7 @@ def _tagged_version(request: InstallRequest, folder: Path) -> str:
     """The version in the nearest tag of the module in `folder`, or "". go.mod states none."""
     prefix = "v" if folder == Path() else f"{folder}/v"
     describe = ["describe", "--tags", "--abbrev=0", f"--match={prefix}[0-9]*"]
-    tag = programs.ask("git", "-C", str(request.given), *describe, stderr=False)
+    tag = programs.output_of("git", "-C", str(request.given), *describe, stderr=False)
     return tag.removeprefix(prefix)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.install.confinement import remove_unsafe_files
 from harness.install.installer import Built, InstallRequest, Library, read_manifest, require_program
 from harness.install.job import Job, Word
-from harness.install.network import inherited
+from harness.install.network import variables_from_user
 from harness.install.repository import Repository
 from harness.install.toolchain import Toolchain, numbers
 from harness.support.files import read_toml, write_atomic
@@ -43,7 +43,7 @@ def install(request: InstallRequest, job: Job) -> Built:
     # `generic` (JuliaLang/julia#54482), and one from PATH may be such.
     if not julia.is_users:
         job.env["JULIA_CPU_TARGET"] = "generic"
-    job.env |= inherited("JULIA_CPU_TARGET")
+    job.env |= variables_from_user("JULIA_CPU_TARGET")
     notes = list(julia.notes)
     pins = ""
     if commit and request.lock.is_file():  # only a release has a commit here
@@ -155,7 +155,9 @@ def _oldest_julia(packages: list[Path]) -> str:
 
 
 def _configure_network(job: Job) -> None:
-    job.env |= inherited("JULIA_PKG_SERVER", "JULIA_PKG_OFFLINE", "JULIA_SSL_NO_VERIFY_HOSTS")
+    job.env |= variables_from_user(
+        "JULIA_PKG_SERVER", "JULIA_PKG_OFFLINE", "JULIA_SSL_NO_VERIFY_HOSTS"
+    )
     if server := job.env.get("JULIA_PKG_SERVER"):
         address = server if "://" in server else f"https://{server}"
         verifies = "JULIA_SSL_NO_VERIFY_HOSTS" not in job.env

@@ -94,7 +94,9 @@ def _configure(job: Job) -> None:
     for variable in ("MAVEN_OPTS", "GRADLE_OPTS"):
         job.env[variable] = " ".join(maven_settings.plain_options(job, variable))
     if own := programs.find("mvn"):  # for a JDK from PATH, which brings no Maven
-        job.allow_reading(*programs.mountable([*programs.needs(own), own.resolve().parent.parent]))
+        job.allow_reading(
+            *programs.mountable([*programs.paths_needed_by(own), own.resolve().parent.parent])
+        )
 
 
 def _maven_command(request: InstallRequest) -> list[Word]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.install.job import Job
-from harness.install.network import inherited
+from harness.install.network import variables_from_user
 from harness.support.files import Json, read_toml
 from harness.support.secrets import without_login
 
@@ -43,7 +43,7 @@ def configure(job: Job, lock: str = "") -> None:
     job.network.add_certificates(http.get("cainfo", ""))
     proxy = os.environ.get("CARGO_HTTP_PROXY") or http.get("proxy", "")
     job.network.add_proxy("cargo's proxy", proxy)
-    job.env |= inherited(*_PLAIN_VARIABLES)
+    job.env |= variables_from_user(*_PLAIN_VARIABLES)
 
     users_registries = _registries(settings, _read(cargo_home, "credentials"))
     tokens = {registry.index: registry.token for registry in users_registries}
@@ -104,7 +104,7 @@ def _registries(settings: Json, credentials: Json) -> list[_CargoRegistry]:
             registries.setdefault(name, {}).update(table)
     # A variable such as CARGO_REGISTRIES_MY_TEAM_TOKEN outranks the files.
     spellings = {name.upper().replace("-", "_"): name for name in registries}
-    for variable, value in inherited("CARGO_REGISTRIES_*").items():
+    for variable, value in variables_from_user("CARGO_REGISTRIES_*").items():
         name, _, key = variable.removeprefix("CARGO_REGISTRIES_").rpartition("_")
         name = spellings.get(name, name.lower().replace("_", "-"))
         registries.setdefault(name, {})[key.lower()] = value

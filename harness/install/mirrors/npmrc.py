@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from harness.install.job import Job
-from harness.install.network import basic_login, inherited
+from harness.install.network import basic_login, variables_from_user
 from harness.support.files import read_text
 from harness.support.secrets import without_login
 
@@ -42,7 +42,7 @@ def configure(job: Job) -> None:
 def _users_settings() -> dict[str, str]:
     """The settings of the user's .npmrc, with those of npm's variables over them."""
     from_environment = {}
-    for name, value in inherited("npm_config_*", "NPM_CONFIG_*").items():
+    for name, value in variables_from_user("npm_config_*", "NPM_CONFIG_*").items():
         key = name[len("npm_config_") :]
         if not key.startswith("//"):  # a registry's key, such as //HOST/:_authToken, stays as it is
             key = key.lower().replace("_", "-")

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from harness.install.job import Job
-from harness.install.network import basic_login, inherited, user_config
+from harness.install.network import basic_login, user_config, variables_from_user
 from harness.support.files import Json, read_toml
 
 # The variable of uv's that does the job of each setting of pip's.
@@ -43,7 +43,7 @@ _PLAIN_INDEX_KEYS = ("name", "default", "explicit", "format")
 
 def users_variables() -> dict[str, str]:
     """uv's variables as the user has them, over those that pip's settings amount to."""
-    own = inherited(*ADDRESS_VARIABLES, *PLAIN_VARIABLES, "SSL_CLIENT_CERT")
+    own = variables_from_user(*ADDRESS_VARIABLES, *PLAIN_VARIABLES, "SSL_CLIENT_CERT")
     translated = _pip_settings()
     if "UV_INDEX_URL" in own:
         translated.pop("UV_DEFAULT_INDEX", None)
