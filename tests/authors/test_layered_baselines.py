@@ -57,9 +57,8 @@ def results_of(outcomes):
 
 
 def outcomes_under(port, outcomes):
-    results = results_of(outcomes)
-    apply_baseline(results, Baseline.of(port, "1.0"))
-    return [each["outcome"] for each in results if each["clause"] == "keys.arrive"]
+    results = apply_baseline(results_of(outcomes), Baseline.of(port, "1.0"))
+    return [each.outcome for each in results if each.clause == "keys.arrive"]
 
 
 def reviewed(port, outcomes):
@@ -92,7 +91,7 @@ def test_entries_that_a_version_leaves_out_are_told(adapter):
 )
 def test_a_fault_is_fixed_only_when_every_place_is(adapter, outcomes, mended, is_fixed):
     found = reviewed(adapter(), dict(zip(BOTH, outcomes, strict=False)))
-    assert [progress["mended"] for progress in found.progress] == mended
+    assert [progress.mended for progress in found.progress] == mended
     assert (len(found.fixed), found.stale) == (is_fixed, [])
 
 

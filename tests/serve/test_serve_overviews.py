@@ -48,10 +48,8 @@ def test_scenarios_are_listed_a_page_at_a_time(client):
         page = facts(client, "list_scenarios", pattern="effect", offset=offset)
         titles, offset = titles | page["scenarios"], page["next_offset"]
     assert titles.keys() == {name for name in all_scenarios() if name.startswith("effect/")}
-    assert (len(titles), titles[SCENARIO]) == (
-        page["total"],
-        all_scenarios()[SCENARIO].data["title"],
-    )
+    assert len(titles) == page["total"]
+    assert titles[SCENARIO] == all_scenarios()[SCENARIO].data.settings.title
     first = facts(client, "list_scenarios")
     assert (first["total"], first["next_offset"]) == (len(all_scenarios()), 60)
     assert "Did you mean" in refusal(client, "list_scenarios", pattern="effect/swap-pane")
