@@ -11,7 +11,7 @@ from harness.diagrams.sequence import source_of_cell, source_of_finding
 from harness.install.tools import provide_fossil
 from harness.report.faults import faults_by_word, look_up_fault, title_of
 from harness.report.private import PrivatePaths
-from harness.report.summary import only
+from harness.report.selection import only
 from harness.runs.cell_lookup import evidence_in, recording_if_kept, worst_cell
 from harness.runs.load import load_run
 from harness.support.backups import write_generated

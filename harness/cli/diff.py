@@ -12,7 +12,7 @@ from harness.report.diff_text import as_markdown, for_terminal
 from harness.report.faults import release_of
 from harness.report.quoting import one_line, plain
 from harness.report.releases import releases_of
-from harness.report.summary import only
+from harness.report.selection import only
 from harness.runs.load import load_run
 from harness.support.progress import to_stderr
 

@@ -13,6 +13,7 @@ from harness.contract.scenarios import all_scenarios, select_scenarios
 from harness.contract.traps import traps
 from harness.model.recording import DEFAULT_REVISION
 from harness.model.run import Run, StoredClause
+from harness.report.clause_text import clause_for_revision
 from harness.report.explanation import WHOLE, TextLimits, explain
 from harness.report.explanation_text import Printer
 from harness.report.faults import (
@@ -22,7 +23,7 @@ from harness.report.faults import (
     led_by,
     look_up_fault,
 )
-from harness.report.summary import clause_for_revision, only
+from harness.report.selection import only
 from harness.report.terminal import console
 from harness.runs.cell_lookup import recording_if_kept, worst_cell
 from harness.runs.load import load_run
@@ -111,7 +112,7 @@ def _explain_contract(printer: Printer, args: argparse.Namespace, run: Run | Non
             printer.trap(traps()[name])
     elif name in all_scenarios() or ".toml" in name.lower():
         for scenario in select_scenarios([name]):
-            printer.scenario(scenario.id, scenario.data)
+            printer.scenario(scenario.id, scenario.document)
     else:
         known = {*traps(), *entries, *clauses(), *all_scenarios()}
         where = f"There is no run in {DEFAULT_OUT}. "

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from harness.cli import options
 from harness.diagrams import drawer
+from harness.model.stored import to_json
 from harness.report.page import Extras
-from harness.report.summary import only
+from harness.report.selection import only
 from harness.report.write import append_to_job_summary, report_files
 from harness.runs.file_names import HISTORY
 from harness.runs.folder import claimed, make_room_for, write_file
@@ -57,7 +58,7 @@ def execute(args: argparse.Namespace) -> int:
     with claimed(out, to_stderr):
         files = report_files(run, folder, to_stderr, Extras(history, drawer()))
         if history and args.history is not None:
-            files[HISTORY] = json_text(history)
+            files[HISTORY] = json_text(to_json(history))
         make_room_for(out, list(files), to_stderr)
         for name, text in files.items():
             write_file(out, name, text)

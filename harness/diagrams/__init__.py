@@ -11,7 +11,6 @@ from harness.support.background import in_background
 from harness.support.errors import ConformError, UsageError
 from harness.support.progress import silent, to_stderr
 
-Drawer = Callable[[Recording, Evidence], str | None]
 FETCH_SECONDS = 20  # how long a report waits for fossil
 
 
@@ -27,7 +26,7 @@ def require_extra() -> None:
         )
 
 
-def drawer() -> Drawer | None:
+def drawer() -> Callable[[Recording, Evidence], str | None] | None:
     """For a report: a function from a finding to SVG, or None without the extra.
 
     It costs nothing until it is called, and gives None for what it cannot draw.
@@ -37,6 +36,7 @@ def drawer() -> Drawer | None:
     find_fossil = functools.cache(_fossil_for_a_report)
 
     def draw(recording: Recording, evidence: Evidence) -> str | None:
+        # Every run imports this module, and most draw nothing.
         from harness.diagrams.pikchr import render
         from harness.diagrams.sequence import source_of_finding
 

@@ -33,8 +33,13 @@ def points_of_path(path: str) -> Points:
 
 
 def _curve(start: Point, control: Point, end: Point) -> Points:
-    shares = (step / _STEPS for step in range(1, _STEPS))
-    return [_between(_between(start, control, t), _between(control, end, t), t) for t in shares]
+    """Points along a quadratic Bézier curve, without its ends."""
+    points = []
+    for step in range(1, _STEPS):
+        share = step / _STEPS
+        leaving, arriving = _between(start, control, share), _between(control, end, share)
+        points.append(_between(leaving, arriving, share))
+    return points
 
 
 def _between(start: Point, end: Point, share: float) -> Point:
@@ -44,13 +49,16 @@ def _between(start: Point, end: Point, share: float) -> Point:
 def _arc(start: Point, end: Point, rx: float, ry: float) -> Points:
     """Pikchr's arcs all run anticlockwise, and none is more than half an ellipse."""
     # Work on the unit circle, where the centre lies square to the middle of the chord.
-    x1, y1, x2, y2 = start[0] / rx, start[1] / ry, end[0] / rx, end[1] / ry
+    x1, y1 = start[0] / rx, start[1] / ry
+    x2, y2 = end[0] / rx, end[1] / ry
     half_chord = min(math.hypot(x2 - x1, y2 - y1) / 2, 1)
     if not half_chord:
         return []
     reach = math.sqrt(1 - half_chord**2) / (2 * half_chord)
-    cx, cy = (x1 + x2) / 2 + (y2 - y1) * reach, (y1 + y2) / 2 - (x2 - x1) * reach
-    first, turn = math.atan2(y1 - cy, x1 - cx), 2 * math.asin(half_chord)
+    cx = (x1 + x2) / 2 + (y2 - y1) * reach
+    cy = (y1 + y2) / 2 - (x2 - x1) * reach
+    first = math.atan2(y1 - cy, x1 - cx)
+    turn = 2 * math.asin(half_chord)
     angles = (first - turn * step / _STEPS for step in range(1, _STEPS))
     return [((cx + math.cos(angle)) * rx, (cy + math.sin(angle)) * ry) for angle in angles]
 
@@ -61,17 +69,26 @@ def ellipse(cx: float, cy: float, rx: float, ry: float) -> Points:
 
 
 def rotated(points: Points, degrees: float, centre: Point) -> Points:
-    turn, origin = math.e ** (1j * math.radians(degrees)), complex(*centre)
-    moved = ((complex(*point) - origin) * turn + origin for point in points)
-    return [(each.real, each.imag) for each in moved]
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    moved = []
+    for x, y in points:
+        dx, dy = x - centre[0], y - centre[1]
+        moved.append((centre[0] + dx * cos - dy * sin, centre[1] + dx * sin + dy * cos))
+    return moved
 
 
 def _cross(a: Point, b: Point, point: Point) -> float:
+    """Positive if the point is on the inner side of a hull's edge from a to b, and 0 on it."""
     return (b[0] - a[0]) * (point[1] - a[1]) - (b[1] - a[1]) * (point[0] - a[0])
+
+
+def _distance_inside(a: Point, b: Point, point: Point) -> float:
+    return _cross(a, b, point) / math.dist(a, b)
 
 
 def hull(points: Points) -> Points:
     """The smallest convex polygon around them, closed. Empty if they lie on one line."""
+    # Andrew's monotone chain: one sweep finds the lower side, and the other the upper.
     ordered = sorted(set(points))
     corners: Points = []
     for sweep in (ordered, ordered[::-1]):
@@ -86,7 +103,7 @@ def hull(points: Points) -> Points:
 
 def depth(point: Point, area: Points) -> float:
     """How far inside a hull the point lies; negative outside it."""
-    return min(_cross(a, b, point) / math.dist(a, b) for a, b in itertools.pairwise(area))
+    return min(_distance_inside(a, b, point) for a, b in itertools.pairwise(area))
 
 
 def enters(line: Points, area: Points, margin: float) -> bool:
@@ -98,7 +115,8 @@ def _piece_enters(start: Point, end: Point, area: Points, margin: float) -> bool
     # Each side of the area cuts off one end of the piece. See whether anything is left.
     low, high = 0.0, 1.0
     for a, b in itertools.pairwise(area):
-        first, last = (_cross(a, b, point) / math.dist(a, b) - margin for point in (start, end))
+        first = _distance_inside(a, b, start) - margin
+        last = _distance_inside(a, b, end) - margin
         if first <= 0 and last <= 0:
             return False
         if first < 0:

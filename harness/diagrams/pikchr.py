@@ -20,7 +20,8 @@ MOST_ELEMENTS = 4000  # shapes, lines and texts; macros make many from a short s
 MOST_TOKENS = 10_000  # fossil's own limit
 MOST_PIXELS = 16_000_000
 LONGEST_SIDE = 16_000
-LEAST_SCALE, MOST_SCALE = 0.25, 4
+LEAST_SCALE = 0.25
+MOST_SCALE = 4
 SIGNATURE = "Drawn by libtmux-conform."  # near the start of each file, so that we know our own
 _SECONDS = 10
 _MARGIN = 12
@@ -64,6 +65,7 @@ def require_small(source: str) -> None:
 
 
 def render(fossil: Path, source: str, title: str = "A diagram") -> Drawing:
+    """Draw the source. Raises PikchrError if it is wrong, or too large."""
     source = source.removeprefix("\ufeff").replace("\r\n", "\n")
     if "\0" in source:  # fossil would draw only what comes before it
         line = source.count("\n", 0, source.index("\0")) + 1
@@ -89,6 +91,7 @@ def render(fossil: Path, source: str, title: str = "A diagram") -> Drawing:
 
 
 def _error(stderr: str) -> ConformError:
+    """Our error for what fossil printed: the numbered source, a caret, and then the cause."""
     if not stderr.startswith("pikchr ERROR: "):
         return ConformError(
             f"fossil failed: {fold(printable(stderr.strip()), 300)}", "Use fossil 2.13 or later."
@@ -134,9 +137,12 @@ def _standalone(svg: str, title: str) -> Drawing:
         "font-family": _SANS,
         "font-size": str(FONT_SIZE),
     }
-    name, style = ElementTree.Element("title"), ElementTree.Element("style")
-    name.text, style.text = one_line(title), _DARK
-    root[:0] = [name, style, ElementTree.Element("rect", area, fill="#fff")]
+    name = ElementTree.Element("title")
+    name.text = one_line(title)
+    style = ElementTree.Element("style")
+    style.text = _DARK
+    paper = ElementTree.Element("rect", area, fill="#fff")
+    root[:0] = [name, style, paper]
     root.insert(0, ElementTree.Comment(SIGNATURE))
     return Drawing(ElementTree.tostring(root, encoding="unicode") + "\n", width, height)
 
@@ -152,6 +158,7 @@ def require_small_image(drawing: Drawing, scale: float) -> None:
 
 
 def size_of_png(image: bytes) -> tuple[int, int]:
+    """The width and height, from the image's header."""
     return int.from_bytes(image[16:20]), int.from_bytes(image[20:24])
 
 
@@ -167,6 +174,11 @@ def as_png(fossil: Path, drawing: Drawing, scale: float = 1) -> bytes:
         monospace_family="Source Code Pro",
         sans_serif_family="DejaVu Sans",
     )
+    return _signed(image)
+
+
+def _signed(image: bytes) -> bytes:
+    """The PNG with our signature, in a text chunk straight after its header."""
     comment = b"Comment\0" + SIGNATURE.encode()
     chunk = b"tEXt" + comment
     signed = len(comment).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)

@@ -47,6 +47,8 @@ def width_of(rows: Iterable[TextRow]) -> float:
 
 
 class Sheet:
+    """A Pikchr source. Things are drawn at `y`, and text and boxes move it down past them."""
+
     def __init__(self) -> None:
         self.y: float = 0
         self._statements: list[str] = []
@@ -57,7 +59,7 @@ class Sheet:
 
     def write(self, left: float, rows: Iterable[TextRow]) -> None:
         for row in rows:
-            style = "ljust small mono" + " bold" * row.is_bold
+            style = "ljust small mono bold" if row.is_bold else "ljust small mono"
             # A box of no size, since the width that Pikchr gives to `text` would widen the sheet.
             self._statements.append(
                 f"box invis wid 0.01 ht 0.01 {quoted(row.words)} {style} color {row.colour} "
@@ -76,13 +78,13 @@ class Sheet:
         self.y += PAD / 2
 
     def arrow(self, start: float, end: float, colour: str, is_dashed: bool = False) -> None:
-        dashes = " dashed 0.035" * is_dashed
+        dashes = " dashed 0.035" if is_dashed else ""
         self._statements.append(
             f"arrow from {_at(start, self.y)} to {_at(end, self.y)} color {colour}{dashes}"
         )
 
     def lifeline(self, x: float, top: float) -> None:
-        """Down to where the sheet now ends, beneath all else."""
+        """Draw a line down to where the sheet now ends, beneath all else."""
         self._beneath.append(f"line from {_at(x, top)} to {_at(x, self.y)} color rule")
 
     def source(self) -> str:
@@ -96,4 +98,5 @@ def _inches(pixels: float) -> str:
 
 
 def _at(x: float, y: float) -> str:
+    # In Pikchr, y grows upwards.
     return f"({_inches(x)}, {_inches(-y)})"

@@ -10,14 +10,20 @@ from harness.model.recording import Recording
 from harness.model.results import Evidence, Result
 from harness.model.run import Run
 from harness.model.subject import Subject
-from harness.report.exhibit import Exhibit, as_text, exhibit, stderr_of, trace_of
+from harness.report.clause_text import clause_of
+from harness.report.exhibit import Exhibit, exhibit_of, stderr_of
 from harness.report.faults import Fault, compared_values, finding_of, title_of
+from harness.report.links import web_link
+from harness.report.marked_lines import as_diff
+from harness.report.origins import server_of
+from harness.report.phrases import join_present
 from harness.report.private import PrivatePaths
 from harness.report.quoting import code, command_line, fenced, plain, prose
 from harness.report.replay import disclosure
 from harness.report.reproduce import reproduction
-from harness.report.summary import clause_of, rerun_note, rerun_of, server_of, web_link
-from harness.report.values import shortened
+from harness.report.rerun import rerun_note, rerun_of
+from harness.report.shortening import shorten_strings
+from harness.report.tmux_commands import trace_of
 from harness.report.worklist import HARMS, cause_of
 from harness.support.text import brief
 
@@ -37,20 +43,21 @@ def bug_report(run: Run, fault: Fault, recording: Recording | None) -> str:
     )
     subject = paths.hide(subjects[fault.cells[0].subject])
     recording = paths.hide_recording(recording) if recording else None
-    shown = exhibit(hidden.evidence, recording) if hidden.evidence else None
-    return report_text(run, subject, hidden, recording, shown)
+    exhibit = exhibit_of(hidden.evidence, recording) if hidden.evidence else None
+    return report_text(run, subject, hidden, recording, exhibit)
 
 
 def report_text(
-    run: Run, subject: Subject, fault: Fault, recording: Recording | None, shown: Exhibit | None
+    run: Run, subject: Subject, fault: Fault, recording: Recording | None, exhibit: Exhibit | None
 ) -> str:
-    """As `bug_report`, from parts with no private paths."""
-    cell, result = fault.cells[0], fault.result
-    setting = [subject.toolchain, f"tmux {cell.tmux}", f"MCP {cell.protocol}"]
+    """As `bug_report`, from parts whose private paths are hidden already."""
+    cell = fault.cells[0]
+    result = fault.result
+    setting = join_present(", ", subject.toolchain, f"tmux {cell.tmux}", f"MCP {cell.protocol}")
     parts = [
         f"### {code(title_of(result))}",
         f"- Server: {plain(cell.port)} {plain(cell.version)}, {plain(server_of(subject))}\n"
-        f"- With: {plain(', '.join(filter(None, setting)))}\n"
+        f"- With: {plain(setting)}\n"
         f"- Found by {_harness(run)}, as the fault {code(fault.name)}\n"
         f"- Scenario: {code(cell.scenario)}: {plain(cell.title)}",
         f"**What should happen.** {_rule(run, result)}",
@@ -58,10 +65,11 @@ def report_text(
     ]
     if recording and (caveat := disclosure(recording)):
         parts.append(plain(caveat))
-    if fault.evidence and shown:
-        parts += ["#### What happened", *_what_happened(fault.evidence, shown)]
+    if fault.evidence and exhibit:
+        parts += ["#### What happened", *_what_happened(fault.evidence, exhibit)]
     # A log is about every call that the server has had, so it helps only where no reply came.
-    if (stderr := stderr_of(cell, recording)) and not (shown and shown.reply):
+    was_answered = exhibit is not None and bool(exhibit.reply)
+    if not was_answered and (stderr := stderr_of(cell, recording)):
         parts += ["The end of the server's stderr:", fenced(stderr)]
     if others := _other_examples(fault):
         parts += ["#### Other ways in which it shows", others]
@@ -93,7 +101,7 @@ def _cause_and_remedy(fault: Fault) -> Iterator[str]:
 
 
 def _other_examples(fault: Fault) -> str:
-    titles = list(dict.fromkeys(title_of(example) for example in fault.examples))[1:]
+    _, *titles = dict.fromkeys(map(title_of, fault.examples))  # the first is the report's own
     lines = [f"- {code(title)}" for title in titles[:_MOST_OTHERS]]
     if rest := len(titles[_MOST_OTHERS:]):
         lines.append(f"- and {rest} more, which the `index.html` of a whole run lists")
@@ -101,6 +109,7 @@ def _other_examples(fault: Fault) -> str:
 
 
 def _address(link: str) -> str:
+    """A link in which no bracket or space can end the Markdown around it."""
     return quote(link, safe=":/#?=&%")
 
 
@@ -113,37 +122,42 @@ def _rule(run: Run, result: Result) -> str:
     return f"{prose(clause.text)} (Rule {rule}.) {prose(clause.reason)}".rstrip()
 
 
-def _what_happened(evidence: Evidence, shown: Exhibit) -> Iterator[str]:
-    if evidence.expected is not UNSET:
-        expected, actual = (shortened(each, 300) for each in compared_values(evidence))
-        if evidence.compares:
-            yield f"These are {plain(evidence.compares)}:"
+def _what_happened(finding: Evidence, exhibit: Exhibit) -> Iterator[str]:
+    if finding.expected is not UNSET:
+        expected, actual = shorten_strings(list(compared_values(finding)), 300)
+        if finding.compares:
+            yield f"These are {plain(finding.compares)}:"
         yield fenced(f"expected: {brief(expected, 3000)}\nactual:   {brief(actual, 3000)}")
-    if shown.request:
-        yield from ("Request:", fenced(shown.request_line, "json"))
-    if shown.reply:
-        yield from ("Reply:", fenced(shown.reply_line, "json"))
-    elif shown.request:
+    if exhibit.request:
+        yield "Request:"
+        yield fenced(exhibit.request_line, "json")
+    if exhibit.reply:
+        yield "Reply:"
+        yield fenced(exhibit.reply_line, "json")
+    elif exhibit.request:
         yield "Reply: none came."
-    yield from _tmux_commands(evidence)
-    if shown.state:
-        changed = any(line.kind in ("added", "removed") for line in shown.state)
+    yield from _tmux_commands(finding)
+    if exhibit.state:
+        changed = any(line.kind in ("added", "removed") for line in exhibit.state)
         yield "tmux, before (-) and after (+):" if changed else "tmux, the same before and after:"
-        yield fenced(as_text(shown.state), "diff")
+        yield fenced(as_diff(exhibit.state), "diff")
 
 
-def _tmux_commands(evidence: Evidence) -> Iterator[str]:
+def _tmux_commands(finding: Evidence) -> Iterator[str]:
     """Paragraphs on the call in plain tmux, and on what the server gave to tmux."""
-    plain_form, commands, caveat = trace_of(evidence)
-    if plain_form:
-        yield from ("The same call in plain tmux:", fenced(plain_form, "sh"))
-    if commands:
-        yield from ("The tmux commands that the server ran:", fenced("\n".join(commands)))
-    if caveat:
-        yield plain(caveat)
+    trace = trace_of(finding)
+    if trace.plain:
+        yield "The same call in plain tmux:"
+        yield fenced(trace.plain, "sh")
+    if trace.commands:
+        yield "The tmux commands that the server ran:"
+        yield fenced("\n".join(trace.commands))
+    if trace.caveat:
+        yield plain(trace.caveat)
 
 
 def _script(result: Result, recording: Recording | None) -> list[str]:
+    """The paragraphs that hold the script, or say why there is none."""
     if result.served_before:
         return ["There is no script: this shows only on a server that has served other scenarios."]
     script = reproduction(recording, finding_of(result)) if recording else None

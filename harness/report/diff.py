@@ -1,64 +1,59 @@
-"""What changed between two runs, check by check."""
+"""What changed between two runs, check by check. A check is one clause in one cell."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from harness.contract.scenarios import bundled_scenario
 from harness.findings.sightings import attempts_in
+from harness.model.adapter import OperationMapping
 from harness.model.keys import Case, Key
 from harness.model.results import EXAMINED, Outcome, Result, key_of, worst
 from harness.model.run import Run
 from harness.model.scenario import operation_of
 from harness.model.subject import Subject
 from harness.report.gaps import mapping_of
-from harness.report.summary import BROKEN
+from harness.report.outcomes import BROKEN
+from harness.report.phrases import join_present
 
 Kind = Literal["regression", "fix", "no verdict", "changed", "new", "removed"]
 KINDS: tuple[Kind, ...] = ("regression", "fix", "no verdict", "changed", "new", "removed")
-# Subjects are paired by the first of these that fits exactly one on each side.
-_LIKENESSES: tuple[Callable[[Subject], object], ...] = (
-    lambda each: each.id,
-    lambda each: (each.port, each.tmux),
-    lambda each: (each.port, each.version),
-    lambda each: each.port,
-)
+
+# Subjects are paired by the first set of fields that fits exactly one on each side.
+_FIELDS_TO_PAIR_BY = [("id",), ("port", "tmux"), ("port", "version"), ("port",)]
+_FIELDS_TO_PAIR_PORTS_BY = [("tmux",), ()]
 
 
-class ClauseVerdict(NamedTuple):
-    """On one clause in one cell, over its repeats."""
+class SubjectPair(NamedTuple):
+    """A subject of the older run and its match in the newer. One that has no match has None."""
 
-    outcome: Outcome
-    findings: dict[Key, str]  # what is broken: each one's fault and summary, by its key
-    reason: str
-
-
-Verdicts = dict[str, ClauseVerdict]  # by clause
-Calls = set[tuple[str, Case]]  # each an operation and its case
-Place = tuple[str, str]  # a scenario and a revision
+    old: Subject | None
+    new: Subject | None
 
 
 @dataclass
 class CheckChange:
-    """Checks of one pair of subjects that changed in the same way."""
+    """The checks of one pair of subjects that changed in the same way."""
 
     kind: Kind
     subject: str
     clause: str  # empty for checks that came or went with nothing wrong
     outcomes: str  # such as "pass → fail"
     summary: str
-    scenarios: dict[str, None] = field(default_factory=dict)
+    scenarios: list[str] = field(default_factory=list)
     checks: int = 0
 
 
 @dataclass
 class RunDiff:
-    pairs: list[tuple[Subject | None, Subject | None]]
-    changes: list[CheckChange]
-    compared: int  # checks that have a verdict in both runs
-    other_contracts: bool
-    ours: int = 0  # checks that changed with our adapter or baseline, and not with the port
+    """All that differs between two runs. `compare` makes one, and diff_text.py shows it."""
+
+    pairs: list[SubjectPair]
+    other_contracts: bool  # the runs were judged by different contracts
+    changes: list[CheckChange] = field(default_factory=list)
+    compared: int = 0  # checks that have a verdict in both runs
+    not_the_ports: int = 0  # checks that changed only with our adapter or baseline
 
     def of(self, kind: Kind) -> list[CheckChange]:
         return [change for change in self.changes if change.kind == kind]
@@ -67,196 +62,308 @@ class RunDiff:
     def exit_status(self) -> int:
         if self.of("regression"):
             return 1
-        return 3 if self.of("no verdict") or not self.compared else 0
+        if self.of("no verdict") or not self.compared:
+            return 3
+        return 0
+
+
+@dataclass(frozen=True)
+class ClauseVerdict:
+    """The verdict on one clause in one cell: the worst of the cell's repeats."""
+
+    outcome: Outcome
+    findings: dict[Key, str]  # each one's fault and summary, by its key
+    reason: str
+
+
+class _CellName(NamedTuple):
+    """What a cell has in common with its match in the other run."""
+
+    scenario: str
+    protocol: str
+
+
+@dataclass
+class _CellVerdicts:
+    """One run's side of a cell. It is empty if that run lacks the cell."""
+
+    by_clause: dict[str, ClauseVerdict] = field(default_factory=dict)
+    # Each call's operation and case. A run of release 0.1.0 does not list its calls.
+    calls: set[tuple[str, Case]] | None = None
+
+    @property
+    def outcomes(self) -> set[Outcome]:
+        return {verdict.outcome for verdict in self.by_clause.values()}
+
+    @property
+    def was_finished(self) -> bool:
+        """Whether every step of the cell was played and judged."""
+        return bool(self.by_clause) and self.outcomes <= EXAMINED
 
 
 def compare(old: Run, new: Run, as_one_port: bool = False) -> RunDiff:
-    """`as_one_port` pairs subjects whatever their ports are called."""
-    pairs = list(_pairs(old.subjects, new.subjects, as_one_port))
-    before, after = _verdicts(old), _verdicts(new)
-    old_calls, new_calls = _calls(old), _calls(new)
-    other_contracts = old.contracts != new.contracts
-    new_clauses = new.clauses.keys() - old.clauses.keys() if other_contracts else set()
-    gone_clauses = old.clauses.keys() - new.clauses.keys() if other_contracts else set()
-    changes: dict[object, CheckChange] = {}
-    compared = ours = 0
-    for one, other in pairs:
-        name = pair_name(one, other)
-        olds, news = before[one.id] if one else {}, after[other.id] if other else {}
-        for place in dict.fromkeys([*olds, *news]):
-            cells = olds.get(place, {}), news.get(place, {})
-            key_of_cell = (one.id if one else "", place), (other.id if other else "", place)
-            calls = old_calls.get(key_of_cell[0]), new_calls.get(key_of_cell[1])
-            is_remapped = bool(one and other and _is_remapped(place[0], (one, other), (old, new)))
-            for clause in dict.fromkeys([*cells[0], *cells[1]]):
-                was, now = (cell.get(clause) for cell in cells)
-                compared += bool(was and now and {was.outcome, now.outcome} <= EXAMINED)
-                kind = _kind(was, now, *cells, clause in new_clauses or clause in gone_clauses)
-                if kind and _is_ours(was, now, calls, is_remapped):
-                    ours += 1
-                elif kind:
-                    change = _change(kind, name, clause, was, now)
-                    key = (kind, name, change.clause, change.outcomes, change.summary)
-                    change = changes.setdefault(key, change)
-                    change.scenarios[place[0]] = None
-                    change.checks += 1
-    return RunDiff(pairs, list(changes.values()), compared, other_contracts, ours)
+    """Compare two runs. `as_one_port` pairs subjects whatever their ports are called."""
+    pairs = _pair_subjects(old.subjects, new.subjects, as_one_port)
+    diff = RunDiff(pairs, other_contracts=old.contracts != new.contracts)
+    in_one_contract: set[str] = set()
+    if diff.other_contracts:
+        in_one_contract = old.clauses.keys() ^ new.clauses.keys()
+
+    changes: dict[tuple[str, ...], CheckChange] = {}
+    for pair in pairs:
+        name = pair_name(*pair)
+        old_cells, new_cells = _cells_of(old, pair.old), _cells_of(new, pair.new)
+        for cell in old_cells | new_cells:
+            is_remapped = _is_remapped(cell.scenario, pair, old, new)
+            old_cell = old_cells.get(cell, _CellVerdicts())
+            new_cell = new_cells.get(cell, _CellVerdicts())
+            for clause in old_cell.by_clause | new_cell.by_clause:
+                check = _CheckPair(clause, old_cell, new_cell, clause in in_one_contract)
+                if check.has_two_verdicts:
+                    diff.compared += 1
+                kind = check.kind_of_change()
+                if kind is None:
+                    continue
+                if check.is_due_to_adapter_or_baseline(is_remapped):
+                    diff.not_the_ports += 1
+                else:
+                    _count_in(changes, check.as_change(kind, name), cell.scenario)
+    diff.changes = list(changes.values())
+    return diff
 
 
-def pair_name(one: Subject | None, other: Subject | None) -> str:
-    sides = [each for each in (one, other) if each]
-    port, version, tmux = (
-        " → ".join(dict.fromkeys(values))
-        for values in zip(*((s.port, s.version, s.tmux) for s in sides), strict=True)
-    )
+def _count_in(
+    changes: dict[tuple[str, ...], CheckChange], change: CheckChange, scenario: str
+) -> None:
+    """Count one check under the earlier change that reads the same, or else as a new change."""
+    key = (change.kind, change.subject, change.clause, change.outcomes, change.summary)
+    change = changes.setdefault(key, change)
+    change.checks += 1
+    if scenario not in change.scenarios:
+        change.scenarios.append(scenario)
+
+
+def pair_name(old: Subject | None, new: Subject | None) -> str:
+    """Such as `py 0.1 → 0.2, tmux 3.6a`. What the two have in common is said once."""
+    subjects = [subject for subject in (old, new) if subject]
+    port = _from_and_to(subject.port for subject in subjects)
+    version = _from_and_to(subject.version for subject in subjects)
+    tmux = _from_and_to(subject.tmux for subject in subjects)
     return f"{port} {version}, tmux {tmux}"
 
 
-def _pairs(
+def _from_and_to(values: Iterable[str]) -> str:
+    return " → ".join(dict.fromkeys(values))
+
+
+def _pair_subjects(
     olds: list[Subject], news: list[Subject], as_one_port: bool
-) -> Iterator[tuple[Subject | None, Subject | None]]:
+) -> list[SubjectPair]:
     olds, news = list(olds), list(news)
-    looser: tuple[Callable[[Subject], object], ...] = (lambda each: each.tmux, lambda _: None)
-    for likeness in (*_LIKENESSES, *looser * as_one_port):
-        for key in dict.fromkeys(map(likeness, olds)):
-            left, right = ([s for s in side if likeness(s) == key] for side in (olds, news))
-            if len(left) == len(right) == 1:
-                olds.remove(left[0])
-                news.remove(right[0])
-                yield left[0], right[0]
-    yield from ((each, None) for each in olds)
-    yield from ((None, each) for each in news)
+    attempts: list[tuple[str, ...]] = list(_FIELDS_TO_PAIR_BY)
+    if as_one_port:
+        attempts += _FIELDS_TO_PAIR_PORTS_BY
+    pairs = []
+    for fields in attempts:
+        new_groups = _grouped_by(news, fields)
+        for values, old_group in _grouped_by(olds, fields).items():
+            new_group = new_groups.get(values, [])
+            if len(old_group) == len(new_group) == 1:  # anything else would be a guess
+                pairs.append(SubjectPair(old_group[0], new_group[0]))
+                olds.remove(old_group[0])
+                news.remove(new_group[0])
+    pairs += [SubjectPair(subject, None) for subject in olds]
+    pairs += [SubjectPair(None, subject) for subject in news]
+    return pairs
 
 
-def _verdicts(run: Run) -> dict[str, dict[Place, Verdicts]]:
-    """By subject."""
-    subjects = {cell.id: cell.subject for cell in run.cells}
-    verdicts: dict[str, dict[Place, Verdicts]] = defaultdict(lambda: defaultdict(dict))
+def _grouped_by(subjects: list[Subject], fields: tuple[str, ...]) -> dict[object, list[Subject]]:
+    groups: dict[object, list[Subject]] = defaultdict(list)
+    for subject in subjects:
+        groups[tuple(getattr(subject, name) for name in fields)].append(subject)
+    return groups
+
+
+def _cells_of(run: Run, subject: Subject | None) -> dict[_CellName, _CellVerdicts]:
+    if subject is None:
+        return {}
+    cell_ids = {cell.id for cell in run.cells if cell.subject == subject.id}
+    cells: dict[_CellName, _CellVerdicts] = defaultdict(_CellVerdicts)
     for result in run.results:
-        cell = verdicts[subjects[result.cell]][result.scenario, result.protocol]
-        verdict = _verdict(result)
-        earlier = cell.setdefault(result.clause, verdict)
-        if worst([earlier.outcome, verdict.outcome]) != earlier.outcome:
-            cell[result.clause] = verdict
-    return verdicts
-
-
-def _calls(run: Run) -> dict[tuple[str, Place], Calls]:
-    """By subject and cell. A run of release 0.1.0 does not list its calls."""
-    subjects = {cell.id: cell.subject for cell in run.cells}
-    calls = {}
-    for result in run.results:
-        if result.calls is not None:
-            made = {(each.operation, each.case) for each in attempts_in([result])}
-            calls[subjects[result.cell], (result.scenario, result.protocol)] = made
-    return calls
-
-
-def _is_remapped(scenario: str, subjects: tuple[Subject, Subject], runs: tuple[Run, Run]) -> bool:
-    """Whether only one adapter maps an operation of the scenario, though both have its tool."""
-    found = bundled_scenario(scenario)
-    for step in found.data.steps if found else ():
-        mappings = [mapping_of(each, operation_of(step)) for each in subjects]
-        if mappings.count(None) != 1:
+        if result.cell not in cell_ids:
             continue
-        lacking = mappings.index(None)
-        coverage = runs[lacking].coverage.get(subjects[lacking].id)
-        listed = coverage.tools if coverage else {}
-        mapping = mappings[1 - lacking]
-        if mapping and all(call.tool in listed for call in mapping.calls):
-            return True
-    return False
+        cell = cells[_CellName(result.scenario, result.protocol)]
+        earlier = cell.by_clause.get(result.clause)
+        if earlier is None or worst([earlier.outcome, result.outcome]) != earlier.outcome:
+            cell.by_clause[result.clause] = _verdict_of(result)
+        if result.calls is not None:
+            cell.calls = {(each.operation, each.case) for each in attempts_in([result])}
+    return cells
 
 
-def _is_ours(
-    was: ClauseVerdict | None,
-    now: ClauseVerdict | None,
-    calls: tuple[Calls | None, Calls | None],
-    is_remapped: bool,
-) -> bool:
-    old, new = set(was.findings if was else ()), set(now.findings if now else ())
-    outcomes = {each.outcome for each in (was, now) if each}
-    if "error" in outcomes:
-        return False
-    if old and old == new:
-        return "known" in outcomes  # the same findings, and only one baseline lists them
-    if old == new:
-        return is_remapped
-    # Findings in calls that only one of the adapters could make.
-    for keys, others in ((new - old, calls[0]), (old - new, calls[1])):
-        for key in keys:
-            if others is not None and (key.operation, key.case) in others:
-                return False
-            if not is_remapped and not (others and key.case.is_generated):
-                return False
-    return True
-
-
-def _verdict(result: Result) -> ClauseVerdict:
+def _verdict_of(result: Result) -> ClauseVerdict:
     findings: dict[Key, str] = {}
     for finding in result.findings:
-        words = ": ".join(filter(None, [finding.fault, finding.summary]))
+        words = join_present(": ", finding.fault, finding.summary)
         findings.setdefault(key_of(result, finding), words)
     return ClauseVerdict(result.outcome, findings, result.reason)
 
 
-def _kind(
-    was: ClauseVerdict | None,
-    now: ClauseVerdict | None,
-    old: Verdicts,
-    new: Verdicts,
-    clause_moved: bool,
-) -> Kind | None:
-    """`old` and `new` are the whole cells. `clause_moved` if one side's contracts lack it."""
-    if was and now:
-        return _moved(was, now)
-    if now:
+def _is_remapped(name: str, pair: SubjectPair, old: Run, new: Run) -> bool:
+    """Whether only one adapter maps an operation of the scenario, though both have its tools."""
+    scenario = bundled_scenario(name)
+    if scenario is None or pair.old is None or pair.new is None:
+        return False
+    for step in scenario.data.steps:
+        old_mapping = mapping_of(pair.old, operation_of(step))
+        new_mapping = mapping_of(pair.new, operation_of(step))
+        if old_mapping and not new_mapping and _lists_tools_of(old_mapping, new, pair.new):
+            return True
+        if new_mapping and not old_mapping and _lists_tools_of(new_mapping, old, pair.old):
+            return True
+    return False
+
+
+def _lists_tools_of(mapping: OperationMapping, run: Run, subject: Subject) -> bool:
+    coverage = run.coverage.get(subject.id)
+    listed = coverage.tools if coverage else {}
+    return all(call.tool in listed for call in mapping.calls)
+
+
+class _CheckPair:
+    """One clause in one cell, in both runs. At least one of the runs has a result for it."""
+
+    def __init__(
+        self, clause: str, old_cell: _CellVerdicts, new_cell: _CellVerdicts, in_one_contract: bool
+    ) -> None:
+        self._clause = clause
+        self._old_cell = old_cell
+        self._new_cell = new_cell
+        self._in_one_contract = in_one_contract  # the other run's contract lacks the clause
+        self._old = old_cell.by_clause.get(clause)
+        self._new = new_cell.by_clause.get(clause)
+
+    @property
+    def has_two_verdicts(self) -> bool:
+        if self._old is None or self._new is None:
+            return False
+        return self._old.outcome in EXAMINED and self._new.outcome in EXAMINED
+
+    def kind_of_change(self) -> Kind | None:
+        """None if nothing changed."""
+        if self._old and self._new:
+            return _kind_of_change(self._old, self._new)
+        if self._new:
+            return self._kind_of_appearance(self._new)
+        assert self._old
+        return self._kind_of_disappearance(self._old)
+
+    def _kind_of_appearance(self, new: ClauseVerdict) -> Kind:
+        if new.outcome == "error":
+            return "no verdict"
         # A cell that only the newer run has cannot have lost its verdict.
-        if now.outcome == "error" or (now.outcome == "blocked" and old):
+        if new.outcome == "blocked" and self._old_cell.by_clause:
             return "no verdict"
         # Many clauses examine only what goes wrong, so silence in a finished cell means they held.
-        held = _was_finished(old) and not clause_moved
-        return "regression" if now.outcome in BROKEN and held else "new"
-    assert was
-    if was.outcome in BROKEN:
-        excused = all(name in old for name, each in new.items() if each.outcome in BROKEN)
-        return "fix" if _was_finished(new) and excused and not clause_moved else "removed"
-    if was.outcome == "pass" and {each.outcome for each in new.values()} == {"unsupported"}:
-        return "regression"
-    return "removed"
-
-
-def _moved(was: ClauseVerdict, now: ClauseVerdict) -> Kind | None:
-    if was.outcome in BROKEN and now.outcome in BROKEN:
-        old, new = set(was.findings), set(now.findings)
-        if not all(key.kind for key in old | new):  # a run of release 0.1.0 has no keys to compare
-            old = new
-        if new > old or (new - old and was.outcome == "known" != now.outcome):
+        held_before = self._old_cell.was_finished and not self._in_one_contract
+        if new.outcome in BROKEN and held_before:
             return "regression"
-        return None if (was.outcome, old) == (now.outcome, new) else "changed"
-    if now.outcome == "error" or (now.outcome == "blocked" and was.outcome != "blocked"):
+        return "new"
+
+    def _kind_of_disappearance(self, old: ClauseVerdict) -> Kind:
+        if old.outcome in BROKEN:
+            holds_now = self._new_cell.was_finished and not self._in_one_contract
+            if holds_now and not self._breaks_another_clause_instead():
+                return "fix"
+        elif old.outcome == "pass" and self._new_cell.outcomes == {"unsupported"}:
+            return "regression"  # the port has lost the operation
+        return "removed"
+
+    def _breaks_another_clause_instead(self) -> bool:
+        for clause, verdict in self._new_cell.by_clause.items():
+            if verdict.outcome in BROKEN and clause not in self._old_cell.by_clause:
+                return True
+        return False
+
+    def is_due_to_adapter_or_baseline(self, is_remapped: bool) -> bool:
+        """Whether our own files explain the change, so that it says nothing of the port."""
+        outcomes = {verdict.outcome for verdict in (self._old, self._new) if verdict}
+        if "error" in outcomes:
+            return False
+        old_keys, new_keys = _keys_of(self._old), _keys_of(self._new)
+        if not old_keys and not new_keys:
+            return is_remapped
+        if old_keys == new_keys:
+            return "known" in outcomes  # only one baseline lists these findings
+        # Each finding that only one run has must be in a call that the other could not make.
+        for key in new_keys - old_keys:
+            if not _could_not_make_call(self._old_cell, key, is_remapped):
+                return False
+        for key in old_keys - new_keys:
+            if not _could_not_make_call(self._new_cell, key, is_remapped):
+                return False
+        return True
+
+    def as_change(self, kind: Kind, subject: str) -> CheckChange:
+        if self._new and self._new.outcome != "pass":
+            summary = _summary_of(self._new, told_before=_keys_of(self._old))
+        elif self._old and self._old.outcome != "pass":
+            summary = _summary_of(self._old, told_before=set())
+        else:
+            return CheckChange(kind, subject, clause="", outcomes="", summary="")
+        absent = "not examined" if kind in ("regression", "fix") else ""
+        old_outcome = self._old.outcome if self._old else absent
+        new_outcome = self._new.outcome if self._new else absent
+        outcomes = join_present(" → ", old_outcome, new_outcome)
+        return CheckChange(kind, subject, self._clause, outcomes, summary)
+
+
+def _keys_of(verdict: ClauseVerdict | None) -> set[Key]:
+    return set(verdict.findings) if verdict else set()
+
+
+def _could_not_make_call(cell: _CellVerdicts, key: Key, is_remapped: bool) -> bool:
+    """Whether this cell's adapter had no way to make the call in which the finding was."""
+    if cell.calls and (key.operation, key.case) in cell.calls:
+        return False
+    # A generated scenario has only the calls that the adapter can make.
+    return is_remapped or (bool(cell.calls) and key.case.is_generated)
+
+
+def _kind_of_change(old: ClauseVerdict, new: ClauseVerdict) -> Kind | None:
+    if old.outcome in BROKEN and new.outcome in BROKEN:
+        return _kind_of_change_while_broken(old, new)
+    if new.outcome == "error":
         return "no verdict"
-    if was.outcome == now.outcome:
+    if old.outcome == new.outcome:
         return None
-    if was.outcome == "pass":
+    if new.outcome == "blocked":
+        return "no verdict"
+    if old.outcome == "pass":
         return "regression"
-    return "fix" if was.outcome in BROKEN and now.outcome == "pass" else "changed"
+    if old.outcome in BROKEN and new.outcome == "pass":
+        return "fix"
+    return "changed"
 
 
-def _was_finished(cell: Verdicts) -> bool:
-    """Whether every step of the cell was played and judged."""
-    return bool(cell) and all(each.outcome in EXAMINED for each in cell.values())
+def _kind_of_change_while_broken(old: ClauseVerdict, new: ClauseVerdict) -> Kind | None:
+    old_keys, new_keys = _keys_of(old), _keys_of(new)
+    if not all(key.kind for key in old_keys | new_keys):
+        old_keys = new_keys  # a run of release 0.1.0 has no keys to compare
+    has_only_grown = new_keys > old_keys
+    left_the_baseline = old.outcome == "known" and new.outcome != "known"
+    if has_only_grown or (left_the_baseline and new_keys - old_keys):
+        return "regression"
+    if old.outcome == new.outcome and old_keys == new_keys:
+        return None
+    return "changed"
 
 
-def _change(
-    kind: Kind, name: str, clause: str, was: ClauseVerdict | None, now: ClauseVerdict | None
-) -> CheckChange:
-    told = [each for each in (now, was) if each and each.outcome != "pass"]
-    if not told:
-        return CheckChange(kind, name, "", "", "")
-    earlier = was.findings if was and told[0] is now else {}
-    summaries = [words for key, words in told[0].findings.items() if key not in earlier]
-    summary = [*summaries, *told[0].findings.values(), told[0].reason][0]
-    absent = "not examined" if kind in ("regression", "fix") else ""
-    outcomes = " → ".join(filter(None, (each.outcome if each else absent for each in (was, now))))
-    return CheckChange(kind, name, clause, outcomes, summary)
+def _summary_of(verdict: ClauseVerdict, told_before: set[Key]) -> str:
+    """The words of a finding that is new; or else of any finding; or else the reason."""
+    for key, words in verdict.findings.items():
+        if key not in told_before:
+            return words
+    if verdict.findings:
+        return next(iter(verdict.findings.values()))
+    return verdict.reason

@@ -11,15 +11,17 @@ from msgspec.structs import replace
 from harness.findings.names import free_name, slug
 from harness.model.recording import CellKey
 from harness.model.results import Cell, Evidence, Outcome, Result, key_of
-from harness.model.run import FaultRecord, Run
+from harness.model.run import ExampleRef, FaultRecord, Run
 from harness.model.subject import Subject
 from harness.report.quoting import one_line
+from harness.report.shortening import cut
 from harness.support.errors import UsageError, did_you_mean
 
 _LONGEST_TITLE = 240
 
 
 def release_of(item: Subject | CellKey | FaultRecord) -> str:
+    """PORT@VERSION, as a command line names a release."""
     return f"{item.port}@{item.version}"
 
 
@@ -34,10 +36,12 @@ class Fault:
 
     @property
     def result(self) -> Result:
+        """Its best example."""
         return self.examples[0]
 
     @property
     def evidence(self) -> Evidence | None:
+        """The finding of its best example."""
         return finding_of(self.result)
 
     @property
@@ -49,21 +53,28 @@ class Fault:
         return self.result.clause
 
     @property
+    def trap(self) -> str:
+        """The name of the trap that the port fell into, or ""."""
+        return self.record.trap if self.record else ""
+
+    @property
     def summary(self) -> str:
-        """Of its best example."""
+        """The summary of its best example."""
         return summary_of(self.result)
 
     @property
     def title(self) -> str:
-        """Its trap's, or else that of its best example."""
+        """The title of its trap, or else that of its best example."""
         if self.record and self.record.trap:
             return one_line(self.record.title)
         return title_of(self.result)
 
     @property
     def is_listed(self) -> bool:
-        """Whether the port's baseline has it as still there, in use or not."""
-        return bool(self.record and bool(self.record.reason) and not self.record.returned)
+        """Whether the port's baseline has it as still there, even under --no-baseline."""
+        if self.record is None:
+            return False
+        return bool(self.record.reason) and not self.record.returned
 
     @cached_property
     def scenarios(self) -> list[str]:
@@ -80,7 +91,7 @@ class Fault:
 
 
 def finding_of(example: Result) -> Evidence | None:
-    return next(iter(example.findings), None)
+    return example.findings[0] if example.findings else None
 
 
 def _earlier_id_of(example: Result) -> str:
@@ -111,9 +122,8 @@ def title_of_finding(finding: Evidence) -> str:
 
 def _as_title(summary: str, names: list[str]) -> str:
     """A summary as one line, which starts with a capital unless it starts with a name."""
-    title = one_line(summary.strip().partition("\n")[0])
-    if len(title) > _LONGEST_TITLE:
-        title = title[:_LONGEST_TITLE] + "…"
+    first_line = summary.strip().partition("\n")[0]
+    title = cut(one_line(first_line), _LONGEST_TITLE)
     names = ["tmux", "stdout", *names]
     first_word = title.partition(" ")[0].rstrip(",:")
     if first_word in names or not first_word.isalpha() or not first_word.islower():
@@ -124,20 +134,20 @@ def _as_title(summary: str, names: list[str]) -> str:
 def faults_of(run: Run) -> list[Fault]:
     """Errors first, then new faults, then known ones; and of those, the worst first."""
     cells = {cell.id: cell for cell in run.cells}
-    by_name: dict[tuple[str, str], list[Result]] = defaultdict(list)
-    best: dict[tuple[str, str, int], Result] = {}
+    by_name: dict[tuple[str, str], list[Result]] = defaultdict(list)  # by release and fault
+    by_reference: dict[ExampleRef, Result] = {}
     for result in run.results:
         if result.outcome == "error":
             continue
         for index, finding in enumerate(result.findings):
-            example = best[result.cell, result.clause, index] = _example(result, finding)
+            example = _example(result, finding)
+            by_reference[ExampleRef(result.cell, result.clause, index)] = example
             by_name[release_of(result), finding.fault].append(example)
     faults = _errors_of(run, cells)
     for record in run.faults:
-        chosen = record.example
-        first = best[chosen.cell, chosen.clause, chosen.finding]
+        first = by_reference[record.example]
         others = [each for each in by_name[release_of(record), record.name] if each is not first]
-        others.sort(key=lambda each: each.outcome == "known")
+        others.sort(key=lambda each: each.outcome == "known")  # what is new matters more
         examples = [first, *others]
         faults.append(Fault(record.name, examples, _cells_of(examples, cells), record))
     return faults
@@ -157,7 +167,8 @@ def _example(result: Result, finding: Evidence) -> Result:
 
 
 def _errors_of(run: Run, cells: dict[str, Cell]) -> list[Fault]:
-    """An adapter's errors go by their clause, and other errors by their words."""
+    """The run's errors, as faults with no record."""
+    # An adapter's errors have findings, and go by their clause. The others go by their words.
     groups: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
     for result in run.results:
         if result.outcome != "error":
@@ -166,6 +177,7 @@ def _errors_of(run: Run, cells: dict[str, Cell]) -> list[Fault]:
             groups[release_of(result), result.clause, result.reason].append(result)
         for finding in result.findings:
             groups[release_of(result), result.clause, ""].append(_example(result, finding))
+    # run.json names only real faults, so an error gets a name that its release has not taken.
     taken: dict[str, list[str]] = defaultdict(list)
     for record in run.faults:
         taken[release_of(record)].append(record.name)
@@ -182,7 +194,7 @@ def _cells_of(examples: list[Result], cells: dict[str, Cell]) -> list[Cell]:
 
 
 def faults_by_word(run: Run) -> dict[str, Fault]:
-    """By the word that picks each: its name, or PORT:NAME if another port has that name too."""
+    """Each fault by the shortest word that picks it: NAME, PORT:NAME or PORT@VERSION:NAME."""
     faults = faults_of(run)
     with_name = Counter(fault.name for fault in faults)
     with_port = Counter((fault.result.port, fault.name) for fault in faults)
@@ -199,14 +211,15 @@ def faults_by_word(run: Run) -> dict[str, Fault]:
 
 
 def look_up_fault(run: Run, word: str) -> Fault | None:
-    """If several ports have a fault of that name, it gives the first."""
-    for fault in faults_of(run):
+    """The fault that the word names. If several ports have one of that name, the first."""
+    faults = faults_of(run)
+    for fault in faults:
         port, release = fault.result.port, release_of(fault.result)
         if word in (fault.name, f"{port}:{fault.name}", f"{release}:{fault.name}"):
             return fault
     # Release 0.1.0 put a number after an id that it gave to two findings.
     earlier_id = "-".join(word.split("-")[:2])
-    for fault in faults_of(run):
+    for fault in faults:
         for example in fault.examples:
             if earlier_id and _earlier_id_of(example) == earlier_id:
                 return led_by(fault, example)
@@ -214,6 +227,7 @@ def look_up_fault(run: Run, word: str) -> Fault | None:
 
 
 def find_fault(run: Run, word: str) -> Fault:
+    """As `look_up_fault`, but a word that names no fault is a UsageError."""
     if fault := look_up_fault(run, word):
         return fault
     raise UsageError(f"This run has no fault {word!r}.", did_you_mean(word, faults_by_word(run)))
@@ -228,7 +242,7 @@ def led_by(fault: Fault, example: Result) -> Fault:
 
 
 def distinct_examples(fault: Fault) -> list[Result]:
-    """One for each call, on whichever tmux, revision or repeat showed it first."""
+    """One example for each call, on whichever tmux, revision or repeat showed it first."""
     distinct: dict[object, Result] = {}
     for example in fault.examples:
         distinct.setdefault(call_of(example), example)
@@ -236,10 +250,11 @@ def distinct_examples(fault: Fault) -> list[Result]:
 
 
 def call_of(example: Result) -> tuple[object, ...]:
-    """The same for an example in every run, and on every tmux and revision."""
+    """What identifies an example in every run, and on every tmux and revision."""
     finding = finding_of(example)
     if finding is None:
         return example.scenario, example.clause
-    # A finding with no key has only its words to tell it from another.
-    has_key = finding.kind not in ("", "unfit")
-    return example.scenario, key_of(example, finding), "" if has_key else finding.summary
+    key = key_of(example, finding)
+    if finding.kind in ("", "unfit"):  # its key says too little to tell it from another
+        return example.scenario, key, finding.summary
+    return example.scenario, key, ""

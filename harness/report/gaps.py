@@ -9,10 +9,12 @@ from harness.model.ports import NEWEST_TMUX
 from harness.model.results import EXAMINED, Cell
 from harness.model.scenario import OperationStep
 from harness.model.subject import Subject
-from harness.report.summary import word_for
+from harness.report.outcomes import word_for
 
 
 class Gap(Enum):
+    """A reason for no verdict. Its value is its words, and ADVICE says what to do about it."""
+
     LACKS = "the port lacks it"
     OLD_TMUX = "this tmux is too old"
     NOT_MAPPED = "not mapped"
@@ -31,27 +33,29 @@ ADVICE = {
 }
 
 
-def gap_of(subject: Subject, cell: Cell | None) -> Gap | None:
-    """None if the cell has a verdict."""
-    if cell is None:
-        return Gap.NOT_RUN
+def gap_of(subject: Subject, cell: Cell) -> Gap | None:
+    """Why the cell has no verdict, or None if it has one."""
     if cell.outcome in EXAMINED:
         return None
     if cell.outcome != "unsupported":
         return Gap.NO_VERDICT
     if word_for(cell) != "unsupported":
         return Gap.REFUSED
+    return _why_unsupported(subject, cell)
+
+
+def _why_unsupported(subject: Subject, cell: Cell) -> Gap:
     scenario = bundled_scenario(cell.scenario)
     if subject.surface and too_old(subject.surface.minimum_tmux, cell.tmux):
         return Gap.OLD_TMUX
-    if scenario is None:
+    if scenario is None:  # it is one of the user's own, so we cannot see its steps
         return Gap.LACKS
     if too_old(scenario.data.settings.minimum_tmux, cell.tmux):
         return Gap.OLD_TMUX
     gaps = set()
     for step in scenario.data.steps:
         if isinstance(step, OperationStep) and not step.aside:
-            gaps.add(gap_of_operation(subject, step.op))
+            gaps.add(_gap_of_operation(subject, step.op))
     # Whichever the user can do something about comes first.
     for gap in (Gap.OLD_TMUX, Gap.NOT_MAPPED):
         if gap in gaps:
@@ -59,8 +63,8 @@ def gap_of(subject: Subject, cell: Cell | None) -> Gap | None:
     return Gap.LACKS
 
 
-def gap_of_operation(subject: Subject, operation: str) -> Gap | None:
-    """None if the adapter can make the call on this tmux."""
+def _gap_of_operation(subject: Subject, operation: str) -> Gap | None:
+    """Why the adapter cannot make the call on this tmux, or None if it can."""
     surface = subject.surface
     if surface is None:
         return Gap.NOT_MAPPED

@@ -3,26 +3,40 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
+from packaging.version import Version
 
 from harness.contract.operations import operations
 from harness.model.coverage import Coverage, Reach, ToolCoverage
-from harness.model.results import EXAMINED, WORST_FIRST, Cell
+from harness.model.results import EXAMINED, WORST_FIRST, Cell, Outcome, Result
 from harness.model.run import FaultProgress, Run, Stale
 from harness.model.subject import Subject
+from harness.report.counts import JudgedCount, count_arguments, count_tools
 from harness.report.faults import Fault, faults_of, release_of
 from harness.report.gaps import Gap, gap_of, mapping_of
-from harness.report.summary import BROKEN, cautions_of, is_partial
+from harness.report.origins import DID_NOT_RUN, FROM_A_RECORDING, cautions_of, first_origin
+from harness.report.outcomes import is_partial
 from harness.support.text import count
 from harness.support.versions import release_order
 
 _MOST_REACH_FIRST: tuple[Reach, ...] = ("judged", "called", "never")
+# The part of a release's bar on the page under which each outcome is counted.
+_SHARES: dict[Outcome, str] = {
+    "pass": "sound",
+    "fail": "faulty",
+    "warn": "faulty",
+    "known": "known",
+    "blocked": "unjudged",
+    "error": "unjudged",
+    "unsupported": "lacking",
+}
 
 
 @dataclass(eq=False)
 class Release:
-    """A port at one version, on every tmux that it ran on."""
+    """A port at one version, on every tmux that it ran on. `releases_of` makes them."""
 
     subjects: list[Subject] = field(default_factory=list)
     cells: list[Cell] = field(default_factory=list)
@@ -36,7 +50,7 @@ class Release:
 
     @cached_property
     def subject(self) -> Subject:
-        """One that ran, if any did."""
+        """The subject that speaks for the release: one that ran, if any did."""
         return min(self.subjects, key=lambda each: bool(each.error))
 
     @property
@@ -62,8 +76,7 @@ class Release:
     @property
     def ran_live(self) -> bool:
         """Whether we played its scenarios, in this run or in the one that is judged again."""
-        origin = self.subject.recorded_origin or self.subject.origin
-        return self.ran and origin != "recording"
+        return self.ran and first_origin(self.subject) != "recording"
 
     @property
     def how(self) -> str:
@@ -72,20 +85,29 @@ class Release:
             return "Did not run"
         if not self.ran_live:
             return "From a recording"
-        again = ", judged again" * (bool(self.subject.recorded_origin))
+        is_judged_again = bool(self.subject.recorded_origin)
         if not self.is_whole:
-            return f"Live, in part{again}"
+            return "Live, in part, judged again" if is_judged_again else "Live, in part"
         if self.missed:
             return f"Live, {count(self.missed, 'scenario')} not run"
         # What was the whole contract when it ran may not be all of the one that judges it again.
-        return f"Live{again or ', in full'}"
+        return "Live, judged again" if is_judged_again else "Live, in full"
+
+    @property
+    def shortfall(self) -> str:
+        """In a word or two, why it is not a whole run, or "" if it is."""
+        if self.is_whole:
+            return ""
+        if self.ran_live:
+            return "partial"
+        return "recording" if self.ran else "not run"
 
     @property
     def cautions(self) -> list[str]:
         """What `how` leaves unsaid, and a reader must know before trusting the counts."""
-        subject = replace(self.subject, origin=self.subject.recorded_origin or self.subject.origin)
-        cautions = cautions_of(subject).split(", ")
-        return [each for each in cautions if each not in ("", "did not run", "from a recording")]
+        as_played = replace(self.subject, origin=first_origin(self.subject))
+        said_by_how = (DID_NOT_RUN, FROM_A_RECORDING)
+        return [caution for caution in cautions_of(as_played) if caution not in said_by_how]
 
     @cached_property
     def scenarios(self) -> dict[str, Cell]:
@@ -103,28 +125,27 @@ class Release:
     @cached_property
     def shares(self) -> Counter[str]:
         """How many scenarios are `sound`, `faulty`, `known`, `unjudged` and `lacking`."""
-        shares: Counter[str] = Counter()
-        for cell in self.scenarios.values():
-            if cell.outcome == "known":
-                shares["known"] += 1
-            elif cell.outcome in BROKEN:
-                shares["faulty"] += 1
-            elif cell.outcome == "pass":
-                shares["sound"] += 1
-            else:
-                shares["lacking" if cell.outcome == "unsupported" else "unjudged"] += 1
-        return shares
+        return Counter(_SHARES[cell.outcome] for cell in self.scenarios.values())
+
+    def subject_of(self, cell: Cell) -> Subject:
+        """The subject on which one of its cells was played."""
+        return {subject.id: subject for subject in self.subjects}[cell.subject]
 
     def gap_in(self, scenario: str) -> Gap | None:
-        """Why it has no verdict on the scenario. None if it has one."""
+        """Why it has no verdict on the scenario, or None if it has one."""
         cell = self.scenarios.get(scenario)
-        subjects = [each for each in self.subjects if cell and each.id == cell.subject]
-        return gap_of(subjects[0] if subjects else self.subject, cell)
+        if cell is None:
+            return Gap.NOT_RUN
+        return gap_of(self.subject_of(cell), cell)
 
     @cached_property
     def gaps(self) -> Counter[Gap]:
         """How many of its scenarios have no verdict, for each reason."""
-        return Counter(gap for name in self.scenarios if (gap := self.gap_in(name)))
+        gaps: Counter[Gap] = Counter()
+        for scenario in self.scenarios:
+            if gap := self.gap_in(scenario):
+                gaps[gap] += 1
+        return gaps
 
     @property
     def new(self) -> list[Fault]:
@@ -137,20 +158,11 @@ class Release:
     @cached_property
     def tools(self) -> dict[str, ToolCoverage]:
         """Each listed tool and argument, as far as the run reached it on any tmux."""
-        versions: dict[str, list[ToolCoverage]] = defaultdict(list)
+        by_name: dict[str, list[ToolCoverage]] = defaultdict(list)
         for coverage in self.coverages:
             for name, tool in coverage.tools.items():
-                versions[name].append(tool)
-        tools = {}
-        for name, each in sorted(versions.items()):
-            best = min(each, key=lambda tool: _MOST_REACH_FIRST.index(tool.status))
-            arguments: dict[str, Reach] = {}
-            for tool in each:
-                for key, reach in tool.arguments.items():
-                    both = (reach, arguments.get(key, reach))
-                    arguments[key] = min(both, key=_MOST_REACH_FIRST.index)
-            tools[name] = replace(best, arguments=arguments)
-        return tools
+                by_name[name].append(tool)
+        return {name: _best_coverage(by_name[name]) for name in sorted(by_name)}
 
     def argument_reasons(self, name: str) -> dict[str, list[str]]:
         """Why some of a tool's arguments were not judged: each reason, and those that it is for."""
@@ -162,18 +174,22 @@ class Release:
         return reasons
 
     @property
-    def tool_counts(self) -> tuple[int, int]:
-        """Judged, and listed."""
-        return sum(tool.status == "judged" for tool in self.tools.values()), len(self.tools)
+    def tool_counts(self) -> JudgedCount:
+        return count_tools(self.tools)
 
     @property
-    def argument_counts(self) -> tuple[int, int]:
-        reaches = [reach for tool in self.tools.values() for reach in tool.arguments.values()]
-        return reaches.count("judged"), len(reaches)
+    def argument_counts(self) -> JudgedCount:
+        return count_arguments(self.tools)
+
+    @property
+    def conventions(self) -> dict[str, Any]:
+        """The choices that its adapter declares."""
+        return self.subject.surface.conventions if self.subject.surface else {}
 
     @property
     def has_adapter(self) -> bool:
-        """A transcript keeps only the operations that it used, and no name for its surface."""
+        """Whether the run holds its whole adapter."""
+        # A transcript keeps only the operations that it used, and no name for its surface.
         return bool(self.subject.surface and self.subject.surface.name)
 
     @property
@@ -187,24 +203,37 @@ class Release:
         if self.coverages:
             return self.coverages[0].untested
         silent: dict[str, list[str]] = {}
-        for name in operations() if self.has_adapter else ():
+        if not self.has_adapter:
+            return silent
+        for name in operations():
             if name not in self.lacking and not mapping_of(self.subject, name):
                 silent[name] = []
         return silent
 
     @property
+    def lacks_are_known(self) -> bool:
+        """Whether its adapter declares some gap, or else maps every operation."""
+        return self.has_adapter and (bool(self.lacking) or not self.untested)
+
+    @property
     def lacks_in_words(self) -> str:
         if not self.has_adapter:
             return "not known"
-        words = count(len(self.lacking), "operation") if self.lacking else "no operation"
-        if self.untested and not self.lacking:
+        if not self.lacks_are_known:
             return f"not known ({count(len(self.untested), 'operation')} untested)"
-        return f"{words} (+{len(self.untested)} untested)" if self.untested else words
+        if not self.lacking:
+            return "no operation"
+        words = count(len(self.lacking), "operation")
+        if self.untested:
+            words += f" (+{len(self.untested)} untested)"
+        return words
 
 
 def compared_scenarios(releases: list[Release]) -> set[str]:
-    """Those on which two or more of the releases have a verdict."""
-    verdicts = Counter(name for release in releases for name in release.examined)
+    """The scenarios on which two or more of the releases have a verdict."""
+    verdicts: Counter[str] = Counter()
+    for release in releases:
+        verdicts.update(release.examined)
     return {name for name, number in verdicts.items() if number > 1}
 
 
@@ -212,7 +241,24 @@ def _worst_first(cell: Cell) -> tuple[int, bool]:
     return WORST_FIRST.index(cell.outcome), not is_partial(cell)
 
 
+def _best_coverage(on_each_tmux: list[ToolCoverage]) -> ToolCoverage:
+    """One tool's coverage, with the furthest reach of the tool and of each of its arguments."""
+    arguments: dict[str, Reach] = {}
+    for tool in on_each_tmux:
+        for name, reach in tool.arguments.items():
+            so_far = arguments.get(name, "never")
+            arguments[name] = min(reach, so_far, key=_MOST_REACH_FIRST.index)
+    best = min(on_each_tmux, key=lambda tool: _MOST_REACH_FIRST.index(tool.status))
+    return replace(best, arguments=arguments)
+
+
+def results_of(run: Run, release: Release) -> list[Result]:
+    name = release_of(release.subject)
+    return [result for result in run.results if release_of(result) == name]
+
+
 def releases_of(run: Run) -> list[Release]:
+    """The run's releases, in the order of its subjects."""
     releases: dict[str, Release] = defaultdict(Release)
     for subject in run.subjects:
         release = releases[release_of(subject)]
@@ -230,7 +276,7 @@ def releases_of(run: Run) -> list[Release]:
         else:
             release.faults.append(fault)
     for release in releases.values():
-        if release.ran_live:
+        if release.ran_live:  # a recording shows too little to call a fault fixed
             release.fixed = [each for each in run.fixed if each.port == release.port]
         for progress in run.progress:
             if (progress.port, progress.version) == (release.port, release.version):
@@ -241,7 +287,9 @@ def releases_of(run: Run) -> list[Release]:
 
 def _count_missed(whole: list[Release]) -> None:
     """Runs of different days may be joined, each of them whole by the contract of its day."""
-    contract = {cell.scenario for each in whole for cell in each.cells if _is_usual(cell)}
+    contract: set[str] = set()
+    for release in whole:
+        contract.update(cell.scenario for cell in release.cells if _is_usual(cell))
     for release in whole:
         release.missed = len(contract - release.scenarios.keys())
 
@@ -252,14 +300,33 @@ def _is_usual(cell: Cell) -> bool:
     return bool(name) and area not in ("thorough", "explore") and not cell.own_scenario
 
 
+class Age(NamedTuple):
+    """A sort key that puts the oldest version first. A commit is newer than every release."""
+
+    is_unreleased: bool
+    number: Version
+
+
+def age_of(version: str) -> Age:
+    number = release_order(version)
+    if number is None:
+        return Age(is_unreleased=True, number=Version("0"))
+    return Age(is_unreleased=False, number=number)
+
+
+def age_among_releases(version: str) -> tuple[bool, Version]:
+    """As `age_of`, but a commit comes first, so that the last is what users can install."""
+    age = age_of(version)
+    return not age.is_unreleased, age.number
+
+
 def leading_releases(releases: list[Release]) -> list[Release]:
     """For each port, the release that says most about it: the best judged, and then the newest."""
 
     def weight(release: Release) -> tuple[object, ...]:
-        order = release_order(release.version)
-        return release.is_whole, release.ran_live, release.ran, order is not None, order or ()
+        return release.is_whole, release.ran_live, release.ran, age_among_releases(release.version)
 
-    leaders: dict[str, Release] = {}
+    by_port: dict[str, list[Release]] = defaultdict(list)
     for release in releases:
-        leaders[release.port] = max(leaders.get(release.port, release), release, key=weight)
-    return list(leaders.values())
+        by_port[release.port].append(release)
+    return [max(of_port, key=weight) for of_port in by_port.values()]

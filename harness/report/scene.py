@@ -1,26 +1,32 @@
 """What there is to draw of tmux after a step. Nothing here is made up: unknown stays empty."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from harness.evidence.view import Call
+from harness.model.recording import StepLog
 from harness.model.state import PaneRow, State
 from harness.model.tmux import ENTITIES
-from harness.model.wire import dig, objects, parse
-from harness.support.files import Json
+from harness.report.phrases import join_present
 
 _MOST_WINDOWS = 2
-_BOX = ("left", "top", "width", "height")
-_LAYOUT_PANE = re.compile(r"(\d{1,5})x(\d{1,5}),(\d{1,5}),(\d{1,5}),(\d+)(?![\dx])")
+_LONGEST_SIDE = 100_000
+
+
+class PaneBox(NamedTuple):
+    """Where a pane is in its window, in tmux's columns and rows."""
+
+    left: int
+    top: int
+    width: int
+    height: int
 
 
 @dataclass(frozen=True)
 class DrawnPane:
     id: str
     label: str
-    box: tuple[int, ...] | None  # left, top, width and height, in tmux's cells
+    box: PaneBox | None  # None if the recording does not say where it is
     active: bool
     lines: tuple[str, ...]
 
@@ -29,184 +35,120 @@ class DrawnPane:
 class DrawnWindow:
     session: str
     tabs: tuple[str, ...]  # every window of the session, as in tmux's status line
-    position: int  # of this one among them
+    position: int  # of this window among the tabs
     panes: tuple[DrawnPane, ...]
 
 
 @dataclass(frozen=True)
 class Scene:
+    """The few windows that matter most to a step. screen.py draws it."""
+
     windows: tuple[DrawnWindow, ...]
-    left_out: int = 0  # windows that are not drawn
+    left_out: int = 0  # how many windows are not drawn
 
 
 @dataclass(frozen=True)
-class _SceneRow:
-    """A pane and where it is. Replies may tell of a window or a session, and of no pane in it."""
+class SceneRow:
+    """A pane, with its window and its session. An id that is not known is ""."""
 
     session: str
     session_label: str
     window: str
     tab: str
     is_current_window: bool
-    pane: DrawnPane | None
+    pane: DrawnPane | None  # replies may tell of a window or a session, and of no pane in it
+
+
+def ids_touched_by(log: StepLog, before: State | None, after: State | None) -> set[str]:
+    """The ids that a step named, and the panes that it made or fed."""
+    touched = _panes_in(after) - _panes_in(before)
+    for entity in ENTITIES:
+        if isinstance(id := log.args.get(entity), str):
+            touched.add(id)
+    for pane, _ in log.observed.get("fed", []):
+        touched.add(pane)
+    return touched
+
+
+def _panes_in(state: State | None) -> set[str]:
+    if state is None:
+        return set()
+    return {row.pane for row in state.rows}
 
 
 def scene_of(state: State, texts: dict[str, list[str]], focus: set[str]) -> Scene:
-    """`texts` stand in for screens that the state lacks. Windows with an id in `focus` win."""
-    screens = texts | {pane: each.visible for pane, each in state.screens.items()}
-    return _scene([_row_from_state(row, screens) for row in state.rows], focus)
+    """The scene of a recorded state. `texts` stand in for the screens that it lacks."""
+    screens = dict(texts)
+    for pane, screen in state.screens.items():
+        screens[pane] = screen.visible
+    return scene_of_rows([_scene_row(row, screens) for row in state.rows], focus)
 
 
-def _scene(rows: list[_SceneRow], focus: set[str]) -> Scene:
-    windows: dict[tuple[str, str], list[_SceneRow]] = defaultdict(list)
-    for row in rows:
-        windows[row.session, row.window].append(row)
-
-    def dullness(key: tuple[str, str]) -> tuple[bool, bool]:
-        ids = {*key, *(row.pane.id for row in windows[key] if row.pane)}
-        return not ids & focus, not windows[key][0].is_current_window
-
-    ranked = sorted(windows, key=dullness)[:_MOST_WINDOWS]
-    chosen = ranked[:1] + [key for key in ranked[1:] if not all(dullness(key))]
-    drawn = []
-    for key in filter(chosen.__contains__, windows):
-        siblings = [other for other in windows if other[0] == key[0]]
-        drawn.append(
-            DrawnWindow(
-                session=windows[key][0].session_label,
-                tabs=tuple(windows[other][0].tab for other in siblings),
-                position=siblings.index(key),
-                panes=tuple(row.pane for row in windows[key] if row.pane),
-            )
-        )
-    # A window that two sessions share is one window, and a session may have none that we know.
-    others = {window for _, window in windows if window} - {window for _, window in chosen}
-    return Scene(tuple(drawn), len(others))
-
-
-def _row_from_state(row: PaneRow, screens: dict[str, list[str]]) -> _SceneRow:
+def _scene_row(row: PaneRow, screens: dict[str, list[str]]) -> SceneRow:
     pane = DrawnPane(
         id=row.pane,
-        label=_label(row.pane, row.command, bool(row.dead)),
-        box=_box([row.left, row.top, row.width, row.height]),
+        label=pane_label(row.pane, row.command, is_dead=bool(row.dead)),
+        box=pane_box(row.left, row.top, row.width, row.height),
         active=row.active,
         lines=tuple(screens.get(row.pane, ())),
     )
     tab = f"{row.window_index}:{row.window_name}"
-    return _SceneRow(row.session, f"[{row.session_name}]", row.window, tab, row.window_active, pane)
+    return SceneRow(row.session, f"[{row.session_name}]", row.window, tab, row.window_active, pane)
 
 
-def _row_from_replies(row: Json, screens: dict[str, list[str]]) -> _SceneRow:
-    pane = None
-    if "pane" in row:
-        pane = DrawnPane(
-            id=row["pane"],
-            label=_label(row["pane"], row.get("command"), row.get("dead") is True),
-            box=_box([row.get(key) for key in _BOX]),
-            active=row.get("active") is True,
-            lines=tuple(screens.get(row["pane"], ())),
-        )
-    session, window = row.get("session", ""), row.get("window", "")
-    name = row.get("session_name")
-    tab = ":".join(str(row[key]) for key in ("window_index", "window_name") if key in row)
-    label = session if name is None else f"[{name}]"
-    return _SceneRow(session, label, window, tab or window, bool(row.get("window_active")), pane)
+def pane_label(pane: str, command: str, is_dead: bool) -> str:
+    label = join_present(" ", pane, command)
+    return f"{label} (dead)" if is_dead else label
 
 
-def _label(pane: str, command: object, is_dead: bool) -> str:
-    words = [pane, command, is_dead and "(dead)"]
-    return " ".join(str(word) for word in words if word)
+def pane_box(*sides: object) -> PaneBox | None:
+    """The box with these four sides, if they are sizes. A server may have said anything."""
+    sizes = []
+    for side in sides:
+        if type(side) is not int or not 0 <= side < _LONGEST_SIDE:
+            return None
+        sizes.append(side)
+    return PaneBox(*sizes)
 
 
-def _box(sides: list[object]) -> tuple[int, ...] | None:
-    box = tuple(side for side in sides if type(side) is int and 0 <= side < 10**5)
-    return box if len(box) == len(_BOX) else None
+def scene_of_rows(rows: list[SceneRow], focus: set[str]) -> Scene:
+    """Choose the windows to draw. Those that have an id in `focus` come first."""
+    # A window that two sessions link has rows in each of them.
+    by_window: dict[tuple[str, str], list[SceneRow]] = defaultdict(list)
+    for row in rows:
+        by_window[row.session, row.window].append(row)
+    windows = list(by_window.values())
+    chosen = _windows_to_draw(windows, focus)
+
+    # They are drawn in tmux's order, and not in the order in which they were chosen.
+    drawn = tuple(_drawn_window(window, windows) for window in windows if window in chosen)
+    left_out = {row.window for row in rows if row.window}
+    for window in chosen:
+        left_out.discard(window[0].window)
+    return Scene(drawn, len(left_out))
 
 
-class StateFromReplies:
-    """tmux as the replies so far describe it, for a recording that has no screens or no states."""
+def _windows_to_draw(windows: list[list[SceneRow]], focus: set[str]) -> list[list[SceneRow]]:
+    """The most relevant window, and a second one if it is in focus or is a current window."""
 
-    def __init__(self) -> None:
-        self.texts: dict[str, list[str]] = {}
-        self._facts: dict[str, dict[str, Json]] = {entity: {} for entity in ENTITIES}
+    def relevance(window: list[SceneRow]) -> tuple[bool, bool]:
+        ids = {row.pane.id for row in window if row.pane}
+        ids |= {window[0].session, window[0].window}
+        return bool(ids & focus), window[0].is_current_window
 
-    def hear(self, call: Call) -> None:
-        if call.answer.status != "success":
-            return
-        named = _ids(call.args)
-        if call.operation.kind == "remove":
-            self._forget(call.operation.about, named.get(call.operation.about))
-            return
-        said = call.answer.fields
-        if (
-            call.operation.kind == "create" and call.operation.about == "pane"
-        ):  # the new pane shares a window with its target, and resizes it
-            target = self._facts["pane"].get(named.pop("pane", ""), {})
-            target |= {key: name for key, name in _ids(said).items() if key != "pane"}
-            named |= {key: target[key] for key in ("window", "session") if key in target}
-            for key in _BOX:
-                target.pop(key, None)
-        for fields in (named | said, *call.answer.rows):
-            self._learn(fields)
-        text = said.get("text" if call.operation.clause == "capture.text" else "output")
-        if "pane" in named and isinstance(text, str | list):
-            joined = text if isinstance(text, str) else "\n".join(map(str, text))
-            self.texts[named["pane"]] = joined.rstrip().splitlines()
-
-    def _learn(self, fields: Json) -> None:
-        ids = _ids(fields)
-        for session, facts in self._facts["session"].items():
-            if "session" in ids and ids["session"] == facts.get("session_name"):
-                ids["session"] = session  # some replies give a session's name for its id
-        for depth, entity in enumerate(ENTITIES):
-            if entity in ids:
-                inner = ENTITIES[:depth]
-                own = {key: value for key, value in fields.items() if _owner(key) not in inner}
-                own = {key: value for key, value in own.items() if key not in ENTITIES}
-                links = {key: ids[key] for key in ENTITIES[depth:] if key in ids}
-                self._facts[entity].setdefault(ids[entity], {}).update(own | links)
-        for pane in _panes_of(str(fields.get("layout", ""))):
-            self._learn(pane | ({"window": ids["window"]} if "window" in ids else {}))
-
-    def _forget(self, entity: str, name: str | None) -> None:
-        gone = [row for row in self.rows() if name and row.get(entity) == name]
-        for inner in ENTITIES[: ENTITIES.index(entity) + 1] if gone else ():
-            for row in gone:
-                self._facts[inner].pop(row.get(inner, ""), None)
-
-    def scene(self, focus: set[str]) -> Scene:
-        return _scene([_row_from_replies(row, self.texts) for row in self.rows()], focus)
-
-    def rows(self) -> list[Json]:
-        """A row for each pane, and for each window or session in which no pane is known."""
-        rows: list[Json] = []
-        for entity in ENTITIES:
-            for name, facts in self._facts[entity].items():
-                if not any(row.get(entity) == name for row in rows):
-                    row = dict(facts)
-                    for outer in ENTITIES[1:]:
-                        row |= self._facts[outer].get(row.get(outer, ""), {})
-                    rows.append(row)
-        return rows
+    best_first = sorted(windows, key=relevance, reverse=True)
+    chosen = best_first[:1]
+    for window in best_first[1:_MOST_WINDOWS]:
+        if any(relevance(window)):
+            chosen.append(window)
+    return chosen
 
 
-def _panes_of(layout: str) -> Iterator[Json]:
-    """Each pane's id and place, from a layout in tmux's old spelling or, since 3.8, in JSON."""
-    for width, height, left, top, number in _LAYOUT_PANE.findall(layout):
-        box = map(int, (left, top, width, height))
-        yield {"pane": f"%{number}", **dict(zip(_BOX, box, strict=True))}
-    nodes = objects([dig(parse(layout).value, "L")])
-    for node in nodes:
-        nodes += objects(node.get("c"))
-        if "I" in node:
-            yield {"pane": node["I"], **dict(zip(_BOX, map(node.get, "xywh"), strict=True))}
-
-
-def _ids(fields: Json) -> dict[str, str]:
-    return {key: fields[key] for key in ENTITIES if isinstance(fields.get(key), str)}
-
-
-def _owner(field: str) -> str:
-    """The entity that a result field describes."""
-    prefix = field.partition("_")[0]
-    return prefix if prefix in ENTITIES else "pane"
+def _drawn_window(window: list[SceneRow], windows: list[list[SceneRow]]) -> DrawnWindow:
+    siblings = [other for other in windows if other[0].session == window[0].session]
+    return DrawnWindow(
+        session=window[0].session_label,
+        tabs=tuple(sibling[0].tab for sibling in siblings),
+        position=siblings.index(window),
+        panes=tuple(row.pane for row in window if row.pane),
+    )

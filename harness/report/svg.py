@@ -7,28 +7,37 @@ from rich.cells import cell_len
 from harness.report.quoting import one_line
 
 CHAR = 7.25  # a little over the widest common monospace font at 12px
-LINE = 16
+LINE = 16  # the height of a line of text
 FONT = "ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace"
 
 
 def columns(text: str) -> int:
+    """How many columns the text takes. A wide character takes two."""
     return cell_len(text)
 
 
 def fit(text: str, room: int) -> str:
     """`text` made harmless, and cut to `room` columns."""
+    # A server may send megabytes. Some characters take no column, so keep more than `room`.
     text = one_line(text[: 4 * max(room, 1)])
     if columns(text) <= room:
         return text
-    return _head(text, room - 1) + "…" if room > 0 else ""
+    if room <= 0:
+        return ""
+    return _head(text, room - 1) + "…"
 
 
 def wrap(text: str, room: int) -> list[str]:
+    """`text` made harmless, in lines of at most `room` columns."""
+    if not text:
+        return []
     lines = []
-    for rest in map(one_line, text.split("\n") if text else ()):
+    for rest in map(one_line, text.split("\n")):
         while columns(rest) > room:
             head = _head(rest, room)
-            head = head[: head.rfind(" ", room // 2) + 1] or head
+            last_space = head.rfind(" ", room // 2)
+            if last_space >= 0:  # break there, unless that would waste half of the line
+                head = head[: last_space + 1]
             lines.append(head)
             rest = rest[len(head) :]
         lines.append(rest)
@@ -36,6 +45,7 @@ def wrap(text: str, room: int) -> list[str]:
 
 
 def _head(text: str, room: int) -> str:
+    """The longest start of the text that fits in `room` columns."""
     text = text[:room]
     while columns(text) > room:
         text = text[:-1]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from harness.model.results import DRAFT_REASON, Harm, Owner
 from harness.model.run import FaultProgress
 from harness.report.faults import Fault, title_of
+from harness.report.phrases import first_few
+from harness.report.rerun import is_intermittent_exploration
 from harness.support.text import count
 
 HARMS: dict[Harm, str] = {
@@ -19,14 +21,16 @@ OWNERS: dict[Owner, str] = {
     "sdk": "the MCP SDK's",
     "tmux": "tmux's",
     "adapter": "the adapter's",
-    "unknown": "of no known owner",
+    "unknown": "no known owner",
 }
 _MOST_SCENARIOS_NAMED = 3
 
 
 @dataclass(frozen=True)
 class WorklistSection:
-    id: str
+    """The faults that stand under one heading."""
+
+    id: str  # the page links to it by this
     heading: str
     faults: list[Fault]
     is_known: bool = False  # then each fault takes one line
@@ -44,7 +48,7 @@ class WorklistItem:
 
 
 def sections_of(faults: list[Fault]) -> list[WorklistSection]:
-    """`faults` are of one release, in the order of run.json. An empty section is left out."""
+    """Sort one release's faults under their headings. An empty section is left out."""
     new = WorklistSection("new", "New faults, worst first", [])
     of_adapter = WorklistSection(
         "adapter",
@@ -56,7 +60,7 @@ def sections_of(faults: list[Fault]) -> list[WorklistSection]:
     known = WorklistSection("listed", "Known faults", [], is_known=True)
     known_of_sdk = WorklistSection("listed-sdk", "Known faults of the MCP SDK", [], is_known=True)
     for fault in faults:
-        if fault.record is None:
+        if fault.record is None:  # an error is no fault of the port's
             continue
         owner = fault.record.owner
         if fault.outcome == "known":
@@ -75,7 +79,7 @@ def item_of(fault: Fault) -> WorklistItem:
     record = fault.record
     assert record, "an error is in no worklist"
     lines = []
-    if record.trap:
+    if record.trap:  # then the title is the trap's, and the example is not yet told
         lines.append(_as_sentence(title_of(fault.result)))
         lines.append(record.remedy)
     else:
@@ -90,7 +94,7 @@ def item_of(fault: Fault) -> WorklistItem:
 
 
 def scope_of(fault: Fault) -> str:
-    """How far it reaches, and whose it is."""
+    """How far the fault reaches, and whose it is."""
     record = fault.record
     assert record
     parts = []
@@ -113,7 +117,7 @@ def owner_of(fault: Fault) -> str:
 
 
 def cause_of(fault: Fault) -> str:
-    """As the port's baseline gives it. A draft's stand-in explains nothing."""
+    """The cause that the port's baseline gives, or "". A draft's stand-in explains nothing."""
     reason = fault.record.reason if fault.record else ""
     return "" if reason.startswith(DRAFT_REASON) else reason
 
@@ -123,7 +127,7 @@ def doubt_of(fault: Fault) -> str:
     finding = fault.evidence
     if (finding and finding.intermittent) or fault.result.intermittent:
         return "It was seen once, and did not come back when the cell was played again."
-    if fault.cells[0].intermittent and fault.cells[0].scenario.startswith("explore/"):
+    if is_intermittent_exploration(fault.cells[0]):
         return "It was seen once, and did not come back when its steps were played again."
     if served := fault.result.served_before:
         return f"It shows only on a server that has served {_some_of(served)}."
@@ -144,10 +148,7 @@ def progress_in_words(progress: FaultProgress) -> str:
 
 
 def _some_of(scenarios: list[str]) -> str:
-    named = ", ".join(scenarios[:_MOST_SCENARIOS_NAMED])
-    if others := len(scenarios[_MOST_SCENARIOS_NAMED:]):
-        return f"{named} and {count(others, 'other scenario')}"
-    return named
+    return first_few(scenarios, _MOST_SCENARIOS_NAMED, "other scenario")
 
 
 def _as_sentence(text: str) -> str:

@@ -18,6 +18,7 @@ def report_files(
     run: Run, folder: Path, progress: Progress, extras: Extras | None = None
 ) -> dict[str, str]:
     """Each report's text, by its name in a run's folder. `folder` holds the run's recordings."""
+    # The page takes the run as it is, since it needs the real paths to hide them in recordings.
     files = {"index.html": page(run, folder, progress, extras)}
     run = PrivatePaths(run).hide_run(run)
     for name, svg in badges(run).items():
@@ -28,15 +29,17 @@ def report_files(
 
 
 def append_to_job_summary(run: Run, progress: Progress) -> None:
+    """On GitHub Actions, add the run to the job's summary, as far as that has room."""
     if not (name := os.environ.get("GITHUB_STEP_SUMMARY")):
         return
     run = PrivatePaths(run).hide_run(run)
     try:
         with Path(name).open("ab") as stream:
             text = summary(run, _JOB_SUMMARY_BYTES - stream.tell() - 1)
-            stream.write(f"\n{text}".encode() if text else b"")
+            if text:
+                stream.write(f"\n{text}".encode())
     except OSError as error:
         progress(f"{name}: the job summary cannot be written: {error.strerror}.")
-    else:
-        if not text:
-            progress("The job summary is full; summary.md has this run.")
+        return
+    if not text:
+        progress("The job summary is full; summary.md has this run.")

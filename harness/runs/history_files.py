@@ -1,9 +1,9 @@
 """Read earlier runs into a history, or find the one beside a run's reports."""
 
 from pathlib import Path
-from typing import cast
 
 from harness.model.run import Run
+from harness.model.stored import from_json
 from harness.report.history import History, empty_history, last_started, with_run
 from harness.report.private import PrivatePaths
 from harness.runs.file_names import HISTORY
@@ -35,7 +35,7 @@ def history_of(run: Run, earlier: list[Path]) -> History:
             raise _too_new(path)
         if started >= last_started(history):
             history = _with_public_run(history, load_run(path))
-        elif all(each["started"] != started for each in history["runs"]):
+        elif all(each.started != started for each in history.runs):
             raise UsageError(
                 f"--history {path} is older than the last run in {files[0]}.",
                 "Leave it out, or give the runs' folders with no history.json.",
@@ -58,7 +58,7 @@ def _with_public_run(history: History, run: Run) -> History:
 def _load(path: Path) -> History:
     data = read_json(path)
     validate_file(data, "history", path)
-    return cast(History, data)
+    return from_json(data, History)
 
 
 def _too_new(path: Path) -> UsageError:

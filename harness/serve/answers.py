@@ -15,12 +15,16 @@ from harness.model.recording import Recording
 from harness.model.results import WORST_FIRST, Cell
 from harness.model.run import Run
 from harness.report import summary
+from harness.report.bug import bug_report
 from harness.report.drawing import matrix_svg, replay_svg
 from harness.report.explanation import TextLimits, explain
 from harness.report.faults import Fault, faults_by_word, find_fault, release_of
-from harness.report.markdown import bug_report, matrix_table, replay_table
+from harness.report.markdown import matrix_table, replay_table
+from harness.report.origins import origin_of
+from harness.report.outcomes import area_of
 from harness.report.quoting import code, one_line, plain, table
 from harness.report.replay import disclosure, frames_of
+from harness.report.selection import only
 from harness.runs.cell_lookup import recording_if_kept
 from harness.runs.load import load_run
 from harness.scheduling.plan import needs_built_server
@@ -149,7 +153,7 @@ def ports() -> Answer:
         )
         for port in map(find_port, port_names())
     ]
-    areas = dict(sorted(Counter(map(summary.area_of, all_scenarios())).items()))
+    areas = dict(sorted(Counter(map(area_of, all_scenarios())).items()))
     listed = table(
         ["port", "language", "version", "needs `server`"],
         ([*map(plain, (r.name, r.language, r.version)), "yes" * r.needs_server] for r in rows),
@@ -176,7 +180,7 @@ def matrix(folder: Folder, place: Path | None, port: str | None = None) -> Answe
     if place is None:
         return Answer(Matrix(), NO_RUN, table(["port", "tmux"], []), MATRIX)
     run = load_run(place)
-    run = summary.only(run, [port]) if port else run
+    run = only(run, [port]) if port else run
     findings = [_finding(*each) for each in faults_by_word(run).items()]
     fixed = [short(f"{each.port}: {each.fault}") for each in run.fixed]
     status = exit_status(run)
@@ -186,7 +190,7 @@ def matrix(folder: Folder, place: Path | None, port: str | None = None) -> Answe
         rows=[
             Row(
                 subject=short(subject.id),
-                origin=short(summary.origin_of(subject)),
+                origin=short(origin_of(subject)),
                 cells=Counter(c.outcome for c in run.cells if c.subject == subject.id),
             )
             for subject in run.subjects
@@ -208,7 +212,7 @@ def _recording(folder: Folder, place: Path, cell: Cell) -> Recording | None:
 
 def _cell(run: Run, port: str | None, scenario: str | None) -> Cell | None:
     """Of those that fit, the one that went worst; then an example."""
-    cells = (summary.only(run, [port]) if port else run).cells
+    cells = (only(run, [port]) if port else run).cells
     names = {cell.scenario for cell in cells}
     if scenario and scenario not in names:
         raise UsageError(f"The run has no scenario {scenario!r}.", did_you_mean(scenario, names))

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from harness.model.coverage import Coverage
-from harness.report import summary
 from harness.report.diff import KINDS, CheckChange, compare, pair_name
+from harness.report.selection import only
 from harness.runs.load import load_run
 from harness.scheduling.choosing import choose_scenarios
 from harness.serve.answers import NO_RUN, short
@@ -86,8 +86,8 @@ def comparison(
         )
     runs = load_run(before), load_run(after)
     difference = compare(
-        summary.only(runs[0], [old]) if old else runs[0],
-        summary.only(runs[1], [new]) if new else runs[1],
+        only(runs[0], [old]) if old else runs[0],
+        only(runs[1], [new]) if new else runs[1],
         as_one_port=bool(old and new),
     )
     changes = [change for kind in KINDS for change in difference.of(kind)]
@@ -122,7 +122,7 @@ def coverage(folder: Folder, place: Path | None, port: str | None) -> Answer:
     if place is None:
         raise UsageError(NO_RUN)
     run = load_run(place)
-    subjects = (summary.only(run, [port]) if port else run).subjects
+    subjects = (only(run, [port]) if port else run).subjects
     measured = run.coverage
     names = [subject.id for subject in subjects if subject.id in measured]
     if not names:

@@ -2,74 +2,101 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from harness.findings.sightings import Attempt, attempts_in, sightings_in
 from harness.model.keys import Case
 from harness.model.results import EXAMINED, Result
 from harness.model.run import Run
-from harness.report.faults import release_of
-from harness.report.releases import Release
-
-Call = tuple[str, str, Case]  # its scenario, operation and case
-Check = tuple[str, str, str]  # a scenario, a revision and a clause
+from harness.report.releases import Release, results_of
 
 
-class Endings:
-    """How each call of one release ended."""
+class CallKey(NamedTuple):
+    """What names one call in the run of any port."""
+
+    scenario: str
+    operation: str
+    case: Case
+
+
+class CheckKey(NamedTuple):
+    """What names one check in the run of any port."""
+
+    scenario: str
+    protocol: str
+    clause: str
+
+
+class CallEndings:
+    """How each call of one release ended, and which faults showed in it."""
 
     def __init__(self, run: Run, release: Release) -> None:
-        name = release_of(release.subject)
-        results = [each for each in run.results if release_of(each) == name]
-        self.calls: dict[Call, Attempt] = {}
-        at_step: dict[object, Call] = {}
+        results = results_of(run, release)
+        self.calls: dict[CallKey, Attempt] = {}
+        call_at_step: dict[object, CallKey] = {}
         for attempt in attempts_in(results):
-            if not attempt.is_blocked and (attempt.case.is_generated or attempt.case.call):
-                call = attempt.scenario, attempt.operation, attempt.case
+            can_be_matched = attempt.case.is_generated or attempt.case.call
+            if can_be_matched and not attempt.is_blocked:
+                call = CallKey(attempt.scenario, attempt.operation, attempt.case)
                 self.calls.setdefault(call, attempt)
-                at_step[attempt.cell, attempt.step] = call
+                call_at_step[attempt.cell, attempt.step] = call
+
         # A finding about the protocol or the process belongs to no call, but to a check.
-        self.faults: dict[Call | Check, set[str]] = defaultdict(set)
+        self.faults: dict[CallKey | CheckKey, set[str]] = defaultdict(set)
         for sighting in sightings_in(results):
             if sighting.result.outcome != "error":
-                place = at_step.get(sighting.step) or _check_of(sighting.result)
+                place = call_at_step.get(sighting.step) or _check_of(sighting.result)
                 self.faults[place].add(sighting.finding.fault)
         self._passed = {_check_of(each) for each in results if each.outcome == "pass"}
         self._examined = {_check_of(each) for each in results if each.outcome in EXAMINED}
 
-    def has_verdict(self, place: Call | Check) -> bool:
+    def has_verdict(self, place: CallKey | CheckKey) -> bool:
         return place in self.calls or place in self._examined
 
-    def is_right(self, place: Call | Check) -> bool:
-        return place not in self.faults and (place in self.calls or place in self._passed)
+    def is_right(self, place: CallKey | CheckKey) -> bool:
+        """Whether the release made this call or met this check, and showed no fault there."""
+        if place in self.faults:
+            return False
+        return place in self.calls or place in self._passed
 
 
-def _check_of(result: Result) -> Check:
-    return result.scenario, result.protocol, result.clause
+def _check_of(result: Result) -> CheckKey:
+    return CheckKey(result.scenario, result.protocol, result.clause)
 
 
 @dataclass
-class Outcomes:
-    """What one side does where the other does not."""
+class CallDifferences:
+    """What one release does where another does not."""
 
     # By operation: the awkward values, or else the scenarios, in which it alone refuses.
     refusals: dict[str, list[str]] = field(default_factory=dict)
-    own_faults: Counter[str] = field(default_factory=Counter)  # calls where the other is right
-    shared_faults: set[str] = field(default_factory=set)  # the other fails wherever it was tried
+    # For each fault, in how many places it shows where the other release is right.
+    own_faults: Counter[str] = field(default_factory=Counter)
+    # The faults that show only where the other release is wrong too.
+    shared_faults: set[str] = field(default_factory=set)
 
 
-def outcomes_of(side: Endings, other: Endings) -> Outcomes:
-    outcomes = Outcomes()
+def call_differences(side: CallEndings, other: CallEndings) -> CallDifferences:
+    found = CallDifferences()
     for call, attempt in side.calls.items():
         theirs = other.calls.get(call)
-        if attempt.was_refused and theirs and theirs.was_carried_out and other.is_right(call):
-            named = outcomes.refusals.setdefault(attempt.operation, [])
-            for name in [value for _, value in attempt.case.values[:1]] or [attempt.scenario]:
-                if name not in named:
-                    named.append(name)
+        other_did_it = theirs is not None and theirs.was_carried_out and other.is_right(call)
+        if attempt.was_refused and other_did_it:
+            names = found.refusals.setdefault(attempt.operation, [])
+            if (name := _what_was_refused(call)) not in names:
+                names.append(name)
     for place, faults in side.faults.items():
         if other.is_right(place):
-            outcomes.own_faults.update(faults)
+            found.own_faults.update(faults)
         elif other.has_verdict(place):
-            outcomes.shared_faults.update(faults)
-    outcomes.shared_faults -= outcomes.own_faults.keys()
-    return outcomes
+            found.shared_faults.update(faults)
+    found.shared_faults -= found.own_faults.keys()
+    return found
+
+
+def _what_was_refused(call: CallKey) -> str:
+    """The name of the call's awkward value, or of its scenario if it has none."""
+    if not call.case.values:
+        return call.scenario
+    _, value = call.case.values[0]
+    return value

@@ -1,14 +1,16 @@
 """A comparison, as sections of plain lines. The terminal, Markdown and the page all show these."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from harness.contract.operations import operations
 from harness.model.run import Run
-from harness.report.comparison.calls import Endings, Outcomes, outcomes_of
+from harness.report.comparison.calls import CallDifferences, CallEndings, call_differences
 from harness.report.comparison.tools import ToolDifference, difference_of, only_in_each
 from harness.report.faults import Fault
 from harness.report.gaps import ADVICE, Gap, mapping_of
+from harness.report.phrases import first_few
 from harness.report.releases import Release, compared_scenarios
 from harness.support.text import count
 
@@ -22,7 +24,8 @@ _USUAL_CHOICES = {
     "swap_focus": "follows",
     "move_focus": "stays",
 }
-_NOT_CHOICES = ("cut_notice",)
+_NOT_CHOICES = ("cut_notice",)  # a pattern, which differs for every port
+_MOST_NAMES = 8
 
 
 @dataclass(frozen=True)
@@ -34,32 +37,38 @@ class ComparisonLine:
 @dataclass(frozen=True)
 class ComparisonSection:
     heading: str
-    lines: list[ComparisonLine] = field(default_factory=list)
+    lines: list[ComparisonLine]
 
 
 class Comparison:
-    """Of two ports, or of an older and a newer release of one."""
+    """Two ports, or an older and a newer release of one port, each given with its run.
+
+    Every pair of values in it has the first side's and then the second's.
+    """
 
     def __init__(self, first: tuple[Run, Release], second: tuple[Run, Release]) -> None:
-        self.sides = first[1], second[1]
-        self.is_of_one_port = first[1].port == second[1].port
-        self.names = first[1].port, second[1].port
-        if self.is_of_one_port:
-            self.names = first[1].version, second[1].version
-            if first[1].version == second[1].version:
-                self.names = "the first run", "the second run"
-        endings = Endings(*first), Endings(*second)
-        self._outcomes = outcomes_of(*endings), outcomes_of(*reversed(endings))
-        self.calls = len(endings[0].calls.keys() & endings[1].calls.keys())
-        self.scenarios = compared_scenarios(list(self.sides))
-        tools = self.sides[0].tools, self.sides[1].tools
+        first_run, one = first
+        second_run, other = second
+        self.sides = one, other
+        self.names = _names_of(one, other)
+        self.scenarios = compared_scenarios([one, other])
+
+        endings = CallEndings(first_run, one)
+        other_endings = CallEndings(second_run, other)
+        self._common_calls = len(endings.calls.keys() & other_endings.calls.keys())
+        self._calls = (
+            call_differences(endings, other_endings),
+            call_differences(other_endings, endings),
+        )
+        self._shared_traps = _traps_of(one) & _traps_of(other)
+
         # A docs transcript names only the tools that it calls.
         self._has_listings = all(side.ran_live and side.tools for side in self.sides)
-        self._own_tools = only_in_each(list(tools[0]), list(tools[1]))
-        self._differences: list[ToolDifference] = []
-        for name in tools[0]:
-            if name in tools[1]:
-                self._differences.append(difference_of(name, tools[0][name], tools[1][name]))
+        self._own_tools = only_in_each(list(one.tools), list(other.tools))
+        self._common_tools: list[ToolDifference] = []
+        for name, tool in one.tools.items():
+            if name in other.tools:
+                self._common_tools.append(difference_of(name, tool, other.tools[name]))
 
     @property
     def title(self) -> str:
@@ -67,171 +76,183 @@ class Comparison:
 
     @property
     def summary(self) -> str:
-        compared = f"{count(len(self.scenarios), 'scenario')} and {count(self.calls, 'call')}"
+        scenarios = count(len(self.scenarios), "scenario")
+        compared = f"They were compared on {scenarios} and {count(self._common_calls, 'call')}."
         if not self._has_listings:
-            return f"They were compared on {compared}. One of them has no listing of its tools."
-        alike = sum(difference.is_empty for difference in self._differences)
+            return f"{compared} One of them has no listing of its tools."
+        alike = sum(tool.is_empty for tool in self._common_tools)
         return (
-            f"Both list {count(len(self._differences), 'tool')} by the same name, and "
-            f"{alike} of those have the same arguments and result. "
-            f"They were compared on {compared}."
+            f"Both list {count(len(self._common_tools), 'tool')} by the same name, and "
+            f"{alike} of those have the same arguments and result. {compared}"
         )
 
     def sections(self) -> list[ComparisonSection]:
+        """Every section that has something to say."""
         sections = self.listing_sections()
-        sections.append(ComparisonSection("Calls that only one refuses", self._refusals()))
-        sections.append(ComparisonSection("Different conventions", self._conventions()))
-        for name, side, outcomes in zip(self.names, self.sides, self._outcomes, strict=True):
-            own = [fault for fault in side.faults if _trap_of(fault) not in self._shared_traps()]
-            sections.append(
-                ComparisonSection(f"Faults of {name} alone", _own_faults(own, outcomes))
-            )
+        sections.append(_section("Calls that only one refuses", self._refusals()))
+        sections.append(_section("Different conventions", self._conventions()))
+        for name, side, calls in zip(self.names, self.sides, self._calls, strict=True):
+            lines = self._own_faults(side, calls)
+            sections.append(ComparisonSection(f"Faults of {name} alone", lines))
         sections.append(ComparisonSection("Faults of both", self._shared_faults()))
         sections.append(self.gaps())
         return [section for section in sections if section.lines]
 
     def listing_sections(self) -> list[ComparisonSection]:
+        """The sections on how the two servers' lists of tools differ."""
         if not self._has_listings:
             return []
         sections = []
-        if self.is_of_one_port:
-            sections.append(ComparisonSection("Changes that would break a client", self._breaks()))
+        if self.sides[0].port == self.sides[1].port:
+            sections.append(_section("Changes that would break a client", self._breaks()))
         own_tools = []
         for name, tools in zip(self.names, self._own_tools, strict=True):
             if tools:
-                own_tools.append(ComparisonLine(f"{name}: {', '.join(tools)}"))
-        sections.append(ComparisonSection("Tools that only one has", own_tools))
+                own_tools.append(f"{name}: {', '.join(tools)}")
+        sections.append(_section("Tools that only one has", own_tools))
         heading = f"Tools that differ ({self.names[0]} / {self.names[1]})"
-        sections.append(ComparisonSection(heading, self._tool_lines()))
+        sections.append(_section(heading, self._differing_tools()))
         return [section for section in sections if section.lines]
 
-    def _breaks(self) -> list[ComparisonLine]:
-        lines = [ComparisonLine(f"{tool} is gone") for tool in self._own_tools[0]]
-        for difference in self._differences:
+    def gaps(self) -> ComparisonSection:
+        """The section on the scenarios that could not be compared, and why."""
+        one, other = self.sides
+        counts: tuple[Counter[Gap], Counter[Gap]] = (Counter(), Counter())
+        # Each scenario is counted once, for the first side that has no verdict on it.
+        for scenario in one.scenarios.keys() | other.scenarios.keys():
+            if gap := one.gap_in(scenario):
+                counts[0][gap] += 1
+            elif gap := other.gap_in(scenario):
+                counts[1][gap] += 1
+        lines = []
+        for gap in Gap:
+            figures = []
+            for name, of_side in zip(self.names, counts, strict=True):
+                if of_side[gap]:
+                    figures.append(f"{name} {of_side[gap]}")
+            if figures:
+                lines.append(f"{gap.value.capitalize()} ({', '.join(figures)}). {ADVICE[gap]}")
+        total = counts[0].total() + counts[1].total()
+        return _section(f"Not compared: {count(total, 'scenario')}", lines)
+
+    def _breaks(self) -> list[str]:
+        lines = [f"{tool} is gone" for tool in self._own_tools[0]]
+        for difference in self._common_tools:
             if difference.breaks:
-                lines.append(ComparisonLine(f"{difference.tool}: {'; '.join(difference.breaks)}"))
+                lines.append(f"{difference.tool}: {'; '.join(difference.breaks)}")
         return lines
 
-    def _tool_lines(self) -> list[ComparisonLine]:
-        """An argument that one adds to most of its tools is told once."""
+    def _differing_tools(self) -> list[str]:
         lines = []
-        everywhere: tuple[list[str], list[str]] = ([], [])
-        for side, name in enumerate(self.names):
-            seen = Counter(each for found in self._differences for each in found.arguments[side])
-            told = []
-            for argument, number in seen.most_common():
-                if number > max(2, len(self._differences) / 2):
-                    everywhere[side].append(argument)
-                    told.append(f"{argument} ({count(number, 'tool')})")
-            if told:
-                lines.append(
-                    ComparisonLine(f"Besides what follows, only {name} takes {', '.join(told)}")
-                )
+        # An argument that one side adds to most of its tools is told once, and first.
+        widespread = self._widespread_arguments(0), self._widespread_arguments(1)
+        for name, arguments in zip(self.names, widespread, strict=True):
+            named = [f"{each} ({count(number, 'tool')})" for each, number in arguments.items()]
+            if named:
+                lines.append(f"Besides what follows, only {name} takes {', '.join(named)}")
         tools_by_words: dict[str, list[str]] = defaultdict(list)
-        for difference in self._differences:
-            if words := _in_words(difference, everywhere):
+        for difference in self._common_tools:
+            if words := _in_words(difference, widespread):
                 tools_by_words[words].append(difference.tool)
         for words, tools in tools_by_words.items():
-            lines.append(ComparisonLine(f"{', '.join(tools)}: {words}"))
+            lines.append(f"{', '.join(tools)}: {words}")
         return lines
 
-    def _refusals(self) -> list[ComparisonLine]:
+    def _widespread_arguments(self, side: int) -> dict[str, int]:
+        """The arguments that only this side takes in most tools, and in how many each."""
+        tools_with_argument: Counter[str] = Counter()
+        for difference in self._common_tools:
+            tools_with_argument.update(difference.arguments[side])
+        threshold = max(2, len(self._common_tools) / 2)
+        return {name: n for name, n in tools_with_argument.most_common() if n > threshold}
+
+    def _refusals(self) -> list[str]:
         lines = []
-        for name, outcomes in zip(self.names, self._outcomes, strict=True):
-            by_cases: dict[str, list[str]] = defaultdict(list)
-            for operation, cases in outcomes.refusals.items():
-                by_cases[", ".join(cases)].append(operation)
-            told = [f"{', '.join(names)} ({cases})" for cases, names in by_cases.items()]
-            if told:
-                lines.append(ComparisonLine(f"{name} may refuse, and does: {'; '.join(told)}"))
+        for name, calls in zip(self.names, self._calls, strict=True):
+            operations_by_cases: dict[str, list[str]] = defaultdict(list)
+            for operation, cases in calls.refusals.items():
+                operations_by_cases[", ".join(cases)].append(operation)
+            groups = [f"{', '.join(each)} ({words})" for words, each in operations_by_cases.items()]
+            if groups:
+                lines.append(f"{name} may refuse, and does: {'; '.join(groups)}")
         return lines
 
-    def _conventions(self) -> list[ComparisonLine]:
-        first, second = (_choices_of(side) for side in self.sides)
+    def _conventions(self) -> list[str]:
+        first, second = _choices_of(self.sides[0]), _choices_of(self.sides[1])
         lines = []
         for name in sorted(first.keys() & second.keys()):
-            if first[name] != second[name] and all(_has_use_for(name, s) for s in self.sides):
+            matters = all(_has_use_for(name, side) for side in self.sides)
+            if matters and first[name] != second[name]:
                 choices = f"{first[name]} for {self.names[0]}, {second[name]} for {self.names[1]}"
-                lines.append(ComparisonLine(f"{name}: {choices}"))
+                lines.append(f"{name}: {choices}")
         return lines
 
-    def _shared_traps(self) -> set[str]:
-        first, second = ({_trap_of(fault) for fault in side.faults} for side in self.sides)
-        return (first & second) - {""}
+    def _own_faults(self, side: Release, calls: CallDifferences) -> list[ComparisonLine]:
+        lines = []
+        of_the_protocol = []
+        for fault in side.faults:
+            places = calls.own_faults[fault.name]
+            if fault.record is None or fault.trap in self._shared_traps or not places:
+                continue
+            harm = fault.record.harm
+            if harm == "protocol":
+                # An agent seldom notices a flaw in the form of the protocol, so those share a line.
+                of_the_protocol.append(fault.name)
+            else:
+                text = f"{harm.capitalize()}: {fault.title} ({count(places, 'place')})"
+                lines.append(ComparisonLine(f"{text} [{fault.name}]", fault))
+        if of_the_protocol:
+            lines.append(ComparisonLine(f"Protocol: {', '.join(of_the_protocol)}"))
+        return lines
 
     def _shared_faults(self) -> list[ComparisonLine]:
-        """Those that both show in the same calls, or that are the same trap."""
+        """The faults that both show in the same calls, or that are the same trap."""
         lines = []
         for fault in self.sides[0].faults:
-            is_shared = fault.name in self._outcomes[0].shared_faults
-            if is_shared or _trap_of(fault) in self._shared_traps():
+            if fault.name in self._calls[0].shared_faults or fault.trap in self._shared_traps:
                 lines.append(ComparisonLine(f"{fault.title} [{fault.name}]", fault))
         return lines
 
-    def gaps(self) -> ComparisonSection:
-        """Each scenario is counted once, for the first side that has no verdict on it."""
-        counts: Counter[tuple[int, Gap]] = Counter()
-        for scenario in self.sides[0].scenarios.keys() | self.sides[1].scenarios.keys():
-            for index, side in enumerate(self.sides):
-                if gap := side.gap_in(scenario):
-                    counts[index, gap] += 1
-                    break
-        lines = []
-        for gap in Gap:
-            told = [
-                f"{name} {counts[i, gap]}" for i, name in enumerate(self.names) if counts[i, gap]
-            ]
-            if told:
-                lines.append(
-                    ComparisonLine(f"{gap.value.capitalize()} ({', '.join(told)}). {ADVICE[gap]}")
-                )
-        return ComparisonSection(f"Not compared: {count(counts.total(), 'scenario')}", lines)
+
+def _section(heading: str, texts: list[str]) -> ComparisonSection:
+    return ComparisonSection(heading, list(map(ComparisonLine, texts)))
 
 
-def _in_words(difference: ToolDifference, told_already: tuple[list[str], list[str]]) -> str:
+def _names_of(one: Release, other: Release) -> tuple[str, str]:
+    """The shortest names that tell the two apart."""
+    if one.port != other.port:
+        return one.port, other.port
+    if one.version != other.version:
+        return one.version, other.version
+    return "the first run", "the second run"
+
+
+def _traps_of(release: Release) -> set[str]:
+    return {fault.trap for fault in release.faults if fault.trap}
+
+
+def _in_words(difference: ToolDifference, told_already: Sequence[Mapping[str, int]]) -> str:
+    """How one tool differs, leaving out each side's arguments that were told already."""
+    first = [name for name in difference.arguments[0] if name not in told_already[0]]
+    second = [name for name in difference.arguments[1] if name not in told_already[1]]
     parts = []
-    arguments = []
-    for names, told in zip(difference.arguments, told_already, strict=True):
-        arguments.append([name for name in names if name not in told])
-    for label, sides in (("arguments", arguments), ("result", list(difference.fields))):
-        if any(sides):
-            parts.append(f"{label} {' / '.join(_some_of(names) for names in sides)}")
-    return "; ".join([*parts, *difference.changes])
+    if first or second:
+        parts.append(f"arguments {_listed(first)} / {_listed(second)}")
+    if any(difference.fields):
+        parts.append(f"result {_listed(difference.fields[0])} / {_listed(difference.fields[1])}")
+    return "; ".join(parts + difference.changes)
 
 
-def _some_of(names: list[str], most: int = 8) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
+def _listed(names: list[str]) -> str:
+    if len(names) > _MOST_NAMES:
+        return first_few(names, _MOST_NAMES - 1)  # the count takes the place of the last name
     return ", ".join(names) or "none"
 
 
-def _trap_of(fault: Fault) -> str:
-    return fault.record.trap if fault.record else ""
-
-
-def _own_faults(faults: list[Fault], outcomes: Outcomes) -> list[ComparisonLine]:
-    """An agent seldom notices a flaw in the form of the protocol, so those share a line."""
-    lines = []
-    of_the_protocol = []
-    for fault in faults:
-        if fault.record is None or not outcomes.own_faults[fault.name]:
-            continue
-        if fault.record.harm == "protocol":
-            of_the_protocol.append(fault.name)
-            continue
-        harm, places = fault.record.harm, count(outcomes.own_faults[fault.name], "place")
-        lines.append(
-            ComparisonLine(f"{harm.capitalize()}: {fault.title} ({places}) [{fault.name}]", fault)
-        )
-    if of_the_protocol:
-        lines.append(ComparisonLine(f"Protocol: {', '.join(of_the_protocol)}"))
-    return lines
-
-
 def _choices_of(release: Release) -> dict[str, str]:
+    """What the release does, for each convention that is a choice among named ways."""
     choices = dict(_USUAL_CHOICES)
-    declared = release.subject.surface.conventions if release.subject.surface else {}
-    for name, choice in declared.items():
+    for name, choice in release.conventions.items():
         if isinstance(choice, str) and name not in _NOT_CHOICES:
             choices[name] = choice
     return choices
@@ -239,5 +260,5 @@ def _choices_of(release: Release) -> dict[str, str]:
 
 def _has_use_for(convention: str, release: Release) -> bool:
     """A port with no tool to swap panes makes no choice about the focus after a swap."""
-    bearing = [name for name, each in operations().items() if convention in each.conventions]
-    return not bearing or any(mapping_of(release.subject, name) for name in bearing)
+    affected = [name for name, each in operations().items() if convention in each.conventions]
+    return not affected or any(mapping_of(release.subject, name) for name in affected)

@@ -7,7 +7,7 @@ from harness.report.quoting import code, one_line, plain
 
 
 def terminal_lines(sections: list[ComparisonSection]) -> Iterator[tuple[str, str]]:
-    """Each with its style."""
+    """The lines to print, each with its style."""
     for section in sections:
         yield f"\n{one_line(section.heading)}", "bold"
         for line in section.lines:
@@ -15,7 +15,7 @@ def terminal_lines(sections: list[ComparisonSection]) -> Iterator[tuple[str, str
 
 
 def markdown_parts(sections: list[ComparisonSection]) -> Iterator[str]:
-    """A line holds a server's own names, so it is written as code."""
+    """The paragraphs of Markdown. A line holds a server's own names, so it is written as code."""
     for section in sections:
         yield f"### {plain(section.heading)}"
         yield "\n".join(f"- {code(line.text)}" for line in section.lines)

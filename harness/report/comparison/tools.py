@@ -8,7 +8,7 @@ from harness.support.text import brief
 
 @dataclass
 class ToolDifference:
-    """Of a tool that both list."""
+    """How a tool differs between two servers that both list it."""
 
     tool: str
     arguments: tuple[list[str], list[str]]  # those that only the first has, and only the second
@@ -22,6 +22,7 @@ class ToolDifference:
 
 
 def only_in_each(first: list[str], second: list[str]) -> tuple[list[str], list[str]]:
+    """The names that only the first list has, and those that only the second has."""
     return sorted(set(first) - set(second)), sorted(set(second) - set(first))
 
 
@@ -29,7 +30,7 @@ def difference_of(tool: str, first: ToolCoverage, second: ToolCoverage) -> ToolD
     arguments = only_in_each(list(first.arguments), list(second.arguments))
     difference = ToolDifference(tool, arguments)
     difference.breaks += [f"it no longer takes {name}" for name in arguments[0]]
-    if first.signature is None or second.signature is None:
+    if first.signature is None or second.signature is None:  # a run of release 0.1.0 has none
         return difference
     old, new = first.signature, second.signature
     if old.fields is not None and new.fields is not None:
@@ -57,18 +58,22 @@ def _compare_argument(name: str, old: Signature, new: Signature, found: ToolDiff
     was, now = old.types[name], new.types[name]
     if was and now and was != now:
         found.changes.append(f"{name} is {' or '.join(was)} / {' or '.join(now)}")
-        accepted = {*now, "integer"} if "number" in now else set(now)
+        accepted = set(now)
+        if "number" in accepted:  # in JSON Schema, every integer is a number
+            accepted.add("integer")
         if not accepted.issuperset(was):
             found.breaks.append(f"{name} has another type")
     if name in old.defaults and name in new.defaults:
-        defaults = old.defaults[name], new.defaults[name]
-        if defaults[0] != defaults[1]:
-            found.changes.append(f"{name} defaults to {brief(defaults[0])} / {brief(defaults[1])}")
+        old_default, new_default = old.defaults[name], new.defaults[name]
+        if old_default != new_default:
+            found.changes.append(f"{name} defaults to {brief(old_default)} / {brief(new_default)}")
             found.breaks.append(f"{name} has another default")
     if name in old.choices and name in new.choices:
-        choices = [[brief(each) for each in side.choices[name]] for side in (old, new)]
-        gone, gained = only_in_each(*choices)
+        old_choices = list(map(brief, old.choices[name]))
+        new_choices = list(map(brief, new.choices[name]))
+        gone, gained = only_in_each(old_choices, new_choices)
         if gone or gained:
-            found.changes.append(f"{name} takes {', '.join(choices[0])} / {', '.join(choices[1])}")
+            both = f"{', '.join(old_choices)} / {', '.join(new_choices)}"
+            found.changes.append(f"{name} takes {both}")
         if gone:
             found.breaks.append(f"{name} no longer takes {', '.join(gone)}")

@@ -4,34 +4,40 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import combinations, zip_longest
+from typing import NamedTuple
 
 from harness.findings.harm import rank_of
 from harness.findings.names import free_name, slug
-from harness.model.results import EXAMINED, WORST_FIRST, Cell, Outcome, Result, is_generated
+from harness.model.results import WORST_FIRST, Cell, Outcome, Result, is_generated
 from harness.model.run import Run
 from harness.model.subject import Subject
 from harness.report.faults import Fault, call_of, distinct_examples, finding_of, release_of
+from harness.report.outcomes import BROKEN, area_of, is_partial
 from harness.report.ranking import ranking_of
-from harness.report.releases import Release, compared_scenarios, leading_releases, releases_of
-from harness.report.summary import BROKEN, area_of, is_partial
-from harness.support.text import brief, digest
-from harness.support.versions import release_order
+from harness.report.releases import (
+    Release,
+    age_of,
+    compared_scenarios,
+    leading_releases,
+    releases_of,
+)
+from harness.support.text import digest
 
-_SOUND: frozenset[Outcome] = frozenset({"pass", "unsupported"})
-_FEW_CELLS = 200
-_MOST_EXAMPLES = 100  # of one fault that get a view. One in every reply has thousands
-
-
-def _slug(text: str) -> str:
-    """For an id, in which `--` is kept to part a view from a place within it."""
-    tidy = re.fullmatch(r"[A-Za-z0-9]+([.@-][A-Za-z0-9]+)*", text)
-    return text.replace(".", "_").replace("@", "-") if tidy else digest(text)
+_NOTHING_WRONG: frozenset[Outcome] = frozenset({"pass", "unsupported"})
+_FEW_CELLS = 200  # in a run this small, every cell gets a replay
+_MOST_EXAMPLES = 100  # of one fault that get a view. A fault in every reply has thousands
 
 
-def pairs_of(table: object) -> list[tuple[str, str]]:
-    """A table of a surface, as text. run.json's schema does not look inside surfaces."""
-    items = table.items() if isinstance(table, dict) else ()
-    return [(key, value if isinstance(value, str) else brief(value, 2000)) for key, value in items]
+def _id_part(text: str) -> str:
+    """The text as a part of an HTML id. It has no `--`, which parts a view from a place in it."""
+    if re.fullmatch(r"[A-Za-z0-9]+([.@-][A-Za-z0-9]+)*", text):
+        return text.replace(".", "_").replace("@", "-")
+    return digest(text)
+
+
+class LinkedExample(NamedTuple):
+    view_id: str
+    example: Result
 
 
 @dataclass
@@ -39,7 +45,7 @@ class ReplayGroup:
     """Cells that differ only in tmux or as repeats, with the same verdicts. The first is drawn."""
 
     cells: list[Cell]
-    examples: list[tuple[str, Result]]  # of the first cell, each with the id of its view
+    examples: list[LinkedExample]  # those in the first cell
     has_view: bool
 
     @property
@@ -52,11 +58,12 @@ class ReplayGroup:
 
     @property
     def rank(self) -> int:
+        """A sort key that puts the worst outcome first."""
         return WORST_FIRST.index(self.cell.outcome)
 
     @property
     def urgency(self) -> tuple[bool, int]:
-        """Which replays get room first: the examples, and then the worst."""
+        """Which replays get room first: the worked examples, and then the worst."""
         return area_of(self.cell.scenario) != "example", self.rank
 
     @property
@@ -64,23 +71,29 @@ class ReplayGroup:
         return list(dict.fromkeys(cell.tmux for cell in self.cells))
 
     def link(self, example: Result | None = None) -> str:
-        """An id to link to: the step of that example, if it has one. Empty if there is no view."""
-        if not self.has_view:
-            return self.examples[0][0] if self.examples and not example else ""
-        finding = finding_of(example) if example else None
-        if finding and finding.step is not None:
-            return f"{self.id}--{finding.step + 1}"
-        return self.id
+        """The id to link to for the replay, or for that example's step in it. It may be ""."""
+        if self.has_view:
+            step = _step_of(example) if example else None
+            return self.id if step is None else f"{self.id}--{step + 1}"
+        if example is None and self.examples:  # a finding is the next best thing to a replay
+            return self.examples[0].view_id
+        return ""
 
-    def examples_at(self, step: int | None, steps: int) -> list[tuple[str, Result]]:
-        """None gives those that are at none of the `steps`."""
+    def examples_at(self, step: int | None, step_count: int) -> list[LinkedExample]:
+        """The examples at that step. A step of None gives those that are at no drawn step."""
         found = []
-        for view, example in self.examples:
-            finding = finding_of(example)
-            at = (steps if finding.step is None else finding.step) if finding else steps
-            if step == (at if at < steps else None):
-                found.append((view, example))
+        for linked in self.examples:
+            own_step = _step_of(linked.example)
+            if own_step is not None and own_step >= step_count:
+                own_step = None
+            if own_step == step:
+                found.append(linked)
         return found
+
+
+def _step_of(example: Result) -> int | None:
+    finding = finding_of(example)
+    return finding.step if finding else None
 
 
 @dataclass
@@ -88,63 +101,68 @@ class MatrixRow:
     """A scenario or an area, across ports."""
 
     name: str
-    failing: bool
-    disputed: bool  # one release meets it, and another breaks it
-    scenarios: list["MatrixRow"] = field(default_factory=list)
+    failing: bool = False
+    disputed: bool = False  # one release meets it, and another breaks it
+    scenarios: list["MatrixRow"] = field(default_factory=list)  # of an area
 
     @property
     def classes(self) -> str:
-        """What the filters hide it by."""
-        return " ".join(["sound"] * (not self.failing) + ["agreed"] * (not self.disputed))
+        """The CSS classes by which the filters hide it."""
+        classes = []
+        if not self.failing:
+            classes.append("sound")
+        if not self.disputed:
+            classes.append("agreed")
+        return " ".join(classes)
 
 
 class Outline:
+    """The page's table of contents: what it shows, in which order, and under which ids."""
+
     def __init__(self, run: Run) -> None:
         self.run = run
         releases = releases_of(run)
+        self._releases = {release_of(each.subject): each for each in releases}
         self.ranking = ranking_of(releases)
         # One release of each port, the best first; then the ports' other releases.
         ranked = [score.release for score in self.ranking.scores]
-        rest = [each for each in leading_releases(releases) if each not in ranked]
-        self.leaders = ranked + sorted(rest, key=_best_judged_first)
+        unranked = [each for each in leading_releases(releases) if each not in ranked]
+        self.leaders = ranked + sorted(unranked, key=_best_judged_first)
         self.others = [each for each in releases if each not in self.leaders]
         self.releases = self.leaders + self.others
-        self._releases = {release_of(each.subject): each for each in releases}
+        self.compared = compared_scenarios(self.releases)
+        self.areas = self._areas()
+        self._reasons = _reasons_in(run)
+
+        # The faults get their ids first, since replays link to them.
         self.faults: dict[str, Fault] = {}  # by the id of its view
         self._fault_ids: dict[Fault, str] = {}
         self._example_ids: dict[tuple[str, object], str] = {}  # by its fault's id and its call
         for release in self.releases:
-            for fault in (*release.errors, *release.faults):
+            for fault in release.errors + release.faults:
                 self._give_ids(release, fault)
-        self._replays: dict[str, ReplayGroup] = {}  # by the id of each of its cells
-        self._scenarios: dict[Release, dict[str, list[ReplayGroup]]] = {
-            release: defaultdict(list) for release in releases
-        }
-        self._share_replays()
-        # By release and outcome: each reason that results give, and the scenarios that have it.
-        self._reasons: dict[tuple[str, Outcome], dict[str, dict[str, None]]] = defaultdict(dict)
-        for result in run.results:
-            if result.reason and not result.findings:
-                reasons = self._reasons[release_of(result), result.outcome]
-                reasons.setdefault(result.reason, {})[result.scenario] = None
-        self.areas = self._areas()
-        self.compared = compared_scenarios(self.releases)
+
+        self._replays = self._group_cells()
+        self._replay_by_cell: dict[str, ReplayGroup] = {}
+        for replay in self._replays:
+            for cell in replay.cells:
+                self._replay_by_cell[cell.id] = replay
 
     def release_of(self, item: Cell | Subject) -> Release:
         return self._releases[release_of(item)]
 
     def id_of(self, release: Release, view: str = "port") -> str:
-        """Of its `port`, `coverage` or `scenarios` view."""
-        return f"{view[0]}-{_slug(release_of(release.subject))}"
+        """The id of the release's `port`, `coverage` or `scenarios` view."""
+        return f"{view[0]}-{_id_part(release_of(release.subject))}"
 
     def pairs(self) -> list[tuple[Release, Release]]:
-        """Those that ran live: each two ports, and each port's releases with its leading one."""
+        """The live releases to compare: each two ports, and a port's others with its leader."""
         live = [release for release in self.leaders if release.ran_live]
         pairs = list(combinations(sorted(live, key=lambda each: each.port), 2))
         for other in self.others:
             for leader in live:
                 if other.ran_live and other.port == leader.port:
-                    older, newer = sorted((other, leader), key=_by_age)
+                    older, newer = sorted((other, leader), key=lambda each: age_of(each.version))
                     pairs.append((older, newer))
         return pairs
 
@@ -152,7 +170,7 @@ class Outline:
         return f"v-{slug(self.short_name(one))}-and-{slug(self.short_name(other))}"
 
     def area_link(self, release: Release, area: str) -> str:
-        return f"{self.id_of(release, 'scenarios')}--{_slug(area)}"
+        return f"{self.id_of(release, 'scenarios')}--{_id_part(area)}"
 
     def short_name(self, release: Release) -> str:
         return release.port if release in self.leaders else release.name
@@ -166,11 +184,11 @@ class Outline:
         )
 
     def _give_ids(self, release: Release, fault: Fault) -> None:
-        """They hold no version, unless two releases need one, so a link lasts from run to run."""
+        # An id holds no version unless two releases need one, so a link lasts from run to run.
         id = free_name("f-" + slug(self.short_name(release), fault.name), self.faults)
         self.faults[id] = fault
         self._fault_ids[fault] = id
-        first, *others = distinct_examples(fault)[:_MOST_EXAMPLES]
+        first, *others = self.examples_with_views(fault)
         self._example_ids[id, call_of(first)] = id
         for example in others:
             call = call_of(example)
@@ -180,7 +198,7 @@ class Outline:
         return self._fault_ids[fault]
 
     def example_id(self, fault: Fault, example: Result) -> str:
-        """Of the view of that example; or of its fault's, if it has none."""
+        """The id of that example's view; or of its fault's, if it has none."""
         id = self._fault_ids[fault]
         return self._example_ids.get((id, call_of(example)), id)
 
@@ -188,13 +206,16 @@ class Outline:
         return distinct_examples(fault)[:_MOST_EXAMPLES]
 
     def urgent(self) -> list[Fault]:
-        """What is new, the worst first, and within one harm from each release in turn."""
-        each = ([*release.errors, *release.new] for release in self.releases)
-        faults = [fault for turn in zip_longest(*each) for fault in turn if fault]
+        """The errors, and then the new faults with the worst harm first."""
+        # Take one from each release in turn, so that no port fills the top of the list.
+        by_release = [release.errors + release.new for release in self.releases]
+        faults: list[Fault] = []
+        for turn in zip_longest(*by_release):
+            faults += [fault for fault in turn if fault]
         return sorted(faults, key=lambda each: rank_of(each.record.harm) if each.record else -1)
 
     def red_releases(self) -> list[Release]:
-        """Those whose faults or stale entries fail the run."""
+        """The releases whose faults or stale entries fail the run."""
         stale = {entry.port for entry in self.run.stale}
         red = []
         for release in self.releases:
@@ -203,75 +224,91 @@ class Outline:
                 red.append(release)
         return red
 
-    def reasons(self, release: Release, outcome: Outcome) -> dict[str, dict[str, None]]:
+    def reasons(self, release: Release, outcome: Outcome) -> dict[str, list[str]]:
+        """Each reason that the release's results give for that outcome, and its scenarios."""
         return self._reasons[release_of(release.subject), outcome]
 
     def replay_of(self, cell: Cell) -> ReplayGroup:
-        return self._replays[cell.id]
+        return self._replay_by_cell[cell.id]
 
     def recorded_replays(self) -> list[ReplayGroup]:
-        replays = {id(each): each for each in self._replays.values() if each.has_view}
-        return list(replays.values())
+        return [replay for replay in self._replays if replay.has_view]
 
     def areas_of(self, release: Release) -> dict[str, list[list[ReplayGroup]]]:
-        """Each area's scenarios, the worst first."""
+        """For each area, the replays of each of its scenarios. The worst scenario comes first."""
+        by_scenario = defaultdict(list)
+        for replay in self._replays:
+            if self.release_of(replay.cell) is release:
+                by_scenario[replay.cell.scenario].append(replay)
         areas = defaultdict(list)
-        for name, replays in sorted(self._scenarios[release].items()):
-            areas[area_of(name)].append(replays)
+        for scenario in sorted(by_scenario):
+            areas[area_of(scenario)].append(by_scenario[scenario])
         for scenarios in areas.values():
             scenarios.sort(key=lambda replays: min(replay.rank for replay in replays))
         return dict(areas)
 
     def worst_cells(self, release: Release, area: MatrixRow) -> list[Cell]:
-        """One for each scenario of the area that the release was given."""
-        cells = (release.scenarios.get(row.name) for row in area.scenarios)
-        return [cell for cell in cells if cell]
+        """The worst cell of each scenario of the area that the release was given."""
+        played = release.scenarios
+        return [played[row.name] for row in area.scenarios if row.name in played]
 
-    def _share_replays(self) -> None:
-        found: dict[str, list[tuple[str, Result]]] = defaultdict(list)
+    def row_id(self, scenario: str) -> str:
+        return f"matrix--{digest(scenario)}"
+
+    def _group_cells(self) -> list[ReplayGroup]:
+        """Let the cells that would show the same thing share one replay."""
+        examples: dict[str, list[LinkedExample]] = defaultdict(list)  # by cell
         for fault in self.faults.values():
             for example in fault.examples:
-                found[example.cell].append((self.example_id(fault, example), example))
-        shared: dict[object, ReplayGroup] = {}
+                linked = LinkedExample(self.example_id(fault, example), example)
+                examples[example.cell].append(linked)
+        groups: dict[object, ReplayGroup] = {}
         for cell in self.run.cells:
-            views = frozenset(view for view, _ in found[cell.id])
+            views = frozenset(linked.view_id for linked in examples[cell.id])
             verdicts = (cell.outcome, is_partial(cell), bool(cell.recording), views)
             key = (release_of(cell), cell.scenario, cell.protocol, verdicts)
-            if key not in shared:
-                shared[key] = ReplayGroup([], found[cell.id], self._is_worth_a_replay(cell))
-                self._scenarios[self.release_of(cell)][cell.scenario].append(shared[key])
-            shared[key].cells.append(cell)
-            self._replays[cell.id] = shared[key]
+            if key not in groups:
+                groups[key] = ReplayGroup([], examples[cell.id], self._is_worth_a_replay(cell))
+            groups[key].cells.append(cell)
+        return list(groups.values())
 
     def _is_worth_a_replay(self, cell: Cell) -> bool:
-        """Generated scenarios are half of a whole run, and nobody reads those that went well."""
-        is_dull = is_generated(cell) and cell.outcome in _SOUND
-        return bool(cell.recording) and not (is_dull and len(self.run.cells) > _FEW_CELLS)
+        if not cell.recording:
+            return False
+        if len(self.run.cells) <= _FEW_CELLS:
+            return True
+        # Generated scenarios are half of a whole run, and nobody reads those that went well.
+        return not (is_generated(cell) and cell.outcome in _NOTHING_WRONG)
 
     def _areas(self) -> list[MatrixRow]:
         areas: dict[str, MatrixRow] = {}
-        for name in sorted({cell.scenario for cell in self.run.cells}):
-            row = self._scenario(name)
-            area = areas.setdefault(area_of(name), MatrixRow(area_of(name), False, False))
+        for scenario in sorted({cell.scenario for cell in self.run.cells}):
+            row = self._scenario_row(scenario)
+            area = areas.setdefault(area_of(scenario), MatrixRow(area_of(scenario)))
             area.scenarios.append(row)
             area.failing |= row.failing
             area.disputed |= row.disputed
         return list(areas.values())
 
-    def _scenario(self, name: str) -> MatrixRow:
-        cells = (release.scenarios.get(name) for release in self.releases)
-        outcomes = [cell.outcome for cell in cells if cell]
+    def _scenario_row(self, scenario: str) -> MatrixRow:
+        outcomes = set()
+        for release in self.releases:
+            if cell := release.scenarios.get(scenario):
+                outcomes.add(cell.outcome)
         # A port with no verdict has no opinion, and a baseline does not change what it does.
-        opinions = {outcome in BROKEN for outcome in outcomes if outcome in EXAMINED}
-        return MatrixRow(name, not _SOUND.issuperset(outcomes), len(opinions) > 1)
-
-    def row_id(self, scenario: str) -> str:
-        return f"matrix--{digest(scenario)}"
+        is_disputed = "pass" in outcomes and bool(outcomes & BROKEN)
+        return MatrixRow(scenario, failing=bool(outcomes - _NOTHING_WRONG), disputed=is_disputed)
 
 
-def _by_age(release: Release) -> tuple[object, ...]:
-    order = release_order(release.version)
-    return order is None, order or ()
+def _reasons_in(run: Run) -> dict[tuple[str, Outcome], dict[str, list[str]]]:
+    """By release and outcome: each reason that results give, and the scenarios that have it."""
+    reasons: dict[tuple[str, Outcome], dict[str, list[str]]] = defaultdict(dict)
+    for result in run.results:
+        if result.reason and not result.findings:
+            scenarios = reasons[release_of(result), result.outcome].setdefault(result.reason, [])
+            if result.scenario not in scenarios:
+                scenarios.append(result.scenario)
+    return reasons
 
 
 def _best_judged_first(release: Release) -> tuple[bool, bool, bool]:

@@ -3,79 +3,101 @@
 from dataclasses import dataclass
 
 from harness.report.faults import Fault
-from harness.report.history import Counts, History, PastFault, empty_history, past_of
+from harness.report.history import History, PastFault, PastRun, empty_history, past_of
 from harness.report.releases import Release
 
-_WIDTH, _HEIGHT, _MARGIN = 260, 64, 5
+_WIDTH = 260
+_HEIGHT = 64
+_MARGIN = 5
 
 
 @dataclass(frozen=True)
-class Point:
+class PlotPoint:
+    """One run in a plot."""
+
     x: float
     y: float
     value: int
     day: str
     version: str
-    whole: bool
+    whole: bool  # the run was given the whole contract
 
 
 @dataclass(frozen=True)
 class Plot:
+    """One of a port's counts, over the runs that had the port."""
+
     title: str
     top: int  # the value at its upper edge; the lower is 0
-    points: list[Point]
+    points: list[PlotPoint]
     width: int = _WIDTH
     height: int = _HEIGHT
 
     @property
     def line(self) -> str:
-        """A partial run sees fewer faults, which is no trend, so the line passes it by."""
+        """The points of an SVG polyline."""
+        # A partial run sees fewer faults, which is no trend, so the line passes it by.
         return " ".join(f"{point.x},{point.y}" for point in self.points if point.whole)
 
 
 class Trends:
+    """What the templates ask of a history. With no history, every answer is empty."""
+
     def __init__(self, history: History | None) -> None:
-        self._history = history or empty_history()
-        self.runs = self._history["runs"]
+        history = history or empty_history()
+        self.runs = history.runs
+        self._faults = history.faults
 
     def first_seen(self, release: Release, fault: Fault) -> str:
-        """In words, or nothing if no earlier run had the port."""
+        """Since when the fault is there, in words, or "" if no earlier run had the port."""
         runs = self._runs_of(release)
-        past = past_of(self._history["faults"].get(release.port, []), fault)
-        if not past or len(runs) < 2:
+        past = past_of(self._faults.get(release.port, []), fault)
+        if past is None or len(runs) < 2:
             return ""
-        if past["since"] == self.runs[-1]["started"]:
+        if past.since == self.runs[-1].started:
             return "first seen in this run"
-        since = f"since {past['since'][:10]}, in {past['version']}"
-        return f"{since}, or earlier" if past["since"] <= runs[0][0] else since
+        since = f"since {_day_of(past.since)}, in {past.version}"
+        if past.since <= runs[0].started:  # the history goes back no further
+            return f"{since}, or earlier"
+        return since
 
     def fixed(self, release: Release) -> list[PastFault]:
-        """The latest first."""
-        gone = [each for each in self._history["faults"].get(release.port, []) if "fixed" in each]
-        return sorted(gone, key=lambda each: each["fixed"], reverse=True)
+        """The port's faults that are gone, the latest first."""
+        gone = [fault for fault in self._faults.get(release.port, []) if fault.fixed]
+        return sorted(gone, key=lambda fault: fault.fixed, reverse=True)
 
     def plots(self, release: Release) -> list[Plot]:
-        if not (runs := self._runs_of(release)):
+        runs = self._runs_of(release)
+        if not runs:
             return []
-        faults = [counts["faults"] for _, counts in runs]
-        judged = [counts["tools_judged"] for _, counts in runs]
-        listed = max(counts["tools_listed"] for _, counts in runs)
+        faults = []
+        judged = []
+        most_tools = 0
+        for run in runs:
+            counts = run.ports[release.port]
+            faults.append(counts.faults)
+            judged.append(counts.tools_judged)
+            most_tools = max(most_tools, counts.tools_listed, counts.tools_judged)
         return [
-            _plot("Faults", runs, faults, max(faults)),
-            _plot("Tools judged", runs, judged, max(listed, *judged)),
+            _plot("Faults", release.port, runs, faults, max(faults)),
+            _plot("Tools judged", release.port, runs, judged, most_tools),
         ]
 
-    def _runs_of(self, release: Release) -> list[tuple[str, Counts]]:
-        port = release.port
-        return [(run["started"], run["ports"][port]) for run in self.runs if port in run["ports"]]
+    def _runs_of(self, release: Release) -> list[PastRun]:
+        return [run for run in self.runs if release.port in run.ports]
 
 
-def _plot(title: str, runs: list[tuple[str, Counts]], values: list[int], top: int) -> Plot:
+def _day_of(time: str) -> str:
+    return time[: len("2026-01-01")]
+
+
+def _plot(title: str, port: str, runs: list[PastRun], values: list[int], top: int) -> Plot:
     top = max(top, 1)
-    step = (_WIDTH - 2 * _MARGIN) / max(len(runs) - 1, 1)
+    spacing = (_WIDTH - 2 * _MARGIN) / max(len(runs) - 1, 1)
     points = []
-    for index, ((started, counts), value) in enumerate(zip(runs, values, strict=True)):
-        x = round(_MARGIN + index * step, 1)
+    for index, (run, value) in enumerate(zip(runs, values, strict=True)):
+        x = round(_MARGIN + index * spacing, 1)
         y = round(_HEIGHT - _MARGIN - value / top * (_HEIGHT - 2 * _MARGIN), 1)
-        points.append(Point(x, y, value, started[:10], counts["version"], counts["whole"]))
+        counts = run.ports[port]
+        points.append(PlotPoint(x, y, value, _day_of(run.started), counts.version, counts.whole))
     return Plot(title, top, points)

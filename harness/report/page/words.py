@@ -1,14 +1,16 @@
 """The page's own words, for a reader who is new to the harness. Every count has its unit."""
 
 import re
-from collections import Counter
+from typing import NamedTuple
 
 from markupsafe import Markup
 
 from harness.model.exit_status import unjudged_behind_known
 from harness.model.results import EXAMINED, Cell, worst
 from harness.model.run import Run
-from harness.report.summary import PARTIAL_SIGN, SIGNS, is_partial, set_apart, word_for
+from harness.report.counts import count_cells, count_passed_checks, unjudged_calls_in_words
+from harness.report.outcomes import PARTIAL_SIGN, SIGNS, is_partial
+from harness.report.releases import Release
 from harness.support.text import count, printable
 
 AREAS = {
@@ -78,34 +80,55 @@ _CELLS = {
 }
 
 
+class AreaSign(NamedTuple):
+    """An area's entry in the page's matrix."""
+
+    css_class: str
+    sign: str  # that of the worst outcome
+    passed: int  # scenarios
+    judged: int
+
+
 def cells_in_words(cells: list[Cell]) -> str:
-    counts = Counter(map(word_for, cells))
-    told = {key: f"{counts[key]:,} {words}" for key, words in _CELLS.items() if counts[key]}
-    if partial := sum(map(is_partial, cells)):
-        told["pass"] += f" ({partial:,} in part)"
-    return f"Of {count(len(cells), 'cell')}, {', '.join(told.values())}." if cells else "None."
+    if not cells:
+        return "None."
+    parts = []
+    for counted in count_cells(cells):
+        part = f"{counted.cells:,} {_CELLS[counted.word]}"
+        if counted.in_part:
+            part += f" ({counted.in_part:,} in part)"
+        parts.append(part)
+    return f"Of {count(len(cells), 'cell')}, {', '.join(parts)}."
 
 
 def totals_of(run: Run) -> list[tuple[str, str]]:
     """Each unit, and what the run has of it."""
-    passed = sum(result.outcome == "pass" for result in run.results)
-    checks = f"{count(passed, 'check')} passed."
+    checks = f"{count(count_passed_checks(run), 'check')} passed."
     if unjudged := unjudged_behind_known(run):
         checks += f" Known faults kept {count(unjudged, 'check')} from being made."
     totals = [("Cells", cells_in_words(run.cells)), ("Checks", checks)]
-    if apart := set_apart(run.cells):
-        totals.append(("Calls", f"Single calls that are neither a pass nor a fault: {apart}."))
+    if calls := unjudged_calls_in_words(run.cells):
+        totals.append(("Calls", f"Single calls that are neither a pass nor a fault: {calls}."))
     return totals
 
 
-def area_score(cells: list[Cell]) -> tuple[str, str, int, int]:
-    """The class and the sign of the worst of some scenarios; how many pass, and were judged."""
+def area_score(cells: list[Cell]) -> AreaSign:
+    """Sum up an area, given the worst cell of each of its scenarios."""
     outcome = worst(cell.outcome for cell in cells)
     passed = sum(cell.outcome == "pass" for cell in cells)
     judged = sum(cell.outcome in EXAMINED for cell in cells)
     if outcome == "pass" and any(map(is_partial, cells)):
-        return "partial", PARTIAL_SIGN, passed, judged
-    return outcome, SIGNS[outcome], passed, judged
+        return AreaSign("partial", PARTIAL_SIGN, passed, judged)
+    return AreaSign(outcome, SIGNS[outcome], passed, judged)
+
+
+def cell_label(release: Release, cell: Cell) -> str:
+    """The words behind a scenario's sign in the matrix."""
+    if is_partial(cell):
+        return "in part"
+    if cell.outcome == "unsupported" and (gap := release.gap_in(cell.scenario)):
+        return gap.value
+    return cell.outcome
 
 
 def with_code(text: str) -> Markup:
@@ -119,5 +142,9 @@ def with_whole_options(command: str) -> Markup:
 
 
 def _wrapped(text: str, pattern: str, element: Markup) -> Markup:
-    parts = re.split(pattern, printable(text))
-    return Markup().join(element.format(each) if n % 2 else each for n, each in enumerate(parts))
+    """The text as HTML, with the pattern's one group put in `element` wherever it matches."""
+    html = Markup()
+    # `split` puts what its group matched at the odd indexes. Markup escapes what is added to it.
+    for index, part in enumerate(re.split(pattern, printable(text))):
+        html += element.format(part) if index % 2 else part
+    return html

@@ -14,7 +14,10 @@ from harness.support.files import read_json, read_text
 def from_recording(
     folder: Path, name: str, paths: PrivatePaths, show: Callable[[Recording], str]
 ) -> str:
-    """Checking a recording against its schema costs more than showing it, so it only explains."""
+    """Read the named recording with its paths hidden, and give what `show` makes of it.
+
+    Raises InvalidFile if the recording is outside the folder, is damaged, or cannot be shown.
+    """
     path = folder / name
     if "\0" in name or not path.resolve().is_relative_to(folder.resolve()):
         raise InvalidFile(f"{path}: it is outside the run's folder.")
@@ -29,5 +32,6 @@ def from_recording(
         AttributeError,
         RecursionError,
     ) as error:
+        # Checking the schema costs more than showing it, so that is done only to explain an error.
         as_recording(read_json(path), path)
         raise InvalidFile(f"{path}: it cannot be drawn: {error!r:.200}.") from None
