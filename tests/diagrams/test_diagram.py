@@ -8,12 +8,17 @@ from xml.etree import ElementTree
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from harness import diagrams
 from harness.diagrams.overlaps import overlaps_in
 from harness.diagrams.pikchr import MOST_TOKENS, PikchrError, quoted, render
 from harness.diagrams.sequence import source_of_cell
 from harness.install.tools import provide_fossil
+from harness.model.keys import StoredCase
+from harness.model.recording import Trace
+from harness.model.results import Evidence
+from harness.model.stored import from_json
 from harness.report.quoting import one_line
 from harness.support.errors import ConformError
 from harness.support.progress import silent
@@ -57,9 +62,11 @@ def test_a_finding_shows_where_the_twin_disagreed_and_its_text_stays_text(comman
 
 def test_a_long_scenario_keeps_its_finding_and_stays_within_what_fossil_draws(faulty_run, fossil):
     recording = faulty_run.recording("example/checks")
-    busy = {"commands": [f"set-buffer {number} {'word ' * 30}" for number in range(9)]}
-    recording["steps"] = [{**step, "trace": busy} for step in recording["steps"]] * 6
-    last = {"summary": "It went wrong at the end", "step": len(recording["steps"]) - 1}
+    busy = Trace([f"set-buffer {number} {'word ' * 30}" for number in range(9)])
+    recording.steps = [replace(step, trace=busy) for step in recording.steps] * 6
+    last = Evidence(
+        "It went wrong at the end", "altered", StoredCase(), step=len(recording.steps) - 1
+    )
     drawn = words_in(render(fossil, source_of_cell(recording, [last])).svg)
     assert "It went wrong at the end" in drawn
     assert "Not drawn" in drawn
@@ -104,7 +111,7 @@ def test_without_the_extra_only_the_source_is_written(command, faulty_run, monke
 
 def test_a_report_does_without_a_fossil_that_cannot_be_fetched(faulty_run, monkeypatch, capsys):
     recording = faulty_run.recording("own/markup")
-    evidence = faulty_run.having("fail")[0]["findings"][0]
+    evidence = from_json(faulty_run.having("fail")[0]["findings"][0], Evidence)
     assert "in the twin" in words_in(diagrams.drawer()(recording, evidence))
 
     def refuse(*_):

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness.contract.clauses import clauses
-from harness.report.account import telling_commands
-from harness.report.exhibit import without_long_formats
 from harness.report.faults import faults_by_word
+from harness.report.tmux_commands import most_relevant, without_long_formats
+from harness.runs.load import load_run
 
 RELEASED = Path(__file__).parents[1] / "fixtures/released/56170a8/run"
 
@@ -22,7 +22,7 @@ def rows(text):
 
 
 def test_a_finding_is_told_from_the_request_to_the_rerun(command, faulty_run):
-    (name,) = faults_by_word(faulty_run.run)
+    (name,) = faults_by_word(load_run(faulty_run.folder))
     status, out, _ = command("explain", name, "--run", faulty_run.folder)
     told = rows(out)
     assert (status, out.split()[0]) == (0, "FAIL")
@@ -51,7 +51,7 @@ def test_a_clause_is_told_with_how_it_fared(command, faulty_run):
     assert before["why"] == " ".join(clauses()["call.refused"].reason.split())
     after = rows(command("explain", "name.exact", "--run", faulty_run.folder)[1])
     assert "1 fail" in after["judged"]
-    assert next(iter(faults_by_word(faulty_run.run))) in after["fail"]
+    assert next(iter(faults_by_word(load_run(faulty_run.folder)))) in after["fail"]
 
 
 def test_a_scenario_is_told_as_written_or_as_played(command, faulty_run):
@@ -89,9 +89,9 @@ def test_a_wrong_name_is_explained(command, words, message):
 
 def test_of_many_commands_those_that_do_the_work_are_kept():
     ran = ["list-panes", "list-panes", "paste-buffer -b x", "# tmux said: no", "list-panes", "x"]
-    assert telling_commands(ran, "tmux paste-buffer -p", 2) == [2, ran[2], ran[3], 2]
-    assert telling_commands(ran, "", 6) == ran
-    assert telling_commands([], "", 6) == []
+    assert most_relevant(ran, "tmux paste-buffer -p", 2) == [2, ran[2], ran[3], 2]
+    assert most_relevant(ran, "", 6) == ran
+    assert most_relevant([], "", 6) == []
 
 
 @pytest.mark.parametrize(

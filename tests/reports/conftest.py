@@ -6,9 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from run_json import json_of_ports
 from varied_ports import CATALOG, SEMICOLON, as_earlier, as_tonight, make_ports
-
-from harness.report.summary import only
 
 # Markup, an escape sequence, controls, a bidirectional override, pipes, backticks and a byte
 # that is not UTF-8. Whatever would run it sets `window.owned` or makes the file `owned`.
@@ -105,7 +104,7 @@ def edited(mixed, tmp_path):
 
     def copy(*ports, change=lambda run: None, name="copy"):
         folder = shutil.copytree(mixed.folder, tmp_path / name)
-        run = only(mixed.run, ports) if ports else mixed.run
+        run = json_of_ports(mixed.run, *ports) if ports else mixed.run
         change(run)
         (folder / "run.json").write_text(json.dumps(run))
         return folder

@@ -1,13 +1,13 @@
 """What a bug report says of each fault of py and rs is true: its script, and its plain command."""
 
 import difflib
-import json
 import os
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from run_json import as_run
 
 from harness.adapters.ports import find_port
 from harness.baseline.places import places_of, scenarios_for
@@ -45,27 +45,27 @@ def runs(conform_once):
 
 
 def example_of(runs, port, name):
-    fault = next(each for each in faults_of(runs[port].run) if each.name == name)
-    return fault.evidence, load_recording(runs[port].folder / fault.cells[0]["recording"])
+    fault = next(each for each in faults_of(as_run(runs[port].run)) if each.name == name)
+    return fault.evidence, load_recording(runs[port].folder / fault.cells[0].recording)
 
 
 def output_of(script, recording, path):
-    command = recording["servers"][0]["command"]
-    server = command[: len(command) - len(recording["surface"]["launch"].get("args", []))]
+    command = recording.servers[0].command
+    server = command[: len(command) - len(recording.surface.launch.args)]
     path.write_text(script)
-    env = {**os.environ, "TMUX_BIN": recording["places"]["tmux"]}
+    env = {**os.environ, "TMUX_BIN": recording.places["tmux"]}
     output = subprocess.run(["bash", path, *server], env=env, capture_output=True, timeout=200)
     return output.stdout.decode(errors="replace").partition("== stderr")[0]
 
 
 def with_the_plain_command(script, finding):
     """None if there is none to run: the server was to refuse it, or it would wait for ever."""
-    if "plain" not in finding or finding["kind"] in ("not-refused", "left-behind"):
+    if not finding.plain or finding.kind in ("not-refused", "left-behind"):
         return None
-    if finding["plain"][0] == "wait-for":
+    if finding.plain[0] == "wait-for":
         return None
     before_the_call = script.rpartition("\nshow '== step ")[0]
-    plain = command_line(["tmux", *finding["plain"]])
+    plain = command_line(["tmux", *finding.plain])
     return f"{before_the_call}\nshow '== step plain'; {plain}; echo status $?; settle; state\n"
 
 
@@ -102,30 +102,40 @@ def as_state_shows(value):
 def test_the_script_shows_the_fault(outputs, fault):
     finding, shown, _ = outputs[fault]
     output = shown.result()
-    if "reply" in finding:
-        assert any(is_like(line, finding["reply"]) for line in output.splitlines())
-    elif finding["kind"] == "no-reply":
+    if finding.reply:
+        assert any(is_like(line, finding.reply) for line in output.splitlines())
+    elif finding.kind == "no-reply":
         assert "(no further reply)" in output
-    elif finding["kind"] == "refused":
+    elif finding.kind == "refused":
         assert '"error"' in output.rpartition("== step ")[2]
     else:
         assert "wait-for" in output.partition("-- still running")[2]
-    expected = finding.get("expected")
-    if finding["kind"] in ("altered", "not-done") and isinstance(expected, str):
+    expected = finding.expected
+    if finding.kind in ("altered", "not-done") and isinstance(expected, str):
         assert as_state_shows(expected) not in output.partition("-- tmux after")[2]
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids="-".join)
-def test_the_plain_command_gives_what_was_expected(outputs, fault):
-    finding, _, plain = outputs[fault]
-    if plain is None:
-        pytest.skip("it has no plain command that ends with a result")
-    output = plain.result().rpartition("== step ")[2]
-    assert "status 0" in output
-    expected = finding.get("expected")
-    if isinstance(expected, str) and finding["kind"] != "early":
-        assert as_state_shows(expected) in output
-    elif isinstance(expected, list):
-        assert all(str(part) in output for part in expected), json.dumps(expected)
-    elif isinstance(expected, dict):  # the panes that a search finds
-        assert all(re.search(rf"{pane}:[1-9]", output) for pane in expected)
+def shows_what_was_expected(finding, output):
+    expected = finding.expected
+    if isinstance(expected, str) and finding.kind != "early":
+        return as_state_shows(expected) in output
+    if isinstance(expected, list):
+        return all(str(part) in output for part in expected)
+    if isinstance(expected, dict):  # the panes that a search finds
+        return all(re.search(rf"{pane}:[1-9]", output) for pane in expected)
+    return True
+
+
+def test_each_plain_command_succeeds_and_gives_what_was_expected(outputs):
+    # Which faults have a plain command is known only once they have been played.
+    tried = []
+    wrong = {}
+    for fault, (finding, _, plain) in outputs.items():
+        if plain is None:
+            continue
+        tried.append(fault)
+        output = plain.result().rpartition("== step ")[2]
+        if "status 0" not in output or not shows_what_was_expected(finding, output):
+            wrong[fault] = (finding.expected, output)
+    assert {("py", "final-semicolon"), ("rs", "doubled-style")} <= set(tried)
+    assert wrong == {}

@@ -11,13 +11,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
+from run_json import as_run
 
 from harness.model.recording import load_recording
 from harness.report.bug import bug_report
 from harness.report.faults import faults_by_word, led_by
 from harness.report.markdown import replay_table
 from harness.report.quoting import code, command_line, fenced, one_line, plain, table
-from harness.report.summary import rerun_of
+from harness.report.rerun import rerun_of
 
 pytestmark = pytest.mark.long
 
@@ -33,17 +35,17 @@ def tokens_of(text):
 
 
 def report_on(finished, port, clause, scenario=""):
-    for fault in faults_by_word(finished.run).values():
+    for fault in faults_by_word(as_run(finished.run)).values():
         for example in fault.examples:
-            is_wanted = (example["port"], example["clause"]) == (port, clause)
-            if is_wanted and scenario in example["scenario"]:
+            is_wanted = (example.port, example.clause) == (port, clause)
+            if is_wanted and scenario in example.scenario:
                 return report_of(finished, led_by(fault, example))
     raise AssertionError(f"{port} does not break {clause}")
 
 
 def report_of(finished, fault):
-    recording = load_recording(finished.folder / fault.cells[0]["recording"])
-    return bug_report(finished.run, fault, recording)
+    recording = load_recording(finished.folder / fault.cells[0].recording)
+    return bug_report(as_run(finished.run), fault, recording)
 
 
 def shell(folder, *words):
@@ -73,7 +75,7 @@ def test_a_printed_rerun_command_shows_the_fault(mixed, conform, tmp_path):
 
 def test_a_reproduction_shows_the_fault_and_that_a_mended_server_lacks_it(mixed, tmp_path):
     report = report_on(mixed, "liar", "capture.text")
-    server = mixed.recording("example/borrowed")["servers"][0]["command"]
+    server = mixed.recording("example/borrowed").servers[0].command
     output = reproduce(report, tmp_path, *server)
     reply, state = output.split("-- tmux before")[1].split("-- tmux after")
     assert re.search(r"(?m)^<- .*checks failed", reply)
@@ -88,7 +90,7 @@ def test_a_reproduction_of_a_leak_shows_the_process_and_leaves_none(
 ):
     port = fixture_port("leaves-a-waiter")
     finished = conform("run", port, "--scenario", "lifecycle/cancel-wait")
-    server = finished.recording("lifecycle/cancel-wait")["servers"][0]["command"]
+    server = finished.recording("lifecycle/cancel-wait").servers[0].command
     output = reproduce(report_on(finished, "fixture", "lifecycle.release"), tmp_path, *server)
     assert "wait-for never" in output.split("-- still running")[1]
     room = re.search(r"/tmp/repro\.\w+", output)[0]
@@ -105,7 +107,7 @@ def test_a_hostile_servers_bug_report_is_text_and_its_script_runs_none_of_it(mix
     tokens = tokens_of(report)
     assert not [each for each in tokens if each.type.startswith(("html", "image"))]
     assert all(t.attrs["href"].startswith("https://") for t in tokens if t.type == "link_open")
-    output = reproduce(report, tmp_path, *recording["servers"][0]["command"])
+    output = reproduce(report, tmp_path, *recording.servers[0].command)
     assert "$(touch owned)" in output.split("-- tmux after")[1]
     assert "\x1b" not in output
 
@@ -119,10 +121,10 @@ def test_the_rerun_of_a_known_failure_or_of_one_on_a_used_server_shows_it(confor
         "listing/odd-directory-newline",
     ]
     finished = conform("run", port, *scenarios, "--jobs", "1")
-    fault = next(iter(faults_by_word(finished.run).values()))
+    fault = next(iter(faults_by_word(as_run(finished.run)).values()))
     words = rerun_of(fault.cells[0], fault.result)
     assert conform(*words[1:]).clauses("fail") == {"listing.complete"}
-    assert rerun_of(fault.cells[0], {**fault.result, "outcome": "known"})[-1] == "--no-baseline"
+    assert rerun_of(fault.cells[0], replace(fault.result, outcome="known"))[-1] == "--no-baseline"
 
 
 @given(st.lists(AWKWARD, min_size=1, max_size=3))

@@ -3,26 +3,45 @@
 import re
 
 import pytest
+from msgspec.structs import replace
 
+from harness.model.keys import StoredCase
+from harness.model.results import Cell, Evidence, Result
+from harness.model.run import Run, StoredClause
+from harness.model.subject import Subject
 from harness.report.diff import compare
 
 
 def run_of(*results, contracts="same"):
     """Each result is "PORT@VERSION[/TMUX] SCENARIO CLAUSE OUTCOME [ASPECT...]"."""
-    run = {"contracts": contracts, "subjects": [], "cells": [], "results": [], "clauses": {}}
+    subjects = {}
+    cells = []
+    verdicts = []
     for name, scenario, clause, outcome, *aspects in map(str.split, results):
-        port, version, tmux, *_ = *name.replace("/", "@").split("@"), "3.6a"
-        subject = {"id": name, "port": port, "version": version, "tmux": tmux}
-        run["subjects"] += [subject] * (subject not in run["subjects"])
-        run["cells"].append({"id": name + scenario, "subject": name})
-        run["clauses"][clause] = {}
-        result = {"cell": name + scenario, "scenario": scenario, "protocol": "1", "clause": clause}
-        findings = []
-        for aspect in aspects:
-            finding = {"summary": aspect, "fault": aspect, "aspect": aspect}
-            findings.append({**finding, "kind": "altered", "case": {"scenario": scenario}})
-        run["results"].append({**result, "outcome": outcome, "findings": findings})
-    return run
+        release, _, tmux = name.partition("/")
+        port, version = release.split("@")
+        tmux = tmux or "3.6a"
+        subjects[name] = Subject(name, port, "", "", True, version, tmux, isolation="bwrap")
+        key = (port, version, tmux, "1", scenario)
+        cells.append(Cell(*key, name + scenario, name, "", outcome, gaps=0, rerun=[]))
+        case = StoredCase(scenario=scenario)
+        findings = [Evidence(each, "altered", case, aspect=each, fault=each) for each in aspects]
+        verdicts.append(Result(*key, name + scenario, clause, outcome, findings))
+    return Run(
+        format=1,
+        harness="",
+        contracts=contracts,
+        started="",
+        seconds=0,
+        interrupted=False,
+        subjects=list(subjects.values()),
+        clauses={each.clause: StoredClause("", "must", "tmux") for each in verdicts},
+        cells=cells,
+        results=verdicts,
+        stale=[],
+        faults=[],
+        flaky=[],
+    )
 
 
 def changes(old, new, **options):
@@ -31,7 +50,7 @@ def changes(old, new, **options):
         run_of("a@1 s other pass", *(f"a@1 s c {each}" for each in side.split(",") if each))
         for side in (old, new)
     ]
-    difference = compare(runs[0] | options, runs[1])
+    difference = compare(replace(runs[0], **options), runs[1])
     return [change.kind for change in difference.changes], difference.exit_status
 
 
@@ -79,7 +98,7 @@ def test_a_failure_is_not_fixed_by_a_port_that_did_not_run_or_a_scenario_left_ou
 def test_subjects_are_paired_across_releases_and_tmux_but_never_by_a_guess():
     def pairs(old, new):
         runs = (run_of(*(f"{name} s c pass" for name in side.split())) for side in (old, new))
-        return [tuple(each and each["id"] for each in pair) for pair in compare(*runs).pairs]
+        return [tuple(each and each.id for each in pair) for pair in compare(*runs).pairs]
 
     assert pairs("a@1/3.3 a@1/3.4", "a@2/3.4 a@2/3.3") == [
         ("a@1/3.3", "a@2/3.3"),

@@ -1,5 +1,6 @@
 """The figures on the page, worked out again from run.json with none of the page's code.
 
+from run_json import as_run, json_of_ports, name_faults_again
 Where a test compares all the numbers of an element, a figure that is added there fails it.
 """
 

@@ -6,12 +6,12 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from run_json import as_run, json_of_ports, name_faults_again
 
-from harness.findings.faults import name_faults
+from harness.model.stored import to_json
 from harness.report.badge import badges
 from harness.report.markdown import matrix_table
 from harness.report.page.outline import Outline
-from harness.report.summary import only
 
 pytestmark = pytest.mark.long
 
@@ -67,7 +67,7 @@ def test_junit_is_not_green_when_the_run_is_not(edited, conform, change, tag):
 
 
 def test_the_matrix_in_markdown_marks_a_port_that_did_not_run(mixed):
-    (row,) = (line for line in matrix_table(mixed.run).splitlines() if "absent" in line)
+    (row,) = (line for line in matrix_table(as_run(mixed.run)).splitlines() if "absent" in line)
     assert "did not run" in row
     assert "✓" not in row
 
@@ -81,13 +81,13 @@ def test_a_run_with_no_sandbox_says_so(edited, conform):
 
 def as_release(run, port):
     """No test may show a fixture as a port, so this run is never written anywhere."""
-    run = only(run, [port])
+    run = json_of_ports(run, port)
     run["subjects"][0] |= {"is_port": True, "origin": "registry"}
     return run | {"whole": [run["subjects"][0]["id"]]}
 
 
 def badge_of(run):
-    (svg,) = badges(run).values()
+    (svg,) = badges(as_run(run)).values()
     root = ElementTree.fromstring(svg)
     return root.findall("{*}text")[1].text, root.findall("{*}g/{*}rect")[1].get("class")
 
@@ -129,7 +129,7 @@ def test_a_badge_says_what_is_wrong(mixed, outcome, badge):
         each["outcome"] = each["outcome"].replace("fail", outcome)
         if outcome in ("unsupported", "blocked"):
             each.pop("findings", None)
-    run["faults"] = name_faults(run["results"], run["subjects"])
+    name_faults_again(run)
     assert badge_of(run) == badge
 
 
@@ -185,7 +185,7 @@ def test_a_lost_or_damaged_recording_costs_only_its_drawings(mixed, edited, conf
         run["cells"][0]["recording"] = "../outside.json"
 
     folder = edited(change=point_outside)
-    (tmp_path / "outside.json").write_text(json.dumps(mixed.recording("example/borrowed")))
+    (tmp_path / "outside.json").write_text(json.dumps(to_json(mixed.recording("example/borrowed"))))
     missing, cut, wrong, *_ = (folder / c["recording"] for c in mixed.run["cells"][1:4])
     missing.unlink()
     cut.write_bytes(cut.read_bytes()[:200])
@@ -194,7 +194,7 @@ def test_a_lost_or_damaged_recording_costs_only_its_drawings(mixed, edited, conf
     assert (finished.status, "The page marks each recording" in finished.stderr) == (0, True)
     page = (folder / "index.html").read_text()
     assert len(set(re.findall(r"recording (\S+) is missing or damaged", page))) == 4
-    assert all(f'id="{name}"' in page for name in Outline(mixed.run).faults)
+    assert all(f'id="{name}"' in page for name in Outline(as_run(mixed.run)).faults)
     assert "missing or damaged" not in (mixed.folder / "index.html").read_text()
 
 

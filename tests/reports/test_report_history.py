@@ -3,15 +3,15 @@
 import json
 
 import pytest
+from run_json import as_run, json_of_ports, name_faults_again
 
-from harness.findings.faults import name_faults
+from harness.model.stored import to_json
 from harness.report import history
 from harness.report.history import empty_history, with_run
-from harness.report.summary import only
 
 
 def night(run, day, mended=False, scenario=None):
-    run = json.loads(json.dumps(only(run, ["liar"])))
+    run = json_of_ports(run, "liar")
     run["started"] = f"2026-03-{day:02}T04:17:00+00:00"
     for key in ("cells", "results"):
         run[key] = [each for each in run[key] if scenario in (None, each["scenario"])]
@@ -19,15 +19,15 @@ def night(run, day, mended=False, scenario=None):
             if mended:
                 each["outcome"] = "pass"
                 each.pop("findings", None)
-    run["faults"] = name_faults(run["results"], run["subjects"])
+    name_faults_again(run)
     return run
 
 
 def days_of(*runs):
     past = empty_history()
     for run in runs:
-        past = with_run(past, run)
-    return [(each["since"][8:10], each.get("fixed", "")[8:10]) for each in past["faults"]["liar"]]
+        past = with_run(past, as_run(run))
+    return [(each.since[8:10], each.fixed[8:10]) for each in past.faults["liar"]]
 
 
 @pytest.fixture
@@ -58,10 +58,10 @@ def test_old_runs_drop_out_and_a_fault_keeps_its_date(mixed, monkeypatch):
     monkeypatch.setattr(history, "MOST_RUNS", 3)
     past, sizes = empty_history(), []
     for day in range(1, 8):
-        past = with_run(past, night(mixed.run, day))
-        sizes.append(len(json.dumps(past)))
+        past = with_run(past, as_run(night(mixed.run, day)))
+        sizes.append(len(json.dumps(to_json(past))))
     assert sizes[1] < sizes[2] == sizes[-1]
-    assert past["faults"]["liar"][0]["since"].startswith("2026-03-01")
+    assert past.faults["liar"][0].since.startswith("2026-03-01")
 
 
 def test_it_is_carried_in_a_file_however_that_was_saved_and_kept_for_the_next_report(

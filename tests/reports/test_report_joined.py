@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 from page_reading import PHONE, go, row_of, shown
+from run_json import name_faults_again
 
-from harness.diagrams import is_installed
-from harness.findings.faults import name_faults
 from harness.support.paths import PACKAGE, cache_dir
 
 pytestmark = [pytest.mark.browser, pytest.mark.outside, pytest.mark.releases]
@@ -61,7 +60,7 @@ def next_night(joined, conform_once, tmp_path_factory):
             each.pop("findings", None)
     fix = {"port": "py", "file": "known.toml", "scenario": "effect/dead-pane-keys"}
     fix |= {"fault": "deaf-pane", "scenarios": [fix["scenario"]]}
-    run["faults"] = name_faults(run["results"], run["subjects"])
+    name_faults_again(run)
     run["fixed"] = [fix | {"clause": "call.refused", "failure": "x", "why": "Keys to a dead pane"}]
     (second / "run.json").write_text(json.dumps(run | {"started": "2026-03-02T04:17:00+00:00"}))
     assert conform_once("report", second, "--history", first).status == 0
@@ -161,7 +160,7 @@ def test_a_fault_leads_to_a_bug_report_that_is_whole(page):
     view = finding(page, "rs", "doubled-style")
     assert view.locator(".plain pre").inner_text() == "tmux new-session -d -s 'a#[b]'"
     assert '-s "a##[b]"' in view.locator(".trace pre").inner_text()
-    assert view.locator(".diagram").count() == is_installed()
+    assert view.locator(".diagram").count() == 1
     assert view.locator(".rerun pre").inner_text().startswith("conform run rs ")
     tracker = view.get_by_role("link", name="the port's tracker").get_attribute("href")
     assert tracker == "https://github.com/libtmux/libtmux-rs/issues"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from page_reading import PHONE, every_view, go, row_of, shown
+from run_json import as_run, name_faults_again
 
-from harness.findings.faults import name_faults
 from harness.report.drawing import matrix_svg, replay_svg
 from harness.report.faults import faults_by_word
 from harness.report.page.outline import Outline
@@ -98,7 +98,7 @@ def test_the_same_walk_by_keyboard(mixed, visit):
 
 def test_without_javascript_all_can_be_read_and_filtered(mixed, visit):
     page = visit(mixed.folder / "index.html", java_script_enabled=False)
-    assert page.locator(".finding:visible").count() >= len(faults_by_word(mixed.run))
+    assert page.locator(".finding:visible").count() >= len(faults_by_word(as_run(mixed.run)))
     assert page.locator("#parity").is_visible()
     page.get_by_label("Failing only").check()
     assert page.locator(".scenarios th[scope=row]:visible").count() == 3
@@ -134,13 +134,13 @@ def test_a_ports_faults_are_filtered_and_each_example_has_its_own_view(mixed, vi
     port.locator("select[name=harm]").select_option("protocol")
     assert rows.count() == harms.count("protocol")
 
-    outline = Outline(mixed.run)
+    outline = Outline(as_run(mixed.run))
     fault = max(outline.faults.values(), key=lambda each: len(outline.examples_with_views(each)))
     examples = outline.examples_with_views(fault)
     assert len(examples) > 1
     for example in examples:
         view = go(page, outline.example_id(fault, example))
-        assert f"Scenario: `{example['scenario']}`" in view.text_content()
+        assert f"Scenario: `{example.scenario}`" in view.text_content()
 
 
 def test_a_search_and_a_filter_have_an_address_and_lead_to_a_row(mixed, visit):
@@ -183,11 +183,11 @@ def test_links_are_stable_and_all_lead_somewhere(mixed, edited, conform, visit):
             for finding in each.get("findings", []):
                 finding |= {"known": True, "link": "javascript:owned=1"}
                 finding["reason"] = "It is <b>tracked</b>."
-        run["faults"] = name_faults(run["results"], run["subjects"])
+        name_faults_again(run)
 
     folder = edited("liar", change=excuse)
     conform("report", folder)
-    (name,) = (name for name in Outline(mixed.run).faults if name.startswith("f-liar-"))
+    (name,) = (name for name in Outline(as_run(mixed.run)).faults if name.startswith("f-liar-"))
     page = visit(folder / "index.html", f"#{name}")
     assert "It is <b>tracked</b>." in shown(page, ".finding").inner_text()
     assert page.locator("[href^=javascript]").count() == 0
@@ -227,7 +227,7 @@ def test_the_measure_sees_an_overlap(mixed, visit, tmp_path):
 
 
 def test_drawings_that_stand_alone(mixed, visit, tmp_path):
-    (tmp_path / "matrix.svg").write_text(matrix_svg(mixed.run))
+    (tmp_path / "matrix.svg").write_text(matrix_svg(as_run(mixed.run)))
     (tmp_path / "replay.svg").write_text(replay_svg(mixed.recording("own/crowd")))
     for path in (*tmp_path.glob("*.svg"), mixed.folder / "badges/liar.svg"):
         measured = visit(path).evaluate(MEASURE)
@@ -237,16 +237,16 @@ def test_drawings_that_stand_alone(mixed, visit, tmp_path):
 
 def test_panes_are_drawn_at_their_real_geometry(mixed, visit, tmp_path):
     recording = mixed.recording("own/crowd")
-    recording["steps"] = recording["steps"][-1:]
+    recording.steps = recording.steps[-1:]
     (tmp_path / "last.svg").write_text(replay_svg(recording))
     page = visit(tmp_path / "last.svg")
-    rows = [row for row in recording["states"][-1]["rows"] if row["window_active"]]
+    rows = [row for row in recording.states[-1].rows if row.window_active]
     drawn = page.eval_on_selector_all(
         ".pane", "all => all.map(e => [e.getBBox().x, e.getBBox().y])"
     )
     assert len(rows) == 8
     for row, (x, y) in zip(rows, drawn, strict=False):
-        assert (x / 596 * 81, y / 176 * 25) == pytest.approx((row["left"], row["top"]), abs=0.3)
+        assert (x / 596 * 81, y / 176 * 25) == pytest.approx((row.left, row.top), abs=0.3)
 
 
 def test_hostile_text_is_inert(mixed, visit):

@@ -1,11 +1,11 @@
 """The page of ten ports on four tmux versions."""
 
 import pytest
+from run_json import as_run, json_of_ports
 
 from bench.page import ten_ports
 from harness.report.page import packing, page
 from harness.report.page.outline import Outline
-from harness.report.summary import only
 from harness.support.progress import silent
 
 pytestmark = pytest.mark.browser
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.browser
 
 @pytest.mark.slow
 def test_ten_thousand_cells_fit_and_every_replay_opens(mixed, visit, tmp_path):
-    model = only(mixed.run, ["liar"])
+    model = json_of_ports(mixed.run, "liar")
     cells = [(cell, n) for n in range(125) for cell in model["cells"]]
     results = [(result, n) for n in range(125) for result in model["results"]]
     model["cells"] = [
@@ -24,9 +24,9 @@ def test_ten_thousand_cells_fit_and_every_replay_opens(mixed, visit, tmp_path):
         each | {"cell": f"{each['cell']}-{n}", "scenario": f"{each['scenario']}-{n}"}
         for each, n in results
     ]
-    run = ten_ports(model, ("3.3a", "3.4", "3.5a", "3.6a"))
+    run = ten_ports(as_run(model), ("3.3a", "3.4", "3.5a", "3.6a"))
     html = page(run, mixed.folder, silent).encode()
-    assert len(run["cells"]) == 10_000
+    assert len(run.cells) == 10_000
     assert len(html) <= 10_000_000
     (tmp_path / "index.html").write_bytes(html)
 
@@ -41,13 +41,13 @@ def test_ten_thousand_cells_fit_and_every_replay_opens(mixed, visit, tmp_path):
 def test_what_does_not_fit_is_packed_and_then_left_out(mixed, visit, tmp_path, monkeypatch):
     for name in ("PLAIN_BYTES", "_PACK_BYTES"):
         monkeypatch.setattr(packing, name, 1)
-    whole = page(mixed.run, mixed.folder, silent).encode().partition(b"<main>")[2]
+    whole = page(as_run(mixed.run), mixed.folder, silent).encode().partition(b"<main>")[2]
     but_two_packs = whole.rsplit(b"<div data-pack", 2)[0]
     monkeypatch.setattr(packing, "MOST_BYTES", len(but_two_packs))
     said = []
-    (tmp_path / "index.html").write_text(page(mixed.run, mixed.folder, said.append))
+    (tmp_path / "index.html").write_text(page(as_run(mixed.run), mixed.folder, said.append))
     assert "has no room for" in said[0]
-    first = f"#{next(iter(Outline(mixed.run).faults))}"
+    first = f"#{next(iter(Outline(as_run(mixed.run)).faults))}"
     scriptless = visit(tmp_path / "index.html", first, java_script_enabled=False)
     assert scriptless.get_by_text("This view needs JavaScript").is_visible()
     opened = visit(tmp_path / "index.html", first)

@@ -7,18 +7,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 from page_reading import PHONE, go, row_of, shown
+from run_json import as_run, json_of_ports
 
 from harness.contract.generated import DEFAULT_AREAS
 from harness.report.bug import bug_report
 from harness.report.faults import faults_by_word
+from harness.report.outcomes import score
 from harness.report.page import page, words
 from harness.report.page.outline import Outline
 from harness.report.quoting import prose
 from harness.report.ranking import ranking_of
 from harness.report.releases import releases_of
 from harness.report.replay import frames_of
-from harness.report.summary import only, score, verdict_of
+from harness.report.summary import verdict_of
 from harness.support.paths import CONTRACTS, PACKAGE
 from harness.support.progress import silent
 
@@ -26,7 +29,7 @@ from harness.support.progress import silent
 @pytest.fixture
 def whole(mixed):
     """`sound` and `liar`, as if their two scenarios were the whole contract."""
-    run = only(mixed.run, ["sound", "liar"])
+    run = json_of_ports(mixed.run, "sound", "liar")
     run["whole"] = [each["id"] for each in run["subjects"]]
     for subject in run["subjects"]:
         subject["is_port"] = True
@@ -36,11 +39,11 @@ def whole(mixed):
 
 
 def hows(run):
-    return {each.port: each.how for each in releases_of(run)}
+    return {each.port: each.how for each in releases_of(as_run(run))}
 
 
 def answers(run):
-    return dict(ranking_of(releases_of(run)).answers)
+    return dict(ranking_of(releases_of(as_run(run))).answers)
 
 
 def test_a_port_that_lacks_scenarios_which_another_ran_is_not_in_full(whole):
@@ -59,9 +62,9 @@ def test_a_live_run_that_is_judged_again_is_neither_in_full_nor_a_recording(whol
     for subject in whole["subjects"]:
         subject |= {"origin": "recording", "recorded_origin": subject["origin"]}
     assert set(hows(whole).values()) == {"Live, judged again"}
-    (fault,) = faults_by_word(whole).values()
-    assert "judged again" not in bug_report(whole, fault, None)
-    assert "From a recording" not in page(whole, mixed.folder, silent)
+    (fault,) = faults_by_word(as_run(whole)).values()
+    assert "judged again" not in bug_report(as_run(whole), fault, None)
+    assert "From a recording" not in page(as_run(whole), mixed.folder, silent)
 
 
 def test_how_sure_gives_each_ports_own_coverage_and_names_what_was_not_judged(whole):
@@ -78,12 +81,15 @@ def test_how_sure_gives_each_ports_own_coverage_and_names_what_was_not_judged(wh
 def test_the_page_has_one_word_for_a_fault_and_a_unit_for_each_count(whole):
     for subject in whole["subjects"]:
         del subject["accept_with"]
-    assert verdict_of(whole) == "Failed: 1 new fault."
+    assert verdict_of(as_run(whole)) == "Failed: 1 new fault."
     for each in (*whole["cells"], *whole["results"], *whole["faults"]):
         each["outcome"] = each["outcome"].replace("fail", "known")
-    assert verdict_of(whole) == "Nothing new failed: 1 known fault."
-    assert dict(words.totals_of(whole))["Cells"] == "Of 4 cells, 1 showed a known fault, 3 passed."
-    liar = next(each for each in releases_of(whole) if each.port == "liar")
+    assert verdict_of(as_run(whole)) == "Nothing new failed: 1 known fault."
+    assert (
+        dict(words.totals_of(as_run(whole)))["Cells"]
+        == "Of 4 cells, 1 showed a known fault, 3 passed."
+    )
+    liar = next(each for each in releases_of(as_run(whole)) if each.port == "liar")
     assert liar.shares == {"known": 1, "sound": 1}
 
 
@@ -96,10 +102,14 @@ def test_the_page_has_one_word_for_a_fault_and_a_unit_for_each_count(whole):
         (["unsupported"], ("unsupported", "–", 0, 0)),
     ],
 )
-def test_an_area_has_its_worst_sign_and_always_counts_passes(outcomes, told):
-    cells = [{"outcome": e.replace("in part", "pass"), "gaps": e == "in part"} for e in outcomes]
+def test_an_area_has_its_worst_sign_and_always_counts_passes(mixed, outcomes, told):
+    cell = as_run(mixed.run).cells[0]
+    cells = [
+        replace(cell, outcome=each.replace("in part", "pass"), gaps=int(each == "in part"))
+        for each in outcomes
+    ]
     assert words.area_score(cells) == told
-    assert score(cells)[1][0] == told[1]
+    assert score(cells).text[0] == told[1]
 
 
 def test_every_area_and_convention_is_explained():
@@ -132,22 +142,24 @@ def test_a_reason_is_only_ever_text_and_code(text):
     [("INFO ping", True, False), ("ValueError: x", True, False), ("INFO ping", False, True)],
 )
 def test_a_bug_report_has_stderr_only_where_it_may_matter(whole, stderr, answered, kept):
-    (fault,) = faults_by_word(whole).values()
-    fault.cells[0]["stderr"] = stderr
+    for cell in whole["cells"]:
+        cell["stderr"] = stderr
+    (result,) = (e for e in whole["results"] if e["outcome"] == "fail")
     if not answered:
-        del fault.evidence["reply"]
-    assert (stderr in bug_report(whole, fault, None)) == kept
+        del result["findings"][0]["reply"]
+    (fault,) = faults_by_word(as_run(whole)).values()
+    assert (stderr in bug_report(as_run(whole), fault, None)) == kept
 
 
 def test_the_page_lists_all_that_a_bug_report_says_it_does(whole, mixed):
-    (fault,) = faults_by_word(whole).values()
     others = [f"Symptom {number}." for number in range(25)]
     (result,) = (e for e in whole["results"] if e["outcome"] == "fail")
-    result["findings"] += [fault.evidence | {"summary": each, "aspect": each} for each in others]
-    text = page(whole, mixed.folder, silent)
+    finding = result["findings"][0]
+    result["findings"] += [finding | {"summary": each, "aspect": each} for each in others]
+    text = page(as_run(whole), mixed.folder, silent)
     assert [each for each in others if f">{each}</a>" not in text] == []
-    (fault,) = faults_by_word(whole).values()
-    assert "and 15 more, which the `index.html`" in bug_report(whole, fault, None)
+    (fault,) = faults_by_word(as_run(whole)).values()
+    assert "and 15 more, which the `index.html`" in bug_report(as_run(whole), fault, None)
 
 
 def test_a_tool_that_is_called_by_its_own_name_has_a_title(conform, tmp_path):
@@ -158,7 +170,7 @@ def test_a_tool_that_is_called_by_its_own_name_has_a_title(conform, tmp_path):
     (result,) = done.having("fail")
     recording = done.recording(result["scenario"])
     assert "set_option, called by its own name" in [each.title for each in frames_of(recording)]
-    report = bug_report(done.run, *faults_by_word(done.run).values(), recording)
+    report = bug_report(as_run(done.run), *faults_by_word(as_run(done.run)).values(), recording)
     assert report.startswith('### `set_option answered "green" at $.value, not "red"`')
 
 
@@ -176,7 +188,7 @@ def test_a_phone_loses_no_count_label_or_warning(mixed, visit):
     cell = parity.get_by_role("table", name="split", exact=True).locator("td").nth(1)
     assert cell.evaluate("each => getComputedStyle(each, '::before').content") == '"Arguments"'
     assert "--history" in go(tab, "history").inner_text()
-    name = next(name for name in Outline(mixed.run).faults if name.startswith("f-liar-"))
+    name = next(name for name in Outline(as_run(mixed.run)).faults if name.startswith("f-liar-"))
     finding = go(tab, name)
     assert finding.locator(".scenes .wide").count() > 0
     lines = finding.locator(".rerun kbd").evaluate_all(

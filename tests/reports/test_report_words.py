@@ -1,14 +1,18 @@
 """What reports say of traces, long values, private paths and baselines, with no browser."""
 
 import pytest
+from run_json import as_run, json_of_ports
 
+from harness.model.keys import StoredCase
+from harness.model.recording import Trace
+from harness.model.results import Evidence
 from harness.report.bug import bug_report
-from harness.report.exhibit import trace_of
 from harness.report.faults import faults_of
 from harness.report.page import Extras, outline, page
 from harness.report.private import PrivatePaths
-from harness.report.summary import only
-from harness.report.values import shorten
+from harness.report.selection import only
+from harness.report.shortening import shorten
+from harness.report.tmux_commands import trace_of
 from harness.support.progress import silent
 from harness.support.text import fold
 
@@ -25,21 +29,23 @@ INSTALL = "installs/py-1.0-0123456789abcdef"
     ],
 )
 def test_a_trace_says_when_it_may_lack_commands(mixed, trace, commands, caveat):
-    assert trace_of({"summary": "", "trace": trace})[1] == commands
-    run = only(mixed.run, ["liar"])
+    run = json_of_ports(mixed.run, "liar")
     for result in run["results"]:
         for finding in result.get("findings", []):
             finding["trace"] = trace
+    run = as_run(run)
+    assert trace_of(faults_of(run)[0].evidence).commands == commands
     for text in (page(run, mixed.folder, silent), bug_report(run, faults_of(run)[0], None)):
         assert caveat in text
         assert ("ran no tmux command" in text) == (trace == {"commands": []})
 
 
 def test_a_trace_claims_no_length_and_says_why_the_failing_command_is_not_in_it():
-    trace = {"commands": ["set-option @a " + "x" * 986]}
-    _, (command,), caveat = trace_of({"kind": "not-done", "plain": ["send-keys"], "trace": trace})
+    trace = Trace(["set-option @a " + "x" * 986])
+    excerpt = trace_of(Evidence("", "not-done", StoredCase(), plain=["send-keys"], trace=trace))
+    (command,) = excerpt.commands
     assert command.endswith("xx…")
-    assert caveat.startswith("There is no send-keys among them.")
+    assert excerpt.caveat.startswith("There is no send-keys among them.")
 
 
 def test_a_value_that_was_folded_before_keeps_its_true_length():
@@ -57,7 +63,8 @@ def test_a_value_that_was_folded_before_keeps_its_true_length():
     ],
 )
 def test_private_paths_are_hidden_and_no_others(mixed, text, hidden):
-    paths = PrivatePaths(mixed.run | {"machine_paths": {"/home/ann": "~", "/home/user": "."}})
+    run = mixed.run | {"machine_paths": {"/home/ann": "~", "/home/user": "."}}
+    paths = PrivatePaths(as_run(run))
     assert paths.hide_stderr(text) == hidden
 
 
@@ -70,7 +77,7 @@ def test_the_folders_of_ones_own_ports_and_scenarios_stay_out(mixed):
 
 
 def test_a_diagram_is_only_an_addition(mixed):
-    run = only(mixed.run, ["liar"])
+    run = only(as_run(mixed.run), ["liar"])
     plain = page(run, mixed.folder, silent).splitlines()
     drawn = page(run, mixed.folder, silent, Extras(draw=lambda *_: "<svg/>")).splitlines()
     assert [line for line in drawn if 'class="diagram"' not in line] == plain != drawn
@@ -88,9 +95,10 @@ def test_a_run_is_judged_again_by_its_own_baseline_even_when_that_is_gone(confor
 
 
 def test_a_large_run_has_no_replay_of_a_generated_scenario_that_passed(mixed, monkeypatch):
-    run = only(mixed.run, ["liar"])
+    run = json_of_ports(mixed.run, "liar")
     for each in (*run["cells"], *run["results"]):
         each["scenario"] = f"world/{each['scenario']}"
+    run = as_run(run)
     assert page(run, mixed.folder, silent).count('class="view replay"') == 2
     monkeypatch.setattr(outline, "_FEW_CELLS", 1)
     assert page(run, mixed.folder, silent).count('class="view replay"') == 1

@@ -58,8 +58,8 @@ def test_a_whole_script_prints_no_control(conform, tmp_path):
     done = conform("run", "reference", "--scenario", "mine/controls.toml", "--isolation", "none")
     recording = done.recording("mine/controls")
     (tmp_path / "repro.sh").write_text(reproduction(recording, None))
-    command = ["bash", tmp_path / "repro.sh", *recording["servers"][0]["command"]]
-    env = {"PATH": os.environ["PATH"], "TMUX_BIN": recording["places"]["tmux"]}
+    command = ["bash", tmp_path / "repro.sh", *recording.servers[0].command]
+    env = {"PATH": os.environ["PATH"], "TMUX_BIN": recording.places["tmux"]}
     output = subprocess.run(command, env=env, capture_output=True, check=True).stdout.decode()
     assert "before?2J?[2Jafter" in output
     assert "\x9b" not in output

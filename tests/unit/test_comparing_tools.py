@@ -1,7 +1,12 @@
 """What differs between two listings of a tool, and what of that would break a client."""
 
 import pytest
+from msgspec.structs import replace
 
+from harness.model.adapter import OperationMapping, Surface
+from harness.model.coverage import ToolCoverage
+from harness.model.results import Cell
+from harness.model.subject import Subject
 from harness.report.comparison.tools import difference_of
 from harness.report.gaps import Gap, gap_of
 from harness.runs.tool_signatures import signature_of
@@ -13,7 +18,7 @@ def listed(required=(), fields=("id",), **arguments):
     tool = {"inputSchema": {"type": "object", "properties": arguments, "required": list(required)}}
     if fields:
         tool["outputSchema"] = {"type": "object", "properties": dict.fromkeys(fields, TEXT)}
-    return {"arguments": dict.fromkeys(arguments, "judged"), "signature": signature_of(tool)}
+    return ToolCoverage("judged", dict.fromkeys(arguments, "judged"), signature_of(tool))
 
 
 @pytest.mark.parametrize(
@@ -44,16 +49,18 @@ def test_an_argument_that_may_be_null_is_the_same_as_an_optional_one():
 
 
 @pytest.mark.parametrize(
-    ("surface", "cell", "gap"),
+    ("surface", "of_cell", "gap"),
     [
-        ({"gaps": {"run": "no shell"}}, {}, Gap.LACKS),
-        ({"operations": {"run": {"minimum_tmux": "3.7"}}}, {}, Gap.OLD_TMUX),
-        ({}, {}, Gap.NOT_MAPPED),
-        ({}, {"refusals": 1}, Gap.REFUSED),
-        ({}, {"outcome": "blocked"}, Gap.NO_VERDICT),
-        ({}, {"outcome": "known"}, None),
+        (Surface(gaps={"run": "no shell"}), {}, Gap.LACKS),
+        (Surface(operations={"run": OperationMapping([], minimum_tmux="3.7")}), {}, Gap.OLD_TMUX),
+        (Surface(), {}, Gap.NOT_MAPPED),
+        (Surface(), {"refusals": 1}, Gap.REFUSED),
+        (Surface(), {"outcome": "blocked"}, Gap.NO_VERDICT),
+        (Surface(), {"outcome": "known"}, None),
     ],
 )
-def test_the_reasons_for_no_verdict_are_told_apart(surface, cell, gap):
-    cell = {"scenario": "run/status-3", "tmux": "3.6a", "outcome": "unsupported", **cell}
-    assert gap_of({"surface": surface, "tmux": "3.6a"}, cell) is gap
+def test_the_reasons_for_no_verdict_are_told_apart(surface, of_cell, gap):
+    subject = Subject("a@1", "a", "", "", True, "1", "3.6a", isolation="bwrap", surface=surface)
+    key = ("a", "1", "3.6a", "2025-11-25", "run/status-3")
+    cell = Cell(*key, id="", subject="a@1", title="", outcome="unsupported", gaps=1, rerun=[])
+    assert gap_of(subject, replace(cell, **of_cell)) is gap
