@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from harness.adapt.tools import Parameter, Tool
+from harness.adapt.tools import ListedTool, Parameter
 from harness.contract.operations import operations
 from harness.model.tmux import ENTITIES
 from harness.support.files import Json
@@ -63,7 +63,7 @@ class Binding(NamedTuple):
     table: Json | None = None
 
 
-def proposals(operation: str, tool: Tool) -> list[Json]:
+def proposals(operation: str, tool: ListedTool) -> list[Json]:
     """Mappings without results, likeliest first. None if the tool cannot take the arguments."""
     wanted = operations()[operation]
     roles = [name for name in wanted.arguments["properties"] if name in _PARAMETERS]
@@ -89,11 +89,11 @@ def proposals(operation: str, tool: Tool) -> list[Json]:
     return fullest if len(fullest) <= _MOST else [*fullest[: _MOST - 2], *fullest[-2:]]
 
 
-def _named(tool: Tool, pattern: str, *kinds: str) -> list[Parameter]:
+def _named(tool: ListedTool, pattern: str, *kinds: str) -> list[Parameter]:
     return [p for p in tool.parameters if re.fullmatch(pattern, p.word) and p.takes(*kinds)]
 
 
-def _bindings(role: str, about: str, tool: Tool) -> Iterator[Binding]:
+def _bindings(role: str, about: str, tool: ListedTool) -> Iterator[Binding]:
     kinds = ("string", "array", "boolean") if role == "direction" else ("string", "array")
     kinds = ("number", "integer") if role in ("timeout", "width") else kinds
     for pattern in _PARAMETERS[role]:
@@ -106,7 +106,7 @@ def _bindings(role: str, about: str, tool: Tool) -> Iterator[Binding]:
                 yield from (Binding(parameter, [t]) for t in _templates(role, parameter, tool))
 
 
-def _templates(role: str, parameter: Parameter, tool: Tool) -> list[str]:
+def _templates(role: str, parameter: Parameter, tool: ListedTool) -> list[str]:
     word, about = parameter.word, parameter.about
     if role == "session":
         if word.endswith(("name", "id")):
@@ -143,7 +143,7 @@ def _directions(parameter: Parameter) -> Iterator[Binding]:
         yield Binding(parameter, *(("{direction}",) if same else ("{direction|sides}", table)))
 
 
-def _complete(operation: str, tool: Tool, bound: dict[str, Binding]) -> Iterator[Json]:
+def _complete(operation: str, tool: ListedTool, bound: dict[str, Binding]) -> Iterator[Json]:
     """Add the constants that the operation calls for, and whatever else the tool requires."""
     wanted = operations()[operation]
     values = {**tool.fixed, **{each.parameter.path: each.template for each in bound.values()}}
@@ -176,7 +176,7 @@ def _complete(operation: str, tool: Tool, bound: dict[str, Binding]) -> Iterator
         yield mapping
 
 
-def _reaches(tool: Tool) -> list[dict[tuple[str, ...], Any]]:
+def _reaches(tool: ListedTool) -> list[dict[tuple[str, ...], Any]]:
     """Ways to ask for a pane's history."""
 
     def within(parameter: Parameter, value: int) -> Any:

@@ -35,7 +35,7 @@ def require_agent(words: tuple[str, ...]) -> tuple[str, ...]:
     return (str(program), *map(anchored, words[1:]))
 
 
-class Conversation:
+class AgentConversation:
     """A private one: leaving its `with` block has the agent delete it."""
 
     def __init__(self, command: tuple[str, ...], folder: Path, file: Path, if_late: str) -> None:

@@ -11,7 +11,7 @@ from harness.adapt import settings
 from harness.adapt.arguments import proposals
 from harness.adapt.lab import IDLE, Lab
 from harness.adapt.settings import Setting
-from harness.adapt.tools import Tool, is_named_for, ranked, read_tools
+from harness.adapt.tools import ListedTool, is_named_for, ranked, read_tools
 from harness.adapt.trial import Rejected, accepted, ask
 from harness.conductor.connection import Connection
 from harness.model.adapter import Surface
@@ -38,7 +38,7 @@ class DoesNotStart(Exception):
 class Started:
     launch: Json
     opened: bool
-    tools: list[Tool]
+    tools: list[ListedTool]
     socket: str  # "main", "decoy" (the default socket), a name of its own, or empty if unknown
     said: str  # all that it wrote, for the names of its settings
 
@@ -161,7 +161,7 @@ def _other_revision(server: Connection) -> str:
     return MODERN_REVISION if hello.refused and not server.modern else ""
 
 
-def _socket_reached(lab: Lab, tools: list[Tool]) -> str:
+def _socket_reached(lab: Lab, tools: list[ListedTool]) -> str:
     folder = str(PurePosixPath(lab.sandbox.places["socket"]).parent)
     silent: set[str] = set()
     for name in _TELLING:

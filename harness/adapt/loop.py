@@ -12,10 +12,10 @@ from harness.adapt.conversation import require_agent
 from harness.adapt.document import install_table, new_manifest
 from harness.adapt.drafter import Draft, draft
 from harness.adapt.edits import revise_surface, set_install, set_keys, surface_file
-from harness.adapt.outcome import Outcome
 from harness.adapt.repair import Repairs
 from harness.adapt.rounds import AGENT_SECONDS, ATTEMPTS, improve
-from harness.adapt.validate import Server, Verdict, validate
+from harness.adapt.summary import AdaptSummary
+from harness.adapt.validate import ServerToAdapt, Validation, validate
 from harness.adapters.ports import find_port, load_port, port_names
 from harness.adapters.support import fields_of
 from harness.install.server import describe
@@ -32,7 +32,7 @@ DRAFTER_SECONDS = 600
 
 @dataclass(frozen=True)
 class AdaptJob:
-    server: Server
+    server: ServerToAdapt
     out: Path
     previous: Path | None = None
     without: tuple[str, ...] = ()
@@ -44,28 +44,28 @@ class AdaptJob:
 @dataclass
 class Candidate:
     folder: Path
-    verdict: Verdict
+    validation: Validation
 
     @property
     def is_valid(self) -> bool:
-        return not self.verdict.errors
+        return not self.validation.errors
 
     @property
     def is_clean(self) -> bool:
-        return self.verdict.status == "clean"
+        return self.validation.status == "clean"
 
     @property
     def merit(self) -> tuple[bool, int, int, int]:
-        verdict = self.verdict
+        validation = self.validation
         return (
             self.is_valid,
-            -len(verdict.failures),
-            len(verdict.mapped),
-            -len(verdict.undecided),
+            -len(validation.failures),
+            len(validation.mapped),
+            -len(validation.undecided),
         )
 
 
-def adapt(job: AdaptJob, progress: Progress) -> Outcome:
+def adapt(job: AdaptJob, progress: Progress) -> AdaptSummary:
     agent = job.agent and require_agent(job.agent)
     hinting = _ports_for_hints(job.without)
     source = folders.starting_point(job.previous, job.out)
@@ -82,16 +82,18 @@ def adapt(job: AdaptJob, progress: Progress) -> Outcome:
         loop = _Loop(job, Path(scratch), progress)
         best = first = loop.draft(made, port if source else None, install)
         remarks: list[str] = []
-        if agent and best.verdict.status != "clean":
+        if agent and best.validation.status != "clean":
             deadline = deadline if job.seconds else time.monotonic() + AGENT_SECONDS
             best = loop.repair(best, made, agent, deadline, remarks)
-        verdict = best.verdict
-        remarks += made.remarks(verdict.surface if verdict.mapped else None)
-        if verdict.errors or verdict.run is None:
-            errors = [made.trouble] if made.trouble and best is first else verdict.errors
-            return Outcome(replace(verdict, run=None, errors=errors), None, loop.attempts, remarks)
-        preview = folders.deliver(best.folder, verdict.run, job.out, progress)
-        return Outcome(replace(verdict, run=preview), job.out, loop.attempts, remarks)
+        validation = best.validation
+        remarks += made.remarks(validation.surface if validation.mapped else None)
+        if validation.errors or validation.run is None:
+            errors = [made.trouble] if made.trouble and best is first else validation.errors
+            return AdaptSummary(
+                replace(validation, run=None, errors=errors), None, loop.attempts, remarks
+            )
+        preview = folders.deliver(best.folder, validation.run, job.out, progress)
+        return AdaptSummary(replace(validation, run=preview), job.out, loop.attempts, remarks)
 
 
 def _ports_for_hints(without: tuple[str, ...]) -> list[str]:
@@ -130,7 +132,7 @@ class _Loop:
                 write_atomic(folder / "port.toml", new_manifest(self.job.out, install, made))
             self.progress(f"Validating attempt {attempt}.")
             candidate = self._validated(folder)
-            if not _take_back(made, candidate.verdict):
+            if not _take_back(made, candidate.validation):
                 break
         return candidate
 
@@ -147,13 +149,13 @@ class _Loop:
         what_is_run = {key: manifest.get(key) for key in ("install", *folders.PATH_KEYS)}
 
         def ask(latest: Candidate) -> str:
-            verdict = latest.verdict
-            problems = [*verdict.errors, *verdict.failures]
+            validation = latest.validation
+            problems = [*validation.errors, *validation.failures]
             if latest is first:
                 problems += made.remarks()
-            elif verdict.surface:
+            elif validation.surface:
                 problems += [
-                    f"{n} is neither mapped nor declared a gap." for n in verdict.undecided
+                    f"{n} is neither mapped nor declared a gap." for n in validation.undecided
                 ]
             return repairs.ask(latest.folder, problems, deadline)
 
@@ -165,7 +167,7 @@ class _Loop:
                 read_toml(folder / "port.toml")
                 set_keys(folder, what_is_run)  # an agent has no say in that
             revised = self._validated(folder)
-            revised.verdict.errors += _hidden_faults(first, revised, made)
+            revised.validation.errors += _hidden_faults(first, revised, made)
             return revised
 
         with Repairs(agent, self._new_folder(), file, made.tools) as repairs:
@@ -174,7 +176,7 @@ class _Loop:
         if rounds.trouble:
             remarks.append(rounds.trouble)
         if rounds.latest is not rounds.best:
-            set_aside = [*rounds.latest.verdict.errors, *rounds.latest.verdict.failures][:3]
+            set_aside = [*rounds.latest.validation.errors, *rounds.latest.validation.failures][:3]
             remarks += [f"The agent's last draft was set aside: {each}" for each in set_aside]
         return rounds.best
 
@@ -194,8 +196,10 @@ def _still_installs(previous: Port, out: Path, install: Json) -> bool:
     return bool(command == install["command"]) and mounts >= set(install.get("mounts", ()))
 
 
-def _take_back(made: Draft, verdict: Verdict) -> bool:
-    blamed = [(name, field) for name, field in dict.fromkeys(verdict.blamed) if name in made.mapped]
+def _take_back(made: Draft, validation: Validation) -> bool:
+    blamed = [
+        (name, field) for name, field in dict.fromkeys(validation.blamed) if name in made.mapped
+    ]
     for name, field in blamed:
         mapping = made.mapped.get(name, {})
         if field in mapping.get("result", {}) and field not in ENTITIES:
@@ -203,17 +207,17 @@ def _take_back(made: Draft, verdict: Verdict) -> bool:
             made.mapped[name] = {**mapping, "result": kept}
             made.notes.setdefault(name, []).append(f"leaves out {field}, which some replies lack")
         elif made.mapped.pop(name, None):
-            cause = next((each for each in verdict.errors if name in each), verdict.errors[0])
+            cause = next((each for each in validation.errors if name in each), validation.errors[0])
             made.left_out[name] = cause.rstrip(".")
     return bool(blamed)
 
 
 def _hidden_faults(first: Candidate, revised: Candidate, made: Draft) -> list[str]:
     """An agent may not quiet a failure by reading less."""
-    old, new = first.verdict.surface, revised.verdict.surface
+    old, new = first.validation.surface, revised.validation.surface
     if old is None or new is None:
         return []
-    if first.verdict.errors or not (first.verdict.failures or any(made.notes.values())):
+    if first.validation.errors or not (first.validation.failures or any(made.notes.values())):
         return []
     problems = []
     for name, mapping in old.operations.items():

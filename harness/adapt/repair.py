@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.adapt.conversation import Conversation
+from harness.adapt.conversation import AgentConversation
 from harness.adapt.folders import copy_adapter
 from harness.support.files import Json, read_text, write_atomic, write_json
 from harness.support.paths import CONTRACTS, PACKAGE
@@ -32,7 +32,7 @@ The draft:
 """
 
 
-class Repairs(Conversation):
+class Repairs(AgentConversation):
     def __init__(self, command: tuple[str, ...], folder: Path, file: Path, tools: Json) -> None:
         super().__init__(command, folder, file, "raise --seconds")
         write_json(folder / "guide" / "tools.json", list(tools.values()))

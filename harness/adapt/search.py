@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from harness.adapt import effects, outcomes, readings
 from harness.adapt.arguments import proposals
 from harness.adapt.lab import Lab
-from harness.adapt.tools import Tool, is_named_for, ranked
-from harness.adapt.trial import Refused, Rejected, Trial, Tried
+from harness.adapt.tools import ListedTool, is_named_for, ranked
+from harness.adapt.trial import CallRefused, Rejected, Trial, Tried
 from harness.adapters.drift import drift
 from harness.adapters.requests import placeholders_in
 from harness.contract.operations import operations
@@ -63,7 +63,7 @@ def request_of(mapping: Json) -> Json | None:
 @dataclass
 class Search:
     lab: Lab
-    tools: list[Tool]
+    tools: list[ListedTool]
     known: list[Json]  # surfaces
 
     def find(
@@ -104,7 +104,7 @@ class Search:
             try:
                 tried = self._best_of(name, calls)
             except Rejected as why:
-                refused |= own and isinstance(why, Refused)
+                refused |= own and isinstance(why, CallRefused)
                 reasons += [f"{tool.name} {why}"] if own else []
                 guesses += [] if own else [tool.name]
                 continue

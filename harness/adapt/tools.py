@@ -76,7 +76,7 @@ class Parameter(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tool:
+class ListedTool:
     name: str
     words: str  # the name in snake case, without "tmux"
     about: str
@@ -85,14 +85,16 @@ class Tool:
     fixed: dict[tuple[str, ...], Any] = field(default_factory=dict)
 
 
-def read_tools(listed: dict[str, Json]) -> list[Tool]:
+def read_tools(listed: dict[str, Json]) -> list[ListedTool]:
     """The tools. One that takes an action or a kind from a list counts once more for each."""
     tools = []
     for name, definition in listed.items():
         schema = definition.get("inputSchema")
         parameters = list(_parameters(schema, schema, (), True))
         about = f"{definition.get('title') or ''} {definition.get('description') or ''}".lower()
-        tool = Tool(name, _FILLER.sub("", snake(name)).strip("_"), about, parameters, definition)
+        tool = ListedTool(
+            name, _FILLER.sub("", snake(name)).strip("_"), about, parameters, definition
+        )
         tools.append(tool)
         for chooser in (each for each in parameters if _CHOOSERS.fullmatch(each.word)):
             tools += [
@@ -143,7 +145,7 @@ def _parameters(schema: Any, root: Any, path: tuple[str, ...], needed: bool) -> 
             yield Parameter((*path, name), snake(name), member, is_required)
 
 
-def is_named_for(operation: str, tool: Tool) -> bool:
+def is_named_for(operation: str, tool: ListedTool) -> bool:
     """Whether the name alone says that this is the operation's tool."""
     verbs, nouns = _NAMES[operation]
     pattern = f"({verbs})_({nouns})_?|({nouns})_({verbs})_"
@@ -152,7 +154,7 @@ def is_named_for(operation: str, tool: Tool) -> bool:
     )
 
 
-def ranked(operation: str, tools: list[Tool], known: set[str]) -> list[Tool]:
+def ranked(operation: str, tools: list[ListedTool], known: set[str]) -> list[ListedTool]:
     """The tools that may do the operation, likeliest first. Other ports use the `known` names."""
     verbs, nouns = (words.removesuffix("|") for words in _NAMES[operation])
     if operations()[operation].is_listing or operation == "read_layout":
@@ -161,7 +163,7 @@ def ranked(operation: str, tools: list[Tool], known: set[str]) -> list[Tool]:
     def mentions(text: str, *parts: str) -> bool:
         return all(re.search(rf"\b({words})(s|es)?\b", text) for words in parts)
 
-    def score(tool: Tool) -> tuple[bool, ...]:
+    def score(tool: ListedTool) -> tuple[bool, ...]:
         return (
             tool.words in operations()[operation].known_as,
             is_named_for(operation, tool),

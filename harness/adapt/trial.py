@@ -18,7 +18,7 @@ class Rejected(Exception):
     """The call is not the operation. The reason is worded to follow the tool's name."""
 
 
-class Refused(Rejected):
+class CallRefused(Rejected):
     """The server would not make the call."""
 
 
@@ -49,9 +49,9 @@ def ask(
 
 def accepted(reply: Reply) -> Reply:
     if reply.exchange.response is None:
-        raise Refused("gave no reply")
+        raise CallRefused("gave no reply")
     if reply.refusal:
-        raise Refused(f"answered: {reply.refusal}")
+        raise CallRefused(f"answered: {reply.refusal}")
     return reply
 
 

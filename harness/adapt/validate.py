@@ -29,7 +29,7 @@ _OF_THE_ADAPTER = ("adapter.", "reply.fields")
 
 
 @dataclass(frozen=True)
-class Server:
+class ServerToAdapt:
     """The server to adapt, and the sandbox that it runs in."""
 
     command: tuple[str, ...] | None  # None for the one that the adapter names
@@ -41,7 +41,7 @@ class Server:
 
 
 @dataclass
-class Verdict:
+class Validation:
     surface: Surface | None = None  # None if the adapter does not load
     run: Path | None = None
     errors: list[str] = field(default_factory=list)  # why the adapter is invalid
@@ -78,18 +78,22 @@ def sandboxed_isolation(wanted: str, progress: Progress) -> str:
 
 
 def validate(
-    folder: Path, server: Server, out: Path, home: Path | None = None, progress: Progress = silent
-) -> Verdict:
+    folder: Path,
+    server: ServerToAdapt,
+    out: Path,
+    home: Path | None = None,
+    progress: Progress = silent,
+) -> Validation:
     """Judge the adapter in `folder`, with the run in `out`. A draft is to live in `home`."""
     try:
         port = load_port(folder)
     except InvalidFile as error:
         said = f"{error.message} {error.next_step}"
-        return Verdict(errors=[said.replace(f"{folder}/", "") if home else said])
-    verdict = Verdict(port.surfaces[-1])
-    if not verdict.mapped:
-        verdict.errors.append("The adapter maps no operation.")
-        return verdict
+        return Validation(errors=[said.replace(f"{folder}/", "") if home else said])
+    validation = Validation(port.surfaces[-1])
+    if not validation.mapped:
+        validation.errors.append("The adapter maps no operation.")
+        return validation
     target = server.target(port)
     examples = select_scenarios(["example/*", "startup/adapter"])
     finished = run(
@@ -97,40 +101,42 @@ def validate(
     )
     if finished.interrupted:
         raise KeyboardInterrupt
-    verdict.run, verdict.surface = (
+    validation.run, validation.surface = (
         out,
-        verdict.surface if finished.subjects[0].surface is None else finished.subjects[0].surface,
+        validation.surface
+        if finished.subjects[0].surface is None
+        else finished.subjects[0].surface,
     )
     for result in finished.results:
-        _weigh(verdict, finished, result)
+        _weigh(validation, finished, result)
     of_examples = [each for each in finished.results if each.scenario.startswith(EXAMPLES)]
     if not any(result.clause == "adapter.tools" for result in of_examples):
-        verdict.errors.append(_why_no_tools(finished))
-    verdict.errors = list(dict.fromkeys(verdict.errors))
-    return verdict
+        validation.errors.append(_why_no_tools(finished))
+    validation.errors = list(dict.fromkeys(validation.errors))
+    return validation
 
 
-def _weigh(verdict: Verdict, finished: Run, result: Result) -> None:
+def _weigh(validation: Validation, finished: Run, result: Result) -> None:
     clause, outcome = result.clause, result.outcome
     if outcome == "error" and not result.findings:
         if result.reason.startswith(UNFINISHED):
             return  # the blocked step says why
         raise ConformError(result.reason)
-    if outcome == "blocked" and not verdict.failures and not _has_a_cause(finished, result):
-        verdict.failures.append(f"{result.scenario} could not go on: {result.reason}.")
+    if outcome == "blocked" and not validation.failures and not _has_a_cause(finished, result):
+        validation.failures.append(f"{result.scenario} could not go on: {result.reason}.")
     if outcome not in ("fail", "error"):
         return
     for finding in result.findings:
         summary = finding.summary.rstrip(".")
         if not clause.startswith(_OF_THE_ADAPTER):
-            verdict.failures.append(f"{result.scenario} fails {clause}: {summary}.")
+            validation.failures.append(f"{result.scenario} fails {clause}: {summary}.")
             continue
-        verdict.errors.append(f"{summary}{'' if summary.endswith('?') else '.'}")
-        if finding.step is not None and verdict.run:
+        validation.errors.append(f"{summary}{'' if summary.endswith('?') else '.'}")
+        if finding.step is not None and validation.run:
             cell = next(each for each in finished.cells if each.id == result.cell)
-            step = load_recording(verdict.run / cell.recording).steps[finding.step]
+            step = load_recording(validation.run / cell.recording).steps[finding.step]
             absent = finding.expected if finding.actual in (None, UNSET) else None
-            verdict.blamed.append((operation_of(step.spec), str(absent or "")))
+            validation.blamed.append((operation_of(step.spec), str(absent or "")))
 
 
 def _has_a_cause(finished: Run, blocked: Result) -> bool:

@@ -16,7 +16,7 @@ from harness.support.text import printable
 from harness.support.words import command_words
 
 if TYPE_CHECKING:
-    from harness.adapt.outcome import Outcome
+    from harness.adapt.summary import AdaptSummary
 
 EXAMPLE = "conform adapt --server 'node dist/main.js' --mount . --out my-adapter"
 _DRAFTING_ONLY = ("previous", "without", "agent", "attempts", "seconds")
@@ -65,8 +65,8 @@ def execute(args: argparse.Namespace) -> int:
         print(json.dumps(outcome.to_json(), indent=2))
     else:
         _show(outcome)
-    if outcome.verdict.errors:
-        cause = outcome.verdict.errors[0]
+    if outcome.validation.errors:
+        cause = outcome.validation.errors[0]
         if args.check:
             raise InvalidFile(
                 f"The adapter is invalid: {cause}", "Mend it, or pass it as --previous."
@@ -75,7 +75,7 @@ def execute(args: argparse.Namespace) -> int:
             f"No adapter was written: {cause}",
             "Give the server its options in --server and its files in --mount; or try --agent.",
         )
-    return 1 if outcome.verdict.failures else 0
+    return 1 if outcome.validation.failures else 0
 
 
 def _adapter_folder(path: Path, option: str) -> Path:
@@ -93,9 +93,9 @@ def _server_parts(args: argparse.Namespace) -> tuple[tuple[str, ...] | None, tup
     return command, tuple(options.existing(mount, "--mount") for mount in args.mount)
 
 
-def _check(args: argparse.Namespace) -> "Outcome":
-    from harness.adapt.outcome import Outcome
-    from harness.adapt.validate import Server, sandboxed_isolation, validate
+def _check(args: argparse.Namespace) -> "AdaptSummary":
+    from harness.adapt.summary import AdaptSummary
+    from harness.adapt.validate import ServerToAdapt, sandboxed_isolation, validate
 
     for name in _DRAFTING_ONLY:
         if getattr(args, name) is not None:
@@ -103,20 +103,20 @@ def _check(args: argparse.Namespace) -> "Outcome":
     folder, out = _adapter_folder(args.check, "--check"), (args.out or DEFAULT_OUT).resolve()
     if out == folder:
         raise UsageError("With --check, --out is the run's folder.", "Choose another than DIR.")
-    server = Server(*_server_parts(args), sandboxed_isolation(args.isolation, to_stderr))
-    return Outcome(validate(folder, server, out), folder)
+    server = ServerToAdapt(*_server_parts(args), sandboxed_isolation(args.isolation, to_stderr))
+    return AdaptSummary(validate(folder, server, out), folder)
 
 
-def _draft(args: argparse.Namespace) -> "Outcome":
+def _draft(args: argparse.Namespace) -> "AdaptSummary":
     from harness.adapt.loop import AdaptJob, adapt
-    from harness.adapt.validate import Server, sandboxed_isolation
+    from harness.adapt.validate import ServerToAdapt, sandboxed_isolation
 
     if args.server is None or args.out is None:
         raise UsageError("adapt needs --server and --out.", f"For example: {EXAMPLE}")
     job = AdaptJob(
         previous=args.previous and _adapter_folder(args.previous, "--previous"),
         agent=None if args.agent is None else command_words(args.agent, "--agent"),
-        server=Server(*_server_parts(args), sandboxed_isolation(args.isolation, to_stderr)),
+        server=ServerToAdapt(*_server_parts(args), sandboxed_isolation(args.isolation, to_stderr)),
         out=args.out.expanduser().resolve(),
         without=tuple(args.without or ()),
         attempts=args.attempts,
@@ -125,12 +125,12 @@ def _draft(args: argparse.Namespace) -> "Outcome":
     return adapt(job, to_stderr)
 
 
-def _show(outcome: "Outcome") -> None:
-    lines = [f"{outcome.verdict.status}: {outcome.note}"]
+def _show(outcome: "AdaptSummary") -> None:
+    lines = [f"{outcome.validation.status}: {outcome.note}"]
     lines += [f"  - {problem}" for problem in outcome.problems]
-    if outcome.verdict.run:
-        lines.append(f"Replay: {outcome.verdict.run / 'index.html'}")
-    if outcome.adapter and not outcome.verdict.errors:
+    if outcome.validation.run:
+        lines.append(f"Replay: {outcome.validation.run / 'index.html'}")
+    if outcome.adapter and not outcome.validation.errors:
         lines.append(f"Adapter: {outcome.adapter / 'port.toml'}")
         lines.append(f"Next: conform run {shlex.quote(str(outcome.adapter))}")
     print(printable("\n".join(lines)))

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.adapt.conversation import Conversation, require_agent
+from harness.adapt.conversation import AgentConversation, require_agent
 from harness.adapt.rounds import AGENT_SECONDS, improve
 from harness.diagrams.overlaps import overlaps_in
 from harness.diagrams.pikchr import PikchrError, render, require_small, require_small_image
@@ -94,7 +94,7 @@ def sketch(job: SketchJob, progress: Progress) -> Sketched:
     start = _Sketch(job.previous, False, [each for each in faults if each != _UNCHANGED])
     with (
         tempfile.TemporaryDirectory(prefix="conform-pikchr-") as folder,
-        Conversation(agent, Path(folder), _FILE, "ask for a simpler drawing") as conversation,
+        AgentConversation(agent, Path(folder), _FILE, "ask for a simpler drawing") as conversation,
     ):
         rounds = improve(start, ask, validated, progress)
     best, attempts = rounds.best, count(rounds.attempts, "attempt")
