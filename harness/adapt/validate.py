@@ -19,7 +19,7 @@ from harness.model.scenario import operation_of
 from harness.runs.live import run
 from harness.runs.worked_examples import EXAMPLES
 from harness.sandbox.choose import choose_sandbox
-from harness.scheduling.plan import Request
+from harness.scheduling.request import Request
 from harness.support.errors import ConformError, InvalidFile, UsageError
 from harness.support.progress import Progress, silent
 from harness.support.text import fold

@@ -14,7 +14,7 @@ from harness.model.ports import Port
 from harness.model.results import DRAFT_REASON
 from harness.model.run import Run
 from harness.runs.load import load_run
-from harness.scheduling.plan import is_release
+from harness.scheduling.subjects import is_release
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.files import read_text, write_atomic
 from harness.support.paths import DEFAULT_OUT, PACKAGE

@@ -8,7 +8,7 @@ import re
 from harness.cli import options
 from harness.cli.run import conclude
 from harness.explore.job import Budget, explore
-from harness.scheduling.plan import Request
+from harness.scheduling.request import Request
 from harness.support.progress import StatusLine, to_stderr
 from harness.support.text import count
 

@@ -10,7 +10,9 @@ from harness.model.results import Cell
 from harness.model.run import Run
 from harness.model.subject import Choosing, Subject
 from harness.runs.load import load_run
-from harness.scheduling.plan import INSTALL_SCENARIO, Request, slots_of
+from harness.scheduling.plan import INSTALL_SCENARIO
+from harness.scheduling.request import Request
+from harness.scheduling.slots import slots_of
 from harness.support.errors import UsageError
 
 

@@ -49,7 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _installable(names: Iterable[str]) -> list[Port]:
-    from harness.scheduling.plan import needs_built_server
+    from harness.scheduling.installs import needs_built_server
 
     ports = [find_port(name) for name in dict.fromkeys(names or port_names())]
     return [port for port in ports if not needs_built_server(port)]

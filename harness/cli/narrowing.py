@@ -15,7 +15,8 @@ from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.run import Run
 from harness.model.scenario import OperationStep, ToolStep, operation_of
 from harness.runs.load import load_run
-from harness.scheduling.plan import Request, slots_of
+from harness.scheduling.request import Request
+from harness.scheduling.slots import slots_of
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.versions import tmux_order
 

@@ -18,7 +18,8 @@ from harness.model.results import Cell
 from harness.model.run import Run
 from harness.runs.live import run
 from harness.scheduling.choosing import choose_scenarios
-from harness.scheduling.plan import Request, needs_built_server
+from harness.scheduling.installs import needs_built_server
+from harness.scheduling.request import Request
 from harness.support.errors import ConformError, UsageError
 from harness.support.files import write_atomic
 from harness.support.paths import DEFAULT_OUT

@@ -29,7 +29,8 @@ from harness.model.scenario import (
 from harness.model.state import rows_with
 from harness.model.tmux import ENTITIES
 from harness.sandbox.session import Sandbox
-from harness.scheduling.plan import PreparedSubject, cell_key
+from harness.scheduling.plan import cell_key
+from harness.scheduling.prepared import PreparedSubject
 from harness.support.errors import ConformError
 from harness.support.files import Json
 

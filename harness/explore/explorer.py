@@ -22,7 +22,7 @@ from harness.model.recording import StepLog, lost_time
 from harness.model.scenario import operation_of
 from harness.sandbox.session import Sandbox
 from harness.scheduling.cells import sandbox_for
-from harness.scheduling.plan import PreparedSubject
+from harness.scheduling.prepared import PreparedSubject
 from harness.support import limits
 
 _MOST_IDLE_EPISODES = 20

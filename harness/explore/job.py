@@ -33,7 +33,10 @@ from harness.runs.folder import claimed, make_room, require_room
 from harness.runs.writer import RunDetails, RunWriter, new_cell
 from harness.sandbox.choose import choose_isolation
 from harness.scheduling.cells import own_fault
-from harness.scheduling.plan import PreparedSubject, Request, install, install_cell
+from harness.scheduling.installs import install
+from harness.scheduling.plan import install_cell
+from harness.scheduling.prepared import PreparedSubject
+from harness.scheduling.request import Request, RequestedSubject
 from harness.support.checksums import add_checksum
 from harness.support.errors import ConformError
 from harness.support.files import write_atomic
@@ -59,7 +62,9 @@ def explore(
         require_room(request.out, ports)
         isolation, why = choose_isolation(request.isolation, request.targets, progress)
         progress(f"Isolation: {isolation} ({why}). Seed: {budget.seed}.")
-        ready = install(request, [(0, tmux) for tmux in request.tmuxes], isolation, progress)
+        ready = install(
+            request, [RequestedSubject(0, tmux) for tmux in request.tmuxes], isolation, progress
+        )
         make_room(request.out, ports, [], progress)
         log = _Log(request, budget, on_steps)
         interrupted = False

@@ -11,8 +11,10 @@ from harness.model.results import Cell, Result
 from harness.model.scenario import ScenarioSettings
 from harness.model.subject import Subject
 from harness.runs.writer import new_cell
+from harness.scheduling.installs import needs_built_server
 from harness.scheduling.matrix import ExpectedRun
-from harness.scheduling.plan import INSTALL_TITLE, describe, install_cell, needs_built_server
+from harness.scheduling.plan import INSTALL_TITLE, install_cell
+from harness.scheduling.subjects import describe
 
 _LOST = "Its job left no run.\nNext: Read that job's log, and run it again."
 

@@ -20,24 +20,16 @@ from harness.runs.worked_examples import EXAMPLES, examples_in_words, why_hopele
 from harness.runs.writer import RunDetails, RunWriter, new_cell
 from harness.sandbox.choose import choose_isolation
 from harness.scheduling.cells import Played, without_playing
-from harness.scheduling.installs import as_they_become_ready
-from harness.scheduling.plan import (
-    Plan,
-    PlannedCell,
-    PreparedSubject,
-    Request,
-    Row,
-    assemble,
-    not_installed,
-    rerun_command,
-    rows_of,
-    slots_of,
-    word_for_scenario,
-)
+from harness.scheduling.installs import ReadySubjects, as_they_become_ready, not_installed
+from harness.scheduling.plan import Plan, PlannedCell, assemble
 from harness.scheduling.preflight import advise_on_drift, report_drift
+from harness.scheduling.prepared import PreparedSubject
+from harness.scheduling.remote_machines import RemoteMachines
+from harness.scheduling.request import Request
+from harness.scheduling.rerun import rerun_command, word_for_scenario
 from harness.scheduling.schedule import run_cells
 from harness.scheduling.shards import Shard
-from harness.scheduling.workers.remote import RemoteMachines
+from harness.scheduling.slots import slots_of, subjects_of
 from harness.support.errors import ConformError
 from harness.support.progress import Progress
 from harness.support.text import count
@@ -101,7 +93,7 @@ class _LiveRun:
         # The rest are filled in as the installs end.
         self._isolation = ""
         self._has_room = False  # whether the last run has been cleared out of the folder
-        self._ready: dict[Row, PreparedSubject] = {}
+        self._ready: ReadySubjects = {}
         self._plan = Plan({}, {}, [], request.fresh)
         self._targets: dict[str, Target] = {}  # by subject
         self._planned: dict[str, PlannedCell] = {}  # by id
@@ -152,11 +144,11 @@ class _LiveRun:
             self._given_up[name] = f"{why}, so {count(spared, 'other cell')} were not played."
             self._total -= spared
 
-    def _installs(self) -> Iterator[dict[Row, PreparedSubject]]:
+    def _installs(self) -> Iterator[ReadySubjects]:
         """Each time that some installs have ended, the subjects that they made ready."""
-        rows = rows_of(self._slots)
+        subjects = subjects_of(self._slots)
         if self._machines:
-            yield self._machines.install(rows, self._progress)
+            yield self._machines.install(subjects, self._progress)
             return
         if self._request.isolation in ("auto", "bwrap"):
             fetch_python_early(self._progress)
@@ -164,13 +156,13 @@ class _LiveRun:
             self._request.isolation, self._request.targets, self._progress
         )
         self._progress(f"Isolation: {self._isolation} ({why}).")
-        yield from as_they_become_ready(self._request, rows, self._isolation, self._progress)
+        yield from as_they_become_ready(self._request, subjects, self._isolation, self._progress)
 
-    def _extend_plan(self, more: dict[Row, PreparedSubject]) -> None:
+    def _extend_plan(self, more: ReadySubjects) -> None:
         """Plan the cells of all that is installed, in the order in which it was asked for."""
         known = self._ready | more
-        ready = {row: known[row] for row in rows_of(self._slots) if row in known}
-        slots = [slot for slot in self._slots if slot.row in ready]
+        ready = {each: known[each] for each in subjects_of(self._slots) if each in known}
+        slots = [slot for slot in self._slots if slot.subject in ready]
         plan, targets = assemble(self._request, slots, ready)
         # The last run is cleared away only here, so that it outlives a mistake in the command.
         if not self._has_room:
@@ -241,10 +233,10 @@ class _LiveRun:
     def _plan_uninstalled_subjects(self, why: str) -> None:
         """Give each subject whose install never ended its one cell, which will be an error."""
         missing = {}
-        for index, tmux in rows_of(self._slots):
-            if (index, tmux) not in self._ready:
-                target = self._request.targets[index]
-                missing[index, tmux] = not_installed(target, tmux, self._isolation, why)
+        for each in subjects_of(self._slots):
+            if each not in self._ready:
+                target = self._request.targets[each.target]
+                missing[each] = not_installed(target, each.tmux, self._isolation, why)
         if missing or not self._has_room:
             self._extend_plan(missing)
 

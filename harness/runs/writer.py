@@ -41,7 +41,7 @@ from harness.runs.file_names import RecordingNames
 from harness.runs.flaky import flaky_cells
 from harness.runs.folder import write_file
 from harness.runs.publishing import save_drafts, save_run
-from harness.scheduling.plan import revisions_for
+from harness.scheduling.slots import revisions_for
 from harness.support.errors import ConformError
 from harness.support.files import Json
 from harness.support.origin import harness_origin

@@ -19,8 +19,9 @@ from harness.model.recording import EarlierScenario, Recording, pack
 from harness.model.results import Result, unjudged_calls
 from harness.model.scenario import ScenarioData, starts_the_server
 from harness.sandbox.session import Sandbox
-from harness.scheduling.plan import Plan, PlannedCell, PreparedSubject
+from harness.scheduling.plan import Plan, PlannedCell
 from harness.scheduling.plays import Plays
+from harness.scheduling.prepared import PreparedSubject
 from harness.support.errors import ConformError
 
 _STDERR_KEPT = 4000
@@ -39,15 +40,26 @@ class Played:
     after: list[str] | None = None  # what its rerun command plays first, if a replay settled that
 
 
+@dataclass(frozen=True)
+class _ServerKey:
+    """Cells that have the same key can use the same server."""
+
+    subject: str
+    protocol: str
+
+
 @dataclass
 class _KeptServer:
-    key: object
+    """A server that is still running after a cell, for the next one to use."""
+
+    key: _ServerKey
     sandbox: Sandbox
     server: Connection
-    earlier: list[EarlierScenario]
+    earlier: list[EarlierScenario]  # what it has served
 
 
 def needs_own_process(scenario_id: str, scenario: ScenarioData) -> bool:
+    """Whether the scenario judges how a server starts, or has to start it in its own way."""
     return bool(
         scenario.settings.own_process
         or scenario.settings.locale is not None
@@ -61,13 +73,21 @@ def without_playing(plan: Plan, cell: PlannedCell) -> Played | None:
     prepared = plan.prepared_subjects[cell.subject]
     subject = prepared.subject
     if subject.error:
-        return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", subject.error)])
+        return _error_in(cell, subject.error)
     scenario = plan.scenarios[cell.key.scenario]
-    if reason := too_old(prepared.surface, subject.tmux) or too_old(
-        scenario.settings, subject.tmux
-    ):
-        return Played(cell.id, [whole_cell(cell.key, cell.repeat, "unsupported", reason)])
+    for minimum in (prepared.surface.minimum_tmux, scenario.settings.minimum_tmux):
+        if reason := too_old(minimum, subject.tmux):
+            return Played(cell.id, [whole_cell(cell.key, cell.repeat, "unsupported", reason)])
     return None
+
+
+def _error_in(cell: PlannedCell, reason: str) -> Played:
+    return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", reason)])
+
+
+def last_of_stderr(recording: Recording) -> str:
+    """The end of what the recording's servers wrote to stderr, for the report."""
+    return "".join(log.stderr for log in recording.servers)[-_STDERR_KEPT:]
 
 
 def sandbox_for(prepared: PreparedSubject) -> Sandbox:
@@ -83,41 +103,50 @@ def _mounts_of(prepared: PreparedSubject) -> list[str]:
 
 
 class CellRunner:
+    """Plays the cells of a plan in this process. Close it, to end the server that it keeps."""
+
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._kept: _KeptServer | None = None
-        self._hung_starts: Counter[object] = Counter()
+        self._hung_starts: Counter[_ServerKey] = Counter()
         for prepared in plan.prepared_subjects.values():
-            hold_all(_mounts_of(prepared))
+            hold_all(_mounts_of(prepared))  # so that no other process clears them from the cache
 
     def run(self, cell: PlannedCell) -> Played:
+        """One bad cell never stops the others, not even through a fault of our own."""
+        try:
+            return self._run(cell)
+        except Exception as error:
+            self.close()
+            return _error_in(cell, own_fault(error))
+
+    def _run(self, cell: PlannedCell) -> Played:
         started = time.monotonic()
-        launch = (cell.subject, cell.key.protocol)
-        if self._hung_starts[launch] >= _HUNG_STARTS_BEFORE_GIVING_UP:
+        key = _ServerKey(cell.subject, cell.key.protocol)
+        if self._hung_starts[key] >= _HUNG_STARTS_BEFORE_GIVING_UP:
             reason = "the server hung at start-up in the cells before this one"
             return Played(cell.id, [whole_cell(cell.key, cell.repeat, "blocked", reason)])
         try:
             recording, results = self._play_and_judge(cell)
         except ConformError as error:
-            reason = self._damage(cell) or str(error)
-            return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", reason)])
+            return _error_in(cell, self._damage(cell) or str(error))
         # Checking every file takes a while, so it is done only where the port would be blamed.
         baseline = self._plan.prepared_subjects[cell.subject].excusing
         is_suspect = new_keys(results, baseline) or unjudged_calls(results).total > 0
         if is_suspect and (damage := self._damage(cell)):
             self.close()
-            return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", damage)])
+            return _error_in(cell, damage)
         if _hung_at_startup(recording):
-            self._hung_starts[launch] += 1
+            self._hung_starts[key] += 1
         else:
-            self._hung_starts[launch] = 0
-        stderr = "".join(log.stderr for log in recording.servers)[-_STDERR_KEPT:]
+            self._hung_starts[key] = 0
         seconds = time.monotonic() - started
-        after = recording.rerun_after
-        return Played(cell.id, results, pack(recording), seconds, stderr, after)
+        stderr = last_of_stderr(recording)
+        return Played(cell.id, results, pack(recording), seconds, stderr, recording.rerun_after)
 
     def close(self) -> None:
-        kept, self._kept = self._kept, None
+        kept = self._kept
+        self._kept = None
         if kept:
             kept.sandbox.close()
 
@@ -150,7 +179,8 @@ class CellRunner:
         self, prepared: PreparedSubject, cell: PlannedCell, after: list[str]
     ) -> Recording:
         """Play the cell on a server of its own, once that has served the scenarios `after`."""
-        surface, scenarios = prepared.surface, self._plan.scenarios
+        surface = prepared.surface
+        scenarios = self._plan.scenarios
         earlier: list[EarlierScenario] = []
         server = None
         with sandbox_for(prepared) as sandbox:
@@ -166,20 +196,24 @@ class CellRunner:
                     )
                 server.begin_again([each.scenario for each in earlier])
             recording, _ = play(sandbox, cell.key, scenarios[cell.key.scenario], surface, server)
-        if earlier:
-            recording.earlier = earlier
+        recording.earlier = earlier
         return recording
 
     def _on_kept_server(
         self, prepared: PreparedSubject, cell: PlannedCell, scenario: ScenarioData
     ) -> Recording:
-        surface, key = prepared.surface, (cell.subject, cell.key.protocol)
-        kept = self._take_kept(key, surface)
-        sandbox = kept.sandbox if kept else sandbox_for(prepared)
-        earlier = kept.earlier if kept else []
+        """Play the cell on the server of the cell before it if possible, and keep its server."""
+        key = _ServerKey(cell.subject, cell.key.protocol)
+        if kept := self._take_kept(key, prepared.surface):
+            sandbox = kept.sandbox
+            reused = kept.server
+            earlier = kept.earlier
+        else:
+            sandbox = sandbox_for(prepared)
+            reused = None
+            earlier = []
         try:
-            reused = kept.server if kept else None
-            recording, server = play(sandbox, cell.key, scenario, surface, reused)
+            recording, server = play(sandbox, cell.key, scenario, prepared.surface, reused)
         except BaseException:
             sandbox.close()
             raise
@@ -187,47 +221,45 @@ class CellRunner:
             self._kept = _KeptServer(key, sandbox, server, [*earlier, _requests_in(recording)])
         else:
             sandbox.close()
-        if earlier:
-            recording.earlier = earlier
+        recording.earlier = earlier
         return recording
 
-    def _take_kept(self, key: object, surface: Surface) -> _KeptServer | None:
-        if self._kept and self._kept.key == key:
-            try:
-                reset(self._kept.sandbox, surface)
-            except ConformError:
-                pass  # it cannot be made clean, so a new one takes its place
-            else:
-                kept, self._kept = self._kept, None
-                kept.server.begin_again([each.scenario for each in kept.earlier])
-                return kept
-        self.close()
-        return None
+    def _take_kept(self, key: _ServerKey, surface: Surface) -> _KeptServer | None:
+        """The kept server, made ready for another scenario. One that will not do is closed."""
+        kept = self._kept
+        if kept is None or kept.key != key:
+            self.close()
+            return None
+        try:
+            reset(kept.sandbox, surface)
+        except ConformError:
+            self.close()
+            return None
+        self._kept = None
+        kept.server.begin_again([each.scenario for each in kept.earlier])
+        return kept
 
 
 def _hung_at_startup(recording: Recording) -> bool:
     """Whether the server stayed alive and never got through its opening."""
-    starts = [step for step in recording.steps if starts_the_server(step.spec)]
-    blocked = bool(starts) and starts[0].status == "blocked"
-    return blocked and recording.servers[0].exit_status is None
+    for step in recording.steps:
+        if starts_the_server(step.spec):
+            return step.status == "blocked" and recording.servers[0].exit_status is None
+    return False
 
 
 def _requests_in(recording: Recording) -> EarlierScenario:
-    wire = recording.servers[0].wire if recording.servers else []
-    requests = [line.text for line in wire if line.speaker == "client" and line.step is not None]
+    """What a scenario asked of its server, for the recordings of those that follow it."""
+    requests = []
+    if recording.servers:
+        for line in recording.servers[0].wire:
+            if line.speaker == "client" and line.step is not None:
+                requests.append(line.text)
     return EarlierScenario(scenario=recording.cell.scenario, requests=requests)
 
 
-def guarded(runner: CellRunner, cell: PlannedCell) -> Played:
-    """One bad cell never stops the others, not even through a fault of our own."""
-    try:
-        return runner.run(cell)
-    except Exception as error:
-        runner.close()
-        return Played(cell.id, [whole_cell(cell.key, cell.repeat, "error", own_fault(error))])
-
-
 def own_fault(error: Exception) -> str:
+    """The message for an exception that is a bug of the harness."""
     place = traceback.extract_tb(error.__traceback__)[-1]
     return (
         f"The harness failed in {place.name}, line {place.lineno}: {error!r:.200}\n"

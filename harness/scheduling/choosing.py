@@ -26,12 +26,7 @@ def choose_scenarios(words: list[str], ports: list[Port], thorough: bool = False
 def _picked_by(word: str, own_folders: list[Path], thorough: bool) -> list[Scenario]:
     # `wait` is the contract's area wherever we stand, and `./wait` is a folder.
     if word and word.rstrip("/") not in areas() and Path(word).is_dir():
-        if Path(word, "port.toml").is_file():
-            advice = f"Name the folder of its scenarios, such as {Path(word, 'scenarios')}."
-            raise UsageError(f"--scenario {word}: that is an adapter's folder.", advice)
-        if found := _validated(scenarios_in(Path(word))):
-            return found
-        raise UsageError(f"--scenario {word}: no .toml file is there.", "Check the path.")
+        return _picked_by_folder(word)
     own = []
     for folder in own_folders:
         for scenario in scenarios_in(folder):
@@ -40,10 +35,21 @@ def _picked_by(word: str, own_folders: list[Path], thorough: bool) -> list[Scena
     try:
         bundled = select_scenarios([word], thorough)
     except UsageError:
-        if not own:
+        if not own:  # otherwise it is no mistake that the contract has no such scenario
             raise
         bundled = []
     return [*bundled, *_validated(own)]
+
+
+def _picked_by_folder(word: str) -> list[Scenario]:
+    folder = Path(word)
+    if (folder / "port.toml").is_file():
+        advice = f"Name the folder of its scenarios, such as {folder / 'scenarios'}."
+        raise UsageError(f"--scenario {word}: that is an adapter's folder.", advice)
+    found = scenarios_in(folder)
+    if not found:
+        raise UsageError(f"--scenario {word}: no .toml file is there.", "Check the path.")
+    return _validated(found)
 
 
 def scenarios_in(folder: Path) -> list[Scenario]:

@@ -27,14 +27,18 @@ def job_for(port: Port, version: str) -> Json:
 def tmux_range(port: Port, version: str) -> Json:
     """The oldest tmux on offer that the release supports, and the newest."""
     surface = surface_for(port, version)
-    supported = [tmux for tmux in tmux_versions() if not too_old(surface, tmux)]
-    supported = supported or tmux_versions()[-1:]
+    supported = [tmux for tmux in tmux_versions() if not too_old(surface.minimum_tmux, tmux)]
+    if not supported:
+        supported = tmux_versions()[-1:]  # the job then says which tmux the release needs
     return {"oldest_tmux": supported[0], "newest_tmux": supported[-1]}
 
 
 def _expected(job: Json) -> ExpectedRun:
-    port, version = str(job["port"]), str(job["version"])
-    return ExpectedRun(port, version, str(job.get("newest_tmux", DEFAULT_TMUX)))
+    return ExpectedRun(
+        port=str(job["port"]),
+        version=str(job["version"]),
+        tmux=str(job.get("newest_tmux", DEFAULT_TMUX)),
+    )
 
 
 def read_matrix(text: str) -> list[ExpectedRun]:

@@ -1,6 +1,7 @@
 """Decide when to play a cell again: after lost time, and for a fault on a server in use."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 from harness.baseline.excusing import new_keys
@@ -11,14 +12,26 @@ from harness.model.keys import Key
 from harness.model.recording import Recording, history_of, lost_time
 from harness.model.results import Result, keys_in
 from harness.scheduling.replays import judge_all_plays, standing_results
+from harness.scheduling.shortening import first_that_fails, tails
 from harness.support.errors import ConformError
 
 _SHORTER_HISTORIES = (0, 1, 4, 16)  # how many of a kept server's last scenarios to try
 _PLAYS_AFTER_LOST_TIME = 2
 
 
+@dataclass(frozen=True)
+class _Replay:
+    """A play of the cell on a new server."""
+
+    recording: Recording
+    shown: set[Key]  # all that was wrong in it
+
+
 class Plays:
-    """The plays of one cell. `on_new_server` plays it after the scenarios that it is given."""
+    """The plays of one cell. Make one for each cell, and call `settle`.
+
+    `on_new_server` plays the cell after the scenarios that it is given.
+    """
 
     def __init__(
         self,
@@ -29,10 +42,11 @@ class Plays:
         self._on_new_server = on_new_server
         self._baseline = baseline
         self._repeat = repeat
-        self._others: list[Recording] = []
-        self._seen: set[Key] = set()  # in any play, known or not
-        self._new: set[Key] = set()  # those of them that must be shown again
-        self.suspects_the_server = False  # the first one did what a new server does not
+        self._others: list[Recording] = []  # replays, and plays that lost time
+        self._seen: set[Key] = set()  # what was wrong in any play, known or not
+        self._new: set[Key] = set()  # what is not known, and so must be shown again
+        # Whether the server of the first play did what a new one does not, or may still be busy.
+        self.suspects_the_server = False
 
     def settle(
         self, first_play: Callable[[], Recording], after: list[str]
@@ -41,7 +55,8 @@ class Plays:
         first = self._play_with_no_time_lost(first_play)
         if after:
             first.rerun_after = after
-        # Without `earlier` no row for a reused server applies: that takes a replay.
+        # A baseline's entry for a used server applies only once a replay has shown that the
+        # fault needs one. So the first play is judged without its history.
         earlier = first.earlier
         first.earlier = []
         results = self._judge_all(first)
@@ -54,44 +69,52 @@ class Plays:
         first.earlier = earlier
         rerun_after = after
         if needs_replay:
-            replay, shown = self._find_best_replay(history_of(first))
-            rerun_after = history_of(replay) if replay else []
-            self.suspects_the_server |= bool(rerun_after) or not self._new <= shown
-            if replay and not rerun_after and self._seen <= shown:
+            replay = self._find_best_replay(history_of(first))
+            rerun_after = []
+            if replay:
+                rerun_after = history_of(replay.recording)
+            if replay is None or rerun_after or not self._new <= replay.shown:
+                self.suspects_the_server = True
+            if replay and not rerun_after and self._seen <= replay.shown:
                 # A new server showed all that was seen, and its recording is the simplest.
-                replay.rerun_after = []
-                return replay, self._judge_all(replay)
+                replay.recording.rerun_after = []
+                return replay.recording, self._judge_all(replay.recording)
         first.other_plays = self._others
         first.rerun_after = rerun_after
         return first, self._judge_all(first)
 
-    def _find_best_replay(self, served: list[str]) -> tuple[Recording | None, set[Key]]:
-        """The shortest replay that shows the most of what is new, and all that it shows.
+    def _find_best_replay(self, served: list[str]) -> _Replay | None:
+        """The shortest replay that shows the most of what is new. None if none reached the cell.
 
         A server is closed once its whole history has been replayed, so each cell is in at most
         one such replay.
         """
         wanted = set(self._new)
-        best: Recording | None = None
-        best_shown: set[Key] = set()
-        lengths = [length for length in _SHORTER_HISTORIES if length < len(served)]
-        for length in [*lengths, len(served)]:
-            history = served[len(served) - length :]
+        incomplete: list[_Replay] = []
+
+        def replay_after(history: list[str]) -> _Replay | None:
             try:
-                replay = self._play_with_no_time_lost(partial(self._on_new_server, history))
+                recording = self._play_with_no_time_lost(partial(self._on_new_server, history))
             except ConformError:
-                continue  # it never got to the cell, so it shows nothing
-            self._others.append(replay)
-            shown = _keys_of(judge(replay, self._repeat))
-            self._seen |= shown
-            if best is None or len(shown & wanted) > len(best_shown & wanted):
-                best, best_shown = replay, shown
-            if wanted <= shown:
-                break
-        return best, best_shown
+                return None  # it never got to the cell, so it shows nothing
+            replay = _Replay(recording, _keys_of(judge(recording, self._repeat)))
+            self._others.append(recording)
+            self._seen |= replay.shown
+            if wanted <= replay.shown:
+                return replay
+            incomplete.append(replay)
+            return None
+
+        histories = tails(served, [*_SHORTER_HISTORIES, len(served)])
+        if complete := first_that_fails(histories, replay_after):
+            return complete
+        return max(incomplete, key=lambda replay: len(replay.shown & wanted), default=None)
 
     def _play_with_no_time_lost(self, play: Callable[[], Recording]) -> Recording:
-        """If every try loses time, the judge makes an error of what the last one cannot tell."""
+        """Play, and play again on a new server if the harness itself stood still meanwhile.
+
+        If every try loses time, the judge makes an error of what the last one cannot tell.
+        """
         for _ in range(_PLAYS_AFTER_LOST_TIME):
             lost_before = lost_seconds()
             try:
@@ -99,7 +122,7 @@ class Plays:
             except ConformError:
                 if lost_seconds() == lost_before:
                     raise
-                continue
+                continue  # the pause may be what made it fail
             if not lost_time(recording):
                 return recording
             self._others.append(recording)

@@ -19,7 +19,8 @@ from harness.model.results import Result
 from harness.model.stored import from_json
 from harness.model.wire import Conversation
 from harness.scheduling.cells import Played, sandbox_for
-from harness.scheduling.plan import Plan, PreparedSubject
+from harness.scheduling.plan import Plan
+from harness.scheduling.prepared import PreparedSubject
 from harness.support.background import in_background
 from harness.support.errors import ConformError
 from harness.support.files import Json
@@ -35,27 +36,38 @@ def report_drift(
     plan: Plan, targets: dict[str, Target], progress: Progress
 ) -> dict[str, list[str]]:
     """Gives each subject's operations that do not fit. Their cells are errors when played."""
-    cells = Counter(cell.subject for cell in plan.cells)
-    asked = {}
+    cell_counts = Counter(cell.subject for cell in plan.cells)
+    listings = {}
     for name, prepared in plan.prepared_subjects.items():
-        subject = prepared.subject
-        if cells[name] >= _FEWEST_CELLS and not too_old(prepared.surface, subject.tmux):
-            asked[name] = in_background(functools.partial(_listed_tools, prepared))
+        if cell_counts[name] < _FEWEST_CELLS:
+            continue
+        if not too_old(prepared.surface.minimum_tmux, prepared.subject.tmux):
+            listings[name] = in_background(functools.partial(_listed_tools, prepared))
     by_subject = {}
-    for name, answer in asked.items():
-        prepared, tools = plan.prepared_subjects[name], answer.result()
+    for name, listing in listings.items():
+        tools = listing.result()
         if tools is None:
             continue  # the cells will say what is wrong
+        prepared = plan.prepared_subjects[name]
         drifted = _drift_by_operation(prepared, tools)
         by_subject[name] = list(drifted)
-        problems = [f"{operation}: {each}" for operation in drifted for each in drifted[operation]]
-        if problems:
-            lines = [fold(printable(each), 300) for each in problems[:_MOST_LINES]]
-            if len(problems) > _MOST_LINES:
-                lines.append(f"and {len(problems) - _MOST_LINES} more")
-            lines += _advice(targets[name].port, prepared, list(drifted), tools).split("\n")
-            progress("\n  ".join([f"{name}: the adapter differs from the server's tools:", *lines]))
+        if drifted:
+            advice = _advice(targets[name].port, prepared, list(drifted), tools)
+            progress(_drift_message(name, drifted, advice))
     return by_subject
+
+
+def _drift_message(subject: str, drifted: dict[str, list[str]], advice: str) -> str:
+    problems = []
+    for operation, found in drifted.items():
+        problems += [f"{operation}: {each}" for each in found]
+    lines = [f"{subject}: the adapter differs from the server's tools:"]
+    for problem in problems[:_MOST_LINES]:
+        lines.append(fold(printable(problem), 300))
+    if len(problems) > _MOST_LINES:
+        lines.append(f"and {len(problems) - _MOST_LINES} more")
+    lines += advice.split("\n")
+    return "\n  ".join(lines)
 
 
 def advise_on_drift(played: Played, port: Port, prepared: PreparedSubject) -> list[Result]:
@@ -79,21 +91,24 @@ def _advice(
     port: Port, prepared: PreparedSubject, operations: list[str], tools: dict[str, Json]
 ) -> str:
     assert prepared.environment, "a subject that was not installed has no drift"
-    surface, server = prepared.surface, prepared.environment.installed
-    return drift_advice(port, surface, operations[:_MOST_LINES], tools, server)
+    server = prepared.environment.installed
+    return drift_advice(port, prepared.surface, operations[:_MOST_LINES], tools, server)
 
 
 def _drift_by_operation(prepared: PreparedSubject, tools: dict[str, Json]) -> dict[str, list[str]]:
+    """For each operation whose mapping does not fit the tools, the ways in which it does not."""
     drifted = {}
     for name, mapping in prepared.surface.operations.items():
-        if not too_old(mapping, prepared.subject.tmux):
-            found = drift(mapping, tools) + [each.words for each in reply_drift(mapping, tools)]
-            if found:
-                drifted[name] = found
+        if too_old(mapping.minimum_tmux, prepared.subject.tmux):
+            continue
+        of_replies = [each.words for each in reply_drift(mapping, tools)]
+        if found := drift(mapping, tools) + of_replies:
+            drifted[name] = found
     return drifted
 
 
 def _listed_tools(prepared: PreparedSubject) -> dict[str, Json] | None:
+    """Start the server just to list its tools. None if that fails."""
     surface = prepared.surface
     with contextlib.suppress(ConformError), sandbox_for(prepared) as sandbox:
         if borrows_tmux(surface):

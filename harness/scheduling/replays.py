@@ -15,24 +15,26 @@ from harness.model.results import Result, key_of, keys_in
 
 @dataclass
 class _Trials:
-    """What came back on new servers."""
+    """The findings that came back when the cell was played on new servers."""
 
-    alone: set[Key]  # with no scenario before it
-    by_rerun: set[Key]  # what the cell's rerun command showed
-    history: list[str]  # the scenarios that this command plays first
-    was_tried: bool = False  # whether it got as far as the cell
+    alone: set[Key]  # on a server that had served nothing
+    by_rerun: set[Key]  # on one that had served `history`
+    history: list[str]  # the scenarios that the cell's rerun command plays first
+    was_tried: bool = False  # whether a play with that history got as far as the cell
 
 
 def judge_all_plays(recording: Recording, repeat: int = 1) -> list[Result]:
+    """The results of the recording, with what only its other plays found added to them."""
     results = judge(recording, repeat)
+    was_on_a_used_server = any(log.reused_after for log in recording.servers)
     if not recording.other_plays:
         has_its_history = bool(recording.earlier) or recording.rerun_after is not None
-        if _was_on_a_used_server(recording) and not has_its_history:
+        if was_on_a_used_server and not has_its_history:
             results = [_marked_untried(result) for result in results]
         return [_with_history(result, history_of(recording)) for result in results]
 
-    trials = _Trials(set(), set(), recording.rerun_after or [])
-    if not _was_on_a_used_server(recording):
+    trials = _Trials(alone=set(), by_rerun=set(), history=recording.rerun_after or [])
+    if not was_on_a_used_server:
         _note_trial(trials, recording, results)
     for other in recording.other_plays:
         theirs = standing_results(other, judge(other, repeat))
@@ -42,23 +44,18 @@ def judge_all_plays(recording: Recording, repeat: int = 1) -> list[Result]:
             _add_unseen(results, result)
     if not trials.was_tried:
         return [_marked_untried(result) for result in results]
-    was_on_a_used_server = _was_on_a_used_server(recording)
     return [_with_what_came_back(result, trials, was_on_a_used_server) for result in results]
 
 
 def standing_results(recording: Recording, results: list[Result]) -> list[Result]:
-    """A play that lost time has been played again, and its errors come from the pause."""
+    """The results that count. The errors of a play that lost time come from the pause."""
     if lost_time(recording):
         return [result for result in results if result.outcome != "error"]
     return results
 
 
-def _was_on_a_used_server(recording: Recording) -> bool:
-    return any(log.reused_after for log in recording.servers)
-
-
 def _with_history(result: Result, history: list[str]) -> Result:
-    """For a cell with one play, which its rerun command repeats."""
+    """Mark a failure with what its server had served, for a cell that was played once."""
     if not history or result.outcome not in ("fail", "warn"):
         return result
     findings = [structs.replace(finding, after_use=True) for finding in result.findings]
@@ -66,7 +63,10 @@ def _with_history(result: Result, history: list[str]) -> Result:
 
 
 def _marked_untried(result: Result) -> Result:
-    return structs.replace(result, rerun_untried=True) if keys_in(result) else result
+    """Mark a failure to say that nobody knows whether its rerun command shows it."""
+    if not keys_in(result):
+        return result
+    return structs.replace(result, rerun_untried=True)
 
 
 def _note_trial(trials: _Trials, recording: Recording, results: list[Result]) -> None:
@@ -105,7 +105,8 @@ def _add_unseen(results: list[Result], theirs: Result) -> None:
 def _with_what_came_back(result: Result, trials: _Trials, was_on_a_used_server: bool) -> Result:
     """The result, marked with what did not come back, and what did only after other scenarios."""
     wrong = keys_in(result)
-    if wrong.keys() & (trials.by_rerun - trials.alone):
+    only_after_history = trials.by_rerun - trials.alone
+    if wrong.keys() & only_after_history:
         result = structs.replace(result, served_before=trials.history)
     if not result.findings:
         if wrong.keys() - trials.by_rerun:

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from harness.model.scenario import OperationStep, ScenarioData
-from harness.scheduling.cells import CellRunner, Played, guarded, needs_own_process, without_playing
+from harness.scheduling.cell_job import cell_job, taking_played
+from harness.scheduling.cells import CellRunner, Played, needs_own_process, without_playing
 from harness.scheduling.plan import Plan, PlannedCell
+from harness.scheduling.workers.jobs import WorkerGroup
 
 
 def cores() -> int:
@@ -18,7 +20,7 @@ def cores() -> int:
 
 
 def default_jobs() -> int:
-    """More than the cores, because many cells mostly wait."""
+    """How many cells to play at once. It is more than the cores, as many cells mostly wait."""
     return min(cores() * 2 + 1, 16)
 
 
@@ -35,10 +37,11 @@ def expected_cost(scenario_id: str, scenario: ScenarioData) -> float:
     for step in scenario.steps:
         if isinstance(step, OperationStep) and (step.during or "timeout" in step.args):
             waits += 1
-    return 3.0 * needs_own_process(scenario_id, scenario) + waits + 0.1 * len(scenario.steps)
+    start_up = 3.0 if needs_own_process(scenario_id, scenario) else 0.0
+    return start_up + waits + 0.1 * len(scenario.steps)
 
 
-def in_turn(plan: Plan, cells: list[PlannedCell]) -> list[PlannedCell]:
+def _in_quickest_order(plan: Plan, cells: list[PlannedCell]) -> list[PlannedCell]:
     """A subject's cells stay together so that its server can be kept, and long ones go first.
 
     A cell that starts a server keeps a core busy, and a long one on a kept server mostly waits.
@@ -48,15 +51,20 @@ def in_turn(plan: Plan, cells: list[PlannedCell]) -> list[PlannedCell]:
     def cost(cell: PlannedCell) -> float:
         return expected_cost(cell.key.scenario, plan.scenarios[cell.key.scenario])
 
-    kinds: dict[tuple[str, bool], list[PlannedCell]] = defaultdict(list)
+    on_own_server: dict[str, list[PlannedCell]] = defaultdict(list)  # by subject
+    on_kept_server: dict[str, list[PlannedCell]] = defaultdict(list)
     for cell in sorted(cells, key=cost, reverse=True):
         name = cell.key.scenario
-        kinds[cell.subject, needs_own_process(name, plan.scenarios[name])].append(cell)
+        if needs_own_process(name, plan.scenarios[name]):
+            on_own_server[cell.subject].append(cell)
+        else:
+            on_kept_server[cell.subject].append(cell)
     ordered: list[PlannedCell] = []
     for subject in plan.prepared_subjects:
-        shared = sorted(kinds[subject, False], key=lambda cell: cell.key.protocol)
-        pairs = itertools.zip_longest(kinds[subject, True], shared)
-        ordered += [cell for pair in pairs for cell in pair if cell]
+        # A kept server speaks one revision, so the cells of a revision stay together too.
+        by_revision = sorted(on_kept_server[subject], key=lambda cell: cell.key.protocol)
+        for pair in itertools.zip_longest(on_own_server[subject], by_revision):
+            ordered += [cell for cell in pair if cell is not None]
     return ordered
 
 
@@ -67,8 +75,9 @@ def run_cells(
     elsewhere: Callable[[Plan], None] | None = None,
     as_given: bool = False,
 ) -> None:
-    """`elsewhere` takes over the cells that need playing, in place of this machine.
+    """Play the plan's cells, and pass each to `take` as it ends.
 
+    `elsewhere` takes over the cells that need playing, in place of this machine.
     With `as_given` they start in the order of the plan, and not in the one that ends soonest.
     """
     cells = []
@@ -78,19 +87,21 @@ def run_cells(
         else:
             cells.append(cell)
     if not as_given:
-        cells = in_turn(plan, cells)
+        cells = _in_quickest_order(plan, cells)
     if elsewhere and cells:
         elsewhere(replace(plan, cells=cells))
         return
     jobs = min(jobs or _jobs_for(plan, cells), len(cells))
     if jobs > 1:
-        from harness.scheduling.workers.controller import run_on_workers
+        # It imports pytest, which a run in this process can do without.
+        from harness.scheduling.workers.pool import run_on_workers
 
-        run_on_workers(replace(plan, cells=cells), [f"{jobs}*popen"], take)
+        job = cell_job(replace(plan, cells=cells))
+        run_on_workers([WorkerGroup(job, jobs)], taking_played(take))
         return
     runner = CellRunner(plan)
     try:
         for cell in cells:
-            take(guarded(runner, cell))
+            take(runner.run(cell))
     finally:
         runner.close()

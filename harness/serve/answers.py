@@ -27,7 +27,7 @@ from harness.report.replay import disclosure, frames_of
 from harness.report.selection import only
 from harness.runs.cell_lookup import recording_if_kept
 from harness.runs.load import load_run
-from harness.scheduling.plan import needs_built_server
+from harness.scheduling.installs import needs_built_server
 from harness.serve.folder import Folder
 from harness.serve.views import MATRIX, REPLAY, Answer
 from harness.support.errors import UsageError, did_you_mean

@@ -20,7 +20,8 @@ from harness.model.ports import DEFAULT_TMUX, Target
 from harness.runs.load import load_run
 from harness.sandbox.choose import choose_isolation
 from harness.scheduling.cells import sandbox_for
-from harness.scheduling.plan import Request, install
+from harness.scheduling.installs import install
+from harness.scheduling.request import Request, RequestedSubject
 from harness.support.paths import CONTRACTS
 from harness.support.progress import silent
 
@@ -48,13 +49,13 @@ def test_the_same_seed_gives_the_same_steps_and_writes_only_to_its_folder(confor
 def test_an_episode_with_no_call_is_no_cell_so_that_the_run_opens(conform):
     done = conform("explore", "reference", "--steps", 1, "--seed", 3)
     assert done.run["exploration"]["steps"] == 1
-    assert (done.status, load_run(done.folder)["cells"]) == (3, [])
+    assert (done.status, load_run(done.folder).cells) == (3, [])
 
 
 def test_a_world_that_is_entered_on_the_way_counts_and_can_be_entered_again():
     request = Request([Target(find_port("reference"))], [])
     isolation = choose_isolation("auto", [], silent)[0]
-    (prepared,) = install(request, [(0, DEFAULT_TMUX)], isolation, silent).values()
+    (prepared,) = install(request, [RequestedSubject(0, DEFAULT_TMUX)], isolation, silent).values()
     with sandbox_for(prepared) as sandbox:
         episode = Episode(prepared, sandbox, "explore/test", None)
         episode.play(Move("begin", "plain"))
@@ -103,8 +104,8 @@ def test_ctrl_c_keeps_what_was_found(conform, forgetful, eventually):
     os.killpg(process.pid, signal.SIGINT)
     assert conform.finish(process).status == 3
     run = load_run(conform.folder / "run")
-    assert run["interrupted"]
-    assert run["cells"]
+    assert run.interrupted
+    assert run.cells
 
 
 def test_sigkill_leaves_no_explorer(conform, fixture_port, descendants, eventually):

@@ -4,13 +4,17 @@ import itertools
 import json
 import threading
 
+from msgspec.structs import replace
+
 from harness.adapters.ports import find_port, port_names
 from harness.contract.scenarios import select_scenarios
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.recording import DEFAULT_REVISION, REVISIONS
 from harness.sandbox.choose import backend_named
-from harness.scheduling.plan import Request, install, slots_of
-from harness.scheduling.subjects import difference
+from harness.scheduling.installs import install
+from harness.scheduling.request import Request, RequestedSubject
+from harness.scheduling.slots import slots_of
+from harness.scheduling.subjects import describe, difference
 from harness.support.progress import silent
 
 
@@ -52,13 +56,19 @@ def test_ports_install_side_by_side(monkeypatch, fixture_port):
     prepare = backend.prepare
     monkeypatch.setattr(backend, "prepare", lambda *given: [both_begun.wait(), prepare(*given)][1])
     targets = [Target(find_port(str(fixture_port(name=name)))) for name in ("any", "choosy")]
-    ready = install(Request(targets, []), [(0, DEFAULT_TMUX), (1, DEFAULT_TMUX)], "none", silent)
+    ready = install(
+        Request(targets, []),
+        [RequestedSubject(0, DEFAULT_TMUX), RequestedSubject(1, DEFAULT_TMUX)],
+        "none",
+        silent,
+    )
     assert [bool(prepared.environment) for prepared in ready.values()] == [True, True]
 
 
 def test_machines_may_keep_one_commit_in_different_folders():
-    here = {"port": "py", "source": "/one", "commit": "a" * 40, "dirty": False}
-    there = {**here, "source": "/other"}
+    subject = describe(Target(find_port("py")), "1", DEFAULT_TMUX, "none")
+    here = replace(subject, source="/one", commit="a" * 40)
+    there = replace(here, source="/other")
     assert difference(here, there) == ""
-    assert "commit" in difference(here, {**there, "commit": "b" * 40})
-    assert "source" in difference({**here, "dirty": True}, {**there, "dirty": True})
+    assert "commit" in difference(here, replace(there, commit="b" * 40))
+    assert "source" in difference(replace(here, dirty=True), replace(there, dirty=True))

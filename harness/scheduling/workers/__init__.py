@@ -1,1 +1,1 @@
-"""All that touches pytest-xdist, which runs cells on other processes and machines."""
+"""A pool of worker processes, here or on other machines. Only this package uses pytest-xdist."""

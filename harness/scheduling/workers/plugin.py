@@ -1,7 +1,8 @@
-"""The pytest plugin that xdist's workers load: one item for each cell of the plan they are sent."""
+"""The pytest plugin that xdist's workers load. It makes an item of each task of their job."""
 
 import json
 import os
+import pkgutil
 import signal
 import threading
 import time
@@ -9,49 +10,50 @@ from typing import Any
 
 import pytest
 
-from harness.model.stored import to_json
-from harness.scheduling.cells import CellRunner, guarded
-from harness.scheduling.plan import Plan, PlannedCell
+from harness.model.stored import from_json
+from harness.scheduling.workers.jobs import TaskRunner, WorkerJob
+from harness.support.files import Json
 
-PLAN_KEY = "conform_plan"
+JOB_KEY = "conform_job"
 CONTROLLER_KEY = "conform_controller"  # its pid, for a worker on the same machine
-_RUNNER = pytest.StashKey[CellRunner]()
+MESSAGE_KEY = "conform_message"  # the attribute of a report that carries a message
 
 
-class CellItem(pytest.Item):
-    def __init__(self, *, cell: PlannedCell, **arguments: Any) -> None:
+class TaskItem(pytest.Item):
+    """One task. It passes whatever the task finds: pytest only carries the messages home."""
+
+    def __init__(self, *, runner: TaskRunner, index: int, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.cell = cell
+        self._runner = runner
+        self._index = index
 
     def runtest(self) -> None:
-        """It passes whatever the verdict: pytest only carries the result home."""
-        played = guarded(self.config.stash[_RUNNER], self.cell)
-        self.packed = json.dumps(to_json(played))
+        self._runner.run(self._index, self._send)
 
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
-    report = yield
-    if call.when == "call":
-        report.played = item.__dict__.pop("packed", None)
-    return report
+    def _send(self, message: Json) -> None:
+        """xdist forwards each report as it is logged, so a message goes as an extra report."""
+        report = pytest.TestReport(
+            self.nodeid, self.location, keywords={}, outcome="passed", longrepr=None, when="call"
+        )
+        setattr(report, MESSAGE_KEY, json.dumps(message))
+        self.config.hook.pytest_runtest_logreport(report=report)
 
 
 def pytest_collection(session: pytest.Session) -> bool | None:
     given = getattr(session.config, "workerinput", None)
     if given is None:
-        return None
+        return None  # the controller loads this plugin too
     if CONTROLLER_KEY in given:
         # Ctrl-C is the controller's to handle. A worker just follows it out.
         signal.signal(signal.SIGINT, lambda *_: None)
         threading.Thread(target=_exit_with, args=(given[CONTROLLER_KEY],), daemon=True).start()
-    plan = Plan.from_json(json.loads(given[PLAN_KEY]))
-    runner = session.config.stash[_RUNNER] = CellRunner(plan)
+    job = from_json(json.loads(given[JOB_KEY]), WorkerJob)
+    runner: TaskRunner = pkgutil.resolve_name(job.runner)(job.arguments)
     session.config.add_cleanup(runner.close)
-    session.items = [
-        CellItem.from_parent(session, name=cell.id, nodeid=cell.id, cell=cell)
-        for cell in plan.cells
-    ]
+    session.items = []
+    for index, name in enumerate(job.tasks):
+        item = TaskItem.from_parent(session, name=name, nodeid=name, runner=runner, index=index)
+        session.items.append(item)
     session.testscollected = len(session.items)
     session.config.hook.pytest_collection_finish(session=session)
     return True

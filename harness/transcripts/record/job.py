@@ -14,7 +14,9 @@ from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.scenario import scenario_to_json
 from harness.model.stored import to_json
 from harness.sandbox.choose import choose_isolation
-from harness.scheduling.plan import Request, make_plan, slots_of
+from harness.scheduling.plan import make_plan
+from harness.scheduling.request import Request
+from harness.scheduling.slots import slots_of
 from harness.support.backups import write_generated
 from harness.support.errors import InstallError, UsageError
 from harness.support.paths import PACKAGE

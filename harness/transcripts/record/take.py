@@ -27,7 +27,7 @@ from harness.model.tmux import ENTITIES
 from harness.model.wire import Exchange, strings_in
 from harness.sandbox.backend import Environment
 from harness.scheduling.cells import sandbox_for
-from harness.scheduling.plan import PreparedSubject
+from harness.scheduling.prepared import PreparedSubject
 from harness.support.errors import SandboxError
 from harness.support.files import Json
 from harness.support.progress import Progress
