@@ -1,8 +1,7 @@
-"""A transcript of the docs site, as a recording."""
+"""Read a transcript of the docs site as a recording, so that the same checks can judge it."""
 
 import re
 from pathlib import Path
-from typing import cast
 
 from msgspec.structs import replace
 
@@ -14,59 +13,67 @@ from harness.model.recording import DEFAULT_REVISION, CellKey, Recording
 from harness.support.errors import did_you_mean
 from harness.support.files import Json
 from harness.support.schemas import FORMAT, invalid_key, validate_file
-from harness.transcripts.matching import read_as
-from harness.transcripts.states import state_of
+from harness.transcripts.matching import Reading, read_as
+from harness.transcripts.states import states_in
 from harness.transcripts.steps import StepBuilder
 
-_STAND_INS = {"projectDirectory": "project_directory", "generation": "generation"}
+# For each key of a transcript's `sandbox.rewritten` that holds a stand-in, our name for its kind.
+_STAND_IN_KINDS = {"projectDirectory": "project_directory", "generation": "generation"}
 
 
 def is_site_transcript(data: object) -> bool:
-    return isinstance(data, dict) and "cell" not in data and bool(data.keys() & {"repo", "sandbox"})
+    if not isinstance(data, dict) or "cell" in data:
+        return False
+    return "repo" in data or "sandbox" in data
 
 
 def recording_of(data: Json, path: Path) -> Recording:
+    """The recording that we would have made of those calls. Raises InvalidFile."""
     validate_file(data, "site-transcript", path)
     port = _port_of(data["repo"], path)
-    readings = [
-        read_as(scenario, surface, data["steps"])
-        for surface in _surfaces(port, data["revision"])
-        for name, scenario in all_scenarios().items()
-        if name.startswith("example/")
-    ]
-    reading = max(readings, key=lambda each: each.fit)
-    stored = [(data.get("tmuxBefore"), cast(list[str | int], ["tmuxBefore"]))]
-    stored += [(step.get("tmux"), ["steps", n, "tmux"]) for n, step in enumerate(data["steps"])]
-    states = [state_of(state, path, place) if state else None for state, place in stored]
-    builder = StepBuilder(reading, data, states)
-    builder.build()
-    rewritten = data["sandbox"].get("rewritten", {})
+    revision = data["revision"]
+    sandbox = data["sandbox"]
+    reading = _best_reading(_surfaces(port, revision), data["steps"])
+    builder = StepBuilder(reading, data["steps"], states_in(data, path))
+    builder.build(data.get("contracts", {}))
+
     settings = reading.scenario.data.settings
-    if "prompt" in data:
-        settings = replace(settings, prompt=data["prompt"])
-    recording = Recording(
+    rewritten = sandbox.get("rewritten", {})
+    places = {}
+    if project := rewritten.get("projectDirectory"):
+        places["project"] = project
+    rewrites = []
+    for key, kind in _STAND_IN_KINDS.items():
+        if key in rewritten:
+            rewrites.append({"kind": kind, "stand_in": rewritten[key]})
+    return Recording(
         format=FORMAT,
         cell=CellKey(
             port=port.name,
-            version=re.sub(r"^([0-9a-f]{9})[0-9a-f]{31}$", r"commit-\1", data["revision"]),
-            tmux=data["sandbox"]["tmux"].removeprefix("tmux "),
+            version=re.sub(r"^([0-9a-f]{9})[0-9a-f]{31}$", r"commit-\1", revision),
+            tmux=sandbox["tmux"].removeprefix("tmux "),
             protocol=DEFAULT_REVISION,  # the only one that the site's recorder asks for
             scenario=reading.scenario.id,
         ),
         source="docs",
-        scenario=settings,
+        scenario=replace(settings, prompt=data.get("prompt", settings.prompt)),
         surface=reading.surface,
-        places={"project": project} if (project := rewritten.get("projectDirectory")) else {},
+        places=places,
         servers=[builder.server.log],
         states=builder.states,
         steps=builder.steps,
+        rewrites=rewrites,
     )
-    recording.rewrites = [
-        {"kind": kind, "stand_in": rewritten[key]}
-        for key, kind in _STAND_INS.items()
-        if key in rewritten
-    ]
-    return recording
+
+
+def _best_reading(surfaces: list[Surface], calls: list[Json]) -> Reading:
+    """The example and surface that explain the calls best. Of equal ones, the first wins."""
+    examples = [each for each in all_scenarios().values() if each.id.startswith("example/")]
+    readings = []
+    for surface in surfaces:
+        for scenario in examples:
+            readings.append(read_as(scenario, surface, calls))
+    return max(readings, key=lambda each: each.fit)
 
 
 def _port_of(repository: str, path: Path) -> Port:
@@ -78,6 +85,9 @@ def _port_of(repository: str, path: Path) -> Port:
 
 
 def _surfaces(port: Port, revision: str) -> list[Surface]:
-    """Of those that fit the calls equally, the first wins: the revision's own, else the newest."""
-    own = [surface_of_installed(port, revision)] if "." in revision else []
-    return [*own, *reversed(port.surfaces)]
+    """The surfaces to try, the likeliest first: the revision's own, and then from the newest."""
+    newest_first = list(reversed(port.surfaces))
+    is_a_version = "." in revision  # and not a commit
+    if is_a_version:
+        return [surface_of_installed(port, revision), *newest_first]
+    return newest_first

@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.model.recording import recording_from_json
 from harness.support.paths import PORTS
-from harness.transcripts.record import stored
-from harness.transcripts.record.compat import snapshot_changes
+from harness.transcripts.record import compare, stored
 from harness.transcripts.record.javascript import sort_keys, stringify
+from harness.transcripts.record.layout import transcript_json
+from harness.transcripts.record.snapshot_changes import snapshot_changes
 
 SCHEMA = {
     "type": "object",
@@ -119,6 +121,28 @@ def test_keys_are_ordered_as_on_the_site():
     assert stringify({"é": [], "10": {}, "9": [1]}) == (
         '{\n  "9": [\n    1\n  ],\n  "10": {},\n  "é": []\n}'
     )
+
+
+def test_a_stored_surface_may_spell_out_a_default():
+    fresh = json.loads((PORTS / "py/transcripts/example/borrowed.json").read_text())
+    old = copy.deepcopy(fresh)
+    (call,) = old["surface"]["operations"]["list_panes"]["calls"]
+    call["arguments"] = {}
+    old["surface"]["launch"]["borrows_tmux"] = False
+    assert compare.changes(old, fresh) == []
+    call["payload"] = "text"
+    assert 'calls[0].payload: removed "text"' in "\n".join(compare.changes(old, fresh))
+
+
+@pytest.mark.parametrize("port", ["py", "rs"])
+def test_a_transcript_is_written_with_the_keys_of_the_committed_ones_in_their_order(port):
+    paths = sorted((PORTS / port / "transcripts/example").glob("*.json"))
+    assert paths
+    for path in paths:
+        committed = json.loads(path.read_text())
+        del committed["recorded"], committed["rewrites"]
+        written = transcript_json(copy.deepcopy(recording_from_json(committed)))
+        assert json.dumps(written, indent=1) == json.dumps(committed, indent=1)
 
 
 @pytest.mark.parametrize("port", ["py", "rs"])

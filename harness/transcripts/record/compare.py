@@ -1,51 +1,62 @@
-"""Hold stored files to a fresh recording."""
+"""Compare stored files with a fresh recording, for `conform record --check`."""
 
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from harness.model.adapter import Surface
+from harness.model.stored import from_json, to_json
 from harness.model.wire import dig, id_key, is_response, messages_in, objects
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_json, read_text
 from harness.support.text import brief
 from harness.transcripts.record import stored
-from harness.transcripts.record.compat import snapshot_changes
 from harness.transcripts.record.differences import differences
+from harness.transcripts.record.snapshot_changes import snapshot_changes
 
 
 def check_folder(
     folder: Path, fresh: dict[str, str], leaks_in: Callable[[Any], list[str]]
 ) -> dict[str, list[str]]:
-    """What is wrong with each file; nothing for one that is as recorded now."""
-    native = stored.SNAPSHOT in fresh
-    problems: dict[str, list[str]] = {}
+    """What is wrong with each stored file, by its name. `fresh` has the text just recorded."""
+    is_native = stored.SNAPSHOT in fresh
+    problems = {}
     for name, text in fresh.items():
-        path, new = folder / name, json.loads(text)
-        if not path.is_file():
-            problems[name] = ["the file is missing"]
-            continue
-        old = read_json(path)
-        found = changes(old, new)
-        if found:
-            by_chance = leaks_in(new)  # a user or a host may bear a name that the port uses
-            found[:0] = [f"leak: {leak}" for leak in leaks_in(old) if leak not in by_chance]
-        if native:
-            found += _invalid(old, path)
-        elif not found and _as_text(read_text(path)) != _as_text(text):
-            found.append("the values are the same, but not in the site's order or layout")
-        problems[name] = found
-    for name in stored.transcripts_in(folder) if native else ():
-        problems.setdefault(name, ["no example has this name any more; delete the file"])
+        problems[name] = _check_file(folder / name, text, is_native, leaks_in)
+    if is_native:
+        for name in stored.transcripts_in(folder):
+            problems.setdefault(name, ["no example has this name any more; delete the file"])
     return problems
 
 
-def _as_text(text: str) -> str:
-    """A file holds a lone surrogate as its escape, and editors differ on how it ends."""
+def _check_file(
+    path: Path, fresh_text: str, is_native: bool, leaks_in: Callable[[Any], list[str]]
+) -> list[str]:
+    if not path.is_file():
+        return ["the file is missing"]
+    old = read_json(path)
+    new = json.loads(fresh_text)
+    problems = changes(old, new)
+    if problems:
+        by_chance = leaks_in(new)  # a user or a host may bear a name that the port uses
+        leaks = [f"leak: {leak}" for leak in leaks_in(old) if leak not in by_chance]
+        problems = leaks + problems
+    if is_native:
+        problems += _why_invalid(old, path)
+    elif not problems and _comparable(read_text(path)) != _comparable(fresh_text):
+        problems.append("the values are the same, but not in the site's order or layout")
+    return problems
+
+
+def _comparable(text: str) -> str:
+    # A file holds a lone surrogate as its escape, and editors differ on how a file ends.
     return text.encode(errors="backslashreplace").decode().strip()
 
 
-def _invalid(data: Any, path: Path) -> list[str]:
+def _why_invalid(data: Any, path: Path) -> list[str]:
     try:
         stored.validate(data, path)
     except InvalidFile as error:
@@ -54,78 +65,117 @@ def _invalid(data: Any, path: Path) -> list[str]:
 
 
 def changes(old: Any, new: Json) -> list[str]:
-    """Empty only if the two files hold the same values."""
+    """A sentence for each change between two files. There is none if their values are the same."""
     if not isinstance(old, dict):
         return ["the file holds no JSON object"]
+    old = dict(old)
+    new = dict(new)
     if isinstance(old.get("surface"), dict) and "surface" in new:
-        new = {**new, "surface": _without_gains(new["surface"], old["surface"])}
+        new["surface"] = _surface_to_compare(new["surface"], old["surface"])
     if isinstance(old.get("scenario"), dict) and "scenario" in new:
         # How we play a scenario is ours to change. The docs site shows only its words.
         words = {key: new["scenario"][key] for key in ("title", "prompt") if key in new["scenario"]}
-        new = {**new, "scenario": old["scenario"] | words}
-    if not (plain := [str(each) for each in differences(old, new)]):
+        new["scenario"] = old["scenario"] | words
+    # The plain comparison decides whether they differ. The other words it better, where it can.
+    plain = [str(each) for each in differences(old, new)]
+    if not plain:
         return []
-    return list(_explained(dict(old), dict(new))) or plain
+    return list(_explained(old, new)) or plain
+
+
+def _surface_to_compare(new: Json, old: Json) -> Any:
+    """The fresh surface, without the differences that say nothing of the server."""
+    try:
+        # A stored one may spell out a default, such as `"arguments": {}`, and a fresh one does not.
+        without_defaults = to_json(from_json(old, Surface))
+    except msgspec.ValidationError:
+        return _without_gains(new, old)
+    if not any(differences(without_defaults, _without_gains(new, without_defaults))):
+        return old
+    return _without_gains(new, old)
 
 
 def _without_gains(new: Any, old: Any, key: str = "") -> Any:
-    """An adapter that maps or declares more than it did says nothing of the server."""
+    """`new`, without the arguments, result fields and conventions that `old` does not have."""
     if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
         return [_without_gains(*pair) for pair in zip(new, old, strict=True)]
     if not isinstance(new, dict) or not isinstance(old, dict):
         return new
     may_gain = key in ("arguments", "result", "conventions")
-    kept = [name for name in new if name in old or not may_gain]
-    return {name: _without_gains(new[name], old.get(name), name) for name in kept}
+    kept = {}
+    for name, value in new.items():
+        if name in old or not may_gain:
+            kept[name] = _without_gains(value, old.get(name), name)
+    return kept
 
 
 def _explained(old: Json, new: Json) -> Iterator[str]:
-    yield from _disclosures(objects(old.pop("rewrites", [])), new.pop("rewrites", []))
-    was, now = (dig(each, "sandbox", "rewritten") for each in (old, new))
-    for key in now or ():
-        if not isinstance(was, dict) or key not in was:
+    """The changes, each in the words of its part of the file. It takes parts out of both."""
+    yield from _disclosure_changes(objects(old.pop("rewrites", [])), new.pop("rewrites", []))
+    was_disclosed = dig(old, "sandbox", "rewritten")  # in a file of the docs site
+    for key in dig(new, "sandbox", "rewritten") or {}:
+        if not isinstance(was_disclosed, dict) or key not in was_disclosed:
             yield f"missing disclosure: sandbox.rewritten.{key}"
     if isinstance(old.get("protocol"), dict) and "protocol" in new:
         for change in snapshot_changes(old.pop("protocol"), new.pop("protocol")):
             yield f"{'breaking' if change.breaking else 'compatible'}: {change.difference}"
-    yield from map(str, differences(_with_named_lines(old), _with_named_lines(new)))
+    yield from map(str, differences(_with_named_calls(old), _with_named_calls(new)))
 
 
-def _disclosures(stored: list[Json], fresh: list[Json]) -> Iterator[str]:
-    old, new = ({str(each.get("rule")): each for each in side} for side in (stored, fresh))
-    for name, entry in {**old, **new}.items():
+def _disclosure_changes(old_entries: list[Json], new_entries: list[Json]) -> Iterator[str]:
+    old = {str(entry.get("rule")): entry for entry in old_entries}
+    new = {str(entry.get("rule")): entry for entry in new_entries}
+    for name in old | new:
         if name not in old:
-            yield f"missing disclosure of the rewrite {brief(name)}: {entry['says']}"
+            yield f"missing disclosure of the rewrite {brief(name)}: {new[name]['says']}"
         elif name not in new:
             yield f"the rewrite {brief(name)} is disclosed, and no longer made"
         else:
-            yield from map(str, differences(old[name], entry, ("rewrites", name)))
+            yield from map(str, differences(old[name], new[name], ("rewrites", name)))
 
 
-def _with_named_lines(file: Json) -> Json:
-    """With the wire as a table such as "reply 4 (capture_pane)", so that a diff names the call."""
-    if "servers" not in file:
-        steps = {
-            f"step {number} ({step.get('tool')})": step
-            for number, step in enumerate(objects(file.get("steps")), 1)
-        }
-        return {**file, "steps": None, **steps}
-    named = {**file, "servers": [{**log, "wire": None} for log in objects(file["servers"])]}
-    for log in objects(file["servers"]):
-        asked: dict[str, Any] = {}
-        for line in objects(log.get("wire")):
-            message = next(iter(messages_in(str(line.get("text")))), {})
-            what = dig(message, "params", "name") or message.get("method") or line.get("event")
-            if "id" in message:
-                what = asked.setdefault(id_key(message), what)
-            role = "reply" if is_response(message) else "request" if "id" in message else "line"
-            name = f"{role} {message.get('id', '')}".strip() + f" ({what})"
+def _with_named_calls(file: Json) -> Json:
+    """The file with each message under a key such as "reply 4 (capture_pane)".
+
+    The path of a difference then names the call, where it would have given only an index.
+    """
+    named = dict(file)
+    if "servers" not in file:  # it is one of the docs site's
+        named["steps"] = None
+        for number, step in enumerate(objects(file.get("steps")), 1):
+            named[f"step {number} ({step.get('tool')})"] = step
+        return named
+    logs = objects(file["servers"])
+    named["servers"] = [{**log, "wire": None} for log in logs]
+    for log in logs:
+        for name, content in _named_lines(objects(log.get("wire"))):
             while name in named:
                 name += " again"
-            named[name] = _with_named_tools(message) if what == "tools/list" else line.get("text")
+            named[name] = content
     return named
 
 
-def _with_named_tools(message: Json) -> Json:
+def _named_lines(wire: list[Json]) -> Iterator[tuple[str, Any]]:
+    """A name for each line, and what to compare of it."""
+    topic_by_id: dict[str, Any] = {}
+    for line in wire:
+        messages = messages_in(str(line.get("text")))
+        message = messages[0] if messages else {}
+        topic = dig(message, "params", "name") or message.get("method") or line.get("event")
+        if "id" in message:  # a reply has the topic of its request
+            topic = topic_by_id.setdefault(id_key(message), topic)
+        heading = f"{_role_of(message)} {message.get('id', '')}".strip()
+        content = _tools_by_name(message) if topic == "tools/list" else line.get("text")
+        yield f"{heading} ({topic})", content
+
+
+def _role_of(message: Json) -> str:
+    if is_response(message):
+        return "reply"
+    return "request" if "id" in message else "line"
+
+
+def _tools_by_name(message: Json) -> Json:
+    """The tools that the message lists, or the message itself if it lists none."""
     tools = objects(dig(message, "result", "tools"))
     return {str(tool.get("name")): tool for tool in tools} or message

@@ -20,36 +20,48 @@ from harness.transcripts.record.leaks import Secret
 from harness.transcripts.record.rewrite import DISTINCTIVE, Rewriter
 from harness.transcripts.record.rules import Rules
 
-HOME, USER, HOST = "/home/user", "user", "host"  # as every sandbox has them
+# Every sandbox has these, so they say nothing about the machine.
+HOME = "/home/user"
+USER = "user"
+HOST = "host"
+_COMMON_PATHS = (f"{HOME}/project", "/tmp", "/usr/local/bin", "/usr/bin/tmux")
 
 
 def host_seen_in(environment: Environment) -> str:
+    """The host name that a server sees there."""
     return HOST if backend_named(environment.isolation).sandboxed else socket.gethostname()
 
 
 def path_secrets(target: Target, environment: Environment) -> list[Secret]:
+    """The folders that a server could learn of, and any home folder but the sandbox's."""
     given = [target.port.folder, target.source, *target.libraries, *target.mounts]
     installed = [*environment.installed.mounts, *environment.tools.mounts]
     own = [Path.home(), Path.cwd(), cache_dir(), DATA, sys.prefix]
     paths = sorted({str(path) for path in (*own, *given, *installed) if path})
-    secrets = [leaks.path_secret("a path of this machine", p) for p in paths if _tells(Path(p))]
+    secrets = []
+    for path in paths:
+        if not _is_in_every_sandbox(path):
+            secrets.append(leaks.path_secret("a path of this machine", path))
     return [*secrets, leaks.other_homes(HOME)]
 
 
-def _tells(path: Path) -> bool:
-    """Whether a path says anything about this machine: every sandbox has these."""
-    common = (Path(HOME, "project"), Path("/tmp"), Path("/usr/local/bin"), Path("/usr/bin/tmux"))
-    return not any(each.is_relative_to(path) for each in common)
+def _is_in_every_sandbox(path: str) -> bool:
+    return any(Path(common).is_relative_to(path) for common in _COMMON_PATHS)
 
 
 def name_secrets(common: object) -> list[Secret]:
-    """`common` holds words that the transcript has on any machine, such as the adapter's."""
+    """The names of this user and host.
+
+    `common` is JSON with the words that a transcript has on any machine, such as the adapter's.
+    """
     vocabulary = json.dumps([common, home_fixtures(), own_schema("recording")])
     secrets = []
     with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
         if (user := getpass.getuser()) != USER:
             secrets += leaks.user_secrets(user, vocabulary)
-    for host in sorted({socket.gethostname(), socket.gethostname().split(".")[0]} - {HOST, ""}):
+    full_name = socket.gethostname()
+    short_name = full_name.partition(".")[0]
+    for host in sorted({full_name, short_name} - {HOST, ""}):
         secrets += leaks.host_secrets(host, vocabulary)
     return secrets
 
@@ -58,23 +70,28 @@ def rule_secrets(rules: Rules) -> list[Secret]:
     """Whatever a rule would replace, from any run, unless it is one of that rule's stand-ins."""
     secrets = []
     for rule in rules.rules:
+        # The search does not know which tool a value came from, so it cannot follow `tools`.
         if rule.value and rule.kind != "race" and not rule.tools:
             stand_ins = "|".join(map(re.escape, rule.stand_ins))
             pattern = rf"\A(?!(?:{stand_ins})\Z)(?:{rule.value})\Z"
             keys = rf"\A(?:{'|'.join(map(re.escape, rule.keys))})\Z"
-            secrets.append(Secret(rule.real_value, pattern, keys))
+            secrets.append(Secret(rule.leak_name, pattern, keys))
     return secrets
 
 
 def run_secrets(real: Recording, rewriter: Rewriter) -> list[Secret]:
-    """The values that a rule replaced in one place, and so must be in no other."""
-    stand_ins = {each for rule in rewriter.rules for each in rule.stand_ins}
-    pids = {each.pid for state in real.states for each in state.processes}
+    """The run's pids, and the values that a rule replaced here and may have missed there."""
+    stand_ins: set[str] = set()
+    for rule in rewriter.rules:
+        stand_ins |= rule.stand_ins
+    pids: set[int] = set()
+    for state in real.states:
+        pids.update(process.pid for process in state.processes)
     secrets = leaks.pid_secrets(pid for pid in pids if str(pid) not in stand_ins)
     for rule, found in rewriter.found.items():
         for value in sorted(found.keys() - stand_ins):
             if rule.kind == "path":
-                secrets.append(leaks.path_secret(rule.real_value, value))
+                secrets.append(leaks.path_secret(rule.leak_name, value))
             elif rule.kind not in ("race", "host") and len(value) >= DISTINCTIVE:
-                secrets.append(leaks.value_secret(rule.real_value, value))
+                secrets.append(leaks.value_secret(rule.leak_name, value))
     return secrets

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import unicodedata
 from decimal import Decimal
 from typing import Any
@@ -12,20 +13,27 @@ _LARGEST_INDEX = 2**32 - 2
 
 
 def locale_key(text: str) -> tuple[list[int], str, list[bool]]:
-    """Letters first, then accents, then case with the lower first. Exact for printable ASCII."""
+    """A key that sorts as `localeCompare` does. It is exact for printable ASCII.
+
+    Letters decide first, then accents, and then case, with the lower before the upper.
+    """
     folded = unicodedata.normalize("NFD", text.lower())
-    letters = [
-        _BEFORE_LETTERS.index(char) if char in _BEFORE_LETTERS else ord(char)
-        for char in folded
-        if not unicodedata.combining(char)
-    ]
+    letters = []
+    for char in folded:
+        if char in _BEFORE_LETTERS:
+            letters.append(_BEFORE_LETTERS.index(char))
+        elif not unicodedata.combining(char):
+            letters.append(ord(char))
     return letters, folded, [char.isupper() for char in text]
 
 
 def sort_keys(value: Any) -> Any:
+    """A copy in which every object has its keys in the order of `localeCompare`."""
     if isinstance(value, dict):
         return {key: sort_keys(value[key]) for key in sorted(value, key=locale_key)}
-    return [sort_keys(each) for each in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [sort_keys(each) for each in value]
+    return value
 
 
 def stringify(value: Any, indent: str = "") -> str:
@@ -37,17 +45,21 @@ def stringify(value: Any, indent: str = "") -> str:
         return "{\n" + ",\n".join(members) + f"\n{indent}}}"
     if isinstance(value, list) and value:
         return "[\n" + ",\n".join(inner + stringify(each, inner) for each in value) + f"\n{indent}]"
-    return _number(value) if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
+    if type(value) in (int, float):  # isinstance would count a bool
+        return _number(value)
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _indexes_first(key: str) -> int:
-    """An object lists the keys that could index an array before the others."""
-    is_index = key.isascii() and key.isdigit() and len(key) <= 10 and str(int(key)) == key
-    return min(int(key), _LARGEST_INDEX + 1) if is_index else _LARGEST_INDEX + 1
+    """A key to sort by. An object lists the keys that could index an array before the others."""
+    if re.fullmatch(r"0|[1-9][0-9]{0,9}", key) and int(key) <= _LARGEST_INDEX:
+        return int(key)
+    return _LARGEST_INDEX + 1
 
 
 def _number(value: float) -> str:
-    double = float(str(value))
+    """The number as JavaScript writes it, which has only doubles."""
+    double = float(str(value))  # float() of a huge int would raise, and of its text gives inf
     if not math.isfinite(double):
         return "null"
     if double == 0:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,16 +25,20 @@ from harness.transcripts.record import compare, host, native, site, stored, trim
 from harness.transcripts.record.leaks import Secret, find_leaks
 from harness.transcripts.record.rules import FILE, load_rules
 from harness.transcripts.record.take import Recorder
-from harness.transcripts.record.vetting import Refused
+from harness.transcripts.record.vetting import UnfitRecording
 
 
-class Recorded(NamedTuple):
+class RecordedFiles(NamedTuple):
+    """The files of a take, and a search for what they must not hold."""
+
     files: dict[str, str]  # their text, by relative path
     leaks_in: Callable[[Any], list[str]]
 
 
 @dataclass(frozen=True)
 class RecordJob:
+    """The options of one `conform record`. Call `write` or `check`."""
+
     target: Target
     progress: Progress
     tmux: str = DEFAULT_TMUX
@@ -44,31 +48,37 @@ class RecordJob:
     repeat: int = 1
 
     def default_folder(self, checking: bool) -> Path:
-        """Only the release that port.toml names, on the default tmux, has the port's own."""
-        target, port = self.target, self.target.port
+        """The folder to use if --out names none."""
         if self.format == "docs":
             return Path("reports/docs")
-        own, scratch = port.folder / "transcripts", Path("reports/transcripts", port.name)
-        is_pinned = not target.is_local and target.version in (None, port.version)
+        port = self.target.port
+        own = port.folder / "transcripts"
+        scratch = Path("reports/transcripts", port.name)
+        # The port's own folder is for the release that port.toml names, on the default tmux.
+        is_pinned = not self.target.is_local and self.target.version in (None, port.version)
         if not is_pinned or self.tmux != DEFAULT_TMUX:
             return scratch
-        if port.folder.is_relative_to(PACKAGE):  # an installed package is not ours to write to
-            return own if checking and own.is_dir() and not scratch.is_dir() else scratch
-        return own
+        if not port.folder.is_relative_to(PACKAGE):
+            return own
+        # An installed package is not ours to write to, but we may check the files that it has.
+        if checking and own.is_dir() and not scratch.is_dir():
+            return own
+        return scratch
 
     def write(self, folder: Path) -> list[Path]:
-        """Nothing is written unless every file is fit."""
+        """Record, and return the paths written. Nothing is written unless every file is fit."""
         files = self._record(folder, checking=False).files
-        stored.require_room(folder, list(files))
+        stored.require_ours(folder, list(files))
         for name, text in files.items():
             write_generated(folder / name, text, self.progress)
         return [folder / name for name in files]
 
     def check(self, folder: Path) -> dict[str, list[str]]:
-        """What is wrong with each stored file."""
-        return compare.check_folder(folder, *self._record(folder, checking=True))
+        """Record, and return what is wrong with each stored file."""
+        fresh = self._record(folder, checking=True)
+        return compare.check_folder(folder, fresh.files, fresh.leaks_in)
 
-    def _record(self, folder: Path, checking: bool) -> Recorded:
+    def _record(self, folder: Path, checking: bool) -> RecordedFiles:
         if self.format == "native":
             stored.refuse_newer_files(folder)
         request = Request([self.target], select_scenarios(["example/*"]), [self.tmux])
@@ -85,22 +95,19 @@ class RecordJob:
             else:
                 files = native.files_of(take, recorder)
             secrets = of_machine + take.secrets
-            # A file that is the same as the stored one has not got a name from this machine.
+            # A check does not look for our names here. A file that is the same as the stored one
+            # cannot have got them from this machine, and one that differs is searched later.
             self._refuse_leaks(files, secrets if checking else secrets + names, rules.prose)
             first = first or files
             self._refuse_differences(first, files)
         if self.repeat > 1:
             self.progress(f"All {self.repeat} takes are byte-identical.")
-        return Recorded(files, partial(find_leaks, secrets=secrets + names, prose=rules.prose))
+        return RecordedFiles(files, partial(find_leaks, secrets=secrets + names, prose=rules.prose))
 
     def _prepare(self, request: Request) -> Recorder:
         rules = load_rules(self.target.port.folder, self.target.port.base)
-        for checkout in (self.target.source, *self.target.libraries):
-            if checkout and not self.allow_dirty and read_source(checkout).dirty:
-                raise UsageError(
-                    f"{checkout} has uncommitted changes, so no commit says what was run.",
-                    "Commit them, or give --allow-dirty.",
-                )
+        if not self.allow_dirty:
+            self._refuse_dirty_checkouts()
         isolation, why = choose_isolation(self.isolation, [self.target], self.progress)
         self.progress(f"Isolation: {isolation} ({why}).")
         plan, _ = make_plan(request, slots_of(request), isolation, self.progress)
@@ -112,6 +119,14 @@ class RecordJob:
             self.progress("No commit is known, so `revision` holds the version. --from gives one.")
         return Recorder(prepared, rules, self.progress)
 
+    def _refuse_dirty_checkouts(self) -> None:
+        for checkout in (self.target.source, *self.target.libraries):
+            if checkout and read_source(checkout).dirty:
+                raise UsageError(
+                    f"{checkout} has uncommitted changes, so no commit says what was run.",
+                    "Commit them, or give --allow-dirty.",
+                )
+
     @property
     def _add_a_rule(self) -> str:
         return f"Add a rule to {self.target.port.folder / FILE}; docs/recording.md shows how."
@@ -121,21 +136,29 @@ class RecordJob:
     ) -> None:
         for name, text in files.items():
             if leaks := find_leaks(json.loads(text), secrets, prose):
-                raise Refused.because(f"{name} would leak", leaks, self._add_a_rule)
+                raise UnfitRecording.because(f"{name} would leak", leaks, self._add_a_rule)
 
     def _refuse_differences(self, first: dict[str, str], files: dict[str, str]) -> None:
         for name, text in files.items():
             if text != first[name]:
                 changes = compare.changes(json.loads(first[name]), json.loads(text))
                 changes = changes or ["the order of its keys"]
-                raise Refused.because(f"{name} differs between takes", changes, self._add_a_rule)
+                raise UnfitRecording.because(
+                    f"{name} differs between takes", changes, self._add_a_rule
+                )
 
 
 def _common_words(recorder: Recorder, request: Request) -> list[object]:
     """What the files hold on any machine, whatever its user and host are called."""
-    subject, rules = recorder.subject, recorder.rules
     return [
-        *(to_json(recorder.surface), subject.repository, subject.origin, CLIENT_INFO, CLIENTS),
-        *(trim.LEFT_OUT, trim.HASHED, rules.words, [asdict(rule) for rule in rules.rules]),
-        *(scenario_to_json(each.data) for each in request.scenarios),
+        to_json(recorder.surface),
+        recorder.subject.repository,
+        recorder.subject.origin,
+        CLIENT_INFO,
+        CLIENTS,
+        trim.LEFT_OUT,
+        trim.HASHED,
+        recorder.rules.words,
+        to_json(recorder.rules.rules),
+        [scenario_to_json(scenario.data) for scenario in request.scenarios],
     ]

@@ -14,12 +14,12 @@ _WIDTH = 160
 
 
 def files_of(take: Take, recorder: Recorder) -> dict[str, str]:
-    """Their text, by path within the port's transcripts folder."""
-    prose, recorded = recorder.rules.prose, _binding(recorder)
-    hashed = json.loads(trim.hash_prose(json.dumps(take.protocol, sort_keys=True), prose))
-    head = {"format": FORMAT, "recorded": recorded}
+    """The text of each file, by its path within the port's transcripts folder."""
+    prose = recorder.rules.prose
+    head = {"format": FORMAT, "recorded": _what_was_recorded(recorder)}
+    protocol = json.loads(trim.hash_prose(json.dumps(take.protocol, sort_keys=True), prose))
     files = {
-        SNAPSHOT: {**head, "rewrites": [*take.protocol_rewrites, trim.HASHED], "protocol": hashed}
+        SNAPSHOT: {**head, "rewrites": [*take.protocol_rewrites, trim.HASHED], "protocol": protocol}
     }
     for example in take.examples:
         files[f"{example.scenario.id}.json"] = {
@@ -27,10 +27,10 @@ def files_of(take: Take, recorder: Recorder) -> dict[str, str]:
             "rewrites": [*example.rewrites, trim.HASHED, trim.LEFT_OUT],
             **transcript_json(trim.with_hashed_prose(example.recording, prose)),
         }
-    return {name: _spell(value) + "\n" for name, value in files.items()}
+    return {name: _compact_json(value) + "\n" for name, value in files.items()}
 
 
-def _binding(recorder: Recorder) -> Json:
+def _what_was_recorded(recorder: Recorder) -> Json:
     subject = recorder.subject
     return {
         "port": subject.port,
@@ -42,16 +42,16 @@ def _binding(recorder: Recorder) -> Json:
     }
 
 
-def _spell(value: Any, indent: str = "") -> str:
-    """Whatever is short or flat stands on one line, so that files are small and diffs narrow."""
+def _compact_json(value: Any, indent: str = "") -> str:
+    """JSON in which whatever is short or flat is on one line, for small files and small diffs."""
     flat = json.dumps(value, ensure_ascii=False)
     if not isinstance(value, dict | list) or len(flat) <= _WIDTH:
         return flat
     inner = indent + " "
     if isinstance(value, list):
-        items = [inner + _spell(each, inner) for each in value]
+        items = [inner + _compact_json(each, inner) for each in value]
         return "[\n" + ",\n".join(items) + f"\n{indent}]"
     if not any(isinstance(each, dict | list) for each in value.values()):
         return flat
-    members = [f"{inner}{json.dumps(k)}: {_spell(v, inner)}" for k, v in value.items()]
+    members = [f"{inner}{json.dumps(k)}: {_compact_json(v, inner)}" for k, v in value.items()]
     return "{\n" + ",\n".join(members) + f"\n{indent}}}"

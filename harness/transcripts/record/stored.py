@@ -11,6 +11,7 @@ from harness.support.schemas import refuse_newer, validate_file
 
 SNAPSHOT = "protocol.json"
 SITE_WRITER = "conform record --format docs"  # the `generated` of the docs site's files
+# Patterns by which we know a file that we wrote, and so may replace.
 _NATIVE_SIGNATURE = r'\A(?=.*"recorded": *\{)(?=.*"rewrites": *\[)'
 _SITE_SIGNATURE = r'"standIns": *\['
 
@@ -24,7 +25,7 @@ def transcripts_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.glob("example/*.json"))
 
 
-def require_room(folder: Path, names: list[str]) -> None:
+def require_ours(folder: Path, names: list[str]) -> None:
     """Raise UsageError if writing these would replace a file that `conform record` did not."""
     for name in names:
         if name.startswith("mcp-protocol/"):
@@ -36,7 +37,7 @@ def require_room(folder: Path, names: list[str]) -> None:
 
 
 def refuse_newer_files(folder: Path) -> None:
-    """What a later harness wrote can be neither compared nor safely replaced."""
+    """Raise InvalidFile for a file of a later harness: we can neither compare nor replace it."""
     for name in (SNAPSHOT, *transcripts_in(folder)):
         try:
             data = read_json(folder / name)
@@ -53,18 +54,30 @@ def validate(data: Any, path: Path) -> None:
 
 
 def require_current(transcript: Recording, path: Path) -> None:
-    """A transcript counts only while the snapshot above it, if any, has the same schemas."""
+    """Raise InvalidFile if the snapshot above a transcript has other schemas for its tools."""
     snapshot = path.absolute().parent.parent / SNAPSHOT
     if transcript.rewrites is None or not snapshot.is_file():
         return
     data = read_json(snapshot)
     validate_file(data, "transcript", snapshot)
-    current = {tool["name"]: schemas_of(tool) for tool in data.get("protocol", {}).get("tools", [])}
-    for server in map(Conversation, transcript.servers):
-        held = server.tools() or {}
-        called = dict.fromkeys(each.tool for each in server.exchanges if each.tool)
-        if stale := [n for n in called if schemas_of(held.get(n, {})) != current.get(n)]:
+    tools = data.get("protocol", {}).get("tools", [])
+    current = {tool["name"]: schemas_of(tool) for tool in tools}
+    for log in transcript.servers:
+        if stale := _stale_tools(Conversation(log), current):
             raise InvalidFile(
                 f"{path}: it does not count: {SNAPSHOT} has other schemas for {', '.join(stale)}.",
                 "Write both again with `conform record`.",
             )
+
+
+def _stale_tools(server: Conversation, current_schemas: dict[str, Json]) -> list[str]:
+    """The tools that were called, and were listed with other schemas than the current ones."""
+    listed = server.tools() or {}
+    stale = []
+    for exchange in server.exchanges:
+        name = exchange.tool
+        if not name or name in stale:
+            continue
+        if schemas_of(listed.get(name, {})) != current_schemas.get(name):
+            stale.append(name)
+    return stale

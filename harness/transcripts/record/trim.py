@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -18,6 +18,9 @@ from harness.model.wire import Conversation, dig, messages_in, objects
 from harness.operations.conventions import choices_shown
 from harness.transcripts.record.jsontext import KEEP, edit
 
+T = TypeVar("T")
+
+# Entries for a file's `rewrites`, like those of the rules, for what this module does.
 LEFT_OUT = {
     "rule": "left-out",
     "kind": "omission",
@@ -32,83 +35,100 @@ HASHED = {
     "stand_in": "sha256:",
     "says": "The server's descriptions, titles and instructions are stored as hashes.",
 }
-_ANY_HARNESS = json.dumps({**CLIENT_INFO, "version": "0"})
-_READING_CONVENTIONS = ("cut_notice", "run_output")  # the others matter only where they show
-_ROW_KEYS_LEFT_OUT = (
-    *("cursor_x", "input_off", "window_last", "zoomed", "last", "marked", "mode", "title"),
-    *("cursor_y", "scroll_position", "linked", "created", "synchronized"),
-    *("at_left", "at_right", "at_top", "at_bottom", "start_command"),
-)
+# A new release of the harness must not change every transcript.
+_UNVERSIONED_CLIENT = json.dumps({**CLIENT_INFO, "version": "0"})
+# Replies cannot be read without these. Any other convention matters only where a call shows it.
+_READING_CONVENTIONS = ("cut_notice", "run_output")
+_ROW_KEYS_LEFT_OUT = """
+    cursor_x cursor_y scroll_position input_off window_last zoomed last marked mode title linked
+    created synchronized at_left at_right at_top at_bottom start_command
+"""
 
 
-def focused(real: Recording) -> Recording:
-    """Without notifications, or the tools, mappings and conventions that it did not use."""
+def without_unused_parts(real: Recording) -> Recording:
+    """A copy without notifications, or the tools, mappings and conventions that it did not use."""
     recording = copy.deepcopy(real)
-    surface = recording.surface
-    launch = surface.launch
-    asked = {operation_of(step.spec) for step in recording.steps}
-    done = {operation_of(step.spec) for step in recording.steps if step.status == "done"}
-    shown = {name for _, name, _ in choices_shown(View(real))}
-    conventions = sorted(surface.conventions.keys() & {*shown, *_READING_CONVENTIONS})
-    recording.surface = Surface(
-        conventions={name: surface.conventions[name] for name in conventions},
-        launch=Launch(
-            args=launch.args,
-            env=launch.env,
-            borrows_tmux=launch.borrows_tmux,
-            socket_name=launch.socket_name,
-        ),
-        errors=surface.errors,
-        minimum_tmux=surface.minimum_tmux,
-        gaps={name: why for name, why in sorted(surface.gaps.items()) if name in asked},
-        operations={k: v for k, v in sorted(surface.operations.items()) if k in done},
-    )
+    recording.surface = _used_part_of_surface(real)
     for log in recording.servers:
         _keep_called_tools(log)
         log.wire = [line for line in log.wire if not _is_notification(line)]
     return recording
 
 
+def _used_part_of_surface(recording: Recording) -> Surface:
+    """With no more than this in it, a transcript outlasts most changes to its adapter."""
+    surface = recording.surface
+    asked = {operation_of(step.spec) for step in recording.steps}
+    done = {operation_of(step.spec) for step in recording.steps if step.status == "done"}
+    shown = {name for _, name, _ in choices_shown(View(recording))}
+    return Surface(
+        launch=Launch(
+            args=surface.launch.args,
+            env=surface.launch.env,
+            borrows_tmux=surface.launch.borrows_tmux,
+            socket_name=surface.launch.socket_name,
+        ),
+        errors=surface.errors,
+        conventions=_only(surface.conventions, shown.union(_READING_CONVENTIONS)),
+        gaps=_only(surface.gaps, asked),
+        operations=_only(surface.operations, done),
+        minimum_tmux=surface.minimum_tmux,
+    )
+
+
+def _only(table: dict[str, T], names: set[str]) -> dict[str, T]:
+    """The entries that have these names, in sorted order."""
+    return {name: table[name] for name in sorted(table.keys() & names)}
+
+
 def _keep_called_tools(log: ServerLog) -> None:
+    """Take the other tools out of each reply to tools/list."""
     exchanges = Conversation(log).exchanges
     called = {exchange.tool for exchange in exchanges}
     for page in exchanges:
         if page.method == "tools/list" and page.response and page.reply_line:
-            tools = [t for t in objects(dig(page.result, "tools")) if t.get("name") in called]
+            listed = objects(dig(page.result, "tools"))
+            tools = [tool for tool in listed if tool.get("name") in called]
             reply = {**page.response, "result": {**page.result, "tools": tools}}
             page.reply_line.text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
 
 
 def _is_notification(line: Line) -> bool:
-    messages = messages_in(line.text) if line.speaker == "server" else []
+    if line.speaker != "server":
+        return False
+    messages = messages_in(line.text)
     return bool(messages) and all("method" in each and "id" not in each for each in messages)
 
 
-def steady(real: Recording) -> Recording:
-    """Without what no check of an example reads, and what differs between runs or back ends."""
+def without_volatile_parts(real: Recording) -> Recording:
+    """A copy without what differs between runs or back ends. No check of an example reads it."""
     recording = copy.deepcopy(real)
-    launch, places = recording.surface.launch, recording.places
+    launch = recording.surface.launch
     for log in recording.servers:
-        log.command = ["server", *fill(launch.args, places)]
-        log.env, log.stderr = fill(launch.env, places), ""
+        log.command = ["server", *fill(launch.args, recording.places)]
+        log.env = fill(launch.env, recording.places)
+        log.stderr = ""
         for line in log.wire:
             line.at = None
             if line.speaker == "client":
-                line.text = line.text.replace(json.dumps(CLIENT_INFO), _ANY_HARNESS)
+                line.text = line.text.replace(json.dumps(CLIENT_INFO), _UNVERSIONED_CLIENT)
     recording.twin = None
     recording.step_count = None
     for step in recording.steps:
         step.plain = []
-        step.trace = step.twin_before = step.twin_after = step.twin_refused = None
-    recording.states = [_steady_state(state) for state in recording.states]
+        step.trace = None
+        step.twin_before = None
+        step.twin_after = None
+        step.twin_refused = None
+    recording.states = [_without_volatile_facts(state) for state in recording.states]
     if isinstance(recording.steps[0].spec, ServerStep):
         recording.steps[0].before = None
     return recording
 
 
-def _steady_state(state: State) -> State:
-    """The project's files are left out too, as a test run leaves some that differ each time."""
-    unrecorded = dict.fromkeys(_ROW_KEYS_LEFT_OUT)
+def _without_volatile_facts(state: State) -> State:
+    # The project's files are left out too, as a test run leaves some that differ each time.
+    unrecorded = dict.fromkeys(_ROW_KEYS_LEFT_OUT.split())
     return State(
         rows=[replace(row, **unrecorded) for row in state.rows],
         buffers=state.buffers,
@@ -119,17 +139,17 @@ def _steady_state(state: State) -> State:
 
 
 def merge_equal_states(recording: Recording) -> None:
-    """States that differed only in what was left out or rewritten become one."""
+    """Keep only one of the states that differed in nothing but what was left out or rewritten."""
     states: list[State] = []
     for state in recording.states:
         if state not in states:
             states.append(state)
-    moved = [states.index(state) for state in recording.states]
+    new_indexes = [states.index(state) for state in recording.states]
     for step in recording.steps:
         if step.before is not None:
-            step.before = moved[step.before]
+            step.before = new_indexes[step.before]
         if step.after is not None:
-            step.after = moved[step.after]
+            step.after = new_indexes[step.after]
     recording.states = states
 
 
@@ -145,7 +165,7 @@ def hash_prose(text: str, keys: frozenset[str]) -> str:
 
 
 def with_hashed_prose(real: Recording, keys: frozenset[str]) -> Recording:
-    """Only where the server describes itself: in a tool's result, a title is data."""
+    """A copy with hashes where the server describes itself. In a result, a title is data."""
     recording = copy.deepcopy(real)
     for log in recording.servers:
         for exchange in Conversation(log).labelled("opening"):
