@@ -15,8 +15,10 @@ from harness.support.progress import to_stderr
 from harness.support.text import printable
 from harness.support.words import command_words
 
+# harness.adapt is imported only where it is used, so that --help and completion are quick.
 if TYPE_CHECKING:
     from harness.adapt.summary import AdaptSummary
+    from harness.adapt.validate import ServerToAdapt
 
 EXAMPLE = "conform adapt --server 'node dist/main.js' --mount . --out my-adapter"
 _DRAFTING_ONLY = ("previous", "without", "agent", "attempts", "seconds")
@@ -34,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_mount_option(parser)
     add(
         "--isolation",
-        choices=("auto", "bwrap", "docker", "none"),
+        choices=("auto", "bwrap", "docker", "none"),  # none is refused later, with the reason
         default="auto",
         metavar="auto|bwrap|docker",
         help="auto takes the first that works here",
@@ -79,6 +81,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _adapter_folder(path: Path, option: str) -> Path:
+    """`path` is an adapter's folder, its port.toml, or the name of a bundled port."""
     if str(path) in port_names() and not path.exists():
         return find_port(str(path)).folder
     found = options.existing(path, option)
@@ -88,35 +91,44 @@ def _adapter_folder(path: Path, option: str) -> Path:
     return folder
 
 
-def _server_parts(args: argparse.Namespace) -> tuple[tuple[str, ...] | None, tuple[Path, ...]]:
+def _server_from(args: argparse.Namespace) -> "ServerToAdapt":
+    from harness.adapt.validate import ServerToAdapt, sandboxed_isolation
+
     command = None if args.server is None else command_words(args.server)
-    return command, tuple(options.existing(mount, "--mount") for mount in args.mount)
+    mounts = tuple(options.existing(mount, "--mount") for mount in args.mount)
+    return ServerToAdapt(command, mounts, sandboxed_isolation(args.isolation, to_stderr))
 
 
 def _check(args: argparse.Namespace) -> "AdaptSummary":
     from harness.adapt.summary import AdaptSummary
-    from harness.adapt.validate import ServerToAdapt, sandboxed_isolation, validate
+    from harness.adapt.validate import validate
 
     for name in _DRAFTING_ONLY:
         if getattr(args, name) is not None:
             raise UsageError(f"--check drafts nothing, so it takes no --{name}.", "Leave one out.")
-    folder, out = _adapter_folder(args.check, "--check"), (args.out or DEFAULT_OUT).resolve()
+    folder = _adapter_folder(args.check, "--check")
+    out = (args.out or DEFAULT_OUT).resolve()
     if out == folder:
         raise UsageError("With --check, --out is the run's folder.", "Choose another than DIR.")
-    server = ServerToAdapt(*_server_parts(args), sandboxed_isolation(args.isolation, to_stderr))
-    return AdaptSummary(validate(folder, server, out), folder)
+    verdict = validate(folder, _server_from(args), out)
+    return AdaptSummary(verdict, folder)
 
 
 def _draft(args: argparse.Namespace) -> "AdaptSummary":
     from harness.adapt.loop import AdaptJob, adapt
-    from harness.adapt.validate import ServerToAdapt, sandboxed_isolation
 
     if args.server is None or args.out is None:
         raise UsageError("adapt needs --server and --out.", f"For example: {EXAMPLE}")
+    previous = None
+    if args.previous is not None:
+        previous = _adapter_folder(args.previous, "--previous")
+    agent = None
+    if args.agent is not None:
+        agent = command_words(args.agent, "--agent")
     job = AdaptJob(
-        previous=args.previous and _adapter_folder(args.previous, "--previous"),
-        agent=None if args.agent is None else command_words(args.agent, "--agent"),
-        server=ServerToAdapt(*_server_parts(args), sandboxed_isolation(args.isolation, to_stderr)),
+        previous=previous,
+        agent=agent,
+        server=_server_from(args),
         out=args.out.expanduser().resolve(),
         without=tuple(args.without or ()),
         attempts=args.attempts,

@@ -24,11 +24,12 @@ def execute(args: argparse.Namespace) -> int:
         print(f"Kept {count(len(in_use), 'entry', 'entries')} that a run is using.")
     for folder in stores_of_other_releases():
         print(printable(f"Kept {folder}, which is another release's. Remove it once none runs."))
+
     if images_mark().folder in in_use:
         print("No containers or images were removed, since a run is using them.")
         return 0
     try:
-        engine()
+        engine()  # only to learn whether Docker can be reached
     except SandboxError as error:
         print(printable(f"No containers or images were removed. {error.message}"))
         return 0

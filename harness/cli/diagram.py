@@ -1,7 +1,7 @@
 """`conform diagram`."""
 
 import argparse
-import math
+import contextlib
 from pathlib import Path
 
 from harness.cli import options
@@ -9,7 +9,9 @@ from harness.diagrams import require_extra
 from harness.diagrams.pikchr import LEAST_SCALE, MOST_SCALE, SIGNATURE, as_png, render
 from harness.diagrams.sequence import source_of_cell, source_of_finding
 from harness.install.tools import provide_fossil
-from harness.report.faults import faults_by_word, look_up_fault, title_of
+from harness.model.results import Cell
+from harness.model.run import Run
+from harness.report.faults import Fault, faults_by_word, look_up_fault, title_of
 from harness.report.private import PrivatePaths
 from harness.report.selection import only
 from harness.runs.cell_lookup import evidence_in, recording_if_kept, worst_cell
@@ -17,11 +19,9 @@ from harness.runs.load import load_run
 from harness.support.backups import write_generated
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.files import foreign_file
-from harness.support.paths import DEFAULT_OUT
 from harness.support.progress import to_stderr
 
 EXAMPLE = "conform diagram example/checks --port py --out checks.png"
-_FORMATS = ("pikchr", "svg", "png")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,9 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FINDING|SCENARIO",
         help="a finding's id, a scenario or a cell's id; by default the worst finding",
     )
-    parser.add_argument(
-        "--run", type=Path, default=DEFAULT_OUT, metavar="DIR", help=f"default: {DEFAULT_OUT}"
-    )
+    options.add_run_option(parser)
     parser.add_argument("--port", metavar="PORT[@VERSION]", help="look only at this port")
     parser.add_argument(
         "--out",
@@ -47,38 +45,38 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _scale(text: str) -> float:
-    try:
-        scale = float(text)
-    except ValueError:
-        scale = math.nan
-    if not LEAST_SCALE <= scale <= MOST_SCALE:
-        raise argparse.ArgumentTypeError(f"{text!r} is not from {LEAST_SCALE} to {MOST_SCALE}")
-    return scale
+    with contextlib.suppress(ValueError):
+        if LEAST_SCALE <= float(text) <= MOST_SCALE:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not from {LEAST_SCALE} to {MOST_SCALE}")
 
 
 def execute(args: argparse.Namespace) -> int:
-    kind = args.out.suffix.lower().removeprefix(".") if args.out else "pikchr"
-    if kind not in _FORMATS:
-        raise UsageError(f"--out {args.out}: no known format.", "End it in .pikchr, .svg or .png.")
-    if kind != "pikchr":
-        require_extra()
-    if args.out:
-        _require_replaceable(args.out)
-    title, source = _source(args)
     if args.out is None:
+        _, source = _title_and_source(args)
         print(source, end="")
         return 0
+
+    suffix = args.out.suffix.lower()
+    if suffix not in (".pikchr", ".svg", ".png"):
+        raise UsageError(f"--out {args.out}: no known format.", "End it in .pikchr, .svg or .png.")
+    if suffix != ".pikchr":
+        require_extra()
+    _require_replaceable(args.out)
+
+    title, source = _title_and_source(args)
     content: str | bytes = source
-    if kind != "pikchr":
-        fossil = provide_fossil(to_stderr)
+    if suffix != ".pikchr":
+        fossil = provide_fossil(to_stderr)  # Fossil has Pikchr built in
         drawing = render(fossil, source, title)
-        content = drawing.svg if kind == "svg" else as_png(fossil, drawing, args.scale)
+        content = drawing.svg if suffix == ".svg" else as_png(fossil, drawing, args.scale)
     write_generated(args.out, content, to_stderr)
     to_stderr(f"Wrote {args.out}: {title}")
     return 0
 
 
 def _require_replaceable(path: Path) -> None:
+    """Refuse to write over anything but a diagram of ours."""
     if not path.is_symlink() and not path.exists():
         return
     if path.is_file() and not path.is_symlink():
@@ -88,32 +86,37 @@ def _require_replaceable(path: Path) -> None:
     raise foreign_file(path, "Move it, or choose another --out.")
 
 
-def _source(args: argparse.Namespace) -> tuple[str, str]:
-    """What is drawn, in words, and its Pikchr."""
+def _title_and_source(args: argparse.Namespace) -> tuple[str, str]:
     run = load_run(args.run)
-    run = only(run, [args.port]) if args.port else run
-    findings = faults_by_word(run)
-    name = args.name or next(iter(findings), None)
-    if name is None:
-        raise UsageError(f"{args.run} has no finding.", "Name a scenario, such as example/checks.")
-    cell, fault = worst_cell(run, name), None
-    if cell is None and (fault := look_up_fault(run, name)):
-        cell = fault.cells[0]
-    if cell is None:
-        known = {*findings, *(each.scenario for each in run.cells)}
-        raise UsageError(
-            f"{args.run} has no finding or scenario {name!r}.", did_you_mean(name, known)
-        )
+    if args.port:
+        run = only(run, [args.port])
+    cell, fault = _what_to_draw(run, args)
     recording = recording_if_kept(args.run, cell)
     if recording is None:
         raise UsageError(
             f"{cell.id} has no recording, so there is nothing to draw.",
             f"`conform explain {cell.scenario}` shows what is known of it.",
         )
-    # A diagram is for sharing, as a report is.
+
+    # A diagram is for sharing, as a report is, so it shows no path of this machine.
     private = PrivatePaths(run)
     recording = private.hide_recording(recording)
-    evidence = private.hide(fault.evidence) if fault else None
-    if fault and evidence and (source := source_of_finding(recording, evidence)):
-        return title_of(private.hide(fault.result)), source
+    if fault and fault.evidence:
+        source = source_of_finding(recording, private.hide(fault.evidence))
+        if source:  # otherwise the whole cell is drawn
+            return title_of(private.hide(fault.result)), source
     return cell.id, source_of_cell(recording, private.hide(evidence_in(run, cell)))
+
+
+def _what_to_draw(run: Run, args: argparse.Namespace) -> tuple[Cell, Fault | None]:
+    """The cell that the command line names, or the fault that it names and a cell of that."""
+    fault_names = list(faults_by_word(run))  # the worst first
+    if not args.name and not fault_names:
+        raise UsageError(f"{args.run} has no finding.", "Name a scenario, such as example/checks.")
+    name = args.name or fault_names[0]
+    if cell := worst_cell(run, name):
+        return cell, None
+    if fault := look_up_fault(run, name):
+        return fault.cells[0], fault
+    known = set(fault_names) | {cell.scenario for cell in run.cells}
+    raise UsageError(f"{args.run} has no finding or scenario {name!r}.", did_you_mean(name, known))

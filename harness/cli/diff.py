@@ -28,12 +28,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    old, new = load_run(args.before), load_run(args.after)
-    old = old if args.old is None else only(old, [args.old])
-    new = new if args.new is None else only(new, [args.new])
-    olds, news = releases_of(old), releases_of(new)
-    if len(olds) == len(news) == 1 and olds[0].port != news[0].port:
-        return _compare_ports(Comparison((old, olds[0]), (new, news[0])), args.markdown)
+    old = load_run(args.before)
+    new = load_run(args.after)
+    if args.old is not None:
+        old = only(old, [args.old])
+    if args.new is not None:
+        new = only(new, [args.new])
+
+    old_releases = releases_of(old)
+    new_releases = releases_of(new)
+    has_one_each = len(old_releases) == 1 and len(new_releases) == 1
+    if has_one_each and old_releases[0].port != new_releases[0].port:
+        comparison = Comparison((old, old_releases[0]), (new, new_releases[0]))
+        return _compare_ports(comparison, args.markdown)
 
     difference = compare(old, new, as_one_port=bool(args.old and args.new))
     sections = _sections_for_releases(old, new, difference)
@@ -47,7 +54,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _compare_ports(comparison: Comparison, in_markdown: bool) -> int:
-    """Neither port is the specification, so no difference is a regression."""
+    """Show how two ports differ. Neither is the specification, so nothing is a regression."""
     sections = comparison.sections()
     if in_markdown:
         head = [f"## {plain(comparison.title)}", plain(comparison.summary)]
@@ -59,25 +66,32 @@ def _compare_ports(comparison: Comparison, in_markdown: bool) -> int:
 
 
 def _sections_for_releases(old: Run, new: Run, difference: RunDiff) -> list[ComparisonSection]:
-    """What changed in the listings, and what could not be compared."""
-    olds = {release_of(each.subject): each for each in releases_of(old)}
-    news = {release_of(each.subject): each for each in releases_of(new)}
-    pairs = [(release_of(a), release_of(b)) for a, b in difference.pairs if a and b]
+    """The sections that say how each pair's tools changed, and what could not be compared."""
+    old_releases = {release_of(each.subject): each for each in releases_of(old)}
+    new_releases = {release_of(each.subject): each for each in releases_of(new)}
+
+    # Subjects that differ only in their tmux are one release, which is compared once.
+    pairs = []
+    for old_subject, new_subject in difference.pairs:
+        if old_subject and new_subject:
+            pairs.append((release_of(old_subject), release_of(new_subject)))
+
     sections = []
     for before, after in dict.fromkeys(pairs):
-        comparison = Comparison((old, olds[before]), (new, news[after]))
+        comparison = Comparison((old, old_releases[before]), (new, new_releases[after]))
         for section in (*comparison.listing_sections(), comparison.gaps()):
-            if section.lines and len(olds) > 1:
-                sections.append(
-                    ComparisonSection(f"{olds[before].port}: {section.heading}", section.lines)
-                )
-            elif section.lines:
-                sections.append(section)
+            if not section.lines:
+                continue
+            heading = section.heading
+            if len(old_releases) > 1:
+                heading = f"{old_releases[before].port}: {heading}"
+            sections.append(ComparisonSection(heading, section.lines))
     return sections
 
 
 def _show(lines: Iterable[tuple[str, str]]) -> None:
-    from harness.report.terminal import console
+    """Print each line in the style that comes with it."""
+    from harness.report.terminal import console  # slow, and not needed for Markdown
 
     out = console()
     for line, style in lines:

@@ -12,7 +12,8 @@ from harness.support.progress import to_stderr
 from harness.support.text import printable
 
 EXAMPLE = "conform doctor"
-_GIVES = {
+_LABEL_WIDTH = 8
+_PROTECTION_OF = {
     "bwrap": "no network, and no view of your home",
     "docker": "no network, no view of your files, and limits on memory and processes",
     "none": "a private home and tmux, but a server can reach your files and the network",
@@ -31,11 +32,14 @@ def _docker_facts() -> str:
     return f"The base image {base_image()} {pulled}; CONFORM_BASE_IMAGE names another."
 
 
-def _say(topic: str, text: object) -> None:
-    print(printable(f"{topic:<8}{text}").replace("\n", "\n" + " " * 8))
+def _say(label: str, text: object) -> None:
+    """Print a labelled row. Later lines of the text are indented as its first is."""
+    row = printable(f"{label:<{_LABEL_WIDTH}}{text}")
+    print(row.replace("\n", "\n" + " " * _LABEL_WIDTH))
 
 
 def _show_tools() -> int:
+    """Install tmux and Python if need be, say which they are, and give an exit status."""
     try:
         tools = provide_tools(DEFAULT_TMUX, to_stderr)
     except ConformError as error:
@@ -46,8 +50,8 @@ def _show_tools() -> int:
     return 0
 
 
-def _prospects(port: Port, isolation: str) -> str:
-    """Whether the port's release can run here, and what is missing."""
+def _readiness(port: Port, isolation: str) -> str:
+    """Words that say whether the port's release can run here, and what is missing."""
     from harness.install.readiness import still_to_fetch
     from harness.sandbox.docker import require_platform
 
@@ -68,23 +72,36 @@ def _prospects(port: Port, isolation: str) -> str:
 def execute(args: argparse.Namespace) -> int:
     _say("cache", cache_dir())
     refusals = {name: backend_named(name).unavailable(to_stderr) for name in ISOLATIONS}
-    auto = next((name for name, refusal in refusals.items() if not refusal), "")
+    available = [name for name in ISOLATIONS if not refusals[name]]
+    auto = available[0] if available else None  # what --isolation auto takes
+
     status = 0
-    if not auto:
+    if auto is None:
         status = ConformError.exit_status
     elif auto == "docker":
         _say("tmux", "comes with each image, as Python does")
     else:
         status = _show_tools()
+
     for name, refusal in refusals.items():
-        _say(name, f"not available. {refusal}" if refusal else f"available: {_GIVES[name]}")
-        if name == "docker" and not refusal:
+        if refusal:
+            _say(name, f"not available. {refusal}")
+            continue
+        _say(name, f"available: {_PROTECTION_OF[name]}")
+        if name == "docker":
             _say("", _docker_facts())
-    if auto == "none":
+
+    if auto is None:
+        _say("auto", "finds nothing that works")
+    elif auto == "none":
         _say("auto", "finds no sandbox, and takes none only for code that we vouch for")
     else:
-        _say("auto", f"takes {auto}" if auto else "finds nothing that works")
+        _say("auto", f"takes {auto}")
+
     print()
     for name in port_names():
-        _say(name, "cannot run: see above" if status else _prospects(find_port(name), auto))
+        if auto is None or status != 0:
+            _say(name, "cannot run: see above")
+        else:
+            _say(name, _readiness(find_port(name), auto))
     return status

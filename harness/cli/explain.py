@@ -2,12 +2,14 @@
 
 import argparse
 import contextlib
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness.adapters.ports import port_names
 from harness.baseline.entries import Entry
 from harness.baseline.layers import Baseline
 from harness.cli import options
+from harness.cli.targets import has_own_adapter, port_and_version
 from harness.contract.clauses import clauses
 from harness.contract.scenarios import all_scenarios, select_scenarios
 from harness.contract.traps import traps
@@ -53,33 +55,51 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    """0 once it is explained, whatever the verdict was."""
-    place = args.run or DEFAULT_OUT
-    printer = Printer(console(), _FULL if args.full else _USUAL)
-    # All but a fault's evidence can be explained before anything has run.
-    run = None
-    if args.run or args.name is None or (place / "run.json").exists():
-        run = load_run(place)
-        if args.port:
-            run = only(run, [args.port])
-    if run and args.name is None:
+    """The status is 0 once it is explained, whatever the verdict was."""
+    printer = Printer(console(), _text_limits(args))
+    run = _run_if_any(args)
+    if run is None:
+        _explain_contract(printer, args, run)
+    elif args.name is None:
         _explain_worst(printer, args, run)
-    elif run and (fault := look_up_fault(run, args.name)):
+    elif fault := look_up_fault(run, args.name):
         _explain_fault(printer, args, run, fault)
-    elif run and (cell := worst_cell(run, args.name)):
-        printer.cell(run, cell, recording_if_kept(place, cell))
+    elif cell := worst_cell(run, args.name):
+        printer.cell(run, cell, recording_if_kept(_run_folder(args), cell))
     else:
         _explain_contract(printer, args, run)
     return 0
 
 
+def _text_limits(args: argparse.Namespace) -> TextLimits:
+    return _FULL if args.full else _USUAL
+
+
+def _run_folder(args: argparse.Namespace) -> Path:
+    folder: Path = args.run or DEFAULT_OUT
+    return folder
+
+
+def _run_if_any(args: argparse.Namespace) -> Run | None:
+    # A trap, a clause, a scenario or a known fault can be explained before anything has run.
+    needs_a_run = args.run or args.name is None
+    if not needs_a_run and not (_run_folder(args) / "run.json").exists():
+        return None
+    run = load_run(_run_folder(args))
+    if args.port:
+        return only(run, [args.port])
+    return run
+
+
 def _explain_worst(printer: Printer, args: argparse.Namespace, run: Run) -> None:
-    faults = faults_by_word(run)
+    faults = faults_by_word(run)  # the worst first
     if not faults:
-        place = args.run or DEFAULT_OUT
-        printer.heading(f"{place} has no fault. Name a clause or a scenario to see that.")
+        printer.heading(
+            f"{_run_folder(args)} has no fault. Name a clause or a scenario to see that."
+        )
         return
-    _explain_fault(printer, args, run, faults.pop(next(iter(faults))))
+    worst = faults.pop(next(iter(faults)))
+    _explain_fault(printer, args, run, worst)
     if faults:
         printer.blank()
         printer.heading("Other faults")
@@ -94,18 +114,20 @@ def _explain_fault(printer: Printer, args: argparse.Namespace, run: Run, fault: 
                 f"{fault.name} has {count(len(examples), 'example')}.", "Give a lower --example."
             )
         fault = led_by(fault, examples[args.example - 1])
-    recording = recording_if_kept(args.run or DEFAULT_OUT, fault.cells[0])
-    told = explain(run, fault, recording, _FULL if args.full else _USUAL)
-    printer.fault(fault.name, fault, told)
+    recording = recording_if_kept(_run_folder(args), fault.cells[0])
+    explanation = explain(run, fault, recording, _text_limits(args))
+    printer.fault(fault.name, fault, explanation)
     printer.examples(args.name or fault.name, examples)
 
 
 def _explain_contract(printer: Printer, args: argparse.Namespace, run: Run | None) -> None:
+    """Explain a clause, a known fault, a trap or a scenario from its definition."""
     name = args.name
     entries = _known_entries(args.port)
     if clause := _clause(run, name):
         printer.clause(name, clause, run)
     elif name in traps() or name in entries:
+        # A known fault may be named after its trap, and then both are shown.
         for port, entry in entries.get(name, []):
             printer.entry(port, entry)
         if name in traps():
@@ -114,34 +136,42 @@ def _explain_contract(printer: Printer, args: argparse.Namespace, run: Run | Non
         for scenario in select_scenarios([name]):
             printer.scenario(scenario.id, scenario.document)
     else:
-        known = {*traps(), *entries, *clauses(), *all_scenarios()}
-        where = f"There is no run in {DEFAULT_OUT}. "
-        if run:
-            known.update(faults_by_word(run), (cell.scenario for cell in run.cells))
-            where = ""
-        raise UsageError(
-            f"No fault, trap, clause or scenario is {name!r}.", where + did_you_mean(name, known)
-        )
+        raise _unknown_name(name, entries, run)
+
+
+def _unknown_name(name: str, known_faults: Iterable[str], run: Run | None) -> UsageError:
+    message = f"No fault, trap, clause or scenario is {name!r}."
+    known = {*traps(), *known_faults, *clauses(), *all_scenarios()}
+    if run is None:
+        return UsageError(message, f"There is no run in {DEFAULT_OUT}. {did_you_mean(name, known)}")
+    known.update(faults_by_word(run))
+    known.update(cell.scenario for cell in run.cells)
+    return UsageError(message, did_you_mean(name, known))
 
 
 def _known_entries(only_port: str | None) -> dict[str, list[tuple[str, Entry]]]:
-    """By name, the entries that the ports' baselines have, each with its port."""
-    words = [only_port] if only_port else port_names()
-    if not only_port and (options.OWN_ADAPTER / "port.toml").is_file():
+    """By a known fault's name, each port whose baseline has it, with that baseline's entry."""
+    if only_port:
+        words = [only_port]
+    elif has_own_adapter():
         words = [str(options.OWN_ADAPTER)]
+    else:
+        words = port_names()
     entries: dict[str, list[tuple[str, Entry]]] = {}
     for word in words:
         with contextlib.suppress(UsageError):  # a port of the run may have no adapter here
-            port, version = options.port_and_version(word)
+            port, version = port_and_version(word)
             for entry in Baseline.of(port, version or port.version).entries:
                 entries.setdefault(entry.name, []).append((word, entry))
     return entries
 
 
 def _clause(run: Run | None, name: str) -> StoredClause | None:
-    """As the run has it, if it was judged there."""
-    known = {name: clauses()[name].stored()} if name in clauses() else {}
-    known |= run.clauses if run else {}
-    if name not in known:
+    """The clause as the run stored it, if it was judged there, or else as the contract has it."""
+    if run and name in run.clauses:
+        clause = run.clauses[name]
+    elif name in clauses():
+        clause = clauses()[name].stored()
+    else:
         return None
-    return clause_for_revision(known[name], DEFAULT_REVISION)
+    return clause_for_revision(clause, DEFAULT_REVISION)

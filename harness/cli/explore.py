@@ -6,7 +6,8 @@ import random
 import re
 
 from harness.cli import options
-from harness.cli.run import conclude
+from harness.cli.conclusion import conclude
+from harness.cli.targets import targets_from, tmuxes_from
 from harness.explore.job import Budget, explore
 from harness.scheduling.request import Request
 from harness.support.progress import StatusLine, to_stderr
@@ -35,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="servers to explore at once; 1 by default",
     )
-    parser.add_argument("--no-baseline", action="store_true", help="excuse no known failure")
+    options.add_no_baseline_option(parser)
     options.add_out_option(parser)
 
 
@@ -49,24 +50,28 @@ def _minutes(text: str) -> float:
     return float(text)
 
 
+def _budget_from(args: argparse.Namespace) -> Budget:
+    seed = args.seed
+    if seed is None:
+        seed = random.randrange(1_000_000)
+    if args.minutes:
+        return Budget(seed=seed, steps=args.steps or math.inf, seconds=args.minutes * 60)
+    return Budget(seed=seed, steps=args.steps or _USUAL_STEPS, seconds=math.inf)
+
+
 def execute(args: argparse.Namespace) -> int:
     request = Request(
-        targets=options.targets_from(args),
+        targets=targets_from(args),
         scenarios=[],
-        tmuxes=options.tmuxes_from(args),
+        tmuxes=tmuxes_from(args),
         isolation=args.isolation,
         jobs=args.jobs,
         use_baseline=not args.no_baseline,
         out=args.out,
-    )
-    budget = Budget(
-        seed=random.randrange(1_000_000) if args.seed is None else args.seed,
-        steps=args.steps or (math.inf if args.minutes else _USUAL_STEPS),
-        seconds=args.minutes * 60 if args.minutes else math.inf,
     )
     status = StatusLine()
 
     def on_steps(steps: int, failures: int) -> None:
         status.show(f"{count(steps, 'step')} played, {count(failures, 'failure')} found")
 
-    return conclude(explore(request, budget, to_stderr, on_steps), args.out)
+    return conclude(explore(request, _budget_from(args), to_stderr, on_steps), args.out)

@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import tomllib
 from pathlib import Path
 
 from harness.adapters.ports import find_port, is_bundled, port_names
@@ -70,55 +69,65 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    port, folder = find_port(args.port), options.OWN_ADAPTER
+    port = find_port(args.port)
+    folder = options.OWN_ADAPTER
+    # A port that is extended may not extend another.
     if port.base or port.folder == folder.resolve():
         raise UsageError(
             f"{args.port} cannot be extended.", f"Name one of: {', '.join(port_names())}."
         )
     files = _files_for(port, folder)
-    _require_room(folder, files)
+    _require_nothing_in_the_way(folder, _base_of(port, folder))
     for name, text in files.items():
         if os.path.lexists(folder / name):
             print(f"Kept  {folder / name}")
         else:
             write_atomic(folder / name, text)
             print(f"Wrote {folder / name}")
+    _show_next_steps(port)
+    return 0
+
+
+def _show_next_steps(port: Port) -> None:
     if _builds_from_source(port):
         print("Next: `conform run` installs this checkout, and tests it.")
     else:
         print(printable(f"Next: build {port.name}'s server, then `conform run --server PATH`."))
     if not is_triaged(port, port.version):
         print(
-            printable(
-                f"{port.name} has no baseline yet, so that run will list every fault as new. "
-            )
-            + "`conform baseline` then accepts them as known.\n"
-            + "The workflow is green either way, and fails on a new fault once you have done so."
+            f"{printable(port.name)} has no baseline yet, so that run will list every fault as "
+            "new. `conform baseline` then accepts them as known.\n"
+            "The workflow is green either way, and fails on a new fault once you have done so."
         )
-    return 0
 
 
 def _builds_from_source(port: Port) -> bool:
     return port.install["ecosystem"] not in ("server", "binary", "harness")
 
 
+def _base_of(port: Port, folder: Path) -> str:
+    """The value of `extends` by which an adapter in `folder` names the port."""
+    if is_bundled(port):
+        return port.name
+    return os.path.relpath(port.folder, folder.resolve())
+
+
 def _files_for(port: Port, folder: Path) -> dict[str, str]:
-    """The manifest comes last: until it is there, the folder is no adapter."""
-    base = port.name if is_bundled(port) else os.path.relpath(port.folder, folder.resolve())
-    builds = _builds_from_source(port)
+    """The text of each file to write, by its name."""
+    quoted_base = json.dumps(_base_of(port, folder), ensure_ascii=False)  # TOML quotes as JSON does
+    source = _SOURCE if _builds_from_source(port) else ""
     return {
         "known.toml": _KNOWN,
         "scenarios/README.md": _SCENARIOS,
         "workflow.yml": _workflow_for(port),
-        "port.toml": _MANIFEST.format(
-            base=json.dumps(base, ensure_ascii=False), source=_SOURCE if builds else ""
-        ),
+        # This comes last, since the folder counts as an adapter as soon as it is there.
+        "port.toml": _MANIFEST.format(base=quoted_base, source=source),
     }
 
 
 def _workflow_for(port: Port) -> str:
     origin = harness_origin()
-    if origin and origin.commit:
+    if origin and origin.commit:  # the workflow can use the very commit that is running
         workflow = _WORKFLOW.format(action=f"{origin.repository}@{origin.commit}", to_fill_in="")
     else:
         to_fill_in = ", and put where you got libtmux-conform for OWNER and REF"
@@ -130,14 +139,14 @@ def _workflow_for(port: Port) -> str:
     return f"{workflow}{_ADVISORY}{_ARGUMENTS} --advisory\n"
 
 
-def _require_room(folder: Path, files: dict[str, str]) -> None:
+def _require_nothing_in_the_way(folder: Path, base: str) -> None:
+    """Refuse a file where a folder has to go, and an adapter that extends another port."""
     for path in (folder, folder / "scenarios"):
         if os.path.lexists(path) and not path.is_dir():
             raise foreign_file(path, "Move it, and run this again.")
     manifest = folder / "port.toml"
-    wanted = tomllib.loads(files["port.toml"])["extends"]
-    if manifest.exists() and read_toml(manifest).get("extends") != wanted:
+    if manifest.exists() and read_toml(manifest).get("extends") != base:
         raise UsageError(
-            f"{manifest} is there already, and does not extend {wanted}. Nothing was changed.",
+            f"{manifest} is there already, and does not extend {base}. Nothing was changed.",
             "Use it with `conform run`, or move it away.",
         )

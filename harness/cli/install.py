@@ -6,13 +6,8 @@ import functools
 import json
 import threading
 
-from harness.cli.options import (
-    add_isolation_option,
-    add_target_options,
-    default_to_own_adapter,
-    targets_from,
-    tmuxes_from,
-)
+from harness.cli import options
+from harness.cli.targets import default_to_own_adapter, targets_from, tmuxes_from
 from harness.install.cache import recheck
 from harness.install.releases import resolve
 from harness.model.ports import Installed, Target, Tools
@@ -24,26 +19,30 @@ from harness.support.progress import to_stderr
 from harness.support.text import printable
 
 EXAMPLE = "conform install py py@0.1.0a18 --tmux 3.3"
-_AT_ONCE = 4
+_MOST_INSTALLS_AT_ONCE = 4
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_target_options(parser)
-    add_isolation_option(parser)
+    options.add_target_options(parser)
+    options.add_isolation_option(parser)
     parser.add_argument("--json", action="store_true", help="print what was installed as JSON")
 
 
 def execute(args: argparse.Namespace) -> int:
     default_to_own_adapter(args)
-    targets, tmuxes = targets_from(args), tmuxes_from(args)
+    targets = targets_from(args)
+    tmuxes = tmuxes_from(args)
     recheck(to_stderr)
     isolation, why = choose_isolation(args.isolation, targets, to_stderr)
     to_stderr(f"Isolation: {isolation} ({why}).")
-    slots = threading.Semaphore(_AT_ONCE)
+
+    slots = threading.Semaphore(_MOST_INSTALLS_AT_ONCE)
     under_way = []
     for target in targets:
         work = functools.partial(_prepare, isolation, target, tmuxes, slots)
         under_way.append((target.port.name, in_background(work)))
+
+    # One port's failure does not stop the others.
     failures: list[ConformError] = []
     installed: list[tuple[str, Installed]] = []
     tools: list[Tools] = []
@@ -53,8 +52,9 @@ def execute(args: argparse.Namespace) -> int:
         except ConformError as error:
             failures.append(error)
             continue
-        installed.append((name, environments[0].installed))
+        installed.append((name, environments[0].installed))  # it is the same for every tmux
         tools += [each.tools for each in environments if each.tools not in tools]
+
     _show(installed, tools, as_json=args.json)
     for failure in failures:
         to_stderr(f"error: {failure}")
@@ -72,8 +72,12 @@ def _prepare(
 def _show(installed: list[tuple[str, Installed]], tools: list[Tools], *, as_json: bool) -> None:
     servers = [server for _, server in installed]
     parts: list[Installed | Tools] = [*tools, *servers]
-    for note in dict.fromkeys(note for part in parts for note in part.notes):
+    notes = []
+    for part in parts:
+        notes += part.notes
+    for note in dict.fromkeys(notes):
         to_stderr(f"note: {note}")
+
     if as_json:
         listing = {"installed": servers, "tools": tools}
         print(json.dumps(listing, indent=2, default=dataclasses.asdict))

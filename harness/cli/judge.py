@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from harness.cli import options
-from harness.cli.run import conclude
+from harness.cli.conclusion import conclude
 from harness.runs.rejudge import rejudge
 from harness.support.progress import to_stderr
 
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a recording, a transcript (ours or the docs site's), or a folder that holds some",
     )
-    parser.add_argument("--no-baseline", action="store_true", help="excuse no known failure")
+    options.add_no_baseline_option(parser)
     options.add_fail_on_option(parser)
     options.add_out_option(parser)
 

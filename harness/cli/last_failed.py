@@ -1,8 +1,13 @@
-"""`conform run --last-failed`: narrow a run to what went wrong in the last one."""
+"""`conform run --last-failed`: narrow a run to what went wrong in the last one.
+
+It takes three steps. `load_failures` reads the last run. `fill_in_options` completes the command
+line with that run's ports, tmuxes and scenarios. That asks for every scenario on every port, so
+`limited_to` then keeps only the cells that failed.
+"""
 
 import argparse
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.baseline.entries import matches
@@ -16,8 +21,15 @@ from harness.scheduling.slots import slots_of
 from harness.support.errors import UsageError
 
 
-def narrow(args: argparse.Namespace) -> list[Cell]:
-    """Give the cells to run again. What the command line leaves open is taken from their run."""
+@dataclass(frozen=True)
+class LastFailures:
+    """The cells of the last run that are to be run again, and their subjects."""
+
+    cells: list[Cell]
+    subjects: list[Subject]
+
+
+def load_failures(args: argparse.Namespace) -> LastFailures:
     if args.shard:
         raise UsageError("--last-failed cannot be split into shards.", "Leave one of them out.")
     if not (args.out / "run.json").is_file():
@@ -26,34 +38,104 @@ def narrow(args: argparse.Namespace) -> list[Cell]:
             "Run once without it, or give the earlier run's folder as --out.",
         )
     run = load_run(args.out)
-    failed = _failed_cells(run)
-    if any(bool(cell.rerun_by) for cell in failed):
+    cells = [cell for cell in run.cells if _should_run_again(cell, run)]
+    if any(cell.rerun_by for cell in cells):  # a command other than `conform run` made them
         raise UsageError(
             f"--last-failed: {args.out} holds judged recordings, and no run of a server.",
             "Run once without it.",
         )
-    with_failures = {cell.subject for cell in failed}
-    subjects = [subject for subject in run.subjects if subject.id in with_failures]
-    if not args.ports and not args.source and args.server is None:
-        _take_ports(args, subjects)
-    args.tmux = args.tmux or _distinct(_choosing_of(subject).tmux for subject in subjects)
-    args.after = args.after or _distinct(name for cell in failed for name in cell.after)
+    subject_ids = {cell.subject for cell in cells}
+    subjects = [subject for subject in run.subjects if subject.id in subject_ids]
+    return LastFailures(cells, subjects)
+
+
+def _should_run_again(cell: Cell, run: Run) -> bool:
+    if not cell.rerun:  # no command can run it
+        return False
+    if cell.outcome in ("fail", "error"):
+        return True
+    # A stale entry of the baseline failed the run too, so its scenarios count.
+    for entry in run.stale:
+        if entry.port != cell.port:
+            continue
+        if any(matches(cell.scenario, pattern) for pattern in entry.scenarios):
+            return True
+    return False
+
+
+def fill_in_options(args: argparse.Namespace, failures: LastFailures) -> None:
+    """Take from the last run each option that the command line leaves out."""
+    cells = failures.cells
+    names_a_server = args.ports or args.source or args.server is not None
+    if not names_a_server:
+        _fill_in_servers(args, failures.subjects)
+    if not args.tmux:
+        args.tmux = _distinct(_how_chosen(subject).tmux for subject in failures.subjects)
+    if not args.after:
+        served_first = []
+        for cell in cells:
+            served_first += cell.after
+        args.after = _distinct(served_first)
+    if any(cell.scenario.startswith("thorough/") for cell in cells):
+        args.thorough = True
+
     # A port that was never installed has all its scenarios still to run.
-    if all(cell.scenario != INSTALL_SCENARIO for cell in failed):
-        scenarios = _distinct((cell.scenario_file or cell.scenario) for cell in failed)
-        args.scenario = args.scenario or scenarios
-        args.protocol = args.protocol or _distinct(cell.protocol for cell in failed)
-    args.thorough = args.thorough or any(c.scenario.startswith("thorough/") for c in failed)
-    return failed
+    if any(cell.scenario == INSTALL_SCENARIO for cell in cells):
+        return
+    if not args.scenario:
+        args.scenario = _distinct(cell.scenario_file or cell.scenario for cell in cells)
+    if not args.protocol:
+        args.protocol = _distinct(cell.protocol for cell in cells)
 
 
-def limited_to(request: Request, failed: list[Cell]) -> Request:
-    uninstalled = {cell.port for cell in failed if cell.scenario == INSTALL_SCENARIO}
-    wanted = {(cell.port, cell.protocol, cell.scenario) for cell in failed}
+def _fill_in_servers(args: argparse.Namespace, subjects: list[Subject]) -> None:
+    """Take the ports, and the options that say where their servers and baselines come from."""
+    ports = []
+    sources = []
+    libraries = []
+    mounts = []
+    for subject in subjects:
+        chosen = _how_chosen(subject)
+        ports.append(chosen.target)
+        # With PORT= before it, a path goes to the right port in any order.
+        if chosen.source:
+            sources.append(f"{chosen.target}={chosen.source}")
+        for library in chosen.libraries:
+            libraries.append(f"{chosen.target}={library}")
+        mounts += chosen.mounts
+
+        # A command line has only one of each of these.
+        if chosen.server and not args.server:
+            args.server = chosen.server
+        if subject.baseline and not args.baseline:
+            args.baseline = Path(subject.baseline)
+        if subject.no_baseline:
+            args.no_baseline = True
+
+    args.ports = _distinct(ports)
+    args.source = _distinct(sources)
+    if not args.libraries:
+        args.libraries = _distinct(libraries)
+    if not args.mount:
+        args.mount = [Path(mount) for mount in _distinct(mounts)]
+
+
+def _how_chosen(subject: Subject) -> Choosing:
+    if subject.chosen_by is not None:
+        return subject.chosen_by
+    # `conform merge` makes up a subject for a job that left no run. No command line chose that.
+    return Choosing(target=f"{subject.port}@{subject.version}", tmux=subject.tmux)
+
+
+def limited_to(request: Request, failures: LastFailures) -> Request:
+    """Keep the cells that failed, and every cell of a port that could not be installed."""
+    not_installed = {cell.port for cell in failures.cells if cell.scenario == INSTALL_SCENARIO}
+    failed = {(cell.port, cell.protocol, cell.scenario) for cell in failures.cells}
     only = set()
     for slot in slots_of(request):
-        key = request.targets[slot.target].port.name, slot.protocol, slot.scenario
-        if key in wanted or key[0] in uninstalled:
+        port = request.targets[slot.target].port.name
+        key = (port, slot.protocol, slot.scenario)
+        if key in failed or port in not_installed:
             only.add(key)
     if not only:
         raise UsageError(
@@ -61,44 +143,6 @@ def limited_to(request: Request, failed: list[Cell]) -> Request:
             "Name none, to run all that failed.",
         )
     return replace(request, only=frozenset(only), is_retry=True)
-
-
-def _failed_cells(run: Run) -> list[Cell]:
-    """A stale entry failed the run too, so its scenarios count."""
-    failed = []
-    for cell in run.cells:
-        patterns = []
-        for entry in run.stale:
-            if entry.port == cell.port:
-                patterns += entry.scenarios
-        is_stale = any(matches(cell.scenario, pattern) for pattern in patterns)
-        if cell.rerun and (is_stale or cell.outcome in ("fail", "error")):
-            failed.append(cell)
-    return failed
-
-
-def _choosing_of(subject: Subject) -> Choosing:
-    """A job that left no run has a row in a merged one, and was chosen by no command line."""
-    usual = Choosing(target=f"{subject.port}@{subject.version}", tmux=subject.tmux)
-    return usual if subject.chosen_by is None else subject.chosen_by
-
-
-def _take_ports(args: argparse.Namespace, subjects: list[Subject]) -> None:
-    sources, libraries, mounts = [], [], []
-    for subject in subjects:
-        chosen = _choosing_of(subject)
-        if chosen.source:
-            sources.append(f"{chosen.target}={chosen.source}")
-        libraries += [f"{chosen.target}={each}" for each in chosen.libraries]
-        mounts += chosen.mounts
-        args.server = args.server or chosen.server or None
-        if subject.baseline:
-            args.baseline = args.baseline or Path(subject.baseline)
-        args.no_baseline = args.no_baseline or subject.no_baseline
-    args.ports = _distinct(_choosing_of(subject).target for subject in subjects)
-    args.source = _distinct(sources)
-    args.libraries = args.libraries or _distinct(libraries)
-    args.mount = args.mount or [Path(mount) for mount in _distinct(mounts)]
 
 
 def _distinct(words: Iterable[str]) -> list[str]:

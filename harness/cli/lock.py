@@ -32,10 +32,16 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError("Nothing was named to lock.", f"Name a release or a tool: {EXAMPLE}")
     known = [lock.stem for lock in conda.LOCKS.glob("*.toml")]
     for name in args.tool:
-        if name not in known and not re.fullmatch(r"tmux-\d+\.\d+[a-z]?", name):
+        is_tmux = re.fullmatch(r"tmux-\d+\.\d+[a-z]?", name)  # any version of it may be added
+        if name not in known and not is_tmux:
             raise UsageError(f"--tool {name}: there is no such lock.", did_you_mean(name, known))
-    words = (release.partition("@") for release in args.releases)
-    releases = [(find_port(name), version) for name, _, version in words]
+
+    # Every name is checked before any lock is written.
+    releases = []
+    for release in args.releases:
+        name, _, version = release.partition("@")
+        releases.append((find_port(name), version))
+
     for name in args.tool:
         print(printable(f"Wrote {lock_tool(name, to_stderr)}"))
     for port, version in releases:

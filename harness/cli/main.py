@@ -7,6 +7,7 @@ import gc
 import importlib
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from collections.abc import Callable
 from harness import __version__
 from harness.cli.ending import (
     COMMANDS_WITH_LAST_LINE,
+    discard_output,
     ignore_interrupts,
     output_may_be_lost,
     say_last_line,
@@ -22,6 +24,7 @@ from harness.support.errors import ConformError, UsageError, did_you_mean
 from harness.support.progress import tell_parent
 from harness.support.text import printable
 
+# Each command is a module of this package, with EXAMPLE, configure(parser) and execute(args).
 # Only the chosen command's module is imported, so that each starts quickly.
 COMMANDS = {
     "run": "run scenarios against ports, and judge them",
@@ -56,6 +59,7 @@ exit status:
 
 
 def build_parser(configured: list[str]) -> argparse.ArgumentParser:
+    """The parser lists every command, but has the options of only those in `configured`."""
     layout = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(
         prog="conform",
@@ -77,19 +81,31 @@ def build_parser(configured: list[str]) -> argparse.ArgumentParser:
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
-    if "_ARGCOMPLETE" in os.environ:
+    if "_ARGCOMPLETE" in os.environ:  # a shell is asking for completions
         import argcomplete
 
         argcomplete.autocomplete(build_parser(list(COMMANDS)))
-    if words and words[0] not in (first := [*COMMANDS, "-h", "--help", "--version"]):
-        raise UsageError(f"Unknown command {words[0]!r}.", did_you_mean(words[0], first))
-    args, extra = build_parser(words[:1]).parse_known_args(words or ["--help"])
-    if unknown := [word for word in extra if word.startswith("-")]:
-        options = args.parser._option_string_actions
-        raise UsageError(f"Unknown option {unknown[0]}.", did_you_mean(unknown[0], options))
+
+    # argparse has no "Did you mean", so we refuse unknown commands and options ourselves.
+    first_words = [*COMMANDS, "-h", "--help", "--version"]
+    if words and words[0] not in first_words:
+        raise UsageError(f"Unknown command {words[0]!r}.", did_you_mean(words[0], first_words))
+    args, left_over = build_parser(words[:1]).parse_known_args(words or ["--help"])
+    if not left_over:
+        return args
+    command_parser: argparse.ArgumentParser = args.parser
+    for word in left_over:
+        if word.startswith("-"):
+            next_step = did_you_mean(word, option_names(command_parser))
+            raise UsageError(f"Unknown option {word}.", next_step)
+
     # Only a command's own parser can take positional words on both sides of an option.
-    parsed: argparse.Namespace = args.parser.parse_intermixed_args(words[1:]) if extra else args
-    return parsed
+    return command_parser.parse_intermixed_args(words[1:])
+
+
+def option_names(parser: argparse.ArgumentParser) -> list[str]:
+    # argparse has no public list of a parser's options, but its usage names each one.
+    return ["-h", "--help", *re.findall(r"--[a-z][a-z-]*", parser.format_usage())]
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -103,14 +119,18 @@ def main(argv: list[str] | None = None) -> int:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     has_last_line = bool(words) and words[0] in COMMANDS_WITH_LAST_LINE
-    return within_boundary(command, has_last_line)
+    return run_reporting_errors(command, has_last_line)
 
 
-def within_boundary(command: Callable[[], int], has_last_line: bool = False) -> int:
-    """With `has_last_line`, an error too ends in a line that gives the exit status."""
+def run_reporting_errors(command: Callable[[], int], has_last_line: bool = False) -> int:
+    """Give the command's exit status. An error is printed as a message, with no traceback.
+
+    With `has_last_line`, an error too ends in a line that gives the exit status.
+    """
     # CI cancels with SIGTERM, and deserves the same partial report as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a narrow encoding must not cost the verdict
+    # A character that stdout's encoding lacks must not keep the verdict from being printed.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = command()
@@ -121,36 +141,42 @@ def within_boundary(command: Callable[[], int], has_last_line: bool = False) -> 
             say_last_line(UsageError.exit_status, "Stopped: the command line is wrong.")
         raise
     except ConformError as error:
-        return _complain(error, has_last_line)
+        return _report_error(error, has_last_line)
     except KeyboardInterrupt:
-        return _complain(ConformError("Interrupted."), has_last_line)
+        return _report_error(ConformError("Interrupted."), has_last_line)
     except BrokenPipeError:  # `conform list | head`
         if has_last_line:  # it may be only stderr that has gone
-            say_last_line(3, "Stopped: a pipe was closed.")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 3
+            say_last_line(ConformError.exit_status, "Stopped: a pipe was closed.")
+        discard_output(sys.stdout)
+        return ConformError.exit_status
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        cause = f"{place}{error.strerror or error}."
-        return _complain(ConformError(cause, "Mend that, and run again."), has_last_line)
+        cause = f"{error.strerror or error}."
+        if error.filename:
+            cause = f"{error.filename}: {cause}"
+        return _report_error(ConformError(cause, "Mend that, and run again."), has_last_line)
     except Exception as error:
         if os.environ.get("CONFORM_DEBUG"):
             raise
         cause = f"The harness failed: {error!r:.300}"
         next_step = "Run again with CONFORM_DEBUG=1, and report what it prints."
-        return _complain(ConformError(cause, next_step), has_last_line)
+        return _report_error(ConformError(cause, next_step), has_last_line)
 
 
-def _complain(error: ConformError, has_last_line: bool) -> int:
+def _report_error(error: ConformError, has_last_line: bool) -> int:
+    """Print the error, and give its exit status."""
     if has_last_line:
         ignore_interrupts()
     summary = "Stopped: " + printable(error.message).partition("\n")[0]
-    if unsaved := getattr(error, "run", None):
+
+    # The error for a run that could not be written carries that run. Importing its class from
+    # harness.runs.writer, to test for it, would slow down every usage error.
+    if unsaved_run := getattr(error, "run", None):
         from harness.report.terminal import show_findings
 
         summary = "INCOMPLETE: the run could not be saved whole."
         with output_may_be_lost():
-            show_findings(unsaved)
+            show_findings(unsaved_run)
+
     with output_may_be_lost():
         tell_parent(error=error.message, next_step=error.next_step)
         print(printable(f"conform: {error}"), file=sys.stderr, flush=True)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from harness.cli import options
-from harness.cli.run import conclude
+from harness.cli.conclusion import conclude
 from harness.runs.merge import merge
 from harness.scheduling.matrix import read_matrix
 from harness.support.progress import to_stderr

@@ -5,8 +5,8 @@ import fnmatch
 
 from harness.cli import options
 from harness.contract.clauses import clauses
-from harness.mutants.habits import adapter_text, all_habits, habits_named
-from harness.mutants.trial import hold_trial
+from harness.mutants.habits import Habit, adapter_text, all_habits, habits_named
+from harness.mutants.trial import Trial, hold_trial
 from harness.sandbox.choose import choose_isolation
 from harness.support.backups import write_generated
 from harness.support.errors import UsageError, did_you_mean
@@ -16,7 +16,7 @@ from harness.support.progress import to_stderr
 from harness.support.text import count
 
 EXAMPLE = "conform mutants --clause 'run.*'"
-_SEAL_SIGNATURE = r'"contracts": .*"survivors": '
+_SEAL_SIGNATURE = r'"contracts": .*"survivors": '  # tells a seal from another's file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,51 +50,70 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    for pattern in args.clause or []:
+    patterns = args.clause or []
+    for pattern in patterns:
         if not fnmatch.filter(clauses(), pattern):
             raise UsageError(f"No clause matches {pattern!r}.", did_you_mean(pattern, clauses()))
     habits = habits_named(args.habit)
+
     if args.print_adapter:
-        if not habits or args.clause or args.check:
+        if not habits or patterns or args.check:
             raise UsageError(
                 "--print-adapter goes with --habit, and with no --clause or --check.",
                 "Try `conform mutants --habit lenient --print-adapter`.",
             )
         print(adapter_text(habits), end="")
         return 0
-    is_whole = not args.clause and not habits
-    if args.clause and args.check:
-        raise UsageError("The seal covers every clause.", "Leave out --clause or --check.")
-    if habits and args.check:
-        raise UsageError("The seal covers every habit.", "Leave out --habit or --check.")
-    sealed = read_json(args.seal) if args.check else None
-    if is_whole and not args.check:
-        next_step = "Move it, or name another file with --seal."
-        require_replaceable(args.seal.parent, args.seal.name, _SEAL_SIGNATURE, next_step)
-    isolation, _ = choose_isolation(args.isolation, [], to_stderr)  # only our own server runs
-    if is_whole:
-        trial = hold_trial(["*"], all_habits(), isolation, to_stderr)
-    else:
-        trial = hold_trial(args.clause or [], habits, isolation, to_stderr)
-    problems = {
-        "SURVIVOR": trial.survivors,
-        "VACUOUS": trial.vacuous,
-        "FALSE ALARM": trial.false_alarms,
-    }
-    for label, lines in problems.items():
-        for line in lines:
-            print(label, line)
+
+    if args.check:
+        if patterns:
+            raise UsageError("The seal covers every clause.", "Leave out --clause or --check.")
+        if habits:
+            raise UsageError("The seal covers every habit.", "Leave out --habit or --check.")
+        return _check_seal(args)
+    if patterns or habits:
+        return _exit_status(_hold_and_show(patterns, habits, args.isolation))
+    return _write_seal(args)
+
+
+def _check_seal(args: argparse.Namespace) -> int:
+    sealed = read_json(args.seal)  # first, so that a missing file is refused before the long trial
+    trial = _hold_and_show(["*"], all_habits(), args.isolation)
+    if sealed != trial.seal():
+        print(f"{args.seal} does not match these contracts and checks. Run `conform mutants`.")
+        return 1
+    print(f"{args.seal}: contracts {trial.seal()['contracts']}")
+    return _exit_status(trial)
+
+
+def _write_seal(args: argparse.Namespace) -> int:
+    next_step = "Move it, or name another file with --seal."
+    require_replaceable(args.seal.parent, args.seal.name, _SEAL_SIGNATURE, next_step)
+    trial = _hold_and_show(["*"], all_habits(), args.isolation)
+    write_generated(args.seal, json_text(trial.seal()), to_stderr)
+    print(f"{args.seal}: contracts {trial.seal()['contracts']}")
+    return _exit_status(trial)
+
+
+def _hold_and_show(patterns: list[str], habits: list[Habit], wanted_isolation: str) -> Trial:
+    isolation, _ = choose_isolation(wanted_isolation, [], to_stderr)  # only our own server runs
+    trial = hold_trial(patterns, habits, isolation, to_stderr)
+    for line in trial.survivors:
+        print("SURVIVOR", line)
+    for line in trial.vacuous:
+        print("VACUOUS", line)
+    for line in trial.false_alarms:
+        print("FALSE ALARM", line)
     print(
         f"{count(trial.checks, 'check')}, {count(trial.mutants, 'mutant')}, "
         f"{count(trial.habits, 'habit')}: "
         f"{count(len(trial.survivors), 'survivor')}, {len(trial.vacuous)} vacuous, "
         f"{count(len(trial.false_alarms), 'false alarm')}."
     )
-    if args.check and sealed != trial.seal():
-        print(f"{args.seal} does not match these contracts and checks. Run `conform mutants`.")
+    return trial
+
+
+def _exit_status(trial: Trial) -> int:
+    if trial.survivors or trial.vacuous or trial.false_alarms:
         return 1
-    if is_whole:
-        if not args.check:
-            write_generated(args.seal, json_text(trial.seal()), to_stderr)
-        print(f"{args.seal}: contracts {trial.seal()['contracts']}")
-    return int(any(problems.values()))
+    return 0

@@ -1,5 +1,6 @@
 """`conform run --fault` and `--tool`: narrow a run to the cells that bear on them."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from harness.adapters.ports import surface_for
@@ -20,37 +21,52 @@ from harness.scheduling.slots import slots_of
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.versions import tmux_order
 
+_ScenariosByPort = defaultdict[str, set[str]]  # the ids of scenarios, by the name of a port
+
 
 def limited_to_faults(request: Request, names: list[str], may_choose_tmux: bool) -> Request:
-    """A name is that of a baseline's entry, of a fault in the last run, or of a trap."""
-    last_run = load_run(request.out) if (request.out / "run.json").is_file() else None
-    wanted: set[tuple[str, str]] = set()  # each a port and a scenario
-    rows: list[EntryRow] = []
+    """Keep the cells that show these faults.
+
+    A name is that of a baseline's entry, of a fault in the last run, or of a trap.
+    """
+    last_run = None
+    if (request.out / "run.json").is_file():
+        last_run = load_run(request.out)
+
+    wanted: _ScenariosByPort = defaultdict(set)
+    all_rows: list[EntryRow] = []
     for name in names:
-        found: set[tuple[str, str]] = set()
+        is_found = False
         for target in request.targets:
-            listed = _rows_named(name, target)
-            rows += listed
-            scenarios = _showing(listed, request.scenarios)
-            scenarios |= _seen_in(last_run, name, target)
+            rows = _baseline_rows(name, target)
+            all_rows += rows
+            scenarios = _scenarios_of_rows(rows, request.scenarios)
+            if last_run:
+                scenarios |= _scenarios_of_fault(last_run, name, target)
+            # A fault is often named after its trap, so the trap is only the last resort.
             if not scenarios and name in traps():
                 scenarios = {each.id for each in request.scenarios if _tries_trap(each, name)}
-            found |= {(target.port.name, scenario) for scenario in scenarios}
-        if not found:
+            if scenarios:
+                wanted[target.port.name] |= scenarios
+                is_found = True
+        if not is_found:
             raise _no_such_fault(name, request, last_run)
-        wanted |= found
+
     if may_choose_tmux:
-        request = replace(request, tmuxes=_tmuxes_for(rows))
-    if rows and all(row.reused for row in rows) and request.repeat == 1:
+        request = replace(request, tmuxes=_tmuxes_for(all_rows))
+    needs_a_used_server = all_rows and all(row.reused for row in all_rows)
+    if needs_a_used_server and request.repeat == 1:
         request = replace(request, repeat=2, jobs=1)  # so that one server plays each cell twice
-    return _limited_to(replace(request, faults=tuple(names)), wanted, "--fault")
+    request = replace(request, faults=tuple(names))
+    return _limited_to(request, wanted, "--fault")
 
 
 def _baseline_of(target: Target) -> Baseline:
     return Baseline.of(target.port, target.version or target.port.version, target.is_local)
 
 
-def _rows_named(name: str, target: Target) -> list[EntryRow]:
+def _baseline_rows(name: str, target: Target) -> list[EntryRow]:
+    """The rows of the target's known fault of this name, if it has one."""
     rows: list[EntryRow] = []
     for entry in _baseline_of(target).entries:
         if entry.name == name:
@@ -58,7 +74,7 @@ def _rows_named(name: str, target: Target) -> list[EntryRow]:
     return rows
 
 
-def _showing(rows: list[EntryRow], chosen: list[Scenario]) -> set[str]:
+def _scenarios_of_rows(rows: list[EntryRow], chosen: list[Scenario]) -> set[str]:
     own = [scenario.id for scenario in chosen if not scenario.is_bundled]
     scenarios: set[str] = set()
     for row in rows:
@@ -67,17 +83,16 @@ def _showing(rows: list[EntryRow], chosen: list[Scenario]) -> set[str]:
     return scenarios
 
 
-def _seen_in(run: Run | None, name: str, target: Target) -> set[str]:
-    if run is None:
-        return set()
+def _scenarios_of_fault(run: Run, name: str, target: Target) -> set[str]:
     cells = set()
     for fault in run.faults:
-        if (fault.port, fault.name) == (target.port.name, name):
+        if fault.port == target.port.name and fault.name == name:
             cells.update(fault.cells)
     return {cell.scenario for cell in run.cells if cell.id in cells}
 
 
 def _tries_trap(scenario: Scenario, trap: str) -> bool:
+    # A written scenario states its trap. A generated call meets those of its worlds and values.
     if scenario.data.settings.trap == trap:
         return True
     for step in scenario.data.steps:
@@ -89,7 +104,7 @@ def _tries_trap(scenario: Scenario, trap: str) -> bool:
 
 
 def _tmuxes_for(rows: list[EntryRow]) -> list[str]:
-    """The usual tmux, unless the fault shows only on others."""
+    """For each row, the default tmux if it shows there, or else the newest on which it does."""
     tmuxes = set()
     for row in rows:
         if not row.tmux or DEFAULT_TMUX in row.tmux:
@@ -114,33 +129,31 @@ def _no_such_fault(name: str, request: Request, last_run: Run | None) -> UsageEr
 
 
 def limited_to_tools(request: Request, tools: list[str]) -> Request:
-    wanted: set[tuple[str, str]] = set()
+    """Keep the cells that call any of these tools."""
+    wanted: _ScenariosByPort = defaultdict(set)
     for tool in tools:
-        found = set()
-        known: set[str] = set()
+        is_found = False
         for target in request.targets:
-            surface = surface_for(target.port, target.version)
-            known.update(mapped_tools(surface))
-            operations = set()
-            for name, mapping in surface.operations.items():
-                if any(call.tool == tool for call in mapping.calls):
-                    operations.add(name)
+            operations = _operations_that_use(tool, target)
             for scenario in request.scenarios:
                 if _calls(scenario, tool, operations):
-                    found.add((target.port.name, scenario.id))
-        if not found and tool in known:
-            raise UsageError(
-                f"--tool {tool}: no chosen scenario calls it.", "Leave out --scenario."
-            )
-        if not found:
-            raise UsageError(
-                f"--tool {tool}: the adapter maps no such tool.", did_you_mean(tool, known)
-            )
-        wanted |= found
+                    wanted[target.port.name].add(scenario.id)
+                    is_found = True
+        if not is_found:
+            raise _no_such_tool(tool, request)
     return _limited_to(request, wanted, "--tool")
 
 
+def _operations_that_use(tool: str, target: Target) -> set[str]:
+    operations = set()
+    for name, mapping in surface_for(target.port, target.version).operations.items():
+        if any(call.tool == tool for call in mapping.calls):
+            operations.add(name)
+    return operations
+
+
 def _calls(scenario: Scenario, tool: str, operations: set[str]) -> bool:
+    """Whether it calls the tool by name, or through one of the operations that use the tool."""
     for step in scenario.data.steps:
         if isinstance(step, ToolStep) and step.tool == tool:
             return True
@@ -149,11 +162,20 @@ def _calls(scenario: Scenario, tool: str, operations: set[str]) -> bool:
     return False
 
 
-def _limited_to(request: Request, wanted: set[tuple[str, str]], option: str) -> Request:
+def _no_such_tool(tool: str, request: Request) -> UsageError:
+    known: set[str] = set()
+    for target in request.targets:
+        known.update(mapped_tools(surface_for(target.port, target.version)))
+    if tool in known:
+        return UsageError(f"--tool {tool}: no chosen scenario calls it.", "Leave out --scenario.")
+    return UsageError(f"--tool {tool}: the adapter maps no such tool.", did_you_mean(tool, known))
+
+
+def _limited_to(request: Request, wanted: _ScenariosByPort, option: str) -> Request:
     only = set()
     for slot in slots_of(request):
         port = request.targets[slot.target].port.name
-        if (port, slot.scenario) in wanted:
+        if slot.scenario in wanted[port]:
             only.add((port, slot.protocol, slot.scenario))
     if not only:
         raise UsageError(f"{option} leaves no cell of those that were chosen.", "Choose more.")

@@ -2,19 +2,21 @@
 
 import json
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
-from harness.cli.main import within_boundary
-from harness.serve.sketching import SketchJob, sketch
+from harness.cli.main import run_reporting_errors
+from harness.model.stored import from_json, to_json
+from harness.serve.sketch_job import SketchJob
+from harness.serve.sketching import sketch
 from harness.support.progress import to_stderr
 
 
 def main() -> int:
-    job = SketchJob(**json.loads(Path(sys.argv[1]).read_bytes()))
-    print(json.dumps(asdict(sketch(job, to_stderr))))
+    job = from_json(json.loads(Path(sys.argv[1]).read_bytes()), SketchJob)
+    result = sketch(job, to_stderr)
+    print(json.dumps(to_json(result)))
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(within_boundary(main))
+    sys.exit(run_reporting_errors(main))

@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    """0 once the reports are written, whatever they say."""
+    """The status is 0 once the reports are written, whatever they say."""
     run = load_run(args.folder)
     folder = args.folder.parent if args.folder.is_file() else args.folder
     out = args.out or folder
@@ -53,11 +53,16 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError("--port would replace the reports of the whole run.", "Add --out DIR.")
     if not in_place and (out / "run.json").exists():
         raise UsageError(f"--out {out} holds another run.", "Name another folder.")
-    history = kept_history(run, folder) if args.history is None else history_of(run, args.history)
-    run = only(run, args.port) if args.port else run
+
+    # A history is of the whole run, so it is made before --port narrows that.
+    makes_history = args.history is not None  # an empty list starts a new one
+    history = history_of(run, args.history) if makes_history else kept_history(run, folder)
+    if args.port:
+        run = only(run, args.port)
+
     with claimed(out, to_stderr):
         files = report_files(run, folder, to_stderr, Extras(history, drawer()))
-        if history and args.history is not None:
+        if history and makes_history:
             files[HISTORY] = json_text(to_json(history))
         make_room_for(out, list(files), to_stderr)
         for name, text in files.items():

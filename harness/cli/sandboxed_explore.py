@@ -1,9 +1,9 @@
-"""`conform explore` for a caller: never without a sandbox."""
+"""`conform explore` as `conform serve` starts it, which is never without a sandbox."""
 
 import sys
 
 from harness.cli.explore import execute
-from harness.cli.main import build_parser, within_boundary
+from harness.cli.main import build_parser, run_reporting_errors
 from harness.sandbox.choose import choose_sandbox
 from harness.support.progress import to_stderr
 
@@ -11,9 +11,9 @@ from harness.support.progress import to_stderr
 def main() -> int:
     args = build_parser(["explore"]).parse_args(["explore", *sys.argv[1:]])
     args.isolation = choose_sandbox(args.isolation, to_stderr)
-    execute(args)  # the verdict is in the run
+    execute(args)  # the server reads the verdict from the run, so our status is only for errors
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(within_boundary(main))
+    sys.exit(run_reporting_errors(main))

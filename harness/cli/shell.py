@@ -4,6 +4,7 @@ import argparse
 
 from harness.adapters.ports import surface_for, surface_of_installed
 from harness.cli import options
+from harness.cli.targets import targets_from, tmuxes_from
 from harness.sandbox.choose import backend_named, choose_isolation
 from harness.sandbox.shell import open_shell
 from harness.support.errors import UsageError
@@ -18,8 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    (target,) = options.targets_from(args)
-    tmux, *others = options.tmuxes_from(args)
+    (target,) = targets_from(args)
+    tmux, *others = tmuxes_from(args)
     if others:
         raise UsageError("A shell has one tmux.", "Give --tmux once.")
     surface_for(target.port, target.version)  # refuse a release with no surface before installing

@@ -17,7 +17,7 @@ from harness.runs.folder import (
 
 
 def remove_if_abandoned(folder: Path) -> None:
-    """A file that someone else has put there or changed stays, and so does the folder then."""
+    """Remove what we wrote. A file that someone else added or changed stays, in its folder."""
     if (folder / RUN).exists() or not folder.is_dir():
         return
     remove_unchanged(folder, files_matching(folder, (*RUN_PATTERNS, "explore/*.toml")))
@@ -26,6 +26,7 @@ def remove_if_abandoned(folder: Path) -> None:
     for inner in (*folder.glob("recordings/*"), *folder.glob("*")):
         with contextlib.suppress(OSError):
             inner.rmdir()
+    # The checksums say which files are ours, so they go only when nothing else is left.
     if list(folder.iterdir()) == [folder / CHECKSUMS]:
         (folder / CHECKSUMS).unlink()
     with contextlib.suppress(OSError):

@@ -1,12 +1,8 @@
 """What the tools answer, from a run's folder. Each answer is kept short enough for a model."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import BaseModel, Field
 
 from harness.adapters.ports import find_port, port_names
 from harness.contract.scenarios import all_scenarios
@@ -14,6 +10,7 @@ from harness.model.exit_status import exit_status
 from harness.model.recording import Recording
 from harness.model.results import WORST_FIRST, Cell
 from harness.model.run import Run
+from harness.model.subject import Subject
 from harness.report import summary
 from harness.report.bug import bug_report
 from harness.report.drawing import matrix_svg, replay_svg
@@ -28,142 +25,70 @@ from harness.report.selection import only
 from harness.runs.cell_lookup import recording_if_kept
 from harness.runs.load import load_run
 from harness.scheduling.installs import needs_built_server
+from harness.serve.facts import (
+    AdapterFacts,
+    ExplanationFacts,
+    ExplorationFacts,
+    FindingRow,
+    MatrixFacts,
+    PortListFacts,
+    PortRow,
+    ReplayFacts,
+    RunVerdict,
+    StepRow,
+    SubjectRow,
+)
 from harness.serve.folder import Folder
-from harness.serve.views import MATRIX, REPLAY, Answer
+from harness.serve.views import MATRIX, REPLAY, ToolAnswer
 from harness.support.errors import UsageError, did_you_mean
-from harness.support.files import Json
 from harness.support.text import count, fold, printable
 
 _MOST_FINDINGS = 20
 _MOST_STEPS = 30
-_LONGEST_TEXT = 8000
+_LONGEST_TEXT = 8000  # characters
+_VERDICT_OF_STATUS: dict[int, RunVerdict] = {0: "clean", 1: "failed", 3: "incomplete"}
 _FOR_A_MODEL = TextLimits(value=240, line=120, lines=6)
 NO_RUN = "There is no run yet. run_conformance makes one."
 
 
-class PortRow(BaseModel):
-    name: str
-    language: str
-    version: str
-    needs_server: bool = Field(description="It has no package, so run it with `server`.")
-
-
-class Ports(BaseModel):
-    ports: list[PortRow]
-    areas: dict[str, int] = Field(description="How many scenarios each area has.")
-
-
-class Row(BaseModel):
-    subject: str
-    origin: str
-    cells: dict[str, int] = Field(description="How many cells have each outcome.")
-
-
-class Finding(BaseModel):
-    id: str = Field(description="The fault's name, for explain_finding.")
-    outcome: str
-    harm: str = Field(description="damages, misleads, refuses or protocol. Empty for an error.")
-    owner: str
-    port: str
-    clause: str
-    summary: str
-    scenario: str
-    cells: int
-
-
-class Matrix(BaseModel):
-    run: str | None = Field(default=None, description="Its folder, which also holds index.html.")
-    verdict: Literal["clean", "failed", "incomplete", "no run"] = "no run"
-    rows: list[Row] = []
-    findings: list[Finding] = Field(default=[], description="The worst first.")
-    findings_left_out: int = 0
-    stale_baseline_entries: int = 0
-    fixed: list[str] = Field(default=[], description="Known failures that no longer show.")
-
-
-class Explored(Matrix):
-    seed: int = Field(description="The same seed gives the same steps.")
-    steps: int
-
-
-class Step(BaseModel):
-    call: str
-    answer: str
-
-
-class Replay(BaseModel):
-    run: str | None = None
-    cell: str | None = None
-    outcome: str | None = None
-    steps: list[Step] = []
-    steps_left_out: int = 0
-    note: str = ""
-
-
-def _optional(description: str | None = None, empty: Callable[[], Any] = str) -> Any:
-    """A field that is left out when it is empty."""
-    return Field(default_factory=empty, description=description, exclude_if=lambda each: not each)
-
-
-class Explanation(BaseModel):
-    finding: Finding
-    asked: list[str] = _optional(empty=list)
-    answered: list[str] = _optional(empty=list)
-    server_ran: list[str] = _optional("The commands that the server gave tmux.", list)
-    server_ran_note: str = _optional("Why there are none, or may have been more.")
-    plain_form: str = _optional("The tmux command that does what was asked.")
-    tmux_shows: list[str] = _optional("What the call changed.", list)
-    expected: str
-    actual: str
-    stderr: list[str] = _optional(empty=list)
-    rule: str
-    why: str = _optional("The rule's reason.")
-    level: str
-    authority: str
-    link: str
-    reason: str = Field(description="The baseline's, for a known failure.")
-    remedy: str = _optional("What to do in plain tmux, if the fault is a known trap.")
-    rerun: str
-    rerun_note: str = _optional("Given if that command has not shown the finding.")
-    bug_report: str = _optional("In Markdown, if it was asked for.")
-
-
-class Draft(BaseModel):
-    status: Literal["clean", "partial", "invalid"]
-    adapter: str | None
-    run: str | None = Field(description="The examples' run, for show_replay and explain_finding.")
-    mapped: list[str]
-    unmapped: list[str]
-    problems: list[str]
-    attempts: int
-    note: str
-
-
 def short(text: str, limit: int = 300) -> str:
+    """The text on one line, and cut to the limit. A run's text may come from any server."""
     return fold(one_line(text), limit)
 
 
-def ports() -> Answer:
-    rows = [
-        PortRow(
+def ports() -> ToolAnswer:
+    rows = []
+    table_rows = []
+    for name in port_names():
+        port = find_port(name)
+        row = PortRow(
             name=port.name,
             language=port.language,
             version=port.version,
             needs_server=needs_built_server(port),
         )
-        for port in map(find_port, port_names())
-    ]
-    areas = dict(sorted(Counter(map(area_of, all_scenarios())).items()))
-    listed = table(
-        ["port", "language", "version", "needs `server`"],
-        ([*map(plain, (r.name, r.language, r.version)), "yes" * r.needs_server] for r in rows),
-    )
+        rows.append(row)
+        needs_server = "yes" if row.needs_server else ""
+        table_rows.append([plain(row.name), plain(row.language), plain(row.version), needs_server])
+
+    areas = Counter(area_of(scenario) for scenario in all_scenarios())
+    facts = PortListFacts(ports=rows, areas=dict(sorted(areas.items())))
     sentence = f"{count(len(rows), 'port')}. `reference` is a quick server that is no port."
-    return Answer(Ports(ports=rows, areas=areas), sentence, listed)
+    markdown = table(["port", "language", "version", "needs `server`"], table_rows)
+    return ToolAnswer(facts, sentence, markdown)
 
 
-def _finding(name: str, fault: Fault) -> Finding:
-    return Finding(
+def load_run_of_port(run_folder: Path, port: str | None) -> Run:
+    """The part of the run that is about PORT[@VERSION], or all of it if no port is named."""
+    run = load_run(run_folder)
+    if port:
+        return only(run, [port])
+    return run
+
+
+def _finding_row(name: str, fault: Fault) -> FindingRow:
+    # Trouble that left cells with no verdict has no record, and so no harm or owner.
+    return FindingRow(
         id=name,
         outcome=fault.outcome,
         harm=fault.record.harm if fault.record else "",
@@ -176,143 +101,158 @@ def _finding(name: str, fault: Fault) -> Finding:
     )
 
 
-def matrix(folder: Folder, place: Path | None, port: str | None = None) -> Answer:
-    if place is None:
-        return Answer(Matrix(), NO_RUN, table(["port", "tmux"], []), MATRIX)
-    run = load_run(place)
-    run = only(run, [port]) if port else run
-    findings = [_finding(*each) for each in faults_by_word(run).items()]
-    fixed = [short(f"{each.port}: {each.fault}") for each in run.fixed]
-    status = exit_status(run)
-    facts = Matrix(
-        run=folder.relative(place),
-        verdict="clean" if status == 0 else "failed" if status == 1 else "incomplete",
-        rows=[
-            Row(
-                subject=short(subject.id),
-                origin=short(origin_of(subject)),
-                cells=Counter(c.outcome for c in run.cells if c.subject == subject.id),
-            )
-            for subject in run.subjects
-        ],
+def _subject_row(run: Run, subject: Subject) -> SubjectRow:
+    outcomes = Counter[str](cell.outcome for cell in run.cells if cell.subject == subject.id)
+    return SubjectRow(subject=short(subject.id), origin=short(origin_of(subject)), cells=outcomes)
+
+
+def matrix(folder: Folder, run_folder: Path | None, port: str | None = None) -> ToolAnswer:
+    if run_folder is None:
+        return ToolAnswer(MatrixFacts(), NO_RUN, table(["port", "tmux"], []), MATRIX)
+    run = load_run_of_port(run_folder, port)
+    findings = [_finding_row(name, fault) for name, fault in faults_by_word(run).items()]
+    fixed = [short(f"{entry.port}: {entry.fault}") for entry in run.fixed]
+    facts = MatrixFacts(
+        run=folder.relative(run_folder),
+        verdict=_VERDICT_OF_STATUS[exit_status(run)],
+        rows=[_subject_row(run, subject) for subject in run.subjects],
         findings=findings[:_MOST_FINDINGS],
         findings_left_out=len(findings[_MOST_FINDINGS:]),
         stale_baseline_entries=len(run.stale),
         fixed=list(dict.fromkeys(fixed))[:_MOST_FINDINGS],
     )
     sentence = f"{plain(short(summary.verdict_of(run)))} {summary.headline(run)}"
-    return Answer(facts, sentence, matrix_table(run), MATRIX, matrix_svg(run))
+    return ToolAnswer(facts, sentence, matrix_table(run), MATRIX, matrix_svg(run))
 
 
-def _recording(folder: Folder, place: Path, cell: Cell) -> Recording | None:
+def _recording(folder: Folder, run_folder: Path, cell: Cell) -> Recording | None:
+    # A caller can write a run.json, so the path in it is checked as any of theirs is.
     if cell.recording:
-        folder.inside(place / cell.recording)
-    return recording_if_kept(place, cell)
+        folder.inside(run_folder / cell.recording)
+    return recording_if_kept(run_folder, cell)
 
 
-def _cell(run: Run, port: str | None, scenario: str | None) -> Cell | None:
-    """Of those that fit, the one that went worst; then an example."""
-    cells = (only(run, [port]) if port else run).cells
-    names = {cell.scenario for cell in cells}
+def _cell_to_replay(run: Run, scenario: str | None) -> Cell | None:
+    """Of the scenario's cells, or else of all, the one that is most worth showing."""
+    names = {cell.scenario for cell in run.cells}
     if scenario and scenario not in names:
         raise UsageError(f"The run has no scenario {scenario!r}.", did_you_mean(scenario, names))
+    cells = run.cells
+    if scenario is not None:
+        cells = [cell for cell in cells if cell.scenario == scenario]
+    return min(cells, key=_replay_order, default=None)
 
-    def interest(cell: Cell) -> tuple[bool, int, bool]:
-        example = cell.scenario == "example/checks"
-        return not cell.recording, WORST_FIRST.index(cell.outcome), not example
 
-    return min((c for c in cells if scenario in (None, c.scenario)), key=interest, default=None)
+def _replay_order(cell: Cell) -> tuple[bool, int, bool]:
+    """A cell that has a recording comes first, then the worst, and then the usual example."""
+    return not cell.recording, WORST_FIRST.index(cell.outcome), cell.scenario != "example/checks"
 
 
 def replay(
-    folder: Folder, place: Path | None, port: str | None = None, scenario: str | None = None
-) -> Answer:
-    nothing = table(["step", "call", "answer"], [])
-    cell = _cell(load_run(place), port, scenario) if place else None
-    if place is None or cell is None:
-        return Answer(Replay(note=NO_RUN), NO_RUN, nothing, REPLAY)
-    facts = Replay(run=folder.relative(place), cell=short(cell.id), outcome=cell.outcome)
+    folder: Folder, run_folder: Path | None, port: str | None = None, scenario: str | None = None
+) -> ToolAnswer:
+    empty_table = table(["step", "call", "answer"], [])
+    no_run = ToolAnswer(ReplayFacts(note=NO_RUN), NO_RUN, empty_table, REPLAY)
+    if run_folder is None:
+        return no_run
+    cell = _cell_to_replay(load_run_of_port(run_folder, port), scenario)
+    if cell is None:
+        return no_run
+
+    facts = ReplayFacts(run=folder.relative(run_folder), cell=short(cell.id), outcome=cell.outcome)
     sentence = f"{code(short(cell.id))}: {cell.outcome}."
-    if not (recording := _recording(folder, place, cell)):
+    recording = _recording(folder, run_folder, cell)
+    if recording is None:
         facts.note = "It has no recording, so there is nothing to replay."
-        return Answer(facts, f"{sentence} {facts.note}", nothing, REPLAY)
-    steps = [Step(call=frame.call, answer=frame.answer) for frame in frames_of(recording)]
-    facts.steps, facts.steps_left_out = steps[:_MOST_STEPS], len(steps[_MOST_STEPS:])
+        return ToolAnswer(facts, f"{sentence} {facts.note}", empty_table, REPLAY)
+
+    steps = [StepRow(call=frame.call, answer=frame.answer) for frame in frames_of(recording)]
+    facts.steps = steps[:_MOST_STEPS]
+    facts.steps_left_out = len(steps[_MOST_STEPS:])
     facts.note = disclosure(recording)
-    return Answer(facts, sentence, _first(replay_table(recording)), REPLAY, replay_svg(recording))
+    markdown = _shortened_table(replay_table(recording))
+    return ToolAnswer(facts, sentence, markdown, REPLAY, replay_svg(recording))
 
 
-def _first(markdown: str) -> str:
-    """Whole rows of a table, as many as a model should be sent."""
+def _shortened_table(markdown: str) -> str:
+    """As many whole rows of a table as a model should be sent."""
     if len(markdown) <= _LONGEST_TEXT:
         return markdown
-    return markdown[:_LONGEST_TEXT].rpartition("\n")[0] + "\n\nThe rest is in the run's index.html."
+    whole_rows, _, _ = markdown[:_LONGEST_TEXT].rpartition("\n")
+    return f"{whole_rows}\n\nThe rest is in the run's index.html."
 
 
 def explanation(
-    folder: Folder, place: Path | None, name: str | None, with_report: bool = False
-) -> Answer:
-    if place is None:
+    folder: Folder, run_folder: Path | None, name: str | None, with_report: bool = False
+) -> ToolAnswer:
+    if run_folder is None:
         raise UsageError(NO_RUN)
-    run = load_run(place)
-    name = name or next(iter(faults_by_word(run)), None)
-    if name is None:
-        raise UsageError(f"{folder.relative(place)} has no finding.", "Name another run.")
+    run = load_run(run_folder)
+    if not name:
+        worst_first = list(faults_by_word(run))
+        if not worst_first:
+            raise UsageError(f"{folder.relative(run_folder)} has no finding.", "Name another run.")
+        name = worst_first[0]
     fault = find_fault(run, name)
-    recording = _recording(folder, place, fault.cells[0])
-    told = explain(run, fault, recording, _FOR_A_MODEL)
-    facts = Explanation(
-        finding=_finding(name, fault),
-        asked=told.happenings.asked,
-        answered=told.happenings.answered,
-        server_ran=told.happenings.commands,
-        server_ran_note=told.happenings.commands_note,
-        plain_form=told.happenings.plain,
-        tmux_shows=told.happenings.tmux_shows,
-        expected=told.expected,
-        actual=told.actual,
-        stderr=told.stderr,
-        rule=short(told.rule, 600),
-        why=short(told.why, 600),
-        level=short(told.level),
-        authority=short(told.authority),
-        link=short(told.link),
-        reason=short(told.reason, 600),
+    recording = _recording(folder, run_folder, fault.cells[0])
+    explained = explain(run, fault, recording, _FOR_A_MODEL)
+    facts = ExplanationFacts(
+        finding=_finding_row(name, fault),
+        asked=explained.happenings.asked,
+        answered=explained.happenings.answered,
+        server_ran=explained.happenings.commands,
+        server_ran_note=explained.happenings.commands_note,
+        plain_form=explained.happenings.plain,
+        tmux_shows=explained.happenings.tmux_shows,
+        expected=explained.expected,
+        actual=explained.actual,
+        stderr=explained.stderr,
+        rule=short(explained.rule, 600),
+        why=short(explained.why, 600),
+        level=short(explained.level),
+        authority=short(explained.authority),
+        link=short(explained.link),
+        reason=short(explained.reason, 600),
         remedy=short(fault.record.remedy) if fault.record else "",
-        rerun=told.rerun,
-        rerun_note=told.rerun_note,
+        rerun=explained.rerun,
+        rerun_note=explained.rerun_note,
     )
     if with_report:
         facts.bug_report = bug_report(run, fault, recording)
         if len(facts.bug_report) > 2 * _LONGEST_TEXT:
-            facts.bug_report = f"It is too long to send: see {folder.relative(place)}/index.html"
-    return Answer(facts)
+            page = f"{folder.relative(run_folder)}/index.html"
+            facts.bug_report = f"It is too long to send: see {page}"
+    return ToolAnswer(facts)
 
 
-def exploration(folder: Folder, place: Path) -> Answer:
-    shown, played = matrix(folder, place), load_run(place).exploration
+def exploration(folder: Folder, run_folder: Path) -> ToolAnswer:
+    shown = matrix(folder, run_folder)
+    played = load_run(run_folder).exploration
     assert played  # the folder was written by an exploration
-    facts = Explored(**shown.facts.model_dump(), seed=played.seed, steps=played.steps)
+    facts = ExplorationFacts(**shown.facts.model_dump(), seed=played.seed, steps=played.steps)
     return replace(shown, facts=facts)
 
 
-def draft(folder: Folder, outcome: Json) -> Answer:
-    """`outcome` is what `conform adapt --json` printed."""
-    place = folder.inside(outcome["run"]) if outcome["run"] else None
-    facts = Draft(
-        status=outcome["status"],
-        adapter=outcome["adapter"] and folder.relative(folder.inside(outcome["adapter"])),
-        run=folder.relative(place) if place else None,
-        mapped=outcome["mapped"],
-        unmapped=outcome["unmapped"],
-        problems=[fold(printable(each), 600) for each in outcome["problems"][:_MOST_FINDINGS]],
-        attempts=outcome["attempts"],
-        note=short(outcome["note"], 600),
-    )
+def adapter(folder: Folder, outcome: AdapterFacts) -> ToolAnswer:
+    """`outcome` is what `conform adapt --json` printed, with absolute paths and all its text."""
+    facts = outcome.model_copy()
+    run_folder = None
+    if outcome.run:
+        run_folder = folder.inside(outcome.run)
+        facts.run = folder.relative(run_folder)
+    if outcome.adapter:
+        facts.adapter = folder.relative(folder.inside(outcome.adapter))
+    facts.problems = [fold(printable(each), 600) for each in outcome.problems[:_MOST_FINDINGS]]
+    facts.note = short(outcome.note, 600)
+
     rows = [[plain(name), "mapped"] for name in facts.mapped]
     rows += [[plain(name), "left out"] for name in facts.unmapped]
-    shown = replay(folder, place)
-    parts = [table(["operation", "state"], rows), *(f"- {code(each)}" for each in facts.problems)]
-    parts += [shown.sentence, shown.table] if shown.drawing else []
+    paragraphs = [table(["operation", "state"], rows)]
+    for problem in facts.problems:
+        paragraphs.append(f"- {code(problem)}")
+    example = replay(folder, run_folder)
+    if example.drawing:
+        paragraphs += [example.sentence, example.table]
+
     sentence = f"The adapter is {facts.status}. {plain(facts.note)}".strip()
-    return Answer(facts, sentence, "\n\n".join(parts), REPLAY, shown.drawing)
+    return ToolAnswer(facts, sentence, "\n\n".join(paragraphs), REPLAY, example.drawing)

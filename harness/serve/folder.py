@@ -23,7 +23,10 @@ _TMUX_VERSION = re.compile(r"system|[0-9]+\.[0-9]+[a-z]?")
 
 
 def require_project_folder(root: Path) -> None:
-    """Callers can read all that is in it, and a client may start us in any folder."""
+    """Refuse the root folder, a home, and any folder that holds a home.
+
+    Callers can read all that is in the folder, and a client may start us in any.
+    """
     next_step = "Name a project's folder: conform serve --folder PATH."
     if root == Path(root.anchor):
         raise UsageError(f"{root} is the root folder, so callers could read any file.", next_step)
@@ -34,13 +37,15 @@ def require_project_folder(root: Path) -> None:
 
 
 class Folder:
+    """Turns each name that a caller gives into a path, or raises UsageError if it leads outside."""
+
     def __init__(self, root: Path, shared: Sequence[Path] = ()) -> None:
         """`shared` is what the server's own user has allowed sandboxes to see besides."""
         self.root = root.resolve()
         self._shared = list(shared)
 
     def inside(self, name: str | Path) -> Path:
-        """The real path of `name`, after any links."""
+        """The real path of `name`, after any links. Raises UsageError if that is outside."""
         if "\0" in str(name):
             raise UsageError(f"{str(name)!r} is not a path.", "Leave out the NUL character.")
         path = Path(os.path.realpath(self.root / name))
@@ -63,10 +68,12 @@ class Folder:
             for entry in (*folders, *files):
                 self.inside(Path(parent, entry))
         # An adapter that is there already is read, to be revised.
-        return self.adapter(name) if (folder / "port.toml").is_file() else folder
+        if (folder / "port.toml").is_file():
+            return self.adapter(name)
+        return folder
 
     def new_run(self, kind: str) -> Path:
-        """Each call has its own, so that one which is abandoned costs no earlier run.
+        """The path for a new run. Each call has its own, so none can harm an earlier run.
 
         The run makes the folder, so a call that never gets its turn leaves none.
         """
@@ -78,11 +85,19 @@ class Folder:
         if name is not None:
             path = self.inside(name)
             folder = path.parent if path.name == "run.json" else path
-            self.inside(folder / "run.json")
+            self.inside(folder / "run.json")  # the file itself may be a link
             return folder
-        found = (path.resolve() for path in self.root.glob(f"{DEFAULT_OUT.parent}/*/run.json"))
-        ours = [path for path in found if path.is_relative_to(self.root) and path.is_file()]
-        return max(ours, key=lambda path: path.stat().st_mtime_ns).parent if ours else None
+        return self._latest_run()
+
+    def _latest_run(self) -> Path | None:
+        files = []
+        for found in self.root.glob(f"{DEFAULT_OUT.parent}/*/run.json"):
+            file = found.resolve()
+            if file.is_relative_to(self.root) and file.is_file():
+                files.append(file)
+        if not files:
+            return None
+        return max(files, key=lambda file: file.stat().st_mtime_ns).parent
 
     def port(self, name: str, server_given: bool) -> str:
         """PORT[@VERSION], or an adapter's folder, as a word for `conform run`."""
@@ -110,7 +125,7 @@ class Folder:
         return self.adapter(name)
 
     def adapter(self, name: str) -> Path:
-        """Its folder, once every file that loading it would read is known to be inside."""
+        """An adapter's folder, once every file that loading it would read is known to be inside."""
         path = self.inside(name)
         folder = path.parent if path.name == "port.toml" else path
         if not (folder / "port.toml").is_file():
@@ -124,26 +139,36 @@ class Folder:
         return folder
 
     def _check_files_of(self, folder: Path) -> None:
+        """Check an adapter's locks and TOML files, and each surface that one of those extends."""
         for lock in folder.glob("locks/*"):
             self.inside(lock)
-        waiting, seen = [*folder.glob("*.toml"), *folder.glob("surfaces/*.toml")], set()
+        waiting = [*folder.glob("*.toml"), *folder.glob("surfaces/*.toml")]
+        seen = set()
         while waiting:
             file = waiting.pop()
-            if (real := self.inside(file)) not in seen and real.is_file():
-                seen.add(real)
-                data = read_toml(real)
-                # At the top of a port.toml, `extends` names a port and not a surface.
-                surface = data.get("surface") if file.name == "port.toml" else data
-                if isinstance(base := dig(surface, "extends"), str):
-                    if ".." in base:
-                        raise UsageError(f"{file}: extends {base!r}.", "Keep the base beside it.")
-                    waiting.append(file.parent / f"{base}.toml")
+            real = self.inside(file)
+            if real in seen or not real.is_file():
+                continue
+            seen.add(real)
+            data = read_toml(real)
+            # At the top of a port.toml, `extends` names a port and not a surface.
+            surface = data.get("surface") if file.name == "port.toml" else data
+            base = dig(surface, "extends")
+            if not isinstance(base, str):
+                continue
+            if ".." in base:
+                raise UsageError(f"{file}: extends {base!r}.", "Keep the base beside it.")
+            waiting.append(file.parent / f"{base}.toml")
 
     def _check_install(self, port: Port) -> None:
+        """Allow a caller's adapter only a server that is here already, and is inside."""
+        if port.source:
+            self.inside(port.source)
+        for library in port.libraries:
+            self.inside(library)
         install = port.install
-        for checkout in filter(None, [port.source, *port.libraries]):
-            self.inside(checkout)
         if install["ecosystem"] == "bundled":
+            # The whole tree is copied, so no link in it may lead outside.
             self.writable(str(port.source or port.folder / install["module"]))
         elif install["ecosystem"] != "server":
             raise UsageError(
@@ -152,33 +177,38 @@ class Folder:
             )
         elif "command" in install:
             self.check_server(install["command"], port.folder)
-            self._check_mounts(
-                port.folder / Path(p).expanduser() for p in install.get("mounts", ())
-            )
+            mounts = [port.folder / Path(name).expanduser() for name in install.get("mounts", ())]
+            self._check_mounts(mounts)
 
     def check_server(self, words: Sequence[str], base: Path | None = None) -> None:
-        """A sandbox is shown the files that a command names, so those count as read."""
+        """Check the files that a command names, since a sandbox is shown all of them."""
         installed = describe(words, None, base or self.root)
+
         # A runtime that our own user has on PATH is theirs to offer.
-        names = {"python3", *(Path(word).name for word in (words[0], installed.command[0]))}
-        runtimes = [
-            Path(os.path.realpath(sys.executable)),
-            *filter(None, map(programs.find, names)),
-        ]
-        offered = programs.mountable(
-            need for each in runtimes for need in programs.paths_needed_by(each)
-        )
+        runtimes = [Path(os.path.realpath(sys.executable))]
+        for name in {"python3", Path(words[0]).name, Path(installed.command[0]).name}:
+            if runtime := programs.find(name):
+                runtimes.append(runtime)
+        needed: list[Path] = []
+        for runtime in runtimes:
+            needed += programs.paths_needed_by(runtime)
+        offered = programs.mountable(needed)
         self._check_mounts(map(Path, installed.mounts), map(Path, offered))
 
     def mounts(self, names: Iterable[str]) -> list[Path]:
-        paths = [Path(os.path.realpath(self.root / name.replace("\0", "\\0"))) for name in names]
+        """The real paths of what a caller wants a sandbox to see."""
+        paths = []
+        for name in names:
+            without_nul = name.replace("\0", "\\0")  # realpath raises ValueError on a NUL
+            paths.append(Path(os.path.realpath(self.root / without_nul)))
         self._check_mounts(paths)
         return paths
 
     def _check_mounts(self, paths: Iterable[Path], offered: Iterable[Path] = ()) -> None:
         allowed = [each.resolve() for each in (self.root, *self._shared, *offered)]
         for path in paths:
-            if not any(map(path.resolve().is_relative_to, allowed)):
+            real = path.resolve()
+            if not any(real.is_relative_to(folder) for folder in allowed):
                 raise UsageError(
                     f"The sandbox would see {path}, which is outside {self.root}.",
                     "Move it into that folder, or have the user start `conform serve` "
@@ -187,12 +217,15 @@ class Folder:
 
     def scenario(self, pattern: str) -> str:
         """A glob or an area as it is; a file or a folder as its real path."""
-        if pattern and pattern.rstrip("/") not in areas() and (self.root / pattern).is_dir():
+        is_area = pattern.rstrip("/") in areas()  # it wins over a folder of the same name
+        if pattern and not is_area and (self.root / pattern).is_dir():
             return str(self._scenario_folder(pattern))
         file, case = split_file_and_case(pattern)
         if file is None:
             return pattern
-        return str(self.inside(file)) if case is None else f"{self.inside(file)}:{case}"
+        if case is None:
+            return str(self.inside(file))
+        return f"{self.inside(file)}:{case}"
 
     def _scenario_folder(self, name: str | Path) -> Path:
         folder = self.inside(name)
@@ -202,7 +235,7 @@ class Folder:
 
 
 def tmux_version(version: str) -> str:
-    """A path is refused, because the harness would run it to ask for its version."""
+    """Refuse all but a version. Given a path, the harness would run it to ask for its version."""
     if not _TMUX_VERSION.fullmatch(version):
         raise UsageError(f"{version!r} is no tmux version.", "Give one such as 3.6a, or system.")
     return version

@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 
-from pydantic import BaseModel, Field
-
 from harness.diagrams import require_extra
 from harness.diagrams.overlaps import overlaps_in
 from harness.diagrams.pikchr import PikchrError, as_png, render, require_small, size_of_png
 from harness.install.tools import provide_fossil
 from harness.report.quoting import code, plain, table
-from harness.serve.views import DIAGRAM, Answer
-from harness.support.files import Json
+from harness.serve.facts import (
+    GeneratedPictureFacts,
+    PictureFacts,
+)
+from harness.serve.sketch_job import SketchResult
+from harness.serve.views import DIAGRAM, ToolAnswer
 from harness.support.progress import silent
 from harness.support.text import count
 
@@ -18,19 +20,7 @@ MOST_DESCRIPTION = 8000  # characters
 MOST_PNG_BYTES = 3_000_000
 
 
-class Picture(BaseModel):
-    width: int = Field(description="Of the PNG, in pixels.")
-    height: int
-    overlaps: list[str] = Field(description="Places are pixels from the top left, at scale 1.")
-
-
-class Generated(Picture):
-    source: str = Field(description="Give it as previous_pikchr to have it changed.")
-    attempts: int
-    note: str
-
-
-def preview(source: str, scale: float) -> Answer:
+def preview(source: str, scale: float) -> ToolAnswer:
     require_extra()
     require_small(source)
     fossil = provide_fossil(silent)
@@ -43,14 +33,16 @@ def preview(source: str, scale: float) -> Answer:
         )
     overlaps = overlaps_in(drawing)
     width, height = size_of_png(image)
-    facts = Picture(width=width, height=height, overlaps=overlaps)
+    facts = PictureFacts(width=width, height=height, overlaps=overlaps)
     sentence = f"Drawn at {width} by {height} pixels, with {count(len(overlaps), 'overlap')}."
     listed = table(["overlap"], ([code(each)] for each in overlaps))
-    return Answer(facts, sentence, listed, DIAGRAM, drawing.svg, image)
+    return ToolAnswer(facts, sentence, listed, DIAGRAM, drawing.svg, image)
 
 
-def generated(sketched: Json, scale: float) -> Answer:
-    """`sketched` is what the agent's job printed."""
-    shown = preview(sketched["source"], scale)
-    facts = Generated(**shown.facts.model_dump(), **sketched)
+def generated(result: SketchResult, scale: float) -> ToolAnswer:
+    """The preview of an agent's drawing, with its source and how it came about."""
+    shown = preview(result.source, scale)
+    facts = GeneratedPictureFacts(
+        **shown.facts.model_dump(), source=result.source, attempts=result.attempts, note=result.note
+    )
     return replace(shown, facts=facts, sentence=f"{shown.sentence} {plain(facts.note)}".strip())

@@ -14,7 +14,7 @@ from mcp_types import INVALID_PARAMS, CallToolResult, InputRequiredResult, ToolA
 
 from harness import __version__
 from harness.model.recording import MODERN_REVISION
-from harness.serve.tools import Tools
+from harness.serve.tools import ServedTools
 from harness.serve.views import DIAGRAM, MATRIX, REPLAY, TITLES, page
 from harness.support.errors import ConformError, did_you_mean
 from harness.support.text import fold, printable
@@ -30,41 +30,54 @@ _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False)
 _REPLACES = ToolAnnotations(read_only_hint=False, destructive_hint=True)
 
 
-class _Server(MCPServer[Any]):
+class _StrictServer(MCPServer[Any]):
+    """Refuses unknown tools and arguments by name, and passes on the words of our own errors."""
+
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
         known = {tool.name: tool.input_schema["properties"] for tool in await self.list_tools()}
         if name not in known:
             raise MCPError(INVALID_PARAMS, f"Unknown tool {name!r}. {did_you_mean(name, known)}")
-        # The SDK drops these, and a misspelt `scenarios` would run the whole contract.
-        for key in sorted(arguments.keys() - known[name].keys()):
-            raise ToolError(f"Unknown argument {key!r}. {did_you_mean(key, known[name])}")
+        # mcp 2.4.1 drops unknown arguments, so a misspelt `scenarios` would run the whole contract.
+        unknown = sorted(arguments.keys() - known[name].keys())
+        if unknown:
+            advice = did_you_mean(unknown[0], known[name])
+            raise ToolError(f"Unknown argument {unknown[0]!r}. {advice}")
         try:
             return await super().call_tool(name, arguments, context)
         except UnexpectedToolError as error:
-            if isinstance(cause := error.__cause__, ConformError | OSError):
+            # mcp 2.4.1 tells the client the words of a ToolError, and of no other exception.
+            cause = error.__cause__
+            if isinstance(cause, ConformError | OSError):
                 raise ToolError(fold(printable(str(cause)), 4000)) from None
             raise
 
 
-async def _refusals(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+async def _protocol_errors(
+    ctx: ServerRequestContext[Any, Any], call_next: CallNext
+) -> HandlerResult:
+    """Middleware that gives two errors which the specification asks for and the SDK does not."""
     params = ctx.params or {}
+    # mcp 2.4.1 ignores a cursor that it never gave out.
     if ctx.method.endswith("/list") and params.get("cursor") is not None:
         raise MCPError(INVALID_PARAMS, "Every list is one page, so no cursor is valid.")
     try:
         return await call_next(ctx)
     except MCPError as error:
-        missing = ctx.method == "resources/read" and isinstance(params.get("uri"), str)
-        if missing and error.code == INVALID_PARAMS and ctx.protocol_version < MODERN_REVISION:
+        # mcp 2.4.1 gives the modern code for a missing resource, whatever the revision.
+        reads_a_resource = ctx.method == "resources/read" and isinstance(params.get("uri"), str)
+        is_missing = reads_a_resource and error.code == INVALID_PARAMS
+        if is_missing and ctx.protocol_version < MODERN_REVISION:
             raise MCPError(_RESOURCE_NOT_FOUND, error.message, error.data) from None
         raise
 
 
-def build_server(tools: Tools) -> MCPServer[Any]:
+def build_server(tools: ServedTools) -> MCPServer[Any]:
     apps = Apps()
 
     def last_page(address: str) -> Callable[[], str]:
+        """A function that gives the view, with whichever drawing is then the latest."""
         return lambda: page(address, tools.drawings.get(address))
 
     for address, title in TITLES.items():
@@ -77,7 +90,8 @@ def build_server(tools: Tools) -> MCPServer[Any]:
                 fn=last_page(address),
             )
         )
-    drawn: list[tuple[Callable[..., Any], str, ToolAnnotations]] = [
+
+    tools_with_views: list[tuple[Callable[..., Any], str, ToolAnnotations]] = [
         (tools.run_conformance, MATRIX, _ADDS),
         (tools.explore_port, MATRIX, _ADDS),
         (tools.show_matrix, MATRIX, _READS),
@@ -87,14 +101,15 @@ def build_server(tools: Tools) -> MCPServer[Any]:
         (tools.preview_pikchr, DIAGRAM, _READS),
         (tools.generate_pikchr, DIAGRAM, _ADDS),
     ]
-    for tool, address, hints in drawn:
+    for tool, address, hints in tools_with_views:
         apps.tool(resource_uri=address, description=inspect.getdoc(tool), annotations=hints)(tool)
-    server = _Server(
+
+    server = _StrictServer(
         "libtmux-conform",
         version=__version__,
         instructions=_INSTRUCTIONS,
         extensions=[apps],
-        middleware=[_refusals],
+        middleware=[_protocol_errors],
         log_level="WARNING",
     )
     server.add_tool(tools.list_ports, annotations=_READS)

@@ -14,16 +14,18 @@ from pydantic import Field
 from harness.diagrams import require_extra
 from harness.diagrams.pikchr import LEAST_SCALE, MOST_SCALE, MOST_SOURCE_BYTES, require_small
 from harness.model.recording import REVISIONS
-from harness.serve import answers, overviews, pictures
+from harness.model.stored import from_json, to_json
+from harness.serve import answers, facts, overviews, pictures
 from harness.serve.folder import Folder, tmux_version
-from harness.serve.views import Answer, present
-from harness.serve.work import ProcessPool
+from harness.serve.process_pool import ProcessPool
+from harness.serve.sketch_job import SketchJob, SketchResult
+from harness.serve.views import ToolAnswer, present
 from harness.support.errors import UsageError, did_you_mean
 from harness.support.words import command_words
 
-Call = Context[Any, Any]
+CallContext = Context[Any, Any]
 _SERVER = "A command that starts a stdio server. It runs in a sandbox, with no network."
-Server = Annotated[str, Field(description=_SERVER)]
+ServerCommand = Annotated[str, Field(description=_SERVER)]
 Mounts = Annotated[tuple[str, ...], Field(description="More paths for it to see, read-only.")]
 RunName = Annotated[str | None, Field(description="A run's folder. The latest by default.")]
 PortName = Annotated[str | None, Field(description="Only this PORT or PORT@VERSION.")]
@@ -32,45 +34,48 @@ _PORT = "PORT[@VERSION], `reference`, or an adapter's folder."
 _SOURCE = f"Pikchr, of at most {MOST_SOURCE_BYTES:,} bytes."
 
 
-def _options(flag: str, values: Iterable[object]) -> list[str]:
-    """One word each, so that no value can be taken for an option."""
-    words = [f"{flag}={value}" for value in values if value is not None]
-    if any("\0" in word for word in words):
+def _option(flag: str, value: object) -> str:
+    """An option and its value as one word, so that no value can be taken for an option."""
+    word = f"{flag}={value}"
+    if "\0" in word:
         raise UsageError(f"A value for {flag} holds a NUL character.", "Leave it out.")
-    return words
+    return word
 
 
-class Tools:
+class ServedTools:
+    """Each public method is a tool, which `build_server` registers.
+
+    A tool checks what the caller names against the Folder. It then reads a run, or has a child
+    process do the work of a `conform` command and reads the run that it wrote.
+    """
+
     def __init__(
-        self, folder: Folder, work: ProcessPool, isolation: str, agent: str | None
+        self, folder: Folder, pool: ProcessPool, isolation: str, agent: str | None
     ) -> None:
         self._folder = folder
-        self._work = work
+        self._pool = pool
         self._isolation = isolation
         self._agent = agent
         self.drawings: dict[str, str] = {}  # the last one, by the address of its view
 
-    async def list_ports(self, ctx: Call) -> Annotated[CallToolResult, answers.Ports]:
+    async def list_ports(self, ctx: CallContext) -> Annotated[CallToolResult, facts.PortListFacts]:
         """List the ports of libtmux's MCP server, and the areas of the contract."""
         return await self._answer(ctx, answers.ports)
 
     async def list_scenarios(
         self,
-        ctx: Call,
+        ctx: CallContext,
         pattern: Annotated[str, Field(description="An area, or a glob such as *split*.")] = "*",
         offset: Annotated[int, Field(ge=0, description="How many to skip.")] = 0,
-    ) -> Annotated[CallToolResult, overviews.Scenarios]:
+    ) -> Annotated[CallToolResult, facts.ScenarioListFacts]:
         """List the contract's scenarios with their titles, a page at a time."""
         chosen = self._folder.scenario(pattern)
         return await self._answer(ctx, lambda: overviews.scenarios(chosen, offset))
 
     async def run_conformance(
         self,
-        ctx: Call,
-        ports: Annotated[
-            list[str],
-            Field(min_length=1, description=_PORT),
-        ],
+        ctx: CallContext,
+        ports: Annotated[list[str], Field(min_length=1, description=_PORT)],
         scenarios: Annotated[
             tuple[str, ...], Field(description="Globs such as wait/*. All take minutes a port.")
         ] = (),
@@ -79,24 +84,28 @@ class Tools:
         server: Annotated[str | None, Field(description=f"For one port. {_SERVER}")] = None,
         mounts: Mounts = (),
         baseline: Annotated[bool, Field(description="Excuse known failures.")] = True,
-    ) -> Annotated[CallToolResult, answers.Matrix]:
+    ) -> Annotated[CallToolResult, facts.MatrixFacts]:
         """Run scenarios on ports, each in a sandbox, and judge the answers against tmux."""
-        for revision in sorted(set(protocols) - set(REVISIONS)):
-            raise UsageError(f"Unknown revision {revision!r}.", did_you_mean(revision, REVISIONS))
-        words = [
-            *(self._folder.port(name, server is not None) for name in ports),
-            *_options("--scenario", map(self._folder.scenario, scenarios)),
-            *_options("--tmux", map(tmux_version, tmux)),
-            *_options("--protocol", protocols),
-            *self._sandbox_options(server, mounts),
-            *["--no-baseline"] * (not baseline),
-        ]
+        for revision in sorted(protocols):
+            if revision not in REVISIONS:
+                advice = did_you_mean(revision, REVISIONS)
+                raise UsageError(f"Unknown revision {revision!r}.", advice)
+        words = [self._folder.port(name, server_given=server is not None) for name in ports]
+        for pattern in scenarios:
+            words.append(_option("--scenario", self._folder.scenario(pattern)))
+        for version in tmux:
+            words.append(_option("--tmux", tmux_version(version)))
+        for revision in protocols:
+            words.append(_option("--protocol", revision))
+        words += self._sandbox_options(server, mounts)
+        if not baseline:
+            words.append("--no-baseline")
         out = await self._run(ctx, "run", words)
         return await self._answer(ctx, lambda: answers.matrix(self._folder, out))
 
     async def explore_port(
         self,
-        ctx: Call,
+        ctx: CallContext,
         port: Annotated[str, Field(description=_PORT)],
         steps: Annotated[int, Field(ge=1, description="How many calls and outside changes.")] = 200,
         seed: Annotated[int | None, Field(ge=0, description="A new one by default.")] = None,
@@ -104,67 +113,71 @@ class Tools:
         server: Annotated[str | None, Field(description=_SERVER)] = None,
         mounts: Mounts = (),
         baseline: Annotated[bool, Field(description="Excuse known failures.")] = True,
-    ) -> Annotated[CallToolResult, answers.Explored]:
+    ) -> Annotated[CallToolResult, facts.ExplorationFacts]:
         """Play random sequences of calls on a port, and shrink each failure to a scenario file."""
-        words = [
-            self._folder.port(port, server is not None),
-            *_options("--steps", [steps]),
-            *_options("--seed", [seed]),
-            *_options("--tmux", [None if tmux is None else tmux_version(tmux)]),
-            *self._sandbox_options(server, mounts),
-            *["--no-baseline"] * (not baseline),
-        ]
+        words = [self._folder.port(port, server_given=server is not None)]
+        words.append(_option("--steps", steps))
+        if seed is not None:
+            words.append(_option("--seed", seed))
+        if tmux is not None:
+            words.append(_option("--tmux", tmux_version(tmux)))
+        words += self._sandbox_options(server, mounts)
+        if not baseline:
+            words.append("--no-baseline")
         out = await self._run(ctx, "explore", words)
         return await self._answer(ctx, lambda: answers.exploration(self._folder, out))
 
     async def show_matrix(
-        self, ctx: Call, run: RunName = None, port: PortName = None
-    ) -> Annotated[CallToolResult, answers.Matrix]:
+        self, ctx: CallContext, run: RunName = None, port: PortName = None
+    ) -> Annotated[CallToolResult, facts.MatrixFacts]:
         """Show a run's ports by areas, and its findings."""
-        place = self._folder.run(run)
-        return await self._answer(ctx, lambda: answers.matrix(self._folder, place, port))
+        run_folder = self._folder.run(run)
+        return await self._answer(ctx, lambda: answers.matrix(self._folder, run_folder, port))
 
     async def show_replay(
         self,
-        ctx: Call,
+        ctx: CallContext,
         run: RunName = None,
         port: PortName = None,
         scenario: Annotated[str | None, Field(description="By default one that failed.")] = None,
-    ) -> Annotated[CallToolResult, answers.Replay]:
+    ) -> Annotated[CallToolResult, facts.ReplayFacts]:
         """Show one scenario step by step: each call, its answer, and how tmux then stood."""
-        place = self._folder.run(run)
-        return await self._answer(ctx, lambda: answers.replay(self._folder, place, port, scenario))
+        run_folder = self._folder.run(run)
+        return await self._answer(
+            ctx, lambda: answers.replay(self._folder, run_folder, port, scenario)
+        )
 
     async def explain_finding(
         self,
-        ctx: Call,
+        ctx: CallContext,
         finding: Annotated[str | None, Field(description="Its id. The worst by default.")] = None,
         run: RunName = None,
         bug_report: Annotated[bool, Field(description="Add one, with a reproduction.")] = False,
-    ) -> Annotated[CallToolResult, answers.Explanation]:
+    ) -> Annotated[CallToolResult, facts.ExplanationFacts]:
         """Say what was asked and answered, what tmux saw, which rule that breaks, and the rerun."""
-        place = self._folder.run(run)
+        run_folder = self._folder.run(run)
         return await self._answer(
-            ctx, lambda: answers.explanation(self._folder, place, finding, bug_report)
+            ctx, lambda: answers.explanation(self._folder, run_folder, finding, bug_report)
         )
 
     async def show_coverage(
-        self, ctx: Call, run: RunName = None, port: PortName = None
-    ) -> Annotated[CallToolResult, overviews.Coverages]:
+        self, ctx: CallContext, run: RunName = None, port: PortName = None
+    ) -> Annotated[CallToolResult, facts.CoverageFacts]:
         """Say which of a server's tools and arguments a run judged, and why not the others."""
-        place = self._folder.run(run)
-        return await self._answer(ctx, lambda: overviews.coverage(self._folder, place, port))
+        run_folder = self._folder.run(run)
+        return await self._answer(ctx, lambda: overviews.coverage(self._folder, run_folder, port))
 
     async def compare_runs(
         self,
-        ctx: Call,
+        ctx: CallContext,
         before: Annotated[str, Field(description="The older run's folder.")],
         after: RunName = None,
         old: Annotated[str | None, Field(description="Only this PORT[@VERSION] before.")] = None,
         new: Annotated[str | None, Field(description="Only this PORT[@VERSION] after.")] = None,
-    ) -> Annotated[CallToolResult, overviews.Comparison]:
+    ) -> Annotated[CallToolResult, facts.ComparisonFacts]:
         """List the regressions, fixes and other changes between two runs."""
-        first, second = self._folder.run(before), self._folder.run(after)
+        first = self._folder.run(before)
+        second = self._folder.run(after)
         if first is None or second is None:
             raise UsageError(answers.NO_RUN)
         return await self._answer(
@@ -173,21 +186,21 @@ class Tools:
 
     async def preview_adapter(
         self,
-        ctx: Call,
+        ctx: CallContext,
         adapter: Annotated[str, Field(description="A folder with a port.toml.")],
-        server: Server,
+        server: ServerCommand,
         mounts: Mounts = (),
-    ) -> Annotated[CallToolResult, answers.Draft]:
+    ) -> Annotated[CallToolResult, facts.AdapterFacts]:
         """Load an adapter, check it against a server's tools, and run the examples with it."""
-        words = [f"--check={self._folder.adapter(adapter)}"]
+        words = [_option("--check", self._folder.adapter(adapter))]
         words += self._sandbox_options(server, mounts)
         out = self._folder.new_run("preview")
-        return await self._adapt(ctx, [*words, f"--out={out}"], out)
+        return await self._adapt(ctx, [*words, _option("--out", out)], out)
 
     async def generate_adapter(
         self,
-        ctx: Call,
-        server: Server,
+        ctx: CallContext,
+        server: ServerCommand,
         out: Annotated[str, Field(description="The folder to write port.toml in.")],
         previous: Annotated[
             str | None, Field(description="An adapter or a port to revise.")
@@ -196,37 +209,37 @@ class Tools:
         use_agent: Annotated[
             bool, Field(description="Let the agent that the user set up repair what is left.")
         ] = False,
-    ) -> Annotated[CallToolResult, answers.Draft]:
+    ) -> Annotated[CallToolResult, facts.AdapterFacts]:
         """Draft an adapter for a server by trying its tools against tmux, and validate it."""
         if use_agent and not self._agent:
             raise UsageError(
                 "This server has no agent.",
                 "Leave out use_agent, or have the user start `conform serve` with --agent.",
             )
-        words = [
-            f"--out={self._folder.writable(out)}",
-            *_options("--previous", [previous and self._folder.to_revise(previous)]),
-            *_options("--agent", [self._agent] * use_agent),
-            *self._sandbox_options(server, mounts),
-        ]
+        words = [_option("--out", self._folder.writable(out))]
+        if previous:
+            words.append(_option("--previous", self._folder.to_revise(previous)))
+        if use_agent:
+            words.append(_option("--agent", self._agent))
+        words += self._sandbox_options(server, mounts)
         return await self._adapt(ctx, words)
 
     async def preview_pikchr(
-        self, ctx: Call, source: Annotated[str, Field(description=_SOURCE)], scale: Scale = 1
-    ) -> Annotated[CallToolResult, pictures.Picture]:
+        self, ctx: CallContext, source: Annotated[str, Field(description=_SOURCE)], scale: Scale = 1
+    ) -> Annotated[CallToolResult, facts.PictureFacts]:
         """Draw Pikchr source as a PNG, and list what overlaps in it."""
         return await self._answer(ctx, lambda: pictures.preview(source, scale))
 
     async def generate_pikchr(
         self,
-        ctx: Call,
+        ctx: CallContext,
         description: Annotated[
             str,
             Field(max_length=pictures.MOST_DESCRIPTION, description="What to draw, or to change."),
         ],
         previous_pikchr: Annotated[str, Field(description=f"A drawing to revise. {_SOURCE}")] = "",
         scale: Scale = 1,
-    ) -> Annotated[CallToolResult, pictures.Generated]:
+    ) -> Annotated[CallToolResult, facts.GeneratedPictureFacts]:
         """Have the agent that the user set up write a diagram in Pikchr, and draw it."""
         if not description.strip():
             raise UsageError("The description is empty.", "Say what to draw, or what to change.")
@@ -238,50 +251,59 @@ class Tools:
                 "or have the user start `conform serve` with --agent.",
             )
         require_extra()
-        job = {
-            "agent": command_words(self._agent, "--agent"),
-            "description": description,
-            "previous": previous_pikchr,
-            "scale": scale,
-        }
-        # In a file, since a command line cannot hold every text.
+        agent = list(command_words(self._agent, "--agent"))
+        job = SketchJob(agent, description, previous_pikchr, scale)
+        # The job goes in a file, since a command line cannot hold every text.
         with tempfile.NamedTemporaryFile("w", prefix="conform-", suffix=".json") as file:
-            json.dump(job, file)
+            json.dump(to_json(job), file)
             file.flush()
-            done = await self._work.do("harness.cli.pikchr_job", [file.name], ctx.report_progress)
-        if done.status:
-            raise done.error
-        return await self._answer(ctx, lambda: pictures.generated(json.loads(done.stdout), scale))
+            module = "harness.cli.pikchr_job"
+            finished = await self._pool.run_module(module, [file.name], ctx.report_progress)
+        if finished.status != 0:
+            raise finished.error
+        result = from_json(json.loads(finished.stdout), SketchResult)
+        return await self._answer(ctx, lambda: pictures.generated(result, scale))
 
-    async def _run(self, ctx: Call, command: Literal["run", "explore"], words: list[str]) -> Path:
+    async def _run(
+        self, ctx: CallContext, command: Literal["run", "explore"], words: list[str]
+    ) -> Path:
+        """Run `conform run` or `conform explore` in a sandbox, and give the new run's folder."""
         out = self._folder.new_run(command)
         module = f"harness.cli.sandboxed_{command}"
-        done = await self._work.do(module, [*words, f"--out={out}"], ctx.report_progress, out)
-        if done.status:
-            raise done.error
+        words = [*words, _option("--out", out)]
+        finished = await self._pool.run_module(module, words, ctx.report_progress, out)
+        if finished.status != 0:
+            raise finished.error
         return out
 
     def _sandbox_options(self, server: str | None, mounts: Iterable[str]) -> list[str]:
-        words = [f"--isolation={self._isolation}", *_options("--server", [server])]
+        words = [_option("--isolation", self._isolation)]
         if server is not None:
+            words.append(_option("--server", server))
             self._folder.check_server(command_words(server, "server"))
-        return words + _options("--mount", self._folder.mounts(mounts))
+        for mount in self._folder.mounts(mounts):
+            words.append(_option("--mount", mount))
+        return words
 
     async def _adapt(
-        self, ctx: Call, words: list[str], new_run: Path | None = None
+        self, ctx: CallContext, words: list[str], new_run: Path | None = None
     ) -> CallToolResult:
         command = ["adapt", "--json", *words]
-        done = await self._work.do("harness", command, ctx.report_progress, new_run)
-        if not done.stdout.strip():
-            raise done.error
-        outcome = json.loads(done.stdout)
-        result = await self._answer(ctx, lambda: answers.draft(self._folder, outcome))
-        result.is_error = outcome["status"] == "invalid"
+        finished = await self._pool.run_module("harness", command, ctx.report_progress, new_run)
+        # A faulty adapter gives a status other than 0 too, but its outcome is still printed.
+        if not finished.stdout.strip():
+            raise finished.error
+        outcome = facts.AdapterFacts.model_validate(json.loads(finished.stdout))
+        result = await self._answer(ctx, lambda: answers.adapter(self._folder, outcome))
+        result.is_error = outcome.status == "invalid"
         return result
 
-    async def _answer(self, ctx: Call, work_out: Callable[[], Answer]) -> CallToolResult:
-        """A large run takes a while to read, and pings must be answered meanwhile."""
-        answer = await anyio.to_thread.run_sync(work_out)
+    async def _answer(
+        self, ctx: CallContext, make_answer: Callable[[], ToolAnswer]
+    ) -> CallToolResult:
+        """Make the answer, keep its drawing for the view, and present it as this client needs."""
+        # In a thread, since a large run takes a while to read and pings must be answered meanwhile.
+        answer = await anyio.to_thread.run_sync(make_answer)
         if answer.drawing is not None:
             self.drawings[answer.address] = answer.drawing
         return present(answer, ctx.client_capabilities)

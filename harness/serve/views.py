@@ -35,8 +35,10 @@ _STYLE = (
 
 
 @dataclass(frozen=True)
-class Answer:
-    facts: BaseModel
+class ToolAnswer:
+    """All that a tool has to say. `present` picks the parts that a client can show."""
+
+    facts: BaseModel  # the structured result, which every client gets
     sentence: str = ""
     table: str = ""  # Markdown
     address: str = ""  # of the view that shows `drawing`
@@ -45,22 +47,25 @@ class Answer:
 
 
 def page(address: str, drawing: str | None) -> str:
-    """One of our views, with no script in it."""
+    """The HTML of one of our views, with no script in it."""
+    body = drawing or f"<p>{_EMPTY[address]}</p>"
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width,initial-scale=1">'
         f"<title>{escape(TITLES[address])}</title><style>{_STYLE}</style></head>"
-        f'<body><main tabindex="0">{drawing or f"<p>{_EMPTY[address]}</p>"}</main></body></html>'
+        f'<body><main tabindex="0">{body}</main></body></html>'
     )
 
 
 def gets_drawing(client: ClientCapabilities | None, drawing: str | None) -> bool:
-    """Only an Apps host does, and only when there is one."""
-    kinds = dig(client.extensions if client else None, EXTENSION_ID, "mimeTypes")
+    """Whether there is a drawing, and the client is an Apps host that can show it."""
+    if client is None:
+        return False
+    kinds = dig(client.extensions, EXTENSION_ID, "mimeTypes")
     return isinstance(kinds, list) and APP_MIME_TYPE in kinds and drawing is not None
 
 
-def present(answer: Answer, client: ClientCapabilities | None) -> CallToolResult:
+def present(answer: ToolAnswer, client: ClientCapabilities | None) -> CallToolResult:
     content: list[ContentBlock] = []
     if gets_drawing(client, answer.drawing):
         html = page(answer.address, answer.drawing)

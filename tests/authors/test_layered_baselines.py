@@ -15,7 +15,7 @@ from harness.baseline.places import unknown_reference
 from harness.baseline.progress import review
 from harness.baseline.writing import revised_text
 from harness.cli.main import build_parser
-from harness.cli.options import port_and_version, targets_from
+from harness.cli.targets import port_and_version, targets_from
 from harness.model.keys import Case
 from harness.scheduling.choosing import choose_scenarios
 from harness.support.errors import InvalidFile, UsageError

@@ -38,6 +38,12 @@ ROW_OF_LIMIT = {
 }
 
 
+def anchors_in(page):
+    """The anchors that GitHub gives the page's headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
 def test_the_contract_reference_is_current():
     assert (ROOT / "docs/contract.md").read_text() == contract_reference(), "run `nox -s docs`"
 
@@ -54,11 +60,11 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_a_heading(page):
+    broken = []
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M)
-        assert anchor in [
-            re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
-        ]
+        if anchor not in anchors_in(page.parent / (file or page.name)):
+            broken.append(f"{file}#{anchor}")
+    assert broken == []
 
 
 def test_the_readme_lists_every_page():
@@ -72,8 +78,10 @@ def test_each_limit_is_stated_in_its_own_row():
         value = getattr(limits, name)
         if name.endswith("BYTES"):
             stated = f"{value >> 20} MiB" if value >> 20 else f"{value >> 10} KiB"
+        elif name.endswith("SECONDS"):
+            stated = f"{value:,.0f} s"
         else:
-            stated = f"{value:,.0f}" + " s" * name.endswith("SECONDS")
+            stated = f"{value:,.0f}"
         (row,) = [row for row in rows if row.startswith(f"| {ROW_OF_LIMIT[name]}")]
         assert re.search(rf"(?<![\d,]){stated}(?![\d])", row), name
 

@@ -35,8 +35,9 @@ def connect():
         server = StdioServerParameters(
             command=sys.executable, args=[*SERVE, *map(str, options)], cwd=folder, env=os.environ
         )
-        types = CLIENTS[kind]
-        extensions = [advertise("io.modelcontextprotocol/ui", {"mimeTypes": types})] * bool(types)
+        extensions = []
+        if mime_types := CLIENTS[kind]:
+            extensions.append(advertise("io.modelcontextprotocol/ui", {"mimeTypes": mime_types}))
         return Client(server, mode=mode, extensions=extensions, cache=None)
 
     return client
@@ -91,9 +92,8 @@ class Raw:
         return self.read_until(lambda message: message.get("id") == number)
 
     def call(self, tool, **arguments):
-        return {"isError": False} | self.ask(99, "tools/call", name=tool, arguments=arguments)[
-            "result"
-        ]
+        reply = self.ask(99, "tools/call", name=tool, arguments=arguments)
+        return {"isError": False} | reply["result"]
 
 
 def _raw_clients():

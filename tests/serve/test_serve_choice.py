@@ -5,7 +5,7 @@ import inspect
 import pytest
 from mcp_types import ClientCapabilities
 
-from harness.serve import answers, views
+from harness.serve import facts, views
 
 UI, APP = "io.modelcontextprotocol/ui", "text/html;profile=mcp-app"
 CASES = [
@@ -22,7 +22,7 @@ CASES = [
 def wrong_choices():
     wrong = []
     for extensions, drawing, wanted in CASES:
-        answer = views.Answer(answers.Matrix(), "Said.", "| a |", views.MATRIX, drawing)
+        answer = views.ToolAnswer(facts.MatrixFacts(), "Said.", "| a |", views.MATRIX, drawing)
         content = views.present(answer, ClientCapabilities(extensions=extensions)).content
         drawn = any(block.type == "resource" for block in content)
         if (drawn, "| a |" in content[0].text) != (wanted, not wanted):
