@@ -172,7 +172,8 @@ def a_reply_repeats_its_arguments_truly(view: View) -> Iterator[Finding]:
             # The plain command ends with the option and its value, which the call may only imply.
             given = {"option": call.log.plain[-2], "value": call.log.plain[-1], **given}
         for key in sorted(call.answer.fields.keys() & given.keys() & _ECHOED):
-            said, asked = call.answer.fields[key], given[key]
+            said = call.answer.fields[key]
+            asked = given[key]
             yield verdict(
                 "reply.facts", call, said == asked, "wrong-answer", key, expected=asked, actual=said
             )

@@ -94,7 +94,7 @@ def _wrapped_lines_choice(call: Call, got: list[str]) -> str:
     return ""
 
 
-@check(*map(clause_for, _NAMES))
+@check(*[clause_for(name) for name in _NAMES])
 def the_port_keeps_to_its_choices(view: View) -> Iterator[Finding]:
     for call, name, shown in choices_shown(view):
         declared = view.conventions.get(name)

@@ -57,7 +57,7 @@ def _recorded_keys(view: View, call: Call, got: str) -> Finding:
         return held(clause, call)
     given = call.args.get("key", wanted)
     if got:
-        lacks_only_brackets = _without_brackets(got) in map(_without_brackets, forms)
+        lacks_only_brackets = _without_brackets(got) in [_without_brackets(form) for form in forms]
         aspect = "brackets" if lacks_only_brackets else "text"
         return broken(clause, call, "altered", aspect, expected=forms[0], actual=got, given=given)
     if is_in_mode and view.declares("keys_in_mode", "taken"):

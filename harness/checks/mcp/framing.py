@@ -11,7 +11,7 @@ from harness.model.recording import Line
 from harness.model.wire import Conversation, is_response, parse
 from harness.support.files import Json
 
-BATCH_REVISION = "2025-03-26"  # the last that allows a batch
+_LAST_BATCH_REVISION = "2025-03-26"
 _RAW_BYTE = re.compile(r"[\udc80-\udcff]")  # how a recording keeps a byte that is not UTF-8
 _MESSAGE_KEYS = {"jsonrpc", "method", "result", "error"}
 
@@ -87,7 +87,7 @@ def _flaws_in_framing(view: View, line: Line) -> Iterator[Finding]:
     if line.event == "unterminated":
         yield broken("mcp.one-per-line", line, "malformed", "newline")
     is_a_batch = line.text.lstrip().startswith("[")
-    if is_a_batch and view.revision > BATCH_REVISION:
+    if is_a_batch and view.revision > _LAST_BATCH_REVISION:
         yield broken("mcp.envelope", line, "malformed", "batch")
     elif is_a_batch and not all(is_message(each) for each in parse(line.text).value):
         yield broken("mcp.envelope", line, "malformed", "batch item")
