@@ -22,33 +22,36 @@ from harness.support.errors import ConformError
 from harness.support.files import read_text, write_atomic
 from harness.support.text import fold
 
-_HARMLESS = ("read", "edit", "search")
+_HARMLESS_KINDS = ("read", "edit", "search")
+_EXIT_SECONDS = 2
 
 
 @dataclass
 class _ToolCall:
+    """What the agent has said so far about one of its own tool calls."""
+
     kind: str | None = None
     paths: list[str] = field(default_factory=list)
 
 
 class _Client:
-    """The agent may read and edit in its folder. Nobody is there to allow anything else."""
+    """Answers the agent's requests. It may read and edit in its folder, and do nothing else."""
 
     def __init__(self, folder: Path) -> None:
         self.said: list[str] = []
         self._folder = folder.resolve()
         self._calls: dict[str, _ToolCall] = {}
 
-    def _is_ours(self, path: str) -> bool:
+    def _is_in_folder(self, path: str) -> bool:
         return (self._folder / path).resolve().is_relative_to(self._folder)
 
-    def _ours(self, path: str) -> Path:
-        if not self._is_ours(path):
+    def _path_in_folder(self, path: str) -> Path:
+        if not self._is_in_folder(path):
             raise acp.RequestError.invalid_params({"path": "it is outside the working folder"})
         return self._folder / path
 
     def _merge(self, update: Any) -> _ToolCall:
-        """Each message about a call may hold only what is new."""
+        """The call as it is known after this update, which may hold only what is new."""
         call = self._calls.setdefault(update.tool_call_id, _ToolCall())
         call.kind = update.kind or call.kind
         if update.locations is not None:
@@ -65,10 +68,12 @@ class _Client:
         self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
     ) -> schema.RequestPermissionResponse:
         call = self._merge(tool_call)
-        inside = call.paths and all(map(self._is_ours, call.paths))
-        # Never `allow_always`: it would also cover later calls, outside the folder.
-        answers = ["allow_once"] if inside and call.kind in _HARMLESS else []
-        for kind in (*answers, "reject_once", "reject_always"):
+        is_inside = call.paths and all(map(self._is_in_folder, call.paths))
+        answers = ["reject_once", "reject_always"]
+        if is_inside and call.kind in _HARMLESS_KINDS:
+            # Never `allow_always`: it would also cover later calls, outside the folder.
+            answers.insert(0, "allow_once")
+        for kind in answers:
             for option in options:
                 if option.kind == kind:
                     chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
@@ -78,15 +83,17 @@ class _Client:
     async def read_text_file(
         self, path: str, line: int | None = None, limit: int | None = None, **_: Any
     ) -> schema.ReadTextFileResponse:
-        if not self._ours(path).exists():  # an agent may look before it creates
+        if not self._path_in_folder(path).exists():  # an agent may look before it creates
             raise acp.RequestError.resource_not_found(path)
-        lines = read_text(self._ours(path)).splitlines(keepends=True)[(line or 1) - 1 :]
+        first = (line or 1) - 1  # the protocol counts lines from 1
+        lines = read_text(self._path_in_folder(path)).splitlines(keepends=True)[first:]
         return schema.ReadTextFileResponse(content="".join(lines[:limit]))
 
     async def write_text_file(self, path: str, content: str, **_: Any) -> None:
-        write_atomic(self._ours(path), content)
+        write_atomic(self._path_in_folder(path), content)
 
 
+# What to say to an agent, once it has been started and greeted.
 Talk = Callable[[ClientSideConnection, schema.AgentCapabilities], Awaitable[None]]
 
 
@@ -104,11 +111,20 @@ async def _after_greeting(
         if error.code != acp.RequestError.auth_required().code:
             raise
         ways = [f"{way.name} {way.description or ''}".strip() for way in hello.auth_methods or []]
-        offer = f" It offers: {fold('; '.join(ways), 300)}" if ways else ""
-        raise ConformError(f"The agent needs you to log in to it first.{offer}") from None
+        message = "The agent needs you to log in to it first."
+        if ways:
+            message += f" It offers: {fold('; '.join(ways), 300)}"
+        raise ConformError(message) from None
+
+
+def _last_line(stderr: IO[bytes]) -> str:
+    stderr.seek(0)
+    return stderr.read()[-2000:].decode(errors="replace").strip().rpartition("\n")[2]
 
 
 class Agent:
+    """A coding agent. Its process is started for each turn, and ended after it."""
+
     def __init__(
         self, command: tuple[str, ...], folder: Path, if_late: str = "raise --seconds"
     ) -> None:
@@ -122,17 +138,21 @@ class Agent:
     def turn(self, opening: str, follow_up: str, deadline: float) -> str:
         """What the agent says to `follow_up` if it can resume, and otherwise to `opening`."""
 
-        async def talk(agent: ClientSideConnection, able: schema.AgentCapabilities) -> None:
-            self._can_delete = getattr(able.session_capabilities, "delete", None) is not None
-            session, text = await self._resumed(agent), follow_up
+        async def talk(agent: ClientSideConnection, capabilities: schema.AgentCapabilities) -> None:
+            self._can_delete = (
+                getattr(capabilities.session_capabilities, "delete", None) is not None
+            )
+            session = await self._resumed(agent)
+            text = follow_up
             if session is None:
                 new = await agent.new_session(cwd=str(self._folder), mcp_servers=[])
-                session, text = new.session_id, opening
-            self._session = session if able.load_session else None
+                session = new.session_id
+                text = opening
+            self._session = session if capabilities.load_session else None
             self._client.said.clear()  # loading a session replays it
             prompt = schema.TextContentBlock(type="text", text=text)
             stopped = (await agent.prompt(session_id=session, prompt=[prompt])).stop_reason
-            if self._can_delete and not able.load_session:
+            if self._can_delete and not capabilities.load_session:
                 with contextlib.suppress(acp.RequestError):
                     await agent.delete_session(session_id=session)
             if stopped != "end_turn":
@@ -151,6 +171,7 @@ class Agent:
             self._run(talk, deadline)
 
     async def _resumed(self, agent: ClientSideConnection) -> str | None:
+        """The id of the last turn's session, if the agent could load it again."""
         if self._session:
             with contextlib.suppress(acp.RequestError):
                 folder = str(self._folder)
@@ -168,9 +189,10 @@ class Agent:
             except TimeoutError:
                 raise ConformError(f"The agent ran out of time; {self._if_late}.") from None
             except (acp.RequestError, OSError, ValueError) as error:
-                stderr.seek(0)
-                last = stderr.read()[-2000:].decode(errors="replace").strip().rpartition("\n")[2]
-                cause = " ".join(f"{error}{': ' + last if last else ''}".split())
+                cause = str(error)
+                if last_line := _last_line(stderr):
+                    cause += f": {last_line}"
+                cause = " ".join(cause.split())
                 raise ConformError(f"The agent failed: {fold(cause, 300)}") from None
             finally:
                 logging.disable(logging.NOTSET)
@@ -209,8 +231,8 @@ class Agent:
                 await process.communicate()
 
     async def _let_it_finish(self, process: asyncio.subprocess.Process) -> None:
-        """An agent may save its session only as it exits."""
+        """Give the agent a moment to exit by itself, since it may save its session only then."""
         assert process.stdin
         process.stdin.close()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), 2)
+            await asyncio.wait_for(process.wait(), _EXIT_SECONDS)

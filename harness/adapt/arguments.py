@@ -1,27 +1,43 @@
-"""Propose request templates for an operation from a tool's input schema."""
+"""Propose request templates for an operation from a tool's input schema.
+
+A role is an argument of the operation, such as `pane`. A parameter is an argument of the tool,
+such as `target_pane_id`.
+"""
 
 import itertools
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from harness.adapt.tools import ListedTool, Parameter
-from harness.contract.operations import operations
+from harness.adapt.mappings import Proposal
+from harness.adapt.tools import ListedTool, Parameter, ParameterPath
+from harness.contract.operations import Operation, operations
 from harness.model.tmux import ENTITIES
 from harness.support.files import Json
 
+# Patterns for the names of parameters, in snake case.
 ENTER = "(press_|send_|with_|append_|add_|auto_)?(enter|newline|return)|submit|execute"
 LITERAL = "literal(ly|_mode)?|as_text"
 _KIND = "kind|entity|(target_)?type"
 _REGEX = "(is_|use_)?regexp?"
 _TIMEOUT = "(max_)?(timeout|wait|deadline)(_(ms|millis|milliseconds|s|secs?|seconds))?|seconds"
-# For each argument of an operation: the parameters that may take it, likeliest first.
+_HISTORY = "(include_|full_|with_)?(history|scrollback)|full|all"
+_START = "start(_line)?|from(_line)?"
+_COUNT = "(max_|history_|scrollback_|num_|last_|tail_)?lines|history|scrollback|limit|line_count"
+
+# For each role, the parameters that may take it, likeliest first.
 _PARAMETERS = {
     "pane": ("(target_)?pane(_id|_target)?", "target(_id)?", "id"),
     "window": ("(target_)?window(_id|_target)?", "target(_id)?", "id"),
     "session": (
-        *("session_id", "(target_)?session(_target)?", "session_name", "target(_id)?", "id"),
-        *("(old|current)_name", "name"),
+        "session_id",
+        "(target_)?session(_target)?",
+        "session_name",
+        "target(_id)?",
+        "id",
+        "(old|current)_name",
+        "name",
     ),
     "name": ("new_(session_|window_)?name", "{about}_name", "name", "title|label|to", "{about}"),
     "directory": ("(start(ing)?_|work(ing)?_?)?dir(ectory)?|cwd|(start_)?path",),
@@ -35,6 +51,7 @@ _PARAMETERS = {
     "buffer": ("buffer(_name)?", "name"),
     "channel": ("channel(_name)?", "name"),
 }
+# For each operation, the boolean parameters to set if the tool has them.
 _SWITCHES = {
     "create_session": {"detach(ed)?": True, "attach": False},
     "send_keys": {LITERAL: True, ENTER: False, "no_enter": True},
@@ -43,169 +60,291 @@ _SWITCHES = {
     "wait_for_text": {_REGEX: False},
     "run": {"wait": True, "detach|background": False},
     "list_panes": {"all(_panes|_sessions)?": True},
-    **{f"kill_{entity}": {"confirm(ed)?": True} for entity in ENTITIES},
+    "kill_pane": {"confirm(ed)?": True},
+    "kill_window": {"confirm(ed)?": True},
+    "kill_session": {"confirm(ed)?": True},
 }
-# The words for right and below. Only the last two pairs can be meant either way round.
+# A tool's words for right and below. Servers disagree on which split is the horizontal one.
 _SIDES = (
-    *(("right", "below"), ("right", "down"), ("right", "bottom"), ("east", "south")),
-    *(("horizontal", "vertical"), ("vertical", "horizontal"), ("h", "v"), ("v", "h")),
+    ("right", "below"),
+    ("right", "down"),
+    ("right", "bottom"),
+    ("east", "south"),
+    ("horizontal", "vertical"),
+    ("vertical", "horizontal"),
+    ("h", "v"),
+    ("v", "h"),
 )
-_HISTORY = "(include_|full_|with_)?(history|scrollback)|full|all"
-_START = "start(_line)?|from(_line)?"
-_COUNT = "(max_|history_|scrollback_|num_|last_|tail_)?lines|history|scrollback|limit|line_count"
-_FAR = 6000  # rows; beyond the sandbox's history limit
-_MOST = 8
+_ALL_ROWS = 6000  # more than the sandbox's history limit
+_MOST_COMBINATIONS = 2000
+_MOST_PROPOSALS = 8
+
+_Values = dict[ParameterPath, Any]
 
 
-class Binding(NamedTuple):
+@dataclass(frozen=True)
+class _Binding:
+    """One way to pass a role: the parameter that takes it, and the template to put there."""
+
     parameter: Parameter
     template: Any
-    table: Json | None = None
+    sides: Json | None = None  # the tool's words for a direction, if they are not ours
 
 
-def proposals(operation: str, tool: ListedTool) -> list[Json]:
-    """Mappings without results, likeliest first. None if the tool cannot take the arguments."""
-    wanted = operations()[operation]
-    roles = [name for name in wanted.arguments["properties"] if name in _PARAMETERS]
-    if "width" not in wanted.arguments["required"] and "width" in roles:
-        roles.remove("width")  # a new session's size is not drafted
-    needed = set(wanted.arguments["required"]) - set(wanted.hints)
-    if operation in ("list_windows", "read_layout"):
-        needed = set()
-    if operation == "read_layout":
-        roles = ["window", "pane"]
-    if operation == "wait_for_text":
-        roles, needed = ["pane", "awaited", "timeout"], {"pane", "awaited", "timeout"}
-    options: list[list[Binding | None]] = []
+def proposals(name: str, tool: ListedTool) -> list[Proposal]:
+    """Calls of the tool that may do the operation, those that pass the most roles first."""
+    operation = operations()[name]
+    found: list[Proposal] = []
+    for bindings in sorted(_combinations(operation, tool), key=len, reverse=True):
+        found += _completed(operation, tool, bindings)
+    if len(found) <= _MOST_PROPOSALS:
+        return found
+    # The barest two stay, for a tool that refuses an optional argument.
+    return found[: _MOST_PROPOSALS - 2] + found[-2:]
+
+
+def _combinations(operation: Operation, tool: ListedTool) -> Iterator[dict[str, _Binding]]:
+    """Each way to give the roles a parameter each. A role that is optional may get none."""
+    roles = _roles(operation)
+    choices_by_role = []
     for role in roles:
-        bindings: list[Binding | None] = list(_bindings(role, wanted.about, tool))
-        options.append(bindings if role in needed else [*bindings, None])
-    found = []
-    for chosen in itertools.islice(itertools.product(*options), 2000):
-        bound = {role: each for role, each in zip(roles, chosen, strict=True) if each}
-        if len({each.parameter.path for each in bound.values()}) == len(bound):
-            found += [(len(bound), each) for each in _complete(operation, tool, bound)]
-    fullest = [mapping for _, mapping in sorted(found, key=lambda pair: -pair[0])]
-    return fullest if len(fullest) <= _MOST else [*fullest[: _MOST - 2], *fullest[-2:]]
+        choices: list[_Binding | None] = list(_bindings(role, operation, tool))
+        if not _is_needed(role, operation):
+            choices.append(None)
+        choices_by_role.append(choices)
+
+    for chosen in itertools.islice(itertools.product(*choices_by_role), _MOST_COMBINATIONS):
+        bindings = {role: binding for role, binding in zip(roles, chosen, strict=True) if binding}
+        paths = {binding.parameter.path for binding in bindings.values()}
+        if len(paths) == len(bindings):
+            yield bindings
 
 
-def _named(tool: ListedTool, pattern: str, *kinds: str) -> list[Parameter]:
-    return [p for p in tool.parameters if re.fullmatch(pattern, p.word) and p.takes(*kinds)]
+def _roles(operation: Operation) -> list[str]:
+    if operation.name == "read_layout":
+        return ["window", "pane"]
+    if operation.name == "wait_for_text":
+        # The text to wait for goes by other names than a text to type.
+        return ["pane", "awaited", "timeout"]
+    roles = [role for role in operation.argument_schemas if role in _PARAMETERS]
+    if "width" in roles and "width" not in operation.required_arguments:
+        roles.remove("width")  # the size of a new session is not drafted
+    return roles
 
 
-def _bindings(role: str, about: str, tool: ListedTool) -> Iterator[Binding]:
-    kinds = ("string", "array", "boolean") if role == "direction" else ("string", "array")
-    kinds = ("number", "integer") if role in ("timeout", "width") else kinds
+def _is_needed(role: str, operation: Operation) -> bool:
+    if operation.name in ("list_windows", "read_layout"):
+        return False  # a tool that describes every window will do
+    if operation.name == "wait_for_text":
+        return True
+    return role in operation.required_arguments and role not in operation.hints
+
+
+def _bindings(role: str, operation: Operation, tool: ListedTool) -> Iterator[_Binding]:
+    """Each way in which the tool may take the role, likeliest first."""
+    types = ["string", "array"]
+    if role == "direction":
+        types.append("boolean")
+    elif role in ("timeout", "width"):
+        types = ["number", "integer"]
+
     for pattern in _PARAMETERS[role]:
-        for parameter in _named(tool, pattern.format(about=about or "buffer"), *kinds):
+        pattern = pattern.format(about=operation.about)
+        for parameter in tool.parameters_like(pattern, *types):
             if role == "direction":
-                yield from _directions(parameter)
-            elif parameter.takes("string", "number", "integer"):
-                yield from (Binding(parameter, each) for each in _templates(role, parameter, tool))
-            elif role != "command":  # a list would be a program's words, not a shell's command
-                yield from (Binding(parameter, [t]) for t in _templates(role, parameter, tool))
+                yield from _direction_bindings(parameter)
+                continue
+            for template in _templates(role, parameter, tool):
+                if parameter.takes("string", "number", "integer"):
+                    yield _Binding(parameter, template)
+                elif role != "command":  # a list would be a program's words, not a shell's command
+                    yield _Binding(parameter, [template])
 
 
 def _templates(role: str, parameter: Parameter, tool: ListedTool) -> list[str]:
-    word, about = parameter.word, parameter.about
     if role == "session":
-        if word.endswith(("name", "id")):
-            return ["{session.name}" if word.endswith("name") else "{session.id}"]
-        by_name = "name" in about and not re.search(r"\bid\b|\$", about)
-        return ["{session.name}", "{session.id}"] if by_name else ["{session.id}", "{session.name}"]
+        return _session_templates(parameter)
     if role in ENTITIES:
-        return [f"{{{role}.id}}"]
+        return ["{" + role + ".id}"]
     if role == "timeout":
-        if re.search("_ms|_milli", word) or (
-            "sec" not in word and re.search(r"milli|\bms\b", about)
-        ):
-            return ["{timeout|milliseconds}"]
-        return ["{timeout}" if parameter.takes("number") else "{timeout|whole}"]
+        return [_timeout_template(parameter)]
     if role == "awaited":
-        says_regex = re.search("regex|regular expr", f"{word} {about} {tool.about}")
-        is_regex = (says_regex or "pattern" in word) and not _named(tool, _REGEX, "boolean")
-        return ["{text}", "{text|regex}"] if is_regex else ["{text}"]
-    return [f"{{{role}}}"]
+        if _may_take_a_regex(parameter, tool):
+            return ["{text}", "{text|regex}"]
+        return ["{text}"]
+    return ["{" + role + "}"]
 
 
-def _directions(parameter: Parameter) -> Iterator[Binding]:
+def _session_templates(parameter: Parameter) -> list[str]:
+    if parameter.name.endswith("name"):
+        return ["{session.name}"]
+    if parameter.name.endswith("id"):
+        return ["{session.id}"]
+    speaks_of_ids = re.search(r"\bid\b|\$", parameter.description)
+    if "name" in parameter.description and not speaks_of_ids:
+        return ["{session.name}", "{session.id}"]
+    return ["{session.id}", "{session.name}"]
+
+
+def _timeout_template(parameter: Parameter) -> str:
+    if re.search("_ms|_milli", parameter.name):
+        return "{timeout|milliseconds}"
+    if "sec" not in parameter.name and re.search(r"milli|\bms\b", parameter.description):
+        return "{timeout|milliseconds}"
+    if parameter.takes("number"):
+        return "{timeout}"
+    return "{timeout|whole}"
+
+
+def _may_take_a_regex(parameter: Parameter, tool: ListedTool) -> bool:
+    if tool.parameters_like(_REGEX, "boolean"):
+        return False  # we turn that switch off
+    words = f"{parameter.name} {parameter.description} {tool.description}"
+    return "pattern" in parameter.name or bool(re.search("regex|regular expr", words))
+
+
+def _direction_bindings(parameter: Parameter) -> Iterator[_Binding]:
     if not parameter.takes("string"):
-        for right in (parameter.word == "horizontal", parameter.word != "horizontal"):
-            yield Binding(parameter, "{direction|sides}", {"right": right, "below": not right})
+        # A switch may be meant either way round. To tmux, horizontal is to the right.
+        likely = parameter.name == "horizontal"
+        for right in (likely, not likely):
+            yield _Binding(parameter, "{direction|sides}", {"right": right, "below": not right})
         return
-    spelt = {str(choice).lower(): choice for choice in parameter.choices}
-    pairs = [pair for pair in _SIDES if not spelt or set(pair) <= spelt.keys()]
-    for pair in sorted(
-        pairs, key=lambda pair: not all(word in parameter.about for word in pair[:2])
-    ):
-        table = dict(zip(("right", "below"), (spelt.get(word, word) for word in pair), strict=True))
-        same = all(ours == theirs for ours, theirs in table.items())
-        yield Binding(parameter, *(("{direction}",) if same else ("{direction|sides}", table)))
+
+    def is_described(words: tuple[str, str]) -> bool:
+        return all(word in parameter.description for word in words)
+
+    spellings = {str(choice).lower(): choice for choice in parameter.choices}
+    for right_word, below_word in sorted(_SIDES, key=is_described, reverse=True):
+        if spellings and not {right_word, below_word} <= spellings.keys():
+            continue
+        sides = {
+            "right": spellings.get(right_word, right_word),
+            "below": spellings.get(below_word, below_word),
+        }
+        if sides == {"right": "right", "below": "below"}:
+            yield _Binding(parameter, "{direction}")
+        else:
+            yield _Binding(parameter, "{direction|sides}", sides)
 
 
-def _complete(operation: str, tool: ListedTool, bound: dict[str, Binding]) -> Iterator[Json]:
-    """Add the constants that the operation calls for, and whatever else the tool requires."""
-    wanted = operations()[operation]
-    values = {**tool.fixed, **{each.parameter.path: each.template for each in bound.values()}}
-    switches = _SWITCHES.get(operation, {})
-    if operation == "list_windows" and not bound:
+def _completed(
+    operation: Operation, tool: ListedTool, bindings: dict[str, _Binding]
+) -> Iterator[Proposal]:
+    """The bindings as whole calls. There is none if a required parameter can get no value."""
+    tables = {}
+    needs = []
+    for role, binding in bindings.items():
+        if binding.sides:
+            tables["sides"] = binding.sides
+        is_optional = role in operation.argument_schemas.keys() - operation.required_arguments
+        if is_optional and binding.parameter.required:
+            needs.append(role)
+
+    extras: list[_Values] = [{}]
+    if operation.name == "capture_history":
+        extras = _ways_to_ask_for_history(tool)
+    for extra in extras:
+        values = _values_for(operation, tool, bindings) | extra
+        for parameter in tool.parameters:
+            if parameter.required and parameter.path not in values:
+                values[parameter.path] = _filler(operation, parameter)
+        if None not in values.values():
+            yield Proposal(tool.name, _nested(values), tables, needs)
+
+
+def _values_for(operation: Operation, tool: ListedTool, bindings: dict[str, _Binding]) -> _Values:
+    """The bound templates, and the constants that the operation calls for."""
+    values = dict(tool.fixed)
+    for binding in bindings.values():
+        values[binding.parameter.path] = binding.template
+
+    switches = _SWITCHES.get(operation.name, {})
+    if operation.name == "list_windows" and not bindings:
         switches = {"all(_windows|_sessions)?": True}
     for pattern, value in switches.items():
-        for parameter in _named(tool, pattern, "boolean"):
+        for parameter in tool.parameters_like(pattern, "boolean"):
             values.setdefault(parameter.path, value)
-    for parameter in _named(tool, _KIND, "string"):
-        if parameter.schema.get("default") in ENTITIES or wanted.about in parameter.choices:
-            values.setdefault(parameter.path, _constant(operation, parameter))
-    for reach in _reaches(tool) if operation == "capture_history" else [{}]:
-        whole = {**values, **reach}
-        missing = [each for each in tool.parameters if each.required and each.path not in whole]
-        whole |= {each.path: _constant(operation, each) for each in missing}
-        if None in whole.values():
-            continue
-        mapping: Json = {"tool": tool.name, "arguments": {}}
-        for path, value in whole.items():
-            holder = mapping["arguments"]
-            for name in path[:-1]:
-                holder = holder.setdefault(name, {})
-            holder[path[-1]] = value
-        if "direction" in bound and bound["direction"].table:
-            mapping["tables"] = {"sides": bound["direction"].table}
-        optional = wanted.arguments["properties"].keys() - set(wanted.arguments["required"])
-        if needs := [role for role in bound if role in optional and bound[role].parameter.required]:
-            mapping["needs"] = needs
-        yield mapping
+
+    # A tool for panes, windows and sessions alike may default to the wrong kind.
+    for parameter in tool.parameters_like(_KIND, "string"):
+        if parameter.default in ENTITIES or operation.about in parameter.choices:
+            values.setdefault(parameter.path, _filler(operation, parameter))
+    return values
 
 
-def _reaches(tool: ListedTool) -> list[dict[tuple[str, ...], Any]]:
-    """Ways to ask for a pane's history."""
-
-    def within(parameter: Parameter, value: int) -> Any:
-        limit = parameter.schema.get("maximum" if value > 0 else "minimum")
-        return min(value, limit, key=abs) if isinstance(limit, int) else value
-
-    counts = {each.path: within(each, _FAR) for each in _named(tool, _COUNT, "integer", "number")}
-    switches = [{each.path: True} for each in _named(tool, _HISTORY, "boolean")]
-    starts = [
-        {each.path: within(each, -_FAR)} for each in _named(tool, _START, "integer", "number")
-    ]
-    ways = [way for each in switches + starts for way in ({**counts, **each}, each)] + [counts]
-    return [way for index, way in enumerate(ways) if way and way not in ways[:index]]
+def _nested(values: _Values) -> Json:
+    """The arguments of a call, with each value at its path."""
+    arguments: Json = {}
+    for path, value in values.items():
+        holder = arguments
+        for key in path[:-1]:
+            holder = holder.setdefault(key, {})
+        holder[path[-1]] = value
+    return arguments
 
 
-def _constant(operation: str, parameter: Parameter) -> Any:
-    """A value for a required parameter that stands for no argument; None if there is none."""
-    wanted, word = operations()[operation], parameter.word
-    target = next((each for each in ENTITIES if each in wanted.arguments["properties"]), "")
+def _ways_to_ask_for_history(tool: ListedTool) -> list[_Values]:
+    """Each switch or start line, with and without the line counts, and then the counts alone."""
+    counts = {}
+    for parameter in tool.parameters_like(_COUNT, "integer", "number"):
+        counts[parameter.path] = _limited(_ALL_ROWS, parameter.schema.get("maximum"))
+
+    requests: list[_Values] = []
+    for parameter in tool.parameters_like(_HISTORY, "boolean"):
+        requests.append({parameter.path: True})
+    for parameter in tool.parameters_like(_START, "integer", "number"):
+        requests.append({parameter.path: _limited(-_ALL_ROWS, parameter.schema.get("minimum"))})
+
+    ways: list[_Values] = []
+    for request in [*requests, {}]:
+        for way in (counts | request, request):
+            if way and way not in ways:
+                ways.append(way)
+    return ways
+
+
+def _limited(value: int, limit: object) -> int:
+    """The value, or a schema's limit if that is nearer to zero."""
+    if isinstance(limit, int) and abs(limit) < abs(value):
+        return limit
+    return value
+
+
+def _filler(operation: Operation, parameter: Parameter) -> Any:
+    """A value for a parameter that takes no role, or None if there is no likely one."""
+    target = _target_of(operation)
     if len(parameter.choices) == 1:
-        return parameter.choices[0] if isinstance(parameter.choices[0], str | int) else None
-    if re.fullmatch(_KIND, word):
-        kind = target if len(parameter.path) > 1 else wanted.about
+        (choice,) = parameter.choices
+        return choice if isinstance(choice, str | int) else None
+
+    if re.fullmatch(_KIND, parameter.name):
+        # Inside an object, as in `target.kind`, it is the kind of the target.
+        kind = target if len(parameter.path) > 1 else operation.about
         return kind if kind in (parameter.choices or ENTITIES) else None
-    if target and re.fullmatch("generation|handle", word):
-        return f"{{{target}.handle}}"
-    if target and re.fullmatch("session(_name)?|session_id|window_id", word):
-        return f"{{{word.replace('_', '.')}}}" if "_" in word else "{session.name}"
-    if wanted.kind == "create" and re.fullmatch("command|argv|shell", word):
+
+    if target:
+        about_the_target = {
+            "generation": "{" + target + ".handle}",
+            "handle": "{" + target + ".handle}",
+            "session": "{session.name}",
+            "session_name": "{session.name}",
+            "session_id": "{session.id}",
+            "window_id": "{window.id}",
+        }
+        if parameter.name in about_the_target:
+            return about_the_target[parameter.name]
+
+    if operation.kind == "create" and parameter.name in ("command", "argv", "shell"):
         return "sh" if parameter.takes("string") else ["sh"]
-    default = parameter.schema.get("default")
-    return default if isinstance(default, str | int | float) else None
+    if isinstance(parameter.default, str | int | float):
+        return parameter.default
+    return None
+
+
+def _target_of(operation: Operation) -> str:
+    """The smallest entity that the operation takes as an argument, or "" if it takes none."""
+    for entity in ENTITIES:
+        if entity in operation.argument_schemas:
+            return entity
+    return ""

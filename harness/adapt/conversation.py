@@ -26,24 +26,27 @@ def require_agent(words: tuple[str, ...]) -> tuple[str, ...]:
             f"The agent {words[0]!r} was not found, or cannot be run.",
             "Give --agent the command that starts it, or leave that option out.",
         )
+    return (str(program), *map(_absolute_if_a_file, words[1:]))
 
-    def anchored(word: str) -> str:
-        with contextlib.suppress(OSError):
-            return str(programs.absolute(word)) if Path(word).is_file() else word
-        return word
 
-    return (str(program), *map(anchored, words[1:]))
+def _absolute_if_a_file(word: str) -> str:
+    with contextlib.suppress(OSError):  # a word may be too long to be a path
+        if Path(word).is_file():
+            return str(programs.absolute(word))
+    return word
 
 
 class AgentConversation:
-    """A private one: leaving its `with` block has the agent delete it."""
+    """A conversation about one file. Leaving its `with` block has the agent delete it."""
 
     def __init__(self, command: tuple[str, ...], folder: Path, file: Path, if_late: str) -> None:
         """`if_late` is the advice for an agent that runs out of time."""
+        # That module needs an optional package, which `require_agent` has looked for.
         from harness.adapt.agent import Agent
 
         self._agent = Agent(command, folder, if_late)
-        self._folder, self._file = folder, file
+        self._folder = folder
+        self._file = file
 
     def revise(self, draft: str, brief: str, problems: list[str], deadline: float) -> str:
         """The file as the agent edited it, or else the last fenced block of its answer.
@@ -51,16 +54,19 @@ class AgentConversation:
         `brief` is left out for an agent that remembers it. Raises ConformError if the agent fails.
         """
         write_atomic(self._folder / self._file, draft)
-        found = "".join(f"- {each}\n" for each in problems)
-        found = f"Validation found:\n{found}" if found else ""
+        found = ""
+        if problems:
+            found = "Validation found:\n" + "".join(f"- {problem}\n" for problem in problems)
         said = self._agent.turn(brief + found, f"{found}\nRevise {self._file} again.", deadline)
         try:
             edited = read_text(self._folder / self._file)
         except InvalidFile:
-            edited = ""  # which validation then reports
+            edited = ""  # validation reports an empty file
         language = self._file.suffix.removeprefix(".")
         blocks = re.findall(rf"^```{language}[ \t]*\n(.*?)^```", said, re.S | re.M)
-        return str(blocks[-1]) if blocks and edited == draft else edited
+        if blocks and edited == draft:
+            return str(blocks[-1])
+        return edited
 
     def __enter__(self) -> Self:
         return self

@@ -2,17 +2,22 @@
 
 import copy
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import structs
+
 from harness.adapt.borrowing import borrowed_mapping
+from harness.adapt.derived import derived_mapping
+from harness.adapt.draft import Draft
 from harness.adapt.lab import Lab, OutOfTime
-from harness.adapt.launch import DoesNotStart, borrows_tmux, find_launch, holds_its_tmux
-from harness.adapt.revise import derived, flat, revise
-from harness.adapt.search import TRIALS, Broken, NotFound, Search
-from harness.adapt.settings import known_settings
+from harness.adapt.launch import DoesNotStart, find_launch
+from harness.adapt.lifetime import borrows_tmux, holds_its_tmux
+from harness.adapt.mappings import flat, results_of
+from harness.adapt.revise import revise
+from harness.adapt.search import TRIALS, NoMapping, OwnToolRefuses, Search
+from harness.adapt.settings import settings_in
 from harness.adapt.tools import read_tools
-from harness.adapt.trial import Tried
+from harness.adapt.trials.common import TriedMapping
 from harness.adapters.support import tools_behind_gap
 from harness.adapters.surfaces import load_surface
 from harness.conductor.play import play, reset
@@ -29,140 +34,144 @@ from harness.support.files import Json
 from harness.support.progress import Progress
 from harness.support.schemas import own_schema
 
-_SHOWING_CONVENTIONS = (
-    *("listing/no-tmux", "effect/split-default", "screen/width-far-over"),
-    *("literal/dotted-name-dot", "wait/existing"),
+_SCENARIOS_THAT_SHOW_CONVENTIONS = (
+    "listing/no-tmux",
+    "effect/split-default",
+    "screen/width-far-over",
+    "literal/dotted-name-dot",
+    "wait/existing",
 )
 
 
-@dataclass
-class Draft:
-    launch: Json = field(default_factory=dict)
-    mapped: dict[str, Json] = field(default_factory=dict)
-    conventions: Json = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)  # with the reason
-    notes: dict[str, list[str]] = field(default_factory=dict)  # on what is mapped
-    tools: dict[str, Json] = field(default_factory=dict)
-    trouble: str = ""  # why the drafter did not get through
-
-    def remarks(self, final: Surface | None = None) -> list[str]:
-        """What there is to say of the draft, but for what the `final` surface has since settled."""
-        mapped, gaps = (final.operations, final.gaps) if final else (self.mapped, {})
-        said = [self.trouble] if self.trouble and mapped.keys() <= self.mapped.keys() else []
-        for name in TRIALS:
-            if name in mapped and name in self.mapped:
-                said += [f"{name} {note}." for note in self.notes.get(name, ())]
-            elif name in self.left_out and name not in {**mapped, **gaps}:
-                said.append(f"{name} is left out: {self.left_out[name]}.")
-        return said
-
-    def surface(self) -> Json:
-        def spelt(name: str) -> Json:
-            return {key: each for key, each in self.mapped[name].items() if each}
-
-        mapped = {name: spelt(name) for name in operations() if name in self.mapped}
-        return {"launch": self.launch, "conventions": self.conventions, "operations": mapped}
-
-
-def draft(
+def make_draft(
     environment: Environment,
-    known: list[Json],
+    known: list[Surface],
     previous: Surface | None,
     deadline: float,
     progress: Progress,
 ) -> Draft:
-    """`known` and `previous` are loaded surfaces."""
-    made = Draft()
+    """A surface for the server, with hints from the `known` ones. It revises any `previous` one."""
+    draft = Draft()
     if previous:  # whatever is not reached in time stays as it was
-        made.launch, made.conventions = to_json(previous.launch), dict(previous.conventions)
-        made.mapped = {name: flat(each) for name, each in previous.operations.items()}
+        draft.launch = previous.launch
+        draft.conventions = dict(previous.conventions)
+        draft.mapped = {name: flat(mapping) for name, mapping in previous.operations.items()}
     try:
         progress("Finding how the server starts.")
-        old = to_json(previous.launch) if previous else None
-        made.launch = find_launch(environment, known_settings(known), previous, deadline)
-        with Sandbox(environment, made.launch.get("socket_name")) as sandbox:
-            lab = Lab(sandbox, made.launch, deadline)
+        known_settings = settings_in(surface.launch for surface in known)
+        draft.launch = find_launch(environment, known_settings, previous, deadline)
+        with Sandbox(environment, draft.launch.socket_name or None) as sandbox:
+            lab = Lab(sandbox, draft.launch, deadline)
             lab.arrange()
-            made.tools = lab.server.tools or {}
-            _map_operations(made, Search(lab, read_tools(made.tools), known), previous, progress)
-            if made.launch != old and holds_its_tmux(lab):
-                made.launch = {**made.launch, "own_process": True}
-            if made.launch != old and borrows_tmux(lab):
-                made.launch = {**made.launch, "borrows_tmux": True}
+            draft.tools = lab.server.tools or {}
+            _map_operations(draft, Search(lab, read_tools(draft.tools), known), previous, progress)
+            # A launch that still works is left as its author wrote it.
+            if previous is None or draft.launch != previous.launch:
+                if holds_its_tmux(lab):
+                    draft.launch = structs.replace(draft.launch, own_process=True)
+                if borrows_tmux(lab):
+                    draft.launch = structs.replace(draft.launch, borrows_tmux=True)
         if previous is None:
             progress("Noting its conventions.")
-            made.conventions |= _conventions(environment, made, deadline)
-            _borrow_the_rest(made, known)
+            draft.conventions |= _conventions_shown(environment, draft, deadline)
+            _borrow_the_rest(draft, known)
     except DoesNotStart as why:
-        made.trouble = f"The server did not start and list any tools: {why}"
+        draft.trouble = f"The server did not start and list any tools: {why}"
     except OutOfTime:
-        made.trouble = "The drafter ran out of time, and did not try everything; raise --seconds."
-    return made
+        draft.trouble = "The drafter ran out of time, and did not try everything; raise --seconds."
+    return draft
 
 
 def _map_operations(
-    made: Draft, search: Search, previous: Surface | None, progress: Progress
+    draft: Draft, search: Search, previous: Surface | None, progress: Progress
 ) -> None:
+    """Map or leave out each operation that has a trial."""
+    previous = previous or Surface()
     for name in TRIALS:
-        is_gap = previous and name in previous.gaps
-        if previous and is_gap and not tools_behind_gap(previous, name, search.listed):
+        # A declared gap is believed, unless the server has gained a tool that looks right.
+        if name in previous.gaps and not tools_behind_gap(previous, name, search.definitions):
             continue
-        old = previous.operations.get(name) if previous else None
+        old = previous.operations.get(name)
         try:
-            tried = _establish(search, name, old)
-        except NotFound as why:
-            made.mapped.pop(name, None)
-            made.left_out[name] = str(why).rstrip(".")
+            tried = _mapping_for(search, name, old)
+        except NoMapping as why:
+            draft.mapped.pop(name, None)
+            draft.left_out[name] = str(why).rstrip(".")
             progress(f"{name}: left out")
             continue
-        made.mapped[name] = search.lab.mapped[name] = tried.mapping
-        made.conventions = {**tried.conventions, **made.conventions}
-        notes = [f"is mapped as it answers, although {doubt}" for doubt in tried.doubts]
-        notes += [f"does not pass on {tried.omitted}"] if tried.omitted else []
-        lost = flat(old).get("result", {}).keys() - tried.mapping.get("result", {}) if old else ()
-        notes += [f"no longer finds {', '.join(sorted(lost))}"] if lost else []
-        made.notes[name] = notes
+        draft.mapped[name] = tried.mapping
+        search.lab.mapped[name] = tried.mapping
+        draft.conventions = tried.conventions | draft.conventions
+        draft.notes[name] = _notes_on(tried, old)
         progress(f"{name}: {tried.mapping.get('tool', 'several calls')}")
 
 
-def _borrow_the_rest(made: Draft, known: list[Json]) -> None:
+def _mapping_for(search: Search, name: str, old: OperationMapping | None) -> TriedMapping:
+    """A mapping to a tool, or else one made from other operations' calls. Raises NoMapping."""
+    try:
+        if old:
+            return revise(search, name, old)
+        return search.find(name)
+    except OwnToolRefuses:
+        raise
+    except NoMapping:
+        mapping = derived_mapping(name, search.lab.mapped)
+        if mapping is None:
+            raise
+    if name == "run":  # its output is a capture of the pane
+        return TriedMapping(mapping, conventions={"run_output": "screen"})
+    return TriedMapping(mapping)
+
+
+def _notes_on(tried: TriedMapping, old: OperationMapping | None) -> list[str]:
+    notes = [f"is mapped as it answers, although {doubt}" for doubt in tried.doubts]
+    if tried.omitted:
+        notes.append(f"does not pass on {tried.omitted}")
+    if old and (lost := results_of(flat(old)).keys() - results_of(tried.mapping)):
+        notes.append(f"no longer finds {', '.join(sorted(lost))}")
+    return notes
+
+
+def _borrow_the_rest(draft: Draft, known: list[Surface]) -> None:
+    """Map or leave out each operation that has no trial."""
     for name in operations():
         if name in TRIALS:
             continue
-        if mapping := borrowed_mapping(name, known, made.tools):
-            made.mapped[name] = mapping
+        if mapping := borrowed_mapping(name, known, draft.tools):
+            draft.mapped[name] = mapping
         else:
-            made.left_out[name] = "no mapping of a known port fits this server's tools"
+            draft.left_out[name] = "no mapping of a known port fits this server's tools"
 
 
-def _establish(search: Search, name: str, old: OperationMapping | None) -> Tried:
-    try:
-        return revise(search, name, old) if old else search.find(name)
-    except NotFound as why:
-        if isinstance(why, Broken) or not (mapping := derived(name, search.lab.mapped)):
-            raise
-    return Tried(mapping, conventions={"run_output": "screen"} if name == "run" else {})
-
-
-def _conventions(environment: Environment, made: Draft, deadline: float) -> Json:
+def _conventions_shown(environment: Environment, draft: Draft, deadline: float) -> Json:
     """The choices that the contract's own scenarios show the server to make."""
-    surface = load_surface(Path("port.toml"), copy.deepcopy(made.surface()))
-    allowed = own_schema("surface")["properties"]["conventions"]["properties"]
-    revision = made.launch.get("protocol", DEFAULT_REVISION)
-    shown, server = {}, None
-    with Sandbox(environment, made.launch.get("socket_name")) as sandbox:
-        for scenario in select_scenarios(_SHOWING_CONVENTIONS):
+    table = {
+        "launch": to_json(draft.launch),
+        "conventions": draft.conventions,
+        "operations": draft.mappings_to_write(),
+    }
+    surface = load_surface(Path("port.toml"), copy.deepcopy(table))
+    schemas = own_schema("surface")["properties"]["conventions"]["properties"]
+    shown = {}
+    server = None
+    with Sandbox(environment, draft.launch.socket_name or None) as sandbox:
+        for scenario in select_scenarios(_SCENARIOS_THAT_SHOW_CONVENTIONS):
             if time.monotonic() > deadline:
                 raise OutOfTime
-            if server:
+            if server:  # the last scenario left it fit for another
                 reset(sandbox, surface)
                 server.begin_again([])
             else:
                 sandbox.driver.reset(keep_tmux=False)
-            tmux = environment.tools.tmux_version
-            cell = CellKey(port="", version="", tmux=tmux, protocol=revision, scenario=scenario.id)
+            cell = CellKey(
+                port="",
+                version="",
+                tmux=environment.tools.tmux_version,
+                protocol=draft.launch.protocol or DEFAULT_REVISION,
+                scenario=scenario.id,
+            )
             recording, server = play(sandbox, cell, scenario.data, surface, server)
             for _, name, choice in choices_shown(View(recording)):
-                if choice in allowed[name]["enum"]:
+                if choice in schemas[name]["enum"]:
                     shown[name] = choice
     return shown

@@ -1,27 +1,29 @@
 """Bring an existing adapter's files in line with a draft, by the smallest edits."""
 
+import contextlib
 import re
-from collections.abc import MutableMapping
+from collections.abc import Iterator, MutableMapping
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from tomlkit.items import InlineTable
 
-from harness.adapt.document import comment, table_of
-from harness.adapt.drafter import Draft
-from harness.adapt.revise import flat
+from harness.adapt.document import one_line, table_of
+from harness.adapt.draft import Draft
+from harness.adapt.mappings import flat, results_of, without_empty_values, without_keys
 from harness.adapters.ports import load_port
 from harness.contract.operations import FIRST_OPERATIONS
-from harness.model.adapter import Surface
+from harness.model.adapter import Launch, Surface
+from harness.model.ports import Port
 from harness.model.stored import to_json
 from harness.support.errors import InvalidFile
 from harness.support.files import Json, read_text, write_atomic
 from harness.support.toml_text import inline
 
-Holder = MutableMapping[str, Any]
+_Table = MutableMapping[str, Any]  # of tomlkit, which keeps the comments and the layout
 
-# A comment, after whatever on its line is a string or is not a comment.
+# It captures a line's comment. A "#" inside a string does not start one.
 _COMMENT = re.compile(r"""^(?:"(?:\\.|[^"\\\n])*"|'[^'\n]*'|[^#"'\n])*(#.*)$""", re.M)
 
 
@@ -32,13 +34,13 @@ def surface_file(folder: Path) -> Path:
     return path if path.is_file() else folder / "port.toml"
 
 
-def set_install(folder: Path, install: Json | None) -> None:
-    """With no checkout to install, since `install` names a server that is built."""
+def set_install(folder: Path, install: Json) -> None:
+    """Make the adapter run a server that is already built, in place of any checkout."""
     set_keys(folder, {"install": install, "source": None})
 
 
 def set_keys(folder: Path, values: Json) -> None:
-    """Set top-level keys of the port.toml. None removes one."""
+    """Set top-level keys of the port.toml. A value of None removes its key."""
     path = folder / "port.toml"
     original = read_text(path)
     document = tomlkit.parse(original)
@@ -48,126 +50,171 @@ def set_keys(folder: Path, values: Json) -> None:
 
 
 def revise_surface(folder: Path, draft: Draft) -> None:
-    """Each pass sees what the last one left undone, since records and bases are shared."""
+    """Edit the newest surface until it loads as the draft.
+
+    There are three passes, from the smallest edits to the largest. One edit may change several
+    mappings, so the adapter is loaded again after each pass to see what is left to do.
+    """
     path = surface_file(folder)
-    original, drafted = read_text(path), draft.surface()["operations"]
-    wanted = {name: drafted[name] for name in drafted if name in FIRST_OPERATIONS}
-    for edit in (_edit_records, _edit_keys, _respell):
+    original = read_text(path)
+    wanted = {}
+    for name, mapping in draft.mappings_to_write().items():
+        if name in FIRST_OPERATIONS:
+            wanted[name] = mapping
+
+    with _editing(path, original) as surface:
+        _edit_records(surface, _mappings_of(load_port(folder)), wanted)
+    try:
         port = load_port(folder)
+    except InvalidFile:  # the later passes can do without that edit
+        write_atomic(path, original)
+        port = load_port(folder)
+
+    with _editing(path, original) as surface:
         loaded = port.surfaces[-1]
-        mapped = {name: _tidy(flat(each)) for name, each in loaded.operations.items()}
-        before = read_text(path)
-        document = tomlkit.parse(before)
-        surface: Any = _section(document, "surface") if path.name == "port.toml" else document
-        if edit is _edit_keys:
-            _edit_outline(surface, loaded, draft, has_base="extends" in surface or bool(port.base))
-        edit(surface, mapped, wanted)
-        if (after := tomlkit.dumps(document)) != before:
-            write_atomic(path, _with_comments_of(original, after))
-        try:
-            load_port(folder)
-        except InvalidFile:
-            if edit is not _edit_records:
-                raise
-            write_atomic(path, before)
+        has_base = "extends" in surface or bool(port.base)
+        _edit_launch(surface, loaded.launch, draft.launch, has_base)
+        _add_and_remove_operations(surface, loaded, draft, has_base)
+        _edit_keys(surface, _mappings_of(port), wanted)
+
+    with _editing(path, original) as surface:
+        _replace_whole_mappings(surface, _mappings_of(load_port(folder)), wanted)
+    load_port(folder)  # it raises InvalidFile if the edits have broken the adapter
 
 
-def _tidy(mapping: Json) -> Json:
-    return {key: each for key, each in mapping.items() if each}
+@contextlib.contextmanager
+def _editing(path: Path, original: str) -> Iterator[_Table]:
+    """Gives the surface's table, and afterwards writes the file if it has changed."""
+    before = read_text(path)
+    document = tomlkit.parse(before)
+    yield _section(document, "surface") if path.name == "port.toml" else document
+    after = tomlkit.dumps(document)
+    if after != before:
+        write_atomic(path, _with_comments_of(original, after))
+
+
+def _mappings_of(port: Port) -> dict[str, Json]:
+    """The newest surface's mappings, in the form that a draft's have."""
+    loaded = port.surfaces[-1].operations
+    return {name: without_empty_values(flat(mapping)) for name, mapping in loaded.items()}
 
 
 def _with_comments_of(original: str, edited: str) -> str:
-    """A comment outlives the line that it stood on."""
+    """The edited text, with the comments of any removed lines at its end."""
     kept = _COMMENT.findall(edited)
-    lost = [each for each in _COMMENT.findall(original) if each not in kept]
-    return "\n".join([edited.rstrip("\n"), "", *lost, ""]) if lost else edited
+    lost = [comment for comment in _COMMENT.findall(original) if comment not in kept]
+    if not lost:
+        return edited
+    return edited.rstrip("\n") + "\n\n" + "\n".join(lost) + "\n"
 
 
-def _update(holder: Holder, key: str, old: Any, new: Any) -> None:
-    """Change `holder[key]` from `old` to `new`: in a table, only the lines that differ."""
+def _update(table: _Table, key: str, old: Any, new: Any) -> None:
+    """Change `table[key]` from `old` to `new`, or remove it if `new` is None."""
     if old == new:
         return
-    own = holder.get(key)
     if new is None:
-        holder.pop(key, None)
-    elif isinstance(own, dict) and not isinstance(own, InlineTable) and isinstance(new, dict):
-        for name in {**own, **new}:
-            _update(own, name, own.get(name), new.get(name))
+        table.pop(key, None)
+        return
+    written = table.get(key)
+    if not isinstance(new, dict):
+        table[key] = inline(new)
+    elif isinstance(written, dict) and not isinstance(written, InlineTable):
+        # It has a line for each member, and only those that differ are touched.
+        for member in {**written, **new}:
+            _update(written, member, written.get(member), new.get(member))
+    elif isinstance(table, tomlkit.TOMLDocument):
+        table[key] = table_of(new)
     else:
-        is_section = isinstance(holder, tomlkit.TOMLDocument) and isinstance(new, dict)
-        holder[key] = table_of(new) if is_section else inline(new)
+        table[key] = inline(new)
 
 
-def _section(surface: Holder, name: str) -> Any:
-    if name not in surface:
-        surface[name] = tomlkit.table(name == "operations" or None)
-    return surface[name]
+def _section(table: _Table, name: str) -> _Table:
+    """The table of that name inside `table`, which is added if it is not there."""
+    if name not in table:
+        # [operations] holds only tables, so it needs no heading. With None, tomlkit decides.
+        table[name] = tomlkit.table(is_super_table=True if name == "operations" else None)
+    section: _Table = table[name]
+    return section
 
 
-def _edit_outline(surface: Holder, loaded: Surface, draft: Draft, has_base: bool) -> None:
-    """Launch settings, and the operations that come or go."""
-    launch = to_json(loaded.launch)
-    for key in {**launch, **draft.launch}:
-        if (old := launch.get(key)) != (new := draft.launch.get(key)):
-            emptied = type(old)() if key in ("args", "env") and has_base else None
-            _update(_section(surface, "launch"), key, old, emptied if new is None else new)
-    for name in loaded.operations.keys() - draft.mapped.keys():
+def _edit_launch(surface: _Table, loaded: Launch, drafted: Launch, has_base: bool) -> None:
+    old = to_json(loaded)
+    new = to_json(drafted)
+    for key in old | new:
+        if old.get(key) == new.get(key):
+            continue
+        value = new.get(key)
+        if value is None and has_base:
+            # Without the key, the base's arguments or variables would be inherited.
+            value = {"args": [], "env": {}}.get(key)
+        _update(_section(surface, "launch"), key, old.get(key), value)
+
+
+def _add_and_remove_operations(
+    surface: _Table, loaded: Surface, draft: Draft, has_base: bool
+) -> None:
+    for name in loaded.operations:
+        if name in draft.mapped:
+            continue
         surface.get("operations", {}).pop(name, None)
         if has_base:  # only a gap takes away what a base maps
-            _section(surface, "gaps")[name] = comment(draft.left_out[name])
-    for name, mapping in draft.surface()["operations"].items():
+            _section(surface, "gaps")[name] = one_line(draft.left_out[name])
+
+    for name, mapping in draft.mappings_to_write().items():
         if name not in loaded.operations:
             surface.get("gaps", {}).pop(name, None)
             _section(surface, "operations")[name] = table_of(mapping, draft.notes.get(name))
-    for name, choice in draft.conventions.items():
-        if (
-            name not in loaded.conventions
-            and name == "run_output"
-            and "run" not in loaded.operations
-        ):
-            _section(surface, "conventions")[name] = choice
+
+    # Conventions stay as they are declared, but a new mapping of `run` brings its own.
+    is_undeclared = "run" not in loaded.operations and "run_output" not in loaded.conventions
+    if is_undeclared and "run_output" in draft.conventions:
+        _section(surface, "conventions")["run_output"] = draft.conventions["run_output"]
 
 
-def _edit_records(surface: Holder, mapped: Json, wanted: Json) -> None:
-    """A path that moved for every user of a record changes once, in the record."""
-    for name, record in list(surface.get("records", {}).items()):
+def _edit_records(surface: _Table, mapped: dict[str, Json], wanted: dict[str, Json]) -> None:
+    """Change a selector once, in its record, if it has moved for every user of the record."""
+    records = surface.get("records", {})
+    for name, record in list(records.items()):
         old = dict(record.unwrap())
-        users = [
-            user
-            for user in mapped.keys() & wanted.keys()
-            if old.items() <= mapped[user].get("result", {}).items()
-        ]
+        wanted_by_users = []
+        for operation in mapped.keys() & wanted.keys():
+            if old.items() <= results_of(mapped[operation]).items():
+                wanted_by_users.append(results_of(wanted[operation]))
         new = {}
         for field, selector in old.items():
-            choices = {wanted[user].get("result", {}).get(field) for user in users}
+            choices = {selectors.get(field) for selectors in wanted_by_users}
             new[field] = choices.pop() if len(choices) == 1 else selector
-        _update(surface["records"], name, old, _tidy(new))
+        _update(records, name, old, without_empty_values(new))
 
 
-def _edit_keys(surface: Holder, mapped: Json, wanted: Json) -> None:
-    for name in (each for each in wanted if each in mapped and mapped[each] != wanted[each]):
-        old, new = mapped[name], wanted[name]
-        if (
-            "calls" in old
-            or "calls" in new
-            or "calls" in surface.get("operations", {}).get(name, {})
-        ):
+def _edit_keys(surface: _Table, mapped: dict[str, Json], wanted: dict[str, Json]) -> None:
+    """Change the keys that differ, in each mapping that makes one call."""
+    for name, new in wanted.items():
+        old = mapped.get(name)
+        if old is None or old == new:
             continue
-        if name not in _section(surface, "operations"):
-            surface["operations"][name] = tomlkit.table()
-        entry = surface["operations"][name]
-        for key in (each for each in {**old, **new} if each != "result"):
+        written = surface.get("operations", {}).get(name, {})
+        if "calls" in old or "calls" in new or "calls" in written:
+            continue
+        entry = _section(_section(surface, "operations"), name)
+        for key in without_keys(old | new, "result"):
             _update(entry, key, old.get(key), new.get(key))
-        was, now = old.get("result", {}), new.get("result", {})
-        own = dict(entry["result"].unwrap()) if "result" in entry else {}
-        fields = {
-            field: each for field, each in now.items() if field in own or was.get(field) != each
-        }
-        _update(entry, "result", own or None, fields or None)
+
+        # A selector that comes from a record or a base is written here only if it has changed.
+        own_selectors = dict(entry["result"].unwrap()) if "result" in entry else {}
+        selectors = {}
+        for field, selector in results_of(new).items():
+            if field in own_selectors or results_of(old).get(field) != selector:
+                selectors[field] = selector
+        _update(entry, "result", own_selectors or None, selectors or None)
 
 
-def _respell(surface: Holder, mapped: Json, wanted: Json) -> None:
-    """What cannot be had by changing keys is written out whole, which inherits no call."""
-    for name in (each for each in wanted if mapped.get(each) != wanted[each]):
-        _section(surface, "operations").pop(name, None)
-        surface["operations"][name] = table_of(wanted[name])
+def _replace_whole_mappings(
+    surface: _Table, mapped: dict[str, Json], wanted: dict[str, Json]
+) -> None:
+    """Write out each mapping that still differs. One that is written whole inherits no call."""
+    for name, mapping in wanted.items():
+        if mapped.get(name) != mapping:
+            section = _section(surface, "operations")
+            section.pop(name, None)
+            section[name] = table_of(mapping)

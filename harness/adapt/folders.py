@@ -25,15 +25,30 @@ PATH_KEYS = ("extends", "source", "scenarios")  # of a port.toml, and relative t
 
 
 def _files_of(folder: Path) -> list[Path]:
-    """The manifest comes last: until it is there, the folder is no adapter."""
+    """The files of an adapter. port.toml comes last: until it is there, a folder is no adapter."""
     manifest = folder / "port.toml"
-    found = [path for pattern in _PARTS for path in sorted(folder.glob(pattern))]
-    base = manifest
-    while base.is_file() and base not in found[:-1]:  # an inline surface's bases lie beside it
-        data = read_toml(base)
-        base = folder / f"{Path(str(data.get('surface', data).get('extends'))).name}.toml"
-        found.append(base)
-    return [path for path in [*found, manifest] if path.is_file()]
+    files = []
+    for pattern in _PARTS:
+        files += sorted(folder.glob(pattern))
+    files += _bases_beside(manifest)
+    files.append(manifest)
+    return [path for path in files if path.is_file()]
+
+
+def _bases_beside(manifest: Path) -> list[Path]:
+    """The files that a [surface] in port.toml extends, one after another."""
+    bases: list[Path] = []
+    path = manifest
+    while path.is_file():
+        data = read_toml(path)
+        extends = data.get("surface", data).get("extends")
+        if extends is None:
+            break
+        path = manifest.parent / f"{Path(str(extends)).name}.toml"
+        if path in bases:  # loading the adapter reports the circle
+            break
+        bases.append(path)
+    return bases
 
 
 def copy_adapter(source: Path, target: Path) -> None:
@@ -45,22 +60,30 @@ def _as_moved(path: Path, source: Path, target: Path) -> bytes:
     """The file, with its relative paths leading from `target` to where they led from `source`."""
     if path != source / "port.toml":
         return path.read_bytes()
-    document, is_changed = tomlkit.parse(read_text(path)), False
-    replaced = read_toml(target / path.name) if (target / path.name).is_file() else {}
-    for key in PATH_KEYS:
-        value = document.get(key)
-        if not isinstance(value, str) or value.startswith(("/", "~")):
-            continue
-        if key == "extends" and value in (*port_names(), *OWN_SERVERS):
-            continue
-        place = (source / value).resolve()
-        moved = os.path.relpath(place, target.resolve())
-        # A folder must not be taken for the bundled port of that name.
-        document[key] = f"./{moved}" if key == "extends" and "/" not in moved else moved
-        if key in replaced and (target / replaced[key]).resolve() == place:
-            document[key] = replaced[key]  # as its author spelt it
-        is_changed = True
-    return tomlkit.dumps(document).encode() if is_changed else path.read_bytes()
+    document = tomlkit.parse(read_text(path))
+    existing = {}
+    if (target / "port.toml").is_file():
+        existing = read_toml(target / "port.toml")
+    keys = [key for key in PATH_KEYS if _is_relative_path(key, document.get(key))]
+    if not keys:
+        return path.read_bytes()
+
+    for key in keys:
+        destination = (source / str(document[key])).resolve()
+        moved = os.path.relpath(destination, target.resolve())
+        if key in existing and (target / existing[key]).resolve() == destination:
+            moved = existing[key]  # as its author spelt it
+        elif key == "extends" and "/" not in moved:
+            moved = f"./{moved}"  # or it could be taken for the bundled port of that name
+        document[key] = moved
+    return tomlkit.dumps(document).encode()
+
+
+def _is_relative_path(key: str, value: object) -> bool:
+    if not isinstance(value, str) or value.startswith(("/", "~")):
+        return False
+    names_a_bundled_port = key == "extends" and value in (*port_names(), *OWN_SERVERS)
+    return not names_a_bundled_port
 
 
 def starting_point(previous: Path | None, out: Path) -> Path | None:
@@ -86,26 +109,38 @@ def starting_point(previous: Path | None, out: Path) -> Path | None:
 
 def deliver(draft: Path, run: Path, out: Path, progress: Progress) -> Path:
     """Put the draft in `out`, and return the folder of its preview."""
-    # It was validated where it was drafted, and its rerun commands must lead to where it will be.
-    was, now = (json.dumps(str(folder))[1:-1] for folder in (draft, out))
-    text = json.dumps(to_json(load_run(run)))
-    preview = from_json(json.loads(re.sub(rf'{re.escape(was)}(?=["/])', lambda _: now, text)), Run)
+    preview = _with_folder_moved(load_run(run), draft, out)
     ports = [subject.port for subject in preview.subjects]
     with claimed(out, progress), claimed(out / PREVIEW, progress):
         _require_only_an_adapter_in_the_way(draft, out)
         make_room(out / PREVIEW, ports, [cell.id for cell in preview.cells], progress)
-        for path in _files_of(draft):
-            target, content = out / path.relative_to(draft), _as_moved(path, draft, out)
-            if target.exists():
-                if read_text(target) == read_text(path) or target.read_bytes() == content:
-                    continue
-                keep_backup(target, progress)
-            write_atomic(target.resolve(), content)  # a link stays a link
+        _write_changed_files(draft, out, progress)
         for cell in preview.cells:
             if cell.recording:
                 write_file(out / PREVIEW, cell.recording, recording_path(run, cell).read_bytes())
         publish(preview, out / PREVIEW)
     return out / PREVIEW
+
+
+def _with_folder_moved(run: Run, old: Path, new: Path) -> Run:
+    """The run with `new` in place of `old`, so that its commands to rerun a cell still work."""
+    old_in_json = json.dumps(str(old))[1:-1]
+    new_in_json = json.dumps(str(new))[1:-1]
+    # The path must end there, or the folder "1" would match the start of "10".
+    pattern = re.escape(old_in_json) + '(?=["/])'
+    text = re.sub(pattern, lambda _: new_in_json, json.dumps(to_json(run)))
+    return from_json(json.loads(text), Run)
+
+
+def _write_changed_files(draft: Path, out: Path, progress: Progress) -> None:
+    for path in _files_of(draft):
+        target = out / path.relative_to(draft)
+        content = _as_moved(path, draft, out)
+        if target.exists():
+            if read_text(target) == read_text(path) or target.read_bytes() == content:
+                continue
+            keep_backup(target, progress)
+        write_atomic(target.resolve(), content)  # a link stays a link
 
 
 def _require_only_an_adapter_in_the_way(draft: Path, out: Path) -> None:

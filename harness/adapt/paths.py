@@ -7,14 +7,15 @@ is mapped as it stands, for the contract to find.
 import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import Any
 
 from harness.adapt.tools import snake
 from harness.adapters.replies import payload_of
 from harness.adapters.selectors import DECODERS, Undecodable
-from harness.model.state import State, rows_with
+from harness.model.state import PaneRow, State, rows_with
 from harness.model.wire import dig
 from harness.support.files import Json
 from harness.support.text import brief
@@ -39,15 +40,21 @@ _WINDOW = {
 _PANE = {
     "pane": "pane(_id)?",
     "pane_index": "pane_index",
-    **{edge: f"pane_{edge}" for edge in ("left", "top", "right", "bottom")},
-    **{extent: f"pane_({extent}|size|dimensions)" for extent in ("width", "height")},
-    **{flag: f"pane_(is_)?{flag}" for flag in ("active", "dead")},
+    "left": "pane_left",
+    "top": "pane_top",
+    "right": "pane_right",
+    "bottom": "pane_bottom",
+    "width": "pane_(width|size|dimensions)",
+    "height": "pane_(height|size|dimensions)",
+    "active": "pane_(is_)?active",
+    "dead": "pane_(is_)?dead",
     "command": "pane_(current_)?(command|cmd)",
     "path": "pane_(current_)?(path|cwd|dir|directory)",
     "pid": "pane_pid",
     "tty": "pane_tty",
 }
 _KEYS = {**_SESSION, **_WINDOW, **_PANE, "active_pane": "active_pane(_id)?"}
+# The fields to look for in a reply about each kind of thing.
 FACTS = {
     "session": [*_SESSION],
     "window": [*_WINDOW, "active_pane", *_SESSION],
@@ -56,160 +63,272 @@ FACTS = {
 # No other fact has the same value by chance, so these can be found under any key.
 _DISTINCT = {*SIGILS, "session_name", "window_name", "layout", "pid", "tty"}
 _INSIDE = {"session": ("window", "pane"), "window": ("pane",)}
+# Under any other key, a reply may describe something else, such as the pane that was split.
+_WRAPPERS = (*SIGILS, "result", "data", "geometry", "fields", "target", 0)
 _DECODERS = {bool: ("", "flag"), int: ("", "integer"), str: ("",)}
 _PLAIN_KEY = re.compile(r"[\w -]{1,64}")
 _MOST_LEAVES = 5000
 
-Path = tuple[str | int, ...]
+JsonPath = tuple[str | int, ...]
 
 
-class Leaf(NamedTuple):
+@dataclass(frozen=True)
+class Leaf:
+    """A value in a reply that is not an object, with what its place says about it."""
+
     value: Any
     key: str  # in snake case
     owner: str  # the entity that the enclosing object describes
-    mixed: bool = False  # it names a smaller one too, which a key such as `active` may be about
+    # That object names a smaller entity too, so a key such as `active` may be about either.
+    is_ambiguous: bool = False
+
+
+Leaves = dict[JsonPath, Leaf]
 
 
 @dataclass
-class Found:
-    result: dict[str, str] = field(default_factory=dict)
+class FoundFields:
+    """What a trial has found in a reply so far."""
+
+    selectors: dict[str, str] = field(default_factory=dict)  # by field
     doubts: list[str] = field(default_factory=list)  # where the reply and tmux disagree
 
 
-def payload(result: Any) -> tuple[str, Any]:
-    """The kind of payload that gives the most structure, and its value."""
+@dataclass(frozen=True)
+class Payload:
+    """The part of a reply that selectors start from."""
+
+    kind: str  # as a mapping's `payload` names it
+    value: Any
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A reply, or one row of a listing, with tmux's own facts about what it describes."""
+
+    value: Any
+    facts: Json
+
+
+class _Rank(IntEnum):
+    """How likely a place is to be the one that the server means for a field. Lower is better."""
+
+    NAMED_AND_RIGHT = 0
+    RELATED_AND_RIGHT = 1
+    NAMED_BUT_WRONG = 2
+    ONLY_RIGHT = 3
+
+
+@dataclass(frozen=True)
+class _PossibleSelector:
+    rank: _Rank
+    selector: str
+    doubt: str = ""
+
+
+def payload_in(result: Any) -> Payload:
+    """The payload that has the most structure."""
     structured = dig(result, "structuredContent")
-    # SDKs wrap a tool's plain string in an object.
-    wrapped = isinstance(dig(structured, "result"), str) and len(structured) == 1
-    if isinstance(structured, dict | list) and not wrapped:
-        return "structured", structured
-    if isinstance(value := payload_of(result, "json"), dict | list):
-        return ("json" if wrapped else "structured"), value
-    if value := payload_of(result, "embedded"):
-        return "embedded", value
-    return "text", payload_of(result, "text")
+    # SDKs wrap a tool's plain string in an object, as {"result": "..."}.
+    is_wrapped = isinstance(dig(structured, "result"), str) and len(structured) == 1
+    if isinstance(structured, dict | list) and not is_wrapped:
+        return Payload("structured", structured)
+    parsed = payload_of(result, "json")
+    if isinstance(parsed, dict | list):
+        # With no structured content at all, "structured" reads the JSON in the text.
+        return Payload("json" if is_wrapped else "structured", parsed)
+    if embedded := payload_of(result, "embedded"):
+        return Payload("embedded", embedded)
+    return Payload("text", payload_of(result, "text"))
 
 
 def entity_of(value: Any) -> str:
-    """The kind of thing that `value` is the id of; empty if it is no id."""
-    is_id = isinstance(value, str) and re.fullmatch("[%@$][0-9]+", value)
-    return next(name for name, sigil in SIGILS.items() if value[0] == sigil) if is_id else ""
+    """The kind of thing that `value` is the id of, or "" if it is no id."""
+    if isinstance(value, str) and re.fullmatch("[%@$][0-9]+", value):
+        for entity, sigil in SIGILS.items():
+            if value.startswith(sigil):
+                return entity
+    return ""
 
 
-def leaves(root: Any, owner: str = "", every_item: bool = False) -> dict[Path, Leaf]:
-    """The values in a reply. A place in a list is no address, unless the list has just one item."""
+def leaves(root: Any, owner: str = "", every_item: bool = False) -> Leaves:
+    """The values in a reply, by their paths.
 
-    def walk(path: Path, leaf: Leaf) -> Iterator[tuple[Path, Leaf]]:
-        value = leaf.value
-        if isinstance(value, dict):
-            named = next((each for each in SIGILS if leaf.key in (each, f"{each}s")), leaf.owner)
-            owner = entity_of(value.get("id")) or named
-            ids = {snake(key).removesuffix("_id") for key, each in value.items() if entity_of(each)}
-            mixed = "id" not in ids and not ids.isdisjoint(_INSIDE.get(owner, ()))
-            for name in filter(_PLAIN_KEY.fullmatch, value):
-                yield from walk((*path, name), Leaf(value[name], snake(name), owner, mixed))
+    An item's place in a list may change, so only a list of one is entered, unless `every_item`.
+    """
+
+    def walk(path: JsonPath, leaf: Leaf) -> Iterator[tuple[JsonPath, Leaf]]:
+        if isinstance(leaf.value, dict):
+            for key, member in _members(leaf).items():
+                yield from walk((*path, key), member)
             return
         yield path, leaf
-        if isinstance(value, list) and (every_item or len(value) == 1):
-            for index, item in enumerate(value):
-                yield from walk((*path, index), leaf._replace(value=item))
+        if isinstance(leaf.value, list) and (every_item or len(leaf.value) == 1):
+            for index, item in enumerate(leaf.value):
+                yield from walk((*path, index), replace(leaf, value=item))
 
     return dict(itertools.islice(walk((), Leaf(root, "", owner)), _MOST_LEAVES))
 
 
-def selector(path: Path, decoder: str = "") -> str:
-    def step(part: str | int) -> str:
-        if isinstance(part, int) or part == "*":
-            return f"[{part}]"
-        return (
-            f".{part}" if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", part) else f"[{json.dumps(part)}]"
-        )
+def _members(holder: Leaf) -> dict[str, Leaf]:
+    """The members of an object, by their keys."""
+    # The object's own id says best what it describes, then its key, and then what encloses it.
+    owner = entity_of(holder.value.get("id"))
+    if not owner and holder.key.removesuffix("s") in SIGILS:
+        owner = holder.key.removesuffix("s")
+    owner = owner or holder.owner
 
-    return "$" + "".join(map(step, path)) + (f" | {decoder}" if decoder else "")
+    keys_of_ids = set()
+    for key, value in holder.value.items():
+        if entity_of(value):
+            keys_of_ids.add(snake(key).removesuffix("_id"))
+    names_a_smaller_one = not keys_of_ids.isdisjoint(_INSIDE.get(owner, ()))
+    is_ambiguous = names_a_smaller_one and "id" not in keys_of_ids
+
+    members = {}
+    for key, value in holder.value.items():
+        if _PLAIN_KEY.fullmatch(key):
+            members[key] = Leaf(value, snake(key), owner, is_ambiguous)
+    return members
+
+
+def selector(path: JsonPath, decoder: str = "") -> str:
+    """The path as an adapter spells it, such as `$.panes[*].width | integer`."""
+    text = "$"
+    for part in path:
+        if isinstance(part, int) or part == "*":
+            text += f"[{part}]"
+        elif re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", part):
+            text += f".{part}"
+        else:
+            text += f"[{json.dumps(part)}]"
+    if decoder:
+        text += f" | {decoder}"
+    return text
 
 
 def decoded(value: Any, decoder: str) -> Any:
-    """None if the value is not of the decoder's form."""
+    """The value after the decoder, if one is named. It is None if the decoder refuses it."""
+    if not decoder:
+        return value
     try:
-        return DECODERS[decoder](value) if decoder else value
+        return DECODERS[decoder](value)
     except Undecodable:
         return None
 
 
-def truth_of(state: State, row: Mapping[str, Any]) -> Json:
-    """A row of tmux, with the facts that follow from it."""
-    window = rows_with(state, "window", row["window"])
+def facts_of(state: State, row: PaneRow) -> Json:
+    """The fields of a row of tmux by their names, with those that follow from them."""
+    active_pane = ""
+    for neighbour in rows_with(state, "window", row.window):
+        if neighbour.active:
+            active_pane = neighbour.pane
+            break
     return {
-        **row,
-        "right": row["left"] + row["width"] - 1,
-        "bottom": row["top"] + row["height"] - 1,
-        "active_pane": next((each.pane for each in window if each.active), ""),
+        **row.facts(),
+        "right": row.left + row.width - 1,
+        "bottom": row.top + row.height - 1,
+        "active_pane": active_pane,
     }
 
 
 def is_key_of(name: str, leaf: Leaf) -> bool:
-    keys = [leaf.key] if leaf.mixed else [leaf.key, f"{leaf.owner}_{leaf.key}"]
-    return any(re.fullmatch(_KEYS[name], key) for key in keys)
+    """Whether the leaf's key says that it holds the field `name`."""
+    if re.fullmatch(_KEYS[name], leaf.key):
+        return True
+    return not leaf.is_ambiguous and bool(re.fullmatch(_KEYS[name], f"{leaf.owner}_{leaf.key}"))
 
 
-def find_facts(samples: list[tuple[Any, Json]], about: str, names: list[str]) -> Found:
-    """`samples` pairs each reply, or each row of one, with the row of tmux that it describes."""
-    seen = [(leaves(root, about), truth) for root, truth in samples]
-    paths = sorted({path: None for each, _ in seen for path in each}, key=len)
-    found = Found()
+def find_facts(samples: list[Sample], about: str, names: list[str]) -> FoundFields:
+    """The best selector for each of these fields that the samples hold."""
+    replies = [leaves(sample.value, about) for sample in samples]
+    # Of two places that rank the same, the shallower one wins.
+    paths = sorted(dict.fromkeys(itertools.chain(*replies)), key=len)
+    found = FoundFields()
     for name in names:
-        options = [option for path in paths for option in _options(name, path, seen)]
-        if options:
-            _, found.result[name], doubt = min(options, key=lambda option: option[0])
-            found.doubts += filter(None, [doubt])
-    for path, leaf in seen[0][0].items():
-        is_handle = leaf.key in ("generation", "handle") and isinstance(leaf.value, str)
-        if is_handle and leaf.owner == about and not leaf.mixed and about in found.result:
-            found.result.setdefault(f"{about}_handle", selector(path))
+        truths = [sample.facts[name] for sample in samples]
+        possible: list[_PossibleSelector] = []
+        for path in paths:
+            possible += _possible_selectors(name, path, replies, truths)
+        if not possible:
+            continue
+        best = min(possible, key=lambda each: each.rank)
+        found.selectors[name] = best.selector
+        if best.doubt:
+            found.doubts.append(best.doubt)
+
+    if about in found.selectors and (handle := _handle_in(replies[0], about)):
+        found.selectors[f"{about}_handle"] = handle
     return found
 
 
-def _options(
-    name: str, path: Path, seen: list[tuple[dict[Path, Leaf], Json]]
-) -> Iterator[tuple[int, str, str]]:
-    """How the field could be read at `path`: a rank, the selector, and any disagreement."""
-    kind = type(seen[0][1][name])
-    pairs = [(each[path], truth[name]) for each, truth in seen if path in each]
-    pairs = [(leaf, truth) for leaf, truth in pairs if leaf.value is not None]
-    if not pairs or (len(pairs) < len(seen) and kind is not bool):  # false flags may be left out
+def _handle_in(reply: Leaves, about: str) -> str | None:
+    for path, leaf in reply.items():
+        is_handle = leaf.key in ("generation", "handle") and isinstance(leaf.value, str)
+        if is_handle and leaf.owner == about and not leaf.is_ambiguous:
+            return selector(path)
+    return None
+
+
+def _possible_selectors(
+    name: str, path: JsonPath, replies: list[Leaves], truths: list[Any]
+) -> Iterator[_PossibleSelector]:
+    """Each way to read the field at `path`. `truths` has tmux's value for each of the replies."""
+    field_type = type(truths[0])
+    present = []
+    expected = []
+    for reply, truth in zip(replies, truths, strict=True):
+        if path in reply and reply[path].value is not None:
+            present.append(reply[path])
+            expected.append(truth)
+    # A server may leave out a flag that is false. Any other field must be in every sample.
+    if not present or (len(present) < len(replies) and field_type is not bool):
         return
-    leaf = pairs[0][0]
-    shape = "pane" if name == "active_pane" else name if name in SIGILS else ""
-    for decoder in (*_DECODERS[kind], *([name] if name in ("width", "height") else [])):
-        said = [(decoded(each.value, decoder), truth) for each, truth in pairs]
-        if any(type(value) is not kind or entity_of(value) != shape for value, _ in said):
+
+    decoders = list(_DECODERS[field_type])
+    if name in ("width", "height"):
+        decoders.append(name)  # it takes one number from a size such as "80x24"
+    for decoder in decoders:
+        values = [decoded(leaf.value, decoder) for leaf in present]
+        if not all(_has_the_form_of(name, field_type, value) for value in values):
             continue
-        wrong = next(((value, truth) for value, truth in said if value != truth), None)
-        vague = leaf.key in ("size", "dimensions") and decoder != name
-        named = is_key_of(name, leaf) and not vague
-        related = name.rpartition("_")[2] in leaf.key.split("_")
-        chosen = selector(path, decoder)
-        if not wrong and (named or name in _DISTINCT):
-            yield (0 if named else 1 if related else 3), chosen, ""
-        elif wrong and named and _is_about_the_subject(path):
-            yield (
-                2,
-                chosen,
-                f"{chosen} holds {brief(wrong[0], 40)} where tmux has {brief(wrong[1])}",
-            )
+        key = present[0].key
+        is_whole_size = key in ("size", "dimensions") and decoder != name
+        is_named = is_key_of(name, present[0]) and not is_whole_size
+        where = selector(path, decoder)
+        if mismatch := _first_mismatch(values, expected):
+            if is_named and all(part in _WRAPPERS for part in path[:-1]):
+                yield _PossibleSelector(_Rank.NAMED_BUT_WRONG, where, f"{where} {mismatch}")
+        elif is_named:
+            yield _PossibleSelector(_Rank.NAMED_AND_RIGHT, where)
+        elif name in _DISTINCT:
+            shares_a_word = name.rpartition("_")[2] in key.split("_")
+            rank = _Rank.RELATED_AND_RIGHT if shares_a_word else _Rank.ONLY_RIGHT
+            yield _PossibleSelector(rank, where)
 
 
-def _is_about_the_subject(path: Path) -> bool:
-    """Deeper down, a reply may describe something else, such as the pane that was split."""
-    wrappers = (*SIGILS, "result", "data", "geometry", "fields", "target", 0)
-    return all(part in wrappers for part in path[:-1])
+def _has_the_form_of(name: str, field_type: type, value: Any) -> bool:
+    """Whether the value has the field's type, and is an id just if the field is one."""
+    if type(value) is not field_type:
+        return False
+    if name == "active_pane":
+        return entity_of(value) == "pane"
+    if name in SIGILS:
+        return entity_of(value) == name
+    return not entity_of(value)
+
+
+def _first_mismatch(values: list[Any], truths: list[Any]) -> str:
+    for value, truth in zip(values, truths, strict=True):
+        if value != truth:
+            return f"holds {brief(value, 40)} where tmux has {brief(truth)}"
+    return ""
 
 
 def find_flag(root: Any, pattern: str) -> str | None:
-    """The path of a boolean with such a key."""
-    flags = (
-        selector(path)
-        for path, leaf in leaves(root).items()
-        if isinstance(leaf.value, bool) and re.fullmatch(pattern, leaf.key)
-    )
+    """The shortest selector of a boolean with such a key."""
+    flags = []
+    for path, leaf in leaves(root).items():
+        if isinstance(leaf.value, bool) and re.fullmatch(pattern, leaf.key):
+            flags.append(selector(path))
     return min(flags, key=len, default=None)

@@ -33,6 +33,8 @@ The draft:
 
 
 class Repairs(AgentConversation):
+    """A conversation about an adapter, in a folder that also holds guides to the format."""
+
     def __init__(self, command: tuple[str, ...], folder: Path, file: Path, tools: Json) -> None:
         super().__init__(command, folder, file, "raise --seconds")
         write_json(folder / "guide" / "tools.json", list(tools.values()))
@@ -42,7 +44,7 @@ class Repairs(AgentConversation):
     def ask(self, latest: Path, problems: list[str], deadline: float) -> str:
         """The revised text of the surface's file. Raises ConformError if the agent fails."""
         draft = read_text(latest / self._file)
-        if not (self._folder / "port.toml").exists():
+        if not (self._folder / "port.toml").exists():  # only before the first turn
             copy_adapter(latest, self._folder)
         brief = _BRIEF.format(file=self._file, draft=draft.rstrip("\n"))
         return self.revise(draft, brief, problems, deadline)

@@ -13,6 +13,8 @@ _RETRIES = 2  # after the agent's first valid draft, since what is left is only 
 
 
 class Validated(Protocol):
+    """A draft of any kind, after it has been validated."""
+
     @property
     def is_valid(self) -> bool:
         """Whether it could be delivered."""
@@ -26,26 +28,32 @@ class Validated(Protocol):
         """Higher is better."""
 
 
-Draft = TypeVar("Draft", bound=Validated)
+DraftT = TypeVar("DraftT", bound=Validated)
 
 
 @dataclass
-class Rounds(Generic[Draft]):
-    best: Draft
-    latest: Draft
+class Rounds(Generic[DraftT]):
+    """How far the agent has got. `improve` gives it."""
+
+    best: DraftT
+    latest: DraftT
     attempts: int = 0
     trouble: str = ""  # why the agent gave no further draft
 
 
 def improve(
-    first: Draft,
-    ask: Callable[[Draft], str],
-    validate: Callable[[str], Draft],
+    first: DraftT,
+    ask: Callable[[DraftT], str],
+    validate: Callable[[str], DraftT],
     progress: Progress,
     attempts: int = ATTEMPTS,
-) -> Rounds[Draft]:
-    """`ask` gives the agent's revision of a draft, and raises ConformError if the agent fails."""
-    rounds, valid = Rounds(first, first), 0
+) -> Rounds[DraftT]:
+    """Ask for revisions of `first` until one is clean, or the attempts are used up.
+
+    `ask` gives the agent's revision of a draft, and raises ConformError if the agent fails.
+    """
+    rounds = Rounds(best=first, latest=first)
+    valid_drafts = 0
     while rounds.attempts < attempts:
         rounds.attempts += 1
         progress(f"Asking the agent, attempt {rounds.attempts}.")
@@ -56,8 +64,10 @@ def improve(
             break
         progress(f"Validating attempt {rounds.attempts}.")
         rounds.latest = validate(text)
-        rounds.best = max(rounds.latest, rounds.best, key=lambda each: each.merit)
-        valid += rounds.latest.is_valid
-        if rounds.latest.is_clean or valid > _RETRIES:
+        if rounds.latest.merit >= rounds.best.merit:
+            rounds.best = rounds.latest
+        if rounds.latest.is_valid:
+            valid_drafts += 1
+        if rounds.latest.is_clean or valid_drafts > _RETRIES:
             break
     return rounds

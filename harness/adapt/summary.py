@@ -10,8 +10,10 @@ from harness.support.text import count
 _MOST_NAMED = 8
 
 
-@dataclass
+@dataclass(frozen=True)
 class AdaptSummary:
+    """What came of drafting or checking an adapter, for the terminal and for --json."""
+
     validation: Validation
     adapter: Path | None  # None if nothing was written
     attempts: int = 0
@@ -19,23 +21,24 @@ class AdaptSummary:
 
     @property
     def problems(self) -> list[str]:
-        return list(
-            dict.fromkeys([*self.validation.errors, *self.validation.failures, *self.remarks])
-        )
+        return list(dict.fromkeys(self.validation.problems + self.remarks))
 
     @property
     def note(self) -> str:
+        """One sentence that sums it up."""
         validation = self.validation
         if validation.errors:
             return "The adapter is invalid." if self.adapter else "No draft was valid."
-        total, gaps = len(validation.mapped + validation.unmapped), len(validation.unmapped)
-        parts = [f"The adapter maps {len(validation.mapped)} of {total} operations"]
-        if declared := gaps - len(validation.undecided):
-            parts.append(f"declares {count(declared, 'gap')}")
-        if len(validation.undecided) > _MOST_NAMED:
-            parts.append(f"leaves out {len(validation.undecided)}")
-        elif validation.undecided:
-            parts.append(f"leaves out {', '.join(validation.undecided)}")
+        mapped = len(validation.mapped)
+        unmapped = len(validation.unmapped)
+        undecided = validation.undecided
+        parts = [f"The adapter maps {mapped} of {mapped + unmapped} operations"]
+        if gaps := unmapped - len(undecided):
+            parts.append(f"declares {count(gaps, 'gap')}")
+        if len(undecided) > _MOST_NAMED:
+            parts.append(f"leaves out {len(undecided)}")
+        elif undecided:
+            parts.append(f"leaves out {', '.join(undecided)}")
         examples = "the examples fail" if validation.failures else "no example fails"
         return f"{', and '.join(parts)}; {examples}."
 

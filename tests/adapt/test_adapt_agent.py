@@ -9,6 +9,7 @@ import pytest
 import tomlkit
 from scripting import Agent
 
+from harness.adapt.agent import Agent as AgentClient
 from harness.support.errors import ConformError
 from harness.support.paths import PACKAGE
 
@@ -119,11 +120,9 @@ def test_an_agent_may_not_quiet_a_fault_by_reading_less(repair, unknown_server, 
 
 
 def test_an_agent_is_ended_when_the_time_is_up(tmp_path):
-    from harness.adapt.agent import Agent as Conversation
-
     agent = Agent(tmp_path / "agent", [{"hang": True}])
     with pytest.raises(ConformError, match="ran out of time"):
-        Conversation(tuple(shlex.split(agent.command)), tmp_path).turn("", "", time.monotonic() + 1)
+        AgentClient(tuple(shlex.split(agent.command)), tmp_path).turn("", "", time.monotonic() + 1)
     commands = map(command_line, Path("/proc").glob("[0-9]*/cmdline"))
     assert not [each for each in commands if str(agent.script) in each]
 
@@ -170,11 +169,9 @@ def test_five_abandoned_calls_leave_no_process(
 
 
 def one_turn(folder, turn, **script):
-    from harness.adapt.agent import Agent as Conversation
-
     agent = Agent(folder / "agent", [turn], **script)
     agent.script.with_suffix(".log").touch()
-    Conversation(tuple(shlex.split(agent.command)), folder).turn("Go", "Go", time.monotonic() + 60)
+    AgentClient(tuple(shlex.split(agent.command)), folder).turn("Go", "Go", time.monotonic() + 60)
     return [each["answer"] for each in agent.heard("answered")]
 
 

@@ -13,19 +13,20 @@ from hypothesis import strategies as st
 
 from harness.adapt.arguments import proposals
 from harness.adapt.borrowing import borrowed_mapping
-from harness.adapt.document import inline
 from harness.adapt.lab import Lab
-from harness.adapt.launch import holds_its_tmux
-from harness.adapt.paths import find_facts
-from harness.adapt.revise import flat
+from harness.adapt.lifetime import holds_its_tmux
+from harness.adapt.mappings import flat
+from harness.adapt.paths import Sample, find_facts
 from harness.adapt.tools import read_tools
 from harness.adapters.ports import find_port, load_port
 from harness.contract.operations import FIRST_OPERATIONS, operations
 from harness.model.ports import DEFAULT_TMUX, Target
+from harness.model.stored import to_json
 from harness.reference.server.tools import TOOLS
 from harness.sandbox.choose import backend_named
 from harness.sandbox.session import Sandbox
 from harness.support.progress import silent
+from harness.support.toml_text import inline
 
 pytestmark = pytest.mark.long
 
@@ -90,25 +91,24 @@ def plain_tmux("""
         target = Target(find_port("reference"), server=tuple(shlex.split(unknown_server(*edits))))
         environment = backend_named("bwrap").prepare(target, DEFAULT_TMUX, silent)
         with Sandbox(environment, None) as sandbox:
-            lab = Lab(sandbox, surface["launch"], time.monotonic() + 120)
-            lab.mapped["list_panes"] = flat(surface["operations"]["list_panes"])
+            lab = Lab(sandbox, surface.launch, time.monotonic() + 120)
+            lab.mapped["list_panes"] = flat(surface.operations["list_panes"])
             assert holds_its_tmux(lab) is holds
 
 
 def test_it_finds_what_the_servers_author_declares(drafted):
-    ours, theirs = (
-        load_port(Path(drafted["adapter"])).surfaces[0],
-        find_port("reference").surfaces[0],
-    )
-    assert ours["launch"]["env"] == theirs["launch"]["env"]
-    assert len(ours["conventions"]) >= 8
-    assert ours["conventions"].items() <= theirs["conventions"].items()
+    ours = load_port(Path(drafted["adapter"])).surfaces[0]
+    theirs = find_port("reference").surfaces[0]
+    assert ours.launch.env == theirs.launch.env
+    assert len(ours.conventions) >= 8
+    assert ours.conventions.items() <= theirs.conventions.items()
     for name in ("run", "list_panes", "wait_for_text"):
-        (call,), (wanted,) = (each["operations"][name]["calls"] for each in (ours, theirs))
-        assert (call["tool"], call.get("rows")) == (wanted["tool"], wanted.get("rows"))
+        (call,) = ours.operations[name].calls
+        (wanted,) = theirs.operations[name].calls
+        assert (call.tool, call.rows) == (wanted.tool, wanted.rows)
         # The drafter asks for literal text, where the author leaves that to the scenario.
-        assert call["arguments"].items() <= (wanted["arguments"] | {"regex": False}).items()
-        assert call["result"].items() <= wanted["result"].items()
+        assert call.arguments.items() <= (wanted.arguments | {"regex": False}).items()
+        assert call.result.items() <= wanted.result.items()
 
 
 def test_the_adapter_runs_alone_and_passes_scenarios_it_was_not_tried_on(drafted, conform):
@@ -186,8 +186,8 @@ def test_a_server_unlike_any_port(adapt, python, bwrap):
 )
 def test_a_keys_name_outranks_a_value_that_happens_to_be_right(reply, paths, doubts):
     truth = {"pane": "%7", "width": 57, "height": 24}
-    found = find_facts([(reply, truth)], "pane", list(truth))
-    assert (found.result, len(found.doubts)) == (paths, doubts)
+    found = find_facts([Sample(reply, truth)], "pane", list(truth))
+    assert (found.selectors, len(found.doubts)) == (paths, doubts)
 
 
 def test_a_key_that_may_be_about_the_pane_is_not_taken_for_the_windows():
@@ -197,7 +197,8 @@ def test_a_key_that_may_be_about_the_pane_is_not_taken_for_the_windows():
         (about_a_window, list(truth)),
         ({**about_a_window, "pane": "%1"}, ["window"]),
     ):
-        assert list(find_facts([(reply, truth)], "window", list(truth)).result) == fields
+        found = find_facts([Sample(reply, truth)], "window", list(truth))
+        assert list(found.selectors) == fields
 
 
 _KEYWORDS = ("type", "properties", "required", "enum", "const", "anyOf", "$ref", "default")
@@ -213,5 +214,6 @@ _ANY_JSON = st.recursive(
 def test_any_input_schema_gives_proposals_that_can_be_written(properties, required):
     schema = {"properties": properties, "required": required}
     for tool in read_tools({"tool": {"inputSchema": schema}}):
-        for proposal in (each for name in FIRST_OPERATIONS for each in proposals(name, tool)):
-            assert tomllib.loads(f"call = {inline(proposal).as_string()}")["call"] == proposal
+        for name in FIRST_OPERATIONS:
+            calls = to_json(proposals(name, tool))
+            assert tomllib.loads(f"calls = {inline(calls).as_string()}")["calls"] == calls

@@ -7,10 +7,10 @@ import tomllib
 import pytest
 import tomlkit
 
-from harness.adapt.drafter import Draft
+from harness.adapt.draft import Draft
 from harness.adapt.edits import revise_surface
 from harness.adapt.folders import copy_adapter
-from harness.adapt.revise import flat
+from harness.adapt.mappings import flat
 from harness.adapters.ports import load_port
 from harness.cli.main import main
 from harness.support.paths import PACKAGE, PORTS
@@ -125,11 +125,11 @@ def test_only_what_changed_in_a_base_is_overridden(previous):
     (previous / "surfaces/2.toml").write_text(newer)
     base = (previous / "surfaces/1.toml").read_text()
     surface = load_port(previous).surfaces[-1]
-    mapped = {name: flat(each) for name, each in surface["operations"].items()}
+    mapped = {name: flat(each) for name, each in surface.operations.items()}
     mapped["press_key"]["tool"] = "press"
     mapped["kill_pane"]["arguments"] = {"pane": "{pane.id}"}
     del mapped["paste"]
-    revise_surface(previous, Draft(surface["launch"], mapped, left_out={"paste": "it is gone"}))
+    revise_surface(previous, Draft(surface.launch, mapped, left_out={"paste": "it is gone"}))
     revised = (previous / "surfaces/2.toml").read_text()
     assert revised.startswith(newer)
     assert tomllib.loads(revised.removeprefix(newer)) == {
