@@ -1,6 +1,6 @@
 """Do things in tmux without the server: arrangements, and operations that a port lacks."""
 
-from harness.conductor.knowledge import Named, first_new_row, links_of
+from harness.conductor.knowledge import Named, links_of, links_of_new_row
 from harness.conductor.stage import NotDone, Stage
 from harness.contract.operations import Operation
 from harness.contract.plain import plain_form
@@ -11,26 +11,34 @@ from harness.support import limits
 from harness.support.errors import SandboxError
 from harness.support.files import Json
 
+# A repeated command is sent in batches: tmux refuses a command line of over about 16 kB.
 _COMMANDS_PER_CLIENT = 50
 
 
 def arrange(stage: Stage, spec: TmuxStep) -> None:
+    """Play a `tmux` step, and give its names to what it made."""
     before = stage.state
-    socket = "decoy" if spec.decoy else "main"
     commands = [fill(spec.tmux, {"n": str(n)}) for n in range(1, spec.times + 1)]
     for start in range(0, len(commands), _COMMANDS_PER_CLIENT):
-        batch = commands[start : start + _COMMANDS_PER_CLIENT]
-        words = [word for command in batch for word in (";", *command)][1:]
-        stage.tmux(*words, socket=socket, may_fail=spec.may_fail)
+        words: list[str] = []
+        for command in commands[start : start + _COMMANDS_PER_CLIENT]:
+            if words:
+                words.append(";")
+            words += command
+        stage.tmux(*words, socket=_socket_of(spec), may_fail=spec.may_fail)
     if spec.then:  # the harness's own tidying, which is no part of the scenario
         stage.sandbox.driver.tmux(words=spec.then)
-    made = first_new_row(before, stage.look())
+    made = links_of_new_row(before, stage.look())
     if spec.until is not None:
         _await_text(stage, made.get("pane", ""), spec.until)
         stage.look()
     name_from_tmux(stage, spec.name, made)
     for name, target in spec.names.items():
         name_from_tmux(stage, name, links_of(_row_at(stage, target)))
+
+
+def _socket_of(spec: TmuxStep | ServerStep) -> str:
+    return "decoy" if spec.decoy else "main"
 
 
 def _row_at(stage: Stage, target: str) -> PaneRow:
@@ -45,21 +53,24 @@ def _row_at(stage: Stage, target: str) -> PaneRow:
 
 def remove_new_panes(stage: Stage) -> None:
     """Remove what the step before this one made, so that the next call has room."""
-    made_by, states = stage.recording.steps[-2:][0], stage.recording.states
-    if made_by.before is not None:
-        for pane in new_ids(states[made_by.before], stage.state, "pane"):
-            stage.tmux("kill-pane", "-t", pane)
+    earlier_steps = stage.recording.steps[:-1]
+    if not earlier_steps or earlier_steps[-1].before is None:
+        return
+    before = stage.recording.states[earlier_steps[-1].before]
+    for pane in new_ids(before, stage.state, "pane"):
+        stage.tmux("kill-pane", "-t", pane)
 
 
 def variables_inside(stage: Stage, spec: ServerStep) -> dict[str, str]:
     """What tmux gives to a program in that pane, or in the decoy's pane of the same id."""
-    row, which = pane_named(stage, spec.inside), "decoy" if spec.decoy else "main"
+    row = pane_named(stage, spec.inside)
     words = ["display-message", "-p", "#{socket_path},#{pid}"]
-    server = stage.sandbox.driver.tmux(words=words, socket=which)["stdout"].strip()
+    server = stage.sandbox.driver.tmux(words=words, socket=_socket_of(spec))["stdout"].strip()
     return {"TMUX": f"{server},{row.session[1:]}", "TMUX_PANE": row.pane}
 
 
 def name_from_tmux(stage: Stage, name: str, made: Json) -> None:
+    """Let `name` stand for a thing that we saw in tmux ourselves, as if a reply had given it."""
     if name and made:
         stage.knowledge.names[name] = Named(dict(made))
         stage.knowledge.learn(made)
@@ -71,6 +82,7 @@ def _await_text(stage: Stage, pane: str, text: str) -> None:
 
 
 def pane_named(stage: Stage, name: str) -> PaneRow:
+    """The pane that a step's name stands for. Raises NotDone if tmux no longer has it."""
     row = stage.row_of(stage.knowledge.id_in_tmux(name, "pane") or "")
     if row is None:
         raise NotDone("blocked", f"tmux has no pane for {name!r}")
@@ -78,7 +90,7 @@ def pane_named(stage: Stage, name: str) -> PaneRow:
 
 
 def feed(stage: Stage, spec: Feed, numbers: range, wait: bool = True) -> None:
-    """Print the text in a pane, once for each number."""
+    """Print the text in a pane, once for each number. With `wait`, until tmux has drawn it."""
     row = pane_named(stage, spec.pane)
     if row.dead and stage.recording.scenario.skips_feeding_dead_panes:
         return  # a generated call is still made, on the text that is there
@@ -94,7 +106,7 @@ def feed(stage: Stage, spec: Feed, numbers: range, wait: bool = True) -> None:
     if not is_drawn:
         stage.observe(stalled=row.pane)
         raise NotDone("blocked", "tmux stopped reading a pane")
-    stage.step.observed.setdefault("fed", []).append([row.pane, text])
+    stage.observe_another("fed", [row.pane, text])
 
 
 def attach(stage: Stage, name: str) -> None:
@@ -119,7 +131,10 @@ def stand_in_for(stage: Stage, operation: Operation, args: Json) -> None:
 
 
 def _run_to_its_end(stage: Stage, words: list[str], row: PaneRow, seconds: float) -> None:
-    """A command that sleeps looks at rest, and what it printed later would be blamed on a call."""
+    """Type a command, and wait until the shell has the pane again.
+
+    A command that sleeps looks at rest, and what it printed later would be blamed on a call.
+    """
     driver = stage.sandbox.driver
     assert row.pid is not None, "a live state has every field"
     shell = driver.foreground(pid=row.pid)

@@ -1,4 +1,8 @@
-"""What the engine knows about panes, windows and sessions, and what steps have named."""
+"""What replies have told us about panes, windows and sessions, and what steps have named.
+
+Calls use only the ids and handles that the server's own replies gave, as an agent's would. The keys
+of the dicts here are the names of result fields, from contracts/operations.toml.
+"""
 
 from dataclasses import dataclass, field
 
@@ -6,8 +10,9 @@ from harness.model.state import PaneRow, State, rows_with
 from harness.model.tmux import ENTITIES
 from harness.support.files import Json
 
-LINKS = (*ENTITIES, "session_name")  # what ties a row of a listing to a thing
-_KEPT = {
+LINKS = (*ENTITIES, "session_name")  # the fields that tie a row of a listing to a thing
+# The fields that are remembered of each kind of thing, because a later call may need them.
+_REMEMBERED = {
     "pane": ("window", "session", "session_name", "pane_handle"),
     "window": ("session", "session_name", "window_handle"),
     "session": ("session_name", "session_handle"),
@@ -15,7 +20,11 @@ _KEPT = {
 
 
 def ids_in(state: State) -> set[str]:
-    return {row.id_of(entity) for row in state.rows for entity in ENTITIES}
+    """The ids of all its panes, windows and sessions."""
+    ids: set[str] = set()
+    for row in state.rows:
+        ids.update([row.pane, row.window, row.session])
+    return ids
 
 
 def scope_of(entity: str) -> tuple[str, ...]:
@@ -32,61 +41,82 @@ class Named:
     older: set[str] = field(default_factory=set)  # the ids that existed before it
     in_tmux: Json = field(default_factory=dict)  # for a port that has no listing to look in
 
+    @property
+    def all_fields(self) -> Json:
+        """What the replies gave, and what we saw in tmux where they gave nothing."""
+        return self.in_tmux | self.fields
+
 
 class Knowledge:
+    """What one cell has learnt so far. `learn` adds to it from each reply."""
+
     def __init__(self) -> None:
         self.names: dict[str, Named] = {}
         self.facts: dict[str, Json] = {}  # by id
-        self.before_restart: dict[str, Json] = {}
+        self.before_restart: dict[str, Json] = {}  # `facts`, as they were for the previous tmux
 
     def learn(self, fields: Json) -> None:
-        for entity, kept in _KEPT.items():
-            if isinstance(fields.get(entity), str):
-                facts = self.facts.setdefault(fields[entity], {})
-                facts.update({key: fields[key] for key in kept if isinstance(fields.get(key), str)})
+        """Remember what a reply, or one row of it, says of the things whose ids it has."""
+        for entity, keys in _REMEMBERED.items():
+            id = fields.get(entity)
+            if not isinstance(id, str):
+                continue
+            facts = self.facts.setdefault(id, {})
+            for key in keys:
+                if isinstance(fields.get(key), str):
+                    facts[key] = fields[key]
 
     def follow(self, state: State) -> None:
         """Let each name stand for where its pane is now, as a user who looks at tmux would."""
         for name, named in self.names.items():
             rows = rows_with(state, "pane", self.id_in_tmux(name, "pane"))
+            # A linked window has a row in each of its sessions. The name stays with its own.
             session = self.id_in_tmux(name, "session")
-            for row in sorted(rows, key=lambda row: row.session != session)[:1]:
-                named.fields |= links_of(row)
+            rows = [row for row in rows if row.session == session] or rows
+            if rows:
+                named.fields |= links_of(rows[0])
         for row in state.rows:
             self.learn({"session": row.session, "session_name": row.session_name})
 
     def forget(self) -> None:
-        """tmux restarted, so the same ids now mean other things."""
-        self.before_restart, self.facts = self.facts, {}
+        """Call it when tmux restarts, after which the same ids mean other things."""
+        self.before_restart = self.facts
+        self.facts = {}
 
     def fact(self, id: str, key: str) -> str | None:
         return self.facts.get(id, {}).get(key)
 
     def id_in_tmux(self, name: str, entity: str) -> str | None:
-        """For the harness's own commands, which need no reply to have given it."""
-        named = self.names.get(name, Named({}))
-        return {**named.in_tmux, **named.fields}.get(entity)
+        """The id of a named thing, for our own commands, which need no reply to have given it."""
+        if name not in self.names:
+            return None
+        return self.names[name].all_fields.get(entity)
 
     def any_handle(self, entity: str) -> str | None:
-        handles = (facts.get(f"{entity}_handle") for facts in self.facts.values())
-        return next(filter(None, handles), None)
+        """The handle of some thing of that kind, if a reply has given one."""
+        for id in self.facts:
+            if handle := self.fact(id, f"{entity}_handle"):
+                return handle
+        return None
 
     def variables(self) -> Json:
-        """For a scenario's {{name.field}}."""
-        return {
-            f"{name}.{key}": value
-            for name, named in self.names.items()
-            for key, value in {**named.in_tmux, **named.fields}.items()
-        }
+        """The value of each {{name.field}} that a scenario can use."""
+        variables = {}
+        for name, named in self.names.items():
+            for key, value in named.all_fields.items():
+                variables[f"{name}.{key}"] = value
+        return variables
 
 
-def first_new_row(before: State, after: State) -> Json:
-    """The links of what a step added to tmux: a pane if it added one, else a session's link."""
+def links_of_new_row(before: State, after: State) -> Json:
+    """The links of what a step added to tmux: a pane if any, or else a window, or a session."""
     older = ids_in(before)
-    new = (row for entity in ENTITIES for row in after.rows if row.id_of(entity) not in older)
-    row = next(new, None)
-    return links_of(row) if row else {}
+    for entity in ENTITIES:
+        for row in after.rows:
+            if row.id_of(entity) not in older:
+                return links_of(row)
+    return {}
 
 
 def links_of(row: PaneRow) -> Json:
-    return {key: value for key, value in row.facts().items() if key in LINKS}
+    return {key: row.fact(key) for key in LINKS}

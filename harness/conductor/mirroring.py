@@ -17,53 +17,68 @@ _SHORT_SLEEP = re.compile(r"sleep [0-9]{1,3}(\.[0-9]+)?")
 
 
 def mirror_call(stage: Stage, operation: Operation, answer: Answer, before: State) -> None:
-    """tmux has been read already, since some choices of the port show only there."""
-    step, twin_before = stage.step, stage.twin
-    args = step.args
-    values = args | _left_to_the_port(stage, operation, answer, before)
+    """Note the call's plain form, and have the twin do it if it changes tmux.
+
+    Read tmux before calling this, since some of the port's choices show only there.
+    """
+    step = stage.step
+    twin_before = stage.twin
+    values = step.args | _left_to_the_port(stage, operation, answer, before)
     if operation.kind == "create" and answer.is_done:
         values = _with_chosen_names(values, operation, answer, new_row(before, stage.state))
     step.plain = plain_form(operation, values)
-    is_mirrored = operation.changes_tmux and answer.is_done
-    # The twin is asked whether plain tmux would have refused it too.
-    if step.spec.expect.outcome == "as-tmux" and answer.status != "silence":
-        is_mirrored = operation.changes_tmux
+
+    # With `as-tmux` the twin gets a refused call too, to show whether plain tmux refuses it.
+    tmux_decides = step.spec.expect.outcome == "as-tmux" and answer.status != "silence"
+    is_mirrored = operation.changes_tmux and (answer.is_done or tmux_decides)
     if is_mirrored:
         stage.tell_twin(step.plain)
     refusal = stage.update_twin(_may_end(stage, operation, before))
     if refusal and is_mirrored:
         step.twin_refused = refusal
-    if operation.gives_a_name and "name" in args:
-        stored = (
-            _stored_name(stage, operation, twin_before) if is_mirrored and not refusal else None
-        )
-        stage.observe(stored_name=args["name"] if stored is None else stored)
+
+    if operation.gives_a_name and "name" in step.args:
+        stored = None
+        if is_mirrored and not refusal:
+            stored = _stored_name(stage, operation, twin_before)
+        stage.observe(stored_name=step.args["name"] if stored is None else stored)
 
 
 def _left_to_the_port(stage: Stage, operation: Operation, answer: Answer, before: State) -> Json:
     """The values of the plain form that the caller did not choose."""
+    args = stage.step.args
+    conventions = stage.surface.conventions
     chosen: Json = {}
-    shown = variants_shown(operation, stage.step.args, before, stage.state)
+    shown = variants_shown(operation, args, before, stage.state)
     for name, choices in operation.variants.items():
-        for choice in (stage.surface.conventions.get(name), shown.get(name)):
-            if choice in choices:
-                chosen[name] = choice
-    if stage.surface.conventions.get("paste_brackets") == "sent":
-        chosen["bracket"] = stage.step.args.get("bracket", True)
-    if isinstance(answer.fields.get("buffer"), str) and "buffer" not in stage.step.args:
+        # What tmux shows that the port did counts for more than what its adapter declares.
+        if shown.get(name) in choices:
+            chosen[name] = shown[name]
+        elif conventions.get(name) in choices:
+            chosen[name] = conventions[name]
+    if conventions.get("paste_brackets") == "sent":
+        chosen["bracket"] = True
+    if isinstance(answer.fields.get("buffer"), str):
         chosen["buffer"] = answer.fields["buffer"]
-    for session in new_ids(before, stage.state, "session")[:1]:
-        size = configuration_in(stage.state, session).get("option default-size")
-        for side, cells in zip(("width", "height"), size.split("x") if size else (), strict=False):
-            if side not in stage.step.args:
-                chosen[side] = cells
-    return chosen
+    chosen |= _size_of_new_session(before, stage.state)
+    return {name: value for name, value in chosen.items() if name not in args}
+
+
+def _size_of_new_session(before: State, after: State) -> Json:
+    """The `width` and `height` that a new session was given, which tmux keeps in an option."""
+    made = new_ids(before, after, "session")
+    if not made:
+        return {}
+    size = configuration_in(after, made[0]).get("option default-size")
+    if not size:
+        return {}
+    return dict(zip(("width", "height"), size.split("x"), strict=False))
 
 
 def _with_chosen_names(
     values: Json, operation: Operation, answer: Answer, made: PaneRow | None
 ) -> Json:
-    """A port may take an empty name for none, and let tmux choose."""
+    """The values, with no empty name that the port took for none and left to tmux to choose."""
     if made is None:
         return values
     values = dict(values)
@@ -78,6 +93,7 @@ def _with_chosen_names(
 
 
 def _may_end(stage: Stage, operation: Operation, before: State) -> MayEnd:
+    """The panes whose programs may have ended during the call, through no fault of the server."""
     step = stage.step
     if isinstance(step.spec, OperationStep) and any(action.tmux for action in step.spec.during):
         return "any"
@@ -85,16 +101,19 @@ def _may_end(stage: Stage, operation: Operation, before: State) -> MayEnd:
     if operation.kind == "input" and "pane" in step.args:
         target = step.args["pane"]
         is_in_a_mode = any(row.in_mode for row in rows_with(before, "pane", target))
-        should_end = step.spec.expect.ended
-        if f"keys-{target}" not in before.witness or is_in_a_mode or should_end:
+        # Input may end any program but record-keys, and in a mode it can do anything.
+        records_keys = f"keys-{target}" in before.witness
+        if not records_keys or is_in_a_mode or step.spec.expect.ended:
             panes.append(target)
     elif "command" in step.args:
-        panes += ["new", step.args.get("pane", "")] if operation.kind == "change" else ["new"]
+        panes.append("new")
+        if operation.kind == "change":  # the command is started in the target itself
+            panes.append(step.args.get("pane", ""))
     return panes
 
 
 def _stays_by_itself(row: PaneRow, state: State) -> bool:
-    """Any other program, typed earlier or started with its pane, may end at any time."""
+    """Whether the pane's program is one that we know runs on. Any other may end at any time."""
     if row.command == "sleep":
         return not any(_SHORT_SLEEP.fullmatch(each.command) for each in state.processes)
     return row.command in ("sh", "cat", "bash")
@@ -104,6 +123,9 @@ def _stored_name(stage: Stage, operation: Operation, twin_before: State) -> str 
     """How this tmux spells the name when it is handed over correctly; versions differ."""
     entity: Entity = "session" if operation.about == "session" else "window"
     made = new_ids(twin_before, stage.twin, entity)
-    for row in rows_with(stage.twin, entity, made[0] if made else stage.step.args.get(entity)):
-        return row.session_name if entity == "session" else row.window_name
-    return None
+    id = made[0] if made else stage.step.args.get(entity)
+    rows = rows_with(stage.twin, entity, id)
+    if not rows:
+        return None
+    name: str = rows[0].fact(f"{entity}_name")
+    return name

@@ -6,13 +6,21 @@ from harness.adapters.replies import Answer, read_answer
 from harness.adapters.requests import fill
 from harness.adapters.support import placeholders_of, why_unsupported
 from harness.conductor import direct
-from harness.conductor.knowledge import LINKS, Named, first_new_row, ids_in, links_of, scope_of
+from harness.conductor.knowledge import (
+    LINKS,
+    Knowledge,
+    Named,
+    ids_in,
+    links_of,
+    links_of_new_row,
+    scope_of,
+)
 from harness.conductor.mirroring import mirror_call
 from harness.conductor.pending import act_during
 from harness.conductor.references import Resolver
 from harness.conductor.repeats import batch_values, earlier_calls
 from harness.conductor.stage import NotDone, Stage
-from harness.contract.operations import operations
+from harness.contract.operations import Operation, operations
 from harness.model.adapter import OperationMapping
 from harness.model.scenario import OperationStep
 from harness.model.state import State
@@ -21,79 +29,88 @@ from harness.model.wire import Exchange
 from harness.support import limits
 from harness.support.files import Json
 
-_DEFAULT_TIMEOUT_SECONDS = 30.0
+_DEFAULT_TIMEOUT_SECONDS = 30.0  # what we allow a wait that was given no timeout
+UNCOERCIBLE = [[{"wrong": "type"}]]  # no server can take this for text, a number or a target
 _COMPARED_WITH_PLAIN = ("read.exact", "server.facts")  # the clauses that need what tmux prints
 
 
 def play_operation(stage: Stage, spec: OperationStep, lookup: bool = False) -> Answer | None:
-    """Record the step, after any listings that it needs. Raises NotDone to end the scenario."""
-    name, given = spec.op, spec.args
-    operation = operations()[name]
+    """Record the step, after any listings that it needs. Raises NotDone to end the scenario.
+
+    Returns None if the port lacks the call. `lookup` marks a listing that we added ourselves.
+    """
+    operation = operations()[spec.op]
+    # The step is begun only after this, since each listing that it needs is a step before it.
     try:
         mapping = usable_mapping(stage, spec)
-        given = {**mapping.defaults, **given}
+        given = mapping.defaults | spec.args
         args, values = resolver_for(stage).resolve(operation, given, placeholders_of(mapping))
         repeated = earlier_calls(stage, args["last"]) if operation.is_batch else {}
     except NotDone as why:
-        step = stage.begin(spec)
-        step.status = why.status
-        step.reason = why.reason
+        stage.leave_out(spec, why.status, why.reason)
         if why.status not in ("unsupported", "drifted"):
             raise NotDone("blocked", why.reason) from None
         _work_around(stage, spec)
         return None
+
     step = stage.begin(spec)
+    step.lookup = lookup
     step.args = args
     step.values = values
-    if lookup:
-        step.lookup = True
     if repeated:
-        values.update(batch_values(repeated))
+        step.values |= batch_values(list(repeated.values()))
         stage.observe(repeated=list(repeated))
     before = stage.state
-    answer = _make_calls(stage, spec, mapping, values)
+    answer = _make_calls(stage, spec, mapping, step.values)
+    _observe_effects(stage, spec, answer, before)
+    if answer.status == "success":
+        _learn(stage, spec, answer, before)
+    if answer.status == "silence" and not _ends_the_server(spec):
+        raise NotDone("blocked", f"the server did not answer {spec.op}")
+    if answer.status == "refusal" and lookup:
+        raise NotDone("blocked", f"the server refused {spec.op}")
+    return answer
+
+
+def _observe_effects(stage: Stage, spec: OperationStep, answer: Answer, before: State) -> None:
+    """Read tmux and the twin after a call, and note whatever else its checks will need."""
+    operation = operations()[spec.op]
+    driver = stage.sandbox.driver
+    # This waits, so it comes before tmux is read.
     if spec.expect.releases:
         left = stage.await_orphans() if _ends_the_server(spec) else stage.await_release(before)
         stage.observe(release=left)
     after = stage.read_tmux()
-    if answer.status == "refusal" and after.rows:
-        _observe_reach(stage)
-    mirror_call(stage, operation, answer, before)
+    # We read tmux through its socket alone. A server needs the tmux program too, and is not to
+    # blame for a refusal if that does not work.
+    if answer.status == "refusal" and after.rows and (why := driver.why_unreachable()):
+        stage.observe(unreachable=why)
+    mirror_call(stage, operation, answer, before)  # it sets the step's `plain`
     if operation.clause in _COMPARED_WITH_PLAIN and answer.status == "success":
-        stage.observe(printed=stage.sandbox.driver.tmux(words=step.plain))
+        stage.observe(printed=driver.tmux(words=stage.step.plain))
     if operation.changes_tmux and answer.is_done:
         _observe_variables(stage, before, after)
     if spec.expect.signalled and answer.is_done:
-        stage.observe(is_signalled=stage.sandbox.driver.take_signal(channel=args["channel"]))
-    _learn(stage, spec, args, answer, before, after)
-    if answer.status == "silence" and not _ends_the_server(spec):
-        raise NotDone("blocked", f"the server did not answer {name}")
-    if answer.status == "refusal" and lookup:
-        raise NotDone("blocked", f"the server refused {name}")
-    return answer
-
-
-def _observe_reach(stage: Stage) -> None:
-    """The witness needs only tmux's socket. A server also needs the program, so try that."""
-    if why := stage.sandbox.driver.why_unreachable():
-        stage.observe(unreachable=why)
+        stage.observe(is_signalled=driver.take_signal(channel=stage.step.args["channel"]))
 
 
 def _observe_variables(stage: Stage, before: State, after: State) -> None:
     """Of the variables that any call has given so far, note those that a new program has."""
-    old = {row.pid for row in before.rows}
+    names = set()
+    for step in stage.recording.steps:
+        names.update(step.args.get("environment", {}))
+    if not names:
+        return
+    old_pids = {row.pid for row in before.rows}
     for row in after.rows:
-        if row.pid is None or row.pid in old or row.dead:
+        if row.pid is None or row.pid in old_pids or row.dead:
             continue
-        names = set()
-        for step in stage.recording.steps:
-            names.update(step.args.get("environment", {}))
-        if names:
-            variables = stage.sandbox.driver.variables(pid=row.pid, names=sorted(names))
-            stage.observe(variables=variables)
+        stage.observe(variables=stage.sandbox.driver.variables(pid=row.pid, names=sorted(names)))
 
 
 def resolver_for(stage: Stage) -> Resolver:
+    """A Resolver that plays each listing which it needs as a step of its own."""
+
     def lookup(listing: str, args: Json) -> list[Json]:
         answer = play_operation(stage, OperationStep(op=listing, args=args), lookup=True)
         return answer.rows if answer else []
@@ -103,8 +120,8 @@ def resolver_for(stage: Stage) -> Resolver:
 
 def usable_mapping(stage: Stage, spec: OperationStep) -> OperationMapping:
     """The operation's mapping. Raises NotDone if the port lacks it or the adapter has drifted."""
-    name, tmux = spec.op, stage.recording.cell.tmux
-    if reason := why_unsupported(stage.surface, name, spec.args, tmux):
+    name = spec.op
+    if reason := why_unsupported(stage.surface, name, spec.args, stage.recording.cell.tmux):
         raise NotDone("unsupported", reason)
     mapping = stage.surface.operations[name]
     if spec.expect.timed_out and "timeout" not in placeholders_of(mapping):
@@ -137,88 +154,129 @@ def _ends_the_server(spec: OperationStep) -> bool:
 def _make_calls(
     stage: Stage, spec: OperationStep, mapping: OperationMapping, values: Json
 ) -> Answer:
-    server = stage.server
-    may_wait = "timeout" in operations()[spec.op].arguments["properties"]
-    seconds = values.get("timeout", _DEFAULT_TIMEOUT_SECONDS if may_wait else 0)
+    """Make each of the mapping's calls, with all its pages, until one does not succeed."""
     exchanges: list[Exchange] = []
-    for part in range(len(mapping.calls)):
+    for part, call in enumerate(mapping.calls):
         page: Json = {}
         for _ in range(limits.PAGES):
-            params = tool_call(mapping, part, {**values, **page})
-            if spec.tamper:
-                params["arguments"] = _tampered(params["arguments"], spec.tamper)
-            notes = {"part": part, **({"optional": True} if _ends_the_server(spec) else {})}
-            pending = [server.request("tools/call", params, **notes)]
-            if part == len(mapping.calls) - 1 and spec.during:
-                for _ in range(1, spec.copies):
-                    pending.append(server.request("tools/call", params, label="copy"))
-                act_during(stage, spec.during, pending, seconds)
-            server.await_replies([each for each in pending if each.cancelled_at is None], seconds)
-            exchanges.append(pending[0])
-            latest = read_answer(stage.surface, spec.op, exchanges[-1:], values)
+            exchange = _make_one_call(stage, spec, mapping, part, values | page)
+            exchanges.append(exchange)
+            latest = read_answer(stage.surface, spec.op, [exchange], values)
             if latest.status != "success":
                 return latest
             if latest.next_page is None:
                 break
             page = {"page": latest.next_page}
         else:
-            server.log.overflow = f"more than {limits.PAGES} pages of {params['name']}"
+            stage.server.log.overflow = f"more than {limits.PAGES} pages of {call.tool}"
     return read_answer(stage.surface, spec.op, exchanges, values)
+
+
+def _make_one_call(
+    stage: Stage, spec: OperationStep, mapping: OperationMapping, part: int, values: Json
+) -> Exchange:
+    """Send one tools/call, take the step's actions while it is pending, and await its reply."""
+    server = stage.server
+    params = tool_call(mapping, part, values)
+    if spec.tamper:
+        params["arguments"] = _tampered(params["arguments"], spec.tamper)
+    exchange = server.request("tools/call", params, optional=_ends_the_server(spec), part=part)
+    pending = [exchange]
+    seconds = _seconds_it_may_wait(operations()[spec.op], values)
+    # Only the last call does the operation's work. Any before it prepare for that.
+    if spec.during and part == len(mapping.calls) - 1:
+        for _ in range(spec.copies - 1):
+            pending.append(server.request("tools/call", params, label="copy"))
+        act_during(stage, spec.during, pending, seconds)
+    server.await_replies([each for each in pending if each.cancelled_at is None], seconds)
+    return exchange
+
+
+def _seconds_it_may_wait(operation: Operation, values: Json) -> float:
+    """How long the call may take on purpose, beyond the time that any reply is allowed."""
+    default = _DEFAULT_TIMEOUT_SECONDS if "timeout" in operation.argument_schemas else 0
+    seconds: float = values.get("timeout", default)
+    return seconds
 
 
 def _tampered(arguments: Json, how: str) -> Json:
     if how == "unknown-argument":
         return {**arguments, "no_such_argument": 1}
-    # No server can coerce this to text, a number or a target.
-    return {**arguments, next(iter(arguments)): [[{"wrong": "type"}]]}
+    first = next(iter(arguments))
+    return {**arguments, first: UNCOERCIBLE}
 
 
-def _learn(
-    stage: Stage, spec: OperationStep, args: Json, answer: Answer, before: State, after: State
-) -> None:
-    if answer.status != "success":
-        return
-    operation, knowledge = operations()[spec.op], stage.knowledge
+def _learn(stage: Stage, spec: OperationStep, answer: Answer, before: State) -> None:
+    """Remember what a successful reply says, and what the step's `as` now stands for."""
+    operation = operations()[spec.op]
+    knowledge = stage.knowledge
+    args = stage.step.args
     for fields in (answer.fields, *answer.rows):
         knowledge.learn(fields)
-    if operation.gives_a_name and "session" in args and operation.about == "session":
+    # The reply to a rename need not repeat the name. If it does, that is how tmux spells it.
+    if operation.gives_a_name and operation.about == "session" and "session" in args:
         knowledge.learn({"session": args["session"], "session_name": args["name"], **answer.fields})
+
     if not spec.name or (operation.is_listing and not answer.rows):
         return
     said = answer.rows[0] if operation.is_listing else answer.fields
-    named = Named({key: value for key, value in said.items() if isinstance(value, str)})
+    fields = {key: value for key, value in said.items() if isinstance(value, str)}
     if operation.kind == "create":
-        named.made, named.older = scope_of(operation.about), ids_in(before)
-        named.in_tmux = first_new_row(before, after)
-        parent = next((args[entity] for entity in ENTITIES if entity in args), "")
-        context = {**knowledge.facts.get(parent, {}), **args}
-        inherited = {key: context[key] for key in LINKS if key in context and key not in named.made}
-        if operation.about == "session":
-            inherited = {"session_name": args["name"]}
-        named.fields = inherited | named.fields
+        named = Named(
+            fields=_inherited_links(knowledge, operation, args) | fields,
+            made=scope_of(operation.about),
+            older=ids_in(before),
+            in_tmux=links_of_new_row(before, stage.state),
+        )
         knowledge.learn(named.fields)
-    elif "buffer" in operation.result["properties"] and "name" in args:
-        named.fields.setdefault("buffer", args["name"])
+    else:
+        named = Named(fields)
+        if _names_a_buffer(operation, args):
+            named.fields.setdefault("buffer", args["name"])
     knowledge.names[spec.name] = named
+
+
+def _inherited_links(knowledge: Knowledge, operation: Operation, args: Json) -> Json:
+    """What the call alone tells of a new thing, such as that a pane is in its target's window."""
+    if operation.about == "session":
+        return {"session_name": args["name"]}
+    known = dict(args)
+    for entity in ENTITIES:
+        if entity in args:
+            known = knowledge.facts.get(args[entity], {}) | args
+            break
+    made = scope_of(operation.about)
+    return {key: known[key] for key in LINKS if key in known and key not in made}
+
+
+def _names_a_buffer(operation: Operation, args: Json) -> bool:
+    return "buffer" in operation.result_schemas and "name" in args
 
 
 def _work_around(stage: Stage, spec: OperationStep) -> None:
     """Do directly what the port cannot, where a later step may depend on it."""
-    operation, before = operations()[spec.op], stage.state
-    expect = spec.expect
-    plain = expect.outcome in (None, "success") and not expect.convention
-    if plain and operation.kind != "read" and not spec.during and not spec.tamper:
+    operation = operations()[spec.op]
+    before = stage.state
+    if operation.kind != "read" and _is_sure_to_succeed(spec):
         args = dict(spec.args)
         for role, entity in operation.targets.items():
             args[role] = stage.knowledge.id_in_tmux(str(args[role]), entity)
-        if None not in args.values():
+        if None not in args.values():  # a made-up target has no id
             direct.stand_in_for(stage, operation, args)
-            if "buffer" in operation.result["properties"] and "name" in args:
+            if _names_a_buffer(operation, args):
                 direct.name_from_tmux(stage, spec.name, {"buffer": args["name"]})
     after = stage.look()
     if operation.is_listing and after.rows:
         direct.name_from_tmux(stage, spec.name, links_of(after.rows[0]))
     elif operation.kind == "create":
-        direct.name_from_tmux(stage, spec.name, first_new_row(before, after))
+        direct.name_from_tmux(stage, spec.name, links_of_new_row(before, after))
+    # Later steps use the name, so they cannot be played without it.
     if spec.name and spec.name not in stage.knowledge.names:
         raise NotDone("unsupported", stage.step.reason)
+
+
+def _is_sure_to_succeed(spec: OperationStep) -> bool:
+    """Whether every right server would do the call's work, so that later steps can rely on it."""
+    must_succeed = spec.expect.outcome in (None, "success") and not spec.expect.convention
+    is_disturbed = spec.during or spec.tamper
+    return must_succeed and not is_disturbed

@@ -16,7 +16,10 @@ def warm_up(server: Connection, surface: Surface) -> None:
     values: Json = dict(_ARGUMENTS)
     for name in surface.launch.warm_up:
         mapping = surface.operations.get(name)
-        if mapping is None or not placeholders_of(mapping) - {"page"} <= values.keys():
+        if mapping is None:
+            continue
+        needed = placeholders_of(mapping) - {"page"}  # the first page needs no value
+        if not needed <= values.keys():
             continue
         exchanges = []
         for part, call in enumerate(mapping.calls):
@@ -25,12 +28,13 @@ def warm_up(server: Connection, surface: Surface) -> None:
             exchanges.append(server.request("tools/call", params, label="warm-up", part=part))
             if not server.await_replies(exchanges, server.startup_seconds):
                 return  # a server that hangs or dies is not just slow, so that stays on record
-        for row in read_answer(surface, name, exchanges, values).rows[:1]:
-            values = _targets_in(row) | values
+        if rows := read_answer(surface, name, exchanges, values).rows:
+            values = _targets_in(rows[0]) | values
     server.forget_since_opening()
 
 
 def _targets_in(row: Json) -> Json:
+    """The values that a row of a listing gives to the placeholders for targets."""
     fields = {"session.name": "session_name"}
     for entity in ENTITIES:
         fields |= {f"{entity}.id": entity, f"{entity}.handle": f"{entity}_handle"}

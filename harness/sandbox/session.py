@@ -33,8 +33,20 @@ if line.endswith(b"\\n"):
 """
 _SHARED_MODULES = ("support.limits", "model.tmux")
 _MODULES = (
-    *("loop", "pauses", "processes", "server", "folders", "questions", "tmux", "trace"),
-    *("terminals", "witness", "configuration", "twin", "commands", "main"),
+    "loop",
+    "pauses",
+    "processes",
+    "server",
+    "folders",
+    "questions",
+    "tmux",
+    "trace",
+    "terminals",
+    "witness",
+    "configuration",
+    "twin",
+    "commands",
+    "main",
 )
 # The driver keeps deadlines of its own; this is only for a driver that has stopped altogether.
 _GRACE_SECONDS = 4 * limits.TMUX_SECONDS
@@ -42,9 +54,10 @@ _GRACE_SECONDS = 4 * limits.TMUX_SECONDS
 
 @functools.cache
 def driver_sources(*more: str) -> dict[str, str]:
-    """In the order of loading. The last module is the one whose `main` is run."""
+    """The source of each module by its name, in the order of loading. The last one is run."""
     sources = dict.fromkeys(("harness", "harness.support", "harness.model", "harness.driver"), "")
-    for name in (*_SHARED_MODULES, *(f"driver.{name}" for name in (*_MODULES, *more))):
+    own = [f"driver.{name}" for name in _MODULES + more]
+    for name in [*_SHARED_MODULES, *own]:
         sources[f"harness.{name}"] = (PACKAGE / f"{name.replace('.', '/')}.py").read_text("utf-8")
     return sources
 
@@ -60,6 +73,7 @@ def driver_settings(environment: Environment, socket_name: str | None) -> dict[s
 
 
 def python_command(environment: Environment, source: str) -> list[str]:
+    """The command that runs `source` with only the standard library, and writes no bytecode."""
     return [environment.tools.python, "-I", "-S", "-B", "-X", "utf8", "-c", source]
 
 
@@ -78,6 +92,8 @@ def require_working_tmux(environment: Environment) -> None:
 
 
 class _RemoteCommands:
+    """Turns a call of any method into a request to the driver."""
+
     def __init__(self, sandbox: "Sandbox") -> None:
         self._sandbox = sandbox
 
@@ -86,13 +102,18 @@ class _RemoteCommands:
 
 
 class Sandbox:
-    """Use `driver` as you would the `Commands` object that lives inside the sandbox."""
+    """A sandbox with the driver running in it. Use it in a `with` block, or `close` it.
+
+    Call `driver` as you would the `Commands` object that lives inside. It answers in JSON.
+    """
 
     def __init__(self, environment: Environment, socket_name: str | None = None) -> None:
         """`socket_name` is for a server that cannot be told which socket to use."""
         self.environment = environment
+        # These are running totals of the time for which we, or the driver, stood still.
         self._lost_inside = 0.0
-        self._reported = lost_seconds(), 0.0
+        self._reported_inside = 0.0
+        self._reported_outside = lost_seconds()
         backend = backend_named(environment.isolation)
         settings = driver_settings(environment, socket_name)
         self._pipes = backend.start(environment, python_command(environment, _BOOTSTRAP))
@@ -113,9 +134,12 @@ class Sandbox:
 
     def take_lost_seconds(self) -> float:
         """The time that was lost since the last call, outside the sandbox or in it."""
-        totals = lost_seconds(), self._lost_inside
-        outside, inside = totals[0] - self._reported[0], totals[1] - self._reported[1]
-        self._reported = totals
+        lost_outside = lost_seconds()
+        outside = lost_outside - self._reported_outside
+        inside = self._lost_inside - self._reported_inside
+        self._reported_outside = lost_outside
+        self._reported_inside = self._lost_inside
+        # A pause of the whole machine shows on both sides, so the two are not added.
         return max(outside, inside)
 
     def ask(self, name: str, /, *values: Any, **arguments: Any) -> Any:
@@ -124,17 +148,20 @@ class Sandbox:
         return self._exchange([name, values, arguments], seconds)
 
     def _exchange(self, request: list[Any], seconds: float) -> Any:
+        """Write one line of JSON to the driver, and give the value in the line that it answers."""
         deadline = time.monotonic() + seconds
         received = bytearray()
         try:
             self._pipes.write(json.dumps(request).encode() + b"\n")
             while not received.endswith(b"\n"):
                 data = self._pipes.read(deadline - time.monotonic())
+                if data is None:
+                    raise self._give_up("stopped answering")
                 if not data:
-                    raise self._lost("ended" if data == b"" else "stopped answering")
+                    raise self._give_up("ended")
                 received += data
         except OSError:
-            raise self._lost("ended") from None
+            raise self._give_up("ended") from None
         answer = json.loads(received)
         self._lost_inside = answer["lost_seconds"]
         if "error" in answer:
@@ -144,11 +171,11 @@ class Sandbox:
             )
         return answer["value"]
 
-    def _lost(self, how: str) -> SandboxError:
+    def _give_up(self, how: str) -> SandboxError:
+        """Close the sandbox, and make an error that has the last line of its stderr."""
         said = self._pipes.close().strip().splitlines()
-        return SandboxError(
-            f"The sandbox {how}{': ' + said[-1] if said else '.'}", "Run `conform doctor`."
-        )
+        ending = f": {said[-1]}" if said else "."
+        return SandboxError(f"The sandbox {how}{ending}", "Run `conform doctor`.")
 
     def close(self) -> None:
         self._pipes.close()

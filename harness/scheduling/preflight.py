@@ -12,7 +12,7 @@ from harness.adapters.advice import drift_advice
 from harness.adapters.drift import drift, reply_drift
 from harness.adapters.support import too_old
 from harness.conductor.connection import Connection
-from harness.conductor.player import BORROWED_SESSION, borrows_tmux
+from harness.conductor.player import BORROWED_SESSION
 from harness.model.ports import Port, Target
 from harness.model.recording import DEFAULT_REVISION, ServerLog
 from harness.model.results import Result
@@ -111,7 +111,7 @@ def _listed_tools(prepared: PreparedSubject) -> dict[str, Json] | None:
     """Start the server just to list its tools. None if that fails."""
     surface = prepared.surface
     with contextlib.suppress(ConformError), sandbox_for(prepared) as sandbox:
-        if borrows_tmux(surface):
+        if surface.launch.borrows_tmux:
             sandbox.driver.tmux(words=BORROWED_SESSION)
         revision = surface.launch.protocol or DEFAULT_REVISION
         server = Connection(sandbox, surface.launch, revision)

@@ -61,6 +61,13 @@ def test_an_invalid_scenario(tmp_path, step, said):
     assert said in str(raised.value)
 
 
+def test_a_probe_with_a_wrong_table_is_an_error_that_names_the_key(conform, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text(SCENARIO + 'probe = "calls.together"\nwith = { lats = 1 }\n')
+    done = conform("run", "reference", "--scenario", path)
+    assert "missing required field `last`" in done.recording(f"{tmp_path.name}/mine").trouble
+
+
 def test_an_invalid_adapter_stops_the_command(conform, fixture_port):
     port = fixture_port()
     surface = port / "surfaces/1.toml"

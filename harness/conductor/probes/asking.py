@@ -5,12 +5,14 @@ from typing import Any
 
 from harness.adapters import published
 from harness.adapters.requests import fill, placeholders_in
+from harness.adapters.support import placeholders_of
 from harness.conductor import direct
 from harness.conductor.connection import Connection
-from harness.conductor.operate import tool_call
+from harness.conductor.operate import resolver_for, tool_call, usable_mapping
 from harness.conductor.stage import NotDone, Stage
 from harness.contract.operations import listing_of, operations
 from harness.model.adapter import MappedCall
+from harness.model.scenario import OperationStep
 from harness.model.wire import Exchange, dig
 from harness.support import limits
 from harness.support.files import Json
@@ -25,13 +27,14 @@ def is_listening(server: Connection) -> bool:
 
 
 def listening(server: Connection) -> Connection:
+    """The server itself. Raises NotDone if it has stopped answering."""
     if not is_listening(server):
         raise NotDone("blocked", "the server had stopped answering")
     return server
 
 
 def ask(server: Connection, method: str, params: Json | None, label: str) -> Exchange:
-    """A request that is owed a reply."""
+    """Send a request that is owed a reply, and wait for that."""
     return listening(server).call(method, params, label=label)
 
 
@@ -50,6 +53,7 @@ def notification(method: str, **params: Any) -> Json:
 
 
 def declares(server: Connection, capability: str) -> bool:
+    """Whether the server named that capability in its first reply."""
     hello = server.conversation.labelled("opening")[0]
     return dig(hello.result, "capabilities", capability) is not None
 
@@ -60,7 +64,7 @@ def _forms(tool: Json) -> list[Json]:
 
 
 def properties_of(tool: Json) -> Json:
-    """Those of every alternative that its inputSchema has."""
+    """The schema of each argument of the tool, from every alternative in its inputSchema."""
     properties: Json = {}
     for form in _forms(tool):
         properties = published.properties_of(form) | properties
@@ -68,18 +72,22 @@ def properties_of(tool: Json) -> Json:
 
 
 def required_by(tool: Json) -> list[str]:
-    """By the alternative that asks for least."""
+    """The arguments that the tool requires, in the alternative that asks for fewest."""
     return min(map(published.required_by, _forms(tool)), key=len)
+
+
+def is_marked_read_only(tool: Json) -> bool:
+    return dig(tool, "annotations", "readOnlyHint") is True
 
 
 def is_harmless(tool: Json) -> bool:
     """Whether it says that it only reads, and nothing about it suggests a wait."""
     words = " ".join([str(tool.get("name")), *properties_of(tool)])
-    return dig(tool, "annotations", "readOnlyHint") is True and not _MAY_TAKE_LONG.search(words)
+    return is_marked_read_only(tool) and not _MAY_TAKE_LONG.search(words)
 
 
 def capture_calls(stage: Stage) -> list[MappedCall]:
-    """How the port reads a pane, if it can."""
+    """The calls with which the port reads a pane. There are none if it cannot."""
     for name, operation in operations().items():
         if operation.does_in_tmux("capture-pane") and name in stage.surface.operations:
             return stage.surface.operations[name].calls
@@ -89,19 +97,26 @@ def capture_calls(stage: Stage) -> list[MappedCall]:
 def pane_arguments(stage: Stage, name: str) -> Json:
     """The arguments by which the port's capture names the scenario's pane."""
     pane = direct.pane_named(stage, name).pane
-    capture = capture_calls(stage) or [MappedCall(tool="")]
-    return {
-        key: fill(template, {"pane.id": pane})
-        for key, template in capture[0].arguments.items()
-        if placeholders_in(template) == {"pane.id"}
-    }
+    calls = capture_calls(stage)
+    if not calls:
+        return {}
+    arguments = {}
+    for key, template in calls[0].arguments.items():
+        if placeholders_in(template) == {"pane.id"}:
+            arguments[key] = fill(template, {"pane.id": pane})
+    return arguments
 
 
 def call_with(tool: Json, available: Json) -> Json | None:
     """The params of a call with those arguments that the tool takes. None if it needs more."""
     arguments = {key: value for key, value in available.items() if key in properties_of(tool)}
-    enough = arguments.keys() >= set(required_by(tool))
-    return {"name": str(tool.get("name")), "arguments": arguments} if enough else None
+    if not _are_enough(arguments, tool):
+        return None
+    return {"name": str(tool.get("name")), "arguments": arguments}
+
+
+def _are_enough(arguments: Json, tool: Json) -> bool:
+    return arguments.keys() >= set(required_by(tool))
 
 
 def harmless_call(stage: Stage, tools: dict[str, Json]) -> Json | None:
@@ -109,7 +124,19 @@ def harmless_call(stage: Stage, tools: dict[str, Json]) -> Json | None:
     if mapping := stage.surface.operations.get(listing_of("pane").name):
         params = tool_call(mapping, 0, {})
         tool = tools.get(params["name"])
-        if tool and params["arguments"].keys() >= set(required_by(tool)):
+        if tool and _are_enough(params["arguments"], tool):
             return params
-    calls = (call_with(tool, {}) for tool in tools.values() if is_harmless(tool))
-    return next(filter(None, calls), None)
+    for tool in tools.values():
+        if is_harmless(tool) and (call := call_with(tool, {})):
+            return call
+    return None
+
+
+def calls_for(stage: Stage, name: str, args: Json) -> list[Json]:
+    """The params of each tools/call by which the port does an operation. They are not sent."""
+    step = stage.server.step
+    mapping = usable_mapping(stage, OperationStep(op=name, args=args))
+    _, values = resolver_for(stage).resolve(operations()[name], args, placeholders_of(mapping))
+    # A listing that was needed became a step of its own. What follows is the probe's again.
+    stage.server.step = step
+    return [tool_call(mapping, part, values) for part in range(len(mapping.calls))]

@@ -3,6 +3,7 @@
 import re
 
 from harness.conductor.connection import CLIENTS
+from harness.conductor.operate import UNCOERCIBLE
 from harness.conductor.probes.asking import (
     NO_SUCH,
     ask,
@@ -24,11 +25,14 @@ _SCALARS = ("string", "integer", "number", "boolean")
 
 
 def _listed(stage: Stage, key: str) -> list[Json]:
-    pages = stage.server.conversation.labelled("list")
-    return [item for page in pages for item in objects(dig(page.result, key))]
+    """The items under that key, in all the pages that `lists` was given."""
+    items = []
+    for page in stage.server.conversation.labelled("list"):
+        items += objects(dig(page.result, key))
+    return items
 
 
-def lists(stage: Stage, settings: Json) -> None:
+def lists(stage: Stage) -> None:
     """Walk every list, declared or not. Then use a cursor a second time, and invent one."""
     server = stage.server
     for method in LISTS:
@@ -38,16 +42,17 @@ def lists(stage: Stage, settings: Json) -> None:
     ask(server, "tools/list", {"cursor": NO_SUCH}, "bad-cursor")
 
 
-def lists_again(stage: Stage, settings: Json) -> None:
-    """After a request with other capabilities. Not the resources, which may mirror tmux."""
+def lists_again(stage: Stage) -> None:
+    """Make a request with other capabilities, and then walk the lists again."""
     as_host = {f"{META_PREFIX}clientCapabilities": CLIENTS["apps"]}
     ask(stage.server, "tools/list", {"_meta": as_host}, "other-capabilities")
     for method in LISTS:
-        if method != "resources/list":
+        if method != "resources/list":  # resources may mirror tmux, and so may change
             listening(stage.server).pages(method, label="list-again")
 
 
-def resources(stage: Stage, settings: Json) -> None:
+def resources(stage: Stage) -> None:
+    """Read a few resources, one that does not exist, and a made-up instance of a template."""
     server = stage.server
     if not declares(server, "resources"):
         return
@@ -62,22 +67,25 @@ def resources(stage: Stage, settings: Json) -> None:
             break
 
 
-def prompts(stage: Stage, settings: Json) -> None:
+def prompts(stage: Stage) -> None:
+    """Get a prompt that does not exist, and a few that do, with and without their arguments."""
     server = stage.server
     if not declares(server, "prompts"):
         return
     ask(server, "prompts/get", {"name": NO_SUCH}, "unknown-prompt")
     for prompt in _listed(stage, "prompts")[:_MOST_READS]:
-        wanted = [str(a.get("name")) for a in objects(prompt.get("arguments")) if a.get("required")]
+        arguments = objects(prompt.get("arguments"))
+        wanted = [str(each.get("name")) for each in arguments if each.get("required")]
         params = {"name": prompt.get("name"), "arguments": dict.fromkeys(wanted, "1")}
         ask(server, "prompts/get", params, "prompt")
         if wanted:
             ask(server, "prompts/get", {**params, "arguments": {}}, "bare-prompt")
 
 
-def tool_names(stage: Stage, settings: Json) -> None:
+def tool_names(stage: Stage) -> None:
     """Call a tool by its name, then by that name in another case, then one that does not exist."""
-    server, tools = stage.server, stage.server.tools or {}
+    server = stage.server
+    tools = server.tools or {}
     if params := harmless_call(stage, tools):
         worked = ask(server, "tools/call", params, "harmless-call").succeeded
         if worked and (variant := params["name"].swapcase()) not in tools:
@@ -85,29 +93,39 @@ def tool_names(stage: Stage, settings: Json) -> None:
     ask(server, "tools/call", {"name": NO_SUCH, "arguments": {}}, "unknown-tool")
 
 
-def bad_arguments(stage: Stage, settings: Json) -> None:
+def bad_arguments(stage: Stage) -> None:
     """Leave out what a harmless tool requires, and give it what no server can coerce."""
-    server, tools = stage.server, stage.server.tools or {}
-    reads = [call.tool for call in capture_calls(stage)]
-    names = [name for name in reads if name in tools]
+    server = stage.server
+    tools = server.tools or {}
+    # The port's capture comes first: we know that it is harmless, whatever its hints say.
+    names = [call.tool for call in capture_calls(stage) if call.tool in tools]
     names += [name for name, tool in tools.items() if is_harmless(tool)]
-    for name in [name for name in names if required_by(tools[name])][:1]:
-        ask(server, "tools/call", {"name": name, "arguments": {}}, "bad-arguments")
-    typed = [
-        (name, key)
-        for name in names
-        for key, schema in properties_of(tools[name]).items()
-        if dig(schema, "type") in _SCALARS and set(required_by(tools[name])) <= {key}
-    ]
-    for name, key in typed[:1]:
-        params = {"name": name, "arguments": {key: [[{"wrong": "type"}]]}}
-        ask(server, "tools/call", params, "bad-arguments")
+    for name in names:
+        if required_by(tools[name]):
+            ask(server, "tools/call", {"name": name, "arguments": {}}, "bad-arguments")
+            break
+    for name in names:
+        key = _scalar_that_suffices(tools[name])
+        if key is not None:
+            params = {"name": name, "arguments": {key: UNCOERCIBLE}}
+            ask(server, "tools/call", params, "bad-arguments")
+            break
 
 
-def malformed_calls(stage: Stage, settings: Json) -> None:
+def _scalar_that_suffices(tool: Json) -> str | None:
+    """An argument of a simple type that needs no other, so that only its type can be wrong."""
+    required = set(required_by(tool))
+    for key, schema in properties_of(tool).items():
+        if dig(schema, "type") in _SCALARS and required <= {key}:
+            return key
+    return None
+
+
+def malformed_calls(stage: Stage) -> None:
     """A call with no name, and one whose arguments are an array. It should come last."""
     server = stage.server
     calls: list[Json] = [{"arguments": {}}]
     if params := harmless_call(stage, server.tools or {}):
         calls.append({**params, "arguments": [1]})
-    offer(server, *(server.message("tools/call", each) for each in calls), label="malformed-call")
+    requests = [server.message("tools/call", params) for params in calls]
+    offer(server, *requests, label="malformed-call")

@@ -26,7 +26,10 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())  # what it objects to
 
 
 class _PatientLoop(asyncio.SelectorEventLoop):
-    """Its clock can be stopped, as the client would take a slow start for an older server."""
+    """An event loop whose clock can be stopped.
+
+    The client takes a server that is slow to answer for an older one, so a start must not count.
+    """
 
     _stopped_for = 0.0
 
@@ -42,6 +45,7 @@ class _PatientLoop(asyncio.SelectorEventLoop):
 
 @contextlib.asynccontextmanager
 async def _tunnel(server: Connection, loop: _PatientLoop) -> AsyncIterator[tuple[Any, Any]]:
+    """A transport for the client. All goes through `server`, so that it is recorded."""
     to_client, incoming = anyio.create_memory_object_stream[Any](limits.STDOUT_LINES)
     outgoing, from_client = anyio.create_memory_object_stream[SessionMessage](16)
 
@@ -58,13 +62,10 @@ async def _tunnel(server: Connection, loop: _PatientLoop) -> AsyncIterator[tuple
         async with to_client:
             while True:
                 server.collect(0)
-                for _, _, message in server.conversation.heard[carried:]:
+                for heard in server.conversation.heard[carried:]:
                     carried += 1
-                    # The connection has answered the server's own requests.
-                    if not ("method" in message and "id" in message):
-                        with contextlib.suppress(ValueError):  # the client drops these too
-                            read = jsonrpc_message_adapter.validate_python(message, by_name=False)
-                            await to_client.send(SessionMessage(read))
+                    if message := _for_the_client(heard.message):
+                        await to_client.send(message)
                 if server.ended:
                     return
                 await anyio.sleep(_POLL_SECONDS)
@@ -74,6 +75,16 @@ async def _tunnel(server: Connection, loop: _PatientLoop) -> AsyncIterator[tuple
         tasks.start_soon(carry_replies)
         yield incoming, outgoing
         tasks.cancel_scope.cancel()
+
+
+def _for_the_client(message: Json) -> SessionMessage | None:
+    """A message from the server, as the client reads it. None if the client is not to get it."""
+    if "method" in message and "id" in message:
+        return None  # the connection has answered the server's own requests
+    try:
+        return SessionMessage(jsonrpc_message_adapter.validate_python(message, by_name=False))
+    except ValueError:
+        return None  # the client's own transport drops these too
 
 
 async def _use(stage: Stage, server: Connection, loop: _PatientLoop) -> None:
@@ -109,7 +120,7 @@ async def _use(stage: Stage, server: Connection, loop: _PatientLoop) -> None:
                 await client.list_prompts()
 
 
-def client(stage: Stage, settings: Json) -> None:
+def client(stage: Stage) -> None:
     """Connect with every setting at its default, list what is offered, and call one tool."""
     loop = _PatientLoop()
     try:
@@ -117,6 +128,7 @@ def client(stage: Stage, settings: Json) -> None:
             runner.run(_use(stage, stage.spawn(), loop))
     except Exception as raised:  # whatever the client raises is the finding
         error: BaseException = raised
+        # Each task group wraps the error in one more group.
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, ConformError):

@@ -4,12 +4,11 @@ from harness.conductor.probes.asking import offer
 from harness.conductor.stage import NotDone, Stage
 from harness.model.recording import LEGACY_REVISIONS
 from harness.model.wire import META_PREFIX, dig
-from harness.support.files import Json
 
 _NO_SUCH_VERSION = "1999-01-01"
 
 
-def unknown_version(stage: Stage, settings: Json) -> None:
+def unknown_version(stage: Stage) -> None:
     """Offer a version that never was, and dawdle over the handshake. Then offer the cell's own.
 
     A counter-offer is tried in the cell of that revision, or here if it has no cell.
@@ -30,7 +29,7 @@ def unknown_version(stage: Stage, settings: Json) -> None:
         another.kill()
 
 
-def request_meta(stage: Stage, settings: Json) -> None:
+def request_meta(stage: Stage) -> None:
     """Name a version that never was, then leave out each key that a request must carry."""
     server = stage.server
     meta = {f"{META_PREFIX}protocolVersion": _NO_SUCH_VERSION}
@@ -41,14 +40,14 @@ def request_meta(stage: Stage, settings: Json) -> None:
         offer(server, request, label="missing-meta")
 
 
-def undiscovered(stage: Stage, settings: Json) -> None:
+def undiscovered(stage: Stage) -> None:
     """List the tools of a new process without discovering it first."""
     server = stage.spawn()
     server.pages("tools/list", label="undiscovered", optional=True)
     server.kill()
 
 
-def legacy_client(stage: Stage, settings: Json) -> None:
+def legacy_client(stage: Stage) -> None:
     """Greet a new process as a client of the revisions before would."""
     spare, _ = stage.greet_spare(LEGACY_REVISIONS[-1], "legacy-client")
     spare.kill()

@@ -1,19 +1,18 @@
 """Probes of the ports' capability model: the tools and the socket that a server is given."""
 
-from harness.adapters.support import placeholders_of
 from harness.conductor.connection import Connection
-from harness.conductor.operate import resolver_for, tool_call, usable_mapping
-from harness.conductor.probes.asking import ask
+from harness.conductor.operate import tool_call
+from harness.conductor.probes.asking import ask, calls_for
 from harness.conductor.repeats import batch_values
 from harness.conductor.stage import NotDone, Stage
-from harness.contract.operations import operations
-from harness.model.scenario import OperationStep
+from harness.model.stored import Record
 from harness.support.files import Json
 
 CAPABILITIES_URI = "tmux://capabilities"
 
 
 def _variable(stage: Stage, purpose: str) -> str:
+    """The name of the variable by which the server is told that part of its policy."""
     policy = stage.surface.launch.policy
     if purpose not in policy:
         raise NotDone("unsupported", f"the adapter declares no launch.policy.{purpose}")
@@ -28,27 +27,40 @@ def _start(stage: Stage, name: str, env: dict[str, str | None]) -> Connection:
 
 
 def _call_for(stage: Stage, name: str, args: Json) -> Json:
-    step = stage.server.step
-    mapping = usable_mapping(stage, OperationStep(op=name, args=args))
-    _, values = resolver_for(stage).resolve(operations()[name], args, placeholders_of(mapping))
-    stage.server.step = step  # a lookup is a step of its own
-    return tool_call(mapping, 0, values)
+    """The params of the first tools/call by which the port does an operation."""
+    return calls_for(stage, name, args)[0]
 
 
-def toolsets(stage: Stage, settings: Json) -> None:
+class ToolsetsOptions(Record, frozen=True):
+    """The `with` table of `toolsets`."""
+
+    removal: str  # an operation whose tool is in the toolset `teardown`
+    pane: str
+
+
+def toolsets(stage: Stage, options: ToolsetsOptions) -> None:
     """Start with no choice, an empty one and one toolset. Call a tool that was not chosen."""
     variable = _variable(stage, "toolsets")
-    removal = _call_for(stage, settings["removal"], {"pane": settings["pane"]})
+    removal = _call_for(stage, options.removal, {"pane": options.pane})
     stage.observe(removal=removal["name"])
     ask(_start(stage, "unset", {variable: None}), "tools/call", removal, "not-chosen")
     _start(stage, "empty", {variable: ""})
     _start(stage, "teardown", {variable: "teardown"})
 
 
-def single_tools(stage: Stage, settings: Json) -> None:
+class SingleToolsOptions(Record, frozen=True):
+    """The `with` table of `single_tools`."""
+
+    added: str  # an operation whose tool is added by name
+    excluded: str  # one whose tool is both added and excluded
+    batch: str  # the operation through which the excluded tool is tried too
+    pane: str
+
+
+def single_tools(stage: Stage, options: SingleToolsOptions) -> None:
     """Add two tools by name and exclude one of those. Call that one, alone and in a batch."""
-    added = _call_for(stage, settings["added"], {"pane": settings["pane"]})
-    excluded = _call_for(stage, settings["excluded"], {"pane": settings["pane"]})
+    added = _call_for(stage, options.added, {"pane": options.pane})
+    excluded = _call_for(stage, options.excluded, {"pane": options.pane})
     env: dict[str, str | None] = {
         _variable(stage, "toolsets"): "inspect",
         _variable(stage, "tools"): f"{added['name']},{excluded['name']}",
@@ -57,19 +69,26 @@ def single_tools(stage: Stage, settings: Json) -> None:
     stage.observe(added=added["name"], excluded=excluded["name"])
     server = _start(stage, "narrowed", env)
     ask(server, "tools/call", excluded, "not-chosen")
-    if mapping := stage.surface.operations.get(settings["batch"]):
-        values = batch_values({0: excluded}) | {"on_error": "stop"}
-        stage.observe(batch=settings["batch"])
+    if mapping := stage.surface.operations.get(options.batch):
+        values = batch_values([excluded]) | {"on_error": "stop"}
+        stage.observe(batch=options.batch)
         ask(server, "tools/call", tool_call(mapping, 0, values), "not-chosen-in-a-batch")
 
 
-def socket(stage: Stage, settings: Json) -> None:
+class SocketOptions(Record, frozen=True):
+    """The `with` table of `socket`."""
+
+    listing: str  # an operation whose reply shows which tmux the server uses
+
+
+def socket(stage: Stage, options: SocketOptions) -> None:
     """Give both a socket's path and another socket's name, and make the same listing."""
-    listing = _call_for(stage, settings["listing"], {})
+    listing = _call_for(stage, options.listing, {})
     named = _start(stage, "named", {_variable(stage, "socket_name"): "default"})
     for server in (stage.server, named):
         ask(server, "tools/call", listing, "which-socket")
 
 
-def capabilities(stage: Stage, settings: Json) -> None:
+def capabilities(stage: Stage) -> None:
+    """Read the resource in which the server says what it may do."""
     ask(stage.server, "resources/read", {"uri": CAPABILITIES_URI}, "capabilities")

@@ -3,24 +3,30 @@
 from msgspec.structs import replace
 
 from harness.conductor.operate import tool_call, usable_mapping
-from harness.conductor.probes.asking import call_with, pane_arguments
+from harness.conductor.probes.asking import call_with, is_marked_read_only, pane_arguments
 from harness.conductor.stage import NotDone, Stage
 from harness.contract.operations import listing_of
 from harness.model.scenario import OperationStep
-from harness.model.wire import dig
-from harness.support.files import Json
+from harness.model.stored import Record
 
 
-def requests_then_eof(stage: Stage, settings: Json) -> None:
+class EofOptions(Record, frozen=True):
+    """The `with` table of `requests_then_eof`."""
+
+    count: int  # how many listings to send
+
+
+def requests_then_eof(stage: Stage, options: EofOptions) -> None:
     """Send several listings and close stdin at once, as `printf ... | server` does."""
     server = stage.server
-    params = tool_call(usable_mapping(stage, OperationStep(op=listing_of("pane").name)), 0, {})
-    requests = [server.message("tools/call", params) for _ in range(settings["count"])]
+    mapping = usable_mapping(stage, OperationStep(op=listing_of("pane").name))
+    params = tool_call(mapping, 0, {})
+    requests = [server.message("tools/call", params) for _ in range(options.count)]
     server.send(*requests, label="before-eof", optional=True, then_eof=True)
     server.stop()
 
 
-def mistyped_policy(stage: Stage, settings: Json) -> None:
+def mistyped_policy(stage: Stage) -> None:
     """Start with the misspelt tool policy that the adapter gives."""
     launch = stage.surface.launch
     if launch.mistyped is None:
@@ -33,15 +39,22 @@ def mistyped_policy(stage: Stage, settings: Json) -> None:
     server.open()
 
 
-def read_only_tools(stage: Stage, settings: Json) -> None:
+class ReadOnlyOptions(Record, frozen=True):
+    """The `with` table of `read_only_tools`."""
+
+    pane: str
+
+
+def read_only_tools(stage: Stage, options: ReadOnlyOptions) -> None:
     """Call each tool that is marked read-only and needs nothing but a pane."""
-    targets = pane_arguments(stage, settings["pane"])
+    targets = pane_arguments(stage, options.pane)
     called = False
     for name, tool in (stage.server.tools or {}).items():
         # A wait with no timeout given would take as long as the port likes.
-        safe = dig(tool, "annotations", "readOnlyHint") is True and "wait" not in name
+        safe = is_marked_read_only(tool) and "wait" not in name
         if safe and (params := call_with(tool, targets)):
             stage.server.call("tools/call", params, label="read-only")
             called = True
     if not called:
-        raise NotDone("unsupported", "no tool that can be called blind is marked read-only", False)
+        reason = "no tool that can be called blind is marked read-only"
+        raise NotDone("unsupported", reason, final=False)
