@@ -72,6 +72,8 @@ class Trace(Record, frozen=True):
 
 
 class StepLog(Log):
+    """What happened in one step, or why it was not played."""
+
     spec: ScenarioStep  # the scenario's step, with its {{variables}} filled in
     status: StepStatus
     reason: str = ""  # why it was not done
@@ -90,11 +92,15 @@ class StepLog(Log):
 
 
 class EarlierScenario(Record, frozen=True):
+    """A scenario that the same server process had served before this cell."""
+
     scenario: str
     requests: list[str]  # the raw lines
 
 
 class Recording(Log):
+    """One play of one cell. The conductor fills it in, and the judge reads nothing else."""
+
     format: int
     cell: CellKey
     source: Literal["live", "docs"]  # a docs transcript has no raw bytes, only decoded calls
@@ -107,7 +113,7 @@ class Recording(Log):
     step_count: int | None = None  # how many steps it had at its end, so that a lost one shows
     twin: list[State] | None = None  # under the ids that its things have in the server's tmux
     trouble: str = ""  # why the harness could not finish
-    earlier: list[EarlierScenario] = []  # what its server had served, if it failed
+    earlier: list[EarlierScenario] = []  # what its server had served; kept only if the cell failed
     other_plays: list["Recording"] = []  # of the same cell: replays, and any that lost time
     rerun_after: list[str] | None = None  # the history of the one that the rerun command plays
     leaks: list[str] = []  # of a transcript: what it holds and must not publish
@@ -129,7 +135,7 @@ def lost_time(recording: Recording) -> dict[int, float]:
 
 
 def pack(recording: Recording) -> bytes:
-    """Gzipped, because every recording repeats a tools/list reply of some 100 kB."""
+    """The bytes of its file. It is gzipped, since it has a tools/list reply of some 100 kB."""
     return gzip.compress(json.dumps(to_json(recording)).encode(), compresslevel=1, mtime=0)
 
 

@@ -10,7 +10,11 @@ from harness.support.files import Json
 
 
 class Expect(Record, frozen=True):
-    """What a step states about its outcome, beyond what the twin shows."""
+    """What a step states about its outcome, beyond what the twin shows.
+
+    A field that has its default is not stated. `found = false` and `exit_status = 0` do state
+    something, which is why their default is None.
+    """
 
     outcome: Literal["success", "refusal", "either", "as-tmux"] | None = None
     convention: str = ""
@@ -85,7 +89,7 @@ class ScenarioStep(Record, frozen=True, kw_only=True):
     name: str = field(default="", name="as")  # by which later steps refer to what it made
     expect: Expect = Expect()
     caption: str = ""
-    aside: bool = False
+    aside: bool = False  # it only prepares or follows up, so it alone cannot make a cell pass
     revisions: list[str] = []  # it is played only on these; on all, if there are none
     if_offered: str = ""  # steps with one label are left out together if the port lacks their call
 
@@ -96,9 +100,9 @@ class OperationStep(ScenarioStep, frozen=True):
     op: str
     args: Json = {}
     during: list[Action] = []
-    copies: int = 1
-    tamper: str = ""
-    address: list[str] = []
+    copies: int = 1  # how many such calls are pending while `during` is acted out
+    tamper: str = ""  # how the request is spoilt after the adapter has built it
+    address: list[str] = []  # the ways in which it names its target, if not by id
     case: StoredCase | None = None  # only a generated call has one
 
 
@@ -121,10 +125,10 @@ class ServerStep(ScenarioStep, frozen=True):
 
     server: Literal["start", "stop", "visit"]
     env: dict[str, str] = {}
-    inside: str = ""
-    decoy: bool = False
-    no_socket: bool = False
-    repeat: int = 0
+    inside: str = ""  # the name of a pane that the server is to believe it runs in
+    decoy: bool = False  # that pane is one of the tmux on the default socket
+    no_socket: bool = False  # it is not given the variables that say where tmux is
+    repeat: int = 0  # how many of the last calls a visitor makes again
 
 
 class TmuxStep(ScenarioStep, frozen=True):
@@ -189,6 +193,7 @@ STEP_KINDS: dict[str, type[ScenarioStep]] = {
 
 
 def step_from_json(data: Json) -> ScenarioStep:
+    """The step as the class of its kind. Keys that this kind does not have are dropped."""
     for key, kind in STEP_KINDS.items():
         if key in data:
             return from_json(data, kind)
@@ -205,10 +210,12 @@ def starts_the_server(step: ScenarioStep) -> bool:
 
 
 def asks_the_server(step: ScenarioStep) -> bool:
+    """Whether the step sends the server something to answer."""
     return isinstance(step, OperationStep | ToolStep | ProbeStep)
 
 
 def involves_the_server(step: ScenarioStep) -> bool:
+    """Whether a change in tmux during the step is the doing of a server, and not ours."""
     return asks_the_server(step) or isinstance(step, ServerStep)
 
 

@@ -61,7 +61,7 @@ class PaneRow(Record, frozen=True):
         return id
 
     def fact(self, name: str) -> Any:
-        """The field of that name, for the tables that list fields. None if it has no such."""
+        """The field of that name, for the tables that list fields. None for an unknown name."""
         return getattr(self, name, None)
 
     def facts(self) -> dict[str, Any]:
@@ -138,6 +138,7 @@ def ids_of(state: State, entity: Entity) -> list[str]:
 
 
 def new_ids(before: State | None, after: State | None, entity: Entity) -> list[str]:
+    """The ids of that kind that only `after` has. There are none if a state is missing."""
     if not before or not after:
         return []
     old = set(ids_of(before, entity))
@@ -145,7 +146,7 @@ def new_ids(before: State | None, after: State | None, entity: Entity) -> list[s
 
 
 def new_row(before: State | None, after: State | None) -> PaneRow | None:
-    """The one pane that a call made."""
+    """The pane that a call made, or None unless it made exactly one."""
     made = new_ids(before, after, "pane")
     if len(made) != 1:
         return None
