@@ -8,7 +8,8 @@ import re
 from harness.cli import options
 from harness.cli.conclusion import conclude
 from harness.cli.targets import targets_from, tmuxes_from
-from harness.explore.job import Budget, explore
+from harness.explore.explorer import Budget
+from harness.explore.job import explore
 from harness.scheduling.request import Request
 from harness.support.progress import StatusLine, to_stderr
 from harness.support.text import count

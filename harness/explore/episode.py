@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,7 +13,8 @@ from harness.conductor.player import Player
 from harness.contract.operations import operations
 from harness.contract.worlds import PLAIN, ground_names, worlds
 from harness.evidence.facts import facts_of
-from harness.explore.moves import Move, Places, steps_for, worlds_around
+from harness.explore.moves import Move, Place, Places, steps_for, worlds_around
+from harness.explore.operation_facts import entity_of
 from harness.explore.tables import USUAL, argument_of_case
 from harness.judge import judge
 from harness.model.keys import StoredCase
@@ -37,57 +37,67 @@ from harness.support.files import Json
 SETTINGS = ScenarioSettings(title="An exploration", independent=True, explored=True)
 
 
-class Cause(NamedTuple):
+@dataclass(frozen=True)
+class BrokenClause:
+    """What tells one failure of an exploration from another."""
+
     clause: str
-    operation: str
+    operation: str  # empty if no one call is to blame
 
 
-@dataclass
-class Outcome:
-    """An episode that is over."""
+@dataclass(frozen=True)
+class FinishedEpisode:
+    """An episode that has been played and judged."""
 
     moves: list[Move]  # those that were played
     steps: list[ScenarioStep]  # what they became, after the first world's arrangement
     recording: Recording
     results: list[Result]
-    causes: dict[Cause, int]  # what is wrong and not known, each with the move that first shows it
+    # What is wrong and not known, each with the index of the move that first shows it.
+    failures: dict[BrokenClause, int]
 
 
 class Episode:
+    """Play a move of the kind "begin", then any others, and then call `finish`."""
+
     def __init__(
         self, prepared: PreparedSubject, sandbox: Sandbox, name: str, server: Connection | None
     ) -> None:
-        subject = prepared.subject
-        assert subject.surface  # it was installed
-        self._surface, self._tmux = subject.surface, subject.tmux
+        self._surface = prepared.surface
+        self._tmux = prepared.subject.tmux
         self._prepared = prepared
         revision = self._surface.launch.protocol or DEFAULT_REVISION
-        key = cell_key(subject, revision, name)
+        key = cell_key(prepared.subject, revision, name)
         self.player = Player(sandbox, key, SETTINGS, self._surface, server)
         self.moves: list[Move] = []
         self.worlds_met: Counter[str] = Counter()
         self._world = worlds()[PLAIN]
         self._entered: set[str] = set()  # worlds that no fact about a pane shows
-        self._compared, self._are_apart = (0, 0), False
-        self._first_place: Json = {}
-        self._places: tuple[int, Places] = (0, {})
+        self._first_place: Place = {}  # of `target`, as the world made it
         self._steps: list[ScenarioStep] = []
-        self._ends: list[int] = []  # for each move, how many steps the recording had after it
+        self._steps_after_move: list[int] = []  # the length of the recording, for each move
+        # These are asked for many times in each move, so they are kept until the recording grows.
+        self._differs_from_twin = False
+        self._states_when_compared = (0, 0)
+        self._places: Places = {}
+        self._steps_when_placed = 0
 
     @property
     def is_over(self) -> bool:
         """Whether tmux has ended, or it and its twin have come apart."""
         stage = self.player.stage
-        if self.player.stopped or self.player.recording.trouble:
+        recording = self.player.recording
+        if self.player.stopped or recording.trouble:
             return True
-        states = len(self.player.recording.states), len(self.player.recording.twin or [])
-        if states != self._compared:  # this is asked several times for each move
-            self._compared, self._are_apart = states, facts_of(stage.state) != facts_of(stage.twin)
-        return not stage.state.rows or self._are_apart
+        states = (len(recording.states), len(recording.twin or []))
+        if states != self._states_when_compared:
+            self._states_when_compared = states
+            self._differs_from_twin = facts_of(stage.state) != facts_of(stage.twin)
+        return not stage.state.rows or self._differs_from_twin
 
     def is_still_in(self, name: str) -> bool:
         """Whether it began in that world, and `target` has been left as the world made it."""
-        if name == PLAIN or too_old(worlds()[name].settings, self._tmux):
+        if name == PLAIN or self._tmux_is_too_old_for(name):
             return not self._world.is_closed
         if name != self._world.name or "target" not in self.places():
             return False
@@ -97,10 +107,24 @@ class Episode:
         return self.places()["target"] == self._first_place and around[0].shown_by != "gone"
 
     def places(self) -> Places:
+        """The panes that a move can be aimed at. Some of them may have gone."""
         steps = len(self.player.recording.steps)
-        if steps != self._places[0]:  # this is asked many times for each move
-            self._places = steps, self._find_places()
-        return self._places[1]
+        if steps != self._steps_when_placed:
+            self._places = self._find_places()
+            self._steps_when_placed = steps
+        return self._places
+
+    def living_panes(self) -> list[str]:
+        """The names of the places whose pane is still there."""
+        state = self.player.stage.state
+        names = []
+        for name, place in self.places().items():
+            if rows_with(state, "pane", place["pane"]):
+                names.append(name)
+        return names
+
+    def _tmux_is_too_old_for(self, world: str) -> bool:
+        return bool(too_old(worlds()[world].settings.minimum_tmux, self._tmux))
 
     def _find_places(self) -> Places:
         knowledge = self.player.stage.knowledge
@@ -113,15 +137,16 @@ class Episode:
         return places
 
     def steps_for(self, move: Move) -> list[ScenarioStep]:
-        """Empty if it has no right answer here, or the port cannot make it."""
-        if move.kind == "enter" and too_old(worlds()[move.name].settings, self._tmux):
+        """The move's steps, or none if it has no right answer here or the port cannot make it."""
+        if move.kind == "enter" and self._tmux_is_too_old_for(move.name):
             return []
         steps = steps_for(move, self._world, self.places(), self.player.stage.state)
+        # Steps with one label are left out together, if the port lacks a tool for any of them.
         labelled = [replace(step, if_offered="all") for step in steps]
         return steps if offered_steps(labelled, self._surface, self._tmux)[0] else []
 
     def play(self, move: Move) -> bool:
-        """False if it cannot be played."""
+        """Play the move if it can be played here, and say whether it was."""
         steps = self._begin(move) if move.kind == "begin" else self.steps_for(move)
         if not steps:
             return False
@@ -135,14 +160,16 @@ class Episode:
                 self.player.play_step(step)
         except ConformError as error:
             self.player.recording.trouble = str(error)
-        self._steps += steps if self.moves else []
+        if self.moves:  # a scenario's file names its first world, in place of these steps
+            self._steps += steps
         if move.kind == "begin":
             self._first_place = self.places().get("target", {})
         self.moves.append(move)
-        self._ends.append(len(self.player.recording.steps))
+        self._steps_after_move.append(len(self.player.recording.steps))
         return True
 
     def _with_its_case(self, step: ScenarioStep, call: Move) -> ScenarioStep:
+        """Note the worlds and values that a call meets. They go into the keys of its findings."""
         if not isinstance(step, OperationStep) or step.case is None:
             return step
         values = dict(step.case.values or {})
@@ -151,9 +178,11 @@ class Episode:
         return replace(step, case=StoredCase(worlds=self._worlds_of_case(call), values=values))
 
     def _worlds_around(self, call: Move) -> set[str]:
-        entity = next(iter(operations()[call.name].targets.values()), "pane")
+        """The names of the worlds that the call's target is in."""
+        entity = entity_of(operations()[call.name]) or "pane"
         around = worlds_around(self.places()[call.target], entity, self.player.stage.state) or []
-        names = {*self._entered, f"by-{call.address}", *(world.name for world in around)}
+        names = {world.name for world in around} | self._entered
+        names.add(f"by-{call.address}")
         if not self._world.shown_by:
             names.add(self._world.name)
         return names & worlds().keys()
@@ -174,12 +203,14 @@ class Episode:
         return sorted(names - {PLAIN}) or [PLAIN]
 
     def _begin(self, move: Move) -> list[ScenarioStep]:
-        is_possible = not too_old(worlds()[move.name].settings, self._tmux)
-        self._world = worlds()[move.name if is_possible else PLAIN]
+        name = PLAIN if self._tmux_is_too_old_for(move.name) else move.name
+        self._world = worlds()[name]
         steps = offered_steps(self._world.arrangement(), self._surface, self._tmux)[0]
-        return [RestartStep(restart_tmux=True), *steps] if self.moves else steps
+        if self.moves:  # a replay can hold several episodes
+            return [RestartStep(restart_tmux=True), *steps]
+        return steps
 
-    def finish(self) -> Outcome:
+    def finish(self) -> FinishedEpisode:
         recording = self.player.recording
         try:
             self.player.finish()
@@ -189,19 +220,28 @@ class Episode:
         results = judge(recording)
         excuses = not self._prepared.subject.no_baseline
         results = apply_baseline(results, self._prepared.baseline, excuses)
-        return Outcome(self.moves, self._steps, recording, results, self._causes(results))
+        return FinishedEpisode(
+            self.moves, self._steps, recording, results, self._new_failures(results)
+        )
 
-    def _causes(self, results: list[Result]) -> dict[Cause, int]:
-        causes: dict[Cause, int] = {}
-        last = len(self.moves) - 1
+    def _new_failures(self, results: list[Result]) -> dict[BrokenClause, int]:
+        """What is wrong and not known, in the order of the moves that first show it."""
+        failures: dict[BrokenClause, int] = {}
         for result in results:
             if result.outcome not in ("fail", "warn", "error"):
                 continue
             if not result.findings:
-                causes[Cause(result.clause, "")] = last
+                failures[BrokenClause(result.clause, "")] = self._move_of(None)
             for finding in result.findings:
-                step = self._ends[-1] if finding.step is None else finding.step
-                move = next((i for i, end in enumerate(self._ends) if step < end), last)
                 if not finding.known:
-                    causes.setdefault(Cause(result.clause, finding.operation), move)
-        return dict(sorted(causes.items(), key=lambda each: each[1]))
+                    broken = BrokenClause(result.clause, finding.operation)
+                    failures.setdefault(broken, self._move_of(finding.step))
+        return dict(sorted(failures.items(), key=lambda each: each[1]))
+
+    def _move_of(self, step: int | None) -> int:
+        """The index of the move that made a step. What belongs to no move goes to the last one."""
+        if step is not None:
+            for index, end in enumerate(self._steps_after_move):
+                if step < end:
+                    return index
+        return len(self.moves) - 1

@@ -1,227 +1,235 @@
 """One explorer: a long-lived server, its episodes, and the shrinking of what they find."""
 
-import functools
-import sys
+import contextlib
+import math
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from random import Random
 
 from harness.conductor.connection import Connection
 from harness.conductor.play import is_fit_for_more, reset
 from harness.contract.clauses import clauses
-from harness.contract.worlds import PLAIN
-from harness.explore.episode import Cause, Episode, Outcome
-from harness.explore.machine import Enough, run_machine
+from harness.explore.deck import PatternDeck
+from harness.explore.episode import BrokenClause, Episode, FinishedEpisode
+from harness.explore.messages import EpisodeEnded, ExplorerMessage, FailureFound, pack_episode
 from harness.explore.moves import Move
-from harness.explore.patterns import Pattern, deck
+from harness.explore.rules import MoveChooser
 from harness.explore.shrinking import histories, shrink
 from harness.judge import CELL_CLAUSE
-from harness.model.recording import StepLog, lost_time
+from harness.model.recording import Recording, lost_time
 from harness.model.scenario import operation_of
 from harness.sandbox.session import Sandbox
 from harness.scheduling.cells import sandbox_for
 from harness.scheduling.prepared import PreparedSubject
+from harness.scheduling.shortening import first_that_fails
 from harness.support import limits
 
 _MOST_IDLE_EPISODES = 20
 _SEEDS_APART = 1_000_003  # so that the explorers of seed 1 are not those of seed 2
-_TRIES_OF_A_PATTERN = 3
-_CARDS_UNTIL_ANOTHER_TRY = 15  # by then tmux is in another state
 
 
-@dataclass
-class News:
-    """What an explorer has to tell after an episode, or after a shorter form of a failure."""
+@dataclass(frozen=True)
+class Budget:
+    """The seed of an exploration, and how long it goes on for each subject."""
 
-    outcome: Outcome | None = None  # None for an episode that only repeats what was found
-    cause: Cause | None = None
-    came_back: bool = False
-    steps: int = 0
-    operations: Counter[str] = field(default_factory=Counter)
-    worlds: Counter[str] = field(default_factory=Counter)
+    seed: int
+    steps: float = math.inf
+    seconds: float = math.inf
 
 
-def _was_sent(step: StepLog) -> bool:
-    """Whether it is an operation that was played, and not left out."""
-    return bool(operation_of(step.spec)) and (step.status == "done" or bool(step.args))
+class _ExplorationOver(Exception):
+    """The steps or the time are used up, or there is nothing that can be played."""
 
 
 class Explorer:
+    """Plays the moves that a MoveChooser gives it, and passes what it finds to `tell`.
+
+    `start` is where in the deck it begins, from 0 to 1. It differs for each explorer of a subject.
+    """
+
     def __init__(
         self,
         prepared: PreparedSubject,
-        seed: int,
-        part: float,
-        steps: float,
-        seconds: float,
-        tell: Callable[[News], None],
+        budget: Budget,
+        start: float,
+        tell: Callable[[ExplorerMessage], None],
     ) -> None:
-        """Explorers with the same `seed` begin at different parts of one deck: `part` is 0 to 1."""
-        assert prepared.subject.surface  # it was installed
-        self._surface = prepared.subject.surface
-        self.mapped = list(self._surface.operations)
-        self._deck = deque(deck(self.mapped, Random(seed)))
-        self._deck.rotate(-int(part * len(self._deck)))
-        self._put_back: Counter[Pattern] = Counter()
-        self.count = 0
-        self._draws = 0
         self._prepared = prepared
-        self._seed = seed + round(part * _SEEDS_APART)
-        self._steps_left = steps
-        self._deadline = time.monotonic() + seconds
         self._tell = tell
+        self._own_seed = budget.seed + round(start * _SEEDS_APART)
+        # With the number alone, it would repeat the draws that shuffled the deck.
+        random = Random(f"moves {self._own_seed}")
+        mapped = list(prepared.surface.operations)
+        deck = PatternDeck(mapped, budget.seed, start, random)
+        self._chooser = MoveChooser(self, mapped, deck, random)
+        self._steps_left = budget.steps
+        self._deadline = time.monotonic() + budget.seconds
         self._sandbox: Sandbox | None = None
         self._server: Connection | None = None
-        self._episode: Episode | None = None
-        self._episodes = 0
-        self._idle_episodes = 0
         self._episodes_before: list[list[Move]] = []  # those of the same server
-        self._found: set[Cause] = set()
-        self._shortest: Outcome | None = None  # of the failure that is being shrunk
-        self._seen_in_tries: dict[Cause, Outcome] = {}
+        self._episode: Episode | None = None
+        self._episode_count = 0
+        self._idle_episodes = 0  # in a row, with no call
+        self._reported: set[BrokenClause] = set()
+        self._seen_in_replays: dict[BrokenClause, FinishedEpisode] = {}
 
     def explore(self) -> None:
+        if not self._prepared.surface.operations:
+            return
         try:
-            run_machine(self, self._seed)
+            with contextlib.suppress(_ExplorationOver):
+                self._chooser.play_until_stopped()
         finally:
-            self._close()
+            try:
+                self.end_episode()  # after an error too, to keep what it has found
+            finally:
+                self._close_server()
 
-    def deal(self) -> Pattern:
-        self.peek()
-        return self._deck.popleft()
-
-    def peek(self) -> Pattern:
-        if not self._deck:
-            self._deck.extend(deck(self.mapped, self.random_from(0)))
-            self._put_back.clear()
-        if not self._deck:  # the adapter maps nothing
-            raise Enough
-        return self._deck[0]
-
-    def put_back(self, pattern: Pattern) -> None:
-        """It did not suit tmux as it stood."""
-        pattern = replace(pattern, world=PLAIN)
-        self._put_back[pattern] += 1
-        if self._put_back[pattern] < _TRIES_OF_A_PATTERN:
-            self._deck.insert(_CARDS_UNTIL_ANOTHER_TRY, pattern)
-
-    def random_from(self, number: int) -> Random:
-        """Hypothesis likes to draw a number again, and that should not give the same moves."""
-        self._draws += 1
-        return Random(f"{self._seed} {self._draws} {number}")
-
-    def begin(self, world: str) -> Episode:
+    def begin_episode(self, world: str) -> Episode:
         # A server that never starts, or has nothing to call, would keep us going for ever.
-        if self._is_enough() or self._idle_episodes >= _MOST_IDLE_EPISODES:
-            raise Enough
-        self._episodes += 1
+        if self._budget_is_spent() or self._idle_episodes >= _MOST_IDLE_EPISODES:
+            raise _ExplorationOver
+        self._episode_count += 1
         if self._sandbox and self._server:
-            reset(self._sandbox, self._surface)
-            self._server.begin_again([f"{self._episodes - 1} earlier episodes"])
+            reset(self._sandbox, self._prepared.surface)
+            self._server.begin_again([f"{self._episode_count - 1} earlier episodes"])
         else:
-            self._close()
+            self._close_server()
             self._sandbox = sandbox_for(self._prepared)
-        name = f"explore/seed-{self._seed}-{self._episodes}"
-        self._episode = Episode(self._prepared, self._sandbox, name, self._server)
+        self._episode = Episode(self._prepared, self._sandbox, self._episode_name(), self._server)
         self._episode.play(Move("begin", world))
         return self._episode
 
     def play(self, move: Move) -> bool:
-        if self._is_enough():
-            self.end()
-            raise Enough
+        if self._budget_is_spent():
+            raise _ExplorationOver
         if not self._episode or self._episode.is_over or not self._episode.play(move):
             return False
         self._steps_left -= 1
         return True
 
-    def end(self) -> None:
-        episode, self._episode = self._episode, None
-        if not episode or sys.exc_info()[0] is KeyboardInterrupt:
+    def end_episode(self) -> None:
+        """Judge and report the episode under way, if there is one."""
+        episode = self._episode
+        if episode is None:
             return
-        outcome = episode.finish()
-        calls = [operation_of(step.spec) for step in outcome.recording.steps if _was_sent(step)]
-        news = News(None if outcome.causes else outcome, steps=len(outcome.moves) - 1)
-        news.operations, news.worlds = Counter(calls), episode.worlds_met
-        self._tell(news)
-        self._idle_episodes = 0 if calls else self._idle_episodes + 1
+        self._episode = None
+        finished = episode.finish()
+        calls = _calls_in(finished.recording)
+        passed = None if finished.failures else pack_episode(finished)
+        steps = len(finished.moves) - 1  # the first move only makes the world
+        self._tell(EpisodeEnded(passed, steps, dict(calls), dict(episode.worlds_met)))
+        if calls:
+            self._idle_episodes = 0
+        else:
+            self._idle_episodes += 1
 
         self._server = episode.player.stage.main or self._server
-        is_fit = self._surface.launch.can_be_reused and is_fit_for_more(
-            episode.player, self._server
-        )
-        if self._look_into(outcome) or not is_fit:
-            self._close()
+        can_be_reused = self._prepared.surface.launch.can_be_reused
+        is_fit = can_be_reused and is_fit_for_more(episode.player, self._server)
+        has_a_new_failure = not finished.failures.keys() <= self._reported
+        self._report_failures(finished)
+        if is_fit and not has_a_new_failure:
+            self._episodes_before.append(finished.moves)
         else:
-            self._episodes_before.append(outcome.moves)
+            self._close_server()
 
-    def _look_into(self, outcome: Outcome) -> bool:
-        """Shrink each new failure, and say whether there was one."""
-        is_new = False
-        for cause, move in outcome.causes.items():
-            if cause in self._found:
-                continue
-            is_new = True
-            if cause.clause == CELL_CLAUSE and lost_time(outcome.recording):
-                again = self._play_anew(outcome.moves)
-                if cause not in again.causes:
-                    if not again.causes:
-                        self._tell(News(again))
-                    continue
-            self._shortest = outcome
-            self._tell(News(outcome, cause))
-            until = time.monotonic() + limits.SHRINK_SECONDS
-            attempt = functools.partial(self._attempt, cause)
-            for moves in histories(outcome.moves[: move + 1], self._episodes_before):
-                if failing := attempt(moves):
-                    shrink(failing, attempt, lambda: time.monotonic() < until)  # noqa: B023
-                    break
-            self._count_as_found(self._shortest, cause)
-        # A try can break what the episode did not, and that is a failure too.
-        for cause, seen_in in self._seen_in_tries.items():
-            if cause not in self._found:
-                self._tell(News(seen_in, cause, came_back=True))
-                self._count_as_found(seen_in, cause)
-        self._seen_in_tries.clear()
-        return is_new
+    def _report_failures(self, finished: FinishedEpisode) -> None:
+        for broken in finished.failures:
+            if broken not in self._reported and not self._came_from_a_pause(broken, finished):
+                shortest = self._report_and_shrink(broken, finished)
+                self._mark_as_reported(broken, shortest)
+        # A replay can break what the episode did not, and that is a failure too.
+        for broken, replay in self._seen_in_replays.items():
+            if broken not in self._reported:
+                self._tell(FailureFound(broken, pack_episode(replay), came_back=True))
+                self._mark_as_reported(broken, replay)
+        self._seen_in_replays.clear()
 
-    def _count_as_found(self, reported: Outcome, cause: Cause) -> None:
+    def _came_from_a_pause(self, broken: BrokenClause, finished: FinishedEpisode) -> bool:
+        """Whether the episode erred only because the harness stood still, as a replay shows."""
+        if broken.clause != CELL_CLAUSE or not lost_time(finished.recording):
+            return False
+        replay = self._replay(finished.moves)
+        if not replay.failures:
+            self._tell(EpisodeEnded(pack_episode(replay)))  # it takes the episode's place
+        return broken not in replay.failures
+
+    def _report_and_shrink(
+        self, broken: BrokenClause, finished: FinishedEpisode
+    ) -> FinishedEpisode:
+        """Report the failure, and then each simpler form of it. Gives the last one reported."""
+        self._tell(FailureFound(broken, pack_episode(finished), came_back=False))
+        until = time.monotonic() + limits.SHRINK_SECONDS
+        reported = finished
+
+        def attempt(moves: list[Move]) -> list[Move] | None:
+            nonlocal reported
+            replay = self._replay_up_to_failure(broken, moves)
+            if replay is None:
+                return None
+            reported = replay
+            self._tell(FailureFound(broken, pack_episode(replay), came_back=True))
+            return replay.moves
+
+        up_to_failure = finished.moves[: finished.failures[broken] + 1]
+        if failing := first_that_fails(histories(up_to_failure, self._episodes_before), attempt):
+            shrink(failing, attempt, lambda: time.monotonic() < until)
+        return reported
+
+    def _mark_as_reported(self, broken: BrokenClause, reported: FinishedEpisode) -> None:
         """One call may break several clauses. They are one failure if its report has them all."""
-        for each, move in reported.causes.items():
-            if move == reported.causes[cause]:
-                self._found.add(each)
+        for each, move in reported.failures.items():
+            if move == reported.failures[broken]:
+                self._reported.add(each)
 
-    def _attempt(self, cause: Cause, moves: list[Move]) -> list[Move] | None:
-        outcome = self._play_anew(moves)
-        if cause not in outcome.causes:
+    def _replay_up_to_failure(
+        self, broken: BrokenClause, moves: list[Move]
+    ) -> FinishedEpisode | None:
+        """A replay that ends with the call that breaks the clause. None if no call does."""
+        replay = self._replay(moves)
+        if broken not in replay.failures:
             return None
-        needed = outcome.moves[: outcome.causes[cause] + 1]
-        if needed != outcome.moves and cause.operation:
-            return self._attempt(cause, needed)
-        self._shortest = outcome
-        self._tell(News(outcome, cause, came_back=True))
-        return outcome.moves
+        needed = replay.moves[: replay.failures[broken] + 1]
+        if needed != replay.moves and broken.operation:
+            return self._replay_up_to_failure(broken, needed)
+        return replay
 
-    def _play_anew(self, moves: list[Move]) -> Outcome:
+    def _replay(self, moves: list[Move]) -> FinishedEpisode:
+        """Play the moves on a new server."""
         with sandbox_for(self._prepared) as sandbox:
-            name = f"explore/seed-{self._seed}-{self._episodes}"
-            episode = Episode(self._prepared, sandbox, name, None)
+            episode = Episode(self._prepared, sandbox, self._episode_name(), None)
             for move in moves:
                 if move.kind == "begin" or not episode.is_over:
                     episode.play(move)
-            outcome = episode.finish()
-        for cause in outcome.causes:
+            replay = episode.finish()
+        for broken in replay.failures:
             # Leaving moves out can make a step impossible, which is an error of our own making.
-            if clauses()[cause.clause].authority != "harness":
-                self._seen_in_tries.setdefault(cause, outcome)
-        return outcome
+            if clauses()[broken.clause].authority != "harness":
+                self._seen_in_replays.setdefault(broken, replay)
+        return replay
 
-    def _is_enough(self) -> bool:
+    def _episode_name(self) -> str:
+        return f"explore/seed-{self._own_seed}-{self._episode_count}"
+
+    def _budget_is_spent(self) -> bool:
         return self._steps_left <= 0 or time.monotonic() >= self._deadline
 
-    def _close(self) -> None:
+    def _close_server(self) -> None:
         if self._sandbox:
             self._sandbox.close()
-        self._sandbox, self._server, self._episodes_before = None, None, []
+        self._sandbox = None
+        self._server = None
+        self._episodes_before = []
+
+
+def _calls_in(recording: Recording) -> Counter[str]:
+    """How often each operation was sent. A step that was left out has no arguments."""
+    calls: Counter[str] = Counter()
+    for step in recording.steps:
+        operation = operation_of(step.spec)
+        if operation and (step.status == "done" or step.args):
+            calls[operation] += 1
+    return calls

@@ -1,18 +1,14 @@
 """A whole exploration: install, explore on one or more servers, and write an ordinary run."""
 
 import contextlib
+import gzip
 import hashlib
+import json
 import math
-import multiprocessing
-import os
 import signal
-import threading
 from collections import Counter
-from collections.abc import Callable, Generator
-from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import cast
 
 import tomlkit
 from msgspec.structs import replace
@@ -20,19 +16,21 @@ from msgspec.structs import replace
 from harness.adapters.support import too_old
 from harness.baseline.progress import Review
 from harness.contract.worlds import worlds
-from harness.explore.episode import SETTINGS, Cause, Outcome
-from harness.explore.explorer import Explorer, News
+from harness.explore.episode import SETTINGS, BrokenClause
+from harness.explore.explorer import Budget
+from harness.explore.explorer_job import run_explorers
+from harness.explore.messages import EpisodeEnded, FailureFound, PackedEpisode
 from harness.judge import whole_cell
-from harness.model.recording import CellKey, pack
+from harness.model.recording import CellKey, pack, recording_from_json
 from harness.model.results import Cell, cell_id
 from harness.model.run import Exploration, Run
 from harness.model.scenario import ServerStep
 from harness.model.stored import to_json
+from harness.model.subject import Subject
 from harness.runs.file_names import CHECKSUMS
 from harness.runs.folder import claimed, make_room, require_room
 from harness.runs.writer import RunDetails, RunWriter, new_cell
 from harness.sandbox.choose import choose_isolation
-from harness.scheduling.cells import own_fault
 from harness.scheduling.installs import install
 from harness.scheduling.plan import install_cell
 from harness.scheduling.prepared import PreparedSubject
@@ -44,15 +42,6 @@ from harness.support.progress import Progress
 from harness.support.toml_text import inline
 
 
-@dataclass(frozen=True)
-class Budget:
-    """For each subject."""
-
-    seed: int
-    steps: float = math.inf
-    seconds: float = math.inf
-
-
 def explore(
     request: Request, budget: Budget, progress: Progress, on_steps: Callable[[int, int], None]
 ) -> Run:
@@ -62,207 +51,162 @@ def explore(
         require_room(request.out, ports)
         isolation, why = choose_isolation(request.isolation, request.targets, progress)
         progress(f"Isolation: {isolation} ({why}). Seed: {budget.seed}.")
-        ready = install(
-            request, [RequestedSubject(0, tmux) for tmux in request.tmuxes], isolation, progress
-        )
+        wanted = [RequestedSubject(0, tmux) for tmux in request.tmuxes]
+        ready = install(request, wanted, isolation, progress)
         make_room(request.out, ports, [], progress)
-        log = _Log(request, budget, on_steps)
+        run = _ExplorationRun(request, budget, on_steps)
         interrupted = False
         try:
             for prepared in ready.values():
-                log.explore(prepared)
+                run.explore(prepared)
         except KeyboardInterrupt:
             interrupted = True
-        subjects = [prepared.subject for prepared in ready.values()]
-        order = sorted(log.writer.cells, key=lambda id: (len(id), id))
-        return log.writer.finish(
-            subjects, order, Review(), interrupted, RunDetails(exploration=log.summary())
-        )
+        return run.finish([prepared.subject for prepared in ready.values()], interrupted)
 
 
-class _Log:
-    """What the explorers have told so far."""
+class _ExplorationRun:
+    """Writes what the explorers report as the cells of a run."""
 
     def __init__(
         self, request: Request, budget: Budget, on_steps: Callable[[int, int], None]
     ) -> None:
-        self.writer = RunWriter(request.out)
+        self._writer = RunWriter(request.out)
         self._request = request
         self._budget = budget
+        self._jobs = request.jobs or 1
         self._on_steps = on_steps
         self._steps = 0
+        # What was never reached is listed too, with a count of 0.
         self._operations: Counter[str] = Counter()
         self._worlds = Counter(dict.fromkeys(worlds(), 0))
 
-    def summary(self) -> Exploration:
-        return Exploration(
+    def explore(self, prepared: PreparedSubject) -> None:
+        subject = prepared.subject
+        if reason := subject.error or too_old(prepared.surface.minimum_tmux, subject.tmux):
+            self._add_error(prepared, reason)
+            return
+        self._operations.update(dict.fromkeys(prepared.surface.operations, 0))
+        best_forms: dict[BrokenClause, FailureFound] = {}
+
+        def take(message: EpisodeEnded | FailureFound) -> None:
+            with _ctrl_c_put_off():
+                if isinstance(message, EpisodeEnded):
+                    self._add_episode(prepared, message)
+                else:
+                    best = best_forms.get(message.broken, message)
+                    best_forms[message.broken] = min(message, best, key=_rank)
+                self._on_steps(self._steps, len(best_forms))
+
+        try:
+            run_explorers(prepared, self._budget, self._jobs, take)
+        except ConformError as error:
+            self._add_error(prepared, str(error))
+        finally:  # after Ctrl-C too
+            for failure in best_forms.values():
+                self._add_failure(prepared, failure)
+
+    def finish(self, subjects: list[Subject], interrupted: bool) -> Run:
+        summary = Exploration(
             seed=self._budget.seed,
             steps=self._steps,
             operations=dict(self._operations),
             worlds=dict(self._worlds),
         )
+        # By length first, so that episode 10 comes after episode 9.
+        order = sorted(self._writer.cells, key=lambda id: (len(id), id))
+        details = RunDetails(exploration=summary)
+        return self._writer.finish(subjects, order, Review(), interrupted, details)
 
-    def explore(self, prepared: PreparedSubject) -> None:
-        subject = prepared.subject
-        if subject.error or subject.surface is None:
-            self._add_error(prepared, subject.error)
-            return
-        if trouble := too_old(subject.surface, subject.tmux):
-            self._add_error(prepared, trouble)
-            return
-        self._operations.update(dict.fromkeys(subject.surface.operations, 0))
-        shortest: dict[Cause, News] = {}
-        try:
-            with contextlib.closing(
-                _news_of(prepared, self._budget, self._request.jobs or 1)
-            ) as told:
-                for news in told:
-                    with _ctrl_c_put_off():
-                        self._take(prepared, news, shortest)
-        except ConformError as error:
-            self._add_error(prepared, str(error))
-        finally:  # after Ctrl-C too
-            for cause, news in shortest.items():
-                self._add_failure(prepared, cause, news)
-
-    def _take(self, prepared: PreparedSubject, news: News, shortest: dict[Cause, News]) -> None:
-        self._steps += news.steps
-        self._operations.update(news.operations)
-        self._worlds.update(news.worlds)
-        if news.cause:
-            shortest[news.cause] = min(news, shortest.get(news.cause, news), key=_length)
-        elif news.outcome and news.outcome.results:  # it has none if it ended before any call
-            self._add(self._cell_of_episode(prepared, news.outcome.recording.cell), news.outcome)
-        self._on_steps(self._steps, len(shortest))
+    def _add_episode(self, prepared: PreparedSubject, ended: EpisodeEnded) -> None:
+        self._steps += ended.steps
+        self._operations.update(ended.operations)
+        self._worlds.update(ended.worlds)
+        episode = ended.passed
+        if episode and episode.results:  # it has none if it ended before any call
+            cell = self._cell_of_episode(prepared, episode.key)
+            self._writer.add(cell, episode.results, episode.recording, episode.stderr)
 
     def _cell_of_episode(self, prepared: PreparedSubject, key: CellKey) -> Cell:
-        """It can be played again only as part of the same exploration."""
+        """An episode can be played again only as part of the same exploration."""
         words = ["conform", "explore", *prepared.arguments, "--seed", str(self._budget.seed)]
         if self._budget.steps != math.inf:
             words += ["--steps", str(self._budget.steps)]
         if self._budget.seconds != math.inf:
             words += ["--minutes", f"{self._budget.seconds / 60:g}"]
-        cell = new_cell(key, 1, SETTINGS, [*words, "--jobs", str(self._request.jobs or 1)])
-        return replace(cell, rerun_by="explore")
+        words += ["--jobs", str(self._jobs)]
+        return replace(new_cell(key, 1, SETTINGS, words), rerun_by="explore")
 
-    def _add_failure(self, prepared: PreparedSubject, cause: Cause, news: News) -> None:
-        outcome = news.outcome
-        assert outcome
-        text = _scenario_file(cause, outcome)
-        # Named by its text, so that it never replaces another, nor one that the user has edited.
-        digest = hashlib.sha256(text.encode()).hexdigest()[:8]
-        name = "-".join(filter(None, [cause.operation, cause.clause.replace(".", "-"), digest]))
-        path = Path(self._request.out, "explore", f"{name}.toml")
-        if not path.exists() and not path.is_symlink():
-            add_checksum(self._request.out / CHECKSUMS, f"explore/{path.name}", text.encode())
-            write_atomic(path, text)
-        key = replace(outcome.recording.cell, scenario=f"explore/{name}")
-        outcome.recording.cell = key
-        outcome.results = [
-            replace(result, scenario=key.scenario, cell=cell_id(key)) for result in outcome.results
-        ]
+    def _add_failure(self, prepared: PreparedSubject, failure: FailureFound) -> None:
+        """Write the failure as a scenario, and add its episode as the cell of that scenario."""
+        episode = failure.episode
+        path = self._write_scenario(failure)
+        key = replace(episode.key, scenario=f"explore/{path.stem}")
+        recording = recording_from_json(json.loads(gzip.decompress(episode.recording)))
+        recording.cell = key
+        results = []
+        for result in episode.results:
+            results.append(replace(result, scenario=key.scenario, cell=cell_id(key)))
         rerun = ["conform", "run", *prepared.arguments, "--scenario", str(path)]
         if not self._request.use_baseline:
             rerun.append("--no-baseline")
-        cell = new_cell(outcome.recording.cell, 1, SETTINGS, rerun)
-        cell = replace(cell, scenario_file=str(path), intermittent=not news.came_back)
-        self._add(cell, outcome)
+        cell = new_cell(key, 1, SETTINGS, rerun)
+        cell = replace(cell, scenario_file=str(path), intermittent=not failure.came_back)
+        self._writer.add(cell, results, pack(recording), episode.stderr)
 
-    def _add(self, cell: Cell, outcome: Outcome) -> None:
-        stderr = "".join(log.stderr for log in outcome.recording.servers)[-4000:]
-        self.writer.add(cell, outcome.results, pack(outcome.recording), stderr)
+    def _write_scenario(self, failure: FailureFound) -> Path:
+        broken = failure.broken
+        text = _scenario_text(broken, failure.episode)
+        # Named by its text, so that it never replaces another, nor one that the user has edited.
+        digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+        name = f"{broken.clause.replace('.', '-')}-{digest}.toml"
+        if broken.operation:
+            name = f"{broken.operation}-{name}"
+        path = Path(self._request.out, "explore", name)
+        if not path.exists() and not path.is_symlink():
+            add_checksum(self._request.out / CHECKSUMS, f"explore/{name}", text.encode())
+            write_atomic(path, text)
+        return path
 
     def _add_error(self, prepared: PreparedSubject, reason: str) -> None:
-        key: CellKey = install_cell(prepared.subject).key
+        key = install_cell(prepared.subject).key
         cell = self._cell_of_episode(prepared, key)
-        self.writer.add(cell, [whole_cell(key, 1, "error", reason)])
+        self._writer.add(cell, [whole_cell(key, 1, "error", reason)])
 
 
 @contextlib.contextmanager
-def _ctrl_c_put_off() -> Generator[None, None, None]:
-    """So that an episode is kept whole: with its recording, its cell and its count of steps."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+def _ctrl_c_put_off() -> Iterator[None]:
+    """Hold Ctrl-C and SIGTERM back, so that an episode's recording, cell and count stay together.
+
+    Blocking the signals would not do: the pool has threads, and one of those would receive them.
+    """
+    received: list[int] = []
+    handlers = {}
+    for number in (signal.SIGINT, signal.SIGTERM):
+        handlers[number] = signal.signal(number, lambda number, _: received.append(number))
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for each in received:
+            signal.raise_signal(each)
 
 
-def _length(news: News) -> tuple[bool, int]:
-    assert news.outcome
-    return not news.came_back, len(news.outcome.steps)
+def _rank(failure: FailureFound) -> tuple[bool, int]:
+    """The best form of a failure ranks lowest: it came back on a new server, and it is short."""
+    return not failure.came_back, len(failure.episode.steps)
 
 
-def _scenario_file(cause: Cause, outcome: Outcome) -> str:
-    title = f"{cause.operation or 'A server'} keeps to {cause.clause}"
-    steps = tomlkit.aot()
-    for step in outcome.steps or [ServerStep(server="start")]:
+def _scenario_text(broken: BrokenClause, episode: PackedEpisode) -> str:
+    """The TOML of a scenario that plays the episode."""
+    title = f"{broken.operation or 'A server'} keeps to {broken.clause}"
+    # A failure that needs no move is one of starting the server.
+    steps = episode.steps or [to_json(ServerStep(server="start"))]
+    tables = tomlkit.aot()
+    for step in steps:
         table = tomlkit.table()
-        for key, value in to_json(step).items():
+        for key, value in step.items():
             table[key] = inline(value)
-        steps.append(table)
-    return tomlkit.dumps(
-        {**to_json(SETTINGS), "title": title, "world": outcome.moves[0].name, "steps": steps}
-    )
-
-
-def _news_of(prepared: PreparedSubject, budget: Budget, jobs: int) -> Generator[News, None, None]:
-    """Each explorer has a process, a server and draws of its own, and its share of the steps."""
-    context = multiprocessing.get_context("spawn")
-    processes, pipes = [], []
-    try:
-        for index in range(jobs):
-            steps = budget.steps if budget.steps == math.inf else (budget.steps + index) // jobs
-            share = Budget(budget.seed, steps, budget.seconds)
-            ours, theirs = context.Pipe(duplex=False)
-            processes.append(
-                context.Process(target=_work, args=(prepared, share, index / jobs, theirs))
-            )
-            processes[-1].start()
-            theirs.close()
-            pipes.append(ours)
-        while pipes:
-            for pipe in cast(list[Connection], wait(pipes)):
-                try:
-                    news = pipe.recv()
-                except EOFError:
-                    raise ConformError(
-                        "An explorer died.", "Explore again with that seed."
-                    ) from None
-                if isinstance(news, str):
-                    raise ConformError(news)
-                if news is None:
-                    pipes.remove(pipe)
-                else:
-                    yield news
-    finally:
-        for process in processes:
-            process.terminate()
-        for process in processes:
-            process.join()
-
-
-def _work(prepared: PreparedSubject, budget: Budget, part: float, pipe: Connection) -> None:
-    """Send news, and then None, or the text of an error."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent has it too, and ends us
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
-        try:
-            Explorer(prepared, budget.seed, part, budget.steps, budget.seconds, pipe.send).explore()
-        except ConformError as error:
-            pipe.send(str(error))
-        except Exception as error:
-            pipe.send(own_fault(error))
-        else:
-            pipe.send(None)
-        finally:  # nothing is left to clean up, and an interrupt now would print a traceback
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-
-def _exit_with_parent() -> None:
-    """A parent that is killed cannot end us. Our sandboxes end when we do."""
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os._exit(1)
+        tables.append(table)
+    scenario = {**to_json(SETTINGS), "title": title, "world": episode.world, "steps": tables}
+    return tomlkit.dumps(scenario)

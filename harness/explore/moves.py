@@ -12,6 +12,7 @@ from harness.contract.operations import Operation, operations
 from harness.contract.plain import plain_form
 from harness.contract.variables import VARIABLE, fill
 from harness.contract.worlds import MILDEST_FIRST, PLAIN, World, tags_of, worlds
+from harness.explore.operation_facts import entity_of
 from harness.explore.tables import USUAL, changes, in_case
 from harness.model.scenario import (
     AttachStep,
@@ -30,35 +31,48 @@ from harness.model.wire import strings_in
 from harness.support.files import Json
 
 _ROLES = ("target", "other", "elsewhere")  # as generated steps name their panes
-_FEWEST_COLUMNS, _FEWEST_ROWS = 24, 5  # for the text that a call is to find
+# A smaller pane cannot show the text that a call is to find.
+_FEWEST_COLUMNS = 24
+_FEWEST_ROWS = 5
 _MOST_PANES = 14
-_MADE_UP = {"pane": "%9999", "window": "@9999", "session": "$9999"}
+_MADE_UP_IDS = {"pane": "%9999", "window": "@9999", "session": "$9999"}
 _PLAIN_NAME = re.compile(r"[a-z][a-z0-9]*")  # a port may refuse any other as a target
 
-Places = dict[str, Json]  # by name, the ids of a pane and of what holds it
+# The ids of a pane and of what holds it, under "pane", "window" and "session".
+Place = Json
+Places = dict[str, Place]  # by the name that steps use for the pane
 
 
 @dataclass(frozen=True)
 class Move:
-    # begin: make a world anew. call: send an operation. outside: do it in plain tmux, as a user
-    # would. change: make one of the user's other changes. enter: do to a pane what makes a world,
-    # and leave: undo that.
+    """One thing that an exploration does. `steps_for` turns it into scenario steps.
+
+    Its kind is one of these:
+
+    - begin: make a world anew.
+    - call: ask the server for an operation.
+    - outside: do an operation in plain tmux, as a user would.
+    - change: make one of the user's other changes.
+    - enter: do to a pane what makes a world.
+    - leave: undo that.
+    """
+
     kind: Literal["begin", "call", "outside", "change", "enter", "leave"]
     name: str  # of the operation, the change or the world
     target: str = "target"
     near: str = "other"  # the target's neighbour, if it has one
     far: str = "elsewhere"  # in another session, if there is one
     choice: Choice = field(default_factory=Choice)
-    count: int = 0
+    count: int = 0  # it goes into ordinary values, so that those of two calls differ
     case: str = USUAL
     address: str = ""  # how a call names its target, if not by its id
     is_astray: bool = False  # the call is given a made-up target
-    left_out: frozenset[int] = frozenset()  # of the steps that come before the call
+    left_out: frozenset[int] = frozenset()  # indexes of preparing steps to skip
 
 
 @functools.cache
 def starting_worlds() -> list[str]:
-    """Those that need no server of their own, and leave a target to work on."""
+    """The worlds that need no server of their own, and leave a target to work on."""
     names: list[str] = []
     for name, world in worlds().items():
         needs_a_server = world.settings.locale is not None or world.settings.own_process
@@ -69,7 +83,7 @@ def starting_worlds() -> list[str]:
 
 @functools.cache
 def enterable_worlds() -> list[str]:
-    """Those that a user can bring about at any time."""
+    """The worlds that a user can bring about at any time."""
     names = []
     for name, world in worlds().items():
         if world.steps and all(_is_the_users(step) for step in world.steps):
@@ -84,17 +98,8 @@ def _is_the_users(step: ScenarioStep) -> bool:
     return not isinstance(step, OperationStep | ServerStep)
 
 
-def can_be_done_outside(operation: Operation) -> bool:
-    """Whether its plain form alone changes something that the twin keeps too."""
-    trials = operation.argument_trials
-    needs_more = any(trials[name].before for name in operation.required_arguments if name in trials)
-    ends_tmux = operation.kind == "remove" and not operation.targets
-    is_a_signal = operation.does_in_tmux("wait-for")
-    return operation.changes_tmux and not (needs_more or ends_tmux or is_a_signal)
-
-
-def worlds_around(place: Json, entity: str, state: State) -> list[World] | None:
-    """The worlds that a target is in. None if its pane has gone and it has not."""
+def worlds_around(place: Place, entity: str, state: State) -> list[World] | None:
+    """The worlds that a target is in. None for a window or session that has lost the pane."""
     if not rows_with(state, entity, place[entity]):
         return [each for each in worlds().values() if each.shown_by == "gone"]
     rows = rows_with(state, "pane", place["pane"])
@@ -102,91 +107,130 @@ def worlds_around(place: Json, entity: str, state: State) -> list[World] | None:
         return None
     facts: Json = {**rows[0].facts(), "shared": len(rows) > 1}
     facts["attached"] = any(row.session in (state.attached or []) for row in rows)
-    return [each for each in worlds().values() if facts.get(each.shown_by)] or [worlds()[PLAIN]]
+    shown = [each for each in worlds().values() if facts.get(each.shown_by)]
+    return shown or [worlds()[PLAIN]]
 
 
 def steps_for(move: Move, began: World, places: Places, state: State) -> list[ScenarioStep]:
-    """Empty if the move has no right answer here."""
+    """The move's steps, or none if it has no right answer here. `began` is the episode's world."""
     if move.target not in places:
         return []
-    # Shrinking may have left out what made them.
-    near, far = (name if name in places else move.target for name in (move.near, move.far))
-    move = replace(move, near=near, far=far)
-    if move.kind == "enter":
-        world = worlds()[move.name]
-        every = enumerate([*world.first, *world.steps])
-        steps = [_tolerant(step) for index, step in every if index not in move.left_out]
-        is_attached = any(isinstance(step, AttachStep) for step in steps) and state.attached
-        steps = [] if is_attached else steps
-    elif move.kind == "leave":
-        steps = [TmuxStep(tmux=worlds()[move.name].leave, may_fail=True)]
-    elif move.kind == "change":
-        around = worlds_around(places[move.target], "pane", state) or []
-        if any(world.name in changes()[move.name].not_in for world in around):
-            return []
-        words = fill(changes()[move.name].tmux, {"count": str(move.count)})
-        steps = [TmuxStep(tmux=words, may_fail=True)]
-    elif operations()[move.name].kind == "create" and len(state.screens) >= _MOST_PANES:
-        return []
-    elif move.kind == "outside":
-        steps = _outside(move)
-    else:
-        steps = _call(move, began, places, state)
+    # Shrinking may have left out the moves that made the other two panes.
+    if move.near not in places:
+        move = replace(move, near=move.target)
+    if move.far not in places:
+        move = replace(move, far=move.target)
     names = dict(zip(_ROLES, (move.target, move.near, move.far), strict=True))
-    steps = [step_from_json(_renamed(to_json(step), names)) for step in steps]
-    is_refused = any(step.expect.outcome == "refusal" for step in steps[-1:])
-    needed = steps[:-1] if is_refused else steps
-    for name in _names_in(needed) & places.keys():
-        if not rows_with(state, "pane", places[name]["pane"]):
-            return []
+    steps = []
+    for step in _steps_with_usual_names(move, began, places, state):
+        steps.append(step_from_json(_renamed(to_json(step), names)))
+    if _need_a_pane_that_has_gone(steps, places, state):
+        return []
     return steps
 
 
-def _tolerant(step: ScenarioStep) -> ScenarioStep:
+def _steps_with_usual_names(
+    move: Move, began: World, places: Places, state: State
+) -> list[ScenarioStep]:
+    """The move's steps, in which the panes are still called as in `_ROLES`."""
+    if move.kind == "enter":
+        return _enter(move, state)
+    if move.kind == "leave":
+        return [TmuxStep(tmux=worlds()[move.name].leave, may_fail=True)]
+    if move.kind == "change":
+        return _change(move, places, state)
+    if operations()[move.name].kind == "create" and len(state.screens) >= _MOST_PANES:
+        return []
+    if move.kind == "outside":
+        return _outside(move)
+    return _call(move, began, places, state)
+
+
+def _need_a_pane_that_has_gone(steps: list[ScenarioStep], places: Places, state: State) -> bool:
+    if steps and steps[-1].expect.outcome == "refusal":
+        steps = steps[:-1]  # that call may be aimed at a missing pane on purpose
+    for name in _names_in(steps) & places.keys():
+        if not rows_with(state, "pane", places[name]["pane"]):
+            return True
+    return False
+
+
+def _allowed_to_fail(step: ScenarioStep) -> ScenarioStep:
+    """Earlier moves may have left tmux in a state in which it refuses one of our own commands."""
     if isinstance(step, TmuxStep):
         return structs.replace(step, may_fail=True)
     return step
 
 
+def _enter(move: Move, state: State) -> list[ScenarioStep]:
+    world = worlds()[move.name]
+    steps = []
+    for index, step in enumerate([*world.first, *world.steps]):
+        if index in move.left_out:
+            continue
+        if isinstance(step, AttachStep) and state.attached:
+            return []
+        steps.append(_allowed_to_fail(step))
+    return steps
+
+
+def _change(move: Move, places: Places, state: State) -> list[ScenarioStep]:
+    change = changes()[move.name]
+    around = worlds_around(places[move.target], "pane", state) or []
+    if any(world.name in change.not_in for world in around):
+        return []
+    return [TmuxStep(tmux=fill(change.tmux, {"count": str(move.count)}), may_fail=True)]
+
+
 def _outside(move: Move) -> list[ScenarioStep]:
+    """The operation as a plain tmux command, after any files that it needs."""
     operation = in_case(move.name, move.case)
-    steps = steps_of(operation, worlds()[PLAIN], move.choice, move.count)
-    calls = [each for each in steps if isinstance(each, OperationStep)]
-    args = next(dict(each.args) for each in calls if each.op == operation.name)
+    files = []
+    calls = []
+    for each in steps_of(operation, worlds()[PLAIN], move.choice, move.count):
+        if isinstance(each, FileStep):
+            files.append(FileStep(file=each.file))
+        elif isinstance(each, OperationStep) and each.op == operation.name:
+            calls.append(each)
+    args = dict(calls[0].args)
     for role, entity in operation.targets.items():
-        args[role] = f"{{{{{args[role]}.{entity}}}}}"
+        # A call names a pane's step, and tmux needs an id, as in {{target.window}}.
+        args[role] = "{{" + f"{args[role]}.{entity}" + "}}"
     step = TmuxStep(tmux=plain_form(operation, args), may_fail=True)
     if operation.kind == "create":
         step = structs.replace(step, name=f"made{move.count}")
-    files = [FileStep(file=each.file) for each in steps if isinstance(each, FileStep)]
     return [*files, step]
 
 
 def _call(move: Move, began: World, places: Places, state: State) -> list[ScenarioStep]:
     operation = in_case(move.name, move.case)
-    entity = next(iter(operation.targets.values()), "pane")
-    around = worlds_around(places[move.target], entity, state)
+    entity = entity_of(operation) or "pane"
+    target = places[move.target]
+    near = places[move.near]
+    around = worlds_around(target, entity, state)
     if around is None or not _has_a_right_answer(operation, around):
         return []
     is_gone = around[0].shown_by == "gone"
     if is_gone and (move.address or not operation.targets):
         return []
+    if operation.is_batch and worlds_around(near, entity, state) != around:
+        return []  # its second pane may be one that a port leaves alone
+
+    # Each circumstance allows an outcome, and the call is held to the least mild of them.
     outcomes = [world.outcome_of(operation) for world in around]
     if is_gone or "refusal" in outcomes:
         move = replace(move, choice=Choice())  # so that it has no other reason to be refused
     outcomes.append("refusal" if move.is_astray else "success")
-    aimed_at = [places[move.target], places[move.near]]
-    if operation.is_batch and worlds_around(aimed_at[1], entity, state) != around:
-        return []  # its second pane may be one that a port leaves alone
-    if "refusal" not in outcomes and not _panes_suit(operation, aimed_at, state):
+    if "refusal" not in outcomes and not _panes_suit(operation, [target, near], state):
         return []
-
+    address = move.address
     has_odd_names = began.address == ["name"] and entity == "session"
-    address = "name" if has_odd_names and not is_gone and not move.is_astray else move.address
+    if has_odd_names and not is_gone and not move.is_astray:
+        address = "name"
     if address == "name":
-        name = rows_with(state, "session", places[move.target]["session"])[0].session_name
+        name = rows_with(state, "session", target["session"])[0].session_name
         outcomes.append("success" if _PLAIN_NAME.fullmatch(name) else "either")
-    elif address in ("window", "session") and _has_company(places[move.target], address, state):
+    elif address in ("window", "session") and _holds_other_panes(target, address, state):
         return []
     if operation.changes_tmux:
         outcomes.append("as-tmux")
@@ -196,6 +240,7 @@ def _call(move: Move, began: World, places: Places, state: State) -> list[Scenar
 
 
 def _call_in(world: World, operation: Operation, move: Move) -> list[ScenarioStep]:
+    """The steps that the contract generates for the call in that world, fitted to the move."""
     steps = []
     for index, step in enumerate(steps_of(operation, world, move.choice, move.count)):
         if index in move.left_out:
@@ -203,7 +248,7 @@ def _call_in(world: World, operation: Operation, move: Move) -> list[ScenarioSte
         step = structs.replace(step, if_offered="")
         if isinstance(step, OperationStep) and step.op == operation.name:
             step = _as_the_move_has_it(step, operation, move)
-        steps.append(_tolerant(step))
+        steps.append(_allowed_to_fail(step))
     return steps
 
 
@@ -213,48 +258,59 @@ def _as_the_move_has_it(call: OperationStep, operation: Operation, move: Move) -
         args["last"] -= len(move.left_out)
     if move.is_astray:
         role, entity = next(iter(operation.targets.items()))
-        args[role] = {"raw": _MADE_UP[entity]}
+        args[role] = {"raw": _MADE_UP_IDS[entity]}
     elif operation.kind == "create":
         call = structs.replace(call, name=f"made{move.count}")
     return structs.replace(call, args=args)
 
 
-def _has_company(place: Json, holder: str, state: State) -> bool:
+def _holds_other_panes(place: Place, holder: str, state: State) -> bool:
     """A window or a session says which pane is meant only where it has no other."""
     entity: Entity = "window" if holder == "window" else "session"
     return len(rows_with(state, entity, place[entity])) > 1
 
 
 def spare_steps(move: Move) -> list[int]:
-    """Those that come with a move, and without which a call still has a right answer."""
+    """The indexes of the move's steps that shrinking may leave out, and still judge the call."""
     if move.kind == "enter":
         world = worlds()[move.name]
+        if not world.first or not world.steps:
+            return []
         # Its early settings or its late steps may do alone. These are the first of each.
-        both = {0, len(world.first)} if world.first and world.steps else set()
-        return sorted(both - move.left_out)
+        return sorted({0, len(world.first)} - move.left_out)
     if move.kind != "call":
         return []
     operation = in_case(move.name, move.case)
     steps = steps_of(operation, worlds()[PLAIN], move.choice, move.count)
     kind = OperationStep if operation.is_batch else FeedStep
-    before = [index for index, step in enumerate(steps[:-1]) if isinstance(step, kind)]
-    spare = [index for index in before if index not in move.left_out]
-    return [] if operation.is_batch and len(spare) == 1 else spare
+    spare = []
+    for index, step in enumerate(steps[:-1]):
+        if isinstance(step, kind) and index not in move.left_out:
+            spare.append(index)
+    if operation.is_batch and len(spare) == 1:
+        return []  # a batch needs at least one call
+    return spare
 
 
 def _has_a_right_answer(operation: Operation, around: list[World]) -> bool:
+    """Whether the contract says what the operation does to a target that is in these worlds."""
     names = {world.name for world in around}
     if names.intersection(operation.trial.not_in):
         return False
-    if not names.intersection(operation.trial.only_in or names):
+    if operation.trial.only_in and not names.intersection(operation.trial.only_in):
         return False
-    # A closed world has to say what becomes of input.
-    closed = [each for each in around if each.is_closed and each.outcome_of(operation) == "success"]
-    is_for_a_shell = operation.trial.program and any(world.is_closed for world in around)
-    return operation.kind != "input" or not (closed or is_for_a_shell)
+    if operation.kind != "input":
+        return True
+    # A closed world has to say what becomes of input, and it has no shell to run a program.
+    for world in around:
+        if not world.is_closed:
+            continue
+        if world.outcome_of(operation) == "success" or operation.trial.program:
+            return False
+    return True
 
 
-def _panes_suit(operation: Operation, places: list[Json], state: State) -> bool:
+def _panes_suit(operation: Operation, places: list[Place], state: State) -> bool:
     """Whether the panes can show what the call did."""
     tags = tags_of(operation)
     if "text" in tags or "found" in operation.expect:
@@ -266,22 +322,30 @@ def _panes_suit(operation: Operation, places: list[Json], state: State) -> bool:
         return True
     for place in places[: len(operation.targets)]:
         for row in rows_with(state, "pane", place["pane"]):
-            if row.command != ("sh" if "shell" in tags else "cat"):
-                return False
-            if operation.is_batch and (row.synchronized or not _records(row)):
-                return False
-            beside = rows_with(state, "window", row.window) if row.synchronized else []
-            if not all(_records(each) for each in beside if each.pane != row.pane):
+            if not _suits_input(operation, row, state):
                 return False
     return True
 
 
-def _records(row: PaneRow) -> bool:
+def _suits_input(operation: Operation, row: PaneRow, state: State) -> bool:
+    program = "sh" if "shell" in tags_of(operation) else "cat"
+    if row.command != program:
+        return False
+    if operation.is_batch and (row.synchronized or not _records_input(row)):
+        return False
+    if row.synchronized:  # the input reaches the window's other panes too
+        for other in rows_with(state, "window", row.window):
+            if other.pane != row.pane and not _records_input(other):
+                return False
+    return True
+
+
+def _records_input(row: PaneRow) -> bool:
     return row.command == "cat" and not (row.dead or row.in_mode or row.input_off)
 
 
 def _renamed(value: Any, names: dict[str, str], key: str = "") -> Any:
-    """The step, about other panes."""
+    """A step's JSON, with the panes that it names replaced as `names` says."""
     if isinstance(value, dict):
         return {name: _renamed(each, names, name) for name, each in value.items()}
     if isinstance(value, list):
@@ -300,9 +364,18 @@ def _renamed(value: Any, names: dict[str, str], key: str = "") -> Any:
 
 @functools.cache
 def _keys_that_name() -> set[str]:
-    return {"attach", *(role for each in operations().values() for role in each.targets)}
+    """The keys of a step whose value is the name of a pane."""
+    keys = {"attach"}
+    for operation in operations().values():
+        keys.update(operation.targets)
+    return keys
 
 
 def _names_in(steps: list[ScenarioStep]) -> set[str]:
-    texts = set(strings_in(to_json(steps)))
-    return texts | {name.partition(".")[0] for text in texts for name in VARIABLE.findall(text)}
+    """Every word in the steps that could be the name of a pane."""
+    names = set()
+    for text in strings_in(to_json(steps)):
+        names.add(text)
+        for variable in VARIABLE.findall(text):
+            names.add(variable.partition(".")[0])
+    return names

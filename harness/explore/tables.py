@@ -13,12 +13,14 @@ _PATH = CONTRACTS / "exploring.toml"
 
 
 @dataclass(frozen=True)
-class Change:
+class UserChange:
+    """A change that a user makes in plain tmux, and that no operation makes."""
+
     name: str
     of: Entity
     tmux: list[str]
-    address: str = ""  # which means `elsewhere` afterwards
-    not_in: list[str] = field(default_factory=list)  # worlds
+    address: str = ""  # the kind of address that it hands from `target` to `elsewhere`
+    not_in: list[str] = field(default_factory=list)  # worlds in which it is not made
 
 
 @functools.cache
@@ -27,20 +29,23 @@ def _tables() -> Json:
 
 
 @functools.cache
-def changes() -> dict[str, Change]:
-    return {name: Change(name, **entry) for name, entry in _tables()["changes"].items()}
+def changes() -> dict[str, UserChange]:
+    return {name: UserChange(name, **entry) for name, entry in _tables()["changes"].items()}
 
 
 def unusual_cases(operation: str) -> list[str]:
+    """The names of the other ways to call the operation, such as one that times out."""
     return [name for name in _tables()["cases"].get(operation, {}) if name != USUAL]
 
 
 def argument_of_case(operation: str, case: str) -> str:
-    """The one that makes the case unusual. In a finding's key, the case's name is its value."""
-    return next(iter(_tables()["cases"][operation][case].get("arguments", {})), "case")
+    """The argument that makes the case unusual. A finding's key gives it the case's name."""
+    arguments: list[str] = list(_tables()["cases"][operation][case].get("arguments", {}))
+    return arguments[0] if arguments else "case"
 
 
 @functools.cache
 def in_case(operation: str, case: str = USUAL) -> Operation:
+    """The operation's definition, with the usual case and then this one laid over it."""
     cases = _tables()["cases"].get(operation, {})
     return amended(operation, [cases.get(USUAL, {}), cases.get(case, {})], _PATH)

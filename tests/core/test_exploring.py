@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from harness.adapters.ports import find_port
 from harness.contract.operations import operations
+from harness.explore.deck import shuffled_patterns
 from harness.explore.episode import Episode
 from harness.explore.moves import Move
-from harness.explore.patterns import deck
 from harness.explore.shrinking import shrink
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.runs.load import load_run
@@ -63,7 +63,7 @@ def test_a_world_that_is_entered_on_the_way_counts_and_can_be_entered_again():
         for kind in ("enter", "leave", "enter"):
             episode.play(Move(kind, "dead"))
             episode.play(Move("call", "pane_info"))
-        assert not episode.finish().causes
+        assert not episode.finish().failures
     assert (episode.worlds_met["options"], episode.worlds_met["dead"]) == (3, 2)
 
 
@@ -129,8 +129,37 @@ def test_sigkill_leaves_no_explorer(conform, fixture_port, descendants, eventual
     eventually(lambda: not running.keys() & descendants(0).keys(), 60)
 
 
+def test_a_dead_explorer_ends_the_exploration_with_an_error(
+    conform, fixture_port, descendants, eventually
+):
+    port = fixture_port("never-reads", startup_seconds=600)
+    process = conform.start("explore", port, "--jobs", 2, "--isolation", "none")
+
+    def servers_under(pid):
+        return [each for each in descendants(pid).values() if each.endswith("/server ")]
+
+    try:
+        eventually(lambda: len(servers_under(process.pid)) == 2)
+        running = descendants(process.pid)
+        holders = [pid for pid in running if servers_under(pid)]
+        os.kill(max(holders, key=lambda pid: len(descendants(pid))), signal.SIGKILL)
+        done = conform.finish(process)
+    finally:
+        process.kill()
+    assert done.status == 3
+    assert "An explorer died." in done.stdout
+    eventually(lambda: not running.keys() & descendants(0).keys(), 60)
+
+
+def test_explorers_share_the_steps_out(conform):
+    done = conform("explore", "reference", "--steps", 21, "--seed", 3, "--jobs", 2)
+    assert (done.status, done.run["exploration"]["steps"]) == (0, 21)
+    seeds = {cell["scenario"].split("-")[1] for cell in done.run["cells"]}
+    assert len(seeds) == 2
+
+
 def test_the_deck_has_a_pattern_for_each_operation_and_each_argument_that_can_vary():
-    patterns = deck(list(operations()), Random(1))
+    patterns = shuffled_patterns(list(operations()), Random(1))
     assert {each.operation for each in patterns} == operations().keys()
     assert {("search", "match_case"), ("press_key", "input-off"), ("run", "timed-out")} <= {
         (each.operation, each.detail) for each in patterns
@@ -142,7 +171,9 @@ def test_the_deck_has_a_pattern_for_each_operation_and_each_argument_that_can_va
 
 
 def test_every_case_is_of_an_operation_and_in_the_deck():
-    dealt = {(each.operation, each.detail) for each in deck(list(operations()), Random(1))}
+    dealt = {
+        (each.operation, each.detail) for each in shuffled_patterns(list(operations()), Random(1))
+    }
     cases = tomllib.loads((CONTRACTS / "exploring.toml").read_text())["cases"]
     assert cases.keys() <= operations().keys()
     for operation, names in cases.items():
