@@ -77,6 +77,8 @@ def _evidence_for(view: View, key: Key, finding: Finding, tool: str) -> Evidence
 def _with_step(evidence: Evidence, step: Step) -> Evidence:
     """Add the step's number, its plain tmux command and the commands that the server ran."""
     evidence = replace(evidence, step=step.index)
+    if step.log.lookup:  # we added this listing, and the scenario's trap is about its own calls
+        evidence = replace(evidence, trap="")
     if _shows_the_right_call(step):
         evidence = replace(evidence, plain=_folded(step.log.plain))
     if trace := step.log.trace:

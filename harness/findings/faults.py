@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from harness.contract.clauses import clauses
 from harness.contract.traps import traps
 from harness.contract.worlds import PLAIN
-from harness.findings.causes import By
+from harness.findings.cause import By
 from harness.findings.grouping import Group, group_into_faults
 from harness.findings.harm import harm_of, rank_of
 from harness.findings.wording.patterns import pattern_of

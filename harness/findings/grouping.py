@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from msgspec import UNSET
 
-from harness.contract.worlds import PLAIN
-from harness.findings.causes import By, Cause, find_causes
+from harness.findings.cause import By, Cause
+from harness.findings.causes import find_causes
 from harness.findings.harm import harm_of, rank_of
 from harness.findings.names import free_name, slug
-from harness.findings.sightings import Attempt, Sighting, attempts_in, sightings_in
+from harness.findings.sightings import SIMPLEST_CASE, Attempt, Sighting, attempts_in, sightings_in
 from harness.model.results import Result
 
 # An earlier step costs a reader about as much as this many characters of a request.
@@ -109,8 +109,7 @@ def _as_an_example(sighting: Sighting) -> tuple[object, ...]:
     finding, case = sighting.finding, sighting.key.case
     request = finding.request
     size = len(request) + request.count("\\") * _ESCAPE_SIZE
-    is_simplest = case.worlds == (PLAIN,) and not case.values
-    if not is_simplest:
+    if case != SIMPLEST_CASE:
         size += (finding.step or 0) * _STEP_SIZE
     return (
         sighting.is_excused,

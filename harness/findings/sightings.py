@@ -2,9 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from harness.contract.worlds import PLAIN
 from harness.model.keys import Case, Key
 from harness.model.results import Evidence, Outcome, Result, key_of
+
+# A call in the plain world, with no argument but those that it needs.
+SIMPLEST_CASE = Case(worlds=(PLAIN,))
+
+
+class Symptom(NamedTuple):
+    """What went wrong, whatever the conditions were. It is a key without its case."""
+
+    clause: str
+    kind: str
+    aspect: str
+    operation: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +33,14 @@ class Sighting:
     @property
     def scenario(self) -> str:
         return self.result.scenario
+
+    @property
+    def symptom(self) -> Symptom:
+        return Symptom(self.key.clause, self.key.kind, self.key.aspect, self.key.operation)
+
+    @property
+    def is_a_side_effect(self) -> bool:
+        return self.key.kind in ("side-effect", "left-behind")
 
     @property
     def step(self) -> tuple[str, int | None]:

@@ -4,6 +4,8 @@ import pytest
 from made_up import finding, generated, played
 
 from harness.findings.faults import name_faults
+from harness.model.adapter import OperationMapping, Surface
+from harness.model.subject import Subject
 
 
 def call(operation, world="plain", kind=None, clause="name.exact", aspect="", **values):
@@ -15,7 +17,8 @@ def call(operation, world="plain", kind=None, clause="name.exact", aspect="", **
 
 def faults_in(*cells, subjects=()):
     results = [result for cell in cells for result in cell]
-    return {fault["name"]: fault for fault in name_faults(results, list(subjects))}
+    _, faults = name_faults(results, list(subjects))
+    return {fault.name: fault for fault in faults}
 
 
 def test_a_value_that_fails_in_several_tools_is_one_fault_named_after_its_trap():
@@ -24,9 +27,9 @@ def test_a_value_that_fails_in_several_tools_is_one_fault_named_after_its_trap()
         cells += [call(operation), call(operation, kind="altered", name="semicolon")]
         cells += [call(operation, kind="altered", name="escaped-semicolon")]
     (fault,) = faults_in(*cells).values()
-    assert (fault["name"], len(fault["cells"])) == ("final-semicolon", 6)
-    assert (fault["owner"], fault["owner_is_guess"]) == ("library", True)
-    assert "with the values" in fault["pattern"] and "passed in its simplest" in fault["pattern"]
+    assert (fault.name, len(fault.cells)) == ("final-semicolon", 6)
+    assert (fault.owner, fault.owner_is_guess) == ("library", True)
+    assert "with the values" in fault.pattern and "passed in its simplest" in fault.pattern
 
 
 def test_a_world_is_the_cause_if_the_plain_one_passes():
@@ -57,6 +60,25 @@ def test_an_argument_that_fails_with_harmless_values_too_blames_no_trap():
     assert list(faults_in(*cells)) == ["create-directory-directory"]
 
 
+def test_a_tool_that_mangles_all_kinds_of_text_has_one_fault_and_blames_no_trap():
+    cells = [call("set_title"), call("rename_window"), call("rename_window", name="semicolon")]
+    for value in ("spaces", "semicolon", "alias", "quotes"):
+        cells.append(call("set_title", kind="altered", title=value))
+    (fault,) = faults_in(*cells).values()
+    assert (fault.trap, len(fault.cells)) == ("", 4)
+
+
+def test_two_fields_that_go_wrong_in_the_same_calls_are_one_fault():
+    cells = []
+    for operation in ("split", "resize_pane", "zoom_pane"):
+        swapped = [
+            finding("wrong-answer", operation, generated(), aspect=field)
+            for field in ("width", "height")
+        ]
+        cells.append(played(*swapped, scenario=f"mine/{operation}", clause="reply.facts"))
+    assert len(faults_in(*cells)) == 1
+
+
 def test_a_server_that_hides_its_errors_has_one_fault():
     tools = ("capture", "kill_pane", "split", "send_keys", "set_title", "rename_window")
     cells = [call(op, "gone", "not-refused", "call.refused", "target") for op in tools]
@@ -73,7 +95,7 @@ def test_unrelated_bugs_stay_apart_and_come_worst_first():
         call("send_keys"),
         call("send_keys", kind="altered", clause="keys.arrive", text="semicolon"),
     )
-    assert [fault["harm"] for fault in faults.values()] == ["damages", "misleads", "refuses"]
+    assert [fault.harm for fault in faults.values()] == ["damages", "misleads", "refuses"]
 
 
 def test_a_rule_of_the_protocol_is_one_fault_across_revisions():
@@ -82,13 +104,13 @@ def test_a_rule_of_the_protocol_is_one_fault_across_revisions():
         found = finding("not-refused", "tools/list")
         cells.append(played(found, clause="mcp.bad-cursor", outcome="warn", protocol=revision))
     (fault,) = faults_in(*cells).values()
-    assert (fault["harm"], fault["owner"], len(fault["cells"])) == ("protocol", "sdk", 2)
+    assert (fault.harm, fault.owner, len(fault.cells)) == ("protocol", "sdk", 2)
 
 
 @pytest.mark.parametrize(("is_unverified", "owner"), [(True, "adapter"), (False, "server")])
 def test_a_failure_on_a_mapping_that_never_ran_may_be_the_adapters(is_unverified, owner):
-    surface = {"operations": {"set_title": {"unverified": is_unverified}}}
-    subject = {"port": "fixture", "version": "1", "surface": surface}
+    surface = Surface(operations={"set_title": OperationMapping([], unverified=is_unverified)})
+    subject = Subject("id", "fixture", "", "", False, "1", "3.6a", "none", surface=surface)
     cell = call("set_title", kind="refused", clause="call.accepted")
     (fault,) = faults_in(cell, subjects=[subject]).values()
-    assert fault["owner"] == owner
+    assert fault.owner == owner

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 
 from harness.contract.worlds import PLAIN, values, worlds
-from harness.findings.causes import By
+from harness.findings.cause import By
 from harness.findings.grouping import Group
-from harness.findings.sightings import Attempt, Sighting
-from harness.model.keys import Case
+from harness.findings.sightings import SIMPLEST_CASE, Attempt, Sighting
 from harness.model.recording import REVISIONS
 from harness.support.text import count
 
@@ -15,7 +14,7 @@ _MOST_NAMED = 4
 
 def pattern_of(group: Group) -> str:
     common = _what_they_share(group)
-    if any(sighting.key.case == Case(worlds=(PLAIN,)) for sighting in group.sightings):
+    if any(sighting.key.case == SIMPLEST_CASE for sighting in group.sightings):
         return common  # no call is nearer than the simplest
     for sighting in group.sightings:
         if near := _near_call(sighting, group):
@@ -28,7 +27,7 @@ def _what_they_share(group: Group) -> str:
     if group.cause.by is By.RULE:
         revisions = {sighting.result.protocol for sighting in group.sightings}
         return f"It fails on {_listed(each for each in REVISIONS if each in revisions)}."
-    if Case(worlds=(PLAIN,)) in cases:
+    if SIMPLEST_CASE in cases:
         return "It fails even in the simplest call."
     if group.cause.by is By.ARGUMENT:
         return f"It fails when the call has `{group.cause.names[1]}`."
