@@ -25,9 +25,9 @@ NAMED_TESTS = {
     "long": "play many cells, or wait out a deadline",
     "browser": "need Chromium",
     "docker": "need a Docker engine",
-    "outside": "need the docs site's transcripts or the official MCP schemas",
     "releases": "install real ports, or old releases",
     "programs": "need a C compiler, Go, Node.js, Java or actionlint on PATH",
+    "outside": "need the docs site's transcripts or the official MCP schemas",
     "slow": "download a large toolchain, or take minutes",
 }
 # Modules are compiled as they are first used. Without this, they would be at every start.

@@ -29,6 +29,21 @@ jobs:
       - name: Check this workflow
         run: go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 
+  harness:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      - name: Lint and test the harness
+        run: |
+          python -m pip install --quiet nox
+          nox -s lint tests
+
   plan:
     runs-on: ubuntu-24.04
     outputs:
