@@ -156,3 +156,20 @@ def test_a_search_may_give_a_wrapped_line_whole(conform, tmp_path):
             (match,) = reply["result"]["structuredContent"]["matches"]
             match["line"] = text
         assert len(summaries(edit.recording, "search.exact")) == failures
+
+
+def test_a_run_that_times_out_makes_no_error_of_the_calls_after_it(conform, fixture_port, tmp_path):
+    scenario = tmp_path / "busy.toml"
+    scenario.write_text("""
+title = "two runs"
+independent = true
+steps = [
+    { tmux = ["new-session", "-d"], as = "first" },
+    { tmux = ["new-session", "-d"], as = "second" },
+    { op = "run", args = { pane = "first", command = "sleep 60", timeout = 0.2 } },
+    { op = "run", args = { pane = "second", command = "true" }, expect.writes_nothing = true },
+]
+""")
+    done = conform("run", fixture_port(), "--scenario", scenario)
+    assert done.clauses("error") == set()
+    assert "state.unchanged" in done.clauses("blocked")

@@ -10,7 +10,7 @@ from harness.checks.side_effects.steps import (
 )
 from harness.checks.twin import clause_for_leftovers
 from harness.evidence.view import Call, Step, View
-from harness.findings.finding import Finding, broken, check, held
+from harness.findings.finding import Finding, blocked, broken, check, held
 from harness.model.state import State
 
 # Runtimes write here by themselves, whatever the server does.
@@ -28,6 +28,9 @@ _NO_CHECKSUM = 0  # that of a file outside the project, unless the harness wrote
 def files_stay_as_they_were(view: View) -> Iterator[Finding]:
     for step, before, after in judged_steps(view):
         if may_be_under_way(step) or view.busy_panes(step):
+            if step.expect.writes_nothing:
+                why = "a command may still be running, and could have written any file"
+                yield blocked("state.unchanged", step, why).judging("writes_nothing")
             continue
         clause = clause_for_side_effects(step)
         if isinstance(step, Call):
