@@ -42,8 +42,8 @@ RUN set -ea; \
     echo 'conform: installing the installer'; \
     python3 -m venv /opt/conform/installer; \
     /opt/conform/installer/bin/pip install --quiet --no-cache-dir --disable-pip-version-check \
-        'filelock>=3.16' 'packaging>=24' 'pathspec>=0.12' 'pooch>=1.8' 'py-rattler==0.30.0' \
-        'requests>=2.30' 'tomlkit>=0.13' 'uv>=0.9'; \
+        'filelock>=3.16' 'msgspec>=0.19' 'packaging>=24' 'pathspec>=0.12' 'pooch>=1.8' \
+        'py-rattler==0.30.0' 'requests>=2.30' 'tomlkit>=0.13' 'uv>=0.9'; \
     printf '%s\n' '#!/bin/sh -a' 'cd /opt/conform' '. ./settings' \
         '[ ! -f archives/settings ] || . archives/settings' 'CONFORM_CACHE=/opt/conform' \
         'exec installer/bin/python -m harness.sandbox.docker_inside "$@"' >/opt/conform/install; \

@@ -17,7 +17,6 @@ from harness.support.errors import did_you_mean
 from harness.support.files import Json
 from harness.support.schemas import invalid_key, validate_file, validate_part
 
-_ONLY_FOR_OPERATIONS = ("args", "during", "copies", "tamper", "address")
 _RUN_TIME_VARIABLES = {"n", "project", "home"}
 
 KeyPath = list[str | int]  # the keys and indexes that lead to a value in the file
@@ -90,10 +89,6 @@ def _check_keys_suit_kind(step: Json, path: Path, place: KeyPath) -> None:
     if "op" in step and "arguments" in step:
         cause = "a step with `op` takes no `arguments`"
         raise invalid_key(path, [*place, "arguments"], cause, "Call it `args`.")
-    for key in _ONLY_FOR_OPERATIONS:
-        if key in step and "op" not in step:
-            cause = f"a step with no `op` takes no `{key}`"
-            raise invalid_key(path, [*place, key], cause, "Remove it.")
 
 
 def _check_names(step: Json, known: set[str], path: Path, place: KeyPath) -> None:

@@ -47,7 +47,6 @@ def test_wrong_usage(conform, words, said):
         ('tmux = ["new-window", "{{valu}}"]', "set it in [cases]"),
         ('tmux = "new-window -d"', "Write it as a list"),
         ('op = "list_panes"\nas = 1', "Write it as text in quotes"),
-        ("tidy = true\ncopies = 2", "steps[1].copies: a step with no `op` takes no `copies`"),
         ('tmux = ["new-window"]\ntimes = 2.0', "Expected `int`, got `float`"),
         ("op = ", "line 6"),
     ],

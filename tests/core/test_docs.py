@@ -94,3 +94,12 @@ def test_the_example_scenario_loads(tmp_path):
 
 def test_the_package_and_the_command_state_one_version():
     assert tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"] == __version__
+
+
+def test_the_table_of_packages_is_the_import_linters():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    page = (ROOT / "docs/architecture.md").read_text()
+    table = page.partition("| In `harness/` | Job |\n|---|---|\n")[2].partition("\n\n")[0]
+    rows = [re.findall(r"`(\w+)", row.split("|")[1]) for row in table.splitlines()]
+    assert [" | ".join(names) for names in rows] == layers

@@ -17,6 +17,7 @@ from harness.explore.episode import Episode
 from harness.explore.moves import Move
 from harness.explore.shrinking import shrink
 from harness.model.ports import DEFAULT_TMUX, Target
+from harness.model.stored import to_json
 from harness.runs.load import load_run
 from harness.sandbox.choose import choose_isolation
 from harness.scheduling.cells import sandbox_for
@@ -31,7 +32,7 @@ pytestmark = pytest.mark.long
 def requests_of(done):
     specs = []
     for cell in done.run["cells"]:
-        specs += [step["spec"] for step in done.recording(cell["scenario"])["steps"]]
+        specs += [to_json(step.spec) for step in done.recording(cell["scenario"]).steps]
     return [(spec.get("op"), spec.get("tmux", [""])[0], spec.get("expect")) for spec in specs]
 
 

@@ -20,8 +20,8 @@ SOME = [
 
 
 def reused(done):
-    logs = (done.recording(cell["scenario"])["servers"][0] for cell in done.run["cells"])
-    return sum("reused_after" in log for log in logs)
+    logs = (done.recording(cell["scenario"]).servers[0] for cell in done.run["cells"])
+    return sum(log.reused_after is not None for log in logs)
 
 
 @pytest.mark.parametrize("borrows", [False, True])
@@ -44,8 +44,8 @@ def test_a_failure_that_shows_only_on_reuse_fails_and_can_be_played_again(confor
     assert (done.status, failure["clause"], failure["scenario"]) == (1, "keys.arrive", names[1])
     assert failure["served_before"] == [names[0]]
     recording = done.recording(names[1])
-    assert recording["servers"][0]["reused_after"] == [names[0]]
-    assert any("send_text" in line for line in recording["earlier"][0]["requests"])
+    assert recording.servers[0].reused_after == [names[0]]
+    assert any("send_text" in line for line in recording.earlier[0].requests)
 
     rerun = next(cell["rerun"] for cell in done.run["cells"] if cell["scenario"] == names[1])
     again = conform(*rerun[1:], "--out", "again")

@@ -129,6 +129,6 @@ def test_a_folder_that_is_mounted_under_tmp_is_not_among_the_servers_files(confo
     with tempfile.TemporaryDirectory(dir="/tmp") as mounted:
         Path(mounted, "the-hosts").touch()
         done = conform("run", "reference", "--mount", mounted, "--scenario", "effect/keys")
-    files = done.recording("effect/keys")["states"][-1]["other_files"]
+    files = done.recording("effect/keys").states[-1].other_files
     assert mounted in files
     assert f"{mounted}/the-hosts" not in files

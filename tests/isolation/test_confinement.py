@@ -62,7 +62,7 @@ def spy_under(request, conform_once, fixture_port, tmp_path_factory):
             done = conform_once("run", port, *options, env=user)
         assert done.status == 0, done.stdout + done.stderr
         assert done.run["subjects"][0]["isolation"] == isolation
-        reports[isolation] = json.loads(done.recording("effect/keys")["servers"][0]["stderr"])
+        reports[isolation] = json.loads(done.recording("effect/keys").servers[0].stderr)
         return reports[isolation]
 
     yield spy

@@ -68,7 +68,7 @@ def test_a_static_tmux_goes_into_an_image_despite_a_stale_login(docker, conform,
     done = conform(*words, env={"DOCKER_CONFIG": str(settings.parent)})
     assert done.status == 0, done.stdout
     docker.remove_image(done.stderr.partition(": building ")[2].split()[0], force=True)
-    assert "/tmux-own-" in done.recording("example/checks")["places"]["tmux"]
+    assert "/tmux-own-" in done.recording("example/checks").places["tmux"]
 
 
 def test_a_tmux_that_misses_a_library_is_refused(docker, conform, compiled, tmp_path):
