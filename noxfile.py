@@ -168,3 +168,9 @@ def docs(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Measure the speed targets side by side."""
     session.run(str(tools(session, "dev") / "python"), "-m", "bench", *session.posargs)
+
+
+@nox.session
+def strength(session: nox.Session) -> None:
+    """Put random bugs into the Python port, and count those that the default run catches."""
+    session.run(str(tools(session) / "python"), "-m", "bench.strength", *session.posargs)

@@ -1,4 +1,4 @@
-"""The worlds and the values, from contracts/worlds.toml and contracts/values.toml."""
+"""The worlds and the values, from worlds.toml, tmux-worlds.toml and values.toml in contracts/."""
 
 import functools
 from dataclasses import dataclass, field
@@ -14,6 +14,7 @@ from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
 
 WORLDS = CONTRACTS / "worlds.toml"
+_TMUX_WORLDS = CONTRACTS / "tmux-worlds.toml"
 PLAIN = "plain"
 RECORDER = "record-keys"
 Outcome = Literal["success", "as-tmux", "either", "refusal", "guarded"]
@@ -159,7 +160,8 @@ def _ground(program: str) -> Ground:
 @functools.cache
 def worlds() -> dict[str, World]:
     found = {}
-    for name, table in _worlds_file()["worlds"].items():
+    tables = _worlds_file()["worlds"] | read_toml(_TMUX_WORLDS).get("worlds", {})
+    for name, table in tables.items():
         rest = dict(table)
         first = steps_from_tables(rest.pop("first", []))
         steps = steps_from_tables(rest.pop("steps", []))

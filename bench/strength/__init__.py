@@ -1,0 +1,1 @@
+"""How many random bugs in the Python port does the default run catch? See docs/strength.md."""
