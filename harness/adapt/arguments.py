@@ -133,6 +133,7 @@ def _roles(operation: Operation) -> list[str]:
 
 
 def _is_needed(role: str, operation: Operation) -> bool:
+    """Whether a tool must have a parameter for this argument of the operation, to be tried."""
     if operation.name in ("list_windows", "read_layout"):
         return False  # a tool that describes every window will do
     if operation.name == "wait_for_text":

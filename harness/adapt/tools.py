@@ -15,7 +15,8 @@ _LIST = "list|ls|get|show|enumerate"
 _READ = "capture|read|get|show|view|snapshot|dump|peek|inspect"
 _CONTENT = "contents?|output|text|screen|history|scrollback"
 _SEND = "send|type|write|input|press"
-# For each operation: the verbs and the nouns of its tool's name. An empty noun may be left out.
+# For each operation: the verbs and the nouns of its tool's name, as the alternatives of a pattern.
+# Where the nouns end in "|", a verb alone will do: "split" as well as "split_pane".
 _NAMES = {
     "create_session": (_MAKE, "session"),
     "new_window": (_MAKE, "window"),
@@ -210,8 +211,9 @@ def is_named_for(operation: str, tool: ListedTool) -> bool:
 def ranked(operation: str, tools: list[ListedTool], known: set[str]) -> list[ListedTool]:
     """The tools that may do the operation, likeliest first. Other ports use the `known` names."""
     verbs, nouns = _NAMES[operation]
-    nouns = nouns.removesuffix("|")
+    nouns = nouns.removesuffix("|")  # or any text would mention the empty noun
     if operations()[operation].is_listing or operation == "read_layout":
+        # A tool that lists something else, or everything, may give these rows too.
         nouns += "|panes|sessions|window|tree|snapshot"
 
     def signs(tool: ListedTool) -> tuple[bool, ...]:
@@ -235,5 +237,6 @@ def ranked(operation: str, tools: list[ListedTool], known: set[str]) -> list[Lis
     return sorted(likely, key=signs, reverse=True)
 
 
-def _mentions(text: str, words: str) -> bool:
-    return bool(re.search(rf"\b({words})(s|es)?\b", text))
+def _mentions(text: str, alternatives: str) -> bool:
+    """Whether the text has one of the words. With "pane|window", "panes" counts too."""
+    return bool(re.search(rf"\b({alternatives})(s|es)?\b", text))

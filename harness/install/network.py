@@ -118,7 +118,7 @@ class Network:
                 self.relay.users_proxies[scheme] = _with_scheme(proxy)
         if exempt := self._proxy("no_proxy"):
             variables["no_proxy"] = exempt
-            self.relay.users_proxies["no"] = exempt
+            self.relay.users_proxies["no"] = exempt  # no scheme, but the hosts that need no proxy
         if variables and self.relay.is_open:  # a proxy could not reach our loopback
             variables["no_proxy"] = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
         # Tools differ in which case they read.
@@ -161,8 +161,10 @@ def _with_scheme(proxy: str) -> str:
 
 
 def _require_address(name: str, address: str) -> None:
+    """Raise unless the setting `name` holds a URL. The error omits it, as it may have a login."""
     try:
         parts = urlsplit(address)
+        # Reading `port` raises if it is no number, as when a password has a bare "/" in it.
         is_address = bool(parts.hostname) and parts.port != 0
     except ValueError:
         is_address = False
