@@ -193,6 +193,8 @@ class Player:
         elif isinstance(spec, RestartStep):
             stage.stop_tmux()
             stage.knowledge.forget()
+        else:
+            raise AssertionError(f"nothing plays a {type(spec).__name__}")
 
     def _start_or_stop(self, spec: ServerStep) -> None:
         stage = self.stage

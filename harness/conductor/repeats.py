@@ -11,7 +11,7 @@ def earlier_calls(stage: Stage, number: int) -> dict[int, Json]:
     """The params of the scenario's last `number` calls, in order, by the indexes of their steps."""
     calls = {}
     for index, step in reversed(list(enumerate(stage.recording.steps))):
-        # The current step may be a call that is still pending.
+        # The current step may be a call that is still pending. It has no state after it yet.
         is_over = step.after is not None or step.status != "done"
         if not isinstance(step.spec, OperationStep) or step.lookup or not is_over:
             continue

@@ -30,12 +30,12 @@ def allowed_refusal(view: View, call: Call) -> AllowedRefusal | None:
         return AllowedRefusal("limited", f"the server says that this system cannot do {call.name}")
     if limit := _declared_limit(view, call):
         return AllowedRefusal("limited", limit)
-    if wanted == "either" and not _is_within_a_limit(view, call):
+    if wanted == "either" and not _port_promised_to_take_it(view, call):
         return AllowedRefusal("refused", f"{call.name} was refused, which is allowed here")
     return None
 
 
-def _is_within_a_limit(view: View, call: Call) -> bool:
+def _port_promised_to_take_it(view: View, call: Call) -> bool:
     """Whether the call's awkward value is one that the port says it takes, and so must take."""
     scenario = view.recording.scenario
     if not scenario.holds_port_to_its_limits or _world_allows_a_refusal(view, call):

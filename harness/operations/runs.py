@@ -18,7 +18,7 @@ from harness.operations.phrases import has_and_lacks
 
 
 @check("run.status", "run.timeout", "wait.ended")
-def status_is_the_commands(view: View) -> Iterator[Finding]:
+def a_run_reports_how_its_command_ended(view: View) -> Iterator[Finding]:
     for call in view.calls_on("run.output"):
         if not call.is_answered or allowed_refusal(view, call):
             continue
@@ -65,7 +65,7 @@ def _exit_status(call: Call) -> Finding:
 
 
 @check("run.output", "run.scrollback")
-def output_is_the_commands(view: View) -> Iterator[Finding]:
+def a_run_reports_what_its_command_printed(view: View) -> Iterator[Finding]:
     for call in view.successes_on("run.output"):
         if not call.maps("output"):
             found = unsupported("run.output", call, "run: the port returns no output")

@@ -54,6 +54,7 @@ async def _tunnel(server: Connection, loop: _PatientLoop) -> AsyncIterator[tuple
             text = each.message.model_dump_json(by_alias=True, exclude_unset=True)
             with loop.stopped():
                 sent = server.send(json.loads(text), label="official", optional=True)
+                # The server may still be starting. Wait here, while the client's clock is stopped.
                 if sent and not server.conversation.heard:
                     server.await_rest()
 

@@ -240,7 +240,7 @@ def starts_elsewhere_without_a_directory() -> None:
 
 @habit
 def takes_an_empty_id_for_the_current() -> None:
-    def with_the_current(arguments: Json) -> Json:
+    def with_current_for_empty_ids(arguments: Json) -> Json:
         given = dict(arguments)
         for key, entity in (("pane", "pane"), ("id", given.get("kind"))):
             if given.get(key) == "" and entity in ("session", "window", "pane"):
@@ -248,7 +248,7 @@ def takes_an_empty_id_for_the_current() -> None:
         return original(given)
 
     original: Callable[[Json], Json] = vars(methods)["with_ids"]
-    vars(methods)["with_ids"] = with_the_current
+    vars(methods)["with_ids"] = with_current_for_empty_ids
 
 
 @habit
