@@ -34,6 +34,8 @@ def drift(mapping: OperationMapping, tools: dict[str, Json]) -> list[str]:
     """Where a mapping names a tool, an argument or a value that tools/list does not."""
     problems = []
     for call in mapping.calls:
+        if not call.calls_a_tool:
+            continue
         name = call.tool
         if name not in tools:
             problems.append(f"the server has no tool {name!r}. {did_you_mean(name, tools)}")
@@ -128,6 +130,8 @@ def reply_drift(mapping: OperationMapping, tools: dict[str, Json]) -> Iterator[R
         places = {}
         for selector in call.result.values():
             places[selector] = place_of(call, selector, tools)
+        for selector in call.summary.values():
+            places[selector] = _place(call, [selectors.split(selector).path], tools)
         if call.next_page:
             places[call.next_page] = _place(call, [call.next_page], tools)
         for selector, place in places.items():

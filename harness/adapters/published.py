@@ -112,6 +112,14 @@ def properties_of(form: Json) -> Json:
     return properties if isinstance(properties, dict) else {}
 
 
+def default_in(forms: list[Json]) -> Any:
+    """The default that one of an argument's forms states, or None."""
+    for form in forms:
+        if form.get("default") is not None:
+            return form["default"]
+    return None
+
+
 def required_by(form: Json) -> list[str]:
     return [name for name in _list_at(form, "required") if isinstance(name, str)]
 

@@ -29,6 +29,7 @@ class Answer:
     status: Literal["success", "refusal", "silence", "cancelled"]
     fields: Json = field(default_factory=dict)
     rows: list[Json] = field(default_factory=list)
+    summary: Json = field(default_factory=dict)  # what it says of all its rows together
     unread: list[Unread] = field(default_factory=list)
     next_page: Any = None
     error_text: str = ""
@@ -98,19 +99,31 @@ def _read_call(
     answer: Answer, call: MappedCall, result: Any, values: Mapping[str, Any], tables: Json
 ) -> None:
     """Add what one tool's result says to the answer."""
-    payload = payload_of(result, call.payload)
+    payload = _payload_for(call, result)
     if call.rows:
         for row in _rows(call.rows, payload, values):
-            fields, unread = _read_fields(call, row, values, tables)
+            fields, unread = _read_fields(call.result, row, values, tables)
             answer.rows.append(fields)
             answer.unread += unread
     else:
         root = _first_match(call.within or "$", payload, values)
-        fields, unread = _read_fields(call, root, values, tables)
+        fields, unread = _read_fields(call.result, root, values, tables)
         answer.fields |= fields
         answer.unread += unread
+    # A field of the summary that cannot be read is left out, and its own check sees that.
+    summary, _ = _read_fields(call.summary, payload, values, tables)
+    answer.summary |= summary
     if call.next_page:
         answer.next_page = _first_match(call.next_page, payload, values)
+
+
+def _payload_for(call: MappedCall, result: Any) -> Any:
+    if call.method == "completion/complete":
+        return result
+    if call.method == "resources/read":
+        # A resource's contents have their text under the same key as a tool's content.
+        result = {"content": dig(result, "contents")}
+    return payload_of(result, call.payload)
 
 
 def _rows(selector: str, payload: Any, values: Mapping[str, Any]) -> list[Any]:
@@ -125,12 +138,12 @@ def _rows(selector: str, payload: Any, values: Mapping[str, Any]) -> list[Any]:
 
 
 def _read_fields(
-    call: MappedCall, root: Any, values: Mapping[str, Any], tables: Json
+    selectors: dict[str, str], root: Any, values: Mapping[str, Any], tables: Json
 ) -> tuple[Json, list[Unread]]:
     """The mapped fields that one object of a reply gives, and those that it does not."""
     fields = {}
     unread = []
-    for name, selector in call.result.items():
+    for name, selector in selectors.items():
         try:
             value = pick(selector, root, values, tables)
         except Undecodable:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import urllib.parse
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ ENCODERS: dict[str, Callable[[Any], Any]] = {
     "newline": lambda text: f"{text}\n",
     "regex": lambda text: re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", text),
     "text": str,
+    "uri": lambda value: urllib.parse.quote(str(value), safe=""),
     "argv": lambda command: [command] if command.isalpha() else ["sh", "-c", command],
 }
 _ABSENT = object()  # what a template becomes if one of its values was not given

@@ -21,14 +21,14 @@ def fields_of(mapping: OperationMapping) -> set[str]:
     """The result fields that the mapping reads from its replies."""
     fields: set[str] = set()
     for call in mapping.calls:
-        fields.update(call.result)
+        fields.update(call.result, call.summary)
     return fields
 
 
 def mapped_tools(surface: Surface) -> set[str]:
     tools: set[str] = set()
     for mapping in surface.operations.values():
-        tools.update(call.tool for call in mapping.calls)
+        tools.update(call.tool for call in mapping.calls if call.calls_a_tool)
     return tools
 
 

@@ -12,7 +12,18 @@ from harness.support.paths import PORTS
 from harness.support.schemas import invalid_key, own_schema, validate_file, validate_part
 
 # The keys with which an operation states its one call, when it has no list of `calls`.
-CALL_KEYS = ("tool", "arguments", "payload", "rows", "within", "next_page", "record", "result")
+CALL_KEYS = (
+    "tool",
+    "method",
+    "arguments",
+    "payload",
+    "rows",
+    "within",
+    "next_page",
+    "record",
+    "result",
+    "summary",
+)
 # An extending file adds keys to these tables, or replaces single ones.
 _MERGED_TABLES = ("launch", "errors", "conventions", "records", "gaps", "unjudged")
 
@@ -125,7 +136,7 @@ def _merge(base: Json, own: Json) -> Json:
     mappings = {name: entry for name, entry in base["operations"].items() if name not in gaps}
     for name, entry in own.get("operations", {}).items():
         inherited = mappings.get(name, {})
-        if "tool" in entry or "calls" in entry:
+        if entry.keys() & {"tool", "method", "calls"}:
             # What the base said of its own tool does not hold for another.
             inherited = without_calls(inherited)
         mappings[name] = inherited | entry

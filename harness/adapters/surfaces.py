@@ -109,6 +109,12 @@ def _mapping(operation: Operation, entry: Json, records: Json, where: _KeyInFile
         _check_limit(operation, argument, limit, where.at("limits", argument))
     if "defaults" in entry:
         _check_defaults(operation, entry["defaults"], where.at("defaults"))
+    if "left_out" in entry:
+        where.at("left_out").validate_table(entry["left_out"], operation.argument_schemas)
+    if "method" in own_call:
+        if "tool" in own_call:
+            raise where.error("it has both `tool` and `method`", "Keep one of them.")
+        own_call["tool"] = own_call["method"]
     calls = []
     for index, stated in enumerate(entry.get("calls", [own_call])):
         where_called = where.at("calls", index) if "calls" in entry else where
@@ -161,6 +167,11 @@ def _check_call(operation: Operation, call: Json, tables: Json, where: _KeyInFil
         if field not in fields:
             cause = f"{operation.name} has no result field {field!r}"
             raise where.at("result").error(cause, did_you_mean(field, fields))
+    for field, selector in call.get("summary", {}).items():
+        if field not in operation.summary_schemas:
+            cause = f"{operation.name} has no summary field {field!r}"
+            raise where.at("summary").error(cause, did_you_mean(field, operation.summary_schemas))
+        _check_selector(operation, selector, tables, where.at("summary", field))
     for key in ("rows", "within", "next_page"):
         if key in call:
             _check_selector(operation, call[key], tables, where.at(key))

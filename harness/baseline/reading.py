@@ -7,7 +7,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from harness.baseline import format1
 from harness.baseline.entries import ANY_CLAUSE, KnownFile
-from harness.contract.calls import value_names
+from harness.contract.axes import value_names
 from harness.contract.clauses import clauses
 from harness.contract.worlds import worlds
 from harness.model.ports import Port

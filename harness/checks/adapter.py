@@ -115,7 +115,7 @@ def _misreadings(view: View, call: Call) -> Iterator[Finding]:
             )
         elif _is_unlisted(view, call, selector):
             yield broken(clause, call, "unfit", "unlisted", expected=name, path=path)
-        elif not may_be_absent(name, schemas[name]):
+        elif not may_be_absent(name, call.operation):
             yield broken(clause, call, "unfit", "optional", expected=name, path=path)
     for fields in (call.answer.fields, *call.answer.rows):
         for name, value in fields.items():

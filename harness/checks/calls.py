@@ -1,17 +1,15 @@
 """Did the server answer, and accept or refuse as it had to?"""
 
 import json
-import re
 from collections.abc import Iterator
 
-from harness.checks.mcp.codes import INTERNAL_ERROR
+from harness.evidence.errors import is_internal
 from harness.evidence.refusals import allowed_refusal, takes_empty_id_for_current
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, declared, held, unsupported, verdict
-from harness.model.scenario import RestartStep
+from harness.model.scenario import FileStep, RestartStep
+from harness.model.state import PaneRow, rows_with
 from harness.model.wire import Conversation, dig
-
-_INTERNAL_WORDS = re.compile(r"internal[ _]error|unexpected error|traceback", re.I)
 
 
 @check("server.answers", "server.bounded")
@@ -107,6 +105,8 @@ def _follows_a_restart(view: View, call: Call) -> bool:
 def _was_refused(view: View, call: Call) -> Finding:
     if call.declined or _reports_an_end(call) or _lists_nothing(call):
         return held("call.refused", call)
+    if _entered_a_locked_folder(view, call):
+        return held("call.refused", call)  # with no sandbox, root can enter a locked folder
     if takes_empty_id_for_current(view, call):
         return declared("call.refused", call, "empty_id", "current")
     if view.declares("missing_directory", "falls-back") and _started_elsewhere(call):
@@ -117,6 +117,8 @@ def _was_refused(view: View, call: Call) -> Finding:
     found = broken("call.refused", call, "not-refused", obstacle, arguments=call.args)
     if obstacle == "empty target":
         return found.settled_by('empty_id = "current"')
+    if obstacle == "no target":
+        return found.settled_by('no_target = "current-always"')
     if obstacle == "directory":
         return found.settled_by('missing_directory = "falls-back"')
     return found
@@ -126,8 +128,11 @@ def _obstacle_to(call: Call) -> str:
     """The part of tmux, or of the request, that keeps the call from being carried out."""
     if call.target and call.target[1] == "":
         return "empty target"
-    if call.target and call.before and not call.target_rows(call.before):
-        return "target"
+    if call.operation.targets.keys() & call.spec.leave_out:
+        return "no target"
+    for entity, id in call.targets:
+        if call.before and not rows_with(call.before, entity, id):
+            return "target"
     if _started_elsewhere(call):
         return "directory"
     pane = call.pane_in(call.before)
@@ -164,8 +169,23 @@ def _lists_nothing(call: Call) -> bool:
 
 def _started_elsewhere(call: Call) -> bool:
     """Whether the call's new pane is in another directory than the one that it asked for."""
-    row = call.new_row
+    row = _started_row(call)
     return bool(row and "directory" in call.args and row.path != call.args["directory"])
+
+
+def _entered_a_locked_folder(view: View, call: Call) -> bool:
+    row = _started_row(call)
+    if not row or not row.path or row.path != call.args.get("directory"):
+        return False
+    files = [step.spec.file for step in view.steps if isinstance(step.spec, FileStep)]
+    return any(file.locked and row.path.endswith(file.path) for file in files)
+
+
+def _started_row(call: Call) -> PaneRow | None:
+    """The pane in which the call started a program."""
+    if call.operation.does_in_tmux("respawn-pane"):
+        return call.pane_in(call.after)
+    return call.new_row
 
 
 def _error_code(view: View, call: Call) -> Finding:
@@ -189,7 +209,7 @@ def a_missing_target_is_explained(view: View) -> Iterator[Finding]:
         response = call.exchanges[-1].response
         error = call.answer.error_text + json.dumps(response)
         said = call.error_message
-        if dig(response, "error", "code") == INTERNAL_ERROR or _INTERNAL_WORDS.search(error):
+        if is_internal(call):
             yield broken("error.explains", call, "wrong-answer", "internal", error=said)
             continue
         names = [call.target[1]]

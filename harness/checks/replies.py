@@ -13,6 +13,7 @@ from harness.model.keys import Kind
 from harness.model.state import PaneRow, State, rows_with
 from harness.model.tmux import ENTITIES, TMUX_ID, Entity
 from harness.model.wire import strings_in, text_of
+from harness.operations.details import is_true_of
 from harness.support.files import Json
 
 # What a reply says of a fact that the adapter maps, by leaving it out.
@@ -35,7 +36,7 @@ _ABSENT_MEANS = {
     "tty": None,
 }
 # Arguments that a reply may repeat under the same name.
-_ECHOED = {"option", "variable", "value", "buffer", "channel"}
+_ECHOED = {"option", "variable", "value", "buffer", "channel", "name"}
 # Facts that can change by themselves, between the reply and our reading of tmux.
 _FACTS_OF_THE_PROCESS = ("command", "path", "pid", "tty", "dead")
 _FACTS_OF_A_START = ("command", "path", "dead")
@@ -55,7 +56,7 @@ def mapped_fields_are_there(view: View) -> Iterator[Finding]:
         for name, selector, found in answer.unread:
             if found:
                 yield broken("reply.fields", call, "malformed", name, value=found)
-            elif not may_be_absent(name, schemas[name]):
+            elif not may_be_absent(name, call.operation):
                 yield broken("reply.fields", call, "wrong-answer", name, path=split(selector)[0])
         for fields in (answer.fields, *answer.rows):
             for name, value in fields.items():
@@ -182,6 +183,8 @@ def a_reply_repeats_its_arguments_truly(view: View) -> Iterator[Finding]:
 @check("reply.facts")
 def rows_are_true(view: View) -> Iterator[Finding]:
     for call in view.successes():
+        if call.operation.is_batch:
+            continue  # batch.rows judges its rows, which are about calls
         for fields in call.answer.rows:
             named = _entities_named_in(fields)
             if not named:
@@ -305,3 +308,25 @@ def every_id_exists(view: View) -> Iterator[Finding]:
                 )
             elif said:
                 yield held("reply.ids", exchange)
+
+
+@check("reply.facts")
+def only_the_servers_own_pane_is_the_caller(view: View) -> Iterator[Finding]:
+    for call in view.successes():
+        if not call.maps("caller") or not view.live:
+            continue
+        own_pane = _pane_of_the_server(view, call)
+        for fields in (call.answer.fields, *call.answer.rows):
+            if "pane" in fields:
+                wanted = fields["pane"] == own_pane
+                yield is_true_of(call, "caller", wanted, fields.get("caller", False))
+
+
+def _pane_of_the_server(view: View, call: Call) -> str | None:
+    """The pane of this tmux in which the server that took the call was told that it runs."""
+    for server in view.servers:
+        env = server.log.env
+        socket, _, _ = (env.get("TMUX") or "").partition(",")
+        if call.exchanges[0] in server.exchanges and socket == view.recording.places["socket"]:
+            return env.get("TMUX_PANE")
+    return None

@@ -4,6 +4,7 @@ from harness.adapters.addresses import readdressed, why_unaddressable
 from harness.adapters.drift import drift
 from harness.adapters.replies import Answer, read_answer
 from harness.adapters.requests import fill
+from harness.adapters.schema_choices import placeholders_for
 from harness.adapters.support import placeholders_of, why_unsupported
 from harness.conductor import direct
 from harness.conductor.knowledge import (
@@ -31,7 +32,8 @@ from harness.support.files import Json
 
 _DEFAULT_TIMEOUT_SECONDS = 30.0  # what we allow a wait that was given no timeout
 UNCOERCIBLE = [[{"wrong": "type"}]]  # no server can take this for text, a number or a target
-_COMPARED_WITH_PLAIN = ("read.exact", "server.facts")  # the clauses that need what tmux prints
+# These clauses need what tmux prints.
+_COMPARED_WITH_PLAIN = ("read.exact", "server.facts", "completion.true")
 
 
 def play_operation(stage: Stage, spec: OperationStep, lookup: bool = False) -> Answer | None:
@@ -57,7 +59,7 @@ def play_operation(stage: Stage, spec: OperationStep, lookup: bool = False) -> A
     step.lookup = lookup
     step.args = args
     step.values = values
-    if repeated:
+    if operation.is_batch:
         step.values |= batch_values(list(repeated.values()))
         stage.observe(repeated=list(repeated))
     before = stage.state
@@ -126,7 +128,7 @@ def usable_mapping(stage: Stage, spec: OperationStep) -> OperationMapping:
     mapping = stage.surface.operations[name]
     if spec.expect.timed_out and "timeout" not in placeholders_of(mapping):
         raise NotDone("unsupported", f"{name}: it takes no timeout")
-    if spec.tamper and not mapping.calls[0].arguments:
+    if spec.tamper and not (mapping.calls[0].arguments and mapping.calls[0].calls_a_tool):
         raise NotDone("unsupported", f"{name}: it takes no arguments")
     if ways := spec.address:
         if reason := why_unaddressable(stage.surface, name, ways):
@@ -141,9 +143,11 @@ def usable_mapping(stage: Stage, spec: OperationStep) -> OperationMapping:
 
 
 def tool_call(mapping: OperationMapping, part: int, values: Json) -> Json:
-    """The params of one of the mapping's tools/call requests."""
+    """The params of one of the mapping's requests."""
     call = mapping.calls[part]
-    arguments = fill(call.arguments, values, mapping.tables)
+    arguments: Json = fill(call.arguments, values, mapping.tables)
+    if not call.calls_a_tool:
+        return arguments
     return {"name": call.tool, "arguments": arguments}
 
 
@@ -175,21 +179,29 @@ def _make_calls(
 def _make_one_call(
     stage: Stage, spec: OperationStep, mapping: OperationMapping, part: int, values: Json
 ) -> Exchange:
-    """Send one tools/call, take the step's actions while it is pending, and await its reply."""
+    """Send one request, take the step's actions while it is pending, and await its reply."""
     server = stage.server
-    params = tool_call(mapping, part, values)
+    method = mapping.calls[part].method
+    params = tool_call(mapping, part, _values_to_send(spec, values))
     if spec.tamper:
         params["arguments"] = _tampered(params["arguments"], spec.tamper)
-    exchange = server.request("tools/call", params, optional=_ends_the_server(spec), part=part)
+    exchange = server.request(method, params, optional=_ends_the_server(spec), part=part)
     pending = [exchange]
     seconds = _seconds_it_may_wait(operations()[spec.op], values)
     # Only the last call does the operation's work. Any before it prepare for that.
     if spec.during and part == len(mapping.calls) - 1:
         for _ in range(spec.copies - 1):
-            pending.append(server.request("tools/call", params, label="copy"))
+            pending.append(server.request(method, params, label="copy"))
         act_during(stage, spec.during, pending, seconds)
     server.await_replies([each for each in pending if each.cancelled_at is None], seconds)
     return exchange
+
+
+def _values_to_send(spec: OperationStep, values: Json) -> Json:
+    withheld = set()
+    for name in spec.leave_out:
+        withheld |= placeholders_for(name, operations()[spec.op])
+    return {name: value for name, value in values.items() if name not in withheld}
 
 
 def _seconds_it_may_wait(operation: Operation, values: Json) -> float:
@@ -278,5 +290,5 @@ def _work_around(stage: Stage, spec: OperationStep) -> None:
 def _is_sure_to_succeed(spec: OperationStep) -> bool:
     """Whether every right server would do the call's work, so that later steps can rely on it."""
     must_succeed = spec.expect.outcome in (None, "success") and not spec.expect.convention
-    is_disturbed = spec.during or spec.tamper
+    is_disturbed = spec.during or spec.tamper or spec.leave_out
     return must_succeed and not is_disturbed

@@ -1,5 +1,8 @@
 """Play a whole scenario, step by step, into a recording."""
 
+
+from harness.adapters.schema_choices import NoSuchCall, depends_on_the_schema, settled
+from harness.adapters.support import why_unsupported
 from harness.conductor.connection import Connection
 from harness.conductor.offered import offered_steps
 from harness.conductor.player import KEEPER, Player
@@ -9,6 +12,7 @@ from harness.model.recording import CellKey, Recording
 from harness.model.scenario import (
     OperationStep,
     ScenarioData,
+    ScenarioStep,
     ServerStep,
     asks_the_server,
     operation_of,
@@ -67,8 +71,53 @@ def _play_steps(player: Player, scenario: ScenarioData) -> None:
                 stage.leave_out(step, "unsupported", reason)
         return
 
-    for step in offered:
-        player.play_step(step)
+    _play_in_groups(player, offered)
+
+
+def _play_in_groups(player: Player, steps: list[ScenarioStep]) -> None:
+    """Play the steps, but for each `if_offered` group whose call the tool's schema rules out."""
+    has_called = False
+    last_ruled_out = None
+    for group in _groups_of(steps):
+        try:
+            ready = [_settled(player, step) for step in group]
+        except NoSuchCall as why:
+            call = next(step for step in group if isinstance(step, OperationStep))
+            if call.if_offered:
+                last_ruled_out = call, str(why)
+            else:
+                player.stage.leave_out(call, "unsupported", str(why))
+            continue
+        for step in ready:
+            player.play_step(step)
+            if asks_the_server(step) and not step.aside:
+                has_called = True
+    if last_ruled_out and not has_called:
+        call, reason = last_ruled_out
+        player.stage.leave_out(call, "unsupported", reason)
+
+
+def _groups_of(steps: list[ScenarioStep]) -> list[list[ScenarioStep]]:
+    """Neighbours with the same `if_offered` label go together. Any other step stands alone."""
+    groups: list[list[ScenarioStep]] = []
+    for step in steps:
+        if step.if_offered and groups and groups[-1][0].if_offered == step.if_offered:
+            groups[-1].append(step)
+        else:
+            groups.append([step])
+    return groups
+
+
+def _settled(player: Player, step: ScenarioStep) -> ScenarioStep:
+    if not isinstance(step, OperationStep) or not depends_on_the_schema(step):
+        return step
+    stage = player.stage
+    if why_unsupported(stage.surface, step.op, step.args, player.recording.cell.tmux):
+        return step  # playing it records that
+    tools = player.listed_tools()
+    if player.stopped:
+        return step  # playing it records that it is blocked
+    return settled(step, stage.surface, tools)
 
 
 def is_fit_for_more(player: Player, server: Connection | None) -> bool:

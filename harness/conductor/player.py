@@ -107,6 +107,14 @@ class Player:
                 return stage.leave_out(spec, why.status, why.reason)
         return stage.step
 
+    def listed_tools(self) -> dict[str, Json]:
+        """The server's tools. It is started first, if no step has needed it yet."""
+        if self.stage.main is None and not self.stopped:
+            self.play_step(ServerStep(server="start"))
+        if self.stage.main is None:
+            return {}
+        return self.stage.main.tools or {}
+
     def finish(self) -> None:
         """Complete the recording, after the last step. The servers are left running."""
         self.recording.step_count = len(self.recording.steps)
@@ -187,7 +195,8 @@ class Player:
         elif isinstance(spec, AttachStep):
             direct.attach(stage, spec.attach)
         elif isinstance(spec, FileStep):
-            stage.sandbox.driver.write(path=spec.file.path, text=spec.file.text)
+            file = spec.file
+            stage.sandbox.driver.write(path=file.path, text=file.text, locked=file.locked)
         elif isinstance(spec, TidyStep):
             direct.remove_new_panes(stage)
         elif isinstance(spec, RestartStep):

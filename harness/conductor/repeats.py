@@ -9,14 +9,16 @@ from harness.support.files import Json
 
 def earlier_calls(stage: Stage, number: int) -> dict[int, Json]:
     """The params of the scenario's last `number` calls, in order, by the indexes of their steps."""
-    calls = {}
+    calls: dict[int, Json] = {}
+    if number == 0:
+        return calls
     for index, step in reversed(list(enumerate(stage.recording.steps))):
         # The current step may be a call that is still pending. It has no state after it yet.
         is_over = step.after is not None or step.status != "done"
         if not isinstance(step.spec, OperationStep) or step.lookup or not is_over:
             continue
         sent = _mapped_calls_of(stage.server, index)
-        if len(sent) != 1:
+        if len(sent) != 1 or not sent[0].tool:
             reason = f"{step.spec.op} is not one call here, so it cannot be made again"
             raise NotDone("unsupported", reason, final=False)
         params = sent[0].request["params"]

@@ -1,21 +1,20 @@
 """The steps of one generated call: an operation, in a world, with arguments and a value."""
 
-import functools
 import shlex
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from msgspec.structs import replace
 
-from harness.contract.operations import Operation, operations
+from harness.contract.operations import Operation
 from harness.contract.plain import literal
+from harness.contract.trials import Edge
 from harness.contract.variables import VARIABLE, fill, fill_step
 from harness.contract.worlds import MILDEST_FIRST, Outcome, Value, World, values
 from harness.model.keys import ORDINARY, Case
 from harness.model.scenario import Action, Expect, OperationStep, ScenarioStep, TmuxStep
 from harness.model.stored import Record, from_json, to_json
-from harness.support.files import Json, read_toml
-from harness.support.paths import CONTRACTS
+from harness.support.files import Json
 
 R = TypeVar("R", bound=Record)
 
@@ -29,6 +28,14 @@ class Choice:
     examples: Json = field(default_factory=dict)  # by argument
     varied: str = ""  # the argument that gets `value`
     value: Value | None = None
+    # The rest are for the choices of axes.py.
+    named: tuple[str, str] | None = None  # for the call's case: an argument, and what it gets
+    edge: Edge | None = None  # of that argument
+    targets: Json = field(default_factory=dict)  # by role, in place of the ground's
+    address: list[str] = field(default_factory=list)
+    leave_out: list[str] = field(default_factory=list)
+    unstated: str = ""  # an argument of the simplest call that this one is judged without
+    at_bound: dict[str, Literal["minimum", "maximum"]] = field(default_factory=dict)
 
 
 def example_choices(operation: Operation) -> list[Choice]:
@@ -85,17 +92,28 @@ def steps_of(operation: Operation, world: World, choice: Choice, count: int) -> 
     ordinary = f"zq{count}k"
     text = choice.value.text if choice.value else ordinary
 
-    call = OperationStep(op=operation.name, args=_target_names(operation), address=world.address)
+    call = OperationStep(
+        op=operation.name,
+        args=_target_names(operation) | choice.targets,
+        address=choice.address or world.address,
+        leave_out=choice.leave_out,
+        at_bound=choice.at_bound,
+    )
     before: list[ScenarioStep] = []
     for name, example in _examples_for(operation, choice).items():
         trial = operation.argument_trials[name]
         variables = _value_variables(text if name == choice.varied else ordinary)
         before += _fill_steps(trial.before, variables)
+        expect = trial.expect
+        if choice.edge and choice.named and choice.named[0] == name:
+            expect = choice.edge.expect
         call = replace(
             call,
             args=call.args | {name: fill(example, variables)},
-            expect=_merge(call.expect, fill_step(trial.expect, variables)),
+            expect=_merge(call.expect, fill_step(expect, variables)),
         )
+    if choice.edge:
+        before += _fill_steps(choice.edge.before, _value_variables(ordinary))
 
     outcome = _outcome(operation, world, choice)
     after: list[ScenarioStep] = []
@@ -117,12 +135,18 @@ def steps_of(operation: Operation, world: World, choice: Choice, count: int) -> 
         # A port that may refuse the value may also refuse a call that prepares with it.
         before = [_allow_refusal(step) for step in before]
     case = _case_of(operation, world, choice)
-    return [_as_part_of_call(step, world, case, count) for step in [*before, call, *after]]
+    calls = [call]
+    if world.twice:
+        calls.append(replace(call, expect=replace(call.expect, outcome="either")))
+    return [
+        _as_part_of_call(step, operation, world, case, count) for step in [*before, *calls, *after]
+    ]
 
 
 def _examples_for(operation: Operation, choice: Choice) -> Json:
     """By argument, what the call gives it. Their variables are not yet filled in."""
     examples = _simplest_examples(operation) | choice.examples
+    examples.pop(choice.unstated, None)
     if choice.varied in operation.argument_trials:
         usual = operation.argument_trials[choice.varied].examples[0]
         has_a_place_for_the_value = "{{" in str(usual)
@@ -177,6 +201,10 @@ def _outcome(operation: Operation, world: World, choice: Choice) -> Outcome:
     is_sent = choice.varied != IN_TMUX
     if choice.value and is_sent and choice.value.name not in operation.trial.must_take:
         outcomes.append(choice.value.outcome)
+    if choice.edge:
+        outcomes.append(choice.edge.expect.outcome or "success")
+    if choice.at_bound:
+        outcomes.append("either")  # the bound may be only that of the argument's type
     return max(outcomes, key=MILDEST_FIRST.index)
 
 
@@ -186,18 +214,24 @@ def _allow_refusal(step: ScenarioStep) -> ScenarioStep:
     return step
 
 
-def _as_part_of_call(step: ScenarioStep, world: World, case: Case, count: int) -> ScenarioStep:
+def _as_part_of_call(
+    step: ScenarioStep, operation: Operation, world: World, case: Case, count: int
+) -> ScenarioStep:
     """The step, marked so that it is reported with its call, and left out with it."""
     step = replace(step, if_offered=str(count))
     if not isinstance(step, OperationStep):
         return step
     # The server is told of no socket at its start, so the calls that prepare must name it too.
-    if "socket" in world.address:
+    # And a batch is made of the calls before it, so it is they that name its targets.
+    is_of_a_batch = operation.is_batch and step.args.get("pane") == "target"
+    if "socket" in world.address or is_of_a_batch:
         step = replace(step, address=world.address)
     return replace(step, case=case.stored())
 
 
 def _case_of(operation: Operation, world: World, choice: Choice) -> Case:
+    if choice.named:
+        return Case(worlds=(world.name,), values=(choice.named,))
     named = []
     if choice.value:
         named.append((choice.varied, choice.value.name))
@@ -213,15 +247,3 @@ def _name_of_example(operation: Operation, argument: str, example: object) -> st
     if "enum" in operation.argument_schemas.get(argument, {}):
         return str(example)
     return ORDINARY
-
-
-@functools.cache
-def value_names() -> set[str]:
-    """Every name that a case may give to a value."""
-    names = {ORDINARY, "true", "false", *values()}
-    for operation in operations().values():
-        for schema in operation.argument_schemas.values():
-            names.update(str(each) for each in schema.get("enum", []))
-    for cases in read_toml(CONTRACTS / "exploring.toml")["cases"].values():
-        names.update(cases)
-    return names

@@ -11,7 +11,7 @@ from typing import Literal, get_args
 
 import msgspec
 
-from harness.contract.trials import ARGUMENT_TRIAL_KEYS, OperationTrial, keys_of
+from harness.contract.trials import ARGUMENT_TRIAL_KEYS, Edge, OperationTrial, keys_of
 from harness.model.stored import Record, from_json
 from harness.model.tmux import ENTITIES, Entity
 from harness.model.wire import strings_in
@@ -42,6 +42,7 @@ class Definition(Record, frozen=True, kw_only=True):
     arguments: dict[str, Json] = {}
     fields: dict[str, Json] = {}
     result: list[str]
+    summary_fields: list[str] = []
     known_as: list[str] = []
     tmux: Template
     words: dict[str, WordsByValue] = {}
@@ -68,7 +69,9 @@ class OperationsFile(Record, frozen=True):
 
     def argument_table(self, definition: Definition, argument: str) -> Json:
         """The argument's shared keys, and over them those that the operation gives it."""
-        return self.arguments.get(argument, {}) | definition.arguments.get(argument, {})
+        shared = self.arguments.get(argument, {})
+        own = definition.arguments.get(argument, {})
+        return shared | own | {"edges": shared.get("edges", {}) | own.get("edges", {})}
 
 
 _DEFINITION_KEYS = keys_of(Definition)
@@ -140,6 +143,9 @@ def _check_arguments(definition: Definition, shared: OperationsFile, place: _Pla
     place.inside("arguments").require_known(own, taken, "it neither requires nor takes")
     for argument, table in own.items():
         place.inside("arguments", argument).require_known(table, _ARGUMENT_KEYS, "unknown key")
+        for name, edge in table.get("edges", {}).items():
+            inside = place.inside("arguments", argument, "edges", name)
+            inside.require_known(edge, keys_of(Edge), "unknown key")
 
 
 def _check_words(definition: Definition, shared: OperationsFile, place: _Place) -> None:
@@ -166,3 +172,4 @@ def _check_result(definition: Definition, shared: OperationsFile, place: _Place)
     known = [*shared.groups, *shared.fields, *definition.fields]
     known += [*definition.argument_names, *definition.targets]
     place.inside("result").require_known(definition.result, known, "unknown field")
+    place.inside("summary_fields").require_known(definition.summary_fields, known, "unknown field")

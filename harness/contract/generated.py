@@ -3,7 +3,7 @@
 world/<world>.<operation>       a call that leaves tmux unfit for another
 world/<world>.calls             all of them, in a world that has `one_cell`
 world/<world>.<kind>s           all the other reads, changes or inputs
-value/<operation>               each example of each argument
+value/<operation>               each example of each argument, each left out, and each at its edges
 value/<operation>.<argument>    each value that suits the argument
 thorough/<world>.<operation>    all those calls, in each world where they have a right answer
 """
@@ -13,6 +13,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from harness.contract.axes import (
+    argument_choices,
+    default_choices,
+    repeated_choices,
+    target_choices,
+)
 from harness.contract.calls import (
     IN_TMUX,
     Choice,
@@ -69,14 +75,18 @@ def _world_scenarios() -> dict[str, ScenarioData]:
 def _calls_by_cell(world: World) -> dict[str, list[PlannedCall]]:
     cells: dict[str, list[PlannedCall]] = defaultdict(list)
     for operation in operations().values():
-        if world.matters(operation):
-            cells[_cell_name(world, operation)] += _calls(operation, _choices_in(world, operation))
+        if world.matters(operation) and (choices := _choices_in(world, operation)):
+            cells[_cell_name(world, operation)] += _calls(operation, choices)
     return cells
 
 
 def _choices_in(world: World, operation: Operation) -> list[Choice]:
+    if world.is_about_targets:
+        return target_choices(operation, world)
+    if world.twice:
+        return repeated_choices(operation)
     if world.every_argument:
-        return [Choice(), *example_choices(operation)]
+        return [Choice(), *example_choices(operation), *default_choices(operation)]
     with_its_value = []
     for choices in value_choices(operation).values():
         for choice in choices:
@@ -87,6 +97,8 @@ def _choices_in(world: World, operation: Operation) -> list[Choice]:
 
 def _cell_name(world: World, operation: Operation) -> str:
     """The last part of the id. Calls with the same one share a scenario."""
+    if world.wrong_names:
+        return "calls"  # each is refused, so it spoils nothing and needs no program
     if operation.trial.program:
         return operation.name  # its target pane runs another program than those of the rest
     if world.one_cell:
@@ -109,7 +121,7 @@ def _value_scenarios() -> dict[str, ScenarioData]:
     for name, operation in operations().items():
         if not world.admits(operation):
             continue
-        if examples := example_choices(operation):
+        if examples := example_choices(operation) + argument_choices(operation):
             title = f"{name}, with each argument"
             scenarios[f"value/{name}"] = _scenario(title, world, _calls(operation, examples))
         for argument, choices in value_choices(operation).items():
@@ -128,8 +140,12 @@ def _thorough_scenarios() -> dict[str, ScenarioData]:
                 continue
             if world.is_closed and not world.matters(operation):
                 continue
+            if world.is_about_targets:
+                continue  # the default run has all that such a world can show
             # An operation that needs a certain world uses that world up, so it gets one call.
-            choices = [Choice()] if operation.trial.only_in else all_choices(operation)
+            choices = [Choice()]
+            if not operation.trial.only_in:
+                choices = all_choices(operation) + default_choices(operation)
             title = f"{name}, with each argument and value, {world.title}"
             calls = _calls(operation, choices)
             scenarios[f"{THOROUGH}/{world.name}.{name}"] = _scenario(title, world, calls)
@@ -153,6 +169,8 @@ def _scenario(title: str, world: World, calls: list[PlannedCall]) -> ScenarioDat
 
 def _steps_that_restore(world: World, operation: Operation) -> list[ScenarioStep]:
     """What makes the world fit for another call, after one of this operation."""
+    if world.wrong_names:
+        return []
     if operation.kind == "create":
         return [TidyStep(tidy=True)]
     if not world.one_cell or not _spoils_its_world(operation):

@@ -72,6 +72,7 @@ class Operation:
     argument_schemas: dict[str, Json]  # a JSON Schema for each argument, its targets first
     required_arguments: list[str]  # its targets among them
     result_schemas: dict[str, Json]  # one for each field of its result, or of a listing's row
+    summary_schemas: dict[str, Json]  # likewise, for what a reply says of all its rows together
     tmux: Template  # the plain commands that do the same
     tmux_is_partial: bool  # they do only a part of it, so no report shows them as the same call
     words: dict[str, WordsByValue]  # by argument
@@ -148,6 +149,10 @@ def listing_of(entity: str) -> Operation:
 
 def _read_operation(name: str, entry: Json, path: Path) -> Operation:
     shared = _operations_file()
+    if "like" in entry:
+        own = dict(entry)
+        model = shared.operations[own.pop("like")]
+        entry = model | own | {"trial": model.get("trial", {}) | own.get("trial", {})}
     definition = read_definition(name, entry, shared, path)
 
     schemas = {role: _target_schema(entity) for role, entity in definition.targets.items()}
@@ -167,7 +172,8 @@ def _read_operation(name: str, entry: Json, path: Path) -> Operation:
         targets=definition.targets,
         argument_schemas=schemas,
         required_arguments=[*definition.targets, *definition.required],
-        result_schemas=_result_schemas(definition, schemas),
+        result_schemas=_schemas_of(definition.result, definition, schemas),
+        summary_schemas=_schemas_of(definition.summary_fields, definition, schemas),
         tmux=definition.tmux,
         tmux_is_partial=definition.tmux_is_partial,
         words=definition.words,
@@ -183,7 +189,9 @@ def _read_operation(name: str, entry: Json, path: Path) -> Operation:
     )
 
 
-def _result_schemas(definition: Definition, argument_schemas: dict[str, Json]) -> dict[str, Json]:
+def _schemas_of(
+    fields: list[str], definition: Definition, argument_schemas: dict[str, Json]
+) -> dict[str, Json]:
     shared = _operations_file()
     # A reply may repeat an argument, or give a target's id under the name of its role.
     # Where one name has several meanings, the last one here wins.
@@ -193,7 +201,7 @@ def _result_schemas(definition: Definition, argument_schemas: dict[str, Json]) -
     known |= shared.fields | definition.fields
 
     schemas = {}
-    for name in definition.result:
+    for name in fields:
         for field in shared.groups.get(name, [name]):
             schemas[field] = known[field]
     return schemas

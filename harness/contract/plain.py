@@ -50,10 +50,10 @@ def _fill_word(operation: Operation, word: str, values: Mapping[str, object]) ->
     for found in PLACEHOLDER.finditer(word):
         name = found["name"]
         if name not in values:
-            name = found["other"]
-        if name not in values:
+            name = found["other"] or name
+        if name not in values and found["filter"] != "if_given":
             return None
-        value = values[name]
+        value = values.get(name, "")
         words_by_value = operation.words.get(name) or operation.variants.get(name)
         if words_by_value:
             return _fill_template(operation, list(words_by_value[_spelling(value)]), values)
@@ -97,6 +97,7 @@ def _assignment(variables: dict[str, str]) -> str:
 
 _FILTERS: dict[str, Callable[[Any], str]] = {
     "unexpanded": unexpanded,
+    "if_given": _spelling,
     "quoted": _quoted,
     "pattern": _pattern,
     "assignment": _assignment,

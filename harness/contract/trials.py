@@ -30,6 +30,16 @@ class OperationTrial(Record, frozen=True):
     only_in: list[str] = []  # if there are any, it is tried only in these worlds
 
 
+class Edge(Record, frozen=True):
+    """A value at the edge of what an argument takes, such as zero or a name that has gone."""
+
+    given: Any
+    other_arguments: Json = field(default={}, name="with")
+    before: list[ScenarioStep] = []  # after those of the argument
+    expect: Expect = Expect(outcome="either")  # in place of the argument's
+    trap: str = ""
+
+
 class ArgumentTrial(Record, frozen=True):
     """How generated calls give one argument of an operation."""
 
@@ -40,6 +50,7 @@ class ArgumentTrial(Record, frozen=True):
     expect: Expect = Expect()
     other_arguments: Json = field(default={}, name="with")
     minimum_tmux: str = ""
+    edges: dict[str, Edge] = {}
 
 
 def keys_of(kind: type[Record]) -> list[str]:
@@ -61,8 +72,14 @@ def read_operation_trial(table: Json) -> OperationTrial:
 def read_argument_trial(table: Json) -> ArgumentTrial:
     """`table` is all that is said of the argument, with the keys of its JSON Schema."""
     with_examples = {"examples": _default_examples(table), **table}
-    trial = from_json(with_examples | {"before": []}, ArgumentTrial)
-    return replace(trial, before=steps_from_tables(table.get("before", [])))
+    trial = from_json(with_examples | {"before": [], "edges": {}}, ArgumentTrial)
+    edges = {name: _read_edge(entry) for name, entry in table.get("edges", {}).items()}
+    return replace(trial, before=steps_from_tables(table.get("before", [])), edges=edges)
+
+
+def _read_edge(table: Json) -> Edge:
+    edge = from_json(table | {"before": []}, Edge)
+    return replace(edge, before=steps_from_tables(table.get("before", [])))
 
 
 def _default_examples(schema: Json) -> list[Any]:

@@ -59,6 +59,13 @@ def _check_operation(step: Json, path: Path, place: KeyPath) -> None:
         cause = f"unknown operation {name!r}"
         raise invalid_key(path, [*place, "op"], cause, did_you_mean(name, operations()))
     validate_part(step.get("args", {}), operations()[name].arguments, path, [*place, "args"])
+    schemas = operations()[name].argument_schemas
+    numbers = [each for each, schema in schemas.items() if schema.get("type") == "integer"]
+    for key, known in (("leave_out", list(schemas)), ("at_bound", numbers)):
+        for argument in step.get(key, []):
+            if argument not in known:
+                cause = f"{name} has no such argument as {argument!r}"
+                raise invalid_key(path, [*place, key], cause, did_you_mean(argument, known))
 
 
 def _check_answer(step: Json, path: Path, place: KeyPath) -> None:

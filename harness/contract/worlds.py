@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from harness.contract.operations import Operation
+from harness.contract.operations import Operation, operations
 from harness.contract.variables import fill, steps_from_tables
 from harness.model.keys import Case
 from harness.model.scenario import ScenarioSettings, ScenarioStep, ServerStep, TmuxStep
@@ -33,6 +33,17 @@ class Value:
 
 
 @dataclass(frozen=True)
+class WrongName:
+    """Something to give as a target that names nothing, such as the start of a session's name."""
+
+    name: str
+    raw: str
+    entity: str  # the kind of target that it is given for
+    address: list[str] = field(default_factory=list)
+    is_for_later_roles: bool = False  # the world `gone` has tried the like in the first role
+
+
+@dataclass(frozen=True)
 class Ground:
     """The steps that make the three sessions from which every world starts."""
 
@@ -56,6 +67,9 @@ class World:
     locale: str | None = None
     value: str = ""  # the name of a value, for each text argument that it suits
     every_argument: bool = False
+    twice: bool = False  # each call is made again, when what it asks for is already so
+    leaves_out_targets: bool = False  # each of an operation's targets in turn is not sent
+    wrong_names: list[WrongName] = field(default_factory=list)  # each target in turn gets each
     address: list[str] = field(default_factory=list)  # how calls name their targets
     one_cell: bool = False  # it is made anew after each call that leaves it unfit for another
     shown_by: str = ""  # the fact by which an exploration sees that a target is in this world
@@ -72,6 +86,10 @@ class World:
             where_declared=self.where_declared,
             own_process=any(isinstance(step, ServerStep) for step in self.steps),
         )
+
+    @property
+    def is_about_targets(self) -> bool:
+        return self.leaves_out_targets or bool(self.wrong_names)
 
     def arrangement(self, program: str = RECORDER) -> list[ScenarioStep]:
         """The steps that make it, with `program` in the target pane."""
@@ -165,7 +183,8 @@ def worlds() -> dict[str, World]:
         rest = dict(table)
         first = steps_from_tables(rest.pop("first", []))
         steps = steps_from_tables(rest.pop("steps", []))
-        found[name] = World(name, first=first, steps=steps, **rest)
+        wrong_names = [WrongName(**entry) for entry in rest.pop("wrong_names", [])]
+        found[name] = World(name, first=first, steps=steps, wrong_names=wrong_names, **rest)
     return found
 
 
@@ -193,4 +212,17 @@ def traps_in(case: Case) -> set[str]:
     for _, value in case.values:
         if value in values():
             names.update(values()[value].traps)
+    names.update(edge_traps().get(value, "") for value in case.values)
     return names - {""}
+
+
+@functools.cache
+def edge_traps() -> dict[tuple[str, str], str]:
+    """The trap that an edge leads into, by the names of its argument and of itself."""
+    found = {}
+    for operation in operations().values():
+        for argument, trial in operation.argument_trials.items():
+            for name, edge in trial.edges.items():
+                if edge.trap:
+                    found[argument, name] = edge.trap
+    return found

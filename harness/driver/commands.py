@@ -63,8 +63,10 @@ class Commands:
         if socket == "main":
             self._twin.stop()
 
-    def write(self, path: str, text: str | None = None) -> None:
+    def write(self, path: str, text: str | None = None, locked: bool = False) -> None:
         self._folders.write(path, text)
+        if locked:
+            self._folders.lock(path)
 
     def feed(self, pane: str, tty: str, text: str, wait: bool, byte_by_byte: bool = False) -> bool:
         """Print `text` in a pane as its program would. With `wait`, until tmux has drawn it.

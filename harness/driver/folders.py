@@ -105,6 +105,13 @@ class PrivateFolders:
             stream.write(encode(text))
             os.fchmod(fd, 0o755 if text.startswith("#!") else 0o644)
 
+    def lock(self, path: str) -> None:
+        """Take every permission from a file or folder of our own."""
+        target = Path(os.path.normpath(self.project / path))
+        if not self._is_private(target) or target in self._roots:
+            raise DriverError(f"{target} is not in the sandbox's own folders, so it stays open")
+        target.chmod(0)
+
     def _is_private(self, path: Path) -> bool:
         """A scenario may name any path, and we remove nothing outside our own folders."""
         return any(path.is_relative_to(root) for root in self._roots)

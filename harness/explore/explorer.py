@@ -61,7 +61,9 @@ class Explorer:
         self._own_seed = budget.seed + round(start * _SEEDS_APART)
         # With the number alone, it would repeat the draws that shuffled the deck.
         random = Random(f"moves {self._own_seed}")
-        mapped = list(prepared.surface.operations)
+        # The patterns batch and readdress their calls, which only a tool's can be.
+        mappings = prepared.surface.operations
+        mapped = [name for name in mappings if mappings[name].calls[0].calls_a_tool]
         deck = PatternDeck(mapped, budget.seed, start, random)
         self._chooser = MoveChooser(self, mapped, deck, random)
         self._steps_left = budget.steps

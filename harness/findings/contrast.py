@@ -11,7 +11,7 @@ from harness.contract.calls import IN_TMUX
 from harness.contract.clauses import clauses
 from harness.contract.operations import Operation, operations
 from harness.contract.traps import traps
-from harness.contract.worlds import PLAIN, values, worlds
+from harness.contract.worlds import PLAIN, edge_traps, values, worlds
 from harness.findings.cause import By, Cause
 from harness.findings.sightings import SIMPLEST_CASE, Attempt, Sighting, Symptom
 from harness.model.keys import Case
@@ -49,6 +49,10 @@ class Contrast:
         sighting = self._main_finding_beside(sighting)
         if trap := _trap_that_alone_explains(sighting):
             return Cause(By.TRAP, (trap,))
+
+        for edge in sighting.key.case.values:
+            if edge in edge_traps() and not self._also_fails_in(sighting, SIMPLEST_CASE):
+                return Cause(By.TRAP, (edge_traps()[edge],))
 
         # From here on, the less that it takes to make the call fail, the sooner that is tried.
         if self._needs_nothing_awkward(sighting) and self._is_in_shared_code(sighting):

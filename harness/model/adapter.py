@@ -43,15 +43,21 @@ class Launch(Record, frozen=True):
 
 
 class MappedCall(Record, frozen=True):
-    """One tools/call: a template for its arguments, and selectors for its reply."""
+    """One request: a template for its arguments, and selectors for its reply."""
 
-    tool: str
+    tool: str  # for a request that calls no tool, its method
     arguments: Json = {}
     payload: str = "structured"  # the part of the result that the selectors start from
     rows: str = ""  # selects a listing's rows, from each of which `result` is read
     within: str = ""  # selects the one object from which `result` is read
     next_page: str = ""  # selects what the next call gives as {page}
     result: dict[str, str] = {}  # a selector for each of the operation's result fields
+    summary: dict[str, str] = {}  # likewise, for what a reply says of all its rows together
+    method: str = "tools/call"
+
+    @property
+    def calls_a_tool(self) -> bool:
+        return self.method == "tools/call"
 
 
 class OperationMapping(Record, frozen=True):
@@ -61,7 +67,8 @@ class OperationMapping(Record, frozen=True):
     tables: dict[str, Json] = {}  # translate between our words and the port's
     unverified: bool = False  # it was written from the port's source, and never run
     defaults: Json = {}  # for optional arguments that a scenario leaves out
-    needs: list[str] = []  # optional arguments that its tool cannot do without
+    left_out: Json = {}  # what the tool takes for an argument that is not sent, if no schema says
+    needs: list[str] = []  # optional arguments and targets that its tool cannot do without
     not_by: list[str] = []  # the ways of `addresses` that its tool lacks
     limits: dict[str, Json] = {}  # by argument, the values that the port says it takes
     minimum_tmux: str = ""

@@ -61,6 +61,7 @@ class NewFile(Record, frozen=True):
 
     path: str
     text: str | None = None
+    locked: bool = False  # nobody may read or enter it
 
 
 class Action(Record, frozen=True):
@@ -103,6 +104,8 @@ class OperationStep(ScenarioStep, frozen=True):
     copies: int = 1  # how many such calls are pending while `during` is acted out
     tamper: str = ""  # how the request is spoilt after the adapter has built it
     address: list[str] = []  # the ways in which it names its target, if not by id
+    leave_out: list[str] = []  # arguments and targets that are not sent, so that defaults apply
+    at_bound: dict[str, Literal["minimum", "maximum"]] = {}  # these get the schema's own bound
     case: StoredCase | None = None  # only a generated call has one
 
 

@@ -7,10 +7,12 @@ from harness.adapters.replies import payload_of, read_answer
 from harness.evidence.view import Call, Step, View
 from harness.findings.finding import Finding, check, verdict
 from harness.model.keys import Kind
+from harness.operations.details import is_true_of
 from harness.operations.input import keys_owed, witnessed
+from harness.support.files import Json
 
 
-@check("batch.rows")
+@check("batch.rows", "reply.facts")
 def each_row_is_the_call_alone(view: View) -> Iterator[Finding]:
     for batch in view.successes_on("batch.rows"):
         wanted, done = _as_the_calls_went_alone(view, batch)
@@ -24,6 +26,39 @@ def each_row_is_the_call_alone(view: View) -> Iterator[Finding]:
                 alone = payload_of(call.exchanges[0].result)
                 yield _is_as_alone("batch.rows", batch, "reply", alone, row.get("reply"))
         yield from _keys_arrive(view, "batch.rows", batch, done)
+        yield from _summary_is_true(batch, wanted)
+        for index, call in enumerate(view.repeated_by(batch)[: len(wanted)]):
+            yield from _row_is_about_its_call(batch, index, call)
+
+
+def _summary_is_true(batch: Call, outcomes: list[bool]) -> Iterator[Finding]:
+    has_stopped = batch.args["on_error"] == "stop" and False in outcomes
+    truth = {
+        "succeeded": outcomes.count(True),
+        "failed": outcomes.count(False),
+        "stopped_at": len(outcomes) - 1 if has_stopped else None,
+        "on_error": batch.args["on_error"],
+        "truncated": False,  # every reply was seen to be whole
+    }
+    for field, wanted in truth.items():
+        if batch.maps(field):
+            absent = False if field == "truncated" else None
+            yield is_true_of(batch, field, wanted, batch.answer.summary.get(field, absent))
+
+
+def _row_is_about_its_call(batch: Call, index: int, call: Call) -> Iterator[Finding]:
+    row = batch.answer.rows[index]
+    truth: Json = {"index": index}
+    if batch.operation.kind == "read":
+        truth["tool"] = call.exchanges[0].tool
+    if row.get("done"):
+        truth["pane"] = call.pane
+    for field, wanted in truth.items():
+        if batch.maps(field):
+            yield is_true_of(batch, field, wanted, row.get(field))
+    if batch.maps("error"):
+        is_right = bool(row.get("error")) != bool(row.get("done"))
+        yield verdict("batch.rows", batch, is_right, "wrong-answer", "error", index=index)
 
 
 def _as_the_calls_went_alone(view: View, batch: Call) -> tuple[list[bool], list[Call]]:
@@ -69,6 +104,8 @@ def _keys_arrive(view: View, clause: str, step: Step, done: list[Call]) -> Itera
         wanted.setdefault(call.pane, "")
         if call in done:
             wanted[call.pane] += keys_owed(call) or ""
+            if call.args.get("enter"):
+                wanted[call.pane] += "\r"
     for pane, keys in wanted.items():
         got = witnessed(step, f"keys-{pane}")
         kind: Kind = "altered" if got else "not-done"

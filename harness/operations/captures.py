@@ -38,11 +38,15 @@ def _compare_with_screen(call: Call, screen: Screen, got: list[str], is_cut: boo
     wants_history = call.operation.does_in_tmux("-S") or call.args.get("history")
     owed = rows if wants_history else screen.visible
     if "last_lines" in call.args:
+        if is_cut and got == owed:
+            return broken("capture.text", call, "wrong-answer", "truncated")
         admits_its_cut = is_cut == (len(got) < len(owed))
         return _is_the_text(call, _is_the_end(call, got, owed) and admits_its_cut, owed, got)
     # A port may give a line that wraps as its rows, or joined.
     is_whole = _is_whole(got, rows, owed) or _is_whole(got, screen.joined, owed)
     is_right = is_whole and _keeps_blank_top(got, owed)
+    if is_right and call.answer.fields.get("truncated") and got == rows:
+        return broken("capture.text", call, "wrong-answer", "truncated")
     if not is_right and is_cut and may_cut(call, owed):
         is_right = any(is_one_end(form, got) for form in (rows, screen.joined, owed))
     return _is_the_text(call, is_right, owed, got)
@@ -74,6 +78,8 @@ def _is_the_text(call: Call, is_right: bool, wanted: list[str], got: list[str]) 
 def _is_the_end(call: Call, got: list[str], owed: list[str]) -> bool:
     """Whether it is the last lines, among which a port may count the screen's blank rows."""
     most = call.args["last_lines"]
+    if most == 0 and got == owed:
+        return True  # many servers take 0 for no limit
     screen = call.screen_after
     pane = call.pane_in(call.after)
     blank_rows = pane.height - len(screen.visible) if pane and screen else 0

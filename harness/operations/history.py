@@ -1,8 +1,16 @@
 """A pane's text over time: following it, piping it, scrolling back in it and clearing it."""
 
+import math
 from collections.abc import Iterator
 
-from harness.evidence.lines import drawn_rows, lines_of, without_blank_lines, without_whitespace
+from harness.evidence.lines import (
+    drawn_rows,
+    is_one_end,
+    lines_of,
+    may_cut,
+    without_blank_lines,
+    without_whitespace,
+)
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.state import Screen, witnessed_in
@@ -16,12 +24,18 @@ def each_new_line_comes_once(view: View) -> Iterator[Finding]:
         got = without_blank_lines(lines_of(call.answer.fields.get("text", "")))
         screen = call.screen_after
         cursor = call.args.get("cursor")
+        start = call_that_gave.get(str(cursor))
         if screen and cursor is None:
             # A first call may give the screen, or nothing.
             is_the_screen = without_whitespace(got) == without_whitespace(screen.visible)
+            is_the_screen |= _is_a_fair_cut(call, without_blank_lines(screen.visible), got)
             yield _follows(call, not got or is_the_screen, "start", screen.visible, got)
-        elif screen and cursor in call_that_gave:
-            found = _gives_what_came_since(view, call_that_gave[cursor], call, got)
+        elif screen and (start is None or start.pane != call.pane):
+            # It can know nothing of what came since a cursor that is not one of this pane's.
+            says_so = call.answer.fields.get("missed")
+            yield verdict("follow.exact", call, says_so, "not-refused", "cursor")
+        elif screen and start:
+            found = _gives_what_came_since(view, start, call, got)
             if found.status == "held" and history_is_nearly_full(call):
                 yield held("history.limit", call)
             yield found
@@ -41,26 +55,64 @@ def _gives_what_came_since(view: View, start: Call, call: Call, got: list[str]) 
     new = without_blank_lines(lines_of(printed))
 
     if call.answer.fields.get("missed"):
-        is_lost = _lines_were_lost(then, now, new)
+        was, pane = start.pane_in(start.after), call.pane_in(call.after)
+        has_another_program = was and pane and was.pid != pane.pid
+        is_lost = has_another_program or _lines_were_lost(then, now, new)
         if not is_lost and history_is_nearly_full(call) and has_newest_lines(got, new):
             return broken("history.limit", call, "wrong-answer")
         return _follows(call, is_lost, "missed", new, got)
 
     most = call.args.get("last_lines")
-    if most is not None and len(new) > most:
+    is_cut = call.answer.fields.get("truncated")
+    if len("\n".join(new).encode()) >= call.args.get("most_bytes", math.inf):
+        return _keeps_the_last_bytes(call, new[-most:] if most else new, got)
+    if most and len(new) > most:
         end = new[-most:]
-        is_right = got == end and call.answer.fields.get("truncated")
-        return _follows(call, is_right, "last lines", end, got)
+        if got == end and is_cut:
+            return _counts_what_it_dropped(call, len(new) - most)
+        return _follows(call, False, "last lines", end, got)
+    if _is_a_fair_cut(call, new, got) or (most == 0 and is_cut and not got):
+        return held("follow.exact", call)
 
     said = without_whitespace(got)
     if said == without_whitespace(new):
-        return held("follow.exact", call)
+        # The row that the cursor stood in may count as a line, and be the one that was cut.
+        is_at_the_limit = len(new) == most
+        return verdict(
+            "follow.exact", call, not is_cut or is_at_the_limit, "wrong-answer", "not cut"
+        )
     # The row that the cursor stood in may come again, with what was added to it.
     pane = start.pane_in(start.after)
     if pane and pane.cursor_x and said == without_whitespace(then.visible[-1:] + new):
         return held("follow.exact", call)
     aspect = "old lines" if without_whitespace(new) in said else "new lines"
     return _follows(call, False, aspect, new, got)
+
+
+def _is_a_fair_cut(call: Call, whole: list[str], got: list[str]) -> bool:
+    """Whether the text is long, and the reply has one end of it and says so."""
+    is_cut = call.answer.fields.get("truncated", False)
+    return is_cut and may_cut(call, whole) and is_one_end(whole, got)
+
+
+def _keeps_the_last_bytes(call: Call, new: list[str], got: list[str]) -> Finding:
+    """A port may cut between lines or within one, but must give something."""
+    whole, said = "\n".join(new), "\n".join(got)
+    most = call.args["most_bytes"]
+    # One more line would have fitted, with its line feed and a final one.
+    could_keep_more = len(got) < len(new) and len("\n".join(new[-len(got) - 1 :]).encode()) < most
+    is_its_end = said and whole.endswith(said) and len(said.encode()) <= most
+    admits_its_cut = said == whole or call.answer.fields.get("truncated")
+    is_right = is_its_end and admits_its_cut and not could_keep_more
+    return _follows(call, is_right, "last bytes", new, got)
+
+
+def _counts_what_it_dropped(call: Call, dropped: int) -> Finding:
+    said = call.answer.fields.get("dropped_lines", dropped)
+    is_right = said in (dropped, dropped + 1)  # it may count the row that the cursor stood in
+    return verdict(
+        "follow.exact", call, is_right, "wrong-answer", "dropped", expected=dropped, actual=said
+    )
 
 
 def _lines_were_lost(then: Screen, now: Screen, new: list[str]) -> bool:

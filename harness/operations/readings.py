@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from harness.evidence.lines import lines_of
+from harness.evidence.lines import lines_of, may_cut
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.state import State, ids_of
@@ -46,12 +46,24 @@ def _printed_in_reply(view: View, call: Call) -> str:
 
 def _same_buffer(call: Call, whole: str) -> Finding:
     """tmux writes out a buffer byte for byte, so no escape or final newline is forgiven."""
-    owed = whole
-    if "last_lines" in call.args:
-        owed = "\n".join(whole.split("\n")[-call.args["last_lines"] :])
-    if owed != whole and not call.answer.fields.get("truncated"):
-        return broken("read.exact", call, "wrong-answer", "truncated")
-    return _same_text(call, owed, call.answer.fields.get("printed", ""))
+    said = call.answer.fields.get("printed", "")
+    is_cut = call.answer.fields.get("truncated", False)
+    lines = whole.split("\n")
+    most = call.args.get("last_lines")
+    if most is None and is_cut and may_cut(call, lines):
+        most = len(str(said).splitlines())  # a long buffer may be cut where the port likes
+    right = [whole]
+    if most == 0:
+        right.append("")  # many servers take 0 for no limit
+    elif most is not None and len(whole.splitlines()) > most:
+        # A final line feed may count as ending the last line, or as beginning an empty one.
+        last = "\n".join(whole.splitlines()[-most:])
+        right = ["\n".join(lines[-most:]), last, last + whole[len(whole.rstrip("\n")) :]]
+    if said not in right:
+        return _same_text(call, right[0], said)
+    if said == whole and is_cut:
+        return broken("read.exact", call, "wrong-answer", "not cut")
+    return verdict("read.exact", call, said == whole or is_cut, "wrong-answer", "truncated")
 
 
 def _same_text(call: Call, real: str, said: object) -> Finding:
@@ -122,6 +134,8 @@ def servers_are_described_truly(view: View) -> Iterator[Finding]:
         was_told_only_the_name = call.spec.address and "socket" not in call.answer.fields
         if was_told_only_the_name and "socket" in keys:
             keys.remove("socket")
+        if not any("socket_name" in each for each in call.answer.rows or [call.answer.fields]):
+            keys = [key for key in keys if key != "socket_name"]  # it may know only the path
         wanted = _as_table(real, keys)
         said = _as_table(call.answer.rows or [call.answer.fields], keys)
         yield verdict(
@@ -139,4 +153,41 @@ def _as_table(servers: list[Json], keys: list[str]) -> list[list[str]]:
 
 def _described(socket: str, version: str, state: State) -> Json:
     """The fields that a true reply has for one tmux."""
-    return {"socket": socket, "version": version, "session_count": len(ids_of(state, "session"))}
+    return {
+        "socket": socket,
+        "version": version,
+        "session_count": len(ids_of(state, "session")),
+        "alive": bool(state.rows),
+        "socket_name": socket.rpartition("/")[2],
+    }
+
+
+@check("completion.true")
+def suggestions_are_what_tmux_has(view: View) -> Iterator[Finding]:
+    for call in view.successes_on("completion.true"):
+        if call.observed.printed is None:
+            continue
+        real = set(call.observed.printed.stdout.splitlines())
+        owed = {each for each in real if each.startswith(call.args["start"])}
+        said = {str(row.get("suggestion")) for row in call.answer.rows}
+        # A server may also suggest what merely resembles the start.
+        is_right = owed <= said <= real
+        yield verdict(
+            "completion.true",
+            call,
+            is_right,
+            "wrong-answer",
+            expected=sorted(owed),
+            actual=sorted(said),
+        )
+
+
+@check("buffer.content")
+def a_loaded_buffer_exists(view: View) -> Iterator[Finding]:
+    """The twin cannot tell, since tmux itself takes an empty text and makes no buffer."""
+    for call in view.successes_on("buffer.content"):
+        if not call.after or not view.live:
+            continue
+        name = str(call.answer.fields.get("buffer", call.args["name"]))
+        is_there = call.args["text"] or call.after.buffers.get(name) == ""
+        yield verdict("buffer.content", call, is_there, "not-done", "empty", name=name)

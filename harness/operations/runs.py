@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from harness.evidence.errors import hides_a_timeout, hides_an_end
 from harness.evidence.lines import (
     contains_lines,
     expected_lines,
@@ -27,7 +28,9 @@ def a_run_reports_how_its_command_ended(view: View) -> Iterator[Finding]:
         status = call.reported_exit_status
         refused = call.answer.status == "refusal"
         timed_out = call.reports_a_timeout
-        if call.expect.timed_out:
+        if call.expect.timed_out and hides_a_timeout(call):
+            yield _internal_error("run.timeout", call).judging("timed_out")
+        elif call.expect.timed_out:
             # With no field for a timeout, a port can say it only by giving no status.
             implies_it = not call.maps("timed_out") and status is None
             says_so = refused or timed_out or implies_it
@@ -36,7 +39,9 @@ def a_run_reports_how_its_command_ended(view: View) -> Iterator[Finding]:
         if call.expect.failure:
             failed = refused or timed_out or status != 0
             yield verdict("run.status", call, failed, "not-refused").judging("failure")
-        if call.expect.ended:
+        if call.expect.ended and hides_an_end(call):
+            yield _internal_error("wait.ended", call).judging("ended")
+        elif call.expect.ended:
             says_so = refused or (not timed_out and status is None)
             aspect = "timeout" if timed_out else "status"
             found = verdict("wait.ended", call, says_so, "wrong-answer", aspect, status=status)
@@ -45,6 +50,10 @@ def a_run_reports_how_its_command_ended(view: View) -> Iterator[Finding]:
             yield _exit_status(call).judging("exit_status")
         elif timed_out and not call.expects("timed_out", "failure", "ended"):
             yield _needless_timeout(call)
+
+
+def _internal_error(clause: str, call: Call) -> Finding:
+    return broken(clause, call, "wrong-answer", "internal", error=call.error_message)
 
 
 def _needless_timeout(call: Call) -> Finding:
@@ -82,7 +91,7 @@ def a_run_reports_what_its_command_printed(view: View) -> Iterator[Finding]:
                 yield held("run.scrollback", call)
         yield from has_and_lacks(call, "run.output", got)
         most = call.args.get("last_lines")
-        if most is not None and len(got) > most:
+        if most and len(got) > most:
             yield _wrong_output(call, "last lines", most, len(got))
         screen = call.screen_after
         if screen and not call.reports_a_timeout:

@@ -9,11 +9,14 @@ from harness.evidence.lines import drawn_rows, lines_of, without_whitespace
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, check, verdict
 from harness.model.state import Screen, State
+from harness.operations.details import is_true_of
+from harness.support.files import Json
 
 Lines = dict[str, list[str]]  # by pane
+_MANY_LINES = 50
 
 
-@check("search.exact")
+@check("search.exact", "reply.facts")
 def a_search_finds_what_the_panes_show(view: View) -> Iterator[Finding]:
     for call in view.successes_on("search.exact"):
         if not call.after:
@@ -23,11 +26,11 @@ def a_search_finds_what_the_panes_show(view: View) -> Iterator[Finding]:
             said[str(row.get("pane"))] += lines_of(row.get("text", ""))
         answers = _right_answers(call, call.after)
         usual = answers[0]
+        fitting = [answer for answer in answers if _is_the_part(call, said, answer)]
+        is_right = bool(fitting)
         if call.args.keys() & {"most_lines", "most_panes", "skip_panes"}:
-            is_right = any(_is_the_part(call, said, answer) for answer in answers)
             aspect = "limit"
         else:
-            is_right = said in answers
             too_few = any(len(said.get(pane, [])) < len(lines) for pane, lines in usual.items())
             aspect = "missing lines" if too_few else "other lines"
         yield verdict(
@@ -40,6 +43,39 @@ def a_search_finds_what_the_panes_show(view: View) -> Iterator[Finding]:
             actual=dict(said),
             text=call.args["text"],
         )
+        if fitting and any(each.summary for each in call.mapping.calls):
+            yield from _summary_is_true(call, call.after, said, fitting)
+
+
+def _summary_is_true(
+    call: Call, state: State, said: Lines, wholes: list[Lines]
+) -> Iterator[Finding]:
+    """Hold what the reply says of the whole search to the right answer that it is closest to."""
+    judged = [list(_summary_against(call, state, said, whole)) for whole in wholes]
+    yield from min(judged, key=lambda found: sum(each.status == "broken" for each in found))
+
+
+def _summary_against(call: Call, state: State, said: Lines, whole: Lines) -> Iterator[Finding]:
+    summary = call.answer.summary
+    skipped = call.args.get("skip_panes", 0)
+    later = max(0, len(whole) - skipped) - len(said)
+    is_cut = later > 0 or any(said[pane] != whole[pane] for pane in said)
+    truth: Json = {"truncated": is_cut, "total": len(whole), "skip_panes": skipped}
+    if "most_panes" in call.args:
+        truth["most_panes"] = call.args["most_panes"]
+    rows = call.target_rows(state) if call.target else state.rows
+    if summary.get("searched") != len(rows) and not is_cut:  # it may count each link of a pane
+        truth["searched"] = len({row.pane for row in rows})
+    for field, wanted in truth.items():
+        if call.maps(field):
+            absent = False if field == "truncated" else None
+            yield is_true_of(call, field, wanted, summary.get(field, absent))
+    if call.maps("later_panes"):
+        unlisted = sorted(whole.keys() - said.keys())
+        named = summary.get("later_panes", [])
+        is_right = isinstance(named, list) and len(named) == later
+        if not is_right or any(pane not in unlisted for pane in named):
+            yield is_true_of(call, "later_panes", unlisted[len(unlisted) - later :], named)
 
 
 def _right_answers(call: Call, state: State) -> list[Lines]:
@@ -60,11 +96,19 @@ def _is_the_part(call: Call, said: Lines, whole: Lines) -> bool:
     Which panes come first, and which end of a pane's lines is kept, is the port's choice.
     """
     after_skipping = max(0, len(whole) - call.args.get("skip_panes", 0))
-    panes_owed = min(after_skipping, call.args.get("most_panes", after_skipping))
-    if len(said) != panes_owed or said.keys() - whole.keys():
+    most_panes = call.args.get("most_panes", after_skipping)
+    if most_panes == 0 and said:
+        most_panes = after_skipping  # many servers take 0 for no limit
+    # A port may have a limit of its own on a great many lines, if its reply says that it cut them.
+    is_long = sum(map(len, whole.values())) > _MANY_LINES
+    cuts_by_itself = is_long and call.answer.summary.get("truncated") is True
+    panes_owed = min(after_skipping, most_panes)
+    has_its_panes = len(said) == panes_owed or (cuts_by_itself and 0 < len(said) < panes_owed)
+    if not has_its_panes or said.keys() - whole.keys():
         return False
     for pane, lines in said.items():
-        most = call.args.get("most_lines", len(whole[pane]))
+        usual = len(lines) if cuts_by_itself else len(whole[pane])
+        most = call.args.get("most_lines", usual)
         if lines not in (whole[pane][:most], whole[pane][-most:]):
             return False
     return True

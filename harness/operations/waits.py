@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from harness.adapters.support import placeholders_of
+from harness.evidence.errors import hides_a_timeout, hides_an_end
 from harness.evidence.refusals import allowed_refusal
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, declared, held
@@ -33,7 +34,7 @@ def _error_means_timeout(view: View, call: Call) -> bool:
     if timeout_code := view.surface.errors.get("timeout"):
         return bool(call.answer.error_code == timeout_code)
     # With no field for it, an error is the only way that the tool has to say "not found".
-    return not call.maps("found")
+    return not call.maps("found") and not hides_a_timeout(call)
 
 
 @check("wait.verdict", "wait.ended", "convention.wait-reads", "history.limit")
@@ -56,13 +57,15 @@ def waits_tell_the_truth(view: View) -> Iterator[Finding]:
             yield _found(view, call, call.expect.found, got).judging("found")
         elif call.screen_after and not call.expects("ended", "convention"):
             # The step does not say whether the text came, so the screen has to.
-            came = call.args["text"] in "\n".join(call.screen_after.joined)
+            came = call.args.get("text", "") in "\n".join(call.screen_after.joined)
             if _was_shown(call) and view.declares("existing_text", "ignored"):
                 came = got == "found"  # whether it came again, the screen cannot tell
             yield _found(view, call, came, got)
 
 
 def _noticed_the_end(view: View, call: Call, got: WaitResult) -> Finding:
+    if hides_an_end(call):
+        return broken("wait.ended", call, "wrong-answer", "internal", error=call.error_message)
     # With no code for a timeout, any error may be the port's way to say that the pane has gone.
     is_uncoded_error = call.answer.status == "refusal" and "timeout" not in view.surface.errors
     if got in ("ended", "an error") or is_uncoded_error:
@@ -88,7 +91,7 @@ def _found(view: View, call: Call, came: bool, got: WaitResult) -> Finding:
         return held(clause, call)
     if got == "an error":
         return broken(clause, call, "refused", error=call.error_message)
-    awaited = call.args.get("text", call.args.get("channel"))
+    awaited = call.args.get("text", call.args.get("channel", "any output"))
     found = broken(clause, call, "wrong-answer", got, awaited=awaited)
     # An answer that is true of the bytes is a choice, which an adapter may declare.
     in_the_bytes = "found" if call.args.get("text", "") in printed else "not found"

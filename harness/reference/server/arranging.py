@@ -30,9 +30,11 @@ def swap_panes(_: Event, source: str, destination: str) -> Json:
 
 
 @tool(ROW_TYPES)
-def move_window(_: Event, window: str, session: str, index: int) -> Json:
-    """Move a window to an index of a session."""
-    place = f"{find('session', session).session}:{index}"
+def move_window(_: Event, window: str, session: str, index: int | None = None) -> Json:
+    """Move a window to an index of a session, or to its first free one."""
+    place = find("session", session).session + ":"
+    if index is not None:
+        place += str(index)
     tmux("move-window", "-d", "-s", find("window", window).window, "-t", place)
     return find("window", window).reply
 
@@ -64,6 +66,14 @@ def select_pane(_: Event, pane: str, toward: str = "") -> Json:
 
 
 @tool(ROW_TYPES)
+def cycle_pane(_: Event, window: str, toward: str) -> Json:
+    """Go from a window's active pane to the next or the previous one."""
+    (step,) = words_for("toward", toward, {"next": ["+"], "previous": ["-"]})
+    tmux("select-pane", "-t", f"{find('window', window).window}.{step}")
+    return find("window", window).reply
+
+
+@tool(ROW_TYPES)
 def select_layout(_: Event, window: str, layout: str) -> Json:
     """Arrange a window's panes by a named layout."""
     # tmux 3.3 crashes on some words that are no layout.
@@ -72,9 +82,15 @@ def select_layout(_: Event, window: str, layout: str) -> Json:
 
 
 @tool(ROW_TYPES)
-def resize_window(_: Event, window: str, width: int, height: int) -> Json:
-    """Give a window a size."""
-    return _on_window(window, "resize-window", "-x", str(width), "-y", str(height))
+def resize_window(
+    _: Event, window: str, width: int | None = None, height: int | None = None
+) -> Json:
+    """Give a window a width, a height or both."""
+    words = []
+    for flag, size in (("-x", width), ("-y", height)):
+        if size is not None:
+            words += [flag, str(size)]
+    return _on_window(window, "resize-window", *words)
 
 
 @tool(ROW_TYPES)
@@ -90,8 +106,12 @@ def move_edge(_: Event, pane: str, toward: str, cells: int) -> Json:
 
 
 @tool(ROW_TYPES)
-def zoom(_: Event, pane: str) -> Json:
-    """Zoom a pane, or end its window's zoom."""
+def zoom(_: Event, pane: str, enabled: bool | None = None) -> Json:
+    """Zoom a pane, or end its window's zoom. Without `enabled`, do whichever is not so."""
+    if enabled is not None:
+        reply = _on_pane(pane, "resize-pane")  # with no size, this only ends a zoom
+        if not enabled:
+            return reply
     return _on_pane(pane, "resize-pane", "-Z")
 
 

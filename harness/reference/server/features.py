@@ -1,9 +1,11 @@
 """The reference server's resources, prompts and view: enough to meet each rule about them."""
 
+import contextlib
 import json
 from threading import Event
+from urllib.parse import unquote
 
-from .tmux import Json, rows
+from .tmux import Json, Refusal, capture_pane, find, require_one_of, rows
 from .tools import offered, tool, toolset_of
 
 VIEW_URI = "ui://reference/overview.html"
@@ -13,6 +15,8 @@ INVALID_PARAMS = -32602
 CAPABILITIES_URI = "tmux://capabilities"
 CAPABILITY_KEY = "com.git-pull.libtmux-mcp/capability"
 _PANE_URI = "tmux://panes/"
+_TEXT_URI = "tmux://text/"
+_RECORD_URI = "tmux://records/"
 _VIEW = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><title>Panes</title></head>
 <body><pre id="panes"></pre><script>
@@ -45,7 +49,11 @@ RESOURCES = [
     {"uri": each["uri"], "name": each["uri"].rpartition("/")[2], "mimeType": each["mimeType"]}
     for each in _CONTENTS
 ]
-TEMPLATES = [{"uriTemplate": _PANE_URI + "{number}", "name": "pane", "mimeType": "text/plain"}]
+TEMPLATES = [
+    {"uriTemplate": _PANE_URI + "{number}", "name": "pane", "mimeType": "text/plain"},
+    {"uriTemplate": _TEXT_URI + "{pane}", "name": "text", "mimeType": "text/plain"},
+    {"uriTemplate": _RECORD_URI + "{kind}/{id}", "name": "record", "mimeType": "application/json"},
+]
 PROMPTS = [{"name": "explain", "arguments": [{"name": "pane", "required": True}]}]
 
 
@@ -77,7 +85,36 @@ def read_resource(uri: object, missing_code: int) -> Json:
     for row in rows():
         if uri == _PANE_URI + row.pane.removeprefix("%"):
             return {"contents": [{"uri": uri, "mimeType": "text/plain", "text": row["command"]}]}
-    raise ProtocolError(missing_code, "Resource not found")
+    with contextlib.suppress(Refusal):
+        return {"contents": [_from_a_template(str(uri))]}
+    raise ProtocolError(missing_code, f"Resource not found: {unquote(str(uri))}")
+
+
+def _from_a_template(uri: str) -> Json:
+    """A pane's text, or the rows of a session, a window or a pane. Raises Refusal."""
+    if uri.startswith(_TEXT_URI):
+        pane = find("pane", unquote(uri.removeprefix(_TEXT_URI))).pane
+        return {"uri": uri, "mimeType": "text/plain", "text": capture_pane(pane)}
+    kind, _, id = uri.removeprefix(_RECORD_URI).partition("/")
+    require_one_of("kind", kind, ("all", "session", "window", "pane"))
+    listed = rows()
+    if kind != "all":
+        id = find(kind, unquote(id))[kind]
+        listed = [row for row in listed if row[kind] == id]
+    text = json.dumps([row.reply for row in listed])
+    return {"uri": uri, "mimeType": "application/json", "text": text}
+
+
+def complete(argument: object) -> Json:
+    """Suggest the ids of panes, or the names of sessions."""
+    if not isinstance(argument, dict):
+        raise ProtocolError(INVALID_PARAMS, "argument is an object")
+    column = {"pane": "pane", "id": "session_name"}.get(str(argument.get("name")))
+    known = {row[column] for row in rows()} if column else set()
+    start = str(argument.get("value"))
+    return {
+        "completion": {"values": sorted(each for each in known if each.startswith(start))[:100]}
+    }
 
 
 def get_prompt(name: object, arguments: object) -> Json:

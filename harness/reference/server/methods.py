@@ -18,7 +18,13 @@ INFO = {"name": "libtmux-conform-reference", "version": "1"}
 _META = "io.modelcontextprotocol/"
 _UI = _META + "ui"
 _LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
-_CAPABILITIES: Json = {"tools": {}, "resources": {}, "prompts": {}, "logging": {}}
+_CAPABILITIES: Json = {
+    "tools": {},
+    "resources": {},
+    "prompts": {},
+    "logging": {},
+    "completions": {},
+}
 _RESOURCES_A_PAGE = 2
 _RESOURCE_NOT_FOUND = -32002
 _UNSUPPORTED_VERSION = -32022
@@ -120,7 +126,7 @@ class Methods:
             if level:
                 level = _known_level(level)
             result = self._common(method, params, client, level, cancelled)
-        is_cacheable = method not in ("tools/call", "prompts/get")
+        is_cacheable = method not in ("tools/call", "prompts/get", "completion/complete")
         if is_cacheable:
             result |= {"ttlMs": 0, "cacheScope": "private"}
         return result | {"resultType": "complete", "_meta": {_META + "serverInfo": INFO}}
@@ -141,6 +147,8 @@ class Methods:
             case "resources/read":
                 missing = INVALID_PARAMS if self.revision == MODERN else _RESOURCE_NOT_FOUND
                 return features.read_resource(params.get("uri"), missing)
+            case "completion/complete":
+                return features.complete(params.get("argument"))
             case "prompts/list":
                 return page("prompts", features.PROMPTS, params)
             case "prompts/get":

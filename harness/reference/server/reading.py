@@ -17,6 +17,7 @@ from .tmux import (
     require_one_of,
     rows,
     tmux,
+    with_ids,
 )
 from .tools import check_arguments, last_of, matcher, offered, tool, toolset_of
 
@@ -25,11 +26,14 @@ _SERVER_TYPES = {"socket": "string", "version": "string", "sessions": "integer"}
 _ROWS_AT_CURSOR: dict[str, list[str]] = {}
 
 
-@tool(ROW_TYPES, read_only=True)
+@tool({**ROW_TYPES, "caller": "boolean"}, read_only=True)
 def describe(_: Event, kind: str, id: str) -> Json:
     """Read the record of a session, a window or a pane."""
     require_one_of("kind", kind, ("session", "window", "pane"))
-    return find(kind, id).reply
+    row = find(kind, id)
+    callers_socket = os.environ.get("TMUX", "").split(",")[0]
+    is_in_this_tmux = callers_socket == os.environ["REFERENCE_SOCKET"]
+    return row.reply | {"caller": is_in_this_tmux and row.pane == os.environ.get("TMUX_PANE")}
 
 
 @tool({"panes": "array"}, read_only=True)
@@ -89,13 +93,14 @@ def _rows_shown(pane: str, history: bool) -> list[str]:
     return capture_pane(pane, history).rstrip("\n").split("\n")
 
 
-@tool({**ROW_TYPES, "text": "string", "truncated": "boolean"}, read_only=True)
+@tool({**ROW_TYPES, "text": "string", "truncated": "boolean", "dropped": "integer"}, read_only=True)
 def snapshot(_: Event, pane: str, history: bool = False, last_lines: int = 0) -> Json:
     """Read a pane's record and its text."""
     row = find("pane", pane)
     lines = _rows_shown(pane, history)
     kept = last_of(lines, last_lines)
-    return row.reply | {"text": "\n".join(kept), "truncated": kept != lines}
+    cut = {"truncated": kept != lines, "dropped": len(lines) - len(kept)}
+    return row.reply | {"text": "\n".join(kept)} | cut
 
 
 @tool({"text": "string"}, read_only=True)
@@ -109,21 +114,28 @@ def capture_rows(_: Event, pane: str, start: int, end: int) -> Json:
     {"text": "string", "cursor": "string", "missed": "boolean", "truncated": "boolean"},
     read_only=True,
 )
-def follow(_: Event, pane: str, cursor: str | None = None, last_lines: int = 0) -> Json:
+def follow(
+    _: Event, pane: str, cursor: str | None = None, last_lines: int = 0, most_bytes: int = 0
+) -> Json:
     """Read the rows that are new since a cursor."""
     row = find_living(pane)
     all_rows = capture_pane(pane, history=True).split("\n")
-    next_cursor = os.urandom(8).hex()
+    # A pane that is started again has another pid, and its old cursors mean nothing.
+    program = tmux("display-message", "-p", "-t", row.pane, "#{pane_pid}").strip()
+    if cursor is not None and not cursor.startswith(f"{program}-"):
+        raise Refusal("that is no cursor of this pane's program")
+    next_cursor = f"{program}-{os.urandom(8).hex()}"
     _ROWS_AT_CURSOR[next_cursor] = all_rows[: row["history_size"] + row["cursor_y"]]
 
     new = _rows_since(cursor, all_rows)
     lines = "\n".join(new.rows).rstrip("\n").split("\n")
-    kept = last_of(lines, last_lines)
+    text = "\n".join(last_of(lines, last_lines))
+    text = text.encode()[-most_bytes:].decode(errors="ignore")
     return {
-        "text": "\n".join(kept),
+        "text": text,
         "cursor": next_cursor,
         "missed": new.missed_some,
-        "truncated": kept != lines,
+        "truncated": text != "\n".join(lines),
     }
 
 
@@ -148,7 +160,7 @@ def _rows_since(cursor: str | None, all_rows: list[str]) -> _NewRows:
     return _NewRows(all_rows, missed_some=True)
 
 
-@tool({"matches": "array"}, read_only=True)
+@tool({"matches": "array", "total": "integer", "truncated": "boolean"}, read_only=True)
 def search(
     _: Event,
     text: str,
@@ -173,16 +185,15 @@ def search(
             shown = shown[: last_row + 1]
         lines = [line for line in shown if pattern.search(line)]
         if lines:
-            found[pane] = last_of(lines, most_lines)
+            found[pane] = lines
 
-    page = list(found)[skip_panes:]
-    if most_panes:
-        page = page[:most_panes]
+    after_skipping = list(found)[skip_panes:]
     matches = []
-    for pane in page:
-        for line in found[pane]:
+    for pane in after_skipping[: most_panes or None]:
+        for line in last_of(found[pane], most_lines):
             matches.append({"pane": pane, "line": line})
-    return {"matches": matches}
+    is_cut = len(matches) < sum(len(found[pane]) for pane in after_skipping)
+    return {"matches": matches, "total": len(found), "truncated": is_cut}
 
 
 def _panes_of(kind: str, id: str) -> list[str]:
@@ -207,7 +218,7 @@ def _run_batch(cancelled: Event, calls: list[Json], on_error: str, allowed: set[
                 break
         else:
             results.append({"done": True, "reply": reply})
-    return {"results": results}
+    return {"results": results, "failed": sum(not result["done"] for result in results)}
 
 
 def _run_batched_call(cancelled: Event, call: object, allowed: set[str]) -> Json:
@@ -216,17 +227,17 @@ def _run_batched_call(cancelled: Event, call: object, allowed: set[str]) -> Json
     called = offered()[call["tool"]]
     arguments = call.get("arguments", {})
     check_arguments(called, arguments)
-    return called.function(cancelled, **arguments)
+    return called.function(cancelled, **with_ids(arguments))
 
 
-@tool({"results": "array"}, read_only=True)
+@tool({"results": "array", "failed": "integer"}, read_only=True)
 def read_batch(cancelled: Event, calls: list[Json], on_error: str = "stop") -> Json:
     """Make several reads in turn. Each call has a `tool` and `arguments`."""
     reads = {name for name in offered() if toolset_of(name) == "inspect"}
     return _run_batch(cancelled, calls, on_error, reads - {"read_batch"})
 
 
-@tool({"results": "array"})
+@tool({"results": "array", "failed": "integer"})
 def input_batch(cancelled: Event, calls: list[Json], on_error: str = "stop") -> Json:
     """Type into panes in turn. Each call has a `tool` and `arguments`."""
     return _run_batch(cancelled, calls, on_error, {"send_text", "press_key"} & offered().keys())

@@ -61,11 +61,20 @@ def show_hooks(_: Event, session: str = "", name: str = "") -> Json:
     printed = tmux("show-hooks", *_scope("session", session))
     if not session:  # tmux lists the global hooks of windows and panes apart
         printed += tmux("show-hooks", "-gw")
+    return {"hooks": [hook for hook in _hooks_in(printed) if name in ("", hook["name"])]}
+
+
+@tool({"hooks": "array"}, read_only=True)
+def show_own_hooks(_: Event, kind: str, id: str) -> Json:
+    """List the hooks that are set on a window or a pane."""
+    return {"hooks": _hooks_in(tmux("show-hooks", *_scope(kind, id)))}
+
+
+def _hooks_in(printed: str) -> list[Json]:
     hooks = []
     for hook, index, command in re.findall(r"^(\S+)\[(\d+)\] (.*)$", printed, re.M):
-        if name in ("", hook):
-            hooks.append({"name": hook, "index": int(index), "command": command})
-    return {"hooks": hooks}
+        hooks.append({"name": hook, "index": int(index), "command": command})
+    return hooks
 
 
 @tool({"text": "string", "truncated": "boolean"})

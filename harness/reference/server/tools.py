@@ -50,8 +50,10 @@ _JSON_TYPES = {
     str: "string",
     str | None: "string",
     int: "integer",
+    int | None: "integer",
     float: "number",
     bool: "boolean",
+    bool | None: "boolean",
     list[Json]: "array",
     Json | None: "object",
 }
@@ -82,10 +84,14 @@ def tool(
         defaults = function.__defaults__ or ()
         required = list(names[: len(names) - len(defaults)])
         types = {name: _JSON_TYPES[function.__annotations__[name]] for name in names}
+        inputs = _object_schema(types, required)
+        for name, default in zip(names[len(required) :], defaults, strict=True):
+            if default is not None:
+                inputs["properties"][name]["default"] = default
         definition = {
             "name": function.__name__,
             "description": function.__doc__,
-            "inputSchema": {**_object_schema(types, required), "additionalProperties": False},
+            "inputSchema": {**inputs, "additionalProperties": False},
             "outputSchema": _object_schema(result, list(result)),
             "annotations": {"readOnlyHint": read_only},
         }
@@ -140,6 +146,8 @@ def start_in(directory: str | None) -> list[str]:
         return []
     if not os.path.isdir(directory):  # noqa: PTH112 - it never raises
         raise Refusal(f"there is no directory {directory!r}")
+    if not os.access(directory, os.X_OK):
+        raise Refusal(f"the directory {directory!r} cannot be entered")
     return ["-c", unexpanded(directory)]
 
 
@@ -364,6 +372,31 @@ def wait_for_text(
         if pattern.search(shown) or (stop and stop in shown):
             break
     return {"pane": pane, "found": bool(pattern.search(shown))}
+
+
+_TIMING = {"seconds": "number", "timeout": "number"}
+
+
+@tool(
+    {"found": "boolean", "timed_out": "boolean", "new": "string", **_TIMING},
+    read_only=True,
+    waits=True,
+)
+def wait_for_output(cancelled: Event, pane: str, timeout: float = 10) -> Json:
+    """Wait until a pane prints anything, and give the lines that are new."""
+    started = time.monotonic()
+    old = joined_text(pane).split("\n")
+    for _ in polls(cancelled, timeout):
+        new = [line for line in joined_text(pane).split("\n") if line not in old]
+        if new:
+            break
+    return {
+        "found": bool(new),
+        "timed_out": not new,
+        "new": "\n".join(new),
+        "seconds": time.monotonic() - started,
+        "timeout": timeout,
+    }
 
 
 def matcher(text: str, match_case: bool, regex: bool) -> re.Pattern[str]:
