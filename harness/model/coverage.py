@@ -5,6 +5,8 @@ from typing import Any, Literal
 from harness.model.stored import Record
 
 Reach = Literal["judged", "called", "never"]
+# Among a tool's `reasons`, that of an argument on which the adapter is silent.
+UNMAPPED_ARGUMENT = "the adapter maps it to no argument of an operation"
 
 
 class Signature(Record, frozen=True):

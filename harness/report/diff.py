@@ -2,18 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from harness.contract.scenarios import bundled_scenario
 from harness.findings.sightings import attempts_in
-from harness.model.adapter import OperationMapping
 from harness.model.keys import Case, Key
 from harness.model.results import EXAMINED, Outcome, Result, key_of, worst
 from harness.model.run import Run
-from harness.model.scenario import operation_of
 from harness.model.subject import Subject
-from harness.report.gaps import mapping_of
+from harness.report.adapter_changes import AdapterChanges, Side, adapter_changes
 from harness.report.outcomes import BROKEN
 from harness.report.phrases import join_present
 
@@ -74,6 +71,8 @@ class ClauseVerdict:
     outcome: Outcome
     findings: dict[Key, str]  # each one's fault and summary, by its key
     reason: str
+    refusals: int = 0  # how many awkward values the port turned down, as it may
+    choices: int = 0  # how many calls followed a choice that the adapter declares
 
 
 class _CellName(NamedTuple):
@@ -90,6 +89,7 @@ class _CellVerdicts:
     by_clause: dict[str, ClauseVerdict] = field(default_factory=dict)
     # Each call's operation and case. A run of release 0.1.0 does not list its calls.
     calls: set[tuple[str, Case]] | None = None
+    refused: set[tuple[str, Case]] = field(default_factory=set)  # those that it may refuse, and did
 
     @property
     def outcomes(self) -> set[Outcome]:
@@ -113,18 +113,22 @@ def compare(old: Run, new: Run, as_one_port: bool = False) -> RunDiff:
     for pair in pairs:
         name = pair_name(*pair)
         old_cells, new_cells = _cells_of(old, pair.old), _cells_of(new, pair.new)
+        old_side, new_side = _side_of(old, pair.old), _side_of(new, pair.new)
         for cell in old_cells | new_cells:
-            is_remapped = _is_remapped(cell.scenario, pair, old, new)
+            ours = AdapterChanges()
+            if old_side and new_side:
+                ours = adapter_changes(cell.scenario, old_side, new_side)
             old_cell = old_cells.get(cell, _CellVerdicts())
             new_cell = new_cells.get(cell, _CellVerdicts())
             for clause in old_cell.by_clause | new_cell.by_clause:
                 check = _CheckPair(clause, old_cell, new_cell, clause in in_one_contract)
                 if check.has_two_verdicts:
                     diff.compared += 1
-                kind = check.kind_of_change()
-                if kind is None:
+                if check.kind_of_change() is None:
                     continue
-                if check.is_due_to_adapter_or_baseline(is_remapped):
+                check.drop_findings_due_to(ours)
+                kind = check.kind_of_change()
+                if kind is None or check.is_due_to_adapter_or_baseline(ours):
                     diff.not_the_ports += 1
                 else:
                     _count_in(changes, check.as_change(kind, name), cell.scenario)
@@ -197,7 +201,9 @@ def _cells_of(run: Run, subject: Subject | None) -> dict[_CellName, _CellVerdict
         if earlier is None or worst([earlier.outcome, result.outcome]) != earlier.outcome:
             cell.by_clause[result.clause] = _verdict_of(result)
         if result.calls is not None:
-            cell.calls = {(each.operation, each.case) for each in attempts_in([result])}
+            attempts = attempts_in([result])
+            cell.calls = {(each.operation, each.case) for each in attempts}
+            cell.refused = {(each.operation, each.case) for each in attempts if each.was_refused}
     return cells
 
 
@@ -206,28 +212,14 @@ def _verdict_of(result: Result) -> ClauseVerdict:
     for finding in result.findings:
         words = join_present(": ", finding.fault, finding.summary)
         findings.setdefault(key_of(result, finding), words)
-    return ClauseVerdict(result.outcome, findings, result.reason)
+    return ClauseVerdict(result.outcome, findings, result.reason, result.refusals, result.choices)
 
 
-def _is_remapped(name: str, pair: SubjectPair, old: Run, new: Run) -> bool:
-    """Whether only one adapter maps an operation of the scenario, though both have its tools."""
-    scenario = bundled_scenario(name)
-    if scenario is None or pair.old is None or pair.new is None:
-        return False
-    for step in scenario.data.steps:
-        old_mapping = mapping_of(pair.old, operation_of(step))
-        new_mapping = mapping_of(pair.new, operation_of(step))
-        if old_mapping and not new_mapping and _lists_tools_of(old_mapping, new, pair.new):
-            return True
-        if new_mapping and not old_mapping and _lists_tools_of(new_mapping, old, pair.old):
-            return True
-    return False
-
-
-def _lists_tools_of(mapping: OperationMapping, run: Run, subject: Subject) -> bool:
+def _side_of(run: Run, subject: Subject | None) -> Side | None:
+    if subject is None or subject.surface is None:
+        return None
     coverage = run.coverage.get(subject.id)
-    listed = coverage.tools if coverage else {}
-    return all(call.tool in listed for call in mapping.calls)
+    return Side(subject.surface, coverage.tools if coverage else {})
 
 
 class _CheckPair:
@@ -242,6 +234,7 @@ class _CheckPair:
         self._in_one_contract = in_one_contract  # the other run's contract lacks the clause
         self._old = old_cell.by_clause.get(clause)
         self._new = new_cell.by_clause.get(clause)
+        self._has_dropped_findings = False
 
     @property
     def has_two_verdicts(self) -> bool:
@@ -285,24 +278,42 @@ class _CheckPair:
                 return True
         return False
 
-    def is_due_to_adapter_or_baseline(self, is_remapped: bool) -> bool:
+    def drop_findings_due_to(self, ours: AdapterChanges) -> None:
+        """Forget each finding that the other run lacks only because its adapter is different."""
+        old_keys, new_keys = _keys_of(self._old), _keys_of(self._new)
+        in_old = {key for key in old_keys - new_keys if _could_not_find(key, self._new_cell, ours)}
+        in_new = {key for key in new_keys - old_keys if _could_not_find(key, self._old_cell, ours)}
+        if "error" in self._outcomes() or not (in_old or in_new):
+            return
+        self._old = _without(self._old, in_old)
+        self._new = _without(self._new, in_new)
+        self._has_dropped_findings = True
+
+    def is_due_to_adapter_or_baseline(self, ours: AdapterChanges) -> bool:
         """Whether our own files explain the change, so that it says nothing of the port."""
-        outcomes = {verdict.outcome for verdict in (self._old, self._new) if verdict}
-        if "error" in outcomes:
+        if "error" in self._outcomes():
             return False
         old_keys, new_keys = _keys_of(self._old), _keys_of(self._new)
-        if not old_keys and not new_keys:
-            return is_remapped
-        if old_keys == new_keys:
-            return "known" in outcomes  # only one baseline lists these findings
-        # Each finding that only one run has must be in a call that the other could not make.
-        for key in new_keys - old_keys:
-            if not _could_not_make_call(self._old_cell, key, is_remapped):
-                return False
-        for key in old_keys - new_keys:
-            if not _could_not_make_call(self._new_cell, key, is_remapped):
-                return False
-        return True
+        if old_keys != new_keys:
+            return False
+        if self._has_dropped_findings:
+            return True
+        if old_keys:
+            return "known" in self._outcomes()  # only one baseline lists these findings
+        verdicts = [verdict for verdict in (self._old, self._new) if verdict]
+        if ours.excuses_more and any(verdict.choices for verdict in verdicts):
+            return True
+        return ours.explains_check(self._clause) and not self._port_refuses_other_calls()
+
+    def _outcomes(self) -> set[Outcome]:
+        return {verdict.outcome for verdict in (self._old, self._new) if verdict}
+
+    def _port_refuses_other_calls(self) -> bool:
+        """Whether only one release turned down a call of this check that both were given."""
+        if not any(verdict.refusals for verdict in (self._old, self._new) if verdict):
+            return False
+        made_by_both = (self._old_cell.calls or set()) & (self._new_cell.calls or set())
+        return bool(made_by_both & (self._old_cell.refused ^ self._new_cell.refused))
 
     def as_change(self, kind: Kind, subject: str) -> CheckChange:
         if self._new and self._new.outcome != "pass":
@@ -322,12 +333,27 @@ def _keys_of(verdict: ClauseVerdict | None) -> set[Key]:
     return set(verdict.findings) if verdict else set()
 
 
-def _could_not_make_call(cell: _CellVerdicts, key: Key, is_remapped: bool) -> bool:
-    """Whether this cell's adapter had no way to make the call in which the finding was."""
+def _could_not_find(key: Key, cell: _CellVerdicts, ours: AdapterChanges) -> bool:
+    """Whether this cell's adapter had no way to make the finding's call, or to judge it so."""
+    if ours.explains_finding(key):
+        return True
+    verdict = cell.by_clause.get(key.clause)
+    if ours.excuses_more and verdict and verdict.choices:
+        return True
     if cell.calls and (key.operation, key.case) in cell.calls:
         return False
     # A generated scenario has only the calls that the adapter can make.
-    return is_remapped or (bool(cell.calls) and key.case.is_generated)
+    return ours.plays_other_steps or (bool(cell.calls) and key.case.is_generated)
+
+
+def _without(verdict: ClauseVerdict | None, keys: set[Key]) -> ClauseVerdict | None:
+    """The verdict as it would be without these findings."""
+    if verdict is None or not keys:
+        return verdict
+    findings = {key: words for key, words in verdict.findings.items() if key not in keys}
+    if findings:
+        return replace(verdict, findings=findings)
+    return ClauseVerdict("pass", findings={}, reason="")
 
 
 def _kind_of_change(old: ClauseVerdict, new: ClauseVerdict) -> Kind | None:

@@ -2,14 +2,26 @@
 
 from enum import Enum
 
-from harness.adapters.support import too_old
+from harness.adapters.addresses import why_unaddressable
+from harness.adapters.support import placeholders_of, too_old, why_unsupported
+from harness.contract.operations import operations
 from harness.contract.scenarios import bundled_scenario
-from harness.model.adapter import OperationMapping
+from harness.model.adapter import OperationMapping, Surface
+from harness.model.coverage import UNMAPPED_ARGUMENT, ToolCoverage
 from harness.model.ports import NEWEST_TMUX
 from harness.model.results import EXAMINED, Cell
-from harness.model.scenario import OperationStep
+from harness.model.scenario import OperationStep, ProbeStep, ScenarioStep
 from harness.model.subject import Subject
+from harness.model.wire import strings_in
 from harness.report.outcomes import word_for
+
+UNMAPPED_PROBE = "unmapped.call_each"  # it calls the tools that no operation maps
+# The keys of `launch.policy` without which a probe is not played.
+_POLICY_BY_PROBE = {
+    "policy.toolsets": ("toolsets",),
+    "policy.single_tools": ("toolsets", "tools", "exclude"),
+    "policy.socket": ("socket_name",),
+}
 
 
 class Gap(Enum):
@@ -18,6 +30,7 @@ class Gap(Enum):
     LACKS = "the port lacks it"
     OLD_TMUX = "this tmux is too old"
     NOT_MAPPED = "not mapped"
+    NOT_NEEDED = "not needed"
     REFUSED = "refused or declared"
     NO_VERDICT = "no verdict"
     NOT_RUN = "not run"
@@ -26,54 +39,103 @@ class Gap(Enum):
 ADVICE = {
     Gap.LACKS: "That is no fault. Only the port can add the tool, argument or revision.",
     Gap.OLD_TMUX: f"Run it with a newer tmux, such as `--tmux {NEWEST_TMUX}`.",
-    Gap.NOT_MAPPED: "Map the operation in the adapter, or declare it as a gap.",
+    Gap.NOT_MAPPED: "Add the operation, argument or setting to the adapter, if the port has it.",
+    Gap.NOT_NEEDED: "It tries the tools that the adapter leaves out, and there are none.",
     Gap.REFUSED: "The port turned down an awkward value, as it may, or made a declared choice.",
     Gap.NO_VERDICT: "Clear the error, or mend the fault that blocked it.",
     Gap.NOT_RUN: "Run the port live, on the whole contract.",
 }
 
 
-def gap_of(subject: Subject, cell: Cell) -> Gap | None:
-    """Why the cell has no verdict, or None if it has one."""
+def gap_of(subject: Subject, cell: Cell, tools: dict[str, ToolCoverage]) -> Gap | None:
+    """Why the cell has no verdict, or None if it has one. `tools` are those that it lists."""
     if cell.outcome in EXAMINED:
         return None
     if cell.outcome != "unsupported":
         return Gap.NO_VERDICT
     if word_for(cell) != "unsupported":
         return Gap.REFUSED
-    return _why_unsupported(subject, cell)
+    return _why_unsupported(subject.surface or Surface(), cell, tools)
 
 
-def _why_unsupported(subject: Subject, cell: Cell) -> Gap:
+def _why_unsupported(surface: Surface, cell: Cell, tools: dict[str, ToolCoverage]) -> Gap:
     scenario = bundled_scenario(cell.scenario)
-    if subject.surface and too_old(subject.surface.minimum_tmux, cell.tmux):
+    if too_old(surface.minimum_tmux, cell.tmux):
         return Gap.OLD_TMUX
     if scenario is None:  # it is one of the user's own, so we cannot see its steps
         return Gap.LACKS
-    if too_old(scenario.data.settings.minimum_tmux, cell.tmux):
+    settings = scenario.data.settings
+    if too_old(settings.minimum_tmux, cell.tmux):
         return Gap.OLD_TMUX
+    if settings.where_declared:
+        declared = surface.conventions.get(settings.where_declared)
+        if not declared:
+            return Gap.NOT_MAPPED if declared is None else Gap.LACKS
     gaps = set()
     for step in scenario.data.steps:
-        if isinstance(step, OperationStep) and not step.aside:
-            gaps.add(_gap_of_operation(subject, step.op))
+        if step.aside:
+            continue
+        if isinstance(step, ProbeStep):
+            gaps.add(_gap_of_probe(surface, step))
+        for call in calls_of(step):
+            gaps.add(_gap_of_call(surface, call, cell.tmux, tools))
     # Whichever the user can do something about comes first.
-    for gap in (Gap.OLD_TMUX, Gap.NOT_MAPPED):
+    for gap in (Gap.OLD_TMUX, Gap.NOT_MAPPED, Gap.NOT_NEEDED):
         if gap in gaps:
             return gap
     return Gap.LACKS
 
 
-def _gap_of_operation(subject: Subject, operation: str) -> Gap | None:
+def _gap_of_probe(surface: Surface, step: ProbeStep) -> Gap | None:
+    if step.probe == UNMAPPED_PROBE:
+        return Gap.NOT_NEEDED
+    return None if has_settings_for(surface, step) else Gap.NOT_MAPPED
+
+
+def _gap_of_call(
+    surface: Surface, step: OperationStep, tmux: str, tools: dict[str, ToolCoverage]
+) -> Gap | None:
     """Why the adapter cannot make the call on this tmux, or None if it can."""
-    surface = subject.surface
-    if surface is None:
-        return Gap.NOT_MAPPED
-    if mapping := surface.operations.get(operation):
-        minimums = (mapping.minimum_tmux, surface.minimum_tmux)
-        return Gap.OLD_TMUX if any(too_old(each, subject.tmux) for each in minimums) else None
-    if surface.gaps.get(operation):
+    mapping = surface.operations.get(step.op)
+    if mapping is None:
+        return Gap.LACKS if surface.gaps.get(step.op) else Gap.NOT_MAPPED
+    if too_old(mapping.minimum_tmux, tmux):
+        return Gap.OLD_TMUX
+    if can_make(surface, step):
+        return None
+    if set(step.address) & set(mapping.not_by):
         return Gap.LACKS
-    return Gap.NOT_MAPPED
+    # An adapter has no way to declare that an argument is missing. So we know that it is only
+    # if the adapter accounts for every argument that the tool does take.
+    for call in mapping.calls:
+        if call.tool in tools and UNMAPPED_ARGUMENT in tools[call.tool].reasons.values():
+            return Gap.NOT_MAPPED
+    return Gap.LACKS
+
+
+def calls_of(step: ScenarioStep) -> list[OperationStep]:
+    """The step if it is a call. For a probe, a bare call of each operation that it names."""
+    if isinstance(step, OperationStep):
+        return [step]
+    if isinstance(step, ProbeStep):
+        return [OperationStep(op=name) for name in strings_in(step.options) if name in operations()]
+    return []
+
+
+def can_make(surface: Surface, step: OperationStep) -> bool:
+    """Whether the adapter has a way to make the call, given a tmux that is new enough."""
+    if why_unsupported(surface, step.op, step.args, NEWEST_TMUX):
+        return False
+    if step.expect.timed_out and "timeout" not in placeholders_of(surface.operations[step.op]):
+        return False
+    return not why_unaddressable(surface, step.op, step.address)
+
+
+def has_settings_for(surface: Surface, step: ProbeStep) -> bool:
+    """Whether the adapter's `launch` has what the probe needs."""
+    if step.probe == "process.mistyped_policy":
+        return surface.launch.mistyped is not None
+    return all(key in surface.launch.policy for key in _POLICY_BY_PROBE.get(step.probe, ()))
 
 
 def mapping_of(subject: Subject, operation: str) -> OperationMapping | None:

@@ -136,7 +136,7 @@ class Release:
         cell = self.scenarios.get(scenario)
         if cell is None:
             return Gap.NOT_RUN
-        return gap_of(self.subject_of(cell), cell)
+        return gap_of(self.subject_of(cell), cell, self.tools)
 
     @cached_property
     def gaps(self) -> Counter[Gap]:

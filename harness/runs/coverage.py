@@ -7,7 +7,7 @@ from harness.adapters.support import mapped_tools, too_old
 from harness.contract.operations import operations
 from harness.judge import CALLS_CLAUSE
 from harness.model.adapter import Surface
-from harness.model.coverage import Coverage, Reach, Signature, ToolCoverage
+from harness.model.coverage import UNMAPPED_ARGUMENT, Coverage, Reach, Signature, ToolCoverage
 from harness.model.results import Result
 from harness.model.wire import dig, strings_in
 from harness.runs.tool_signatures import signature_of
@@ -86,7 +86,7 @@ def _why_argument_not_judged(tool: str, argument: str, surface: Surface) -> str:
                 return "it was in no call of this run that succeeded"
     if argument in strings_in(surface.conventions.get("addresses", {})):
         return "no call of this run named its target by it"
-    return "the adapter maps it to no argument of an operation"
+    return UNMAPPED_ARGUMENT
 
 
 def _why_not_judged(tool: str, surface: Surface, tmux: str, was_called: bool) -> str:

@@ -63,4 +63,4 @@ def test_the_reasons_for_no_verdict_are_told_apart(surface, of_cell, gap):
     subject = Subject("a@1", "a", "", "", True, "1", "3.6a", isolation="bwrap", surface=surface)
     key = ("a", "1", "3.6a", "2025-11-25", "run/status-3")
     cell = Cell(*key, id="", subject="a@1", title="", outcome="unsupported", gaps=1, rerun=[])
-    assert gap_of(subject, replace(cell, **of_cell)) is gap
+    assert gap_of(subject, replace(cell, **of_cell), {}) is gap
