@@ -36,3 +36,5 @@ class Coverage(Record, frozen=True):
     untested: dict[str, list[str]]  # operations that the adapter is silent on, and tools that fit
     lacking: dict[str, str]  # operations that the port lacks, and why
     unverified: list[str]  # operations whose mappings have never been seen to work
+    # By revision of MCP, those that the server declares, such as `tools` and `tools.listChanged`.
+    capabilities: dict[str, list[str]] = {}

@@ -164,6 +164,14 @@ class Release:
                 by_name[name].append(tool)
         return {name: _best_coverage(by_name[name]) for name in sorted(by_name)}
 
+    @property
+    def capabilities(self) -> dict[str, list[str]]:
+        """Those that its server declares, for each revision of MCP on which that was seen."""
+        by_revision: dict[str, list[str]] = {}
+        for coverage in self.coverages:
+            by_revision |= coverage.capabilities
+        return by_revision
+
     def argument_reasons(self, name: str) -> dict[str, list[str]]:
         """Why some of a tool's arguments were not judged: each reason, and those that it is for."""
         tool = self.tools[name]

@@ -36,6 +36,7 @@ from harness.model.run import Exploration, Run, RunCounts, ShardPlan, StoredClau
 from harness.model.scenario import ScenarioSettings
 from harness.model.subject import Subject
 from harness.model.wire import Conversation
+from harness.runs.capabilities import declared_capabilities
 from harness.runs.coverage import coverage_of
 from harness.runs.file_names import RecordingNames
 from harness.runs.flaky import flaky_cells
@@ -114,6 +115,7 @@ class RunWriter:
         self.cells: dict[str, Cell] = {}  # by id
         self.results: dict[str, list[Result]] = {}  # by the id of their cell
         self._listings: dict[str, _ToolListing] = {}  # by subject
+        self._capabilities: dict[str, dict[str, list[str]]] = {}  # by subject, and then revision
         self._recording_names = RecordingNames(folder)
         self._started = datetime.now(UTC)
         self._clock = time.monotonic()
@@ -123,7 +125,7 @@ class RunWriter:
     ) -> Cell:
         """Keep the cell, and give it back with its outcome. `recording` is packed."""
         if recording:
-            self._note_listing(cell.subject, recording)
+            self._note_what_is_offered(cell, recording)
             name = self._recording_names.take(cell.id)
             try:
                 write_file(self.folder, name, recording)
@@ -201,15 +203,20 @@ class RunWriter:
             raise Unsaved(error, run) from None
         return run
 
-    def _note_listing(self, subject: str, packed: bytes) -> None:
-        """Keep the tools that the subject lists, from the first recording that has them."""
-        if subject in self._listings:
+    def _note_what_is_offered(self, cell: Cell, packed: bytes) -> None:
+        """Keep the subject's tools and capabilities, from the first recordings that have them."""
+        subject = cell.subject
+        by_revision = self._capabilities.setdefault(subject, {})
+        if subject in self._listings and cell.protocol in by_revision:
             return
         try:
             recording = recording_from_json(json.loads(gzip.decompress(packed)))
         except gzip.BadGzipFile:
             return  # a merge accepts a recording that was unpacked, which only costs the coverage
-        if not recording.servers:
+        declared = declared_capabilities(recording)
+        if declared is not None:
+            by_revision.setdefault(cell.protocol, declared)
+        if subject in self._listings or not recording.servers:
             return
         if tools := Conversation(recording.servers[0]).tools():
             self._listings[subject] = _ToolListing(tools, recording.surface)
@@ -221,9 +228,9 @@ class RunWriter:
             if listing is None:
                 continue
             results = self.results_of(cell.id for cell in self.cells_of(subject.id))
-            coverage[subject.id] = coverage_of(
-                listing.tools, listing.surface, subject.tmux, results
-            )
+            covered = coverage_of(listing.tools, listing.surface, subject.tmux, results)
+            capabilities = dict(sorted(self._capabilities[subject.id].items()))
+            coverage[subject.id] = structs.replace(covered, capabilities=capabilities)
         return coverage
 
     def _has_every_cell(self, subject: Subject) -> bool:

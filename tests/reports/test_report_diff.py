@@ -147,3 +147,22 @@ def test_between_releases_a_new_fault_is_a_regression_and_a_break_is_named(edite
     assert breaks.splitlines() == ["  kill is gone", "  capture: it now requires history"]
     better = diff(conform, folder, "one@2", "one@1", "--markdown")
     assert (better.status, "0 regressions, 1 fix" in better.stdout) == (0, True)
+
+
+def test_a_capability_that_is_gone_would_break_a_client(mixed, edited, conform):
+    ((revision, declared),) = mixed.run["coverage"]["sound@1/tmux-3.6a"]["capabilities"].items()
+    assert "tools" in declared
+
+    def as_releases(run):
+        for each in (*run["subjects"], *run["cells"], *run["results"], *run["faults"]):
+            each |= {"port": "one", "version": {"sound": "1", "liar": "2"}[each["port"]]}
+        # What it declares in a revision that the other run did not play shows nothing.
+        capabilities = {revision: [*declared, "completions"], "2024-11-05": ["sampling"]}
+        run["coverage"]["liar@1/tmux-3.6a"]["capabilities"] = capabilities
+
+    folder = edited("sound", "liar", change=as_releases)
+    gained = diff(conform, folder, "one@1", "one@2").stdout
+    assert "Capabilities that only one declares\n  2: completions\n" in gained
+    assert "would break" not in gained
+    lost = diff(conform, folder, "one@2", "one@1").stdout
+    assert "would break a client\n  it no longer declares completions\n\n" in lost

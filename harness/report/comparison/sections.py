@@ -65,6 +65,7 @@ class Comparison:
         # A docs transcript names only the tools that it calls.
         self._has_listings = all(side.ran_live and side.tools for side in self.sides)
         self._own_tools = only_in_each(list(one.tools), list(other.tools))
+        self._own_capabilities = _only_declared_by(one, other), _only_declared_by(other, one)
         self._common_tools: list[ToolDifference] = []
         for name, tool in one.tools.items():
             if name in other.tools:
@@ -99,17 +100,15 @@ class Comparison:
         return [section for section in sections if section.lines]
 
     def listing_sections(self) -> list[ComparisonSection]:
-        """The sections on how the two servers' lists of tools differ."""
+        """The sections on how the two servers' tools and capabilities differ."""
         if not self._has_listings:
             return []
         sections = []
         if self.sides[0].port == self.sides[1].port:
             sections.append(_section("Changes that would break a client", self._breaks()))
-        own_tools = []
-        for name, tools in zip(self.names, self._own_tools, strict=True):
-            if tools:
-                own_tools.append(f"{name}: {', '.join(tools)}")
-        sections.append(_section("Tools that only one has", own_tools))
+        own_capabilities = self._by_side(self._own_capabilities)
+        sections.append(_section("Capabilities that only one declares", own_capabilities))
+        sections.append(_section("Tools that only one has", self._by_side(self._own_tools)))
         heading = f"Tools that differ ({self.names[0]} / {self.names[1]})"
         sections.append(_section(heading, self._differing_tools()))
         return [section for section in sections if section.lines]
@@ -135,8 +134,17 @@ class Comparison:
         total = counts[0].total() + counts[1].total()
         return _section(f"Not compared: {count(total, 'scenario')}", lines)
 
+    def _by_side(self, own: tuple[list[str], list[str]]) -> list[str]:
+        """A line for each side that has something of its own."""
+        lines = []
+        for side, names in zip(self.names, own, strict=True):
+            if names:
+                lines.append(f"{side}: {', '.join(names)}")
+        return lines
+
     def _breaks(self) -> list[str]:
-        lines = [f"{tool} is gone" for tool in self._own_tools[0]]
+        lines = [f"it no longer declares {name}" for name in self._own_capabilities[0]]
+        lines += [f"{tool} is gone" for tool in self._own_tools[0]]
         for difference in self._common_tools:
             if difference.breaks:
                 lines.append(f"{difference.tool}: {'; '.join(difference.breaks)}")
@@ -225,6 +233,15 @@ def _names_of(one: Release, other: Release) -> tuple[str, str]:
     if one.version != other.version:
         return one.version, other.version
     return "the first run", "the second run"
+
+
+def _only_declared_by(release: Release, other: Release) -> list[str]:
+    """Its capabilities that the other does not declare, in a revision on which both were seen."""
+    own: set[str] = set()
+    for revision, names in release.capabilities.items():
+        if revision in other.capabilities:
+            own.update(set(names) - set(other.capabilities[revision]))
+    return sorted(own)
 
 
 def _traps_of(release: Release) -> set[str]:
