@@ -51,9 +51,10 @@ def ranking_of(releases: list[Release]) -> Ranking:
     if len(ranked) >= 2:
         common = set.intersection(*(release.examined for release in ranked))
     if not common:
-        who_ran = f"only {ranked[0].port} ran" if len(ranked) == 1 else "no two ports ran"
-        answer = f"This run cannot say: {who_ran} live and in full, with verdicts to compare."
-        return Ranking([], [("Best shape", answer), ("Why not", why_not_ranked)])
+        answers = [("Best shape", f"This run cannot say: {_why_no_ranking(ports)}.")]
+        if why_not_ranked:
+            answers.append(("Why not", why_not_ranked))
+        return Ranking([], answers)
 
     scores = [_score(release, common) for release in ranked]
     scores.sort(key=lambda score: score.rank)
@@ -63,6 +64,16 @@ def ranking_of(releases: list[Release]) -> Ranking:
         ("How sure", join_present(" ", _how_sure(scores), why_not_ranked)),
     ]
     return Ranking(scores, answers)
+
+
+def _why_no_ranking(ports: list[Release]) -> str:
+    whole = [release for release in ports if release.is_whole and release.ran_live]
+    if not whole:
+        return "no port ran live and in full"
+    if len(whole) == 1:
+        return f"only {whole[0].port} ran live and in full"
+    who = "both" if len(whole) == 2 else "all of them"
+    return f"{_ports_in_words(whole)} ran live and in full, but no scenario has a verdict on {who}"
 
 
 def _score(release: Release, common: set[str]) -> PortScore:
@@ -155,11 +166,14 @@ def _why_not_ranked(releases: list[Release]) -> str:
     """A sentence on the ports that are left out of the ranking, or "" if there are none."""
     if not releases:
         return ""
+    unjudged = []
     in_part = []
     recorded = []
     absent = []
     for release in releases:
-        if release.ran_live:
+        if release.ran_live and release.is_whole:
+            unjudged.append(release)
+        elif release.ran_live:
             in_part.append(release)
         elif release.ran:
             recorded.append(release)
@@ -167,6 +181,8 @@ def _why_not_ranked(releases: list[Release]) -> str:
             absent.append(release)
 
     parts = []
+    if unjudged:
+        parts.append(f"{_ports_in_words(unjudged)} had no verdict on any scenario")
     if in_part:
         parts.append(f"{_ports_in_words(in_part)} ran only in part")
     if recorded:

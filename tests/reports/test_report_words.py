@@ -1,7 +1,9 @@
 """What reports say of traces, long values, private paths and baselines, with no browser."""
 
 import pytest
+from msgspec.structs import replace
 from run_json import as_run, json_of_ports
+from test_report_diff import run_of
 
 from harness.model.keys import StoredCase
 from harness.model.recording import Trace
@@ -10,6 +12,8 @@ from harness.report.bug import bug_report
 from harness.report.faults import faults_of
 from harness.report.page import Extras, outline, page
 from harness.report.private import PrivatePaths
+from harness.report.ranking import ranking_of
+from harness.report.releases import releases_of
 from harness.report.selection import only
 from harness.report.shortening import shorten
 from harness.report.tmux_commands import trace_of
@@ -102,3 +106,20 @@ def test_a_large_run_has_no_replay_of_a_generated_scenario_that_passed(mixed, mo
     assert page(run, mixed.folder, silent).count('class="view replay"') == 2
     monkeypatch.setattr(outline, "_FEW_CELLS", 1)
     assert page(run, mixed.folder, silent).count('class="view replay"') == 1
+
+
+@pytest.mark.parametrize(
+    ("outcome", "whole", "answer", "why_not"),
+    [
+        ("pass", [], "no port ran live and in full", "a and b ran only in part"),
+        ("pass", ["a@1"], "only a ran live and in full", "b ran only in part"),
+        ("pass", ["a@1", "b@1"], "in full, but no scenario has a verdict on both", None),
+        ("blocked", ["a@1", "b@1"], "a verdict on both", "b had no verdict on any scenario"),
+    ],
+)
+def test_a_run_with_no_ranking_says_why(outcome, whole, answer, why_not):
+    run = replace(run_of("a@1 s c pass", f"b@1 t c {outcome}"), whole=whole)
+    answers = dict(ranking_of(releases_of(run)).answers)
+    assert answers.pop("Best shape").endswith(f"{answer}.")
+    expected = [f"Too little is known to rank the rest: {why_not}."] if why_not else []
+    assert list(answers.values()) == expected
