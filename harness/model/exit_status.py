@@ -39,11 +39,12 @@ def gated_faults(run: Run) -> list[FaultRecord]:
 
 
 def unjudged_behind_known(run: Run) -> int:
-    """How many clauses were blocked in cells that do not fail the run."""
-    failing_cells = {cell.id for cell in run.cells if cell.outcome in ("fail", "error")}
+    """How many clauses were blocked in cells that show a known fault, and do not fail the run."""
+    known_cells = {result.cell for result in run.results if result.outcome == "known"}
+    known_cells -= {cell.id for cell in run.cells if cell.outcome in ("fail", "error")}
     blocked = 0
     for result in run.results:
-        if result.outcome == "blocked" and result.cell not in failing_cells:
+        if result.outcome == "blocked" and result.cell in known_cells:
             blocked += 1
     return blocked
 

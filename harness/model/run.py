@@ -124,7 +124,7 @@ class RunCounts(Record, frozen=True, omit_defaults=False):
     refusals: int = 0
     limits: int = 0
     choices: int = 0
-    unjudged: int = 0  # clauses that were blocked in cells which do not fail the run
+    unjudged: int = 0  # clauses that known faults blocked
 
 
 class Run(Record, frozen=True):

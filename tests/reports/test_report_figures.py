@@ -148,7 +148,8 @@ def test_the_first_screen(run, ports, page):
     assert cells == cells_in_words(run["cells"])
     failed = {cell["id"] for cell in run["cells"] if cell["outcome"] in ("fail", "error")}
     passed = sum(result["outcome"] == "pass" for result in run["results"])
-    blocked = sum(r["outcome"] == "blocked" and r["cell"] not in failed for r in run["results"])
+    known = {r["cell"] for r in run["results"] if r["outcome"] == "known"} - failed
+    blocked = sum(r["outcome"] == "blocked" and r["cell"] in known for r in run["results"])
     assert numbers_in(checks) == [passed, *unless_zero(blocked)]
     footer = page.locator("footer").inner_text()
     assert footer.endswith(f"started {run['started']} · took {round(run['seconds'], 1)} s")

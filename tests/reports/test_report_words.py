@@ -11,6 +11,7 @@ from harness.model.results import Evidence
 from harness.report.bug import bug_report
 from harness.report.faults import faults_of
 from harness.report.page import Extras, outline, page
+from harness.report.page.words import totals_of
 from harness.report.private import PrivatePaths
 from harness.report.ranking import ranking_of
 from harness.report.releases import releases_of
@@ -123,3 +124,10 @@ def test_a_run_with_no_ranking_says_why(outcome, whole, answer, why_not):
     assert answers.pop("Best shape").endswith(f"{answer}.")
     expected = [f"Too little is known to rank the rest: {why_not}."] if why_not else []
     assert list(answers.values()) == expected
+
+
+def test_only_what_is_blocked_beside_a_known_fault_is_put_down_to_known_faults():
+    run = run_of("a@1 s c known x", "a@1 s d blocked", "a@1 t d blocked")
+    checks = dict(totals_of(run))["Checks"]
+    assert checks == "0 checks passed. Known faults kept 1 check from being made."
+    assert dict(totals_of(run_of("a@1 t d blocked")))["Checks"] == "0 checks passed."
