@@ -112,8 +112,8 @@ def compared_values(finding: Evidence) -> tuple[Any, Any]:
 
 def title_of(result: Result) -> str:
     if finding := finding_of(result):
-        return title_of_finding(finding)
-    return _as_title(result.reason, [])
+        return _as_title(finding.summary, [result.port, finding.tool, finding.operation])
+    return _as_title(result.reason, [result.port])
 
 
 def title_of_finding(finding: Evidence) -> str:

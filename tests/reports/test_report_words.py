@@ -9,7 +9,7 @@ from harness.model.keys import StoredCase
 from harness.model.recording import Trace
 from harness.model.results import Evidence
 from harness.report.bug import bug_report
-from harness.report.faults import faults_of
+from harness.report.faults import faults_of, title_of
 from harness.report.page import Extras, outline, page
 from harness.report.page.words import totals_of
 from harness.report.private import PrivatePaths
@@ -131,3 +131,13 @@ def test_only_what_is_blocked_beside_a_known_fault_is_put_down_to_known_faults()
     checks = dict(totals_of(run))["Checks"]
     assert checks == "0 checks passed. Known faults kept 1 check from being made."
     assert dict(totals_of(run_of("a@1 t d blocked")))["Checks"] == "0 checks passed."
+
+
+@pytest.mark.parametrize(
+    ("words", "title"),
+    [("py has no package", "py has no package"), ("it has no package", "It has no package")],
+)
+def test_a_title_starts_with_a_capital_unless_it_starts_with_the_ports_name(words, title):
+    (result,) = run_of("py@1 s c error").results
+    assert title_of(replace(result, reason=words)) == title
+    assert title_of(replace(result, findings=[Evidence(words, "unfit", StoredCase())])) == title
