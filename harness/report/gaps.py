@@ -40,7 +40,7 @@ ADVICE = {
     Gap.LACKS: "That is no fault. Only the port can add the tool, argument or revision.",
     Gap.OLD_TMUX: f"Run it with a newer tmux, such as `--tmux {NEWEST_TMUX}`.",
     Gap.NOT_MAPPED: "Add the operation, argument or setting to the adapter, if the port has it.",
-    Gap.NOT_NEEDED: "It tries the tools that the adapter leaves out, and there are none.",
+    Gap.NOT_NEEDED: "It tries one kind of unmapped tool, and there is none to try.",
     Gap.REFUSED: "The port turned down an awkward value, as it may, or made a declared choice.",
     Gap.NO_VERDICT: "Clear the error, or mend the fault that blocked it.",
     Gap.NOT_RUN: "Run the port live, on the whole contract.",

@@ -4,6 +4,9 @@ from harness.checks.mcp.reading import capabilities, revision_of
 from harness.model.recording import Recording
 from harness.model.wire import Conversation
 
+# An SDK may send these empty or leave them out, and a client can tell no difference.
+_ONLY_HOLD_OTHERS = ("experimental", "extensions")
+
 
 def declared_capabilities(recording: Recording) -> list[str] | None:
     """Names such as `tools` and `tools.listChanged`. None if the recording does not show them."""
@@ -17,7 +20,8 @@ def declared_capabilities(recording: Recording) -> list[str] | None:
     for name, members in capabilities(server).items():
         if not _is_declared(members):
             continue
-        names.append(name)
+        if name not in _ONLY_HOLD_OTHERS:
+            names.append(name)
         if isinstance(members, dict):
             names += [f"{name}.{key}" for key, value in members.items() if _is_declared(value)]
     return sorted(names)

@@ -1,15 +1,19 @@
 """`conform diff`."""
 
+import gzip
+import json
 import re
 
 import pytest
 from msgspec.structs import replace
 
 from harness.model.keys import StoredCase
+from harness.model.recording import recording_from_json
 from harness.model.results import Cell, Evidence, Result
 from harness.model.run import Run, StoredClause
 from harness.model.subject import Subject
 from harness.report.diff import compare
+from harness.runs.capabilities import declared_capabilities
 
 
 def run_of(*results, contracts="same"):
@@ -166,3 +170,22 @@ def test_a_capability_that_is_gone_would_break_a_client(mixed, edited, conform):
     assert "would break" not in gained
     lost = diff(conform, folder, "one@2", "one@1").stdout
     assert "would break a client\n  it no longer declares completions\n\n" in lost
+
+
+def test_capabilities_are_named_by_what_a_client_can_rely_on(mixed):
+    cell = next(each for each in mixed.run["cells"] if each["port"] == "sound")
+    packed = (mixed.folder / cell["recording"]).read_bytes()
+    recording = recording_from_json(json.loads(gzip.decompress(packed)))
+    wire = recording.servers[0].wire
+    index = next(n for n, line in enumerate(wire) if "serverInfo" in line.text)
+    hello = json.loads(wire[index].text)
+    hello["result"]["capabilities"] = {
+        "completions": {},
+        "experimental": {},
+        "extensions": {"ui": {}},
+        "logging": None,
+        "resources": {"listChanged": True, "subscribe": False},
+    }
+    wire[index] = replace(wire[index], text=json.dumps(hello))
+    expected = ["completions", "extensions.ui", "resources", "resources.listChanged"]
+    assert declared_capabilities(recording) == expected
