@@ -1,19 +1,24 @@
 """The figures on the page, worked out again from run.json with none of the page's code.
 
-from run_json import as_run, json_of_ports, name_faults_again
 Where a test compares all the numbers of an element, a figure that is added there fails it.
 """
 
 import json
 import re
+import shutil
 from collections import Counter
 from itertools import combinations
 
 import pytest
 from page_reading import go, row_of, words_of
+from varied_ports import CATALOG, SEMICOLON
+
+from harness.support.files import read_toml
+from harness.support.paths import PORTS
 
 JUDGED = ("pass", "warn", "fail", "known")
 WORST_FIRST = ("fail", "error", "warn", "known", "blocked", "pass", "unsupported")
+SET_APART = ("refusals", "limits", "choices")
 CELL_WORDS = {
     "fail": "failed",
     "error": "had no verdict",
@@ -21,6 +26,9 @@ CELL_WORDS = {
     "known": "showed a known fault",
     "blocked": "stopped at an earlier step",
     "pass": "passed",
+    "refusals": "had an allowed refusal",
+    "limits": "met a declared limit",
+    "choices": "met a declared choice",
     "unsupported": "needed what the port lacks",
 }
 
@@ -37,6 +45,8 @@ class Port:
         self.results = self._own(run["results"])
         self.faults = self._own(run["faults"])
         self.fixed = self._own(run["fixed"])
+        self.progress = self._own(run["progress"])
+        self.needs_newer_tmux = subject.get("surface", {}).get("minimum_tmux") == "99"
         self.tools = run["coverage"].get(subject["id"], {"tools": {}})["tools"]
         self.outcomes = {}  # the worst of each scenario
         for cell in sorted(self.cells, key=lambda cell: WORST_FIRST.index(cell["outcome"])):
@@ -49,6 +59,18 @@ class Port:
 
     def scenarios(self, *outcomes):
         return {name for name, outcome in self.outcomes.items() if outcome in outcomes}
+
+    def gaps(self):
+        """Give the number of scenarios for each reason why there is no verdict, if it has any."""
+        unsupported = self.scenarios("unsupported")
+        refused = {cell["scenario"] for cell in self.cells if word_of(cell) in SET_APART}
+        why_not_played = "This tmux is too old" if self.needs_newer_tmux else "The port lacks it"
+        counts = {
+            why_not_played: len(unsupported - refused),
+            "Refused or declared": len(unsupported & refused),
+            "No verdict": len(self.scenarios("error", "blocked")),
+        }
+        return {reason: number for reason, number in counts.items() if number}
 
     def faults_that(self, *outcomes):
         return [fault for fault in self.faults if fault["outcome"] in outcomes]
@@ -93,6 +115,7 @@ def ports_of(run):
 
 
 def numbers_in(text):
+    text = re.sub(r"--tmux \S+", "", text)  # a version in a piece of advice is no figure
     return [int(each.replace(",", "")) for each in re.findall(r"\d+(?:,\d{3})*", text)]
 
 
@@ -105,16 +128,68 @@ def unless_zero(*numbers):
     return [number for number in numbers if number]
 
 
+def word_of(cell):
+    """Give its outcome; or if it was played and has no verdict, the count that says why."""
+    if cell["outcome"] == "unsupported":
+        for key in SET_APART:
+            if cell.get(key):
+                return key
+    return cell["outcome"]
+
+
+def is_in_part(cell):
+    return cell["outcome"] == "pass" and bool(cell["gaps"] or cell.get("in_part"))
+
+
 def cells_in_words(cells):
-    counts = Counter(cell["outcome"] for cell in cells)
-    parts = [f"{counts[key]} {words}" for key, words in CELL_WORDS.items() if counts[key]]
+    counts = Counter(map(word_of, cells))
+    in_part = sum(map(is_in_part, cells))
+    parts = []
+    for key, words in CELL_WORDS.items():
+        if counts[key]:
+            note = f" ({in_part} in part)" if key == "pass" and in_part else ""
+            parts.append(f"{counts[key]} {words}{note}")
     noun = "cell" if len(cells) == 1 else "cells"
     return f"Of {len(cells)} {noun}, {', '.join(parts)}."
 
 
-@pytest.fixture(params=["partial", "whole"])
-def folder(request, mixed, nights):
-    return mixed.folder if request.param == "partial" else nights[-1]
+def set_some_cells_apart(run):
+    """Edit in what the reference server never gives: it refuses nothing, and needs no new tmux."""
+    edits = {
+        ("fixed", SEMICOLON): {"outcome": "unsupported", "refusals": 3},
+        ("fixed", CATALOG): {"gaps": 1},
+        ("new", CATALOG): {"outcome": "unsupported", "limits": 2},
+        ("untriaged", CATALOG): {"outcome": "unsupported", "choices": 4},
+        ("known", CATALOG): {"in_part": True},
+    }
+    for cell in run["cells"]:
+        cell |= edits.get((cell["port"], cell["scenario"]), {})
+    (warned,) = (each for each in run["subjects"] if each["port"] == "warned")
+    warned["surface"]["minimum_tmux"] = "99"
+    progress = {"port": "known", "version": "1", "fault": "final-semicolon", "unrecorded": False}
+    progress |= {"places": 7, "mended": 4, "not_run": 2}
+    run["progress"].append(progress | {"still_in": [SEMICOLON], "changed_in": [], "needs_tmux": []})
+
+
+def report_after(change, folder, conform, copy):
+    """Give a copy of the run's folder, with the reports of the run after `change(run)`."""
+    shutil.copytree(folder, copy)
+    run = read_run(copy)
+    change(run)
+    (copy / "run.json").write_text(json.dumps(run))
+    assert conform("report", copy).status == 0
+    return copy
+
+
+@pytest.fixture(scope="module")
+def set_apart(nights, conform_once, tmp_path_factory):
+    copy = tmp_path_factory.mktemp("set-apart") / "run"
+    return report_after(set_some_cells_apart, nights[-1], conform_once, copy)
+
+
+@pytest.fixture(params=["partial", "whole", "set apart"])
+def folder(request, mixed, nights, set_apart):
+    return {"partial": mixed.folder, "whole": nights[-1], "set apart": set_apart}[request.param]
 
 
 @pytest.fixture
@@ -144,8 +219,10 @@ def test_the_first_screen(run, ports, page):
     counts = unless_zero(triaged["fail"], triaged["warn"], triaged["known"], len(run["fixed"]))
     assert numbers_in(headline) == counts + untriaged
 
-    cells, checks = page.locator(".totals dd").all_inner_texts()
+    cells, checks, *calls = page.locator(".totals dd").all_inner_texts()
     assert cells == cells_in_words(run["cells"])
+    totals = [sum(cell.get(key, 0) for cell in run["cells"]) for key in SET_APART]
+    assert numbers_in(" ".join(calls)) == unless_zero(*totals)
     failed = {cell["id"] for cell in run["cells"] if cell["outcome"] in ("fail", "error")}
     passed = sum(result["outcome"] == "pass" for result in run["results"])
     known = {r["cell"] for r in run["results"] if r["outcome"] == "known"} - failed
@@ -196,8 +273,16 @@ def test_each_ports_page_and_its_faults(ports, page):
             counts = view.locator(f"h2:has-text('{heading}') small")
             assert sum(numbers_of(counts)) == number, (port.name, heading)
         assert sum(numbers_of(view.locator("h2"))) == sum(headings.values())
-        lacked, stopped = port.scenarios("unsupported"), port.scenarios("error", "blocked")
-        assert numbers_of(view.locator(".gaps")) == unless_zero(len(lacked), len(stopped))
+        gaps = [
+            text.partition(" scenario")[0] for text in view.locator(".gaps li").all_inner_texts()
+        ]
+        assert gaps == [f"{reason}: {number}" for reason, number in port.gaps().items()], port.name
+
+        partly_mended = []
+        for each in port.progress:
+            if each["mended"] < each["places"]:
+                partly_mended += [each["mended"], each["places"], *unless_zero(each["not_run"])]
+        assert numbers_of(view.locator(".findings li:has(.partial)")) == partly_mended
 
         reasons = []
         for outcome in ("unsupported", "blocked", "pass"):
@@ -252,6 +337,9 @@ def test_the_matrix_and_the_count_of_what_was_compared(run, ports, page):
             judged = {name for name in port.judged if name.startswith(f"{area}/")}
             expected = [len(judged & port.scenarios("pass")), len(judged)] if judged else []
             assert numbers_in(scores[port.name]) == expected, (area, port.name)
+
+    marked = page.locator("#matrix").locator(".scenarios .partial")
+    assert marked.count() == sum(map(is_in_part, run["cells"]))
 
 
 def test_each_comparison(ports, page):
@@ -350,6 +438,39 @@ def test_the_table_of_traps(nights, visit):
             elif passed & checks.get(row, set()):
                 expected = "free"
             assert states[columns.index(name)].strip() == expected, (row, name)
+
+
+def test_the_departures_from_the_catalog(nights, conform, visit, tmp_path):
+    sharing = ("fixed", "known", "new", "warned")
+
+    def share_the_catalog(run):
+        catalog = read_toml(PORTS / "catalog.toml")["operations"]
+        operations = {name: {"calls": [{"tool": each["tool"]}]} for name, each in catalog.items()}
+        for subject in run["subjects"]:
+            if subject["port"] in sharing:
+                subject["surface"]["operations"] = operations
+        del run["coverage"]["new@1/tmux-3.6a"]["tools"]["kill"]
+        run["coverage"]["known@1/tmux-3.6a"]["tools"]["capture"]["arguments"].pop("history")
+
+    folder = report_after(share_the_catalog, nights[-1], conform, tmp_path / "catalog")
+    view, ports = visit(folder / "index.html").locator("#compare"), ports_of(read_run(folder))
+    assert view.locator("h2").count() == len(sharing)
+    for name in sharing:
+        tools = ports[name].tools
+        others = [ports[other].tools for other in sharing if other != name]
+        listed_by = Counter(tool for other in others for tool in other)
+        expected = []
+        for tool in listed_by.keys() - tools.keys():
+            if listed_by[tool] > len(others) / 2:
+                expected.append(f"It lacks {tool}.")
+        for tool in tools.keys() - listed_by.keys():
+            expected.append(f"Only it has {tool}.")
+        for argument in others[-1]["capture"]["arguments"]:
+            taken_by = sum(argument in other["capture"]["arguments"] for other in others)
+            if taken_by > len(others) / 2 and argument not in tools["capture"]["arguments"]:
+                expected.append(f"capture: most others take {argument}")
+        lines = view.locator(f"h2:text-is('{name} 1, from its listing') + ul li")
+        assert lines.all_text_contents() == (expected or ["No departure shows."]), name
 
 
 def test_history(nights, visit):
