@@ -243,7 +243,9 @@ def _it_had_its_effect(call: Call, after: State) -> Iterator[Finding]:
         width = TmuxDifference(
             row.pane, "width", call.args["width"], row.width, was_asked=True, was_changed=True
         )
-        yield from _is_as_asked("resize.effect", call, width)
+        # Beside another pane and its border, tmux gives no more than there is room for.
+        if row.width == call.args["width"] or call.args["width"] <= row.window_width - 2:
+            yield from _is_as_asked("resize.effect", call, width)
     if call.name == "load_buffer" and not has_only_rows(after):
         name = call.answer.fields.get("buffer", call.args["name"])
         text = after.buffers.get(str(name))

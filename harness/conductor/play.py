@@ -1,6 +1,5 @@
 """Play a whole scenario, step by step, into a recording."""
 
-
 from harness.adapters.schema_choices import NoSuchCall, depends_on_the_schema, settled
 from harness.adapters.support import why_unsupported
 from harness.conductor.connection import Connection

@@ -194,9 +194,12 @@ class _ScriptWriter:
         path = self._word(file.path)
         if not file.path.startswith("/"):
             path = f'"$HOME"/project/{path}'
-        if file.text is None:
-            return f"mkdir -p {path}"
-        return f"put {path} {self._word(file.text)}"
+        command = f"mkdir -p {path}"
+        if file.text is not None:
+            command = f"put {path} {self._word(file.text)}"
+        if file.locked:
+            command += f" && chmod 000 {path}"
+        return command
 
     def _commands(self, step: Step) -> Iterator[str]:
         """The commands that the harness ran itself."""

@@ -35,7 +35,7 @@ KEYS_WITHOUT_A_HABIT = {
     "operations.unverified": "it is about the adapter, and not the server",
 }
 # Here the plain reference server uses the allowance already.
-PLAINLY_TAKEN = {("screen/last-lines", "may_cut")}
+PLAINLY_TAKEN = {("screen/last-lines", "may_cut"), ("world/no-target", "either")}
 
 
 def declared(table):

@@ -297,3 +297,27 @@ def misstates_its_capabilities() -> None:
 @fault
 def kills_its_own_pane() -> None:
     os.environ.pop("TMUX", None)
+
+
+@fault
+def kills_what_nobody_named() -> None:
+    TOOLS["kill"].definition["inputSchema"]["required"].remove("id")
+    alter_arguments("kill", lambda given: {"id": given.get("id") or rows()[0][given["kind"]]})
+
+
+@fault
+def has_another_default_than_it_states() -> None:
+    alter_arguments("send_text", lambda given: {"enter": given.get("enter", True)})
+
+
+@fault
+def toggles_the_zoom_whatever_it_is_told() -> None:
+    alter_arguments("zoom", lambda given: {"enabled": None})
+
+
+@fault
+def moves_to_a_session_by_its_start() -> None:
+    def found_by_tmux(given: Json) -> Json:
+        return {"session": tmux("list-windows", "-t", given["session"], "-F", "#S").split()[0]}
+
+    alter_arguments("move_window", found_by_tmux)

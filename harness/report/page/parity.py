@@ -83,7 +83,7 @@ def _why_not_mapped(operation: str, release: Release) -> str:
 def _doubt(mapping: OperationMapping, release: Release) -> str:
     """Why the mapping may not work. It is "" only if this run saw its tools work, live."""
     judged = {name for name, tool in release.tools.items() if tool.status == "judged"}
-    was_judged = all(call.tool in judged for call in mapping.calls)
+    was_judged = all(call.tool in judged for call in mapping.calls if call.calls_a_tool)
     if was_judged and release.ran_live:
         return ""
     if mapping.unverified:

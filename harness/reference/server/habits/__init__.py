@@ -3,10 +3,11 @@
 The folder habits, beside this server, says how an adapter declares each one.
 """
 
-from . import cautious, choices, lenient, process, replies
+from . import cautious, choices, lenient, process, replies, unstated
 from .base import HABITS
 
-__all__ = ["cautious", "choices", "lenient", "process", "replies"]  # they register their habits
+# They register their habits.
+__all__ = ["cautious", "choices", "lenient", "process", "replies", "unstated"]
 
 
 def adopt(names: list[str]) -> None:
