@@ -13,6 +13,7 @@ from harness.checks.unreached import without_unreached_refusals
 from harness.contract.clauses import Clause, applies, clauses
 from harness.contract.operations import operations
 from harness.evidence.refusals import allowed_refusal
+from harness.evidence.sent import sent_in
 from harness.evidence.view import Call, Step, View
 from harness.findings.evidence import evidence_of
 from harness.findings.finding import Check, Finding, Status, blocked, broken, unsupported
@@ -194,8 +195,11 @@ def _results_of(view: View, repeat: int, findings: list[Finding], trouble: str) 
     results = []
     for name in sorted(by_clause):
         result = _result(view, keys, repeat, clauses()[name], by_clause[name])
-        if tools := _tools_of(view, name, by_clause[name]):
+        exchanges = _judged_exchanges(view, name, by_clause[name])
+        if tools := _tools_of(view, exchanges):
             result = replace(result, tools=tools)
+            if name != CALLS_CLAUSE:
+                result = replace(result, sent=sent_in(exchanges, view.tools or {}))
         if name == CALLS_CLAUSE and (calls := _calls_of(view, keys, findings)):
             result = replace(result, calls=calls)
         results.append(result)
@@ -277,10 +281,10 @@ def _calls_of(view: View, keys: Keys, findings: list[Finding]) -> list[StoredCal
     return calls
 
 
-def _tools_of(view: View, clause: str, findings: list[Finding]) -> dict[str, list[str]]:
-    """The tools whose work the findings judge, each with the arguments that it was given."""
+def _tools_of(view: View, exchanges: list[Exchange]) -> dict[str, list[str]]:
+    """The tools that they call, each with the arguments that it was given."""
     given: dict[str, set[str]] = {}
-    for exchange in _judged_exchanges(view, clause, findings):
+    for exchange in exchanges:
         if exchange.tool in (view.tools or {}):
             arguments = given.setdefault(exchange.tool, set())
             if isinstance(exchange.arguments, dict):

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from harness.support.files import Json
 
 ANYTHING: Json = {}
+ITEMS = "[]"  # in a path, any item of a list
 # A schema that is beyond these is taken to allow anything.
 _MOST_FORMS = 64
 _MOST_SUBSCHEMAS = 500

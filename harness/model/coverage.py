@@ -26,7 +26,9 @@ class ToolCoverage(Record, frozen=True):
     arguments: dict[str, Reach]
     signature: Signature | None = None  # a run of release 0.1.0 has none, nor has a docs transcript
     reason: str = ""  # why it was not judged
-    reasons: dict[str, str] = {}  # for each argument that was not judged, why
+    reasons: dict[str, str] = {}  # for each argument, key or field that was not judged, why
+    keys: dict[str, Reach] = {}  # inside its arguments, by paths such as operations[].keys
+    fields: dict[str, Reach] = {}  # of its reply, by paths such as reply.panes[].id
 
 
 class Coverage(Record, frozen=True):

@@ -100,6 +100,8 @@ class Result(CellKey, frozen=True):
     link: str = ""  # the baseline's, for known
     # The tools and arguments whose work it judged. For server.answers, all that were called.
     tools: dict[str, list[str]] | None = None
+    # By tool, enough of the calls that it judged to show which arguments differed among them.
+    sent: dict[str, list[dict[str, str]]] = {}
     calls: list[StoredCall] | None = None  # only for server.answers
     served_before: list[str] = []  # its findings with `after_use` show after these
     # These two are as in Evidence, for an error that has no findings.

@@ -40,7 +40,14 @@ def count_tools(tools: Mapping[str, ToolCoverage]) -> JudgedCount:
 def count_arguments(tools: Mapping[str, ToolCoverage]) -> JudgedCount:
     reaches: list[str] = []
     for tool in tools.values():
-        reaches += tool.arguments.values()
+        reaches += [*tool.arguments.values(), *tool.keys.values()]
+    return JudgedCount(reaches.count("judged"), len(reaches))
+
+
+def count_fields(tools: Mapping[str, ToolCoverage]) -> JudgedCount:
+    reaches: list[str] = []
+    for tool in tools.values():
+        reaches += tool.fields.values()
     return JudgedCount(reaches.count("judged"), len(reaches))
 
 

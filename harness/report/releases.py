@@ -13,7 +13,7 @@ from harness.model.coverage import Coverage, Reach, ToolCoverage
 from harness.model.results import EXAMINED, WORST_FIRST, Cell, Outcome, Result
 from harness.model.run import FaultProgress, Run, Stale
 from harness.model.subject import Subject
-from harness.report.counts import JudgedCount, count_arguments, count_tools
+from harness.report.counts import JudgedCount, count_arguments, count_fields, count_tools
 from harness.report.faults import Fault, faults_of, release_of
 from harness.report.gaps import Gap, gap_of, mapping_of
 from harness.report.origins import DID_NOT_RUN, FROM_A_RECORDING, cautions_of, first_origin
@@ -173,13 +173,18 @@ class Release:
         return by_revision
 
     def argument_reasons(self, name: str) -> dict[str, list[str]]:
-        """Why some of a tool's arguments were not judged: each reason, and those that it is for."""
+        """Each reason why arguments or fields of the tool were not judged, and which those are."""
         tool = self.tools[name]
         reasons: dict[str, list[str]] = defaultdict(list)
         for key, why in tool.reasons.items():
-            if tool.arguments.get(key) != "judged":  # another tmux may have reached it
+            reach = (tool.arguments | tool.keys | tool.fields).get(key)
+            if reach != "judged":  # another tmux may have reached it
                 reasons[why].append(key)
         return reasons
+
+    @property
+    def field_counts(self) -> JudgedCount:
+        return count_fields(self.tools)
 
     @property
     def tool_counts(self) -> JudgedCount:
@@ -250,14 +255,22 @@ def _worst_first(cell: Cell) -> tuple[int, bool]:
 
 
 def _best_coverage(on_each_tmux: list[ToolCoverage]) -> ToolCoverage:
-    """One tool's coverage, with the furthest reach of the tool and of each of its arguments."""
-    arguments: dict[str, Reach] = {}
-    for tool in on_each_tmux:
-        for name, reach in tool.arguments.items():
-            so_far = arguments.get(name, "never")
-            arguments[name] = min(reach, so_far, key=_MOST_REACH_FIRST.index)
+    """One tool's coverage, with the furthest reach of the tool and of each of its parts."""
     best = min(on_each_tmux, key=lambda tool: _MOST_REACH_FIRST.index(tool.status))
-    return replace(best, arguments=arguments)
+    return replace(
+        best,
+        arguments=_furthest([tool.arguments for tool in on_each_tmux]),
+        keys=_furthest([tool.keys for tool in on_each_tmux]),
+        fields=_furthest([tool.fields for tool in on_each_tmux]),
+    )
+
+
+def _furthest(on_each_tmux: list[dict[str, Reach]]) -> dict[str, Reach]:
+    furthest: dict[str, Reach] = {}
+    for reaches in on_each_tmux:
+        for name, reach in reaches.items():
+            furthest[name] = min(reach, furthest.get(name, "never"), key=_MOST_REACH_FIRST.index)
+    return furthest
 
 
 def results_of(run: Run, release: Release) -> list[Result]:

@@ -15,6 +15,7 @@ from harness.model.run import Run
 from harness.model.subject import Subject
 from harness.report.counts import (
     count_arguments,
+    count_fields,
     count_passed_checks,
     count_tools,
     tally,
@@ -189,6 +190,9 @@ def coverage_lines(run: Run) -> list[str]:
             f"{subject}: judged {tools.judged} of {count(tools.listed, 'tool')}, "
             f"and {arguments.judged} of their {count(arguments.listed, 'argument')}."
         )
+        fields = count_fields(coverage.tools)
+        if fields.listed:
+            line += f" It compared {fields.judged} of their {count(fields.listed, 'reply field')}."
         if subject in from_transcripts:
             line += " Its transcript names only those tools."
         unjudged = []

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from harness.model.coverage import Coverage, ToolCoverage
+from harness.report.counts import count_arguments, count_tools
 from harness.report.diff import KINDS, CheckChange, compare, pair_name
 from harness.scheduling.choosing import choose_scenarios
 from harness.serve.answers import NO_RUN, load_run_of_port, short
@@ -105,18 +106,15 @@ def coverage(folder: Folder, run_folder: Path | None, port: str | None) -> ToolA
 
 
 def _totals(name: str, coverage: Coverage, is_whole: bool) -> CoverageRow:
-    tool_statuses = []
-    argument_statuses = []
-    for tool in coverage.tools.values():
-        tool_statuses.append(tool.status)
-        argument_statuses += list(tool.arguments.values())
+    tools = count_tools(coverage.tools)
+    arguments = count_arguments(coverage.tools)
     return CoverageRow(
         subject=short(name),
         whole_contract=is_whole,
-        tools_listed=len(tool_statuses),
-        tools_judged=tool_statuses.count("judged"),
-        arguments_listed=len(argument_statuses),
-        arguments_judged=argument_statuses.count("judged"),
+        tools_listed=tools.listed,
+        tools_judged=tools.judged,
+        arguments_listed=arguments.listed,
+        arguments_judged=arguments.judged,
     )
 
 
@@ -136,7 +134,7 @@ def _what_was_not_judged(tool: ToolCoverage) -> str | None:
     if tool.status != "judged":
         return tool.reason or "it was not judged"
     arguments = []
-    for name, status in tool.arguments.items():
+    for name, status in (tool.arguments | tool.keys).items():
         if status == "judged":
             continue
         if name in tool.reasons:

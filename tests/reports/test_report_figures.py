@@ -84,7 +84,7 @@ class Port:
     def argument_counts(self):
         reaches = Counter()
         for tool in self.tools.values():
-            reaches.update(tool["arguments"].values())
+            reaches.update([*tool["arguments"].values(), *tool.get("keys", {}).values()])
         return [reaches["judged"], reaches.total()]
 
     def calls(self):
