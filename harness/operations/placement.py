@@ -7,7 +7,8 @@ from harness.support.files import Json
 
 def side_of(new: PaneRow, old: PaneRow) -> str:
     """Where a new pane is, seen from the one that was split. A border of one cell parts them."""
-    if (new.top, new.left) == (old.top, old.left + old.width + 1):
+    # A scrollbar, of one cell by default, may stand beside the border.
+    if new.top == old.top and new.left - old.left - old.width in (1, 2):
         return "right"
     if (new.left, new.top) == (old.left, old.top + old.height + 1):
         return "below"
