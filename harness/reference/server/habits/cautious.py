@@ -11,7 +11,7 @@ from .base import add_to_description, habit, inputs_of, is_a_paste, refuse_if
 
 _INPUT_TOOLS = ("send_text", "press_key", "paste_buffer", "run")
 _FREE_TEXT = ("name", "window_name", "title", "text", "value", "command", "session", "id")
-_LIKE_SYNTAX = re.compile(r"\A-|;\Z|#[{\[]|\t")
+_LIKE_SYNTAX = re.compile(r"\A[-~]|;\Z|#[{\[]|\t")
 _LONGEST_PASTE = 100_000
 _MOST_KEYS = 16_000
 _MOST_OUTPUT_LINES = 40
