@@ -40,7 +40,9 @@ def options_of_tmux():
     target = Target(find_port("reference"))
     tmux = backend_named("none").prepare(target, DEFAULT_TMUX, silent).tools.tmux
     # With no session, this tmux exits by itself.
-    words = ["start-server", ";", "show-options", "-s", ";", "show-options", "-gH", ";", "show-options", "-gwH"]
+    words = ["start-server"]
+    for flags in ("-s", "-gH", "-gwH"):
+        words += [";", "show-options", flags]
     with tempfile.TemporaryDirectory() as home:  # short, since it holds a socket
         env = {"HOME": home, "TMUX_TMPDIR": home, "PATH": os.defpath, "LANG": "C.UTF-8"}
         printed = subprocess.check_output([tmux, "-f", os.devnull, *words], env=env, timeout=30)
