@@ -86,6 +86,8 @@ def enterable_worlds() -> list[str]:
     """The worlds that a user can bring about at any time."""
     names = []
     for name, world in worlds().items():
+        if world.one_cell:
+            continue  # it suits only the calls that it matters to
         if world.steps and all(_is_the_users(step) for step in world.steps):
             names.append(name)
     return names
