@@ -190,4 +190,4 @@ def a_loaded_buffer_exists(view: View) -> Iterator[Finding]:
             continue
         name = str(call.answer.fields.get("buffer", call.args["name"]))
         is_there = call.args["text"] or call.after.buffers.get(name) == ""
-        yield verdict("buffer.content", call, is_there, "not-done", "empty", name=name)
+        yield verdict("buffer.content", call, is_there, "not-done", "empty buffer", name=name)

@@ -11,7 +11,7 @@ from harness.adapters.ports import find_port
 from harness.contract.clauses import clauses
 from harness.contract.scenarios import all_scenarios
 from harness.contract.traps import traps
-from harness.contract.worlds import values, worlds
+from harness.contract.worlds import edge_traps, values, worlds
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.sandbox.choose import backend_named
 from harness.support.progress import silent
@@ -56,6 +56,7 @@ def test_the_naive_command_fails_and_the_remedy_works(tmux, name):
 def test_every_trap_is_tried_and_every_one_that_is_named_exists():
     named = {world.trap for world in worlds().values()}
     named |= {scenario.data.settings.trap for scenario in all_scenarios().values()}
+    named.update(edge_traps().values())
     for value in values().values():
         named.update(value.traps)
     for trap in traps().values():

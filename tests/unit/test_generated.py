@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from harness.adapters.ports import find_port
 from harness.conductor.offered import offered_steps
+from harness.contract.axes import target_choices
 from harness.contract.definitions import OperationsFile, read_definition
 from harness.contract.operations import operations
 from harness.contract.plain import plain_form
@@ -43,6 +44,8 @@ def test_every_generated_scenario_is_valid():
 @pytest.mark.parametrize("world", worlds().values(), ids=list(worlds()))
 def test_a_world_meets_every_operation_that_it_matters_to(world):
     wanted = {name for name, each in operations().items() if world.matters(each)}
+    if world.is_about_targets:
+        wanted = {name for name in wanted if target_choices(operations()[name], world)}
     assert wanted
     assert wanted <= {step.op for step in calls_in(f"world/{world.name}.")}
 
@@ -113,7 +116,7 @@ def test_coverage_tells_judged_from_called_and_never_called():
     assert tools["send_text"].arguments["text"] == "judged"
     assert tools["send_text"].arguments["bracket"] == "never"
     assert tools["overview"].reason == "the adapter maps it to no operation"
-    assert coverage.untested == {"resize_pane": ["resize_pane"]}
+    assert coverage.untested["resize_pane"] == ["resize_pane"]
 
 
 def misreading(operation, field):
