@@ -163,7 +163,7 @@ _CAUGHT_BY = [
     ("misstates-its-capabilities", "capability.resource", "capability/resource"),
     ("kills-what-nobody-named", "call.refused", "world/no-target.calls"),
     ("has-another-default-than-it-states", "keys.arrive", "value/send_keys"),
-    ("toggles-the-zoom-whatever-it-is-told", "effect.exact", "world/again.set_zoom"),
+    ("toggles-the-zoom-whatever-it-is-told", "state.unchanged", "world/again.set_zoom"),
     ("moves-to-a-session-by-its-start", "call.refused", "world/misnamed.calls"),
     ("kills-its-own-pane", "capability.caller", "world/caller.changes"),
     ("pretends-to-signal", "witness.arguments", "world/plain.changes"),

@@ -97,7 +97,7 @@ def has_limits_in_its_schemas() -> None:
     inputs_of("set_title")["properties"]["title"]["pattern"] = "^[^#%]*$"
     refuse_if(lambda given: set("#%") & set(given["title"]), "a title has no # or %", "set_title")
     inputs_of("resize_window")["properties"]["width"]["minimum"] = 50
-    refuse_if(lambda given: given["width"] < 50, "that is too narrow", "resize_window")
+    refuse_if(lambda given: given.get("width", 50) < 50, "that is too narrow", "resize_window")
 
 
 @habit

@@ -30,6 +30,7 @@ _MOST_HISTORY_LINES = 1200
 
 @habit
 def splits_to_the_right() -> None:
+    inputs_of("split")["properties"]["direction"]["default"] = "right"
     alter_arguments("split", lambda given: {"direction": given.get("direction", "right")})
 
 
@@ -40,6 +41,7 @@ def goes_to_a_new_pane() -> None:
 
 @habit
 def goes_to_a_new_window() -> None:
+    inputs_of("new_window")["properties"]["focus"]["default"] = True
     alter_arguments("new_window", lambda given: {"focus": given.get("focus", True)})
 
 
@@ -206,6 +208,8 @@ def brackets_a_paste() -> None:
     def by_default(given: Json) -> Json:
         return {"bracket": given.get("bracket", is_a_paste(given))}
 
+    del inputs_of("send_text")["properties"]["bracket"]["default"]  # it depends on the call
+    inputs_of("paste_buffer")["properties"]["bracket"]["default"] = True
     alter_arguments("send_text", by_default)
     alter_arguments("paste_buffer", by_default)
 
