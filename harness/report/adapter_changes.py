@@ -41,6 +41,7 @@ _REACHES = {
     "keeps_files": _Reach(_UNCHANGED, aspects=("file", "temporary file")),
     "listing_order": _Reach(("listing.order",)),
     "move_focus": _Reach(("effect.exact",), aspects=_FOCUS),
+    "no_target": _Reach(("call.accepted", "call.refused"), only_with="no-target"),
     "paste_brackets": _Reach(("keys.arrive",), only_with="\x1b[?2004h"),
     "run_output": _Reach(("run.output", "run.scrollback")),
     "swap_focus": _Reach(("effect.exact",), aspects=_FOCUS),

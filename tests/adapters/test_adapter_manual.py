@@ -11,6 +11,7 @@ from harness.adapters.surfaces import load_surface
 from harness.support.schemas import own_schema
 
 ROOT = Path(__file__).parents[2]
+TOML_BLOCK = r"(?s)```toml\n(.*?)```"
 
 
 def page(name):
@@ -18,7 +19,7 @@ def page(name):
 
 
 def toml_of(name):
-    return re.search(r"```toml\n(.*?)```", page(name), re.S)[1]
+    return re.search(TOML_BLOCK, page(name))[1]
 
 
 def test_the_tutorial_leads_to_a_first_run(conform):
@@ -34,8 +35,9 @@ def test_the_tutorial_leads_to_a_first_run(conform):
 
 
 def test_the_references_example_loads(tmp_path):
-    (tmp_path / "1.toml").write_text(toml_of("adapters"))
-    assert load_surface(tmp_path / "1.toml").operations.keys() == {"list_panes", "split"}
+    (tmp_path / "1.toml").write_text("\n".join(re.findall(TOML_BLOCK, page("adapters"))[:2]))
+    surface = load_surface(tmp_path / "1.toml")
+    assert (len(surface.unjudged), surface.operations.keys()) == (2, {"list_panes", "split"})
 
 
 def words_of(schema):

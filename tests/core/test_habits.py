@@ -51,7 +51,7 @@ def test_a_switch_that_does_nothing_is_found_out(splitting):
 def test_a_sign_that_any_server_shows_is_found_out(splitting):
     plan, recordings = splitting
     (control,) = plan.controls
-    vague = replace(control, habit=replace(control.habit, sign="$.calls[?@.op == 'split']"))
+    vague = control._replace(habit=replace(control.habit, sign="$.calls[?@.op == 'split']"))
     assert unproven(replace(plan, controls=[vague]), recordings) == [
         "splits-to-the-right: its sign is seen without it, in effect/split-default"
     ]

@@ -61,7 +61,9 @@ def test_transcripts_and_the_snapshot_are_checked_and_replaced(conform, stored):
     assert "example/checks.json: " in checked.stdout
     assert not re.search(r"^  (states|steps|surface|scenario|places)", checked.stdout, re.M)
     assert "protocol.json: " in checked.stdout
-    assert "breaking" not in checked.stdout.lower()
+    # Its schemas now state the defaults that it always had, which a snapshot cannot know.
+    breaking = re.findall(r"breaking: (.*)", checked.stdout)
+    assert [line for line in breaking if ".default: added" not in line] == []
     assert conform("record", "reference", "--repeat", 1, "--out", "transcripts").status == 0
 
 

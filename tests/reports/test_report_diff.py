@@ -161,15 +161,15 @@ def test_a_capability_that_is_gone_would_break_a_client(mixed, edited, conform):
         for each in (*run["subjects"], *run["cells"], *run["results"], *run["faults"]):
             each |= {"port": "one", "version": {"sound": "1", "liar": "2"}[each["port"]]}
         # What it declares in a revision that the other run did not play shows nothing.
-        capabilities = {revision: [*declared, "completions"], "2024-11-05": ["sampling"]}
+        capabilities = {revision: [*declared, "tasks"], "2024-11-05": ["sampling"]}
         run["coverage"]["liar@1/tmux-3.6a"]["capabilities"] = capabilities
 
     folder = edited("sound", "liar", change=as_releases)
     gained = diff(conform, folder, "one@1", "one@2").stdout
-    assert "Capabilities that only one declares\n  2: completions\n" in gained
+    assert "Capabilities that only one declares\n  2: tasks\n" in gained
     assert "would break" not in gained
     lost = diff(conform, folder, "one@2", "one@1").stdout
-    assert "would break a client\n  it no longer declares completions\n\n" in lost
+    assert "would break a client\n  it no longer declares tasks\n\n" in lost
 
 
 def test_capabilities_are_named_by_what_a_client_can_rely_on(mixed):

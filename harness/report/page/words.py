@@ -43,6 +43,7 @@ CONVENTIONS = {
     "dead_pane_wait": "Whether a wait ends when its pane dies, or times out.",
     "default_split": "Where a new pane goes if the call does not say.",
     "dotted_name": "What becomes of a session name with a dot or a colon.",
+    "no_target": "Whether a call that names no target is refused, or acts on the current thing.",
     "empty_id": "Whether an empty id is refused, or means the current target.",
     "empty_listing": "Whether a listing is empty or refused when no tmux is running.",
     "existing_text": "Whether a wait matches text that is already shown.",
