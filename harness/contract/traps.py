@@ -33,6 +33,8 @@ class Trap:
     for_kind: str = ""  # the only kind of operation that can, if there is such a limit
     clauses: list[str] = field(default_factory=list)  # that only this trap breaks
     aspects: list[str] = field(default_factory=list)  # of findings that only this trap explains
+    # An adapter that declares this choice of this convention says that its port falls in.
+    declared_by: dict[str, str] = field(default_factory=dict)
 
 
 @functools.cache

@@ -20,6 +20,7 @@ class SharedRow:
     remedy: str = ""
     faults: dict[Release, Fault] = field(default_factory=dict)  # of the ports that have it
     free: list[Release] = field(default_factory=list)  # they met it, and did not fall in
+    declaring: list[Release] = field(default_factory=list)  # their adapters say that they do
 
 
 def shared_rows(run: Run, releases: list[Release]) -> list[SharedRow]:
@@ -38,9 +39,18 @@ def shared_rows(run: Run, releases: list[Release]) -> list[SharedRow]:
     for release in releases:
         avoided = _traps_avoided(release, endings[release])
         for row in rows.values():
-            if release not in row.faults and _is_free(release, row, endings, avoided):
+            if release in row.faults:
+                continue
+            if _declares(release, row.name):
+                row.declaring.append(release)
+            elif _is_free(release, row, endings, avoided):
                 row.free.append(release)
     return sorted(rows.values(), key=lambda row: (-len(row.faults), not row.free))
+
+
+def _declares(release: Release, trap: str) -> bool:
+    admissions = traps()[trap].declared_by if trap in traps() else {}
+    return any(release.conventions.get(name) == choice for name, choice in admissions.items())
 
 
 def _is_free(
