@@ -54,9 +54,9 @@ def _wrong(value, decoder, table):
     """Another value of the same form, so that only a comparison can tell."""
     if table:
         return next(key for key, meaning in table.items() if meaning != table[value])
-    if isinstance(value, bool):
+    if value is None or isinstance(value, bool):  # a flag may be null
         return not value
-    if isinstance(value, int):
+    if isinstance(value, int | float):
         return value + 1
     if isinstance(value, list):
         return ["something else\n" if decoder == "concat" else "something else"]

@@ -19,6 +19,8 @@ from harness.transcripts.site import recording_of
 PAGE = Path(__file__).parents[2] / "docs/ports.md"
 # What a stored state has no value for, and a flag that no example gives cause to raise.
 UNSEEN = {"pane_index", "dead", "path", "pid", "tty", "truncated", "attached"}
+# What needs the server's environment, or the times of its messages. A transcript has neither.
+UNSEEN |= {"caller", "seconds", "kept_timeout"}
 
 
 @functools.cache
