@@ -26,6 +26,8 @@ def _fits(mapping: OperationMapping, tools: dict[str, Json]) -> bool:
     if drift(mapping, tools) or any(reply_drift(mapping, tools)):
         return False
     for call in mapping.calls:
+        if not call.calls_a_tool:
+            return False  # the tools say nothing of another port's resources
         # With no outputSchema, nothing shows that the other port's paths are this one's.
         if call.result and "outputSchema" not in tools[call.tool]:
             return False

@@ -98,7 +98,7 @@ def _renamed_tools(
     for name in operations:
         mapping = surface.operations[name]
         for call in mapping.calls:
-            if call.tool not in tools:
+            if call.calls_a_tool and call.tool not in tools:
                 calls_by_tool[call.tool].append(replace(mapping, calls=[call]))
     renamed = {}
     for old, mappings in calls_by_tool.items():

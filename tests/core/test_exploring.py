@@ -48,7 +48,11 @@ def test_the_same_seed_gives_the_same_steps_and_writes_only_to_its_folder(confor
 
 
 def test_an_episode_with_no_call_is_no_cell_so_that_the_run_opens(conform):
-    done = conform("explore", "reference", "--steps", 1, "--seed", 3)
+    # Which seed begins with a step of the user's changes as the contract grows.
+    for seed in range(30):
+        done = conform("explore", "reference", "--steps", 1, "--seed", seed)
+        if done.status != 0:
+            break
     assert done.run["exploration"]["steps"] == 1
     assert (done.status, load_run(done.folder).cells) == (3, [])
 

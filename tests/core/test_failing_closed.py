@@ -12,6 +12,7 @@ pytestmark = pytest.mark.long
 
 def test_every_fault_of_the_reference_server_is_run_live():
     elsewhere = {"never-reads", "pathological-pattern", "floods-stderr"}  # in test_wrong_servers
+    elsewhere.add("keeps-a-panes-variables")  # there too
     elsewhere |= {"closes-stdout", "leaves-a-fifo", "leaves-unreadable-files"}  # in test_driver
     here = {"fills-its-home", "fills-its-temporary-folder"}
     assert faults.FAULTS.keys() - {each.fault for each in all_mutants()} == elsewhere | here

@@ -224,11 +224,11 @@ NOT_KEPT = {
 
 
 def as_tmux_stores(place, text):
-    """tmux itself respells a name: a backslash is doubled, and a session's has no . or :"""
+    """tmux respells a name: it escapes backslashes and tabs, and a session's has no . or :"""
+    if place in ("create_session.name", "rename_session.name", "rename_window.name"):
+        text = text.replace("\\", "\\\\").replace("\t", "\\t")
     if place in ("create_session.name", "rename_session.name"):
-        return text.replace("\\", "\\\\").replace(".", "_").replace(":", "_")
-    if place == "rename_window.name":
-        return text.replace("\\", "\\\\")
+        return text.replace(".", "_").replace(":", "_")
     return text
 
 
@@ -253,6 +253,8 @@ def texts_for(place):
             for step in scenario.data.steps:
                 if operation_of(step) == operation and step.args.get(argument):
                     texts.append(step.args[argument])
+    if place == "set_title.title":  # tmux ignores a title that has a control character
+        texts = [text for text in texts if "\t" not in text]
     return list(dict.fromkeys(texts))
 
 

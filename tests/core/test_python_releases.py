@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = pytest.mark.releases
+pytestmark = [pytest.mark.releases, pytest.mark.slow]
 
 MENDED = [
     ("0.1.0a6", "wait/wrapped", "wait.verdict"),

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from python_index import BACKEND, SERVER
 
+from harness.model.ports import Checkout
 from harness.support.errors import InstallError, UsageError
 
 pytestmark = pytest.mark.usefixtures("locked_python")
@@ -40,7 +41,7 @@ def test_each_edit_of_the_library_is_built_and_its_commit_is_recorded(bench, lib
     commit = bench.commit(library)
     installed = bench.install(port, **target)
     assert (installed.origin, bench.output(installed)) == (origin, "mine")
-    assert installed.libraries == [{"source": str(library), "commit": commit, "dirty": False}]
+    assert installed.libraries == [Checkout(str(library), commit, dirty=False)]
     assert installed.dependencies == {"words": "1.2.3"}
     (library / "greeter.py").write_text("VERSION = 'edited'")
     edited = bench.install(port, **target)

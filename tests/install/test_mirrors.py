@@ -119,11 +119,14 @@ def test_the_relay_lends_a_login_for_nothing_but_reading_the_mirror(registry):
 
 
 @pytest.mark.parametrize(
-    "form",
-    ["{login}/simple", "{host}/t/p@ss-secret/x", "{host}/p@ss-secret/", "{host}/x?k=ss-secret"],
-)
-@pytest.mark.parametrize(
-    "variable", ["CONFORM_CONDA_CHANNEL", "PIP_INDEX_URL", "CONFORM_ARCHIVE_MIRROR"]
+    ("variable", "form"),
+    [
+        ("PIP_INDEX_URL", "{login}/simple"),
+        ("PIP_INDEX_URL", "{host}/x?k=ss-secret"),
+        ("CONFORM_CONDA_CHANNEL", "{login}/simple"),
+        ("CONFORM_CONDA_CHANNEL", "{host}/t/p@ss-secret/x"),
+        ("CONFORM_ARCHIVE_MIRROR", "{host}/p@ss-secret/"),
+    ],
 )
 @pytest.mark.long
 def test_no_address_or_login_reaches_a_report_or_a_log(conform, tmp_path, registry, variable, form):

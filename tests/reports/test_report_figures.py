@@ -313,7 +313,8 @@ def test_coverage(ports, page):
             continue
         counts = port.tool_counts() + port.argument_counts()
         assert numbers_of(in_brief) == counts + unless_zero(len(port.unjudged))
-        assert numbers_of(view.locator(".lead")) == counts
+        fields = [reach for tool in port.tools.values() for reach in tool["fields"].values()]
+        assert numbers_of(view.locator(".lead")) == [*counts, fields.count("judged"), len(fields)]
         assert sum(numbers_of(view.locator(".gaps"))) == len(port.unjudged)
         marks = ("span.judged", "span.reach", "code.judged", "code.reach")
         assert [view.locator(f".tool-list {mark}").count() for mark in marks] == counts

@@ -277,7 +277,8 @@ def test_coverage_goes_tool_by_tool_and_argument_by_argument(joined, page):
     (tools,) = (each["tools"] for name, each in joined.run["coverage"].items() if "py@" in name)
     assert rows.count() == len(tools)
     rename = rows.filter(has=page.get_by_text("rename_session", exact=True))
-    assert "● new_name" in rename.inner_text()
+    assert "◐ new_name" in rename.inner_text()  # this run gave it only one value
+    assert "new_name: every judged call gave it the same value" in rename.inner_text()
     assert "○ socket_name" in rename.inner_text()
     assert tools["rename_session"]["reasons"]["socket_name"] in rename.inner_text()
     never = rows.filter(has=page.get_by_text("swap_pane", exact=True)).inner_text()

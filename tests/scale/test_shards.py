@@ -25,10 +25,11 @@ def essence(done):
     run = done.run
     del run["machine_paths"]  # each command has a working folder of its own
     cells = [{**cell, "seconds": None} for cell in run["cells"]]
-    results = [
-        {**result, "findings": [finding["summary"] for finding in result.get("findings", ())]}
-        for result in run["results"]
-    ]
+    results = []
+    for result in run["results"]:
+        summaries = [finding["summary"] for finding in result.get("findings", ())]
+        # `sent` has checksums of arguments, among which are tokens that differ in every run.
+        results.append({**result, "findings": summaries, "sent": list(result.get("sent", {}))})
     return {**run, "started": None, "seconds": None, "cells": cells, "results": results}
 
 
