@@ -24,7 +24,7 @@ _POLICY_BY_PROBE = {
 }
 
 
-class Gap(Enum):
+class Unjudged(Enum):
     """A reason for no verdict. Its value is its words, and ADVICE says what to do about it."""
 
     LACKS = "the port lacks it"
@@ -37,40 +37,40 @@ class Gap(Enum):
 
 
 ADVICE = {
-    Gap.LACKS: "That is no fault. Only the port can add the tool, argument or revision.",
-    Gap.OLD_TMUX: f"Run it with a newer tmux, such as `--tmux {NEWEST_TMUX}`.",
-    Gap.NOT_MAPPED: "Add the operation, argument or setting to the adapter, if the port has it.",
-    Gap.NOT_NEEDED: "It tries one kind of unmapped tool, and there is none to try.",
-    Gap.REFUSED: "The port turned down an awkward value, as it may, or made a declared choice.",
-    Gap.NO_VERDICT: "Clear the error, or mend the fault that blocked it.",
-    Gap.NOT_RUN: "Run the port live, on the whole contract.",
+    Unjudged.LACKS: "That is no fault. Only the port can add the tool, argument or revision.",
+    Unjudged.OLD_TMUX: f"Run it with a newer tmux, such as `--tmux {NEWEST_TMUX}`.",
+    Unjudged.NOT_MAPPED: "Map the operation, argument or setting, if the port has it.",
+    Unjudged.NOT_NEEDED: "It tries one kind of unmapped tool, and there is none to try.",
+    Unjudged.REFUSED: "The port refused an awkward value, as it may, or made a declared choice.",
+    Unjudged.NO_VERDICT: "Clear the error, or mend the fault that blocked it.",
+    Unjudged.NOT_RUN: "Run the port live, on the whole contract.",
 }
 
 
-def gap_of(subject: Subject, cell: Cell, tools: dict[str, ToolCoverage]) -> Gap | None:
+def gap_of(subject: Subject, cell: Cell, tools: dict[str, ToolCoverage]) -> Unjudged | None:
     """Why the cell has no verdict, or None if it has one. `tools` are those that it lists."""
     if cell.outcome in EXAMINED:
         return None
     if cell.outcome != "unsupported":
-        return Gap.NO_VERDICT
+        return Unjudged.NO_VERDICT
     if word_for(cell) != "unsupported":
-        return Gap.REFUSED
+        return Unjudged.REFUSED
     return _why_unsupported(subject.surface or Surface(), cell, tools)
 
 
-def _why_unsupported(surface: Surface, cell: Cell, tools: dict[str, ToolCoverage]) -> Gap:
+def _why_unsupported(surface: Surface, cell: Cell, tools: dict[str, ToolCoverage]) -> Unjudged:
     scenario = bundled_scenario(cell.scenario)
     if too_old(surface.minimum_tmux, cell.tmux):
-        return Gap.OLD_TMUX
+        return Unjudged.OLD_TMUX
     if scenario is None:  # it is one of the user's own, so we cannot see its steps
-        return Gap.LACKS
+        return Unjudged.LACKS
     settings = scenario.data.settings
     if too_old(settings.minimum_tmux, cell.tmux):
-        return Gap.OLD_TMUX
+        return Unjudged.OLD_TMUX
     if settings.where_declared:
         declared = surface.conventions.get(settings.where_declared)
         if not declared:
-            return Gap.NOT_MAPPED if declared is None else Gap.LACKS
+            return Unjudged.NOT_MAPPED if declared is None else Unjudged.LACKS
     gaps = set()
     for step in scenario.data.steps:
         if step.aside:
@@ -80,37 +80,37 @@ def _why_unsupported(surface: Surface, cell: Cell, tools: dict[str, ToolCoverage
         for call in calls_of(step):
             gaps.add(_gap_of_call(surface, call, cell.tmux, tools))
     # Whichever the user can do something about comes first.
-    for gap in (Gap.OLD_TMUX, Gap.NOT_MAPPED, Gap.NOT_NEEDED):
+    for gap in (Unjudged.OLD_TMUX, Unjudged.NOT_MAPPED, Unjudged.NOT_NEEDED):
         if gap in gaps:
             return gap
-    return Gap.LACKS
+    return Unjudged.LACKS
 
 
-def _gap_of_probe(surface: Surface, step: ProbeStep) -> Gap | None:
+def _gap_of_probe(surface: Surface, step: ProbeStep) -> Unjudged | None:
     if step.probe == UNMAPPED_PROBE:
-        return Gap.NOT_NEEDED
-    return None if has_settings_for(surface, step) else Gap.NOT_MAPPED
+        return Unjudged.NOT_NEEDED
+    return None if has_settings_for(surface, step) else Unjudged.NOT_MAPPED
 
 
 def _gap_of_call(
     surface: Surface, step: OperationStep, tmux: str, tools: dict[str, ToolCoverage]
-) -> Gap | None:
+) -> Unjudged | None:
     """Why the adapter cannot make the call on this tmux, or None if it can."""
     mapping = surface.operations.get(step.op)
     if mapping is None:
-        return Gap.LACKS if surface.gaps.get(step.op) else Gap.NOT_MAPPED
+        return Unjudged.LACKS if surface.gaps.get(step.op) else Unjudged.NOT_MAPPED
     if too_old(mapping.minimum_tmux, tmux):
-        return Gap.OLD_TMUX
+        return Unjudged.OLD_TMUX
     if can_make(surface, step):
         return None
     if set(step.address) & set(mapping.not_by):
-        return Gap.LACKS
+        return Unjudged.LACKS
     # An adapter has no way to declare that an argument is missing. So we know that it is only
     # if the adapter accounts for every argument that the tool does take.
     for call in mapping.calls:
         if call.tool in tools and UNMAPPED_ARGUMENT in tools[call.tool].reasons.values():
-            return Gap.NOT_MAPPED
-    return Gap.LACKS
+            return Unjudged.NOT_MAPPED
+    return Unjudged.LACKS
 
 
 def calls_of(step: ScenarioStep) -> list[OperationStep]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from harness.model.results import WORST_HARM_FIRST, Harm
-from harness.report.gaps import Gap
+from harness.report.gaps import Unjudged
 from harness.report.phrases import join_present, join_with_and, with_note
 from harness.report.releases import Release, leading_releases
 from harness.support.text import count
@@ -108,7 +108,7 @@ def _why_best(scores: list[PortScore], compared: int) -> str:
     best = scores[0].release
     widest = max(scores, key=lambda score: len(score.release.examined)).release
     # What only an old tmux or our adapter kept from a port does not count against it.
-    out_of_reach = best.gaps[Gap.OLD_TMUX] + best.gaps[Gap.NOT_MAPPED]
+    out_of_reach = best.gaps[Unjudged.OLD_TMUX] + best.gaps[Unjudged.NOT_MAPPED]
     if len(widest.examined) > len(best.examined) + out_of_reach:
         why += (
             f" But {widest.port} does more: it can play {len(widest.examined)} scenarios, "
@@ -134,7 +134,7 @@ def _how_sure(scores: list[PortScore]) -> str:
             sentences.append(f"{release.port} was not run on {count(release.missed, 'scenario')}.")
     sentences.append("Ports are ranked by their most harmful faults first.")
     for release in ranked:
-        if too_new := release.gaps[Gap.OLD_TMUX]:
+        if too_new := release.gaps[Unjudged.OLD_TMUX]:
             sentences.append(f"{release.port} needs a newer tmux for {count(too_new, 'scenario')}.")
     if any(set(release.tmuxes) != set(ranked[0].tmuxes) for release in ranked):
         sentences.append("They ran on different versions of tmux.")

@@ -15,7 +15,7 @@ from harness.model.run import FaultProgress, Run, Stale
 from harness.model.subject import Subject
 from harness.report.counts import JudgedCount, count_arguments, count_fields, count_tools
 from harness.report.faults import Fault, faults_of, release_of
-from harness.report.gaps import Gap, gap_of, mapping_of
+from harness.report.gaps import Unjudged, gap_of, mapping_of
 from harness.report.origins import DID_NOT_RUN, FROM_A_RECORDING, cautions_of, first_origin
 from harness.report.outcomes import is_partial
 from harness.support.text import count
@@ -131,17 +131,17 @@ class Release:
         """The subject on which one of its cells was played."""
         return {subject.id: subject for subject in self.subjects}[cell.subject]
 
-    def gap_in(self, scenario: str) -> Gap | None:
+    def gap_in(self, scenario: str) -> Unjudged | None:
         """Why it has no verdict on the scenario, or None if it has one."""
         cell = self.scenarios.get(scenario)
         if cell is None:
-            return Gap.NOT_RUN
+            return Unjudged.NOT_RUN
         return gap_of(self.subject_of(cell), cell, self.tools)
 
     @cached_property
-    def gaps(self) -> Counter[Gap]:
+    def gaps(self) -> Counter[Unjudged]:
         """How many of its scenarios have no verdict, for each reason."""
-        gaps: Counter[Gap] = Counter()
+        gaps: Counter[Unjudged] = Counter()
         for scenario in self.scenarios:
             if gap := self.gap_in(scenario):
                 gaps[gap] += 1

@@ -45,7 +45,7 @@ def test_each_edit_of_the_library_is_built_and_its_commit_is_recorded(bench, lib
     assert installed.dependencies == {"words": "1.2.3"}
     (library / "greeter.py").write_text("VERSION = 'edited'")
     edited = bench.install(port, **target)
-    assert (bench.output(edited), edited.libraries[0]["dirty"]) == ("edited", True)
+    assert (bench.output(edited), edited.libraries[0].dirty) == ("edited", True)
     bench.git(library, "checkout", ".")
     assert bench.output(bench.install(port, **target)) == "mine"
     assert bench.output(bench.install(port, source=target["source"])) in ("1.0", "2.0")

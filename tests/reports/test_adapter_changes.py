@@ -11,7 +11,7 @@ from harness.model.keys import StoredCase
 from harness.model.results import Evidence, StoredCall
 from harness.report.adapter_changes import _REACHES
 from harness.report.diff import compare
-from harness.report.gaps import Gap, gap_of
+from harness.report.gaps import Unjudged, gap_of
 from harness.runs.coverage import coverage_of
 
 WINDOW_NAME = "value/create_session.window_name"
@@ -155,17 +155,32 @@ def test_the_ports_own_change_shows_beside_one_of_ours():
 @pytest.mark.parametrize(
     ("scenario", "surface", "takes", "gap"),
     [
-        (WINDOW_NAME, CREATES, ["name", "window"], Gap.NOT_MAPPED),
-        (WINDOW_NAME, CREATES, ["name"], Gap.LACKS),
-        (WINDOW_NAME, replace(CREATES, unjudged={"*.hue": "why"}), ["name", "hue"], Gap.LACKS),
-        ("world/by-window.run", RUNS, ["pane", "command", "window"], Gap.NOT_MAPPED),
-        ("world/by-window.run", RUNS, ["pane", "command"], Gap.LACKS),
-        ("capability/socket", mapping("list_sessions"), [], Gap.NOT_MAPPED),
-        ("capability/socket", HAS_A_POLICY, [], Gap.NOT_MAPPED),  # it does not map the listing
-        ("startup/mistyped-policy", Surface(), [], Gap.NOT_MAPPED),
-        ("capability/resource", Surface(), [], Gap.NOT_MAPPED),
-        ("capability/resource", declaring(Surface(), lists_capabilities=False), [], Gap.LACKS),
-        ("readonly/unmapped", Surface(), [], Gap.NOT_NEEDED),
+        (WINDOW_NAME, CREATES, ["name", "window"], Unjudged.NOT_MAPPED),
+        (WINDOW_NAME, CREATES, ["name"], Unjudged.LACKS),
+        (
+            WINDOW_NAME,
+            replace(CREATES, unjudged={"*.hue": "why"}),
+            ["name", "hue"],
+            Unjudged.LACKS,
+        ),
+        ("world/by-window.run", RUNS, ["pane", "command", "window"], Unjudged.NOT_MAPPED),
+        ("world/by-window.run", RUNS, ["pane", "command"], Unjudged.LACKS),
+        ("capability/socket", mapping("list_sessions"), [], Unjudged.NOT_MAPPED),
+        (
+            "capability/socket",
+            HAS_A_POLICY,
+            [],
+            Unjudged.NOT_MAPPED,
+        ),  # it does not map the listing
+        ("startup/mistyped-policy", Surface(), [], Unjudged.NOT_MAPPED),
+        ("capability/resource", Surface(), [], Unjudged.NOT_MAPPED),
+        (
+            "capability/resource",
+            declaring(Surface(), lists_capabilities=False),
+            [],
+            Unjudged.LACKS,
+        ),
+        ("readonly/unmapped", Surface(), [], Unjudged.NOT_NEEDED),
     ],
 )
 def test_what_the_adapter_is_silent_on_is_not_what_the_port_lacks(scenario, surface, takes, gap):

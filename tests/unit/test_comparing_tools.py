@@ -8,7 +8,7 @@ from harness.model.coverage import ToolCoverage
 from harness.model.results import Cell
 from harness.model.subject import Subject
 from harness.report.comparison.tools import difference_of
-from harness.report.gaps import Gap, gap_of
+from harness.report.gaps import Unjudged, gap_of
 from harness.runs.tool_signatures import signature_of
 
 TEXT = {"type": "string"}
@@ -51,11 +51,15 @@ def test_an_argument_that_may_be_null_is_the_same_as_an_optional_one():
 @pytest.mark.parametrize(
     ("surface", "of_cell", "gap"),
     [
-        (Surface(gaps={"run": "no shell"}), {}, Gap.LACKS),
-        (Surface(operations={"run": OperationMapping([], minimum_tmux="3.7")}), {}, Gap.OLD_TMUX),
-        (Surface(), {}, Gap.NOT_MAPPED),
-        (Surface(), {"refusals": 1}, Gap.REFUSED),
-        (Surface(), {"outcome": "blocked"}, Gap.NO_VERDICT),
+        (Surface(gaps={"run": "no shell"}), {}, Unjudged.LACKS),
+        (
+            Surface(operations={"run": OperationMapping([], minimum_tmux="3.7")}),
+            {},
+            Unjudged.OLD_TMUX,
+        ),
+        (Surface(), {}, Unjudged.NOT_MAPPED),
+        (Surface(), {"refusals": 1}, Unjudged.REFUSED),
+        (Surface(), {"outcome": "blocked"}, Unjudged.NO_VERDICT),
         (Surface(), {"outcome": "known"}, None),
     ],
 )

@@ -9,7 +9,7 @@ from harness.model.run import Run
 from harness.report.comparison.calls import CallDifferences, CallEndings, call_differences
 from harness.report.comparison.tools import ToolDifference, difference_of, only_in_each
 from harness.report.faults import Fault
-from harness.report.gaps import ADVICE, Gap, mapping_of
+from harness.report.gaps import ADVICE, Unjudged, mapping_of
 from harness.report.phrases import first_few
 from harness.report.releases import Release, compared_scenarios
 from harness.support.text import count
@@ -116,7 +116,7 @@ class Comparison:
     def gaps(self) -> ComparisonSection:
         """The section on the scenarios that could not be compared, and why."""
         one, other = self.sides
-        counts: tuple[Counter[Gap], Counter[Gap]] = (Counter(), Counter())
+        counts: tuple[Counter[Unjudged], Counter[Unjudged]] = (Counter(), Counter())
         # Each scenario is counted once, for the first side that has no verdict on it.
         for scenario in one.scenarios.keys() | other.scenarios.keys():
             if gap := one.gap_in(scenario):
@@ -124,7 +124,7 @@ class Comparison:
             elif gap := other.gap_in(scenario):
                 counts[1][gap] += 1
         lines = []
-        for gap in Gap:
+        for gap in Unjudged:
             figures = []
             for name, of_side in zip(self.names, counts, strict=True):
                 if of_side[gap]:

@@ -12,7 +12,7 @@ from harness.contract.traps import traps
 from harness.report import screen, summary, worklist
 from harness.report.counts import tally
 from harness.report.faults import title_of
-from harness.report.gaps import ADVICE, Gap
+from harness.report.gaps import ADVICE, Unjudged
 from harness.report.links import repository_link, web_link
 from harness.report.origins import server_of
 from harness.report.outcomes import MEANINGS, PARTIAL_SIGN, SIGNS, area_of, is_partial, word_for
@@ -45,7 +45,7 @@ def environment() -> "Environment":
     )
     jinja.globals.update(
         ADVICE=ADVICE,
-        Gap=Gap,
+        Unjudged=Unjudged,
         MEANINGS=MEANINGS,
         PARTIAL_SIGN=PARTIAL_SIGN,
         SIGNS=SIGNS,
