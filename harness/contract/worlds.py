@@ -73,6 +73,7 @@ class World:
     address: list[str] = field(default_factory=list)  # how calls name their targets
     one_cell: bool = False  # it is made anew after each call that leaves it unfit for another
     shown_by: str = ""  # the fact by which an exploration sees that a target is in this world
+    is_explored: bool = True  # an exploration may begin in it or enter it, unless it has one cell
     is_closed: bool = False  # other operations than those it matters to have no right answer here
     where_declared: str = ""
 

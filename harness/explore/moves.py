@@ -76,7 +76,7 @@ def starting_worlds() -> list[str]:
     names: list[str] = []
     for name, world in worlds().items():
         needs_a_server = world.settings.locale is not None or world.settings.own_process
-        if not needs_a_server and not world.one_cell and world.shown_by != "gone":
+        if _suits_any_call(world) and not needs_a_server and world.shown_by != "gone":
             names.append(name)
     return names
 
@@ -86,11 +86,14 @@ def enterable_worlds() -> list[str]:
     """The worlds that a user can bring about at any time."""
     names = []
     for name, world in worlds().items():
-        if world.one_cell:
-            continue  # it suits only the calls that it matters to
-        if world.steps and all(_is_the_users(step) for step in world.steps):
+        if _suits_any_call(world) and world.steps and all(map(_is_the_users, world.steps)):
             names.append(name)
     return names
+
+
+def _suits_any_call(world: World) -> bool:
+    # One with a single cell suits only the calls that it matters to.
+    return world.is_explored and not world.one_cell
 
 
 def _is_the_users(step: ScenarioStep) -> bool:

@@ -152,7 +152,12 @@ def _reports_an_end(view: View, call: Call) -> bool:
 def _was_shown(call: Call) -> bool:
     """Whether the text was on the screen before the call, so that it need not wait for more."""
     screen = call.screen_before
-    return screen is not None and call.args.get("text", "") in "\n".join(screen.joined)
+    if screen is None:
+        return False
+    text, shown = call.args.get("text", ""), "\n".join(screen.joined)
+    if call.args.get("match_case") is False:
+        return text.lower() in shown.lower()
+    return text in shown
 
 
 def _kept_its_timeout(call: Call, took: float, grace: float) -> Finding:
