@@ -119,6 +119,7 @@ def test_the_adapter_runs_alone_and_passes_scenarios_it_was_not_tried_on(drafted
     assert {cell["outcome"] for cell in finished.run["cells"]} == {"pass"}
 
 
+@pytest.mark.slow
 def test_wrong_answers_are_mapped_as_they_stand(adapt, unknown_server, gaps_but, tmp_path):
     faults = ("wrong-status", "pretends-to-kill", "wrong-pane")
     ignores_directory = ("tools.py", "*start_in(directory), *words", "*words")

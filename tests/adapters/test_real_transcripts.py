@@ -57,6 +57,7 @@ def test_every_file_is_accepted(conform, site_folder):
 
 
 @pytest.mark.parametrize("port", port_names())
+@pytest.mark.slow
 def test_each_field_that_can_be_witnessed_fails_when_wrong(port, site_folder):
     path = site_folder / f"{port}.json"
     transcript, found = json.loads(path.read_bytes()), noticed(path)
@@ -71,6 +72,7 @@ def test_each_field_that_can_be_witnessed_fails_when_wrong(port, site_folder):
 
 
 @pytest.mark.parametrize("port", port_names())
+@pytest.mark.slow
 def test_the_manual_lists_what_is_unverified(port, site_folder):
     listed = re.findall(rf"^\| {port} \| `.*", PAGE.read_text().rpartition("\n## ")[2], re.M)
     assert listed == [unverified_row(port, site_folder)]

@@ -36,6 +36,7 @@ def requests_of(done):
     return [(spec.get("op"), spec.get("tmux", [""])[0], spec.get("expect")) for spec in specs]
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_steps_and_writes_only_to_its_folder(conform):
     runs = [
         conform("explore", "reference", "--steps", 40, "--seed", seed, "--out", out)
@@ -156,6 +157,7 @@ def test_a_dead_explorer_ends_the_exploration_with_an_error(
     eventually(lambda: not running.keys() & descendants(0).keys(), 60)
 
 
+@pytest.mark.slow
 def test_explorers_share_the_steps_out(conform):
     done = conform("explore", "reference", "--steps", 21, "--seed", 3, "--jobs", 2)
     assert (done.status, done.run["exploration"]["steps"]) == (0, 21)

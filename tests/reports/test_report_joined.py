@@ -12,7 +12,7 @@ from run_json import name_faults_again
 
 from harness.support.paths import PACKAGE, cache_dir
 
-pytestmark = [pytest.mark.browser, pytest.mark.outside, pytest.mark.releases]
+pytestmark = [pytest.mark.browser, pytest.mark.outside, pytest.mark.releases, pytest.mark.slow]
 
 SCENARIOS = (
     "effect/dead-pane-keys",

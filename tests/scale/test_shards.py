@@ -88,6 +88,7 @@ def test_three_shards_merged_equal_one_run(local, shards, conform):
         assert read_json(merged.folder / cell["recording"])["cell"].items() <= cell.items()
 
 
+@pytest.mark.slow
 def test_two_workers_that_cannot_see_our_folders_equal_one_run(bwrap, local, port, conform):
     hidden = ("--dev-bind", "/", "/", "--tmpfs", port, "--tmpfs", conform.folder / "reports")
     python = " ".join(map(str, [provide_bwrap(silent), *hidden, sys.executable]))
