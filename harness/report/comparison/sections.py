@@ -26,6 +26,9 @@ _USUAL_CHOICES = {
 }
 _NOT_CHOICES = ("cut_notice",)  # a pattern, which differs for every port
 _MOST_NAMES = 8
+# Longer lists than these are told more briefly.
+_MANY_CONVENTIONS = 6
+_MANY_FAULTS = 8
 
 
 @dataclass(frozen=True)
@@ -193,24 +196,35 @@ class Comparison:
             if matters and first[name] != second[name]:
                 choices = f"{first[name]} for {self.names[0]}, {second[name]} for {self.names[1]}"
                 lines.append(f"{name}: {choices}")
+        if len(lines) > _MANY_CONVENTIONS:
+            return ["; ".join(lines)]
         return lines
 
     def _own_faults(self, side: Release, calls: CallDifferences) -> list[ComparisonLine]:
-        lines = []
-        of_the_protocol = []
+        own = []
         for fault in side.faults:
-            places = calls.own_faults[fault.name]
-            if fault.record is None or fault.trap in self._shared_traps or not places:
-                continue
-            harm = fault.record.harm
-            if harm == "protocol":
-                # An agent seldom notices a flaw in the form of the protocol, so those share a line.
-                of_the_protocol.append(fault.name)
+            if (
+                fault.record
+                and calls.own_faults[fault.name]
+                and fault.trap not in self._shared_traps
+            ):
+                own.append((fault.record.harm, fault))
+        # An agent seldom notices a flaw in the form of the protocol, so those share a line. In a
+        # long list so do the refusals, which mislead nobody.
+        in_brief: dict[str, list[str]] = {"protocol": []}
+        if len(own) > _MANY_FAULTS:
+            in_brief = {"refuses": [], "protocol": []}
+        lines = []
+        for harm, fault in own:
+            if harm in in_brief:
+                in_brief[harm].append(fault.name)
             else:
-                text = f"{harm.capitalize()}: {fault.title} ({count(places, 'place')})"
-                lines.append(ComparisonLine(f"{text} [{fault.name}]", fault))
-        if of_the_protocol:
-            lines.append(ComparisonLine(f"Protocol: {', '.join(of_the_protocol)}"))
+                places = count(calls.own_faults[fault.name], "place")
+                text = f"{harm.capitalize()}: {fault.title} ({places}) [{fault.name}]"
+                lines.append(ComparisonLine(text, fault))
+        for heading, names in in_brief.items():
+            if names:
+                lines.append(ComparisonLine(f"{heading.capitalize()}: {', '.join(names)}"))
         return lines
 
     def _shared_faults(self) -> list[ComparisonLine]:
