@@ -1,5 +1,6 @@
 """Record the reference server again for the unit tests: `python tests/unit/refresh.py`."""
 
+import gzip
 import subprocess
 import sys
 import tempfile
@@ -45,4 +46,6 @@ if __name__ == "__main__":
         RECORDINGS.mkdir(exist_ok=True)
         for cell in load_run(Path(out)).cells:
             recording = without_this_machine(load_recording(Path(out, cell.recording)))
-            file_of(cell.scenario).write_bytes(pack(recording))
+            # tmux's PATH names the cache, which is in the home of whoever runs this.
+            text = gzip.decompress(pack(recording)).replace(bytes(Path.home()), b"/home/user")
+            file_of(cell.scenario).write_bytes(gzip.compress(text, mtime=0))
