@@ -26,7 +26,7 @@ from harness.scheduling.request import Request, RequestedSubject
 from harness.support.paths import CONTRACTS
 from harness.support.progress import silent
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.slow]
 
 
 def requests_of(done):
@@ -36,7 +36,6 @@ def requests_of(done):
     return [(spec.get("op"), spec.get("tmux", [""])[0], spec.get("expect")) for spec in specs]
 
 
-@pytest.mark.slow
 def test_the_same_seed_gives_the_same_steps_and_writes_only_to_its_folder(conform):
     runs = [
         conform("explore", "reference", "--steps", 40, "--seed", seed, "--out", out)
@@ -157,7 +156,6 @@ def test_a_dead_explorer_ends_the_exploration_with_an_error(
     eventually(lambda: not running.keys() & descendants(0).keys(), 60)
 
 
-@pytest.mark.slow
 def test_explorers_share_the_steps_out(conform):
     done = conform("explore", "reference", "--steps", 21, "--seed", 3, "--jobs", 2)
     assert (done.status, done.run["exploration"]["steps"]) == (0, 21)

@@ -14,7 +14,7 @@ from harness.scheduling.shards import deal
 from harness.support.files import read_json
 from harness.support.progress import silent
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.slow]
 
 SCENARIOS = ("example/*", "effect/keys", "effect/paste", "effect/buffer", "run/output-stderr")
 CHOSEN = (*(f"--scenario={name}" for name in SCENARIOS), "--isolation=none")
@@ -88,7 +88,6 @@ def test_three_shards_merged_equal_one_run(local, shards, conform):
         assert read_json(merged.folder / cell["recording"])["cell"].items() <= cell.items()
 
 
-@pytest.mark.slow
 def test_two_workers_that_cannot_see_our_folders_equal_one_run(bwrap, local, port, conform):
     hidden = ("--dev-bind", "/", "/", "--tmpfs", port, "--tmpfs", conform.folder / "reports")
     python = " ".join(map(str, [provide_bwrap(silent), *hidden, sys.executable]))
