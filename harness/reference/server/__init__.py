@@ -1,5 +1,6 @@
 """The reference server. It runs in the sandbox, on the standard library alone."""
 
-from . import arranging, reading, settings
+from . import arranging, following, keys, reading, settings, waiting
 
-__all__ = ["arranging", "reading", "settings"]  # importing them registers their tools
+# Importing them registers their tools.
+__all__ = ["arranging", "following", "keys", "reading", "settings", "waiting"]

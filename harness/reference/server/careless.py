@@ -5,7 +5,7 @@ import signal
 import threading
 from threading import Event
 
-from . import features, methods, reading, tools
+from . import features, methods, reading
 from .faults import fault
 from .patching import Work, _alter, _replace, alter_arguments, wrap_tool
 from .tmux import Json, Refusal, find, find_living, rows, tmux
@@ -74,7 +74,7 @@ def lists_only_a_zoomed_pane() -> None:
 
 @fault
 def types_where_input_is_off() -> None:
-    tools.find_taking_input = find_living  # type: ignore[attr-defined]
+    keys.find_taking_input = find_living  # type: ignore[attr-defined]
 
 
 @fault
@@ -84,7 +84,7 @@ def never_brackets() -> None:
 
 @fault
 def keeps_synchronized_keys_to_one_pane() -> None:
-    _replace("press_key", lambda cancelled, pane, key: tools.send_text(cancelled, pane, "\x1b[A"))
+    _replace("press_key", lambda cancelled, pane, key: keys.send_text(cancelled, pane, "\x1b[A"))
 
 
 @fault
@@ -220,7 +220,7 @@ def mixes_up_calls_in_flight() -> None:
     def shared(work: Work, given: Json) -> Json:
         latest.update(given)
         rows()  # by now another call has been here
-        return tools.send_text(Event(), given["pane"], latest["text"])
+        return keys.send_text(Event(), given["pane"], latest["text"])
 
     wrap_tool("send_text", shared)
 

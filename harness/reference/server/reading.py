@@ -1,10 +1,9 @@
-"""The reference server's tools for records, searches, cursors and batches."""
+"""The reference server's tools for records, searches and batches."""
 
 import contextlib
 import os
 from pathlib import Path
 from threading import Event
-from typing import NamedTuple
 
 from .tmux import (
     ROW_TYPES,
@@ -13,7 +12,6 @@ from .tmux import (
     as_stored,
     capture_pane,
     find,
-    find_living,
     require_one_of,
     rows,
     tmux,
@@ -22,8 +20,6 @@ from .tmux import (
 from .tools import check_arguments, last_of, matcher, offered, tool, toolset_of
 
 _SERVER_TYPES = {"socket": "string", "version": "string", "sessions": "integer"}
-# For each cursor that `follow` has given out, the rows that the pane had finished by then.
-_ROWS_AT_CURSOR: dict[str, list[str]] = {}
 
 
 @tool({**ROW_TYPES, "caller": "boolean"}, read_only=True)
@@ -108,56 +104,6 @@ def capture_rows(_: Event, pane: str, start: int, end: int) -> Json:
     """Read some of a pane's rows."""
     target = find("pane", pane).pane
     return {"text": tmux("capture-pane", "-p", "-S", str(start), "-E", str(end), "-t", target)}
-
-
-@tool(
-    {"text": "string", "cursor": "string", "missed": "boolean", "truncated": "boolean"},
-    read_only=True,
-)
-def follow(
-    _: Event, pane: str, cursor: str | None = None, last_lines: int = 0, most_bytes: int = 0
-) -> Json:
-    """Read the rows that are new since a cursor."""
-    row = find_living(pane)
-    all_rows = capture_pane(pane, history=True).split("\n")
-    # A pane that is started again has another pid, and its old cursors mean nothing.
-    program = tmux("display-message", "-p", "-t", row.pane, "#{pane_pid}").strip()
-    if cursor is not None and not cursor.startswith(f"{program}-"):
-        raise Refusal("that is no cursor of this pane's program")
-    next_cursor = f"{program}-{os.urandom(8).hex()}"
-    _ROWS_AT_CURSOR[next_cursor] = all_rows[: row["history_size"] + row["cursor_y"]]
-
-    new = _rows_since(cursor, all_rows)
-    lines = "\n".join(new.rows).rstrip("\n").split("\n")
-    text = "\n".join(last_of(lines, last_lines))
-    text = text.encode()[-most_bytes:].decode(errors="ignore")
-    return {
-        "text": text,
-        "cursor": next_cursor,
-        "missed": new.missed_some,
-        "truncated": text != "\n".join(lines),
-    }
-
-
-class _NewRows(NamedTuple):
-    rows: list[str]
-    missed_some: bool  # nothing that was seen is left, so other rows may have gone unseen too
-
-
-def _rows_since(cursor: str | None, all_rows: list[str]) -> _NewRows:
-    if cursor is None:
-        return _NewRows([], missed_some=False)
-    if cursor not in _ROWS_AT_CURSOR:
-        raise Refusal("that is no cursor of ours")
-    seen = _ROWS_AT_CURSOR[cursor]
-    if not seen:
-        return _NewRows(all_rows, missed_some=False)
-    # tmux drops the oldest rows, so what was seen may have lost its beginning.
-    for dropped in range(len(seen)):
-        still_there = seen[dropped:]
-        if all_rows[: len(still_there)] == still_there:
-            return _NewRows(all_rows[len(still_there) :], missed_some=False)
-    return _NewRows(all_rows, missed_some=True)
 
 
 @tool({"matches": "array", "total": "integer", "truncated": "boolean"}, read_only=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import Any
 
-from .. import features, methods, tools
+from .. import features, methods, tools, waiting
 from ..patching import Work, _alter, _replace, alter_arguments, wrap_tool
 from ..tmux import (
     Json,
@@ -118,7 +118,7 @@ def waits_on_bytes() -> None:
     def wait(cancelled: Event, **given: Any) -> Json:
         pane = given["pane"]
         stop = given.get("stop")
-        for _ in tools.polls(cancelled, given["timeout"]):
+        for _ in waiting.polls(cancelled, given["timeout"]):
             printed = capture_pane(find_living(pane).pane, history=True, flags="-peJ")
             if _pattern(given).search(printed):
                 return {"pane": pane, "found": True}
@@ -138,11 +138,11 @@ def waits_only_for_new_text() -> None:
     def wait(cancelled: Event, **given: Any) -> Json:
         pane = given["pane"]
         pattern = _pattern(given)
-        already = len(pattern.findall(tools.joined_text(pane)))
+        already = len(pattern.findall(waiting.joined_text(pane)))
         if not already:
             return original(cancelled, **given)
-        for _ in tools.polls(cancelled, given["timeout"]):
-            if len(pattern.findall(tools.joined_text(pane))) > already:
+        for _ in waiting.polls(cancelled, given["timeout"]):
+            if len(pattern.findall(waiting.joined_text(pane))) > already:
                 return {"pane": pane, "found": True}
         return {"pane": pane, "found": False}
 

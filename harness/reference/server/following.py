@@ -1,0 +1,61 @@
+"""The reference server's tool that reads what a pane has printed since a cursor."""
+
+import os
+from threading import Event
+from typing import NamedTuple
+
+from .tmux import Json, Refusal, capture_pane, find_living, tmux
+from .tools import last_of, tool
+
+# For each cursor that `follow` has given out, the rows that the pane had finished by then.
+_ROWS_AT_CURSOR: dict[str, list[str]] = {}
+
+
+@tool(
+    {"text": "string", "cursor": "string", "missed": "boolean", "truncated": "boolean"},
+    read_only=True,
+)
+def follow(
+    _: Event, pane: str, cursor: str | None = None, last_lines: int = 0, most_bytes: int = 0
+) -> Json:
+    """Read the rows that are new since a cursor."""
+    row = find_living(pane)
+    all_rows = capture_pane(pane, history=True).split("\n")
+    # A pane that is started again has another pid, and its old cursors mean nothing.
+    program = tmux("display-message", "-p", "-t", row.pane, "#{pane_pid}").strip()
+    if cursor is not None and not cursor.startswith(f"{program}-"):
+        raise Refusal("that is no cursor of this pane's program")
+    next_cursor = f"{program}-{os.urandom(8).hex()}"
+    _ROWS_AT_CURSOR[next_cursor] = all_rows[: row["history_size"] + row["cursor_y"]]
+
+    new = _rows_since(cursor, all_rows)
+    lines = "\n".join(new.rows).rstrip("\n").split("\n")
+    text = "\n".join(last_of(lines, last_lines))
+    text = text.encode()[-most_bytes:].decode(errors="ignore")
+    return {
+        "text": text,
+        "cursor": next_cursor,
+        "missed": new.missed_some,
+        "truncated": text != "\n".join(lines),
+    }
+
+
+class _NewRows(NamedTuple):
+    rows: list[str]
+    missed_some: bool  # nothing that was seen is left, so other rows may have gone unseen too
+
+
+def _rows_since(cursor: str | None, all_rows: list[str]) -> _NewRows:
+    if cursor is None:
+        return _NewRows([], missed_some=False)
+    if cursor not in _ROWS_AT_CURSOR:
+        raise Refusal("that is no cursor of ours")
+    seen = _ROWS_AT_CURSOR[cursor]
+    if not seen:
+        return _NewRows(all_rows, missed_some=False)
+    # tmux drops the oldest rows, so what was seen may have lost its beginning.
+    for dropped in range(len(seen)):
+        still_there = seen[dropped:]
+        if all_rows[: len(still_there)] == still_there:
+            return _NewRows(all_rows[len(still_there) :], missed_some=False)
+    return _NewRows(all_rows, missed_some=True)

@@ -1,0 +1,61 @@
+"""The reference server's tools that type and paste."""
+
+import os
+from threading import Event
+
+from .tmux import Json, Refusal, find_taking_input, rows, tmux
+from .tools import tool
+
+
+@tool({"pane": "string"})
+def send_text(
+    _: Event,
+    pane: str,
+    text: str,
+    generation: str | None = None,
+    enter: bool = False,
+    bracket: bool = False,
+    spread: bool = False,
+) -> Json:
+    """Type literal text into a pane, and with `spread` into those synchronized with it."""
+    target = find_taking_input(pane, generation)
+    panes = {pane}
+    if spread and target.synchronized:
+        # tmux spreads keys by itself, but not a paste.
+        for row in rows():
+            if row.window == target.window and row.synchronized:
+                panes.add(row.pane)
+    if text := text + "\r" * enter:
+        # A buffer carries any bytes at any length, which a command line does not.
+        buffer = f"typed-{os.urandom(4).hex()}"
+        flags = "-pdrb" if bracket else "-drb"
+        for each in panes:
+            tmux("load-buffer", "-b", buffer, "-", stdin=text)
+            tmux("paste-buffer", flags, buffer, "-t", each)
+    return {"pane": pane}
+
+
+@tool({"pane": "string"})
+def press_key(_: Event, pane: str, key: str) -> Json:
+    """Press one named key in a pane."""
+    if find_taking_input(pane).in_mode:
+        raise Refusal(f"pane {pane} is in a mode, which would take the key")
+    tmux("send-keys", "-t", pane, "--", key)
+    return {"pane": pane}
+
+
+@tool({"buffer": "string"})
+def load_buffer(_: Event, name: str, text: str) -> Json:
+    """Put text in a paste buffer."""
+    if not text:
+        raise Refusal("tmux keeps no empty buffer")
+    tmux("load-buffer", "-b", name, "-", stdin=text)
+    return {"buffer": name}
+
+
+@tool({"pane": "string"})
+def paste_buffer(_: Event, pane: str, buffer: str, bracket: bool = False) -> Json:
+    """Paste a buffer into a pane."""
+    flags = "-prb" if bracket else "-rb"
+    tmux("paste-buffer", flags, buffer, "-t", find_taking_input(pane).pane)
+    return {"pane": pane}
