@@ -5,7 +5,7 @@ import signal
 import threading
 from threading import Event
 
-from . import features, methods, reading
+from . import features, keys, methods, reading
 from .faults import fault
 from .patching import Work, _alter, _replace, alter_arguments, wrap_tool
 from .tmux import Json, Refusal, find, find_living, rows, tmux
