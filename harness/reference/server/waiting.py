@@ -1,18 +1,13 @@
-"""The reference server's tools that wait: for text, for a command and for a channel."""
+"""The reference server's tools that wait: for text and for a channel."""
 
-import os
 import re
-import shlex
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from threading import Event
 
-from .keys import send_text
 from .tmux import Json, Refusal, capture_pane, command, find_living, rows, tmux
-from .tools import last_of, matcher, tool
+from .tools import matcher, tool
 
 
 def polls(cancelled: Event, timeout: float) -> Iterator[None]:
@@ -76,49 +71,6 @@ def wait_for_output(cancelled: Event, pane: str, timeout: float = 10) -> Json:
         "new": "\n".join(new),
         "seconds": time.monotonic() - started,
         "timeout": timeout,
-    }
-
-
-_RUN_RESULT = {"output": "string", "truncated": "boolean", "exit_status": ["integer", "null"]}
-
-
-@tool({"pane": "string", "timed_out": "boolean", **_RUN_RESULT}, waits=True)
-def run(
-    cancelled: Event, pane: str, command: str, timeout: float = 15, last_lines: int = 0
-) -> Json:
-    """Run a shell command in a pane."""
-    # The command goes through a file, so the pane's shell never reads or completes any of it.
-    with tempfile.TemporaryDirectory() as folder:
-        mark = os.urandom(4).hex()
-        Path(folder, "run").write_text(
-            f"echo; echo begin-{mark}\nsh -c {shlex.quote(command)}\n"
-            f"printf '\\nend-{mark} %s;\\n' $?\n"
-        )
-        send_text(cancelled, pane, f" sh {folder}/run\r")
-        for _ in polls(cancelled, timeout):
-            before_end, _, after_end = joined_text(pane).partition(f"\nend-{mark} ")
-            # The semicolon shows that every digit of the status has been printed.
-            status, has_ended, _ = after_end.partition(";")
-            if has_ended:
-                break
-
-    # The first mark is missing if the command has not started, or has pushed it out of history.
-    _, has_beginning, output = before_end.rpartition(f"begin-{mark}\n")
-    kept = "".join(last_of(output.splitlines(keepends=True), last_lines))
-    if not has_ended:
-        return {
-            "pane": pane,
-            "output": kept if has_beginning else "",
-            "truncated": False,
-            "exit_status": None,
-            "timed_out": True,
-        }
-    return {
-        "pane": pane,
-        "output": kept,
-        "truncated": not has_beginning or kept != output,
-        "exit_status": int(status),
-        "timed_out": False,
     }
 
 
