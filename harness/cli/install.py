@@ -9,10 +9,12 @@ import threading
 from harness.cli import options
 from harness.cli.targets import default_to_own_adapter, targets_from, tmuxes_from
 from harness.install.cache import recheck
+from harness.install.extra_programs import EXTRA_PROGRAMS
 from harness.install.releases import resolve
 from harness.model.ports import Installed, Target, Tools
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named, choose_isolation
+from harness.sandbox.programs import with_programs
 from harness.support.background import in_background
 from harness.support.errors import ConformError
 from harness.support.progress import to_stderr
@@ -66,7 +68,11 @@ def _prepare(
 ) -> list[Environment]:
     with slots:
         target = resolve(target, to_stderr)  # once, so that every tmux gets the same release
-        return [backend_named(isolation).prepare(target, tmux, to_stderr) for tmux in tmuxes]
+        environments = []
+        for tmux in tmuxes:
+            environment = backend_named(isolation).prepare(target, tmux, to_stderr)
+            environments.append(with_programs(environment, EXTRA_PROGRAMS, to_stderr))
+        return environments
 
 
 def _show(installed: list[tuple[str, Installed]], tools: list[Tools], *, as_json: bool) -> None:

@@ -6,6 +6,7 @@ from harness.adapters.ports import surface_for, surface_of_installed
 from harness.cli import options
 from harness.cli.targets import targets_from, tmuxes_from
 from harness.sandbox.choose import backend_named, choose_isolation
+from harness.sandbox.programs import with_programs
 from harness.sandbox.shell import open_shell
 from harness.support.errors import UsageError
 from harness.support.progress import to_stderr
@@ -27,6 +28,7 @@ def execute(args: argparse.Namespace) -> int:
     isolation, why = choose_isolation(args.isolation, [target], to_stderr)
     to_stderr(f"Isolation: {isolation} ({why}).")
     environment = backend_named(isolation).prepare(target, tmux, to_stderr)
+    environment = with_programs(environment, ["zsh"], to_stderr)
     version = environment.installed.version
     surface = surface_of_installed(target.port, target.version or version)
     to_stderr(f"{target.port.name} {version}, tmux {environment.tools.tmux_version}.")

@@ -140,7 +140,7 @@ def _tmux_from_conda(version: str, progress: Progress) -> SandboxTmux:
         note = f"tmux {version} is not built for {conda.subdir()}, where the default is {newest}."
         return replace(_tmux_from_archive(newest, progress), notes=[note])
     try:
-        _, facts = conda.provide(lock, _check_tmux, progress)
+        _, facts = conda.provide(lock, check_tmux, progress)
     except conda.Unavailable as error:
         raise InstallError(error.message, f"{error.next_step} {_OR_SYSTEM_TMUX}".strip()) from None
     return SandboxTmux(**facts)
@@ -158,7 +158,7 @@ def _tmux_from_archive(version: str, progress: Progress) -> SandboxTmux:
         if archive.program != "bin/tmux":
             (job.folder / "bin").mkdir(exist_ok=True)
             (job.folder / "bin/tmux").symlink_to(f"../{archive.program}")
-        return _check_tmux(job)
+        return check_tmux(job)
 
     try:
         return SandboxTmux(**archive.provide(link_and_check, progress))
@@ -176,7 +176,7 @@ def _users_tmux(program: Path, progress: Progress) -> SandboxTmux:
         (job.folder / "bin").mkdir()
         (job.folder / "bin/tmux").symlink_to(real)
         libraries = programs.libraries(real)
-        return _check_tmux(
+        return check_tmux(
             job, [*programs.paths_needed_by(real), *libraries, *_terminfo_of(libraries)]
         )
 
@@ -195,7 +195,7 @@ def _terminfo_of(libraries: list[Path]) -> list[Path]:
     return folders
 
 
-def _check_tmux(job: Job, needed: Sequence[Path] = ()) -> Json:
+def check_tmux(job: Job, needed: Sequence[Path] = ()) -> Json:
     """Run the job's tmux, and give the fields of its `SandboxTmux` for the cache to keep."""
     program = job.folder / "bin/tmux"
     advice = "Give --tmux a version, `system`, or the path of a working tmux."

@@ -87,6 +87,19 @@ class Installed:
 
 
 @dataclass(frozen=True)
+class ExtraProgram:
+    """A program that only some scenarios need, once it is installed."""
+
+    prefix: str
+    version: str
+
+    @property
+    def folder(self) -> str:
+        """The folder for PATH."""
+        return f"{self.prefix}/bin"
+
+
+@dataclass(frozen=True)
 class Tools:
     """What every sandbox holds besides the server."""
 
@@ -97,3 +110,5 @@ class Tools:
     path: list[str]  # folders for PATH, in which `tmux` and `pytest` are the ones above
     mounts: list[str]
     notes: list[str] = field(default_factory=list)
+    programs: dict[str, ExtraProgram] = field(default_factory=dict)  # by the name of their lock
+    missing_programs: dict[str, str] = field(default_factory=dict)  # why each could not be had

@@ -222,6 +222,13 @@ def involves_the_server(step: ScenarioStep) -> bool:
     return asks_the_server(step) or isinstance(step, ServerStep)
 
 
+class TmuxVersions(Record, frozen=True):
+    """The versions of tmux in a scenario that does not use the one of --tmux."""
+
+    program: str  # the `tmux` that the server finds
+    running: str  # the tmux that holds the sessions. The witness and the twin are of this version
+
+
 class ScenarioSettings(Record, frozen=True):
     """All of a scenario but its steps."""
 
@@ -239,6 +246,16 @@ class ScenarioSettings(Record, frozen=True):
     locale: str | None = None
     client: str = "plain"
     revisions: list[str] = []
+    programs: list[str] = []  # those that it needs on PATH, besides what every sandbox has
+    tmux_versions: TmuxVersions | None = None
+
+    @property
+    def needed_programs(self) -> list[str]:
+        """What has to be installed for it, by the names of the locks."""
+        names = list(self.programs)
+        if versions := self.tmux_versions:
+            names += [f"tmux-{versions.program}", f"tmux-{versions.running}"]
+        return names
 
     @property
     def steps_build_on_each_other(self) -> bool:

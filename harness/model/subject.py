@@ -38,6 +38,7 @@ class Subject(Record, frozen=True):
     toolchain: str = ""
     dependencies: dict[str, str] = always_written({})
     notes: list[str] = always_written([])
+    missing_programs: list[str] = []  # some scenarios need them, and they could not be installed
     surface: Surface | None = None
     error: str = ""  # why it did not run
     left_out: bool = False  # it was never meant to run, so that is no fault of the run

@@ -14,9 +14,10 @@ from harness.model.recording import CellKey, Recording
 from harness.mutants.habits import habits_named, surface_with
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
+from harness.sandbox.programs import programs_needed_by, with_programs
 from harness.sandbox.session import Sandbox
 from harness.scheduling.schedule import default_jobs
-from harness.support.errors import SandboxError
+from harness.support.errors import InstallError, SandboxError
 from harness.support.progress import Progress
 
 _HANGING_FAULTS = ("never-answers", "ignores-eof", "keeps-polling")
@@ -38,6 +39,10 @@ def record(
     """Play the cells, several at a time."""
     target = Target(find_port("reference"))
     environment = backend_named(isolation).prepare(target, DEFAULT_TMUX, progress)
+    needed = programs_needed_by(_scenario_named(cell.scenario).data.settings for cell in cells)
+    environment = with_programs(environment, needed, progress)
+    if missing := environment.tools.missing_programs:  # a check that is not tried is not proven
+        raise InstallError(" ".join(missing.values()), "Run `conform install reference`.")
     # Habits change what the adapter declares, so each set of them has a surface of its own.
     surfaces: dict[tuple[str, ...], Surface] = {(): target.port.surfaces[-1]}
     for cell in cells:

@@ -29,6 +29,7 @@ class Unjudged(Enum):
 
     LACKS = "the port lacks it"
     OLD_TMUX = "this tmux is too old"
+    NO_PROGRAM = "a program is missing here"
     NOT_MAPPED = "not mapped"
     NOT_NEEDED = "not needed"
     REFUSED = "refused or declared"
@@ -39,6 +40,7 @@ class Unjudged(Enum):
 ADVICE = {
     Unjudged.LACKS: "That is no fault. Only the port can add the tool, argument or revision.",
     Unjudged.OLD_TMUX: f"Run it with a newer tmux, such as `--tmux {NEWEST_TMUX}`.",
+    Unjudged.NO_PROGRAM: "Run `conform install` where conda-forge can be reached.",
     Unjudged.NOT_MAPPED: "Map the operation, argument or setting, if the port has it.",
     Unjudged.NOT_NEEDED: "It tries one kind of unmapped tool, and there is none to try.",
     Unjudged.REFUSED: "The port refused an awkward value, as it may, or made a declared choice.",
@@ -55,7 +57,16 @@ def gap_of(subject: Subject, cell: Cell, tools: dict[str, ToolCoverage]) -> Unju
         return Unjudged.NO_VERDICT
     if word_for(cell) != "unsupported":
         return Unjudged.REFUSED
+    if _needs_a_missing_program(subject, cell):
+        return Unjudged.NO_PROGRAM
     return _why_unsupported(subject.surface or Surface(), cell, tools)
+
+
+def _needs_a_missing_program(subject: Subject, cell: Cell) -> bool:
+    scenario = bundled_scenario(cell.scenario)
+    if scenario is None:
+        return False
+    return any(name in subject.missing_programs for name in scenario.data.settings.needed_programs)
 
 
 def _why_unsupported(surface: Surface, cell: Cell, tools: dict[str, ToolCoverage]) -> Unjudged:

@@ -107,8 +107,9 @@ def _why_best(scores: list[PortScore], compared: int) -> str:
 
     best = scores[0].release
     widest = max(scores, key=lambda score: len(score.release.examined)).release
-    # What only an old tmux or our adapter kept from a port does not count against it.
+    # What only this machine or our adapter kept from a port does not count against it.
     out_of_reach = best.gaps[Unjudged.OLD_TMUX] + best.gaps[Unjudged.NOT_MAPPED]
+    out_of_reach += best.gaps[Unjudged.NO_PROGRAM]
     if len(widest.examined) > len(best.examined) + out_of_reach:
         why += (
             f" But {widest.port} does more: it can play {len(widest.examined)} scenarios, "

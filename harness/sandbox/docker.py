@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from harness.model.ports import Installed, Port, Target, Tools
+from harness.model.stored import from_json
 from harness.sandbox.backend import Environment, Pipes
 from harness.sandbox.docker_container import ContainerPipes
 from harness.sandbox.docker_engine import engine, explained, owner
@@ -91,7 +92,7 @@ class Docker:
         if source and installed.origin != "bundled":
             installed = replace(installed, **asdict(source.described()))
         installed = replace(installed, libraries=[library.described() for library in libraries])
-        tools_in_image = replace(Tools(**contents["tools"]), mounts=[])
+        tools_in_image = replace(from_json(contents["tools"], Tools), mounts=[])
         return Environment("docker", installed, tools_in_image, {"image": image})
 
     def start(self, environment: Environment, command: list[str]) -> Pipes:

@@ -18,6 +18,7 @@ from harness.install.archives import PINS_VARIABLE
 from harness.install.cache import CacheEntry, remove, store
 from harness.install.confinement import AsAnotherUser
 from harness.install.ecosystems import ECOSYSTEMS
+from harness.install.extra_programs import EXTRA_PROGRAMS, with_extra_programs
 from harness.install.tools import provide_python
 from harness.model.ports import DEFAULT_TMUX, Port, Target
 from harness.support.errors import ConformError, UsageError
@@ -72,7 +73,7 @@ def _install_tools() -> None:
     provide_python(_say)
     # Elsewhere the default may need an archive, whose settings come with a later stage.
     if conda.is_locked_here(f"tmux-{DEFAULT_TMUX}"):
-        provide_tools(DEFAULT_TMUX, _say)
+        with_extra_programs(provide_tools(DEFAULT_TMUX, _say), EXTRA_PROGRAMS, _say)
 
 
 def _install_compiler(ecosystem: str) -> None:
@@ -143,6 +144,7 @@ def _install_tmux(version: str) -> None:
             )
         version = str(_OWN_TMUX)
     tools = provide_tools(version or DEFAULT_TMUX, _say)
+    tools = with_extra_programs(tools, EXTRA_PROGRAMS, _say)
     write_json(READY, {**read_json(READY), "tools": dataclasses.asdict(tools)})
 
 

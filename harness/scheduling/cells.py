@@ -18,6 +18,7 @@ from harness.model.adapter import Surface
 from harness.model.recording import EarlierScenario, Recording, pack
 from harness.model.results import Result, unjudged_calls
 from harness.model.scenario import ScenarioData, starts_the_server
+from harness.sandbox.programs import why_programs_are_missing
 from harness.sandbox.session import Sandbox
 from harness.scheduling.plan import Plan, PlannedCell
 from harness.scheduling.plays import Plays
@@ -78,6 +79,9 @@ def without_playing(plan: Plan, cell: PlannedCell) -> Played | None:
     for minimum in (prepared.surface.minimum_tmux, scenario.settings.minimum_tmux):
         if reason := too_old(minimum, subject.tmux):
             return Played(cell.id, [whole_cell(cell.key, cell.repeat, "unsupported", reason)])
+    assert prepared.environment, "only a subject with an error has none"
+    if reason := why_programs_are_missing(prepared.environment, scenario.settings):
+        return Played(cell.id, [whole_cell(cell.key, cell.repeat, "unsupported", reason)])
     return None
 
 

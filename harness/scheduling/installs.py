@@ -12,6 +12,7 @@ from harness.install.releases import resolve
 from harness.install.tools import tmux_versions
 from harness.model.ports import Port, Target
 from harness.sandbox.choose import backend_named
+from harness.sandbox.programs import with_programs
 from harness.sandbox.session import require_working_tmux
 from harness.scheduling.baselines import with_baseline
 from harness.scheduling.prepared import PreparedSubject
@@ -120,6 +121,7 @@ def _prepare(
         environment = backend_named(isolation).prepare(target, tmux, progress)
         if tmux not in tmux_versions():  # it is the user's own, which we have never tried
             require_working_tmux(environment)
+        environment = with_programs(environment, request.programs, progress)
     except ConformError as error:
         if _is_the_users_mistake(error):
             raise
@@ -140,6 +142,7 @@ def _prepare(
         toolchain=installed.toolchain,
         dependencies=installed.dependencies,
         notes=[*installed.notes, *tools.notes],
+        missing_programs=list(tools.missing_programs),
         surface=structs.replace(surface, launch=launch),
     )
     return with_baseline(request, target, PreparedSubject(subject, environment))

@@ -61,6 +61,7 @@ class _InstallOrder:
     subjects: list[RequestedSubject]
     isolation: str
     deadlines: Json
+    programs: list[str]
 
 
 def order_for(
@@ -87,7 +88,7 @@ def order_for(
         targets.append(sent)
         described = [library.described() for library in libraries]
         checkouts.append(SentCheckouts(source.described() if source else None, described))
-    order = _InstallOrder(targets, subjects, request.isolation, request.deadlines)
+    order = _InstallOrder(targets, subjects, request.isolation, request.deadlines, request.programs)
     return to_json(order), checkouts
 
 
@@ -160,7 +161,9 @@ def _carry_out(order: _InstallOrder, progress: Progress) -> list[Json]:
     isolation, why = choose_isolation(order.isolation, not_vouched_for, progress)
     progress(f"Isolation: {isolation} ({why}).")
     # The controller adds the known failures, from the user's own files.
-    request = Request(targets, [], use_baseline=False, deadlines=order.deadlines)
+    request = Request(
+        targets, [], use_baseline=False, deadlines=order.deadlines, more_programs=order.programs
+    )
     ready = install(request, order.subjects, isolation, progress)
     return [ready[subject].to_json() for subject in order.subjects]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from harness.contract.scenarios import Scenario
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.results import Harm
+from harness.sandbox.programs import programs_needed_by
 from harness.support.files import Json
 from harness.support.paths import DEFAULT_OUT
 
@@ -35,6 +36,13 @@ class Request:
     is_retry: bool = False  # --last-failed
     # Limits the run to these cells, each given as a port's name, a revision and a scenario.
     only: frozenset[tuple[str, str, str]] | None = None
+    more_programs: list[str] = field(default_factory=list)  # a worker installs with no scenarios
+
+    @property
+    def programs(self) -> list[str]:
+        """The programs to install that only some scenarios need."""
+        scenarios = [each.data.settings for each in (*self.after, *self.scenarios)]
+        return programs_needed_by(scenarios) + self.more_programs
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from harness.support.text import fold
 from harness.support.versions import release_order
 
 # These say how a machine was asked for the subject, and not what it installed.
-_MAY_DIFFER = {"chosen_by", "accept_with", "notes", "adapter"}
+_MAY_DIFFER = {"chosen_by", "accept_with", "notes", "adapter", "missing_programs"}
 
 
 def describe(target: Target, version: str, tmux: str, isolation: str) -> Subject:
