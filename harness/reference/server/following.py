@@ -4,7 +4,7 @@ import os
 from threading import Event
 from typing import NamedTuple
 
-from .tmux import Json, Refusal, capture_pane, find_living, tmux
+from .tmux import Json, Refusal, expanded, find_living, row_and_text
 from .tools import last_of, tool
 
 # For each cursor that `follow` has given out, the rows that the pane had finished by then.
@@ -19,10 +19,12 @@ def follow(
     _: Event, pane: str, cursor: str | None = None, last_lines: int = 0, most_bytes: int = 0
 ) -> Json:
     """Read the rows that are new since a cursor."""
-    row = find_living(pane)
-    all_rows = capture_pane(pane, history=True).split("\n")
+    find_living(pane)
+    # These are read at one moment, or output that flows would be counted twice, or never.
+    row, printed = row_and_text(pane, history=True)
+    all_rows = printed.split("\n")
     # A pane that is started again has another pid, and its old cursors mean nothing.
-    program = tmux("display-message", "-p", "-t", row.pane, "#{pane_pid}").strip()
+    program = expanded(pane, "#{pane_pid}")
     if cursor is not None and not cursor.startswith(f"{program}-"):
         raise Refusal("that is no cursor of this pane's program")
     next_cursor = f"{program}-{os.urandom(8).hex()}"

@@ -1,8 +1,11 @@
 """The reference server's tools that type and paste."""
 
+import contextlib
 import os
+import shlex
 from threading import Event
 
+from .ongoing import call
 from .tmux import Json, Refusal, find_taking_input, rows, tmux
 from .tools import tool
 
@@ -30,17 +33,31 @@ def send_text(
         buffer = f"typed-{os.urandom(4).hex()}"
         flags = "-pdrb" if bracket else "-drb"
         for each in panes:
-            tmux("load-buffer", "-b", buffer, "-", stdin=text)
-            tmux("paste-buffer", flags, buffer, "-t", each)
+            _paste_through(buffer, text, flags, each)
     return {"pane": pane}
+
+
+def _paste_through(buffer: str, text: str, flags: str, pane: str) -> None:
+    try:
+        tmux("load-buffer", "-b", buffer, "-", stdin=text)
+        tmux("paste-buffer", flags, buffer, "-t", pane)
+    except Refusal as refusal:
+        # The paste would have deleted the buffer.
+        if refusal.code != "tmux_stalled":
+            with call.tidying_up(), contextlib.suppress(Refusal):
+                tmux("delete-buffer", "-b", buffer)
+        raise
 
 
 @tool({"pane": "string"})
 def press_key(_: Event, pane: str, key: str) -> Json:
     """Press one named key in a pane."""
-    if find_taking_input(pane).in_mode:
+    target = find_taking_input(pane)
+    # tmux makes the test itself, or the user could enter a mode between the test and the key.
+    press = shlex.join(["send-keys", "-t", pane, "--", key])
+    test = ["if-shell", "-F", "-t", pane, "#{pane_in_mode}"]
+    if target.in_mode or tmux(*test, "display-message -p in-a-mode", press):
         raise Refusal(f"pane {pane} is in a mode, which would take the key")
-    tmux("send-keys", "-t", pane, "--", key)
     return {"pane": pane}
 
 

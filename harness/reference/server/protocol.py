@@ -6,6 +6,7 @@ import sys
 import threading
 from typing import Any
 
+from . import ongoing
 from .features import ProtocolError
 from .methods import Methods, dig
 from .tmux import Json
@@ -33,7 +34,8 @@ class Dispatcher:
 
     def __init__(self) -> None:
         self.methods = Methods(offered(), _send)
-        self.waits: dict[str, threading.Event] = {}  # by the id of a call that may take long
+        self.calls: dict[str, threading.Event] = {}  # the flag that cancels each, by its id
+        self.waits: list[threading.Event] = []  # those of the calls that may take long
 
     def take(self, line: bytes) -> None:
         try:
@@ -55,8 +57,10 @@ class Dispatcher:
         """Make the request's flag. This is not left to its thread: the next line may cancel it."""
         cancelled = threading.Event()
         tool = self.methods.tools.get(str(dig(message, "params", "name")))
+        if tool:
+            self.calls[repr(message.get("id"))] = cancelled
         if tool and tool.waits:
-            self.waits[repr(message.get("id"))] = cancelled
+            self.waits.append(cancelled)
         return cancelled
 
     def _answer(self, message: Any, cancelled: threading.Event) -> None:
@@ -81,10 +85,11 @@ class Dispatcher:
             return {"id": dig(message, "id"), "error": error}
         if method == "notifications/cancelled":
             request_id = repr(dig(message, "params", "requestId"))
-            if request_id in self.waits:
-                self.waits[request_id].set()
+            if request_id in self.calls:
+                self.calls[request_id].set()
         if "id" not in message:
             return None
+        ongoing.call.begin(cancelled, dig(message, "params", "arguments", "timeout"))
         try:
             result = self.methods.result(message, cancelled)
         except ProtocolError as refusal:
@@ -102,5 +107,6 @@ def main() -> None:
             dispatcher.take(line)
     finally:
         # Python exits only once every thread has ended.
-        for cancelled in dispatcher.waits.values():
+        ongoing.exiting.set()
+        for cancelled in dispatcher.waits:
             cancelled.set()

@@ -11,8 +11,10 @@ from .tmux import (
     Refusal,
     as_stored,
     capture_pane,
+    expanded,
     find,
     require_one_of,
+    row_and_text,
     rows,
     tmux,
     with_ids,
@@ -80,8 +82,7 @@ def expand(_: Event, pane: str, format: str) -> Json:
     """Expand a format that runs no command."""
     if "#(" in format:
         raise Refusal("a format may not run a command")
-    printed = tmux("display-message", "-p", "-t", find("pane", pane).pane, "--", format)
-    return {"text": as_stored(printed[:-1])}
+    return {"text": as_stored(expanded(find("pane", pane).pane, format))}
 
 
 def _rows_shown(pane: str, history: bool) -> list[str]:
@@ -92,8 +93,8 @@ def _rows_shown(pane: str, history: bool) -> list[str]:
 @tool({**ROW_TYPES, "text": "string", "truncated": "boolean", "dropped": "integer"}, read_only=True)
 def snapshot(_: Event, pane: str, history: bool = False, last_lines: int = 0) -> Json:
     """Read a pane's record and its text."""
-    row = find("pane", pane)
-    lines = _rows_shown(pane, history)
+    row, text = row_and_text(pane, history)
+    lines = text.rstrip("\n").split("\n")
     kept = last_of(lines, last_lines)
     cut = {"truncated": kept != lines, "dropped": len(lines) - len(kept)}
     return row.reply | {"text": "\n".join(kept)} | cut

@@ -4,10 +4,19 @@ import functools
 import os
 import re
 import subprocess
+import time
 from collections.abc import Collection
 from typing import Any
 
+from .ongoing import call
+
 Json = dict[str, Any]
+
+# Between two commands that tmux is to run as one, with nothing of anyone else's in between.
+THEN = "<|then|>"
+_ONLY_READ = ("list-", "show-", "has-session", "capture-pane", "display-message", "-V")
+_NO_TMUX = ("no server running", "error connecting", "no current")
+_LOOK_SECONDS = 0.02  # how often a call that waits for tmux looks whether it is still wanted
 
 _FIELD = "<|field|>"
 _ROW = "<|row|>"
@@ -85,6 +94,7 @@ class Refusal(Exception):
     def __init__(self, message: str, code: str = "refused") -> None:
         super().__init__(message)
         self.code = code
+        self.may_have_acted = call.has_written
 
 
 def command(*words: str, socket: str = "") -> list[str]:
@@ -94,21 +104,55 @@ def command(*words: str, socket: str = "") -> list[str]:
         # A final semicolon would end the command, even after `--`.
         if word.endswith(";"):
             word = word[:-1] + "\\;"
+        elif word == THEN:
+            word = ";"
         line.append(word)
     return line
 
 
 def tmux(*words: str, stdin: str = "", socket: str = "") -> str:
     """Run one tmux command and return what it printed. If it fails, the call is refused."""
+    if call.cancelled.is_set():
+        raise Refusal("the call was cancelled", "cancelled")
+    pipe = subprocess.PIPE
     try:
-        done = subprocess.run(
-            command(*words, socket=socket), input=stdin.encode(), capture_output=True
-        )
+        # A pipe could fill up while tmux is stalled. This file is in memory, and has no name.
+        with open(os.memfd_create("stdin"), "w+b") as given:  # noqa: PTH123
+            given.write(stdin.encode())
+            given.seek(0)
+            line = command(*words, socket=socket)
+            client = subprocess.Popen(line, stdin=given, stdout=pipe, stderr=pipe)
     except ValueError as error:  # a NUL, or text that is not Unicode
         raise Refusal(str(error)) from None
-    if done.returncode:
-        raise Refusal(done.stderr.decode(errors="replace").strip() or "tmux failed")
-    return done.stdout.decode(errors="replace")
+    if not words[0].startswith(_ONLY_READ):
+        call.has_written = True
+    with client:
+        try:
+            stdout, stderr = _output_of(client)
+        finally:
+            client.kill()
+    if client.returncode:
+        raise Refusal(stderr.decode(errors="replace").strip() or "tmux failed")
+    return stdout.decode(errors="replace")
+
+
+def _output_of(client: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
+    """Wait for tmux's client, but not for ever: tmux may have stalled."""
+    started = time.monotonic()
+    while True:
+        try:
+            return client.communicate(timeout=_LOOK_SECONDS)
+        except subprocess.TimeoutExpired:
+            if call.cancelled.is_set():
+                raise Refusal("the call was cancelled", "cancelled") from None
+            if time.monotonic() - started > call.seconds_for_tmux:
+                raise Refusal("tmux does not answer", "tmux_stalled") from None
+
+
+def expanded(target: str, format: str) -> str:
+    """The format, expanded for a pane. display-message alone would not say that it has gone."""
+    words = ["has-session", "-t", target, THEN, "display-message", "-p", "-t", target]
+    return tmux(*words, "--", format)[:-1]
 
 
 def unexpanded(text: str) -> str:
@@ -143,10 +187,22 @@ def parse(text: str) -> list[TmuxRow]:
 
 
 def rows() -> list[TmuxRow]:
+    """Every pane. There are none only if no tmux is running: any other failure refuses the call."""
+    try:
+        return _rows_or_none()
+    except Refusal as refusal:
+        if "server exited" not in str(refusal):
+            raise
+    return _rows_or_none()  # a tmux that was just exiting has gone by now
+
+
+def _rows_or_none() -> list[TmuxRow]:
     try:
         return parse(tmux("list-panes", "-a", "-F", ROW_FORMAT))
-    except Refusal:
-        return []  # no tmux is running
+    except Refusal as refusal:
+        if str(refusal).startswith(_NO_TMUX):
+            return []
+        raise
 
 
 def find(entity: str, id: str, generation: str | None = None) -> TmuxRow:
@@ -174,7 +230,7 @@ def with_ids(arguments: Json) -> Json:
     if re.fullmatch(r"[@$][0-9]+", pane):
         entity = "window" if pane.startswith("@") else "session"
         find(entity, pane)  # refuses an id that nothing has
-        given["pane"] = tmux("display-message", "-p", "-t", pane, "#{pane_id}").strip()
+        given["pane"] = expanded(pane, "#{pane_id}")
     window = given.get("window", "")
     if re.fullmatch(r"\$[0-9]+:[0-9]+", window):
         given["window"] = tmux("list-panes", "-t", window, "-F", "#{window_id}").split()[0]
@@ -202,6 +258,16 @@ def capture_pane(pane: str, history: bool = False, flags: str = "-p") -> str:
     if history:
         return tmux("capture-pane", flags, "-S", "-", "-t", pane)
     return tmux("capture-pane", flags, "-t", pane)
+
+
+def row_and_text(pane: str, history: bool) -> tuple[TmuxRow, str]:
+    """The pane's row and its text, as they were at one moment."""
+    words = ["capture-pane", "-p", "-t", find("pane", pane).pane]
+    if history:
+        words += ["-S", "-"]
+    printed = tmux("display-message", "-p", "-t", pane, ROW_FORMAT, THEN, *words)
+    record, end, text = printed.partition(_ROW + "\n")
+    return parse(record + end)[0], text
 
 
 def spare_the_caller(entity: str = "", id: str = "") -> None:

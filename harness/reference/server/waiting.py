@@ -24,9 +24,12 @@ def polls(cancelled: Event, timeout: float) -> Iterator[None]:
         pause = min(pause * 2, 0.1)
 
 
-def joined_text(pane: str) -> str:
-    """A living pane's history and screen, with wrapped rows joined."""
-    text = capture_pane(find_living(pane).pane, history=True, flags="-pJ")
+def joined_text(pane: str, generation: str | None = None) -> str:
+    """A living pane's history and screen, with wrapped rows joined.
+
+    With a `generation`, a pane of the same id in a later tmux is not taken for it.
+    """
+    text = capture_pane(find_living(pane, generation).pane, history=True, flags="-pJ")
     return re.sub(r" +\n", "\n", text)  # before 3.3, tmux pads the lines
 
 
@@ -42,8 +45,9 @@ def wait_for_text(
 ) -> Json:
     """Wait until a pane shows some text, or the text that stops the wait."""
     pattern = matcher(text, match_case, regex)
+    generation = find_living(pane).generation
     for _ in polls(cancelled, timeout):
-        shown = joined_text(pane)
+        shown = joined_text(pane, generation)
         if pattern.search(shown) or (stop and stop in shown):
             break
     return {"pane": pane, "found": bool(pattern.search(shown))}
@@ -60,9 +64,10 @@ _TIMING = {"seconds": "number", "timeout": "number"}
 def wait_for_output(cancelled: Event, pane: str, timeout: float = 10) -> Json:
     """Wait until a pane prints anything, and give the lines that are new."""
     started = time.monotonic()
+    generation = find_living(pane).generation
     old = joined_text(pane).split("\n")
     for _ in polls(cancelled, timeout):
-        new = [line for line in joined_text(pane).split("\n") if line not in old]
+        new = [line for line in joined_text(pane, generation).split("\n") if line not in old]
         if new:
             break
     return {
