@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import subprocess
+import tempfile
 import time
 from collections.abc import Collection
 from typing import Any
@@ -116,8 +117,8 @@ def tmux(*words: str, stdin: str = "", socket: str = "") -> str:
         raise Refusal("the call was cancelled", "cancelled")
     pipe = subprocess.PIPE
     try:
-        # A pipe could fill up while tmux is stalled. This file is in memory, and has no name.
-        with open(os.memfd_create("stdin"), "w+b") as given:  # noqa: PTH123
+        # A pipe could fill up while tmux is stalled, and a file cannot.
+        with tempfile.TemporaryFile() as given:
             given.write(stdin.encode())
             given.seek(0)
             line = command(*words, socket=socket)
