@@ -3,21 +3,23 @@
 import argparse
 import os
 import tempfile
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from bench.calls import judged_calls, recordings_of
 from bench.clients import Clients
+from bench.commits import checkout, resolve
+from bench.examples import until_examples_verdict
 from bench.first_run import first_verdict
-from bench.measure import conform_run, side_by_side
+from bench.measure import Cost, conform_run, side_by_side
 from bench.page import page_of_ten_ports
-from bench.released import RELEASE, checkout
 from bench.replay import replay
-from bench.rerun import rerun_seconds
+from bench.rerun import fault_seconds, largest_fault, rerun_seconds
 
 EXAMPLE = ("py", "--scenario", "example/checks")
+ONE_CELL = ("--scenario", "example/borrowed")
 SOME_CELLS = ("--scenario", "effect/*", "--scenario", "literal/*", "--scenario", "world/linked.*")
 
 
@@ -40,29 +42,51 @@ class Row(NamedTuple):
         return f"| {self.measure} | {self.figures} | {result} | {target} | {holds} |"
 
 
-def ports(out: Path) -> Iterator[Row]:
-    released = checkout(RELEASE, out.with_name("released"))
+@cache
+def _default_run(out: Path, port: str) -> Cost:
+    """Several parts need it, so it is played once, into a folder named for the port."""
+    folder = out.with_name(port)
+    conform_run(folder, port, *ONE_CELL)  # it installs
+    return conform_run(folder, port, cores=2)
+
+
+def ports(out: Path, commit: str) -> Iterator[Row]:
+    code = checkout(commit, out.with_name("other-commit"))
     for port in ("rs", "py"):
-        costs, calls = [], []
-        for folder, code in ((out.with_name(f"old-{port}"), released), (out.with_name(port), None)):
-            conform_run(folder, port, "--scenario", "example/borrowed", code=code)  # it installs
-            costs.append(conform_run(folder, port, cores=2, code=code))
-            calls.append(judged_calls(folder))
-        (old, new), more_calls = costs, calls[1] / calls[0]
-        if port == "rs":
-            figures = f"{calls[1]:,} in {new.cpu:.0f} s; {calls[0]} in {old.cpu:.0f} s"
-            gain = more_calls * old.cpu / new.cpu
-            yield Row("Calls judged for each CPU-second, on rs", figures, gain, 3, False)
-            yield Row("The default run of rs", f"{new.cells} cells", new.wall, 120, True, " s")
-        else:
-            yield Row("Calls judged on py", f"{calls[1]:,}; {calls[0]}", more_calls, 4, False)
-            figures = f"{new.wall:.0f} s; {old.wall:.0f} s"
-            yield Row("The time of the default run of py", figures, new.wall / old.wall, 1.5, True)
+        folder = out.with_name(f"other-{port}")
+        conform_run(folder, port, *ONE_CELL, code=code)  # it installs
+        other = conform_run(folder, port, cores=2, code=code)
+        ours = _default_run(out, port)
+        figures = (
+            f"{ours.wall:.0f} s for {judged_calls(out.with_name(port)):,} calls; "
+            f"{other.wall:.0f} s for {judged_calls(folder):,}"
+        )
+        measure = f"The default run of {port}, against {commit:.7}"
+        yield Row(measure, figures, ours.wall / other.wall, 1, True)
 
 
-def first_run(out: Path) -> Iterator[Row]:
-    wall = side_by_side(3, {each: partial(first_verdict, each) for each in ("HEAD", RELEASE)})
-    yield _against("The README's first line, on an empty cache", wall["HEAD"], wall[RELEASE], 0.5)
+def first_run(_: Path, commit: str) -> Iterator[Row]:
+    contenders = {"ours": partial(first_verdict, "HEAD"), "other": partial(first_verdict, commit)}
+    wall = side_by_side(3, contenders)
+    measure = f"The README's first line on an empty cache, against {commit:.7}"
+    yield _against(measure, wall["ours"], wall["other"], 1)
+
+
+def examples(out: Path) -> Iterator[Row]:
+    contenders = {
+        "default": lambda: until_examples_verdict(out, "py"),
+        "alone": lambda: conform_run(out, "py", "--scenario", "example/*"),
+    }
+    wall = side_by_side(5, contenders)
+    measure = "The worked examples' verdict in a default run, against running them alone"
+    yield _against(measure, wall["default"], wall["alone"], 1.2)
+
+
+def fault(out: Path) -> Iterator[Row]:
+    whole = _default_run(out, "py")
+    name = largest_fault(out.with_name("py"))
+    measure = f"`--fault {name}` on py after an edit, against the default run"
+    yield _against(measure, fault_seconds(out, name), whole.wall, 0.1)
 
 
 def explore(out: Path) -> Iterator[Row]:
@@ -85,7 +109,7 @@ def example(out: Path) -> Iterator[Row]:
 
 
 def rerun(out: Path) -> Iterator[Row]:
-    yield _against("One cell after an edit, against the release", *rerun_seconds(out), 1.5)
+    yield _against("One cell after an edit, against an installed port", *rerun_seconds(out), 1.5)
 
 
 def scale(out: Path) -> Iterator[Row]:
@@ -99,8 +123,7 @@ def scale(out: Path) -> Iterator[Row]:
 
 
 def page(out: Path) -> Iterator[Row]:
-    if not out.with_name("py").exists():
-        conform_run(out.with_name("py"), "py")
+    _default_run(out, "py")
     cost = page_of_ten_ports(out.with_name("py"))
     figures = f"{cost.cells:,} cells, {cost.megabytes:.0f} MB"
     yield Row("Opening the report of ten ports", figures, cost.opening * 1000, 2000, True, " ms")
@@ -129,20 +152,45 @@ def _against(measure: str, seconds: float, other: float, target: float) -> Row:
     return Row(measure, f"{seconds:.2f} s; {other:.2f} s", seconds / other, target, True)
 
 
-def main() -> int:
-    everything = (ports, first_run, explore, example, scale, rerun, page, clients, reuse)
-    parts = {part.__name__: part for part in everything}
+# Each part yields its rows. These need only a folder for their runs.
+PARTS = (examples, example, fault, reuse, scale, explore, rerun, page, clients)
+PARTS_WITH_A_COMMIT = (ports, first_run)
+
+
+def _chosen_parts() -> list[Callable[[Path], Iterator[Row]]]:
+    names = [part.__name__ for part in (*PARTS_WITH_A_COMMIT, *PARTS)]
     parser = argparse.ArgumentParser(prog="nox -s bench --", description=__doc__)
-    parser.add_argument("--only", action="append", choices=parts, help="repeatable; all by default")
-    chosen = parser.parse_args().only or list(parts)
+    parser.add_argument("--only", action="append", choices=names, help="repeatable; all by default")
+    parser.add_argument(
+        "--against", metavar="COMMIT", help="compare with this commit, in ports and first_run"
+    )
+    args = parser.parse_args()
+
+    available: dict[str, Callable[[Path], Iterator[Row]]] = {}
+    if args.against:
+        commit = resolve(args.against)
+        if not commit:
+            parser.error(f"this repository has no commit {args.against!r}")
+        for comparison in PARTS_WITH_A_COMMIT:
+            available[comparison.__name__] = partial(comparison, commit=commit)
+    for part in PARTS:
+        available[part.__name__] = part
+    for name in args.only or []:
+        if name not in available:
+            parser.error(f"{name} compares with another commit, so it needs --against")
+    return [available[name] for name in args.only or available]
+
+
+def main() -> int:
+    parts = _chosen_parts()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed harness has its bytecode
     rows = []
     print("| Measure | Figures | Result | Target | Holds |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "run")
-        for name in chosen:
+        for part in parts:
             conform_run(out, *EXAMPLE)  # warms every cache, and records the calls for `clients`
-            for row in parts[name](out):
+            for row in part(out):
                 rows.append(row)
                 print(row, flush=True)
     return int(not all(row.holds for row in rows))

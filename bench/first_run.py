@@ -4,8 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from bench.commits import checkout
 from bench.measure import Cost, timed
-from bench.released import checkout
 
 _LINE = (
     "python3 -m venv .venv && .venv/bin/pip install -q nox"

@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,13 +50,15 @@ def conform_run(
     peak = out.with_name("peak")
     allowed = sorted(os.sched_getaffinity(0))[:cores]
     line = [sys.executable, "-c", _PEAK, str(peak), command, *words, "--out", str(out)]
-    env = {**os.environ, "PYTHONPATH": str(code)} if code else None
+    env = None
+    if code:  # two versions of the harness may not agree on what a cache holds
+        env = {**os.environ, "PYTHONPATH": str(code), "CONFORM_CACHE": f"{code}-cache"}
     cost = timed([line], cwd=code, env=env, preexec_fn=lambda: os.sched_setaffinity(0, allowed))
     cells = len(json.loads((out / "run.json").read_text())["cells"])
     return cost._replace(peak_megabytes=int(peak.read_text()) / 1024, cells=cells)
 
 
-def side_by_side(rounds: int, contenders: dict[str, Callable[[], Cost]]) -> dict[str, float]:
+def side_by_side(rounds: int, contenders: Mapping[str, Callable[[], Cost]]) -> dict[str, float]:
     """The median wall time of each, taking turns so that a change in load hits them all."""
     walls = [{name: run().wall for name, run in contenders.items()} for _ in range(rounds)]
     return {name: statistics.median(each[name] for each in walls) for name in contenders}
