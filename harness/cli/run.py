@@ -8,16 +8,16 @@ from harness.cli import last_failed, narrowing, options
 from harness.cli.conclusion import conclude
 from harness.cli.ending import say_last_line
 from harness.cli.targets import default_to_own_adapter, targets_from, tmuxes_from
+from harness.cli.watching import RunWatcher
 from harness.contract.scenarios import all_scenarios
 from harness.model.ports import Target
 from harness.model.recording import REVISIONS
-from harness.model.results import Cell
 from harness.runs.live import run
 from harness.scheduling.choosing import choose_scenarios
 from harness.scheduling.installs import needs_built_server
 from harness.scheduling.request import Request
 from harness.support.errors import UsageError
-from harness.support.progress import StatusLine, to_stderr
+from harness.support.progress import to_stderr
 from harness.support.text import printable
 
 EXAMPLE = "conform run py@0.1.0a22 --scenario 'literal/*' --tmux 3.3 --tmux 3.6a"
@@ -173,11 +173,6 @@ def request_from(args: argparse.Namespace) -> Request:
 
 
 def execute(args: argparse.Namespace) -> int:
-    status = StatusLine()
-
-    def on_cell(_: Cell, done: int, total: int) -> None:
-        status.show(f"{done} of {total} cells done", is_last=done == total)
-
     failures = None
     if args.last_failed:
         failures = last_failed.load_failures(args)
@@ -195,4 +190,4 @@ def execute(args: argparse.Namespace) -> int:
         request = narrowing.limited_to_faults(request, args.fault, may_choose_tmux=not args.tmux)
     if args.tool:
         request = narrowing.limited_to_tools(request, args.tool)
-    return conclude(run(request, to_stderr, on_cell), args.out)
+    return conclude(run(request, to_stderr, RunWatcher().on_cell), args.out)

@@ -14,7 +14,7 @@ def main() -> int:
     args = build_parser(["run"]).parse_args(["run", *sys.argv[1:]])
     request = request_from(args)
     request = replace(request, isolation=choose_sandbox(request.isolation, to_stderr))
-    run(request, to_stderr, lambda _, done, total: tell_parent(done=done, total=total))
+    run(request, to_stderr, lambda advance: tell_parent(done=advance.done, total=advance.total))
     return 0
 
 

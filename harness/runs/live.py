@@ -1,8 +1,9 @@
 """A whole run: plan, install, record, judge, report."""
 
 import functools
+import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from msgspec import structs
@@ -12,10 +13,11 @@ from harness.baseline.progress import Review, review
 from harness.install.early_downloads import fetch_python_early
 from harness.judge import whole_cell
 from harness.model.ports import Target
-from harness.model.results import Cell
+from harness.model.results import Cell, Result
 from harness.model.run import Run
 from harness.model.subject import Subject
 from harness.runs.folder import claimed, make_room, require_room
+from harness.runs.time_left import TimeLeft
 from harness.runs.worked_examples import EXAMPLES, examples_in_words, why_hopeless
 from harness.runs.writer import RunDetails, RunWriter, new_cell
 from harness.sandbox.choose import choose_isolation
@@ -34,7 +36,19 @@ from harness.support.errors import ConformError
 from harness.support.progress import Progress
 from harness.support.text import count
 
-OnCell = Callable[[Cell, int, int], None]  # the cell, how many are done, and how many there are
+
+@dataclass(frozen=True)
+class Advance:
+    """A cell that has just ended, and how far the run is."""
+
+    cell: Cell
+    results: list[Result]
+    done: int
+    total: int
+    seconds_left: float | None  # None while that cannot be told
+
+
+OnCell = Callable[[Advance], None]
 
 
 class _Ending(Enum):
@@ -50,7 +64,7 @@ class _FirstFailure(Exception):
     """Ends a run with --fail-fast."""
 
 
-def run(request: Request, progress: Progress, on_cell: OnCell = lambda *_: None) -> Run:
+def run(request: Request, progress: Progress, on_cell: OnCell = lambda _: None) -> Run:
     """Play what was asked for, and write the run, even if it is cut short."""
     live = _LiveRun(request, progress, on_cell)
     with claimed(request.out, progress):
@@ -87,8 +101,10 @@ class _LiveRun:
         if request.shard:
             self._shard = Shard(request, self._slots)
             self._slots = self._shard.slots
+        self._requested = subjects_of(self._slots)
         self._machines = RemoteMachines(request) if request.workers else None
         self.writer = RunWriter(request.out)
+        self._time_left = TimeLeft()
 
         # The rest are filled in as the installs end.
         self._isolation = ""
@@ -108,22 +124,26 @@ class _LiveRun:
             self._play(cells)
 
     def _play(self, cells: list[PlannedCell]) -> None:
-        drifted: dict[str, list[str]] = {}
-        if not self._machines:
-            drifted = report_drift(replace(self._plan, cells=cells), self._targets, self._progress)
-
         # The worked examples go first: they say within seconds whether the rest can be judged.
         examples = [cell for cell in cells if cell.key.scenario.startswith(EXAMPLES)]
         # A shard has to account for every cell of its part, so it never stops early.
-        if 0 < len(examples) < len(cells) and not self._shard:
-            self._run_cells(examples)
-            for subject in dict.fromkeys(cell.subject for cell in examples):
-                self._review_examples(subject, drifted.get(subject, []))
+        if len(examples) == len(cells) or self._shard:
+            examples = []
+        self._run_cells(examples)
+
+        # This comes after the examples, whose list of tools spares it a start of the server.
+        drifted: dict[str, list[str]] = {}
+        if not self._machines:
+            plan = replace(self._plan, cells=cells)
+            drifted = report_drift(plan, self._targets, self.writer.listed_tools(), self._progress)
+        for subject in dict.fromkeys(cell.subject for cell in examples):
+            self._review_examples(subject, drifted.get(subject, []))
 
         rest = []
         for cell in cells:
             if cell.id not in self.writer.cells and cell.subject not in self._given_up:
                 rest.append(cell)
+                self._time_left.expect(self._plan, cell)
         self._run_cells(rest)
 
     def _run_cells(self, cells: list[PlannedCell]) -> None:
@@ -146,7 +166,7 @@ class _LiveRun:
 
     def _installs(self) -> Iterator[ReadySubjects]:
         """Each time that some installs have ended, the subjects that they made ready."""
-        subjects = subjects_of(self._slots)
+        subjects = self._requested
         if self._machines:
             yield self._machines.install(subjects, self._progress)
             return
@@ -161,7 +181,7 @@ class _LiveRun:
     def _extend_plan(self, more: ReadySubjects) -> None:
         """Plan the cells of all that is installed, in the order in which it was asked for."""
         known = self._ready | more
-        ready = {each: known[each] for each in subjects_of(self._slots) if each in known}
+        ready = {each: known[each] for each in self._requested if each in known}
         slots = [slot for slot in self._slots if slot.subject in ready]
         plan, targets = assemble(self._request, slots, ready)
         # The last run is cleared away only here, so that it outlives a mistake in the command.
@@ -190,7 +210,11 @@ class _LiveRun:
         results = apply_baseline(results, prepared.baseline, self._request.use_baseline)
         cell = self._new_cell(planned, prepared, played)
         cell = self.writer.add(cell, results, played.recording, played.stderr)
-        self._on_cell(cell, len(self.writer.cells), self._total)
+        now = time.monotonic()
+        self._time_left.note(cell.id, played.seconds, now)
+        is_installing = len(self._ready) < len(self._requested)
+        seconds_left = None if is_installing else self._time_left.seconds(now)
+        self._on_cell(Advance(cell, results, len(self.writer.cells), self._total, seconds_left))
         return cell
 
     def _new_cell(self, planned: PlannedCell, prepared: PreparedSubject, played: Played) -> Cell:
@@ -233,7 +257,7 @@ class _LiveRun:
     def _plan_uninstalled_subjects(self, why: str) -> None:
         """Give each subject whose install never ended its one cell, which will be an error."""
         missing = {}
-        for each in subjects_of(self._slots):
+        for each in self._requested:
             if each not in self._ready:
                 target = self._request.targets[each.target]
                 missing[each] = not_installed(target, each.tmux, self._isolation, why)

@@ -142,6 +142,10 @@ class RunWriter:
         """The cells that were added for the subject with this id."""
         return [cell for cell in self.cells.values() if cell.subject == subject]
 
+    def listed_tools(self) -> dict[str, dict[str, Json]]:
+        """By subject, the tools that its server has listed in any cell so far."""
+        return {subject: listing.tools for subject, listing in self._listings.items()}
+
     def results_of(self, cells: Iterable[str]) -> list[Result]:
         """The results of the cells with these ids, in that order."""
         results = []

@@ -1,4 +1,4 @@
-"""Before any cell is played, compare each subject's whole adapter with its server's tools."""
+"""Early in a run, compare each subject's whole adapter with its server's tools."""
 
 import contextlib
 import functools
@@ -33,16 +33,19 @@ _MOST_LINES = 20
 
 
 def report_drift(
-    plan: Plan, targets: dict[str, Target], progress: Progress
+    plan: Plan, targets: dict[str, Target], listed: dict[str, dict[str, Json]], progress: Progress
 ) -> dict[str, list[str]]:
-    """Gives each subject's operations that do not fit. Their cells are errors when played."""
+    """Gives each subject's operations that do not fit. Their cells are errors when played.
+
+    `listed` has the tools of the subjects that have played a cell. The others are started.
+    """
     cell_counts = Counter(cell.subject for cell in plan.cells)
     listings = {}
     for name, prepared in plan.prepared_subjects.items():
         if cell_counts[name] < _FEWEST_CELLS:
             continue
         if not too_old(prepared.surface.minimum_tmux, prepared.subject.tmux):
-            listings[name] = in_background(functools.partial(_listed_tools, prepared))
+            listings[name] = in_background(functools.partial(_tools_of, prepared, listed.get(name)))
     by_subject = {}
     for name, listing in listings.items():
         tools = listing.result()
@@ -107,8 +110,10 @@ def _drift_by_operation(prepared: PreparedSubject, tools: dict[str, Json]) -> di
     return drifted
 
 
-def _listed_tools(prepared: PreparedSubject) -> dict[str, Json] | None:
-    """Start the server just to list its tools. None if that fails."""
+def _tools_of(prepared: PreparedSubject, listed: dict[str, Json] | None) -> dict[str, Json] | None:
+    """Those that were listed, or else start the server just to list them. None if that fails."""
+    if listed:
+        return listed
     surface = prepared.surface
     with contextlib.suppress(ConformError), sandbox_for(prepared) as sandbox:
         if surface.launch.borrows_tmux:

@@ -35,12 +35,23 @@ class StatusLine:
 
     def __init__(self) -> None:
         self._last_logged = time.monotonic()
+        self._width = 0  # of what the terminal's line holds
 
     def show(self, line: str, is_last: bool = False) -> None:
         if sys.stderr.isatty():
             if is_last:  # leave the terminal's line blank for what comes next
-                line = " " * len(line)
-            sys.stderr.write(f"\r{line}\r")
+                line = ""
+            self._overwrite(line)
         elif time.monotonic() - self._last_logged > _QUIET_SECONDS:
             self._last_logged = time.monotonic()
             to_stderr(line)
+
+    def say(self, message: str) -> None:
+        """Print a line that stays, in the place of the status."""
+        if self._width:
+            self._overwrite("")
+        to_stderr(message)
+
+    def _overwrite(self, line: str) -> None:
+        sys.stderr.write(f"\r{line.ljust(self._width)}\r")
+        self._width = len(line)
