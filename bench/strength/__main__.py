@@ -3,14 +3,14 @@
 import argparse
 import random
 import sys
-from pathlib import Path
 
 from bench.strength.hunt import Hunt
 from bench.strength.operators import Mutant, mutants_in
 from bench.strength.probes import with_probes
 from bench.strength.report import branch_lines, draw_lines
+from bench.strength.set_aside import reasons_for
 from bench.strength.source import PortSource
-from bench.strength.survey import survey_of
+from bench.strength.survey import Survey
 from harness.adapters.ports import find_port
 from harness.contract.scenarios import select_scenarios
 from harness.model.ports import Target
@@ -18,10 +18,7 @@ from harness.scheduling.plan import Plan, make_plan
 from harness.scheduling.request import Request
 from harness.scheduling.slots import slots_of
 from harness.support.errors import ConformError, InstallError, UsageError
-from harness.support.files import read_toml
 from harness.support.progress import to_stderr
-
-SET_ASIDE = Path(__file__).with_name("set-aside.toml")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -30,6 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=100, help="mutants to draw; 0 for none")
     parser.add_argument("--mutant", action="append", default=[], help="an id, in place of a draw")
     parser.add_argument("--scenario", action="append", default=[], help="as for `conform run`")
+    parser.add_argument("--fresh", action="store_true", help="take no survey from the cache")
     return parser.parse_args()
 
 
@@ -63,16 +61,17 @@ def measure(options: argparse.Namespace) -> None:
     source = PortSource.of(prepared)
     drawn = draw(source, options)
 
-    to_stderr(f"Playing {len(plan.cells)} cells with no mutant, to see what each reaches")
     probes, _ = with_probes(source)
-    survey = survey_of(plan, probes)
+    survey = Survey(plan, probes, use_cache=not options.fresh)
+    to_stderr(f"Playing {len(survey.unknown)} cells with no mutant, to see what each reaches")
+    survey.play(survey.unknown)
+    print("\n".join(branch_lines(probes, survey)), flush=True)
+    reasons = reasons_for(drawn, prepared.subject.version)
+    hunt = Hunt(plan, survey, [mutant for mutant in drawn if mutant not in reasons])
+    hunt.run(to_stderr)
     for cell, clause in survey.failing.items():
         print(f"Left out, since it breaks {clause} with no mutant: {cell}")
-    print("\n".join(branch_lines(probes, survey)), flush=True)
     if drawn:
-        hunt = Hunt(plan, survey, drawn)
-        hunt.run(to_stderr)
-        reasons = read_toml(SET_ASIDE).get(prepared.subject.version, {})
         print("\n".join(draw_lines(drawn, hunt.caught, reasons, survey)))
 
 

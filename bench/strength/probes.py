@@ -13,6 +13,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bench.strength.quick import QuickRunner
 from bench.strength.source import (
     PortSource,
     blocks_in,
@@ -21,7 +22,6 @@ from bench.strength.source import (
     running_from,
 )
 from harness.model.stored import to_json
-from harness.scheduling.cells import CellRunner, without_playing
 from harness.scheduling.plan import Plan
 from harness.scheduling.workers.jobs import Send
 from harness.support.files import Json
@@ -101,11 +101,10 @@ class ProbedCells:
         fcntl.fcntl(self._fifo, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)  # it is read only between cells
         probed = running_from(prepared, folder, STRENGTH_FIFO=str(folder / "fifo"))
         self._plan = replace(plan, prepared_subjects={name: probed})
-        self._runner = CellRunner(self._plan)
+        self._runner = QuickRunner(self._plan)
 
     def run(self, index: int, send: Send) -> None:
-        cell = self._plan.cells[index]
-        played = without_playing(self._plan, cell) or self._runner.run(cell)
+        played = self._runner.play(self._plan.cells[index])
         try:
             numbers = array.array("H", os.read(self._fifo, _PIPE_BYTES))
         except BlockingIOError:

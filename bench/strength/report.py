@@ -36,15 +36,15 @@ def branch_lines(probes: list[Probe], survey: Survey) -> list[str]:
 
 
 def draw_lines(
-    drawn: list[Mutant], caught: dict[Mutant, str], set_aside: dict[str, str], survey: Survey
+    drawn: list[Mutant], caught: dict[Mutant, str], set_aside: dict[Mutant, str], survey: Survey
 ) -> list[str]:
     lines = []
     survivors = 0
     for mutant in sorted(drawn, key=lambda mutant: (mutant.file, mutant.line)):
         if mutant in caught:
             lines.append(f"caught     {mutant.id}: {caught[mutant]}")
-        elif mutant.id in set_aside:
-            lines.append(f"set aside  {mutant.id}: {set_aside[mutant.id]}")
+        elif mutant in set_aside:
+            lines.append(f"set aside  {mutant.id}: {set_aside[mutant]}")
         else:
             survivors += 1
             cells = len(survey.cells_for(mutant))
