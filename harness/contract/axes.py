@@ -2,7 +2,7 @@
 
 import functools
 
-from harness.contract.calls import Choice
+from harness.contract.calls import Choice, value_choices
 from harness.contract.operations import Operation, operations
 from harness.contract.worlds import World, values, worlds
 from harness.model.keys import ORDINARY
@@ -61,6 +61,22 @@ def _edge_choices(operation: Operation) -> list[Choice]:
         for name, edge in trial.edges.items():
             given = {argument: edge.given, **trial.other_arguments, **edge.other_arguments}
             choices.append(Choice(given, named=(argument, name), edge=edge))
+    return choices
+
+
+def named_choices(operation: Operation, names: list[str]) -> list[Choice]:
+    """The calls that have the values and the edges of those names, in that order."""
+    by_name: dict[str, list[Choice]] = {name: [] for name in names}
+    for of_one_argument in value_choices(operation).values():
+        for choice in of_one_argument:
+            if choice.value and choice.value.name in by_name:
+                by_name[choice.value.name].append(choice)
+    for choice in _edge_choices(operation):
+        if choice.named and choice.named[1] in by_name:
+            by_name[choice.named[1]].append(choice)
+    choices = []
+    for with_one_name in by_name.values():
+        choices += with_one_name
     return choices
 
 

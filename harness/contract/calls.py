@@ -127,9 +127,12 @@ def steps_of(operation: Operation, world: World, choice: Choice, count: int) -> 
         before += _fill_steps(operation.trial.before, variables)
         after = _fill_steps(operation.trial.after, variables)
         expect = _merge(call.expect, operation.trial.expect)
+        if choice.edge:  # it may end otherwise than the operation's usual call
+            expect = _merge(expect, replace(choice.edge.expect, outcome=None))
         if outcome != "success":
             expect = replace(expect, outcome=outcome)
-        call = replace(call, expect=expect, during=_fill_steps(operation.trial.during, variables))
+        during = _fill_steps(world.during + operation.trial.during, variables)
+        call = replace(call, expect=expect, during=during)
 
     if choice.value and choice.value.outcome != "success":
         # A port that may refuse the value may also refuse a call that prepares with it.

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from harness.contract.axes import (
     argument_choices,
     default_choices,
+    named_choices,
     repeated_choices,
     target_choices,
 )
@@ -83,6 +84,8 @@ def _calls_by_cell(world: World) -> dict[str, list[PlannedCall]]:
 def _choices_in(world: World, operation: Operation) -> list[Choice]:
     if world.is_about_targets:
         return target_choices(operation, world)
+    if world.tries:
+        return [Choice(), *named_choices(operation, world.tries)]
     if world.twice:
         return repeated_choices(operation)
     if world.every_argument:

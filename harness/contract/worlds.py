@@ -1,4 +1,4 @@
-"""The worlds and the values, from worlds.toml, tmux-worlds.toml and values.toml in contracts/."""
+"""The worlds and the values, from worlds.toml, *-worlds.toml and values.toml in contracts/."""
 
 import functools
 from dataclasses import dataclass, field
@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from harness.contract.operations import Operation, operations
 from harness.contract.variables import fill, steps_from_tables
 from harness.model.keys import Case
-from harness.model.scenario import ScenarioSettings, ScenarioStep, ServerStep, TmuxStep
+from harness.model.scenario import Action, ScenarioSettings, ScenarioStep, ServerStep, TmuxStep
+from harness.model.stored import from_json
 from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
 
 WORLDS = CONTRACTS / "worlds.toml"
-_TMUX_WORLDS = CONTRACTS / "tmux-worlds.toml"
+_MORE_WORLDS = (CONTRACTS / "tmux-worlds.toml", CONTRACTS / "shell-worlds.toml")
 PLAIN = "plain"
 RECORDER = "record-keys"
 Outcome = Literal["success", "as-tmux", "either", "refusal", "guarded"]
@@ -76,6 +77,10 @@ class World:
     is_explored: bool = True  # an exploration may begin in it or enter it, unless it has one cell
     is_closed: bool = False  # other operations than those it matters to have no right answer here
     where_declared: str = ""
+    shell: str = ""  # what the target pane runs, whatever the operation
+    programs: list[str] = field(default_factory=list)  # that it needs on PATH
+    tries: list[str] = field(default_factory=list)  # values and edges, after the simplest call
+    during: list[Action] = field(default_factory=list)  # taken while each call is pending
 
     @property
     def settings(self) -> ScenarioSettings:
@@ -85,6 +90,7 @@ class World:
             locale=self.locale,
             minimum_tmux=self.minimum_tmux,
             where_declared=self.where_declared,
+            programs=self.programs,
             own_process=any(isinstance(step, ServerStep) for step in self.steps),
         )
 
@@ -94,7 +100,7 @@ class World:
 
     def arrangement(self, program: str = RECORDER) -> list[ScenarioStep]:
         """The steps that make it, with `program` in the target pane."""
-        ground = _ground(program)
+        ground = _ground(self.shell or program)
         return _join_tmux_steps(ground.first + self.first + ground.steps) + self.steps
 
     def admits(self, operation: Operation) -> bool:
@@ -179,12 +185,15 @@ def _ground(program: str) -> Ground:
 @functools.cache
 def worlds() -> dict[str, World]:
     found = {}
-    tables = _worlds_file()["worlds"] | read_toml(_TMUX_WORLDS).get("worlds", {})
+    tables = dict(_worlds_file()["worlds"])
+    for path in _MORE_WORLDS:
+        tables |= read_toml(path)["worlds"]
     for name, table in tables.items():
         rest = dict(table)
         first = steps_from_tables(rest.pop("first", []))
         steps = steps_from_tables(rest.pop("steps", []))
         wrong_names = [WrongName(**entry) for entry in rest.pop("wrong_names", [])]
+        rest["during"] = [from_json(action, Action) for action in rest.get("during", [])]
         found[name] = World(name, first=first, steps=steps, wrong_names=wrong_names, **rest)
     return found
 

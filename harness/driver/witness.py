@@ -23,7 +23,7 @@ _ROW = "<~r7c1~>"
 _BARRIER = "<~b7c1~>"
 _NO_SERVER = ("no server running", "error connecting", "no current", "server exited", "no sessions")
 _ESCAPED_DOLLAR = re.compile(r"\\\$(?=[A-Za-z_{])")
-_SHELLS = {"sh", "dash", "bash"}
+_SHELLS = {"sh", "dash", "bash", "zsh"}
 _READ_ATTEMPTS = 20
 _PROMPT_SECONDS = 1.0  # for an idle shell to print its prompt
 _RESIZE_SECONDS = 1.0  # a program may give its terminal another size for good

@@ -1,5 +1,6 @@
 """Did the command run as given, and is its result reported as it was?"""
 
+import json
 from collections.abc import Iterator
 
 from harness.evidence.errors import hides_a_timeout, hides_an_end
@@ -16,6 +17,8 @@ from harness.evidence.refusals import allowed_refusal
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
 from harness.operations.phrases import has_and_lacks
+
+_SECONDS_TO_SEE_OUTPUT = 1.0  # a server that polls may have looked for the last time before then
 
 
 @check("run.status", "run.timeout", "wait.ended")
@@ -89,13 +92,49 @@ def a_run_reports_what_its_command_printed(view: View) -> Iterator[Finding]:
             has_scrolled = len(expected.lines) > len(_visible_rows(call))
             if found.status == "held" and has_scrolled:
                 yield held("run.scrollback", call)
-        yield from has_and_lacks(call, "run.output", got)
+        for found in has_and_lacks(call, "run.output", got):
+            is_partial_output = call.expect.timed_out and "contains" in found.expect_keys
+            if not is_partial_output:
+                yield found
         most = call.args.get("last_lines")
         if most and len(got) > most:
             yield _wrong_output(call, "last lines", most, len(got))
         screen = call.screen_after
         if screen and not call.reports_a_timeout:
             yield from _agrees_with_the_pane(view, call, got, without_whitespace(screen.joined))
+
+
+@check("run.partial-output")
+def a_run_that_times_out_returns_what_it_has(view: View) -> Iterator[Finding]:
+    for call in view.calls_on("run.output"):
+        text = call.expect.contains
+        if call.expect.timed_out and text is not None and call.is_answered:
+            yield _partial_output(view, call, text).judging("contains")
+
+
+def _partial_output(view: View, call: Call, text: str) -> Finding:
+    clause = "run.partial-output"
+    if call.answer.status == "refusal":
+        if text in json.dumps(call.exchanges[-1].response, ensure_ascii=False):
+            return held(clause, call)
+        return unsupported(clause, call, "run: a timeout is an error, which has no output")
+    if not call.maps("output"):
+        return unsupported(clause, call, "run: the port returns no output")
+    got, _ = returned_lines(view, call, "output")
+    if text in "".join(got) or text in "\n".join(got):
+        return held(clause, call)
+    if _began_too_late(call):
+        return unsupported(clause, call, "the command had hardly begun when its time was up")
+    return broken(clause, call, "wrong-answer", expected=text, actual=got)
+
+
+def _began_too_late(call: Call) -> bool:
+    """Whether the step's actions came so late that the server may not have seen any output."""
+    events = call.observed.events_at
+    sent = call.exchanges[0].line.at
+    if not events or sent is None or "timeout" not in call.args:
+        return False
+    return bool(events[0] > sent + call.args["timeout"] - _SECONDS_TO_SEE_OUTPUT)
 
 
 def _wrong_output(

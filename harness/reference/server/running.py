@@ -7,11 +7,17 @@ from pathlib import Path
 from threading import Event
 
 from .keys import send_text
-from .tmux import Json
+from .tmux import Json, find_taking_input
 from .tools import last_of, tool
 from .waiting import joined_text, polls
 
 _RUN_RESULT = {"output": "string", "truncated": "boolean", "exit_status": ["integer", "null"]}
+
+
+def line_to_type(script: str) -> str:
+    """What the user's shell is given. The script ends with status 0, which `set -e` lets pass."""
+    # `command` passes over a function or an alias of the user's that is called sh.
+    return f" command sh {script}"
 
 
 @tool({"pane": "string", "timed_out": "boolean", **_RUN_RESULT}, waits=True)
@@ -26,9 +32,10 @@ def run(
             f"echo; echo begin-{mark}\nsh -c {shlex.quote(command)}\n"
             f"printf '\\nend-{mark} %s;\\n' $?\n"
         )
-        send_text(cancelled, pane, f" sh {folder}/run\r")
+        generation = find_taking_input(pane).generation
+        send_text(cancelled, pane, line_to_type(f"{folder}/run") + "\r", generation)
         for _ in polls(cancelled, timeout):
-            before_end, _, after_end = joined_text(pane).partition(f"\nend-{mark} ")
+            before_end, _, after_end = joined_text(pane, generation).partition(f"\nend-{mark} ")
             # The semicolon shows that every digit of the status has been printed.
             status, has_ended, _ = after_end.partition(";")
             if has_ended:

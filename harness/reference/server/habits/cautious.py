@@ -61,6 +61,15 @@ def refuses_input_where_a_person_is() -> None:
 
 
 @habit
+def refuses_to_run_before_a_prompt() -> None:
+    def has_no_prompt(given: Json) -> bool:
+        row = find("pane", given["pane"])
+        return bool(row["cursor_x"] == 0 and row["command"] in ("bash", "tmux: client", "tmux"))
+
+    refuse_if(has_no_prompt, "the pane's shell is not ready", "run")
+
+
+@habit
 def refuses_a_split_that_would_end_at_once() -> None:
     def does_nothing(given: Json) -> bool:
         return given.get("command") in ("true", "false", "exit", ":")

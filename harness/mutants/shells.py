@@ -1,0 +1,17 @@
+"""The reference server's faults with a user's shell, each where it must break its clause."""
+
+from harness.mutants.base import live_mutant
+
+_CAUGHT_BY = [
+    ("runs-in-the-users-shell", "run.shell-survives", "world/bash-errexit.run"),
+    ("turns-errexit-off", "run.shell-state", "world/zsh-errexit.run"),
+    ("clears-the-users-traps", "run.shell-state", "world/bash-strict.run"),
+    ("takes-a-users-variable", "run.shell-state", "world/bash.run"),
+    ("trusts-the-name-of-a-program", "run.status", "world/shadowed.run"),
+    ("types-the-command-in-double-quotes", "run.status", "world/bash.run"),
+    ("restarts-a-shell-that-has-no-prompt", "run.shell-survives", "world/starting-shell.run"),
+    ("drops-the-output-of-a-timeout", "run.partial-output", "run/partial-output"),
+]
+
+for fault, clause, scenario in _CAUGHT_BY:
+    live_mutant(clause, scenario, fault)
