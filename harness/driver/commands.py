@@ -55,7 +55,7 @@ class Commands:
     def tmux(self, words: list[str], socket: str = "main") -> TmuxOutput:
         witness = self._decoy if socket == "decoy" else self._witness
         witness.note_action()
-        status, stdout, stderr = self._tmux[socket].run(*words)
+        status, stdout, stderr = self._tmux[socket].do(words)
         return {"status": status, "stdout": stdout, "stderr": stderr}
 
     def stop_tmux(self, socket: str = "main") -> None:

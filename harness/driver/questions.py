@@ -1,8 +1,8 @@
 """Put a question to tmux over its socket, as its own client does, without starting a process.
 
 A client process costs ten times as much, and the witness asks several times for each step. This
-speaks version 8 of tmux's protocol, which every tmux since 2.0 has. It is only for commands that
-print. Whatever a scenario or the twin does goes through the real program. The protocol is
+speaks version 8 of tmux's protocol, which every tmux since 2.0 has. It has no terminal, and reads
+and writes no file, so a command that needs those goes through the real program. The protocol is
 private to tmux, so `Tmux.ask` first checks that this gets the answer that the real program gets.
 """
 
@@ -24,6 +24,7 @@ _WRONG_VERSION = 12
 _FLAGS = 100
 _TERM = 101
 _TTY = 102
+_VARIABLE = 105
 _IDENTIFIED = 106
 _PID = 107
 _DIRECTORY = 108
@@ -46,15 +47,27 @@ class Output(NamedTuple):
     stderr: str
 
 
-def ask(path: str, words: list[str]) -> Output:
+NO_SERVER = Output(1, "", "no server running")
+
+
+class Client(NamedTuple):
+    """What a client tells tmux of itself."""
+
+    pid: int  # tmux's log names the client after it
+    directory: str
+    env: dict[str, str]
+
+
+def ask(path: str, words: list[str], client: Client | None = None) -> Output:
+    client = client or Client(os.getpid(), "/", {})
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(limits.TMUX_SECONDS)
         try:
             connection.connect(path)
-            connection.sendall(_request(words))
+            connection.sendall(_request(words, client))
             return _answer(connection)
         except (ConnectionError, FileNotFoundError):
-            return Output(1, "", "no server running")
+            return NO_SERVER
         except TimeoutError:
             seconds = limits.TMUX_SECONDS
             raise DriverError(f"tmux {words[0]} did not end within {seconds:.0f} s") from None
@@ -66,8 +79,9 @@ def _message(kind: int, body: bytes = b"") -> bytes:
     return _HEADER.pack(kind, _HEADER.size + len(body), _VERSION, 0) + body
 
 
-def _request(words: list[str]) -> bytes:
+def _request(words: list[str], client: Client) -> bytes:
     """The messages with which a client introduces itself, and then its command."""
+    variables = [encode(f"{name}={value}\0") for name, value in client.env.items()]
     return b"".join(
         [
             # tmux 3.1 knows only the first of these. A newer tmux's client sends only the second.
@@ -75,8 +89,9 @@ def _request(words: list[str]) -> bytes:
             _message(_LONG_FLAGS, _LONG_NUMBER.pack(_UTF8)),
             _message(_TERM, b"\0"),
             _message(_TTY, b"\0"),
-            _message(_DIRECTORY, b"/\0"),
-            _message(_PID, _NUMBER.pack(os.getpid())),
+            _message(_DIRECTORY, encode(client.directory) + b"\0"),
+            _message(_PID, _NUMBER.pack(client.pid)),
+            *(_message(_VARIABLE, variable) for variable in variables),
             _message(_IDENTIFIED),
             _message(_COMMAND, _NUMBER.pack(len(words)) + encode("\0".join(words)) + b"\0"),
         ]

@@ -6,7 +6,6 @@ import re
 import signal
 import stat
 import struct
-import tempfile
 import termios
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,12 +24,23 @@ _TERMINAL_SIZE = (25, 80)  # with its status line, a window of tmux's usual size
 # Its answer has all that depends on how a client introduces itself: a tab, and more than ASCII.
 _TRIAL_QUESTION = ["display-message", "-p", "#{pid}\t\u00e9"]
 _SPECIAL_IN_QUOTES = re.compile(r'[\x01-\x1f"$\\~]')  # in tmux's configuration files
+# These start no program, read no file and wait for nothing, so they need no client process.
+_NEED_NO_PROCESS = {
+    *("select-pane", "select-window", "select-layout", "resize-pane", "resize-window"),
+    *("swap-pane", "swap-window", "move-window", "link-window", "unlink-window", "join-pane"),
+    *("break-pane", "rename-window", "rename-session", "kill-pane", "kill-window", "kill-session"),
+    *("set-option", "set-hook", "set-environment", "bind-key", "copy-mode", "clear-history"),
+    *("set-buffer", "paste-buffer", "delete-buffer", "send-keys", "display-message"),
+}
+# Our own pid would have the log take a command for a question. Linux gives this one to no process.
+_NO_PID = 2**22
 
 
 class Tmux:
     """One of the sandbox's tmux servers, which need not be running.
 
-    `run` starts tmux's own client, as a scenario must. `ask` is quicker, and is for our questions.
+    `run` starts tmux's own client. `ask` is quicker, and is for our questions. `do` is for the
+    commands of a scenario, and takes the quicker way where that means the same.
     """
 
     # Whether tmux understands the `questions` module; None until that has been tried.
@@ -41,7 +51,7 @@ class Tmux:
         self.loop = loop
         self.folders = folders
         self.socket = folders.sockets[socket]
-        self.clients: set[int] = set()  # the processes that we started
+        self.clients: set[int] = set()  # the pids by which tmux knows the clients of ours
         # Without -u, tabs and everything outside ASCII come back as underscores.
         self._prefix = [program, "-u", "-f", str(folders.home / ".tmux.conf"), "-S", self.socket]
 
@@ -60,6 +70,8 @@ class Tmux:
     def run(self, *words: str) -> Output:
         if len(encode("".join(words))) > _COMMAND_BYTES and self.has_socket():
             # A command line holds about 16 kB, and a file of commands has no limit.
+            import tempfile  # it is slow to import, and few cells come here
+
             with tempfile.TemporaryFile(dir=self.folders.tmp) as script:
                 os.pwrite(script.fileno(), encode(_as_script(words)), 0)
                 stdin = os.dup(script.fileno())
@@ -83,16 +95,30 @@ class Tmux:
             raise DriverError(f"tmux {words[0]} did not end within {limits.TMUX_SECONDS:.0f} s")
         return Output(self.loop.exits.pop(pid) or 0, decode(stdout), decode(stderr))
 
+    def do(self, words: list[str]) -> Output:
+        """Like `run`, but with no new process if the commands need none and tmux is running."""
+        if not (_needs_no_process(words) and self.has_socket() and self._can_be_asked()):
+            return self.run(*words)
+        self.clients.add(_NO_PID)
+        client = questions.Client(_NO_PID, str(self.folders.project), self.folders.env)
+        output = questions.ask(self.socket, words, client)
+        if output == questions.NO_SERVER:
+            return self.run(*words)  # for the real program's own words
+        return output
+
     def ask(self, commands: list[list[str]]) -> Output:
         """Run short commands of the harness's own. tmux stops at the first that fails."""
         if not self.has_socket():
-            return Output(1, "", "no server running")
-        if Tmux._understands_us is None:
-            Tmux._understands_us = self._answers_us_as_its_own_client()
+            return questions.NO_SERVER
         words = join_commands(commands)
-        if Tmux._understands_us:
+        if self._can_be_asked():
             return questions.ask(self.socket, words)
         return self.run(*words)
+
+    def _can_be_asked(self) -> bool:
+        if Tmux._understands_us is None:
+            Tmux._understands_us = self._answers_us_as_its_own_client()
+        return bool(Tmux._understands_us)
 
     def _answers_us_as_its_own_client(self) -> bool | None:
         """Try one question both ways. None means that tmux answers nobody, as after it exits."""
@@ -145,6 +171,15 @@ class Tmux:
                 processes.kill(int(shown))
                 self.loop.until(lambda: not proc.exists(), limits.TMUX_SECONDS)
         remove(Path(self.socket))
+
+
+def _needs_no_process(words: list[str]) -> bool:
+    commands = split_commands(words)
+    if not commands or len(encode(" ".join(words))) > _COMMAND_BYTES:
+        return False
+    if "-I" in words:  # with it, display-message reads its client's stdin
+        return False
+    return all(command[0] in _NEED_NO_PROCESS for command in commands)
 
 
 def split_commands(words: Iterable[str]) -> list[list[str]]:

@@ -100,7 +100,7 @@ class Twin:
                     commands.append(harmless)
             if not commands:
                 continue
-            output = self.tmux.run(*join_commands(commands))
+            output = self.tmux.do(join_commands(commands))
             refusal = ""
             if output.status:
                 refusal = output.stderr.strip() or "it failed"

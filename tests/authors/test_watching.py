@@ -49,7 +49,10 @@ def test_a_terminal_is_told_of_a_new_fault_once_and_before_the_run_ends(conform,
     process = conform.start("run", fixture_port("alters-text"), *words, stderr=theirs)
     os.close(theirs)
     shown = b""
-    with os.fdopen(ours, "rb", buffering=0) as terminal, pytest.raises(OSError):  # so a terminal ends
+    with (
+        os.fdopen(ours, "rb", buffering=0) as terminal,
+        pytest.raises(OSError),
+    ):  # so a terminal ends
         while True:
             shown += terminal.read(4096)
     process.communicate()

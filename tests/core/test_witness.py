@@ -61,7 +61,8 @@ def sessions_seen_and_clients_started(folder):
     program.chmod(0o755)
     tools = replace(environment.tools, tmux=str(program))
     with Sandbox(replace(environment, tools=tools)) as sandbox:
-        sandbox.driver.tmux(words=["new-session", "-d", "-s", "é日", "sleep", "86400"])
+        sandbox.driver.tmux(words=["new-session", "-d", "-s", "first", "sleep", "86400"])
+        sandbox.driver.tmux(words=["rename-session", "é日"])
         sandbox.driver.state()
         rows = sandbox.driver.state()["rows"]
     return [row["session_name"] for row in rows], log.read_text().splitlines()
@@ -72,6 +73,7 @@ def test_the_real_client_is_asked_once_where_it_agrees_with_ours(tmp_path):
     assert sessions == ["é日"]
     assert clients.count("display-message") == 1
     assert "list-panes" not in clients
+    assert "rename-session" not in clients
 
 
 @pytest.mark.parametrize(
@@ -90,6 +92,31 @@ def test_the_real_client_takes_over_where_tmux_does_not_understand_ours(
     sessions, clients = sessions_seen_and_clients_started(tmp_path)
     assert sessions == ["é日"]
     assert "list-panes" in clients
+    assert "rename-session" in clients
+
+
+@pytest.mark.parametrize("tmux", TMUXES)
+def test_a_command_with_no_client_process_does_what_it_does_with_one(sandbox):
+    # A pane that a hook starts gets its directory and its PATH from the client.
+    hook = "new-window -d 'echo \"$PWD $PATH\"; exec sleep 86400'"
+    sandbox.driver.tmux(words=["set-environment", "-g", "PATH", "/usr/bin:/bin"])
+    sandbox.driver.tmux(words=["set-hook", "-g", "after-rename-window", hook])
+    outputs = []
+    for verb in ("rename-window", "renamew"):  # an alias always gets a process
+        outputs.append(sandbox.driver.tmux(words=[verb, "a", ";", "kill-pane", "-t", "%9"]))
+    assert outputs[0] == outputs[1]
+    assert outputs[0]["status"] == 1
+    screens = sandbox.driver.state()["screens"]
+    assert screens["%1"] == screens["%2"]
+    assert screens["%1"]["joined"][0].startswith(sandbox.places["project"])
+
+
+@pytest.mark.parametrize("tmux", ["3.6a"])
+def test_a_setting_of_ours_is_seen_and_is_not_in_the_servers_trace(sandbox):
+    sandbox.driver.tmux(words=["set-option", "-g", "@ours", "1"])
+    state, commands, _ = as_a_server(sandbox, "has-session")
+    assert "option @ours" in state["configuration"]["tmux"]
+    assert commands == ["has-session"]
 
 
 @pytest.mark.parametrize("tmux", TMUXES)

@@ -1,5 +1,7 @@
 """The pytest plugin that xdist's workers load. It makes an item of each task of their job."""
 
+import atexit
+import gc
 import json
 import os
 import pkgutil
@@ -47,9 +49,11 @@ def pytest_collection(session: pytest.Session) -> bool | None:
         # Ctrl-C is the controller's to handle. A worker just follows it out.
         signal.signal(signal.SIGINT, lambda *_: None)
         threading.Thread(target=_exit_with, args=(given[CONTROLLER_KEY],), daemon=True).start()
+    gc.set_threshold(50_000)  # as in the controller: JSON has many objects, and no cycles
     job = from_json(json.loads(given[JOB_KEY]), WorkerJob)
     runner: TaskRunner = pkgutil.resolve_name(job.runner)(job.arguments)
     session.config.add_cleanup(runner.close)
+    atexit.register(gc.freeze)  # or Python would search them all for cycles as it exits
     session.items = []
     for index, name in enumerate(job.tasks):
         item = TaskItem.from_parent(session, name=name, nodeid=name, runner=runner, index=index)
