@@ -34,6 +34,9 @@ class Answer:
     next_page: Any = None
     error_text: str = ""
     error_code: Any = None
+    # These are None if the error does not say, or the adapter does not map it.
+    says_nothing_was_done: bool | None = None
+    says_to_retry: bool | None = None
 
     @property
     def is_done(self) -> bool:
@@ -89,10 +92,19 @@ def read_answer(
 
 def _refusal(surface: Surface, exchange: Exchange) -> Answer:
     text = text_of(exchange.result) or str(dig(exchange.response, "error", "message") or "")
-    code = None
-    if selector := surface.errors.get("code"):
-        code = _first_match(selector, payload_of(exchange.result), {})
-    return Answer("refusal", error_text=text, error_code=code)
+    errors = surface.errors
+    payload = payload_of(exchange.result)
+    if errors.get("payload") == "meta":
+        payload = dig(exchange.result, "_meta")
+    said = {}
+    for key in ("code", "effects", "retry"):
+        said[key] = _first_match(errors[key], payload, {}) if key in errors else None
+    answer = Answer("refusal", error_text=text, error_code=said["code"])
+    if said["effects"] is not None:
+        answer.says_nothing_was_done = said["effects"] == errors["no_effect"]
+    if isinstance(said["retry"], bool):
+        answer.says_to_retry = said["retry"]
+    return answer
 
 
 def _read_call(

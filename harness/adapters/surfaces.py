@@ -85,10 +85,16 @@ def _check_launch(launch: Json, where: _KeyInFile) -> None:
 
 
 def _check_errors(errors: Json, where: _KeyInFile) -> None:
-    if "code" not in errors:
-        return
-    if problem := selectors.problem_with(errors["code"], {}):
-        raise where.at("code").error(*problem)
+    for key in ("code", "effects", "retry"):
+        if key in errors and (problem := selectors.problem_with(errors[key], {})):
+            raise where.at(key).error(*problem)
+    for key, other in (
+        ("effects", "no_effect"),
+        ("no_effect", "effects"),
+        ("retry_means", "retry"),
+    ):
+        if key in errors and other not in errors:
+            raise where.at(key).error(f"it means nothing without `{other}`", f"Add `{other}`.")
 
 
 def _check_conventions(conventions: Json, where: _KeyInFile) -> None:

@@ -108,10 +108,15 @@ def _has_own_bug(sightings: list[Sighting], causes: dict[Sighting, Cause]) -> bo
         harmless = [cause for cause in suspects if cause.by in _HARMLESS]
         if len(harmless) > 1:
             return True
-        # Every trap can end in a refusal, so that alone does not make failures alike.
-        if len(suspects) >= _TOO_MANY_SUSPECTS and (harmless or symptom.kind != "refused"):
+        if len(suspects) >= _TOO_MANY_SUSPECTS and (harmless or not _any_trap_ends_so(symptom)):
             return True
     return False
+
+
+def _any_trap_ends_so(symptom: Symptom) -> bool:
+    """A refusal, or a command that never reports its end, does not make failures alike."""
+    is_an_unfinished_run = symptom.operation == "run" and symptom.kind == "not-done"
+    return symptom.kind == "refused" or is_an_unfinished_run
 
 
 def _own_bug(sightings: list[Sighting], causes: dict[Sighting, Cause]) -> Cause:

@@ -11,6 +11,11 @@ _CAUGHT_BY = [
     ("types-the-command-in-double-quotes", "run.status", "world/bash.run"),
     ("restarts-a-shell-that-has-no-prompt", "run.shell-survives", "world/starting-shell.run"),
     ("drops-the-output-of-a-timeout", "run.partial-output", "run/partial-output"),
+    ("matches-an-echo-after-all", "wait.echo", "echo/typed-at-a-prompt"),
+    ("discounts-only-whole-words", "wait.echo", "echo/typed-after-a-word"),
+    ("discounts-only-one-copy", "wait.echo", "echo/starting-shell"),
+    ("discounts-only-what-was-entered", "wait.echo", "echo/typed-not-entered"),
+    ("discounts-every-copy", "wait.verdict", "echo/within-output-entered"),
 ]
 
 for fault, clause, scenario in _CAUGHT_BY:

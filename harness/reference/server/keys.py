@@ -5,6 +5,7 @@ import os
 import shlex
 from threading import Event
 
+from . import echo
 from .ongoing import call
 from .tmux import Json, Refusal, find_taking_input, rows, tmux
 from .tools import tool
@@ -22,18 +23,19 @@ def send_text(
 ) -> Json:
     """Type literal text into a pane, and with `spread` into those synchronized with it."""
     target = find_taking_input(pane, generation)
-    panes = {pane}
+    panes = {pane: target}
     if spread and target.synchronized:
         # tmux spreads keys by itself, but not a paste.
         for row in rows():
             if row.window == target.window and row.synchronized:
-                panes.add(row.pane)
+                panes[row.pane] = row
     if text := text + "\r" * enter:
         # A buffer carries any bytes at any length, which a command line does not.
         buffer = f"typed-{os.urandom(4).hex()}"
         flags = "-pdrb" if bracket else "-drb"
-        for each in panes:
-            _paste_through(buffer, text, flags, each)
+        for row in panes.values():
+            echo.note_text(row, text)  # first, since a wait may be looking already
+            _paste_through(buffer, text, flags, row.pane)
     return {"pane": pane}
 
 
@@ -58,6 +60,7 @@ def press_key(_: Event, pane: str, key: str) -> Json:
     test = ["if-shell", "-F", "-t", pane, "#{pane_in_mode}"]
     if target.in_mode or tmux(*test, "display-message -p in-a-mode", press):
         raise Refusal(f"pane {pane} is in a mode, which would take the key")
+    echo.note_key(target, key)
     return {"pane": pane}
 
 

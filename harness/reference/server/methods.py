@@ -65,6 +65,16 @@ def _known_level(level: object) -> object:
     return level
 
 
+def error_of(refusal: Refusal) -> Json:
+    """`retry` says that the same call is safe to make again, and may then succeed."""
+    return {
+        "code": refusal.code,
+        "message": str(refusal),
+        "effects": "possible" if refusal.may_have_acted else "none",
+        "retry": refusal.code == "tmux_stalled" and not refusal.may_have_acted,
+    }
+
+
 class Methods:
     """The state of one MCP session. `result` answers a request, in the session's revision."""
 
@@ -187,7 +197,7 @@ class Methods:
             check_arguments(tool, arguments)
             value = tool.function(cancelled, **with_ids(arguments))
         except Refusal as refusal:
-            value = {"error": {"code": refusal.code, "message": str(refusal)}}
+            value = {"error": error_of(refusal)}
             failed = True
 
         if token is not None and not cancelled.is_set():

@@ -1,14 +1,15 @@
 """Faults of a server that forgets whose shell it types into."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-from . import running
+from . import echo, running
 from .faults import fault
 from .patching import _alter, _replace
-from .tmux import Json, capture_pane, tmux
+from .tmux import Json, TmuxRow, capture_pane, tmux
 from .tools import Function
 
 
@@ -71,3 +72,48 @@ def restarts_a_shell_that_has_no_prompt() -> None:
 @fault
 def drops_the_output_of_a_timeout() -> None:
     _alter("run", lambda result: {"output": ""} if result["timed_out"] else {})
+
+
+# The echo
+
+
+def _discount(change: Callable[[str, str], str]) -> None:
+    """`change` gets a row of the pane and a typed line, and returns what a wait sees of the row."""
+
+    def take_out(rows: list[str], text: str, column: int) -> None:
+        rows[:] = [change(row, text) for row in rows]
+
+    echo._take_out = take_out
+
+
+@fault
+def matches_an_echo_after_all() -> None:
+    _discount(lambda row, text: row)
+
+
+@fault
+def discounts_only_whole_words() -> None:
+    _discount(lambda row, text: re.sub(rf"(?<!\S){re.escape(text)}(?!\S)", "", row))
+
+
+@fault
+def discounts_every_copy() -> None:
+    _discount(lambda row, text: row.replace(text, ""))
+
+
+@fault
+def discounts_only_one_copy() -> None:
+    def take_out(rows: list[str], text: str, column: int) -> None:
+        rows[:] = "\n".join(rows).replace(text, "", 1).split("\n")
+
+    echo._take_out = take_out
+
+
+@fault
+def discounts_only_what_was_entered() -> None:
+    def note_text(pane: TmuxRow, text: str) -> None:
+        if text.endswith("\r"):
+            original(pane, text)
+
+    original = echo.note_text
+    echo.note_text = note_text

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from threading import Event
 
+from . import echo
 from .tmux import Json, Refusal, capture_pane, command, find_living, rows, tmux
 from .tools import matcher, tool
 
@@ -43,11 +44,14 @@ def wait_for_text(
     regex: bool = False,
     stop: str | None = None,
 ) -> Json:
-    """Wait until a pane shows some text, or the text that stops the wait."""
+    """Wait until a pane shows some text, or the text that stops the wait.
+
+    The echo of a line that this server has typed does not count.
+    """
     pattern = matcher(text, match_case, regex)
     generation = find_living(pane).generation
     for _ in polls(cancelled, timeout):
-        shown = joined_text(pane, generation)
+        shown = echo.without_echoes(joined_text(pane, generation), pane, generation)
         if pattern.search(shown) or (stop and stop in shown):
             break
     return {"pane": pane, "found": bool(pattern.search(shown))}

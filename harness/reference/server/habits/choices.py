@@ -7,7 +7,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import Any
 
-from .. import features, methods, tools, waiting
+from .. import echo, features, methods, tools, waiting
 from ..patching import Work, _alter, _replace, alter_arguments, wrap_tool
 from ..tmux import (
     Json,
@@ -119,7 +119,9 @@ def waits_on_bytes() -> None:
         pane = given["pane"]
         stop = given.get("stop")
         for _ in waiting.polls(cancelled, given["timeout"]):
-            printed = capture_pane(find_living(pane).pane, history=True, flags="-peJ")
+            generation = find_living(pane).generation
+            printed = capture_pane(pane, history=True, flags="-peJ")
+            printed = echo.without_echoes(re.sub(r" +\n", "\n", printed), pane, generation)
             if _pattern(given).search(printed):
                 return {"pane": pane, "found": True}
             if stop and stop in printed:
@@ -138,15 +140,27 @@ def waits_only_for_new_text() -> None:
     def wait(cancelled: Event, **given: Any) -> Json:
         pane = given["pane"]
         pattern = _pattern(given)
-        already = len(pattern.findall(waiting.joined_text(pane)))
+        generation = find_living(pane).generation
+
+        def matches() -> int:
+            shown = waiting.joined_text(pane, generation)
+            return len(pattern.findall(echo.without_echoes(shown, pane, generation)))
+
+        already = matches()
         if not already:
             return original(cancelled, **given)
         for _ in waiting.polls(cancelled, given["timeout"]):
-            if len(pattern.findall(waiting.joined_text(pane))) > already:
+            if matches() > already:
                 return {"pane": pane, "found": True}
         return {"pane": pane, "found": False}
 
     original: Function = _replace("wait_for_text", wait)
+
+
+@habit
+def matches_its_own_echo() -> None:
+    echo.without_echoes = lambda shown, pane, generation: shown
+    TOOLS["wait_for_text"].definition["description"] = "Wait until a pane shows some text."
 
 
 @habit

@@ -154,6 +154,16 @@ def adds_prose_to_structured_content() -> None:
 
 
 @habit
+def describes_an_error_in_meta() -> None:
+    def moved(_: Json, result: Json) -> Json:
+        if result.get("isError"):
+            result["_meta"] = result.get("_meta", {}) | result.pop("structuredContent")
+        return result
+
+    alter_results(moved)
+
+
+@habit
 def leaves_out_is_error() -> None:
     def shortened(_: Json, result: Json) -> Json:
         if result.get("isError") is False:
