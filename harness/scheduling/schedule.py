@@ -12,6 +12,10 @@ from harness.scheduling.cells import CellRunner, Played, needs_own_process, with
 from harness.scheduling.plan import Plan, PlannedCell
 from harness.scheduling.workers.jobs import WorkerGroup
 
+_START_UP_COST = 3.0
+# A worker loads the harness and starts a server of its own, which less work does not repay.
+_COST_PER_WORKER = 6.0
+
 
 def cores() -> int:
     if hasattr(os, "sched_getaffinity"):  # only Linux has it
@@ -25,10 +29,15 @@ def default_jobs() -> int:
 
 
 def _jobs_for(plan: Plan, cells: list[PlannedCell]) -> int:
-    for name in {cell.subject for cell in cells}:
+    """How many of these cells to play at once. A short run is quickest in this process alone."""
+    subjects = {cell.subject for cell in cells}
+    for name in subjects:
         if plan.prepared_subjects[name].surface.launch.needs_a_core:
             return min(cores(), default_jobs())
-    return default_jobs()
+    cost = _START_UP_COST * (len(subjects) - 1)
+    for cell in cells:
+        cost += expected_cost(cell.key.scenario, plan.scenarios[cell.key.scenario])
+    return max(1, min(int(cost / _COST_PER_WORKER), default_jobs()))
 
 
 def expected_cost(scenario_id: str, scenario: ScenarioData) -> float:
@@ -37,7 +46,7 @@ def expected_cost(scenario_id: str, scenario: ScenarioData) -> float:
     for step in scenario.steps:
         if isinstance(step, OperationStep) and (step.during or "timeout" in step.args):
             waits += 1
-    start_up = 3.0 if needs_own_process(scenario_id, scenario) else 0.0
+    start_up = _START_UP_COST if needs_own_process(scenario_id, scenario) else 0.0
     return start_up + waits + 0.1 * len(scenario.steps)
 
 

@@ -35,6 +35,12 @@ def test_reuse_and_fresh_agree(conform, fixture_port, borrows):
     assert reused(fresh) == 0
 
 
+def test_a_short_run_starts_one_server_unless_jobs_says_otherwise(conform):
+    words = ("run", "reference", "--scenario=effect/keys", "--scenario=effect/paste")
+    assert reused(conform(*words)) == 1
+    assert reused(conform(*words, "--jobs=2")) == 0
+
+
 def test_a_failure_that_shows_only_on_reuse_fails_and_can_be_played_again(conform, fixture_port):
     names = ("effect/keys", "effect/paste")
     done = conform(

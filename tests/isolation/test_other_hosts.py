@@ -25,7 +25,7 @@ def test_a_run_needs_no_call_that_only_linux_has(docker, conform, tmp_path):
     (tmp_path / "site").mkdir()
     (tmp_path / "site/sitecustomize.py").write_text(AS_ON_MACOS)
     env = {"PYTHONPATH": str(tmp_path / "site")}
-    done = conform("run", "reference", *EXAMPLES, "--isolation", "docker", env=env)
+    done = conform("run", "reference", *EXAMPLES, "--jobs=2", "--isolation", "docker", env=env)
     assert [cell["outcome"] for cell in done.run["cells"]] == ["pass", "pass"]
 
 
