@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 import tomlkit
+from filelock import FileLock
 from hypothesis import settings
 from julia_mirror import serve_packages
 from loopback import serving
@@ -127,6 +128,28 @@ def conform(tmp_path):
 def conform_once(tmp_path_factory):
     """The same, for a module or session fixture: each call has a new folder."""
     return lambda *words, **options: Conform(tmp_path_factory.mktemp("run"))(*words, **options)
+
+
+@pytest.fixture(scope="session")
+def shared_by_workers(tmp_path_factory):
+    """`shared_by_workers(name, play)` gives the Finished of `play()`, which one worker calls.
+
+    Each of xdist's workers has its own session, so it would play a session's runs again.
+    No test may change such a run's folder.
+    """
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+
+    def share(name, play):
+        path = folder / f"{name}.json"
+        with FileLock(folder / f"{name}.lock"):
+            if not path.exists():
+                path.write_text(json.dumps(vars(play()), default=str))
+        fields = json.loads(path.read_text())
+        return Finished(**fields | {"folder": Path(fields["folder"])})
+
+    return share
 
 
 @pytest.fixture(scope="session")

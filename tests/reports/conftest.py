@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -57,8 +58,13 @@ times = 3
 
 
 @pytest.fixture(scope="session")
-def mixed(conform_once, fixture_port, tmp_path_factory):
+def mixed(shared_by_workers, conform_once, fixture_port, tmp_path_factory):
     """`sound` is right, `liar` alters captures, `hostile` says anything, `absent` cannot run."""
+    play = partial(play_mixed, conform_once, fixture_port, tmp_path_factory)
+    return shared_by_workers("mixed", play)
+
+
+def play_mixed(conform_once, fixture_port, tmp_path_factory):
     scenario = tmp_path_factory.mktemp("it's `here`") / "own" / "crowd.toml"
     scenario.parent.mkdir()
     scenario.write_text(CROWD)
@@ -76,19 +82,29 @@ def mixed(conform_once, fixture_port, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def nights(conform_once, fixture_port, tmp_path_factory):
+def nights(shared_by_workers, conform_once, fixture_port):
     """The folders of three runs of the varied ports. The last has a page, with the history."""
+    tonight = shared_by_workers("nights", partial(play_nights, conform_once, fixture_port))
+    return folders_of_nights(tonight)
+
+
+def folders_of_nights(tonight):
+    return [tonight.folder.with_name("first"), tonight.folder.with_name("second"), tonight.folder]
+
+
+def play_nights(conform_once, fixture_port):
     cells = ("--scenario", SEMICOLON, "--scenario", CATALOG, "--protocol", "2025-11-25")
     played = conform_once("run", *make_ports(fixture_port), *cells, "--advisory", "--jobs", "2")
     assert played.status == 1, played.stderr
     tonight = as_tonight(played.run)
     runs = [as_earlier(tonight, 1, is_whole=False), as_earlier(tonight, 2, is_whole=True), tonight]
-    folders = [tmp_path_factory.mktemp("night"), tmp_path_factory.mktemp("night"), played.folder]
+    folders = folders_of_nights(played)
     for folder, run in zip(folders, runs, strict=True):
+        folder.mkdir(exist_ok=True)
         (folder / "run.json").write_text(json.dumps(run))
     reported = conform_once("report", folders[2], "--history", folders[0], "--history", folders[1])
     assert reported.status == 0, reported.stderr
-    return folders
+    return played
 
 
 @pytest.fixture(scope="session")
