@@ -65,7 +65,7 @@ def _evidence_for(view: View, key: Key, finding: Finding, tool: str) -> Evidence
         )
     index = finding.step_index
     if index is not None and index < len(view.steps):
-        evidence = _with_step(evidence, view.steps[index])
+        evidence = _with_step(evidence, view.steps[index], key)
     for line in _lines_of(finding):
         if line.speaker == "client":
             evidence = replace(evidence, request=_folded(line.text))
@@ -74,12 +74,12 @@ def _evidence_for(view: View, key: Key, finding: Finding, tool: str) -> Evidence
     return evidence
 
 
-def _with_step(evidence: Evidence, step: Step) -> Evidence:
+def _with_step(evidence: Evidence, step: Step, key: Key) -> Evidence:
     """Add the step's number, its plain tmux command and the commands that the server ran."""
     evidence = replace(evidence, step=step.index)
     if step.log.lookup:  # we added this listing, and the scenario's trap is about its own calls
         evidence = replace(evidence, trap="")
-    if _shows_the_right_call(step):
+    if _shows_the_right_call(step, key):
         evidence = replace(evidence, plain=_folded(step.log.plain))
     if trace := step.log.trace:
         short_trace = Trace(_folded(trace.commands), _folded(trace.incomplete))
@@ -87,10 +87,16 @@ def _with_step(evidence: Evidence, step: Step) -> Evidence:
     return evidence
 
 
-def _shows_the_right_call(step: Step) -> bool:
+def _shows_the_right_call(step: Step, key: Key) -> bool:
     """Whether a reader who runs the step's plain command gets what was expected of the server."""
     words = step.log.plain
     if isinstance(step, Call) and step.operation.tmux_is_partial:
+        return False
+    # These ask for more than tmux does by itself, so the plain command has the very same fault.
+    if key.clause == "wait.ended" or key.aspect == "empty buffer":
+        return False
+    # tmux must refuse the call exactly when the server should have.
+    if (key.kind == "not-refused") != (step.log.twin_refused is not None):
         return False
     return 0 < len(" ".join(words).encode(errors="replace")) <= _LONGEST_TMUX_COMMAND
 

@@ -57,13 +57,18 @@ def _groups_of_release(results: list[Result]) -> list[Group]:
         else:
             unlisted[causes[sighting]].append(sighting)
 
+    should_have_failed = {each.step for each in sightings if each.key.kind == "not-refused"}
+
+    def best_example_first(members: list[Sighting]) -> list[Sighting]:
+        return sorted(members, key=lambda each: _as_an_example(each, should_have_failed))
+
     groups = []
     for name, members in listed.items():
         cause = Counter(causes[each] for each in members).most_common(1)[0][0]
-        groups.append(Group(name, cause, sorted(members, key=_as_an_example), passed))
+        groups.append(Group(name, cause, best_example_first(members), passed))
     # In a fixed order, so that two causes which want one name get the same names in every run.
     for cause in sorted(unlisted, key=lambda each: (each.by.value, each.names)):
-        members = sorted(unlisted[cause], key=_as_an_example)
+        members = best_example_first(unlisted[cause])
         name = free_name(_name_of(cause, members), [group.name for group in groups])
         groups.append(Group(name, cause, members, passed))
     return groups
@@ -104,7 +109,9 @@ def _name_of(cause: Cause, members: list[Sighting]) -> str:
             return slug(members[0].tool, key.clause)
 
 
-def _as_an_example(sighting: Sighting) -> tuple[object, ...]:
+def _as_an_example(
+    sighting: Sighting, should_have_failed: set[tuple[str, int | None]]
+) -> tuple[object, ...]:
     """Sorts the one that a reader should see first to the front: new, sure, bad and simple."""
     finding, case = sighting.finding, sighting.key.case
     request = finding.request
@@ -117,6 +124,8 @@ def _as_an_example(sighting: Sighting) -> tuple[object, ...]:
         sighting.needs_a_used_server,
         sighting.result.outcome == "warn",
         rank_of(harm_of(sighting.key)),
+        # What else is wrong with a call that should have been refused is hard to follow.
+        sighting.step in should_have_failed and sighting.key.kind != "not-refused",
         finding.expected is UNSET,  # Expected beside Actual is the easiest to read
         size // 10,  # so that the digits of a request's id do not choose another one in each run
         sighting.result.cell,

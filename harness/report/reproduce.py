@@ -41,6 +41,7 @@ _ALWAYS = ("start", "send", "hear", "state", "settle", "printable", "show", "put
 # A function of reproduce.sh, on one line or on several.
 _FUNCTION = re.compile(r"^(?P<name>\w+)\(\) \{(?:.*\}\n|(?s:.*?)^\}.*\n)", re.M)
 _MOST_SERVERS = 90  # each takes two file descriptors, from ranges a hundred apart
+_NOT_LOCKED = "Nothing is locked for root, so a fault may not show. Run this as another user."
 
 
 def reproduction(recording: Recording, finding: Evidence | None) -> str | None:
@@ -199,6 +200,7 @@ class _ScriptWriter:
             command = f"put {path} {self._word(file.text)}"
         if file.locked:
             command += f" && chmod 000 {path}"
+            command += f"\n[ -r {path} ] && show {shell_word(_NOT_LOCKED)}"
         return command
 
     def _commands(self, step: Step) -> Iterator[str]:
@@ -284,6 +286,8 @@ class _ScriptWriter:
             if action.feed is not None:
                 yield from self._feed(step, action.feed, is_during_call=True)
         yield from self._commands(step)
+        if step.does_during("terminate"):
+            yield 'show "-- SIGTERM"; kill "${pids[n]}"'
 
 
 def _seconds_to_listen(server: Conversation, lines: list[Line]) -> int:

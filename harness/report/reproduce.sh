@@ -41,10 +41,11 @@ hear() { # hear SECONDS [WIDTH]: print the server's lines, up to its next reply
   done; show "<- ${reply:0:4000}(no further reply)"; return 1
 }
 state() {
-  tmux list-panes -a -F '#{session_id} [#{session_name}] #{window_id} #{window_index}:#{window_name} #{pane_id} #{pane_width}x#{pane_height}+#{pane_left}+#{pane_top}#{?pane_active, active,}#{?pane_dead, dead,}#{?pane_in_mode, in-mode,} #{pane_current_command} #{pane_current_path}'
+  tmux list-panes -a -F '#{session_id} [#{session_name}] #{window_id} #{window_index}:#{window_name} #{pane_id} #{pane_width}x#{pane_height}+#{pane_left}+#{pane_top}#{?pane_active, active#{?window_zoomed_flag, zoomed,},}#{?pane_dead, dead,}#{?pane_in_mode, in-mode,} #{pane_current_command} #{pane_current_path}'
   for pane in $(tmux list-panes -a -F '#{pane_id}'); do
     tmux capture-pane -p -t "$pane" | sed -n "/./s/^/$pane | /p"
   done 2>/dev/null
+  echo "buffers: [$(tmux list-buffers -F '#{buffer_name}' 2>/dev/null | paste -sd ' ' -)]"
   for file in "$HOME"/witness/*; do [ -f "$file" ] && echo "${file##*/}: $(cat -v "$file")"; done
 } 2>&1
 settle() { for _ in {1..25}; do was=$(state); sleep 0.2; [ "$was" = "$(state)" ] && break; done; }

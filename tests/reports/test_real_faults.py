@@ -1,4 +1,7 @@
-"""What a bug report says of each fault of py and rs is true: its script, and its plain command."""
+"""What a bug report says of each fault of py and rs is true: its script, and its plain command.
+
+Only the faults of the selected tests are played, so `-k py-final-semicolon` tries just that one.
+"""
 
 import difflib
 import os
@@ -22,31 +25,47 @@ pytestmark = [pytest.mark.releases, pytest.mark.slow]
 
 
 def known_faults():
-    """Each with a scenario that shows it on the usual tmux."""
+    """Each with a scenario that always shows it on the usual tmux."""
     found = {}
     for port in ("py", "rs"):
         for entry in read_known(baseline_path(find_port(port))).entries:
             row = entry.rows[0]
-            if not row.tmux or DEFAULT_TMUX in row.tmux:
+            if not row.may_pass_by_luck and (not row.tmux or DEFAULT_TMUX in row.tmux):
                 found[port, entry.name] = scenarios_for(places_of(row)[0])[0]
     return found
 
 
 FAULTS = known_faults()
+# If bug reports lost their plain commands, no test of one would be left. So these must have one.
+HAVE_A_PLAIN_COMMAND = [("py", "final-semicolon"), ("rs", "doubled-style")]
 
 
 @pytest.fixture(scope="module")
-def runs(conform_once):
+def selected(request):
+    """The faults whose tests are to run."""
+    faults = []
+    for item in request.session.items:
+        if item.path == request.path:
+            faults.append(item.callspec.params["fault"])
+    return faults
+
+
+@pytest.fixture(scope="module")
+def runs(conform_once, selected):
     by_port = {}
     for port in ("py", "rs"):
-        chosen = {f"--scenario={name}" for (of, _), name in FAULTS.items() if of == port}
-        by_port[port] = conform_once("run", port, *chosen, "--fresh")
+        chosen = {f"--scenario={FAULTS[of, name]}" for of, name in selected if of == port}
+        if chosen:
+            by_port[port] = conform_once("run", port, *chosen, "--fresh")
     return by_port
 
 
 def example_of(runs, port, name):
-    fault = next(each for each in faults_of(as_run(runs[port].run)) if each.name == name)
-    return fault.evidence, load_recording(runs[port].folder / fault.cells[0].recording)
+    """Its finding and its recording, or None if the run did not show the fault."""
+    for fault in faults_of(as_run(runs[port].run)):
+        if fault.name == name:
+            return fault.evidence, load_recording(runs[port].folder / fault.cells[0].recording)
+    return None
 
 
 def output_of(script, recording, path):
@@ -54,15 +73,17 @@ def output_of(script, recording, path):
     server = command[: len(command) - len(recording.surface.launch.args)]
     path.write_text(script)
     env = {**os.environ, "TMUX_BIN": recording.places["tmux"]}
-    output = subprocess.run(["bash", path, *server], env=env, capture_output=True, timeout=200)
+    bash = ["bash", path, *server]
+    if os.geteuid() == 0:  # give up the right to enter a locked folder, as the sandbox does
+        bash = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *bash]
+    output = subprocess.run(bash, env=env, capture_output=True, timeout=400)
+    path.with_suffix(".out").write_bytes(output.stdout)  # for whoever looks into a failure
     return output.stdout.decode(errors="replace").partition("== stderr")[0]
 
 
 def with_the_plain_command(script, finding):
-    """None if there is none to run: the server was to refuse it, or it would wait for ever."""
-    if not finding.plain or finding.kind in ("not-refused", "left-behind"):
-        return None
-    if finding.plain[0] == "wait-for":
+    """None if there is none to run, or if it would wait for ever."""
+    if not finding.plain or finding.plain[0] == "wait-for":
         return None
     before_the_call = script.rpartition("\nshow '== step ")[0]
     plain = command_line(["tmux", *finding.plain])
@@ -70,13 +91,16 @@ def with_the_plain_command(script, finding):
 
 
 @pytest.fixture(scope="module")
-def outputs(runs, tmp_path_factory):
+def outputs(runs, selected, tmp_path_factory):
     """By fault: its example, and what its two scripts print. They mostly wait, so some overlap."""
     folder = tmp_path_factory.mktemp("scripts")
     found = {}
     with ThreadPoolExecutor(3) as pool:
-        for port, name in FAULTS:
-            finding, recording = example_of(runs, port, name)
+        for port, name in selected:
+            example = example_of(runs, port, name)
+            if example is None:
+                continue
+            finding, recording = example
             script = reproduction(recording, finding)
             shown = pool.submit(output_of, script, recording, folder / f"{port}-{name}.sh")
             plain = with_the_plain_command(script, finding)
@@ -98,10 +122,7 @@ def as_state_shows(value):
     return str(value).replace("\x1b", "^[")[-200:]
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids="-".join)
-def test_the_script_shows_the_fault(outputs, fault):
-    finding, shown, _ = outputs[fault]
-    output = shown.result()
+def assert_shows_the_fault(finding, output):
     if finding.reply:
         assert any(is_like(line, finding.reply) for line in output.splitlines())
     elif finding.kind == "no-reply":
@@ -109,14 +130,20 @@ def test_the_script_shows_the_fault(outputs, fault):
     elif finding.kind == "refused":
         assert '"error"' in output.rpartition("== step ")[2]
     else:
+        assert "The server exited" in output
         assert "wait-for" in output.partition("-- still running")[2]
+    assert "Nothing is locked for root" not in output
     expected = finding.expected
     if finding.kind in ("altered", "not-done") and isinstance(expected, str):
-        assert as_state_shows(expected) not in output.partition("-- tmux after")[2]
+        assert not shows_what_was_expected(finding, output.partition("-- tmux after")[2])
 
 
 def shows_what_was_expected(finding, output):
     expected = finding.expected
+    if finding.kind == "side-effect":  # it expects no change, since the server said that it failed
+        return True
+    if finding.aspect == "window active pane":
+        return bool(re.search(rf"{expected} \S+ active", output))
     if isinstance(expected, str) and finding.kind != "early":
         return as_state_shows(expected) in output
     if isinstance(expected, list):
@@ -126,16 +153,14 @@ def shows_what_was_expected(finding, output):
     return True
 
 
-def test_each_plain_command_succeeds_and_gives_what_was_expected(outputs):
-    # Which faults have a plain command is known only once they have been played.
-    tried = []
-    wrong = {}
-    for fault, (finding, _, plain) in outputs.items():
-        if plain is None:
-            continue
-        tried.append(fault)
-        output = plain.result().rpartition("== step ")[2]
-        if "status 0" not in output or not shows_what_was_expected(finding, output):
-            wrong[fault] = (finding.expected, output)
-    assert {("py", "final-semicolon"), ("rs", "doubled-style")} <= set(tried)
-    assert wrong == {}
+@pytest.mark.parametrize("fault", FAULTS, ids="-".join)
+def test_the_script_shows_the_fault_and_the_plain_command_gives_what_was_expected(outputs, fault):
+    assert fault in outputs, f"{FAULTS[fault]} did not show it"
+    finding, shown, plain = outputs[fault]
+    assert_shows_the_fault(finding, shown.result())
+    if plain is None:
+        assert fault not in HAVE_A_PLAIN_COMMAND
+        return
+    output = plain.result().rpartition("== step ")[2]
+    assert ("status 0" in output) == (finding.kind != "not-refused"), output
+    assert shows_what_was_expected(finding, output), output

@@ -19,6 +19,7 @@ from harness.report.bug import bug_report
 from harness.report.faults import faults_by_word, led_by
 from harness.report.markdown import replay_table
 from harness.report.quoting import code, command_line, fenced, one_line, plain, table
+from harness.report.reproduce import reproduction
 from harness.report.rerun import rerun_of
 
 pytestmark = pytest.mark.long
@@ -96,6 +97,14 @@ def test_a_reproduction_of_a_leak_shows_the_process_and_leaves_none(
     room = re.search(r"/tmp/repro\.\w+", output)[0]
     assert not Path(room).exists()
     assert shell(tmp_path, "-c", f"exec pgrep -f {room}") == (1, "")
+
+
+def test_a_reproduction_sends_sigterm_where_the_scenario_did(conform):
+    finished = conform("run", "reference", "--scenario", "lifecycle/sigterm-channel")
+    recording = finished.recording("lifecycle/sigterm-channel")
+    (conform.folder / "repro.sh").write_text(reproduction(recording, None))
+    _, output = shell(conform.folder, "repro.sh", *recording.servers[0].command)
+    assert "The server exited" in output.partition("-- SIGTERM")[2]
 
 
 def test_a_hostile_servers_bug_report_is_text_and_its_script_runs_none_of_it(mixed, tmp_path):

@@ -114,3 +114,12 @@ def test_a_failure_on_a_mapping_that_never_ran_may_be_the_adapters(is_unverified
     cell = call("set_title", kind="refused", clause="call.accepted")
     (fault,) = faults_in(cell, subjects=[subject]).values()
     assert fault.owner == owner
+
+
+def test_a_call_that_should_have_been_refused_is_no_example_of_another_fault():
+    refusable = call("select_layout", "plain", "not-refused", "call.refused", layout="flag-n")
+    stale = []
+    for layout in ("flag-n", "tiled"):
+        stale.append(call("select_layout", "plain", "early", "reply.facts", layout=layout))
+    faults = faults_in(refusable, *stale)
+    assert faults["select-layout-layout"].example.cell.endswith("tiled")
