@@ -172,6 +172,8 @@ class Methods:
         definitions = []
         for name, tool in self.tools.items():
             meta: Json = {features.CAPABILITY_KEY: {"toolset": toolset_of(name)}}
+            if name in ("capture", "snapshot", "run"):  # they return a whole history
+                meta["anthropic/maxResultSizeChars"] = 500_000
             if hosts and name == "overview":
                 meta["ui"] = {"resourceUri": features.VIEW_URI, "visibility": ["model", "app"]}
             definitions.append(tool.definition | {"_meta": meta})
