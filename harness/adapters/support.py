@@ -40,6 +40,18 @@ def too_old(needs: str | Surface | OperationMapping | ScenarioSettings, tmux: st
     return ""
 
 
+def why_tmux_is_unfit(surface: Surface, scenario: ScenarioSettings) -> str:
+    """Why the server need not work on the scenario's versions of tmux, or "" if it must."""
+    versions = scenario.tmux_versions
+    if versions is None:
+        return ""
+    if versions.program != versions.running:
+        return f"its tmux program is {versions.program}, and {versions.running} is running"
+    if reason := too_old(surface, versions.running):
+        return f"{reason}, and has {versions.running}"
+    return ""
+
+
 def why_unsupported(surface: Surface, name: str, args: Json, tmux: str) -> str:
     """Why the surface cannot do this operation with these arguments, or "" if it can."""
     if name not in surface.operations:

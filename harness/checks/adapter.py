@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from harness.adapters.drift import drift, place_of, reply_drift
 from harness.adapters.selectors import split
-from harness.adapters.support import too_old, tools_behind_gap
+from harness.adapters.support import too_old, tools_behind_gap, why_tmux_is_unfit
 from harness.evidence.fields import has_type, may_be_absent
 from harness.evidence.refusals import schema_limit
 from harness.evidence.view import Call, View
@@ -164,6 +164,8 @@ def the_server_speaks_the_usual_revision(view: View) -> Iterator[Finding]:
         return
     if view.recording.cell.scenario.startswith("protocol/"):
         return
+    if why_tmux_is_unfit(view.surface, view.recording.scenario):
+        return  # the server need not start at all
     for step in view.steps:
         if step.server_action == "start" and view.servers:
             is_spoken = step.log.status != "unsupported"

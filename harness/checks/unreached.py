@@ -60,6 +60,9 @@ def _sign_that_tmux_was_unreached(view: View, finding: Finding) -> str:
 def _had_a_tmux_to_reach(view: View, call: Call) -> bool:
     if not (call.before and call.before.rows and call.after and call.after.rows):
         return False
+    versions = view.recording.scenario.tmux_versions
+    if versions and versions.program != versions.running:
+        return False  # the server's own tmux program may be unable to reach it
     for step in view.steps[: call.index]:
         # A server may be right to look for a tmux that has gone, or that it was never told of.
         if isinstance(step.spec, RestartStep):

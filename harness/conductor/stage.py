@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from harness.adapters.support import why_tmux_is_unfit
 from harness.conductor.connection import Connection
 from harness.conductor.knowledge import Knowledge
 from harness.conductor.warm_up import warm_up
@@ -80,6 +81,11 @@ class Stage:
         """`connection` after its opening. Raises NotDone if that fails."""
         if refusal := connection.open():
             raise NotDone("unsupported", refusal)
+        unfit = why_tmux_is_unfit(self.surface, self.recording.scenario)
+        # An exit with status 0 would tell the host that all is well.
+        if unfit and connection.tools is None and connection.log.exit_status:
+            connection.log.may_refuse = True
+            raise NotDone("unsupported", f"the server would not start, as it may: {unfit}")
         silent = not any(each.response for each in connection.conversation.exchanges)
         if connection.modern and silent and self._answers_initialize():
             connection.log.may_refuse = True  # an older server may ignore discovery, or exit

@@ -1,8 +1,9 @@
-"""May the port refuse this call? Only for a limit that it declares, or an awkward value."""
+"""May the port refuse this call? Only for a declared limit, an awkward value or an unfit tmux."""
 
 from dataclasses import dataclass
 from typing import Literal
 
+from harness.adapters.support import why_tmux_is_unfit
 from harness.contract.worlds import values, worlds
 from harness.evidence.view import Call, View
 from harness.model.wire import Exchange, dig, strings_in
@@ -28,6 +29,10 @@ def allowed_refusal(view: View, call: Call) -> AllowedRefusal | None:
     code = call.answer.error_code
     if code is not None and code == view.surface.errors.get("unsupported"):
         return AllowedRefusal("limited", f"the server says that this system cannot do {call.name}")
+    says_it_timed_out = code is not None and code == view.surface.errors.get("timeout")
+    unfit = why_tmux_is_unfit(view.surface, view.recording.scenario)
+    if unfit and not says_it_timed_out:  # that would be a wait's answer, and not an error
+        return AllowedRefusal("refused", f"the server gave an error, as it may: {unfit}")
     if limit := _declared_limit(view, call):
         return AllowedRefusal("limited", limit)
     if wanted == "either" and not _port_promised_to_take_it(view, call):

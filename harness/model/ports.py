@@ -110,5 +110,6 @@ class Tools:
     path: list[str]  # folders for PATH, in which `tmux` and `pytest` are the ones above
     mounts: list[str]
     notes: list[str] = field(default_factory=list)
+    running_tmux: str = ""  # the driver's own tmux, if a scenario wants another than the server's
     programs: dict[str, ExtraProgram] = field(default_factory=dict)  # by the name of their lock
     missing_programs: dict[str, str] = field(default_factory=dict)  # why each could not be had

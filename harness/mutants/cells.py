@@ -14,7 +14,7 @@ from harness.model.recording import CellKey, Recording
 from harness.mutants.habits import habits_named, surface_with
 from harness.sandbox.backend import Environment
 from harness.sandbox.choose import backend_named
-from harness.sandbox.programs import programs_needed_by, with_programs
+from harness.sandbox.programs import environment_for, programs_needed_by, with_programs
 from harness.sandbox.session import Sandbox
 from harness.scheduling.schedule import default_jobs
 from harness.support.errors import InstallError, SandboxError
@@ -78,8 +78,10 @@ def _record_one(environment: Environment, surface: Surface, cell: ReferenceCell)
         protocol=cell.revision,
         scenario=cell.scenario,
     )
+    scenario = _scenario_named(cell.scenario).data
+    environment = environment_for(environment, scenario.settings)
     with Sandbox(environment, surface.launch.socket_name) as sandbox:
-        recording, _ = play(sandbox, key, _scenario_named(cell.scenario).data, surface)
+        recording, _ = play(sandbox, key, scenario, surface)
     # Trouble that a habit brings on is a false alarm, and is reported with the others.
     if recording.trouble and not cell.habits:
         raise SandboxError(f"{cell.scenario} could not be recorded: {recording.trouble}")

@@ -3,7 +3,7 @@
 from enum import Enum
 
 from harness.adapters.addresses import why_unaddressable
-from harness.adapters.support import placeholders_of, too_old, why_unsupported
+from harness.adapters.support import placeholders_of, too_old, why_tmux_is_unfit, why_unsupported
 from harness.contract.operations import operations
 from harness.contract.scenarios import bundled_scenario
 from harness.model.adapter import OperationMapping, Surface
@@ -78,6 +78,8 @@ def _why_unsupported(surface: Surface, cell: Cell, tools: dict[str, ToolCoverage
     settings = scenario.data.settings
     if too_old(settings.minimum_tmux, cell.tmux):
         return Unjudged.OLD_TMUX
+    if why_tmux_is_unfit(surface, settings):  # the server would not start on it
+        return Unjudged.REFUSED
     if settings.where_declared:
         declared = surface.conventions.get(settings.where_declared)
         if not declared:

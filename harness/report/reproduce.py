@@ -67,6 +67,7 @@ def reproduction(recording: Recording, finding: Evidence | None) -> str | None:
         "# It uses a private socket and HOME, and removes them when it ends.",
         f"server=({_default_command(_installed_command(view))})",
         "tmux=tmux",
+        *_choice_of_the_servers_tmux(recording),
         f"socket_name={shell_word(socket_name)}",
     ]
     tail = [
@@ -74,6 +75,19 @@ def reproduction(recording: Recording, finding: Evidence | None) -> str | None:
         "exit 0",
     ]
     return "\n".join([*head, _functions(body), *_home_files(body), body, *tail]) + "\n"
+
+
+def _choice_of_the_servers_tmux(recording: Recording) -> list[str]:
+    """The lines that set `server_tmux`. If it is empty, the server finds our own tmux."""
+    versions = recording.scenario.tmux_versions
+    if versions is None:
+        return ["server_tmux="]
+    program = f"${{SERVER_TMUX_BIN:?name a tmux {versions.program}}}"
+    return [
+        f"# This needs tmux {versions.running} as TMUX_BIN, to hold the sessions,",
+        f"# and tmux {versions.program} as SERVER_TMUX_BIN, for the server to find on its PATH.",
+        f'server_tmux=$(command -v "{program}") || exit 2',
+    ]
 
 
 def _installed_command(view: View) -> list[str]:

@@ -8,7 +8,7 @@ export HOME=$room/home TMPDIR=$room TMUX_TMPDIR=$room ENV=$room/home/.shrc SHELL
 export PATH=$HOME/bin:$PATH USER=user LOGNAME=user TERM=xterm-256color LANG=C.UTF-8
 socket=$room/tmux-$UID/$socket_name pids=()
 mkdir -p "$HOME"/{bin,project,witness} && mkdir -m 700 "${socket%/*}" && cd "$HOME/project" || exit
-ln -s "$tmux" "$HOME/bin/tmux"
+ln -s "${server_tmux:-$tmux}" "$HOME/bin/tmux"
 set -m
 trap : PIPE
 trap '{ for pid in "${pids[@]}"; do kill -9 -- "-$pid"; done; wait

@@ -42,3 +42,21 @@ def why_programs_are_missing(environment: Environment, settings: ScenarioSetting
         if why := environment.tools.missing_programs.get(name):
             return f"it needs {name}, which could not be installed here ({why.rstrip('.')})"
     return ""
+
+
+def environment_for(environment: Environment, settings: ScenarioSettings) -> Environment:
+    """The environment to play the scenario in: with its own versions of tmux, if it has any."""
+    versions = settings.tmux_versions
+    if versions is None:
+        return environment
+    tools = environment.tools
+    program = tools.programs[f"tmux-{versions.program}"]
+    running = tools.programs[f"tmux-{versions.running}"]
+    # Panes find the same program as the server does, as they would after an upgrade.
+    tools = replace(
+        tools,
+        tmux=f"{program.folder}/tmux",
+        running_tmux=f"{running.folder}/tmux",
+        path=[program.folder, *tools.path],
+    )
+    return replace(environment, tools=tools)

@@ -65,7 +65,7 @@ def driver_sources(*more: str) -> dict[str, str]:
 def driver_settings(environment: Environment, socket_name: str | None) -> dict[str, Any]:
     return {
         "sandboxed": backend_named(environment.isolation).sandboxed,
-        "tmux": environment.tools.tmux,
+        "tmux": environment.tools.running_tmux or environment.tools.tmux,
         "socket_name": socket_name or "conform",
         "path": [*environment.tools.path, *environment.installed.path],
         "fixtures": home_fixtures(),

@@ -18,7 +18,7 @@ from harness.model.adapter import Surface
 from harness.model.recording import EarlierScenario, Recording, pack
 from harness.model.results import Result, unjudged_calls
 from harness.model.scenario import ScenarioData, starts_the_server
-from harness.sandbox.programs import why_programs_are_missing
+from harness.sandbox.programs import environment_for, why_programs_are_missing
 from harness.sandbox.session import Sandbox
 from harness.scheduling.plan import Plan, PlannedCell
 from harness.scheduling.plays import Plays
@@ -65,6 +65,7 @@ def needs_own_process(scenario_id: str, scenario: ScenarioData) -> bool:
         scenario.settings.own_process
         or scenario.settings.locale is not None
         or scenario.settings.client != "plain"
+        or scenario.settings.tmux_versions is not None
         or scenario_id.startswith("protocol/")
     )
 
@@ -94,9 +95,12 @@ def last_of_stderr(recording: Recording) -> str:
     return "".join(log.stderr for log in recording.servers)[-_STDERR_KEPT:]
 
 
-def sandbox_for(prepared: PreparedSubject) -> Sandbox:
-    assert prepared.environment, "a subject that was not installed is never played"
-    return Sandbox(prepared.environment, prepared.surface.launch.socket_name)
+def sandbox_for(prepared: PreparedSubject, scenario: ScenarioData | None = None) -> Sandbox:
+    environment = prepared.environment
+    assert environment, "a subject that was not installed is never played"
+    if scenario:
+        environment = environment_for(environment, scenario.settings)
+    return Sandbox(environment, prepared.surface.launch.socket_name)
 
 
 def _mounts_of(prepared: PreparedSubject) -> list[str]:
@@ -187,7 +191,7 @@ class CellRunner:
         scenarios = self._plan.scenarios
         earlier: list[EarlierScenario] = []
         server = None
-        with sandbox_for(prepared) as sandbox:
+        with sandbox_for(prepared, scenarios[cell.key.scenario]) as sandbox:
             for name in after:
                 key = structs.replace(cell.key, scenario=name)
                 recording, server = play(sandbox, key, scenarios[name], surface, server)

@@ -12,6 +12,7 @@ from harness.contract.clauses import clauses
 from harness.contract.scenarios import all_scenarios
 from harness.contract.traps import traps
 from harness.contract.worlds import edge_traps, values, worlds
+from harness.install.tools import provide_tmux
 from harness.model.ports import DEFAULT_TMUX, Target
 from harness.sandbox.choose import backend_named
 from harness.support.progress import silent
@@ -41,6 +42,8 @@ def outcome(tmux, proof, command, wanted):
     with tempfile.TemporaryDirectory() as home:  # short, since it holds a socket
         env = {"HOME": home, "TMUX_TMPDIR": home, "PATH": f"{tmux.parent}:{os.defpath}"}
         env |= {"SHELL": "/bin/sh", "LANG": "C.UTF-8", "WANTED": wanted}
+        if "OLD_TMUX" in command:
+            env["OLD_TMUX"] = provide_tmux("3.4", silent).program
         subprocess.run(["bash", "-c", script], cwd=home, env=env, capture_output=True, timeout=90)
         return Path(home, "result").read_text().rstrip("\n")
 

@@ -27,7 +27,6 @@ KEYS_WITHOUT_A_HABIT = {
     "format": "it is about the file",
     "extends": "it is about the file",
     "since": "it chooses the surface",
-    "minimum_tmux": "on an older tmux, nothing is played",
     "launch.not_reused_after": "it only schedules cells",
     "launch.needs_a_core": "it only schedules cells",
     "launch.startup_seconds": "it only lengthens a deadline",

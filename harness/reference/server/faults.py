@@ -27,7 +27,7 @@ def fault(function: Callable[[], None]) -> Callable[[], None]:
 
 def introduce(name: str) -> None:
     # These modules import this one, and register more faults.
-    for module in ("lazy", "untidy", "careless", "shell_faults", "error_faults"):
+    for module in ("lazy", "untidy", "careless", "shell_faults", "version_faults", "error_faults"):
         importlib.import_module(f"{__package__}.{module}")
     FAULTS[name]()
 

@@ -27,6 +27,12 @@ def refuses_what_looks_like_syntax() -> None:
 
 
 @habit
+def will_not_start_below_its_floor() -> None:
+    if tmux("-V").split()[1] < "3.2":
+        raise SystemExit("tmux 3.2 or newer is needed")
+
+
+@habit
 def refuses_very_long_text() -> None:
     def is_too_long(given: Json) -> bool:
         longest = _LONGEST_PASTE if is_a_paste(given) else _MOST_KEYS
