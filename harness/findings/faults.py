@@ -84,6 +84,9 @@ def _guess_owner(group: Group, subjects: list[Subject]) -> Owner:
     clause = clauses().get(group.example.key.clause)
     if clause is None or not group.example.key.kind:
         return "unknown"
+    # The SDK hands a URI that fits a template to the server's own code.
+    if all(sighting.key.aspect == "templated URI" for sighting in group.sightings):
+        return "server"
     if clause.usual_owner:
         return clause.usual_owner
     if _is_on_untried_mappings(group, subjects):

@@ -1,6 +1,6 @@
 """The sentences that sum up a run, whatever the medium of its report."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from harness.model.exit_status import (
     exit_status,
@@ -195,12 +195,13 @@ def coverage_lines(run: Run) -> list[str]:
             line += f" It compared {fields.judged} of their {count(fields.listed, 'reply field')}."
         if subject in from_transcripts:
             line += " Its transcript names only those tools."
-        unjudged = []
+        unjudged: dict[str, list[str]] = defaultdict(list)  # the tools, by the reason
         for name, tool in coverage.tools.items():
             if tool.status != "judged":
-                unjudged.append(f"{name} ({tool.reason})")
-        if unjudged and subject in run.whole:
-            line += f" Not judged: {', '.join(unjudged)}."
+                unjudged[tool.reason].append(name)
+        if subject in run.whole:
+            for reason, names in unjudged.items():
+                line += f" Not judged ({reason}): {', '.join(names)}."
         lines.append(line)
     return lines
 

@@ -105,6 +105,7 @@ def test_a_rule_of_the_protocol_is_one_fault_across_revisions():
         cells.append(played(found, clause="mcp.bad-cursor", outcome="warn", protocol=revision))
     (fault,) = faults_in(*cells).values()
     assert (fault.harm, fault.owner, len(fault.cells)) == ("protocol", "sdk", 2)
+    assert fault.pattern == "It fails on 2025-06-18 and 2025-11-25, in effect/keys."
 
 
 @pytest.mark.parametrize(("is_unverified", "owner"), [(True, "adapter"), (False, "server")])
@@ -123,3 +124,10 @@ def test_a_call_that_should_have_been_refused_is_no_example_of_another_fault():
         stale.append(call("select_layout", "plain", "early", "reply.facts", layout=layout))
     faults = faults_in(refusable, *stale)
     assert faults["select-layout-layout"].example.cell.endswith("tiled")
+
+
+@pytest.mark.parametrize(("aspect", "owner"), [("templated URI", "server"), ("URI", "sdk")])
+def test_a_uri_that_fits_a_template_is_answered_by_the_servers_own_code(aspect, owner):
+    found = finding("malformed", "resources/read", aspect=aspect)
+    (fault,) = faults_in(played(found, clause="mcp.missing-resource-legacy")).values()
+    assert fault.owner == owner

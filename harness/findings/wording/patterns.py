@@ -26,7 +26,9 @@ def _what_they_share(group: Group) -> str:
     cases = [sighting.key.case for sighting in group.sightings]
     if group.cause.by is By.RULE:
         revisions = {sighting.result.protocol for sighting in group.sightings}
-        return f"It fails on {_listed(each for each in REVISIONS if each in revisions)}."
+        when = _listed(each for each in REVISIONS if each in revisions)
+        # The scenario may be all that says what it takes, such as a request whose id is 0.
+        return f"It fails on {when}, in {_listed(each.scenario for each in group.sightings)}."
     if SIMPLEST_CASE in cases:
         return "It fails even in the simplest call."
     if group.cause.by is By.ARGUMENT:
