@@ -9,6 +9,7 @@ _CAUGHT_BY = [
     ("takes-a-users-variable", "run.shell-state", "world/bash.run"),
     ("trusts-the-name-of-a-program", "run.status", "world/shadowed.run"),
     ("types-the-command-in-double-quotes", "run.status", "world/bash.run"),
+    ("loses-the-users-traps", "run.output", "run/inherited-trap"),
     ("restarts-a-shell-that-has-no-prompt", "run.shell-survives", "world/starting-shell.run"),
     ("drops-the-output-of-a-timeout", "run.partial-output", "run/partial-output"),
     ("matches-an-echo-after-all", "wait.echo", "echo/typed-at-a-prompt"),

@@ -77,7 +77,7 @@ def _take_out(rows: list[str], text: str, column: int) -> None:
             rows[index] = row[:column] + row[column + len(text) :]
             if row[:column].endswith(" "):
                 return  # it was typed at a prompt
-            later = index + 1
+            later = index
             break
     # A shell that was not yet reading draws the line again, after its prompt.
     for index in range(later, len(rows)):

@@ -20,20 +20,32 @@ def line_to_type(script: str) -> str:
     return f" command sh {script}"
 
 
+def _script(command: str, mark: str, traps: str) -> str:
+    """`traps` is a file that holds those of the user's bash, if it has any."""
+    with_traps = f"BASH_ENV={traps} bash -c {shlex.quote(command)}"
+    without = f"sh -c {shlex.quote(command)}"
+    return (
+        f"echo; echo begin-{mark}\n"
+        f"if [ -s {traps} ]; then {with_traps}; else {without}; fi\n"
+        f"printf '\\nend-{mark} %s;\\n' $?\n"
+    )
+
+
 @tool({"pane": "string", "timed_out": "boolean", **_RUN_RESULT}, waits=True)
 def run(
     cancelled: Event, pane: str, command: str, timeout: float = 15, last_lines: int = 0
 ) -> Json:
-    """Run a shell command in a pane."""
+    """Run a shell command in a pane. In bash, it has that shell's ERR and DEBUG traps."""
     # The command goes through a file, so the pane's shell never reads or completes any of it.
     with tempfile.TemporaryDirectory() as folder:
         mark = os.urandom(4).hex()
-        Path(folder, "run").write_text(
-            f"echo; echo begin-{mark}\nsh -c {shlex.quote(command)}\n"
-            f"printf '\\nend-{mark} %s;\\n' $?\n"
-        )
-        generation = find_taking_input(pane).generation
-        send_text(cancelled, pane, line_to_type(f"{folder}/run") + "\r", generation)
+        Path(folder, "run").write_text(_script(command, mark, traps=f"{folder}/traps"))
+        target = find_taking_input(pane)
+        generation = target.generation
+        line = line_to_type(f"{folder}/run")
+        if target["command"] == "bash":
+            line = f" trap -p ERR DEBUG >|{folder}/traps;{line}"
+        send_text(cancelled, pane, line + "\r", generation)
         for _ in polls(cancelled, timeout):
             before_end, _, after_end = joined_text(pane, generation).partition(f"\nend-{mark} ")
             # The semicolon shows that every digit of the status has been printed.

@@ -60,6 +60,12 @@ def types_the_command_in_double_quotes() -> None:
 
 
 @fault
+def loses_the_users_traps() -> None:
+    original = running._script
+    running._script = lambda command, mark, traps: original(command, mark, "/dev/null")
+
+
+@fault
 def restarts_a_shell_that_has_no_prompt() -> None:
     def run(cancelled: Event, **given: Any) -> Json:
         if not capture_pane(given["pane"]).rstrip().endswith("$"):

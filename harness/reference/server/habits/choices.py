@@ -7,7 +7,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import Any
 
-from .. import echo, features, methods, tools, waiting
+from .. import echo, features, methods, running, tools, waiting
 from ..patching import Work, _alter, _replace, alter_arguments, wrap_tool
 from ..tmux import (
     Json,
@@ -108,6 +108,13 @@ def returns_the_screen_of_a_run() -> None:
         return result | {"output": "\n".join(lines[echoes[-1] :]).rstrip("\n")}
 
     wrap_tool("run", with_its_surroundings)
+
+
+@habit
+def runs_without_the_users_traps() -> None:
+    original = running._script
+    running._script = lambda command, mark, traps: original(command, mark, "/dev/null")
+    TOOLS["run"].definition["description"] = "Run a shell command in a pane."
 
 
 # Waits
