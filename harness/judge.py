@@ -1,12 +1,13 @@
 """Turn a recording into one result for each clause that it bears on."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from harness.checks import all_checks, doubts
 from harness.checks.lost_time import pause_in_words, without_void_verdicts
+from harness.checks.orders import under_some_order
 from harness.checks.silence import findings_by_step, unjudged
 from harness.checks.tool_steps import CLAUSE as TOOL_CLAUSE
 from harness.checks.unreached import without_unreached_refusals
@@ -68,7 +69,12 @@ def judge(recording: Recording, repeat: int = 1) -> list[Result]:
 
 def run_checks(view: View) -> Iterator[tuple[Check, Finding]]:
     """Each finding on a clause that applies in the cell's revision, with the check that made it."""
-    for check in all_checks():
+    found = list(_findings_of(view, lambda _: True))
+    return iter(under_some_order(view, found, _findings_of))
+
+
+def _findings_of(view: View, is_wanted: Callable[[Check], bool]) -> Iterator[tuple[Check, Finding]]:
+    for check in filter(is_wanted, all_checks()):
         applicable = {name for name in check.clauses if applies(clauses()[name], view.revision)}
         if not applicable:
             continue

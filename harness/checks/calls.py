@@ -103,7 +103,7 @@ def _follows_a_restart(view: View, call: Call) -> bool:
 
 
 def _was_refused(view: View, call: Call) -> Finding:
-    if call.declined or _reports_an_end(call) or _lists_nothing(call):
+    if call.declined or _reports_an_end(call) or call.lists_nothing:
         return held("call.refused", call)
     if _entered_a_locked_folder(view, call):
         return held("call.refused", call)  # with no sandbox, root can enter a locked folder
@@ -149,22 +149,6 @@ def _reports_an_end(call: Call) -> bool:
     if call.maps("exit_status") and call.maps("timed_out"):
         return fields.get("timed_out") is False and call.reported_exit_status is None
     return fields.get("ended") is True
-
-
-def _lists_nothing(call: Call) -> bool:
-    """Whether the reply is an empty list.
-
-    A tool that lists may take its target for a filter, and one that is gone matches nothing.
-    """
-    if call.answer.rows or call.answer.fields:
-        return False
-    if call.operation.is_listing or call.operation.clause == "search.exact":
-        return True
-    # The adapter may make this read out of a listing, by picking rows from it.
-    picks_a_row = any("[?" in each.within for each in call.mapping.calls)
-    has_rows = any(each.rows for each in call.mapping.calls)
-    is_about_panes = call.operation.clause in ("layout.exact", "reply.facts")
-    return is_about_panes and (picks_a_row or has_rows)
 
 
 def _started_elsewhere(call: Call) -> bool:

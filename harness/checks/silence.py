@@ -12,7 +12,13 @@ JUDGED_CLAUSE = "scenario.judged"
 # A finding on one of these keys of `expect` says how the call ended, and so does a finding on one
 # of these clauses. Either stands in for a finding on the operation's own clause.
 _DECIDING_KEYS = {"convention", "timed_out", "failure", "ended", "found", "keys", "guarded"}
-_DECIDING_CLAUSES = ("call.refused", "convention.wait-reads", "history.limit", "run.scrollback")
+_DECIDING_CLAUSES = (
+    "call.refused",
+    "error.true",
+    "convention.wait-reads",
+    "history.limit",
+    "run.scrollback",
+)
 
 
 def findings_by_step(findings: list[Finding]) -> defaultdict[int | None, list[Finding]]:

@@ -91,6 +91,11 @@ class Connection:
         return self._stdin_open and not self.ended and not owes_a_reply
 
     @property
+    def patience(self) -> float:
+        """How many times the usual allowance it gets, if its adapter says that it is slow."""
+        return max(1, self.call_seconds / limits.CALL_SECONDS)
+
+    @property
     def _reply_seconds(self) -> float:
         """How long a reply may take. Until its first one, the server may still be starting."""
         return self.call_seconds if self._has_replied else self.startup_seconds

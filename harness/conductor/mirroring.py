@@ -7,6 +7,7 @@ from harness.conductor.stage import Stage
 from harness.contract.operations import Operation
 from harness.contract.plain import plain_form
 from harness.driver.twin import MayEnd
+from harness.evidence.effects import shows_its_work
 from harness.model.scenario import OperationStep
 from harness.model.state import PaneRow, State, configuration_in, new_ids, new_row, rows_with
 from harness.model.tmux import Entity
@@ -31,9 +32,14 @@ def mirror_call(stage: Stage, operation: Operation, answer: Answer, before: Stat
     # With `as-tmux` the twin gets a refused call too, to show whether plain tmux refuses it.
     tmux_decides = step.spec.expect.outcome == "as-tmux" and answer.status != "silence"
     is_mirrored = operation.changes_tmux and (answer.is_done or tmux_decides)
-    if is_mirrored:
-        stage.tell_twin(step.plain)
-    refusal = stage.update_twin(_may_end(stage, operation, before))
+    if "disturbed_at" in step.observed:
+        is_mirrored = _tell_twin_in_order(stage, operation, answer, before)
+        stage.update_twin(_may_end(stage, operation, before))
+        refusal = ""  # of the call or of the change, either of which may find its target gone
+    else:
+        if is_mirrored:
+            stage.tell_twin(step.plain)
+        refusal = stage.update_twin(_may_end(stage, operation, before))
     if refusal and is_mirrored:
         step.twin_refused = refusal
 
@@ -42,6 +48,40 @@ def mirror_call(stage: Stage, operation: Operation, answer: Answer, before: Stat
         if is_mirrored and not refusal:
             stored = _stored_name(stage, operation, twin_before)
         stage.observe(stored_name=step.args["name"] if stored is None else stored)
+
+
+def _tell_twin_in_order(stage: Stage, operation: Operation, answer: Answer, before: State) -> bool:
+    """Give the twin a disturbed call and its disturbance, in the order that tmux shows.
+
+    An error does not say whether the call was done, so tmux decides that too. Returns whether
+    the twin got the call.
+    """
+    step = stage.step
+    assert isinstance(step.spec, OperationStep) and step.spec.disturb
+    states = stage.recording.states
+    until_change = since_change = before
+    if "before_change" in step.observed:
+        until_change = states[step.observed["before_change"]]
+        since_change = states[step.observed["after_change"]]
+    pane = step.args.get("pane", "")
+    came_first = shows_its_work(operation, pane, before, until_change)
+    came_last = shows_its_work(operation, pane, since_change, stage.state)
+    stage.observe(had_effect=came_first or came_last)
+
+    actions = step.spec.disturb.actions
+    is_mirrored = operation.changes_tmux and (answer.is_done or came_first or came_last)
+    # A success that left no trace is one that the change has wiped out, or one with nothing to do.
+    call_is_first = came_first or not came_last
+    # The twin was ended with tmux, so what came before that is gone from both.
+    was_ended = any(action.stop_tmux for action in actions)
+    if is_mirrored and call_is_first and not was_ended:
+        stage.tell_twin(step.plain)
+    for action in actions:
+        if action.tmux:
+            stage.tell_twin(action.tmux)
+    if is_mirrored and not call_is_first:
+        stage.tell_twin(step.plain)
+    return is_mirrored
 
 
 def _left_to_the_port(stage: Stage, operation: Operation, answer: Answer, before: State) -> Json:

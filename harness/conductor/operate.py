@@ -6,7 +6,7 @@ from harness.adapters.replies import Answer, read_answer
 from harness.adapters.requests import fill
 from harness.adapters.schema_choices import placeholders_for
 from harness.adapters.support import placeholders_of, why_unsupported
-from harness.conductor import direct
+from harness.conductor import direct, disturbing
 from harness.conductor.knowledge import (
     LINKS,
     Knowledge,
@@ -32,8 +32,6 @@ from harness.support.files import Json
 
 _DEFAULT_TIMEOUT_SECONDS = 30.0  # what we allow a wait that was given no timeout
 UNCOERCIBLE = [[{"wrong": "type"}]]  # no server can take this for text, a number or a target
-# These clauses need what tmux prints.
-_COMPARED_WITH_PLAIN = ("read.exact", "server.facts", "completion.true")
 
 
 def play_operation(stage: Stage, spec: OperationStep, lookup: bool = False) -> Answer | None:
@@ -88,7 +86,7 @@ def _observe_effects(stage: Stage, spec: OperationStep, answer: Answer, before: 
     if answer.status == "refusal" and after.rows and (why := driver.why_unreachable()):
         stage.observe(unreachable=why)
     mirror_call(stage, operation, answer, before)  # it sets the step's `plain`
-    if operation.clause in _COMPARED_WITH_PLAIN and answer.status == "success":
+    if operation.clause in disturbing.COMPARED_WITH_PLAIN and answer.status == "success":
         stage.observe(printed=driver.tmux(words=stage.step.plain))
     if operation.changes_tmux and answer.is_done:
         _observe_variables(stage, before, after)
@@ -185,14 +183,23 @@ def _make_one_call(
     params = tool_call(mapping, part, _values_to_send(spec, values))
     if spec.tamper:
         params["arguments"] = _tampered(params["arguments"], spec.tamper)
+    # Only the last call does the operation's work. Any before it prepare for that.
+    is_the_last = part == len(mapping.calls) - 1
+    disturbance = spec.disturb if is_the_last and "page" not in values else None
+    seconds = _seconds_it_may_wait(operations()[spec.op], values)
+    if disturbance:
+        disturbing.before_the_request(stage, disturbance)
     exchange = server.request(method, params, optional=_ends_the_server(spec), part=part)
     pending = [exchange]
-    seconds = _seconds_it_may_wait(operations()[spec.op], values)
-    # Only the last call does the operation's work. Any before it prepare for that.
-    if spec.during and part == len(mapping.calls) - 1:
+    if disturbance:
+        disturbing.after_the_request(stage, disturbance, pending)
+    was_over_too_soon = spec.disturb and "disturbed_at" not in stage.step.observed
+    if spec.during and is_the_last and not was_over_too_soon:
         for _ in range(spec.copies - 1):
             pending.append(server.request(method, params, label="copy"))
         act_during(stage, spec.during, pending, seconds)
+    if disturbance:
+        stage.sandbox.driver.release_all()
     server.await_replies([each for each in pending if each.cancelled_at is None], seconds)
     return exchange
 
@@ -290,5 +297,5 @@ def _work_around(stage: Stage, spec: OperationStep) -> None:
 def _is_sure_to_succeed(spec: OperationStep) -> bool:
     """Whether every right server would do the call's work, so that later steps can rely on it."""
     must_succeed = spec.expect.outcome in (None, "success") and not spec.expect.convention
-    is_disturbed = spec.during or spec.tamper or spec.leave_out
+    is_disturbed = spec.actions or spec.tamper or spec.leave_out
     return must_succeed and not is_disturbed

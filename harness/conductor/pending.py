@@ -1,7 +1,7 @@
 """Act while a call is pending: feed a pane, cancel, ping, close stdin, or disturb tmux."""
 
-from harness.conductor import direct
-from harness.conductor.connection import all_answered
+from harness.conductor import direct, disturbing
+from harness.conductor.connection import Connection, all_answered
 from harness.conductor.repeats import send_again
 from harness.conductor.stage import Stage
 from harness.model.scenario import Action, Feed
@@ -17,7 +17,11 @@ def act_during(
     """Take the actions in turn. `seconds` is the call's own timeout."""
     server = stage.server
     driver = stage.sandbox.driver
-    driver.await_underway(server=server.process)
+    is_stalled = stage.step.observed.get("disturbed_at") and any(each.resume for each in actions)
+    if is_stalled:
+        driver.await_rest(server=server.process)
+    else:
+        driver.await_underway(server=server.process)
     for action in actions:
         if action.feed or action.tmux or action.stop_tmux:
             # Checks hold the reply's time against this: it should follow, and soon.
@@ -31,6 +35,13 @@ def act_during(
             driver.await_underway(server=server.process)
         elif action.stop_tmux:
             stage.stop_tmux()
+        elif action.resume:
+            disturbing.resume(stage, pending)
+            is_stalled = False
+        elif action.await_reply:
+            server.until(lambda: all_answered(pending), action.await_reply * server.patience)
+        elif action.ping and is_stalled:
+            _ping_while_stalled(server)
         elif action.ping:
             server.barrier(label="ping-during-call", optional=True)
         elif action.repeat:
@@ -46,6 +57,12 @@ def act_during(
                 server.notify("notifications/cancelled", params)
         elif action.close_stdin:
             server.stop()
+
+
+def _ping_while_stalled(server: Connection) -> None:
+    """A server that is stuck answers once tmux resumes, so we do not wait long for it here."""
+    ping = server.request(server.trivial_method, label="ping-while-stalled")
+    server.until(lambda: ping.response, limits.NOTICE_SECONDS * server.patience)
 
 
 def _feed_until_answered(stage: Stage, feed: Feed, pending: list[Exchange], seconds: float) -> None:

@@ -78,6 +78,8 @@ def _play_in_groups(player: Player, steps: list[ScenarioStep]) -> None:
     has_called = False
     last_ruled_out = None
     for group in _groups_of(steps):
+        if _comes_too_late(group, player.recording):
+            continue
         try:
             ready = [_settled(player, step) for step in group]
         except NoSuchCall as why:
@@ -94,6 +96,18 @@ def _play_in_groups(player: Player, steps: list[ScenarioStep]) -> None:
     if last_ruled_out and not has_called:
         call, reason = last_ruled_out
         player.stage.leave_out(call, "unsupported", reason)
+
+
+def _comes_too_late(group: list[ScenarioStep], recording: Recording) -> bool:
+    """Whether the group disturbs its call later than a point that the last such call never met."""
+    call = group[-1]
+    if not isinstance(call, OperationStep) or not call.if_offered or not call.disturb:
+        return False
+    for step in reversed(recording.steps):
+        if isinstance(step.spec, OperationStep) and step.spec.disturb:
+            is_later = (call.disturb.after or 0) > (step.spec.disturb.after or 0)
+            return is_later and "disturbed_at" not in step.observed
+    return False
 
 
 def _groups_of(steps: list[ScenarioStep]) -> list[list[ScenarioStep]]:

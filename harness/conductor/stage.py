@@ -241,6 +241,10 @@ class Stage:
             )
         return self.state
 
+    def note_passing_state(self) -> int:
+        """Record tmux in the middle of a step, and return the index of that state."""
+        return _index_after_adding(self.recording.states, self.sandbox.read_state(traced=True))
+
     def await_release(self, before: State) -> Json:
         """Wait until the servers hold only the processes and clients that they did `before`."""
         driver = self.sandbox.driver

@@ -96,7 +96,7 @@ def _tmux_commands_of(step: ScenarioStep) -> list[list[str]]:
     if not isinstance(step, OperationStep):
         return []
     commands = split_commands(plain_form(operations()[step.op], step.args))
-    for action in step.during:
+    for action in step.actions:
         commands += split_commands(action.tmux)
     return commands
 

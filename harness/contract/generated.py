@@ -5,6 +5,7 @@ world/<world>.calls             all of them, in a world that has `one_cell`
 world/<world>.<kind>s           all the other reads, changes or inputs
 value/<operation>               each example of each argument, each left out, and each at its edges
 value/<operation>.<argument>    each value that suits the argument
+disturbed/<world>.<operation>   the call, disturbed at each point in turn
 thorough/<world>.<operation>    all those calls, in each world where they have a right answer
 """
 
@@ -28,6 +29,7 @@ from harness.contract.calls import (
     steps_of,
     value_choices,
 )
+from harness.contract.disturbed import disturbed_steps
 from harness.contract.operations import Operation, operations
 from harness.contract.worlds import PLAIN, RECORDER, World, worlds
 from harness.model.scenario import (
@@ -39,7 +41,7 @@ from harness.model.scenario import (
     TmuxStep,
 )
 
-DEFAULT_AREAS = ("world", "value")
+DEFAULT_AREAS = ("world", "value", "disturbed")
 THOROUGH = "thorough"
 
 
@@ -57,14 +59,35 @@ def generate(area: str) -> dict[str, ScenarioData]:
         return _world_scenarios()
     if area == "value":
         return _value_scenarios()
+    if area == "disturbed":
+        return _disturbed_scenarios(area)
     if area == THOROUGH:
-        return _thorough_scenarios()
+        return _thorough_scenarios() | _disturbed_scenarios(area)
     return {}
+
+
+def _still_worlds() -> list[World]:
+    return [world for world in worlds().values() if not world.trouble]
+
+
+def _disturbed_scenarios(area: str) -> dict[str, ScenarioData]:
+    """The default run has the pairs that can matter, and a thorough run adds the rest."""
+    scenarios = {}
+    for world in worlds().values():
+        if not world.trouble:
+            continue
+        for name, operation in operations().items():
+            if not world.admits(operation) or world.matters(operation) == (area == THOROUGH):
+                continue
+            settings = replace(world.settings, title=f"{name}, {world.title}", independent=True)
+            steps = disturbed_steps(world, operation)
+            scenarios[f"{area}/{world.name}.{name}"] = ScenarioData(settings, steps)
+    return scenarios
 
 
 def _world_scenarios() -> dict[str, ScenarioData]:
     scenarios = {}
-    for world in worlds().values():
+    for world in _still_worlds():
         for name, calls in _calls_by_cell(world).items():
             if world.one_cell:  # so that the fewest calls come after tmux has been restarted
                 calls.sort(key=lambda call: _spoils_its_world(call.operation))
@@ -137,7 +160,7 @@ def _value_scenarios() -> dict[str, ScenarioData]:
 
 def _thorough_scenarios() -> dict[str, ScenarioData]:
     scenarios = {}
-    for world in worlds().values():
+    for world in _still_worlds():
         for name, operation in operations().items():
             if not world.admits(operation):
                 continue

@@ -17,7 +17,7 @@ from harness.support.errors import did_you_mean
 from harness.support.files import Json
 from harness.support.schemas import invalid_key, validate_file, validate_part
 
-_RUN_TIME_VARIABLES = {"n", "project", "home"}
+_RUN_TIME_VARIABLES = {"n", "project", "home", "socket"}
 
 KeyPath = list[str | int]  # the keys and indexes that lead to a value in the file
 
@@ -112,7 +112,7 @@ def _check_names(step: Json, known: set[str], path: Path, place: KeyPath) -> Non
 
 def _names_of_targets(step: Json) -> list[str]:
     names = []
-    for part in [step, *step.get("during", [])]:
+    for part in [step, *step.get("during", []), *step.get("disturb", {}).get("actions", [])]:
         if "feed" in part:
             names.append(part["feed"]["pane"])
     for key in ("attach", "inside"):

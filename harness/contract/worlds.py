@@ -1,5 +1,8 @@
 """The worlds and the values, from worlds.toml, *-worlds.toml and values.toml in contracts/."""
 
+# msgspec gives each instance its own copy of an empty default.
+# ruff: noqa: RUF012
+
 import functools
 from dataclasses import dataclass, field
 from typing import Literal
@@ -10,12 +13,13 @@ from harness.contract.operations import Operation, operations
 from harness.contract.variables import fill, steps_from_tables
 from harness.model.keys import Case
 from harness.model.scenario import Action, ScenarioSettings, ScenarioStep, ServerStep, TmuxStep
-from harness.model.stored import from_json
+from harness.model.stored import Record, from_json
 from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
 
 WORLDS = CONTRACTS / "worlds.toml"
 _MORE_WORLDS = (CONTRACTS / "tmux-worlds.toml", CONTRACTS / "shell-worlds.toml")
+_DISTURBANCES = CONTRACTS / "disturbances.toml"
 PLAIN = "plain"
 RECORDER = "record-keys"
 Outcome = Literal["success", "as-tmux", "either", "refusal", "guarded"]
@@ -42,6 +46,17 @@ class WrongName:
     entity: str  # the kind of target that it is given for
     address: list[str] = field(default_factory=list)
     is_for_later_roles: bool = False  # the world `gone` has tried the like in the first role
+
+
+class Trouble(Record, frozen=True):
+    """What goes wrong during each call in a world: its table `trouble`."""
+
+    actions: list[Action]
+    after: list[int] = []  # each point in turn. With none, it comes once the call is waiting
+    during: list[Action] = []  # what the harness does next, with the server running again
+    series: list[Json] = []  # more arguments, with each of which all the points are tried again
+    timeout: int = 0  # for a call that takes one, in place of the usual
+    is_unanswerable: bool = False  # what a wait is waiting for is never given to it
 
 
 @dataclass(frozen=True)
@@ -81,6 +96,9 @@ class World:
     programs: list[str] = field(default_factory=list)  # that it needs on PATH
     tries: list[str] = field(default_factory=list)  # values and edges, after the simplest call
     during: list[Action] = field(default_factory=list)  # taken while each call is pending
+    trouble: Trouble | None = None  # a world that has this is a disturbance
+    only_for: list[str] = field(default_factory=list)  # like `matters_to`, for a thorough run too
+    not_for: list[str] = field(default_factory=list)
 
     @property
     def settings(self) -> ScenarioSettings:
@@ -106,7 +124,9 @@ class World:
     def admits(self, operation: Operation) -> bool:
         """Whether the operation has a right answer here."""
         trial = operation.trial
-        if self.name in trial.not_in:
+        if self.name in trial.not_in or _has_tags(operation, self.not_for):
+            return False
+        if self.only_for and not _has_tags(operation, self.only_for):
             return False
         return not trial.only_in or self.name in trial.only_in
 
@@ -116,8 +136,7 @@ class World:
             return False
         if operation.trial.only_in:
             return True
-        tags = tags_of(operation)
-        return any(tags.issuperset(entry.split()) for entry in self.matters_to)
+        return _has_tags(operation, self.matters_to)
 
     def outcome_of(self, operation: Operation) -> Outcome:
         """How a call of the operation must end in this world."""
@@ -147,6 +166,14 @@ def _can_join(first: TmuxStep, second: TmuxStep) -> bool:
     return second == TmuxStep(tmux=second.tmux, names=second.names)
 
 
+def _has_tags(operation: Operation, entries: list[str]) -> bool:
+    """Whether the operation has all the tags of one entry. Its own name counts as a tag here."""
+    if not entries:
+        return False
+    tags = tags_of(operation) | {operation.name}
+    return any(tags.issuperset(entry.split()) for entry in entries)
+
+
 def tags_of(operation: Operation) -> set[str]:
     """What a world's `matters_to` can ask for. All follow from the operation's definition."""
     tags = {"any", operation.kind}
@@ -162,6 +189,10 @@ def tags_of(operation: Operation) -> set[str]:
         tags.add("text")
     if any(trial.takes for trial in operation.argument_trials.values()):
         tags.add("takes-text")
+    if operation.clause in ("wait.verdict", "run.output"):
+        tags.add("timed")
+    if operation.is_batch:
+        tags.add("batch")
     if operation.trial.rearranges:
         tags.add("rearranges")
     if operation.kind == "remove" or operation.does_in_tmux("-k"):
@@ -183,11 +214,24 @@ def _ground(program: str) -> Ground:
 
 
 @functools.cache
+def _disturbances_file() -> Json:
+    return read_toml(_DISTURBANCES)
+
+
+@functools.cache
+def scene(program: str) -> list[ScenarioStep]:
+    """The steps that make the ground's sessions anew, after a disturbed call."""
+    return steps_from_tables(fill(_disturbances_file()["scene"], {"program": program}))
+
+
+@functools.cache
 def worlds() -> dict[str, World]:
     found = {}
     tables = dict(_worlds_file()["worlds"])
     for path in _MORE_WORLDS:
         tables |= read_toml(path)["worlds"]
+    for name, table in _disturbances_file()["worlds"].items():
+        tables[name] = table | {"trouble": from_json(table["trouble"], Trouble)}
     for name, table in tables.items():
         rest = dict(table)
         first = steps_from_tables(rest.pop("first", []))

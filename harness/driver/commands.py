@@ -4,7 +4,7 @@ import os
 import time
 from typing import Any, Literal, TypedDict
 
-from harness.driver import processes
+from harness.driver import holds, processes
 from harness.driver.configuration import ConfigurationReader, read_printed
 from harness.driver.folders import PrivateFolders
 from harness.driver.loop import DriverError, EventLoop, encode
@@ -48,6 +48,8 @@ class Commands:
         self._user_clients: set[int] = set()
         self._servers: list[ServerProcess] = []
         self._feeds = 0
+        self._holds = holds.Holds(loop)
+        self._old_clients: set[int] = set()  # those that were running when tmux was last stalled
 
     def places(self) -> dict[str, str]:
         return self._folders.places()
@@ -284,6 +286,48 @@ class Commands:
             return idle_looks >= _IDLE_LOOKS or server_process.is_finished
 
         self._loop.until(underway, limits.RELEASE_SECONDS, every=0.02)
+
+    def stall_tmux(self) -> None:
+        self._old_clients = holds.clients()
+        self._holds.stall_tmux(self._witness.tmux_pid)
+
+    def pass_one_command(self, server: int) -> bool:
+        """With tmux stalled, let it do the server's next command, and leave the server held.
+
+        False, with tmux still stalled, if the server says something first.
+        """
+        if not self._holds.await_command(self._servers[server], self._old_clients):
+            return False
+        self.hold_server()
+        return True
+
+    def hold_server(self) -> None:
+        self._witness.note_action()
+        self._holds.hold_server()
+
+    def release_server(self) -> None:
+        self._holds.release_server()
+
+    def release_all(self) -> None:
+        self._holds.release_all()
+
+    def await_rest(self, server: int) -> None:
+        self._holds.await_rest(self._servers[server])
+
+    def await_control_client(self) -> None:
+        """Give a server that reads tmux through a control client a moment to attach it."""
+        self._loop.until(self._control_clients, _QUIET_SECONDS, every=0.02)
+
+    def detach_control_clients(self) -> int:
+        """Detach them as a user's `attach -d` would, and return how many there were."""
+        names = self._control_clients()
+        for name in names:
+            self.tmux(["detach-client", "-t", name])
+        return len(names)
+
+    def _control_clients(self) -> list[str]:
+        listing = ["list-clients", "-F", "#{?client_control_mode,#{client_name},}"]
+        return self._tmux["main"].ask([listing]).stdout.split()
 
     def clock(self, server: int) -> float:
         """The time as that server's lines are stamped, after all that it has said so far."""

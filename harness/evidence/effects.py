@@ -1,9 +1,10 @@
-"""Did a call that was refused have its effect all the same?"""
+"""Did a call have its effect, though it was refused or disturbed?"""
 
-from harness.evidence.facts import differences_from_twin, has_twin
+from harness.contract.operations import Operation
+from harness.evidence.facts import Facts, differences_from_twin, facts_of, has_twin
 from harness.evidence.view import Call, View
 from harness.model.scenario import RestartStep
-from harness.model.state import rows_with, witnessed_in
+from harness.model.state import State, rows_with, screen_in, witnessed_in
 
 
 def effect_of_refused(call: Call) -> str:
@@ -55,3 +56,21 @@ def target_that_went_for_good(view: View, call: Call) -> str:
             if rows_with(step.before, entity, id):
                 return id
     return ""
+
+
+def shows_its_work(operation: Operation, pane: str, before: State, after: State) -> bool:
+    """Whether it shows between the two. A server's means, such as a buffer, do not count."""
+    if operation.kind == "read":
+        return False
+    if before.witness != after.witness:
+        return True
+    if operation.changes_text and screen_in(before, pane) != screen_in(after, pane):
+        return True
+    return operation.changes_tmux and _facts(operation, before) != _facts(operation, after)
+
+
+def _facts(operation: Operation, state: State) -> Facts:
+    facts = facts_of(state)
+    if operation.does_in_tmux("set-buffer") or operation.does_in_tmux("delete-buffer"):
+        return facts
+    return {key: value for key, value in facts.items() if not key[1].startswith("buffer ")}

@@ -46,6 +46,16 @@ class Observed(Record, frozen=True):
     is_signalled: bool | None = None  # whether tmux had a signal waiting on the call's channel
     unreachable: str | None = None  # why our own client could not reach tmux after a refusal
 
+    # Of a disturbed call. Times are on the wire's clock, and states are indexes of the recording's.
+    disturbed_at: float | None = None  # None if the call was over before its point came
+    before_change: int | None = None  # tmux while the server was held
+    after_change: int | None = None
+    printed_before_change: PrintedByTmux | None = None
+    detached: int = 0  # how many control clients
+    resumed_at: float | None = None
+    when_given_up: int | None = None  # tmux with all that it had been given during a stall
+    had_effect: bool | None = None  # whether the call's own work shows in tmux
+
     # From the probes of calls.
     timeout: float | None = None  # that of the call which was cancelled
     guessed: tuple[str, ...] = ()  # the unmapped tools for which an argument had to be made up

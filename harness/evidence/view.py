@@ -73,7 +73,9 @@ class Step:
     def does_during(self, *actions: str) -> bool:
         if not isinstance(self.spec, OperationStep):
             return False
-        return any(action.kind in actions for action in self.spec.during)
+        if self.spec.disturb and self.observed.disturbed_at is None:
+            return False  # the call was over before its point came
+        return any(action.kind in actions for action in self.spec.actions)
 
     def expects(self, *keys: str) -> bool:
         """Whether the step's `expect` has any of those keys."""
@@ -177,6 +179,22 @@ class Call(Step):
     def declined(self) -> bool:
         """Whether the server says that it did not do it."""
         return self.answer.status == "refusal" or self.answer.fields.get("done") is False
+
+    @property
+    def lists_nothing(self) -> bool:
+        """Whether the reply is an empty list.
+
+        A tool that lists may take its target for a filter, and one that is gone matches nothing.
+        """
+        if self.answer.rows or self.answer.fields:
+            return False
+        if self.operation.is_listing or self.operation.clause == "search.exact":
+            return True
+        # The adapter may make this read out of a listing, by picking rows from it.
+        picks_a_row = any("[?" in each.within for each in self.mapping.calls)
+        has_rows = any(each.rows for each in self.mapping.calls)
+        is_about_panes = self.operation.clause in ("layout.exact", "reply.facts")
+        return is_about_panes and (picks_a_row or has_rows)
 
     @property
     def error_message(self) -> str:

@@ -93,7 +93,7 @@ def enterable_worlds() -> list[str]:
 
 def _suits_any_call(world: World) -> bool:
     # One with a single cell suits only the calls that it matters to.
-    return world.is_explored and not world.one_cell
+    return world.is_explored and not world.one_cell and not world.trouble
 
 
 def _is_the_users(step: ScenarioStep) -> bool:

@@ -76,12 +76,25 @@ class Action(Record, frozen=True):
     stop_tmux: bool = False
     terminate: bool = False
     repeat: int = 0
+    stall: bool = False
+    resume: bool = False
+    detach: bool = False
+    await_reply: int | float = 0
 
     @property
     def kind(self) -> str:
         """The name of the field that is given."""
         names: list[str] = list(to_json(self))
         return names[0]
+
+
+class Disturbance(Record, frozen=True):
+    """What happens to tmux at one point of a call, while the server is held there."""
+
+    actions: list[Action]
+    # How many of the server's tmux commands come first. With None, it comes once the call waits.
+    after: int | None = None
+    each: bool = False  # it happens after each of those commands, and not only after the last
 
 
 class ScenarioStep(Record, frozen=True, kw_only=True):
@@ -100,6 +113,7 @@ class OperationStep(ScenarioStep, frozen=True):
 
     op: str
     args: Json = {}
+    disturb: Disturbance | None = None
     during: list[Action] = []
     copies: int = 1  # how many such calls are pending while `during` is acted out
     tamper: str = ""  # how the request is spoilt after the adapter has built it
@@ -107,6 +121,13 @@ class OperationStep(ScenarioStep, frozen=True):
     leave_out: list[str] = []  # arguments and targets that are not sent, so that defaults apply
     at_bound: dict[str, Literal["minimum", "maximum"]] = {}  # these get the schema's own bound
     case: StoredCase | None = None  # only a generated call has one
+
+    @property
+    def actions(self) -> list[Action]:
+        """All that the harness does while the call is pending, in order."""
+        if self.disturb is None:
+            return self.during
+        return [*self.disturb.actions, *self.during]
 
 
 class ToolStep(ScenarioStep, frozen=True):

@@ -105,7 +105,7 @@ def _found(view: View, call: Call, came: bool, got: WaitResult) -> Finding:
 @check("call.timely")
 def replies_come_in_time(view: View) -> Iterator[Finding]:
     """A wait ends when its timeout is up or its event comes: neither before, nor long after."""
-    patience = _patience(view)
+    patience = patience_of(view)
     for call in view.calls_on("wait.verdict", "run.output"):
         if not call.exchanges or call.abandoned or allowed_refusal(view, call):
             continue
@@ -119,7 +119,7 @@ def replies_come_in_time(view: View) -> Iterator[Finding]:
         should_time_out = call.expect.timed_out or call.expect.found is False
         if "stop" in call.args and events:
             yield _came_promptly(call, "stop", reply.at, events, patience)
-        elif should_time_out and result == "not found" and _has_timeout(call):
+        elif should_time_out and result == "not found" and has_timeout(call):
             yield _kept_its_timeout(call, reply.at - sent, limits.LATE_SECONDS * patience)
         elif events and call.expect.ended and _reports_an_end(view, call):
             yield _came_promptly(call, "end", reply.at, events, patience)
@@ -127,7 +127,7 @@ def replies_come_in_time(view: View) -> Iterator[Finding]:
             yield _came_promptly(call, "match", reply.at, events, patience)
 
 
-def _patience(view: View) -> float:
+def patience_of(view: View) -> float:
     """How many times the usual allowance a port gets, if its adapter says that it is slow."""
     call_seconds = view.surface.launch.call_seconds
     if call_seconds is None:
@@ -139,7 +139,7 @@ def _is_a_run(call: Call) -> bool:
     return call.operation.clause == "run.output"
 
 
-def _has_timeout(call: Call) -> bool:
+def has_timeout(call: Call) -> bool:
     return "timeout" in call.args and "timeout" in placeholders_of(call.mapping)
 
 

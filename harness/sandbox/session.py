@@ -37,6 +37,7 @@ _MODULES = (
     "pauses",
     "processes",
     "server",
+    "holds",
     "folders",
     "questions",
     "tmux",

@@ -1,0 +1,110 @@
+"""What a server owes while things go wrong: true errors, its ping, its timeouts, its word."""
+
+import math
+from collections.abc import Iterator
+
+from harness.evidence.disturbed import (
+    disturbed_calls,
+    is_timed,
+    lost_its_target,
+    may_give_no_result,
+    says_it_ended,
+    says_it_is_missing,
+    says_nothing_came,
+    seconds_taken,
+    state_at,
+)
+from harness.evidence.effects import shows_its_work
+from harness.evidence.errors import hides_an_end
+from harness.evidence.view import Call, View
+from harness.findings.finding import Finding, broken, check, held, verdict
+from harness.operations.waits import has_timeout, patience_of
+from harness.support import limits
+
+_SECONDS_TO_NOTICE = 2.0  # a wait that had less time left may well time out first
+
+
+@check("error.true", "error.explains", "wait.ended")
+def a_call_with_no_result_tells_the_truth(view: View) -> Iterator[Finding]:
+    for call in disturbed_calls(view):
+        if not may_give_no_result(view, call):
+            continue
+        if lost_its_target(view, call):
+            yield held("error.true", call).judging(*call.expect.stated_keys)
+            yield from _tells_of_the_end(call)
+        else:
+            yield _claims_no_end(call).judging(*call.expect.stated_keys)
+
+
+def _tells_of_the_end(call: Call) -> Iterator[Finding]:
+    if hides_an_end(call):
+        clause = "wait.ended" if is_timed(call) else "error.explains"
+        yield broken(clause, call, "wrong-answer", "internal", error=call.error_message)
+    elif says_nothing_came(call) and _had_time_to_notice(call):
+        yield broken("wait.ended", call, "wrong-answer", "timeout")
+    elif is_timed(call):
+        yield held("wait.ended", call)
+
+
+def _had_time_to_notice(call: Call) -> bool:
+    sent, disturbed = call.exchanges[-1].line.at, call.observed.disturbed_at
+    assert sent is not None and disturbed is not None
+    deadline: float = sent + call.args.get("timeout", math.inf)
+    return disturbed + _SECONDS_TO_NOTICE <= deadline
+
+
+def _claims_no_end(call: Call) -> Finding:
+    """Judge a call whose target is still there. A window's id may stand for a link that is not."""
+    pane = call.pane_in(call.after)
+    if pane is None or pane.dead:
+        return held("error.true", call)
+    if says_it_ended(call):
+        return broken("error.true", call, "wrong-answer", "ended", pane=pane.pane)
+    if call.declined and says_it_is_missing(call, pane.pane):
+        error = call.error_message
+        return broken("error.true", call, "wrong-answer", "missing", pane=pane.pane, error=error)
+    return held("error.true", call)
+
+
+@check("lifecycle.responsive")
+def a_stalled_tmux_blocks_no_ping(view: View) -> Iterator[Finding]:
+    for ping in view.labelled("ping-while-stalled"):
+        resumed = view.step_of(ping).observed.resumed_at
+        if resumed is None:
+            continue
+        reply = ping.reply_line
+        is_in_time = reply is not None and reply.at is not None and reply.at <= resumed
+        yield verdict("lifecycle.responsive", view.step_of(ping), is_in_time, "late", "stall")
+
+
+@check("stall.timeout")
+def a_stalled_tmux_stretches_no_timeout(view: View) -> Iterator[Finding]:
+    for call in disturbed_calls(view):
+        if not is_timed(call) or not call.does_during("await_reply") or not has_timeout(call):
+            continue
+        sent, resumed = call.exchanges[-1].line.at, call.observed.resumed_at
+        if sent is None or resumed is None:
+            continue
+        timeout = call.args["timeout"]
+        most = math.ceil(timeout) + limits.LATE_SECONDS * patience_of(view)
+        took = seconds_taken(call)
+        if took is not None and took <= most:
+            yield held("stall.timeout", call)
+        elif resumed - sent > most:
+            waited = round(resumed - sent if took is None else took, 1)
+            yield broken("stall.timeout", call, "late", expected=timeout, actual=waited)
+
+
+@check("stall.given-up")
+def a_call_that_was_given_up_begins_nothing(view: View) -> Iterator[Finding]:
+    for call in disturbed_calls(view):
+        given = state_at(view, call.observed.when_given_up)
+        if given is None or not call.before or not call.after or call.operation.kind == "read":
+            continue
+        if call.answer.is_done and not says_nothing_came(call):
+            continue  # it answered before the stall could matter
+        # Work that tmux had been given a part of may be finished, since half of it is worse.
+        had_begun = shows_its_work(call.operation, call.pane, call.before, given)
+        went_on = shows_its_work(call.operation, call.pane, given, call.after)
+        how = "cancelled" if call.abandoned else "answered"
+        yield verdict("stall.given-up", call, had_begun or not went_on, "side-effect", how)

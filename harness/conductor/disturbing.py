@@ -1,0 +1,113 @@
+"""Disturb a call at an exact point: after a given number of the server's tmux commands."""
+
+from harness.conductor import direct
+from harness.conductor.connection import all_answered
+from harness.conductor.stage import Stage
+from harness.contract.operations import operations
+from harness.contract.plain import plain_form
+from harness.model.scenario import Action, Disturbance, operation_of
+from harness.model.wire import Exchange
+
+COMPARED_WITH_PLAIN = ("read.exact", "server.facts", "completion.true")  # need what tmux prints
+
+
+def before_the_request(stage: Stage, disturbance: Disturbance) -> None:
+    """Call it just before the request is sent."""
+    if disturbance.after == 0:
+        _disturb(stage, disturbance, turn=0)
+    elif disturbance.after is not None:
+        stage.sandbox.driver.stall_tmux()  # or the first commands would slip by uncounted
+
+
+def after_the_request(stage: Stage, disturbance: Disturbance, pending: list[Exchange]) -> None:
+    """Let the call run up to the disturbance's point, and disturb it there if it gets so far."""
+    driver = stage.sandbox.driver
+    if disturbance.after is None:
+        _await_a_waiting_call(stage, disturbance)
+        if not all_answered(pending):
+            driver.hold_server()
+            _disturb(stage, disturbance, turn=0)
+            driver.release_server()
+        return
+    for passed in range(1, disturbance.after + 1):
+        if not _pass_one_command(stage, pending):
+            driver.release_all()
+            return
+        is_the_last = passed == disturbance.after
+        if is_the_last or disturbance.each:
+            _disturb(stage, disturbance, turn=passed - 1 if disturbance.each else 0)
+        if not is_the_last:
+            driver.stall_tmux()
+        driver.release_server()
+
+
+def _await_a_waiting_call(stage: Stage, disturbance: Disturbance) -> None:
+    server = stage.server
+    stage.sandbox.driver.await_underway(server=server.process)
+    if any(action.detach for action in disturbance.actions):
+        stage.sandbox.driver.await_control_client()
+    server.collect(0)
+
+
+def _pass_one_command(stage: Stage, pending: list[Exchange]) -> bool:
+    """Have tmux do the server's next command, and hold the server. False if the call is over."""
+    server = stage.server
+    while not all_answered(pending) and not server.ended:
+        if stage.sandbox.driver.pass_one_command(server=server.process):
+            return True
+        server.collect(0)  # its reply, or a notification
+    return False
+
+
+def _disturb(stage: Stage, disturbance: Disturbance, turn: int) -> None:
+    """Take the actions, and note tmux on both sides of them. `turn` counts the earlier times."""
+    changes_tmux = not any(action.stall for action in disturbance.actions)
+    if changes_tmux and turn == 0:
+        stage.observe(before_change=stage.note_passing_state())
+        _note_what_tmux_prints(stage)
+    for action in disturbance.actions:
+        _act(stage, action, turn)
+    if changes_tmux:
+        stage.observe(after_change=stage.note_passing_state())
+    stage.observe(disturbed_at=stage.sandbox.driver.clock(server=stage.server.process))
+
+
+def _note_what_tmux_prints(stage: Stage) -> None:
+    operation = operations()[operation_of(stage.step.spec)]
+    if operation.clause in COMPARED_WITH_PLAIN:
+        words = plain_form(operation, stage.step.args)
+        stage.observe(printed_before_change=stage.sandbox.driver.tmux(words=words))
+
+
+def _act(stage: Stage, action: Action, turn: int) -> None:
+    driver = stage.sandbox.driver
+    if action.feed is not None:
+        times = action.feed.times or 1
+        direct.feed(stage, action.feed, range(turn * times + 1, (turn + 1) * times + 1))
+    elif action.tmux:
+        # The call may have removed the command's target by now. The twin is told later, once it
+        # is known whether the call or this came first.
+        stage.note_command("tmux", *action.tmux)
+        driver.tmux(words=action.tmux)
+    elif action.stop_tmux:
+        stage.stop_tmux()
+    elif action.stall:
+        driver.stall_tmux()
+    elif action.detach:
+        stage.observe(detached=driver.detach_control_clients())
+
+
+def resume(stage: Stage, pending: list[Exchange]) -> None:
+    """End a stall. For a call that is over, note first what tmux had been given by then."""
+    server = stage.server
+    driver = stage.sandbox.driver
+    is_cancelled = any(each.cancelled_at is not None for each in pending)
+    driver.await_rest(server=server.process)
+    stage.observe(resumed_at=driver.clock(server=server.process))
+    server.collect(0)
+    if is_cancelled or all_answered(pending):
+        driver.hold_server()
+        stage.observe(when_given_up=stage.note_passing_state())
+        driver.release_all()
+        driver.await_rest(server=server.process)
+    driver.release_all()

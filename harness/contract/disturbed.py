@@ -1,0 +1,86 @@
+"""The steps that try one operation at each point of one disturbance."""
+
+from msgspec.structs import replace
+
+from harness.contract.calls import Choice, steps_of
+from harness.contract.operations import Operation
+from harness.contract.variables import fill_step
+from harness.contract.worlds import RECORDER, World, scene, tags_of
+from harness.model.scenario import Disturbance, OperationStep, RestartStep, ScenarioStep
+from harness.support.files import Json
+
+_MOST_POINTS_OF_A_WAIT = 4  # a wait may poll for ever, and each poll is like the last
+
+
+def disturbed_steps(world: World, operation: Operation) -> list[ScenarioStep]:
+    """The world, and then a call for each point. Every call has a target of its own."""
+    assert world.trouble
+    program = operation.trial.program or RECORDER
+    steps = world.arrangement(program)
+    count = 0
+    for examples in _series_for(world, operation):
+        for point in points_of(world, operation):
+            count += 1
+            if count > 1:
+                anew = _steps_that_renew(world, program)
+                steps += [replace(step, if_offered=str(count)) for step in anew]
+            usual = steps_of(operation, world, Choice(examples), count)
+            steps += with_disturbance(usual, world, operation, point)
+    return steps
+
+
+def points_of(world: World, operation: Operation) -> list[int | None]:
+    """After how many tmux commands it comes, in turn. None stands for a call that is waiting."""
+    assert world.trouble
+    points = world.trouble.after
+    if not points:
+        return [None] if "timed" in tags_of(operation) else [0]
+    if operation.clause == "wait.verdict":
+        return list(points[:_MOST_POINTS_OF_A_WAIT])
+    return list(points)
+
+
+def _series_for(world: World, operation: Operation) -> list[Json]:
+    assert world.trouble
+    series: list[Json] = [{}]
+    for examples in world.trouble.series:
+        if examples.keys() <= operation.argument_trials.keys():
+            series.append(examples)
+    return series
+
+
+def _steps_that_renew(world: World, program: str) -> list[ScenarioStep]:
+    assert world.trouble
+    if any(action.stop_tmux for action in world.trouble.actions):
+        return [RestartStep(restart_tmux=True), *world.arrangement(program)]
+    return scene(program)
+
+
+def with_disturbance(
+    steps: list[ScenarioStep], world: World, operation: Operation, point: int | None
+) -> list[ScenarioStep]:
+    """The steps of a call, with the call itself disturbed, and without those that follow it up."""
+    trouble = world.trouble
+    assert trouble
+    *before, call = steps[: len(steps) - len(operation.trial.after)]
+    assert isinstance(call, OperationStep)
+    # A call with no target reads all of tmux, so it is a window that goes or moves.
+    entity = next(iter(operation.targets.values()), "window")
+    variables = {"entity": entity, "id": f"{{{{target.{entity}}}}}"}
+    actions = [fill_step(action, variables) for action in trouble.actions]
+
+    during, expect = call.during, call.expect
+    if trouble.is_unanswerable:
+        during = []
+        expect = replace(expect, found=None)
+    args = dict(call.args)
+    if trouble.timeout and "timeout" in args:
+        args["timeout"] = trouble.timeout
+    disturbed = replace(
+        call,
+        args=args,
+        expect=expect,
+        disturb=Disturbance(actions, after=point),
+        during=[*trouble.during, *during],
+    )
+    return [*before, disturbed]

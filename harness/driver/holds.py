@@ -1,0 +1,136 @@
+"""Stop tmux and the server in turn, so that something can happen at an exact point of a call.
+
+Nothing stands between the two. While tmux is stopped, the server runs until it waits for a
+command. While the server is stopped, tmux carries that command out. So the server is held just
+after one of its commands, whatever the load of the machine.
+"""
+
+import signal
+import time
+from collections.abc import Callable
+
+from harness.driver import processes
+from harness.driver.loop import DriverError, EventLoop
+from harness.driver.processes import ProcessStat
+from harness.driver.server import ServerProcess
+from harness.support import limits
+
+_LOOK_SECONDS = 0.002
+_LOOKS_IN_A_ROW = 3  # one look can miss work that passes from one process to another
+# A server that starts no client for this long is asleep, or has written to one that it keeps.
+_NO_CLIENT_SECONDS = 0.15
+_AT_REST_SECONDS = 0.05
+_UNREAD_SECONDS = 0.5  # an idle server that leaves its stdin unread for this long is stuck
+_STOPPED = "Tt"
+
+
+class Holds:
+    """Stops and continues processes. `release_all` leaves none stopped."""
+
+    def __init__(self, loop: EventLoop) -> None:
+        self._loop = loop
+        self._stalled: list[int] = []  # the pid of tmux, while it is stopped
+        self._held: list[int] = []  # the server's processes, while they are stopped
+
+    def stall_tmux(self, pid: int) -> None:
+        if pid and not self._stalled:
+            self._stalled = [pid]
+            self._stop(self._stalled)
+
+    def resume_tmux(self) -> None:
+        _continue(self._stalled)
+        self._stalled = []
+
+    def hold_server(self) -> None:
+        """Stop the server, with any launcher or helper, and let tmux finish what it was given."""
+        self._held = [each.pid for each in _outside_tmux() if not _is_a_client(each)]
+        self._stop(self._held)
+        self.resume_tmux()
+        self._until_idle(processes.table, lambda _: True)
+
+    def release_server(self) -> None:
+        _continue(self._held)
+        self._held = []
+
+    def release_all(self) -> None:
+        self.resume_tmux()
+        self.release_server()
+
+    def await_command(self, server: ServerProcess, old_clients: set[int]) -> bool:
+        """With tmux stalled, wait until the server waits for it. False if it says something."""
+
+        def is_waiting(idle_seconds: float) -> bool:
+            if server.lines or server.is_finished:
+                return True
+            return bool(clients() - old_clients) or idle_seconds >= _NO_CLIENT_SECONDS
+
+        self._until_idle(_outside_tmux, is_waiting)
+        return not server.lines and not server.is_finished
+
+    def await_rest(self, server: ServerProcess) -> None:
+        """Wait until the server has acted on all that it was sent, or shows that it will not."""
+
+        def is_at_rest(idle_seconds: float) -> bool:
+            return idle_seconds >= (_AT_REST_SECONDS if server.has_read_all() else _UNREAD_SECONDS)
+
+        # A server that polls tmux never rests.
+        self._until_idle(_outside_panes, is_at_rest, limits.RELEASE_SECONDS)
+
+    def _until_idle(
+        self,
+        watched: Callable[[], list[ProcessStat]],
+        is_enough: Callable[[float], bool],
+        seconds: float = limits.CALL_SECONDS,
+    ) -> None:
+        """Wait until none of `watched` works, and `is_enough` accepts how long that has lasted."""
+        idle_looks = 0
+        idle_since = time.monotonic()
+
+        def is_idle() -> bool:
+            nonlocal idle_looks, idle_since
+            if any(processes.is_working(each.pid) for each in watched()):
+                idle_looks = 0
+                idle_since = time.monotonic()
+                return False
+            idle_looks += 1
+            return idle_looks >= _LOOKS_IN_A_ROW and is_enough(time.monotonic() - idle_since)
+
+        self._loop.until(is_idle, seconds, every=_LOOK_SECONDS)
+
+    def _stop(self, pids: list[int]) -> None:
+        for pid in pids:
+            processes.kill(pid, signal.SIGSTOP)
+
+        def have_stopped() -> bool:
+            for process in processes.table():
+                if process.pid in pids and process.state not in _STOPPED and not process.is_zombie:
+                    return False
+            return True
+
+        if not self._loop.until(have_stopped, limits.TMUX_SECONDS, every=_LOOK_SECONDS):
+            raise DriverError("a process of the sandbox could not be stopped")
+
+
+def clients() -> set[int]:
+    """The tmux clients that are running outside the panes."""
+    return {each.pid for each in _outside_tmux() if _is_a_client(each)}
+
+
+def _is_a_client(process: ProcessStat) -> bool:
+    return process.name in ("tmux", "tmux: client")
+
+
+def _outside_panes() -> list[ProcessStat]:
+    table = processes.table()
+    in_panes = set(processes.under_tmux(table))
+    return [each for each in table if each not in in_panes and not each.is_zombie]
+
+
+def _outside_tmux() -> list[ProcessStat]:
+    """The servers, and what they have started but for tmux itself."""
+    return [each for each in _outside_panes() if each.name != processes.TMUX_SERVER]
+
+
+def _continue(pids: list[int]) -> None:
+    for pid in pids:
+        processes.kill(pid, signal.SIGCONT)

@@ -1,0 +1,100 @@
+"""What a disturbed call met, and whether that excuses it from giving a result."""
+
+import re
+from collections.abc import Iterator
+
+from harness.evidence.view import Call, View
+from harness.model.state import State, rows_with
+
+_MISSING = (
+    r"(can.?t|cannot|could not) find \w+:? ['\"]?ID",
+    r"no (such )?(pane|window|session):? ['\"]?ID",
+    r"not found:? ['\"]?ID",
+    r"ID['\"]? (is |was |has )?(gone|dead|died|closed|ended|not found|no longer|does not exist)",
+)
+
+
+def disturbed_calls(view: View) -> Iterator[Call]:
+    """The calls that were still under way when their disturbance came."""
+    for call in view.calls():
+        if call.spec.disturb and call.observed.disturbed_at is not None:
+            yield call
+
+
+def state_at(view: View, index: int | None) -> State | None:
+    return None if index is None else view.recording.states[index]
+
+
+def is_timed(call: Call) -> bool:
+    return call.operation.clause in ("wait.verdict", "run.output")
+
+
+def lost_its_target(view: View, call: Call) -> bool:
+    """Whether the disturbance took something that the call names."""
+    if call.does_during("stop_tmux"):
+        return True
+    changed = state_at(view, call.observed.after_change)
+    if changed is None:
+        return False
+    return any(not rows_with(changed, entity, id) for entity, id in call.targets)
+
+
+def says_it_ended(call: Call) -> bool:
+    """Whether a wait or a run says, in a reply that is no error, that its pane has ended."""
+    if call.answer.status != "success":
+        return False
+    if call.operation.clause == "run.output" and call.maps("exit_status"):
+        return call.answer.fields.get("timed_out") is False and call.reported_exit_status is None
+    return call.answer.fields.get("ended") is True
+
+
+def says_it_is_missing(call: Call, id: str) -> bool:
+    """Whether an error says so of that very id. Advice that only mentions the chance does not."""
+    whole_id = re.escape(id) + r"(?![0-9])"
+    for pattern in _MISSING:
+        if re.search(pattern.replace("ID", whole_id), call.answer.error_text, re.IGNORECASE):
+            return True
+    return False
+
+
+def says_nothing_came(call: Call) -> bool:
+    """Whether a wait or a run gave up, for a reason other than the end of its pane."""
+    if not is_timed(call) or call.answer.status != "success" or says_it_ended(call):
+        return False
+    if call.operation.clause == "run.output":
+        return call.reports_a_timeout or (
+            call.maps("exit_status") and call.reported_exit_status is None
+        )
+    return call.maps("found") and call.answer.fields.get("found") is not True
+
+
+def seconds_taken(call: Call) -> float | None:
+    """From its last request to the reply. None if no reply came."""
+    exchange = call.exchanges[-1]
+    if exchange.reply_line is None or exchange.reply_line.at is None or exchange.line.at is None:
+        return None
+    return exchange.reply_line.at - exchange.line.at
+
+
+def may_give_no_result(view: View, call: Call) -> bool:
+    """Whether the call gave no result, and its disturbance could be why."""
+    if not call.does_during("tmux", "stop_tmux", "stall") and not call.observed.detached:
+        return False  # output that flows is no reason to fail
+    if call.abandoned or call.declined or says_it_ended(call):
+        return True
+    if lost_its_target(view, call):
+        return says_nothing_came(call) or (bool(call.targets) and call.lists_nothing)
+    if not says_nothing_came(call):
+        return False
+    if call.observed.detached:
+        # It may say that it has lost its stream, but must not sit out its timeout deaf.
+        took = seconds_taken(call) or 0
+        return not call.reports_a_timeout and took < call.args["timeout"] * 0.9
+    return call.does_during("stall")
+
+
+def follows_a_flow(call: Call) -> bool:
+    """Whether it follows a cursor, with output to come at some point of the call."""
+    if call.operation.clause != "follow.exact" or not call.spec.disturb:
+        return False
+    return any(action.feed for action in call.spec.disturb.actions)
