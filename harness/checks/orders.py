@@ -48,6 +48,8 @@ def under_some_order(view: View, found: Found, run_checks: RunChecks) -> Found:
             continue  # its lines are held to those of the calls around it
         if lost_its_target(view, call) and call.targets:
             orders = [_without_wiped_out(call, _on(call, call_first))]
+            if call.made("pane"):  # it outlives the target, and may be described as it is now
+                orders.append(_on(call, both))
         else:
             orders = [_on(call, each) for each in (call_first, change_first, both)]
         standing += min(orders, key=_how_wrong)

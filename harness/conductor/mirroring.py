@@ -34,7 +34,7 @@ def mirror_call(stage: Stage, operation: Operation, answer: Answer, before: Stat
     is_mirrored = operation.changes_tmux and (answer.is_done or tmux_decides)
     if "disturbed_at" in step.observed:
         is_mirrored = _tell_twin_in_order(stage, operation, answer, before)
-        stage.update_twin(_may_end(stage, operation, before))
+        stage.update_twin(_may_end(stage, operation, _after_the_change(stage, before)))
         refusal = ""  # of the call or of the change, either of which may find its target gone
     else:
         if is_mirrored:
@@ -58,11 +58,10 @@ def _tell_twin_in_order(stage: Stage, operation: Operation, answer: Answer, befo
     """
     step = stage.step
     assert isinstance(step.spec, OperationStep) and step.spec.disturb
-    states = stage.recording.states
-    until_change = since_change = before
+    until_change = before
     if "before_change" in step.observed:
-        until_change = states[step.observed["before_change"]]
-        since_change = states[step.observed["after_change"]]
+        until_change = stage.recording.states[step.observed["before_change"]]
+    since_change = _after_the_change(stage, before)
     pane = step.args.get("pane", "")
     came_first = shows_its_work(operation, pane, before, until_change)
     came_last = shows_its_work(operation, pane, since_change, stage.state)
@@ -82,6 +81,14 @@ def _tell_twin_in_order(stage: Stage, operation: Operation, answer: Answer, befo
     if is_mirrored and not call_is_first:
         stage.tell_twin(step.plain)
     return is_mirrored
+
+
+def _after_the_change(stage: Stage, before: State) -> State:
+    """tmux just after the step's disturbance, or `before` if that changed nothing in it."""
+    if "after_change" not in stage.step.observed:
+        return before
+    index: int = stage.step.observed["after_change"]
+    return stage.recording.states[index]
 
 
 def _left_to_the_port(stage: Stage, operation: Operation, answer: Answer, before: State) -> Json:

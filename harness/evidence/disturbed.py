@@ -98,3 +98,16 @@ def follows_a_flow(call: Call) -> bool:
     if call.operation.clause != "follow.exact" or not call.spec.disturb:
         return False
     return any(action.feed for action in call.spec.disturb.actions)
+
+
+def point_in_words(call: Call) -> str:
+    """When the disturbance came, as in "after its tmux command 2"."""
+    disturbance = call.spec.disturb
+    assert disturbance
+    if disturbance.after is None:
+        return "once the call was waiting"
+    if disturbance.after == 0:
+        return "just before the request"
+    if disturbance.each:
+        return "after each tmux command of the call"
+    return f"after tmux command {disturbance.after} of the call"

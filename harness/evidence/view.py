@@ -306,7 +306,9 @@ class View:
                 continue
             is_unchanged = call.screen_before == call.screen_after
             typed_nothing = call.declined and call.twin_after and is_unchanged
-            if not typed_nothing:
+            then, now = call.pane_in(call.after), call.pane_in(step.before)
+            has_ended = call.spec.disturb and not (then and now and then.pid == now.pid)
+            if not typed_nothing and not has_ended:
                 busy.add(call.pane)
         return busy
 

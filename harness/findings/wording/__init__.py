@@ -20,6 +20,7 @@ import string
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.evidence.disturbed import point_in_words
 from harness.evidence.facts import TmuxDifference
 from harness.evidence.view import Call, Step, View
 from harness.findings.finding import Finding
@@ -81,9 +82,18 @@ def describe(view: View, finding: Finding, subject: str, tool: str) -> Sentence:
         values["change"] = _Name(change_in_words(difference))
     sentence, filler = sentence_for(finding), _Filler(view)
     says = filler.format(sentence.says, **values)
+    if isinstance(finding.where, Call) and finding.where.observed.disturbed_at is not None:
+        says += _point_of(view, finding.where)
     if finding.declaration:
         says += f". If that is meant, declare {finding.declaration} in the adapter"
     return Sentence(says, filler.format(sentence.compares, **values))
+
+
+def _point_of(view: View, call: Call) -> str:
+    """Where a disturbance came between two tmux commands. `call` may be one order's view of it."""
+    played = view.steps[call.index]
+    assert isinstance(played, Call) and played.spec.disturb
+    return f" (disturbed {point_in_words(played)})" if played.spec.disturb.after else ""
 
 
 def _moment_of(finding: Finding, tool: str) -> str:

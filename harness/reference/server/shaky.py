@@ -1,0 +1,96 @@
+"""Faults that show only when something goes wrong during a call."""
+
+from collections.abc import Callable
+from threading import Event
+from typing import Any
+
+from . import following, ongoing, protocol, tmux
+from .faults import fault
+from .patching import Work, _replace, wrap_tool
+from .tmux import Json, Refusal, TmuxRow, capture_pane, find
+from .tools import Function
+
+
+def _on_refusal(name: str, instead: Callable[[Json], Json]) -> None:
+    """Where the tool would refuse, have it call `instead` with its arguments."""
+
+    def changed(work: Work, given: Json) -> Json:
+        try:
+            return work()
+        except Refusal:
+            return instead(given)
+
+    wrap_tool(name, changed)
+
+
+@fault
+def waits_for_tmux_for_ever() -> None:
+    ongoing._SECONDS_FOR_TMUX = ongoing._SECONDS_IN_A_HURRY = 1e6
+
+
+@fault
+def freezes_with_tmux() -> None:
+    """It holds the lock on its output while a listing runs."""
+
+    def locked(work: Work, _: Json) -> Json:
+        with protocol._output:
+            return work()
+
+    wrap_tool("list_panes", locked)
+
+
+@fault
+def takes_a_stall_for_an_end() -> None:
+    def died(given: Json) -> Json:
+        raise Refusal(f"pane {given['pane']} has died", "pane_died")
+
+    _on_refusal("wait_for_text", died)
+
+
+@fault
+def types_after_a_cancellation() -> None:
+    def typed(work: Work, _: Json) -> Json:
+        ongoing.call.cancelled = Event()
+        return work()
+
+    wrap_tool("send_text", typed)
+
+
+@fault
+def ignores_a_failed_capture() -> None:
+    _on_refusal("capture", lambda given: {"pane": given["pane"], "text": ""})
+
+
+@fault
+def crashes_when_its_target_goes() -> None:
+    def crash(_: Json) -> Json:
+        raise Refusal("Unexpected error: list index out of range")
+
+    _on_refusal("capture", crash)
+
+
+@fault
+def waits_in_the_next_tmux() -> None:
+    def any_generation(entity: str, id: str, generation: str | None = None) -> TmuxRow:
+        return find(entity, id)
+
+    tmux.find = any_generation
+
+
+@fault
+def presses_enter_apart() -> None:
+    def typed(cancelled: Event, enter: bool = False, **given: Any) -> Json:
+        result = original(cancelled, **given)
+        if enter:
+            tmux.tmux("send-keys", "-t", given["pane"], "Enter")
+        return result
+
+    original: Function = _replace("send_text", typed)
+
+
+@fault
+def follows_in_two_reads() -> None:
+    def apart(pane: str, history: bool) -> tuple[TmuxRow, str]:
+        return find("pane", pane), capture_pane(pane, history)
+
+    following.row_and_text = apart  # type: ignore[attr-defined]
