@@ -8,6 +8,7 @@ from harness.evidence.disturbed import (
     is_timed,
     lost_its_target,
     may_give_no_result,
+    ran_out_of_time,
     says_it_ended,
     says_it_is_missing,
     says_nothing_came,
@@ -40,7 +41,7 @@ def _tells_of_the_end(call: Call) -> Iterator[Finding]:
     if hides_an_end(call):
         clause = "wait.ended" if is_timed(call) else "error.explains"
         yield broken(clause, call, "wrong-answer", "internal", error=call.error_message)
-    elif says_nothing_came(call) and _had_time_to_notice(call):
+    elif ran_out_of_time(call) and _had_time_to_notice(call):
         yield broken("wait.ended", call, "wrong-answer", "timeout")
     elif is_timed(call):
         yield held("wait.ended", call)

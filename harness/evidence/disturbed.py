@@ -1,5 +1,6 @@
 """What a disturbed call met, and whether that excuses it from giving a result."""
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -76,6 +77,14 @@ def seconds_taken(call: Call) -> float | None:
     return exchange.reply_line.at - exchange.line.at
 
 
+def ran_out_of_time(call: Call) -> bool:
+    """Whether it gave up at its timeout, and not sooner for a reason of its own."""
+    if not says_nothing_came(call):
+        return False
+    took = seconds_taken(call) or 0
+    return call.reports_a_timeout or took >= call.args.get("timeout", math.inf) * 0.9
+
+
 def may_give_no_result(view: View, call: Call) -> bool:
     """Whether the call gave no result, and its disturbance could be why."""
     if not call.does_during("tmux", "stop_tmux", "stall") and not call.observed.detached:
@@ -88,8 +97,7 @@ def may_give_no_result(view: View, call: Call) -> bool:
         return False
     if call.observed.detached:
         # It may say that it has lost its stream, but must not sit out its timeout deaf.
-        took = seconds_taken(call) or 0
-        return not call.reports_a_timeout and took < call.args["timeout"] * 0.9
+        return not ran_out_of_time(call)
     return call.does_during("stall")
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from harness.evidence.disturbed import point_in_words
 from harness.evidence.view import Call, Step, View
 from harness.model.recording import Line
 from harness.model.results import Evidence
@@ -221,4 +222,22 @@ def _harness_actions(step: Step) -> list[str]:
         actions.append(f"print {brief(fed.text)} in {fed.pane}")
     if isinstance(step.spec, FileStep):
         actions.append(f"create {brief(step.spec.file.path)}")
+    if isinstance(step, Call) and step.spec.disturb:
+        return _with_its_point(step, actions)
     return actions
+
+
+def _with_its_point(call: Call, actions: list[str]) -> list[str]:
+    """What the harness did during a disturbed call, under a line that says when."""
+    if call.observed.disturbed_at is None:
+        return [f"nothing happens {point_in_words(call)}, as it ends sooner"]
+    told = [f"{point_in_words(call)}:"]
+    if call.does_during("stall"):
+        told.append("stall tmux, with SIGSTOP")
+    if call.does_during("detach"):
+        told.append(f"detach the server's control clients ({call.observed.detached})")
+    told += actions
+    if call.observed.resumed_at is not None:
+        seconds = call.observed.resumed_at - call.observed.disturbed_at
+        told.append(f"resume tmux, {seconds:.1f} s later")
+    return told

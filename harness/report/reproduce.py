@@ -33,6 +33,7 @@ from harness.report.phrases import join_present
 from harness.report.private import is_hidden
 from harness.report.quoting import command_line, one_line, shell_word
 from harness.report.relocate import ShellSpeller
+from harness.report.reproduce_disturbance import DisturbanceWriter
 from harness.support.text import fold
 
 _IS_REPLY = re.compile(r'"(result|error)" *:')  # as `hear` in reproduce.sh decides it
@@ -180,7 +181,8 @@ class _ScriptWriter:
         if isinstance(spec, FeedStep):
             yield from self._feed(step, spec.feed, is_during_call=False)
         # Commands that ran while a call was pending are written after its request.
-        if not _actions_of(spec) or step.log.status != "done":
+        is_quiet = not isinstance(spec, OperationStep) or not spec.actions
+        if is_quiet or step.log.status != "done":
             yield from self._commands(step)
         for number, lines in self._lines[step.index].items():
             yield from self._talk(step, number, lines)
@@ -251,15 +253,23 @@ class _ScriptWriter:
         self._current_server = number
 
         calls = [line for line in lines if line.part is not None or line.label == "copy"]
+        disturbance = DisturbanceWriter(step, self._word)
         for line in lines:
+            is_the_call = bool(calls) and line is calls[-1]
+            if is_the_call:
+                yield from disturbance.before_the_request()
+            yield from disturbance.before_line(line)
             if line.speaker == "server":
                 yield from self._hear(line)
             elif line.event == "eof":
                 yield "close"
             else:
                 yield f"send {self._word(line.text)}"
-            if calls and line is calls[-1] and _actions_of(step.spec):
+            if is_the_call:
+                yield from disturbance.after_the_request()
+            if is_the_call and _actions_of(step.spec):
                 yield from self._while_pending(step)
+        yield from disturbance.before_line(None)
         if step.observed.fed and step.does_during("feed"):
             yield '[ "${pids[99]}" ] && kill -- "-${pids[99]}" 2>/dev/null'
 
@@ -299,7 +309,8 @@ class _ScriptWriter:
         for action in _actions_of(step.spec):
             if action.feed is not None:
                 yield from self._feed(step, action.feed, is_during_call=True)
-        yield from self._commands(step)
+        if step.observed.disturbed_at is None:  # a disturbance's commands have their own place
+            yield from self._commands(step)
         if step.does_during("terminate"):
             yield 'show "-- SIGTERM"; kill "${pids[n]}"'
 

@@ -11,7 +11,7 @@ mkdir -p "$HOME"/{bin,project,witness} && mkdir -m 700 "${socket%/*}" && cd "$HO
 ln -s "${server_tmux:-$tmux}" "$HOME/bin/tmux"
 set -m
 trap : PIPE
-trap '{ for pid in "${pids[@]}"; do kill -9 -- "-$pid"; done; wait
+trap '{ for pid in "${pids[@]}"; do kill -9 -- "-$pid"; done; wait; resume
   tmux kill-server; tmux -L default kill-server; rm -rf "$room"; } 2>/dev/null' EXIT
 
 tmux() { # always on a socket of ours, even with -L
@@ -68,3 +68,22 @@ field() { # field KEY N: the Nth string of that key in the last reply
 }
 repeat() { for ((i = 0; i < $2; i++)); do printf %s "$1"; done; }
 stop_tmux() { tmux kill-server; while tmux has-session 2>/dev/null; do sleep 0.1; done; sleep 0.3; }
+stall() { # stop tmux, as if it were busy
+  stalled=$(tmux display-message -p '#{pid}') && kill -STOP "$stalled"
+}
+resume() { [ -z "$stalled" ] || kill -CONT "$stalled"; stalled=; }
+hold() { # stop the server and its launcher, but not its tmux clients
+  held=$(ps -A -o pid= -o pgid= -o comm= | awk -v group="${pids[n]}" '$2 == group && $3 !~ /(^|\/)tmux:?$/ { print $1 }')
+  # shellcheck disable=SC2086
+  kill -STOP $held
+}
+release() {
+  # shellcheck disable=SC2086
+  kill -CONT $held
+}
+one_command() { sleep 0.7; hold; resume; sleep 0.3; show "-- tmux has done the server's command $1"; }
+detach() {
+  for client in $(tmux list-clients -F '#{?client_control_mode,#{client_name},}'); do
+    tmux detach-client -t "$client"
+  done
+}

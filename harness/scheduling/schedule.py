@@ -42,10 +42,10 @@ def _jobs_for(plan: Plan, cells: list[PlannedCell]) -> int:
 
 def expected_cost(scenario_id: str, scenario: ScenarioData) -> float:
     """Rough seconds, from the scenario alone, so that every machine agrees on it."""
-    waits = 0
+    waits = 0.0
     for step in scenario.steps:
         if isinstance(step, OperationStep) and (step.during or "timeout" in step.args):
-            waits += 1
+            waits += 1 + sum(action.await_reply for action in step.during)
     start_up = _START_UP_COST if needs_own_process(scenario_id, scenario) else 0.0
     return start_up + waits + 0.1 * len(scenario.steps)
 

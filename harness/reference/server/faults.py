@@ -27,7 +27,9 @@ def fault(function: Callable[[], None]) -> Callable[[], None]:
 
 def introduce(name: str) -> None:
     # These modules import this one, and register more faults.
-    for module in ("lazy", "untidy", "careless", "shell_faults", "version_faults", "error_faults"):
+    modules = ["lazy", "untidy", "careless", "shaky"]
+    modules += ["shell_faults", "version_faults", "error_faults"]
+    for module in modules:
         importlib.import_module(f"{__package__}.{module}")
     FAULTS[name]()
 

@@ -1,0 +1,19 @@
+"""The reference server's faults that show only under a disturbance."""
+
+from harness.mutants.base import live_mutant
+
+# A fault, the clause that it breaks, and a scenario in disturbed/ that shows it.
+_CAUGHT_BY = [
+    ("waits-for-tmux-for-ever", "stall.timeout", "stalled-past-its-timeout.wait_for_text"),
+    ("freezes-with-tmux", "lifecycle.responsive", "stalled.list_panes"),
+    ("takes-a-stall-for-an-end", "error.true", "stalled-past-its-timeout.wait_for_text"),
+    ("types-after-a-cancellation", "stall.given-up", "stalled-and-cancelled.send_keys"),
+    ("ignores-a-failed-capture", "capture.text", "target-goes.capture"),
+    ("crashes-when-its-target-goes", "error.explains", "target-goes.capture"),
+    ("waits-in-the-next-tmux", "wait.ended", "tmux-is-replaced.wait_for_text"),
+    ("presses-enter-apart", "keys.reach", "synchronizing-begins.send_keys"),
+    ("follows-in-two-reads", "follow.exact", "follow-flowing-filling"),
+]
+
+for fault, clause, scenario in _CAUGHT_BY:
+    live_mutant(clause, f"disturbed/{scenario}", fault)
