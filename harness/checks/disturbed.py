@@ -32,19 +32,17 @@ def a_call_with_no_result_tells_the_truth(view: View) -> Iterator[Finding]:
             continue
         if lost_its_target(view, call):
             yield held("error.true", call).judging(*call.expect.stated_keys)
-            yield from _tells_of_the_end(call)
+            yield _tells_of_the_end(call)
         else:
             yield _claims_no_end(call).judging(*call.expect.stated_keys)
 
 
-def _tells_of_the_end(call: Call) -> Iterator[Finding]:
+def _tells_of_the_end(call: Call) -> Finding:
+    clause = "wait.ended" if is_timed(call) else "error.explains"
     if hides_an_end(call):
-        clause = "wait.ended" if is_timed(call) else "error.explains"
-        yield broken(clause, call, "wrong-answer", "internal", error=call.error_message)
-    elif ran_out_of_time(call) and _had_time_to_notice(call):
-        yield broken("wait.ended", call, "wrong-answer", "timeout")
-    elif is_timed(call):
-        yield held("wait.ended", call)
+        return broken(clause, call, "wrong-answer", "internal", error=call.error_message)
+    sat_it_out = ran_out_of_time(call) and _had_time_to_notice(call)
+    return verdict(clause, call, not sat_it_out, "wrong-answer", "timeout")
 
 
 def _had_time_to_notice(call: Call) -> bool:
