@@ -182,7 +182,7 @@ class Episode:
         entity = entity_of(operations()[call.name]) or "pane"
         around = worlds_around(self.places()[call.target], entity, self.player.stage.state) or []
         names = {world.name for world in around} | self._entered
-        names.add(f"by-{call.address}")
+        names.update([f"by-{call.address}", call.disturbance])
         if not self._world.shown_by:
             names.add(self._world.name)
         return names & worlds().keys()

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import structs
 
 from harness.contract.calls import Choice, steps_of
+from harness.contract.disturbed import with_disturbance
 from harness.contract.operations import Operation, operations
 from harness.contract.plain import plain_form
 from harness.contract.variables import VARIABLE, fill
@@ -68,6 +69,8 @@ class Move:
     address: str = ""  # how a call names its target, if not by its id
     is_astray: bool = False  # the call is given a made-up target
     left_out: frozenset[int] = frozenset()  # indexes of preparing steps to skip
+    disturbance: str = ""  # the name of one that the call meets
+    point: int | None = None  # after how many of its tmux commands
 
 
 @functools.cache
@@ -89,6 +92,15 @@ def enterable_worlds() -> list[str]:
         if _suits_any_call(world) and world.steps and all(map(_is_the_users, world.steps)):
             names.append(name)
     return names
+
+
+def disturbances_for(operation: Operation) -> list[World]:
+    """Those that an exploration may bring upon a call of the operation."""
+    found = []
+    for world in worlds().values():
+        if world.trouble and world.is_explored and world.admits(operation):
+            found.append(world)
+    return found
 
 
 def _suits_any_call(world: World) -> bool:
@@ -215,6 +227,8 @@ def _call(move: Move, began: World, places: Places, state: State) -> list[Scenar
     around = worlds_around(target, entity, state)
     if around is None or not _has_a_right_answer(operation, around):
         return []
+    if move.disturbance and any(world.name != PLAIN for world in around):
+        return []  # the contract says what is right under a disturbance in the plain world alone
     is_gone = around[0].shown_by == "gone"
     if is_gone and (move.address or not operation.targets):
         return []
@@ -246,8 +260,11 @@ def _call(move: Move, began: World, places: Places, state: State) -> list[Scenar
 
 def _call_in(world: World, operation: Operation, move: Move) -> list[ScenarioStep]:
     """The steps that the contract generates for the call in that world, fitted to the move."""
+    usual = steps_of(operation, world, move.choice, move.count)
+    if move.disturbance:
+        usual = with_disturbance(usual, worlds()[move.disturbance], operation, move.point)
     steps = []
-    for index, step in enumerate(steps_of(operation, world, move.choice, move.count)):
+    for index, step in enumerate(usual):
         if index in move.left_out:
             continue
         step = structs.replace(step, if_offered="")

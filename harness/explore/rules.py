@@ -5,11 +5,12 @@ from random import Random
 from typing import Protocol
 
 from harness.contract.calls import Choice, all_choices, example_choices
+from harness.contract.disturbed import points_of
 from harness.contract.operations import operations
 from harness.contract.worlds import PLAIN
 from harness.explore.deck import PatternDeck
 from harness.explore.episode import Episode
-from harness.explore.moves import Move, enterable_worlds
+from harness.explore.moves import Move, disturbances_for, enterable_worlds
 from harness.explore.operation_facts import can_be_done_outside, entity_of
 from harness.explore.patterns import COUNTS_IN_A_PATTERN, Pattern
 from harness.explore.tables import changes, in_case
@@ -19,6 +20,7 @@ _PATTERNS_IN_A_RULE = 6
 _SETTINGS_WORLD = "options"
 _CHANCE_OF_SETTINGS = 0.5
 _CHANCE_OF_ANOTHER_TARGET = 0.2
+_MOST_POINTS = 4  # most calls are over by then
 _TRIES = 8  # to find a move that suits the state
 
 
@@ -56,6 +58,7 @@ class MoveChooser:
             for _ in range(_RULES_IN_AN_EPISODE):
                 rule = self._random.choice(rules)
                 rule()
+                self._play_a_disturbed_call()
 
     def _patterns(self) -> None:
         for _ in range(_PATTERNS_IN_A_RULE):
@@ -183,6 +186,20 @@ class MoveChooser:
             if self._player.play(move):
                 return move
         return None
+
+    def _play_a_disturbed_call(self) -> None:
+        """The calls after it show whether the server has got over it."""
+        self._choose_target()
+        for _ in range(_TRIES):
+            call = self._plain_call(self._random.choice(self._mapped), self._target)
+            operation = operations()[call.name]
+            if not (disturbances := disturbances_for(operation)):
+                continue
+            world = self._random.choice(disturbances)
+            point = self._random.choice(points_of(world, operation)[:_MOST_POINTS])
+            move = replace(call, count=self._next_count(), disturbance=world.name, point=point)
+            if self._player.play(move):
+                return
 
     def _change_from_outside(self) -> None:
         writes = [name for name, each in operations().items() if can_be_done_outside(each)]

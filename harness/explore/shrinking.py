@@ -92,6 +92,10 @@ def _simpler_forms(moves: list[Move]) -> Iterator[list[Move]]:
     for index, move in enumerate(moves):
         yield _with_move(moves, index, replace(move, choice=Choice()))
     for index, move in enumerate(moves):
+        yield _with_move(moves, index, replace(move, disturbance="", point=None))
+        for earlier in range(1, move.point or 0):
+            yield _with_move(moves, index, replace(move, point=earlier))
+    for index, move in enumerate(moves):
         for step in spare_steps(move):
             yield _with_move(moves, index, replace(move, left_out=move.left_out | {step}))
 
