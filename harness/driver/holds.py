@@ -16,6 +16,7 @@ from harness.driver.server import ServerProcess
 from harness.support import limits
 
 _LOOK_SECONDS = 0.002
+_WORKING_SECONDS = 0.008  # each look takes the CPU from the work that we are waiting for
 _LOOKS_IN_A_ROW = 3  # one look can miss work that passes from one process to another
 # A server that starts no client for this long is asleep, or has written to one that it keeps.
 _NO_CLIENT_SECONDS = 0.15
@@ -89,10 +90,13 @@ class Holds:
         def is_idle() -> bool:
             nonlocal idle_looks, idle_since
             if any(processes.is_working(each.pid) for each in watched()):
+                self._loop.pause(_WORKING_SECONDS)
                 idle_looks = 0
                 idle_since = time.monotonic()
                 return False
             idle_looks += 1
+            if idle_looks > _LOOKS_IN_A_ROW:
+                self._loop.pause(_WORKING_SECONDS)
             return idle_looks >= _LOOKS_IN_A_ROW and is_enough(time.monotonic() - idle_since)
 
         self._loop.until(is_idle, seconds, every=_LOOK_SECONDS)
