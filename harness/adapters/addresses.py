@@ -5,6 +5,7 @@ An adapter declares these ways in its `addresses` convention.
 
 from msgspec.structs import replace
 
+from harness.contract.operations import operations
 from harness.model.adapter import OperationMapping, Surface
 from harness.support.files import Json
 
@@ -16,6 +17,9 @@ def why_unaddressable(surface: Surface, operation: str, ways: list[str]) -> str:
     for way in ways:
         if way not in surface.conventions.get("addresses", {}):
             return f"{operation}: the adapter declares no way to address a target by {way}"
+        # A tool that finds every tmux by itself can do without being told of one.
+        if way == SOCKET and "other_socket" in operations()[operation].argument_schemas:
+            continue
         if way in surface.operations[operation].not_by:
             return f"{operation}: its tool takes no target by {way}"
     return ""
@@ -33,6 +37,8 @@ def readdressed(
         arguments = call.arguments
         for way in ways:
             declared = surface.conventions["addresses"][way]
+            if way in mapping.not_by:
+                continue
             if way == SOCKET:
                 arguments = {**arguments, declared: socket_name}
             else:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from harness.adapters import published, requests
 from harness.adapters.published import PublishedSchema
+from harness.adapters.support import fields_of
 from harness.contract.operations import Operation, operations
 from harness.model.adapter import OperationMapping, Surface
 from harness.model.scenario import OperationStep
@@ -104,6 +105,9 @@ def _with_default(
     if is_a_number and stated and _sends_it_as_it_is(carrier, name):
         return _with_number(step, name, stated)
 
+    if operation.takes_any_text(name):
+        return _with_text(step, name, mapping, carrier)
+
     # The step's expectations are for its own value, so it is played only if that is the default.
     if name in mapping.left_out:
         is_the_default = step.args[name] == mapping.left_out[name]
@@ -112,6 +116,18 @@ def _with_default(
     if not is_the_default:
         raise NoSuchCall(f"{step.op}: nothing says that this is the default of `{name}`")
     return step
+
+
+def _with_text(
+    step: OperationStep, name: str, mapping: OperationMapping, carrier: _ToolArgument
+) -> OperationStep:
+    stated = mapping.left_out.get(name) or published.default_in(carrier.forms)
+    if stated and isinstance(stated, str) and _sends_it_as_it_is(carrier, name):
+        return replace(step, args=step.args | {name: stated})
+    # A hint is only a wish. The reply has to say what the port chose.
+    if name in operations()[step.op].hints and "buffer" in fields_of(mapping):
+        return step
+    raise NoSuchCall(f"{step.op}: nothing says what the default of `{name}` is")
 
 
 def _bound_of(carrier: _ToolArgument, name: str, bound: str) -> Any:

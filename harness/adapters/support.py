@@ -56,8 +56,19 @@ def why_unsupported(surface: Surface, name: str, args: Json, tmux: str) -> str:
     """Why the surface cannot do this operation with these arguments, or "" if it can."""
     if name not in surface.operations:
         return f"{name}: {surface.gaps.get(name, UNTESTED)}"
+    if surface.conventions.get("partial_names") == "matched" and _names_a_session_raw(name, args):
+        return f"{name}: the adapter declares partial_names = matched"
     reason = _why_mapping_falls_short(surface.operations[name], operations()[name], args, tmux)
     return f"{name}: {reason}" if reason else ""
+
+
+def _names_a_session_raw(name: str, args: Json) -> bool:
+    """Whether a target is made-up text that is no id, and so may be the start of a name."""
+    for role in operations()[name].targets:
+        raw = dig(args, role, "raw")
+        if raw and raw[0].isalpha():
+            return True
+    return False
 
 
 def _why_mapping_falls_short(

@@ -1,15 +1,14 @@
 """Did the server answer, and accept or refuse as it had to?"""
 
-import json
 from collections.abc import Iterator
 
-from harness.evidence.errors import is_internal
 from harness.evidence.refusals import allowed_refusal, takes_empty_id_for_current
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, declared, held, unsupported, verdict
 from harness.model.scenario import FileStep, RestartStep
-from harness.model.state import PaneRow, rows_with
+from harness.model.state import rows_with
 from harness.model.wire import Conversation, dig
+from harness.operations.starts import started_row
 
 
 @check("server.answers", "server.bounded")
@@ -111,6 +110,9 @@ def _was_refused(view: View, call: Call) -> Finding:
         return declared("call.refused", call, "empty_id", "current")
     if view.declares("missing_directory", "falls-back") and _started_elsewhere(call):
         return declared("call.refused", call, "missing_directory", "falls-back")
+    deletes_a_buffer = call.operation.does_in_tmux("delete-buffer")
+    if deletes_a_buffer and view.declares("missing_buffer", "ignored"):
+        return declared("call.refused", call, "missing_buffer", "ignored")
     if call.answer.fields.get("timed_out") or call.answer.fields.get("found") is False:
         return broken("call.refused", call, "not-refused", "timeout")
     obstacle = _obstacle_to(call)
@@ -121,6 +123,8 @@ def _was_refused(view: View, call: Call) -> Finding:
         return found.settled_by('no_target = "current-always"')
     if obstacle == "directory":
         return found.settled_by('missing_directory = "falls-back"')
+    if deletes_a_buffer:
+        return found.settled_by('missing_buffer = "ignored"')
     return found
 
 
@@ -153,23 +157,16 @@ def _reports_an_end(call: Call) -> bool:
 
 def _started_elsewhere(call: Call) -> bool:
     """Whether the call's new pane is in another directory than the one that it asked for."""
-    row = _started_row(call)
+    row = started_row(call)
     return bool(row and "directory" in call.args and row.path != call.args["directory"])
 
 
 def _entered_a_locked_folder(view: View, call: Call) -> bool:
-    row = _started_row(call)
+    row = started_row(call)
     if not row or not row.path or row.path != call.args.get("directory"):
         return False
     files = [step.spec.file for step in view.steps if isinstance(step.spec, FileStep)]
     return any(file.locked and row.path.endswith(file.path) for file in files)
-
-
-def _started_row(call: Call) -> PaneRow | None:
-    """The pane in which the call started a program."""
-    if call.operation.does_in_tmux("respawn-pane"):
-        return call.pane_in(call.after)
-    return call.new_row
 
 
 def _error_code(view: View, call: Call) -> Finding:
@@ -179,27 +176,3 @@ def _error_code(view: View, call: Call) -> Finding:
     got = call.answer.error_code
     is_right = got == wanted
     return verdict("target.stale", call, is_right, "wrong-answer", expected=wanted, actual=got)
-
-
-@check("error.explains")
-def a_missing_target_is_explained(view: View) -> Iterator[Finding]:
-    for call in view.calls():
-        if not call.target or not call.target[1] or call.answer.status != "refusal":
-            continue
-        if not call.before or call.target_rows(call.before):
-            continue
-        if call.before.configuration is None or not call.before.rows:
-            continue  # with no tmux at all, that is the thing to say
-        response = call.exchanges[-1].response
-        error = call.answer.error_text + json.dumps(response)
-        said = call.error_message
-        if is_internal(call):
-            yield broken("error.explains", call, "wrong-answer", "internal", error=said)
-            continue
-        names = [call.target[1]]
-        for placeholder, value in call.log.values.items():
-            if placeholder.endswith((".id", ".name")):
-                names.append(value)
-        # Within the JSON of the response, a name may be escaped.
-        is_named = any(name in error or json.dumps(name)[1:-1] in error for name in names)
-        yield verdict("error.explains", call, is_named, "wrong-answer", "target", error=said)

@@ -300,6 +300,8 @@ def every_id_exists(view: View) -> Iterator[Finding]:
         for exchange in step.exchanges:
             if not exchange.tool or not exchange.succeeded:
                 continue
+            if exchange.label == "spoilt":
+                continue  # what it made may have gone again before tmux was read
             # A reply may repeat an id that we gave it, even one that does not exist.
             said = _ids_among(payload_of(exchange.result)) - _ids_among(exchange.request)
             if invented := sorted(said - real):

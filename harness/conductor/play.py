@@ -3,7 +3,7 @@
 from harness.adapters.schema_choices import NoSuchCall, depends_on_the_schema, settled
 from harness.adapters.support import why_unsupported
 from harness.conductor.connection import Connection
-from harness.conductor.offered import offered_steps
+from harness.conductor.offered import Offer
 from harness.conductor.player import KEEPER, Player
 from harness.conductor.twin_choice import has_twin
 from harness.model.adapter import Surface
@@ -53,48 +53,45 @@ def _play_steps(player: Player, scenario: ScenarioData) -> None:
         if not step.revisions or cell.protocol in step.revisions:
             steps.append(step)
 
-    offered, reason = offered_steps(steps, stage.surface, cell.tmux)
+    offer = Offer(steps, stage.surface, cell.tmux)
+    reason = offer.why_no_call
     if settings.where_declared and not stage.surface.conventions.get(settings.where_declared):
         reason = f"the adapter does not declare {settings.where_declared}"
     if reason:
         # One step that is unsupported makes the cell so. The last call is the one it is about.
-        calls = [step for step in steps if asks_the_server(step)]
-        stage.leave_out(calls[-1], "unsupported", reason)
+        calls = [step for step in steps if asks_the_server(step) and not step.aside]
+        stage.leave_out((calls or steps)[-1], "unsupported", reason)
         return
 
     if settings.needs_no_tmux and stage.surface.launch.borrows_tmux:
         player.play_step(ServerStep(server="start"))
         reason = "the server needs a running tmux, and this scenario is about having none"
-        for step in offered:
+        for step in offer.steps:
             if isinstance(step, OperationStep):
                 stage.leave_out(step, "unsupported", reason)
         return
 
-    _play_in_groups(player, offered)
+    _play_in_groups(player, offer)
 
 
-def _play_in_groups(player: Player, steps: list[ScenarioStep]) -> None:
-    """Play the steps, but for each `if_offered` group whose call the tool's schema rules out."""
-    has_called = False
-    last_ruled_out = None
-    for group in _groups_of(steps):
-        if _comes_too_late(group, player.recording):
+def _play_in_groups(player: Player, offer: Offer) -> None:
+    """Settle all the calls of a group by their tools' schemas, before any step of it is played."""
+    for group in _groups_of(offer.steps):
+        if not offer.has(group[0]) or _comes_too_late(group, player.recording):
             continue
         try:
             ready = [_settled(player, step) for step in group]
         except NoSuchCall as why:
             call = next(step for step in group if isinstance(step, OperationStep))
             if call.if_offered:
-                last_ruled_out = call, str(why)
+                offer.rule_out(call, str(why))
             else:
                 player.stage.leave_out(call, "unsupported", str(why))
             continue
         for step in ready:
             player.play_step(step)
-            if asks_the_server(step) and not step.aside:
-                has_called = True
-    if last_ruled_out and not has_called:
-        call, reason = last_ruled_out
+    if offer.why_no_call and offer.last_ruled_out:
+        call, reason = offer.last_ruled_out
         player.stage.leave_out(call, "unsupported", reason)
 
 

@@ -124,6 +124,8 @@ class Resolver:
         key = f"{entity}_handle"
         if reference.handle == "made-up":
             return MADE_UP_HANDLE
+        if id is None and not self._stage.state.rows:
+            return MADE_UP_HANDLE  # with no tmux, nothing has a real one
         if reference.handle == "old":
             if old := self._knowledge.before_restart.get(id or "", {}).get(key):
                 return str(old)

@@ -2,7 +2,7 @@
 
 import functools
 
-from harness.contract.calls import Choice, value_choices
+from harness.contract.calls import Choice, example_choices, value_choices
 from harness.contract.operations import Operation, operations
 from harness.contract.worlds import World, values, worlds
 from harness.model.keys import ORDINARY
@@ -13,11 +13,16 @@ LEFT_OUT = "left-out"
 
 
 def argument_choices(operation: Operation) -> list[Choice]:
-    """Each argument left out, at the bounds of the tool's schema, and at its own edges.
+    """Each argument left out, at the bounds of the tool's schema, at its own edges, and spoilt.
 
-    The edges come last, since one may leave the target's pane otherwise than it was.
+    The last two come last, since they may leave the target's pane otherwise than it was.
     """
-    return [*default_choices(operation), *_bound_choices(operation), *_edge_choices(operation)]
+    if not operation.argument_trials:
+        return []
+    choices = [*default_choices(operation), *_bound_choices(operation), *_edge_choices(operation)]
+    if not example_choices(operation):
+        choices.insert(0, Choice())  # so that there is a valid call to spoil
+    return [*choices, Choice(spoils=True)]
 
 
 def default_choices(operation: Operation) -> list[Choice]:
@@ -37,6 +42,8 @@ def default_choices(operation: Operation) -> list[Choice]:
             examples = trial.examples
         elif schema.get("type") in ("integer", "number") and name not in operation.hints:
             examples = trial.examples[:1]  # the default takes its place
+        elif operation.takes_any_text(name):
+            examples = trial.examples[:1]
         for example in examples:
             given = {name: example, **trial.other_arguments}
             choices.append(Choice(given, named=named, leave_out=[name]))

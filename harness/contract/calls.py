@@ -12,7 +12,7 @@ from harness.contract.trials import Edge
 from harness.contract.variables import VARIABLE, fill, fill_step
 from harness.contract.worlds import MILDEST_FIRST, Outcome, Value, World, values
 from harness.model.keys import ORDINARY, Case
-from harness.model.scenario import Action, Expect, OperationStep, ScenarioStep, TmuxStep
+from harness.model.scenario import Action, Expect, OperationStep, ProbeStep, ScenarioStep, TmuxStep
 from harness.model.stored import Record, from_json, to_json
 from harness.support.files import Json
 
@@ -36,6 +36,7 @@ class Choice:
     leave_out: list[str] = field(default_factory=list)
     unstated: str = ""  # an argument of the simplest call that this one is judged without
     at_bound: dict[str, Literal["minimum", "maximum"]] = field(default_factory=dict)
+    spoils: bool = False  # it stands for the last valid call, with each argument spoilt in turn
 
 
 def example_choices(operation: Operation) -> list[Choice]:
@@ -89,6 +90,9 @@ def steps_of(operation: Operation, world: World, choice: Choice, count: int) -> 
 
     `count` makes its ordinary value differ from those of the other calls in its scenario.
     """
+    if choice.spoils:
+        options = {"op": operation.name}
+        return [ProbeStep(probe="spoilt.each_argument", options=options, aside=True)]
     ordinary = f"zq{count}k"
     text = choice.value.text if choice.value else ordinary
 
@@ -125,6 +129,8 @@ def steps_of(operation: Operation, world: World, choice: Choice, count: int) -> 
     else:
         variables = call.args | _value_variables(text) | {"ordinary": ordinary, "count": str(count)}
         before += _fill_steps(operation.trial.before, variables)
+        if choice.edge:
+            before += _fill_steps(choice.edge.then, variables)
         after = _fill_steps(operation.trial.after, variables)
         expect = _merge(call.expect, operation.trial.expect)
         if choice.edge:  # it may end otherwise than the operation's usual call

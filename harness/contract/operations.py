@@ -111,6 +111,14 @@ class Operation:
         """Whether its `name` becomes that of a session or a window."""
         return self.about in ("session", "window") and "{name|unexpanded}" in strings_in(self.tmux)
 
+    def takes_any_text(self, argument: str) -> bool:
+        """Whether the argument is text on which none of its trial's steps or expectations rest."""
+        trial = self.argument_trials[argument]
+        is_prepared = trial.before or self.trial.before or self.trial.during
+        is_expected = trial.expect.stated_keys or self.trial.expect.stated_keys
+        is_text = self.argument_schemas[argument].get("type") == "string"
+        return is_text and not is_prepared and not is_expected
+
     def does_in_tmux(self, word: str) -> bool:
         """Whether its plain form always has this command or flag."""
         return word in self.tmux  # this does not look into the parts that may be left out

@@ -36,6 +36,7 @@ class Edge(Record, frozen=True):
     given: Any
     other_arguments: Json = field(default={}, name="with")
     before: list[ScenarioStep] = []  # after those of the argument
+    then: list[ScenarioStep] = []  # after those of the operation, and so just before the call
     expect: Expect = Expect(outcome="either")  # in place of the argument's
     trap: str = ""
 
@@ -78,8 +79,9 @@ def read_argument_trial(table: Json) -> ArgumentTrial:
 
 
 def _read_edge(table: Json) -> Edge:
-    edge = from_json(table | {"before": []}, Edge)
-    return replace(edge, before=steps_from_tables(table.get("before", [])))
+    edge = from_json(table | {"before": [], "then": []}, Edge)
+    before = steps_from_tables(table.get("before", []))
+    return replace(edge, before=before, then=steps_from_tables(table.get("then", [])))
 
 
 def _default_examples(schema: Json) -> list[Any]:

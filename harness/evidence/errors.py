@@ -8,12 +8,30 @@ from harness.model.wire import dig
 
 _INTERNAL_ERROR = -32603  # JSON-RPC's code
 _INTERNAL = re.compile(r"internal[ _]error|unexpected error|traceback", re.I)
-_TIMEOUT = re.compile(r"time[ds]?[ _-]?out|deadline|expired|time is up|within|elapsed", re.I)
+# What the ports' languages say of a slip in the code itself. No server raises these on purpose.
+_SLIP = re.compile(
+    r"\b(UnboundLocal|Name|Attribute|Reference|NoMethod|Method|UndefVar|Bounds|ZeroDivision)Error\b"
+    r"|\b(NullPointer|NullReference|ClassCast|\w*IndexOutOf\w+)Exception\b"
+    r"|cannot access local variable|object has no attribute|missing \d+ required \w+ argument"
+    r"|Cannot read properties of|undefined method|nil pointer dereference|panicked at"
+)
+# A handler of last resort passes on the exception's class, or its stack.
+_LAST_RESORT = re.compile(
+    r"(?i:unexpected|unhandled|uncaught) (?i:error|exception)\W+[\w.]*(Error|Exception)\b"
+    r"|Traceback \(most recent call last\)"
+)
+_TIMEOUT = re.compile(r"time[ds]?[ _-]?out|deadline|expired|time is up", re.I)
 _END = re.compile(
-    r"gone|dead|died|closed|ended|exited|killed|removed|lost|no longer|no server|no such"
-    r"|not[ _]?(found|exist|running)|can.?t find|cannot find|could not find|unavailable",
+    r"(?<![a-z])(gone|dead|died|closed|ended|exited|killed|removed|unavailable)(?![a-z])"
+    r"|lost server|no longer|no server|no such|not[ _]?(found|exist|running)"
+    r"|can.?t find|cannot find|could not find",
     re.I,
 )
+
+
+def shows_an_exception(error: str) -> bool:
+    """Whether the words are those of an exception that the server did not expect."""
+    return bool(_SLIP.search(error) or _LAST_RESORT.search(error))
 
 
 def is_internal(call: Call) -> bool:
@@ -35,6 +53,8 @@ def hides_an_end(call: Call) -> bool:
 
 
 def _is_internal_without(words: re.Pattern[str], call: Call) -> bool:
-    if call.answer.status != "refusal" or not is_internal(call):
+    if call.answer.status != "refusal":
         return False
-    return not words.search(call.answer.error_text)
+    error = call.answer.error_text
+    # The words of a slip may be anything, such as the name of a variable called timeout.
+    return bool(_SLIP.search(error)) or (is_internal(call) and not words.search(error))

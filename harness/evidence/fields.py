@@ -25,6 +25,7 @@ _MAY_BE_ABSENT = {
     "text",
     "tty",
     "value",
+    "version",
 }
 
 

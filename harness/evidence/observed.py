@@ -58,6 +58,7 @@ class Observed(Record, frozen=True):
 
     # From the probes of calls.
     timeout: float | None = None  # that of the call which was cancelled
+    spoilt: tuple[str, ...] = ()  # for each spoilt call in turn, the argument that was spoilt
     guessed: tuple[str, ...] = ()  # the unmapped tools for which an argument had to be made up
 
     # From the probes of a policy. These four are indexes into the recording's servers.

@@ -321,6 +321,10 @@ class View:
         """Whether the adapter declares that choice for the convention."""
         return self.conventions.get(convention) == choice
 
+    def promises(self, name: str) -> bool:
+        """Whether the adapter lists that among the port's promises."""
+        return name in self.conventions.get("promises", [])
+
     def as_stored(self, printed: object) -> object:
         """A value that tmux printed, as tmux holds it."""
         # tmux 3.4 prints a backslash before `$name`, so a server that passes that on is right.

@@ -8,6 +8,8 @@ from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, check, verdict
 
 _CLOCK_SLACK_SECONDS = 0.05
+_ENTER_ALTERNATE = "\x1b[?1049h"
+_LEAVE_ALTERNATE = "\x1b[?1049l"
 _LOWEST_CEILING_SECONDS = 15  # a port may shorten a longer timeout, if its reply says so
 
 
@@ -83,6 +85,28 @@ def _lines_dropped(call: Call) -> list[int]:
     return list(range(dropped, dropped + blank_rows + 1))
 
 
+def _is_on_the_alternate_screen(view: View, call: Call) -> bool | None:
+    """It is told by what the pane was fed. None if that cannot tell, or it has changed back."""
+    fed = ""
+    for step in view.steps[: call.index + 1]:
+        if isinstance(step, Call) and step.operation.changes_text:
+            return None
+        fed += step.fed_text(call.pane)
+    if _LEAVE_ALTERNATE in fed or view.recording.scenario.explored or not view.live:
+        return None
+    return _ENTER_ALTERNATE in fed
+
+
+@check("reply.facts")
+def the_screen_in_use_is_named_truly(view: View) -> Iterator[Finding]:
+    for call in view.successes():
+        if (
+            call.maps("alternate")
+            and (is_on := _is_on_the_alternate_screen(view, call)) is not None
+        ):
+            yield is_true_of(call, "alternate", is_on, call.answer.fields.get("alternate", False))
+
+
 @check("reply.facts")
 def a_wait_says_truly_how_it_ended(view: View) -> Iterator[Finding]:
     for call in view.successes_on("wait.verdict"):
@@ -90,7 +114,7 @@ def a_wait_says_truly_how_it_ended(view: View) -> Iterator[Finding]:
         # wait.verdict speaks of a wrong verdict, and all else in the reply follows from that.
         if call.expect.found != is_found or not call.screen_before or not call.screen_after:
             continue
-        yield from _flags_of_a_wait(call, is_found)
+        yield from _flags_of_a_wait(view, call, is_found)
         yield from _text_of_a_wait(call, is_found)
 
 
@@ -98,10 +122,12 @@ def _stop_came(call: Call) -> bool:
     return "stop" in call.args and call.args["stop"] in call.fed_text(call.pane)
 
 
-def _flags_of_a_wait(call: Call, is_found: bool) -> Iterator[Finding]:
+def _flags_of_a_wait(view: View, call: Call, is_found: bool) -> Iterator[Finding]:
     assert call.screen_before
     is_stopped = not is_found and _stop_came(call)
     truth = {"stopped": is_stopped, "timed_out": not is_found and not is_stopped}
+    if _is_on_the_alternate_screen(view, call):
+        del truth["timed_out"]  # a port may give the screen as its reason
     text = call.args.get("text", "")
     was_shown = bool(text) and text.lower() in "\n".join(call.screen_before.joined).lower()
     is_new = bool(text) and not was_shown and not call.args.get("regex")
@@ -132,6 +158,9 @@ def _text_of_a_wait(call: Call, is_found: bool) -> Iterator[Finding]:
         foreign = [line for line in lines if without_whitespace([line]) not in known]
         if call.maps(field) and "\x1b" not in printed:
             yield verdict("reply.facts", call, not foreign, "altered", field, lines=foreign)
+    if call.maps("text") and is_found and printed:
+        has_text = bool(lines_of(fields.get("text", "")))
+        yield _holds(call, "text", has_text, "the pane's last lines", fields.get("text"))
     if call.maps("matched") and not _stop_came(call):
         matched = without_whitespace(lines_of(fields.get("matched", ""))).lower()
         awaited = "" if call.args.get("regex") else call.args.get("text", "")

@@ -17,7 +17,7 @@ from harness.model.state import Screen, witnessed_in
 from harness.operations.captures import history_is_nearly_full
 
 
-@check("follow.exact", "history.limit")
+@check("follow.exact", "history.limit", "promise.kept")
 def each_new_line_comes_once(view: View) -> Iterator[Finding]:
     call_that_gave: dict[str, Call] = {}  # by cursor
     for call in view.successes_on("follow.exact"):
@@ -35,14 +35,28 @@ def each_new_line_comes_once(view: View) -> Iterator[Finding]:
             says_so = call.answer.fields.get("missed")
             yield verdict("follow.exact", call, says_so, "not-refused", "cursor")
         elif screen and start:
-            found = _gives_what_came_since(view, start, call, got)
-            if found.status == "held" and history_is_nearly_full(call):
-                yield held("history.limit", call)
-            yield found
+            yield from _with_its_sequels(view, call, _gives_what_came_since(view, start, call, got))
+        starts_afresh = cursor is None or call.answer.fields.get("missed")
+        if screen and starts_afresh and view.promises("screen-first"):
+            is_cut = call.answer.fields.get("truncated")
+            is_kept = is_cut or without_whitespace(got) == without_whitespace(screen.visible)
+            yield verdict("promise.kept", call, is_kept, "altered", "screen-first")
         # A cursor that is handed back still stands where it did, or a retry would lose lines.
         next_cursor = call.answer.fields.get("cursor", "")
         if next_cursor != cursor:
             call_that_gave[next_cursor] = call
+
+
+def _with_its_sequels(view: View, call: Call, found: Finding) -> Iterator[Finding]:
+    """The finding, and what follows from it for the other clauses about a cursor."""
+    yield found
+    if found.clause == "promise.kept":
+        yield held("follow.exact", call)
+    kept_its_place = found.status == "held" and history_is_nearly_full(call)
+    if kept_its_place:
+        yield held("history.limit", call)
+    if view.promises("kept-place") and (kept_its_place or found.clause == "history.limit"):
+        yield verdict("promise.kept", call, kept_its_place, "altered", "kept-place")
 
 
 def _gives_what_came_since(view: View, start: Call, call: Call, got: list[str]) -> Finding:
@@ -57,7 +71,12 @@ def _gives_what_came_since(view: View, start: Call, call: Call, got: list[str]) 
     if call.answer.fields.get("missed"):
         was, pane = start.pane_in(start.after), call.pane_in(call.after)
         has_another_program = was and pane and was.pid != pane.pid
-        is_lost = has_another_program or _lines_were_lost(then, now, new)
+        was_cleared = any(
+            "clear-history" in words
+            for step in view.steps[start.index + 1 : call.index]
+            for words in step.log.commands
+        )
+        is_lost = has_another_program or was_cleared or _lines_were_lost(then, now, new)
         if not is_lost and history_is_nearly_full(call) and has_newest_lines(got, new):
             return broken("history.limit", call, "wrong-answer")
         return _follows(call, is_lost, "missed", new, got)
@@ -65,11 +84,14 @@ def _gives_what_came_since(view: View, start: Call, call: Call, got: list[str]) 
     most = call.args.get("last_lines")
     is_cut = call.answer.fields.get("truncated")
     if len("\n".join(new).encode()) >= call.args.get("most_bytes", math.inf):
-        return _keeps_the_last_bytes(call, new[-most:] if most else new, got)
+        found = _keeps_the_last_bytes(call, new[-most:] if most else new, got)
+        if found.status == "held" and is_cut:
+            return _counts_what_it_dropped(call, new, got)
+        return found
     if most and len(new) > most:
         end = new[-most:]
         if got == end and is_cut:
-            return _counts_what_it_dropped(call, len(new) - most)
+            return _counts_what_it_dropped(call, new, got)
         return _follows(call, False, "last lines", end, got)
     if _is_a_fair_cut(call, new, got) or (most == 0 and is_cut and not got):
         return held("follow.exact", call)
@@ -81,9 +103,18 @@ def _gives_what_came_since(view: View, start: Call, call: Call, got: list[str]) 
         return verdict(
             "follow.exact", call, not is_cut or is_at_the_limit, "wrong-answer", "not cut"
         )
-    # The row that the cursor stood in may come again, with what was added to it.
+    # The rows that the cursor stood in or above may come again, since a program may redraw them.
     pane = start.pane_in(start.after)
-    if pane and pane.cursor_x and said == without_whitespace(then.visible[-1:] + new):
+    standing = then.visible[pane.cursor_y :] if pane else []
+    unchanged = [line for line in got if line in standing and line not in new]
+    if without_whitespace([line for line in got if line not in unchanged]) == without_whitespace(
+        new
+    ):
+        if view.promises("changed-rows"):
+            return broken("promise.kept", call, "altered", "changed-rows", lines=unchanged)
+        return held("follow.exact", call)
+    # The first of them may have had more added to it.
+    if pane and pane.cursor_x and said == without_whitespace(standing[:1] + new):
         return held("follow.exact", call)
     aspect = "old lines" if without_whitespace(new) in said else "new lines"
     return _follows(call, False, aspect, new, got)
@@ -107,12 +138,19 @@ def _keeps_the_last_bytes(call: Call, new: list[str], got: list[str]) -> Finding
     return _follows(call, is_right, "last bytes", new, got)
 
 
-def _counts_what_it_dropped(call: Call, dropped: int) -> Finding:
-    said = call.answer.fields.get("dropped_lines", dropped)
-    is_right = said in (dropped, dropped + 1)  # it may count the row that the cursor stood in
-    return verdict(
-        "follow.exact", call, is_right, "wrong-answer", "dropped", expected=dropped, actual=said
-    )
+def _counts_what_it_dropped(call: Call, new: list[str], got: list[str]) -> Finding:
+    lines = len(new) - len(got)
+    size = len("\n".join(new).encode()) - len("\n".join(got).encode())
+    # It may count the row that the cursor stood in, and each line with no line end or a long one.
+    right = {
+        "dropped_lines": ("dropped", lines, range(lines, lines + 2)),
+        "dropped_bytes": ("dropped bytes", size, range(size - lines - 1, size + lines + 2)),
+    }
+    for field, (aspect, usual, counts) in right.items():
+        said = call.answer.fields.get(field, usual)
+        if said not in counts:
+            return broken("follow.exact", call, "wrong-answer", aspect, expected=usual, actual=said)
+    return held("follow.exact", call)
 
 
 def _lines_were_lost(then: Screen, now: Screen, new: list[str]) -> bool:

@@ -130,16 +130,30 @@ def servers_are_described_truly(view: View) -> Iterator[Finding]:
         if not call.answer.fields and call.after.decoy is not None:
             default_socket = socket.rpartition("/")[0] + "/default"
             real.append(_described(default_socket, version, call.after.decoy))
+        aspect = "several" if len(real) > 1 else "one"
+        # The scenario has given that name to our tmux's socket too.
+        if call.args.get("other_socket") == f"{socket}.d/link":
+            real.append(_described(call.args["other_socket"], version, call.after))
         keys = [key for key in real[0] if call.maps(key)]
+        if not call.after.rows:
+            keys = [key for key in keys if key in ("alive", "session_count")]
         was_told_only_the_name = call.spec.address and "socket" not in call.answer.fields
         if was_told_only_the_name and "socket" in keys:
             keys.remove("socket")
-        if not any("socket_name" in each for each in call.answer.rows or [call.answer.fields]):
-            keys = [key for key in keys if key != "socket_name"]  # it may know only the path
+        servers = []
+        for server in call.answer.rows or [call.answer.fields]:
+            name = str(server.get("socket")).rpartition("/")[2]
+            servers.append({"socket_name": name} | server)  # it may know only the path
         wanted = _as_table(real, keys)
-        said = _as_table(call.answer.rows or [call.answer.fields], keys)
+        said = _as_table(servers, keys)
         yield verdict(
-            "server.facts", call, said == wanted, "wrong-answer", expected=wanted, actual=said
+            "server.facts",
+            call,
+            said == wanted,
+            "wrong-answer",
+            aspect,
+            expected=wanted,
+            actual=said,
         )
 
 
@@ -184,10 +198,14 @@ def suggestions_are_what_tmux_has(view: View) -> Iterator[Finding]:
 
 @check("buffer.content")
 def a_loaded_buffer_exists(view: View) -> Iterator[Finding]:
-    """The twin cannot tell, since tmux itself takes an empty text and makes no buffer."""
+    """The twin cannot tell, since tmux itself takes an empty text and makes no buffer.
+
+    Nor can it where no tmux runs.
+    """
     for call in view.successes_on("buffer.content"):
         if not call.after or not view.live:
             continue
         name = str(call.answer.fields.get("buffer", call.args["name"]))
-        is_there = call.args["text"] or call.after.buffers.get(name) == ""
-        yield verdict("buffer.content", call, is_there, "not-done", "empty buffer", name=name)
+        if not call.args["text"] or not call.after.rows:
+            is_there = name in call.after.buffers
+            yield verdict("buffer.content", call, is_there, "not-done", "empty buffer", name=name)

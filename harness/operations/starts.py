@@ -5,13 +5,20 @@ from collections.abc import Iterator
 from harness.evidence.facts import TMUX
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, check, verdict
-from harness.model.state import configuration_in, rows_with
+from harness.model.state import PaneRow, configuration_in, rows_with
+
+
+def started_row(call: Call) -> PaneRow | None:
+    """The pane in which the call started a program."""
+    if call.operation.does_in_tmux("respawn-pane"):
+        return call.pane_in(call.after)
+    return call.new_row
 
 
 @check("create.directory")
 def a_pane_starts_in_its_directory(view: View) -> Iterator[Finding]:
     for call in view.successes():
-        row = call.new_row if call.operation.kind == "create" else call.pane_in(call.after)
+        row = started_row(call)
         if row is None:
             continue
         if "directory" in call.args and not call.expect.short_lived:

@@ -2,6 +2,7 @@
 
 import fnmatch
 from collections import defaultdict
+from typing import NamedTuple
 
 from harness.adapters import selectors
 from harness.adapters.published import ITEMS
@@ -20,6 +21,13 @@ from harness.support.files import Json
 UNREAD_FIELD = "the adapter reads nothing from it, and does not say why"
 
 
+class _Part(NamedTuple):
+    """How far a run got with one argument, key or field."""
+
+    reach: Reach
+    reason: str  # why it was not judged
+
+
 def coverage_of(
     tools: dict[str, Json], surface: Surface, tmux: str, results: list[Result]
 ) -> Coverage:
@@ -28,11 +36,11 @@ def coverage_of(
     judged: dict[str, list[Sent]] = defaultdict(list)
     made: set[str] = set()  # the operations of which some call was carried out
     for result in results:
-        for name, arguments in (result.tools or {}).items():
-            called[name].update(arguments)
+        for name, given in (result.tools or {}).items():
+            called[name].update(given)
             if result.clause != CALLS_CLAUSE:
                 # An earlier release recorded the arguments, and not whether they differed.
-                judged[name] += result.sent.get(name, [dict.fromkeys(arguments, "")])
+                judged[name] += result.sent.get(name, [dict.fromkeys(given, "")])
         for call in result.calls or []:
             if not call.refused and not call.blocked:
                 made.add(call.operation)
@@ -43,12 +51,27 @@ def coverage_of(
         reason = ""
         if status != "judged":
             reason = _why_not_judged(name, surface, tmux, was_called=name in called)
-        tool = ToolCoverage(status, {}, _signature(definition), reason, {}, {}, {})
+        arguments, keys, fields, reasons = {}, {}, {}, {}
         for key in keys_in(dig(definition, "inputSchema")):
-            _cover_argument(tool, name, key, judged.get(name, []), called.get(name, set()), surface)
-        for steps in leaves_in(dig(definition, "outputSchema")):
-            _cover_field(tool, name, steps, made, surface)
-        covered[name] = tool
+            path = path_of(key.steps)
+            part = _cover_argument(
+                name, key, judged.get(name, []), called.get(name, set()), surface
+            )
+            if "." in path:
+                keys[path] = part.reach
+            else:
+                arguments[path] = part.reach
+            reasons[path] = part.reason
+        leaves = list(leaves_in(dig(definition, "outputSchema")))
+        for steps in leaves:
+            path = f"reply.{path_of(steps)}"
+            readers = _readers_of(name, steps, len(leaves) == 1, surface)
+            part = _cover_field(f"{name}.{path}", readers, made, status, surface)
+            fields[path] = part.reach
+            reasons[path] = part.reason
+        reasons = {path: why for path, why in reasons.items() if why}
+        signature = _signature(definition)
+        covered[name] = ToolCoverage(status, arguments, signature, reason, reasons, keys, fields)
 
     untested = _untested_operations(tools, surface)
     unverified = [name for name, mapping in surface.operations.items() if mapping.unverified]
@@ -56,13 +79,8 @@ def coverage_of(
 
 
 def _cover_argument(
-    tool: ToolCoverage,
-    name: str,
-    key: ListedKey,
-    judged: list[Sent],
-    called: set[str],
-    surface: Surface,
-) -> None:
+    name: str, key: ListedKey, judged: list[Sent], called: set[str], surface: Surface
+) -> _Part:
     """An argument is judged when judged calls differ in it, and its default is among them."""
     path = path_of(key.steps)
     holder = path.rpartition(".")[0]
@@ -72,20 +90,17 @@ def _cover_argument(
     has_its_default = key.is_required or DEFAULT in marks
     reach = _reach(len(marks) > 1 and has_its_default, was_given or path in called)
 
-    reaches = tool.keys if holder else tool.arguments
-    reaches[path] = reach
     if reach == "judged":
-        return
+        return _Part(reach, "")
     if declared := _declared_reason(f"{name}.{path}", surface):
-        tool.reasons[path] = declared
-    elif was_given and not has_its_default:
-        tool.reasons[path] = "no judged call left it out"
-    elif was_given:
-        tool.reasons[path] = "every judged call gave it the same value"
-    elif holder:
-        tool.reasons[path] = "no judged call had this key"
-    else:
-        tool.reasons[path] = _why_argument_not_given(name, path, surface)
+        return _Part(reach, declared)
+    if was_given and not has_its_default:
+        return _Part(reach, "no judged call left it out")
+    if was_given:
+        return _Part(reach, "every judged call gave it the same value")
+    if holder:
+        return _Part(reach, "no judged call had this key")
+    return _Part(reach, _why_argument_not_given(name, path, surface))
 
 
 def _holder_of(call: Sent) -> str:
@@ -94,26 +109,36 @@ def _holder_of(call: Sent) -> str:
 
 
 def _cover_field(
-    tool: ToolCoverage, name: str, steps: Steps, made: set[str], surface: Surface
-) -> None:
+    subject: str, readers: set[str], made: set[str], status: Reach, surface: Surface
+) -> _Part:
     """A field is judged when the mapping of an operation that was carried out reads it."""
+    reach = _reach(bool(readers & made), status != "never")
+    if readers & made:
+        return _Part(reach, "")
+    if readers:
+        return _Part(reach, "no call of this run that reads it was carried out")
+    return _Part(reach, _declared_reason(subject, surface) or UNREAD_FIELD)
+
+
+def _readers_of(tool: str, field: Steps, is_the_only_one: bool, surface: Surface) -> set[str]:
+    """The operations whose mappings read that field of the tool's reply."""
     readers = set()
     for operation, mapping in surface.operations.items():
         for call in mapping.calls:
-            if call.tool == name and _reads(call, steps):
+            if call.tool != tool:
+                continue
+            if call.payload in ("structured", "json"):
+                is_read = _reads(call, field)
+            else:
+                # It reads the text. Only a result of one field is sure to be a copy of that.
+                is_read = is_the_only_one and bool(call.result)
+            if is_read:
                 readers.add(operation)
-    path = f"reply.{path_of(steps)}"
-    tool.fields[path] = _reach(bool(readers & made), tool.status != "never")
-    if readers and not readers & made:
-        tool.reasons[path] = "no call of this run that reads it was carried out"
-    elif not readers:
-        tool.reasons[path] = _declared_reason(f"{name}.{path}", surface) or UNREAD_FIELD
+    return readers
 
 
 def _reads(call: MappedCall, field: Steps) -> bool:
     """Whether one of the call's selectors reaches that field, or something that holds it."""
-    if call.payload != "structured":
-        return True  # it reads the text, of which the structured result is a copy
     start = call.rows or call.within or "$"
     if selectors.split(start).decoder:
         paths = [[selectors.split(start).path]]

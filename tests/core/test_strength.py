@@ -9,6 +9,7 @@ import pytest
 
 from bench.strength.operators import apply, mutants_in
 from bench.strength.report import interval
+from bench.strength.set_aside import reasons_for
 
 ROOT = Path(__file__).parents[2]
 SOURCE = """
@@ -49,6 +50,13 @@ def test_each_mutant_gives_other_code_that_compiles():
 def test_the_interval_is_wilsons():
     assert interval(25, 40) == pytest.approx((0.470, 0.758), abs=0.001)
     assert interval(10, 10) == pytest.approx((0.722, 1), abs=0.001)
+
+
+def test_a_mutant_is_set_aside_by_its_id_or_by_a_glob_and_only_in_its_release():
+    source = "\n" * 215 + "def check(x):\n        msg = x\n        raise x\n        x()\n"
+    mutants = mutants_in("tools/pane_tools/io.py", ast.parse(source))
+    assert {each.line for each in reasons_for(mutants, "0.1.0a22")} == {217, 218}
+    assert not reasons_for(mutants, "0.1.0a21")
 
 
 @pytest.mark.sandbox

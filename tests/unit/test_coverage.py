@@ -78,3 +78,19 @@ def test_a_field_that_no_mapping_reads_is_not_judged_and_says_why():
     ]
     assert tool.reasons["reply.panes[].age"] == "tmux does not know it"
     assert tool.reasons["reply.total"] == UNREAD_FIELD
+
+
+@pytest.mark.parametrize(
+    ("fields", "reach"), [({"result": {}}, "judged"), ({"result": {}, "lines": {}}, "called")]
+)
+def test_reading_the_text_judges_a_result_only_if_it_has_one_field(fields, reach):
+    tools = {"tool": {"outputSchema": {"properties": fields}}}
+    reading = MappedCall("tool", payload="text", result={"text": "$"})
+    result = replace(
+        new_result(CELL, 1, "capture.text", "pass"),
+        tools={"tool": []},
+        calls=[StoredCall(step=0, operation="capture", tool="tool", case=StoredCase())],
+    )
+    surface = Surface(operations={"capture": OperationMapping([reading])})
+    covered = coverage_of(tools, surface, "3.6a", [result]).tools["tool"]
+    assert set(covered.fields.values()) == {reach}

@@ -21,6 +21,8 @@ UNDECLARED_CHOICES = {
     "dead_pane_wait": "ends",
     "missing_directory": "refused",
     "empty_id": "refused",
+    "missing_buffer": "refused",
+    "partial_names": "refused",
 }
 # These keys allow a server nothing that a habit could show.
 KEYS_WITHOUT_A_HABIT = {
@@ -34,7 +36,12 @@ KEYS_WITHOUT_A_HABIT = {
     "operations.unverified": "it is about the adapter, and not the server",
 }
 # Here the plain reference server uses the allowance already.
-PLAINLY_TAKEN = {("screen/last-lines", "may_cut"), ("world/no-target", "either")}
+PLAINLY_TAKEN = {
+    ("listing/no-tmux-calls", "either"),
+    ("screen/follow-dead", "either"),
+    ("screen/last-lines", "may_cut"),
+    ("world/no-target", "either"),
+}
 
 
 def declared(table):

@@ -83,3 +83,10 @@ def test_a_call_with_no_target_is_held_to_what_the_adapter_declares(declared, re
         ready = settle(step, {"id": "{pane.id}"}, {"id": {}}, conventions={"no_target": declared})
         outcomes.append(ready.expect.outcome)
     assert outcomes == [reading, ending]
+
+
+def test_a_text_is_judged_as_its_default():
+    step = OperationStep(op="new_window", args={"name": "given"}, leave_out=["name"])
+    assert settle(step, {"n": "{name}"}, {"n": {"default": "shell"}}).args == {"name": "shell"}
+    with pytest.raises(NoSuchCall):
+        settle(step, {"n": "{name}"}, {"n": {"default": None}})

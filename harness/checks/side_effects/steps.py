@@ -41,6 +41,6 @@ def clause_for_side_effects(step: Step) -> str:
 def may_be_under_way(step: Step) -> bool:
     """Whether the step is a call whose work may still be going on when tmux is read."""
     if not isinstance(step, Call):
-        return False
+        return bool(step.observed.spoilt)  # some of those are given up on
     gave_up = step.expect.timed_out or step.answer.fields.get("timed_out") or step.expect.ended
     return bool(gave_up) or step.abandoned or step.does_during("cancel", "stop_tmux")

@@ -17,6 +17,7 @@ from harness.conductor.probes import (
     opening,
     policy,
     process,
+    spoilt,
     unmapped,
 )
 from harness.conductor.stage import Stage
@@ -84,6 +85,7 @@ PROBES = {
     "policy.single_tools": Probe(policy.single_tools, policy.SingleToolsOptions),
     "policy.socket": Probe(policy.socket, policy.SocketOptions),
     "policy.capabilities": Probe(policy.capabilities),
+    "spoilt.each_argument": Probe(spoilt.each_argument, spoilt.EachArgumentOptions),
     "unmapped.call_each": Probe(unmapped.call_each, unmapped.CallEachOptions),
     "process.requests_then_eof": Probe(process.requests_then_eof, process.EofOptions),
     "process.mistyped_policy": Probe(process.mistyped_policy, starts_its_own_server=True),

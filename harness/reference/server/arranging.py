@@ -106,8 +106,10 @@ def move_edge(_: Event, pane: str, toward: str, cells: int) -> Json:
 
 
 @tool(ROW_TYPES)
-def zoom(_: Event, pane: str, enabled: bool | None = None) -> Json:
+def zoom(_: Event, pane: str, enabled: bool | None = None, width: int = 0) -> Json:
     """Zoom a pane, or end its window's zoom. Without `enabled`, do whichever is not so."""
+    if width:
+        _on_pane(pane, "resize-pane", "-x", str(width))
     if enabled is not None:
         reply = _on_pane(pane, "resize-pane")  # with no size, this only ends a zoom
         if not enabled:

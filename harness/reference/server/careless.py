@@ -7,7 +7,7 @@ from threading import Event
 
 from . import features, keys, methods, reading
 from .faults import fault
-from .patching import Work, _alter, _replace, alter_arguments, wrap_tool
+from .patching import Work, _alter, _replace, alter_arguments, alter_results, wrap_tool
 from .tmux import Json, Refusal, find, find_living, rows, tmux
 from .tools import TOOLS, Function, tool
 
@@ -321,3 +321,88 @@ def moves_to_a_session_by_its_start() -> None:
         return {"session": tmux("list-windows", "-t", given["session"], "-F", "#S").split()[0]}
 
     alter_arguments("move_window", found_by_tmux)
+
+
+@fault
+def trips_over_a_negative_number() -> None:
+    def tripping(work: Work, given: Json) -> Json:
+        if given.get("last_lines", 0) < 0:
+            raise Refusal("Unexpected error: IndexError: list index out of range")
+        return work()
+
+    wrap_tool("snapshot", tripping)
+
+
+@fault
+def trips_over_a_missing_pane() -> None:
+    def tripping(work: Work, given: Json) -> Json:
+        try:
+            return work()
+        except Refusal:
+            raise Refusal(f"{given['pane']}: 'NoneType' object has no attribute 'id'") from None
+
+    wrap_tool("capture", tripping)
+
+
+@fault
+def loses_a_tools_annotations() -> None:
+    def without_them(request: Json, result: Json) -> Json:
+        for listed in result.get("tools", [])[:1]:
+            del listed["annotations"]
+        return result
+
+    alter_results(without_them)
+
+
+@fault
+def loses_its_place_after_a_clearing() -> None:
+    def followed(work: Work, given: Json) -> Json:
+        reply = work()
+        if "new 25" in reply["text"]:
+            return reply | {"text": "new 25", "missed": False}
+        return reply
+
+    wrap_tool("follow", followed)
+
+
+@fault
+def drops_a_batchs_replies_in_silence() -> None:
+    def without_large_replies(result: Json) -> Json:
+        for row in result["results"]:
+            if len(str(row)) > 100_000:
+                del row["reply"]
+        return {}
+
+    _alter("read_batch", without_large_replies)
+
+
+@fault
+def names_no_missing_target() -> None:
+    def vague(work: Work, given: Json) -> Json:
+        try:
+            return work()
+        except Refusal:
+            raise Refusal("there is no such pane", "not_found") from None
+
+    wrap_tool("capture", vague)
+
+
+@fault
+def shows_its_own_commands() -> None:
+    _alter("run", lambda result: {"output": result["output"] + "tmux wait-for -S done\n"})
+
+
+@fault
+def reports_progress_without_a_total() -> None:
+    original = methods.Methods._notify
+
+    def notify(self: methods.Methods, name: str, **params: object) -> None:
+        params.pop("total", None)
+        original(self, name, **params)
+
+    methods.Methods._notify = notify  # type: ignore[method-assign]
+
+
+@fault
+def always_says_that_it_missed_lines() -> None:
+    _alter("follow", lambda _: {"missed": True})

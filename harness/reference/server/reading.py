@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from pathlib import Path
 from threading import Event
 
@@ -57,10 +58,13 @@ def server_info(_: Event) -> Json:
 
 
 @tool({"servers": "array"}, read_only=True)
-def list_servers(_: Event) -> Json:
-    """Describe each tmux whose socket is beside ours."""
+def list_servers(_: Event, other_socket: str = "") -> Json:
+    """Describe each tmux whose socket is beside ours, and the one on another socket."""
+    sockets = sorted(Path(os.environ["REFERENCE_SOCKET"]).parent.iterdir())
+    if other_socket:
+        sockets.append(Path(other_socket))
     servers = []
-    for socket in sorted(Path(os.environ["REFERENCE_SOCKET"]).parent.iterdir()):
+    for socket in sockets:
         with contextlib.suppress(Refusal):  # a socket outlives its tmux
             servers.append(_describe_server(str(socket)))
     return {"servers": servers}
@@ -153,11 +157,16 @@ def _panes_of(kind: str, id: str) -> list[str]:
     return list(dict.fromkeys(panes))  # a linked window's panes are listed for each session
 
 
-def _run_batch(cancelled: Event, calls: list[Json], on_error: str, allowed: set[str]) -> Json:
+def _run_batch(
+    cancelled: Event, calls: list[Json], on_error: str, allowed: set[str], timeout: float = 0
+) -> Json:
     require_one_of("on_error", on_error, ("stop", "continue"))
     results: list[Json] = []
+    deadline = time.monotonic() + timeout
     for call in calls:
         try:
+            if timeout and time.monotonic() > deadline:
+                raise Refusal("the batch's time is up", "timeout")
             reply = _run_batched_call(cancelled, call, allowed)
         except Refusal as refusal:
             results.append({"done": False, "error": str(refusal)})
@@ -185,6 +194,9 @@ def read_batch(cancelled: Event, calls: list[Json], on_error: str = "stop") -> J
 
 
 @tool({"results": "array", "failed": "integer"})
-def input_batch(cancelled: Event, calls: list[Json], on_error: str = "stop") -> Json:
-    """Type into panes in turn. Each call has a `tool` and `arguments`."""
-    return _run_batch(cancelled, calls, on_error, {"send_text", "press_key"} & offered().keys())
+def input_batch(
+    cancelled: Event, calls: list[Json], on_error: str = "stop", timeout: float = 0
+) -> Json:
+    """Type into panes in turn, for at most `timeout`. Each call has a `tool` and `arguments`."""
+    allowed = {"send_text", "press_key"} & offered().keys()
+    return _run_batch(cancelled, calls, on_error, allowed, timeout)

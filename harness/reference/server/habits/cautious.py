@@ -3,16 +3,17 @@
 import re
 from threading import Event
 
-from .. import methods
+from .. import methods, reading
 from ..patching import _alter, _replace
 from ..tmux import ROW_TYPES, Json, Refusal, find, rows, tmux
 from ..tools import TOOLS, RegisteredTool, offered, tool, toolset_of
-from .base import add_to_description, habit, inputs_of, is_a_paste, refuse_if
+from .base import add_to_description, habit, inputs_of, is_a_paste, outputs_of, refuse_if
 
 _INPUT_TOOLS = ("send_text", "press_key", "paste_buffer", "run")
 _FREE_TEXT = ("name", "window_name", "title", "text", "value", "command", "session", "id")
 _LIKE_SYNTAX = re.compile(r"\A[-~]|;\Z|#[{\[]|\t")
 _LONGEST_PASTE = 100_000
+_LONGEST_SCREEN = 100_000
 _MOST_KEYS = 16_000
 _MOST_OUTPUT_LINES = 40
 
@@ -169,3 +170,34 @@ def asks_which_session_is_meant() -> None:
         if not session and len(sessions) != 1:
             raise Refusal(f"there are {len(sessions)} sessions: which one is meant?")
         return find("session", session or sessions.pop()).reply
+
+
+@habit
+def waits_under_no_full_screen_program() -> None:
+    def is_full_screen(given: Json) -> bool:
+        pane = find("pane", given["pane"]).pane
+        return tmux("display-message", "-p", "-t", pane, "#{alternate_on}").strip() == "1"
+
+    refuse_if(is_full_screen, "a full-screen program has the pane", "wait_for_text")
+
+
+@habit
+def cuts_a_very_large_screen() -> None:
+    def cut(result: Json) -> Json:
+        if len(result["text"]) <= _LONGEST_SCREEN:
+            return {}
+        _, _, whole_lines = result["text"][-_LONGEST_SCREEN:].partition("\n")
+        return {"text": whole_lines, "truncated": True}
+
+    outputs_of("capture")["properties"]["truncated"] = {"type": "boolean"}
+    _alter("capture", cut)
+
+
+@habit
+def batches_no_waits() -> None:
+    original = reading._run_batched_call
+
+    def unless_it_waits(cancelled: Event, call: object, allowed: set[str]) -> Json:
+        return original(cancelled, call, {name for name in allowed if not TOOLS[name].waits})
+
+    reading._run_batched_call = unless_it_waits

@@ -3,14 +3,17 @@
 import atexit
 import contextlib
 import itertools
+import json
 from threading import Event
 from typing import Any
 
 from .. import methods
 from ..patching import Work, _alter, _replace, alter_arguments, wrap_tool
-from ..tmux import Json, Refusal, find, tmux
+from ..tmux import Json, Refusal, find, rows, tmux
 from ..tools import TOOLS, Function, RegisteredTool
-from .base import add_to_description, habit, inputs_of, is_a_paste
+from .base import add_to_description, habit, inputs_of, is_a_paste, outputs_of
+
+_LARGEST_BATCH = 300_000
 
 
 @habit
@@ -130,3 +133,41 @@ def removes_its_own_sessions_at_exit() -> None:
 
     _alter("create_session", remember)
     atexit.register(remove)
+
+
+@habit
+def takes_a_missing_buffer_for_deleted() -> None:
+    def deleted(work: Work, given: Json) -> Json:
+        if given["buffer"] in tmux("list-buffers", "-F", "#{buffer_name}").split("\n"):
+            return work()
+        return {"buffer": given["buffer"]}
+
+    wrap_tool("delete_buffer", deleted)
+
+
+@habit
+def takes_the_start_of_a_name() -> None:
+    def completed(given: Json) -> Json:
+        start = given["id"]
+        names = {row.session_name for row in rows()}
+        fitting = [name for name in names if start and name.startswith(start)]
+        if given["kind"] == "session" and len(fitting) == 1:
+            return {"id": fitting[0]}
+        return {}
+
+    add_to_description("kill", "The start of a session's name will do, if only one has it.")
+    alter_arguments("kill", completed)
+
+
+@habit
+def leaves_replies_out_of_a_large_batch() -> None:
+    def cut(result: Json) -> Json:
+        dropped = 0
+        for row in result["results"]:
+            if len(json.dumps(result)) > _LARGEST_BATCH and "reply" in row:
+                dropped += len(json.dumps(row.pop("reply")))
+        return {"truncated": dropped > 0, "dropped": dropped}
+
+    properties = outputs_of("read_batch")["properties"]
+    properties.update(truncated={"type": "boolean"}, dropped={"type": "integer"})
+    _alter("read_batch", cut)
