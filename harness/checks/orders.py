@@ -15,7 +15,7 @@ from harness.evidence.disturbed import (
     may_give_no_result,
 )
 from harness.evidence.view import Call, View
-from harness.findings.finding import Check, Finding
+from harness.findings.finding import Check, Finding, held, unsupported
 from harness.model.recording import Recording, StepLog
 from harness.model.state import State
 
@@ -52,7 +52,8 @@ def under_some_order(view: View, found: Found, run_checks: RunChecks) -> Found:
                 orders.append(_on(call, both))
         else:
             orders = [_on(call, each) for each in (call_first, change_first, both)]
-        standing += min(orders, key=_how_wrong)
+        best = min(orders, key=_how_wrong)
+        standing += _without_verdicts(best) if len(call.exchanges) > 1 else best
     return standing
 
 
@@ -93,6 +94,17 @@ def _stands_with_no_result(call: Call, finding: Finding) -> bool:
     return finding.kind in _HARM_DONE or (finding.kind == "left-behind" and can_tidy_up)
 
 
+def _without_verdicts(found: Found) -> Found:
+    """An operation of several requests has a gap between them that no server can close."""
+    kept = []
+    for check, finding in found:
+        if finding.status == "broken":
+            why = "it takes several requests, and tmux changed between two of them"
+            finding = unsupported(finding.clause, finding.where, why).judging(*finding.expect_keys)
+        kept.append((check, finding))
+    return kept
+
+
 def _without_wiped_out(call: Call, found: Found) -> Found:
     """A change to a thing that then went leaves no trace, so it may well have been made."""
     if call.operation.kind not in ("change", "remove") or call.observed.had_effect:
@@ -100,7 +112,7 @@ def _without_wiped_out(call: Call, found: Found) -> Found:
     kept = []
     for check, finding in found:
         if finding.kind in _NOT_AS_ASKED:
-            finding = Finding(finding.clause, "held", call, expect_keys=finding.expect_keys)
+            finding = held(finding.clause, call).judging(*finding.expect_keys)
         kept.append((check, finding))
     return kept
 

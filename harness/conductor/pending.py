@@ -17,7 +17,7 @@ def act_during(
     """Take the actions in turn. `seconds` is the call's own timeout."""
     server = stage.server
     driver = stage.sandbox.driver
-    is_stalled = stage.step.observed.get("disturbed_at") and any(each.resume for each in actions)
+    is_stalled = any(action.resume for action in actions)
     if is_stalled:
         driver.await_rest(server=server.process)
     else:

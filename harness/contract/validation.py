@@ -35,6 +35,7 @@ def validate_scenario(document: Json, path: Path) -> None:
         _check_kind(step, path, place)
         if "op" in step:
             _check_operation(step, path, place)
+        _check_disturbance(step, path, place)
         _check_answer(step, path, place)
         _check_keys_suit_kind(step, path, place)
         _check_names(step, names, path, place)
@@ -66,6 +67,35 @@ def _check_operation(step: Json, path: Path, place: KeyPath) -> None:
             if argument not in known:
                 cause = f"{name} has no such argument as {argument!r}"
                 raise invalid_key(path, [*place, key], cause, did_you_mean(argument, known))
+
+
+def _check_disturbance(step: Json, path: Path, place: KeyPath) -> None:
+    """A stalled tmux answers nobody, so the harness can give it nothing until it has resumed."""
+    disturbance = step.get("disturb", {})
+    if disturbance and "op" not in step:
+        next_step = "Move it to a step with `op`."
+        raise invalid_key(path, [*place, "disturb"], "only a call can be disturbed", next_step)
+    actions = disturbance.get("actions", [])
+    stalls = any("stall" in action for action in actions)
+    if disturbance.get("each") and (stalls or not disturbance.get("after")):
+        cause = "`each` needs an `after` of 1 or more, and no stall"
+        raise invalid_key(path, [*place, "disturb"], cause, "Give `after`, or leave `each` out.")
+    if stalls and len(actions) > 1:
+        next_step = "Put the other actions in `during`, after { resume = true }."
+        raise invalid_key(path, [*place, "disturb"], "a stall is the only action", next_step)
+    is_stalled = stalls
+    for index, action in enumerate(step.get("during", [])):
+        (kind,) = action
+        if kind == "resume" and not is_stalled:
+            next_step = "Add disturb = { actions = [{ stall = true }] }, or take this out."
+            raise invalid_key(path, [*place, "during", index], "tmux is not stalled", next_step)
+        if kind in ("tmux", "feed", "stop_tmux") and is_stalled:
+            next_step = "Put { resume = true } before it."
+            raise invalid_key(path, [*place, "during", index], "tmux is stalled here", next_step)
+        is_stalled = is_stalled and kind != "resume"
+    if is_stalled:
+        next_step = "End `during` with { resume = true }."
+        raise invalid_key(path, [*place, "disturb"], "tmux is never resumed", next_step)
 
 
 def _check_answer(step: Json, path: Path, place: KeyPath) -> None:
