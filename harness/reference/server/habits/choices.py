@@ -125,8 +125,9 @@ def waits_on_bytes() -> None:
     def wait(cancelled: Event, **given: Any) -> Json:
         pane = given["pane"]
         stop = given.get("stop")
+        generation = find_living(pane).generation
         for _ in waiting.polls(cancelled, given["timeout"]):
-            generation = find_living(pane).generation
+            find_living(pane, generation)
             printed = capture_pane(pane, history=True, flags="-peJ")
             printed = echo.without_echoes(re.sub(r" +\n", "\n", printed), pane, generation)
             if _pattern(given).search(printed):

@@ -1,0 +1,134 @@
+"""Calls that are disturbed at an exact point, on real tmux."""
+
+import os
+import subprocess
+
+import pytest
+from run_json import as_run
+
+from harness.contract.scenarios import all_scenarios, load_file, select_scenarios
+from harness.contract.worlds import worlds
+from harness.evidence.view import View
+from harness.report.account import accounts_of
+from harness.report.reproduce import reproduction
+from harness.support.errors import InvalidFile
+from harness.support.paths import CONTRACTS
+
+GOES = "disturbed/target-goes.capture"
+CANCELLED = "disturbed/stalled-and-cancelled.send_keys"
+
+
+def disturbed_calls(recording):
+    return [call for call in View(recording).calls() if call.spec.disturb]
+
+
+def only_finding(done):
+    (result,) = [each for each in as_run(done.run).results if each.findings]
+    return result, result.findings[0]
+
+
+def output_of_its_script(done, scenario, path):
+    recording = done.recording(scenario)
+    path.write_text(reproduction(recording, only_finding(done)[1]))
+    env = {**os.environ, "TMUX_BIN": recording.places["tmux"]}
+    bash = ["bash", path, *recording.servers[0].command]
+    output = subprocess.run(bash, env=env, capture_output=True, text=True, timeout=200).stdout
+    return output.rpartition("== step ")[2]
+
+
+@pytest.fixture(scope="module")
+def right(conform_once):
+    return conform_once("run", "reference", "--scenario", GOES, "--scenario", CANCELLED)
+
+
+@pytest.mark.long
+def test_the_change_comes_after_each_command_in_turn_until_the_call_ends_sooner(right):
+    assert right.status == 0
+    # The reference server lists the panes, and then captures one.
+    first, second, third = disturbed_calls(right.recording(GOES))
+    assert [call.spec.disturb.after for call in (first, second, third)] == [1, 2, 3]
+    assert "can't find pane" in first.error_message
+    assert second.answer.status == "success" and not second.pane_in(second.after)
+    assert third.observed.disturbed_at is None and third.pane_in(third.after)
+
+
+@pytest.mark.long
+def test_work_that_tmux_had_been_given_may_happen_after_a_cancellation(right):
+    calls = disturbed_calls(right.recording(CANCELLED))
+    assert [call.answer.status for call in calls] == ["cancelled"] * 3
+    assert [call.observed.had_effect for call in calls[:2]] == [False, False]
+    assert "stall.given-up" in right.clauses("pass")
+
+
+@pytest.mark.long
+def test_a_finding_its_replay_and_its_script_show_the_point(conform, fixture_port, tmp_path):
+    done = conform("run", fixture_port("ignores-a-failed-capture"), "--scenario", GOES)
+    result, finding = only_finding(done)
+    assert result.clause == "capture.text"
+    assert finding.summary.endswith("(disturbed after tmux command 1 of the call)")
+    assert "A target can go between two tmux commands" in done.stdout
+
+    account = accounts_of(View(done.recording(GOES)))[finding.step]
+    when, what = account.harness_actions
+    assert when == "after tmux command 1 of the call:"
+    assert what.startswith("tmux kill-pane -t ")
+
+    output = output_of_its_script(done, GOES, tmp_path / "script.sh")
+    assert "tmux has done the server's command 1" in output
+    assert '"text": ""}, "isError": false' in output
+
+
+@pytest.mark.long
+def test_a_script_cancels_during_the_stall(conform, fixture_port, tmp_path):
+    done = conform("run", fixture_port("types-after-a-cancellation"), "--scenario", CANCELLED)
+    assert only_finding(done)[0].clause == "stall.given-up"
+    before, _, after = output_of_its_script(done, CANCELLED, tmp_path / "script.sh").partition(
+        "-- tmux after"
+    )
+    assert "notifications/cancelled" in before
+    assert ": zq1k" in after and ": zq1k" not in before
+
+
+@pytest.mark.long
+def test_the_example_in_the_manual_passes(conform, tmp_path):
+    page = (CONTRACTS.parent / "docs/disturbances.md").read_text()
+    (tmp_path / "mine.toml").write_text(page.partition("```toml\n")[2].partition("```")[0])
+    done = conform("run", "reference", "--scenario", "mine.toml")
+    assert done.status == 0
+    (call,) = disturbed_calls(done.recording(done.run["cells"][0]["scenario"]))
+    assert call.observed.disturbed_at is not None
+
+
+def test_the_default_run_and_the_thorough_one_share_no_pair_and_miss_no_disturbance():
+    def pairs(ids, area):
+        return {id.partition("/")[2] for id in ids if id.startswith(f"{area}/")}
+
+    default = pairs(all_scenarios(), "disturbed")
+    thorough = pairs([each.id for each in select_scenarios(["thorough/*-*"])], "thorough")
+    assert not default & thorough
+    assert "target-goes.capture" in default and "target-goes.zoom_pane" in thorough
+    met = {pair.partition(".")[0] for pair in default}
+    assert met >= {world.name for world in worlds().values() if world.trouble}
+
+
+STALL = "disturb = { after = 0, actions = [{ stall = true }] }"
+
+
+@pytest.mark.parametrize(
+    ("keys", "complaint"),
+    [
+        (STALL, "tmux is never resumed"),
+        ("during = [{ resume = true }]", "tmux is not stalled"),
+        (f'{STALL}\nduring = [{{ tmux = ["info"] }}, {{ resume = true }}]', "tmux is stalled here"),
+        ("disturb = { actions = [{ stall = true }, { detach = true }] }", "the only action"),
+        ("disturb = { each = true, actions = [{ detach = true }] }", "`each` needs an `after`"),
+        ('disturb = { actions = [{ feed = { pane = "x", text = "y" } }] }', "no earlier step"),
+        ("disturb = { after = -1, actions = [{ detach = true }] }", "after"),
+    ],
+)
+def test_a_disturbance_that_cannot_be_played_is_refused_with_its_place(tmp_path, keys, complaint):
+    path = tmp_path / "mine.toml"
+    path.write_text(f'title = "Mine"\n[[steps]]\nop = "list_panes"\n{keys}\n')
+    with pytest.raises(InvalidFile, match=complaint) as raised:
+        load_file(path)[0].validate()
+    assert "mine.toml" in str(raised.value) and "steps" in str(raised.value)
