@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from harness.evidence.disturbed import (
     disturbed_calls,
+    is_held_too_long,
     is_timed,
     lost_its_target,
     may_give_no_result,
@@ -79,7 +80,8 @@ def a_stalled_tmux_blocks_no_ping(view: View) -> Iterator[Finding]:
 @check("stall.timeout")
 def a_stalled_tmux_stretches_no_timeout(view: View) -> Iterator[Finding]:
     for call in disturbed_calls(view):
-        if not is_timed(call) or not call.does_during("await_reply") or not has_timeout(call):
+        waits_it_out = any(action.await_reply for action in call.spec.during)
+        if not is_timed(call) or not waits_it_out or not has_timeout(call):
             continue
         sent, resumed = call.exchanges[-1].line.at, call.observed.resumed_at
         if sent is None or resumed is None:
@@ -107,3 +109,27 @@ def a_call_that_was_given_up_begins_nothing(view: View) -> Iterator[Finding]:
         went_on = shows_its_work(call.operation, call.pane, given, call.after)
         how = "cancelled" if call.abandoned else "answered"
         yield verdict("stall.given-up", call, had_begun or not went_on, "side-effect", how)
+
+
+@check("wait.last-look")
+def a_wait_looks_once_more_before_it_gives_up(view: View) -> Iterator[Finding]:
+    for call in disturbed_calls(view):
+        if not is_held_too_long(call) or not call.is_answered or not has_timeout(call):
+            continue
+        sent, printed = call.exchanges[-1].line.at, call.observed.disturbed_at
+        assert sent is not None and printed is not None
+        if printed < sent + call.args["timeout"]:
+            # An error may be true: to the server, it was tmux that took so long.
+            yield verdict("wait.last-look", call, not says_nothing_came(call), "wrong-answer")
+
+
+@check("input.same-tmux")
+def input_stays_out_of_the_next_tmux(view: View) -> Iterator[Finding]:
+    if not view.conventions.get("stays_with_its_tmux"):
+        return
+    for call in disturbed_calls(view):
+        new = state_at(view, call.observed.after_change)
+        if call.operation.kind == "input" and call.does_during("stop_tmux") and new and new.rows:
+            assert call.after
+            is_untouched = new.witness == call.after.witness
+            yield verdict("input.same-tmux", call, is_untouched, "wrong-target")

@@ -69,7 +69,22 @@ def _disturb(stage: Stage, disturbance: Disturbance, turn: int) -> None:
         _act(stage, action, turn)
     if changes_tmux:
         stage.observe(after_change=stage.note_passing_state())
-    stage.observe(disturbed_at=stage.sandbox.driver.clock(server=stage.server.process))
+    stage.observe(disturbed_at=_now(stage))
+    for action in disturbance.actions:
+        if action.await_reply:  # the server is held, so this only lets its time run out
+            await_reply(stage, action.await_reply)
+
+
+def _now(stage: Stage) -> float:
+    return stage.sandbox.driver.clock(server=stage.server.process)
+
+
+def await_reply(stage: Stage, seconds: float) -> None:
+    """Wait for the reply to the step's call, until that many seconds have passed since it went."""
+    server = stage.server
+    call = [each for each in server.conversation.exchanges if each.line.part is not None][-1]
+    passed = _now(stage) - (call.line.at or 0)
+    server.until(lambda: call.response, seconds - passed)
 
 
 def _note_what_tmux_prints(stage: Stage) -> None:
@@ -95,6 +110,8 @@ def _act(stage: Stage, action: Action, turn: int) -> None:
         driver.stall_tmux()
     elif action.detach:
         stage.observe(detached=driver.detach_control_clients())
+    elif action.close_stdin:
+        stage.server.close_stdin()
 
 
 def resume(stage: Stage, pending: list[Exchange]) -> None:
@@ -103,7 +120,7 @@ def resume(stage: Stage, pending: list[Exchange]) -> None:
     driver = stage.sandbox.driver
     is_cancelled = any(each.cancelled_at is not None for each in pending)
     driver.await_rest(server=server.process)
-    stage.observe(resumed_at=driver.clock(server=server.process))
+    stage.observe(resumed_at=_now(stage))
     server.collect(0)
     if is_cancelled or all_answered(pending):
         driver.hold_server()

@@ -39,7 +39,7 @@ def act_during(
             disturbing.resume(stage, pending)
             is_stalled = False
         elif action.await_reply:
-            _await_reply(stage, pending, action.await_reply * server.patience)
+            disturbing.await_reply(stage, action.await_reply * server.patience)
         elif action.ping and is_stalled:
             _ping_while_stalled(server)
         elif action.ping:
@@ -57,13 +57,6 @@ def act_during(
                 server.notify("notifications/cancelled", params)
         elif action.close_stdin:
             server.stop()
-
-
-def _await_reply(stage: Stage, pending: list[Exchange], seconds: float) -> None:
-    """Wait for the reply, until that many seconds have passed since the request."""
-    server = stage.server
-    passed = stage.sandbox.driver.clock(server=server.process) - (pending[0].line.at or 0)
-    server.until(lambda: all_answered(pending), seconds - passed)
 
 
 def _ping_while_stalled(server: Connection) -> None:

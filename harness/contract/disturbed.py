@@ -6,7 +6,7 @@ from harness.contract.calls import Choice, steps_of
 from harness.contract.operations import Operation
 from harness.contract.variables import fill_step
 from harness.contract.worlds import RECORDER, World, scene, tags_of
-from harness.model.scenario import Disturbance, OperationStep, RestartStep, ScenarioStep
+from harness.model.scenario import Disturbance, OperationStep, RestartStep, ScenarioStep, ServerStep
 from harness.support.files import Json
 
 _MOST_POINTS_OF_A_WAIT = 4  # a wait may poll for ever, and each poll is like the last
@@ -53,6 +53,8 @@ def _steps_that_renew(world: World, program: str) -> list[ScenarioStep]:
     assert world.trouble
     if any(action.stop_tmux for action in world.trouble.actions):
         return [RestartStep(restart_tmux=True), *world.arrangement(program)]
+    if any(action.close_stdin for action in world.trouble.actions):
+        return [*scene(program), ServerStep(server="start")]
     return scene(program)
 
 

@@ -30,6 +30,12 @@ def is_timed(call: Call) -> bool:
     return call.operation.clause in ("wait.verdict", "run.output")
 
 
+def is_held_too_long(call: Call) -> bool:
+    """Whether the harness kept the server from running until the call's time was up."""
+    disturbance = call.spec.disturb
+    return disturbance is not None and any(action.await_reply for action in disturbance.actions)
+
+
 def lost_its_target(view: View, call: Call) -> bool:
     """Whether the disturbance took something that the call names."""
     if call.does_during("stop_tmux"):
@@ -87,7 +93,10 @@ def ran_out_of_time(call: Call) -> bool:
 
 def may_give_no_result(view: View, call: Call) -> bool:
     """Whether the call gave no result, and its disturbance could be why."""
-    if not call.does_during("tmux", "stop_tmux", "stall") and not call.observed.detached:
+    if is_held_too_long(call):
+        return call.declined or says_nothing_came(call)
+    is_upset = call.does_during("tmux", "stop_tmux", "stall", "close_stdin")
+    if not is_upset and not call.observed.detached:
         return False  # output that flows is no reason to fail
     if call.abandoned or call.declined or says_it_ended(call):
         return True

@@ -13,6 +13,9 @@ _CAUGHT_BY = [
     ("waits-in-the-next-tmux", "wait.ended", "tmux-is-replaced.wait_for_text"),
     ("presses-enter-apart", "keys.reach", "synchronizing-begins.send_keys"),
     ("follows-in-two-reads", "follow.exact", "follow-flowing-filling"),
+    ("types-in-the-next-tmux", "input.same-tmux", "tmux-is-replaced-before-input.paste"),
+    ("drops-a-paste-at-exit", "state.unchanged", "client-leaves.paste"),
+    ("times-out-without-a-last-look", "wait.last-look", "held-past-its-timeout.wait_for_text"),
 ]
 
 for fault, clause, scenario in _CAUGHT_BY:

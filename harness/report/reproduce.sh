@@ -11,7 +11,7 @@ mkdir -p "$HOME"/{bin,project,witness} && mkdir -m 700 "${socket%/*}" && cd "$HO
 ln -s "${server_tmux:-$tmux}" "$HOME/bin/tmux"
 set -m
 trap : PIPE
-trap '{ for pid in "${pids[@]}"; do kill -9 -- "-$pid"; done; wait; resume
+trap '{ for pid in "${pids[@]}"; do kill -9 -- "-$pid"; done; wait; kill -CONT "$stalled"
   tmux kill-server; tmux -L default kill-server; rm -rf "$room"; } 2>/dev/null' EXIT
 
 tmux() { # always on a socket of ours, even with -L
@@ -81,7 +81,6 @@ release() {
   # shellcheck disable=SC2086
   kill -CONT $held
 }
-one_command() { sleep 0.7; hold; resume; sleep 0.3; show "-- tmux has done the server's command $1"; }
 detach() {
   for client in $(tmux list-clients -F '#{?client_control_mode,#{client_name},}'); do
     tmux detach-client -t "$client"

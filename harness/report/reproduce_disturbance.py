@@ -41,7 +41,8 @@ class DisturbanceWriter:
         if disturbance.each:
             last = len(self._step.observed.fed) or last  # the call may have ended sooner
         for passed in range(1, last + 1):
-            yield f"one_command {passed}"
+            yield "sleep 0.7; hold; resume; sleep 0.3"
+            yield f"show '-- tmux has done command {passed} of the call'"
             if passed == last or disturbance.each:
                 yield from self._actions(disturbance.actions, passed - 1 if disturbance.each else 0)
             yield "release" if passed == last else "stall; release"
@@ -69,3 +70,7 @@ class DisturbanceWriter:
                 yield "stall"
             elif action.detach:
                 yield "detach"
+            elif action.close_stdin:
+                yield "close"
+            elif action.await_reply:
+                yield f"sleep {action.await_reply}"

@@ -74,7 +74,7 @@ def test_a_finding_its_replay_and_its_script_show_the_point(conform, fixture_por
     assert what.startswith("tmux kill-pane -t ")
 
     output = output_of_its_script(done, GOES, tmp_path / "script.sh")
-    assert "tmux has done the server's command 1" in output
+    assert "tmux has done command 1 of the call" in output
     assert '"text": ""}, "isError": false' in output
 
 

@@ -7,7 +7,7 @@ from threading import Event
 
 from . import echo
 from .ongoing import call
-from .tmux import Json, Refusal, find_taking_input, rows, tmux
+from .tmux import Json, Refusal, TmuxRow, find, find_taking_input, rows, tmux
 from .tools import tool
 
 
@@ -35,14 +35,16 @@ def send_text(
         flags = "-pdrb" if bracket else "-drb"
         for row in panes.values():
             echo.note_text(row, text)  # first, since a wait may be looking already
-            _paste_through(buffer, text, flags, row.pane)
+            _paste_through(buffer, text, flags, row)
     return {"pane": pane}
 
 
-def _paste_through(buffer: str, text: str, flags: str, pane: str) -> None:
+def _paste_through(buffer: str, text: str, flags: str, row: TmuxRow) -> None:
     try:
         tmux("load-buffer", "-b", buffer, "-", stdin=text)
-        tmux("paste-buffer", flags, buffer, "-t", pane)
+        # If this is still the same tmux, so is any that has the buffer.
+        find("pane", row.pane, row.generation)
+        tmux("paste-buffer", flags, buffer, "-t", row.pane)
     except Refusal as refusal:
         # The paste would have deleted the buffer.
         if refusal.code != "tmux_stalled":

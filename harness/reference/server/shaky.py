@@ -1,10 +1,11 @@
 """Faults that show only when something goes wrong during a call."""
 
+import time
 from collections.abc import Callable
 from threading import Event
 from typing import Any
 
-from . import following, ongoing, protocol, tmux
+from . import following, keys, ongoing, protocol, tmux
 from .faults import fault
 from .patching import Work, _replace, wrap_tool
 from .tmux import Json, Refusal, TmuxRow, capture_pane, find
@@ -94,3 +95,31 @@ def follows_in_two_reads() -> None:
         return find("pane", pane), capture_pane(pane, history)
 
     following.row_and_text = apart  # type: ignore[attr-defined]
+
+
+@fault
+def types_in_the_next_tmux() -> None:
+    keys.find = lambda entity, id, generation=None: find(entity, id)  # type: ignore[attr-defined]
+
+
+@fault
+def drops_a_paste_at_exit() -> None:
+    def unless_exiting(*words: str, **more: str) -> str:
+        if ongoing.exiting.is_set() and words[0] != "load-buffer":
+            raise Refusal("the client has gone")
+        return tmux.tmux(*words, **more)
+
+    keys.tmux = unless_exiting  # type: ignore[attr-defined]
+
+
+@fault
+def times_out_without_a_last_look() -> None:
+    def wait(cancelled: Event, pane: str, text: str, timeout: float, **_: Any) -> Json:
+        deadline = time.monotonic() + timeout
+        while time.monotonic() < deadline:
+            if text in capture_pane(pane):
+                return {"pane": pane, "found": True}
+            cancelled.wait(0.1)
+        return {"pane": pane, "found": False}
+
+    _replace("wait_for_text", wait)

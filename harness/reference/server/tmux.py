@@ -139,14 +139,17 @@ def tmux(*words: str, stdin: str = "", socket: str = "") -> str:
 
 def _output_of(client: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
     """Wait for tmux's client, but not for ever: tmux may have stalled."""
-    started = time.monotonic()
+    waited = 0.0
     while True:
+        started = time.monotonic()
         try:
             return client.communicate(timeout=_LOOK_SECONDS)
         except subprocess.TimeoutExpired:
             if call.cancelled.is_set():
                 raise Refusal("the call was cancelled", "cancelled") from None
-            if time.monotonic() - started > call.seconds_for_tmux:
+            # Time in which we ourselves did not run says nothing about tmux.
+            waited += min(time.monotonic() - started, 10 * _LOOK_SECONDS)
+            if waited > call.seconds_for_tmux:
                 raise Refusal("tmux does not answer", "tmux_stalled") from None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import Any
 
-from .. import echo, features, methods, running, tools, waiting
+from .. import echo, features, keys, methods, running, tools, waiting
 from ..patching import Work, _alter, _replace, alter_arguments, wrap_tool
 from ..tmux import (
     Json,
@@ -187,6 +187,11 @@ def waits_out_a_dead_pane() -> None:
 
 
 # Input
+
+
+@habit
+def types_in_whichever_tmux_is_there() -> None:
+    keys.find = lambda entity, id, generation=None: find(entity, id)  # type: ignore[attr-defined]
 
 
 @habit

@@ -156,7 +156,7 @@ def adds_prose_to_structured_content() -> None:
 @habit
 def describes_an_error_in_meta() -> None:
     def moved(_: Json, result: Json) -> Json:
-        if result.get("isError"):
+        if result.get("isError") and "structuredContent" in result:
             result["_meta"] = result.get("_meta", {}) | result.pop("structuredContent")
         return result
 
