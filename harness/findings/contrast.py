@@ -46,6 +46,9 @@ class Contrast:
         clause = clauses().get(sighting.key.clause)
         if clause and clause.is_of_the_protocol:
             return Cause(By.RULE, (clause.same_rule_as or clause.id,))
+        if (sighting.key.clause, sighting.key.aspect) == ("error.explains", "target"):
+            # The call was rightly refused, so it fell into no trap. Only its words are poor.
+            return Cause(By.SHARED_CODE, ("unnamed", "target"))
         sighting = self._main_finding_beside(sighting)
         if trap := _trap_that_alone_explains(sighting):
             return Cause(By.TRAP, (trap,))

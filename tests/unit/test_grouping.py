@@ -131,3 +131,14 @@ def test_a_uri_that_fits_a_template_is_answered_by_the_servers_own_code(aspect, 
     found = finding("malformed", "resources/read", aspect=aspect)
     (fault,) = faults_in(played(found, clause="mcp.missing-resource-legacy")).values()
     assert fault.owner == owner
+
+
+def test_refusals_that_do_not_name_their_target_are_one_fault_and_blame_no_trap():
+    cells = []
+    for operation, world in (("kill_session", "gone"), ("list_session_panes", "misnamed")):
+        cells += [
+            call(operation),
+            call(operation, world, "wrong-answer", "error.explains", "target"),
+        ]
+    (fault,) = faults_in(*cells).values()
+    assert (fault.name, fault.trap) == ("unnamed-target", "")
