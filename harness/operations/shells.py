@@ -31,7 +31,7 @@ def a_run_leaves_the_shell_as_it_was(view: View) -> Iterator[Finding]:
 
 
 def _parts_of(recorded: str) -> dict[str, list[str]]:
-    """The lines that ~/.record-shell wrote under each of its headings."""
+    """The lines that ~/bin/record-shell wrote under each of its headings."""
     parts: dict[str, list[str]] = {}
     lines: list[str] = []
     for line in recorded.splitlines():
