@@ -200,7 +200,8 @@ class Call(Step):
     def error_message(self) -> str:
         """The server's own words, without the JSON that some wrap them in."""
         text = self.answer.error_text
-        return str(dig(parse(text).value, "message") or text or "not done")
+        value = parse(text).value
+        return str(dig(value, "message") or dig(value, "error", "message") or text or "not done")
 
     def pane_in(self, state: State | None) -> PaneRow | None:
         """The row of the pane that the call names."""

@@ -15,6 +15,13 @@ _CELL_WORDS = (
     *("fail", "error", "warn", "known", "blocked", "pass"),
     *("refused", "limited", "declared", "unsupported"),
 )
+# For those that do not speak for themselves.
+_MEANINGS = {
+    "refused": "the server refused an awkward value, as it may",
+    "limited": "the call was beyond a limit that the server states",
+    "declared": "the adapter declares what the server did",
+    "unsupported": "the port lacks what the scenario needs",
+}
 
 
 class JudgedCount(NamedTuple):
@@ -71,6 +78,17 @@ def tally(cells: list[Cell]) -> str:
             part += f" ({counted.in_part} in part)"
         parts.append(part)
     return ", ".join(parts)
+
+
+def meanings_of_words(cells: list[Cell]) -> str:
+    """What the less obvious words of their tally mean. Empty if it has none."""
+    sentences = []
+    for counted in count_cells(cells):
+        if counted.in_part:
+            sentences.append("In part: some checks could not be made.")
+        if counted.word in _MEANINGS:
+            sentences.append(f"{counted.word.capitalize()}: {_MEANINGS[counted.word]}.")
+    return " ".join(sentences)
 
 
 def unjudged_calls_in_words(cells: list[Cell]) -> str:

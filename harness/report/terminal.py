@@ -12,7 +12,7 @@ from harness.model.exit_status import exit_status
 from harness.model.results import Cell, Outcome, worst
 from harness.model.run import Run
 from harness.model.subject import Subject
-from harness.report.counts import tally
+from harness.report.counts import meanings_of_words, tally
 from harness.report.faults import Fault, faults_by_word, release_of, summary_of
 from harness.report.origins import origin_of
 from harness.report.outcomes import area_of, word_for
@@ -122,6 +122,8 @@ def show_findings(run: Run, out: Console | None = None, folder: Path | None = No
         terminal.say("\n" + "\n".join(lines))
     terminal.say(f"\n{headline(run)}")
     terminal.say(_WHAT_A_CELL_IS, "dim")
+    if meanings := meanings_of_words(run.cells):
+        terminal.say(meanings, "dim")
     if folder:
         _show_how_to_accept(terminal, run, folder)
     terminal.out.file.flush()

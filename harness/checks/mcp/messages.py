@@ -137,9 +137,7 @@ def modern_results_say_what_they_are(view: View) -> Iterator[Finding]:
         uses_an_extension = has_extensions and dig(_client_capabilities(exchange), "extensions")
         is_known = kind in ("complete", "input_required") or uses_an_extension
         is_typed = is_known and not misfit("Typed", view.revision, exchange.result)
-        yield verdict(
-            "mcp.result-type", exchange, is_typed, "malformed", subject=method, value=kind
-        )
+        yield verdict("mcp.result-type", exchange, is_typed, "malformed", subject=method)
         info = dig(exchange.result, "_meta", f"{META_PREFIX}serverInfo")
         yield verdict("mcp.server-info", exchange, info, "malformed", subject=method)
         if method in CACHEABLE and kind in ("complete", None):
