@@ -12,8 +12,8 @@ def effect_of_refused(call: Call) -> str:
     if call.operation.kind == "read" or not call.before or not call.after:
         return ""
     # The harness changed tmux during this call, and so had to tell the two changes apart itself.
-    if "had_effect" in call.log.observed:
-        return "effect" if call.log.observed["had_effect"] else ""
+    if call.observed.had_effect is not None:
+        return "effect" if call.observed.had_effect else ""
     if call.operation.clause == "run.output":
         return "command" if _command_ran(call) else ""
     for name, text in call.after.witness.items():

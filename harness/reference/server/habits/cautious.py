@@ -5,7 +5,7 @@ from threading import Event
 
 from .. import methods, reading
 from ..patching import _alter, _replace
-from ..tmux import ROW_TYPES, Json, Refusal, find, rows, tmux
+from ..tmux import ROW_TYPES, Json, Refusal, capture_pane, find, rows, tmux
 from ..tools import TOOLS, RegisteredTool, offered, tool, toolset_of
 from .base import add_to_description, habit, inputs_of, is_a_paste, outputs_of, refuse_if
 
@@ -71,7 +71,9 @@ def refuses_input_where_a_person_is() -> None:
 def refuses_to_run_before_a_prompt() -> None:
     def has_no_prompt(given: Json) -> bool:
         row = find("pane", given["pane"])
-        return bool(row["cursor_x"] == 0 and row["command"] in ("bash", "tmux: client", "tmux"))
+        if row["cursor_x"] or row["command"] not in ("sh", "bash", "tmux: client", "tmux"):
+            return False
+        return "$" not in capture_pane(row.pane, history=True)
 
     refuse_if(has_no_prompt, "the pane's shell is not ready", "run")
 
