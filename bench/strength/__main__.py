@@ -49,6 +49,8 @@ def draw(source: PortSource, options: argparse.Namespace) -> list[Mutant]:
         if unknown := set(options.mutant) - by_id.keys():
             raise UsageError(f"There is no mutant {min(unknown)}.", "Copy an id from a draw.")
         return [by_id[name] for name in dict.fromkeys(options.mutant)]
+    if options.count == 0:
+        return []
     if not 0 <= options.count <= len(by_id):
         raise UsageError(f"Cannot draw {options.count} mutants.", f"Give 0 to {len(by_id)}.")
     print(f"Seed {options.seed}: {options.count} of {len(by_id)} possible mutants.", flush=True)

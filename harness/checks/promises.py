@@ -47,8 +47,10 @@ def a_wait_reports_its_progress(view: View) -> Iterator[Finding]:
 def a_run_hides_its_own_tmux_commands(view: View) -> Iterator[Finding]:
     if not view.promises("no-bookkeeping"):
         return
-    for call in view.successes_on("run.output"):
-        if call.reports_a_timeout or "tmux" in call.args["command"]:
+    for call in view.calls_on("run.output"):
+        if "tmux" in call.args["command"]:
+            return  # from here on, the screen may show tmux commands of the caller's own
+        if not call.answer.is_done or call.reports_a_timeout:
             continue
         lines = lines_of(call.answer.fields.get("output", ""))
         shown = [line for line in lines if "set-option " in line or "wait-for " in line]
