@@ -369,7 +369,7 @@ def loses_its_place_after_a_clearing() -> None:
 def drops_a_batchs_replies_in_silence() -> None:
     def without_large_replies(result: Json) -> Json:
         for row in result["results"]:
-            if len(str(row)) > 100_000:
+            if len(str(row)) > 30_000:
                 del row["reply"]
         return {}
 

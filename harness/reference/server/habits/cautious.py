@@ -13,7 +13,7 @@ _INPUT_TOOLS = ("send_text", "press_key", "paste_buffer", "run")
 _FREE_TEXT = ("name", "window_name", "title", "text", "value", "command", "session", "id")
 _LIKE_SYNTAX = re.compile(r"\A[-~]|;\Z|#[{\[]|\t")
 _LONGEST_PASTE = 100_000
-_LONGEST_SCREEN = 100_000
+_LONGEST_SCREEN = 30_000
 _MOST_KEYS = 16_000
 _MOST_OUTPUT_LINES = 40
 

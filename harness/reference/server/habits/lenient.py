@@ -13,7 +13,7 @@ from ..tmux import Json, Refusal, find, rows, tmux
 from ..tools import TOOLS, Function, RegisteredTool
 from .base import add_to_description, habit, inputs_of, is_a_paste, outputs_of
 
-_LARGEST_BATCH = 300_000
+_LARGEST_BATCH = 200_000
 
 
 @habit
