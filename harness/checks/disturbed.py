@@ -7,7 +7,7 @@ from harness.evidence.disturbed import (
     disturbed_calls,
     is_held_too_long,
     is_timed,
-    lost_its_target,
+    lost_its_program,
     may_give_no_result,
     ran_out_of_time,
     says_it_ended,
@@ -31,7 +31,7 @@ def a_call_with_no_result_tells_the_truth(view: View) -> Iterator[Finding]:
     for call in disturbed_calls(view):
         if not may_give_no_result(view, call):
             continue
-        if lost_its_target(view, call):
+        if lost_its_program(view, call):
             yield held("error.true", call).judging(*call.expect.stated_keys)
             yield _tells_of_the_end(call)
         else:

@@ -70,14 +70,16 @@ def a_long_call_blocks_nothing(view: View) -> Iterator[Finding]:
         yield verdict("lifecycle.responsive", ping, is_first, "late", pending=wait.tool)
 
 
-@check("lifecycle.drain")
+@check("lifecycle.drain", "convention.drains")
 def requests_before_eof_are_answered(view: View) -> Iterator[Finding]:
     if sent := view.labelled("before-eof"):
         answered = sum(exchange.succeeded for exchange in sent)
-        is_all = answered == len(sent)
-        yield verdict(
-            "lifecycle.drain", sent[-1], is_all, "no-reply", expected=len(sent), actual=answered
-        )
+        clauses = ["lifecycle.drain"]
+        if view.conventions.get("drains_at_exit"):
+            clauses.append("convention.drains")
+        for clause in clauses:
+            is_all = answered == len(sent)
+            yield verdict(clause, sent[-1], is_all, "no-reply", expected=len(sent), actual=answered)
 
 
 @check("lifecycle.exit")

@@ -46,6 +46,7 @@ def _await_a_waiting_call(stage: Stage, disturbance: Disturbance) -> None:
     stage.sandbox.driver.await_underway(server=server.process)
     if any(action.detach for action in disturbance.actions):
         stage.sandbox.driver.await_control_client()
+    await_reply(stage, disturbance.seconds)
     server.collect(0)
 
 
@@ -109,7 +110,9 @@ def _act(stage: Stage, action: Action, turn: int) -> None:
     elif action.stall:
         driver.stall_tmux()
     elif action.detach:
-        stage.observe(detached=driver.detach_control_clients())
+        stage.observe(clients_lost=driver.detach_control_clients())
+    elif action.fail_command:
+        stage.observe(clients_lost=driver.fail_next_command(server=stage.server.process))
     elif action.close_stdin:
         stage.server.close_stdin()
 

@@ -81,8 +81,8 @@ def with_disturbance(
     disturbed = replace(
         call,
         args=args,
-        expect=expect,
-        disturb=Disturbance(actions, after=point),
+        expect=trouble.expect or expect,
+        disturb=Disturbance(actions, after=point, seconds=trouble.seconds),
         during=[*trouble.during, *during],
     )
     return [*before, disturbed]

@@ -12,7 +12,14 @@ from msgspec.structs import replace
 from harness.contract.operations import Operation, operations
 from harness.contract.variables import fill, steps_from_tables
 from harness.model.keys import Case
-from harness.model.scenario import Action, ScenarioSettings, ScenarioStep, ServerStep, TmuxStep
+from harness.model.scenario import (
+    Action,
+    Expect,
+    ScenarioSettings,
+    ScenarioStep,
+    ServerStep,
+    TmuxStep,
+)
 from harness.model.stored import Record, from_json
 from harness.support.files import Json, read_toml
 from harness.support.paths import CONTRACTS
@@ -55,6 +62,8 @@ class Trouble(Record, frozen=True):
     after: list[int] = []  # each point in turn. With none, it comes once the call is waiting
     during: list[Action] = []  # what the harness does next, with the server running again
     series: list[Json] = []  # more arguments, with each of which all the points are tried again
+    seconds: int | float = 0  # with no `after`, it comes no sooner than this into the call
+    expect: Expect | None = None  # in place of the call's own
     timeout: int = 0  # for a call that takes one, in place of the usual
     is_unanswerable: bool = False  # what a wait is waiting for is never given to it
 

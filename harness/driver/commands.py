@@ -301,6 +301,17 @@ class Commands:
         self.hold_server()
         return True
 
+    def fail_next_command(self, server: int) -> int:
+        """Kill the clients of a held server's next command, and return how many there were."""
+        self.stall_tmux()
+        self._holds.release_server()
+        self._holds.await_command(self._servers[server], self._old_clients)
+        new_clients = holds.clients() - self._old_clients
+        for pid in new_clients:
+            processes.kill(pid)
+        self.hold_server()
+        return len(new_clients)
+
     def hold_server(self) -> None:
         self._witness.note_action()
         self._holds.hold_server()

@@ -46,6 +46,13 @@ def lost_its_target(view: View, call: Call) -> bool:
     return any(not rows_with(changed, entity, id) for entity, id in call.targets)
 
 
+def lost_its_program(view: View, call: Call) -> bool:
+    """Whether its pane, if it is still there, runs another program than when the call began."""
+    was = call.pane_in(call.before)
+    now = call.pane_in(state_at(view, call.observed.after_change))
+    return lost_its_target(view, call) or bool(was and now and was.pid != now.pid)
+
+
 def says_it_ended(call: Call) -> bool:
     """Whether a wait or a run says, in a reply that is no error, that its pane has ended."""
     if call.answer.status != "success":
@@ -96,15 +103,15 @@ def may_give_no_result(view: View, call: Call) -> bool:
     if is_held_too_long(call):
         return call.declined or says_nothing_came(call)
     is_upset = call.does_during("tmux", "stop_tmux", "stall", "close_stdin")
-    if not is_upset and not call.observed.detached:
+    if not is_upset and not call.observed.clients_lost:
         return False  # output that flows is no reason to fail
     if call.abandoned or call.declined or says_it_ended(call):
         return True
-    if lost_its_target(view, call):
+    if lost_its_program(view, call):
         return says_nothing_came(call) or (bool(call.targets) and call.lists_nothing)
     if not says_nothing_came(call):
         return False
-    if call.observed.detached:
+    if call.observed.clients_lost:
         # It may say that it has lost its stream, but must not sit out its timeout deaf.
         return not ran_out_of_time(call)
     return call.does_during("stall")

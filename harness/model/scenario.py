@@ -79,6 +79,7 @@ class Action(Record, frozen=True):
     stall: bool = False
     resume: bool = False
     detach: bool = False
+    fail_command: bool = False
     await_reply: int | float = 0
 
     @property
@@ -95,6 +96,7 @@ class Disturbance(Record, frozen=True):
     # How many of the server's tmux commands come first. With None, it comes once the call waits.
     after: int | None = None
     each: bool = False  # it happens after each of those commands, and not only after the last
+    seconds: int | float = 0  # with no `after`, it comes no sooner than this into the call
 
 
 class ScenarioStep(Record, frozen=True, kw_only=True):

@@ -16,7 +16,10 @@ _CAUGHT_BY = [
     ("types-in-the-next-tmux", "input.same-tmux", "tmux-is-replaced-before-input.paste"),
     ("drops-a-paste-at-exit", "state.unchanged", "client-leaves.paste"),
     ("times-out-without-a-last-look", "wait.last-look", "held-past-its-timeout.wait_for_text"),
+    ("begins-a-wait-again", "call.timely", "command-fails.wait_for_text"),
+    ("runs-on-after-a-respawn", "wait.ended", "target-respawns.run"),
 ]
 
 for fault, clause, scenario in _CAUGHT_BY:
     live_mutant(clause, f"disturbed/{scenario}", fault)
+live_mutant("convention.drains", "lifecycle/requests-before-eof", "drops-its-replies-at-exit")

@@ -235,7 +235,9 @@ def _with_its_point(call: Call, actions: list[str]) -> list[str]:
     if call.does_during("stall"):
         told.append("stall tmux, with SIGSTOP")
     if call.does_during("detach"):
-        told.append(f"detach the server's control clients ({call.observed.detached})")
+        told.append(f"detach the server's control clients ({call.observed.clients_lost})")
+    if call.does_during("fail_command"):
+        told.append(f"kill the server's next tmux client ({call.observed.clients_lost})")
     told += actions
     if call.observed.resumed_at is not None:
         seconds = call.observed.resumed_at - call.observed.disturbed_at

@@ -33,7 +33,7 @@ class DisturbanceWriter:
         if disturbance is None:
             return
         if disturbance.after is None:
-            yield "sleep 1; hold"
+            yield f"sleep {disturbance.seconds or 1}; hold"
             yield from self._actions(disturbance.actions, turn=0)
             yield "release"
             return
@@ -70,6 +70,8 @@ class DisturbanceWriter:
                 yield "stall"
             elif action.detach:
                 yield "detach"
+            elif action.fail_command:
+                yield 'stall; release; sleep 0.3; pkill -9 -g "${pids[n]}" tmux; hold; resume'
             elif action.close_stdin:
                 yield "close"
             elif action.await_reply:

@@ -6,7 +6,7 @@ from harness.report.counts import meanings_of_words
 
 def cell(outcome, **fields):
     names = dict.fromkeys(("id", "port", "version", "tmux", "protocol", "scenario"), "x")
-    return Cell(**names, outcome=outcome, **fields)
+    return Cell(**names, subject="x", title="x", rerun=[], outcome=outcome, **{"gaps": 0, **fields})
 
 
 def test_only_the_unusual_words_that_a_tally_has_are_explained():

@@ -47,7 +47,8 @@ def test_a_world_meets_every_operation_that_it_matters_to(world):
     if world.is_about_targets:
         wanted = {name for name in wanted if target_choices(operations()[name], world)}
     assert wanted
-    assert wanted <= {step.op for step in calls_in(f"world/{world.name}.")}
+    area = "disturbed" if world.trouble else "world"
+    assert wanted <= {step.op for step in calls_in(f"{area}/{world.name}.")}
 
 
 def test_every_operation_and_argument_is_given_somewhere():

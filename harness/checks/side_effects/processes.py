@@ -71,7 +71,9 @@ def repeated_calls_leak_nothing(view: View) -> Iterator[Finding]:
         # The first of those calls may be the one that opens something for good.
         later_calls = calls[-(_CALLS_THAT_SHOW_A_LEAK - 1) :]
         for kind in sorted(at_end):
-            if all(_grew(call, kind) for call in later_calls):
+            # What each call rightly keeps for its own target goes with that target.
+            piles_up = at_end[kind] - at_start[kind] >= len(later_calls)
+            if piles_up and all(_grew(call, kind) for call in later_calls):
                 yield broken(
                     "process.leak",
                     last_call,

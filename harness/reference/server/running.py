@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Event
 
 from .keys import send_text
-from .tmux import Json, find_taking_input
+from .tmux import Json, Refusal, expanded, find_taking_input
 from .tools import last_of, tool
 from .waiting import joined_text, polls
 
@@ -45,6 +45,7 @@ def run(
         line = line_to_type(f"{folder}/run")
         if target["command"] == "bash":
             line = f" trap -p ERR DEBUG >|{folder}/traps;{line}"
+        shell = expanded(pane, "#{pane_pid}")
         send_text(cancelled, pane, line + "\r", generation)
         for _ in polls(cancelled, timeout):
             before_end, _, after_end = joined_text(pane, generation).partition(f"\nend-{mark} ")
@@ -52,6 +53,8 @@ def run(
             status, has_ended, _ = after_end.partition(";")
             if has_ended:
                 break
+            if expanded(pane, "#{pane_pid}") != shell:
+                raise Refusal(f"the shell of pane {pane} has ended", "pane_died")
 
     # The first mark is missing if the command has not started, or has pushed it out of history.
     _, has_beginning, output = before_end.rpartition(f"begin-{mark}\n")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import Any
 
-from . import following, keys, ongoing, protocol, tmux
+from . import following, keys, ongoing, protocol, running, tmux
 from .faults import fault
 from .patching import Work, _replace, wrap_tool
 from .tmux import Json, Refusal, TmuxRow, capture_pane, find
@@ -123,3 +123,29 @@ def times_out_without_a_last_look() -> None:
         return {"pane": pane, "found": False}
 
     _replace("wait_for_text", wait)
+
+
+@fault
+def begins_a_wait_again() -> None:
+    def wait(work: Work, _: Json) -> Json:
+        try:
+            return work()
+        except Refusal:
+            return work()
+
+    wrap_tool("wait_for_text", wait)
+
+
+@fault
+def runs_on_after_a_respawn() -> None:
+    running.expanded = lambda target, format: ""  # type: ignore[attr-defined]
+
+
+@fault
+def drops_its_replies_at_exit() -> None:
+    def unless_exiting(line: bytes) -> None:
+        if not ongoing.exiting.wait(0.2):
+            write_line(line)
+
+    write_line = protocol.write_line
+    protocol.write_line = unless_exiting

@@ -203,3 +203,14 @@ def batches_no_waits() -> None:
         return original(cancelled, call, {name for name in allowed if not TOOLS[name].waits})
 
     reading._run_batched_call = unless_it_waits
+
+
+@habit
+def spares_a_watched_session() -> None:
+    def is_watched(given: Json) -> bool:
+        if given["kind"] != "session":
+            return False
+        watched = tmux("list-clients", "-F", "#{?client_control_mode,,#{session_id}}").split()
+        return find("session", given["id"]).session in watched
+
+    refuse_if(is_watched, "somebody is watching that session", "kill")

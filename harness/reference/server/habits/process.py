@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 from threading import Event
 
+from .. import ongoing, protocol
 from ..patching import Work, _alter, _replace, wrap_tool
 from ..tmux import Json, Refusal, command, find, rows
 from ..tools import TOOLS, Function, offered
@@ -176,3 +177,14 @@ def keeps_a_lock_file() -> None:
 @habit
 def keeps_a_hidden_file_in_its_home() -> None:
     _touch_after("search", Path.home() / ".reference/searched")
+
+
+@habit
+def abandons_its_calls_at_exit() -> None:
+    def unless_exiting(line: bytes) -> None:
+        if not ongoing.exiting.is_set():
+            write_line(line)
+
+    write_line = protocol.write_line
+    protocol.write_line = unless_exiting
+    atexit.register(print, "any unsent reply was abandoned", file=sys.stderr)
