@@ -17,7 +17,7 @@ _CELL_WORDS = (
 )
 # For those that do not speak for themselves.
 _MEANINGS = {
-    "refused": "the server refused an awkward value, as it may",
+    "refused": "the server refused a call that it was free to refuse",
     "limited": "the call was beyond a limit that the server states",
     "declared": "the adapter declares what the server did",
     "unsupported": "the port lacks what the scenario needs",
