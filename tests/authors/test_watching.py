@@ -36,11 +36,21 @@ def test_the_time_left_allows_for_cells_that_run_at_once():
 
 
 def test_slow_starts_at_first_do_not_swell_the_time_left():
-    time_left, (slow, quick) = expecting(("a", "protocol/catalog", 10), ("a", "effect/keys", 101))
+    time_left, (slow, quick) = expecting(("a", "protocol/catalog", 10), ("a", "effect/keys", 200))
     for index, cell in enumerate(slow, 1):
         time_left.note(cell, seconds=30, now=30 * index)
-    time_left.note(quick[0], seconds=0.5, now=300.5)
-    assert time_left.seconds(now=300.5) == pytest.approx(50)
+    for index, cell in enumerate(quick[:100], 1):
+        time_left.note(cell, seconds=0.5, now=300 + index / 2)
+    assert time_left.seconds(now=350) == pytest.approx(50)
+
+
+def test_a_ports_first_cells_ending_at_once_do_not_hide_the_time_left():
+    time_left, (first, second) = expecting(("a", "effect/keys", 100), ("b", "effect/keys", 105))
+    for index, cell in enumerate(first, 1):
+        time_left.note(cell, seconds=1, now=index)
+    for cell in second[:5]:
+        time_left.note(cell, seconds=0.01, now=100)
+    assert 80 < time_left.seconds(now=100) < 100
 
 
 def test_a_terminal_is_told_of_a_new_fault_once_and_before_the_run_ends(conform, fixture_port):
