@@ -133,3 +133,10 @@ def input_stays_out_of_the_next_tmux(view: View) -> Iterator[Finding]:
             assert call.after
             is_untouched = new.witness == call.after.witness
             yield verdict("input.same-tmux", call, is_untouched, "wrong-target")
+
+
+@check("stall.release")
+def a_cancelled_wait_lets_go_during_a_stall(view: View) -> Iterator[Finding]:
+    for call in disturbed_calls(view):
+        if call.observed.let_go is not None and not view.observers_among(call):
+            yield verdict("stall.release", call, call.observed.let_go, "left-behind")

@@ -65,6 +65,8 @@ def a_long_call_blocks_nothing(view: View) -> Iterator[Finding]:
         pending = view.step_of(ping).exchanges[-1:]
         if not pending or pending[0].answered_before(ping.sent_at):
             continue  # the wait was over before the ping went
+        if any(call.operation.kind == "input" for call in view.repeated_by(view.step_of(ping))):
+            continue  # keys may end the pending call
         wait = pending[0]
         is_first = ping.answered_at is not None and not wait.answered_before(ping.answered_at)
         yield verdict("lifecycle.responsive", ping, is_first, "late", pending=wait.tool)

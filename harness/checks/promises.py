@@ -55,3 +55,12 @@ def a_run_hides_its_own_tmux_commands(view: View) -> Iterator[Finding]:
         lines = lines_of(call.answer.fields.get("output", ""))
         shown = [line for line in lines if "set-option " in line or "wait-for " in line]
         yield verdict(_CLAUSE, call, not shown, "altered", "no-bookkeeping", lines=shown)
+
+
+@check(_CLAUSE)
+def a_pending_run_can_be_interrupted(view: View) -> Iterator[Finding]:
+    if not view.promises("interrupts"):
+        return
+    for key in view.labelled("ping-during-call"):
+        if any(call.args.get("key") == "C-c" for call in view.repeated_by(view.step_of(key))):
+            yield verdict(_CLAUSE, key, key.succeeded, "refused", "interrupts")

@@ -123,6 +123,9 @@ def resume(stage: Stage, pending: list[Exchange]) -> None:
     driver = stage.sandbox.driver
     is_cancelled = any(each.cancelled_at is not None for each in pending)
     driver.await_rest(server=server.process)
+    is_timed = "timeout" in operations()[operation_of(stage.step.spec)].argument_schemas
+    if is_cancelled and is_timed:
+        stage.observe(let_go=driver.await_no_new_clients())
     stage.observe(resumed_at=_now(stage))
     server.collect(0)
     if is_cancelled or all_answered(pending):

@@ -312,6 +312,14 @@ class Commands:
         self.hold_server()
         return len(new_clients)
 
+    def await_no_new_clients(self) -> bool:
+        """Wait for the tmux clients that were started during the stall to go."""
+
+        def have_gone() -> bool:
+            return not holds.clients() - self._old_clients
+
+        return self._loop.until(have_gone, limits.RELEASE_SECONDS, every=0.02)
+
     def hold_server(self) -> None:
         self._witness.note_action()
         self._holds.hold_server()

@@ -53,6 +53,7 @@ class Observed(Record, frozen=True):
     printed_before_change: PrintedByTmux | None = None
     clients_lost: int = 0  # how many of the server's tmux clients were detached or killed
     resumed_at: float | None = None
+    let_go: bool | None = None  # whether a cancelled wait ended its tmux clients during the stall
     when_given_up: int | None = None  # tmux with all that it had been given during a stall
     had_effect: bool | None = None  # whether the call's own work shows in tmux
 

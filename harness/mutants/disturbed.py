@@ -18,8 +18,10 @@ _CAUGHT_BY = [
     ("times-out-without-a-last-look", "wait.last-look", "held-past-its-timeout.wait_for_text"),
     ("begins-a-wait-again", "call.timely", "command-fails.wait_for_text"),
     ("runs-on-after-a-respawn", "wait.ended", "target-respawns.run"),
+    ("waits-on-after-a-cancellation", "stall.release", "stalled-and-cancelled.wait_for_text"),
 ]
 
 for fault, clause, scenario in _CAUGHT_BY:
     live_mutant(clause, f"disturbed/{scenario}", fault)
 live_mutant("convention.drains", "lifecycle/requests-before-eof", "drops-its-replies-at-exit")
+live_mutant("promise.kept", "lifecycle/interrupt-during-run", "takes-no-key-during-a-run")

@@ -142,6 +142,32 @@ def runs_on_after_a_respawn() -> None:
 
 
 @fault
+def takes_no_key_during_a_run() -> None:
+    busy = []
+
+    def run(work: Work, given: Json) -> Json:
+        busy.append(given["pane"])
+        return work()
+
+    def press(work: Work, given: Json) -> Json:
+        if given["pane"] in busy:
+            raise Refusal("a run has that pane")
+        return work()
+
+    wrap_tool("run", run)
+    wrap_tool("press_key", press)
+
+
+@fault
+def waits_on_after_a_cancellation() -> None:
+    def wait(work: Work, _: Json) -> Json:
+        ongoing.call.cancelled = Event()  # so that only the pause between two polls can end it
+        return work()
+
+    wrap_tool("wait_for_text", wait)
+
+
+@fault
 def drops_its_replies_at_exit() -> None:
     def unless_exiting(line: bytes) -> None:
         if not ongoing.exiting.wait(0.2):
