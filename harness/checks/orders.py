@@ -86,6 +86,8 @@ def _stands_with_no_result(call: Call, finding: Finding) -> bool:
         return finding.status == "held"
     if finding.clause == "call.accepted":
         return False
+    if finding.clause == "stall.release":
+        return True
     is_on_tmux = "difference" in finding.details or finding.kind == "left-behind"
     if not is_on_tmux:
         return True

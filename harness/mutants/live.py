@@ -35,6 +35,7 @@ _CAUGHT_BY = [
     ("adds-enter", "keys.arrive", "effect/keys"),
     ("knows-two-keys", "keys.arrive", "ordinary/keys"),
     ("types-into-copy-mode", "convention.keys-in-mode", "effect/copy-mode"),
+    ("never-says-alternate", "reply.facts", "world/alternate-screen.calls"),
     ("pretends-to-load", "buffer.content", "effect/buffer"),
     ("pretends-to-signal", "witness.arguments", "effect/signal-channel"),
     ("ignores-the-directory", "create.directory", "ordinary/directory-split"),

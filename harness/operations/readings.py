@@ -206,6 +206,6 @@ def a_loaded_buffer_exists(view: View) -> Iterator[Finding]:
         if not call.after or not view.live:
             continue
         name = str(call.answer.fields.get("buffer", call.args["name"]))
-        if not call.args["text"] or not call.after.rows:
-            is_there = name in call.after.buffers
+        is_there = name in call.after.buffers
+        if is_there or not call.args["text"] or not call.after.rows:
             yield verdict("buffer.content", call, is_there, "not-done", "empty buffer", name=name)

@@ -19,13 +19,13 @@ pytestmark = [pytest.mark.long, pytest.mark.slow]
 
 NO_HINTS = ("--without", "all")  # loading every port's surfaces takes a while
 RENAMES = (
-    ("tools.py", "def press_key(", "def press_special_key("),
+    ("keys.py", "def press_key(", "def press_special_key("),
     ("tools.py", "pane: str, width: int", "pane: str, columns: int"),
     ("tools.py", "str(width)", "str(columns)"),
-    ("tools.py", '"exit_status"', '"exitCode"'),
+    ("running.py", '"exit_status"', '"exitCode"'),
     ("tmux.py", '"path": "pane_current_path"', '"cwd": "pane_current_path"'),
-    ("tools.py", "def signal_channel(", "def unrelated("),
-    ("tools.py", "Signal a channel.", "Something else."),
+    ("waiting.py", "def signal_channel(", "def unrelated("),
+    ("waiting.py", "Signal a channel.", "Something else."),
 )
 
 

@@ -34,7 +34,7 @@ def edit(path, old, new):
 @pytest.fixture(scope="module")
 def release(fixture_port, conform_once):
     folder = fixture_port()
-    edit(folder / "server/tools.py", SOUND, BUGGY)
+    edit(folder / "server/keys.py", SOUND, BUGGY)
     failed = conform_once("run", folder, *SHOWS_IT)
     assert failed.status == 1
     conform_once("baseline", "--run", failed.folder, "--reason", "A final ; is dropped.")
@@ -55,7 +55,7 @@ def test_a_known_bug_is_mended_recorded_and_caught_when_it_returns(conform, chec
     assert (known.status, known.clauses("known")) == (0, {"keys.arrive"})
     assert re.search(r"Known faults\n +Damages +final-semicolon", known.stdout)
 
-    edit(checkout / "tools.py", BUGGY, SOUND)
+    edit(checkout / "keys.py", BUGGY, SOUND)
     mended = conform("run", "--fault", "final-semicolon")
     assert (mended.status, mended.run["stale"]) == (0, [])
     assert mended.stdout.count("FIXED fixture final-semicolon") == 1
@@ -63,7 +63,7 @@ def test_a_known_bug_is_mended_recorded_and_caught_when_it_returns(conform, chec
     assert "1 mended" in conform("baseline").stdout
     assert (release / "known.toml").read_text() == shipped
 
-    edit(checkout / "tools.py", SOUND, BUGGY)
+    edit(checkout / "keys.py", SOUND, BUGGY)
     back = conform("run", *SHOWS_IT)
     assert (back.status, back.clauses("fail")) == (1, {"keys.arrive"})
     assert back.stdout.splitlines()[-1] == "Exit status 1. Failed: 1 new fault."
@@ -80,7 +80,7 @@ def test_fail_fast_stops_and_last_failed_resumes(conform, checkout):
     assert stopped.status == 1
     assert [cell["scenario"] for cell in stopped.run["cells"]] == list(three[:2])
     assert "It left out 1 cell." in stopped.stdout
-    edit(checkout / "tools.py", BUGGY, SOUND)
+    edit(checkout / "keys.py", BUGGY, SOUND)
     again = conform("run", "--last-failed")
     assert (again.status, [cell["scenario"] for cell in again.run["cells"]]) == (0, [three[1]])
     assert "nothing was run" in conform("run", "--last-failed").stdout
@@ -97,8 +97,9 @@ def test_the_guides_scenario_calls_a_tool_that_the_contract_lacks(conform, check
 
 
 def test_drift_gives_the_lines_that_mend_it(conform, checkout, release):
-    source = checkout / "tools.py"
+    source = checkout / "keys.py"
     edit(source, "def send_text(", "def type_text(")
+    edit(checkout / "running.py", "import send_text", "import type_text as send_text")
     drifted = conform("run", "--scenario", "literal/keys-help")
     assert drifted.status == 3
     file, line = re.search(r"send_keys is inherited from (.*):(\d+)\.", drifted.stdout).groups()

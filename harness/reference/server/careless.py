@@ -406,3 +406,8 @@ def reports_progress_without_a_total() -> None:
 @fault
 def always_says_that_it_missed_lines() -> None:
     _alter("follow", lambda _: {"missed": True})
+
+
+@fault
+def never_says_alternate() -> None:
+    _alter("snapshot", lambda _: {"alternate": False})

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import Any, NoReturn
 
-from . import methods, protocol
+from . import methods, ongoing, protocol
 from .patching import _alter, _replace
 from .tmux import Json, command, find, tmux
 from .tools import TOOLS, Function
@@ -125,6 +125,7 @@ def leaves_a_waiter() -> None:
 @fault
 def keeps_polling() -> None:
     def never_cancelled(_: Event, **given: Any) -> Json:
+        ongoing.call.cancelled = Event()
         return original(Event(), **given)
 
     original: Function = _replace("wait_for_text", never_cancelled)

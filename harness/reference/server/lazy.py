@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from . import methods, protocol, tools
+from . import methods, protocol, tools, waiting
 from .faults import fault, instead_of_listing
 from .features import ProtocolError
 from .patching import (
@@ -374,7 +374,7 @@ def waits_one_second() -> None:
 
 @fault
 def waits_on_escape_sequences() -> None:
-    vars(tools)["joined_text"] = lambda pane: tmux("capture-pane", "-peJ", "-t", pane)
+    vars(waiting)["joined_text"] = lambda pane, *_: tmux("capture-pane", "-peJ", "-t", pane)
 
 
 # The process

@@ -94,14 +94,18 @@ def _rows_shown(pane: str, history: bool) -> list[str]:
     return capture_pane(pane, history).rstrip("\n").split("\n")
 
 
-@tool({**ROW_TYPES, "text": "string", "truncated": "boolean", "dropped": "integer"}, read_only=True)
+_SNAPSHOT = {"text": "string", "truncated": "boolean", "dropped": "integer", "alternate": "boolean"}
+
+
+@tool(ROW_TYPES | _SNAPSHOT, read_only=True)
 def snapshot(_: Event, pane: str, history: bool = False, last_lines: int = 0) -> Json:
     """Read a pane's record and its text."""
+    is_alternate = expanded(find("pane", pane).pane, "#{alternate_on}") == "1"
     row, text = row_and_text(pane, history)
     lines = text.rstrip("\n").split("\n")
     kept = last_of(lines, last_lines)
     cut = {"truncated": kept != lines, "dropped": len(lines) - len(kept)}
-    return row.reply | {"text": "\n".join(kept)} | cut
+    return row.reply | {"text": "\n".join(kept), "alternate": is_alternate} | cut
 
 
 @tool({"text": "string"}, read_only=True)

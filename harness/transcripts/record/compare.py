@@ -96,12 +96,12 @@ def _surface_to_compare(new: Json, old: Json) -> Any:
 
 
 def _without_gains(new: Any, old: Any, key: str = "") -> Any:
-    """`new`, without the arguments, result fields and conventions that `old` does not have."""
+    """`new`, without the arguments, fields, conventions and keys of errors that `old` lacks."""
     if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
         return [_without_gains(*pair) for pair in zip(new, old, strict=True)]
     if not isinstance(new, dict) or not isinstance(old, dict):
         return new
-    may_gain = key in ("arguments", "result", "conventions")
+    may_gain = key in ("arguments", "result", "conventions", "errors")
     kept = {}
     for name, value in new.items():
         if name in old or not may_gain:

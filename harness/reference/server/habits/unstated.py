@@ -92,6 +92,7 @@ def starts_afresh_at_a_strange_cursor() -> None:
         except Refusal as refusal:
             if "no cursor" not in str(refusal):
                 raise
-        return original(cancelled, pane=given["pane"]) | {"missed": True}
+        del given["cursor"]
+        return original(cancelled, **given) | {"missed": True}
 
     original: Function = _replace("follow", follow)
