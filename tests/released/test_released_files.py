@@ -59,7 +59,9 @@ def test_transcripts_and_the_snapshot_are_checked_and_replaced(conform, stored):
     checked = conform("record", "reference", "--check", "--out", "transcripts")
     # The reference server's tools have gained arguments and fields. All that we add is the same.
     assert "example/checks.json: " in checked.stdout
-    assert not re.search(r"^  (states|steps|surface|scenario|places)", checked.stdout, re.M)
+    assert not re.search(r"^  (steps|surface|scenario|places)", checked.stdout, re.M)
+    # Its `run` types another line than it did, which shows on the screens and nowhere else.
+    assert not re.search(r"^  states(?!\[\d+\]\.screens)", checked.stdout, re.M)
     assert "protocol.json: " in checked.stdout
     # Its schemas now state the defaults that it always had, which a snapshot cannot know.
     breaking = re.findall(r"breaking: (.*)", checked.stdout)
