@@ -120,6 +120,9 @@ def _put_in_its_world(document: Json, path: Path) -> None:
     if name not in worlds():
         raise invalid_key(path, ["world"], f"unknown world {name!r}", did_you_mean(name, worlds()))
     world = worlds()[name]
+    if world.trouble:
+        next_step = 'Write world = "plain", and give the step a `disturb`.'
+        raise invalid_key(path, ["world"], f"{name} is a disturbance, and no state", next_step)
     settings = to_json(world.settings)
     del settings["title"]
     document.update(settings)

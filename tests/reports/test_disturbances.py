@@ -132,3 +132,10 @@ def test_a_disturbance_that_cannot_be_played_is_refused_with_its_place(tmp_path,
     with pytest.raises(InvalidFile, match=complaint) as raised:
         load_file(path)[0].validate()
     assert "mine.toml" in str(raised.value) and "steps" in str(raised.value)
+
+
+def test_a_scenario_cannot_begin_in_a_disturbance(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('title = "Mine"\nworld = "stalled"\n[[steps]]\nop = "list_panes"\n')
+    with pytest.raises(InvalidFile, match="stalled is a disturbance"):
+        load_file(path)
