@@ -25,7 +25,7 @@ def after_the_request(stage: Stage, disturbance: Disturbance, pending: list[Exch
     if disturbance.after is None:
         _await_a_waiting_call(stage, disturbance)
         if not all_answered(pending):
-            driver.hold_server()
+            driver.hold_server_asleep()
             _disturb(stage, disturbance, turn=0)
             driver.release_server()
         return

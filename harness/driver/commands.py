@@ -324,6 +324,10 @@ class Commands:
         self._witness.note_action()
         self._holds.hold_server()
 
+    def hold_server_asleep(self) -> None:
+        self._witness.note_action()
+        self._holds.hold_server_asleep()
+
     def release_server(self) -> None:
         self._holds.release_server()
 

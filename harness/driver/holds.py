@@ -22,6 +22,7 @@ _LOOKS_IN_A_ROW = 3  # one look can miss work that passes from one process to an
 _NO_CLIENT_SECONDS = 0.15
 _AT_REST_SECONDS = 0.05
 _UNREAD_SECONDS = 0.5  # an idle server that leaves its stdin unread for this long is stuck
+_TRIES_TO_FIND_IT_ASLEEP = 20
 _STOPPED = "Tt"
 
 
@@ -48,6 +49,20 @@ class Holds:
         self._stop(self._held)
         self.resume_tmux()
         self._until_idle(processes.table, lambda _: True)
+
+    def hold_server_asleep(self) -> None:
+        """Hold a server that polls tmux between two of its polls, and never in one by chance."""
+        kept: set[int] = set()  # clients that outlive a pause are ones that it keeps
+        for _ in range(_TRIES_TO_FIND_IT_ASLEEP):
+            before = clients()
+            was_working = any(processes.is_working(each.pid) for each in _outside_tmux())
+            self.hold_server()
+            if not was_working and before | _clients_even_if_ended() <= kept:
+                return
+            self.release_server()
+            self._loop.pause(_AT_REST_SECONDS / 2)
+            kept = before & clients()
+        self.hold_server()
 
     def release_server(self) -> None:
         _continue(self._held)
@@ -118,6 +133,13 @@ class Holds:
 def clients() -> set[int]:
     """The tmux clients that are running outside the panes."""
     return {each.pid for each in _outside_tmux() if _is_a_client(each)}
+
+
+def _clients_even_if_ended() -> set[int]:
+    """A held server cannot reap the client of its last command."""
+    table = processes.table()
+    in_panes = set(processes.under_tmux(table))
+    return {each.pid for each in table if _is_a_client(each) and each not in in_panes}
 
 
 def _is_a_client(process: ProcessStat) -> bool:
