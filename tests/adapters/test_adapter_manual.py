@@ -2,9 +2,12 @@
 
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
-from harness.adapters.ports import find_port, port_names
+import pytest
+
+from harness.adapters.ports import find_port, load_port, port_names
 from harness.adapters.requests import ENCODERS
 from harness.adapters.selectors import DECODERS
 from harness.adapters.surfaces import load_surface
@@ -22,6 +25,10 @@ def toml_of(name):
     return re.search(TOML_BLOCK, page(name))[1]
 
 
+def first_line(example):
+    return example.partition("\n")[0]
+
+
 def test_the_tutorial_leads_to_a_first_run(conform):
     (conform.folder / "harness").symlink_to(ROOT / "harness")
     (conform.folder / "mine").mkdir()
@@ -34,10 +41,17 @@ def test_the_tutorial_leads_to_a_first_run(conform):
     assert "split.effect" in finished.clauses("unsupported")
 
 
-def test_the_references_example_loads(tmp_path):
-    (tmp_path / "1.toml").write_text("\n".join(re.findall(TOML_BLOCK, page("adapters"))[:2]))
-    surface = load_surface(tmp_path / "1.toml")
-    assert (len(surface.unjudged), surface.operations.keys()) == (2, {"list_panes", "split"})
+@pytest.mark.parametrize("example", re.findall(TOML_BLOCK, page("adapters")), ids=first_line)
+def test_each_example_of_the_reference_loads(example, tmp_path):
+    stated = tomllib.loads(example)
+    if example.startswith("# port.toml"):
+        (tmp_path / "port.toml").write_text(example)
+        assert load_port(tmp_path).name == stated.get("name", stated.get("extends"))
+    else:
+        (tmp_path / "1.toml").write_text(example)
+        surface = load_surface(tmp_path / "1.toml")
+        assert surface.operations.keys() >= stated.get("operations", {}).keys()
+        assert surface.conventions.items() >= stated.get("conventions", {}).items()
 
 
 def words_of(schema):
@@ -51,7 +65,7 @@ def words_of(schema):
 def test_the_reference_names_every_key_encoder_and_decoder():
     words = {*words_of(own_schema("surface")), *words_of(own_schema("port")), *ENCODERS, *DECODERS}
     quoted = set(re.findall(r"`\[?(\w+)", page("adapters")))
-    assert words - quoted == {"format"}
+    assert words - quoted == set()
 
 
 def test_each_port_has_a_row_with_its_release():
