@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
+from harness.contract.operations import operations
 from harness.model.scenario import OperationStep, ScenarioData
 from harness.scheduling.cell_job import cell_job, taking_played
 from harness.scheduling.cells import CellRunner, Played, needs_own_process, without_playing
@@ -46,8 +47,17 @@ def expected_cost(scenario_id: str, scenario: ScenarioData) -> float:
     for step in scenario.steps:
         if isinstance(step, OperationStep) and (step.during or "timeout" in step.args):
             waits += 1 + sum(action.await_reply for action in step.during)
+            if _sits_out_its_timeout(step):
+                waits += step.args.get("timeout", 0)
     start_up = _START_UP_COST if needs_own_process(scenario_id, scenario) else 0.0
     return start_up + waits + 0.1 * len(scenario.steps)
+
+
+def _sits_out_its_timeout(step: OperationStep) -> bool:
+    if step.expect.timed_out or step.expect.found is False:
+        return True
+    is_a_wait = operations()[step.op].clause == "wait.verdict"
+    return is_a_wait and not step.actions and not step.expect.stated_keys
 
 
 def _in_quickest_order(plan: Plan, cells: list[PlannedCell]) -> list[PlannedCell]:

@@ -160,7 +160,7 @@ def test_a_tmux_that_does_not_work_in_a_pane_is_our_error(conform, tmp_path):
 def test_damage_to_our_tmux_during_a_run_is_no_failure_of_the_port(conform, tmp_path):
     env = {"CONFORM_CACHE": str(tmp_path / "cache")}
     assert conform("install", "reference", env=env).status == 0
-    (tmux,) = tmp_path.glob("cache/*/installs/tmux-*/bin/tmux")
+    (tmux,) = tmp_path.glob("cache/*/installs/tmux-3_6a-*/bin/tmux")
     # A step damages it in mid-cell, as another process might.
     steps = f"""title = "A capture"
     steps = [
