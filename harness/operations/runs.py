@@ -15,7 +15,7 @@ from harness.evidence.lines import (
 )
 from harness.evidence.refusals import allowed_refusal
 from harness.evidence.view import Call, View
-from harness.findings.finding import Finding, broken, check, held, unsupported, verdict
+from harness.findings.finding import Finding, broken, check, declared, held, unsupported, verdict
 from harness.operations.phrases import has_and_lacks
 
 _SECONDS_TO_SEE_OUTPUT = 1.0  # a server that polls may have looked for the last time before then
@@ -44,6 +44,8 @@ def a_run_reports_how_its_command_ended(view: View) -> Iterator[Finding]:
             yield verdict("run.status", call, failed, "not-refused").judging("failure")
         if call.expect.ended and hides_an_end(call):
             yield _internal_error("wait.ended", call).judging("ended")
+        elif call.expect.ended and timed_out and _may_wait_on_a_dead_pane(view, call):
+            yield declared("wait.ended", call, "dead_pane_wait", "times-out").judging("ended")
         elif call.expect.ended:
             says_so = refused or (not timed_out and status is None)
             aspect = "timeout" if timed_out else "status"
@@ -53,6 +55,11 @@ def a_run_reports_how_its_command_ended(view: View) -> Iterator[Finding]:
             yield _exit_status(call).judging("exit_status")
         elif timed_out and not call.expects("timed_out", "failure", "ended"):
             yield _needless_timeout(call)
+
+
+def _may_wait_on_a_dead_pane(view: View, call: Call) -> bool:
+    pane = call.pane_in(call.after)
+    return bool(pane and pane.dead) and view.declares("dead_pane_wait", "times-out")
 
 
 def _internal_error(clause: str, call: Call) -> Finding:

@@ -21,7 +21,7 @@ def request_for(*scenarios, **options):
 def test_a_run_asks_only_for_what_its_scenarios_need():
     assert request_for(PLAIN).programs == []
     assert request_for(PLAIN, OLD_TMUX).programs == ["tmux-3.1"]
-    assert request_for("versions/mixed-*").programs == ["tmux-3.4", "tmux-3.6a"]
+    assert request_for("versions/mixed-old-*").programs == ["tmux-3.4", "tmux-3.6a"]
     assert request_for(PLAIN, after=select_scenarios(["world/zsh.run"])).programs == ["zsh"]
 
 

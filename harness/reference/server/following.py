@@ -4,7 +4,7 @@ import os
 from threading import Event
 from typing import NamedTuple
 
-from .tmux import Json, Refusal, expanded, find_living, row_and_text
+from .tmux import Json, Refusal, TmuxRow, expanded, find_living, row_and_text
 from .tools import last_of, tool
 
 # For each cursor that `follow` has given out, the rows that the pane had finished by then.
@@ -30,7 +30,7 @@ def follow(
     next_cursor = f"{program}-{os.urandom(8).hex()}"
     _ROWS_AT_CURSOR[next_cursor] = all_rows[: row["history_size"] + row["cursor_y"]]
 
-    new = _rows_since(cursor, all_rows)
+    new = _rows_since(cursor, all_rows, _may_have_overflowed(row))
     lines = "\n".join(new.rows).rstrip("\n").split("\n")
     text = "\n".join(last_of(lines, last_lines))
     text = text.encode()[-most_bytes:].decode(errors="ignore")
@@ -47,14 +47,20 @@ class _NewRows(NamedTuple):
     missed_some: bool  # nothing that was seen is left, so other rows may have gone unseen too
 
 
-def _rows_since(cursor: str | None, all_rows: list[str]) -> _NewRows:
+def _may_have_overflowed(row: TmuxRow) -> bool:
+    """tmux drops a tenth of a history that is full."""
+    limit = int(expanded(row.pane, "#{history_limit}"))
+    return bool(row["history_size"] >= limit - limit // 10)
+
+
+def _rows_since(cursor: str | None, all_rows: list[str], may_have_overflowed: bool) -> _NewRows:
     if cursor is None:
         return _NewRows([], missed_some=False)
     if cursor not in _ROWS_AT_CURSOR:
         raise Refusal("that is no cursor of ours")
     seen = _ROWS_AT_CURSOR[cursor]
-    if not seen:
-        return _NewRows(all_rows, missed_some=False)
+    if not seen:  # there is no row by which to tell whether the first is still there
+        return _NewRows(all_rows, missed_some=may_have_overflowed)
     # tmux drops the oldest rows, so what was seen may have lost its beginning.
     for dropped in range(len(seen)):
         still_there = seen[dropped:]
