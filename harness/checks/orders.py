@@ -50,6 +50,8 @@ def under_some_order(view: View, found: Found, run_checks: RunChecks) -> Found:
             orders = [_without_wiped_out(call, _on(call, call_first))]
             if call.made("pane"):  # it outlives the target, and may be described as it is now
                 orders.append(_on(call, both))
+            if call.operation.is_listing:  # its tool may list all that is left
+                orders.append(_on(call, change_first))
         else:
             orders = [_on(call, each) for each in (call_first, change_first, both)]
         best = min(orders, key=_how_wrong)
@@ -86,6 +88,8 @@ def _stands_with_no_result(call: Call, finding: Finding) -> bool:
         return finding.status == "held"
     if finding.clause == "call.accepted":
         return False
+    if finding.clause == "adapter.replies" and call.lists_nothing:
+        return False  # there is no row to read a field from
     if finding.clause == "stall.release":
         return True
     is_on_tmux = "difference" in finding.details or finding.kind == "left-behind"

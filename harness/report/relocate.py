@@ -38,6 +38,10 @@ class ShellSpeller:
         self._assignments: dict[int, list[str]] = defaultdict(list)  # by the id() of a reply
         self._variable_count = 0
         our_own_texts = json.dumps(to_json([view.surface, [step.spec for step in view.steps]]))
+        for call in view.calls():
+            # A step holds its cursor as a reply gave it.
+            if cursor := call.answer.fields.get("cursor"):
+                our_own_texts = our_own_texts.replace(str(cursor), "")
         for server in view.servers:
             self._find_tokens(server, our_own_texts)
 

@@ -69,6 +69,7 @@ def reproduction(recording: Recording, finding: Evidence | None) -> str | None:
         f"server=({_default_command(_installed_command(view))})",
         "tmux=tmux",
         *_choice_of_the_servers_tmux(recording),
+        *[_requirement(program) for program in recording.scenario.programs],
         f"socket_name={shell_word(socket_name)}",
     ]
     tail = [
@@ -76,6 +77,11 @@ def reproduction(recording: Recording, finding: Evidence | None) -> str | None:
         "exit 0",
     ]
     return "\n".join([*head, _functions(body), *_home_files(body), body, *tail]) + "\n"
+
+
+def _requirement(program: str) -> str:
+    word = shell_word(program)
+    return f"command -v {word} >/dev/null || {{ echo Install {word}.; exit 2; }}"
 
 
 def _choice_of_the_servers_tmux(recording: Recording) -> list[str]:

@@ -15,11 +15,14 @@ from run_json import as_run
 from harness.adapters.ports import find_port
 from harness.baseline.places import places_of, scenarios_for
 from harness.baseline.reading import baseline_path, read_known
-from harness.model.ports import DEFAULT_TMUX
+from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.recording import load_recording
 from harness.report.faults import faults_of
 from harness.report.quoting import command_line
 from harness.report.reproduce import reproduction
+from harness.sandbox.choose import backend_named
+from harness.sandbox.programs import with_programs
+from harness.support.progress import silent
 
 pytestmark = [pytest.mark.releases, pytest.mark.slow]
 
@@ -68,11 +71,22 @@ def example_of(runs, port, name):
     return None
 
 
+def folder_of(program):
+    target = Target(find_port("reference"))
+    environment = backend_named("none").prepare(target, DEFAULT_TMUX, silent)
+    return with_programs(environment, [program], silent).tools.programs[program].folder
+
+
 def output_of(script, recording, path):
     command = recording.servers[0].command
     server = command[: len(command) - len(recording.surface.launch.args)]
     path.write_text(script)
     env = {**os.environ, "TMUX_BIN": recording.places["tmux"]}
+    for program in recording.scenario.programs:
+        env["PATH"] += f":{folder_of(program)}"
+    if versions := recording.scenario.tmux_versions:
+        env["TMUX_BIN"] = f"{folder_of(f'tmux-{versions.running}')}/tmux"
+        env["SERVER_TMUX_BIN"] = f"{folder_of(f'tmux-{versions.program}')}/tmux"
     bash = ["bash", path, *server]
     if os.geteuid() == 0:  # give up the right to enter a locked folder, as the sandbox does
         bash = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *bash]
@@ -127,6 +141,10 @@ def assert_shows_the_fault(finding, output):
         assert any(is_like(line, finding.reply) for line in output.splitlines())
     elif finding.kind == "no-reply":
         assert "(no further reply)" in output
+    elif finding.aspect == "cancelled":  # it has no reply, and its work shows in tmux
+        before, _, after = output.partition("-- tmux before")[2].partition("-- tmux after")
+        assert "notifications/cancelled" in before
+        assert any(line not in before for line in after.splitlines())
     elif finding.kind == "refused":
         assert '"error"' in output.rpartition("== step ")[2]
     else:

@@ -72,7 +72,7 @@ def repeated_calls_leak_nothing(view: View) -> Iterator[Finding]:
         later_calls = calls[-(_CALLS_THAT_SHOW_A_LEAK - 1) :]
         for kind in sorted(at_end):
             # What each call rightly keeps for its own target goes with that target.
-            piles_up = at_end[kind] - at_start[kind] >= len(later_calls)
+            piles_up = at_end[kind] > _resources(calls[0].after)[kind]
             if piles_up and all(_grew(call, kind) for call in later_calls):
                 yield broken(
                     "process.leak",
