@@ -18,6 +18,8 @@ from harness.model.keys import Case
 
 # Two tools may have the same symptom by chance. More than that share the code that has the bug.
 TOOLS_THAT_SHARE_CODE = 3
+# The aspect of these says what the bug is. The world is only where it could be seen.
+_NAME_THEIR_OWN_CAUSE = ("promise.kept", "run.shell-state")
 
 
 class Contrast:
@@ -49,6 +51,11 @@ class Contrast:
         if (sighting.key.clause, sighting.key.aspect) == ("error.explains", "target"):
             # The call was rightly refused, so it fell into no trap. Only its words are poor.
             return Cause(By.SHARED_CODE, ("unnamed", "target"))
+        key = sighting.key
+        if key.clause in _NAME_THEIR_OWN_CAUSE:
+            if trap := _trap_that_alone_explains(sighting):
+                return Cause(By.TRAP, (trap,))
+            return Cause(By.SYMPTOM, (key.clause, key.aspect))
         sighting = self._main_finding_beside(sighting)
         if trap := _trap_that_alone_explains(sighting):
             return Cause(By.TRAP, (trap,))
@@ -222,6 +229,8 @@ def _trap_that_alone_explains(sighting: Sighting) -> str:
 
 def _cause_in_world(name: str, sighting: Sighting) -> Cause:
     trap = worlds()[name].trap
+    if trap == "vanishing-target" and sighting.key.clause == "wait.ended":
+        trap = "pane-ends"  # a wait misses the end of its pane alike, whenever that comes
     if can_fall_into(sighting, trap):
         return Cause(By.TRAP, (trap,))
     return Cause(By.WORLD, (name,))

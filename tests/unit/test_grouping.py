@@ -142,3 +142,16 @@ def test_refusals_that_do_not_name_their_target_are_one_fault_and_blame_no_trap(
         ]
     (fault,) = faults_in(*cells).values()
     assert (fault.name, fault.trap) == ("unnamed-target", "")
+
+
+def test_a_broken_promise_is_one_fault_in_whichever_shells_it_shows():
+    cells = [call("run"), call("run", "zsh-errexit", "not-done", "run.status")]
+    for world in ("zsh", "zsh-errexit"):
+        cells.append(call("run", world, "altered", "promise.kept", "no-bookkeeping"))
+    assert sorted(faults_in(*cells)) == ["errexit", "run-promise-kept"]
+
+
+def test_a_wait_that_misses_an_end_is_apart_from_a_read_of_a_vanished_target():
+    cells = [call("capture"), call("capture", "target-goes", "wrong-answer", "capture.text")]
+    cells += [call("run"), call("run", "target-goes", "wrong-answer", "wait.ended", "timeout")]
+    assert sorted(faults_in(*cells)) == ["pane-ends", "vanishing-target"]
