@@ -28,8 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name",
         nargs="?",
-        metavar="FINDING|SCENARIO",
-        help="a finding's id, a scenario or a cell's id; by default the worst finding",
+        metavar="FAULT|SCENARIO|CELL",
+        help="a fault's name, a scenario's id or a cell's id; by default the run's worst fault. "
+        "If several ports have a fault of that name, write PORT:NAME or PORT@VERSION:NAME",
     )
     options.add_run_option(parser)
     parser.add_argument("--port", metavar="PORT[@VERSION]", help="look only at this port")

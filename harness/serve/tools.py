@@ -28,6 +28,11 @@ _SERVER = "A command that starts a stdio server. It runs in a sandbox, with no n
 ServerCommand = Annotated[str, Field(description=_SERVER)]
 Mounts = Annotated[tuple[str, ...], Field(description="More paths for it to see, read-only.")]
 RunName = Annotated[str | None, Field(description="A run's folder. The latest by default.")]
+_FAULT = (
+    "A fault's name, as show_matrix gives it. The run's worst fault by default. "
+    "If several ports have a fault of that name, write PORT:NAME or PORT@VERSION:NAME."
+)
+FaultName = Annotated[str | None, Field(description=_FAULT)]
 PortName = Annotated[str | None, Field(description="Only this PORT or PORT@VERSION.")]
 Scale = Annotated[float, Field(ge=LEAST_SCALE, le=MOST_SCALE, description="Of the PNG.")]
 _PORT = "PORT[@VERSION], `reference`, or an adapter's folder."
@@ -150,11 +155,11 @@ class ServedTools:
     async def explain_finding(
         self,
         ctx: CallContext,
-        finding: Annotated[str | None, Field(description="Its id. The worst by default.")] = None,
+        finding: FaultName = None,
         run: RunName = None,
         bug_report: Annotated[bool, Field(description="Add one, with a reproduction.")] = False,
     ) -> Annotated[CallToolResult, facts.ExplanationFacts]:
-        """Say what was asked and answered, what tmux saw, which rule that breaks, and the rerun."""
+        """Explain one fault: the call, what tmux saw, the broken rule, and how to run it again."""
         run_folder = self._folder.run(run)
         return await self._answer(
             ctx, lambda: answers.explanation(self._folder, run_folder, finding, bug_report)
