@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from harness.evidence.disturbed import says_it_ended
 from harness.evidence.refusals import allowed_refusal, takes_empty_id_for_current
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, declared, held, unsupported, verdict
@@ -102,7 +103,7 @@ def _follows_a_restart(view: View, call: Call) -> bool:
 
 
 def _was_refused(view: View, call: Call) -> Finding:
-    if call.declined or _reports_an_end(call) or call.lists_nothing:
+    if call.declined or says_it_ended(call) or call.lists_nothing:
         return held("call.refused", call)
     if _entered_a_locked_folder(view, call):
         return held("call.refused", call)  # with no sandbox, root can enter a locked folder
@@ -145,14 +146,6 @@ def _obstacle_to(call: Call) -> str:
     if call.operation.kind == "input" and pane and pane.input_off:
         return "input off"
     return "request"
-
-
-def _reports_an_end(call: Call) -> bool:
-    """Whether a wait or a run says, in a reply that is no error, that it had nothing to work on."""
-    fields = call.answer.fields
-    if call.maps("exit_status") and call.maps("timed_out"):
-        return fields.get("timed_out") is False and call.reported_exit_status is None
-    return fields.get("ended") is True
 
 
 def _started_elsewhere(call: Call) -> bool:

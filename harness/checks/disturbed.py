@@ -11,16 +11,16 @@ from harness.evidence.disturbed import (
     may_give_no_result,
     ran_out_of_time,
     says_it_ended,
-    says_it_is_missing,
     says_nothing_came,
     seconds_taken,
-    state_at,
 )
 from harness.evidence.effects import shows_its_work
-from harness.evidence.errors import hides_an_end
+from harness.evidence.errors import hides_an_end, says_it_is_missing, says_tmux_is_gone
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, verdict
-from harness.operations.waits import has_timeout, patience_of
+from harness.model.state import rows_with
+from harness.model.tmux import Entity
+from harness.operations.waits import has_timeout
 from harness.support import limits
 
 _SECONDS_TO_NOTICE = 2.0  # a wait that had less time left may well time out first
@@ -54,16 +54,31 @@ def _had_time_to_notice(call: Call) -> bool:
 
 
 def _claims_no_end(call: Call) -> Finding:
-    """Judge a call whose target is still there. A window's id may stand for a link that is not."""
+    """Judge a call whose target is still there, and so is tmux."""
     pane = call.pane_in(call.after)
-    if pane is None or pane.dead:
+    if pane and pane.dead:
         return held("error.true", call)
-    if says_it_ended(call):
+    if pane and says_it_ended(call):
         return broken("error.true", call, "wrong-answer", "ended", pane=pane.pane)
-    if call.declined and says_it_is_missing(call, pane.pane):
-        error = call.error_message
-        return broken("error.true", call, "wrong-answer", "missing", pane=pane.pane, error=error)
+    if not call.declined:
+        return held("error.true", call)
+    error = call.error_message
+    if call.after and call.after.rows and says_tmux_is_gone(error):
+        return broken("error.true", call, "wrong-answer", "no tmux", error=error)
+    for kind, id in call.targets:
+        # A window's id may stand for its link to a session, which a move takes away.
+        is_there = rows_with(call.after, kind, id) and not _has_moved(call, kind, id)
+        if is_there and says_it_is_missing(error, kind, id):
+            thing = f"{kind} {id}"
+            return broken("error.true", call, "wrong-answer", "missing", thing=thing, error=error)
     return held("error.true", call)
+
+
+def _has_moved(call: Call, kind: Entity, id: str) -> bool:
+    """Whether it is a window that is no longer in the sessions that it was in."""
+    before = {row.session for row in rows_with(call.before, kind, id)}
+    after = {row.session for row in rows_with(call.after, kind, id)}
+    return kind == "window" and before != after
 
 
 @check("lifecycle.responsive")
@@ -87,7 +102,7 @@ def a_stalled_tmux_stretches_no_timeout(view: View) -> Iterator[Finding]:
         if sent is None or resumed is None:
             continue
         timeout = call.args["timeout"]
-        most = math.ceil(timeout) + limits.LATE_SECONDS * patience_of(view)
+        most = math.ceil(timeout) + limits.LATE_SECONDS * view.surface.launch.patience
         took = seconds_taken(call)
         if took is not None and took <= most:
             yield held("stall.timeout", call)
@@ -99,7 +114,7 @@ def a_stalled_tmux_stretches_no_timeout(view: View) -> Iterator[Finding]:
 @check("stall.given-up")
 def a_call_that_was_given_up_begins_nothing(view: View) -> Iterator[Finding]:
     for call in disturbed_calls(view):
-        given = state_at(view, call.observed.when_given_up)
+        given = view.state_at(call.observed.when_given_up)
         if given is None or not call.before or not call.after or call.operation.kind == "read":
             continue
         if call.answer.is_done and not says_nothing_came(call):
@@ -128,7 +143,7 @@ def input_stays_out_of_the_next_tmux(view: View) -> Iterator[Finding]:
     if not view.conventions.get("stays_with_its_tmux"):
         return
     for call in disturbed_calls(view):
-        new = state_at(view, call.observed.after_change)
+        new = view.state_at(call.observed.after_change)
         if call.operation.kind == "input" and call.does_during("stop_tmux") and new and new.rows:
             assert call.after
             is_untouched = new.witness == call.after.witness

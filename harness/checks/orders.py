@@ -17,7 +17,7 @@ from harness.evidence.disturbed import (
 from harness.evidence.view import Call, View
 from harness.findings.finding import Check, Finding, held, unsupported
 from harness.model.recording import Recording, StepLog
-from harness.model.state import State
+from harness.model.state import State, new_ids
 
 Found = list[tuple[Check, Finding]]
 RunChecks = Callable[[View, Callable[[Check], bool]], Iterable[tuple[Check, Finding]]]
@@ -34,7 +34,7 @@ def under_some_order(view: View, found: Found, run_checks: RunChecks) -> Found:
         return found
     call_first = list(run_checks(View(_reordered(view, calls, _call_first)), _reads_replies))
     change_first = list(run_checks(View(_reordered(view, calls, _change_first)), _reads_replies))
-    both = list(run_checks(View(_reordered(view, calls, _as_it_was)), _reads_replies))
+    both = list(run_checks(View(_reordered(view, calls, _described_afterwards)), _reads_replies))
 
     indexes = {call.index for call in calls}
     standing = [pair for pair in found if pair[1].step_index not in indexes]
@@ -155,5 +155,14 @@ def _change_first(call: Call, step: StepLog, states: list[State]) -> None:
     states.append(replace(states[call.observed.after_change], witness=call.before.witness))
 
 
-def _as_it_was(call: Call, step: StepLog, states: list[State]) -> None:
+def _described_afterwards(call: Call, step: StepLog, states: list[State]) -> None:
     """For a call that did its work before the change, and described the outcome after it."""
+    assert call.before and call.observed.before_change is not None
+    assert call.observed.after_change is not None
+    # What the change made is put in the state before, so that it is not taken for the call's.
+    changed = states[call.observed.after_change]
+    theirs = new_ids(states[call.observed.before_change], changed, "pane")
+    rows = [row for row in changed.rows if row.pane in theirs]
+    if rows and call.operation.kind == "create":
+        step.before = len(states)
+        states.append(replace(call.before, rows=[*call.before.rows, *rows]))

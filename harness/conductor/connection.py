@@ -64,6 +64,7 @@ class Connection:
         self.revision = revision
         self.call_seconds: float = launch.call_seconds or limits.CALL_SECONDS
         self.startup_seconds: float = launch.startup_seconds or limits.STARTUP_SECONDS
+        self.patience = launch.patience
         self.step: int | None = None  # noted on each line that we send
         self.tools: dict[str, Json] | None = None  # by name, once it has listed them
         self.process: int = sandbox.driver.start(command=command, env=variables)
@@ -89,11 +90,6 @@ class Connection:
         """Whether it lives, listens and owes us nothing."""
         owes_a_reply = any(_is_owed(each) for each in self.conversation.exchanges)
         return self._stdin_open and not self.ended and not owes_a_reply
-
-    @property
-    def patience(self) -> float:
-        """How many times the usual allowance it gets, if its adapter says that it is slow."""
-        return max(1, self.call_seconds / limits.CALL_SECONDS)
 
     @property
     def _reply_seconds(self) -> float:

@@ -9,19 +9,27 @@ from harness.model.scenario import Action, Disturbance, operation_of
 from harness.model.wire import Exchange
 
 COMPARED_WITH_PLAIN = ("read.exact", "server.facts", "completion.true")  # need what tmux prints
+_MOST_COMMANDS = 30  # to look through for a point's command, since a server may poll for ever
 
 
 def before_the_request(stage: Stage, disturbance: Disturbance) -> None:
     """Call it just before the request is sent."""
     if disturbance.after == 0:
         _disturb(stage, disturbance, turn=0)
-    elif disturbance.after is not None:
+    elif disturbance.after is not None or disturbance.at:
         stage.sandbox.driver.stall_tmux()  # or the first commands would slip by uncounted
 
 
 def after_the_request(stage: Stage, disturbance: Disturbance, pending: list[Exchange]) -> None:
     """Let the call run up to the disturbance's point, and disturb it there if it gets so far."""
     driver = stage.sandbox.driver
+    if disturbance.at:
+        if _run_up_to(stage, disturbance.at, pending):
+            _disturb(stage, disturbance, turn=0)
+            driver.release_server()
+        else:
+            driver.release_all()
+        return
     if disturbance.after is None:
         _await_a_waiting_call(stage, disturbance)
         if not all_answered(pending):
@@ -30,9 +38,10 @@ def after_the_request(stage: Stage, disturbance: Disturbance, pending: list[Exch
             driver.release_server()
         return
     for passed in range(1, disturbance.after + 1):
-        if not _pass_one_command(stage, pending):
+        if _next_command(stage, pending) is None:
             driver.release_all()
             return
+        driver.hold_server()  # and tmux does the command
         is_the_last = passed == disturbance.after
         if is_the_last or disturbance.each:
             _disturb(stage, disturbance, turn=passed - 1 if disturbance.each else 0)
@@ -50,19 +59,36 @@ def _await_a_waiting_call(stage: Stage, disturbance: Disturbance) -> None:
     server.collect(0)
 
 
-def _pass_one_command(stage: Stage, pending: list[Exchange]) -> bool:
-    """Have tmux do the server's next command, and hold the server. False if the call is over."""
+def _next_command(stage: Stage, pending: list[Exchange]) -> list[str] | None:
+    """The command lines for which the server waits on a stalled tmux. None if the call is over."""
     server = stage.server
     while not all_answered(pending) and not server.ended:
-        if stage.sandbox.driver.pass_one_command(server=server.process):
-            return True
+        command_lines = stage.sandbox.driver.await_command(server=server.process)
+        if command_lines is not None:
+            return command_lines
         server.collect(0)  # its reply, or a notification
+    return None
+
+
+def _run_up_to(stage: Stage, names: list[str], pending: list[Exchange]) -> bool:
+    """Let tmux do the server's commands until one of those names is waiting. False if none came."""
+    driver = stage.sandbox.driver
+    for passed in range(_MOST_COMMANDS):
+        command_lines = _next_command(stage, pending)
+        if command_lines is None:
+            break
+        if any(name in " ".join(command_lines) for name in names):
+            stage.observe(commands_passed=passed)
+            return True
+        driver.hold_server()
+        driver.stall_tmux()
+        driver.release_server()
     return False
 
 
 def _disturb(stage: Stage, disturbance: Disturbance, turn: int) -> None:
     """Take the actions, and note tmux on both sides of them. `turn` counts the earlier times."""
-    changes_tmux = not any(action.stall for action in disturbance.actions)
+    changes_tmux = not any(action.stall or action.fail_command for action in disturbance.actions)
     if changes_tmux and turn == 0:
         stage.observe(before_change=stage.note_passing_state())
         _note_what_tmux_prints(stage)

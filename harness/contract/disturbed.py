@@ -26,13 +26,18 @@ def disturbed_steps(world: World, operation: Operation) -> list[ScenarioStep]:
                 steps += [replace(step, if_offered=str(count)) for step in anew]
             usual = steps_of(operation, world, Choice(examples), count)
             steps += with_disturbance(usual, world, operation, point)
+    if world.trouble.is_made_again and operation.kind != "remove":
+        # A lock or a stream that the disturbance left broken shows only in the next call.
+        steps += steps_of(operation, world, Choice(), count + 1)
     return steps
 
 
 def points_of(world: World, operation: Operation) -> list[int | None]:
-    """After how many tmux commands it comes, in turn. None stands for a call that is waiting."""
+    """After how many tmux commands it comes, in turn. None is a point that is not counted."""
     assert world.trouble
     points = world.trouble.after
+    if world.trouble.at_its_work:
+        return [None]
     if not points:
         return [None] if "timed" in tags_of(operation) else [0]
     if operation.clause == "wait.verdict":
@@ -78,11 +83,21 @@ def with_disturbance(
     args = dict(call.args)
     if trouble.timeout and "timeout" in args:
         args["timeout"] = trouble.timeout
+    at = _commands_that_do(operation) if trouble.at_its_work else []
     disturbed = replace(
         call,
         args=args,
         expect=trouble.expect or expect,
-        disturb=Disturbance(actions, after=point, seconds=trouble.seconds),
+        disturb=Disturbance(actions, after=point, at=at, seconds=trouble.seconds),
         during=[*trouble.during, *during],
     )
     return [*before, disturbed]
+
+
+def _commands_that_do(operation: Operation) -> list[str]:
+    """The tmux commands with which a server may do the operation's work, or how they begin."""
+    if operation.kind == "input":
+        return ["send-keys", "paste-buffer"]
+    if operation.is_listing:
+        return ["list-"]
+    return [str(operation.tmux[0])]

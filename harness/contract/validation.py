@@ -80,6 +80,13 @@ def _check_disturbance(step: Json, path: Path, place: KeyPath) -> None:
     if disturbance.get("each") and (stalls or not disturbance.get("after")):
         cause = "`each` needs an `after` of 1 or more, and no stall"
         raise invalid_key(path, [*place, "disturb"], cause, "Give `after`, or leave `each` out.")
+    if "at" in disturbance:
+        if disturbance.keys() & {"after", "seconds"}:
+            cause = "`at` gives the point, so `after` and `seconds` cannot"
+            raise invalid_key(path, [*place, "disturb"], cause, "Keep only one of them.")
+        if actions not in ([{"stall": True}], [{"fail_command": True}]):
+            cause = "tmux is stalled at that point, so the only action is stall or fail_command"
+            raise invalid_key(path, [*place, "disturb"], cause, "Use `after` for other actions.")
     if stalls and len(actions) > 1:
         next_step = "Put the other actions in `during`, after { resume = true }."
         raise invalid_key(path, [*place, "disturb"], "a stall is the only action", next_step)

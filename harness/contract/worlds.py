@@ -60,12 +60,14 @@ class Trouble(Record, frozen=True):
 
     actions: list[Action]
     after: list[int] = []  # each point in turn. With none, it comes once the call is waiting
+    at_its_work: bool = False  # the one point is the tmux command that does the call's work
     during: list[Action] = []  # what the harness does next, with the server running again
     series: list[Json] = []  # more arguments, with each of which all the points are tried again
     seconds: int | float = 0  # with no `after`, it comes no sooner than this into the call
     expect: Expect | None = None  # in place of the call's own
     timeout: int = 0  # for a call that takes one, in place of the usual
     is_unanswerable: bool = False  # what a wait is waiting for is never given to it
+    is_made_again: bool = False  # afterwards the call is made on the same target, and must work
 
 
 @dataclass(frozen=True)

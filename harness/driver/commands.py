@@ -49,7 +49,6 @@ class Commands:
         self._servers: list[ServerProcess] = []
         self._feeds = 0
         self._holds = holds.Holds(loop)
-        self._old_clients: set[int] = set()  # those that were running when tmux was last stalled
 
     def places(self) -> dict[str, str]:
         return self._folders.places()
@@ -288,25 +287,23 @@ class Commands:
         self._loop.until(underway, limits.RELEASE_SECONDS, every=0.02)
 
     def stall_tmux(self) -> None:
-        self._old_clients = holds.clients()
         self._holds.stall_tmux(self._witness.tmux_pid)
 
-    def pass_one_command(self, server: int) -> bool:
-        """With tmux stalled, let it do the server's next command, and leave the server held.
+    def await_command(self, server: int) -> list[str] | None:
+        """With tmux stalled, wait until the server waits for it, and return what it has run.
 
-        False, with tmux still stalled, if the server says something first.
+        That is the command line of each new tmux client. None if the server says something first.
         """
-        if not self._holds.await_command(self._servers[server], self._old_clients):
-            return False
-        self.hold_server()
-        return True
+        if not self._holds.await_command(self._servers[server]):
+            return None
+        return [processes.command_line(pid) for pid in sorted(self._holds.new_clients())]
 
     def fail_next_command(self, server: int) -> int:
         """Kill the clients of a held server's next command, and return how many there were."""
         self.stall_tmux()
         self._holds.release_server()
-        self._holds.await_command(self._servers[server], self._old_clients)
-        new_clients = holds.clients() - self._old_clients
+        self._holds.await_command(self._servers[server])
+        new_clients = self._holds.new_clients()
         for pid in new_clients:
             processes.kill(pid)
         self.hold_server()
@@ -316,7 +313,7 @@ class Commands:
         """Wait for the tmux clients that were started during the stall to go."""
 
         def have_gone() -> bool:
-            return not holds.clients() - self._old_clients
+            return not self._holds.new_clients()
 
         return self._loop.until(have_gone, limits.RELEASE_SECONDS, every=0.02)
 

@@ -33,11 +33,17 @@ class Holds:
         self._loop = loop
         self._stalled: list[int] = []  # the pid of tmux, while it is stopped
         self._held: list[int] = []  # the server's processes, while they are stopped
+        self._old_clients: set[int] = set()  # those that were running when tmux was last stalled
 
     def stall_tmux(self, pid: int) -> None:
         if pid and not self._stalled:
+            self._old_clients = clients()
             self._stalled = [pid]
             self._stop(self._stalled)
+
+    def new_clients(self) -> set[int]:
+        """The tmux clients that have been started since tmux was last stalled."""
+        return clients() - self._old_clients
 
     def resume_tmux(self) -> None:
         _continue(self._stalled)
@@ -72,13 +78,13 @@ class Holds:
         self.resume_tmux()
         self.release_server()
 
-    def await_command(self, server: ServerProcess, old_clients: set[int]) -> bool:
+    def await_command(self, server: ServerProcess) -> bool:
         """With tmux stalled, wait until the server waits for it. False if it says something."""
 
         def is_waiting(idle_seconds: float) -> bool:
             if server.lines or server.is_finished:
                 return True
-            return bool(clients() - old_clients) or idle_seconds >= _NO_CLIENT_SECONDS
+            return bool(self.new_clients()) or idle_seconds >= _NO_CLIENT_SECONDS
 
         self._until_idle(_outside_tmux, is_waiting)
         return not server.lines and not server.is_finished

@@ -1,18 +1,10 @@
 """What a disturbed call met, and whether that excuses it from giving a result."""
 
 import math
-import re
 from collections.abc import Iterator
 
 from harness.evidence.view import Call, View
-from harness.model.state import State, rows_with
-
-_MISSING = (
-    r"(can.?t|cannot|could not) find \w+:? ['\"]?ID",
-    r"no (such )?(pane|window|session):? ['\"]?ID",
-    r"not found:? ['\"]?ID",
-    r"ID['\"]? (is |was |has )?(gone|dead|died|closed|ended|not found|no longer|does not exist)",
-)
+from harness.model.state import rows_with
 
 
 def disturbed_calls(view: View) -> Iterator[Call]:
@@ -20,10 +12,6 @@ def disturbed_calls(view: View) -> Iterator[Call]:
     for call in view.calls():
         if call.spec.disturb and call.observed.disturbed_at is not None:
             yield call
-
-
-def state_at(view: View, index: int | None) -> State | None:
-    return None if index is None else view.recording.states[index]
 
 
 def is_timed(call: Call) -> bool:
@@ -40,7 +28,7 @@ def lost_its_target(view: View, call: Call) -> bool:
     """Whether the disturbance took something that the call names."""
     if call.does_during("stop_tmux"):
         return True
-    changed = state_at(view, call.observed.after_change)
+    changed = view.state_at(call.observed.after_change)
     if changed is None:
         return False
     return any(not rows_with(changed, entity, id) for entity, id in call.targets)
@@ -49,7 +37,7 @@ def lost_its_target(view: View, call: Call) -> bool:
 def lost_its_program(view: View, call: Call) -> bool:
     """Whether its pane, if it is still there, runs another program than when the call began."""
     was = call.pane_in(call.before)
-    now = call.pane_in(state_at(view, call.observed.after_change))
+    now = call.pane_in(view.state_at(call.observed.after_change))
     return lost_its_target(view, call) or bool(was and now and was.pid != now.pid)
 
 
@@ -60,15 +48,6 @@ def says_it_ended(call: Call) -> bool:
     if call.operation.clause == "run.output" and call.maps("exit_status"):
         return call.answer.fields.get("timed_out") is False and call.reported_exit_status is None
     return call.answer.fields.get("ended") is True
-
-
-def says_it_is_missing(call: Call, id: str) -> bool:
-    """Whether an error says so of that very id. Advice that only mentions the chance does not."""
-    whole_id = re.escape(id) + r"(?![0-9])"
-    for pattern in _MISSING:
-        if re.search(pattern.replace("ID", whole_id), call.answer.error_text, re.IGNORECASE):
-            return True
-    return False
 
 
 def says_nothing_came(call: Call) -> bool:
@@ -128,6 +107,8 @@ def point_in_words(call: Call) -> str:
     """When the disturbance came, as in "after its tmux command 2"."""
     disturbance = call.spec.disturb
     assert disturbance
+    if disturbance.at:
+        return f"while tmux command {call.observed.commands_passed + 1} of the call was under way"
     if disturbance.after is None:
         return "once the call was waiting"
     if disturbance.after == 0:

@@ -28,6 +28,42 @@ _END = re.compile(
     re.I,
 )
 
+# ID stands for the thing's id, and KIND for "pane", "window" or "session".
+_MISSING = (
+    r"(can.?t|cannot|could not) find \w+:? ['\"]?ID",
+    r"no (such )?(pane|window|session):? ['\"]?ID",
+    r"not found:? ['\"]?ID",
+    r"ID['\"]? (is |was |has )?(gone|dead|died|closed|ended|not found|no longer|does not exist)",
+    r"\bthe KIND (is|was|has) (gone|dead|died|been closed|ended|not found)",
+    r"\bKIND (not found|no longer exists|does not exist)\W*$",
+)
+_NO_TMUX = re.compile(
+    r"no (tmux )?server (is )?running"
+    r"|\btmux( server)? (is |has )?(gone|dead|died|ended|not running|no longer running)",
+    re.I,
+)
+_SENTENCE_END = re.compile(r"(?<=[.;?!])\s|\n")
+_HEDGE = re.compile(r"\b(may|might|perhaps|probably|possibly|if|whether|unless|or)\b|\?", re.I)
+
+
+def says_it_is_missing(error: str, kind: str, id: str) -> bool:
+    """Whether the error says so of that very pane, window or session."""
+    whole_id = re.escape(id) + r"(?![0-9])"
+    for claim in _claims_in(error):
+        for pattern in _MISSING:
+            if re.search(pattern.replace("KIND", kind).replace("ID", whole_id), claim, re.I):
+                return True
+    return False
+
+
+def says_tmux_is_gone(error: str) -> bool:
+    return any(_NO_TMUX.search(claim) for claim in _claims_in(error))
+
+
+def _claims_in(error: str) -> list[str]:
+    """Its sentences, but for advice that only mentions a chance."""
+    return [each for each in _SENTENCE_END.split(error) if not _HEDGE.search(each)]
+
 
 def shows_an_exception(error: str) -> bool:
     """Whether the words are those of an exception that the server did not expect."""

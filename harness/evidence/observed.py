@@ -48,6 +48,7 @@ class Observed(Record, frozen=True):
 
     # Of a disturbed call. Times are on the wire's clock, and states are indexes of the recording's.
     disturbed_at: float | None = None  # None if the call was over before its point came
+    commands_passed: int = 0  # how many came before a point that is named by its command
     before_change: int | None = None  # tmux while the server was held
     after_change: int | None = None
     printed_before_change: PrintedByTmux | None = None

@@ -262,6 +262,9 @@ class View:
             if is_the_probe and step.log.status == "done":
                 yield step
 
+    def state_at(self, index: int | None) -> State | None:
+        return _state_at(self.recording.states, index)
+
     def step_of(self, exchange: Exchange) -> Step:
         assert exchange.line.step is not None
         return self.steps[exchange.line.step]

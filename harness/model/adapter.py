@@ -3,6 +3,7 @@
 from typing import Any
 
 from harness.model.stored import Record, always_written
+from harness.support import limits
 from harness.support.files import Json
 
 
@@ -30,6 +31,11 @@ class Launch(Record, frozen=True):
     call_seconds: int | float | None = None
     mistyped: MistypedLaunch | None = None
     policy: dict[str, str] = {}  # the names of the variables that choose its tools and its socket
+
+    @property
+    def patience(self) -> float:
+        """How many times the usual allowance the server gets, if it is said to be slow."""
+        return max(1, (self.call_seconds or 0) / limits.CALL_SECONDS)
 
     @property
     def can_be_reused(self) -> bool:

@@ -95,6 +95,7 @@ class Disturbance(Record, frozen=True):
     actions: list[Action]
     # How many of the server's tmux commands come first. With None, it comes once the call waits.
     after: int | None = None
+    at: list[str] = []  # in place of `after`: tmux has been given a command of one of these names
     each: bool = False  # it happens after each of those commands, and not only after the last
     seconds: int | float = 0  # with no `after`, it comes no sooner than this into the call
 

@@ -105,9 +105,8 @@ def _forms_of(view: View, call: Call, text: str) -> list[str]:
     if not text or not _asked_for_brackets(view, call):
         return bare
 
-    # The Enter may come inside the brackets, or after them.
-    bracketed = [_PASTE_START + form + _PASTE_END for form in bare]
-    bracketed += [_PASTE_START + body + _PASTE_END + enter for body in bodies]
+    # Inside the brackets an Enter is only more text, and enters nothing.
+    bracketed = [_PASTE_START + body + _PASTE_END + enter for body in bodies]
     wants_brackets = _wants_brackets(view, call)
     if wants_brackets is None:
         return bare + bracketed

@@ -105,7 +105,7 @@ def _found(view: View, call: Call, came: bool, got: WaitResult) -> Finding:
 @check("call.timely")
 def replies_come_in_time(view: View) -> Iterator[Finding]:
     """A wait ends when its timeout is up or its event comes: neither before, nor long after."""
-    patience = patience_of(view)
+    patience = view.surface.launch.patience
     for call in view.calls_on("wait.verdict", "run.output"):
         if not call.exchanges or call.abandoned or allowed_refusal(view, call):
             continue
@@ -125,14 +125,6 @@ def replies_come_in_time(view: View) -> Iterator[Finding]:
             yield _came_promptly(call, "end", reply.at, events, patience)
         elif events and call.expect.found and result == "found" and not _was_shown(call):
             yield _came_promptly(call, "match", reply.at, events, patience)
-
-
-def patience_of(view: View) -> float:
-    """How many times the usual allowance a port gets, if its adapter says that it is slow."""
-    call_seconds = view.surface.launch.call_seconds
-    if call_seconds is None:
-        return 1
-    return max(1, call_seconds / limits.CALL_SECONDS)
 
 
 def _is_a_run(call: Call) -> bool:

@@ -229,6 +229,9 @@ def _harness_actions(step: Step) -> list[str]:
 
 def _with_its_point(call: Call, actions: list[str]) -> list[str]:
     """What the harness did during a disturbed call, under a line that says when."""
+    assert call.spec.disturb
+    if call.observed.disturbed_at is None and call.spec.disturb.at:
+        return [f"nothing happens, as it starts no client for {' or '.join(call.spec.disturb.at)}"]
     if call.observed.disturbed_at is None:
         return [f"nothing happens {point_in_words(call)}, as it ends sooner"]
     told = [f"{point_in_words(call)}:"]
@@ -237,7 +240,7 @@ def _with_its_point(call: Call, actions: list[str]) -> list[str]:
     if call.does_during("detach"):
         told.append(f"detach the server's control clients ({call.observed.clients_lost})")
     if call.does_during("fail_command"):
-        told.append(f"kill the server's next tmux client ({call.observed.clients_lost})")
+        told.append(f"kill the tmux client of the server's command ({call.observed.clients_lost})")
     told += actions
     if call.observed.resumed_at is not None:
         seconds = call.observed.resumed_at - call.observed.disturbed_at

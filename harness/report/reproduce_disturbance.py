@@ -21,16 +21,24 @@ class DisturbanceWriter:
         self._last_at = 0.0
 
     def before_the_request(self) -> Iterator[str]:
-        if self._disturbance is None or self._disturbance.after is None:
+        if self._disturbance is None:
             return
         if self._disturbance.after == 0:
             yield from self._actions(self._disturbance.actions, turn=0)
-        else:
+        elif self._disturbance.after or self._disturbance.at:
             yield "stall"
 
     def after_the_request(self) -> Iterator[str]:
         disturbance = self._disturbance
         if disturbance is None:
+            return
+        if disturbance.at:
+            passed = self._step.observed.commands_passed
+            for _ in range(passed):
+                yield "sleep 0.7; hold; resume; sleep 0.3; stall; release"
+            yield f"sleep 0.7; show '-- command {passed + 1} of the call is waiting for tmux'"
+            yield from self._actions(disturbance.actions, turn=0)
+            yield "release"
             return
         if disturbance.after is None:
             yield f"sleep {disturbance.seconds or 1}; hold"

@@ -93,7 +93,9 @@ def _point_of(view: View, call: Call) -> str:
     """Where a disturbance came between two tmux commands. `call` may be one order's view of it."""
     played = view.steps[call.index]
     assert isinstance(played, Call) and played.spec.disturb
-    return f" (disturbed {point_in_words(played)})" if played.spec.disturb.after else ""
+    if played.spec.disturb.after or played.spec.disturb.at:
+        return f" (disturbed {point_in_words(played)})"
+    return ""
 
 
 def _moment_of(finding: Finding, tool: str) -> str:

@@ -29,14 +29,22 @@ def send_text(
         for row in rows():
             if row.window == target.window and row.synchronized:
                 panes[row.pane] = row
-    if text := text + "\r" * enter:
-        # A buffer carries any bytes at any length, which a command line does not.
-        buffer = f"typed-{os.urandom(4).hex()}"
-        flags = "-pdrb" if bracket else "-drb"
+    # A buffer carries any bytes at any length, which a command line does not.
+    buffer = f"typed-{os.urandom(4).hex()}"
+    for piece, flags in pieces_to_paste(text, enter, bracket):
         for row in panes.values():
-            echo.note_text(row, text)  # first, since a wait may be looking already
-            _paste_through(buffer, text, flags, row)
+            echo.note_text(row, piece)  # first, since a wait may be looking already
+            _paste_through(buffer, piece, flags, row)
     return {"pane": pane}
+
+
+def pieces_to_paste(text: str, enter: bool, bracket: bool) -> list[tuple[str, str]]:
+    """Each with its flags for paste-buffer. Inside brackets, an Enter would enter nothing."""
+    ending = "\r" if enter else ""
+    pieces = [(text + ending, "-drb")]
+    if bracket:
+        pieces = [(text, "-pdrb"), (ending, "-drb")]
+    return [(piece, flags) for piece, flags in pieces if piece]
 
 
 def _paste_through(buffer: str, text: str, flags: str, row: TmuxRow) -> None:

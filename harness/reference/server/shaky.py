@@ -5,7 +5,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import Any
 
-from . import following, keys, ongoing, protocol, running, tmux
+from . import following, keys, ongoing, protocol, running, tmux, tools
 from .faults import fault
 from .patching import Work, _replace, wrap_tool
 from .tmux import Json, Refusal, TmuxRow, capture_pane, find
@@ -175,3 +175,109 @@ def drops_its_replies_at_exit() -> None:
 
     write_line = protocol.write_line
     protocol.write_line = unless_exiting
+
+
+def _on_a_failed_command(instead: Callable[[Callable[[], str], Refusal], str]) -> None:
+    """Where a tmux client fails in silence, `instead` gets a way to run it again, and the error."""
+
+    def changed(*words: str, **more: str) -> str:
+        try:
+            return original(*words, **more)
+        except Refusal as refusal:
+            if str(refusal) not in ("tmux failed", "tmux does not answer"):
+                raise
+            return instead(lambda: original(*words, **more), refusal)
+
+    original = tmux.tmux
+    tmux.tmux = tools.tmux = keys.tmux = changed  # type: ignore[attr-defined]
+
+
+@fault
+def takes_a_killed_client_for_no_rows() -> None:
+    _on_a_failed_command(lambda again, refusal: "")
+
+
+@fault
+def sends_a_lost_command_again() -> None:
+    _on_a_failed_command(lambda again, refusal: again())
+
+
+@fault
+def says_a_lost_command_did_nothing() -> None:
+    def deny(again: Callable[[], str], refusal: Refusal) -> str:
+        refusal.may_have_acted = False
+        raise refusal
+
+    _on_a_failed_command(deny)
+
+
+@fault
+def takes_a_failure_for_no_tmux() -> None:
+    def blame(again: Callable[[], str], refusal: Refusal) -> str:
+        raise Refusal("tmux is not running")
+
+    _on_a_failed_command(blame)
+
+
+@fault
+def stays_broken_after_a_failure() -> None:
+    failures: list[Refusal] = []
+
+    def capture(work: Work, _: Json) -> Json:
+        if failures:
+            raise Refusal("the connection is closed")
+        try:
+            return work()
+        except Refusal as refusal:
+            failures.append(refusal)
+            raise
+
+    wrap_tool("capture", capture)
+
+
+@fault
+def takes_the_newest_window_for_its_own() -> None:
+    def create(work: Work, _: Json) -> Json:
+        work()
+        return max(tmux.rows(), key=lambda row: int(row.window[1:])).reply
+
+    wrap_tool("new_window", create)
+
+
+@fault
+def signals_a_channel_to_leave_it() -> None:
+    def wait(work: Work, given: Json) -> Json:
+        result = work()
+        if not result["found"]:
+            tmux.tmux("wait-for", "-S", "--", given["channel"])
+        return result
+
+    wrap_tool("wait_for_channel", wait)
+
+
+@fault
+def starts_afresh_from_a_strange_cursor() -> None:
+    def follow(cancelled: Event, cursor: str | None = None, **given: Any) -> Json:
+        if cursor not in following._ROWS_AT_CURSOR:
+            cursor = None
+        return original(cancelled, cursor=cursor, **given)
+
+    original: Function = _replace("follow", follow)
+
+
+@fault
+def enters_inside_the_brackets() -> None:
+    def pieces(text: str, enter: bool, bracket: bool) -> list[tuple[str, str]]:
+        return [(text + "\r" if enter else text, "-pdrb" if bracket else "-drb")]
+
+    keys.pieces_to_paste = pieces
+
+
+@fault
+def awaits_no_shell() -> None:
+    def run(work: Work, given: Json) -> Json:
+        if not find("pane", given["pane"])["command"].endswith("sh"):
+            raise Refusal("the pane runs no shell")
+        return work()
+
+    wrap_tool("run", run)

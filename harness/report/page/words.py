@@ -51,6 +51,7 @@ CONVENTIONS = {
     "missing_buffer": "Whether deleting a buffer that is not there is refused.",
     "partial_names": "Whether the start of a session's name is refused, or finds that session.",
     "promises": "What it undertakes to do, beyond what every port owes.",
+    "awaits_shell": "Whether a run waits for a pane whose program is about to become a shell.",
     "stays_with_its_tmux": "Whether a call keeps out of a tmux that replaces the one it began in.",
     "dotted_name": "What becomes of a session name with a dot or a colon.",
     "no_target": "Whether a call that names no target is refused, or acts on the current thing.",
