@@ -170,6 +170,7 @@ def the_server_speaks_the_usual_revision(view: View) -> Iterator[Finding]:
         if step.server_action == "start" and view.servers:
             is_spoken = step.log.status != "unsupported"
             yield verdict("adapter.protocol", step, is_spoken, "unfit", why=step.log.reason)
+            return  # a later start may be left out for a reason of its own
 
 
 @check("adapter.limits")

@@ -20,6 +20,7 @@ from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, held, verdict
 from harness.model.state import rows_with
 from harness.model.tmux import Entity
+from harness.model.wire import dig
 from harness.operations.waits import has_timeout
 from harness.support import limits
 
@@ -138,16 +139,19 @@ def a_wait_looks_once_more_before_it_gives_up(view: View) -> Iterator[Finding]:
             yield verdict("wait.last-look", call, not says_nothing_came(call), "wrong-answer")
 
 
-@check("input.same-tmux")
-def input_stays_out_of_the_next_tmux(view: View) -> Iterator[Finding]:
-    if not view.conventions.get("stays_with_its_tmux"):
-        return
+@check("input.same-tmux", "target.stale")
+def work_stays_out_of_the_next_tmux(view: View) -> Iterator[Finding]:
     for call in disturbed_calls(view):
         new = view.state_at(call.observed.after_change)
-        if call.operation.kind == "input" and call.does_during("stop_tmux") and new and new.rows:
-            assert call.after
-            is_untouched = new.witness == call.after.witness
-            yield verdict("input.same-tmux", call, is_untouched, "wrong-target")
+        if not call.does_during("stop_tmux") or not new or not new.rows or not call.after:
+            continue
+        is_untouched = not shows_its_work(call.operation, call.pane, new, call.after)
+        if any(dig(call.spec.args, role, "handle") for role in call.operation.targets):
+            yield verdict("target.stale", call, is_untouched, "wrong-target")
+        elif call.operation.kind == "input" and view.conventions.get("stays_with_its_tmux"):
+            yield verdict(
+                "input.same-tmux", call, new.witness == call.after.witness, "wrong-target"
+            )
 
 
 @check("stall.release")

@@ -52,11 +52,21 @@ def under_some_order(view: View, found: Found, run_checks: RunChecks) -> Found:
                 orders.append(_on(call, both))
             if call.operation.is_listing:  # its tool may list all that is left
                 orders.append(_on(call, change_first))
+        elif _made_its_thing_first(view, call):
+            # In the other order it would have made nothing, and any reply would pass.
+            orders = [_on(call, call_first), _on(call, both)]
         else:
             orders = [_on(call, each) for each in (call_first, change_first, both)]
         best = min(orders, key=_how_wrong)
         standing += _without_verdicts(best) if len(call.exchanges) > 1 else best
     return standing
+
+
+def _made_its_thing_first(view: View, call: Call) -> bool:
+    until_change = view.state_at(call.observed.before_change)
+    if call.operation.kind != "create" or until_change is None:
+        return False
+    return bool(new_ids(call.before, until_change, call.operation.about))
 
 
 def _reads_replies(check: Check) -> bool:

@@ -53,7 +53,12 @@ jobs:
         with:
           port: conformance
 """
-_ARGUMENTS = f"          arguments: --tmux {DEFAULT_TMUX} --tmux {NEWEST_TMUX}"
+# The action takes each line for one argument.
+_ARGUMENTS = f"""\
+          arguments: |
+            --tmux={DEFAULT_TMUX}
+            --tmux={NEWEST_TMUX}
+"""
 _ADVISORY = """\
           # Until known.toml has an entry, --advisory reports faults and does not fail the job.
           # `conform baseline` writes the entries, from a run on the same versions of tmux.
@@ -135,8 +140,8 @@ def _workflow_for(port: Port) -> str:
     if not _builds_from_source(port):
         workflow += _BUILT_SERVER
     if is_triaged(port, port.version):
-        return f"{workflow}{_ARGUMENTS}\n"
-    return f"{workflow}{_ADVISORY}{_ARGUMENTS} --advisory\n"
+        return workflow + _ARGUMENTS
+    return f"{workflow}{_ADVISORY}{_ARGUMENTS}            --advisory\n"
 
 
 def _require_nothing_in_the_way(folder: Path, base: str) -> None:

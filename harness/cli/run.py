@@ -51,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _add_cell_options(parser)
     options.add_isolation_option(parser)
     for flag, about in (
-        ("--jobs", "cells to run at once; by default up to twice the cores, and one"),
+        ("--jobs", "cells to run at once; by default up to four for each core, and 16 in all"),
         ("--repeat", "run each cell N times, and name those whose verdicts differ"),
         ("--startup-timeout", "seconds for a server's first reply"),
         ("--call-timeout", "seconds for each later reply"),

@@ -153,7 +153,7 @@ def _outlasts_a_reset(recording: Recording) -> bool:
     """Whether the cell left behind something that `reset` does not undo."""
     launch = recording.surface.launch
     for step in recording.steps:
-        if operation_of(step.spec) in launch.not_reused_after:
+        if step.status == "done" and operation_of(step.spec) in launch.not_reused_after:
             return True
         if dig(step.observed, "release", "released") is False:
             return True

@@ -27,8 +27,16 @@ def disturbed_steps(world: World, operation: Operation) -> list[ScenarioStep]:
             usual = steps_of(operation, world, Choice(examples), count)
             steps += with_disturbance(usual, world, operation, point)
     if world.trouble.is_made_again and operation.kind != "remove":
-        # A lock or a stream that the disturbance left broken shows only in the next call.
-        steps += steps_of(operation, world, Choice(), count + 1)
+        steps += _made_again(world, operation, count + 1)
+    return steps
+
+
+def _made_again(world: World, operation: Operation, count: int) -> list[ScenarioStep]:
+    """A lock or a stream that the disturbance left broken shows only in the next call."""
+    steps = []
+    for step in steps_of(operation, world, Choice(), count):
+        # A run that was given up may still write its files, and they are not this call's.
+        steps.append(replace(step, expect=replace(step.expect, writes_nothing=False)))
     return steps
 
 
@@ -81,6 +89,9 @@ def with_disturbance(
         during = []
         expect = replace(expect, found=None)
     args = dict(call.args)
+    if trouble.gives_a_handle:
+        for role in operation.targets:
+            args[role] = {"of": args[role], "handle": "real"}
     if trouble.timeout and "timeout" in args:
         args["timeout"] = trouble.timeout
     at = _commands_that_do(operation) if trouble.at_its_work else []
@@ -95,9 +106,9 @@ def with_disturbance(
 
 
 def _commands_that_do(operation: Operation) -> list[str]:
-    """The tmux commands with which a server may do the operation's work, or how they begin."""
+    """The tmux commands with which a server may do the operation's work."""
     if operation.kind == "input":
         return ["send-keys", "paste-buffer"]
     if operation.is_listing:
-        return ["list-"]
+        return ["list-panes", str(operation.tmux[0])]  # any listing can be made from the panes
     return [str(operation.tmux[0])]

@@ -67,6 +67,7 @@ class Trouble(Record, frozen=True):
     expect: Expect | None = None  # in place of the call's own
     timeout: int = 0  # for a call that takes one, in place of the usual
     is_unanswerable: bool = False  # what a wait is waiting for is never given to it
+    gives_a_handle: bool = False  # it is only for a port whose targets say which tmux they are of
     is_made_again: bool = False  # afterwards the call is made on the same target, and must work
 
 

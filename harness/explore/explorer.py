@@ -21,7 +21,7 @@ from harness.judge import CELL_CLAUSE
 from harness.model.recording import Recording, lost_time
 from harness.model.scenario import operation_of
 from harness.sandbox.session import Sandbox
-from harness.scheduling.cells import sandbox_for
+from harness.scheduling.kept import sandbox_for
 from harness.scheduling.prepared import PreparedSubject
 from harness.scheduling.shortening import first_that_fails
 from harness.support import limits

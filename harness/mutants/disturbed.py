@@ -19,19 +19,23 @@ _CAUGHT_BY = [
     ("begins-a-wait-again", "call.timely", "command-fails.wait_for_text"),
     ("runs-on-after-a-respawn", "wait.ended", "target-respawns.run"),
     ("waits-on-after-a-cancellation", "stall.release", "stalled-and-cancelled.wait_for_text"),
-    ("takes-a-killed-client-for-no-rows", "listing.exact", "answer-is-lost.list_panes"),
-    ("sends-a-lost-command-again", "effect.exact", "answer-is-lost.new_window"),
+    ("takes-a-killed-client-for-no-rows", "listing.complete", "answer-is-lost.list_panes"),
+    ("sends-a-lost-command-again", "create.effect", "answer-is-lost.new_window"),
     ("says-a-lost-command-did-nothing", "error.effects", "answer-is-lost.send_keys"),
     ("takes-a-failure-for-no-tmux", "error.true", "answer-is-lost.capture"),
     ("stays-broken-after-a-failure", "call.accepted", "answer-is-lost.capture"),
-    ("takes-the-newest-window-for-its-own", "reply.facts", "user-works-beside.new_window"),
+    ("takes-the-newest-window-for-its-own", "reply.subject", "user-works-beside.new_window"),
+    ("takes-any-wakening-for-a-signal", "wait.verdict", "waiter-is-killed.wait_for_channel"),
+    ("takes-any-wakening-for-a-signal", "wait.ended", "channel-replaced"),
+    ("reads-in-the-next-tmux", "capture.text", "tmux-is-replaced-under-a-handle.capture"),
+    ("types-in-the-next-tmux", "target.stale", "tmux-is-replaced-under-a-handle.send_keys"),
 ]
 
 for fault, clause, scenario in _CAUGHT_BY:
     live_mutant(clause, f"disturbed/{scenario}", fault)
 live_mutant("convention.drains", "lifecycle/requests-before-eof", "drops-its-replies-at-exit")
 live_mutant("promise.kept", "lifecycle/interrupt-during-run", "takes-no-key-during-a-run")
-live_mutant("state.unchanged", "lifecycle/timeout-channel", "signals-a-channel-to-leave-it")
+live_mutant("wait.verdict", "wait/channel-late-signal", "loses-a-late-signal")
 live_mutant("follow.exact", "restart/cursor", "starts-afresh-from-a-strange-cursor")
 live_mutant("keys.arrive", "world/brackets.inputs", "enters-inside-the-brackets")
 live_mutant("call.accepted", "run/becoming-a-shell", "awaits-no-shell")

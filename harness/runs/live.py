@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -17,6 +18,7 @@ from harness.model.results import Cell, Result
 from harness.model.run import Run
 from harness.model.subject import Subject
 from harness.runs.folder import claimed, make_room, require_room
+from harness.runs.preloading import preload
 from harness.runs.time_left import TimeLeft
 from harness.runs.worked_examples import EXAMPLES, examples_in_words, why_hopeless
 from harness.runs.writer import RunDetails, RunWriter, new_cell
@@ -116,11 +118,15 @@ class _LiveRun:
         self._total = len(self._slots)  # how many cells the run is expected to have
         # The subjects whose worked examples showed that no cell can run, each with a note of that.
         self._given_up: dict[str, str] = {}
+        self._preloading: Future[None] | None = None
 
     def install_and_play(self) -> None:
         for ready in self._installs():
             self._extend_plan(ready)
             cells = [cell for cell in self._plan.cells if cell.id not in self.writer.cells]
+            if self._preloading is None:
+                subjects = self._plan.prepared_subjects.values()
+                self._preloading = preload([each.excusing for each in subjects])
             self._play(cells)
 
     def _play(self, cells: list[PlannedCell]) -> None:
@@ -234,6 +240,8 @@ class _LiveRun:
 
     def finish(self, ending: _Ending, why_unplayed: str) -> Run:
         """Account for every subject and cell that was not reached, and write the run."""
+        if self._preloading:
+            wait([self._preloading])  # or its work would be done twice
         self._plan_uninstalled_subjects(why_unplayed)
         subjects = self._subjects()
         # --fail-fast leaves out what it spared, unless a merge or the next --last-failed needs it.

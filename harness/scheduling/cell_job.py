@@ -1,16 +1,18 @@
-"""Playing cells as a job for the pool of workers. Each cell is one task."""
+"""Playing cells as a job for the pool of workers. A task is a cell, or a series of them."""
 
 from collections.abc import Callable
 
 from harness.model.stored import from_json, to_json
 from harness.scheduling.cells import CellRunner, Played
+from harness.scheduling.kept import in_series
 from harness.scheduling.plan import Plan
 from harness.scheduling.workers.jobs import Send, WorkerJob
 from harness.support.files import Json
 
 
 def cell_job(plan: Plan) -> WorkerJob:
-    return WorkerJob(f"{__name__}:CellTasks", plan.to_json(), [cell.id for cell in plan.cells])
+    names = [series[0].id for series in in_series(plan.cells)]
+    return WorkerJob(f"{__name__}:CellTasks", plan.to_json(), names)
 
 
 def taking_played(take: Callable[[Played], None]) -> Callable[[Json], None]:
@@ -22,11 +24,13 @@ class CellTasks:
     """The worker's side of the job."""
 
     def __init__(self, arguments: Json) -> None:
-        self._plan = Plan.from_json(arguments)
-        self._runner = CellRunner(self._plan)
+        plan = Plan.from_json(arguments)
+        self._tasks = in_series(plan.cells)
+        self._runner = CellRunner(plan)
 
     def run(self, index: int, send: Send) -> None:
-        send(to_json(self._runner.run(self._plan.cells[index])))
+        for cell in self._tasks[index]:
+            send(to_json(self._runner.run(cell)))
 
     def close(self) -> None:
         self._runner.close()

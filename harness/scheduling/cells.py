@@ -1,4 +1,4 @@
-"""Run cells one after another, keeping a server alive across the scenarios that allow it."""
+"""Play and judge cells one after another, each on a new server or on one that was kept."""
 
 import time
 import traceback
@@ -10,16 +10,20 @@ from msgspec import structs
 
 from harness.adapters.support import too_old
 from harness.baseline.excusing import new_keys
-from harness.conductor.connection import Connection
 from harness.conductor.play import play, reset
 from harness.install.cache import damaged_among, hold_all
 from harness.judge import whole_cell
-from harness.model.adapter import Surface
 from harness.model.recording import EarlierScenario, Recording, pack
 from harness.model.results import Result, unjudged_calls
 from harness.model.scenario import ScenarioData, starts_the_server
-from harness.sandbox.programs import environment_for, why_programs_are_missing
-from harness.sandbox.session import Sandbox
+from harness.sandbox.programs import why_programs_are_missing
+from harness.scheduling.kept import (
+    PROTOCOL_SERIES,
+    ServerKeeper,
+    ServerKey,
+    requests_in,
+    sandbox_for,
+)
 from harness.scheduling.plan import Plan, PlannedCell
 from harness.scheduling.plays import Plays
 from harness.scheduling.prepared import PreparedSubject
@@ -41,26 +45,8 @@ class Played:
     after: list[str] | None = None  # what its rerun command plays first, if a replay settled that
 
 
-@dataclass(frozen=True)
-class _ServerKey:
-    """Cells that have the same key can use the same server."""
-
-    subject: str
-    protocol: str
-
-
-@dataclass
-class _KeptServer:
-    """A server that is still running after a cell, for the next one to use."""
-
-    key: _ServerKey
-    sandbox: Sandbox
-    server: Connection
-    earlier: list[EarlierScenario]  # what it has served
-
-
 def needs_own_process(scenario_id: str, scenario: ScenarioData) -> bool:
-    """Whether the scenario judges how a server starts, or has to start it in its own way."""
+    """Whether the scenario judges how a server starts, or cannot share the usual server."""
     return bool(
         scenario.settings.own_process
         or scenario.settings.locale is not None
@@ -95,14 +81,6 @@ def last_of_stderr(recording: Recording) -> str:
     return "".join(log.stderr for log in recording.servers)[-_STDERR_KEPT:]
 
 
-def sandbox_for(prepared: PreparedSubject, scenario: ScenarioData | None = None) -> Sandbox:
-    environment = prepared.environment
-    assert environment, "a subject that was not installed is never played"
-    if scenario:
-        environment = environment_for(environment, scenario.settings)
-    return Sandbox(environment, prepared.surface.launch.socket_name)
-
-
 def _mounts_of(prepared: PreparedSubject) -> list[str]:
     environment = prepared.environment
     if environment is None:
@@ -115,8 +93,9 @@ class CellRunner:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._kept: _KeptServer | None = None
-        self._hung_starts: Counter[_ServerKey] = Counter()
+        self._usual = ServerKeeper()
+        self._for_protocol = ServerKeeper()  # apart, so that another revision ends no other server
+        self._hung_starts: Counter[ServerKey] = Counter()
         for prepared in plan.prepared_subjects.values():
             hold_all(_mounts_of(prepared))  # so that no other process clears them from the cache
 
@@ -130,7 +109,7 @@ class CellRunner:
 
     def _run(self, cell: PlannedCell) -> Played:
         started = time.monotonic()
-        key = _ServerKey(cell.subject, cell.key.protocol)
+        key = ServerKey(cell.subject, cell.key.protocol)
         if self._hung_starts[key] >= _HUNG_STARTS_BEFORE_GIVING_UP:
             reason = "the server hung at start-up in the cells before this one"
             return Played(cell.id, [whole_cell(cell.key, cell.repeat, "blocked", reason)])
@@ -153,10 +132,8 @@ class CellRunner:
         return Played(cell.id, results, pack(recording), seconds, stderr, recording.rerun_after)
 
     def close(self) -> None:
-        kept = self._kept
-        self._kept = None
-        if kept:
-            kept.sandbox.close()
+        self._usual.close()
+        self._for_protocol.close()
 
     def _damage(self, cell: PlannedCell) -> str:
         """The error to give if what we installed for the cell has since been damaged."""
@@ -173,12 +150,21 @@ class CellRunner:
         scenario = self._plan.scenarios[cell.key.scenario]
         fresh = self._plan.fresh or not prepared.surface.launch.can_be_reused
         on_new_server = partial(self._on_new_server, prepared, cell)
-        if self._plan.after or fresh or needs_own_process(cell.key.scenario, scenario):
+        is_in_series = cell.key.scenario in PROTOCOL_SERIES
+        if not is_in_series:
+            self._for_protocol.close()
+        if self._plan.after or fresh:
             first_play = partial(on_new_server, self._plan.after)
+        elif is_in_series:
+            first_play = partial(self._for_protocol.play, prepared, cell, scenario)
+        elif needs_own_process(cell.key.scenario, scenario):
+            first_play = partial(on_new_server, [])
         else:
-            first_play = partial(self._on_kept_server, prepared, cell, scenario)
+            first_play = partial(self._usual.play, prepared, cell, scenario)
         plays = Plays(on_new_server, prepared.excusing, cell.repeat)
         recording, results = plays.settle(first_play, self._plan.after)
+        if cell.key.scenario == PROTOCOL_SERIES[-1]:
+            self._for_protocol.close()
         if plays.suspects_the_server:
             self.close()  # it could fail the cells after this one too
         return recording, results
@@ -195,7 +181,7 @@ class CellRunner:
             for name in after:
                 key = structs.replace(cell.key, scenario=name)
                 recording, server = play(sandbox, key, scenarios[name], surface, server)
-                earlier.append(_requests_in(recording))
+                earlier.append(requests_in(recording))
                 reset(sandbox, surface)
                 if server is None:
                     raise ConformError(
@@ -207,46 +193,6 @@ class CellRunner:
         recording.earlier = earlier
         return recording
 
-    def _on_kept_server(
-        self, prepared: PreparedSubject, cell: PlannedCell, scenario: ScenarioData
-    ) -> Recording:
-        """Play the cell on the server of the cell before it if possible, and keep its server."""
-        key = _ServerKey(cell.subject, cell.key.protocol)
-        if kept := self._take_kept(key, prepared.surface):
-            sandbox = kept.sandbox
-            reused = kept.server
-            earlier = kept.earlier
-        else:
-            sandbox = sandbox_for(prepared)
-            reused = None
-            earlier = []
-        try:
-            recording, server = play(sandbox, cell.key, scenario, prepared.surface, reused)
-        except BaseException:
-            sandbox.close()
-            raise
-        if server:
-            self._kept = _KeptServer(key, sandbox, server, [*earlier, _requests_in(recording)])
-        else:
-            sandbox.close()
-        recording.earlier = earlier
-        return recording
-
-    def _take_kept(self, key: _ServerKey, surface: Surface) -> _KeptServer | None:
-        """The kept server, made ready for another scenario. One that will not do is closed."""
-        kept = self._kept
-        if kept is None or kept.key != key:
-            self.close()
-            return None
-        try:
-            reset(kept.sandbox, surface)
-        except ConformError:
-            self.close()
-            return None
-        self._kept = None
-        kept.server.begin_again([each.scenario for each in kept.earlier])
-        return kept
-
 
 def _hung_at_startup(recording: Recording) -> bool:
     """Whether the server stayed alive and never got through its opening."""
@@ -254,16 +200,6 @@ def _hung_at_startup(recording: Recording) -> bool:
         if starts_the_server(step.spec):
             return step.status == "blocked" and recording.servers[0].exit_status is None
     return False
-
-
-def _requests_in(recording: Recording) -> EarlierScenario:
-    """What a scenario asked of its server, for the recordings of those that follow it."""
-    requests = []
-    if recording.servers:
-        for line in recording.servers[0].wire:
-            if line.speaker == "client" and line.step is not None:
-                requests.append(line.text)
-    return EarlierScenario(scenario=recording.cell.scenario, requests=requests)
 
 
 def own_fault(error: Exception) -> str:

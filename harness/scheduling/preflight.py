@@ -18,7 +18,8 @@ from harness.model.recording import DEFAULT_REVISION, ServerLog
 from harness.model.results import Result
 from harness.model.stored import from_json
 from harness.model.wire import Conversation
-from harness.scheduling.cells import Played, sandbox_for
+from harness.scheduling.cells import Played
+from harness.scheduling.kept import sandbox_for
 from harness.scheduling.plan import Plan
 from harness.scheduling.prepared import PreparedSubject
 from harness.support.background import in_background

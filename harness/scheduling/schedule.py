@@ -10,6 +10,7 @@ from harness.contract.operations import operations
 from harness.model.scenario import OperationStep, ScenarioData
 from harness.scheduling.cell_job import cell_job, taking_played
 from harness.scheduling.cells import CellRunner, Played, needs_own_process, without_playing
+from harness.scheduling.kept import in_series
 from harness.scheduling.plan import Plan, PlannedCell
 from harness.scheduling.workers.jobs import WorkerGroup
 
@@ -26,7 +27,7 @@ def cores() -> int:
 
 def default_jobs() -> int:
     """How many cells to play at once. It is more than the cores, as many cells mostly wait."""
-    return min(cores() * 2 + 1, 16)
+    return min(cores() * 4, 16)
 
 
 def _jobs_for(plan: Plan, cells: list[PlannedCell]) -> int:
@@ -110,7 +111,7 @@ def run_cells(
     if elsewhere and cells:
         elsewhere(replace(plan, cells=cells))
         return
-    jobs = min(jobs or _jobs_for(plan, cells), len(cells))
+    jobs = min(jobs or _jobs_for(plan, cells), len(in_series(cells)))
     if jobs > 1:
         # It imports pytest, which a run in this process can do without.
         from harness.scheduling.workers.pool import run_on_workers
@@ -120,7 +121,8 @@ def run_cells(
         return
     runner = CellRunner(plan)
     try:
-        for cell in cells:
-            take(runner.run(cell))
+        for series in in_series(cells):
+            for cell in series:
+                take(runner.run(cell))
     finally:
         runner.close()

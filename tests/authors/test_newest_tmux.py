@@ -3,6 +3,9 @@
 import re
 
 import pytest
+import yaml
+
+from harness.cli.main import build_parser
 
 NEWEST = "3.7c"
 NOTE = (
@@ -33,6 +36,9 @@ def test_the_workflow_of_init_runs_the_newest_tmux_too(conform, fixture_port, ha
         (port / "known.toml").write_text("format = 2\n")
     assert conform("init", port).status == 0
     workflow = (conform.folder / "conformance/workflow.yml").read_text()
-    (arguments,) = re.findall(r"(?m)^ +arguments: (.*)", workflow)
-    assert re.findall(r"--tmux (\S+)", arguments) == ["3.6a", NEWEST]
-    assert ("--advisory" in arguments) != has_baseline
+    arguments = yaml.safe_load(workflow)["jobs"]["conform"]["steps"][-1]["with"]["arguments"]
+    # The action takes each line for one argument.
+    parsed = build_parser(["run"]).parse_args(["run", *arguments.splitlines(), "--", "conformance"])
+    assert parsed.ports == ["conformance"]
+    assert parsed.tmux == ["3.6a", NEWEST]
+    assert parsed.advisory != has_baseline

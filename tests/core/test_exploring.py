@@ -20,8 +20,8 @@ from harness.model.ports import DEFAULT_TMUX, Target
 from harness.model.stored import to_json
 from harness.runs.load import load_run
 from harness.sandbox.choose import choose_isolation
-from harness.scheduling.cells import sandbox_for
 from harness.scheduling.installs import install
+from harness.scheduling.kept import sandbox_for
 from harness.scheduling.request import Request, RequestedSubject
 from harness.support.paths import CONTRACTS
 from harness.support.progress import silent

@@ -76,3 +76,13 @@ def test_the_signal_that_rs_keeps_from_an_earlier_scenario_is_known(conform):
     assert done.status == 0, done.stdout
     known = [result for result in done.having("known") if result["clause"] == "wait.verdict"]
     assert {result["scenario"] for result in known} == set(names)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_the_protocol_scenarios_of_a_revision_share_one_new_process(conform, jobs):
+    names = ("effect/keys", "protocol/calls", "protocol/catalog", "protocol/messages")
+    words = [f"--scenario={name}" for name in names]
+    done = conform("run", "reference", *words, "--protocol=2025-11-25", "--jobs", jobs)
+    assert done.status == 0
+    served = [done.recording(name).servers[0].reused_after for name in names]
+    assert served == [None, ["protocol/catalog", "protocol/messages"], None, ["protocol/catalog"]]

@@ -83,8 +83,9 @@ def _panes_to_change(view: View, call: Call) -> set[str]:
     """The panes whose text the call is meant to change."""
     if not call.operation.changes_text:
         return set()
-    # A run can only find out by typing that it has to fail.
-    if call.declined and call.operation.clause != "run.output":
+    # A run can only find out by typing that it has to fail, and a disturbed call may be half done.
+    may_have_typed = call.operation.clause == "run.output" or call.observed.disturbed_at is not None
+    if call.declined and not may_have_typed:
         return set()
     panes: set[str] = set()
     for entity, id in call.targets:

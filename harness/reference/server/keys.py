@@ -34,7 +34,7 @@ def send_text(
     for piece, flags in pieces_to_paste(text, enter, bracket):
         for row in panes.values():
             echo.note_text(row, piece)  # first, since a wait may be looking already
-            _paste_through(buffer, piece, flags, row)
+            _paste_through(buffer, piece, flags, row.pane, generation or own_generation(row))
     return {"pane": pane}
 
 
@@ -47,12 +47,17 @@ def pieces_to_paste(text: str, enter: bool, bracket: bool) -> list[tuple[str, st
     return [(piece, flags) for piece, flags in pieces if piece]
 
 
-def _paste_through(buffer: str, text: str, flags: str, row: TmuxRow) -> None:
+def own_generation(row: TmuxRow) -> str | None:
+    """The tmux that a call keeps to, if its caller named none."""
+    return row.generation
+
+
+def _paste_through(buffer: str, text: str, flags: str, pane: str, generation: str | None) -> None:
     try:
         tmux("load-buffer", "-b", buffer, "-", stdin=text)
         # If this is still the same tmux, so is any that has the buffer.
-        find("pane", row.pane, row.generation)
-        tmux("paste-buffer", flags, buffer, "-t", row.pane)
+        find("pane", pane, generation)
+        tmux("paste-buffer", flags, buffer, "-t", pane)
     except Refusal as refusal:
         # The paste would have deleted the buffer.
         if refusal.code != "tmux_stalled":

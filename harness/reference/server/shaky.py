@@ -5,7 +5,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import Any
 
-from . import following, keys, ongoing, protocol, running, tmux, tools
+from . import following, keys, ongoing, protocol, running, tmux, tools, waiting
 from .faults import fault
 from .patching import Work, _replace, wrap_tool
 from .tmux import Json, Refusal, TmuxRow, capture_pane, find
@@ -245,14 +245,18 @@ def takes_the_newest_window_for_its_own() -> None:
 
 
 @fault
-def signals_a_channel_to_leave_it() -> None:
-    def wait(work: Work, given: Json) -> Json:
-        result = work()
-        if not result["found"]:
-            tmux.tmux("wait-for", "-S", "--", given["channel"])
-        return result
+def loses_a_late_signal() -> None:
+    waiting.withdraw = lambda waiter, channel: None
 
-    wrap_tool("wait_for_channel", wait)
+
+@fault
+def takes_any_wakening_for_a_signal() -> None:
+    _on_refusal("wait_for_channel", lambda _: {"found": True})
+
+
+@fault
+def reads_in_the_next_tmux() -> None:
+    tmux._only_in = lambda generation, line: line
 
 
 @fault

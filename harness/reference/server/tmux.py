@@ -111,7 +111,14 @@ def command(*words: str, socket: str = "") -> list[str]:
     return line
 
 
-def tmux(*words: str, stdin: str = "", socket: str = "") -> str:
+def _only_in(generation: str, line: list[str]) -> list[str]:
+    """The command line, after a test that fails in any other tmux. That ends the whole line."""
+    is_another = "#{!=:#{pid}-#{start_time}," + generation + "}"
+    start = line.index("-S") + 2
+    return [*line[:start], "if-shell", "-F", is_another, "another-tmux", ";", *line[start:]]
+
+
+def tmux(*words: str, stdin: str = "", socket: str = "", generation: str = "") -> str:
     """Run one tmux command and return what it printed. If it fails, the call is refused."""
     if call.cancelled.is_set():
         raise Refusal("the call was cancelled", "cancelled")
@@ -122,6 +129,8 @@ def tmux(*words: str, stdin: str = "", socket: str = "") -> str:
             given.write(stdin.encode())
             given.seek(0)
             line = command(*words, socket=socket)
+            if generation:
+                line = _only_in(generation, line)
             client = subprocess.Popen(line, stdin=given, stdout=pipe, stderr=pipe)
     except ValueError as error:  # a NUL, or text that is not Unicode
         raise Refusal(str(error)) from None
@@ -257,11 +266,10 @@ def find_taking_input(pane: str, generation: str | None = None) -> TmuxRow:
     return row
 
 
-def capture_pane(pane: str, history: bool = False, flags: str = "-p") -> str:
+def capture_pane(pane: str, history: bool = False, flags: str = "-p", generation: str = "") -> str:
     """The pane's screen, after its history if that is asked for."""
-    if history:
-        return tmux("capture-pane", flags, "-S", "-", "-t", pane)
-    return tmux("capture-pane", flags, "-t", pane)
+    start = ["-S", "-"] if history else []
+    return tmux("capture-pane", flags, *start, "-t", pane, generation=generation)
 
 
 def row_and_text(pane: str, history: bool) -> tuple[TmuxRow, str]:

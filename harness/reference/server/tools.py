@@ -270,7 +270,7 @@ def list_panes(_: Event, offset: int = 0, kind: str = "", id: str = "") -> Json:
 def capture(_: Event, pane: str, generation: str | None = None, history: bool = False) -> Json:
     """Read a pane's screen, with its history if asked."""
     target = find("pane", pane, generation)
-    return {"pane": pane, "text": capture_pane(target.pane, history)}
+    return {"pane": pane, "text": capture_pane(target.pane, history, generation=generation or "")}
 
 
 def matcher(text: str, match_case: bool, regex: bool) -> re.Pattern[str]:

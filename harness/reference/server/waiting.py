@@ -1,5 +1,6 @@
 """The reference server's tools that wait: for text and for a channel."""
 
+import contextlib
 import re
 import subprocess
 import time
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from threading import Event
 
 from . import echo
+from .ongoing import call
 from .tmux import Json, Refusal, capture_pane, command, find_living, rows, tmux
 from .tools import matcher, tool
 
@@ -88,15 +90,37 @@ def wait_for_channel(cancelled: Event, channel: str, timeout: float) -> Json:
     """Wait until a channel is signalled. Its name may not be empty."""
     if not channel:
         raise Refusal("a channel needs a name")
+    generation = _generation_of_tmux()
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command("wait-for", "--", channel), stdin=quiet, stdout=quiet) as waiter:
         try:
             found = any(waiter.poll() is not None for _ in polls(cancelled, timeout))
+            if not found:
+                withdraw(waiter, channel)
         finally:
             waiter.kill()
-    if not rows():  # tmux wakes every waiter when it exits, as if it had been signalled
+    if _generation_of_tmux() != generation:  # tmux wakes every waiter when it exits
         raise Refusal("tmux is gone", "pane_died")
+    if found and waiter.returncode:
+        raise Refusal("the tmux client that was waiting has failed")
     return {"found": found}
+
+
+def _generation_of_tmux() -> str:
+    listed = rows()
+    if not listed:
+        raise Refusal("tmux is gone", "pane_died")
+    return listed[0].generation
+
+
+def withdraw(waiter: "subprocess.Popen[bytes]", channel: str) -> None:
+    """tmux would keep the waiter once we had killed it, and give it the next signal.
+
+    Only a signal takes it off the channel, and that wakes anyone else who waits there too.
+    """
+    tmux("wait-for", "-S", "--", channel)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        waiter.wait(call.seconds_for_tmux)
 
 
 @tool({"channel": "string"})

@@ -25,7 +25,7 @@ from harness.model.subject import Subject
 from harness.model.tmux import ENTITIES
 from harness.model.wire import Exchange, strings_in
 from harness.sandbox.backend import Environment
-from harness.scheduling.cells import sandbox_for
+from harness.scheduling.kept import sandbox_for
 from harness.scheduling.prepared import PreparedSubject
 from harness.support.errors import SandboxError
 from harness.support.files import Json

@@ -191,7 +191,12 @@ def waits_out_a_dead_pane() -> None:
 
 @habit
 def types_in_whichever_tmux_is_there() -> None:
-    keys.find = lambda entity, id, generation=None: find(entity, id)  # type: ignore[attr-defined]
+    keys.own_generation = lambda row: None
+
+
+@habit
+def leaves_its_waiter_on_the_channel() -> None:
+    waiting.withdraw = lambda waiter, channel: None
 
 
 @habit
