@@ -89,6 +89,7 @@ def _check_errors(errors: Json, where: _KeyInFile) -> None:
         if key in errors and (problem := selectors.problem_with(errors[key], {})):
             raise where.at(key).error(*problem)
     for key, other in (
+        ("gone", "code"),
         ("effects", "no_effect"),
         ("no_effect", "effects"),
         ("retry_means", "retry"),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from harness.adapters.support import why_tmux_is_unfit
 from harness.evidence.disturbed import (
     disturbed_calls,
     is_held_too_long,
@@ -36,7 +37,35 @@ def a_call_with_no_result_tells_the_truth(view: View) -> Iterator[Finding]:
             yield held("error.true", call).judging(*call.expect.stated_keys)
             yield _tells_of_the_end(call)
         else:
-            yield _claims_no_end(call).judging(*call.expect.stated_keys)
+            yield _claims_no_end(view, call).judging(*call.expect.stated_keys)
+
+
+@check("error.true", "call.timely")
+def an_error_on_an_unfit_tmux_is_true_and_prompt(view: View) -> Iterator[Finding]:
+    if not why_tmux_is_unfit(view.surface, view.recording.scenario):
+        return
+    most = limits.NOTICE_SECONDS * view.surface.launch.patience
+    for call in view.calls():
+        if not call.declined or call.spec.disturb:
+            continue
+        # A verdict that held would count as a pass, and an allowed refusal is none.
+        if (found := _claims_no_end(view, call)).status == "broken":
+            yield found
+        took = seconds_taken(call)
+        if took and took > most and not is_timed(call):
+            took = round(took, 1)
+            yield broken("call.timely", call, "late", "known failure", expected=most, actual=took)
+
+
+@check("error.gone")
+def a_wait_whose_pane_has_gone_has_the_code_for_it(view: View) -> Iterator[Finding]:
+    if "gone" not in view.surface.errors:
+        return
+    for call in view.calls_on("wait.verdict"):
+        has_gone = call.pane_in(call.before) and not call.pane_in(call.after)
+        if has_gone and call.answer.status == "refusal":
+            has_it = _has_a_code_for_gone(view, call)
+            yield verdict("error.gone", call, has_it, "wrong-answer", code=call.answer.error_code)
 
 
 def _tells_of_the_end(call: Call) -> Finding:
@@ -54,7 +83,7 @@ def _had_time_to_notice(call: Call) -> bool:
     return disturbed + _SECONDS_TO_NOTICE <= deadline
 
 
-def _claims_no_end(call: Call) -> Finding:
+def _claims_no_end(view: View, call: Call) -> Finding:
     """Judge a call whose target is still there, and so is tmux."""
     pane = call.pane_in(call.after)
     if pane and pane.dead:
@@ -69,10 +98,27 @@ def _claims_no_end(call: Call) -> Finding:
     for kind, id in call.targets:
         # A window's id may stand for its link to a session, which a move takes away.
         is_there = rows_with(call.after, kind, id) and not _has_moved(call, kind, id)
-        if is_there and says_it_is_missing(error, kind, id):
+        if is_there and says_it_is_missing(error, kind, _as_named(call, kind, id)):
             thing = f"{kind} {id}"
             return broken("error.true", call, "wrong-answer", "missing", thing=thing, error=error)
+    if _has_a_code_for_gone(view, call) and not _any_has_moved(call):
+        return broken("error.true", call, "wrong-answer", "code", code=call.answer.error_code)
     return held("error.true", call)
+
+
+def _as_named(call: Call, kind: Entity, id: str) -> list[str]:
+    """The words by which an error may name a target."""
+    if kind == "session" and "session.name" in call.log.values:
+        return [id, call.log.values["session.name"]]
+    return [id]
+
+
+def _has_a_code_for_gone(view: View, call: Call) -> bool:
+    return call.answer.error_code in view.surface.errors.get("gone", [])
+
+
+def _any_has_moved(call: Call) -> bool:
+    return any(_has_moved(call, kind, id) for kind, id in call.targets)
 
 
 def _has_moved(call: Call, kind: Entity, id: str) -> bool:

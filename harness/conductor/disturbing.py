@@ -5,6 +5,7 @@ from harness.conductor.connection import all_answered
 from harness.conductor.stage import Stage
 from harness.contract.operations import operations
 from harness.contract.plain import plain_form
+from harness.contract.rejection import start_rejecting, stop_rejecting
 from harness.model.scenario import Action, Disturbance, operation_of
 from harness.model.wire import Exchange
 
@@ -14,7 +15,10 @@ _MOST_COMMANDS = 30  # to look through for a point's command, since a server may
 
 def before_the_request(stage: Stage, disturbance: Disturbance) -> None:
     """Call it just before the request is sent."""
-    if disturbance.after == 0:
+    if disturbance.rejects:
+        stage.sandbox.driver.tmux(words=start_rejecting(disturbance.at))
+        stage.observe(disturbed_at=_now(stage))
+    elif disturbance.after == 0:
         _disturb(stage, disturbance, turn=0)
     elif disturbance.after is not None or disturbance.at:
         stage.sandbox.driver.stall_tmux()  # or the first commands would slip by uncounted
@@ -23,6 +27,8 @@ def before_the_request(stage: Stage, disturbance: Disturbance) -> None:
 def after_the_request(stage: Stage, disturbance: Disturbance, pending: list[Exchange]) -> None:
     """Let the call run up to the disturbance's point, and disturb it there if it gets so far."""
     driver = stage.sandbox.driver
+    if disturbance.rejects:
+        return
     if disturbance.at:
         if _run_up_to(stage, disturbance.at, pending):
             _disturb(stage, disturbance, turn=0)
@@ -48,6 +54,11 @@ def after_the_request(stage: Stage, disturbance: Disturbance, pending: list[Exch
         if not is_the_last:
             driver.stall_tmux()
         driver.release_server()
+
+
+def after_the_reply(stage: Stage, disturbance: Disturbance) -> None:
+    if disturbance.rejects:
+        stage.sandbox.driver.tmux(words=stop_rejecting(disturbance.at))
 
 
 def _await_a_waiting_call(stage: Stage, disturbance: Disturbance) -> None:

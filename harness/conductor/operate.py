@@ -201,6 +201,8 @@ def _make_one_call(
     if disturbance:
         stage.sandbox.driver.release_all()
     server.await_replies([each for each in pending if each.cancelled_at is None], seconds)
+    if disturbance:
+        disturbing.after_the_reply(stage, disturbance)
     return exchange
 
 

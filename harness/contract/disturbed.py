@@ -12,22 +12,26 @@ from harness.support.files import Json
 _MOST_POINTS_OF_A_WAIT = 4  # a wait may poll for ever, and each poll is like the last
 
 
-def disturbed_steps(world: World, operation: Operation) -> list[ScenarioStep]:
+def disturbed_steps(world: World, tried: list[Operation]) -> list[ScenarioStep]:
     """The world, and then a call for each point. Every call has a target of its own."""
     assert world.trouble
-    program = operation.trial.program or RECORDER
-    steps = world.arrangement(program)
+    steps = world.arrangement(tried[0].trial.program or RECORDER)
     count = 0
-    for examples in _series_for(world, operation):
-        for point in points_of(world, operation):
+    for operation in tried:
+        program = operation.trial.program or RECORDER
+        # A read that only meets a rejection leaves all as it was.
+        spoils_its_target = operation.kind != "read" or not world.one_cell
+        for examples in _series_for(world, operation):
+            for point in points_of(world, operation):
+                count += 1
+                if count > 1 and spoils_its_target:
+                    anew = _steps_that_renew(world, program)
+                    steps += [replace(step, if_offered=str(count)) for step in anew]
+                usual = steps_of(operation, world, Choice(examples), count)
+                steps += with_disturbance(usual, world, operation, point)
+        if world.trouble.is_made_again and operation.kind != "remove":
             count += 1
-            if count > 1:
-                anew = _steps_that_renew(world, program)
-                steps += [replace(step, if_offered=str(count)) for step in anew]
-            usual = steps_of(operation, world, Choice(examples), count)
-            steps += with_disturbance(usual, world, operation, point)
-    if world.trouble.is_made_again and operation.kind != "remove":
-        steps += _made_again(world, operation, count + 1)
+            steps += _made_again(world, operation, count)
     return steps
 
 

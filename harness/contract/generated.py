@@ -6,6 +6,7 @@ world/<world>.<kind>s           all the other reads, changes or inputs
 value/<operation>               each example of each argument, each left out, and each at its edges
 value/<operation>.<argument>    each value that suits the argument
 disturbed/<world>.<operation>   the call, disturbed at each point in turn
+disturbed/<world>.<kind>s       all the calls of one kind, in a disturbance that has `one_cell`
 thorough/<world>.<operation>    all those calls, in each world where they have a right answer
 """
 
@@ -76,11 +77,13 @@ def _disturbed_scenarios(area: str) -> dict[str, ScenarioData]:
     for world in worlds().values():
         if not world.trouble:
             continue
+        cells: dict[str, list[Operation]] = defaultdict(list)
         for name, operation in operations().items():
-            if not world.admits(operation) or world.matters(operation) == (area == THOROUGH):
-                continue
+            if world.admits(operation) and world.matters(operation) != (area == THOROUGH):
+                cells[f"{operation.kind}s" if world.one_cell else name].append(operation)
+        for name, tried in cells.items():
             settings = replace(world.settings, title=f"{name}, {world.title}", independent=True)
-            steps = disturbed_steps(world, operation)
+            steps = disturbed_steps(world, tried)
             scenarios[f"{area}/{world.name}.{name}"] = ScenarioData(settings, steps)
     return scenarios
 

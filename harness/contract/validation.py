@@ -84,9 +84,12 @@ def _check_disturbance(step: Json, path: Path, place: KeyPath) -> None:
         if disturbance.keys() & {"after", "seconds"}:
             cause = "`at` gives the point, so `after` and `seconds` cannot"
             raise invalid_key(path, [*place, "disturb"], cause, "Keep only one of them.")
-        if actions not in ([{"stall": True}], [{"fail_command": True}]):
-            cause = "tmux is stalled at that point, so the only action is stall or fail_command"
+        if actions not in ([{"stall": True}], [{"fail_command": True}], [{"reject": True}]):
+            cause = "with `at`, the only action is stall, fail_command or reject"
             raise invalid_key(path, [*place, "disturb"], cause, "Use `after` for other actions.")
+    elif any("reject" in action for action in actions):
+        cause = "`reject` does not say which commands"
+        raise invalid_key(path, [*place, "disturb"], cause, 'Add at = ["send-keys"], or the like.')
     if stalls and len(actions) > 1:
         next_step = "Put the other actions in `during`, after { resume = true }."
         raise invalid_key(path, [*place, "disturb"], "a stall is the only action", next_step)

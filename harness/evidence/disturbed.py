@@ -81,7 +81,7 @@ def may_give_no_result(view: View, call: Call) -> bool:
     """Whether the call gave no result, and its disturbance could be why."""
     if is_held_too_long(call):
         return call.declined or says_nothing_came(call)
-    is_upset = call.does_during("tmux", "stop_tmux", "stall", "close_stdin")
+    is_upset = call.does_during("tmux", "stop_tmux", "stall", "close_stdin", "reject")
     if not is_upset and not call.observed.clients_lost:
         return False  # output that flows is no reason to fail
     if call.abandoned or call.declined or says_it_ended(call):
@@ -107,6 +107,8 @@ def point_in_words(call: Call) -> str:
     """When the disturbance came, as in "after its tmux command 2"."""
     disturbance = call.spec.disturb
     assert disturbance
+    if disturbance.rejects:
+        return f"by a tmux that rejects {' and '.join(disturbance.at)}"
     if disturbance.at:
         return f"while tmux command {call.observed.commands_passed + 1} of the call was under way"
     if disturbance.after is None:

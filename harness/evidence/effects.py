@@ -49,6 +49,9 @@ def target_that_went_for_good(view: View, call: Call) -> str:
         return ""  # a name may be given again, and so may any id by the next tmux
     for entity, id in call.targets:
         if rows_with(call.before, entity, id):
+            is_same_tmux = call.after and call.after.rows and not call.does_during("stop_tmux")
+            if is_same_tmux and not rows_with(call.after, entity, id):
+                return id
             continue
         for step in reversed(view.steps[: call.index]):
             if isinstance(step.spec, RestartStep) or not step.before or not step.before.rows:

@@ -46,9 +46,9 @@ _SENTENCE_END = re.compile(r"(?<=[.;?!])\s|\n")
 _HEDGE = re.compile(r"\b(may|might|perhaps|probably|possibly|if|whether|unless|or)\b|\?", re.I)
 
 
-def says_it_is_missing(error: str, kind: str, id: str) -> bool:
+def says_it_is_missing(error: str, kind: str, names: list[str]) -> bool:
     """Whether the error says so of that very pane, window or session."""
-    whole_id = re.escape(id) + r"(?![0-9])"
+    whole_id = "(" + "|".join(map(re.escape, names)) + r")(?!\w)"
     for claim in _claims_in(error):
         for pattern in _MISSING:
             if re.search(pattern.replace("KIND", kind).replace("ID", whole_id), claim, re.I):

@@ -84,7 +84,7 @@ class Surface(Record, frozen=True):
     """How one range of a port's releases is started, and how it says each operation."""
 
     launch: Launch = always_written(Launch())
-    errors: dict[str, str] = always_written({})
+    errors: Json = always_written({})
     conventions: dict[str, Any] = always_written({})
     gaps: dict[str, str] = always_written({})  # by operation, why the port has no tool for it
     operations: dict[str, OperationMapping] = always_written({})

@@ -80,6 +80,7 @@ class Action(Record, frozen=True):
     resume: bool = False
     detach: bool = False
     fail_command: bool = False
+    reject: bool = False
     await_reply: int | float = 0
 
     @property
@@ -98,6 +99,11 @@ class Disturbance(Record, frozen=True):
     at: list[str] = []  # in place of `after`: tmux has been given a command of one of these names
     each: bool = False  # it happens after each of those commands, and not only after the last
     seconds: int | float = 0  # with no `after`, it comes no sooner than this into the call
+
+    @property
+    def rejects(self) -> bool:
+        """Whether tmux fails the commands in `at`. Nothing is held for that."""
+        return any(action.reject for action in self.actions)
 
 
 class ScenarioStep(Record, frozen=True, kw_only=True):

@@ -29,6 +29,7 @@ _CAUGHT_BY = [
     ("takes-any-wakening-for-a-signal", "wait.ended", "channel-replaced"),
     ("reads-in-the-next-tmux", "capture.text", "tmux-is-replaced-under-a-handle.capture"),
     ("types-in-the-next-tmux", "target.stale", "tmux-is-replaced-under-a-handle.send_keys"),
+    ("ignores-a-failed-rename", "name.exact", "command-is-rejected.changes"),
 ]
 
 for fault, clause, scenario in _CAUGHT_BY:
@@ -39,3 +40,8 @@ live_mutant("wait.verdict", "wait/channel-late-signal", "loses-a-late-signal")
 live_mutant("follow.exact", "restart/cursor", "starts-afresh-from-a-strange-cursor")
 live_mutant("keys.arrive", "world/brackets.inputs", "enters-inside-the-brackets")
 live_mutant("call.accepted", "run/becoming-a-shell", "awaits-no-shell")
+live_mutant("error.gone", "wait/pane-removed", "has-no-code-for-an-end")
+live_mutant("error.retry", "wait/pane-removed", "always-says-to-retry")
+live_mutant("call.timely", "versions/mixed-refused-program", "waits-for-the-end-of-output")
+live_mutant("state.unchanged", "versions/failed-paste", "tidies-away-another-buffer")
+live_mutant("error.true", "versions/mixed-old-program", "takes-a-failure-for-a-missing-target")

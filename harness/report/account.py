@@ -234,6 +234,8 @@ def _with_its_point(call: Call, actions: list[str]) -> list[str]:
         return [f"nothing happens, as it starts no client for {' or '.join(call.spec.disturb.at)}"]
     if call.observed.disturbed_at is None:
         return [f"nothing happens {point_in_words(call)}, as it ends sooner"]
+    if call.spec.disturb.rejects:
+        return [f"until the reply, have tmux reject {' and '.join(call.spec.disturb.at)}", *actions]
     told = [f"{point_in_words(call)}:"]
     if call.does_during("stall"):
         told.append("stall tmux, with SIGSTOP")

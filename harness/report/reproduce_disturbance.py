@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from harness.contract.rejection import start_rejecting, stop_rejecting
 from harness.evidence.view import Step
 from harness.model.recording import Line
 from harness.model.scenario import Action, Disturbance, OperationStep
@@ -23,14 +24,16 @@ class DisturbanceWriter:
     def before_the_request(self) -> Iterator[str]:
         if self._disturbance is None:
             return
-        if self._disturbance.after == 0:
+        if self._disturbance.rejects:
+            yield self._tmux(start_rejecting(self._disturbance.at))
+        elif self._disturbance.after == 0:
             yield from self._actions(self._disturbance.actions, turn=0)
         elif self._disturbance.after or self._disturbance.at:
             yield "stall"
 
     def after_the_request(self) -> Iterator[str]:
         disturbance = self._disturbance
-        if disturbance is None:
+        if disturbance is None or disturbance.rejects:
             return
         if disturbance.at:
             passed = self._step.observed.commands_passed
@@ -57,6 +60,8 @@ class DisturbanceWriter:
 
     def before_line(self, line: Line | None) -> Iterator[str]:
         """End the stall, if that came before this line of the wire. None stands for the end."""
+        if line is None and self._disturbance and self._disturbance.rejects:
+            yield self._tmux(stop_rejecting(self._disturbance.at))
         at = None if line is None else line.at
         if self._resumed_at is not None and (at is None or at > self._resumed_at):
             yield f"sleep {self._resumed_at - self._last_at + 0.5:.1f}; resume; sleep 1"
@@ -65,13 +70,16 @@ class DisturbanceWriter:
             yield "sleep 0.5"  # for the server to get as far as it can
         self._last_at = at or self._last_at
 
+    def _tmux(self, words: list[str]) -> str:
+        return f"tmux {' '.join(map(self._word, words))} 2>&1 | printable"
+
     def _actions(self, actions: list[Action], turn: int) -> Iterator[str]:
         for action in actions:
             if action.feed:
                 fed = self._step.observed.fed[turn]
                 yield f"feed {self._word(fed.pane)} {self._word(fed.text)}; sleep 0.2"
             elif action.tmux:
-                yield f"tmux {' '.join(map(self._word, action.tmux))} 2>&1 | printable"
+                yield self._tmux(action.tmux)
             elif action.stop_tmux:
                 yield "stop_tmux"
             elif action.stall:

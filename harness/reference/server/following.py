@@ -50,6 +50,8 @@ class _NewRows(NamedTuple):
 def _may_have_overflowed(row: TmuxRow) -> bool:
     """tmux drops a tenth of a history that is full."""
     limit = int(expanded(row.pane, "#{history_limit}"))
+    if limit == 0:  # it is the screen that overflows
+        return bool(row["cursor_y"] == row["height"] - 1)
     return bool(row["history_size"] >= limit - limit // 10)
 
 

@@ -7,7 +7,7 @@ from threading import Event
 
 from . import echo
 from .ongoing import call
-from .tmux import Json, Refusal, TmuxRow, find, find_taking_input, rows, tmux
+from .tmux import THEN, Json, Refusal, TmuxRow, find, find_taking_input, rows, tmux
 from .tools import tool
 
 
@@ -62,8 +62,13 @@ def _paste_through(buffer: str, text: str, flags: str, pane: str, generation: st
         # The paste would have deleted the buffer.
         if refusal.code != "tmux_stalled":
             with call.tidying_up(), contextlib.suppress(Refusal):
-                tmux("delete-buffer", "-b", buffer)
+                delete_if_there(buffer)
         raise
+
+
+def delete_if_there(buffer: str) -> None:
+    """Before 3.4, delete-buffer alone would take the newest buffer in place of a missing one."""
+    tmux("save-buffer", "-b", buffer, os.devnull, THEN, "delete-buffer", "-b", buffer)
 
 
 @tool({"pane": "string"})

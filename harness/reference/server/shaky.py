@@ -285,3 +285,37 @@ def awaits_no_shell() -> None:
         return work()
 
     wrap_tool("run", run)
+
+
+@fault
+def ignores_a_failed_rename() -> None:
+    _on_refusal("rename", lambda given: find(given["kind"], given["id"]).reply)
+
+
+@fault
+def has_no_code_for_an_end() -> None:
+    def untyped(_: Json) -> Json:
+        raise Refusal("the pane has gone")
+
+    _on_refusal("wait_for_text", untyped)
+
+
+@fault
+def waits_for_the_end_of_output() -> None:
+    tmux.has_failed = lambda client: False
+
+
+@fault
+def tidies_away_another_buffer() -> None:
+    def delete(buffer: str) -> None:
+        tmux.tmux("delete-buffer", "-b", buffer)
+
+    keys.delete_if_there = delete
+
+
+@fault
+def takes_a_failure_for_a_missing_target() -> None:
+    def missing(_: Json) -> Json:
+        raise Refusal("it could not be looked up", "not_found")
+
+    _on_refusal("capture", missing)

@@ -146,6 +146,11 @@ def tmux(*words: str, stdin: str = "", socket: str = "", generation: str = "") -
     return stdout.decode(errors="replace")
 
 
+def has_failed(client: "subprocess.Popen[bytes]") -> bool:
+    """The end of its output may never come, since tmux can keep a client's stdout."""
+    return bool(client.poll())
+
+
 def _output_of(client: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
     """Wait for tmux's client, but not for ever: tmux may have stalled."""
     waited = 0.0
@@ -153,7 +158,9 @@ def _output_of(client: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
         started = time.monotonic()
         try:
             return client.communicate(timeout=_LOOK_SECONDS)
-        except subprocess.TimeoutExpired:
+        except subprocess.TimeoutExpired as so_far:
+            if has_failed(client):
+                return b"", so_far.stderr or b""
             if call.cancelled.is_set():
                 raise Refusal("the call was cancelled", "cancelled") from None
             # Time in which we ourselves did not run says nothing about tmux.

@@ -32,7 +32,13 @@ def joined_text(pane: str, generation: str | None = None) -> str:
 
     With a `generation`, a pane of the same id in a later tmux is not taken for it.
     """
-    text = capture_pane(find_living(pane, generation).pane, history=True, flags="-pJ")
+    target = find_living(pane, generation)
+    try:
+        text = capture_pane(target.pane, history=True, flags="-pJ")
+    except Refusal as refusal:
+        if refusal.code == "refused":
+            find_living(pane, generation)  # if the pane has just gone, this has the code for it
+        raise
     return re.sub(r" +\n", "\n", text)  # before 3.3, tmux pads the lines
 
 
