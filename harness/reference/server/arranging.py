@@ -1,9 +1,11 @@
 """The reference server's tools for focus, layout, modes and the programs in panes."""
 
 import shlex
+import time
 from pathlib import Path
 from threading import Event
 
+from .ongoing import call
 from .tmux import (
     ROW_TYPES,
     Json,
@@ -180,5 +182,14 @@ def respawn(
 def kill_server(_: Event) -> Json:
     """End tmux."""
     spare_the_caller()
+    pid = tmux("display-message", "-p", "#{pid}").strip()
     tmux("kill-server")
+    await_exit(pid)
     return {"ended": True}
+
+
+def await_exit(pid: str) -> None:
+    """A tmux that is exiting turns new clients away, and so keeps the next one from starting."""
+    deadline = time.monotonic() + call.seconds_for_tmux
+    while Path("/proc", pid, "exe").exists() and time.monotonic() < deadline:
+        time.sleep(0.005)

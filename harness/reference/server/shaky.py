@@ -5,7 +5,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import Any
 
-from . import following, keys, ongoing, protocol, running, tmux, tools, waiting
+from . import arranging, following, keys, ongoing, protocol, running, tmux, tools, waiting
 from .faults import fault
 from .patching import Work, _replace, wrap_tool
 from .tmux import Json, Refusal, TmuxRow, capture_pane, find
@@ -319,3 +319,8 @@ def takes_a_failure_for_a_missing_target() -> None:
         raise Refusal("it could not be looked up", "not_found")
 
     _on_refusal("capture", missing)
+
+
+@fault
+def answers_before_tmux_has_exited() -> None:
+    arranging.await_exit = lambda pid: None

@@ -52,6 +52,7 @@ CONVENTIONS = {
     "partial_names": "Whether the start of a session's name is refused, or finds that session.",
     "promises": "What it undertakes to do, beyond what every port owes.",
     "awaits_shell": "Whether a run waits for a pane whose program is about to become a shell.",
+    "awaits_tmux_exit": "Whether a session can be made straight after it has ended tmux.",
     "keeps_late_signal": "Whether a signal that comes after a timeout ends the next wait.",
     "stays_with_its_tmux": "Whether a call keeps out of a tmux that replaces the one it began in.",
     "dotted_name": "What becomes of a session name with a dot or a colon.",

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import Any
 
-from .. import echo, features, keys, methods, running, tools, waiting
+from .. import arranging, echo, features, keys, methods, running, tools, waiting
 from ..patching import Work, _alter, _replace, alter_arguments, wrap_tool
 from ..tmux import (
     Json,
@@ -197,6 +197,11 @@ def types_in_whichever_tmux_is_there() -> None:
 @habit
 def leaves_its_waiter_on_the_channel() -> None:
     waiting.withdraw = lambda waiter, channel: None
+
+
+@habit
+def ends_tmux_without_waiting() -> None:
+    arranging.await_exit = lambda pid: None
 
 
 @habit
