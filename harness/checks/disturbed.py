@@ -48,13 +48,13 @@ def an_error_on_an_unfit_tmux_is_true_and_prompt(view: View) -> Iterator[Finding
     for call in view.calls():
         if not call.declined or call.spec.disturb:
             continue
-        # A verdict that held would count as a pass, and an allowed refusal is none.
-        if (found := _claims_no_end(view, call)).status == "broken":
-            yield found
+        yield _claims_no_end(view, call)
         took = seconds_taken(call)
-        if took and took > most and not is_timed(call):
+        if took is not None and not is_timed(call):
             took = round(took, 1)
-            yield broken("call.timely", call, "late", "known failure", expected=most, actual=took)
+            yield verdict(
+                "call.timely", call, took <= most, "late", "failure", expected=most, actual=took
+            )
 
 
 @check("error.gone")

@@ -42,7 +42,7 @@ live_mutant("keys.arrive", "world/brackets.inputs", "enters-inside-the-brackets"
 live_mutant("call.accepted", "run/becoming-a-shell", "awaits-no-shell")
 live_mutant("error.gone", "wait/pane-removed", "has-no-code-for-an-end")
 live_mutant("error.retry", "wait/pane-removed", "always-says-to-retry")
-live_mutant("call.timely", "versions/mixed-refused-program", "waits-for-the-end-of-output")
+live_mutant("call.timely", "versions/kept-stdout", "waits-for-the-end-of-output")
 live_mutant("state.unchanged", "versions/failed-paste", "tidies-away-another-buffer")
 live_mutant("error.true", "versions/mixed-old-program", "takes-a-failure-for-a-missing-target")
 live_mutant("call.accepted", "restart/slow-exit", "answers-before-tmux-has-exited")

@@ -1,9 +1,10 @@
 """Faults that show only when something goes wrong during a call."""
 
+import subprocess
 import time
 from collections.abc import Callable
 from threading import Event
-from typing import Any
+from typing import IO, Any
 
 from . import arranging, following, keys, ongoing, protocol, running, tmux, tools, waiting
 from .faults import fault
@@ -302,7 +303,11 @@ def has_no_code_for_an_end() -> None:
 
 @fault
 def waits_for_the_end_of_output() -> None:
-    tmux.has_failed = lambda client: False
+    def piped(line: list[str], stdin: IO[bytes], stdout: IO[bytes]) -> "subprocess.Popen[bytes]":
+        return original(["sh", "-c", '"$@" | cat', "sh", *line], stdin, stdout)
+
+    original = tmux.start_client
+    tmux.start_client = piped
 
 
 @fault
@@ -318,7 +323,7 @@ def takes_a_failure_for_a_missing_target() -> None:
     def missing(_: Json) -> Json:
         raise Refusal("it could not be looked up", "not_found")
 
-    _on_refusal("capture", missing)
+    _on_refusal("list_panes", missing)
 
 
 @fault

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Collection
-from typing import Any
+from typing import IO, Any
 
 from .ongoing import call
 
@@ -122,33 +122,32 @@ def tmux(*words: str, stdin: str = "", socket: str = "", generation: str = "") -
     """Run one tmux command and return what it printed. If it fails, the call is refused."""
     if call.cancelled.is_set():
         raise Refusal("the call was cancelled", "cancelled")
-    pipe = subprocess.PIPE
-    try:
-        # A pipe could fill up while tmux is stalled, and a file cannot.
-        with tempfile.TemporaryFile() as given:
+    line = command(*words, socket=socket)
+    if generation:
+        line = _only_in(generation, line)
+    # These are files: a pipe could fill up while tmux is stalled, and tmux can keep one open.
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as printed:
+        try:
             given.write(stdin.encode())
             given.seek(0)
-            line = command(*words, socket=socket)
-            if generation:
-                line = _only_in(generation, line)
-            client = subprocess.Popen(line, stdin=given, stdout=pipe, stderr=pipe)
-    except ValueError as error:  # a NUL, or text that is not Unicode
-        raise Refusal(str(error)) from None
-    if not words[0].startswith(_ONLY_READ):
-        call.has_written = True
-    with client:
-        try:
-            stdout, stderr = _output_of(client)
-        finally:
-            client.kill()
-    if client.returncode:
-        raise Refusal(stderr.decode(errors="replace").strip() or "tmux failed")
-    return stdout.decode(errors="replace")
+            client = start_client(line, given, printed)
+        except ValueError as error:  # a NUL, or text that is not Unicode
+            raise Refusal(str(error)) from None
+        if not words[0].startswith(_ONLY_READ):
+            call.has_written = True
+        with client:
+            try:
+                _, stderr = _output_of(client)
+            finally:
+                client.kill()
+        if client.returncode:
+            raise Refusal(stderr.decode(errors="replace").strip() or "tmux failed")
+        printed.seek(0)
+        return printed.read().decode(errors="replace")
 
 
-def has_failed(client: "subprocess.Popen[bytes]") -> bool:
-    """The end of its output may never come, since tmux can keep a client's stdout."""
-    return bool(client.poll())
+def start_client(line: list[str], stdin: IO[bytes], stdout: IO[bytes]) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(line, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE)
 
 
 def _output_of(client: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
@@ -158,9 +157,7 @@ def _output_of(client: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
         started = time.monotonic()
         try:
             return client.communicate(timeout=_LOOK_SECONDS)
-        except subprocess.TimeoutExpired as so_far:
-            if has_failed(client):
-                return b"", so_far.stderr or b""
+        except subprocess.TimeoutExpired:
             if call.cancelled.is_set():
                 raise Refusal("the call was cancelled", "cancelled") from None
             # Time in which we ourselves did not run says nothing about tmux.
