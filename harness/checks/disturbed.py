@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from harness.adapters.support import why_tmux_is_unfit
+from harness.adapters.support import placeholders_of, why_tmux_is_unfit
 from harness.evidence.disturbed import (
     disturbed_calls,
     is_held_too_long,
@@ -95,13 +95,14 @@ def _claims_no_end(view: View, call: Call) -> Finding:
     error = call.error_message
     if call.after and call.after.rows and says_tmux_is_gone(error):
         return broken("error.true", call, "wrong-answer", "no tmux", error=error)
+    if _names_a_link_that_moved(call):
+        return held("error.true", call)
     for kind, id in call.targets:
-        # A window's id may stand for its link to a session, which a move takes away.
-        is_there = rows_with(call.after, kind, id) and not _has_moved(call, kind, id)
+        is_there = rows_with(call.after, kind, id)
         if is_there and says_it_is_missing(error, kind, _as_named(call, kind, id)):
             thing = f"{kind} {id}"
             return broken("error.true", call, "wrong-answer", "missing", thing=thing, error=error)
-    if _has_a_code_for_gone(view, call) and not _any_has_moved(call):
+    if _has_a_code_for_gone(view, call):
         return broken("error.true", call, "wrong-answer", "code", code=call.answer.error_code)
     return held("error.true", call)
 
@@ -117,15 +118,17 @@ def _has_a_code_for_gone(view: View, call: Call) -> bool:
     return call.answer.error_code in view.surface.errors.get("gone", [])
 
 
-def _any_has_moved(call: Call) -> bool:
-    return any(_has_moved(call, kind, id) for kind, id in call.targets)
-
-
-def _has_moved(call: Call, kind: Entity, id: str) -> bool:
-    """Whether it is a window that is no longer in the sessions that it was in."""
-    before = {row.session for row in rows_with(call.before, kind, id)}
-    after = {row.session for row in rows_with(call.after, kind, id)}
-    return kind == "window" and before != after
+def _names_a_link_that_moved(call: Call) -> bool:
+    """A request may name a window together with its session, and a move takes that pair away."""
+    for role, kind in call.operation.targets.items():
+        sent = {each for each in placeholders_of(call.mapping) if each.startswith(f"{role}.")}
+        if kind != "window" or role not in call.args or sent <= {f"{role}.id"}:
+            continue
+        before = {row.session for row in rows_with(call.before, kind, call.args[role])}
+        after = {row.session for row in rows_with(call.after, kind, call.args[role])}
+        if before != after:
+            return True
+    return False
 
 
 @check("lifecycle.responsive")

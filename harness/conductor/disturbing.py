@@ -99,7 +99,9 @@ def _run_up_to(stage: Stage, names: list[str], pending: list[Exchange]) -> bool:
 
 def _disturb(stage: Stage, disturbance: Disturbance, turn: int) -> None:
     """Take the actions, and note tmux on both sides of them. `turn` counts the earlier times."""
-    changes_tmux = not any(action.stall or action.fail_command for action in disturbance.actions)
+    # With a command under way, tmux is stalled and cannot be read.
+    is_stalled = any(action.stall or action.fail_command for action in disturbance.actions)
+    changes_tmux = not is_stalled and not disturbance.at
     if changes_tmux and turn == 0:
         stage.observe(before_change=stage.note_passing_state())
         _note_what_tmux_prints(stage)

@@ -21,6 +21,8 @@ _RUN_TIME_VARIABLES = {"n", "project", "home", "socket"}
 
 KeyPath = list[str | int]  # the keys and indexes that lead to a value in the file
 
+_ACTIONS_AT_A_COMMAND = ("stall", "fail_command", "stop_tmux", "reject")
+
 
 def validate_scenario(document: Json, path: Path) -> None:
     """Raise InvalidFile for the first mistake. The case's variables are filled in already."""
@@ -84,8 +86,8 @@ def _check_disturbance(step: Json, path: Path, place: KeyPath) -> None:
         if disturbance.keys() & {"after", "seconds"}:
             cause = "`at` gives the point, so `after` and `seconds` cannot"
             raise invalid_key(path, [*place, "disturb"], cause, "Keep only one of them.")
-        if actions not in ([{"stall": True}], [{"fail_command": True}], [{"reject": True}]):
-            cause = "with `at`, the only action is stall, fail_command or reject"
+        if len(actions) > 1 or not actions[0].keys() <= set(_ACTIONS_AT_A_COMMAND):
+            cause = f"with `at`, the only action is one of {', '.join(_ACTIONS_AT_A_COMMAND)}"
             raise invalid_key(path, [*place, "disturb"], cause, "Use `after` for other actions.")
     elif any("reject" in action for action in actions):
         cause = "`reject` does not say which commands"

@@ -60,6 +60,7 @@ class Commands:
         return {"status": status, "stdout": stdout, "stderr": stderr}
 
     def stop_tmux(self, socket: str = "main") -> None:
+        self._holds.kill_stalled_tmux()
         self._tmux[socket].stop()
         if socket == "main":
             self._twin.stop()

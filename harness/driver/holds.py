@@ -45,6 +45,18 @@ class Holds:
         """The tmux clients that have been started since tmux was last stalled."""
         return clients() - self._old_clients
 
+    def kill_stalled_tmux(self) -> None:
+        """If tmux is stalled, end it with no word to its clients, as a crash would."""
+        for pid in self._stalled:
+            processes.kill(pid)
+        self._loop.until(
+            lambda: not self._is_stalled_tmux_alive(), limits.TMUX_SECONDS, every=_LOOK_SECONDS
+        )
+        self._stalled = []
+
+    def _is_stalled_tmux_alive(self) -> bool:
+        return any(each.pid in self._stalled for each in processes.table())
+
     def resume_tmux(self) -> None:
         _continue(self._stalled)
         self._stalled = []

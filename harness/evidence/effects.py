@@ -11,6 +11,9 @@ def effect_of_refused(call: Call) -> str:
     """What shows that it did, as a name for a finding's aspect. Empty if nothing does."""
     if call.operation.kind == "read" or not call.before or not call.after:
         return ""
+    # tmux ended with the command in its hands, so the server cannot know what came of it.
+    if call.spec.disturb and call.spec.disturb.at and call.does_during("stop_tmux"):
+        return "unknown"
     # The harness changed tmux during this call, and so had to tell the two changes apart itself.
     if call.observed.had_effect is not None:
         return "effect" if call.observed.had_effect else ""

@@ -30,6 +30,9 @@ _CAUGHT_BY = [
     ("reads-in-the-next-tmux", "capture.text", "tmux-is-replaced-under-a-handle.capture"),
     ("types-in-the-next-tmux", "target.stale", "tmux-is-replaced-under-a-handle.send_keys"),
     ("ignores-a-failed-rename", "name.exact", "command-is-rejected.changes"),
+    ("takes-a-moved-window-for-gone", "error.true", "target-moves.rename_window"),
+    ("always-says-to-retry", "error.retry", "tmux-crashes.send_keys"),
+    ("blocks-on-a-long-input", "lifecycle.exit", "long-input-at-exit"),
 ]
 
 for fault, clause, scenario in _CAUGHT_BY:

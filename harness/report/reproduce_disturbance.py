@@ -41,7 +41,8 @@ class DisturbanceWriter:
                 yield "sleep 0.7; hold; resume; sleep 0.3; stall; release"
             yield f"sleep 0.7; show '-- command {passed + 1} of the call is waiting for tmux'"
             yield from self._actions(disturbance.actions, turn=0)
-            yield "release"
+            if any(action.fail_command for action in disturbance.actions):
+                yield "release"
             return
         if disturbance.after is None:
             yield f"sleep {disturbance.seconds or 1}; hold"
@@ -80,6 +81,8 @@ class DisturbanceWriter:
                 yield f"feed {self._word(fed.pane)} {self._word(fed.text)}; sleep 0.2"
             elif action.tmux:
                 yield self._tmux(action.tmux)
+            elif action.stop_tmux and self._disturbance and self._disturbance.at:
+                yield 'kill -9 "$stalled"; stalled='
             elif action.stop_tmux:
                 yield "stop_tmux"
             elif action.stall:

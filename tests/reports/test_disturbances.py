@@ -2,13 +2,15 @@
 
 import os
 import subprocess
+import tomllib
 
 import pytest
 from run_json import as_run
 
 from harness.contract.scenarios import all_scenarios, load_file, select_scenarios
-from harness.contract.worlds import worlds
+from harness.contract.worlds import Trouble, worlds
 from harness.evidence.view import View
+from harness.model.stored import from_json
 from harness.report.account import accounts_of
 from harness.report.reproduce import reproduction
 from harness.support.errors import InvalidFile
@@ -90,9 +92,32 @@ def test_a_script_cancels_during_the_stall(conform, fixture_port, tmp_path):
 
 
 @pytest.mark.long
-def test_the_example_in_the_manual_passes(conform, tmp_path):
+def test_a_script_stops_at_the_command_that_does_the_work(conform, fixture_port, tmp_path):
+    scenario = "disturbed/answer-is-lost.send_keys"
+    done = conform("run", fixture_port("says-a-lost-command-did-nothing"), "--scenario", scenario)
+    result, finding = only_finding(done)
+    assert result.clause == "error.effects"
+    # The reference server lists, loads a buffer and lists again before it pastes.
+    assert finding.summary.endswith("(disturbed while tmux command 4 of the call was under way)")
+    output = output_of_its_script(done, scenario, tmp_path / "script.sh")
+    assert "command 4 of the call is waiting for tmux" in output
+    assert "tmux failed" in output and ": zq1k" in output.partition("-- tmux after")[2]
+
+
+@pytest.mark.long
+def test_a_script_has_tmux_reject_the_command(conform, fixture_port, tmp_path):
+    scenario = "versions/failed-paste"
+    done = conform("run", fixture_port("tidies-away-another-buffer"), "--scenario", scenario)
+    assert only_finding(done)[0].clause == "state.unchanged"
+    output = output_of_its_script(done, scenario, tmp_path / "script.sh")
+    assert "unknown command: rejected-load-buffer" in output
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("index", [1, 2])
+def test_the_examples_in_the_manual_pass(conform, tmp_path, index):
     page = (CONTRACTS.parent / "docs/disturbances.md").read_text()
-    (tmp_path / "mine.toml").write_text(page.partition("```toml\n")[2].partition("```")[0])
+    (tmp_path / "mine.toml").write_text(page.split("```toml\n")[index].partition("```")[0])
     done = conform("run", "reference", "--scenario", "mine.toml")
     assert done.status == 0
     (call,) = disturbed_calls(done.recording(done.run["cells"][0]["scenario"]))
@@ -111,6 +136,19 @@ def test_the_default_run_and_the_thorough_one_share_no_pair_and_miss_no_disturba
     assert met >= {world.name for world in worlds().values() if world.trouble}
 
 
+def test_the_manual_names_every_disturbance_and_every_key_of_one():
+    page = (CONTRACTS.parent / "docs/disturbances.md").read_text()
+    names = [world.name for world in worlds().values() if world.trouble]
+    keys = [f"trouble.{key}" for key in Trouble.__struct_fields__]
+    assert [each for each in names + keys if f"| `{each}` |" not in page] == []
+    example = tomllib.loads(page.split("```toml\n")[3].partition("```")[0])
+    given = set()
+    for world in example["worlds"].values():
+        from_json(world["trouble"], Trouble)
+        given.update(world["trouble"])
+    assert given == set(Trouble.__struct_fields__)
+
+
 STALL = "disturb = { after = 0, actions = [{ stall = true }] }"
 
 
@@ -124,6 +162,9 @@ STALL = "disturb = { after = 0, actions = [{ stall = true }] }"
         ("disturb = { each = true, actions = [{ detach = true }] }", "`each` needs an `after`"),
         ('disturb = { actions = [{ feed = { pane = "x", text = "y" } }] }', "no earlier step"),
         ("disturb = { after = -1, actions = [{ detach = true }] }", "after"),
+        ('disturb = { at = ["x"], after = 1, actions = [{ reject = true }] }', "gives the point"),
+        ('disturb = { at = ["x"], actions = [{ detach = true }] }', "the only action is one of"),
+        ("disturb = { actions = [{ reject = true }] }", "which commands"),
     ],
 )
 def test_a_disturbance_that_cannot_be_played_is_refused_with_its_place(tmp_path, keys, complaint):

@@ -1,5 +1,6 @@
 """Faults that show only when something goes wrong during a call."""
 
+import os
 import subprocess
 import time
 from collections.abc import Callable
@@ -329,3 +330,29 @@ def takes_a_failure_for_a_missing_target() -> None:
 @fault
 def answers_before_tmux_has_exited() -> None:
     arranging.await_exit = lambda pid: None
+
+
+@fault
+def takes_a_moved_window_for_gone() -> None:
+    def rename(work: Work, given: Json) -> Json:
+        session = find(given["kind"], given["id"]).session
+        reply = work()
+        if reply["session"] != session:
+            raise Refusal(f"there is no window {given['id']}")
+        return reply
+
+    wrap_tool("rename", rename)
+
+
+@fault
+def blocks_on_a_long_input() -> None:
+    def piped(line: list[str], stdin: IO[bytes], stdout: IO[bytes]) -> "subprocess.Popen[bytes]":
+        read_end, write_end = os.pipe()
+        with os.fdopen(read_end, "rb") as given:
+            client = original(line, given, stdout)
+        with os.fdopen(write_end, "wb") as pipe:
+            pipe.write(stdin.read())
+        return client
+
+    original = tmux.start_client
+    tmux.start_client = piped
