@@ -13,8 +13,8 @@ from harness.install.checkout import read_folder
 from harness.install.tools import provide_python
 from harness.support.progress import silent
 
-SOUND = r'if text := text + "\r" * enter:'
-BUGGY = r'if text := text.removesuffix(";") + "\r" * enter:'
+SOUND = "in pieces_to_paste(text, enter"
+BUGGY = 'in pieces_to_paste(text.removesuffix(";"), enter'
 SHOWS_IT = ("--scenario", "literal/keys-semicolon")
 GUIDE = Path(__file__).parents[2] / "docs/port-authors.md"
 NEW_TOOL = '''

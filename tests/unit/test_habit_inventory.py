@@ -38,6 +38,7 @@ KEYS_WITHOUT_A_HABIT = {
 # Here the plain reference server uses the allowance already.
 PLAINLY_TAKEN = {
     ("listing/no-tmux-calls", "either"),
+    ("restart/cursor", "either"),
     ("restart/gone-info", "either"),
     ("screen/follow-dead", "either"),
     ("screen/last-lines", "may_cut"),
