@@ -171,6 +171,8 @@ def a_call_that_was_given_up_begins_nothing(view: View) -> Iterator[Finding]:
             continue  # it answered before the stall could matter
         # Work that tmux had been given a part of may be finished, since half of it is worse.
         had_begun = shows_its_work(call.operation, call.pane, call.before, given)
+        if call.operation.is_batch:
+            had_begun = False  # each of its calls is work of its own
         went_on = shows_its_work(call.operation, call.pane, given, call.after)
         how = "cancelled" if call.abandoned else "answered"
         yield verdict("stall.given-up", call, had_begun or not went_on, "side-effect", how)

@@ -162,7 +162,8 @@ def resume(stage: Stage, pending: list[Exchange]) -> None:
     driver = stage.sandbox.driver
     is_cancelled = any(each.cancelled_at is not None for each in pending)
     driver.await_rest(server=server.process)
-    is_timed = "timeout" in operations()[operation_of(stage.step.spec)].argument_schemas
+    operation = operations()[operation_of(stage.step.spec)]
+    is_timed = "timeout" in operation.argument_schemas and not operation.is_batch
     if is_cancelled and is_timed:
         stage.observe(let_go=driver.await_no_new_clients())
     stage.observe(resumed_at=_now(stage))

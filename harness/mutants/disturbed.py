@@ -33,6 +33,7 @@ _CAUGHT_BY = [
     ("takes-a-moved-window-for-gone", "error.true", "target-moves.rename_window"),
     ("always-says-to-retry", "error.retry", "tmux-crashes.send_keys"),
     ("blocks-on-a-long-input", "lifecycle.exit", "long-input-at-exit"),
+    ("finishes-a-cancelled-batch", "stall.given-up", "cancelled-batch"),
 ]
 
 for fault, clause, scenario in _CAUGHT_BY:

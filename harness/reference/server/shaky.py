@@ -356,3 +356,12 @@ def blocks_on_a_long_input() -> None:
 
     original = tmux.start_client
     tmux.start_client = piped
+
+
+@fault
+def finishes_a_cancelled_batch() -> None:
+    def to_its_end(_: Event, **given: Any) -> Json:
+        ongoing.call.cancelled = Event()
+        return original(ongoing.call.cancelled, **given)
+
+    original: Function = _replace("input_batch", to_its_end)
