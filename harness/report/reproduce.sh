@@ -69,6 +69,7 @@ field() { # field KEY N: the Nth string of that key in the last reply
 repeat() { for ((i = 0; i < $2; i++)); do printf %s "$1"; done; }
 stop_tmux() { tmux kill-server; while tmux has-session 2>/dev/null; do sleep 0.1; done; sleep 0.3; }
 stall() { # stop tmux, as if it were busy
+  [ -z "$stalled" ] || return 0
   stalled=$(tmux display-message -p '#{pid}') && kill -STOP "$stalled"
 }
 resume() { [ -z "$stalled" ] || kill -CONT "$stalled"; stalled=; }

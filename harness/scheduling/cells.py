@@ -163,8 +163,6 @@ class CellRunner:
             first_play = partial(self._usual.play, prepared, cell, scenario)
         plays = Plays(on_new_server, prepared.excusing, cell.repeat)
         recording, results = plays.settle(first_play, self._plan.after)
-        if cell.key.scenario == PROTOCOL_SERIES[-1]:
-            self._for_protocol.close()
         if plays.suspects_the_server:
             self.close()  # it could fail the cells after this one too
         return recording, results

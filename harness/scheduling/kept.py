@@ -13,15 +13,9 @@ from harness.scheduling.plan import PlannedCell
 from harness.scheduling.prepared import PreparedSubject
 from harness.support.errors import ConformError
 
-# In each revision these share one new process, in this order. The calls come last, as they set
-# the level of its log and leave a cancelled call behind.
-PROTOCOL_SERIES = (
-    "protocol/catalog",
-    "protocol/batch",
-    "protocol/bytes",
-    "protocol/messages",
-    "protocol/calls",
-)
+# In each revision these share one new process, in this order: the last one closes its stdin.
+# protocol/calls has its own, since a late reply to its cancelled call would fail the next cell.
+PROTOCOL_SERIES = ("protocol/catalog", "protocol/batch", "protocol/bytes", "protocol/messages")
 
 
 @dataclass(frozen=True)

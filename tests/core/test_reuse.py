@@ -79,10 +79,10 @@ def test_the_signal_that_rs_keeps_from_an_earlier_scenario_is_known(conform):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_the_protocol_scenarios_of_a_revision_share_one_new_process(conform, jobs):
+def test_protocol_scenarios_share_a_new_process_but_for_the_one_that_cancels(conform, jobs):
     names = ("effect/keys", "protocol/calls", "protocol/catalog", "protocol/messages")
     words = [f"--scenario={name}" for name in names]
     done = conform("run", "reference", *words, "--protocol=2025-11-25", "--jobs", jobs)
     assert done.status == 0
     served = [done.recording(name).servers[0].reused_after for name in names]
-    assert served == [None, ["protocol/catalog", "protocol/messages"], None, ["protocol/catalog"]]
+    assert served == [None, None, None, ["protocol/catalog"]]

@@ -184,6 +184,7 @@ def test_the_stand_in_is_never_sent_for_a_real_generation(conform, fixture_port)
 def test_a_server_that_accepts_the_stand_in_is_refused(conform, fixture_port):
     port = fixture_port()
     replace(port / "server/tmux.py", 'generation not in (None, row["generation"])', "False")
+    replace(port / "server/tmux.py", "    if generation:", "    if False:")
     assert "not seen to refuse the stand-in generation 3f9a1c" in refusal(conform, port)
 
 

@@ -18,6 +18,11 @@ from harness.support.paths import CONTRACTS
 
 GOES = "disturbed/target-goes.capture"
 CANCELLED = "disturbed/stalled-and-cancelled.send_keys"
+MANUAL = CONTRACTS.parent / "docs/disturbances.md"
+
+
+def example_in_the_manual(number):
+    return MANUAL.read_text().split("```toml\n")[number].partition("```")[0]
 
 
 def disturbed_calls(recording):
@@ -106,18 +111,21 @@ def test_a_script_stops_at_the_command_that_does_the_work(conform, fixture_port,
 
 @pytest.mark.long
 def test_a_script_has_tmux_reject_the_command(conform, fixture_port, tmp_path):
-    scenario = "versions/failed-paste"
-    done = conform("run", fixture_port("tidies-away-another-buffer"), "--scenario", scenario)
-    assert only_finding(done)[0].clause == "state.unchanged"
-    output = output_of_its_script(done, scenario, tmp_path / "script.sh")
-    assert "unknown command: rejected-load-buffer" in output
+    (tmp_path / "mine.toml").write_text(example_in_the_manual(2))
+    done = conform("run", fixture_port("ignores-a-failed-capture"), "--scenario", "mine.toml")
+    assert only_finding(done)[0].clause == "capture.text"
+    scenario = done.run["cells"][0]["scenario"]
+    during, _, after = output_of_its_script(done, scenario, tmp_path / "script.sh").partition(
+        "-- tmux after"
+    )
+    assert '"text": ""}, "isError": false' in during
+    assert "line 30" in after
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("index", [1, 2])
 def test_the_examples_in_the_manual_pass(conform, tmp_path, index):
-    page = (CONTRACTS.parent / "docs/disturbances.md").read_text()
-    (tmp_path / "mine.toml").write_text(page.split("```toml\n")[index].partition("```")[0])
+    (tmp_path / "mine.toml").write_text(example_in_the_manual(index))
     done = conform("run", "reference", "--scenario", "mine.toml")
     assert done.status == 0
     (call,) = disturbed_calls(done.recording(done.run["cells"][0]["scenario"]))
@@ -137,11 +145,11 @@ def test_the_default_run_and_the_thorough_one_share_no_pair_and_miss_no_disturba
 
 
 def test_the_manual_names_every_disturbance_and_every_key_of_one():
-    page = (CONTRACTS.parent / "docs/disturbances.md").read_text()
+    page = MANUAL.read_text()
     names = [world.name for world in worlds().values() if world.trouble]
     keys = [f"trouble.{key}" for key in Trouble.__struct_fields__]
     assert [each for each in names + keys if f"| `{each}` |" not in page] == []
-    example = tomllib.loads(page.split("```toml\n")[3].partition("```")[0])
+    example = tomllib.loads(example_in_the_manual(3))
     given = set()
     for world in example["worlds"].values():
         from_json(world["trouble"], Trouble)
