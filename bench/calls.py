@@ -25,5 +25,6 @@ def _distinct_requests(recording: Recording) -> set[str]:
             step = recording.steps[line.step]
             if not step.lookup and not step.spec.aside:
                 params = json.loads(line.text)["params"]
-                requests.add(json.dumps([params["name"], params["arguments"]]))
+                params.pop("_meta", None)
+            requests.add(json.dumps(params))  # of a tool, a resource or a completion
     return requests

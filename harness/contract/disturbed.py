@@ -93,6 +93,9 @@ def with_disturbance(
         during = []
         expect = replace(expect, found=None)
     args = dict(call.args)
+    if trouble.is_unanswerable and "channel" in args:
+        # A waiter that is left behind on a kept server must not meet a later scenario's wait.
+        args["channel"] = f"{world.name}-{args['channel']}"
     if trouble.gives_a_handle:
         for role in operation.targets:
             args[role] = {"of": args[role], "handle": "real"}
