@@ -26,5 +26,5 @@ def _distinct_requests(recording: Recording) -> set[str]:
             if not step.lookup and not step.spec.aside:
                 params = json.loads(line.text)["params"]
                 params.pop("_meta", None)
-            requests.add(json.dumps(params))  # of a tool, a resource or a completion
+                requests.add(json.dumps(params))  # of a tool, a resource or a completion
     return requests
