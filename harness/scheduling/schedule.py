@@ -17,6 +17,7 @@ from harness.scheduling.workers.jobs import WorkerGroup
 _START_UP_COST = 3.0
 # A worker loads the harness and starts a server of its own, which less work does not repay.
 _COST_PER_WORKER = 6.0
+_WAITING_PER_WORKER = 20.0
 
 
 def cores() -> int:
@@ -26,7 +27,7 @@ def cores() -> int:
 
 
 def default_jobs() -> int:
-    """How many cells to play at once. It is more than the cores, as many cells mostly wait."""
+    """The most cells to play at once. It is more than the cores, as many cells mostly wait."""
     return min(cores() * 4, 16)
 
 
@@ -37,21 +38,30 @@ def _jobs_for(plan: Plan, cells: list[PlannedCell]) -> int:
         if plan.prepared_subjects[name].surface.launch.needs_a_core:
             return min(cores(), default_jobs())
     cost = _START_UP_COST * (len(subjects) - 1)
+    waiting = 0.0
     for cell in cells:
-        cost += expected_cost(cell.key.scenario, plan.scenarios[cell.key.scenario])
-    return max(1, min(int(cost / _COST_PER_WORKER), default_jobs()))
+        scenario = plan.scenarios[cell.key.scenario]
+        cost += expected_cost(cell.key.scenario, scenario)
+        waiting += _expected_waiting(scenario)
+    # One more than the cores keeps them busy. Further workers help only by sitting out waits.
+    useful = cores() + 1 + int(waiting / _WAITING_PER_WORKER)
+    return max(1, min(int(cost / _COST_PER_WORKER), useful, default_jobs()))
 
 
 def expected_cost(scenario_id: str, scenario: ScenarioData) -> float:
     """Rough seconds, from the scenario alone, so that every machine agrees on it."""
+    start_up = _START_UP_COST if needs_own_process(scenario_id, scenario) else 0.0
+    return start_up + _expected_waiting(scenario) + 0.1 * len(scenario.steps)
+
+
+def _expected_waiting(scenario: ScenarioData) -> float:
     waits = 0.0
     for step in scenario.steps:
         if isinstance(step, OperationStep) and (step.during or "timeout" in step.args):
             waits += 1 + sum(action.await_reply for action in step.during)
             if _sits_out_its_timeout(step):
                 waits += step.args.get("timeout", 0)
-    start_up = _START_UP_COST if needs_own_process(scenario_id, scenario) else 0.0
-    return start_up + waits + 0.1 * len(scenario.steps)
+    return waits
 
 
 def _sits_out_its_timeout(step: OperationStep) -> bool:
