@@ -31,6 +31,9 @@ def disturbed_steps(world: World, tried: list[Operation]) -> list[ScenarioStep]:
                 steps += with_disturbance(usual, world, operation, point)
         if world.trouble.is_made_again and operation.kind != "remove":
             count += 1
+            if operation.kind == "change" and operation.trial.rearranges:
+                # The disturbed call may have been done, and tmux refuses the same move twice.
+                steps += [replace(step, if_offered=str(count)) for step in scene(program)]
             steps += _made_again(world, operation, count)
     return steps
 

@@ -68,6 +68,13 @@ def test_work_that_tmux_had_been_given_may_happen_after_a_cancellation(right):
 
 
 @pytest.mark.long
+def test_a_move_that_was_done_despite_its_cancellation_is_not_asked_for_again(conform):
+    done = conform("run", "reference", "--scenario", "thorough/stalled-and-cancelled.move_window")
+    assert done.status == 0
+    assert "stall.given-up" in done.clauses("pass")
+
+
+@pytest.mark.long
 def test_a_finding_its_replay_and_its_script_show_the_point(conform, fixture_port, tmp_path):
     done = conform("run", fixture_port("ignores-a-failed-capture"), "--scenario", GOES)
     result, finding = only_finding(done)
