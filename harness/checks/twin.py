@@ -80,8 +80,7 @@ def _binding_differences(step: Step) -> list[TmuxDifference]:
 
 def _is_free(step: Step, difference: TmuxDifference) -> bool:
     """Whether plain tmux is no guide in this respect."""
-    assert step.before
-    if difference.owner == TMUX and not step.before.rows:
+    if difference.owner == TMUX and _had_no_tmux(step):
         # The server started this tmux, with an environment and a configuration of its choice.
         return difference.is_setting and not difference.aspect.startswith("buffer")
     if not isinstance(step, Call):
@@ -91,6 +90,14 @@ def _is_free(step: Step, difference: TmuxDifference) -> bool:
         return is_typed_in or difference.owner in step.fed_panes
     # A port may make a thing and then put the focus back where it was.
     return step.operation.kind == "create" and difference.aspect in ("last window", "last pane")
+
+
+def _had_no_tmux(step: Step) -> bool:
+    """Whether there was no tmux before the step, or a disturbance ended it and left none."""
+    assert step.before
+    if not step.before.rows:
+        return True
+    return step.does_during("stop_tmux") and not step.does_during("tmux")
 
 
 def _effect(view: View, call: Call, differences: list[TmuxDifference]) -> Iterator[Finding]:

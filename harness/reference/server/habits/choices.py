@@ -71,7 +71,8 @@ def swaps_the_other_way_round() -> None:
 def joins_wrapped_lines() -> None:
     def joined(work: Work, given: Json) -> Json:
         result = work()
-        text = capture_pane(result["pane"], given.get("history", False), flags="-pJ")
+        history = given.get("history", False)
+        text = capture_pane(result["pane"], history, "-pJ", given.get("generation") or "")
         return result | {"text": text}
 
     wrap_tool("capture", joined)

@@ -4,14 +4,12 @@ import atexit
 import contextlib
 import itertools
 import json
-from threading import Event
-from typing import Any
 
 from .. import methods
-from ..patching import Work, _alter, _replace, alter_arguments, wrap_tool
-from ..tmux import Json, Refusal, find, rows, tmux
-from ..tools import TOOLS, Function, RegisteredTool
-from .base import add_to_description, habit, inputs_of, is_a_paste, outputs_of
+from ..patching import Work, _alter, alter_arguments, wrap_tool
+from ..tmux import THEN, Json, Refusal, find, rows, tmux
+from ..tools import TOOLS, RegisteredTool
+from .base import add_to_description, change_command, habit, inputs_of, is_a_paste, outputs_of
 
 _LARGEST_BATCH = 200_000
 
@@ -76,14 +74,14 @@ def starts_a_pane_where_its_neighbour_is() -> None:
 
 @habit
 def goes_to_a_new_window_and_back() -> None:
-    def there_and_back(cancelled: Event, **given: Any) -> Json:
-        if "focus" in given:
-            return original(cancelled, **given)
-        made = original(cancelled, **given, focus=True)
-        tmux("last-window", "-t", find("session", given["session"]).session)
-        return made
+    def there_and_back(words: list[str]) -> list[str]:
+        if words[0] != "-dPF":
+            return words
+        # Both go in one line. Between two, the user could go to a window of their own.
+        session = words[words.index("-t") + 1]
+        return ["-PF", *words[1:], THEN, "last-window", "-t", session]
 
-    original: Function = _replace("new_window", there_and_back)
+    change_command("new-window", there_and_back)
 
 
 @habit
