@@ -1,9 +1,10 @@
 """Does a port keep to the capability model that it declares, and to its tools' annotations?"""
 
+import json
 import re
 from collections.abc import Iterator
 
-from harness.adapters.replies import payload_of, read_answer
+from harness.adapters.replies import read_answer
 from harness.evidence.view import Step, View
 from harness.findings.finding import Finding, check, verdict
 from harness.model.state import new_ids
@@ -69,11 +70,18 @@ def _removed(step: Step) -> list[str]:
 @check("capability.socket")
 def a_path_beats_a_name(view: View) -> Iterator[Finding]:
     for step in view.probes("policy.socket"):
-        by_path, by_both = (payload_of(each.result) for each in view.labelled("which-socket"))
+        by_path, by_both = (_sessions_named(step, each) for each in view.labelled("which-socket"))
         is_same = by_path == by_both
         yield verdict(
             "capability.socket", step, is_same, "wrong-target", expected=by_path, actual=by_both
         )
+
+
+def _sessions_named(step: Step, listing: Exchange) -> list[str]:
+    """Which of tmux's sessions a reply names. The rest of it, such as a time, may differ."""
+    assert step.before
+    reply = json.dumps(listing.result)
+    return sorted({row.session_name for row in step.before.rows if row.session_name in reply})
 
 
 @check("capability.resource")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from harness.contract.operations import operations
 from harness.evidence.errors import is_internal, shows_an_exception
-from harness.evidence.refusals import allowed_refusal
+from harness.evidence.refusals import allowed_refusal, is_beyond_a_limit
 from harness.evidence.view import Call, View
 from harness.findings.finding import Finding, broken, check, verdict
 from harness.model.scenario import ProbeStep
@@ -26,6 +26,8 @@ def a_missing_target_is_explained(view: View) -> Iterator[Finding]:
             yield broken("error.explains", call, "wrong-answer", "internal", error=said)
             continue
         is_named = _names_its_target(call)
+        if not is_named and is_beyond_a_limit(view, call):
+            continue  # the call had two things wrong, and the error may speak of either
         yield verdict("error.explains", call, is_named, "wrong-answer", "target", error=said)
         if view.promises("named-targets"):
             yield verdict("promise.kept", call, is_named, "altered", "named-targets", error=said)

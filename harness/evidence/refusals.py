@@ -26,9 +26,9 @@ def allowed_refusal(view: View, call: Call) -> AllowedRefusal | None:
     wanted = call.expect.outcome
     if not call.declined or wanted == "refusal":
         return None
-    code = call.answer.error_code
-    if code is not None and code == view.surface.errors.get("unsupported"):
+    if _says_it_is_unsupported(view, call):
         return AllowedRefusal("limited", f"the server says that this system cannot do {call.name}")
+    code = call.answer.error_code
     says_it_timed_out = code is not None and code == view.surface.errors.get("timeout")
     unfit = why_tmux_is_unfit(view.surface, view.recording.scenario)
     if unfit and not says_it_timed_out:  # that would be a wait's answer, and not an error
@@ -38,6 +38,16 @@ def allowed_refusal(view: View, call: Call) -> AllowedRefusal | None:
     if wanted == "either" and not _port_promised_to_take_it(view, call):
         return AllowedRefusal("refused", f"{call.name} was refused, which is allowed here")
     return None
+
+
+def is_beyond_a_limit(view: View, call: Call) -> bool:
+    """Whether the server had a stated reason to refuse the call, whatever its target."""
+    return _says_it_is_unsupported(view, call) or bool(_declared_limit(view, call))
+
+
+def _says_it_is_unsupported(view: View, call: Call) -> bool:
+    code = call.answer.error_code
+    return code is not None and code == view.surface.errors.get("unsupported")
 
 
 def _port_promised_to_take_it(view: View, call: Call) -> bool:

@@ -44,7 +44,9 @@ def _compare_with_screen(call: Call, screen: Screen, got: list[str], is_cut: boo
         return _is_the_text(call, _is_the_end(call, got, owed) and admits_its_cut, owed, got)
     # A port may give a line that wraps as its rows, or joined.
     is_whole = _is_whole(got, rows, owed) or _is_whole(got, screen.joined, owed)
-    is_right = is_whole and _keeps_blank_top(got, owed)
+    # tmux also joins a blank row to the notice that a pane is dead.
+    blank_rows_joined = max(rows.count("") - screen.joined.count(""), 0)
+    is_right = is_whole and _keeps_blank_top(got, owed, blank_rows_joined)
     if is_right and call.answer.fields.get("truncated") and got == rows:
         return broken("capture.text", call, "wrong-answer", "truncated")
     if not is_right and is_cut and may_cut(call, owed):
@@ -90,13 +92,13 @@ def _last(lines: list[str], count: int) -> list[str]:
     return lines[-count:] if count > 0 else []
 
 
-def _keeps_blank_top(got: list[str], owed: list[str]) -> bool:
+def _keeps_blank_top(got: list[str], owed: list[str], blank_rows_joined: int) -> bool:
     """Whether the blank rows above the text are there. They have no characters to count."""
     if without_whitespace(got) != without_whitespace(owed):
         return True  # it begins in the history, so no row of the screen can be missing
     for index, row in enumerate(owed):
         if row:
-            return not any(got[:index])
+            return not any(got[: max(index - blank_rows_joined, 0)])
     return True
 
 

@@ -77,6 +77,9 @@ def _gives_what_came_since(view: View, start: Call, call: Call, got: list[str]) 
             for words in step.log.commands
         )
         is_lost = has_another_program or was_cleared or _lines_were_lost(then, now, new)
+        # A server may keep its cursors in memory, so a new process cannot tell what was missed.
+        for step in view.steps[start.index + 1 : call.index]:
+            is_lost = is_lost or step.server_action == "start"
         if not is_lost and history_is_nearly_full(call) and has_newest_lines(got, new):
             return broken("history.limit", call, "wrong-answer")
         return _follows(call, is_lost, "missed", new, got)

@@ -89,6 +89,8 @@ def _found(view: View, call: Call, came: bool, got: WaitResult) -> Finding:
     clause = "convention.wait-reads" if "\x1b" in printed else "wait.verdict"
     if got == wanted:
         return held(clause, call)
+    if got == "ended" and not came and call.after and not call.after.rows:
+        return held(clause, call)  # no tmux is running, and so there is nothing to wait on
     if got == "an error":
         return broken(clause, call, "refused", error=call.error_message)
     awaited = call.args.get("text", call.args.get("channel", "any output"))

@@ -7,6 +7,7 @@ from harness.checks.lifecycle import is_a_tmux_client
 from harness.checks.side_effects.steps import judged_steps, may_be_under_way
 from harness.evidence.view import Call, Step, View
 from harness.findings.finding import Finding, broken, check, declared, held, verdict
+from harness.model.scenario import ProbeStep
 from harness.model.state import State, helpers_in
 
 _CALLS_THAT_SHOW_A_LEAK = 5
@@ -20,6 +21,8 @@ def nothing_is_left_running(view: View) -> Iterator[Finding]:
             continue  # the lifecycle's clauses judge these
         if step.does_during("tmux") or may_be_under_way(step):
             continue
+        if isinstance(step.spec, ProbeStep) and step.spec.probe.startswith("policy."):
+            continue  # it starts more servers, and each may have a launcher or a worker
         left = _new_helpers(step, before, after)
         clients = _new_clients(before, after, left)
         observers = view.observers_among(step)

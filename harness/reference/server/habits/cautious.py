@@ -21,6 +21,8 @@ _MOST_OUTPUT_LINES = 40
 @habit
 def refuses_what_looks_like_syntax() -> None:
     def looks_like_syntax(given: Json) -> bool:
+        if "\n" in given.get("text", ""):
+            return False  # lines with tabs in them are ordinary text to paste
         texts = [given.get(key, "") for key in (*_FREE_TEXT, "directory")]
         return any(_LIKE_SYNTAX.search(text) for text in texts)
 

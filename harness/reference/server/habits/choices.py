@@ -7,7 +7,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import Any
 
-from .. import arranging, echo, features, keys, methods, running, tools, waiting
+from .. import arranging, echo, features, keys, methods, reading, running, tools, waiting
 from ..patching import Work, _alter, _replace, alter_arguments, wrap_tool
 from ..tmux import (
     Json,
@@ -308,6 +308,7 @@ def takes_a_socket_with_each_call() -> None:
         inputs_of(name)["properties"]["socket"] = {"type": "string"}
     original: Callable[[Json], Json] = vars(methods)["with_ids"]
     vars(methods)["with_ids"] = on_that_socket
+    vars(reading)["with_ids"] = on_that_socket  # for the calls of a batch
 
 
 @habit

@@ -1,7 +1,6 @@
 """Habits of a server that makes the best of a request, or does the work in another way."""
 
 import atexit
-import contextlib
 import itertools
 import json
 
@@ -125,9 +124,12 @@ def removes_its_own_sessions_at_exit() -> None:
 
     def remove() -> None:
         for reply in made:
-            with contextlib.suppress(Refusal):  # it is gone, or tmux has been restarted
+            try:
                 find("session", reply["session"], reply["generation"])
                 tmux("kill-session", "-t", reply["session"])
+            except Refusal as refusal:  # it is gone, or tmux has been restarted
+                if refusal.code == "tmux_stalled":
+                    return  # waiting again for each of the rest would hold up the exit
 
     _alter("create_session", remember)
     atexit.register(remove)

@@ -141,16 +141,20 @@ def _attach(session: str) -> subprocess.Popen[bytes]:
     client = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     output = client.stdout
     assert output
-    for line in output:
-        if line.startswith(b"%session-changed"):
-            break
+    settled = Event()
 
     def read_to_the_end() -> None:
-        for _ in output:  # tmux stalls the panes of a client that does not read
-            pass
+        for line in output:  # tmux stalls the panes of a client that does not read
+            if line.startswith(b"%session-changed"):
+                settled.set()
+        settled.set()
         client.communicate()
 
     threading.Thread(target=read_to_the_end, daemon=True).start()
+    # An older tmux may never answer a newer control client.
+    if not settled.wait(ongoing.call.seconds_for_tmux):
+        client.kill()
+        raise Refusal("tmux does not answer", "tmux_stalled")
     return client
 
 
