@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from harness.diagrams import drawer
 from harness.model.results import cell_id, subject_id
-from harness.model.run import Run
+from harness.model.run import FaultRecord, Run
 from harness.report.page import Extras, page
 from harness.runs.load import load_run
 from harness.support.progress import to_stderr
@@ -50,6 +50,7 @@ def ten_ports(model: Run, tmuxes: tuple[str, ...] = ()) -> Run:
     subject = model.subjects[0]
     cells = [cell for cell in model.cells if cell.subject == subject.id]
     subjects, copied_cells, results = [], [], []
+    faults: dict[str, list[FaultRecord]] = {}  # by port, since its versions of tmux share them
     for number, tmux in itertools.product(range(_PORTS), tmuxes or [subject.tmux]):
         port = f"copy{number}"
         name = subject_id(port, subject.version, tmux)
@@ -62,15 +63,27 @@ def ten_ports(model: Run, tmuxes: tuple[str, ...] = ()) -> Run:
         for result in model.results:
             if new_id := new_ids.get(result.cell):
                 results.append(replace(result, port=port, tmux=tmux, cell=new_id))
+        faults.setdefault(port, _copied_faults(model, port, new_ids))
     names = [each.id for each in subjects]
     return replace(
         model,
         subjects=subjects,
         cells=copied_cells,
         results=results,
+        faults=list(itertools.chain(*faults.values())),
         whole=names if subject.id in model.whole else [],
         coverage=dict.fromkeys(names, model.coverage[subject.id]),
     )
+
+
+def _copied_faults(model: Run, port: str, new_ids: dict[str, str]) -> list[FaultRecord]:
+    copies = []
+    for fault in model.faults:
+        if fault.example.cell in new_ids:
+            example = replace(fault.example, cell=new_ids[fault.example.cell])
+            cells = [new_ids[cell] for cell in fault.cells]
+            copies.append(replace(fault, port=port, cells=cells, example=example))
+    return copies
 
 
 def _seconds_to_open(path: Path) -> float:
