@@ -119,8 +119,9 @@ def test_a_scenario_may_state_its_choice(twin_for):
         twin_for(top='twin = "no"\n')
 
 
-def test_every_scenario_of_ours_has_a_twin():
-    assert [each.id for each in select_scenarios([]) if not has_twin(each.data)] == []
+def test_every_scenario_of_ours_has_a_twin_unless_its_tmux_has_no_pane():
+    without = [each.id for each in select_scenarios([]) if not has_twin(each.data)]
+    assert without == ["restart/no-sessions"]
 
 
 def test_a_run_follows_the_choice(conform, tmp_path):
