@@ -143,7 +143,7 @@ def _notes_on_own_file(
     if loose:
         notes.append(
             f"{count(len(loose), 'entry', 'entries')} of {path} would excuse any failure of "
-            "their clause and operation. After a whole run, `conform baseline` tightens them."
+            "a clause and operation. After a whole run, `conform baseline` makes the file exact."
         )
     return notes
 

@@ -83,6 +83,13 @@ def is_recorded(place: EntryRow, entry: Entry, fixes: list[Fix]) -> bool:
     return False
 
 
+def _fails_where_it_was_mended(standings: list[Standing], entry: Entry, fixes: list[Fix]) -> bool:
+    for standing in standings:
+        if standing.state is PlaceState.STILL_THERE and is_recorded(standing.place, entry, fixes):
+            return True
+    return False
+
+
 def _includes(row: EntryRow, place: EntryRow) -> bool:
     """Whether the row lists every finding that the place does."""
     if row.clause != place.clause or row.kind not in ("", place.kind):
@@ -151,11 +158,14 @@ class _ReleaseReview:
                 is_newly_mended = True
             standings += of_entry
         for entry in inherited:
-            for standing in standings_of(entry, self.release, self.baseline.inherited):
-                is_on_file = is_recorded(standing.place, entry, self.baseline.fixes_of(entry))
+            of_entry = standings_of(entry, self.release, self.baseline.inherited)
+            fixes = self.baseline.fixes_of(entry)
+            has_returned = _fails_where_it_was_mended(of_entry, entry, fixes)
+            for standing in of_entry:
+                is_on_file = is_recorded(standing.place, entry, fixes)
                 if standing.state is PlaceState.MENDED and not is_on_file:
                     is_newly_mended = True
-                elif standing.state is PlaceState.NOT_RUN and is_on_file:
+                elif standing.state is PlaceState.NOT_RUN and is_on_file and not has_returned:
                     # This run did not try the place, so the file is taken at its word.
                     standing = replace(standing, by_tmux={"": PlaceState.MENDED})
                 standings.append(standing)

@@ -58,6 +58,11 @@ def execute(args: argparse.Namespace) -> int:
     """The status is 0 once it is explained, whatever the verdict was."""
     printer = Printer(console(), _text_limits(args))
     run = _run_if_any(args)
+    if args.example and args.name and not (run and look_up_fault(run, args.name)):
+        raise UsageError(
+            f"{_run_folder(args)} has no fault {args.name!r}, so there is no example to show.",
+            f"If it is a known fault, play it first with `conform run --fault {args.name}`.",
+        )
     if run is None:
         _explain_contract(printer, args, run)
     elif args.name is None:

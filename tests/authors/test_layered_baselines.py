@@ -105,6 +105,14 @@ def test_a_part_that_was_recorded_as_mended_fails_if_it_returns(adapter):
     assert len(reviewed(port, {BOTH[1]: "pass"}).fixed) == 1
 
 
+@pytest.mark.parametrize(("outcome", "mended", "not_run"), [("pass", 2, 0), ("fail", 0, 1)])
+def test_a_recorded_fix_counts_only_until_the_fault_returns(adapter, outcome, mended, not_run):
+    port = adapter(own="format = 2\n[fixed.lost]\nall = true\n")
+    baselines = {("tiny", "1.0"): Baseline.of(port, "1.0")}
+    (progress,) = review(results_of({BOTH[0]: outcome}), baselines, asked=["lost"]).progress
+    assert (progress.mended, progress.not_run) == (mended, not_run)
+
+
 def test_an_entry_for_a_scenario_that_was_not_loaded_is_not_stale():
     assert not unknown_reference(EntryRow("keys.arrive", scenarios=("scenarios/mine",)), [])
     assert "no scenario" in unknown_reference(

@@ -78,6 +78,7 @@ def test_a_released_run_is_explained_without_a_trace(command):
     [
         (["name.exakt"], "Did you mean 'name.exact'"),
         ([], "reports/latest"),
+        (["leading-dash", "--example", "3"], "conform run --fault leading-dash"),
         (["f-0000000000", "--run", RELEASED], "or scenario is 'f-0000000000'"),
         (["--run", RELEASED, "--port", "nobody"], "nobody"),
     ],
