@@ -187,6 +187,9 @@ class Connection:
 
     def await_exit(self, seconds: float) -> None:
         self.until(lambda: self.ended, seconds)
+        # On an overloaded machine, a server that is on its way out may only lack a CPU.
+        if not self.ended and self.sandbox.driver.is_working(server=self.process):
+            self.until(lambda: self.ended, seconds)
 
     def await_rest(self) -> None:
         """Wait until the server has read all that we sent and is computing nothing."""

@@ -271,6 +271,16 @@ class Commands:
     def end(self, server: int) -> None:
         self._servers[server].end()
 
+    def is_working(self, server: int) -> bool:
+        """Whether the server or a child of it is computing, or waits for a CPU, at every look."""
+        pid = self._servers[server].pid
+        for _ in range(_IDLE_LOOKS):
+            pids = [pid, *(child.pid for child in processes.table(root=pid))]
+            if not any(processes.is_working(each) for each in pids):
+                return False
+            self._loop.pause(0.02)
+        return True
+
     def await_underway(self, server: int) -> None:
         """Wait until the server has read its request and is only waiting, or is polling tmux."""
         server_process = self._servers[server]

@@ -160,3 +160,20 @@ def test_a_variable_that_is_handed_on_does_not_pass_for_the_sessions(
     done = conform("run", *ports, "--scenario", "case.toml", "--jobs", 1)
     failed = {(result["port"], result["clause"]) for result in done.having("fail")}
     assert failed == {("keeps", "create.environment")}
+
+
+# It keeps a CPU busy past the four seconds that it is given, as a starved server seems to.
+COMPUTES_AT_EXIT = """
+import time
+until = time.monotonic() + 5
+while time.monotonic() < until:
+    pass
+"""
+
+
+def test_a_server_that_is_still_computing_gets_more_time_to_exit(conform, fixture_port):
+    port = fixture_port()
+    with (port / "server/__main__.py").open("a") as main:
+        main.write(COMPUTES_AT_EXIT)
+    done = conform("run", port, "--scenario", "example/borrowed", "--call-timeout", "4")
+    assert "lifecycle.exit" in done.clauses("pass")
