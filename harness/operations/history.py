@@ -63,8 +63,9 @@ def _gives_what_came_since(view: View, start: Call, call: Call, got: list[str]) 
     """Judge a call that follows a pane from the cursor which the call `start` gave."""
     then, now = start.screen_after, call.screen_after
     assert then and now
+    steps_between = view.steps[start.index + 1 : call.index]
     printed = ""
-    for step in view.steps[start.index + 1 : call.index]:
+    for step in steps_between:
         printed += step.fed_text(call.pane)
     new = without_blank_lines(lines_of(printed))
 
@@ -72,14 +73,16 @@ def _gives_what_came_since(view: View, start: Call, call: Call, got: list[str]) 
         was, pane = start.pane_in(start.after), call.pane_in(call.after)
         has_another_program = was and pane and was.pid != pane.pid
         was_cleared = any(
-            "clear-history" in words
-            for step in view.steps[start.index + 1 : call.index]
-            for words in step.log.commands
+            "clear-history" in words for step in steps_between for words in step.log.commands
         )
-        is_lost = has_another_program or was_cleared or _lines_were_lost(then, now, new)
         # A server may keep its cursors in memory, so a new process cannot tell what was missed.
-        for step in view.steps[start.index + 1 : call.index]:
-            is_lost = is_lost or step.server_action == "start"
+        is_a_new_server = any(step.server_action == "start" for step in steps_between)
+        is_lost = (
+            has_another_program
+            or was_cleared
+            or is_a_new_server
+            or _lines_were_lost(then, now, new)
+        )
         if not is_lost and history_is_nearly_full(call) and has_newest_lines(got, new):
             return broken("history.limit", call, "wrong-answer")
         return _follows(call, is_lost, "missed", new, got)
